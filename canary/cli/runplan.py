@@ -1,0 +1,164 @@
+"""The `runplan` command."""
+
+import functools
+import math
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+import msgspec
+
+from canary import __version__
+from canary.engine.core.display import failure_block
+from canary.engine.core.errors import NextAction, RunplanError
+from canary.engine.core.settlement import Settlement
+from canary.engine.core.text import printable
+from canary.engine.host import runs, session
+from canary.engine.host.inbox import Inbox
+from canary.engine.web.listener import Listener
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+EXIT_BAD_INPUT = 2
+
+
+class _Positive(click.FloatRange):
+    def __init__(self) -> None:
+        super().__init__(0, 1e9, min_open=True)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if math.isnan(number):
+            self.fail(f"{value!r} is not a number.", param, ctx)
+        return number
+
+
+_dir = click.option(
+    "--dir", "runs_dir", type=Path, default=".runplan", metavar="RUNS", show_default=True, help="Where runs are kept."
+)
+_port = click.option("--port", type=click.IntRange(0, 65535), default=0, help="Loopback port. Default: any free one.")
+_verbose = click.option("--verbose", is_flag=True, help="Print a line for every record.")
+
+
+def _explains_errors(command: Callable[..., int]) -> Callable[..., NoReturn]:
+    @functools.wraps(command)
+    def run(**options: Any) -> NoReturn:
+        try:
+            sys.exit(command(**options))
+        except RunplanError as error:
+            if options.get("as_json"):
+                click.echo(error.as_json())
+            _echo([f"runplan: {error.message}", *_steps(error.next_actions)], err=True)
+            sys.exit(1 if isinstance(error, session.RunAborted) else EXIT_BAD_INPUT)
+
+    return run
+
+
+def _echo(lines: list[str], err: bool = False) -> None:
+    click.echo("\n".join(map(printable, lines)).encode(), err=err)
+
+
+def _steps(actions: list[NextAction]) -> list[str]:
+    lines = []
+    for action in actions:
+        lines.append(f"  next: {action.description}")
+        lines += [f"        {action.command}"] if action.command else []
+    return lines
+
+
+@click.group()
+@click.version_option(__version__, prog_name="runplan")
+def main() -> None:
+    """Run coding agents over a plan, and say at once what failed and why."""
+
+
+@main.command()
+@click.argument("plan", type=Path)
+@_dir
+@click.option("--jobs", type=click.IntRange(1, 256), help="Tasks at a time. Default: 4.")
+@_port
+@click.option(
+    "--stall", type=_Positive(), metavar="S", help="Announce an agent that is silent this long. Default: 120."
+)
+@click.option("--timeout", type=_Positive(), metavar="S", help="Stop an attempt after this long. Default: 3600.")
+@_verbose
+@_explains_errors
+def run(
+    plan: Path, runs_dir: Path, jobs: int | None, port: int, stall: float | None, timeout: float | None, verbose: bool
+) -> int:
+    """Run PLAN in the current git repository. Exits 0 only if every task landed."""
+    given = {"jobs": jobs, "stall_s": stall, "timeout_s": timeout}
+    flags = {name: value for name, value in given.items() if value is not None}
+    listener = Listener(port)
+    return _drive(session.start(plan, runs_dir, flags, listener.url, session.build(__version__), verbose), listener)
+
+
+def _drive(live: session.Session, listener: Listener) -> int:
+    def make_app() -> "ASGIApp":
+        from canary.engine.web.control import control_app
+
+        return control_app(live.folder)
+
+    listener.serve_when_called(make_app)
+    return live.run().exit_code
+
+
+@main.command()
+@click.argument("run_id", metavar="[RUN]", required=False)
+@_dir
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@_explains_errors
+def status(run_id: str | None, runs_dir: Path, as_json: bool) -> int:
+    """Say how RUN, or the latest run, stands. Exits 1 if it is partial or failed."""
+    settlement = runs.find(runs_dir, run_id).settlement()
+    if as_json:
+        click.echo(msgspec.json.encode(settlement))
+    else:
+        _echo(_status_lines(settlement))
+    return settlement.exit_code
+
+
+def _status_lines(settlement: Settlement) -> list[str]:
+    lines = [f"task {task.id} {task.status}" for task in settlement.tasks if task.status != "blocked"]
+    for task in settlement.tasks:
+        if task.status == "blocked":
+            lines += failure_block(task.id, task) + _steps(task.next_actions)
+    return [*lines, settlement.banner, *_steps(settlement.next_actions)]
+
+
+@main.command()
+@click.argument("run_id", metavar="RUN")
+@_dir
+@click.option("--retry", multiple=True, metavar="TASK", help="Start a blocked task afresh. May be repeated.")
+@_port
+@_verbose
+@_explains_errors
+def resume(run_id: str, runs_dir: Path, retry: tuple[str, ...], port: int, verbose: bool) -> int:
+    """Go on with RUN after a crash or an interrupt. Finished tasks are not redone."""
+    folder, listener = runs.find(runs_dir, run_id), Listener(port)
+    return _drive(session.resume(folder, retry, listener.url, session.build(__version__), verbose), listener)
+
+
+@main.command()
+@click.argument("approval_id", metavar="ID")
+@_dir
+@click.option("--revoke", is_flag=True, help="Refuse it, or take back an approval that has not been used.")
+@click.option("--amount", type=_Positive(), metavar="USD", help="Approve this amount instead of the proposed one.")
+@_explains_errors
+def approve(approval_id: str, runs_dir: Path, revoke: bool, amount: float | None) -> int:
+    """Answer a spend proposal, or a task that waits for a decision."""
+    if "RUNPLAN_RUN_ID" in os.environ or "RUNPLAN_ATTEMPT_ID" in os.environ:
+        raise RunplanError("only a person can answer an approval, and this shell belongs to a run's agent or check")
+    if revoke and amount is not None:
+        raise RunplanError("--revoke takes no --amount", "Leave one of them out.")
+    Inbox(runs.find(runs_dir, approval_id.rpartition(".")[0] or None)).ask(approval_id, revoke, amount)
+    _echo([f"approval {approval_id} {'revoked' if revoke else 'granted'}"])
+    return 0
+
+
+if __name__ == "__main__":
+    main(prog_name="runplan")

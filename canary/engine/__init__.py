@@ -1,0 +1,1 @@
+"""`runplan`, the reference engine. It knows nothing of the canary that grades it."""

@@ -1,0 +1,80 @@
+"""What every part of the core works with: the plan, the folded state, the time, and the one `emit`."""
+
+import shlex
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from canary.engine.core import codec
+from canary.engine.core.errors import RunplanError
+from canary.engine.core.events import Event
+from canary.engine.core.masking import Secrets
+from canary.engine.core.messages import Effect, Emit, Now, Write
+from canary.engine.core.phases import log_name
+from canary.engine.core.plan import Plan
+from canary.engine.core.settings import Settings
+from canary.engine.core.state import Run, TaskState
+from canary.engine.core.text import Tail, timestamp
+
+
+def command_for(runs_dir: str, *words: str) -> str:
+    """A `runplan` command that works from any folder."""
+    return shlex.join(["runplan", *words, "--dir", runs_dir])
+
+
+def evidence(log_path: str, tail: Tail) -> dict[str, Any]:
+    """The fields by which a failure points at its log."""
+    line, line_cut = tail.last_line()
+    return {
+        "log_path": log_path,
+        "log_tail": line,
+        "log_tail_cut": line_cut,
+        "output_tail": tail.text,
+        "output_tail_cut": tail.cut,
+    }
+
+
+@dataclass(slots=True)
+class Context:
+    run_id: str
+    runs_dir: str
+    plan: Plan
+    settings: Settings
+    secrets: Secrets = field(default_factory=Secrets)
+    run: Run = field(default_factory=Run)
+    now: Now = Now(0, 0)  # noqa: RUF009 - a tuple
+    effects: list[Effect] = field(default_factory=list)
+
+    def emit(self, event: Event) -> Event:
+        """Stamp an event, fold it into the state and hand it to the journal. Nothing else changes the state.
+
+        An event whose key is known is a replay: it returns the first record, or is refused if its terms differ.
+        """
+        stamped = msgspec.structs.replace(
+            event, seq=self.run.seq + 1, ts=timestamp(self.now.wall_ms), run_id=self.run_id
+        )
+        record = codec.fit(stamped, self.secrets)
+        if record.key and (first := self.run.keyed.get(record.key)):
+            if msgspec.structs.replace(record, seq=first.seq, ts=first.ts) != first:
+                raise RunplanError(f"the key {record.key!r} was already used with other terms, at seq {first.seq}")
+            return first
+        self.run.apply(record)
+        self.effects.append(Emit(record))
+        return record
+
+    def write(self, path: str, text: str, fresh: bool = False) -> None:
+        if text or fresh:
+            self.effects.append(Write(path, text, fresh))
+
+    def new_log(self, task: TaskState, phase: str) -> str:
+        """Start the task's next log. It exists before any record names it."""
+        path = f"{self.runs_dir}/{self.run_id}/{log_name(task.id, task.logs + 1, phase)}"
+        self.write(path, "", fresh=True)
+        return path
+
+    def command(self, *words: str) -> str:
+        return command_for(self.runs_dir, *words)
+
+    def budget_usd(self, task: TaskState) -> float | None:
+        return self.settings.budget_usd if task.funded_usd is None else task.funded_usd

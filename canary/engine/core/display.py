@@ -1,0 +1,156 @@
+"""The display policy: which lines a record becomes. It decides only; it neither records nor prints.
+
+Every kind has lines, so none can be silent. A `detail` decision is printed with `--verbose`; all others always are.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, Protocol
+
+from canary.engine.core import events as ev
+from canary.engine.core.settlement import banner
+from canary.engine.core.text import CUT, printable, seconds
+
+Level = Literal["detail", "info", "good", "warn", "error"]
+
+
+class Shown(NamedTuple):
+    level: Level
+    lines: list[str]
+
+
+class Explained(Protocol):
+    @property
+    def failure_class(self) -> str | None: ...
+    @property
+    def cause(self) -> str | None: ...
+    @property
+    def log_path(self) -> str | None: ...
+    @property
+    def log_tail(self) -> str | None: ...
+    @property
+    def log_tail_cut(self) -> bool: ...
+
+
+def failure_block(task_id: str, failure: Explained) -> list[str]:
+    """Three lines. A missing field costs its own line, never the block."""
+    lines = [f"task {task_id} blocked: {_why(failure)}"]
+    if failure.log_path:
+        lines.append(f"log: {failure.log_path}")
+    if failure.log_tail:
+        lines.append(f"| {CUT if failure.log_tail_cut else ''}{failure.log_tail}")
+    return [printable(line) for line in lines]
+
+
+def heartbeat_edge(stalled: frozenset[str | None], beat: ev.AttemptHeartbeat) -> tuple[frozenset[str | None], bool]:
+    """The attempts that are stalled after this heartbeat, and whether it changed that."""
+    if beat.stalled == (beat.attempt_id in stalled):
+        return stalled, False
+    return stalled ^ {beat.attempt_id}, True
+
+
+def _why(failure: Explained) -> str:
+    return (failure.failure_class or "unknown") + (f" ({failure.cause})" if failure.cause else "")
+
+
+def _line(level: Level, text: str) -> Shown:
+    return Shown(level, [text])
+
+
+def _info_default(record: ev.Event) -> Shown:
+    """The line of a kind that has no entry in the table."""
+    return _line("info", f"{record.__struct_config__.tag} {getattr(record, 'task_id', '')}".rstrip())
+
+
+def _failed(what: str) -> Callable[[ev.Failure], Shown]:
+    return lambda r: _line("warn", f"task {r.task_id} {what or r.phase} failed: {_why(r)}")
+
+
+def _heartbeat(r: ev.AttemptHeartbeat) -> Shown:
+    if not r.stalled:
+        return _line("info", f"task {r.task_id} is active again")
+    last = f"; its last line: {r.last_line}" if r.last_line else ""
+    return _line("warn", f"task {r.task_id} stalled: no output for {seconds(r.idle_ms or 0)}{last}")
+
+
+def _completed(r: ev.AttemptCompleted) -> Shown:
+    if r.note:
+        return _line("warn", f"task {r.task_id} {r.phase} finished, but {r.note}")
+    return _line("detail", f"task {r.task_id} {r.phase} finished in {seconds(r.duration_ms or 0)}")
+
+
+def _rate_limit(r: ev.AttemptRateLimit) -> Shown:
+    resets = f", resets {r.resets_at}" if r.resets_at else ""
+    return _line("detail" if r.status == "allowed" else "warn", f"task {r.task_id} rate limit: {r.status}{resets}")
+
+
+def _commands(checks: list[ev.Check]) -> str:
+    return "; ".join(check.command for check in checks) or "no commands"
+
+
+POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
+    ev.RunStarted: lambda r: _line("info", f"run {r.run_id} started from {r.base_branch}; API at {r.url}"),
+    ev.RunResumed: lambda r: _line("info", f"run {r.run_id} resumed; API at {r.url}"),
+    ev.RunInterrupted: lambda r: _line("warn", f"run {r.run_id} interrupted by {r.reason}: stopping all agents"),
+    ev.RunFinished: lambda r: _line(
+        "good" if r.status == "success" else "error", banner(r.run_id, r.status, r.summary)
+    ),
+    ev.TaskStarted: lambda r: _line("detail", f"task {r.task_id} works on branch {r.branch}"),
+    ev.TaskRequeued: lambda r: _line("info", f"task {r.task_id} is queued again"),
+    ev.TaskDone: lambda r: _line("good", f"task {r.task_id} done"),
+    ev.TaskQuarantined: lambda r: Shown("error", failure_block(r.task_id, r)),
+    ev.AttemptStarted: lambda r: _line("info", f"task {r.task_id} {r.phase} started: {r.agent} as {r.attempt_id}"),
+    ev.AttemptHeartbeat: _heartbeat,
+    ev.AttemptUsage: lambda r: _line("detail", f"task {r.task_id} wrote {r.usage.output_tokens} tokens"),
+    ev.AttemptRateLimit: _rate_limit,
+    ev.AttemptCompleted: _completed,
+    ev.AttemptFailed: _failed(""),
+    ev.ReplyUnmarked: lambda r: _line("detail", f"task {r.task_id} replied without a STATUS line"),
+    ev.WorkCommitted: lambda r: _line("detail", f"task {r.task_id} is at commit {r.commit}"),
+    ev.WorkUnchanged: _failed(""),
+    ev.VerifyRetry: lambda r: _line("detail", f"task {r.task_id} is verified again"),
+    ev.VerifyPassed: lambda r: _line("detail", f"task {r.task_id} verify passed: {_commands(r.checks)}"),
+    ev.VerifyFailed: _failed(""),
+    ev.GatePass: lambda r: _line("detail", f"task {r.task_id} gate passed: {_commands(r.checks)}"),
+    ev.GateFail: _failed(""),
+    ev.GitFailed: _failed("git"),
+    ev.FixRung: lambda r: _line("detail", f"task {r.task_id} is on rung {r.rung} of the fix ladder"),
+    ev.Decision: lambda r: _line("info", f"task {r.task_id} next: {r.action}, because {r.why}"),
+    ev.BudgetExhausted: lambda r: _line("warn", f"task {r.task_id} is out of budget: {r.cause}"),
+    ev.ApprovalRequested: lambda r: Shown(
+        "warn", [f"task {r.task_id} waits for a person: {r.question}", f"approve: {r.command}"]
+    ),
+    ev.ApprovalGranted: lambda r: _line("info", f"task {r.task_id} approval {r.approval_id} granted"),
+    ev.ApprovalClosed: lambda r: _line("warn", f"task {r.task_id} approval {r.approval_id} closed: {r.reason}"),
+    ev.SpendDebited: lambda r: _line("info", f"task {r.task_id} was given ${r.amount_usd}; ${r.balance_usd} is left"),
+    ev.NoteAdded: lambda r: _line("detail", f"note from {r.author}: {r.text}"),
+}
+
+
+def decide(record: ev.Event) -> Shown:
+    level, lines = POLICY.get(type(record), _info_default)(record)
+    return Shown(level, [printable(line) for line in lines])
+
+
+class Display:
+    """The policy with its memory: who is stalled, and which blocks the recap repeats."""
+
+    def __init__(self, verbose: bool = False) -> None:
+        self._verbose = verbose
+        self._stalled: frozenset[str | None] = frozenset()
+        self._blocks: list[ev.TaskQuarantined] = []
+
+    def offer(self, record: ev.Event) -> list[Shown]:
+        """What to print now for a record that has just been journalled."""
+        if isinstance(record, ev.AttemptHeartbeat):
+            self._stalled, edge = heartbeat_edge(self._stalled, record)
+            if not edge:
+                return []
+        elif isinstance(record, ev.TaskQuarantined):
+            self._blocks.append(record)
+        shown = decide(record)
+        if shown.level == "detail" and not self._verbose:
+            return []
+        return [*self.recap(), shown] if isinstance(record, ev.RunFinished) else [shown]
+
+    def recap(self) -> list[Shown]:
+        return [_line("error", printable(f"recap: {block.task_id} {_why(block)}")) for block in self._blocks]

@@ -1,0 +1,316 @@
+"""Every kind of record that a journal may hold. A kind that is not declared here cannot be written.
+
+Fields that an older journal may lack default to `None`: missing data is never zero.
+"""
+
+from typing import Any, Literal, get_args
+
+from msgspec import UNSET, Struct, UnsetType, field
+
+from canary.engine.core.errors import NextAction
+
+FORMAT_VERSION = 1
+
+FailureClass = Literal[
+    "launch-failed",
+    "agent-error",
+    "agent-killed",
+    "reply-unmarked",
+    "stalled",
+    "timeout",
+    "rate-limited",
+    "auth-failed",
+    "no-change",
+    "verify-failed",
+    "gate-failed",
+    "no-check-commands",
+    "review-rejected",
+    "merge-conflict",
+    "budget-exhausted",
+    "dependency-blocked",
+    "interrupted",
+]
+
+
+class Build(Struct, frozen=True):
+    """Which code ran, so that a report can say what was tested."""
+
+    version: str
+    source: str
+    dev: bool
+
+
+class Check(Struct, frozen=True, rename="camel"):
+    command: str
+    source: str
+    ok: bool
+    exit_code: int | None = None
+
+
+class Usage(Struct, frozen=True, rename="camel"):
+    """`input_tokens` excludes what was read from or written to the cache, whichever agent reported it."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cost_usd: float | None = None
+
+
+class Event(Struct, kw_only=True, frozen=True, tag_field="kind", rename="camel"):
+    seq: int = 0
+    ts: str | None = None
+    run_id: str | None = None
+    key: str | UnsetType = UNSET  # A second event with this key is not recorded.
+    truncated: list[str] | UnsetType = UNSET  # The fields that the codec had to cut.
+
+
+class TaskEvent(Event, kw_only=True, frozen=True):
+    task_id: str
+
+
+class AttemptEvent(TaskEvent, kw_only=True, frozen=True):
+    attempt_id: str | None = None
+
+
+class Failure(AttemptEvent, kw_only=True, frozen=True):
+    """What every record of a failure says, so that any of them can become the failure block."""
+
+    failure_class: FailureClass | None = None
+    cause: str | None = None
+    phase: str | None = None
+    log_path: str | None = None
+    log_tail: str | None = None
+    log_tail_cut: bool = False
+    output_tail: str | None = None
+    output_tail_cut: bool = False
+
+
+class RunStarted(Event, kw_only=True, frozen=True, tag="run.started"):
+    version: int = FORMAT_VERSION
+    engine: Build | None = None
+    plan: str | None = None
+    tasks: list[str] = []
+    base_branch: str | None = None
+    base_commit: str | None = None
+    url: str | None = None
+    pid: int | None = None
+    stall_ms: int | None = None
+    live_window: bool = False
+
+
+class RunResumed(Event, kw_only=True, frozen=True, tag="run.resumed"):
+    engine: Build | None = None
+    url: str | None = None
+    pid: int | None = None
+    torn_bytes: int = 0
+
+
+class RunInterrupted(Event, kw_only=True, frozen=True, tag="run.interrupted"):
+    reason: str | None = None
+
+
+class RunFinished(Event, kw_only=True, frozen=True, tag="run.finished"):
+    status: str | None = None
+    summary: str | None = None
+
+
+class TaskStarted(TaskEvent, kw_only=True, frozen=True, tag="task.started"):
+    branch: str | None = None
+    base_commit: str | None = None
+
+
+class TaskRequeued(TaskEvent, kw_only=True, frozen=True, tag="task.requeued"):
+    afresh: bool = False
+
+
+class TaskDone(TaskEvent, kw_only=True, frozen=True, tag="task.done"):
+    commit: str | None = None
+
+
+class TaskQuarantined(Failure, kw_only=True, frozen=True, tag="task.quarantined"):
+    branch: str | None = None
+    next_actions: list[NextAction] = field(default_factory=list, name="next_actions")
+
+
+class AttemptStarted(AttemptEvent, kw_only=True, frozen=True, tag="attempt.started"):
+    seat: str | None = None
+    phase: str | None = None
+    binding: str | None = None
+    agent: str | None = None
+    model: str | None = None
+    log_path: str | None = None
+
+
+class AttemptHeartbeat(AttemptEvent, kw_only=True, frozen=True, tag="attempt.heartbeat"):
+    pid: int | None = None
+    last_activity: str | None = None
+    idle_ms: int | None = None
+    stalled: bool = False
+    last_line: str | None = None
+
+
+class AttemptUsage(AttemptEvent, kw_only=True, frozen=True, tag="attempt.usage"):
+    usage: Usage = Usage()
+
+
+class AttemptRateLimit(AttemptEvent, kw_only=True, frozen=True, tag="attempt.ratelimit"):
+    status: str | None = None
+    limit: str | None = None
+    resets_at: str | None = None
+
+
+class AttemptCompleted(AttemptEvent, kw_only=True, frozen=True, tag="attempt.completed"):
+    phase: str | None = None
+    duration_ms: int | None = None
+    exit_code: int | None = None
+    note: str | None = None  # What was odd about a success.
+    reply: str | None = None  # An excerpt; the whole reply is a file beside the log.
+    log_path: str | None = None
+    log_tail: str | None = None
+    log_tail_cut: bool = False
+
+
+class AttemptFailed(Failure, kw_only=True, frozen=True, tag="attempt.failed"):
+    duration_ms: int | None = None
+    exit_code: int | None = None
+
+
+class ReplyUnmarked(AttemptEvent, kw_only=True, frozen=True, tag="reply.unmarked"):
+    reply_tail: str | None = None
+
+
+class WorkCommitted(AttemptEvent, kw_only=True, frozen=True, tag="work.committed"):
+    commit: str | None = None
+    files: str | None = None  # Those that differ from where the task started, one a line.
+
+
+class WorkUnchanged(Failure, kw_only=True, frozen=True, tag="work.unchanged"):
+    pass
+
+
+class VerifyRetry(AttemptEvent, kw_only=True, frozen=True, tag="verify.retry"):
+    pass
+
+
+class VerifyPassed(AttemptEvent, kw_only=True, frozen=True, tag="verify.passed"):
+    checks: list[Check] = []
+    duration_ms: int | None = None
+
+
+class VerifyFailed(Failure, kw_only=True, frozen=True, tag="verify.failed"):
+    checks: list[Check] = []
+    duration_ms: int | None = None
+
+
+class GatePass(AttemptEvent, kw_only=True, frozen=True, tag="gate_pass"):
+    checks: list[Check] = []
+    duration_ms: int | None = None
+
+
+class GateFail(Failure, kw_only=True, frozen=True, tag="gate_fail"):
+    checks: list[Check] = []
+    violations: list[str] = []
+    looked_for: list[str] = []
+    duration_ms: int | None = None
+
+
+class GitFailed(Failure, kw_only=True, frozen=True, tag="git.failed"):
+    pass
+
+
+class FixRung(AttemptEvent, kw_only=True, frozen=True, tag="fix.rung"):
+    rung: int | None = None
+    action: str | None = None
+
+
+class Decision(AttemptEvent, kw_only=True, frozen=True, tag="decision"):
+    id: str | None = None
+    rung: int | None = None
+    seat: str | None = None
+    binding: str | None = None
+    differs_from: str | None = None
+    why: str | None = None
+    inputs: dict[str, Any] = {}
+    verdict: str | None = None
+    action: str | None = None
+    keeps_cause: bool = False
+
+
+class BudgetExhausted(Failure, kw_only=True, frozen=True, tag="budget.exhausted"):
+    spent_usd: float | None = None
+    budget_usd: float | None = None
+
+
+class ApprovalEvent(TaskEvent, kw_only=True, frozen=True):
+    approval_id: str
+
+
+class ApprovalRequested(ApprovalEvent, kw_only=True, frozen=True, tag="approval.requested"):
+    question: str
+    command: str
+    amount_usd: float | None = None  # None: a plan's `requires_decision`, which moves no money.
+    expires_at: str | None = None
+
+
+class ApprovalGranted(ApprovalEvent, kw_only=True, frozen=True, tag="approval.granted"):
+    amount_usd: float | None = None
+
+
+class ApprovalClosed(ApprovalEvent, kw_only=True, frozen=True, tag="approval.closed"):
+    reason: str
+
+
+class SpendDebited(ApprovalEvent, kw_only=True, frozen=True, tag="spend.debited"):
+    amount_usd: float
+    balance_usd: float
+
+
+class NoteAdded(Event, kw_only=True, frozen=True, tag="note.added"):
+    author: str
+    text: str
+    about: str | None = None
+
+
+Record = (
+    RunStarted
+    | RunResumed
+    | RunInterrupted
+    | RunFinished
+    | TaskStarted
+    | TaskRequeued
+    | TaskDone
+    | TaskQuarantined
+    | AttemptStarted
+    | AttemptHeartbeat
+    | AttemptUsage
+    | AttemptRateLimit
+    | AttemptCompleted
+    | AttemptFailed
+    | ReplyUnmarked
+    | WorkCommitted
+    | WorkUnchanged
+    | VerifyRetry
+    | VerifyPassed
+    | VerifyFailed
+    | GatePass
+    | GateFail
+    | GitFailed
+    | FixRung
+    | Decision
+    | BudgetExhausted
+    | ApprovalRequested
+    | ApprovalGranted
+    | ApprovalClosed
+    | SpendDebited
+    | NoteAdded
+)
+
+KINDS: dict[type[Event], str] = {kind: kind.__struct_config__.tag for kind in get_args(Record)}
+
+_FAILURE_FIELDS = Failure.__struct_fields__[len(Event.__struct_fields__) :]
+
+
+def facts_of(failure: Failure) -> dict[str, Any]:
+    """The fields that carry one failure into a record of another kind."""
+    return {name: getattr(failure, name) for name in _FAILURE_FIELDS}

@@ -1,0 +1,293 @@
+"""The processes that a task has running: an agent's attempt, or a list of check commands.
+
+A job holds what is not worth a record (readers, clocks) and ends in one record that says how it went.
+"""
+
+from typing import Literal
+
+from canary.engine.core import events as ev
+from canary.engine.core.context import Context, evidence
+from canary.engine.core.messages import Exited, Output, Spawn, Spawned, Stop
+from canary.engine.core.outcome import Outcome, how_it_ended, judge
+from canary.engine.core.phases import beside
+from canary.engine.core.plan import Task, listed
+from canary.engine.core.prompts import coder_prompt, review_prompt
+from canary.engine.core.replies import READERS
+from canary.engine.core.state import TaskState
+from canary.engine.core.text import Tail, excerpt, seconds, timestamp
+from canary.engine.core.transcript import Transcript
+
+HEARTBEAT_MS_MAX = 10_000
+GATE_SOURCES = ("the task's verify", "meta.checks", "checks in runplan.toml")
+
+
+class Job:
+    """What both kinds share: a log, a time limit and a way to be stopped."""
+
+    transcript: Transcript
+
+    def __init__(self, context: Context, state: TaskState, phase: str) -> None:
+        self.context = context
+        self.state = state
+        self.phase = phase
+        self.log_path = context.new_log(state, phase)
+        self.started_ms = context.now.mono_ms
+        self.stopped: Outcome | None = None
+
+    @property
+    def age_ms(self) -> int:
+        return max(1, self.context.now.mono_ms - self.started_ms)
+
+    def on_spawned(self, spawned: Spawned) -> None:
+        pass
+
+    def on_output(self, output: Output, final: bool = False) -> None:
+        self.context.write(self.log_path, self.transcript.feed(output.stream, output.data, final)[1])
+
+    def on_tick(self) -> None:
+        self.context.write(self.log_path, self.transcript.flush())
+        if self.age_ms >= self.context.settings.timeout_s * 1000:
+            self.stop(Outcome("timeout", f"still running after {seconds(self.context.settings.timeout_s * 1000)}"))
+
+    def on_exited(self, exited: Exited) -> bool:
+        """Whether the job is over."""
+        raise NotImplementedError
+
+    def stop(self, why: Outcome) -> None:
+        if self.stopped is None:
+            self.stopped = why
+            self.context.effects.append(Stop(self.state.id))
+
+    def _drain(self) -> None:
+        self.on_output(Output(self.state.id, "stdout", b""), final=True)
+        self.on_output(Output(self.state.id, "stderr", b""), final=True)
+
+    def _spawn(self, argv: list[str], env: dict[str, str], stdin: str = "", merge_streams: bool = False) -> None:
+        env = {"RUNPLAN_RUN_ID": self.context.run_id, "RUNPLAN_TASK_ID": self.state.id, **env}
+        self.context.effects.append(Spawn(self.state.id, self.state.branch or "", argv, env, stdin, merge_streams))
+
+
+def seat_of(task: Task, phase: str | None) -> str:
+    return "review" if phase == "review" else task.seat
+
+
+def binding_of(context: Context, task: Task, state: TaskState, seat: str) -> str:
+    return state.bindings.get(seat) or context.settings.binding_for(seat, task.tier)
+
+
+class Attempt(Job):
+    def __init__(self, context: Context, task: Task, state: TaskState, phase: Literal["coder", "review"]) -> None:
+        super().__init__(context, state, phase)
+        seat = seat_of(task, phase)
+        name = binding_of(context, task, state, seat)
+        binding = context.settings.binding(name)
+        agent = binding.agent or context.plan.meta.preset
+        self.id = f"{context.run_id}.{task.id}.{state.attempts + 1}"
+        self.reader = READERS[agent]()
+        self.transcript = Transcript(context.secrets, self.reader)
+        self.pid: int | None = None
+        self.active = context.now
+        self.beat_ms = context.now.mono_ms
+        self.stalled = False
+
+        prompt = (review_prompt if phase == "review" else coder_prompt)(context.plan, task, state)
+        context.write(beside(self.log_path, "prompt"), context.secrets.mask(prompt), fresh=True)
+        context.write(beside(self.log_path, "raw"), "", fresh=True)
+        context.emit(
+            ev.AttemptStarted(
+                task_id=task.id,
+                attempt_id=self.id,
+                seat=seat,
+                phase=phase,
+                binding=name,
+                agent=agent,
+                model=binding.model,
+                log_path=self.log_path,
+            )
+        )
+        budget_usd = context.budget_usd(state)
+        left_usd = None if budget_usd is None else budget_usd - state.spent_usd
+        argv = self.reader.argv(binding.model, phase == "coder", left_usd, binding.args)
+        self._spawn(argv, {"RUNPLAN_SEAT": seat, "RUNPLAN_ATTEMPT_ID": self.id}, stdin=prompt)
+
+    @property
+    def idle_ms(self) -> int:
+        return self.context.now.mono_ms - self.active.mono_ms
+
+    def on_spawned(self, spawned: Spawned) -> None:
+        self.pid = spawned.pid
+        self._beat()
+
+    def on_output(self, output: Output, final: bool = False) -> None:
+        raw, log = self.transcript.feed(output.stream, output.data, final)
+        self.context.write(self.log_path, log)
+        if output.stream == "stdout":
+            self.context.write(beside(self.log_path, "raw"), raw)
+        for limit in self.reader.rate_limits:
+            self.context.emit(
+                ev.AttemptRateLimit(
+                    task_id=self.state.id,
+                    attempt_id=self.id,
+                    status=limit.status,
+                    limit=limit.limit,
+                    resets_at=limit.resets_at,
+                )
+            )
+        self.reader.rate_limits.clear()
+        if output.data:
+            self.active = self.context.now
+            if self.stalled and not self.stopped:
+                self._beat()
+
+    def on_tick(self) -> None:
+        settings = self.context.settings
+        limit_ms = settings.timeout_s * 1000
+        beat_due = self.context.now.mono_ms - self.beat_ms >= min(HEARTBEAT_MS_MAX, settings.stall_s * 500)
+        if self.reader.result and self.idle_ms >= settings.linger_s * 1000:
+            self.stop(Outcome(None, None))
+        elif self._is_stalled() and (self.idle_ms >= settings.silence_limit_s * 1000 or self.age_ms >= limit_ms):
+            self.stop(Outcome("stalled", f"no output for {seconds(self.idle_ms)}"))
+        super().on_tick()
+        if self.pid is not None and (beat_due or self._is_stalled() != self.stalled):
+            self._beat()
+
+    def _is_stalled(self) -> bool:
+        """A long build inside a tool call is quiet but healthy; only the time limit ends it."""
+        return self.idle_ms >= self.context.settings.stall_s * 1000 and not self.reader.open_tools
+
+    def _beat(self) -> None:
+        self.beat_ms, self.stalled = self.context.now.mono_ms, self._is_stalled()
+        self.context.emit(
+            ev.AttemptHeartbeat(
+                task_id=self.state.id,
+                attempt_id=self.id,
+                pid=self.pid,
+                last_activity=timestamp(self.active.wall_ms),
+                idle_ms=self.idle_ms,
+                stalled=self.stalled,
+                last_line=self.transcript.tail.last_line()[0] if self.stalled else None,
+            )
+        )
+
+    def on_exited(self, exited: Exited) -> bool:
+        context, task_id, tail = self.context, self.state.id, self.transcript.tail
+        self._drain()
+        failure_class, text = judge(self.reader, self.transcript, exited, self.stopped, self.phase == "review")
+        if failure_class and tail.last_line()[0] is None:  # An empty log would explain nothing.
+            self.on_output(Output(task_id, "stderr", f"[runplan] no output: {text}\n".encode(errors="replace")))
+        if result := self.reader.result:
+            context.write(beside(self.log_path, "reply"), context.secrets.mask(result.text), fresh=True)
+        if self.reader.usage:
+            context.emit(ev.AttemptUsage(task_id=task_id, attempt_id=self.id, usage=self.reader.usage))
+        if failure_class == "reply-unmarked":
+            context.emit(ev.ReplyUnmarked(task_id=task_id, attempt_id=self.id, reply_tail=tail.last_line()[0]))
+        fields = evidence(self.log_path, tail)
+        fields.update(
+            task_id=task_id, attempt_id=self.id, phase=self.phase, duration_ms=self.age_ms, exit_code=exited.code
+        )
+        if failure_class:
+            context.emit(ev.AttemptFailed(failure_class=failure_class, cause=text, **fields))
+        else:
+            del fields["output_tail"], fields["output_tail_cut"]
+            context.emit(ev.AttemptCompleted(note=text, reply=excerpt(result.text) if result else None, **fields))
+        return True
+
+
+class Checks(Job):
+    """Runs commands one after another, until one fails."""
+
+    def __init__(self, context: Context, state: TaskState, phase: str, commands: list[tuple[str, str]]) -> None:
+        super().__init__(context, state, phase)
+        self.transcript = Transcript(context.secrets)
+        self.checks = list(state.verified or []) if phase == "gate" else []
+        self._todo = commands
+        self._next()
+
+    def _next(self) -> None:
+        """Each command has a transcript of its own, so that a failure's tail holds nothing of the one before."""
+        self._header = self.context.secrets.mask(f"$ {self._todo[0][0]}\n")
+        unfinished = self.transcript.tail.text[-1:] not in ("", "\n")
+        self.context.write(self.log_path, "\n" * unfinished + self._header)
+        self.transcript = Transcript(self.context.secrets)
+        self._spawn(["/bin/sh", "-c", self._todo[0][0]], {}, merge_streams=True)
+
+    def on_exited(self, exited: Exited) -> bool:
+        self._drain()
+        command, source = self._todo.pop(0)
+        ok = exited.code == 0 and self.stopped is None
+        self.checks.append(ev.Check(command, source, ok, exited.code))
+        if ok and self._todo:
+            self._next()
+            return False
+        if ok:
+            record_pass(self.context, self.state, self.phase, self.checks, self.age_ms)
+            return True
+
+        output = self.transcript.tail
+        ending = self.stopped.text if self.stopped else exited.error or how_it_ended(exited.code)
+        cause = f"`{excerpt(command, 160)}`: {ending}" + (f": {said}" if (said := output.excerpt()) else "")
+        fields = evidence(self.log_path, output)
+        if fields["log_tail"] is None:
+            fields["log_tail"], fields["log_tail_cut"] = Tail(self._header).last_line()
+        interrupted = self.stopped is not None and self.stopped.failure_class == "interrupted"
+        fields.update(
+            task_id=self.state.id,
+            attempt_id=work_id(self.state),
+            failure_class="interrupted" if interrupted else f"{self.phase}-failed",
+            cause=cause,
+            phase=self.phase,
+            checks=self.checks,
+            duration_ms=self.age_ms,
+        )
+        gate = self.phase == "gate"
+        self.context.emit(ev.GateFail(violations=[cause], **fields) if gate else ev.VerifyFailed(**fields))
+        return True
+
+
+def work_id(state: TaskState) -> str | None:
+    """The attempt whose work is being checked."""
+    return state.last_work.attempt_id if state.last_work else None
+
+
+def record_pass(
+    context: Context, state: TaskState, phase: str, checks: list[ev.Check], duration_ms: int | None = None
+) -> None:
+    kind = ev.GatePass if phase == "gate" else ev.VerifyPassed
+    context.emit(kind(task_id=state.id, attempt_id=work_id(state), checks=checks, duration_ms=duration_ms))
+
+
+def start_verify(context: Context, task: Task, state: TaskState) -> Job | None:
+    commands = [(command, GATE_SOURCES[0]) for command in listed(task.verify)]
+    if not commands:
+        record_pass(context, state, "verify", [])
+        return None
+    if state.failure and state.failure.phase == "verify":
+        context.emit(ev.VerifyRetry(task_id=task.id, attempt_id=work_id(state)))
+    return Checks(context, state, "verify", commands)
+
+
+def start_gate(context: Context, task: Task, state: TaskState) -> Job | None:
+    """The task's verify commands have just passed on this very commit, so they count without a second run."""
+    commands = [(command, GATE_SOURCES[1]) for command in listed(context.plan.meta.checks)]
+    commands += [(command, GATE_SOURCES[2]) for command in listed(context.settings.checks)]
+    if commands:
+        return Checks(context, state, "gate", commands)
+    if state.verified:
+        record_pass(context, state, "gate", state.verified)
+        return None
+    cause = f"nothing checks this task: looked for {', '.join(GATE_SOURCES)}"
+    log_path = context.new_log(state, "gate")
+    context.write(log_path, cause + "\n")
+    context.emit(
+        ev.GateFail(
+            task_id=task.id,
+            attempt_id=work_id(state),
+            failure_class="no-check-commands",
+            cause=cause,
+            phase="gate",
+            violations=[cause],
+            looked_for=list(GATE_SOURCES),
+            **evidence(log_path, Tail(cause + "\n")),
+        )
+    )
+    return None

@@ -1,0 +1,86 @@
+"""The fix ladder: what to do about a failure, and the record of why."""
+
+from typing import NamedTuple
+
+from canary.engine.core import events as ev
+from canary.engine.core.context import Context
+from canary.engine.core.jobs import binding_of, seat_of
+from canary.engine.core.plan import Task
+from canary.engine.core.settings import Settings
+from canary.engine.core.state import TaskState, fixes_work
+
+_HOPELESS: dict[str | None, str] = {
+    "rate-limited": "another attempt would meet the same limit",
+    "auth-failed": "another attempt would use the same credentials",
+    "no-check-commands": "no agent can add a check to the plan",
+    "merge-conflict": "a person must choose between the two sides",
+    "budget-exhausted": "the task has no money left",
+}
+
+
+class Choice(NamedTuple):
+    rung: int
+    action: str
+    binding: str
+    why: str
+
+
+def choose(settings: Settings, rung: int, binding: str, setback: ev.Failure) -> Choice:
+    """The next rung that can help, after `rung` were climbed. Giving up is a rung too."""
+    if why := _HOPELESS.get(setback.failure_class):
+        return Choice(rung + 1, "quarantine", binding, why)
+    if isinstance(setback, ev.GitFailed):
+        return Choice(rung + 1, "quarantine", binding, "no agent can mend the repository")
+    why = "the fix ladder has no rung left"
+    fallback = settings.binding(binding).fallback
+    for number, action in enumerate(settings.ladder[rung:], rung + 1):
+        if action == "retry":
+            return Choice(number, action, binding, f"the same agent may mend {setback.failure_class} once it sees why")
+        if fallback not in (None, binding):
+            why = f"binding {binding!r} ended in {setback.failure_class}, and {fallback!r} is its fallback"
+            return Choice(number, action, str(fallback), why)
+        why = f"binding {binding!r} has no fallback to turn to"
+    return Choice(rung + 1, "quarantine", binding, why)
+
+
+def climb(context: Context, task: Task, state: TaskState, setback: ev.Failure) -> None:
+    seat = seat_of(task, None if setback.failure_class == "review-rejected" else setback.phase)
+    failed_binding = binding_of(context, task, state, seat)
+    choice = choose(context.settings, state.rung, failed_binding, setback)
+    decision_id = f"{context.run_id}.{task.id}.d{state.decisions + 1}"
+    # The key keeps this record single if the engine dies between it and the decision.
+    context.emit(
+        ev.FixRung(
+            task_id=task.id, attempt_id=setback.attempt_id, rung=choice.rung, action=choice.action, key=decision_id
+        )
+    )
+    context.emit(
+        ev.Decision(
+            task_id=task.id,
+            attempt_id=setback.attempt_id,
+            id=decision_id,
+            rung=choice.rung,
+            seat=seat,
+            binding=choice.binding,
+            differs_from=failed_binding if choice.binding != failed_binding else None,
+            why=choice.why,
+            inputs={
+                "failureClass": setback.failure_class,
+                "cause": setback.cause,
+                "phase": setback.phase,
+                "binding": failed_binding,
+                "ladder": list(context.settings.ladder),
+            },
+            verdict="give-up" if choice.action == "quarantine" else "escalate",
+            action=choice.action,
+            keeps_cause=_changed_nothing(state, setback),
+        )
+    )
+
+
+def _changed_nothing(state: TaskState, setback: ev.Failure) -> bool:
+    """A rung that changed nothing leaves the failure that it was sent to fix as the task's cause."""
+    if isinstance(setback, ev.WorkUnchanged):
+        return state.failure is not None
+    by_coder = isinstance(setback, ev.AttemptFailed) and setback.phase == "coder"
+    return by_coder and fixes_work(state) and not state.rung_changed

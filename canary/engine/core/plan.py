@@ -1,0 +1,151 @@
+"""The plan: JSON Lines of `meta`, `task` and prose records, checked whole before anything runs."""
+
+import graphlib
+import itertools
+import json
+import re
+from typing import Any, Literal
+
+import msgspec
+
+from canary.engine.core.errors import RunplanError, nearest
+from canary.engine.core.reading import convert, decode
+
+TASKS_MAX = 10_000
+
+Preset = Literal["claude", "codex"]
+Node = str | int  # A task's id, or the barrier that stands for the end of a wave.
+
+_ID = re.compile(r"[^\W_][\w.-]{0,63}")
+
+
+class Meta(msgspec.Struct, frozen=True):
+    slug: str | None = None
+    version: Literal[1] = 1
+    preset: Preset = "claude"
+    base_branch: str | None = None
+    land_mode: Literal["merge-to-main"] = "merge-to-main"
+    gate0_mode: Literal["strict"] = "strict"
+    checks: list[str] | str = []
+
+
+class Task(msgspec.Struct, frozen=True):
+    id: str
+    desc: str
+    deps: list[str] = []
+    wave: int | None = None
+    seat: str = "coder"
+    tier: str | None = None
+    files_modify: list[str] = []
+    acceptance: list[str] | str = []
+    verify: list[str] | str = []
+    requires_decision: Any = None
+
+
+class Plan(msgspec.Struct, frozen=True):
+    meta: Meta
+    tasks: list[Task]
+    prose: list[str]
+
+
+def listed(value: list[str] | str) -> list[str]:
+    """The entries of a key that takes one string or several. A blank command would pass without checking anything."""
+    return [entry for entry in ([value] if isinstance(value, str) else value) if entry.strip()]
+
+
+def is_id(text: str) -> bool:
+    """Whether `text` is safe as a folder's name, in a branch's name and in a URL."""
+    return bool(_ID.fullmatch(text)) and ".." not in text and not text.endswith((".", ".lock"))
+
+
+def parse_plan(data: bytes, name: str) -> Plan:
+    meta: Meta | None = None
+    tasks: list[Task] = []
+    prose: list[str] = []
+    places: dict[str, str] = {}  # By folded id: ids name folders, and macOS folds their case.
+    for number, line in enumerate(decode(data, name).split("\n"), 1):
+        if not line.strip():
+            continue
+        place = f"{name}:{number}"
+        kind, record = _record(line, place)
+        if kind == "meta":
+            if meta is not None:
+                raise RunplanError(f"{place}: a second meta record", "Merge the two.")
+            meta = convert(record, Meta, place)
+        elif kind == "task":
+            tasks.append(_task(record, place, places))
+        elif "id" in record and "desc" in record:
+            raise RunplanError(f"{place}: this looks like a task, but its type is {kind!r}", "Change it to 'task'.")
+        else:
+            prose.append(f"{kind}: " + " | ".join(str(value) for value in record.values()))
+    if not tasks:
+        raise RunplanError(f"{name}: the plan has no task", 'Add a line such as {"type":"task","id":"a","desc":"..."}.')
+    _check_graph(tasks, places)
+    return Plan(meta or Meta(), tasks, [text.encode(errors="replace").decode() for text in prose])
+
+
+def order_of(tasks: list[Task]) -> "graphlib.TopologicalSorter[Node]":
+    """Tasks after their dependencies and after all lower waves."""
+    sorter: graphlib.TopologicalSorter[Node] = graphlib.TopologicalSorter()
+    waves = sorted({task.wave for task in tasks if task.wave is not None})
+    before = {wave: lower for lower, wave in itertools.pairwise(waves)}
+    for task in tasks:
+        sorter.add(task.id, *task.deps)
+        if task.wave is not None:
+            sorter.add(task.wave, task.id)
+            if task.wave in before:
+                sorter.add(task.id, before[task.wave])
+    sorter.prepare()
+    return sorter
+
+
+def _record(line: str, place: str) -> tuple[str, dict[str, Any]]:
+    advice = "Write one JSON object a line."
+    try:
+        record = json.loads(line)
+    except json.JSONDecodeError as error:
+        raise RunplanError(f"{place}:{error.colno}: not JSON: {error.msg}", advice) from None
+    except (RecursionError, ValueError):
+        raise RunplanError(f"{place}: nested too deeply, or a number is too long", advice) from None
+    if not isinstance(record, dict):
+        raise RunplanError(f"{place}: not a JSON object", advice)
+    kind = record.pop(next((key for key in record if key.strip().lower() == "type"), "type"), None)
+    if not isinstance(kind, str):
+        raise RunplanError(f"{place}: the record has no type", 'Add "type": "task", "meta", or a word such as "goal".')
+    return kind.strip().lower(), {key: value for key, value in record.items() if value is not None}
+
+
+def _task(record: dict[str, Any], place: str, places: dict[str, str]) -> Task:
+    task = convert(record, Task, place)
+    if len(places) >= TASKS_MAX:
+        raise RunplanError(f"{place}: more than {TASKS_MAX} tasks", "Split the plan.")
+    if not is_id(task.id):
+        advice = "Use up to 64 letters, digits, '-', '_' and single dots, starting with a letter or digit."
+        raise RunplanError(f"{place}: the task id {task.id!r} cannot name a folder and a branch", advice)
+    if first := places.get(task.id.casefold()):
+        raise RunplanError(f"{place}: duplicate task id {task.id!r}, first used at {first}", "Rename one of them.")
+    if task.seat == "review":
+        raise RunplanError(f"{place}: task {task.id}: the seat 'review' is the reviewer's", "Choose another seat.")
+    for path in task.files_modify:
+        if path.startswith(("/", "~")) or ".." in re.split(r"[/\\]", path):
+            problem = f"task {task.id}: the path {path!r} leaves the workspace"
+            raise RunplanError(f"{place}: {problem}", "Give it relative to the repository's root, without '..'.")
+    places[task.id.casefold()] = place
+    return task
+
+
+def _check_graph(tasks: list[Task], places: dict[str, str]) -> None:
+    ids = {task.id for task in tasks}
+    for task in tasks:
+        for dep in task.deps:
+            if dep not in ids:
+                problem = f"task {task.id} depends on {dep!r}, which is not in the plan"
+                raise RunplanError(f"{places[task.id.casefold()]}: {problem}", nearest(dep, ids))
+    try:
+        order_of(tasks)
+    except graphlib.CycleError as error:
+        cycle: list[Node] = error.args[1][::-1]
+        first = next(node for node in cycle if isinstance(node, str))
+        path = " -> ".join(node if isinstance(node, str) else f"wave {node}" for node in cycle[:30])
+        advice = "Remove one of these dependencies, or correct the waves."
+        raise RunplanError(f"{places[first.casefold()]}: dependency cycle: {path}", advice) from None

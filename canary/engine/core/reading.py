@@ -1,0 +1,65 @@
+"""What the plan and the settings share: bytes as editors save them, and tables checked against a type."""
+
+import codecs
+import re
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from canary.engine.core.errors import RunplanError, nearest
+
+T = TypeVar("T")
+
+FILE_BYTES_MAX = 16 << 20
+
+
+def decode(data: bytes, name: str) -> str:
+    """The text of a user's file, with `\\n` line ends and no byte-order mark."""
+    if len(data) > FILE_BYTES_MAX:
+        raise RunplanError(f"{name}: the file is over the limit of {FILE_BYTES_MAX >> 20} MiB", "Split it.")
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        return re.sub(r"\r\n?", "\n", data.decode(encoding))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise RunplanError(f"{name}:{line}: the file is not UTF-8", "Save it as UTF-8.") from None
+
+
+def convert(table: object, kind: type[T], place: str) -> T:
+    """`table` as a `kind`. Keys and choices may be in any letter case; an unknown one is an error."""
+    try:
+        return msgspec.convert(_tidy(table, inspect.type_info(kind), place, ""), kind)
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("$.", "")
+        raise RunplanError(f"{place}: {problem[0].lower()}{problem[1:]}", "Correct that value.") from None
+
+
+def _tidy(value: Any, kind: inspect.Type, place: str, key: str) -> Any:
+    if isinstance(kind, inspect.UnionType):
+        for member in kind.types:
+            value = _tidy(value, member, place, key)
+    elif isinstance(kind, inspect.StructType) and isinstance(value, dict):
+        fields = {field.encode_name: field.type for field in kind.fields}
+        table = {}
+        for spelled, item in value.items():
+            name = spelled.strip().lower()
+            path = f"{key}.{name}".lstrip(".")
+            if name not in fields:
+                raise RunplanError(f"{place}: unknown key {path!r}", nearest(name, fields))
+            if name in table:
+                raise RunplanError(f"{place}: the key {path!r} is given twice", "Keep one.")
+            table[name] = _tidy(item, fields[name], place, path)
+        return table
+    elif isinstance(kind, inspect.ListType) and isinstance(value, list):
+        return [_tidy(item, kind.item_type, place, key) for item in value]
+    elif isinstance(kind, inspect.DictType) and isinstance(value, dict):
+        return {name: _tidy(item, kind.value_type, place, f"{key}.{name}") for name, item in value.items()}
+    elif isinstance(kind, inspect.LiteralType) and isinstance(value, str):
+        choices = [str(choice) for choice in kind.values]
+        if value.strip().lower() not in choices:
+            raise RunplanError(f"{place}: {key} {value!r} is not supported", nearest(value, choices))
+        return value.strip().lower()
+    elif isinstance(kind, inspect.StrType) and isinstance(value, str) and re.search("[\0\ud800-\udfff]", value):
+        raise RunplanError(f"{place}: {key} holds a NUL or half a surrogate pair", "Remove that character.")
+    return value

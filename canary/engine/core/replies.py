@@ -1,0 +1,231 @@
+"""Readers of the agents' JSON dialects: frames in, readable transcript text and the facts of the reply out."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from canary.engine.core.events import FailureClass, Usage
+from canary.engine.core.plan import Preset
+from canary.engine.core.text import excerpt, timestamp
+
+Frame = dict[str, Any]
+
+# Applied to error texts alone: a healthy agent may well talk about rate limits.
+_RATE_LIMITED = re.compile(r"\b429\b|rate.limit|hit your .{0,20}limit|quota exceeded", re.IGNORECASE)
+_AUTH_FAILED = re.compile(
+    r"\b401\b|invalid api key|not logged in|missing environment variable|authentication.(failed|error)", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    text: str
+    failure_class: FailureClass | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RateLimit:
+    status: str | None
+    limit: str | None = None
+    resets_at: str | None = None
+
+
+class Reader:
+    """What one agent process has said so far. Frames come from outside, so any field may have any type."""
+
+    def __init__(self) -> None:
+        self.result: Result | None = None
+        self.last_said = ""
+        self.usage: Usage | None = None
+        self.denied: list[str] = []
+        self.open_tools: set[str] = set()
+        self.rate_limits: list[RateLimit] = []  # Emptied by whoever records them.
+
+    def argv(self, model: str | None, may_edit: bool, budget_usd: float | None, extra: list[str]) -> list[str]:
+        raise NotImplementedError
+
+    def read(self, frame: Frame) -> list[str] | None:
+        """The frame's transcript lines, or None for a frame of unknown type."""
+        raise NotImplementedError
+
+    def _say(self, text: str) -> list[str]:
+        """A result repeats the last message; the transcript has it once."""
+        if not text or text == self.last_said:
+            return []
+        self.last_said = text
+        return [text]
+
+
+class ClaudeReader(Reader):
+    """`claude -p --output-format stream-json`."""
+
+    def argv(self, model: str | None, may_edit: bool, budget_usd: float | None, extra: list[str]) -> list[str]:
+        argv = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
+        argv += ["--permission-mode", "acceptEdits"] if may_edit else []
+        argv += ["--model", model] if model else []
+        argv += ["--max-budget-usd", f"{budget_usd:.6f}".rstrip("0").rstrip(".")] if budget_usd else []
+        return argv + extra
+
+    def read(self, frame: Frame) -> list[str] | None:
+        match frame.get("type"), frame.get("subtype"):
+            case "assistant" | "user", _:
+                self.result = None  # An early result is void once the agent works on.
+                content = _table(frame.get("message")).get("content")
+                blocks = [{"type": "text", "text": content}] if isinstance(content, str) else _tables(content)
+                return [line for block in blocks for line in self._block(block)]
+            case "result", _:
+                return self._result(frame)
+            case "system", "init":
+                return [f"[session] {frame.get('session_id')} with {frame.get('model')}"]
+            case "system", "api_retry":
+                return [f"[retry {frame.get('attempt')}] {frame.get('error')} ({frame.get('error_status')})"]
+            case "rate_limit_event", _:
+                info = _table(frame.get("rate_limit_info"))
+                resets = _number(info.get("resetsAt"))
+                resets_at = timestamp(resets * 1000) if resets and resets < 1e11 else None
+                status, limit = _text(info.get("status")) or None, _text(info.get("rateLimitType")) or None
+                self.rate_limits.append(RateLimit(status, limit, resets_at))
+                return [f"[rate limit] {status}"]
+        return None
+
+    def _block(self, block: Frame) -> list[str]:
+        match block.get("type"):
+            case "text":
+                self.last_said = ""
+                return self._say(_text(block.get("text")))
+            case "thinking":
+                return [f"[thinking] {_text(block.get('thinking'))}"]
+            case "tool_use":
+                self.open_tools.add(str(block.get("id")))
+                return [f"[tool] {block.get('name')} {_json(block.get('input'))}"]
+            case "tool_result":
+                self.open_tools.discard(str(block.get("tool_use_id")))
+                content = block.get("content")
+                label = "tool error" if block.get("is_error") else "tool result"
+                return [f"[{label}] {content if isinstance(content, str) else _json(content)}"]
+        return [_json(block)]
+
+    def _result(self, frame: Frame) -> list[str]:
+        errors = frame.get("errors")
+        text = _text(frame.get("result")) or ("; ".join(map(str, errors)) if isinstance(errors, list) else "")
+        subtype = _text(frame.get("subtype"))
+        failure_class: FailureClass | None = None
+        if frame.get("is_error") or subtype.startswith("error"):
+            status = _count(frame.get("api_error_status"))
+            text = text or subtype or "an error result with no text"
+            failure_class = _classify(str(status) if status else text)
+            if subtype == "error_max_budget_usd":
+                failure_class = "budget-exhausted"
+        self.result = Result(text, failure_class)
+        self.open_tools.clear()
+        self.denied = [
+            f"{denial.get('tool_name')} {excerpt(_json(denial.get('tool_input')), 120)}"
+            for denial in _tables(frame.get("permission_denials"))
+        ]
+        self.usage = _claude_usage(frame) or self.usage
+        return self._say(text)
+
+
+def _claude_usage(frame: Frame) -> Usage | None:
+    """`modelUsage` is cumulative and includes subagents, which `usage` leaves out; so the last result is the total."""
+    tables = _tables(list(_table(frame.get("modelUsage")).values()))
+    keys = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+    if not tables:
+        tables = [_table(frame.get("usage"))]
+        keys = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+    found = [[count for table in tables if (count := _count(table.get(key))) is not None] for key in keys]
+    sent, written, cache_read, cache_written = (sum(counts) if counts else None for counts in found)
+    usage = Usage(sent, written, cache_read, cache_written, _number(frame.get("total_cost_usd")))
+    return None if usage == Usage() else usage
+
+
+class CodexReader(Reader):
+    """`codex exec --json`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._message = ""
+
+    def argv(self, model: str | None, may_edit: bool, budget_usd: float | None, extra: list[str]) -> list[str]:
+        sandbox = ["--sandbox", "workspace-write" if may_edit else "read-only"]
+        chosen = {"--sandbox", "-s", "--dangerously-bypass-approvals-and-sandbox"} & {a.split("=")[0] for a in extra}
+        return ["codex", "exec", "--json", *([] if chosen else sandbox), *(["-m", model] if model else []), *extra, "-"]
+
+    def read(self, frame: Frame) -> list[str] | None:
+        match frame.get("type"):
+            case "thread.started":
+                return [f"[session] {frame.get('thread_id')}"]
+            case "turn.started":
+                self.result = None
+                return []
+            case "item.started" | "item.updated" | "item.completed":
+                self.result = None
+                return self._item(_table(frame.get("item")), frame["type"] == "item.completed")
+            case "error":  # Not fatal in itself: reconnects are announced this way.
+                return self._say(_text(frame.get("message")))
+            case "turn.failed":
+                text = _text(_table(frame.get("error")).get("message")) or "the turn failed with no message"
+                self.result = Result(text, _classify(text))
+                return self._say(text)
+            case "turn.completed":
+                self.result = Result(self._message)
+                self.open_tools.clear()
+                self.usage = _codex_usage(_table(frame.get("usage"))) or self.usage
+                return []
+        return None
+
+    def _item(self, item: Frame, completed: bool) -> list[str]:
+        kind = item.get("type")
+        if kind == "agent_message":
+            self._message, self.last_said = _text(item.get("text")), ""
+            return self._say(self._message)
+        if completed:
+            self.open_tools.discard(str(item.get("id")))
+        elif item.get("status") == "in_progress":
+            self.open_tools.add(str(item.get("id")))
+        if kind == "command_execution":
+            ended = f"[tool result] exit {item.get('exit_code')}\n{_text(item.get('aggregated_output'))}"
+            return [ended if completed else f"[tool] {item.get('command')}"]
+        return [f"[{kind}] {_json({key: value for key, value in item.items() if key not in ('id', 'type')})}"]
+
+
+def _codex_usage(table: Frame) -> Usage | None:
+    sent, cached = _count(table.get("input_tokens")), _count(table.get("cached_input_tokens"))
+    fresh = None if sent is None else max(0, sent - (cached or 0))
+    usage = Usage(fresh, _count(table.get("output_tokens")), cached, _count(table.get("cache_write_input_tokens")))
+    return None if usage == Usage() else usage
+
+
+READERS: dict[Preset, type[Reader]] = {"claude": ClaudeReader, "codex": CodexReader}
+
+
+def _classify(error_text: str) -> FailureClass:
+    if _AUTH_FAILED.search(error_text):
+        return "auth-failed"
+    return "rate-limited" if _RATE_LIMITED.search(error_text) else "agent-error"
+
+
+def _table(value: object) -> Frame:
+    return value if isinstance(value, dict) else {}
+
+
+def _tables(value: object) -> list[Frame]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _number(value: object) -> float | None:
+    return value if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e15 else None
+
+
+def _count(value: object) -> int | None:
+    number = _number(value)
+    return None if number is None else int(number)
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,79 @@
+"""`runplan.toml`: who sits in which seat, the fix ladder, time limits and money."""
+
+import tomllib
+from typing import Annotated, Literal
+
+import msgspec
+
+from canary.engine.core.errors import RunplanError, nearest
+from canary.engine.core.plan import Preset
+from canary.engine.core.reading import convert, decode
+
+DEFAULT_BINDING = "default"
+
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+
+
+class Binding(msgspec.Struct, frozen=True):
+    """One way to fill a seat. Without `agent`, the plan's preset is used."""
+
+    agent: Preset | None = None
+    model: str | None = None
+    args: list[str] = []
+    fallback: str | None = None
+
+
+class Money(msgspec.Struct, frozen=True):
+    """The money gate. It is on only where `runplan.toml` has this table."""
+
+    balance_usd: Amount
+    ceiling_usd: Positive
+    floor_usd: Amount = 0.0
+    expiry_s: Positive = 3600.0
+
+
+class Settings(msgspec.Struct, frozen=True):
+    version: Literal[1] = 1
+    jobs: Annotated[int, msgspec.Meta(ge=1, le=256)] = 4
+    stall_s: Positive = 120.0
+    silence_s: Positive | None = None
+    timeout_s: Positive = 3600.0
+    linger_s: Positive = 5.0
+    checks: list[str] | str = []
+    review: bool = True
+    ladder: list[Literal["retry", "rebind"]] = msgspec.field(default_factory=lambda: ["retry", "rebind"])
+    bindings: dict[str, Binding] = {}
+    seats: dict[str, str | dict[str, str]] = {}
+    budget_usd: Positive | None = None
+    money: Money | None = None
+    live_window: bool = False
+    secrets: list[str] = []
+
+    @property
+    def silence_limit_s(self) -> float:
+        """How long an agent may be silent before it is stopped: well after the stall was announced."""
+        return self.silence_s or max(10 * self.stall_s, 15.0)
+
+    def binding_for(self, seat: str, tier: str | None) -> str:
+        entry = self.seats.get(seat, DEFAULT_BINDING)
+        return entry if isinstance(entry, str) else entry.get(tier or "", entry.get("default", DEFAULT_BINDING))
+
+    def binding(self, name: str) -> Binding:
+        return self.bindings.get(name) or Binding()
+
+
+def parse_settings(data: bytes, name: str) -> Settings:
+    try:
+        table = tomllib.loads(decode(data, name))
+    except (ValueError, RecursionError) as error:
+        raise RunplanError(f"{name}: not TOML: {error}", "Correct the syntax there.") from None
+    settings = convert(table, Settings, name)
+    known = {DEFAULT_BINDING, *settings.bindings}
+    wanted = [(f"bindings.{key}.fallback", value.fallback) for key, value in settings.bindings.items()]
+    for seat, entry in settings.seats.items():
+        wanted += [(f"seats.{seat}", value) for value in ([entry] if isinstance(entry, str) else entry.values())]
+    for key, binding in wanted:
+        if binding is not None and binding not in known:
+            raise RunplanError(f"{name}: {key} names {binding!r}, which is no binding", nearest(binding, known))
+    return settings

@@ -1,0 +1,85 @@
+"""The one place that turns a run into its status, its banner and its exit code.
+
+Success is asserted from evidence: every task is done and the run recorded its own end. Anything less is not success.
+"""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from canary.engine.core.errors import NextAction
+from canary.engine.core.state import Run, Status, TaskState
+
+RunStatus = Literal["running", "success", "partial", "failed"]
+
+_NAMED_MAX = 20
+
+
+class TaskOutcome(Struct, frozen=True, rename="camel"):
+    id: str
+    status: Status
+    failure_class: str | None = None
+    cause: str | None = None
+    log_path: str | None = None
+    log_tail: str | None = None
+    log_tail_cut: bool = False
+    next_actions: list[NextAction] = field(default_factory=list, name="next_actions")
+
+
+class Settlement(Struct, frozen=True, rename="camel"):
+    run_id: str | None
+    status: RunStatus
+    exit_code: int
+    summary: str
+    tasks: list[TaskOutcome]
+    next_actions: list[NextAction] = field(default_factory=list, name="next_actions")
+    version: int = 1
+
+    @property
+    def banner(self) -> str:
+        return banner(self.run_id, self.status, self.summary)
+
+
+def banner(run_id: str | None, status: str | None, summary: str | None) -> str:
+    return f"run {run_id} {status}: {summary}"
+
+
+def settle(run: Run, *, alive: bool = False, ending: bool = False, resume: NextAction | None = None) -> Settlement:
+    """`alive`: an engine still writes this journal. `ending`: it is about to record the end."""
+    ended = run.finished or ending
+    died = not ended and not alive
+    tasks = [_outcome(task, died, resume) for task in run.tasks.values()]
+    done = sum(task.status == "done" for task in tasks)
+    blocked = [task.id for task in tasks if task.status == "blocked"]
+    status: RunStatus = "failed"
+    if not ended and alive:
+        status = "running"
+    elif ended and done and not run.interrupted:
+        status = "success" if done == len(tasks) else "partial" if done + len(blocked) == len(tasks) else "failed"
+
+    summary = f"{done} of {len(tasks)} tasks done"
+    if blocked:
+        more = f" and {len(blocked) - _NAMED_MAX} more" if len(blocked) > _NAMED_MAX else ""
+        summary += f"; blocked: {', '.join(blocked[:_NAMED_MAX])}{more}"
+    if died:
+        summary += "; the engine died before the run ended"
+    elif run.interrupted:
+        summary += f"; interrupted by {run.interrupted}"
+    next_actions = [resume] if resume and status == "failed" and (died or run.interrupted) else []
+    if status == "running":
+        waiting = (approval.request for approval in run.approvals.values() if approval.status == "pending")
+        next_actions = [NextAction(f"Answer task {ask.task_id}: {ask.question}", ask.command) for ask in waiting]
+    return Settlement(run.id, status, 0 if status in ("success", "running") else 1, summary, tasks, next_actions)
+
+
+def _outcome(task: TaskState, died: bool, resume: NextAction | None) -> TaskOutcome:
+    if block := task.block:
+        tail, cut = block.log_tail, block.log_tail_cut
+        return TaskOutcome(
+            task.id, "blocked", block.failure_class, block.cause, block.log_path, tail, cut, block.next_actions
+        )
+    if died and task.status == "running":
+        log_path = task.open_attempt.log_path if task.open_attempt else None
+        actions = [resume] if resume else []
+        return TaskOutcome(task.id, "blocked", "interrupted", "the engine died", log_path, next_actions=actions)
+    return TaskOutcome(task.id, task.status)

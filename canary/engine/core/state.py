@@ -1,0 +1,197 @@
+"""A run's state: a fold of its journal, and of nothing else.
+
+Each task's `stage` says what must happen next, so a run that is folded after a crash goes on from any record.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from canary.engine.core import events as ev
+
+Status = Literal["pending", "running", "done", "blocked"]
+Stage = Literal[
+    "prepare", "coder", "commit", "verify", "gate", "review", "land", "exhausted", "fund", "climb", "quarantine"
+]
+
+# Failures that judge the work, not the agent that did it.
+WORK_FAILURES = frozenset({"verify-failed", "gate-failed", "review-rejected"})
+
+
+@dataclass(slots=True)
+class Approval:
+    request: ev.ApprovalRequested
+    status: Literal["pending", "granted", "used", "closed"] = "pending"
+    amount_usd: float | None = None
+    reason: str | None = None
+
+
+@dataclass(slots=True)
+class TaskState:
+    id: str
+    status: Status = "pending"
+    stage: Stage = "prepare"
+    starts: int = 0
+    branch: str | None = None
+    base_commit: str | None = None
+    commit: str | None = None
+    files: str | None = None
+    rung_changed: bool = False  # Whether the last commit differs from the one before it.
+    attempts: int = 0
+    open_attempt: ev.AttemptStarted | None = None
+    last_work: ev.AttemptCompleted | None = None
+    verified: list[ev.Check] | None = None
+    logs: int = 0
+    rung: int = 0
+    decisions: int = 0
+    bindings: dict[str, str] = field(default_factory=dict)  # By seat, where the ladder chose another.
+    failure: ev.Failure | None = None  # What the current rung was sent to fix.
+    setback: ev.Failure | None = None  # The latest failure, until the ladder has judged it.
+    cut_short: ev.Failure | None = None  # The job that an interrupt ended, if that was the last thing to happen.
+    block: ev.TaskQuarantined | None = None
+    spent_usd: float = 0.0
+    funded_usd: float | None = None  # The budget, once a debit has raised it.
+    approval: Approval | None = None
+
+
+@dataclass(slots=True)
+class Run:
+    id: str | None = None
+    seq: int = 0
+    started: ev.RunStarted | None = None
+    interrupted: str | None = None
+    finished: bool = False
+    landed: str | None = None
+    debited_usd: float = 0.0
+    tasks: dict[str, TaskState] = field(default_factory=dict)
+    approvals: dict[str, Approval] = field(default_factory=dict)
+    keyed: dict[str, ev.Event] = field(default_factory=dict)
+
+    def apply(self, record: ev.Event) -> None:
+        self.seq = record.seq
+        self.id = self.id or record.run_id
+        if record.key:
+            self.keyed[record.key] = record
+        if isinstance(record, ev.TaskEvent):
+            task = self.tasks.get(record.task_id) or self.tasks.setdefault(record.task_id, TaskState(record.task_id))
+            if isinstance(record, ev.Failure):
+                _apply_failure(task, record)
+            elif isinstance(record, ev.AttemptEvent):
+                _apply_progress(task, record)
+            elif isinstance(record, ev.ApprovalEvent):
+                self._apply_approval(task, record)
+            else:
+                self._apply_task(task, record)
+        elif isinstance(record, ev.RunStarted):
+            self.started, self.landed = record, record.base_commit
+            self.tasks = {task_id: TaskState(task_id) for task_id in record.tasks}
+        elif isinstance(record, ev.RunResumed):
+            self.interrupted, self.finished = None, False
+        elif isinstance(record, ev.RunInterrupted):
+            self.interrupted = record.reason or "a signal"
+        elif isinstance(record, ev.RunFinished):
+            self.finished = True
+
+    def _apply_task(self, task: TaskState, record: ev.TaskEvent) -> None:
+        match record:
+            case ev.TaskStarted():
+                task.status, task.stage, task.starts = "running", "coder", task.starts + 1
+                task.branch, task.base_commit, task.commit = record.branch, record.base_commit, record.base_commit
+            case ev.TaskDone():
+                task.status, self.landed = "done", record.commit
+                task.failure = task.setback = task.block = task.last_work = task.verified = task.files = None
+            case ev.TaskRequeued(afresh=False):
+                task.status, task.block = "pending" if task.stage == "prepare" else "running", None
+            case ev.TaskRequeued():
+                self.tasks[task.id] = TaskState(
+                    task.id,
+                    starts=task.starts,
+                    attempts=task.attempts,
+                    logs=task.logs,
+                    decisions=task.decisions,
+                    spent_usd=task.spent_usd,
+                    funded_usd=task.funded_usd,
+                )
+
+    def _apply_approval(self, task: TaskState, record: ev.ApprovalEvent) -> None:
+        if isinstance(record, ev.ApprovalRequested):
+            task.approval = self.approvals[record.approval_id] = Approval(record)
+        if (approval := self.approvals.get(record.approval_id)) is None:
+            return
+        match record:
+            case ev.ApprovalGranted():
+                approval.status, approval.amount_usd = "granted", record.amount_usd
+            case ev.ApprovalClosed():
+                approval.status, approval.reason = "closed", record.reason
+            case ev.SpendDebited():
+                # One record both takes the money and frees the task, so no crash can part the two.
+                approval.status = "used"
+                self.debited_usd += record.amount_usd
+                task.funded_usd = task.spent_usd + record.amount_usd
+                task.stage = "review" if task.setback and task.setback.phase == "review" else "coder"
+                task.approval = task.setback = None
+
+
+def _apply_progress(task: TaskState, record: ev.AttemptEvent) -> None:
+    task.cut_short = None
+    match record:
+        case ev.AttemptHeartbeat():
+            pass
+        case ev.AttemptStarted():
+            task.status, task.open_attempt = "running", record
+            task.attempts += 1
+            task.logs += 1
+        case ev.AttemptUsage():
+            task.spent_usd += record.usage.cost_usd or 0.0
+        case ev.AttemptCompleted(phase="review"):
+            task.stage, task.open_attempt = "land", None
+        case ev.AttemptCompleted():
+            task.stage, task.open_attempt, task.last_work = "commit", None, record
+        case ev.WorkCommitted():
+            task.rung_changed = record.commit != task.commit
+            task.commit, task.files = record.commit, record.files
+            task.stage = "climb" if task.setback else "verify"
+        case ev.VerifyPassed():
+            task.stage, task.verified = "gate", record.checks
+            task.logs += bool(record.checks)
+        case ev.GatePass():
+            task.stage = "review"
+            task.logs += len(record.checks) > len(task.verified or ())
+        case ev.Decision():
+            _apply_decision(task, record)
+
+
+def _apply_decision(task: TaskState, record: ev.Decision) -> None:
+    setback = task.setback
+    if not record.keeps_cause:
+        task.failure = setback
+    if record.differs_from and record.seat and record.binding:
+        task.bindings[record.seat] = record.binding
+    task.setback, task.rung, task.decisions = None, record.rung or 0, task.decisions + 1
+    if record.action == "quarantine":
+        task.stage = "quarantine"
+    else:  # A reviewer that broke down is replaced; only a rejection sends the work back.
+        reviewer_broke = setback and setback.phase == "review" and setback.failure_class != "review-rejected"
+        task.stage = "review" if reviewer_broke else "coder"
+
+
+def _apply_failure(task: TaskState, record: ev.Failure) -> None:
+    task.open_attempt = None
+    if isinstance(record, ev.TaskQuarantined):
+        task.status, task.block = "blocked", record
+        return
+    if isinstance(record, ev.VerifyFailed | ev.GateFail | ev.GitFailed):
+        task.logs += record.log_path is not None
+    if record.failure_class == "interrupted":  # Nobody's fault: the same stage is played again.
+        task.cut_short = record
+        return
+    task.setback, task.stage = record, "climb"
+    if isinstance(record, ev.BudgetExhausted):
+        task.stage, task.approval = "fund", None
+    elif record.failure_class == "budget-exhausted":
+        task.stage = "exhausted"
+    elif record.phase == "coder" and isinstance(record, ev.AttemptFailed) and fixes_work(task):
+        task.stage = "commit"  # The ladder must know whether this rung changed anything.
+
+
+def fixes_work(task: TaskState) -> bool:
+    return task.failure is not None and task.failure.failure_class in WORK_FAILURES

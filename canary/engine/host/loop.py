@@ -1,0 +1,131 @@
+"""The host's loop: feeds inputs to the core, one at a time, and carries out the effects in order."""
+
+import queue
+import signal
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from canary.engine.core import messages as msg
+from canary.engine.core.errors import RunplanError
+from canary.engine.core.events import Event
+from canary.engine.core.step import Engine
+from canary.engine.host import processes
+from canary.engine.host.inbox import Inbox
+from canary.engine.host.journal import Journal
+from canary.engine.host.terminal import Terminal
+from canary.engine.host.worktrees import Worktrees
+
+TICK_S = 0.1
+_OUTPUTS_QUEUED_MAX = 16  # Past this an agent's pipe fills and it waits, so memory does not grow with its output.
+
+Reply = Callable[[Event | RunplanError], None]
+
+
+def now() -> msg.Now:
+    return msg.Now(time.time_ns() // 1_000_000, time.monotonic_ns() // 1_000_000)
+
+
+def write_file(effect: msg.Write) -> None:
+    path = Path(effect.path)
+    if effect.fresh:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb" if effect.fresh else "ab") as file:
+        file.write(effect.text.encode(errors="replace"))
+
+
+class Host:
+    def __init__(self, engine: Engine, journal: Journal, terminal: Terminal, worktrees: Worktrees, inbox: Inbox):
+        self.engine = engine
+        self.journal = journal
+        self.terminal = terminal
+        self.on_append: Callable[[], None] = lambda: None
+        self._worktrees = worktrees
+        self._inbox = inbox
+        self._inputs: queue.SimpleQueue[msg.Input | BaseException] = queue.SimpleQueue()  # Safe in a signal handler.
+        self._room = threading.Semaphore(_OUTPUTS_QUEUED_MAX)
+        self._git = ThreadPoolExecutor(1)
+        self._children: dict[str, processes.Child] = {}
+        self._replies: dict[str, Reply] = {}
+
+    def emit(self, record: Event) -> None:
+        """The only way into the journal and onto the screen, in that order: what was printed is on disk."""
+        self.journal.append(record)
+        self.terminal.offer(record)
+        self.on_append()
+
+    def post(self, message: msg.Input) -> None:
+        """Hand an input to the loop, from any thread."""
+        if isinstance(message, msg.Output):
+            self._room.acquire()
+        self._inputs.put(message)
+
+    def annotate(self, note: msg.Annotate, reply: Reply) -> None:
+        self._replies[note.request_id] = reply
+        self.post(note)
+
+    def run(self, begin: Callable[[msg.Now], list[msg.Effect]]) -> None:
+        """Drive the run to its end. However this returns or raises, no process of the run is left."""
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup keeps its meaning.
+                signal.signal(number, lambda got, _: self.post(msg.Interrupt(signal.Signals(got).name)))
+        processes.adopt_orphans()
+        self._inbox.open()
+        try:
+            self._perform(begin(now()))
+            tick_at = time.monotonic() + TICK_S
+            while not self.engine.finished:
+                if time.monotonic() >= tick_at:
+                    tick_at = time.monotonic() + TICK_S
+                    for request in self._inbox.take():
+                        self.post(request)
+                    self.post(msg.Tick())
+                self._step(max(0.0, tick_at - time.monotonic()))
+        finally:
+            for child in self._children.values():
+                child.stop()
+            self._git.shutdown(cancel_futures=not self.engine.finished)
+            processes.kill_descendants()
+
+    def _step(self, wait_s: float) -> None:
+        try:
+            message = self._inputs.get(timeout=wait_s)
+        except queue.Empty:
+            return
+        if isinstance(message, BaseException):
+            raise message
+        if isinstance(message, msg.Output):
+            self._room.release()
+        elif isinstance(message, msg.Exited):
+            del self._children[message.task_id]
+        self._perform(self.engine.step(message, now()))
+
+    def _perform(self, effects: list[msg.Effect]) -> None:
+        for effect in effects:
+            match effect:
+                case msg.Emit():
+                    self.emit(effect.record)
+                case msg.Write():
+                    write_file(effect)
+                case msg.Spawn():
+                    cwd = self._worktrees.path(effect.branch)
+                    self._children[effect.task_id] = processes.Child(effect, cwd, self.post)
+                case msg.Stop():
+                    self._children[effect.task_id].stop()
+                case msg.Answer() if effect.request_id in self._replies:
+                    self._replies.pop(effect.request_id)(effect.outcome)
+                case msg.Answer():
+                    self._inbox.reply(effect.request_id, effect.outcome)
+                case _:
+                    self._git.submit(self._do_git, effect)
+
+    def _do_git(self, effect: msg.Prepare | msg.Commit | msg.Land | msg.Retire) -> None:
+        try:
+            if isinstance(effect, msg.Retire):
+                self._worktrees.retire(effect)
+            else:
+                self.post(self._worktrees.perform(effect))
+        except Exception as error:  # Lost in this thread, it would leave the loop waiting for ever.
+            self._inputs.put(error)

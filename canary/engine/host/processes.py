@@ -1,0 +1,155 @@
+"""Agents and check commands as real processes: their pipes, and their end with all that they started."""
+
+import contextlib
+import os
+import selectors
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from canary.engine.core.messages import Exited, Input, Output, Spawn, Spawned, Stream
+
+TERM_GRACE_S = 2.0
+_READ_BYTES = 1 << 16
+_PR_SET_CHILD_SUBREAPER = 36
+
+# An agent that inherits the first takes itself for nested and refuses to start. The others would point its git
+# at the user's checkout, and are set when runplan is started from a hook.
+_NOT_PASSED_ON = ("CLAUDECODE", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+
+
+def environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _NOT_PASSED_ON}
+
+
+class Child:
+    """One process in a session of its own, so that it has no terminal to touch and one group to end."""
+
+    def __init__(self, spawn: Spawn, cwd: Path, post: Callable[[Input], None]) -> None:
+        self._spawn = spawn
+        self._post = post
+        self._process: subprocess.Popen[bytes] | None = None
+        try:
+            self._process = subprocess.Popen(
+                spawn.argv,
+                cwd=cwd,
+                env={**environment(), "PWD": str(cwd), **spawn.env},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT if spawn.merge_streams else subprocess.PIPE,
+                start_new_session=True,
+                bufsize=0,
+            )
+        except OSError as error:
+            post(Exited(spawn.task_id, None, f"cannot start {spawn.argv[0]}: {error.strerror}: {error.filename}"))
+            return
+        post(Spawned(spawn.task_id, self._process.pid))
+        threading.Thread(target=self._pump, args=(self._process,), daemon=True).start()
+
+    def stop(self) -> None:
+        self._signal(signal.SIGTERM)
+        timer = threading.Timer(TERM_GRACE_S, self._signal, (signal.SIGKILL,))
+        timer.daemon = True
+        timer.start()
+
+    def _signal(self, number: int) -> None:
+        if self._process and self._process.returncode is None:
+            _signal_group(self._process.pid, number)
+
+    def _pump(self, process: subprocess.Popen[bytes]) -> None:
+        """Ends with the process, not with its pipes: a child that it left may hold those for ever."""
+        ended, tell = os.pipe()
+        threading.Thread(target=self._bury, args=(process, tell), daemon=True).start()
+        assert process.stdin
+        prompt = memoryview(self._spawn.stdin.encode())
+        pipes: dict[Stream, IO[bytes] | None] = {"stdout": process.stdout, "stderr": process.stderr}
+        with selectors.DefaultSelector() as selector:
+            selector.register(ended, selectors.EVENT_READ)
+            selector.register(process.stdin, selectors.EVENT_WRITE)
+            os.set_blocking(process.stdin.fileno(), False)
+            for stream, pipe in pipes.items():
+                if pipe:
+                    selector.register(pipe, selectors.EVENT_READ, stream)
+            last_reads = 64  # More than the pipes hold; bounded, in case a survivor keeps writing.
+            while last_reads:
+                keys = [key for key, _ in selector.select()]
+                if any(key.fd == ended for key in keys):
+                    last_reads = last_reads - 1 if len(keys) > 1 else 0
+                for key in keys:
+                    if key.data and (data := os.read(key.fd, _READ_BYTES)):
+                        self._post(Output(self._spawn.task_id, key.data, data))
+                    elif key.data:
+                        selector.unregister(key.fd)
+                    elif key.fd != ended and not (prompt := _send(key.fd, prompt)):
+                        selector.unregister(key.fd)
+                        process.stdin.close()
+        for pipe in (process.stdin, *pipes.values()):
+            if pipe:
+                pipe.close()
+        os.close(ended)
+        self._post(Exited(self._spawn.task_id, process.returncode))
+
+    def _bury(self, process: subprocess.Popen[bytes], tell: int) -> None:
+        try:
+            process.wait()
+            _signal_group(process.pid, signal.SIGKILL)
+            with contextlib.suppress(ChildProcessError):
+                while True:  # Those of its group that we adopted.
+                    os.waitpid(-process.pid, 0)
+            marks = {name: self._spawn.env[name] for name in ("RUNPLAN_RUN_ID", "RUNPLAN_TASK_ID")}
+            kill_marked(marks, own_only=sys.platform == "linux")
+        finally:
+            os.close(tell)
+
+
+def _send(fd: int, data: memoryview) -> memoryview:
+    try:
+        return data[os.write(fd, data[:_READ_BYTES]) :]
+    except BlockingIOError:
+        return data
+    except BrokenPipeError:  # It left without reading; its exit will say why.
+        return data[:0]
+
+
+def _signal_group(pgid: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(pgid, number)
+
+
+def adopt_orphans() -> None:
+    """On Linux, become the parent of whatever an agent leaves behind, even under `setsid env -i`."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def kill_marked(marks: dict[str, str], own_only: bool = False) -> None:
+    """End the processes whose environment holds `marks`, with their children."""
+    me = psutil.Process()
+    doomed: list[psutil.Process] = []
+    for process in me.children() if own_only else psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if process != me and marks.items() <= process.environ().items():
+                doomed += [process, *process.children(recursive=True)]
+    _kill(doomed)
+
+
+def kill_descendants() -> None:
+    for _ in range(10):  # One may fork while it is being killed.
+        if not (alive := psutil.Process().children(recursive=True)):
+            return
+        _kill(alive)
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+    psutil.wait_procs(processes, timeout=1)

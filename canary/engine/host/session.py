@@ -1,0 +1,136 @@
+"""Sets a run up, new or resumed: everything that can be refused is refused before the first record."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from canary.engine.core import events as ev
+from canary.engine.core.context import Context
+from canary.engine.core.errors import RunplanError, nearest
+from canary.engine.core.masking import Secrets, secrets_in
+from canary.engine.core.messages import Effect, Now
+from canary.engine.core.plan import Plan, parse_plan
+from canary.engine.core.settings import Settings, parse_settings
+from canary.engine.core.settlement import Settlement, settle
+from canary.engine.core.state import Run
+from canary.engine.core.step import Engine
+from canary.engine.host import processes, runs
+from canary.engine.host.inbox import Inbox, write_whole
+from canary.engine.host.journal import Journal
+from canary.engine.host.loop import Host
+from canary.engine.host.terminal import Terminal
+from canary.engine.host.worktrees import Base, Worktrees, find_base
+
+_SETUP_FILE = "setup.json"
+
+
+class Setup(msgspec.Struct, frozen=True):
+    """What a resume needs beside the journal."""
+
+    plan_path: str
+    plan: Plan
+    settings: Settings
+    flags: dict[str, Any]
+    base: Base
+    version: int = 1
+
+
+class RunAborted(RunplanError):
+    """The run began, and could not go on."""
+
+
+@dataclass
+class Session:
+    folder: runs.RunFolder
+    host: Host
+    begin: Callable[[Now], list[Effect]]
+
+    def run(self) -> Settlement:
+        try:
+            self.host.run(self.begin)
+        except OSError as error:
+            problem = f"run {self.folder.id} stopped, with all its agents: {error.filename}: {error.strerror}"
+            raise RunAborted(
+                problem, "Free some space, or mend what keeps it from writing.", self.folder.resume
+            ) from None
+        return settle(self.host.engine.context.run)
+
+
+def build(version: str) -> ev.Build:
+    source = str(Path(__file__).parents[2])
+    return ev.Build(version, source, dev=os.environ.get("HARNESS_ENGINE_DEV") == "1")
+
+
+def start(plan_path: Path, runs_dir: Path, flags: dict[str, Any], url: str, made: ev.Build, verbose: bool) -> Session:
+    plan = parse_plan(runs.read_input(plan_path), str(plan_path))
+    base = find_base(Path.cwd(), plan.meta.base_branch)
+    setup = Setup(str(plan_path.absolute()), plan, _settings(base, flags), flags, base)
+    folder = runs.create(runs_dir)
+    host = _host(folder, setup, Journal(folder.journal), Run(), verbose)
+    started = ev.RunStarted(
+        engine=made,
+        plan=setup.plan_path,
+        tasks=[task.id for task in plan.tasks],
+        base_branch=base.name,
+        base_commit=base.commit,
+        url=url,
+        pid=os.getpid(),
+        stall_ms=round(setup.settings.stall_s * 1000),
+        live_window=setup.settings.live_window,
+    )
+    return Session(folder, host, lambda now: host.engine.start(started, now))
+
+
+def resume(folder: runs.RunFolder, retry: tuple[str, ...], url: str, made: ev.Build, verbose: bool) -> Session:
+    journal = Journal(folder.journal)
+    run, whole_bytes = folder.fold()
+    setup = _saved_setup(folder, run)
+    for task_id in retry:
+        if task_id not in run.tasks:
+            raise RunplanError(f"run {folder.id} has no task {task_id!r}", nearest(task_id, run.tasks))
+        if run.tasks[task_id].status != "blocked":
+            raise RunplanError(f"task {task_id} is {run.tasks[task_id].status}, not blocked", "Leave out --retry.")
+    if retry:
+        setup = _as_edited(setup)
+    processes.kill_marked({"RUNPLAN_RUN_ID": folder.id})
+    resumed = ev.RunResumed(engine=made, url=url, pid=os.getpid(), torn_bytes=journal.drop_torn_line(whole_bytes))
+    host = _host(folder, setup, journal, run, verbose)
+    return Session(folder, host, lambda now: host.engine.resume(resumed, retry, now))
+
+
+def _settings(base: Base, flags: dict[str, Any]) -> Settings:
+    path = Path(base.root, "runplan.toml")
+    settings = parse_settings(runs.read_input(path), str(path)) if path.exists() else Settings()
+    return msgspec.structs.replace(settings, **flags)
+
+
+def _saved_setup(folder: runs.RunFolder, run: Run) -> Setup:
+    path = folder.path / _SETUP_FILE
+    if run.started is None or not path.exists():
+        raise RunplanError(f"run {folder.id} holds too little to be resumed", "Start the plan again with runplan run.")
+    try:
+        return msgspec.json.decode(runs.read_input(path), type=Setup)
+    except ValueError as error:
+        raise RunplanError(f"{path}: {error}", "Restore the file, or start the plan again.") from None
+
+
+def _as_edited(setup: Setup) -> Setup:
+    """A person who asks for a retry has usually mended the plan or the settings. A plain resume reads neither."""
+    path = Path(setup.plan_path)
+    plan = parse_plan(runs.read_input(path), str(path)) if path.is_file() else setup.plan
+    if {task.id for task in plan.tasks} != {task.id for task in setup.plan.tasks}:
+        raise RunplanError(f"{path}: the plan no longer has this run's tasks", "Start it anew with runplan run.")
+    return msgspec.structs.replace(setup, plan=plan, settings=_settings(setup.base, setup.flags))
+
+
+def _host(folder: runs.RunFolder, setup: Setup, journal: Journal, run: Run, verbose: bool) -> Host:
+    secrets = Secrets(secrets_in(os.environ, setup.settings.secrets))
+    write_whole(folder.path / _SETUP_FILE, secrets.mask(msgspec.json.encode(setup).decode()).encode())
+    engine = Engine(Context(folder.id, str(folder.path.parent), setup.plan, setup.settings, secrets, run))
+    worktrees = Worktrees(setup.base, folder.path / "worktrees", run.landed or setup.base.commit)
+    return Host(engine, journal, Terminal(sys.stdout.buffer, verbose), worktrees, Inbox(folder))

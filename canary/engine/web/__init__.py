@@ -1,0 +1,1 @@
+"""HTTP views of a run, on loopback. They read the journal and never write it."""
