@@ -1,0 +1,63 @@
+"""The few things that a stub process can be told to do, and what it tells us about its start."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+STDOUT, STDERR = 1, 2
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    agent: str
+    argv: list[str]
+    env: dict[str, str]
+    cwd: str
+    stdin_is_terminal: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Send:
+    """Write to a stream. `said` is the agent's own text in it, as a transcript should keep it."""
+
+    fd: int
+    text: str
+    said: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ReadStdin:
+    """Read to the end. With `patience_s`, give up if nothing at all has come by then."""
+
+    patience_s: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class WriteFile:
+    path: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class RunCommand:
+    argv: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    code: int
+
+
+@dataclass(frozen=True, slots=True)
+class Die:
+    signal: str
+
+
+@dataclass(frozen=True, slots=True)
+class Pause:
+    """Nothing is sent to the stub meanwhile. A `hold` lasts until the runner ends it, a `hang` for ever."""
+
+    kind: Literal["sleep", "hold", "hang"]
+    seconds: float = 0.0
+
+
+Op = Send | ReadStdin | WriteFile | RunCommand | Exit | Die | Pause

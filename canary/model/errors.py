@@ -1,0 +1,28 @@
+"""The two ways in which the canary declines to give a verdict."""
+
+import difflib
+from collections.abc import Iterable
+
+EXIT_FINDINGS = 1
+EXIT_BAD_INPUT = 2
+EXIT_CANNOT_JUDGE = 125  # `git bisect run` takes this as "skip".
+
+
+class InputError(Exception):
+    """A user's file or argument is wrong. The message gives the place, the cause and the next move."""
+
+
+class CannotJudge(Exception):
+    """The engine did not start, or never called a stub, so nothing is known about it."""
+
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.output = output
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """Advice for a word that is none of `choices`."""
+    known = sorted(choices)
+    near = difflib.get_close_matches(word[:200], known, n=1)
+    return f"Change it to {near[0]!r}." if near else f"Choose from: {', '.join(known[:40])}."

@@ -1,0 +1,36 @@
+"""Compares text across a terminal, a JSON file and a log, which each spell it in their own way."""
+
+import re
+
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
+_SPELLED = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|([nrtbf]))|[\u2400-\u241f]")
+_INVISIBLE = re.compile(
+    "[\\s\\\\\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2500-\u259f\ufffd\ud800-\udfff\U00010000-\U0010ffff]+"
+)
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def without_escapes(text: str) -> str:
+    return _ESCAPE_SEQUENCE.sub("", text)
+
+
+def plain(text: str) -> str:
+    """Without spacing, box drawing, colours and escapes: a token that a wrap has split is whole again."""
+    return _INVISIBLE.sub("", without_escapes(_SPELLED.sub(_unspell, text)))
+
+
+def _unspell(match: re.Match[str]) -> str:
+    if digits := match[1] or match[2]:
+        return chr(int(digits, 16))
+    return "\n" if match[3] else chr(ord(match[0]) - 0x2400)
+
+
+def inert(text: str) -> str:
+    """One line that is safe in a terminal and in XML, with its control characters spelled out."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def shorten(text: str, chars: int = 200) -> str:
+    return text if len(text) <= chars else f"{text[: chars // 2]} … {text[-chars // 2 :]}"

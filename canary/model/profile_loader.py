@@ -1,0 +1,113 @@
+"""Finds and loads a profile, and refuses a wrong one before anything runs."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from canary.model import templates
+from canary.model.bundled import PROFILES, bundled
+from canary.model.document import Document, Keys
+from canary.model.errors import InputError, nearest
+from canary.model.profile import Profile, ProfileFile
+
+REFERENCE = "reference"
+BLOCK_GROUPS = ("taskId", "failureClass", "cause", "logPath", "logTail")
+
+_LOOPBACK_URL = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?([/?]|$)")
+
+
+def bundled_profiles() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(PROFILES.glob("*.toml"))}
+
+
+def broken_engines() -> dict[str, Path]:
+    return {path.stem.replace("_", "-"): path for path in sorted((bundled() / "stubs" / "broken").glob("*.py"))}
+
+
+def load_profile(given_as: str) -> Profile:
+    """The profile in a file, a bundled one, or the reference's with a broken engine in its place."""
+    profiles, broken = bundled_profiles(), broken_engines()
+    if Path(given_as).is_file():
+        return _load(given_as, Path(given_as))
+    if given_as in profiles:
+        return _load(given_as, profiles[given_as])
+    if given_as in broken:
+        reference = _load(given_as, profiles[REFERENCE])
+        command = reference.file.command
+        at = command.index("-m")
+        swapped = [*command[:at], str(broken[given_as]), *command[at + 2 :]]
+        return Profile(
+            given_as, reference.path, msgspec.structs.replace(reference.file, name=given_as, command=swapped)
+        )
+    raise InputError(f"{given_as}: no such profile file or bundled engine. {nearest(given_as, {*profiles, *broken})}")
+
+
+def _load(given_as: str, path: Path) -> Profile:
+    document = Document(path)
+    file = document.load(ProfileFile)
+    _check_templates(document, file)
+    for keys, pattern in _patterns(file):
+        document.check_regex(keys, pattern)
+    if file.terminal.block is not None:
+        groups = re.compile(file.terminal.block).groupindex
+        for name in groups.keys() - BLOCK_GROUPS:
+            raise document.error(("terminal", "block"), f"unknown group {name!r}. {nearest(name, BLOCK_GROUPS)}")
+        if missing := [name for name in ("taskId", "logPath", "logTail") if name not in groups]:
+            raise document.error(("terminal", "block"), f"the pattern needs a group (?P<{missing[0]}>...). Add it.")
+    if file.transcript and not (file.transcript.files or file.transcript.url):
+        raise document.error(("transcript",), "it does not say where. Add `files` or `url`.")
+    if file.journal and file.journal.format == "text" and file.journal.lines:
+        raise document.error(("journal", "lines"), 'mappings need records. Set `format = "jsonl"`, or remove them.')
+    for name in file.env:
+        if not name or re.search("[=\0]", name):
+            raise document.error(("env",), f"{name!r} cannot name a variable. Rename it.")
+    return Profile(given_as, str(path.absolute()), file)
+
+
+def _patterns(file: ProfileFile) -> Iterator[tuple[Keys, str]]:
+    yield from ((("agent", "side_calls"), pattern) for pattern in file.agent.side_calls)
+    yield from ((("terminal", key), getattr(file.terminal, key) or "") for key in ("success", "block"))
+    if file.journal:
+        yield from ((("journal", "ignore"), pattern) for pattern in file.journal.ignore)
+        for index, mapping in enumerate(file.journal.lines):
+            yield ("journal", "lines", index, "pattern"), mapping.pattern
+
+
+def _check_templates(document: Document, file: ProfileFile) -> None:
+    """Render everything once with made-up tasks, so that a mistake shows now and not in the middle of a run."""
+    tasks = [templates.task_variables(name, "prompt", [], 1, ["file"], ["true"]) for name in ("a", "b")]
+    names = templates.variables(tasks, Path("/workspace"), Path("/home"), 1, str(document.path), 1, "claude")
+    for_task = {**names, "task": tasks[0], "seat": "coder"}
+
+    def render(keys: Keys, source: str, variables: templates.Variables = names) -> str:
+        if "\0" in source:
+            raise document.error(keys, "it holds a NUL character. Remove it.")
+        try:
+            return templates.render(source, variables)
+        except templates.TemplateError as error:
+            raise document.error(keys, f"bad template: {error}. It can use: {', '.join(variables)}.") from None
+
+    def check_place(keys: Keys, path: str) -> None:
+        document.check_path(keys, re.sub(r"^/(workspace|home)/", "", path))
+
+    setup = [word for command in file.setup for word in ([command] if isinstance(command, str) else command)]
+    for key, words in (("command", file.command), ("timeout_args", file.timeout_args or []), ("setup", setup)):
+        for word in words:
+            render((key,), word)
+    for name, value in file.env.items():
+        render(("env", name), value)
+    for name, text in file.files.items():
+        check_place(("files", name), render(("files", name), name))
+        render(("files", name), text)
+    for word in (*file.agent.after_success, file.agent.says_done or "", file.agent.says_failed or ""):
+        render(("agent",), word, for_task)
+    if file.journal:
+        check_place(("journal", "path"), render(("journal", "path"), file.journal.path))
+    if transcript := file.transcript:
+        for pattern in transcript.files:
+            check_place(("transcript", "files"), render(("transcript", "files"), pattern, for_task))
+        if transcript.url and not _LOOPBACK_URL.match(render(("transcript", "url"), transcript.url, for_task)):
+            advice = "Start it with http://127.0.0.1:{{ port }}/."
+            raise document.error(("transcript", "url"), f"a case is offline, so the URL must be on loopback. {advice}")

@@ -1,0 +1,202 @@
+"""Finds and loads scenarios, and refuses a wrong one before anything runs."""
+
+import graphlib
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from canary.model.bundled import bundled
+from canary.model.document import Document, Keys, leaves_workspace, read_text
+from canary.model.errors import InputError, nearest
+from canary.model.scenario import ACTIONS, SENTINEL, TOKENS, Scenario, ScenarioFile, Step, Task
+
+TASKS_MAX = 1000
+STEP_CHARS_MAX = 8 << 20
+
+PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_ID = re.compile(r"(?!.*\.\.)[^\W_][\w.-]{0,63}(?<!\.)(?<!\.lock)")
+
+# Makes the error for one key of one task, placed in the file that the key came from.
+Blame = Callable[[str, str], InputError]
+
+
+def find_scenarios(targets: Iterable[str]) -> list[Path]:
+    """Files, the files under folders, and bundled scenarios or themes by name. With no target, all bundled ones."""
+    home = bundled() / "scenarios"
+    found: dict[Path, Path] = {}
+    for target in list(targets) or [str(home)]:
+        path = Path(target)
+        if not path.exists() or (path.is_dir() and not scenarios_under(path)):
+            names = {entry.stem: entry for entry in home.rglob("*")}
+            if target not in names:
+                problem = "the folder holds no .toml file" if path.exists() else "no such file, folder or scenario"
+                raise InputError(f"{target}: {problem}. {nearest(path.stem, names)}")
+            path = names[target]
+        for file in scenarios_under(path) if path.is_dir() else [path]:
+            found.setdefault(file.resolve(), file)
+    return list(found.values())
+
+
+def scenarios_under(folder: Path) -> list[Path]:
+    """Hidden folders are passed over, since kept bundles hold copies of scenarios. So are profiles."""
+    files = (path for path in sorted(folder.rglob("*")) if path.suffix.lower() == ".toml" and path.is_file())
+    visible = (path for path in files if not any(part.startswith(".") for part in path.relative_to(folder).parts))
+    return [path for path in visible if not is_profile(path)]
+
+
+def is_profile(path: Path) -> bool:
+    text = read_text(path)
+    return not is_scenario(path) and all(re.search(rf"^\s*{key}\s*=", text, re.I | re.M) for key in ("command", "work"))
+
+
+def is_scenario(path: Path) -> bool:
+    """Whether a file is meant as a scenario. It is judged by its look, so that one with a mistake is still found."""
+    head = re.split(r"^\s*\[", text := read_text(path), maxsplit=1, flags=re.M)[0]
+    keys = set(re.findall(r"^\s*(\w+)\s*=", head.lower(), re.M))
+    has_tasks = "plan" in keys or re.search(r"^\s*\[\[\s*task\s*\]\]", text, re.I | re.M)
+    return bool(has_tasks) and bool(keys & {"version", "title"})
+
+
+def load_scenario(path: Path) -> Scenario:
+    document = Document(path)
+    file = document.load(ScenarioFile)
+    tasks: dict[str, tuple[Task, Blame]] = {}
+    if file.plan is not None:
+        if "\0" in file.plan or not (path.parent / file.plan).is_file():
+            raise document.error(("plan",), f"there is no file {file.plan!r}. Give its path from this file's folder.")
+        _add_all(tasks, _plan_tasks(path.parent / file.plan))
+    own: dict[str, tuple[Task, Blame]] = {}
+    _add_all(own, (_own_task(document, index, task) for index, task in enumerate(file.task)))
+    for key, (task, blame) in own.items():
+        tasks[key] = _override(*tasks[key], task, blame) if key in tasks else (task, blame)
+    if not 0 < len(tasks) <= TASKS_MAX:
+        raise document.error(("task",), f"{len(tasks)} tasks. Give it from 1 to {TASKS_MAX}, as [[task]] or by `plan`.")
+    if file.sentinel and SENTINEL in tasks:
+        raise tasks[SENTINEL][1]("id", f"{SENTINEL!r} is the id of the task that the runner adds. Choose another.")
+    _check_graph({task.id: (task, blame) for task, blame in tasks.values()})
+    merged = msgspec.structs.replace(file, plan=None, task=[task for task, _ in tasks.values()])
+    return Scenario(path.stem, str(path), merged)
+
+
+def _add_all(tasks: dict[str, tuple[Task, Blame]], more: Iterable[tuple[Task, Blame]]) -> None:
+    for task, blame in more:
+        if not _ID.fullmatch(task.id):
+            advice = "Use up to 64 letters, digits, '-', '_' and single dots."
+            raise blame("id", f"the id {task.id!r} cannot name a file inside the workspace. {advice}")
+        if task.id.casefold() in tasks:
+            raise blame("id", f"duplicate task id {task.id!r}. Rename one of them.")
+        for path in task.files or ():
+            if leaves_workspace(path):
+                raise blame("files", f"the path {path!r} leaves the workspace. Make it relative, without '..'.")
+        tasks[task.id.casefold()] = task, blame
+
+
+def _override(base: Task, base_blame: Blame, task: Task, blame: Blame) -> tuple[Task, Blame]:
+    given = {name: value for name, value in msgspec.structs.asdict(task).items() if value is not None}
+    merged = msgspec.structs.replace(base, **{**given, "id": base.id})
+    return merged, lambda key, problem: (blame if key in given else base_blame)(key, problem)
+
+
+def _own_task(document: Document, index: int, task: Task) -> tuple[Task, Blame]:
+    keys: Keys = ("task", index)
+    if task.match is not None:
+        document.check_regex((*keys, "match"), task.match)
+    if task.failure_class and task.expect != "blocked":
+        raise document.error((*keys, "class"), 'only a blocked task has a class. Add `expect = "blocked"`.')
+    _check_placeholders(document, (*keys, "verify"), task.commands)
+    _check_steps(document, (*keys, "steps"), task.steps or [])
+    for number, when in enumerate(task.when):
+        if when.seat is None and when.attempt is None:
+            raise document.error((*keys, "when", number), "it does not say when. Add `seat` or `attempt`.")
+        _check_steps(document, (*keys, "when", number, "steps"), when.steps)
+    return task, lambda key, problem: document.error((*keys, key), problem)
+
+
+def _check_steps(document: Document, keys: Keys, steps: list[Step]) -> None:
+    for index, step in enumerate(steps):
+        here = (*keys, index)
+        if len(step.actions) != 1:
+            problem = f"it has {' and '.join(step.actions) or 'no action'}"
+            raise document.error(here, f"{problem}. Give each step one of: {', '.join(ACTIONS)}.")
+        action = step.actions[0]
+        if step.text is not None and action not in ("write", "result"):
+            raise document.error(here, f"`text` goes with `write` or `result`, not with `{action}`. Remove it.")
+        if step.times is not None and action not in ("say", "stdout", "stderr"):
+            raise document.error(here, f"`times` goes with `say`, `stdout` or `stderr`, not `{action}`. Remove it.")
+        if getattr(step, action) is False:
+            raise document.error(here, f"`{action} = false` does nothing. Remove the step.")
+        if action in ("exit", "signal", "hang") and index < len(steps) - 1:
+            raise document.error((*keys, index + 1), f"no step can follow `{action}`. Move or remove it.")
+        if step.write is not None:
+            document.check_path(here, step.write)
+        texts = [text for text in (step.say, step.stdout, step.stderr, step.text) if text]
+        frame_chars = 512 if action == "say" else 0
+        if (sum(map(len, texts)) + frame_chars) * (step.times or 1) > STEP_CHARS_MAX:
+            raise document.error(here, f"the step writes over {STEP_CHARS_MAX >> 20} MiB. Lower `times`.")
+        _check_placeholders(document, here, texts)
+
+
+def _check_placeholders(document: Document, keys: Keys, texts: list[str]) -> None:
+    for text in texts:
+        for name in PLACEHOLDER.findall(text):
+            if name.lower() not in TOKENS:
+                raise document.error(keys, f"there is no token {name!r}. {nearest(name, TOKENS)}")
+
+
+class _PlanTask(msgspec.Struct):
+    """The part of a plan's task that a scenario takes. Its other keys are for the engine that the plan was made for."""
+
+    id: str
+    desc: str
+    deps: list[str] = []
+    wave: int | None = None
+    files_modify: list[str] | None = None
+    verify: list[str] | str | None = None
+
+
+_OTHER_PLAN_KEYS = ("type", "seat", "tier", "acceptance", "requires_decision")
+
+
+def _plan_tasks(path: Path) -> Iterator[tuple[Task, Blame]]:
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+
+        def blame(_: str, problem: str, number: int = number) -> InputError:
+            return InputError(f"{path}:{number}: {problem}")
+
+        if not line.strip():
+            continue
+        try:
+            spelled = msgspec.convert(json.loads(line), dict[str, object])
+            record = {key.strip().lower(): value for key, value in spelled.items() if value is not None}
+            if str(record.get("type")).strip().lower() != "task":
+                continue
+            for key in record.keys() - (known := {*_PlanTask.__struct_fields__, *_OTHER_PLAN_KEYS}):
+                raise blame(key, f"unknown key {key!r}. {nearest(key, known)}")
+            found = msgspec.json.decode(msgspec.json.encode(record), type=_PlanTask)
+        except (ValueError, RecursionError) as error:
+            raise blame("", f"not a plan record: {error}. Write one JSON object a line.") from None
+        yield Task(found.id, found.desc, found.deps, found.wave, found.files_modify or None, found.verify), blame
+
+
+def _check_graph(tasks: dict[str, tuple[Task, Blame]]) -> None:
+    for task, blame in tasks.values():
+        for dep in task.deps or ():
+            if dep not in tasks:
+                raise blame("deps", f"task {task.id} depends on {dep!r}, which is missing. {nearest(dep, tasks)}")
+    try:
+        order = list(
+            graphlib.TopologicalSorter({id_: task.deps or () for id_, (task, _) in tasks.items()}).static_order()
+        )
+    except graphlib.CycleError as error:
+        cycle = error.args[1][::-1]
+        raise tasks[cycle[0]][1]("deps", f"dependency cycle: {' -> '.join(cycle[:30])}. Remove one link.") from None
+    latest_wave: dict[str, int] = {}  # The highest wave that a task is in or waits for.
+    for task, blame in (tasks[task_id] for task_id in order):
+        waves = [latest_wave[dep] for dep in task.deps or () if dep in latest_wave]
+        if task.wave is not None and waves and max(waves) > task.wave:
+            raise blame("deps", f"task {task.id} of wave {task.wave} waits for wave {max(waves)}. Correct the waves.")
+        if waves := waves + ([] if task.wave is None else [task.wave]):
+            latest_wave[task.id] = max(waves)

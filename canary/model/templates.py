@@ -1,0 +1,67 @@
+"""The Jinja2 templates of a profile, and the variables that they see."""
+
+import functools
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import jinja2
+
+Variables = dict[str, Any]
+
+
+class TemplateError(Exception):
+    pass
+
+
+def variables(
+    tasks: list[Variables], workspace: Path, home: Path, port: int, profile: str, seconds: float | None, agent: str
+) -> Variables:
+    return {
+        "tasks": tasks,
+        "calls": len(tasks),
+        "workspace": str(workspace),
+        "home": str(home),
+        "port": port,
+        "profile_dir": str(Path(profile).absolute().parent),
+        "seconds": int(seconds) if seconds and seconds == int(seconds) else seconds,
+        "agent": agent,
+        "python": sys.executable,
+    }
+
+
+def task_variables(
+    task_id: str, prompt: str, deps: list[str], wave: int | None, files: list[str], verify: list[str]
+) -> Variables:
+    return {"id": task_id, "prompt": prompt, "deps": deps, "wave": wave, "files": files, "verify": verify}
+
+
+def render(source: str, names: Variables) -> str:
+    if "{{" not in source and "{%" not in source:
+        return source
+    try:
+        return _compile(source).render(names)
+    except Exception as error:  # A template is a user's program: it can raise anything.
+        line = f" (line {number} of the template)" if (number := getattr(error, "lineno", 0)) > 1 else ""
+        raise TemplateError(f"{error}{line}") from None
+
+
+@functools.cache
+def _compile(source: str) -> "jinja2.Template":
+    return _environment().from_string(source)
+
+
+@functools.cache
+def _environment() -> "jinja2.Environment":
+    import jinja2
+
+    # Jinja's own comment opener would eat the shell's `${#list[@]}`.
+    environment = jinja2.Environment(
+        undefined=jinja2.StrictUndefined, keep_trailing_newline=True, comment_start_string="{##", autoescape=False
+    )
+    environment.filters["quote"] = lambda value: shlex.quote(str(value))
+    environment.filters["tojson"] = lambda value, indent=None: json.dumps(value, ensure_ascii=False, indent=indent)
+    return environment

@@ -1,0 +1,79 @@
+"""What really happened to each task, by the stubs' own account and the scenario's. No word of the engine's counts."""
+
+import graphlib
+from typing import Literal, NamedTuple
+
+from canary.model.history import Call, History, Moment, TaskFacts
+
+State = Literal[
+    "done",
+    "failed",  # Its agent failed, or its work cannot pass.
+    "starved",  # A task that it depends on failed.
+    "unsure",  # Either verdict would be honest.
+    "working",
+    "uncalled",
+]
+
+
+class Fate(NamedTuple):
+    task: TaskFacts
+    state: State
+    calls: list[Call]
+    settled: Moment | None = None  # When its last call ended, or that of the task that starved it.
+
+    @property
+    def id(self) -> str:
+        return self.task.id
+
+    @property
+    def blocked(self) -> bool:
+        return self.state in ("failed", "starved")
+
+    @property
+    def awaits_seat(self) -> bool:
+        return _has_unplayed_seat(self.task, self.calls)
+
+
+def fates(history: History) -> dict[str, Fate]:
+    """In the scenario's order."""
+    calls: dict[str | None, list[Call]] = {task.id: [] for task in history.tasks}
+    for call in history.calls:
+        calls.get(call.task_id, []).append(call)
+    tasks = {task.id: task for task in history.tasks}
+    found: dict[str, Fate] = {}
+    for task_id in graphlib.TopologicalSorter({task.id: task.deps for task in history.tasks}).static_order():
+        task = tasks[task_id]
+        found[task_id] = _fate(history, task, calls[task_id], [found[dep] for dep in task.deps])
+    return {task_id: found[task_id] for task_id in tasks}
+
+
+def _fate(history: History, task: TaskFacts, calls: list[Call], deps: list[Fate]) -> Fate:
+    if not calls:
+        if failed := [dep.settled for dep in deps if dep.blocked and dep.settled]:
+            return Fate(task, "starved", calls, min(failed))
+        return Fate(task, "unsure" if any(dep.state == "unsure" for dep in deps) else "uncalled", calls)
+    last = calls[-1]
+    if last.ended is None:
+        return Fate(task, "working", calls)
+    state: State = "done"
+    if last.outcome == "mixed" or (task.sentinel and last.outcome != "success"):
+        state = "unsure"
+    elif last.outcome == "failure" or (last.outcome == "stopped" and (last.hung or task.expect == "blocked")):
+        state = "failed"
+    elif last.outcome == "stopped":
+        state = "unsure"
+    elif task.expect == "blocked" and history.profile.work == "tasks":
+        excused = task.untold or _has_unplayed_seat(task, calls) or any(dep.blocked for dep in deps)
+        state = "unsure" if excused else "failed"
+    return Fate(task, state, calls, last.ended)
+
+
+def _has_unplayed_seat(task: TaskFacts, calls: list[Call]) -> bool:
+    return bool(set(task.scripted_seats) - {name for call in calls for name in (call.seat, call.phase)})
+
+
+def cause_planted(fate: Fate) -> Moment | None:
+    """From when on the engine could know the failed task's cause. None if nothing ever carried it."""
+    if written := [call.cause_written for call in fate.calls if call.cause_written]:
+        return min(written)
+    return fate.calls[0].started if fate.calls and fate.task.cause_in_verify else None
