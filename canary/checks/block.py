@@ -1,0 +1,115 @@
+"""`failure-block`: the three-line block is there live and once, and each of its lines is true."""
+
+import re
+
+from canary.checks.common import at, combine, find_token, hold_ended, looks_after, no_hold, on_screen, screen_end
+from canary.model.blocks import Block, find_blocks
+from canary.model.finding import Finding
+from canary.model.history import History, Look
+from canary.model.plain import plain, shorten
+from canary.model.truth import Fate, fates
+
+_ELLIPSIS = re.compile(r"^\s*(…|\.\.\.)")
+_SAYS_CUT = re.compile(r"…|\.\.\.|trunc|\bcut\b", re.IGNORECASE)
+
+
+def failure_block(history: History) -> Finding:
+    pattern = history.profile.terminal.block
+    if pattern is None:
+        return Finding.skipped("the profile has no terminal.block")
+    screens = _Screens(pattern)
+    findings = []
+    for fate in fates(history).values():
+        if fate.blocked:
+            findings.append(_explained(history, fate, screens))
+        elif fate.state == "done" and not fate.task.sentinel and history.last_look:
+            for block in screens.blocks(history.last_look, fate.id)[:1]:
+                message = f"{fate.id} was blocked, although its agent succeeded and the scenario expects it done"
+                findings.append(Finding.failed(message, map(on_screen, block.lines)))
+    return combine(findings, "no task was blocked")
+
+
+class _Screens:
+    """The blocks of each look, by task, found once."""
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern = pattern
+        self._found: dict[int, dict[str | None, list[Block]]] = {}
+
+    def blocks(self, look: Look | None, task_id: str) -> list[Block]:
+        if look is None:
+            return []
+        if look.at.seq not in self._found:
+            by_task = self._found[look.at.seq] = {}
+            for block in find_blocks(self._pattern, look.lines):
+                by_task.setdefault(block.fields["taskId"], []).append(block)
+        return self._found[look.at.seq].get(task_id, [])
+
+
+def _explained(history: History, fate: Fate, screens: _Screens) -> Finding:
+    assert fate.settled
+    looks = looks_after(history, fate.settled)
+    live = next((look for look in looks if screens.blocks(look, fate.id)), None)
+    final = screens.blocks(history.last_look, fate.id)
+    advice = "Print the block when the task is blocked, and flush; a recap may repeat it."
+    if looks and not live:
+        evidence = [
+            at(fate.settled, f"{fate.id} could no longer succeed"),
+            *screen_end(looks[-1]),
+            hold_ended(looks[-1]),
+        ]
+        if final:
+            evidence += map(on_screen, final[0].lines)
+            return Finding.failed(f"{fate.id} was explained only after the hold ended", evidence, advice)
+        return Finding.failed(f"{fate.id} never got a failure block", evidence, advice)
+
+    look = live or history.last_look
+    if look is None or (history.ending != "exited" and not live):
+        return no_hold(history, f"after {fate.id} last failed")
+    if not (blocks := screens.blocks(look, fate.id)):
+        if history.profile.fail_fast:
+            return no_hold(history, "")
+        return Finding.failed(f"{fate.id} never got a failure block", screen_end(look), advice)
+    # What is printed once every agent has ended is the recap, which may repeat a block.
+    recap_from = max(call.ended or call.started for call in history.calls)
+    during_run = max(blocks if live else [], [block for block in final if block.at < recap_from], key=len)
+    if len(during_run) > 1:
+        evidence = [on_screen(block.lines[0]) for block in during_run]
+        return Finding.failed(f"{fate.id} got {len(during_run)} failure blocks", evidence, "Print one, at block time.")
+    evidence = [on_screen(line) for line in blocks[0].lines]
+    if untruth := _untruth(fate, blocks[0], look):
+        return Finding.failed(f"the block of {fate.id} {untruth[0]}", evidence + untruth[1:])
+    if not live:
+        return no_hold(history, f"after {fate.id} last failed")
+    return Finding.passed(f"{fate.id} was explained live", [*evidence, hold_ended(live)])
+
+
+def _untruth(fate: Fate, block: Block, look: Look) -> list[str]:
+    """What is wrong with the block, followed by evidence; or nothing."""
+    fields, task = block.fields, fate.task
+    if task.failure_class and fields.get("failureClass", task.failure_class) != task.failure_class:
+        return [f"has class {fields['failureClass']}, not {task.failure_class}"]
+    if "cause" in fields and not (fields["cause"] or "").strip():
+        return ["gives no cause"]
+    path, tail = fields.get("logPath"), fields.get("logTail")
+    if not path:
+        return ["names no log"] if fate.calls else []
+    log = look.logs.get(path)
+    if log is None or log.text is None:
+        return ["names a log that does not exist"]
+    last_line = next((line for line in reversed(log.text.split("\n")) if plain(line)), "")
+    ends = f"         the log ends: {shorten(last_line)}"
+    if not (shown := plain(_ELLIPSIS.sub("", tail or ""))):
+        return ["has no tail", ends] if last_line else []
+    if not plain(log.text[-len(last_line) - 100 * len(tail or "") - 4096 :]).endswith(shown):
+        return ["has a tail that is not the end of its log", ends]
+    is_cut = len(plain(tail or "")) < len(plain(last_line.rstrip().rpartition("\r")[2]))
+    if is_cut and not _SAYS_CUT.search(block.lines[-1].text):
+        return ["has a tail that is cut and does not say so", ends]
+    if fate.calls and (task.cause_in_verify or all(call.cause_written for call in fate.calls)):
+        if not log.cut and task.cause not in plain(log.text):
+            return ["names a log that does not hold the cause"]
+        started = fate.calls[0].started
+        if find_token(look.lines, task.cause, started) and not find_token(block.lines, task.cause, started):
+            return [f"leaves out the cause, {task.cause}"]
+    return []

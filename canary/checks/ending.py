@@ -1,0 +1,92 @@
+"""`exit-honest` and `finishes`: how the run ended."""
+
+import re
+import signal
+
+from canary.checks.common import at, on_screen, screen_end
+from canary.model.finding import Finding
+from canary.model.history import History, Line
+from canary.model.plain import plain
+from canary.model.truth import Fate, fates
+
+# How Python, Go, Rust, Node.js and the JVM begin or end the report of an uncaught error.
+_CRASH = re.compile(
+    r"^[\W\s]*Traceback \(most recent call last\)|^goroutine \d+ \[running\]|^thread '.*' .*panicked at"
+    r"|^Node\.js v\d|^Exception in thread "
+)
+_LINES_AFTER_CRASH_MAX = 3
+
+
+def exit_honest(history: History) -> Finding:
+    code = history.exit_code
+    if code is None or history.last_look is None:
+        return Finding.skipped("the engine did not exit, which `finishes` reports")
+    found = list(fates(history).values())
+    if history.profile.work == "iterations":
+        calls = [call for call in history.calls if call.task_id]
+        all_failed = all(call.outcome == "failure" or (call.hung and call.outcome == "stopped") for call in calls)
+        trouble = "every call failed" if all_failed else None
+        all_well = all(call.outcome == "success" for call in calls)
+    else:
+        blocked = [fate.id for fate in found if fate.blocked]
+        trouble = f"{', '.join(blocked[:5])} {'was' if len(blocked) == 1 else 'were'} blocked" if blocked else None
+        all_well = all(fate.state == "done" for fate in found)
+    evidence = [*screen_end(history.last_look), at(history.last_look.at, f"exit code {code}")]
+    if trouble and code == 0:
+        return Finding.failed(f"it exited 0 although {trouble}", evidence, "Derive the exit code from the outcomes.")
+    if trouble:
+        return Finding.passed(f"it exited {code}, and {trouble}")
+    if any(fate.state == "uncalled" for fate in found) and not any(fate.blocked for fate in found):
+        return Finding.skipped("the engine left tasks out, which `finishes` reports")
+    if all_well and code != 0:
+        return Finding.failed(f"it exited {code} although all went well", evidence, "Exit 0 when every task is done.")
+    return Finding.passed("it exited 0, and all went well" if all_well else "mixed outcomes allow any exit code")
+
+
+def finishes(history: History) -> Finding:
+    assert history.last_look
+    screen = screen_end(history.last_look)
+    if history.ending == "hung":
+        advice = "Read both streams while the agent runs, and close its stdin. For a slow engine, raise max_gap_s."
+        return Finding.failed(f"the engine hung: {history.ending_detail}", screen, advice)
+    if history.ending == "runaway":
+        return Finding.failed(f"the engine did not stop: {history.ending_detail}", screen, "Put a limit on retries.")
+    if history.exit_code is not None and history.exit_code < 0:
+        name = next((member.name for member in signal.Signals if member == -history.exit_code), "a signal")
+        return Finding.failed(f"the engine died of {name}", screen)
+    if history.exit_code and (line := _crash(history)):
+        return Finding.failed("the engine crashed", dict.fromkeys([on_screen(line), *screen]))
+
+    found = list(fates(history).values())
+    excused = history.profile.fail_fast and any(_went_wrong(fate) for fate in found)
+    if not excused:
+        advice = "Go on with the other tasks, or say `fail_fast = true` in the profile."
+        if missed := [fate.id for fate in found if fate.state == "uncalled"]:
+            strays = [at(c.started, f"it ran {c.agent}, but {c.problem}") for c in history.calls if c.problem][:3]
+            return Finding.failed(
+                f"the engine ended without a call for {', '.join(missed[:5])}", strays + screen, advice
+            )
+        if history.abandoned:
+            task_id = history.calls[history.abandoned[0] - 1].task_id
+            return Finding.failed(f"the engine exited while the agent of {task_id} was working", screen, advice)
+    return Finding.passed(f"it exited after {len(history.calls)} calls")
+
+
+def _went_wrong(fate: Fate) -> bool:
+    return fate.blocked or fate.task.expect == "blocked" or any(call.outcome != "success" for call in fate.calls)
+
+
+def _crash(history: History) -> Line | None:
+    """A runtime's report of an uncaught error, as the last thing printed. The engine may also be quoting
+    one that an agent or a failing verify command wrote.
+    """
+    assert history.last_look
+    lines = [line for line in history.last_look.lines if line.text]
+    start = next((index for index in reversed(range(len(lines))) if _CRASH.search(lines[index].text)), None)
+    if start is None or any(call.started > lines[start].at for call in history.calls):
+        return None
+    after = [line for line in lines[start + 1 :] if not re.match(r"[\s\u2500-\u257f]|[\w./*()]+\(.*\)$", line.text)]
+    last = plain(lines[-1].text).lstrip("|>")
+    quoted = any(last in plain(end) for call in history.calls for end in call.stream_ends.values())
+    quoted = quoted or any(task.verify and task.expect == "blocked" for task in history.tasks)
+    return lines[start] if len(after) <= _LINES_AFTER_CRASH_MAX and not quoted else None

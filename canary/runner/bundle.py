@@ -1,0 +1,60 @@
+"""The folder that a red case leaves: what ran, what was seen, and the files that the engine wrote."""
+
+import contextlib
+import hashlib
+import os
+import re
+import shutil
+from pathlib import Path
+
+import msgspec
+
+from canary import __version__
+from canary.model.case import Case
+from canary.model.errors import InputError
+from canary.model.finding import Result
+from canary.model.history import History
+
+WORKSPACE_BYTES_MAX = 64 << 20
+
+
+def keep(out: Path, case: Case, history: History, result: Result, scratch: Path) -> Result:
+    """The same case always gets the same folder, so that repeating it does not pile bundles up."""
+    digest = hashlib.sha256(msgspec.json.encode([case.scenario.path, case.profile.path, case.agent, case.seed]))
+    name = re.sub(r"[^\w.-]+", "_", f"{case.profile.file.name[:40]}-{case.scenario.name[:60]}-{case.io}")
+    folder = out / f"{name}-{digest.hexdigest()[:6]}"
+    result = msgspec.structs.replace(result, bundle=str(folder))
+    assert history.last_look
+    files = {
+        ".gitignore": b"*\n",
+        "case.json": _json({"version": 1, "canary": __version__, "case": case, "result": result}),
+        "history.json": _json(history),
+        "screen.txt": "".join(line.text + "\n" for line in history.last_look.lines).encode(),
+        "terminal.raw": "".join(chunk.text for chunk in history.printed).encode(),
+    }
+    try:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        for file_name, data in files.items():
+            (folder / file_name).write_bytes(data)
+    except OSError as error:
+        raise InputError(f"{out}: cannot keep a bundle here: {error.strerror}. Choose another --out.") from None
+    _copy_files(scratch / "work", folder / "workspace")
+    return result
+
+
+def _json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n"
+
+
+def _copy_files(source: Path, target: Path) -> None:
+    """Regular files only, without git's own."""
+    room = WORKSPACE_BYTES_MAX
+    for parent, folders, names in os.walk(source):
+        folders[:] = [name for name in folders if name != ".git"]
+        for path in (Path(parent, name) for name in names if name != ".git"):
+            with contextlib.suppress(OSError):
+                if path.is_file() and not path.is_symlink() and (size := path.stat().st_size) <= room:
+                    room -= size
+                    (copy := target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(path, copy)

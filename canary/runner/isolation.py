@@ -1,0 +1,73 @@
+"""Keeps a case off the network, and makes sure that nothing outlives it."""
+
+import contextlib
+import ctypes
+import fcntl
+import os
+import socket
+import struct
+import sys
+from pathlib import Path
+
+import psutil
+
+MARK = "CANARY_CASE"
+
+_CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
+_SIOCSIFFLAGS, _IFF_UP = 0x8914, 0x1
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def enter_loopback_only() -> None:
+    """Move this process, which must have one thread, into a network namespace that has only loopback."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    uid, gid = os.geteuid(), os.getegid()
+    if libc.unshare(_CLONE_NEWNET) != 0:
+        if libc.unshare(_CLONE_NEWUSER | _CLONE_NEWNET) != 0:
+            raise OSError(ctypes.get_errno(), "namespaces are refused")
+        # The engine keeps our own ids: some agents refuse to run as root.
+        Path("/proc/self/setgroups").write_text("deny")
+        Path("/proc/self/uid_map").write_text(f"{uid} {uid} 1")
+        Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
+    with socket.socket() as control:
+        fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+
+
+def can_isolate() -> bool:
+    """Tried in a child: some systems let the first step succeed and refuse the next, and there is no way back."""
+    if sys.platform != "linux":
+        return False
+    if (pid := os.fork()) == 0:
+        try:
+            enter_loopback_only()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return os.waitpid(pid, 0)[1] == 0
+
+
+def adopt_orphans() -> None:
+    """On Linux, whatever a descendant leaves behind becomes our child, even under `setsid env -i`."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def descendants(mark: str | None = None) -> list[psutil.Process]:
+    """Where orphans cannot be adopted, those that still carry the case's mark are found by it."""
+    found = set(psutil.Process().children(recursive=True))
+    if mark and sys.platform != "linux":
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error, OSError):
+                if process.environ().get(MARK) == mark:
+                    found.add(process)
+    return list(found)
+
+
+def kill_descendants(mark: str | None = None) -> None:
+    for _ in range(50):  # One may fork while the others are being killed.
+        if not (alive := descendants(mark)):
+            return
+        for process in alive:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(alive, timeout=0.2)

@@ -1,0 +1,172 @@
+"""The offline workspace of one case: a fresh repository, HOME and TMPDIR, the stubs on PATH, and no secrets."""
+
+import os
+import shlex
+import shutil
+import site
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+from canary.agents.cast import Role
+from canary.agents.director import PERSONAS
+from canary.model import templates
+from canary.model.bundled import bundled
+from canary.model.case import Case
+from canary.model.document import leaves_workspace
+from canary.model.errors import CannotJudge, InputError
+from canary.model.history import TaskFacts
+from canary.runner.isolation import MARK
+
+COLUMNS, ROWS = 200, 50
+SETUP_TIMEOUT_S = 120
+
+_GITCONFIG = """[user]
+name = Canary
+email = canary@localhost
+[init]
+defaultBranch = main
+[maintenance]
+auto = false
+"""
+
+
+class Workspace:
+    def __init__(self, case: Case, roles: list[Role], scratch: Path, caller_path: str) -> None:
+        self.profile = case.profile.file
+        self.root = scratch / "work"
+        self.home = scratch / "home"
+        self.socket = scratch / "sock"
+        self._case = case
+        self._roles = roles
+        self._scratch = scratch
+        self._tasks = {
+            role.id: templates.task_variables(
+                role.id, role.prompt, role.task.deps or [], role.task.wave, role.task.paths, role.verify
+            )
+            for role in roles
+        }
+        seconds = case.scenario.file.seconds
+        self._names = templates.variables(
+            list(self._tasks.values()), self.root, self.home, _free_port(), case.profile.path, seconds, case.agent
+        )
+        folders = [os.path.abspath(folder) for folder in caller_path.split(os.pathsep)]
+        self.env = {
+            "PATH": os.pathsep.join(folders),
+            "HOME": str(self.home),
+            "TMPDIR": str(scratch / "tmp"),
+            "PWD": str(self.root),
+            "LANG": "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8",
+            "TERM": "xterm-256color",
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "PYTHONUSERBASE": site.getuserbase(),  # Or a fresh HOME would lose what `pip install --user` put there.
+            MARK: str(scratch),
+        }
+        self.env.update({name: self.render(value) for name, value in self.profile.env.items()})
+        self.env["PATH"] = f"{scratch / 'bin'}{os.pathsep}{self.env['PATH']}"  # No profile can reach a real agent.
+
+    def render(self, source: str, task_id: str | None = None, seat: str | None = None) -> str:
+        names = {**self._names, "task": self._tasks[task_id], "seat": seat} if task_id else self._names
+        return self._render(source, names)
+
+    def _render(self, source: str, names: templates.Variables) -> str:
+        try:
+            return templates.render(source, names)
+        except templates.TemplateError as error:
+            place = f"{self._case.profile.path}: with scenario {self._case.scenario.name}"
+            raise InputError(f"{place}, a template fails: {error}. Correct it.") from None
+
+    def argv(self) -> list[str]:
+        time_limit = self.profile.timeout_args if self._case.scenario.file.seconds else None
+        argv = [self.render(word) for word in self.profile.command + (time_limit or [])]
+        program = str(self.root / argv[0]) if "/" in argv[0] else shutil.which(argv[0], path=self.env["PATH"])
+        if program is None:
+            advice = f"Install it with: {self.profile.install}" if self.profile.install else "Install it."
+            raise CannotJudge(f"the engine did not start: {argv[0]!r} is not on PATH. {advice}")
+        return [program, *argv[1:]]
+
+    def build(self) -> None:
+        for folder in (self.root, self.home, self._scratch / "tmp", self._scratch / "bin"):
+            folder.mkdir()
+        stub = [sys.executable, "-I", "-S", str(bundled() / "stubs" / "agent.py"), str(self.socket)]
+        for name in PERSONAS:  # The socket is named in the shim, since harnesses filter the environment.
+            self._write(self._scratch / "bin" / name, f'#!/bin/sh\nexec {shlex.join([*stub, name])} "$@"\n')
+        self._write(self.home / ".gitconfig", _GITCONFIG)
+        self._write(self.root / "README.md", "# The user's project\n")
+        for name, text in self.profile.files.items():
+            self._write(self._inside(self.render(name)), self.render(text))
+        for words in (["init", "-q", "--template="], ["add", "-A"], ["commit", "-qm", "The user's own work"]):
+            self._run(["git", *words])
+        for command in self.profile.setup:
+            self._run([self.render(word) for word in (["sh", "-c", command] if isinstance(command, str) else command)])
+
+    def _inside(self, name: str) -> Path:
+        folder = self.home if name.startswith(f"{self.home}/") else self.root
+        if leaves_workspace(rest := name.removeprefix(f"{folder}/")):
+            raise InputError(f"{self._case.profile.path}: files: {name!r} leaves the workspace. Make it relative.")
+        return folder / rest
+
+    def _write(self, path: Path, text: str) -> None:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+            path.chmod(0o755 if text.startswith("#!") else 0o644)
+        except OSError as error:
+            raise InputError(f"{self._case.profile.path}: files: {path.name}: {error.strerror}. Rename it.") from None
+
+    def _run(self, argv: list[str]) -> None:
+        log = self._scratch / "setup.log"  # Not a pipe: a set-up command may leave a server running.
+        try:
+            with log.open("wb") as output:
+                subprocess.run(
+                    argv,
+                    cwd=self.root,
+                    env=self.env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    timeout=SETUP_TIMEOUT_S,
+                    check=True,
+                )
+        except (OSError, subprocess.SubprocessError) as error:
+            said = log.read_bytes()[-4000:].decode(errors="replace")
+            raise CannotJudge(f"the engine did not start: its set-up failed: {error}", said) from None
+
+    def facts(self) -> list[TaskFacts]:
+        told_deps, told_verify = self._is_told("deps"), self._is_told("verify")
+        facts = []
+        for role in self._roles:
+            task, cause = role.task, role.tokens["cause"]
+            verify = [role.plant(command) for command in task.commands]
+            files = [role.plant(step.text or "") for step in task.steps or () if step.write]
+            facts.append(
+                TaskFacts(
+                    task.id,
+                    cause,
+                    task.expect,
+                    task.failure_class,
+                    deps=(task.deps or []) if told_deps else [],
+                    verify=verify if told_verify else [],
+                    cause_in_verify=told_verify and bool(verify) and any(cause in text for text in verify + files),
+                    untold=bool(verify and not told_verify) or bool(task.deps and not told_deps),
+                    scripted_seats=[when.seat for when in task.when if when.seat],
+                    sentinel=role.sentinel,
+                )
+            )
+        return facts
+
+    def _is_told(self, field: str) -> bool:
+        """Whether the profile passes a field of the tasks on: it does if its output depends on it."""
+        if self.profile.work == "iterations":
+            return False
+        setup = [word for entry in self.profile.setup for word in ([entry] if isinstance(entry, str) else entry)]
+        sources = [*self.profile.command, *self.profile.files.values(), *self.profile.env.values(), *setup]
+        other = {**self._names, "tasks": [{**task, field: ["other"]} for task in self._tasks.values()]}
+        return any(self.render(source) != self._render(source, other) for source in sources)
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port: int = probe.getsockname()[1]
+        return port
