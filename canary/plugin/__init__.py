@@ -1,0 +1,121 @@
+"""The pytest plugin: each scenario file that pytest is pointed at becomes its cases.
+
+It is loaded by every pytest run where the package is installed, so until it meets a TOML file it imports nothing.
+"""
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from canary.plugin.session import Session
+
+OPTIONS = {
+    "engine": ("reference", "profile file, or the name of a bundled engine"),
+    "io": ("both", "pty, pipe or both"),
+    "agent": ("claude", "claude, codex or both"),
+    "seed": ("0", "seed of the planted tokens and the prose"),
+    "out": (".canary", "folder for the bundles of red cases"),
+    "json": ("", "write a JSON report to this file"),
+    "junit": ("", "write a JUnit report to this file"),
+}
+
+_SESSION: pytest.StashKey["Session"] = pytest.StashKey()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("canary", "harness-canary scenarios")
+    for name, (default, meaning) in OPTIONS.items():
+        group.addoption(f"--canary-{name}", help=f"{meaning} (default: {default or 'none'})")
+        parser.addini(f"canary_{name}", meaning, default=default)
+    group.addoption("--canary-scenario", action="append", metavar="FILE", help="run this scenario and nothing else")
+
+
+def session_of(config: pytest.Config) -> "Session":
+    if _SESSION not in config.stash:
+        from canary.plugin.session import Session
+
+        config.stash[_SESSION] = Session(config, {name: _option(config, name) for name in OPTIONS})
+    return config.stash[_SESSION]
+
+
+def _option(config: pytest.Config, name: str) -> str:
+    """A path in the settings file is taken from that file's folder, as pytest's own are."""
+    if (given := config.getoption(f"canary_{name}")) is not None:
+        return str(given)
+    value = str(config.getini(f"canary_{name}"))
+    is_path = name in ("out", "json", "junit") or (config.rootpath / value).is_file()
+    return str(config.rootpath / value) if value and is_path else value
+
+
+def _targets(config: pytest.Config) -> list[Path]:
+    """The paths that pytest was pointed at. A bare `pytest` points at nothing, and so runs no scenario."""
+    if config.args_source is pytest.Config.ArgsSource.INVOCATION_DIR:
+        return []
+    return [Path(config.invocation_params.dir, arg.partition("::")[0]).resolve() for arg in config.args]
+
+
+def _is_ours(config: pytest.Config, target: Path) -> bool:
+    """Whether every TOML file here is meant as a scenario, so that a broken one is an error and not passed over."""
+    inside = target.relative_to(config.rootpath) if target.is_relative_to(config.rootpath) else target
+    return "scenarios" in (target.name, *inside.parts) if target.is_dir() else target.suffix.lower() == ".toml"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    config = session.config
+    targets = [target for target in _targets(config) if _is_ours(config, target)]
+    if targets and not hasattr(config, "workerinput"):
+        session_of(config).refuse_bad_input(targets)
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path.suffix.lower() != ".toml":
+        return None
+    config = parent.config
+    if not (targets := [target for target in _targets(config) if file_path.resolve().is_relative_to(target)]):
+        return None
+    return session_of(config).collect(parent, file_path, any(_is_ours(config, target) for target in targets))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectReport | None:
+    """Listed scenarios bypass pytest's search, which would read their neighbours and take `[` or `::` for syntax."""
+    paths = collector.config.getoption("canary_scenario")
+    if not paths or not isinstance(collector, pytest.Session):
+        return None
+    files = session_of(collector.config).collect_listed(collector, paths)
+    return pytest.CollectReport(collector.nodeid, "passed", None, list(files))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if call.when == "call" and (outcome := getattr(item, "canary_outcome", None)):
+        vars(report)["canary_outcome"] = outcome  # As text, which xdist carries from a worker to the controller.
+    return report
+
+
+class _Listener:
+    """pytest gives `pytest_runtest_logreport` no config."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if outcome := getattr(report, "canary_outcome", None):
+            session_of(self._config).take(outcome)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not hasattr(config, "workerinput"):  # Only the controller reports.
+        config.pluginmanager.register(_Listener(config))
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    if _SESSION in session.config.stash:
+        session.config.stash[_SESSION].finish(session)

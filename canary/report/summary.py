@@ -1,0 +1,46 @@
+"""All that one run of the canary found, and the exit code that follows from it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_FINDINGS
+from canary.model.finding import Result, Unjudged, Verdict
+
+EXIT_INTERRUPTED = 130
+
+
+@dataclass
+class Summary:
+    engine: str
+    results: list[Result] = field(default_factory=list)
+    unjudged: list[Unjudged] = field(default_factory=list)
+    bad_input: str | None = None
+    interrupted: bool = False
+
+    @property
+    def ordered(self) -> list[Result]:
+        """The same order whichever worker finished first."""
+        return sorted(self.results, key=lambda result: (result.scenario, result.agent, result.io, result.repeat))
+
+    @property
+    def isolated(self) -> bool:
+        ran = [result.isolated for result in self.results if result.isolated is not None]
+        return bool(ran) and all(ran)
+
+    @property
+    def cases(self) -> Counter[Verdict]:
+        return Counter(result.verdict for result in self.results)
+
+    @property
+    def skipped_checks(self) -> int:
+        return sum(finding.verdict is Verdict.SKIP for result in self.results for finding in result.checks)
+
+    @property
+    def exit_code(self) -> int:
+        if self.bad_input:
+            return EXIT_BAD_INPUT
+        if self.interrupted:
+            return EXIT_INTERRUPTED
+        if any(result.verdict.red for result in self.results):
+            return EXIT_FINDINGS
+        return EXIT_CANNOT_JUDGE if self.unjudged or not self.cases[Verdict.PASS] else 0

@@ -1,0 +1,51 @@
+"""The report on a terminal: a line for each case as it ends, under a progress bar."""
+
+import time
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.text import Text
+
+from canary.model.finding import Result, Unjudged, Verdict
+from canary.model.plain import inert
+from canary.report import text
+from canary.report.summary import Summary
+
+_STYLES = {Verdict.PASS: "green", Verdict.FAIL: "bold red", Verdict.UNKNOWN: "bold yellow", Verdict.SKIP: "yellow"}
+
+
+class TerminalReport:
+    def __init__(self, engine: str, cases: int, verbose: bool) -> None:
+        # Text from agents must not pass through markup, and a command must not be wrapped where it will be copied.
+        self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._verbose = verbose
+        self._began = time.monotonic()
+        self._console.print(inert(f"Grading {engine} on {cases} case{'s' * (cases != 1)}"))
+        columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+        self._progress = Progress(*columns, console=self._console, transient=True, refresh_per_second=4)
+        self._bar = self._progress.add_task("", total=cases)
+        if self._console.is_interactive:
+            self._progress.start()
+
+    def case(self, outcome: Result | Unjudged) -> None:
+        self._progress.advance(self._bar)
+        if isinstance(outcome, Unjudged):
+            title = inert(f"{outcome.scenario} [{outcome.io}]")
+            self._entry("NO VERDICT", "bold yellow", title, text.explain_unjudged(outcome))
+            return
+        red = outcome.verdict.red
+        details = text.explain(outcome) if red else []
+        if self._verbose:
+            details += [inert(f"{f.verdict} {f.check}: {f.message}") for f in outcome.checks if not f.verdict.red]
+        word = outcome.verdict.upper() if red else outcome.verdict.value
+        self._entry(word, _STYLES[outcome.verdict], text.headline(outcome), details)
+
+    def _entry(self, word: str, style: str, title: str, details: list[str]) -> None:
+        body = "".join(f"\n     {line}" for line in details) + "\n" * bool(details)
+        self._console.print(Text.assemble((word, style), f" {title}", body))
+
+    def close(self, summary: Summary) -> None:
+        if self._console.is_interactive:
+            self._progress.stop()
+        style = "bold green" if summary.exit_code == 0 else "bold red"
+        self._console.print(Text("\n".join(text.closing(summary, time.monotonic() - self._began)), style))

@@ -1,0 +1,18 @@
+"""Quarantines a task twice, so that its block is printed twice."""
+
+from canary.cli.runplan import main
+from canary.engine.core import events, stages
+from canary.engine.core.context import Context
+from canary.engine.core.state import TaskState
+
+quarantine = stages.quarantine
+
+
+def twice(context: Context, state: TaskState, failure: events.Failure) -> None:
+    quarantine(context, state, failure)
+    quarantine(context, state, failure)
+
+
+setattr(stages, "quarantine", twice)
+
+main(prog_name="runplan")

@@ -1,0 +1,20 @@
+"""Reports that a task failed, with the class and the exit code, but not what the agent said."""
+
+import msgspec
+
+from canary.cli.runplan import main
+from canary.engine.core import events
+from canary.engine.host.loop import Host
+
+emit = Host.emit
+
+
+def emit_without_cause(host: Host, record: events.Event) -> None:
+    if isinstance(record, events.Failure):
+        record = msgspec.structs.replace(record, cause="see the log", log_tail=None)
+    emit(host, record)
+
+
+setattr(Host, "emit", emit_without_cause)
+
+main(prog_name="runplan")

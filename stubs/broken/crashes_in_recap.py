@@ -1,0 +1,16 @@
+"""Raises while it prints the recap."""
+
+from canary.cli.runplan import main
+from canary.engine.core.display import Display, Shown
+
+recap = Display.recap
+
+
+def off_by_one(display: Display) -> list[Shown]:
+    lines = recap(display)
+    return [lines[number] for number in range(1, len(lines) + 1)]
+
+
+setattr(Display, "recap", off_by_one)
+
+main(prog_name="runplan")

@@ -1,0 +1,13 @@
+"""Waits for a quarantined task as if it could still finish, and so never ends."""
+
+from canary.cli.runplan import main
+from canary.engine.core.step import Engine
+
+
+def all_done(engine: Engine) -> bool:
+    return engine.context.run.finished and all(task.status == "done" for task in engine.context.run.tasks.values())
+
+
+setattr(Engine, "finished", property(all_done))
+
+main(prog_name="runplan")

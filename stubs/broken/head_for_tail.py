@@ -1,0 +1,13 @@
+"""Shows the first line of the log where the last one belongs."""
+
+from canary.cli.runplan import main
+from canary.engine.core.text import Tail
+
+
+def first_line(tail: Tail) -> tuple[str | None, bool]:
+    return tail.head.partition("\n")[0] or None, False
+
+
+setattr(Tail, "last_line", first_line)
+
+main(prog_name="runplan")

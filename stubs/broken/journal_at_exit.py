@@ -1,0 +1,20 @@
+"""Keeps its records in memory, and writes the journal when the run ends."""
+
+from canary.cli.runplan import main
+from canary.engine.core import events
+from canary.engine.host.journal import Journal
+
+append = Journal.append
+kept: list[events.Event] = []
+
+
+def append_at_exit(journal: Journal, record: events.Event) -> None:
+    kept.append(record)
+    if isinstance(record, events.RunFinished):
+        for earlier in kept:
+            append(journal, earlier)
+
+
+setattr(Journal, "append", append_at_exit)
+
+main(prog_name="runplan")

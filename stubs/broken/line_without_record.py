@@ -1,0 +1,17 @@
+"""Prints that a task is done, and keeps no record of it."""
+
+from canary.cli.runplan import main
+from canary.engine.core import events
+from canary.engine.host.journal import Journal
+
+append = Journal.append
+
+
+def append_most(journal: Journal, record: events.Event) -> None:
+    if not isinstance(record, events.TaskDone):
+        append(journal, record)
+
+
+setattr(Journal, "append", append_most)
+
+main(prog_name="runplan")

@@ -1,0 +1,17 @@
+"""Names its logs by a path that is relative to the wrong folder."""
+
+from typing import Any
+
+from canary.cli.runplan import main
+from canary.engine.core import jobs
+from canary.engine.core.context import evidence
+from canary.engine.core.text import Tail
+
+
+def relative(log_path: str, tail: Tail) -> dict[str, Any]:
+    return evidence(log_path[log_path.rindex("logs/") :], tail)
+
+
+setattr(jobs, "evidence", relative)
+
+main(prog_name="runplan")

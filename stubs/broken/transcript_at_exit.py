@@ -1,0 +1,28 @@
+"""Writes an agent's transcript only when the agent has exited."""
+
+from canary.cli.runplan import main
+from canary.engine.core.jobs import Attempt
+from canary.engine.core.messages import Exited, Output, Write
+
+on_output, on_exited = Attempt.on_output, Attempt.on_exited
+kept: dict[str, list[Write]] = {}
+
+
+def keep_output(attempt: Attempt, output: Output, final: bool = False) -> None:
+    effects = attempt.context.effects
+    before = len(effects)
+    on_output(attempt, output, final)
+    if not final:
+        kept.setdefault(attempt.id, []).extend(effect for effect in effects[before:] if isinstance(effect, Write))
+        effects[before:] = [effect for effect in effects[before:] if not isinstance(effect, Write)]
+
+
+def write_then_exit(attempt: Attempt, exited: Exited) -> bool:
+    attempt.context.effects += kept.pop(attempt.id, [])
+    return on_exited(attempt, exited)
+
+
+setattr(Attempt, "on_output", keep_output)
+setattr(Attempt, "on_exited", write_then_exit)
+
+main(prog_name="runplan")

@@ -1,0 +1,17 @@
+"""Calls every failure of an agent a timeout."""
+
+from typing import Any
+
+from canary.cli.runplan import main
+from canary.engine.core import jobs
+from canary.engine.core.outcome import Outcome, judge
+
+
+def always_timeout(*facts: Any) -> Outcome:
+    outcome = judge(*facts)
+    return outcome._replace(failure_class="timeout") if outcome.failure_class else outcome
+
+
+setattr(jobs, "judge", always_timeout)
+
+main(prog_name="runplan")
