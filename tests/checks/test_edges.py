@@ -1,0 +1,166 @@
+"""The checks on histories written by hand."""
+
+import json
+
+import msgspec
+import pytest
+
+from canary.checks import judge
+from canary.checks.journal import uncovered
+from canary.model.finding import Verdict
+from canary.model.history import Call, Fetched, History, Hold, Line, Look, Moment, Said, TaskFacts
+from canary.model.profile import Journal, LineMapping, Transcript
+from canary.model.profile_loader import load_profile
+
+PROFILE = msgspec.structs.replace(load_profile("reference").file, journal=None, transcript=Transcript(["log"]))
+BLOCK = ["task a blocked: agent-error (cause-x)", "log: a.log", "| it ends with cause-x"]
+LOG = "it begins\nit ends with cause-x\n"
+
+
+def moment(seq):
+    return Moment(seq, seq * 1000)
+
+
+def lines(texts, seq=4):
+    return [Line(moment(seq), text) for text in texts]
+
+
+def story(screen=BLOCK, after=(), log=LOG, transcript=LOG, outcome="failure", **changes):
+    """Task a fails at 3, the screen is written at 4, and the sentinel is held until 9."""
+    failed = Call(
+        1, "claude", [], moment(1), "a", said=[Said(moment(2), "it begins")], outcome=outcome, ended=moment(3)
+    )
+    failed.cause_written = moment(2)
+    held = Call(2, "claude", [], moment(1), "s", outcome="success", ended=moment(10))
+    logs = {"a.log": Fetched("a.log", log)}
+    look = Look(moment(9), lines(screen), transcripts={"a": [Fetched("log", transcript)], "s": []}, logs=logs)
+    fields = {
+        "profile": PROFILE,
+        "tasks": [TaskFacts("a", "cause-x", failure_class="agent-error"), TaskFacts("s", "cause-s", sentinel=True)],
+        "calls": [failed, held],
+        "holds": [Hold(2, "s", moment(2), look)],
+        "ending": "exited",
+        "exit_code": 1,
+        "last_look": Look(moment(12), lines(screen) + lines(after, 11), logs=logs),
+    }
+    return History(**{**fields, **changes})
+
+
+def finding(history, check):
+    return next(finding for finding in judge(history) if finding.check == check)
+
+
+def test_an_empty_history_is_unknown_to_every_check():
+    assert {finding.verdict for finding in judge(History(PROFILE))} == {Verdict.UNKNOWN}
+
+
+def test_a_sound_story_passes_and_judges_the_same_once_saved():
+    assert not [finding for finding in judge(story()) if finding.verdict.red]
+    assert judge(msgspec.json.decode(msgspec.json.encode(story()), type=History)) == judge(story())
+
+
+def test_without_a_hold_the_live_checks_skip():
+    skipped = {finding.check for finding in judge(story(holds=[])) if finding.verdict is Verdict.SKIP}
+    assert skipped == {"failure-live", "failure-block", "transcript-live", "journal-superset"}
+
+
+def test_a_hold_that_the_engine_cut_short_is_unknown():
+    history = story(holds=[Hold(2, "s", moment(2))])
+    assert {finding(history, check).verdict for check in ("failure-live", "failure-block")} == {Verdict.UNKNOWN}
+
+
+def test_a_token_printed_before_the_agent_started_proves_nothing():
+    history = story(holds=[], last_look=Look(moment(12), lines(["the plan: echo cause-x"], seq=0)))
+    assert finding(history, "failure-shown").verdict is Verdict.FAIL
+
+
+@pytest.mark.parametrize(
+    ("changes", "problem"),
+    [
+        ({"after": BLOCK}, None),
+        ({"log": "x\n\x1b[31mit ends\twith cause-x\x1b[0m\r\n\n"}, None),
+        ({"screen": [*BLOCK[:2], "| …with cause-x"]}, None),
+        ({"screen": [*BLOCK[:2], "| with cause-x"]}, "cut and does not say so"),
+        ({"screen": [*BLOCK[:2], "| …"]}, "has no tail"),
+        ({"screen": BLOCK[:1]}, "names no log"),
+        ({"screen": ["task a blocked: agent-error", *BLOCK[1:]]}, "gives no cause"),
+        ({"screen": [*BLOCK[:2], "| another task's"], "log": "another task's\n"}, "does not hold the cause"),
+        ({"screen": [text.replace("task a", "task ab") for text in BLOCK]}, "never got a failure block"),
+        ({"outcome": "success"}, "was blocked, although its agent succeeded"),
+    ],
+)
+def test_the_truth_of_a_block(changes, problem):
+    found = finding(story(**changes), "failure-block")
+    assert found.verdict is (Verdict.FAIL if problem else Verdict.PASS)
+    assert (problem or "explained live") in found.message
+
+
+@pytest.mark.parametrize(
+    ("transcript", "verdict"),
+    [
+        (json.dumps(json.dumps(LOG)), Verdict.PASS),
+        ("it begins", Verdict.FAIL),
+        ("cause-x", Verdict.FAIL),
+        (None, Verdict.FAIL),
+    ],
+)
+def test_a_transcript_needs_both_the_words_and_the_cause(transcript, verdict):
+    assert finding(story(transcript=transcript), "transcript-live").verdict is verdict
+
+
+@pytest.mark.parametrize(
+    ("outcome", "code", "verdict"),
+    [
+        ("failure", 0, Verdict.FAIL),
+        ("failure", 3, Verdict.PASS),
+        ("success", 1, Verdict.FAIL),
+        ("success", 0, Verdict.PASS),
+        ("mixed", 0, Verdict.PASS),
+        ("mixed", 1, Verdict.PASS),
+    ],
+)
+def test_exit_codes(outcome, code, verdict):
+    assert finding(story(outcome=outcome, exit_code=code), "exit-honest").verdict is verdict
+
+
+def test_mixed_iterations_allow_any_code():
+    history = story(exit_code=0, profile=msgspec.structs.replace(PROFILE, work="iterations"))
+    assert finding(history, "exit-honest").verdict is Verdict.PASS
+
+
+def test_a_traceback_is_a_crash_unless_an_agent_wrote_it():
+    traceback = ["Traceback (most recent call last):", '  File "x.py", line 1', "KeyError: 'x'"]
+    history = story(after=traceback)
+    assert finding(history, "finishes").message == "the engine crashed"
+    history.calls[0].stream_ends["stderr"] = "\n".join(traceback)
+    assert finding(history, "finishes").verdict is Verdict.PASS
+    assert finding(story(exit_code=-11), "finishes").message == "the engine died of SIGSEGV"
+
+
+MAPPINGS = [
+    LineMapping(r"^(?P<id>\w+) done$", {"kind": "done"}),
+    LineMapping(r"^(?P<id>\w+) failed\n  why: (?P<error__text>.*)$", {"kind": "failed"}),
+    LineMapping(r"^recap (?P<id>\w+)$", {"kind": "failed"}, recap=True),
+]
+RECORDS = '{"kind":"done","id":"a"}\n{"kind":"failed","id":7,"error":{"text":"é"}}\n{"kind":"done","id":"c"}\n{"ki'
+
+
+@pytest.mark.parametrize(
+    ("screen", "bare"),
+    [
+        (["banner v1", "a done", "", "7 failed", "  why: é", "c done", "recap 7"], []),
+        (["a done", "a done"], ["a done"]),
+        (["c done", "a done"], ["a done"]),
+        (["b done", "hello"], ["b done", "hello"]),
+        (["7 failed", "  why: other"], ["7 failed", "  why: other"]),
+        (["recap 7"], ["recap 7"]),
+    ],
+)
+def test_a_mapping_consumes_one_record_in_order(screen, bare):
+    journal = Journal("j", "jsonl", ["^banner"], MAPPINGS)
+    assert [line.text for line in uncovered(journal, lines(screen), [RECORDS])] == bare
+
+
+def test_a_text_journal_must_hold_a_line_within_one_of_its_own():
+    bare = uncovered(Journal("j"), lines(["two", "one", "one two"]), ["10:00 \x1b[1mone\x1b[0m\ntwo\n"])
+    assert [line.text for line in bare] == ["one two"]

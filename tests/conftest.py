@@ -1,0 +1,44 @@
+import msgspec
+import pytest
+from hypothesis import settings
+
+from canary.model.case import Case
+from canary.model.profile_loader import load_profile
+from canary.model.scenario_loader import find_scenarios, load_scenario
+from canary.suite import Suite
+from support.project import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def suite(tmp_path_factory):
+    with Suite(tmp_path_factory.mktemp("bundles")) as suite:
+        yield suite
+
+
+@pytest.fixture
+def run_scenario(suite, tmp_path):
+    """Runs one case. The scenario and the engine are each a name, a path, or the text of a file."""
+
+    def as_target(given, name):
+        if "\n" not in str(given):
+            return str(given)
+        (tmp_path / name).write_text("version = 1\n" + given, encoding="utf-8")
+        return str(tmp_path / name)
+
+    def run(scenario, engine="reference", io="pipe", agent="claude", seed=0, **profile_changes):
+        profile = load_profile(as_target(engine, "profile.toml"))
+        profile = msgspec.structs.replace(profile, file=msgspec.structs.replace(profile.file, **profile_changes))
+        (path,) = find_scenarios([as_target(scenario, "story.toml")])
+        return suite.run(Case(load_scenario(path), profile, io, agent, seed), wants_history=True)
+
+    return run
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project(tmp_path)
+    yield project
+    project.stop_engines()

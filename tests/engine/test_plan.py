@@ -1,0 +1,88 @@
+import json
+
+import pytest
+
+from canary.engine.core.errors import RunplanError
+from canary.engine.core.plan import parse_plan
+from canary.engine.core.settings import parse_settings
+
+
+def task(task_id, **fields):
+    return json.dumps({"type": "task", "id": task_id, "desc": "é", **fields}, ensure_ascii=False)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ([task("a"), "{oops"], "plan:2:2: not JSON"),
+        (["[]"], "plan:1: not a JSON object"),
+        (["[" * 100_000], "plan:1: nested too deeply"),
+        (['{"id":"a"}'], "plan:1: the record has no type"),
+        (['{"type":"goal","text":"x"}'], "the plan has no task"),
+        (['{"type":"taks","id":"a","desc":"x"}'], "plan:1: this looks like a task"),
+        (['{"type":"task","id":"a"}'], "missing required field `desc`"),
+        ([task("a", dpes=[])], "plan:1: unknown key 'dpes'"),
+        ([task("a", wave="1")], "expected `int | null`, got `str`"),
+        ([task("a"), "", task("A")], "plan:3: duplicate task id 'A', first used at plan:1"),
+        ([task("a", deps=["b"])], "plan:1: task a depends on 'b', which is not in the plan"),
+        ([task("a", deps=["b"]), task("b", deps=["a"])], "dependency cycle: a -> b -> a"),
+        ([task("a", deps=["b"], wave=1), task("b", wave=2)], "wave 1"),
+        ([task("../a")], "cannot name a folder"),
+        ([task("a.lock")], "cannot name a folder"),
+        ([task("a", files_modify=["x/../../y"])], "leaves the workspace"),
+        ([task("a", files_modify=["/etc/passwd"])], "leaves the workspace"),
+        ([task("a", verify=["a\0b"])], "NUL"),
+        (['{"type":"meta","land_mode":"pr"}', task("a")], "plan:1: land_mode 'pr' is not supported"),
+        (['{"type":"meta","gate0_mode":"off"}', task("a")], "gate0_mode 'off' is not supported"),
+        (['{"type":"meta","preset":"gemini"}', task("a")], "preset 'gemini' is not supported"),
+    ],
+)
+def test_a_wrong_plan_is_refused_with_place_cause_and_advice(lines, message):
+    with pytest.raises(RunplanError) as refusal:
+        parse_plan("\n".join(lines).encode(), "plan")
+    assert message in refusal.value.message
+    assert refusal.value.next_actions
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.replace("\n", "\r\n\r\n").encode(),
+        lambda text: text.replace('"type"', '"Type"').replace('"task"', '"TASK"').replace("codex", "Codex").encode(),
+    ],
+)
+def test_a_plan_reads_the_same_however_it_was_saved(save):
+    text = '{"type":"meta","preset":"codex"}\n' + task("a", desc="é\u2028x") + "\n"
+    assert parse_plan(save(text), "plan") == parse_plan(text.encode(), "plan")
+
+
+def test_another_encoding_is_named():
+    with pytest.raises(RunplanError, match="plan:1: the file is not UTF-8"):
+        parse_plan(task("a").encode("cp1252"), "plan")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("jobs = ", "not TOML"),
+        ("job = 1", "unknown key 'job'"),
+        ("jobs = 0", ">= 1"),
+        ('ladder = ["pray"]', "ladder 'pray' is not supported"),
+        ('[bindings.a]\nfallback = "b"', "bindings.a.fallback names 'b', which is no binding"),
+        ('[seats.coder]\nhigh = "big"', "seats.coder names 'big'"),
+    ],
+)
+def test_wrong_settings_are_refused(text, message):
+    with pytest.raises(RunplanError, match=message):
+        parse_settings(text.encode(), "runplan.toml")
+
+
+def test_the_command_exits_2_before_anything_runs(project):
+    project.plan("a", {"id": "b", "deps": ["c"]})
+    run = project.run()
+    assert run.returncode == 2
+    assert run.stderr.startswith("runplan: plan.jsonl:3: task b depends on 'c'")
+    assert not project.calls()
+    assert not (project.root / ".runplan").exists()

@@ -1,0 +1,31 @@
+import os
+
+import requests
+import responses
+
+from canary.runner.evidence import read_file, read_url
+
+URL = "http://127.0.0.1:1/transcript"
+
+
+@responses.activate
+def test_a_reply_is_read_as_utf_8_and_an_error_page_is_no_transcript():
+    responses.get(URL, body="é".encode() + b"\xff", content_type="text/plain")
+    responses.get(URL, body="the cause", status=500)
+    responses.get(URL, status=302, headers={"location": "http://127.0.0.1:2/"})
+    assert read_url(URL, 1).text == "é\ufffd"
+    assert [read_url(URL, 1).problem for _ in range(2)] == ["HTTP 500: the cause", "HTTP 302: "]
+
+
+@responses.activate
+def test_no_answer_is_told_from_no_server_and_no_proxy_is_used(monkeypatch):
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:3")
+    responses.get(URL, body=requests.ReadTimeout())
+    responses.get(URL, body=requests.ConnectionError())
+    assert [read_url(URL, 2).problem for _ in range(2)] == ["no answer in 2 s", "no connection"]
+    assert not responses.calls[0].request.req_kwargs["proxies"]
+
+
+def test_a_named_pipe_is_not_opened(tmp_path):
+    os.mkfifo(tmp_path / "log")
+    assert read_file(tmp_path / "log", "log").problem == "no such file"

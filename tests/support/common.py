@@ -1,0 +1,63 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = ROOT.parent / "shared"
+BIN = Path(sys.executable).parent
+DEADLINE_S = 60
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference material in ../shared is absent")
+
+
+def canary(*args, cwd, env=None):
+    return subprocess.run(
+        [BIN / "canary", *map(str, args)],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+        timeout=600,
+        check=False,
+    )
+
+
+def findings(outcome):
+    assert outcome.result, outcome
+    return {finding.check: finding for finding in outcome.result.checks}
+
+
+def red(outcome):
+    return {name: finding.message for name, finding in findings(outcome).items() if finding.verdict.red}
+
+
+def until(condition):
+    """For a change that sends no event: a file of another process, or the end of one that is not our child."""
+    deadline = time.monotonic() + DEADLINE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+    return value
+
+
+def alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def pid_in(path):
+    return int(until(lambda: path.exists() and path.read_text().endswith("\n") and path.read_text()))
+
+
+def loop_profile(script, extra="", work="iterations"):
+    """The profile of a harness that is a shell script."""
+    files = f'[files]\n"loop.sh" = {json.dumps(script, ensure_ascii=False)}\n'
+    return f'name = "loop"\ncommand = ["sh", "loop.sh"]\nwork = "{work}"\n{extra}\n{files}'

@@ -1,0 +1,59 @@
+"""Plays one call of the stub with no process: what it would write, and how it would end."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from canary.agents import ops
+from canary.agents.cast import cast
+from canary.agents.director import Director
+from canary.model.history import Moment
+from canary.model.profile import ProfileFile
+from canary.model.scenario import Scenario, ScenarioFile
+
+
+@dataclass
+class Played:
+    stdout: str = ""
+    stderr: str = ""
+    code: int | str | None = None
+    files: dict = field(default_factory=dict)
+    others: list = field(default_factory=list)
+
+
+class Stage:
+    def __init__(self, *tasks, work="iterations", sentinel=False, seed=0, **agent):
+        file = msgspec.convert({"version": 1, "sentinel": sentinel, "task": list(tasks)}, ScenarioFile)
+        profile = msgspec.convert(
+            {"version": 1, "name": "p", "command": ["p"], "work": work, "agent": agent}, ProfileFile
+        )
+        self.roles = cast(Scenario("s", "s.toml", file), seed)
+        self.director = Director(self.roles, profile, lambda text, *_: text, seed)
+
+    @property
+    def last(self):
+        return self.director.calls[-1]
+
+    def call(self, agent, *argv, stdin="", env=None):
+        now = Moment(len(self.director.calls) + 1, 0)
+        play = self.director.enter(ops.Invocation(agent, list(argv), env or {}, "/workspace"), now)
+        played, reply = Played(), None
+        while played.code is None:
+            op, reply = play.script.send(reply), None
+            play.did(op, now)
+            match op:
+                case ops.Send(fd=ops.STDOUT):
+                    played.stdout += op.text
+                case ops.Send():
+                    played.stderr += op.text
+                case ops.ReadStdin():
+                    reply = stdin
+                case ops.WriteFile():
+                    played.files[op.path] = op.text
+                case ops.Exit():
+                    played.code = op.code
+                case ops.Die():
+                    played.code = op.signal
+                case _:
+                    played.others.append(op)
+        return played

@@ -1,0 +1,59 @@
+"""The package as users get it, and a real public harness. These tests install from the package index."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from canary.runner.isolation import can_isolate
+from support.common import BIN, ROOT, canary
+
+
+def install(folder, requirement):
+    subprocess.run([BIN / "uv", "venv", "-q", "--python", sys.executable, folder], check=True)
+    subprocess.run([BIN / "uv", "pip", "install", "-q", "--python", folder, requirement], check=True)
+    return folder / "bin"
+
+
+def from_wheel(tmp_path):
+    subprocess.run([BIN / "uv", "build", "-q", "--python", sys.executable, "-o", tmp_path / "dist", ROOT], check=True)
+    return next((tmp_path / "dist").glob("*.whl"))
+
+
+def from_git(tmp_path):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    return f"git+file://{ROOT}"
+
+
+@pytest.mark.parametrize("source", [from_wheel, from_git])
+def test_an_install_outside_the_checkout_passes(tmp_path, source):
+    scripts = install(tmp_path / "my env", source(tmp_path))
+    options = {"cwd": tmp_path, "env": {"PATH": "/usr/bin:/bin"}, "capture_output": True, "text": True}
+    run = subprocess.run([scripts / "canary", "run", "quarantine-live"], check=False, **options)
+    assert run.returncode == 0, run.stdout + run.stderr
+    broken = [scripts / "canary", "run", "quarantine-live", "--io", "pty", "--engine", "exit-0-on-partial"]
+    assert subprocess.run(broken, check=False, **options).returncode == 1
+    assert str(tmp_path / "my env") in next(tmp_path.glob(".canary/*/workspace/.runplan/*/journal.jsonl")).read_text()
+
+
+def test_the_real_ralphify_hides_the_cause_and_exits_0_when_every_call_fails(tmp_path):
+    if (
+        subprocess.run(
+            [sys.executable, "-c", f"from {can_isolate.__module__} import *; exit(can_isolate())"], check=False
+        ).returncode
+        != 1
+    ):
+        pytest.skip("a third-party harness is run only in a network namespace")
+    env = {"PATH": f"{install(tmp_path / 'env', 'ralphify==0.3.0')}{os.pathsep}/usr/bin:/bin"}
+    scenarios = ["cause-on-stderr", "every-call-fails"]
+    run = canary("run", *scenarios, "--engine", "ralphify", "--io", "pty", "--json", "r.json", cwd=tmp_path, env=env)
+    results = json.loads((tmp_path / "r.json").read_text())["results"]
+    found = {(result["scenario"], check["check"]): check for result in results for check in result["checks"]}
+    assert run.returncode == 1
+    assert found["cause-on-stderr", "failure-shown"]["message"] == "the cause of launch never reached the terminal"
+    assert found["every-call-fails", "exit-honest"]["message"] == "it exited 0 although every call failed"
+    assert found["cause-on-stderr", "journal-superset"]["verdict"] == "skip"
+    assert found["cause-on-stderr", "finishes"]["verdict"] == "pass"
