@@ -1,5 +1,6 @@
 """The `runplan` command."""
 
+import contextlib
 import functools
 import math
 import os
@@ -82,16 +83,20 @@ def main() -> None:
 @click.option("--jobs", type=click.IntRange(1, 256), help="Tasks at a time. Default: 4.")
 @_port
 @click.option(
-    "--stall", type=_Positive(), metavar="S", help="Announce an agent that is silent this long. Default: 120."
+    "--stall",
+    "stall_s",
+    type=_Positive(),
+    metavar="S",
+    help="Announce an agent that is silent this long. Default: 120.",
 )
-@click.option("--timeout", type=_Positive(), metavar="S", help="Stop an attempt after this long. Default: 3600.")
+@click.option(
+    "--timeout", "timeout_s", type=_Positive(), metavar="S", help="Stop an attempt after this long. Default: 3600."
+)
+@click.option("--live-window", is_flag=True, default=None, help="Let viewers replay events and pin notes.")
 @_verbose
 @_explains_errors
-def run(
-    plan: Path, runs_dir: Path, jobs: int | None, port: int, stall: float | None, timeout: float | None, verbose: bool
-) -> int:
+def run(plan: Path, runs_dir: Path, port: int, verbose: bool, **given: object) -> int:
     """Run PLAN in the current git repository. Exits 0 only if every task landed."""
-    given = {"jobs": jobs, "stall_s": stall, "timeout_s": timeout}
     flags = {name: value for name, value in given.items() if value is not None}
     listener = Listener(port)
     return _drive(session.start(plan, runs_dir, flags, listener.url, session.build(__version__), verbose), listener)
@@ -101,7 +106,7 @@ def _drive(live: session.Session, listener: Listener) -> int:
     def make_app() -> "ASGIApp":
         from canary.engine.web.control import control_app
 
-        return control_app(live.folder)
+        return control_app(live)
 
     listener.serve_when_called(make_app)
     return live.run().exit_code
@@ -157,6 +162,21 @@ def approve(approval_id: str, runs_dir: Path, revoke: bool, amount: float | None
         raise RunplanError("--revoke takes no --amount", "Leave one of them out.")
     Inbox(runs.find(runs_dir, approval_id.rpartition(".")[0] or None)).ask(approval_id, revoke, amount)
     _echo([f"approval {approval_id} {'revoked' if revoke else 'granted'}"])
+    return 0
+
+
+@main.command()
+@_dir
+@_port
+@_explains_errors
+def serve(runs_dir: Path, port: int) -> int:
+    """Serve all runs on loopback: live ones through their engines, the others from their journals."""
+    from canary.engine.web.collector import collector_app
+
+    listener = Listener(port)
+    _echo([f"serving the runs in {runs_dir.absolute()} at {listener.url}"])
+    with contextlib.suppress(KeyboardInterrupt):
+        listener.serve(collector_app(runs_dir))
     return 0
 
 

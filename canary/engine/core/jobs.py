@@ -225,7 +225,9 @@ class Checks(Job):
 
         output = self.transcript.tail
         ending = self.stopped.text if self.stopped else exited.error or how_it_ended(exited.code)
-        cause = f"`{excerpt(command, 160)}`: {ending}" + (f": {said}" if (said := output.excerpt()) else "")
+        cause = f"`{excerpt(self.context.secrets.mask(command), 160)}`: {ending}" + (
+            f": {said}" if (said := output.excerpt()) else ""
+        )
         fields = evidence(self.log_path, output)
         if fields["log_tail"] is None:
             fields["log_tail"], fields["log_tail_cut"] = Tail(self._header).last_line()

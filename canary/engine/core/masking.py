@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 
+from canary.engine.core.errors import RunplanError
+
 MASK = "[masked]"
 SECRET_CHARS_MIN = 8  # A shorter value, such as "1" or "true", would mask ordinary text.
 
@@ -12,26 +14,47 @@ _PLACE_NAME = re.compile(r"_(FILE|PATH|DIR)$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 
 
-def secrets_in(environment: Mapping[str, str], extra_names: Iterable[str] = ()) -> list[str]:
-    """The values of variables that are named like secrets, and the passwords inside URLs."""
+def secrets_in(environment: Mapping[str, str], extra_names: Iterable[str] = ()) -> dict[str, str]:
+    """The values of variables that are named like secrets, and the passwords inside URLs, each under a name."""
     extra = set(extra_names)
-    found: list[str] = []
+    found = {}
     for name, value in environment.items():
         if name in extra or (_SECRET_NAME.search(name) and not _PLACE_NAME.search(name)):
-            found.append(value.strip())
-        found += _URL_PASSWORD.findall(value)
-    return [value for value in found if len(value) >= SECRET_CHARS_MIN]
+            found[name] = value.strip()
+        found.update({f"{name}:{index}": word for index, word in enumerate(_URL_PASSWORD.findall(value))})
+    return {name: value for name, value in found.items() if len(value) >= SECRET_CHARS_MIN}
+
+
+def hide(document: str, secrets: Mapping[str, str]) -> str:
+    """A JSON document with each secret replaced by its name, for `reveal` to put back from the environment."""
+    names = {_spelled(value): name for name, value in secrets.items()}
+    pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(pattern, lambda match: f"[masked ${_spelled(names[match[0]])}]", document) if names else document
+
+
+def reveal(document: str, environment: Mapping[str, str]) -> str:
+    secrets = secrets_in(environment, environment)
+
+    def value_of(match: re.Match[str]) -> str:
+        if match[1] not in secrets:
+            name = match[1].partition(":")[0]
+            raise RunplanError(
+                f"the run's plan or settings hold the secret in {name}, which is not set", "Set it again."
+            )
+        return _spelled(secrets[match[1]])
+
+    return re.sub(r"\[masked \$([^]]+)\]", value_of, document)
+
+
+def _spelled(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]
 
 
 class Secrets:
     """A set of secrets, as they are and as JSON would spell them."""
 
     def __init__(self, values: Iterable[str] = ()) -> None:
-        forms = {
-            form
-            for value in values
-            for form in (value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
-        }
+        forms = {form for value in values for form in (value, json.dumps(value)[1:-1], _spelled(value))}
         self._forms = sorted(forms, key=lambda form: (-len(form), form))
 
     def mask(self, text: str) -> str:

@@ -61,6 +61,8 @@ class Engine:
         for state in list(context.run.tasks.values()):
             if state.status == "blocked":
                 self._block_dependents(state.id)
+            if state.branch and state.status in ("done", "blocked"):  # The engine may have died before it tidied up.
+                context.effects.append(msg.Retire(state.id, state.branch, keep=state.status == "blocked"))
         return self._advance()
 
     def step(self, message: msg.Input, now: msg.Now) -> list[msg.Effect]:

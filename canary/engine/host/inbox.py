@@ -2,7 +2,6 @@
 
 import os
 import time
-from pathlib import Path
 
 import msgspec
 
@@ -10,7 +9,7 @@ from canary.engine.core.errors import NextAction, RunplanError
 from canary.engine.core.events import Event
 from canary.engine.core.messages import Approve
 from canary.engine.host.journal import has_writer
-from canary.engine.host.runs import RunFolder
+from canary.engine.host.runs import RunFolder, write_whole
 
 ANSWER_WAIT_S = 30.0
 
@@ -18,14 +17,6 @@ ANSWER_WAIT_S = 30.0
 class _Reply(msgspec.Struct):
     error: str | None = None
     next_actions: list[NextAction] = []
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """A reader sees all of the file or none of it, and only its owner can read it."""
-    draft = path.with_name(f".{path.name}.draft")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(data)
-    draft.replace(path)
 
 
 class Inbox:

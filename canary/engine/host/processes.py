@@ -138,6 +138,8 @@ def kill_marked(marks: dict[str, str], own_only: bool = False) -> None:
         with contextlib.suppress(psutil.Error, OSError):
             if process != me and marks.items() <= process.environ().items():
                 doomed += [process, *process.children(recursive=True)]
+                if os.getpgid(process.pid) == process.pid:  # Its group may hold orphans that dropped the marks.
+                    _signal_group(process.pid, signal.SIGKILL)
     _kill(doomed)
 
 

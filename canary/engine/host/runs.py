@@ -82,3 +82,11 @@ def read_input(path: Path) -> bytes:
             return file.read(FILE_BYTES_MAX + 1)
     except OSError as error:
         raise RunplanError(f"{path}: {error.strerror}", "Check the path.") from None
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """A reader sees all of the file or none of it, and only its owner can read it."""
+    draft = path.with_name(f".{path.name}.draft")
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(data)
+    draft.replace(path)

@@ -12,15 +12,16 @@ import msgspec
 from canary.engine.core import events as ev
 from canary.engine.core.context import Context
 from canary.engine.core.errors import RunplanError, nearest
-from canary.engine.core.masking import Secrets, secrets_in
+from canary.engine.core.masking import Secrets, hide, reveal, secrets_in
 from canary.engine.core.messages import Effect, Now
 from canary.engine.core.plan import Plan, parse_plan
 from canary.engine.core.settings import Settings, parse_settings
 from canary.engine.core.settlement import Settlement, settle
 from canary.engine.core.state import Run
 from canary.engine.core.step import Engine
-from canary.engine.host import processes, runs
-from canary.engine.host.inbox import Inbox, write_whole
+from canary.engine.host import control_file, processes, runs
+from canary.engine.host.control_file import Control
+from canary.engine.host.inbox import Inbox
 from canary.engine.host.journal import Journal
 from canary.engine.host.loop import Host
 from canary.engine.host.terminal import Terminal
@@ -48,16 +49,22 @@ class RunAborted(RunplanError):
 class Session:
     folder: runs.RunFolder
     host: Host
+    control: Control
     begin: Callable[[Now], list[Effect]]
+    before_exit: Callable[[], None] = lambda: None
 
     def run(self) -> Settlement:
         try:
+            control_file.publish(self.folder, self.control)
             self.host.run(self.begin)
         except OSError as error:
             problem = f"run {self.folder.id} stopped, with all its agents: {error.filename}: {error.strerror}"
             raise RunAborted(
                 problem, "Free some space, or mend what keeps it from writing.", self.folder.resume
             ) from None
+        finally:
+            control_file.withdraw(self.folder)
+        self.before_exit()
         return settle(self.host.engine.context.run)
 
 
@@ -71,7 +78,8 @@ def start(plan_path: Path, runs_dir: Path, flags: dict[str, Any], url: str, made
     base = find_base(Path.cwd(), plan.meta.base_branch)
     setup = Setup(str(plan_path.absolute()), plan, _settings(base, flags), flags, base)
     folder = runs.create(runs_dir)
-    host = _host(folder, setup, Journal(folder.journal), Run(), verbose)
+    control = Control(url, os.urandom(24).hex())
+    host = _host(folder, setup, Journal(folder.journal), Run(), control, verbose)
     started = ev.RunStarted(
         engine=made,
         plan=setup.plan_path,
@@ -83,7 +91,7 @@ def start(plan_path: Path, runs_dir: Path, flags: dict[str, Any], url: str, made
         stall_ms=round(setup.settings.stall_s * 1000),
         live_window=setup.settings.live_window,
     )
-    return Session(folder, host, lambda now: host.engine.start(started, now))
+    return Session(folder, host, control, lambda now: host.engine.start(started, now))
 
 
 def resume(folder: runs.RunFolder, retry: tuple[str, ...], url: str, made: ev.Build, verbose: bool) -> Session:
@@ -99,8 +107,9 @@ def resume(folder: runs.RunFolder, retry: tuple[str, ...], url: str, made: ev.Bu
         setup = _as_edited(setup)
     processes.kill_marked({"RUNPLAN_RUN_ID": folder.id})
     resumed = ev.RunResumed(engine=made, url=url, pid=os.getpid(), torn_bytes=journal.drop_torn_line(whole_bytes))
-    host = _host(folder, setup, journal, run, verbose)
-    return Session(folder, host, lambda now: host.engine.resume(resumed, retry, now))
+    control = Control(url, os.urandom(24).hex())
+    host = _host(folder, setup, journal, run, control, verbose)
+    return Session(folder, host, control, lambda now: host.engine.resume(resumed, retry, now))
 
 
 def _settings(base: Base, flags: dict[str, Any]) -> Settings:
@@ -114,7 +123,7 @@ def _saved_setup(folder: runs.RunFolder, run: Run) -> Setup:
     if run.started is None or not path.exists():
         raise RunplanError(f"run {folder.id} holds too little to be resumed", "Start the plan again with runplan run.")
     try:
-        return msgspec.json.decode(runs.read_input(path), type=Setup)
+        return msgspec.json.decode(reveal(path.read_text("utf-8"), os.environ), type=Setup)
     except ValueError as error:
         raise RunplanError(f"{path}: {error}", "Restore the file, or start the plan again.") from None
 
@@ -128,9 +137,10 @@ def _as_edited(setup: Setup) -> Setup:
     return msgspec.structs.replace(setup, plan=plan, settings=_settings(setup.base, setup.flags))
 
 
-def _host(folder: runs.RunFolder, setup: Setup, journal: Journal, run: Run, verbose: bool) -> Host:
-    secrets = Secrets(secrets_in(os.environ, setup.settings.secrets))
-    write_whole(folder.path / _SETUP_FILE, secrets.mask(msgspec.json.encode(setup).decode()).encode())
+def _host(folder: runs.RunFolder, setup: Setup, journal: Journal, run: Run, control: Control, verbose: bool) -> Host:
+    named = secrets_in(os.environ, setup.settings.secrets)
+    runs.write_whole(folder.path / _SETUP_FILE, hide(msgspec.json.encode(setup).decode(), named).encode())
+    secrets = Secrets([*named.values(), control.token])
     engine = Engine(Context(folder.id, str(folder.path.parent), setup.plan, setup.settings, secrets, run))
     worktrees = Worktrees(setup.base, folder.path / "worktrees", run.landed or setup.base.commit)
     return Host(engine, journal, Terminal(sys.stdout.buffer, verbose), worktrees, Inbox(folder))

@@ -103,8 +103,10 @@ class Worktrees:
 
     def retire(self, effect: Retire) -> None:
         """A worktree whose work could not be put on its branch stays where it is."""
+        if not (self.path(effect.branch) / ".git").exists():
+            return
         with contextlib.suppress(GitError):
-            if effect.keep and (self.path(effect.branch) / ".git").exists() and self._on_branch(effect.branch):
+            if effect.keep and self._on_branch(effect.branch):
                 self._commit(effect.branch, f"{effect.task_id}: unfinished work")
             git(self._base.root, "worktree", "remove", "--force", str(self.path(effect.branch)))
             if not effect.keep:

@@ -1,17 +1,77 @@
-"""The API of a live run."""
+"""The API of a live run. Reading needs no token; stopping the run does. No route can approve a spend."""
 
+import asyncio
+import concurrent.futures
+import hmac
+import os
+
+import psutil
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from canary.engine.host.runs import RunFolder
-from canary.engine.web.http import application, text_file
-from canary.engine.web.transcripts import find_log
+from canary.engine.core.errors import RunplanError
+from canary.engine.core.events import Event
+from canary.engine.core.messages import Annotate, Interrupt
+from canary.engine.host.reader import RunReader
+from canary.engine.host.session import Session
+from canary.engine.web.http import ApiError, application, json_response
+from canary.engine.web.stream import Bell, stream_route
+from canary.engine.web.views import transcript, view_routes
+from canary.engine.web.window import Note, viewer_name, window_routes
+
+_NOTE_WAIT_S = 5.0
+_STREAMS_WAIT_S = 1.0
+_KEY_CHARS_MAX = 128
 
 
-def control_app(folder: RunFolder) -> ASGIApp:
-    async def transcript(request: Request) -> Response:
-        return text_file(find_log(folder.path, request.path_params["task"], request.query_params.get("phase")))
+def control_app(session: Session) -> ASGIApp:
+    reader, bell = RunReader(session.folder), Bell()
+    session.host.on_append = bell.ring
+    session.before_exit = lambda: bell.wait_until_unheard(_STREAMS_WAIT_S)
 
-    return application([Route("/tasks/{task:path}/transcript", transcript)])
+    def find(run_id: str) -> RunReader:
+        if run_id != session.folder.id:
+            raise ApiError(404, f"there is no run {run_id!r} here", f"This is run {session.folder.id}.")
+        return reader
+
+    def check_token(request: Request) -> None:
+        given = request.headers.get("authorization", "").encode()
+        if not hmac.compare_digest(given, f"Bearer {session.control.token}".encode()):
+            raise ApiError(401, "this needs the run's control token", "Go through `runplan serve`, which holds it.")
+
+    async def stop(request: Request) -> Response:
+        find(request.path_params["run"])
+        check_token(request)
+        session.host.post(Interrupt("a request to the API"))
+        return json_response({"stopping": True}, 202)
+
+    async def record(request: Request, note: Note) -> Event:
+        author = viewer_name(note.author)
+        if "authorization" in request.headers:
+            check_token(request)
+            author = f"user:{psutil.Process().username()}"
+        key = request.headers.get("idempotency-key")
+        if key and len(key) > _KEY_CHARS_MAX:
+            raise ApiError(400, f"the Idempotency-Key is over {_KEY_CHARS_MAX} characters", "Shorten it.")
+        answer: concurrent.futures.Future[Event | RunplanError] = concurrent.futures.Future()
+        answer.set_running_or_notify_cancel()  # So that our timeout cannot cancel it under the loop's hands.
+        session.host.annotate(Annotate(os.urandom(8).hex(), author, note.text, note.about, key), answer.set_result)
+        try:
+            outcome = await asyncio.wait_for(asyncio.wrap_future(answer), _NOTE_WAIT_S)
+        except TimeoutError:
+            raise ApiError(503, "the run did not take the note", "See whether it has ended.") from None
+        if isinstance(outcome, RunplanError):
+            raise ApiError(409, outcome.message, "Use a new Idempotency-Key for a new note.")
+        return outcome
+
+    return application(
+        [
+            Route("/tasks/{task:path}/transcript", lambda request: transcript(reader, request)),
+            Route("/runs/{run}/stop", stop, methods=["POST"]),
+            stream_route(find, bell),
+            *view_routes(find),
+            *window_routes(find, record),
+        ]
+    )

@@ -33,11 +33,26 @@ def json_response(body: object, status: int = 200, headers: Mapping[str, str] | 
 
 def error_response(error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        error = ApiError(error.status_code, f"{error.detail.lower()}: there is no such route")
+        error = ApiError(error.status_code, f"{error.detail.lower()}: no route takes this method and path")
     elif not isinstance(error, ApiError):
         error = ApiError(500, str(error), *(error.next_actions if isinstance(error, RunplanError) else ()))
     body = {"error": error.message, **error.extra, "next_actions": error.next_actions}
     return json_response(body, error.status, error.headers)
+
+
+def whole_number(text: str | None, name: str) -> int:
+    if not re.fullmatch("[0-9]{0,15}", text or ""):
+        raise ApiError(400, f"{name} must be a whole number", f"Give one such as {name}=1.")
+    return int(text or 0)
+
+
+async def read_body(request: Request, bytes_max: int) -> bytes:
+    """Refused as soon as it is too long, whatever length it announced."""
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > bytes_max:
+            raise ApiError(413, f"the body is over {bytes_max} bytes", "Shorten it.")
+    return body
 
 
 def text_file(path: Path) -> Response:

@@ -1,0 +1,214 @@
+"""What the API shows of a run, folded one record at a time. Missing data is `None`, never zero."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from canary.engine.core import events as ev
+from canary.engine.core.state import Run
+from canary.engine.core.text import timestamp, wall_ms_of
+
+DEFAULT_STALL_MS = 120_000  # For a journal that does not give its own.
+
+SegmentStatus = Literal["running", "done", "failed", "lost"]
+
+
+class Segment(Struct, kw_only=True, rename="camel"):
+    """An attempt or a round of checks. `t0` is milliseconds from the run's start; `agent_id` is whose work it is."""
+
+    task_id: str
+    attempt_id: str | None
+    agent_id: str | None
+    phase: str | None
+    status: SegmentStatus
+    started_at: str | None
+    t0: int | None
+    journal_seq: int | None
+    duration_ms: int | None = None
+    failure_class: str | None = None
+    note: str | None = None
+
+
+class Attempt(Segment, kw_only=True, rename="camel"):
+    seat: str | None = None
+    binding: str | None = None
+    agent: str | None = None
+    model: str | None = None
+    log_path: str | None = None
+    exit_code: int | None = None
+    usage: ev.Usage | None = None
+
+
+class ProcessRecord(Struct, frozen=True, rename="camel"):
+    task_id: str
+    attempt_id: str | None
+    pid: int | None
+    state: Literal["running", "stalled", "exited", "lost"]
+    stalled: bool
+    last_activity: str | None
+    last_heartbeat: str | None
+
+
+def total(usages: Iterable[ev.Usage | None]) -> ev.Usage | None:
+    rows = [msgspec.structs.astuple(usage) for usage in usages if usage]
+    columns = [[value for value in column if value is not None] for column in zip(*rows, strict=True)]
+    return ev.Usage(*(round(sum(column), 9) if column else None for column in columns)) if rows else None
+
+
+@dataclass
+class View:
+    run: Run = field(default_factory=Run)
+    segments: list[Segment] = field(default_factory=list)
+    attempts: dict[tuple[str, str | int], Attempt] = field(default_factory=dict)
+    decisions: list[ev.Decision] = field(default_factory=list)
+    rate_limits: list[ev.AttemptRateLimit | ev.AttemptFailed] = field(default_factory=list)
+    gates: list[ev.GatePass | ev.GateFail] = field(default_factory=list)
+    _beats: dict[tuple[str, str | int], ev.AttemptHeartbeat] = field(default_factory=dict)
+    _latest: dict[str, tuple[str, str | int]] = field(default_factory=dict)
+    _began_ms: int | None = None
+
+    def apply(self, record: ev.Event) -> None:
+        self.run.apply(record)
+        if self._began_ms is None:
+            self._began_ms = wall_ms_of(record.ts)
+        match record:
+            case ev.AttemptHeartbeat():
+                self._beats[self._key(record)] = record
+            case ev.AttemptStarted():
+                attempt = self.attempts[self._key(record, starts=True)]
+                attempt.started_at, attempt.t0 = record.ts, self._since_start(wall_ms_of(record.ts))
+                attempt.seat, attempt.binding, attempt.phase = record.seat, record.binding, record.phase
+                attempt.agent, attempt.model, attempt.log_path = record.agent, record.model, record.log_path
+            case ev.AttemptUsage():
+                attempt = self.attempts[self._key(record)]
+                attempt.usage = total([attempt.usage, record.usage]) if attempt.usage else record.usage
+            case ev.AttemptCompleted() | ev.AttemptFailed():
+                attempt = self.attempts[self._key(record)]
+                attempt.exit_code = record.exit_code
+                _close(attempt, record)
+                if isinstance(record, ev.AttemptFailed) and record.failure_class == "rate-limited":
+                    self.rate_limits.append(record)
+            case ev.VerifyPassed() | ev.VerifyFailed():
+                self._add_checks(record, "verify")
+            case ev.GatePass() | ev.GateFail():
+                self.gates.append(record)
+                self._add_checks(record, "gate")
+            case ev.Decision():
+                self.decisions.append(record)
+            case ev.AttemptRateLimit():
+                self.rate_limits.append(record)
+
+    def _key(self, record: ev.AttemptEvent, starts: bool = False) -> tuple[str, str | int]:
+        """The record's attempt, made if it is new. A record with no id belongs to its task's latest."""
+        task_id = record.task_id
+        key = (task_id, record.attempt_id or len(self.attempts))
+        if not record.attempt_id and not starts:
+            key = self._latest.get(task_id, key)
+        if key not in self.attempts:
+            self.attempts[key] = Attempt(
+                task_id=task_id,
+                attempt_id=record.attempt_id,
+                agent_id=record.attempt_id,
+                phase=None,
+                status="running",
+                started_at=None,
+                t0=None,
+                journal_seq=record.seq or None,
+            )
+            self.segments.append(self.attempts[key])
+            self._latest[task_id] = key
+        return key
+
+    def _add_checks(self, record: ev.VerifyPassed | ev.VerifyFailed | ev.GatePass | ev.GateFail, phase: str) -> None:
+        if record.duration_ms is None and not isinstance(record, ev.Failure):
+            return  # No command ran.
+        ended_ms = wall_ms_of(record.ts)
+        began_ms = None if ended_ms is None else max(ended_ms - (record.duration_ms or 0), self._began_ms or 0)
+        segment = Segment(
+            task_id=record.task_id,
+            attempt_id=record.attempt_id,
+            agent_id=record.attempt_id,
+            phase=phase,
+            status="done",
+            started_at=None if began_ms is None else timestamp(began_ms),
+            t0=self._since_start(began_ms),
+            journal_seq=record.seq or None,
+        )
+        _close(segment, record)
+        self.segments.append(segment)
+
+    def _since_start(self, wall_ms: int | None) -> int | None:
+        return None if wall_ms is None or self._began_ms is None else wall_ms - self._began_ms
+
+    def timeline(self, alive: bool, attempts_only: bool = False) -> list[Segment]:
+        """An attempt that a dead engine never closed is `lost`, not running."""
+        segments: Iterable[Segment] = self.attempts.values() if attempts_only else self.segments
+        return [
+            msgspec.structs.replace(segment, status="lost") if segment.status == "running" and not alive else segment
+            for segment in segments
+        ]
+
+    def processes(self, now_ms: int, alive: bool) -> list[ProcessRecord]:
+        stall_ms = (self.run.started and self.run.started.stall_ms) or DEFAULT_STALL_MS
+        table = []
+        for key, beat in self._beats.items():
+            is_open = self.attempts[key].status == "running"
+            beat_ms = wall_ms_of(beat.ts)
+            stalled = is_open and (beat.stalled or (beat_ms is not None and now_ms - beat_ms > stall_ms))
+            state: Literal["running", "stalled", "exited", "lost"] = (
+                "exited" if not is_open else "stalled" if stalled else "running" if alive else "lost"
+            )
+            table.append(
+                ProcessRecord(beat.task_id, beat.attempt_id, beat.pid, state, stalled, beat.last_activity, beat.ts)
+            )
+        return table
+
+    def usage(self) -> dict[str, object]:
+        by_task: dict[str, list[ev.Usage | None]] = {task_id: [] for task_id in self.run.tasks}
+        for attempt in self.attempts.values():
+            by_task.setdefault(attempt.task_id, []).append(attempt.usage)
+        tasks = {task_id: total(usages) for task_id, usages in by_task.items()}
+        attempts = {attempt.attempt_id: attempt.usage for attempt in self.attempts.values() if attempt.attempt_id}
+        return {"run": total(tasks.values()), "tasks": tasks, "attempts": attempts}
+
+    def approvals(self) -> list[dict[str, object]]:
+        return [
+            {
+                "id": approval.request.approval_id,
+                "taskId": approval.request.task_id,
+                "status": approval.status,
+                "question": approval.request.question,
+                "amountUsd": approval.amount_usd or approval.request.amount_usd,
+                "expiresAt": approval.request.expires_at,
+                "command": approval.request.command,
+                "reason": approval.reason,
+            }
+            for approval in self.run.approvals.values()
+        ]
+
+    def capabilities(self, alive: bool) -> dict[str, bool]:
+        """What this journal can answer, so that a page offers nothing that is not there."""
+        started = self.run.started
+        return {
+            "control": alive and not self.run.finished and bool(started and started.url),
+            "timeline": any(segment.started_at for segment in self.segments),
+            "attempts": any(attempt.attempt_id for attempt in self.attempts.values()),
+            "decisions": bool(self.decisions),
+            "ratelimits": bool(self.rate_limits),
+            "gates": bool(self.gates),
+            "processes": bool(self._beats),
+            "usage": any(attempt.usage for attempt in self.attempts.values()),
+            "approvals": bool(self.run.approvals),
+            "liveWindow": bool(started and started.live_window),
+        }
+
+
+def _close(segment: Segment, record: ev.AttemptEvent) -> None:
+    segment.duration_ms = getattr(record, "duration_ms", None)
+    if isinstance(record, ev.Failure):
+        segment.status, segment.failure_class, segment.note = "failed", record.failure_class, record.cause
+    else:
+        segment.status, segment.note = "done", getattr(record, "note", None)
