@@ -107,3 +107,11 @@ def test_a_seed_gives_the_same_bytes_and_no_token_is_in_a_prompt():
     tokens = [token for role in roles for token in role.tokens.values()]
     assert len(set(tokens)) == len(tokens)
     assert not any(token in role.prompt for role in roles for token in role.tokens.values())
+
+
+def test_a_retry_that_mentions_a_finished_task_is_still_the_retry():
+    stage = Stage({"id": "a"}, {"id": "b", "steps": [{"exit": 1}]}, work="tasks")
+    first, second = (role.prompt for role in stage.roles)
+    for prompt in (first, *[f"Finished: {first}. Yours: {second}"] * 2, f"{second} {first} Yours: {first}"):
+        stage.call("claude", "-p", prompt)
+    assert [call.task_id for call in stage.director.calls] == ["a", "b", "b", "a"]

@@ -137,6 +137,28 @@ def test_a_traceback_is_a_crash_unless_an_agent_wrote_it():
     assert finding(story(exit_code=-11), "finishes").message == "the engine died of SIGSEGV"
 
 
+@pytest.mark.parametrize(
+    ("frame", "after", "verdict"),
+    [
+        ('"/bin/harness", line 9, in <module>', ["ValueError: 2 errors", *["a field is missing"] * 8], Verdict.FAIL),
+        ('"/bin/harness", line 9, in run_task', ["OSError: gone", *["task a failed"] * 8], Verdict.PASS),
+        ('"/work/check.py", line 1, in <module>', ["AssertionError", "1 task failed"], Verdict.PASS),
+        ('"/agent.py", line 1, in <module>', ["KeyError", "1 task failed"], Verdict.PASS),
+    ],
+)
+def test_a_crash_is_told_from_a_logged_or_quoted_traceback(frame, after, verdict):
+    history = story(after=["Traceback (most recent call last):", f"  File {frame}", *after])
+    history.tasks[0] = TaskFacts("a", "cause-x", "blocked", verify=["python check.py"])
+    history.calls[0].stream_ends["stderr"] = '  File "/agent.py", line 1, in <module>\nKeyError\n'
+    assert finding(history, "finishes").verdict is verdict
+
+
+def test_a_hold_that_ran_out_between_two_silent_attempts_is_unknown():
+    history = story(screen=[], after=BLOCK)
+    history.calls.append(Call(3, "claude", [], moment(10), "a", outcome="failure", ended=moment(11)))
+    assert finding(history, "failure-live").verdict is Verdict.UNKNOWN
+
+
 MAPPINGS = [
     LineMapping(r"^(?P<id>\w+) done$", {"kind": "done"}),
     LineMapping(r"^(?P<id>\w+) failed\n  why: (?P<error__text>.*)$", {"kind": "failed"}),

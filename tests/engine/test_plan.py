@@ -20,6 +20,8 @@ def task(task_id, **fields):
         (['{"id":"a"}'], "plan:1: the record has no type"),
         (['{"type":"goal","text":"x"}'], "the plan has no task"),
         (['{"type":"taks","id":"a","desc":"x"}'], "plan:1: this looks like a task"),
+        (['{"type":"mta","checks":["false"]}', task("a")], "plan:1: this looks like a meta"),
+        ([task("a"), '{"type":"tsak","id":"b"}'], "plan:2: this looks like a task"),
         (['{"type":"task","id":"a"}'], "missing required field `desc`"),
         ([task("a", dpes=[])], "plan:1: unknown key 'dpes'"),
         ([task("a", wave="1")], "expected `int | null`, got `str`"),

@@ -144,3 +144,13 @@ def test_nothing_outlives_a_case(run_scenario, tmp_path):
     outcome = run_scenario("every-call-fails", loop_profile(script))
     assert not alive(pid_in(tmp_path / "pid"))
     assert not (tmp_path / screen(outcome)[0]).exists()
+
+
+def test_a_command_that_is_an_agent_gets_the_stub_and_never_the_callers_own(run_scenario, tmp_path, monkeypatch):
+    (tmp_path / "claude").write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
+    (tmp_path / "claude").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    profile = 'name = "bare"\ncommand = ["claude", "-p", "hi"]\nwork = "iterations"\n'
+    outcome = run_scenario("running-transcript", profile, agent="codex")
+    assert not (tmp_path / "ran").exists()
+    assert "codex was not tested" in outcome.result.notes[0]

@@ -1,5 +1,6 @@
 """A user's repository with `runplan` run in it for real. Its agents are shell snippets, not the canary's stub."""
 
+import contextlib
 import json
 import os
 import re
@@ -9,7 +10,7 @@ import pexpect
 import requests
 from pexpect.fdpexpect import fdspawn
 
-from support.common import BIN, DEADLINE_S
+from support.common import BIN, DEADLINE_S, until
 
 CLAUDE = r"""#!/bin/sh
 say() { printf '{"type":"assistant","message":{"content":[{"type":"text","text":"%s"}]}}\n' "$1"; }
@@ -65,7 +66,12 @@ class Project:
                 os.mkfifo(self.fake / name)
 
     def release(self, name):
-        (self.fake / name).write_text("go\n")
+        def opened():
+            with contextlib.suppress(OSError):  # Until the agent has its end open.
+                return os.open(self.fake / name, os.O_WRONLY | os.O_NONBLOCK)
+
+        with open(until(opened), "w") as gate:
+            gate.write("go\n")
 
     def calls(self):
         return (self.fake / "calls").read_text().splitlines() if (self.fake / "calls").exists() else []

@@ -1,0 +1,149 @@
+"""Worktrees, landing, processes and secrets, in a real repository."""
+
+import json
+import shutil
+import sys
+
+import pytest
+
+from support.common import alive, pid_in
+
+SECRET = 'sk-made-up-"123456'
+
+
+def test_each_task_has_its_own_worktree_made_from_all_that_has_landed(project):
+    project.plan("a", "b", {"id": "c", "deps": ["a", "b"], "verify": ["test -s a.txt -a -s b.txt"]})
+    project.agent("a", "work; hold gate; succeed")
+    project.agent("b", "test ! -e a.txt && work; succeed")
+    live = project.start()
+    live.expect("task b done")
+    project.release("gate")
+    assert live.finish() == 0
+    assert project.git("ls-files").split() == ["README.md", "a.txt", "b.txt", "c.txt"]
+    assert project.git("log", "--merges", "--format=%s") == "Land a"
+    assert project.git("status", "--short") == "?? plan.jsonl"
+    assert (project.git("branch", "--format=%(refname:short)"), project.git("worktree", "list").count("\n")) == (
+        "main",
+        0,
+    )
+
+
+def test_a_conflict_blocks_the_task_and_its_work_stays_on_a_branch(project):
+    project.plan("a", "b")
+    project.agent("a", "echo from-a > README.md; work; hold gate; succeed")
+    project.agent("b", "echo from-b > README.md; work; succeed")
+    live = project.start()
+    live.expect("task b done")
+    project.release("gate")
+    assert live.finish() == 1
+    (block,) = project.records("task.quarantined")
+    assert (block["failureClass"], "README.md" in block["cause"]) == ("merge-conflict", True)
+    assert project.git("show", f"{block['branch']}:README.md") == "from-a"
+    assert (project.root / "README.md").read_text() == "from-b\n"
+
+
+def test_the_users_uncommitted_files_are_never_touched(project):
+    project.plan("clean", "edits", "untracked", "ignored")
+    project.agent("edits", "echo theirs > README.md; work; succeed")
+    project.git("config", "merge.autoStash", "true")
+    mine = {"README.md": "edited\n", "untracked.txt": "mine\n", "staged": "mine\n", "ignored.txt": "mine\n"}
+    for name, text in {**mine, ".gitignore": "ignored.txt\n"}.items():
+        (project.root / name).write_text(text)
+    project.git("add", "staged")
+    before = project.git("status", "--short")
+    project.run()
+    assert project.classes() == {"clean": "done"} | dict.fromkeys(("edits", "untracked", "ignored"), "merge-conflict")
+    assert {name: (project.root / name).read_text() for name in mine} == mine
+    assert project.git("status", "--short") == before
+
+
+def test_a_remote_base_lands_on_the_local_branch_and_is_never_pushed(project, tmp_path):
+    project.git("clone", "-q", "--bare", ".", str(tmp_path / "origin"))
+    project.git("remote", "add", "origin", str(tmp_path / "origin"))
+    project.git("fetch", "-q")
+    base = project.git("rev-parse", "HEAD")
+    project.commit({"unpushed": "x"})
+    project.git("checkout", "-qb", "other")
+    project.plan({"id": "a", "verify": ["test ! -e unpushed"]}, base_branch="origin/main")
+    assert project.run().returncode == 0
+    assert project.git("ls-tree", "--name-only", "main").split() == ["README.md", "a.txt", "unpushed"]
+    assert not (project.root / "a.txt").exists()
+    assert project.git("ls-remote", "origin", "main").split()[0] == base
+
+
+def test_an_agent_that_breaks_its_worktree_cannot_make_us_commit_in_the_users(project):
+    project.plan("a")
+    project.agent("a", "rm .git; work; succeed")
+    assert project.run().returncode == 1
+    assert project.git("rev-list", "--count", "HEAD") == "1"
+
+
+def test_a_missing_base_branch_or_repository_is_a_clear_error(project):
+    project.plan("a", base_branch="origin/main")
+    run = project.run()
+    assert (run.returncode, "the base branch 'origin/main' does not exist" in run.stderr) == (2, True)
+    shutil.rmtree(project.root / ".git")
+    run = project.run()
+    assert (run.returncode, "no git repository" in run.stderr, "git init" in run.stderr) == (2, True, True)
+    assert json.loads(project.runplan("status", "--json").stdout)["next_actions"]
+
+
+def test_a_missing_agent_is_launch_failed(project):
+    project.plan("a", preset="codex")
+    assert "task a blocked: launch-failed (cannot start codex: No such file or directory" in project.run().stdout
+
+
+def test_a_prompt_of_any_size_arrives_and_need_not_be_read(project):
+    project.plan(*({"id": task, "desc": "x" * 1_000_000} for task in "ab"))
+    project.agent("a", 'test "$(tr -cd x | wc -c)" -ge 1000000 && test -z "$CLAUDECODE" && work; succeed')
+    project.agent("b", "echo no thanks >&2; exit 7")
+    assert "task b blocked: launch-failed (exit 7; stderr: no thanks)" in project.run(CLAUDECODE="1").stdout
+    assert project.classes()["a"] == "done"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs setsid")
+def test_a_child_that_holds_the_pipe_neither_stalls_the_run_nor_survives_its_task(project):
+    project.plan("a", {"id": "b", "deps": ["a"]})
+    project.agent("a", """setsid sh -c 'echo $$ > "$FAKE/child.pid"; exec sleep 600' & hold first; work; succeed""")
+    project.agent("b", "hold second; work; succeed")
+    live = project.start()
+    child = pid_in(project.fake / "child.pid")
+    project.release("first")
+    live.expect("task a done")
+    assert not alive(child)
+
+
+def test_a_stall_is_said_once_while_it_lasts_and_once_when_it_ends(project):
+    project.plan("a", settings="review = false\nsilence_s = 600")
+    project.agent("a", "say 'Shall I?'; hold gate; work; succeed")
+    live = project.start("run", "plan.jsonl", "--stall", "0.5")
+    live.expect(r"task a stalled: no output for \S+ s")
+    project.release("gate")
+    assert live.finish() == 0
+    edges = [line.split()[2] for line in live.printed.splitlines() if " stalled" in line or "active again" in line]
+    assert edges == ["stalled:", "is"] * (len(edges) // 2)
+
+
+def test_secrets_are_masked_in_all_that_is_written_and_a_resume_still_has_them(project):
+    project.plan(
+        {
+            "id": "a",
+            "desc": f"use {SECRET}",
+            "verify": [f"echo '{SECRET}'; test '{SECRET}' = \"$MY_API_KEY\" -a -e \"$FAKE/ok\""],
+        }
+    )
+    spelled = json.dumps(SECRET)[1:-1]
+    project.agent(
+        "a", f"""printf %s '{SECRET[:6]}' >&2; printf '%s\\n' '{SECRET[6:]}' >&2; say '{spelled}'; work; succeed"""
+    )
+    run = project.run("--verbose", MY_API_KEY=SECRET)
+    written = run.stdout + project.git("log", "--all")
+    written += "".join(path.read_text() for path in project.run_folder.rglob("*") if path.is_file())
+    assert "| [masked]" in run.stdout
+    assert "123456" not in written
+
+    (project.fake / "ok").touch()
+    (project.root / "plan.jsonl").unlink()
+    resume = ("resume", project.run_folder.name, "--retry", "a")
+    assert "MY_API_KEY, which is not set" in project.runplan(*resume).stderr
+    assert project.runplan(*resume, MY_API_KEY=SECRET).returncode == 0
