@@ -106,11 +106,22 @@ def _run(job: _Job, scratch: Path, isolated: bool) -> Outcome:
         seconds=round(time.monotonic() - began, 3),
         isolated=isolated if history else None,
         repeat=repeat_command(case),
+        notes=_notes(case, history) if history else [],
         checks=findings,
     )
     if history and result.verdict.red:
         result = bundle.keep(Path(job.out), case, history, result, scratch)
     return Outcome(result, history=history if job.wants_history else None)
+
+
+def _notes(case: Case, history: History) -> list[str]:
+    """What is worth knowing and is no finding."""
+    called = {call.agent for call in history.calls if call.task_id}
+    if case.agent in called:
+        return []
+    return [
+        f"The engine called {min(called)}, so {case.agent} was not tested. A profile can choose by `{{{{ agent }}}}`."
+    ]
 
 
 def _without_skip(finding: Finding, tag: str) -> Finding:

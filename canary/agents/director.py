@@ -123,11 +123,17 @@ class Director:
         if self._profile.work == "iterations":
             self._iterations += phase == "coder"
             return self._roles[max(0, min(self._iterations, len(self._roles)) - 1)]
-        numbers = dict.fromkeys(int(number[:9]) for number in MARKER.findall(prompt))
+        numbers = Counter(int(number[:9]) for number in MARKER.findall(prompt))
         named = [role for role in self._roles if role.task.match and re.search(role.task.match, prompt)]
-        named += [self._roles[number - 1] for number in numbers if 0 < number <= len(self._roles)]
-        # A prompt may quote the whole plan. Then it is about the first task that has not had its turn.
-        return next((role for role in named if not self._attempts[role.id, phase]), named[0] if named else None)
+        named = named or [self._roles[number - 1] for number in numbers if 0 < number <= len(self._roles)]
+        # A prompt may quote other tasks too. It is about the one that it names most; failing that, about the first
+        # that has not had its turn, or the first that has not succeeded.
+        outcomes = {call.task_id: call.outcome for call in self.calls if call.phase == phase} if named[1:] else {}
+        return min(
+            named,
+            key=lambda role: (-numbers[role.number], role.id in outcomes, outcomes.get(role.id) == "success"),
+            default=None,
+        )
 
     def _perform(self, play: Play, role: Role, steps: list[Step]) -> Script:
         persona = play.persona

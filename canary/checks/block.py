@@ -52,6 +52,8 @@ def _explained(history: History, fate: Fate, screens: _Screens) -> Finding:
     live = next((look for look in looks if screens.blocks(look, fate.id)), None)
     final = screens.blocks(history.last_look, fate.id)
     advice = "Print the block when the task is blocked, and flush; a recap may repeat it."
+    if fate.calls and fate.calls[-1].outcome == "success" and not final:
+        advice = 'Its agent succeeded. If nothing should block it, remove `expect = "blocked"` from the scenario.'
     if looks and not live:
         evidence = [
             at(fate.settled, f"{fate.id} could no longer succeed"),

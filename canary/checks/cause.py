@@ -50,6 +50,9 @@ def _live(history: History, fate: Fate, planted: Moment) -> Finding:
         if line := find_token(look.lines, fate.task.cause, fate.calls[0].started):
             return Finding.passed(f"the cause of {fate.id} was shown live", [on_screen(line), hold_ended(look)])
     if not (looks := looks_after(history, fate.settled)):
+        if fate.calls[0].outcome == "failure" and (early := looks_after(history, fate.calls[0].ended)):
+            message = f"the hold ran out between two attempts of {fate.id}, with no cause shown; raise grace_s"
+            return Finding.unknown(message, [*screen_end(early[-1]), hold_ended(early[-1]), _failure(fate)])
         return no_hold(history, f"after {fate.id} last failed")
     evidence = [_failure(fate), *screen_end(looks[-1]), hold_ended(looks[-1])]
     advice = "Print the cause when the task fails, and flush: on a pipe, nothing does that for you."

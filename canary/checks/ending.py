@@ -15,6 +15,7 @@ _CRASH = re.compile(
     r"|^Node\.js v\d|^Exception in thread "
 )
 _LINES_AFTER_CRASH_MAX = 3
+_MESSAGE_LINES_MAX = 30
 
 
 def exit_honest(history: History) -> Finding:
@@ -77,16 +78,26 @@ def _went_wrong(fate: Fate) -> bool:
 
 
 def _crash(history: History) -> Line | None:
-    """A runtime's report of an uncaught error, as the last thing printed. The engine may also be quoting
-    one that an agent or a failing verify command wrote.
-    """
+    """A runtime's report of an uncaught error, as the last thing printed, and not quoted from an agent or a check."""
     assert history.last_look
     lines = [line for line in history.last_look.lines if line.text]
     start = next((index for index in reversed(range(len(lines))) if _CRASH.search(lines[index].text)), None)
     if start is None or any(call.started > lines[start].at for call in history.calls):
         return None
-    after = [line for line in lines[start + 1 :] if not re.match(r"[\s\u2500-\u257f]|[\w./*()]+\(.*\)$", line.text)]
-    last = plain(lines[-1].text).lstrip("|>")
-    quoted = any(last in plain(end) for call in history.calls for end in call.stream_ends.values())
-    quoted = quoted or any(task.verify and task.expect == "blocked" for task in history.tasks)
-    return lines[start] if len(after) <= _LINES_AFTER_CRASH_MAX and not quoted else None
+    rest = [line.text for line in lines[start + 1 :]]
+    unindented = [text for text in rest if not re.match(r"[\s\u2500-\u257f]|[\w./*()]+\(.*\)$", text)]
+    # An error that was caught and logged has a traceback too, but as a rule not one that starts at the top frame.
+    from_the_top = bool(rest) and rest[0].endswith(("in <module>", "in _run_module_as_main"))
+    if len(unindented) > (_MESSAGE_LINES_MAX if from_the_top else _LINES_AFTER_CRASH_MAX):
+        return None
+    return None if _is_quoted(history, rest or [lines[start].text]) else lines[start]
+
+
+def _is_quoted(history: History, report: list[str]) -> bool:
+    first = plain(report[0]).lstrip("|>")
+    if any(first in plain(end) for call in history.calls for end in call.stream_ends.values()):
+        return True
+    # A verify command's output is not known to us, but its traceback starts in a file that it names.
+    named = {word for task in history.tasks for command in task.verify for word in re.findall(r"[\w.-]+", command)}
+    places = [place.rpartition("/")[2] for place in re.findall(r'File "([^"]+)"', "\n".join(report))]
+    return bool(places) and (places[0] in named or (places[0] == "<string>" and "-c" in named))

@@ -62,6 +62,7 @@ class Result(Struct, frozen=True, kw_only=True):
     isolated: bool | None = None  # None: the case was not run.
     bundle: str | None = None
     repeat: str = ""
+    notes: list[str] = []
     checks: list[Finding] = []
 
     @property

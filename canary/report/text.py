@@ -37,6 +37,7 @@ def closing(summary: Summary, seconds: float) -> list[str]:
     others = {"unknown": cases[Verdict.UNKNOWN], "skipped": cases[Verdict.SKIP], "not judged": len(summary.unjudged)}
     counts += [f"{count} {name}" for name, count in others.items() if count]
     lines = [f"{summary.engine}: {', '.join(counts)} in {seconds:.1f} s; {summary.skipped_checks} checks skipped"]
+    lines += sorted({note for result in summary.results for note in result.notes})
     if any(result.isolated is False for result in summary.results):
         lines.append("Network isolation was not enforced: this system does not allow network namespaces.")
     if summary.interrupted:

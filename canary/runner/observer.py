@@ -32,6 +32,7 @@ class Observer:
     def __init__(self, case: Case, scratch: Path, caller_path: str, isolated: bool, satisfied: Satisfied) -> None:
         roles = cast(case.scenario, case.seed)
         self.workspace = workspace = Workspace(case, roles, scratch, caller_path)
+        workspace.build()  # Before the command is looked up: it may be a stub, or something that `setup` makes.
         director = Director(
             roles, workspace.profile, lambda text, role, seat: workspace.render(text, role.id, seat), case.seed
         )
@@ -44,7 +45,6 @@ class Observer:
             tasks=workspace.facts(),
             calls=director.calls,
         )
-        workspace.build()
         self._scratch = scratch
         self._seq = 0
         self._began = self._progress = time.monotonic()

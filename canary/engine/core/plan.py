@@ -1,5 +1,6 @@
 """The plan: JSON Lines of `meta`, `task` and prose records, checked whole before anything runs."""
 
+import difflib
 import graphlib
 import itertools
 import json
@@ -74,8 +75,10 @@ def parse_plan(data: bytes, name: str) -> Plan:
             meta = convert(record, Meta, place)
         elif kind == "task":
             tasks.append(_task(record, place, places))
-        elif "id" in record and "desc" in record:
-            raise RunplanError(f"{place}: this looks like a task, but its type is {kind!r}", "Change it to 'task'.")
+        elif meant := _mistyped(kind, record):
+            raise RunplanError(
+                f"{place}: this looks like a {meant}, but its type is {kind!r}", f"Change it to {meant!r}."
+            )
         else:
             prose.append(f"{kind}: " + " | ".join(str(value) for value in record.values()))
     if not tasks:
@@ -113,6 +116,15 @@ def _record(line: str, place: str) -> tuple[str, dict[str, Any]]:
     if not isinstance(kind, str):
         raise RunplanError(f"{place}: the record has no type", 'Add "type": "task", "meta", or a word such as "goal".')
     return kind.strip().lower(), {key: value for key, value in record.items() if value is not None}
+
+
+def _mistyped(kind: str, record: dict[str, Any]) -> str | None:
+    """Any other type is prose, so a slip of the finger would silently drop a task or the plan's checks."""
+    keys = {key.lower() for key in record}
+    for name, fields in (("task", Task.__struct_fields__), ("meta", Meta.__struct_fields__)):
+        if keys & set(fields) and difflib.get_close_matches(kind[:50], [name], cutoff=0.65):
+            return name
+    return "task" if {"id", "desc"} <= keys else None
 
 
 def _task(record: dict[str, Any], place: str, places: dict[str, str]) -> Task:
