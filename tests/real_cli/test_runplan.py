@@ -1,0 +1,31 @@
+"""A two-task plan through each real CLI: one task lands a file, and one meets an API error."""
+
+import pytest
+
+from support.mock_api import MockApi, Reply
+
+
+@pytest.mark.parametrize(
+    ("preset", "refusal", "failure_class"),
+    [
+        ("claude", Reply("Too many requests", status=429, kind="rate_limit_error"), "rate-limited"),
+        ("codex", Reply("Incorrect API key provided", status=401, kind="invalid_api_key"), "auth-failed"),
+    ],
+)
+def test_one_task_lands_and_one_is_blocked(project, real_env, preset, refusal, failure_class):
+    def answer(request):
+        if "# Task refused" in request:
+            return refusal
+        if "# Your part" in request or "I will write it." in request:
+            return Reply("All is well.\nSTATUS: done")
+        return Reply("I will write it.", (str(project.run_folder / "worktrees/lands/lands.txt"), "hello\n"))
+
+    project.plan("lands", "refused", preset=preset)
+    with MockApi(answer) as api:
+        project.env = real_env(api.url)
+        run = project.run()
+    print(f"\n{run.stdout}{run.stderr}")
+    assert project.classes() == {"lands": "done", "refused": failure_class}
+    assert (project.root / "lands.txt").read_text() == "hello\n"
+    assert project.records("attempt.usage", "lands")[0]["usage"]["outputTokens"] == 20
+    assert run.returncode == 1
