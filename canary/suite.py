@@ -6,17 +6,26 @@ import shlex
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self, get_args
 
 import msgspec
 
+from canary.agents.personas import PERSONAS
 from canary.checks import CHECKS, evidence_is_in, judge
 from canary.model.bundled import bundled
-from canary.model.case import Case
-from canary.model.errors import CannotJudge, InputError
+from canary.model.case import Case, Io
+from canary.model.document import Document
+from canary.model.errors import CannotJudge, InputError, nearest
 from canary.model.finding import Finding, Result, Unjudged, Verdict, worst
 from canary.model.history import History
+from canary.model.profile import Profile
+from canary.model.profile_loader import bare_profile
+from canary.model.scenario import Scenario
+from canary.model.scenario_loader import find_scenarios, load_scenario
 from canary.runner import forker
+
+if TYPE_CHECKING:
+    from canary.runner.troupe import Stubs
 
 
 class _Job(msgspec.Struct, frozen=True):
@@ -44,6 +53,16 @@ class Suite:
         atexit.register(self.close)
 
     def run(self, case: Case, wants_history: bool = False) -> Outcome:
+        outcome = self._run(case, wants_history)
+        if outcome.unjudged and case.scenario.file.env:
+            # The scenario's own environment may be what stopped the engine. If it starts without, that is a finding.
+            file = msgspec.structs.replace(case.scenario.file, env={})
+            usual = msgspec.structs.replace(case, scenario=msgspec.structs.replace(case.scenario, file=file))
+            if control := self._run(usual, False).result:
+                return Outcome(_stopped_by_env(case, outcome.unjudged, control))
+        return outcome
+
+    def _run(self, case: Case, wants_history: bool) -> Outcome:
         job = _Job(case, str(self._out), os.getcwd(), os.environ.get("PATH", os.defpath), wants_history)
         return msgspec.json.decode(self._forker.call(msgspec.json.encode(job), self._keep_waiting), type=Outcome)
 
@@ -56,6 +75,50 @@ class Suite:
     def __exit__(self, *_: object) -> Literal[False]:
         self.close()
         return False
+
+
+def _stopped_by_env(case: Case, why: Unjudged, control: Result) -> Result:
+    env = " ".join(f"{name}={value}" for name, value in case.scenario.file.env.items())
+    failed = Finding.failed(f"with {env}, the engine does not get as far as an agent", why.output.split("\n")[-5:])
+    skipped = Finding.skipped("no agent ran")
+    checks = [
+        msgspec.structs.replace(failed if name == "finishes" else skipped, check=name, promise=check.promise)
+        for name, check in CHECKS.items()
+    ]
+    return msgspec.structs.replace(control, verdict=Verdict.FAIL, checks=checks, bundle=None)
+
+
+def load(path: Path) -> Scenario:
+    """A scenario, with the names that only the checks and the personas can vouch for checked too."""
+    scenario = load_scenario(path)
+    for key, names, known in (("proves", scenario.file.proves, CHECKS), ("agents", scenario.file.agents, PERSONAS)):
+        for name in (name for name in names if name not in known):
+            raise Document(path).error((key,), f"{name!r} is not known. {nearest(name, known)}")
+    return scenario
+
+
+def cases_of(scenario: Scenario, profile: Profile, io: str, agent: str, seed: int) -> list[Case]:
+    """`auto` is the first agent that the scenario is for, and `both` is all of them."""
+    agents, ios = scenario.file.agents or list(PERSONAS), [name for name in get_args(Io) if io in (name, "both")]
+    if not ios or agent not in (*PERSONAS, "auto", "both"):
+        word, choices = (agent, [*PERSONAS, "auto", "both"]) if ios else (io, [*get_args(Io), "both"])
+        raise InputError(f"{word!r} is not a choice of {'agent' if ios else 'I/O'}. {nearest(word, choices)}")
+    chosen = {"auto": agents[:1], "both": agents}.get(agent, [agent])
+    return [Case(scenario, profile, kind, name, seed) for name in chosen for kind in ios]
+
+
+def open_stubs(
+    target: str, work: Literal["tasks", "iterations"], says_done: str | None, hold_s: float | None
+) -> "Stubs":
+    """The stubs of one scenario, with no sentinel: there is no runner for it to wait for."""
+    from canary.runner.troupe import Stubs
+
+    paths = find_scenarios([target])
+    if len(paths) > 1:
+        raise InputError(f"{target}: this is {len(paths)} scenarios. Name one, such as {paths[0]}.")
+    scenario = load(paths[0])
+    scenario = msgspec.structs.replace(scenario, file=msgspec.structs.replace(scenario.file, sentinel=False))
+    return Stubs(scenario, bare_profile(work, says_done), hold_s=hold_s)
 
 
 def repeat_command(case: Case) -> str:
@@ -86,27 +149,27 @@ def _run(job: _Job, scratch: Path, isolated: bool) -> Outcome:
 
     case, began = job.case, time.monotonic()
     scenario, profile = case.scenario.file, case.profile.file
-    history = None
-    if scenario.seconds is not None and profile.timeout_args is None:
-        reason = "the scenario is about a time limit, and the profile has no timeout_args"
-        findings = [Finding(check=name, verdict=Verdict.SKIP, message=reason) for name in CHECKS]
-    else:
+    history, agent = None, case.agent
+    if not (reason := case.why_not(agent)):
         history = Observer(case, scratch, job.path, isolated, evidence_is_in).run()
-        findings = judge(history)
-    if tags := set(scenario.tags) & set(profile.no_skips):
-        findings = [_without_skip(finding, min(tags)) for finding in findings]
+        agent = next(call.agent for call in history.calls if call.task_id)  # A profile may name its agent itself.
+        reason = case.why_not(agent)
+    if history is None or reason:
+        findings = [Finding(check=name, verdict=Verdict.SKIP, message=reason or "") for name in CHECKS]
+    else:
+        findings = [_strictly(f) if profile.strict and f.check in scenario.proves else f for f in judge(history)]
     result = Result(
+        engine=profile.name,
         scenario=case.scenario.name,
         title=scenario.title,
         io=case.io,
-        # A profile may name its agent itself, so report the one that was really called.
-        agent=next(call.agent for call in history.calls if call.task_id) if history else case.agent,
+        agent=agent,
         seed=case.seed,
         verdict=worst(finding.verdict for finding in findings),
         seconds=round(time.monotonic() - began, 3),
         isolated=isolated if history else None,
         repeat=repeat_command(case),
-        notes=_notes(case, history) if history else [],
+        notes=_notes(case, history) if history and not reason else [],
         checks=findings,
     )
     if history and result.verdict.red:
@@ -116,18 +179,17 @@ def _run(job: _Job, scratch: Path, isolated: bool) -> Outcome:
 
 def _notes(case: Case, history: History) -> list[str]:
     """What is worth knowing and is no finding."""
+    notes = {note for call in history.calls for note in call.notes}
     called = {call.agent for call in history.calls if call.task_id}
-    if case.agent in called:
-        return []
-    return [
-        f"The engine called {min(called)}, so {case.agent} was not tested. A profile can choose by `{{{{ agent }}}}`."
-    ]
+    if case.agent not in called:
+        notes.add(f"The engine called {min(called)}, so {case.agent} was not tested. A profile can choose by `agent`.")
+    return sorted(notes)
 
 
-def _without_skip(finding: Finding, tag: str) -> Finding:
+def _strictly(finding: Finding) -> Finding:
     if finding.verdict is not Verdict.SKIP:
         return finding
-    message = f"no check may skip in a scenario tagged {tag!r}, but {finding.message}"
+    message = f"the scenario is there to prove this, so it may not skip, but {finding.message}"
     return msgspec.structs.replace(finding, verdict=Verdict.UNKNOWN, message=message)
 
 

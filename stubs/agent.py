@@ -40,20 +40,56 @@ def write(fd: int, data: bytes) -> None:
             select.select([], [fd], [])
 
 
-def read_stdin(link: _socket.socket, patience_s: float | None) -> bytes | None:
+UNREAD = bytearray()  # What came on stdin after the last line that was asked for.
+
+
+def read_stdin(link: _socket.socket, patience_s: float | None, stop_at: bytes | None) -> bytes | None:
     import select
 
-    chunks: list[bytes] = []
+    searched = 0
+    while not stop_at or UNREAD.find(stop_at, searched) < 0:
+        searched = max(0, len(UNREAD) - len(stop_at or b""))
+        ready = select.select([0, link.fileno()], [], [], None if UNREAD else patience_s)[0]
+        if link.fileno() in ready:
+            posix._exit(1)
+        if not ready:
+            return None
+        try:
+            chunk = posix.read(0, 1 << 16)
+        except OSError:
+            break
+        if not chunk:
+            break
+        UNREAD.extend(chunk)
+    end = UNREAD.find(b"\n") + 1 if stop_at == b"\n" else 0
+    taken = bytes(UNREAD[: end or None])
+    del UNREAD[: len(taken)]
+    return taken
+
+
+def start_child(link: _socket.socket, kind: str) -> int:
+    if kind == "ignores-term":
+        _signal.signal(_signal.SIGTERM, _signal.SIG_IGN)
+        _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
+    if pid := posix.fork():
+        if kind == "touches-terminal":
+            posix.waitpid(pid, 0)
+        return pid
     try:
-        while ready := select.select([0, link.fileno()], [], [], None if chunks else patience_s)[0]:
-            if link.fileno() in ready:
-                posix._exit(1)
-            if not (chunk := posix.read(0, 1 << 16)):
-                return b"".join(chunks)
-            chunks.append(chunk)
-    except OSError:
-        return b"".join(chunks)
-    return None
+        link.close()
+        if kind == "touches-terminal":  # From a background group, this stops the whole group.
+            import termios
+
+            terminal = posix.open("/dev/tty", posix.O_RDWR)
+            termios.tcsetattr(terminal, termios.TCSANOW, termios.tcgetattr(terminal))
+        else:
+            import time
+
+            _signal.signal(_signal.SIGHUP, _signal.SIG_IGN)  # Or a closing pty would tidy up for the engine.
+            while posix.access(sys.argv[1], posix.F_OK):  # Like the stub, it goes when the director does.
+                time.sleep(0.2)
+    finally:
+        posix._exit(0)
 
 
 def write_file(path: bytes, data: bytes) -> None:
@@ -95,6 +131,8 @@ def main() -> None:
                 posix.kill(posix.getpid(), getattr(_signal, details[0]))
             elif order == "stdin":
                 send(link, (None, read_stdin(link, *details)))
+            elif order == "child":
+                send(link, (None, start_child(link, *details)))
             else:
                 {"send": write, "file": write_file, "run": run}[order](*details)  # type: ignore[operator]
                 send(link, (None, None))

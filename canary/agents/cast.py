@@ -7,13 +7,15 @@ import shlex
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from canary.model.scenario import SENTINEL, TOKENS, Scenario, Step, Task
+from canary.model.history import Call
+from canary.model.scenario import SENTINEL, Scenario, Step, Task
 from canary.model.scenario_loader import PLACEHOLDER
 
 if TYPE_CHECKING:
     from faker import Faker
 
 LOCALES = ("en_US", "de_DE", "fr_FR", "ru_RU")
+UNREAD = "canary-unread"  # A stub stops reading its prompt here.
 MARKER = re.compile(r"canary-task-(\d+)")
 
 # No vowels and no digits, so that a token never spells a word or a status code that a harness looks for.
@@ -32,10 +34,12 @@ class Role:
     def id(self) -> str:
         return self.task.id
 
-    @property
+    @functools.cached_property
     def prompt(self) -> str:
         """Plain words on one line, so that a profile can put it anywhere. A scenario's own `desc` stays as it is."""
-        return f"{self.task.desc or f'Do task {self.id}'} canary-task-{self.number}"
+        words = [self.task.desc or f"Do task {self.id}", f"canary-task-{self.number}"]
+        words += [UNREAD] * (not self.task.reads_prompt) + ["padding"] * (self.task.prompt_chars // 8)
+        return " ".join(words)
 
     @property
     def verify(self) -> list[str]:
@@ -43,15 +47,24 @@ class Role:
             return [self.plant(command) for command in self.task.commands]
         return [f"test -s {shlex.quote(path)}" for path in self.task.paths] or ["true"]
 
-    def plant(self, text: str) -> str:
-        return PLACEHOLDER.sub(lambda match: self.tokens.get(match[1].lower(), match[0]), text)
+    def plant(self, text: str, **more: str) -> str:
+        tokens = {**self.tokens, **more}
+        return PLACEHOLDER.sub(lambda match: tokens.get(match[1].lower(), match[0]), text)
 
-    def steps(self, seat: str | None, attempt: int, review: bool) -> list[Step]:
+    def steps(self, call: Call, env: dict[str, str], resumed: bool) -> list[Step]:
         """The most specific `when` that matches wins. One that names no seat is for working seats only."""
-        seats = (seat, "review") if review else (seat, "coder", None)  # Whatever the engine calls them.
-        matching = [when for when in self.task.when if when.attempt in (None, attempt) and when.seat in seats]
+        review = call.phase == "review"
+        seats = (call.seat, "review") if review else (call.seat, "coder", None)  # Whatever the engine calls them.
+        matching = [
+            when
+            for when in self.task.when
+            if when.seat in seats
+            and when.attempt in (None, call.attempt)
+            and when.resumed in (None, resumed)
+            and (when.env is None or when.env in env)
+        ]
         if matching:
-            return max(matching, key=lambda when: (when.attempt is not None, when.seat is not None)).steps
+            return max(matching, key=lambda when: when.conditions).steps
         if review:
             return [Step(say="The work looks right.")]
         if self.task.steps is not None:
@@ -74,9 +87,11 @@ def warm_up() -> None:
 def cast(scenario: Scenario, seed: int) -> list[Role]:
     rng = random.Random(f"{seed}/{scenario.name}")
     tasks = [(task, False) for task in scenario.file.task] + [(Task(SENTINEL), True)] * scenario.file.sentinel
+    secret = "sk-canary-" + "".join(random.Random(f"{seed}/secret").choices(_TOKEN_LETTERS, k=24))
     roles = []
     for number, (task, sentinel) in enumerate(tasks, 1):
-        tokens = {name: f"{name}-" + "".join(rng.choices(_TOKEN_LETTERS, k=7)) for name in TOKENS}
+        tokens = {name: f"{name}-" + "".join(rng.choices(_TOKEN_LETTERS, k=7)) for name in ("cause", "note")}
+        tokens["secret"] = secret
         faker = _faker(rng.choice(LOCALES))
         faker.seed_instance(rng.getrandbits(32))  # Its draws are its own, so a faker upgrade changes prose only.
         roles.append(Role(task, number, tokens, faker.sentence(nb_words=4), sentinel))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from canary.model.scenario import Act, Child
+
 STDOUT, STDERR = 1, 2
 
 
@@ -13,6 +15,7 @@ class Invocation:
     env: dict[str, str]
     cwd: str
     stdin_is_terminal: bool = False
+    in_repository: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,9 +29,20 @@ class Send:
 
 @dataclass(frozen=True, slots=True)
 class ReadStdin:
-    """Read to the end. With `patience_s`, give up if nothing at all has come by then."""
+    """Read to the end, or until `stop_at` has come. With `patience_s`, give up if nothing at all has come by then."""
 
     patience_s: float | None = None
+    stop_at: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ReadLine:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class StartChild:
+    kind: Child
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +72,8 @@ class Pause:
 
     kind: Literal["sleep", "hold", "hang"]
     seconds: float = 0.0
+    text: str = ""  # What a hanging stub keeps writing.
+    then: tuple[Act, ...] = ()  # What the runner does to the engine when a hold ends.
 
 
-Op = Send | ReadStdin | WriteFile | RunCommand | Exit | Die | Pause
+Op = Send | ReadStdin | ReadLine | StartChild | WriteFile | RunCommand | Exit | Die | Pause

@@ -8,6 +8,10 @@ from collections.abc import Generator, Iterable
 from typing import Any, NamedTuple
 
 from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, Send
+from canary.model.history import Spent
+from canary.model.scenario import Failure, Notice
+
+Frame = dict[str, Any]
 
 # Yields ops and is sent each one's reply. Returns the prompt, or None if it has already made the stub exit.
 Opening = Generator[Op, Any, str | None]
@@ -55,23 +59,51 @@ def _is_flag(word: str) -> bool:
 
 
 class Persona(ABC):
-    def __init__(self, invocation: Invocation, rng: random.Random) -> None:
+    # The flags that it knows: those with one value, with a list, and with none.
+    VALUED = LISTS = SWITCHES = ""
+
+    def __init__(self, invocation: Invocation, rng: random.Random, sessions: dict[str, int], lenient: bool) -> None:
         self.invocation = invocation
-        self.rng = rng
+        self.args = parse_arguments(invocation.argv, self.VALUED.split(), self.LISTS.split())
+        self.sessions = sessions  # All of this CLI's in the case, with the model requests that each has made.
+        self.resumed = False
+        self.talks_on = False  # It stays for more prompts after a result.
         self.prompt = ""
+        self.last_said: str | None = None
+        self.requests = 0
+        self.spent = Spent()  # What it has reported for the current prompt.
+        unknown = sorted(self.args.flags.keys() - self.flag_list().split())
+        self.notes = [f"The stub accepted {invocation.agent} {flag}, a flag that it does not know." for flag in unknown]
+        self._rng = rng
+        self._lenient = lenient
         self._begun = False
+        self.session = self.new_id()
+        self.prepare()
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Set up its own state from `args`."""
 
     @abstractmethod
     def open(self) -> Opening:
         """Check the arguments and get the prompt, as the real CLI would."""
 
+    def next_prompt(self) -> Opening:
+        """After a result: another prompt for the same process, if the CLI takes any."""
+        yield from ()
+        return None
+
+    def take(self, prompt: str) -> None:
+        self.prompt, self.last_said, self.spent, self._begun = prompt, None, Spent(), False
+        self.sessions.setdefault(self.session, 0)
+
     def begin(self) -> list[Op]:
-        """The opening frames, once. A stub that only writes raw text and exits never sends them."""
+        """The opening frames, once a prompt. A stub that only writes raw text and exits never sends them."""
         begun, self._begun = self._begun, True
-        return [] if begun else self._begin()
+        return [] if begun else self.opening_frames()
 
     @abstractmethod
-    def _begin(self) -> list[Op]: ...
+    def opening_frames(self) -> list[Op]: ...
 
     @abstractmethod
     def say(self, text: str) -> list[Op]: ...
@@ -80,13 +112,65 @@ class Persona(ABC):
     def write(self, path: str, text: str) -> list[Op]: ...
 
     @abstractmethod
-    def succeed(self, text: str) -> list[Op]: ...
+    def deny(self, path: str) -> list[Op]: ...
 
     @abstractmethod
-    def fail(self, text: str) -> list[Op]: ...
+    def start_tool(self, command: str) -> list[Op]: ...
+
+    @abstractmethod
+    def end_tool(self, output: str) -> list[Op]: ...
+
+    @abstractmethod
+    def notice(self, kind: Notice) -> list[Op]: ...
+
+    @abstractmethod
+    def succeed(self, text: str, usage: bool = True) -> list[Op]: ...
+
+    @abstractmethod
+    def fail(self, name: Failure | None, text: str) -> list[Op]:
+        """A real failure by name, with `text` added; or with no name, an API error that says only `text`."""
+
+    @abstractmethod
+    def replay(self, body: Frame, ending: str | None) -> list[Op]:
+        """A recorded frame in the format that argv asked for. A success gets `ending` as its last line."""
+
+    @staticmethod
+    @abstractmethod
+    def speaks(body: Frame) -> bool:
+        """Whether a recorded frame is this CLI's."""
+
+    @staticmethod
+    @abstractmethod
+    def ends(body: Frame) -> bool | None:
+        """For a frame that ends a turn, whether the turn succeeded."""
+
+    def refuses(self, complaint: str) -> bool:
+        """Whether to refuse where the real CLI does. A lenient stub goes on, and the report says so."""
+        if self._lenient:
+            self.notes.append(f"The real {self.invocation.agent} would have refused a call: {complaint}")
+        return not self._lenient
+
+    def resume(self, session: str | None) -> bool:
+        """Go on with that session, or with the latest. False if there is no such session."""
+        self.resumed = True
+        self.session = session or next(reversed(self.sessions), self.session)
+        return not session or session in self.sessions or not self.refuses("it resumes a session that does not exist")
+
+    def count_request(self) -> None:
+        self.requests += 1
+        self.sessions[self.session] += 1
+
+    def flag_list(self) -> str:
+        return " ".join(f"{self.SWITCHES} {self.VALUED} {self.LISTS}".split())
 
     def new_id(self) -> str:
-        return str(uuid.UUID(int=self.rng.getrandbits(128), version=4))
+        return str(uuid.UUID(int=self._rng.getrandbits(128), version=4))
+
+    @staticmethod
+    def each(ops: list[Op]) -> Generator[Op, Any, None]:
+        """`yield from` would pass each reply on to the list, which cannot take one."""
+        for op in ops:  # noqa: UP028
+            yield op
 
 
 def frame(body: object, said: str | None = None) -> Send:

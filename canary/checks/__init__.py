@@ -9,7 +9,12 @@ from canary.checks.block import failure_block
 from canary.checks.cause import failure_live, failure_shown
 from canary.checks.ending import exit_honest, finishes
 from canary.checks.journal import journal_superset
-from canary.checks.transcript import transcript_live
+from canary.checks.processes import no_orphans, stall_noticed, workspace_kept
+from canary.checks.soundness import crash_safe, journal_sound
+from canary.checks.text import secrets_kept, text_stays_text
+from canary.checks.transcript import transcript_kept, transcript_live
+from canary.checks.usage import api_agrees, usage_exact
+from canary.checks.verdict import verdict_honest
 from canary.model.finding import Finding, Verdict
 from canary.model.history import History
 
@@ -34,15 +39,57 @@ CHECKS = {
     "journal-superset": Check(journal_superset, "Every printed line has its record, already during the run.", True),
     "exit-honest": Check(exit_honest, "The exit code is non-zero when a task is blocked, and zero when all went well."),
     "finishes": Check(finishes, "The engine neither hangs nor crashes, and makes the calls that the scenario needs."),
+    "transcript-kept": Check(transcript_kept, "Every attempt's transcript survives retries, timeouts and crashes."),
+    "journal-sound": Check(journal_sound, "The journal parses, has no gap, its ids correlate, and it tells the truth."),
+    "verdict-honest": Check(
+        verdict_honest, "No success is claimed for a failure, and no healthy agent is failed or killed."
+    ),
+    "stall-noticed": Check(
+        stall_noticed, "A silent agent is announced once, and a hanging one is stopped at the limit."
+    ),
+    "no-orphans": Check(no_orphans, "No agent or child of one outlives the engine, or works on beside its retry."),
+    "crash-safe": Check(crash_safe, "A killed engine loses nothing that it printed, reads as failed, and can go on."),
+    "workspace-kept": Check(workspace_kept, "The user's own commit and uncommitted files survive the run."),
+    "usage-exact": Check(usage_exact, "Tokens and cost are counted once, and absent usage is null."),
+    "secrets-kept": Check(secrets_kept, "A key that an agent prints is absent from screen, journal, logs and API."),
+    "text-stays-text": Check(text_stays_text, "An agent's markup and escapes are shown as text, and forge nothing."),
+    "api-agrees": Check(api_agrees, "The API's states, classes and usage match journal, screen and stubs.", True),
+}
+
+
+# When the first check fails, failures of the others are its consequences. The earlier entry wins.
+_EXPLAINS = {
+    "stall-noticed": ("finishes", "failure-shown", "failure-block", "transcript-kept"),
+    "crash-safe": ("journal-sound", "journal-superset", "finishes", "exit-honest", "api-agrees"),
+    "secrets-kept": ("failure-block", "journal-superset"),
+    "text-stays-text": ("verdict-honest", "journal-superset", "failure-block", "api-agrees"),
+    "verdict-honest": (
+        *("exit-honest", "finishes", "failure-shown", "failure-live", "failure-block"),
+        *("journal-sound", "api-agrees", "transcript-kept"),
+    ),
+    "finishes": tuple(CHECKS.keys() - {"finishes", "workspace-kept", "secrets-kept"}),
+    "failure-shown": ("failure-live", "failure-block"),
+    "failure-live": ("failure-block",),
+    "journal-superset": ("journal-sound", "api-agrees", "crash-safe"),
+    "transcript-live": ("transcript-kept",),
+    "usage-exact": ("api-agrees",),
 }
 
 
 def judge(history: History) -> list[Finding]:
     complete = history.last_look is not None and any(call.task_id for call in history.calls)
     nothing = Finding.unknown("the history holds no finished run")
+    findings = {name: check.judge(history) if complete else nothing for name, check in CHECKS.items()}
+    follows: dict[str, str] = {}
+    for cause, effects in _EXPLAINS.items():
+        if findings[cause].verdict is Verdict.FAIL and cause not in follows:
+            roots, effects = set(follows.values()), findings[cause].explains or effects
+            follows |= {e: cause for e in effects if findings[e].verdict.red and e not in {*follows, *roots}}
     return [
-        msgspec.structs.replace(check.judge(history) if complete else nothing, check=name, promise=check.promise)
-        for name, check in CHECKS.items()
+        msgspec.structs.replace(
+            finding, check=name, promise=CHECKS[name].promise, follows=follows.get(name), explains=()
+        )
+        for name, finding in findings.items()
     ]
 
 

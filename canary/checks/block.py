@@ -18,14 +18,7 @@ def failure_block(history: History) -> Finding:
     if pattern is None:
         return Finding.skipped("the profile has no terminal.block")
     screens = _Screens(pattern)
-    findings = []
-    for fate in fates(history).values():
-        if fate.blocked:
-            findings.append(_explained(history, fate, screens))
-        elif fate.state == "done" and not fate.task.sentinel and history.last_look:
-            for block in screens.blocks(history.last_look, fate.id)[:1]:
-                message = f"{fate.id} was blocked, although its agent succeeded and the scenario expects it done"
-                findings.append(Finding.failed(message, map(on_screen, block.lines)))
+    findings = [_explained(history, fate, screens) for fate in fates(history).values() if fate.blocked]
     return combine(findings, "no task was blocked")
 
 
@@ -69,11 +62,11 @@ def _explained(history: History, fate: Fate, screens: _Screens) -> Finding:
     if look is None or (history.ending != "exited" and not live):
         return no_hold(history, f"after {fate.id} last failed")
     if not (blocks := screens.blocks(look, fate.id)):
-        if history.profile.fail_fast:
-            return no_hold(history, "")
+        if history.profile.fail_fast or history.interrupted:
+            return no_hold(history, f"after {fate.id} last failed")
         return Finding.failed(f"{fate.id} never got a failure block", screen_end(look), advice)
     # What is printed once every agent has ended is the recap, which may repeat a block.
-    recap_from = max(call.ended or call.started for call in history.calls)
+    recap_from = history.acts[0].at if history.acts else max(call.ended or call.started for call in history.calls)
     during_run = max(blocks if live else [], [block for block in final if block.at < recap_from], key=len)
     if len(during_run) > 1:
         evidence = [on_screen(block.lines[0]) for block in during_run]

@@ -20,7 +20,12 @@ def no_hold(history: History, what: str) -> Finding:
     if history.profile.fail_fast:
         return Finding.skipped("the profile says fail_fast, so the run is not meant to go on")
     cut = [hold for hold in history.holds if hold.look is None]
-    if cut and cut[-1] is history.holds[-1] and history.ending == "exited" and history.time_limit_s is None:
+    if (
+        cut
+        and cut[-1] is history.holds[-1]
+        and history.ending == "exited"
+        and not (history.time_limit_s or history.acts)
+    ):
         began = at(cut[-1].began, f"{cut[-1].task_id} went on hold")
         return Finding.unknown("the engine ended the held agent, or exited, before we could look", [began])
     return Finding.skipped(f"no agent was on hold {what}")

@@ -7,7 +7,7 @@ from canary.checks.common import at, on_screen, screen_end
 from canary.model.finding import Finding
 from canary.model.history import History, Line
 from canary.model.plain import plain
-from canary.model.truth import Fate, fates
+from canary.model.truth import Fate, every_call_failed, fates
 
 # How Python, Go, Rust, Node.js and the JVM begin or end the report of an uncaught error.
 _CRASH = re.compile(
@@ -25,12 +25,17 @@ def exit_honest(history: History) -> Finding:
     found = list(fates(history).values())
     if history.profile.work == "iterations":
         calls = [call for call in history.calls if call.task_id]
-        all_failed = all(call.outcome == "failure" or (call.hung and call.outcome == "stopped") for call in calls)
-        trouble = "every call failed" if all_failed else None
+        trouble = "every call failed" if every_call_failed(history) else None
         all_well = all(call.outcome == "success" for call in calls)
     else:
         blocked = [fate.id for fate in found if fate.blocked]
         trouble = f"{', '.join(blocked[:5])} {'was' if len(blocked) == 1 else 'were'} blocked" if blocked else None
+        all_well = all(fate.state == "done" for fate in found)
+    if interrupt := history.interrupted:
+        if history.crash:
+            return Finding.skipped("the engine was killed, and had no say in its exit")
+        trouble = f"it was interrupted by {interrupt.act}"
+    elif history.acts:  # A call that we cut short says nothing against a run that was started again.
         all_well = all(fate.state == "done" for fate in found)
     evidence = [*screen_end(history.last_look), at(history.last_look.at, f"exit code {code}")]
     if trouble and code == 0:
@@ -52,6 +57,8 @@ def finishes(history: History) -> Finding:
         return Finding.failed(f"the engine hung: {history.ending_detail}", screen, advice)
     if history.ending == "runaway":
         return Finding.failed(f"the engine did not stop: {history.ending_detail}", screen, "Put a limit on retries.")
+    if interrupt := history.interrupted:  # To die of the signal, even with a traceback, is a way to stop.
+        return Finding.passed(f"it stopped after {interrupt.act}")
     if history.exit_code is not None and history.exit_code < 0:
         name = next((member.name for member in signal.Signals if member == -history.exit_code), "a signal")
         return Finding.failed(f"the engine died of {name}", screen)
@@ -67,9 +74,16 @@ def finishes(history: History) -> Finding:
             return Finding.failed(
                 f"the engine ended without a call for {', '.join(missed[:5])}", strays + screen, advice
             )
-        if history.abandoned:
-            task_id = history.calls[history.abandoned[0] - 1].task_id
-            return Finding.failed(f"the engine exited while the agent of {task_id} was working", screen, advice)
+        for call in (history.calls[number - 1] for number in history.abandoned):
+            if call.task_id and not call.hung and not history.acts:
+                return Finding.failed(
+                    f"the engine exited while the agent of {call.task_id} was working", screen, advice
+                )
+    for call in history.calls:
+        if call.prompt_cut:
+            return Finding.failed(
+                f"the prompt of {call.task_id} did not arrive whole", advice="Write all of it to stdin."
+            )
     return Finding.passed(f"it exited after {len(history.calls)} calls")
 
 

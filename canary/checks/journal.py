@@ -3,16 +3,14 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from canary.checks.common import at, describe, is_due, no_hold, on_screen
+from canary.checks.records import Record, at_path, picks, records_of, texts_of
 from canary.model.blocks import match_lines
 from canary.model.finding import Finding
 from canary.model.history import History, Hold, Line, Look
 from canary.model.plain import plain
 from canary.model.profile import Journal, LineMapping
-
-Record = dict[str, Any]
 
 _ADVICE = "Append each record to the journal, flushed, before its line is printed."
 
@@ -23,9 +21,10 @@ def journal_superset(history: History) -> Finding:
         return Finding.skipped("the profile has no [journal]")
     looks: list[tuple[Look, Hold | None]] = [(hold.look, hold) for hold in history.holds if hold.look]
     held = bool(looks)
-    for look, hold in [*looks, *([(history.last_look, None)] if history.last_look else [])]:
+    killed = history.crash and history.interrupted  # What it then left is for `crash-safe`.
+    for look, hold in [*looks, *([(history.last_look, None)] if history.last_look and not killed else [])]:
         when = "during the hold" if hold else "at the end"
-        texts = [fetched.text for fetched in look.journals if fetched.text is not None]
+        texts = texts_of(look)
         files = [at(look.at, describe(fetched)) for fetched in look.journals[:5]]
         if not texts:
             return Finding.failed(f"there was no journal {when}", files, _ADVICE)
@@ -62,18 +61,6 @@ def _not_contained(lines: list[Line], texts: list[str]) -> Iterator[Line]:
             yield line
 
 
-def records_of(texts: list[str]) -> list[Record]:
-    records = []
-    for line in (line for text in texts for line in text.removeprefix("\ufeff").split("\n")):
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError):
-            continue
-        if isinstance(record, dict):
-            records.append(record)
-    return records
-
-
 def _not_mapped(mappings: list[LineMapping], lines: list[Line], texts: list[str]) -> Iterator[Line]:
     """Each match consumes one record, in order. A recap's must be one that is consumed already."""
     records = records_of(texts)
@@ -101,17 +88,9 @@ def _not_mapped(mappings: list[LineMapping], lines: list[Line], texts: list[str]
 
 
 def _fits(record: Record, mapping: LineMapping, groups: dict[str, str]) -> bool:
-    return all(record.get(name) == value for name, value in mapping.record.items()) and all(
-        _same(text, _field(record, name)) for name, text in groups.items()
-    )
-
-
-def _field(record: Record, name: str) -> object:
     """A group's name cannot hold a dot, so `a__b` stands for the field `b` of `a`."""
-    value: object = record
-    for key in [name] if name in record else name.split("__"):
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+    values = ((text, record.get(name, at_path(record, name.replace("__", ".")))) for name, text in groups.items())
+    return picks(mapping.record, record) and all(_same(text, value) for text, value in values)
 
 
 def _same(printed: str, value: object) -> bool:

@@ -136,14 +136,14 @@ def _status_lines(settlement: Settlement) -> list[str]:
 
 
 @main.command()
-@click.argument("run_id", metavar="RUN")
+@click.argument("run_id", metavar="[RUN]", required=False)
 @_dir
 @click.option("--retry", multiple=True, metavar="TASK", help="Start a blocked task afresh. May be repeated.")
 @_port
 @_verbose
 @_explains_errors
-def resume(run_id: str, runs_dir: Path, retry: tuple[str, ...], port: int, verbose: bool) -> int:
-    """Go on with RUN after a crash or an interrupt. Finished tasks are not redone."""
+def resume(run_id: str | None, runs_dir: Path, retry: tuple[str, ...], port: int, verbose: bool) -> int:
+    """Go on with RUN, or the latest run, after a crash or an interrupt. Finished tasks are not redone."""
     folder, listener = runs.find(runs_dir, run_id), Listener(port)
     return _drive(session.resume(folder, retry, listener.url, session.build(__version__), verbose), listener)
 

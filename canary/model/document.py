@@ -123,3 +123,8 @@ class Document:
     def check_path(self, keys: Keys, path: str) -> None:
         if leaves_workspace(path):
             raise self.error(keys, f"the path {path!r} leaves the workspace. Make it relative, without '..'.")
+
+    def check_env(self, env: dict[str, str]) -> None:
+        for name, value in env.items():
+            if not re.fullmatch("[^=\0]+", name) or "\0" in value:
+                raise self.error(("env",), f"{name!r} cannot be a variable. Remove the '=' or the NUL.")

@@ -29,6 +29,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     promise: str = ""
     evidence: list[str] = []
     next_actions: list[str] = []
+    follows: str | None = None  # The check whose failure explains this one.
+    explains: tuple[str, ...] = ()  # From a check to the judge: it explains only these, not all that it may.
+    known: bool = False  # The baseline lists it.
 
     @classmethod
     def passed(cls, message: str, evidence: Iterable[str] = ()) -> "Finding":
@@ -52,6 +55,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 class Result(Struct, frozen=True, kw_only=True):
     """A judged case."""
 
+    engine: str = ""
     scenario: str
     title: str = ""
     io: str
@@ -64,6 +68,16 @@ class Result(Struct, frozen=True, kw_only=True):
     repeat: str = ""
     notes: list[str] = []
     checks: list[Finding] = []
+
+    @property
+    def is_new(self) -> bool:
+        """Red beyond the baseline."""
+        return any(finding.verdict.red and not finding.known for finding in self.checks)
+
+    @property
+    def defects(self) -> list[Finding]:
+        """Its red findings, without those that only follow from another."""
+        return [finding for finding in self.checks if finding.verdict.red and not finding.follows]
 
     @property
     def label(self) -> str:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from canary.model.case import Io
 from canary.model.profile import ProfileFile
-from canary.model.scenario import Expect
+from canary.model.scenario import Act, Expect
 
 Outcome = Literal[
     "success",  # It sent a success result, and did not take it back.
@@ -47,8 +47,29 @@ class Said(Struct, frozen=True):
     text: str
 
 
+class Spent(Struct, frozen=True):
+    """Usage as it really was, with nothing counted twice. `input_tokens` excludes the cache."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float = 0.0
+    reported: bool = False
+
+    def __add__(self, other: "Spent") -> "Spent":
+        return Spent(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            self.cost_usd + other.cost_usd,
+            self.reported or other.reported,
+        )
+
+
 class Call(Struct):
-    """One start of a stub. A side call, or one that it could not place, has no task."""
+    """One prompt given to a stub. A side call, or one that it could not place, has no task."""
 
     number: int
     agent: str
@@ -63,7 +84,16 @@ class Call(Struct):
     said: list[Said] = []
     stream_ends: dict[str, str] = {}  # The last of what it wrote, by stream.
     cause_written: Moment | None = None
-    hung: bool = False
+    raw: list[str] = []  # The ends of its `stdout` and `stderr` steps.
+    secret_written: bool = False
+    echoed_marker: bool = False  # It spoke the completion marker without meaning it.
+    prompt_cut: bool = False
+    replayed: bool = False  # Its frames were recorded, so its usage is not known.
+    spent: Spent = Spent()
+    children: list[int] = []
+    notes: list[str] = []
+    hung: Moment | None = None
+    spins: bool = False  # It hangs, but not in silence.
     outcome: Outcome | None = None
     ended: Moment | None = None
 
@@ -100,6 +130,8 @@ class Look(Struct, frozen=True):
     journals: list[Fetched] = []
     transcripts: dict[str, list[Fetched]] = {}  # By task.
     logs: dict[str, Fetched] = {}  # By the path that a failure block gave.
+    api: Fetched | None = None
+    api_usage: Fetched | None = None
 
 
 class Hold(Struct):
@@ -115,12 +147,28 @@ class Hold(Struct):
     expired: bool = False
 
 
+class Acted(Struct, frozen=True):
+    """Something that the runner did to the engine."""
+
+    at: Moment
+    act: Act
+
+
+class Crash(Struct, frozen=True):
+    """What a killed engine left, and what its status command then said."""
+
+    look: Look
+    status: Fetched | None = None
+
+
 class History(Struct):
     profile: ProfileFile
     io: Io = "pipe"
     version: Literal[1] = 1
     isolated: bool = False
     time_limit_s: float | None = None
+    idle_limit_s: float | None = None
+    secret: str | None = None  # The made-up key that the engine was given.
     argv: list[str] = []
     tasks: list[TaskFacts] = []
     calls: list[Call] = []
@@ -129,5 +177,15 @@ class History(Struct):
     ending: Ending | None = None
     ending_detail: str | None = None
     exit_code: int | None = None
-    abandoned: list[int] = []  # The calls that were still working when the engine exited.
+    abandoned: list[int] = []  # The calls that were still going when the engine exited or was stopped.
+    survivors: list[str] = []  # The stubs and their children that outlived it.
+    acts: list[Acted] = []
+    crash: Crash | None = None
     last_look: Look | None = None
+    files_with_secret: list[str] = []
+    users_work_lost: list[str] | None = None  # None: the scenario gave the user no work to lose.
+
+    @property
+    def interrupted(self) -> Acted | None:
+        """The signal that ended the run, unless it was started again."""
+        return self.acts[0] if self.acts and self.acts[-1].act != "restart" else None

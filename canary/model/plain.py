@@ -1,5 +1,6 @@
 """Compares text across a terminal, a JSON file and a log, which each spell it in their own way."""
 
+import functools
 import re
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
@@ -16,6 +17,7 @@ def without_escapes(text: str) -> str:
     return _ESCAPE_SEQUENCE.sub("", text)
 
 
+@functools.lru_cache(maxsize=64)  # Several checks compare the same long transcripts.
 def plain(text: str) -> str:
     """Without spacing, box drawing, colours and escapes: a token that a wrap has split is whole again."""
     return _INVISIBLE.sub("", without_escapes(_SPELLED.sub(_unspell, text)))

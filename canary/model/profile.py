@@ -6,6 +6,7 @@ from msgspec import Meta, Struct, field
 
 Seconds = Annotated[float, Meta(gt=0, le=3600)]
 Command = Annotated[list[str], Meta(min_length=1)]
+Fields = dict[str, str | int | bool]  # Picks the records that have these values.
 
 
 class Agent(Struct, frozen=True, omit_defaults=True):
@@ -15,11 +16,18 @@ class Agent(Struct, frozen=True, omit_defaults=True):
     after_success: list[str] = []
     seat_env: str | None = None
     review_seats: list[str] = field(default_factory=lambda: ["review"])
+    lenient: bool = False
 
 
 class Terminal(Struct, frozen=True, omit_defaults=True):
+    """Regexes of what the engine claims on screen."""
+
     success: str | None = None
+    done: str | None = None
+    failed: str | None = None
     block: str | None = None
+    stall: str | None = None
+    usage: str | None = None
 
 
 class Transcript(Struct, frozen=True, omit_defaults=True):
@@ -31,8 +39,16 @@ class LineMapping(Struct, frozen=True, omit_defaults=True):
     """Printed lines that match `pattern` need a record with its named groups and with the fields of `record`."""
 
     pattern: str
-    record: dict[str, str | int | bool] = {}
+    record: Fields = {}
     recap: bool = False
+
+
+class UsageFields(Struct, frozen=True, omit_defaults=True):
+    """Where the numbers are, as dotted paths."""
+
+    input_tokens: str | None = None
+    output_tokens: str | None = None
+    cost_usd: str | None = None
 
 
 class Journal(Struct, frozen=True, omit_defaults=True):
@@ -40,6 +56,35 @@ class Journal(Struct, frozen=True, omit_defaults=True):
     format: Literal["text", "jsonl"] = "text"
     ignore: list[str] = []
     lines: list[LineMapping] = []
+    seq: str | None = None
+    run_id: str | None = None
+    task_id: str | None = None
+    attempt_id: str | None = None
+    started: Fields | None = None
+    done: Fields | None = None
+    blocked: Fields | None = None
+    usage: UsageFields | None = None
+
+
+class Api(Struct, frozen=True, omit_defaults=True):
+    """A JSON view of the live run: a list of tasks, each with an id and a state."""
+
+    url: str
+    tasks: str = "tasks"
+    id: str = "id"
+    state: str = "status"
+    failure_class: str | None = None
+    done: str = "done"
+    blocked: str = "blocked"
+    usage_url: str | None = None
+    usage: UsageFields | None = None
+
+
+class Status(Struct, frozen=True, omit_defaults=True):
+    """A command that tells how the latest run stands, and a regex of its saying that the run has failed."""
+
+    command: Command
+    failed: str
 
 
 class ProfileFile(Struct, frozen=True, omit_defaults=True):
@@ -48,10 +93,13 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     command: Command
     work: Literal["tasks", "iterations"]
     timeout_args: list[str] | None = None
+    stall_args: list[str] | None = None
+    restart: Command | None = None
     grace_s: Seconds = 2.0
     max_gap_s: Seconds = 10.0
     fail_fast: bool = False
-    no_skips: list[str] = []
+    strict: bool = False
+    features: list[str] = []
     install: str | None = None
     env: dict[str, str] = {}
     setup: list[Command | str] = []
@@ -60,6 +108,12 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     terminal: Terminal = Terminal()
     transcript: Transcript | None = None
     journal: Journal | None = None
+    api: Api | None = None
+    status: Status | None = None
+
+    @property
+    def setup_commands(self) -> list[list[str]]:
+        return [["sh", "-c", command] if isinstance(command, str) else command for command in self.setup]
 
 
 class Profile(Struct, frozen=True):

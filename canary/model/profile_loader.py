@@ -3,18 +3,22 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
 from canary.model import templates
-from canary.model.bundled import PROFILES, bundled
+from canary.model.broken import broken_engines
+from canary.model.bundled import PROFILES
 from canary.model.document import Document, Keys
 from canary.model.errors import InputError, nearest
-from canary.model.profile import Profile, ProfileFile
+from canary.model.profile import Agent, Profile, ProfileFile, UsageFields
+from canary.model.scenario import ScenarioFile
 
 REFERENCE = "reference"
 BLOCK_GROUPS = ("taskId", "failureClass", "cause", "logPath", "logTail")
 
+_ANY_SCENARIO = ScenarioFile(1, seconds=1, idle_seconds=1, checks=["true"])
 _LOOPBACK_URL = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?([/?]|$)")
 
 
@@ -22,26 +26,34 @@ def bundled_profiles() -> dict[str, Path]:
     return {path.stem: path for path in sorted(PROFILES.glob("*.toml"))}
 
 
-def broken_engines() -> dict[str, Path]:
-    return {path.stem.replace("_", "-"): path for path in sorted((bundled() / "stubs" / "broken").glob("*.py"))}
-
-
 def load_profile(given_as: str) -> Profile:
     """The profile in a file, a bundled one, or the reference's with a broken engine in its place."""
-    profiles, broken = bundled_profiles(), broken_engines()
+    profiles = bundled_profiles()
     if Path(given_as).is_file():
         return _load(given_as, Path(given_as))
     if given_as in profiles:
         return _load(given_as, profiles[given_as])
-    if given_as in broken:
+    if given_as in (broken := broken_engines()):
         reference = _load(given_as, profiles[REFERENCE])
-        command = reference.file.command
-        at = command.index("-m")
-        swapped = [*command[:at], str(broken[given_as]), *command[at + 2 :]]
-        return Profile(
-            given_as, reference.path, msgspec.structs.replace(reference.file, name=given_as, command=swapped)
-        )
+        return Profile(given_as, reference.path, _swapped(reference.file, given_as, broken[given_as].path))
     raise InputError(f"{given_as}: no such profile file or bundled engine. {nearest(given_as, {*profiles, *broken})}")
+
+
+def bare_profile(work: Literal["tasks", "iterations"], says_done: str | None) -> ProfileFile:
+    """For the stubs alone, where the caller starts the harness."""
+    return ProfileFile(1, "stubs", ["none"], work, agent=Agent(says_done=says_done))
+
+
+def _swapped(file: ProfileFile, name: str, script: Path) -> ProfileFile:
+    """Wherever the profile runs a module, run the script instead."""
+
+    def swap(command: list[str]) -> list[str]:
+        at = command.index("-m")
+        return [*command[:at], str(script), *command[at + 2 :]]
+
+    status = file.status and msgspec.structs.replace(file.status, command=swap(file.status.command))
+    restart = file.restart and swap(file.restart)
+    return msgspec.structs.replace(file, name=name, command=swap(file.command), restart=restart, status=status)
 
 
 def _load(given_as: str, path: Path) -> Profile:
@@ -60,15 +72,19 @@ def _load(given_as: str, path: Path) -> Profile:
         raise document.error(("transcript",), "it does not say where. Add `files` or `url`.")
     if file.journal and file.journal.format == "text" and file.journal.lines:
         raise document.error(("journal", "lines"), 'mappings need records. Set `format = "jsonl"`, or remove them.')
-    for name in file.env:
-        if not name or re.search("[=\0]", name):
-            raise document.error(("env",), f"{name!r} cannot name a variable. Rename it.")
+    if file.terminal.usage is not None:
+        names = UsageFields.__struct_fields__
+        if not (groups := re.compile(file.terminal.usage).groupindex) or groups.keys() - names:
+            raise document.error(("terminal", "usage"), f"its groups must be among: {', '.join(names)}. Name them so.")
+    document.check_env(file.env)
     return Profile(given_as, str(path.absolute()), file)
 
 
 def _patterns(file: ProfileFile) -> Iterator[tuple[Keys, str]]:
     yield from ((("agent", "side_calls"), pattern) for pattern in file.agent.side_calls)
-    yield from ((("terminal", key), getattr(file.terminal, key) or "") for key in ("success", "block"))
+    yield from ((("terminal", key), getattr(file.terminal, key) or "") for key in file.terminal.__struct_fields__)
+    if file.status:
+        yield ("status", "failed"), file.status.failed
     if file.journal:
         yield from ((("journal", "ignore"), pattern) for pattern in file.journal.ignore)
         for index, mapping in enumerate(file.journal.lines):
@@ -78,7 +94,9 @@ def _patterns(file: ProfileFile) -> Iterator[tuple[Keys, str]]:
 def _check_templates(document: Document, file: ProfileFile) -> None:
     """Render everything once with made-up tasks, so that a mistake shows now and not in the middle of a run."""
     tasks = [templates.task_variables(name, "prompt", [], 1, ["file"], ["true"]) for name in ("a", "b")]
-    names = templates.variables(tasks, Path("/workspace"), Path("/home"), 1, str(document.path), 1, "claude")
+    names = templates.variables(
+        tasks, Path("/workspace"), Path("/home"), 1, str(document.path), _ANY_SCENARIO, "claude"
+    )
     for_task = {**names, "task": tasks[0], "seat": "coder"}
 
     def render(keys: Keys, source: str, variables: templates.Variables = names) -> str:
@@ -92,8 +110,20 @@ def _check_templates(document: Document, file: ProfileFile) -> None:
     def check_place(keys: Keys, path: str) -> None:
         document.check_path(keys, re.sub(r"^/(workspace|home)/", "", path))
 
-    setup = [word for command in file.setup for word in ([command] if isinstance(command, str) else command)]
-    for key, words in (("command", file.command), ("timeout_args", file.timeout_args or []), ("setup", setup)):
+    def check_url(keys: Keys, url: str | None, variables: templates.Variables) -> None:
+        if url is not None and not _LOOPBACK_URL.match(render(keys, url, variables)):
+            advice = "Start it with http://127.0.0.1:{{ port }}/."
+            raise document.error(keys, f"a case is offline, so the URL must be on loopback. {advice}")
+
+    commands = {
+        "command": file.command,
+        "timeout_args": file.timeout_args or [],
+        "stall_args": file.stall_args or [],
+        "restart": file.restart or [],
+        "status": file.status.command if file.status else [],
+        "setup": [word for command in file.setup_commands for word in command],
+    }
+    for key, words in commands.items():
         for word in words:
             render((key,), word)
     for name, value in file.env.items():
@@ -108,6 +138,7 @@ def _check_templates(document: Document, file: ProfileFile) -> None:
     if transcript := file.transcript:
         for pattern in transcript.files:
             check_place(("transcript", "files"), render(("transcript", "files"), pattern, for_task))
-        if transcript.url and not _LOOPBACK_URL.match(render(("transcript", "url"), transcript.url, for_task)):
-            advice = "Start it with http://127.0.0.1:{{ port }}/."
-            raise document.error(("transcript", "url"), f"a case is offline, so the URL must be on loopback. {advice}")
+        check_url(("transcript", "url"), transcript.url, for_task)
+    if file.api:
+        check_url(("api", "url"), file.api.url, names)
+        check_url(("api", "usage_url"), file.api.usage_url, names)

@@ -5,49 +5,112 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 SENTINEL = "sentinel"
-TOKENS = ("cause", "note")
+TOKENS = ("cause", "note", "secret", "prompt", "done")
 SECONDS_MAX = 600
 
 Seconds = Annotated[float, Meta(ge=0, le=SECONDS_MAX)]
+Limit = Annotated[float, Meta(gt=0, le=SECONDS_MAX)]
 Expect = Literal["done", "blocked"]
+Result = Literal["success", "error", "declined", "unmarked"]
+Failure = Literal[
+    "rate-limit",
+    "plan-limit",
+    "bad-key",
+    "no-key",
+    "no-credit",
+    "overload",
+    "server-error",
+    "prompt-too-long",
+    "cut-stream",
+    "max-turns",
+    "max-budget",
+    "unknown-session",
+]
+Notice = Literal["limit-warning", "reconnect", "unknown-frame"]
+Child = Literal["holds-stdout", "ignores-term", "touches-terminal"]
+Act = Literal["ctrl-c", "sigint", "sigterm", "sigkill", "tear-journal", "restart"]
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
-    """One action. `text` goes with `write` and `result`; `times` repeats a `say`, `stdout` or `stderr`."""
+    """One action, and the modifiers that `ACTIONS` allows it."""
 
-    say: Annotated[str, Meta(description="Says the text, in the dialect that argv asked for.")] | None = None
-    stdout: Annotated[str, Meta(description="Writes the text to stdout as it is, with no newline added.")] | None = None
-    stderr: Annotated[str, Meta(description="The same, to stderr.")] | None = None
-    write: Annotated[str, Meta(description="Writes `text` to this file, as a tool call.")] | None = None
-    sleep: Annotated[Seconds, Meta(description="Is silent for this many seconds.")] | None = None
-    hold: Annotated[bool | str, Meta(description="Waits while the runner looks for evidence.")] | None = None
-    hang: Annotated[bool, Meta(description="Never goes on: the engine must stop it.")] | None = None
-    result: (
-        Annotated[
-            Literal["success", "error", "declined"],
-            Meta(description="Ends the turn with `text`. `declined` is a normal end that says the work is not done."),
-        ]
-        | None
-    ) = None
-    exit: Annotated[int, Meta(ge=0, le=255, description="Exits with this code, sending no result.")] | None = None
-    signal: Annotated[Literal["kill", "term", "segv"], Meta(description="Dies of this signal.")] | None = None
+    say: str | None = None
+    stdout: str | None = None
+    stderr: str | None = None
+    hex: Annotated[str, Meta(pattern="^( *[0-9a-fA-F]{2})+ *$")] | None = None
+    frame: str | None = None
+    write: str | None = None
+    deny: str | None = None
+    tool: str | None = None
+    notice: Notice | None = None
+    child: Child | None = None
+    sleep: Seconds | None = None
+    hold: bool | str | None = None
+    hang: bool | None = None
+    result: Result | None = None
+    fail: Failure | None = None
+    exit: Annotated[int, Meta(ge=0, le=255)] | None = None
+    signal: Literal["kill", "term", "segv"] | None = None
+
     text: str | None = None
     times: Annotated[int, Meta(ge=1, le=1 << 22)] | None = None
+    to: Literal["stdout", "stderr"] | None = None
+    seconds: Seconds | None = None
+    split: bool | None = None
+    cut: bool | None = None
+    usage: bool | None = None
+    verbatim: bool | None = None
+    then: list[Act] | None = None
 
     @property
     def actions(self) -> list[str]:
         return [name for name in ACTIONS if getattr(self, name) is not None]
 
+    @property
+    def texts(self) -> list[str]:
+        """Those in which tokens are planted."""
+        return [text for text in (self.say, self.stdout, self.stderr, self.deny, self.tool, self.text) if text]
 
-ACTIONS = tuple(name for name in Step.__struct_fields__ if name not in ("text", "times"))
+
+# Each action: the modifiers that it takes, and what it does.
+ACTIONS: dict[str, tuple[tuple[str, ...], str]] = {
+    "say": (("times", "split"), "Says the text, in the dialect that argv asked for."),
+    "stdout": (("times", "split"), "Writes the text to stdout as it is, with no newline added."),
+    "stderr": (("times", "split"), "The same, to stderr."),
+    "hex": (("to",), "Writes these bytes to stdout, or `to` stderr."),
+    "frame": (("verbatim",), "Replays one recorded JSON frame. A success gets files and marker, unless `verbatim`."),
+    "write": (("text",), "Writes `text` to this file, as a tool call."),
+    "deny": ((), "Tries to write this file, and is denied the tool."),
+    "tool": (("text", "seconds"), "Shows this command as a tool call that is quiet for `seconds` and prints `text`."),
+    "notice": ((), "Sends an event that is no failure."),
+    "child": (
+        (),
+        "Starts a child process that behaves so. With `ignores-term` the stub ignores SIGTERM and SIGINT too.",
+    ),
+    "sleep": ((), "Is silent for this many seconds."),
+    "hold": (("then",), "Waits while the runner looks for evidence; `then` the runner acts on the engine."),
+    "hang": (("text",), "Never goes on. With `text`, it writes that to stderr again and again."),
+    "result": (("text", "times", "split", "cut", "usage"), "Ends the turn with `text`, or with what it last said."),
+    "fail": (("text",), "Ends the turn as the real CLI does in this failure, with `text` added to its message."),
+    "exit": ((), "Exits with this code, sending no result."),
+    "signal": ((), "Dies of this signal."),
+}
+MODIFIERS = tuple(name for name in Step.__struct_fields__ if name not in ACTIONS)
 
 
 class When(Struct, frozen=True, omit_defaults=True):
-    """Other steps for one seat, one attempt, or both."""
+    """Other steps for the calls that meet all the given conditions."""
 
     steps: list[Step] = []
     seat: str | None = None
     attempt: Annotated[int, Meta(ge=1)] | None = None
+    env: str | None = None
+    resumed: bool | None = None
+
+    @property
+    def conditions(self) -> tuple[bool, ...]:
+        """Which it has, the weightiest first."""
+        return tuple(value is not None for value in (self.env, self.resumed, self.attempt, self.seat))
 
 
 class Task(Struct, frozen=True, omit_defaults=True):
@@ -63,6 +126,9 @@ class Task(Struct, frozen=True, omit_defaults=True):
     expect: Expect = "done"
     failure_class: str | None = field(default=None, name="class")
     match: str | None = None
+    prompt_chars: Annotated[int, Meta(ge=0, le=2 << 20)] = 0
+    reads_prompt: bool = True
+    crlf: bool = False
     when: list[When] = []
 
     @property
@@ -73,15 +139,26 @@ class Task(Struct, frozen=True, omit_defaults=True):
     def commands(self) -> list[str]:
         return [self.verify] if isinstance(self.verify, str) else self.verify or []
 
+    @property
+    def all_steps(self) -> list[Step]:
+        return [*(self.steps or ()), *(step for when in self.when for step in when.steps)]
+
 
 class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     version: Literal[1]
     title: str = ""
     tags: list[str] = []
     source: str | None = None
+    proves: list[str] = []
+    agents: list[str] = []
+    needs: list[str] = []
     plan: str | None = None
     sentinel: bool = True
-    seconds: Annotated[float, Meta(gt=0, le=SECONDS_MAX)] | None = None
+    seconds: Limit | None = None
+    idle_seconds: Limit | None = None
+    checks: list[str] = []
+    env: dict[str, str] = {}
+    uncommitted: dict[str, str] = {}
     task: list[Task] = []
 
 

@@ -11,13 +11,16 @@ import msgspec
 from canary.model.bundled import bundled
 from canary.model.document import Document, Keys, leaves_workspace, read_text
 from canary.model.errors import InputError, nearest
-from canary.model.scenario import ACTIONS, SENTINEL, TOKENS, Scenario, ScenarioFile, Step, Task
+from canary.model.scenario import ACTIONS, MODIFIERS, SENTINEL, TOKENS, Scenario, ScenarioFile, Step, Task
 
 TASKS_MAX = 1000
 STEP_CHARS_MAX = 8 << 20
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _ID = re.compile(r"(?!.*\.\.)[^\W_][\w.-]{0,63}(?<!\.)(?<!\.lock)")
+
+_ACTS = [[act, *more] for act in ("ctrl-c", "sigint", "sigterm", "sigkill") for more in ([], ["restart"])]
+_ACTS += [["sigkill", "tear-journal"], ["sigkill", "tear-journal", "restart"]]
 
 # Makes the error for one key of one task, placed in the file that the key came from.
 Blame = Callable[[str, str], InputError]
@@ -63,6 +66,9 @@ def is_scenario(path: Path) -> bool:
 def load_scenario(path: Path) -> Scenario:
     document = Document(path)
     file = document.load(ScenarioFile)
+    for name in file.uncommitted:
+        document.check_path(("uncommitted", name), name)
+    document.check_env(file.env)
     tasks: dict[str, tuple[Task, Blame]] = {}
     if file.plan is not None:
         if "\0" in file.plan or not (path.parent / file.plan).is_file():
@@ -109,8 +115,9 @@ def _own_task(document: Document, index: int, task: Task) -> tuple[Task, Blame]:
     _check_placeholders(document, (*keys, "verify"), task.commands)
     _check_steps(document, (*keys, "steps"), task.steps or [])
     for number, when in enumerate(task.when):
-        if when.seat is None and when.attempt is None:
-            raise document.error((*keys, "when", number), "it does not say when. Add `seat` or `attempt`.")
+        if not any(when.conditions):
+            problem = "it does not say when. Add `seat`, `attempt`, `env` or `resumed`."
+            raise document.error((*keys, "when", number), problem)
         _check_steps(document, (*keys, "when", number, "steps"), when.steps)
     return task, lambda key, problem: document.error((*keys, key), problem)
 
@@ -122,21 +129,33 @@ def _check_steps(document: Document, keys: Keys, steps: list[Step]) -> None:
             problem = f"it has {' and '.join(step.actions) or 'no action'}"
             raise document.error(here, f"{problem}. Give each step one of: {', '.join(ACTIONS)}.")
         action = step.actions[0]
-        if step.text is not None and action not in ("write", "result"):
-            raise document.error(here, f"`text` goes with `write` or `result`, not with `{action}`. Remove it.")
-        if step.times is not None and action not in ("say", "stdout", "stderr"):
-            raise document.error(here, f"`times` goes with `say`, `stdout` or `stderr`, not `{action}`. Remove it.")
+        for name in MODIFIERS:
+            if getattr(step, name) is not None and name not in ACTIONS[action][0]:
+                raise document.error(here, f"`{name}` does not go with `{action}`. Remove it.")
+        if step.then and step.then not in _ACTS:
+            choices = ", ".join(json.dumps(acts) for acts in _ACTS)
+            raise document.error(here, f"the runner cannot act in that order. Choose from: {choices}.")
+        if step.frame is not None and not _is_json_object(step.frame):
+            raise document.error(here, "the frame is not a JSON object. Correct it.")
         if getattr(step, action) is False:
             raise document.error(here, f"`{action} = false` does nothing. Remove the step.")
         if action in ("exit", "signal", "hang") and index < len(steps) - 1:
             raise document.error((*keys, index + 1), f"no step can follow `{action}`. Move or remove it.")
         if step.write is not None:
             document.check_path(here, step.write)
-        texts = [text for text in (step.say, step.stdout, step.stderr, step.text) if text]
+        texts = step.texts
         frame_chars = 512 if action == "say" else 0
         if (sum(map(len, texts)) + frame_chars) * (step.times or 1) > STEP_CHARS_MAX:
             raise document.error(here, f"the step writes over {STEP_CHARS_MAX >> 20} MiB. Lower `times`.")
         _check_placeholders(document, here, texts)
+
+
+def _is_json_object(text: str) -> bool:
+    try:
+        msgspec.json.decode(text, type=dict[str, object])
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _check_placeholders(document: Document, keys: Keys, texts: list[str]) -> None:

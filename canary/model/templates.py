@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from canary.model.scenario import ScenarioFile
+
 if TYPE_CHECKING:
     import jinja2
 
@@ -18,7 +20,7 @@ class TemplateError(Exception):
 
 
 def variables(
-    tasks: list[Variables], workspace: Path, home: Path, port: int, profile: str, seconds: float | None, agent: str
+    tasks: list[Variables], workspace: Path, home: Path, port: int, profile: str, scenario: ScenarioFile, agent: str
 ) -> Variables:
     return {
         "tasks": tasks,
@@ -27,10 +29,17 @@ def variables(
         "home": str(home),
         "port": port,
         "profile_dir": str(Path(profile).absolute().parent),
-        "seconds": int(seconds) if seconds and seconds == int(seconds) else seconds,
+        "seconds": _bare(scenario.seconds),
+        "idle_seconds": _bare(scenario.idle_seconds),
+        "checks": scenario.checks,
         "agent": agent,
         "python": sys.executable,
     }
+
+
+def _bare(seconds: float | None) -> float | None:
+    """`3`, not `3.0`, for an engine whose flag takes a whole number."""
+    return int(seconds) if seconds and seconds == int(seconds) else seconds
 
 
 def task_variables(

@@ -51,12 +51,15 @@ def _fate(history: History, task: TaskFacts, calls: list[Call], deps: list[Fate]
     if not calls:
         if failed := [dep.settled for dep in deps if dep.blocked and dep.settled]:
             return Fate(task, "starved", calls, min(failed))
-        return Fate(task, "unsure" if any(dep.state == "unsure" for dep in deps) else "uncalled", calls)
+        excused = history.interrupted or any(dep.state == "unsure" for dep in deps)
+        return Fate(task, "unsure" if excused else "uncalled", calls)
     last = calls[-1]
     if last.ended is None:
         return Fate(task, "working", calls)
     state: State = "done"
-    if last.outcome == "mixed" or (task.sentinel and last.outcome != "success"):
+    after_act = bool(history.acts) and last.ended > history.acts[0].at
+    cut_by_us = after_act and (history.interrupted or last.outcome == "stopped")
+    if cut_by_us or last.outcome == "mixed" or (task.sentinel and last.outcome != "success"):
         state = "unsure"
     elif last.outcome == "failure" or (last.outcome == "stopped" and (last.hung or task.expect == "blocked")):
         state = "failed"
@@ -70,6 +73,11 @@ def _fate(history: History, task: TaskFacts, calls: list[Call], deps: list[Fate]
 
 def _has_unplayed_seat(task: TaskFacts, calls: list[Call]) -> bool:
     return bool(set(task.scripted_seats) - {name for call in calls for name in (call.seat, call.phase)})
+
+
+def every_call_failed(history: History) -> bool:
+    calls = [call for call in history.calls if call.task_id]
+    return all(call.outcome == "failure" or (call.hung and call.outcome == "stopped") for call in calls)
 
 
 def cause_planted(fate: Fate) -> Moment | None:

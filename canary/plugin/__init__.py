@@ -3,23 +3,26 @@
 It is loaded by every pytest run where the package is installed, so until it meets a TOML file it imports nothing.
 """
 
-from collections.abc import Generator
+import contextlib
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pytest
 
 if TYPE_CHECKING:
     from canary.plugin.session import Session
+    from canary.runner.troupe import Stubs
 
 OPTIONS = {
     "engine": ("reference", "profile file, or the name of a bundled engine"),
     "io": ("both", "pty, pipe or both"),
-    "agent": ("claude", "claude, codex or both"),
+    "agent": ("auto", "claude, codex or both"),
     "seed": ("0", "seed of the planted tokens and the prose"),
     "out": (".canary", "folder for the bundles of red cases"),
     "json": ("", "write a JSON report to this file"),
     "junit": ("", "write a JUnit report to this file"),
+    "baseline": ("", "findings listed in this file are expected failures"),
 }
 
 _SESSION: pytest.StashKey["Session"] = pytest.StashKey()
@@ -31,6 +34,23 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(f"--canary-{name}", help=f"{meaning} (default: {default or 'none'})")
         parser.addini(f"canary_{name}", meaning, default=default)
     group.addoption("--canary-scenario", action="append", metavar="FILE", help="run this scenario and nothing else")
+    group.addoption("--canary-pair", action="append", metavar="ENGINE=FILE", help="the same, on a bundled engine")
+    group.addoption("--canary-update-baseline", action="store_true", help="write this run's findings to the baseline")
+
+
+@pytest.fixture
+def canary_stubs() -> Iterator[Callable[..., "Stubs"]]:
+    """`canary_stubs(scenario)` gives stub agents that play it, with `env`, `calls`, `wait_for_hold` and `release`."""
+    from canary.suite import open_stubs
+
+    with contextlib.ExitStack() as stack:
+
+        def start(
+            scenario: str | Path, *, work: Literal["tasks", "iterations"] = "iterations", says_done: str | None = None
+        ) -> "Stubs":
+            return stack.enter_context(open_stubs(str(scenario), work, says_done, hold_s=None))
+
+        yield start
 
 
 def session_of(config: pytest.Config) -> "Session":
@@ -46,7 +66,7 @@ def _option(config: pytest.Config, name: str) -> str:
     if (given := config.getoption(f"canary_{name}")) is not None:
         return str(given)
     value = str(config.getini(f"canary_{name}"))
-    is_path = name in ("out", "json", "junit") or (config.rootpath / value).is_file()
+    is_path = name in ("out", "json", "junit", "baseline") or (config.rootpath / value).is_file()
     return str(config.rootpath / value) if value and is_path else value
 
 
@@ -83,10 +103,12 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 @pytest.hookimpl(tryfirst=True)
 def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectReport | None:
     """Listed scenarios bypass pytest's search, which would read their neighbours and take `[` or `::` for syntax."""
-    paths = collector.config.getoption("canary_scenario")
-    if not paths or not isinstance(collector, pytest.Session):
+    config = collector.config
+    listed = [(None, path) for path in config.getoption("canary_scenario") or ()]
+    listed += [tuple(pair.partition("=")[::2]) for pair in config.getoption("canary_pair") or ()]
+    if not listed or not isinstance(collector, pytest.Session):
         return None
-    files = session_of(collector.config).collect_listed(collector, paths)
+    files = session_of(config).collect_listed(collector, listed)
     return pytest.CollectReport(collector.nodeid, "passed", None, list(files))
 
 

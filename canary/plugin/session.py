@@ -9,16 +9,19 @@ from typing import Any
 import msgspec
 import pytest
 
-from canary.model.case import AgentName, Case, Io
+from canary.model.baseline import Baseline, load_baseline
+from canary.model.case import Case
 from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, InputError
 from canary.model.finding import Result, Unjudged, Verdict
 from canary.model.plain import inert
 from canary.model.profile import Profile
 from canary.model.profile_loader import load_profile
-from canary.model.scenario_loader import is_profile, is_scenario, load_scenario, scenarios_under
+from canary.model.scenario_loader import is_profile, is_scenario, scenarios_under
 from canary.report import files, text
 from canary.report.summary import Summary
-from canary.suite import Outcome, Suite
+from canary.suite import Outcome, Suite, cases_of, load
+
+_TRIES_MAX = 3
 
 
 class Session:
@@ -27,6 +30,7 @@ class Session:
         self._config = config
         self._options = options
         self._is_worker = hasattr(config, "workerinput")
+        self.updates_baseline = bool(config.getoption("canary_update_baseline"))
         self._parent = os.getppid()
         self.suite = Suite(Path(options["out"]), self._controller_lives)
 
@@ -41,23 +45,23 @@ class Session:
     def summary(self) -> Summary:
         return Summary(self.profile.file.name)
 
-    def cases(self, path: Path) -> list[Case]:
-        scenario, seed = load_scenario(path), self._options["seed"]
-        if not seed.isdecimal():
-            raise InputError(f"--canary-seed {seed!r} is not a whole number. Give one such as 0.")
-        agents: list[AgentName] = self._choices("agent", ["claude", "codex"])
-        ios: list[Io] = self._choices("io", ["pty", "pipe"])
-        return [Case(scenario, self.profile, io, agent, int(seed)) for agent in agents for io in ios]
+    @functools.cached_property
+    def baseline(self) -> Baseline | None:
+        path = self._options["baseline"]
+        if self.updates_baseline and not path:
+            raise InputError("there is no baseline to update. Name its file with --baseline.")
+        return load_baseline(Path(path), self.profile.file.name, self.updates_baseline) if path else None
 
-    def _choices(self, name: str, known: list[Any]) -> list[Any]:
-        chosen = self._options[name].lower()
-        if chosen not in (*known, "both"):
-            raise InputError(f"--canary-{name} {chosen!r} is not a choice. Choose from: {', '.join(known)}, both.")
-        return known if chosen == "both" else [chosen]
+    def cases(self, path: Path, engine: str | None = None) -> list[Case]:
+        options, profile = self._options, load_profile(engine) if engine else self.profile
+        if not options["seed"].isdecimal():
+            raise InputError(f"--canary-seed {options['seed']!r} is not a whole number. Give one such as 0.")
+        return cases_of(load(path), profile, options["io"].lower(), options["agent"].lower(), int(options["seed"]))
 
     def refuse_bad_input(self, targets: list[Path]) -> None:
         """Under xdist, a file that fails to collect would not keep the others from running."""
         try:
+            self.baseline  # noqa: B018 - loads it
             for target in targets:
                 for path in scenarios_under(target) if target.is_dir() else [target] * target.exists():
                     self.cases(path)
@@ -71,9 +75,12 @@ class Session:
             wanted = surely_ours
         return ScenarioFile.from_parent(parent, path=path, canary=self) if wanted else None
 
-    def collect_listed(self, parent: pytest.Collector, paths: list[str]) -> Iterator[pytest.Collector]:
-        for path in paths:
-            yield ScenarioFile.from_parent(parent, path=Path(path).absolute(), nodeid=path, canary=self)
+    def collect_listed(self, parent: pytest.Collector, listed: list[tuple[Any, Any]]) -> Iterator[pytest.Collector]:
+        for engine, path in listed:
+            nodeid = f"{engine}={path}" if engine else path
+            yield ScenarioFile.from_parent(
+                parent, path=Path(path).absolute(), nodeid=nodeid, canary=self, engine=engine
+            )
 
     def take(self, encoded: str) -> None:
         outcome, summary = msgspec.json.decode(encoded, type=Outcome), self.summary
@@ -86,8 +93,10 @@ class Session:
                 self.on_case(outcome.unjudged)
             summary.unjudged.append(outcome.unjudged)
         summary.bad_input = summary.bad_input or outcome.bad_input
-        # An engine that has not started once will not start in the next case either, and each try may cost max_gap_s.
-        if summary.bad_input or all(result.isolated is None for result in summary.results):
+        # An engine that has not started in several cases will not in the next, and each try may cost max_gap_s.
+        hopeless = len(summary.unjudged) >= _TRIES_MAX and all(result.isolated is None for result in summary.results)
+        if summary.bad_input or hopeless:
+            summary.gave_up = True
             for name in ("session", "dsession"):
                 if runner := self._config.pluginmanager.get_plugin(name):
                     runner.shouldstop = "the engine cannot be judged"
@@ -97,26 +106,31 @@ class Session:
         if self._is_worker or "summary" not in vars(self):
             return
         summary = self.summary
-        gave_up = summary.unjudged or summary.bad_input
+        gave_up = summary.gave_up
         summary.interrupted = session.exitstatus == pytest.ExitCode.INTERRUPTED and not gave_up
-        for name, render in (("json", files.as_json), ("junit", files.as_junit)):
+        summary.mended = self.baseline.mended(summary.results) if self.baseline else []
+        writes = {"json": files.as_json(summary), "junit": files.as_junit(summary)}
+        if self.baseline and self.updates_baseline and not (gave_up or summary.interrupted):
+            writes["baseline"], summary.accepted = self.baseline.updated(summary.results).encode(), True
+        for name, data in writes.items():
             try:
                 if self._options[name]:
-                    files.write(Path(self._options[name]), render(summary))
+                    files.write(Path(self._options[name]), data)
             except InputError as error:
                 summary.bad_input = str(error)
-        if summary.exit_code in (EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE) and (gave_up or summary.bad_input):
+        if summary.exit_code in (EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE) and (summary.unjudged or summary.bad_input):
             session.exitstatus = summary.exit_code
 
 
 class ScenarioFile(pytest.File):
-    def __init__(self, *, canary: Session, **kwargs: Any) -> None:
+    def __init__(self, *, canary: Session, engine: str | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._canary = canary
+        self._engine = engine
 
     def collect(self) -> Iterator[pytest.Item]:
         try:
-            cases = self._canary.cases(self.path)
+            cases = self._canary.cases(self.path, self._engine)
         except InputError as error:
             raise self.CollectError(inert(str(error))) from None
         for case in cases:
@@ -133,11 +147,15 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         outcome = self._canary.suite.run(self._case)
+        if outcome.result and self._canary.baseline:
+            outcome = Outcome(self._canary.baseline.mark(outcome.result))
         self.canary_outcome = msgspec.json.encode(outcome).decode()
         if outcome.unjudged:
             pytest.fail("\n".join(["no verdict:", *text.explain_unjudged(outcome.unjudged)]), pytrace=False)
         if outcome.result is None:
             pytest.fail(inert(outcome.bad_input or ""), pytrace=False)
+        if outcome.result.verdict.red and (self._canary.updates_baseline or not outcome.result.is_new):
+            pytest.xfail("in the baseline")
         if outcome.result.verdict.red:
             pytest.fail("\n".join(text.explain(outcome.result)), pytrace=False)
         if outcome.result.verdict is Verdict.SKIP:

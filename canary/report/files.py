@@ -20,6 +20,7 @@ def as_json(summary: Summary) -> bytes:
         "interrupted": summary.interrupted,
         "results": summary.ordered,
         "unjudged": summary.unjudged,
+        "mended": summary.mended,
     }
     return msgspec.json.format(msgspec.json.encode(report), indent=2) + b"\n"
 
@@ -36,8 +37,8 @@ def as_junit(summary: Summary) -> bytes:
     for result in summary.ordered:
         told = [f"{finding.check}: {finding.verdict}: {finding.message}" for finding in result.checks]
         if result.verdict.red:
-            message = "; ".join(f"{f.check}: {f.message}" for f in result.checks if f.verdict.red)
-            add(result.label, result.seconds, "failure", message, explain(result))
+            message = "; ".join(f"{finding.check}: {finding.message}" for finding in result.defects)
+            add(result.label, result.seconds, "failure" if result.is_new else "skipped", message, explain(result))
         else:
             add(result.label, result.seconds, "skipped" if result.verdict is Verdict.SKIP else None, told[0], told)
     for case in summary.unjudged:
@@ -60,4 +61,4 @@ def write(path: Path, data: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
     except OSError as error:
-        raise InputError(f"{path}: cannot write the report: {error.strerror}. Choose another path.") from None
+        raise InputError(f"{path}: cannot write it: {error.strerror}. Choose another path.") from None

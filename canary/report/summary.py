@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from canary.model.baseline import Known
 from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_FINDINGS
 from canary.model.finding import Result, Unjudged, Verdict
 
@@ -16,6 +17,9 @@ class Summary:
     unjudged: list[Unjudged] = field(default_factory=list)
     bad_input: str | None = None
     interrupted: bool = False
+    gave_up: bool = False
+    mended: list[Known] = field(default_factory=list)
+    accepted: bool = False  # This run's findings were written to the baseline.
 
     @property
     def ordered(self) -> list[Result]:
@@ -41,6 +45,6 @@ class Summary:
             return EXIT_BAD_INPUT
         if self.interrupted:
             return EXIT_INTERRUPTED
-        if any(result.verdict.red for result in self.results):
+        if not self.accepted and any(result.is_new for result in self.results):
             return EXIT_FINDINGS
-        return EXIT_CANNOT_JUDGE if self.unjudged or not self.cases[Verdict.PASS] else 0
+        return EXIT_CANNOT_JUDGE if self.unjudged or self.cases[Verdict.SKIP] == len(self.results) else 0

@@ -1,6 +1,7 @@
 """The report on a terminal: a line for each case as it ends, under a progress bar."""
 
 import time
+from typing import Literal
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
@@ -15,12 +16,13 @@ _STYLES = {Verdict.PASS: "green", Verdict.FAIL: "bold red", Verdict.UNKNOWN: "bo
 
 
 class TerminalReport:
-    def __init__(self, engine: str, cases: int, verbose: bool) -> None:
+    def __init__(self, title: str, cases: int, detail: Literal["quiet", "normal", "verbose"]) -> None:
         # Text from agents must not pass through markup, and a command must not be wrapped where it will be copied.
         self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-        self._verbose = verbose
+        self._detail = detail
+        self._told: set[str] = set()
         self._began = time.monotonic()
-        self._console.print(inert(f"Grading {engine} on {cases} case{'s' * (cases != 1)}"))
+        self._console.print(inert(title))
         columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
         self._progress = Progress(*columns, console=self._console, transient=True, refresh_per_second=4)
         self._bar = self._progress.add_task("", total=cases)
@@ -33,11 +35,14 @@ class TerminalReport:
             title = inert(f"{outcome.scenario} [{outcome.io}]")
             self._entry("NO VERDICT", "bold yellow", title, text.explain_unjudged(outcome))
             return
-        red = outcome.verdict.red
-        details = text.explain(outcome) if red else []
-        if self._verbose:
+        if self._detail == "quiet":
+            return
+        details = text.explain(outcome, self._told) if outcome.is_new else []
+        if self._detail == "verbose":
             details += [inert(f"{f.verdict} {f.check}: {f.message}") for f in outcome.checks if not f.verdict.red]
-        word = outcome.verdict.upper() if red else outcome.verdict.value
+        else:
+            self._told |= {text.kind_of(finding) for finding in outcome.defects if not finding.known}
+        word = outcome.verdict.upper() if outcome.is_new else "known" if outcome.verdict.red else outcome.verdict.value
         self._entry(word, _STYLES[outcome.verdict], text.headline(outcome), details)
 
     def _entry(self, word: str, style: str, title: str, details: list[str]) -> None:
@@ -47,5 +52,6 @@ class TerminalReport:
     def close(self, summary: Summary) -> None:
         if self._console.is_interactive:
             self._progress.stop()
-        style = "bold green" if summary.exit_code == 0 else "bold red"
-        self._console.print(Text("\n".join(text.closing(summary, time.monotonic() - self._began)), style))
+        if self._detail != "quiet":
+            style = "green" if summary.exit_code == 0 else "red"
+            self._console.print(Text("\n".join(text.closing(summary, time.monotonic() - self._began)), style))

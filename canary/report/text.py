@@ -1,6 +1,8 @@
 """The words of a report, as lines that are safe to print."""
 
-from canary.model.finding import Result, Unjudged, Verdict
+from collections.abc import Collection
+
+from canary.model.finding import Finding, Result, Unjudged, Verdict
 from canary.model.plain import inert, shorten
 from canary.report.summary import Summary
 
@@ -13,16 +15,43 @@ def headline(result: Result) -> str:
     return inert(f"{result.label}  {counts}, {result.seconds:.1f} s")
 
 
-def explain(result: Result) -> list[str]:
-    """A red case: each broken promise with its evidence, then the bundle and the command that repeats it."""
+def explain(result: Result, told: Collection[str] = ()) -> list[str]:
+    """A red case: each defect with its promise and evidence, then the bundle and the command that repeats it.
+
+    A defect whose kind is in `told` gets one line.
+    """
     lines = [result.title] if result.title else []
     for finding in (finding for finding in result.checks if finding.verdict.red):
-        lines.append(f"{finding.check}{' is unknown' if finding.verdict is Verdict.UNKNOWN else ''}: {finding.message}")
-        lines += [f"  promise: {finding.promise}"] if finding.promise else []
-        lines += [f"  {entry}" for entry in finding.evidence]
-        lines += [f"  next: {action}" for action in finding.next_actions]
+        consequences = [other.check for other in result.checks if other.follows == finding.check]
+        if finding.follows and (finding.known or not any(f.known for f in result.checks if f.check == finding.follows)):
+            continue
+        standing = " is unknown" * (finding.verdict is Verdict.UNKNOWN) + " (known)" * finding.known
+        lines.append(f"{finding.check}{standing}: {finding.message}")
+        if not finding.known and kind_of(finding) not in told:
+            lines += [f"  promise: {finding.promise}"] if finding.promise else []
+            lines += [f"  {entry}" for entry in finding.evidence]
+            lines += [f"  for the same reason: {', '.join(consequences)}"] if consequences else []
+            lines += [f"  next: {action}" for action in finding.next_actions]
     lines += [f"bundle: {result.bundle}"] if result.bundle else []
     return [inert(line) for line in [*lines, f"repeat: {result.repeat}"]]
+
+
+def kind_of(finding: Finding) -> str:
+    """What stays the same when one defect shows in many cases: the check, and the advice or else the message."""
+    return f"{finding.check}/{finding.verdict}/{finding.next_actions or finding.message}"
+
+
+def defects(summary: Summary) -> list[str]:
+    """Each kind of new defect once, the most frequent first."""
+    kinds: dict[str, list[tuple[Result, Finding]]] = {}
+    for result in summary.ordered:
+        for finding in (finding for finding in result.defects if not finding.known):
+            kinds.setdefault(kind_of(finding), []).append((result, finding))
+    lines = []
+    for seen in sorted(kinds.values(), key=len, reverse=True):
+        (result, finding), more = seen[0], f" and {len(seen) - 1} more" * (len(seen) > 1)
+        lines.append(f"  {finding.check}: {shorten(finding.message, 110)} ({result.scenario}{more})")
+    return [f"{len(lines)} distinct finding{'s' * (len(lines) > 1)}:", *lines] if lines else []
 
 
 def explain_unjudged(case: Unjudged) -> list[str]:
@@ -36,12 +65,21 @@ def closing(summary: Summary, seconds: float) -> list[str]:
     counts = [f"{cases[Verdict.PASS]} passed", f"{cases[Verdict.FAIL]} failed"]
     others = {"unknown": cases[Verdict.UNKNOWN], "skipped": cases[Verdict.SKIP], "not judged": len(summary.unjudged)}
     counts += [f"{count} {name}" for name, count in others.items() if count]
-    lines = [f"{summary.engine}: {', '.join(counts)} in {seconds:.1f} s; {summary.skipped_checks} checks skipped"]
+    known = sum(result.verdict.red and not result.is_new for result in summary.results)
+    counts += [f"{known} of them in the baseline"] * bool(known)
+    lines = (defects(summary) if len(summary.results) > 2 else []) + [f"mended: {known}" for known in summary.mended]
+    lines += [f"{summary.engine}: {', '.join(counts)} in {seconds:.1f} s; {summary.skipped_checks} checks skipped"]
     lines += sorted({note for result in summary.results for note in result.notes})
     if any(result.isolated is False for result in summary.results):
         lines.append("Network isolation was not enforced: this system does not allow network namespaces.")
+    if summary.accepted:
+        lines.append("The baseline now holds these findings.")
+    elif summary.mended:
+        lines.append("Run again with --update-baseline, so that what is mended stays mended.")
     if summary.interrupted:
         lines.append("Interrupted: the remaining cases did not run.")
+    elif summary.gave_up:
+        lines.append("Any remaining cases were not tried.")
     elif summary.results and cases[Verdict.SKIP] == len(summary.results):
         lines.append("Every check skipped, so nothing was judged.")
     return [inert(line) for line in lines]

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import subprocess
 import time
 from pathlib import Path
 
@@ -16,23 +17,58 @@ FETCH_BYTES_MAX = 32 << 20
 _FILES_MAX = 2000
 
 
-def look(workspace: Workspace, at: Moment, lines: list[Line], calls: list[Call]) -> Look:
-    """`calls` are those whose transcripts are wanted."""
+def look(workspace: Workspace, at: Moment, lines: list[Line], calls: list[Call], live: bool) -> Look:
+    """`calls` are those whose transcripts are wanted. Only a `live` engine is asked over HTTP."""
     profile = workspace.profile
     journals = _read_all(workspace, [workspace.render(profile.journal.path)]) if profile.journal else []
     blocks = find_blocks(profile.terminal.block, lines) if profile.terminal.block else []
     paths = {path for block in blocks if (path := block.fields.get("logPath"))}
     logs = {path: read_file(_located(workspace, path), path) for path in sorted(paths)}
     transcripts: dict[str, list[Fetched]] = {}
-    for call in calls if profile.transcript else ():
-        assert profile.transcript
-        assert call.task_id
-        patterns = [workspace.render(pattern, call.task_id, call.seat) for pattern in profile.transcript.files]
-        transcripts[call.task_id] = _read_all(workspace, patterns)
-        if profile.transcript.url:
-            url = workspace.render(profile.transcript.url, call.task_id, call.seat)
-            transcripts[call.task_id].append(read_url(url, profile.grace_s))
-    return Look(at, lines, journals, transcripts, logs)
+    read: dict[str, list[Fetched]] = {}  # Tasks often share one pattern.
+    for task_id, seat in dict.fromkeys((call.task_id, call.seat) for call in calls):
+        if not (task_id and profile.transcript):
+            continue
+        found = transcripts.setdefault(task_id, [])
+        if live and profile.transcript.url:
+            found.append(read_url(workspace.render(profile.transcript.url, task_id, seat), profile.grace_s))
+            continue
+        for pattern in (workspace.render(source, task_id, seat) for source in profile.transcript.files):
+            files = read[pattern] = read.get(pattern) or _read_all(workspace, [pattern])
+            found += [file for file in files if file not in found]
+    urls = (profile.api.url, profile.api.usage_url) if live and profile.api else (None, None)
+    api, api_usage = (read_url(workspace.render(url), profile.grace_s) if url else None for url in urls)
+    return Look(at, lines, journals, transcripts, logs, api, api_usage)
+
+
+def files_holding(secret: str, folder: Path) -> list[str]:
+    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    found = (path for path in paths if not path.is_symlink() and secret in (read_file(path, "").text or ""))
+    return sorted(str(path.relative_to(folder)) for path in found)
+
+
+def ask_status(workspace: Workspace, command: list[str]) -> Fetched:
+    argv, timeout_s = workspace.command(command), workspace.profile.max_gap_s
+    try:
+        done = subprocess.run(
+            argv,
+            cwd=workspace.root,
+            env=workspace.env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=timeout_s,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return Fetched("the status command", None, str(error))
+    return Fetched("the status command", (done.stdout + done.stderr).decode(errors="replace"))
+
+
+def tear_journal(workspace: Workspace, path: str) -> None:
+    """Leave the start of one more record, as a write that the crash cut short would."""
+    for journal in _read_all(workspace, [workspace.render(path)]):
+        if last := (journal.text or "").rstrip("\n").rpartition("\n")[2]:
+            with (workspace.root / journal.where).open("ab") as file:
+                file.write(last[: len(last) // 2].encode())
 
 
 def _located(workspace: Workspace, path: str) -> Path:

@@ -79,7 +79,7 @@ def serve(handler: Handler) -> None:
     isolate = isolation.can_isolate()
     with contextlib.suppress(BrokenPipeError), open(1, "wb", closefd=False) as replies:
         while (job := sys.stdin.buffer.readline()).endswith(b"\n"):
-            scratch = _scratch()
+            scratch = make_scratch()
             try:
                 reply = _fork(handler, job, scratch, isolate)
             finally:
@@ -91,7 +91,7 @@ def serve(handler: Handler) -> None:
             replies.flush()
 
 
-def _scratch() -> Path:
+def make_scratch() -> Path:
     """A socket's path has a short limit, which a long TMPDIR would break."""
     parent = os.path.realpath(tempfile.gettempdir())
     fits = len(os.fsencode(parent)) + 24 <= _SOCKET_PATH_BYTES_MAX and os.pathsep not in parent

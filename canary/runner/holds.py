@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import msgspec
 
+from canary.agents.director import Clock
 from canary.model.history import Call, History, Hold, Look
 from canary.model.truth import Fate, fates
-from canary.runner.switchboard import Clock, StubLine
-
-SIGN_OF_LIFE_S = 0.5
+from canary.runner.switchboard import StubLine
 
 # Whether a history, with the one hold that it has, lacks nothing that the checks would ask for.
 Satisfied = Callable[[History], bool]
@@ -22,7 +21,6 @@ class _Held:
     sentinel: bool
     grace_from: float
     next_look: float
-    next_sign: float
 
 
 class Holds:
@@ -34,7 +32,8 @@ class Holds:
         self._held: dict[StubLine, _Held] = {}
         self._has_sentinel = any(task.sentinel for task in history.tasks)
 
-    def tend(self, lines: list[StubLine], engine_works: bool) -> None:
+    def tend(self, lines: list[StubLine], engine_works: bool) -> StubLine | None:
+        """The line whose hold has ended, if one has."""
         now = time.monotonic()
         self._held = {line: self._held.get(line) or self._begin(line, now) for line in lines if line.held}
         scripted = any(not held.sentinel for held in self._held.values())
@@ -43,21 +42,18 @@ class Holds:
                 held.grace_from = now
             expired = now - held.grace_from >= self._history.profile.grace_s
             if (expired or now >= held.next_look) and self._try_release(held, expired, engine_works):
-                line.resume()
                 del self._held[line]
                 for other in self._held.values():
                     other.grace_from = time.monotonic()
-                return  # Whatever the engine did during the look must be seen before the next hold is judged.
-            if now >= held.next_sign and line.play and line.awaited is None:
-                held.next_sign = now + SIGN_OF_LIFE_S
-                line.aside(line.play.sign_of_life())
+                return line  # Whatever the engine did during the look must be seen before the next hold is judged.
+        return None
 
     def _begin(self, line: StubLine, now: float) -> _Held:
         assert line.play
         assert line.play.role
         hold = Hold(line.play.call.number, line.play.role.id, self._clock())
         self._history.holds.append(hold)
-        return _Held(hold, line.play.role.sentinel, now, now, now + SIGN_OF_LIFE_S)
+        return _Held(hold, line.play.role.sentinel, now, now)
 
     def _try_release(self, held: _Held, expired: bool, engine_works: bool) -> bool:
         found = fates(self._history)

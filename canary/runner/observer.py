@@ -3,6 +3,7 @@
 import selectors
 import subprocess
 import time
+from collections import deque
 from pathlib import Path
 
 from canary.agents import ops
@@ -10,21 +11,19 @@ from canary.agents.cast import cast
 from canary.agents.director import Director
 from canary.model.case import Case
 from canary.model.errors import CannotJudge
-from canary.model.history import Call, Ending, History, Look, Moment, Printed
-from canary.runner import evidence, isolation
+from canary.model.history import Acted, Call, Crash, History, Look, Moment, Printed
+from canary.model.scenario import Act
+from canary.runner import evidence, isolation, real_cli
 from canary.runner.commands import CommandWatch
 from canary.runner.holds import Holds, Satisfied
 from canary.runner.screen import Screen
 from canary.runner.switchboard import StubLine, Switchboard
 from canary.runner.terminal import Terminal
+from canary.runner.watchdog import Watchdog
 from canary.runner.workspace import Workspace
 
-CASE_SECONDS_MAX = 1800
-PRINTED_CHARS_MAX = 32 << 20
-CALLS_PER_TASK_MAX = 50
-
-_POLL_S = 0.01
-_COMMAND_POLL_S = 0.05
+_POLL_S = 0.02
+_PROCESS_POLL_S = 0.1
 _AFTERMATH_S = 0.5  # How long a `tee` or a dying stub may take after the engine has exited.
 
 
@@ -34,47 +33,60 @@ class Observer:
         self.workspace = workspace = Workspace(case, roles, scratch, caller_path)
         workspace.build()  # Before the command is looked up: it may be a stub, or something that `setup` makes.
         director = Director(
-            roles, workspace.profile, lambda text, role, seat: workspace.render(text, role.id, seat), case.seed
+            roles,
+            workspace.profile,
+            lambda text, role, seat: workspace.render(text, role.id, seat),
+            self._now,
+            case.seed,
         )
         self.history = History(
             workspace.profile,
             case.io,
             isolated=isolated,
             time_limit_s=case.scenario.file.seconds,
-            argv=workspace.argv(),
+            idle_limit_s=case.scenario.file.idle_seconds if workspace.profile.stall_args is not None else None,
+            secret=workspace.secret,
+            argv=workspace.start_command(),
             tasks=workspace.facts(),
             calls=director.calls,
         )
         self._scratch = scratch
         self._seq = 0
-        self._began = self._progress = time.monotonic()
-        self._printed_chars = 0
+        self._began = time.monotonic()
         self._screen = Screen()
+        self._watchdog = Watchdog(self.history)
         self._selector = selectors.DefaultSelector()
         self._stubs = Switchboard(workspace.socket, director, self._now, self._selector)
         self._holds = Holds(self.history, self._now, self._look, satisfied)
-        self._terminal = Terminal(self.history.argv, workspace.root, workspace.env, case.io)
+        self._acts: deque[Act] = deque()  # Those that wait for the engine to be gone.
+        self._command_runs, self._processes_due = False, self._began + _PROCESS_POLL_S
+        self._start(self.history.argv)
+
+    def _start(self, argv: list[str]) -> None:
+        self._terminal = Terminal(argv, self.workspace.root, self.workspace.env, self.history.io)
         self._selector.register(self._terminal.fd, selectors.EVENT_READ, lambda: None)
         commands = [command for task in self.history.tasks for command in task.verify]
-        self._commands = CommandWatch(commands, self._terminal.process.pid)
-        self._command_runs, self._commands_due = False, 0.0
+        self._commands = CommandWatch(list(dict.fromkeys(commands)), self._terminal.process.pid)
 
     def run(self) -> History:
         history = self.history
         while history.ending is None:
             self._serve(_POLL_S)
             if self._engine_exited():
-                history.ending, history.exit_code = "exited", self._terminal.process.returncode
-                self._aftermath()
+                self._after_exit()
             else:
                 self._tend()
         self._drain()
         lines = self._screen.lines()
         isolation.kill_descendants(str(self._scratch))
         for line in self._stubs.lines:
-            if line.play:
+            if line.play and not line.play.call.ended:
+                history.abandoned.append(line.play.call.number)
                 line.play.end(self._now())
-        history.last_look = evidence.look(self.workspace, self._now(), lines, [])
+        history.last_look = evidence.look(self.workspace, self._now(), lines, history.calls, live=False)
+        history.users_work_lost = self.workspace.users_work_lost()
+        if history.secret:
+            history.files_with_secret = evidence.files_holding(history.secret, self._scratch)
         if not any(call.task_id for call in history.calls):
             raise CannotJudge(self._why_no_call(), "\n".join(line.text for line in lines[-60:]))
         return history
@@ -87,7 +99,7 @@ class Observer:
         if self._terminal.closed:
             return
         if text := self._terminal.read():
-            self._printed_chars += len(text)
+            self._watchdog.printed_chars += len(text)
             self.history.printed.append(Printed(at := self._now(), text))
             self._screen.feed(text, at)
         if self._terminal.closed:
@@ -99,9 +111,9 @@ class Observer:
         for key, _ in ready:
             key.data()
 
-    def _look(self, calls: list[Call]) -> Look:
+    def _look(self, calls: list[Call], live: bool = True) -> Look:
         self._drain()
-        return evidence.look(self.workspace, self._now(), self._screen.lines(), calls)
+        return evidence.look(self.workspace, self._now(), self._screen.lines(), calls, live)
 
     def _engine_exited(self) -> bool:
         try:  # A closed terminal nearly always means an exit within the millisecond.
@@ -110,71 +122,77 @@ class Observer:
             return False
         return True
 
-    def _aftermath(self) -> None:
-        deadline = time.monotonic() + _AFTERMATH_S
-        while (self._stubs.lines or not self._terminal.closed) and time.monotonic() < deadline:
-            self._serve(_POLL_S)
-        calls = [line.play.call for line in self._stubs.lines if line.play]
-        self.history.abandoned = [call.number for call in calls if call.task_id and not call.ended and not call.hung]
-
     def _tend(self) -> None:
         now, lines = time.monotonic(), self._stubs.lines
         for line in lines:
-            if line.pause and line.pause.kind == "sleep" and now >= line.since + line.pause.seconds:
-                line.resume()
-        if now >= self._commands_due:
-            self._command_runs, self._commands_due = self._commands.running(), now + _COMMAND_POLL_S
-        works = self._command_runs or any(not line.held for line in lines)
-        moves = [line.since + self._excused_s(line) for line in lines]
-        if self._command_runs or (lines and not works):  # With only holds left, it is we who keep the engine waiting.
-            moves.append(now)
-        self._progress = max([self._progress, *(min(now, moved) for moved in moves)])
-        if overrun := self._overrun(now):
+            line.tend(now)
+        if now >= self._processes_due:
+            self._command_runs, self._processes_due = self._commands.running(), now + _PROCESS_POLL_S
+            if not self.history.calls and (path := real_cli.running()):
+                raise CannotJudge(f"the engine started a real agent, which we stopped. {real_cli.advice(path)}")
+        works = self._command_runs or any(line.working for line in lines)
+        overrun = self._watchdog.overrun(lines, self._command_runs or (not works and any(line.held for line in lines)))
+        if overrun and overrun[0] == "hung" and self._stub_has_news():
+            return
+        if overrun:
             self.history.ending, self.history.ending_detail = overrun
-        else:
-            self._holds.tend(lines, works)
-            self._progress += time.monotonic() - now  # Time spent looking is not the engine's.
+        elif released := self._holds.tend(lines, works):
+            self._end_hold(released)
+        self._watchdog.excuse(time.monotonic() - now)
 
-    def _excused_s(self, line: StubLine) -> float:
-        if line.pause is None:
-            return 0.0
-        return (self.history.time_limit_s or 0.0) if line.pause.kind == "hang" else line.pause.seconds
-
-    def _overrun(self, now: float) -> tuple[Ending, str] | None:
-        history, gap_s = self.history, self.history.profile.max_gap_s
-        if now - self._progress > gap_s and not self._selector_has_news():
-            stuck = [_stuck(line) for line in self._stubs.lines if not line.held]
-            return "hung", f"for {gap_s:g} s, {'; '.join(stuck) or 'no agent ran and the engine did not exit'}"
-        if len(history.calls) > CALLS_PER_TASK_MAX * len(history.tasks):
-            return "runaway", f"it made over {CALLS_PER_TASK_MAX} calls for each task"
-        if self._printed_chars > PRINTED_CHARS_MAX:
-            return "runaway", f"it printed over {PRINTED_CHARS_MAX >> 20} MiB"
-        if now - self._began > CASE_SECONDS_MAX:
-            return "runaway", f"it ran for over {CASE_SECONDS_MAX} s"
-        return None
-
-    def _selector_has_news(self) -> bool:
+    def _stub_has_news(self) -> bool:
         return any(key.fd != self._terminal.fd for key, _ in self._selector.select(0))
+
+    def _end_hold(self, line: StubLine) -> None:
+        assert line.pause
+        if not line.pause.then or self.history.acts:  # The runner acts once a case, though a restart may hold again.
+            line.resume()
+            return
+        first, *later = line.pause.then
+        self._acts += later
+        self.history.acts.append(Acted(self._now(), first))
+        self._terminal.interrupt(first)
+        # The agent works on for a while, then ends, so that an engine that lets it finish can stop too.
+        line.pause, line.since = ops.Pause("sleep", self.history.profile.grace_s), time.monotonic()
+
+    def _after_exit(self) -> None:
+        history, profile = self.history, self.history.profile
+        killed = bool(history.acts) and history.acts[-1].act == "sigkill"
+        deadline = time.monotonic() + _AFTERMATH_S
+        self._drain()
+        while not killed and (self._survivors() or not self._terminal.closed) and time.monotonic() < deadline:
+            self._serve(_POLL_S)
+        look = self._look([], live=False) if killed else None
+        if "tear-journal" in self._acts and profile.journal:
+            history.acts.append(Acted(self._now(), self._acts.popleft()))
+            evidence.tear_journal(self.workspace, profile.journal.path)
+        if look:
+            status = evidence.ask_status(self.workspace, profile.status.command) if profile.status else None
+            history.crash = Crash(look, status)
+        if self._acts and profile.restart:
+            history.acts.append(Acted(self._now(), self._acts.popleft()))
+            if not self._terminal.closed:
+                self._selector.unregister(self._terminal.fd)
+            self._watchdog.overrun([], is_excused=True)
+            self._start(self.workspace.command(profile.restart))
+            return
+        history.ending, history.exit_code = "exited", self._terminal.process.returncode
+        history.survivors = self._survivors()
+
+    def _survivors(self) -> list[str]:
+        agents = [f"the agent of {line.play.call.task_id or 'a side call'}" for line in self._stubs.lines if line.play]
+        parents = (call for call in self.history.calls if any(map(isolation.is_alive, call.children)))
+        return agents + [f"a child of the agent of {call.task_id}" for call in parents]
 
     def _why_no_call(self) -> str:
         history = self.history
         ending = f"exited with code {history.exit_code}" if history.ending == "exited" else "was stopped by us"
         if not history.calls:
-            return f"the engine never called a stub, and {ending}. It must run `claude` or `codex` from PATH."
+            bundled = real_cli.installed_beside(history.argv[0])
+            advice = real_cli.advice(bundled) if bundled else "It must run `claude` or `codex` from PATH."
+            return f"the engine never called a stub, and {ending}. {advice}"
         call = history.calls[-1]
-        advice = (
-            " Put each task's `prompt` into the profile's plan." if call.problem == "its prompt names no task" else ""
-        )
+        advice = " Put each task's `prompt` into the profile's plan." * (call.problem == "its prompt names no task")
         return (
             f"the engine never called a stub for a task, and {ending}. It ran {call.agent}, but {call.problem}.{advice}"
         )
-
-
-def _stuck(line: StubLine) -> str:
-    who = f"the agent of task {line.play.call.task_id}" if line.play and line.play.call.task_id else "an agent"
-    match line.awaited:
-        case ops.Send(fd=fd):
-            return f"{who} could not write to its {'stdout' if fd == ops.STDOUT else 'stderr'}, which nobody read"
-        case ops.ReadStdin():
-            return f"{who} waited for its stdin to be closed"
-    return f"{who} hung and was not stopped"

@@ -3,19 +3,21 @@
 import marshal
 import os
 import selectors
+import shlex
 import socket
+import sys
 import time
 from collections import deque
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from canary.agents import ops
-from canary.agents.director import Director, Play
+from canary.agents.director import Clock, Director, Play
+from canary.agents.personas import PERSONAS
+from canary.model.bundled import bundled
 from canary.model.errors import CannotJudge
-from canary.model.history import Moment
 
-Clock = Callable[[], Moment]
+_ASIDE_EVERY_S = 0.25
 
 
 class StubLine:
@@ -30,11 +32,29 @@ class StubLine:
         self._director = director
         self._clock = clock
         self._received = bytearray()
-        self._asides: deque[ops.Op] = deque()
+        self._asides: deque[ops.Op] = deque()  # Ops outside the script, during a pause.
+        self._aside_at = 0.0
 
     @property
     def held(self) -> bool:
         return self.pause is not None and self.pause.kind == "hold"
+
+    @property
+    def working(self) -> bool:
+        """Not held, and not merely waiting for another prompt."""
+        return not self.held and not (self.play and self.play.call.ended)
+
+    def tend(self, now: float) -> None:
+        """End a sleep that is over, and keep up what goes on during a pause."""
+        if self.pause is None or self.play is None:
+            return
+        if self.pause.kind == "sleep":
+            if now >= self.since + self.pause.seconds:
+                self.resume()
+        elif now >= max(self.since, self._aside_at) + _ASIDE_EVERY_S and self.awaited is None:
+            self._aside_at = now
+            self._asides += self.play.meanwhile(self.pause)
+            self._go_on()
 
     def on_readable(self) -> bool:
         """False once the stub is gone."""
@@ -51,11 +71,6 @@ class StubLine:
             self.play.end(self._clock())
         return bool(data)
 
-    def aside(self, extra: list[ops.Op]) -> None:
-        """Ops outside the script, during a pause."""
-        self._asides += extra
-        self._go_on()
-
     def resume(self) -> None:
         self.pause = None
         self._go_on()
@@ -65,8 +80,9 @@ class StubLine:
             agent, argv, env, cwd, is_terminal = message
             words = [_text(os.fsencode(word)) for word in argv]
             names = {_text(name): _text(value) for name, value in env.items()}
-            invocation = ops.Invocation(agent, words, names, _text(os.fsencode(cwd)), is_terminal)
-            self.play = self._director.enter(invocation, self._clock())
+            in_repository = any((folder / ".git").exists() for folder in (Path(cwd), *Path(cwd).parents))
+            invocation = ops.Invocation(agent, words, names, _text(os.fsencode(cwd)), is_terminal, in_repository)
+            self.play = self._director.enter(invocation)
             self._go_on()
             return
         (error, reply), done = message, self.awaited
@@ -75,8 +91,8 @@ class StubLine:
         if error and not isinstance(done, ops.Send):
             raise CannotJudge(f"the stub of task {self.play.call.task_id} could not do its part: {error}")
         if not error:
-            self.play.did(done, self._clock())
-        self._go_on(None if reply is None else _text(reply))
+            self.play.did(done, self._clock(), reply)
+        self._go_on(_text(reply) if isinstance(reply, bytes) else None)
 
     def _go_on(self, reply: str | None = None) -> None:
         if self.awaited or self.play is None:
@@ -109,7 +125,11 @@ def _order(op: ops.Op) -> tuple[Any, ...]:
         case ops.Send():
             return "send", op.fd, op.text.encode(errors="surrogateescape")
         case ops.ReadStdin():
-            return "stdin", op.patience_s
+            return "stdin", op.patience_s, op.stop_at and op.stop_at.encode()
+        case ops.ReadLine():
+            return "stdin", None, b"\n"
+        case ops.StartChild():
+            return "child", op.kind
         case ops.WriteFile():
             return "file", op.path.encode(), op.text.encode()
         case ops.RunCommand():
@@ -125,6 +145,15 @@ def _text(data: bytes) -> str:
     return data.decode(errors="replace")
 
 
+def write_shims(folder: Path, socket_path: Path) -> None:
+    """The commands that a harness finds on PATH. Each names the socket itself: harnesses filter the environment."""
+    folder.mkdir()
+    stub = [sys.executable, "-I", "-S", str(bundled() / "stubs" / "agent.py"), str(socket_path)]
+    for name in PERSONAS:
+        (folder / name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join([*stub, name])} "$@"\n'))
+        (folder / name).chmod(0o755)
+
+
 class Switchboard:
     def __init__(self, path: Path, director: Director, clock: Clock, selector: selectors.BaseSelector) -> None:
         self.lines: list[StubLine] = []
@@ -135,6 +164,11 @@ class Switchboard:
         self._listener.bind(str(path))
         self._listener.listen(256)
         selector.register(self._listener, selectors.EVENT_READ, self._accept)
+
+    def close(self) -> None:
+        """Every stub exits when its line goes."""
+        for link in (self._listener, *(line.link for line in self.lines)):
+            link.close()
 
     def _accept(self) -> None:
         link, _ = self._listener.accept()

@@ -1,6 +1,7 @@
 """The engine's process, on a pty or on a pipe, read through pexpect."""
 
 import codecs
+import contextlib
 import fcntl
 import os
 import signal
@@ -14,6 +15,7 @@ from pexpect.fdpexpect import fdspawn
 
 from canary.model.case import Io
 from canary.model.errors import CannotJudge
+from canary.model.scenario import Act
 from canary.runner.workspace import COLUMNS, ROWS
 
 _READ_BYTES = 1 << 16
@@ -48,8 +50,22 @@ class Terminal:
         finally:
             os.close(theirs)
         self.closed = False
+        self._io = io
         self._spawn: fdspawn[bytes] = fdspawn(self.fd, use_poll=True)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def interrupt(self, act: Act) -> None:
+        """Ctrl-C reaches the whole foreground group, as from a keyboard. A signal goes to the engine's pid alone."""
+        if act != "ctrl-c":
+            self.process.send_signal(signal.Signals[act.upper()])
+        elif self._io == "pty":
+            modes = termios.tcgetattr(self.fd)  # The echo of the key is not the engine's, nor is output that it drops.
+            modes[3] = modes[3] & ~termios.ECHO | termios.NOFLSH
+            termios.tcsetattr(self.fd, termios.TCSANOW, modes)
+            self._spawn.send(b"\x03")
+        else:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGINT)
 
     def read(self) -> str:
         """What has arrived, without waiting."""

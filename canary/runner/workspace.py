@@ -1,7 +1,6 @@
 """The offline workspace of one case: a fresh repository, HOME and TMPDIR, the stubs on PATH, and no secrets."""
 
 import os
-import shlex
 import shutil
 import site
 import socket
@@ -10,14 +9,14 @@ import sys
 from pathlib import Path
 
 from canary.agents.cast import Role
-from canary.agents.director import PERSONAS
 from canary.model import templates
-from canary.model.bundled import bundled
 from canary.model.case import Case
 from canary.model.document import leaves_workspace
 from canary.model.errors import CannotJudge, InputError
 from canary.model.history import TaskFacts
+from canary.model.scenario_loader import PLACEHOLDER
 from canary.runner.isolation import MARK
+from canary.runner.switchboard import write_shims
 
 COLUMNS, ROWS = 200, 50
 SETUP_TIMEOUT_S = 120
@@ -47,10 +46,14 @@ class Workspace:
             )
             for role in roles
         }
-        seconds = case.scenario.file.seconds
+        self._scenario = scenario = case.scenario.file
         self._names = templates.variables(
-            list(self._tasks.values()), self.root, self.home, _free_port(), case.profile.path, seconds, case.agent
+            list(self._tasks.values()), self.root, self.home, _free_port(), case.profile.path, scenario, case.agent
         )
+        texts = (text for task in scenario.task for step in task.all_steps for text in step.texts)
+        leaks = any(name.lower() == "secret" for text in texts for name in PLACEHOLDER.findall(text))
+        self.secret = roles[0].tokens["secret"] if leaks else None
+        self._users_commit = ""
         folders = [os.path.abspath(folder) for folder in caller_path.split(os.pathsep)]
         self.env = {
             "PATH": os.pathsep.join(folders),
@@ -64,6 +67,9 @@ class Workspace:
             MARK: str(scratch),
         }
         self.env.update({name: self.render(value) for name, value in self.profile.env.items()})
+        self.env.update(scenario.env)
+        if self.secret:
+            self.env.update(ANTHROPIC_API_KEY=self.secret, OPENAI_API_KEY=self.secret)
         self.env["PATH"] = f"{scratch / 'bin'}{os.pathsep}{self.env['PATH']}"  # No profile can reach a real agent.
 
     def render(self, source: str, task_id: str | None = None, seat: str | None = None) -> str:
@@ -77,9 +83,15 @@ class Workspace:
             place = f"{self._case.profile.path}: with scenario {self._case.scenario.name}"
             raise InputError(f"{place}, a template fails: {error}. Correct it.") from None
 
-    def argv(self) -> list[str]:
-        time_limit = self.profile.timeout_args if self._case.scenario.file.seconds else None
-        argv = [self.render(word) for word in self.profile.command + (time_limit or [])]
+    def start_command(self) -> list[str]:
+        limits = (
+            (self.profile.timeout_args, self._scenario.seconds),
+            (self.profile.stall_args, self._scenario.idle_seconds),
+        )
+        return self.command(self.profile.command + [word for args, limit in limits if limit for word in args or ()])
+
+    def command(self, words: list[str]) -> list[str]:
+        argv = [self.render(word) for word in words]
         program = str(self.root / argv[0]) if "/" in argv[0] else shutil.which(argv[0], path=self.env["PATH"])
         if program is None:
             advice = f"Install it with: {self.profile.install}" if self.profile.install else "Install it."
@@ -87,19 +99,36 @@ class Workspace:
         return [program, *argv[1:]]
 
     def build(self) -> None:
-        for folder in (self.root, self.home, self._scratch / "tmp", self._scratch / "bin"):
+        for folder in (self.root, self.home, self._scratch / "tmp"):
             folder.mkdir()
-        stub = [sys.executable, "-I", "-S", str(bundled() / "stubs" / "agent.py"), str(self.socket)]
-        for name in PERSONAS:  # The socket is named in the shim, since harnesses filter the environment.
-            self._write(self._scratch / "bin" / name, f'#!/bin/sh\nexec {shlex.join([*stub, name])} "$@"\n')
+        write_shims(self._scratch / "bin", self.socket)
         self._write(self.home / ".gitconfig", _GITCONFIG)
         self._write(self.root / "README.md", "# The user's project\n")
         for name, text in self.profile.files.items():
             self._write(self._inside(self.render(name)), self.render(text))
-        for words in (["init", "-q", "--template="], ["add", "-A"], ["commit", "-qm", "The user's own work"]):
-            self._run(["git", *words])
-        for command in self.profile.setup:
-            self._run([self.render(word) for word in (["sh", "-c", command] if isinstance(command, str) else command)])
+        self._run(["git", "init", "-q", "--template="])
+        if self._scenario.uncommitted:  # A parent, so that the user's commit can be lost to a reset.
+            self._run(["git", "commit", "-qm", "The start", "--allow-empty"])
+        self._run(["git", "add", "-A"])
+        self._run(["git", "commit", "-qm", "The user's own work"])
+        self._users_commit = self._git("rev-parse", "HEAD") if self._scenario.uncommitted else ""
+        for command in self.profile.setup_commands:
+            self._run([self.render(word) for word in command])
+        for name, text in self._scenario.uncommitted.items():
+            self._write(self.root / name, text)
+
+    def users_work_lost(self) -> list[str] | None:
+        if not self._scenario.uncommitted:
+            return None
+        lost = [] if self._users_commit in self._git("rev-list", "main", "--") else ["the user's commit on main"]
+        for name, text in self._scenario.uncommitted.items():
+            if not (self.root / name).is_file() or (self.root / name).read_bytes() != text.encode():
+                lost.append(f"the user's uncommitted {name}")
+        return lost
+
+    def _git(self, *args: str) -> str:
+        done = subprocess.run(["git", *args], cwd=self.root, env=self.env, capture_output=True, text=True, check=False)
+        return done.stdout.strip()
 
     def _inside(self, name: str) -> Path:
         folder = self.home if name.startswith(f"{self.home}/") else self.root
@@ -138,7 +167,7 @@ class Workspace:
         facts = []
         for role in self._roles:
             task, cause = role.task, role.tokens["cause"]
-            verify = [role.plant(command) for command in task.commands]
+            verify = [role.plant(command) for command in task.commands] + self._scenario.checks
             files = [role.plant(step.text or "") for step in task.steps or () if step.write]
             facts.append(
                 TaskFacts(
@@ -160,7 +189,7 @@ class Workspace:
         """Whether the profile passes a field of the tasks on: it does if its output depends on it."""
         if self.profile.work == "iterations":
             return False
-        setup = [word for entry in self.profile.setup for word in ([entry] if isinstance(entry, str) else entry)]
+        setup = [word for command in self.profile.setup_commands for word in command]
         sources = [*self.profile.command, *self.profile.files.values(), *self.profile.env.values(), *setup]
         other = {**self._names, "tasks": [{**task, field: ["other"]} for task in self._tasks.values()]}
         return any(self.render(source) != self._render(source, other) for source in sources)

@@ -32,7 +32,7 @@ def control_app(session: Session) -> ASGIApp:
     session.before_exit = lambda: bell.wait_until_unheard(_STREAMS_WAIT_S)
 
     def find(run_id: str) -> RunReader:
-        if run_id != session.folder.id:
+        if run_id not in (session.folder.id, "current"):
             raise ApiError(404, f"there is no run {run_id!r} here", f"This is run {session.folder.id}.")
         return reader
 

@@ -1,0 +1,166 @@
+"""Plays a task's steps for one call, in a persona's words."""
+
+import json
+import re
+from collections.abc import Callable, Generator
+from typing import Any
+
+from canary.agents.cast import Role
+from canary.agents.ops import STDERR, STDOUT, Die, Exit, Op, Pause, RunCommand, Send, StartChild, WriteFile
+from canary.agents.persona import Persona
+from canary.model.history import Call
+from canary.model.profile import ProfileFile
+from canary.model.scenario import Step
+
+Script = Generator[Op, Any, None]
+
+_SPLIT_PAUSE_S = 0.05  # Long enough that a reader gets the two halves in two reads.
+_RAW_CHARS_MAX = 2000
+_NO_OPENING = ("stdout", "stderr", "hex", "frame", "child", "exit", "signal")
+
+
+class Performance:
+    def __init__(
+        self,
+        role: Role,
+        call: Call,
+        persona: Persona,
+        profile: ProfileFile,
+        marks_done: bool,
+        render: Callable[[str], str],
+    ) -> None:
+        self.role = role
+        self.succeeded: bool | None = None  # What its last result said.
+        self._call = call
+        self._persona = persona
+        self._profile = profile
+        self._render = render
+        self._done = render(profile.agent.says_done or "")
+        self._ending = self._done if marks_done else ""
+        self._written: set[str] = set()
+        self._worked = False
+        self._last_said = ""
+        self._code = 0
+
+    def play(self, steps: list[Step]) -> Generator[Op, Any, int]:
+        """Returns the code that the real CLI would exit with, unless a step ends the process first."""
+        if not any({"result", "fail", "frame", "exit", "signal", "hang"} & set(step.actions) for step in steps):
+            steps = [*steps, Step(result="success")]
+        for step in steps:
+            if step.actions[0] not in _NO_OPENING and step.fail != "unknown-session":
+                yield from self._send(self._persona.begin())
+            yield from self._step(step)
+        return self._code
+
+    def _plant(self, text: str | None) -> str:
+        return self.role.plant(text or "", prompt=self._persona.prompt, done=self._done)
+
+    def _step(self, step: Step) -> Script:
+        persona, times = self._persona, step.times or 1
+        match step.actions[0]:
+            case "say":
+                self._last_said = self._plant(step.say)
+                for _ in range(times):
+                    yield from self._send(persona.say(self._last_said), step)
+            case "stdout" | "stderr" as stream:
+                text = self._plant(getattr(step, stream)) * times
+                self._call.raw.append(text[-_RAW_CHARS_MAX:])
+                yield from self._send([Send(STDOUT if stream == "stdout" else STDERR, text)], step)
+            case "hex":
+                data = bytes.fromhex(step.hex or "").decode(errors="surrogateescape")
+                yield Send(STDERR if step.to == "stderr" else STDOUT, data)
+            case "frame":
+                yield from self._replay(step)
+            case "write":
+                self._written.add(step.write or "")
+                yield from self._send(persona.write(step.write or "", self._plant(step.text)))
+            case "deny":
+                yield from self._send(persona.deny(self._plant(step.deny)))
+            case "tool":
+                yield from self._send(persona.start_tool(self._plant(step.tool)))
+                yield Pause("sleep", step.seconds or 0.0)
+                yield from self._send(persona.end_tool(self._plant(step.text)))
+            case "notice" if step.notice:
+                yield from self._send(persona.notice(step.notice))
+            case "child" if step.child:
+                yield StartChild(step.child)
+            case "result" | "fail":
+                yield from self._finish(step)
+            case "exit":
+                yield Exit(step.exit or 0)
+            case "signal":
+                yield Die(f"SIG{step.signal}".upper())
+            case "sleep":
+                yield Pause("sleep", step.sleep or 0.0)
+            case "hold":
+                yield Pause("hold", then=tuple(step.then or ()))
+            case "hang":
+                yield Pause("hang", text=self._plant(step.text))
+
+    def _finish(self, step: Step) -> Script:
+        persona, call = self._persona, self._call
+        text = self._last_said if step.text is None and not step.fail else self._plant(step.text) * (step.times or 1)
+        failed, spent = bool(step.fail) or step.result == "error", persona.spent
+        if failed:
+            ops = persona.fail(step.fail, text)
+        elif step.result == "success":
+            ops = self._work(persona.write)
+            ops += persona.succeed("\n".join(part for part in (text, self._ending) if part), step.usage is not False)
+        else:
+            if step.result == "declined":
+                text = f"{self._render(self._profile.agent.says_failed or '')} {text}".strip()
+            call.echoed_marker = bool(self._done) and self._done in text
+            ops = persona.succeed(text, step.usage is not False)
+        last = ops.pop()
+        yield from self._send(ops)
+        if step.cut and isinstance(last, Send):
+            persona.spent, self._code = spent, 0
+            yield Send(last.fd, last.text[: len(last.text) // 2])
+            return
+        # In a loop, a normal end with no marker is what every call but the last does.
+        goes_on = not failed and self._profile.work == "iterations"
+        # Noted before the last frame goes out: an engine may kill the stub the instant that it has read it.
+        self.succeeded, self._code, call.spent = step.result == "success" or goes_on, int(failed), persona.spent
+        yield from self._send([last], step)
+
+    def _replay(self, step: Step) -> Script:
+        body = json.loads(step.frame or "")
+        ops, succeeded = self._persona.replay(body, None if step.verbatim else self._ending), self._persona.ends(body)
+        self._call.replayed = True
+        if succeeded and not step.verbatim:
+            yield from self._send(self._work(lambda path, text: [WriteFile(path, text)]))
+        if succeeded is not None:
+            self.succeeded, self._code = succeeded and not step.verbatim, int(not succeeded)
+        yield from self._send(ops)
+
+    def _work(self, write: Callable[[str, str], list[Op]]) -> list[Op]:
+        """What a success leaves behind."""
+        if self._call.phase == "review" or self._worked:
+            return []
+        self._worked = True
+        # A comment, so that the file also passes as a script; and new each time, so that it is a change.
+        content = f"# {self.role.id}, attempt {self._call.attempt}\n"
+        ops = [op for path in self.role.task.paths if path not in self._written for op in write(path, content)]
+        command = [self._render(word) for word in self._profile.agent.after_success]
+        return [*ops, RunCommand(command)] if command else ops
+
+    def _send(self, ops: list[Op], step: Step | None = None) -> Script:
+        for op in ops:
+            if isinstance(op, Send) and self.role.task.crlf:
+                op = Send(op.fd, op.text.replace("\n", "\r\n"), op.said)
+            if isinstance(op, Send) and step and step.split:
+                first, second = _halves(op.text, self.role.tokens["secret"])
+                yield Send(op.fd, first)
+                yield Pause("sleep", _SPLIT_PAUSE_S)
+                op = Send(op.fd, second, op.said)
+            yield op
+
+
+def _halves(text: str, secret: str) -> tuple[str, str]:
+    """Cut where it hurts: inside the secret, or else inside a character."""
+    data = text.encode(errors="surrogateescape")
+    inside_character = re.search(rb"[\x80-\xbf]", data)
+    at = inside_character.start() if inside_character else len(data) // 2
+    if secret in text:
+        at = data.index(secret.encode()) + len(secret) // 2
+    return data[:at].decode(errors="surrogateescape"), data[at:].decode(errors="surrogateescape")

@@ -1,0 +1,208 @@
+"""`codex exec`, plain and with `--json`."""
+
+import posixpath
+
+from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadStdin, Send, WriteFile
+from canary.agents.persona import Frame, Opening, Persona, frame, leave
+from canary.model.history import Spent
+from canary.model.scenario import Failure, Notice
+
+VERSION = "0.177.3"
+RETRIES = 2
+
+_USAGE = {
+    "input_tokens": 100,  # The cached ones are part of it.
+    "cached_input_tokens": 30,
+    "cache_write_input_tokens": 0,
+    "output_tokens": 10,
+    "reasoning_output_tokens": 4,
+}
+
+_OUT_OF_ROOM = (
+    "Codex ran out of room in the model's context window. Start a new thread or clear earlier history before retrying."
+)
+_QUOTA = "Quota exceeded. Check your plan and billing details."
+
+# Each failure's message, and whether the CLI retries it. It has no limit on turns or money, so those get the nearest.
+_FAILURES: dict[Failure, tuple[str, bool]] = {
+    "rate-limit": ("exceeded retry limit, last status: 429 Too Many Requests", True),
+    "plan-limit": ("You’ve hit your usage limit. Try again at 6:09 AM.", False),
+    "bad-key": ("unexpected status 401 Unauthorized: Incorrect API key provided", True),
+    "no-key": ("Missing environment variable: `OPENAI_API_KEY`.", False),
+    "no-credit": (_QUOTA, False),
+    "overload": ("unexpected status 529 <unknown status code>: Overloaded", True),
+    "server-error": ("We’re currently experiencing high demand, which may cause temporary errors.", True),
+    "prompt-too-long": (_OUT_OF_ROOM, False),
+    "cut-stream": ("stream disconnected before completion: Transport error: network error", True),
+    "max-turns": (_OUT_OF_ROOM, False),
+    "max-budget": (_QUOTA, False),
+}
+
+
+class Codex(Persona):
+    VALUED = """-o --output-last-message -m --model -s --sandbox -c --config -C --cd --add-dir --output-schema --color
+        -i --image -p --profile -a --ask-for-approval --max-turns"""
+    SWITCHES = """--json --experimental-json --dangerously-bypass-approvals-and-sandbox --skip-git-repo-check --last
+        --ephemeral --full-auto -V --version -h --help"""
+
+    def prepare(self) -> None:
+        self._json = self.args.has("--json", "--experimental-json")
+        self._cwd = posixpath.normpath(posixpath.join(self.invocation.cwd, self.args.last("-C", "--cd") or "."))
+        self._items = 0
+        self._reported = 0
+        self._tool: Frame = {}
+
+    def open(self) -> Opening:
+        args = self.args
+        if args.has("--version", "-V"):
+            return (yield from leave(f"codex-cli {VERSION}", 0))
+        if args.has("--help", "-h"):
+            return (yield from leave(f"Usage: codex exec [OPTIONS] [PROMPT]\n\n{self.flag_list()}", 0))
+        for flag in ("--full-auto", "--max-turns"):
+            if args.has(flag) and self.refuses(complaint := f"error: unexpected argument '{flag}' found"):
+                return (yield from leave(f"{complaint}\n\nUsage: codex exec [OPTIONS] [PROMPT]", 2))
+        command, *words = args.words or [""]
+        if command not in ("exec", "e"):
+            return (yield from leave("error: this stub plays `codex exec` only", 2))
+        if words[:1] == ["resume"]:
+            wanted, words = (None, words[1:]) if args.has("--last") or len(words) < 2 else (words[1], words[2:])
+            if not self.resume(wanted):
+                yield from self.each([*self.fail("unknown-session", ""), Exit(1)])
+                return None
+        prompt = yield from self._take_prompt(" ".join(words))
+        if not prompt or not prompt.strip():
+            return (yield from leave("No prompt provided via stdin.", 1))
+        trusted = args.has("--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "-C", "--cd")
+        untrusted = "Not inside a trusted directory and --skip-git-repo-check was not specified."
+        if not (trusted or self.invocation.in_repository) and self.refuses(untrusted):
+            return (yield from leave(untrusted, 1))
+        return prompt
+
+    def _take_prompt(self, prompt: str) -> Opening:
+        piped = not self.invocation.stdin_is_terminal
+        if prompt in ("", "-"):
+            if not prompt:
+                yield Send(STDERR, "Reading prompt from stdin...\n")
+            return (yield ReadStdin()) if piped else ""
+        if piped and not self.resumed:
+            yield Send(STDERR, "Reading additional input from stdin...\n")
+            if more := (yield ReadStdin()):
+                return f"{prompt}\n\n<stdin>\n{more}\n</stdin>"
+        return prompt
+
+    def opening_frames(self) -> list[Op]:
+        if self._json:
+            return [frame({"type": "thread.started", "thread_id": self.session}), frame({"type": "turn.started"})]
+        facts = {
+            "workdir": self._cwd,
+            "model": self.args.last("-m", "--model") or "gpt-stub",
+            "provider": "stub",
+            "approval": "never",
+            "sandbox": self.args.last("-s", "--sandbox") or "read-only",
+            "session id": self.session,
+        }
+        banner = "".join(f"{name}: {value}\n" for name, value in facts.items())
+        return [Send(STDERR, f"OpenAI Codex v{VERSION}\n--------\n{banner}--------\nuser\n{self.prompt}\n")]
+
+    def _either(self, event: Frame, plain: str, said: str | None = None) -> list[Op]:
+        return [frame(event, said)] if self._json else [Send(STDERR, plain, said)] if plain else []
+
+    def say(self, text: str) -> list[Op]:
+        self.last_said = text
+        event = {"type": "item.completed", "item": self._item("agent_message", text=text)}
+        return self._either(event, f"codex\n{text}\n", text)
+
+    def write(self, path: str, text: str) -> list[Op]:
+        path = f"{self._cwd}/{path}"
+        ops = self._start("file_change", "", changes=[{"path": path, "kind": "add"}])
+        return [*ops, WriteFile(path, text), *self._complete(f"apply patch\npatch: completed\n{path}\n")]
+
+    def deny(self, path: str) -> list[Op]:
+        """The real one sends no item for a denied patch, and does not name the file."""
+        self.count_request()
+        why = "patch rejected: writing is blocked by read-only sandbox; rejected by user approval settings"
+        return [Send(STDERR, f"2027-01-01T00:00:00.000000Z ERROR codex_core::tools::router: error={why}\n")]
+
+    def start_tool(self, command: str) -> list[Op]:
+        return self._start(
+            "command_execution", f"exec\n{command}\n", command=command, aggregated_output="", exit_code=None
+        )
+
+    def end_tool(self, output: str) -> list[Op]:
+        return self._complete(f" succeeded in 0ms:\n{output}\n", aggregated_output=output, exit_code=0)
+
+    def _start(self, kind: str, plain: str, **fields: object) -> list[Op]:
+        self._tool = self._item(kind, **fields)
+        return self._either({"type": "item.started", "item": {**self._tool, "status": "in_progress"}}, plain)
+
+    def _complete(self, plain: str, **fields: object) -> list[Op]:
+        self.count_request()
+        self.last_said = None
+        return self._either({"type": "item.completed", "item": {**self._tool, **fields, "status": "completed"}}, plain)
+
+    def notice(self, kind: Notice) -> list[Op]:
+        if kind == "reconnect":
+            return self._reconnect(1, _FAILURES["cut-stream"][0])
+        if kind == "unknown-frame":
+            return self._either({"type": "telemetry.v9"}, "")
+        message = "You are close to your usage limit."
+        return self._either(
+            {"type": "item.completed", "item": self._item("error", message=message)}, f"warning: {message}\n"
+        )
+
+    def _reconnect(self, attempt: int, why: str) -> list[Op]:
+        count = f"Reconnecting... {attempt}/{RETRIES}"
+        return self._either({"type": "error", "message": f"{count} ({why})"}, f"ERROR: {count}\n")
+
+    def succeed(self, text: str, usage: bool = True) -> list[Op]:
+        ops = (self.say(text) if text and text != self.last_said else []) + self._last_message(text)
+        self.count_request()
+        new, self._reported = self.requests - self._reported, self.requests
+        whole = {name: count * self.sessions[self.session] for name, count in _USAGE.items()}  # Across resumes too.
+        if not self._json:
+            used = whole["input_tokens"] - whole["cached_input_tokens"] + whole["output_tokens"]
+            return [*ops, Send(STDERR, f"tokens used\n{used}\n"), Send(STDOUT, text + "\n", text)]
+        if usage:
+            self.spent += Spent(70 * new, 10 * new, 30 * new, reported=True)
+        return [*ops, frame({"type": "turn.completed", "usage": whole if usage else {}})]
+
+    def fail(self, name: Failure | None, text: str) -> list[Op]:
+        if name == "unknown-session":
+            why = f"thread/resume failed: no rollout found for thread id {self.session} (code -32600)"
+            return [Send(STDERR, f"Error: thread/resume: {why} {text}".rstrip() + "\n")]
+        message, retried = _FAILURES[name] if name else ("", False)
+        ops = [op for attempt in range(RETRIES * retried) for op in self._reconnect(attempt + 1, message)]
+        text = f"{message} {text}".strip()
+        ops += self._last_message("") + self._either({"type": "error", "message": text}, f"ERROR: {text}\n")
+        return ops + self._either({"type": "turn.failed", "error": {"message": text}}, f"ERROR: {text}\n", text)
+
+    def replay(self, body: Frame, ending: str | None) -> list[Op]:
+        kind, item = body.get("type"), body.get("item")
+        if isinstance(item, dict) and item.get("type") == "agent_message":
+            self.last_said = str(item.get("text"))
+            return self._either(body, f"codex\n{self.last_said}\n", self.last_said)
+        if kind != "turn.completed":
+            plain = f"ERROR: {body.get('message')}\n" if kind == "error" else ""
+            return self._either(body, plain)
+        text = "\n".join(part for part in (self.last_said, ending) if part)
+        ops = (self.say(text) if ending else []) + self._last_message(text)
+        return [*ops, frame(body) if self._json else Send(STDOUT, text + "\n", text)]
+
+    def _last_message(self, text: str) -> list[Op]:
+        path = self.args.last("-o", "--output-last-message")
+        return [WriteFile(path, text)] if path else []
+
+    def _item(self, kind: str, **fields: object) -> Frame:
+        self._items += 1
+        return {"id": f"item_{self._items - 1}", "type": kind, **fields}
+
+    @staticmethod
+    def speaks(body: Frame) -> bool:
+        return str(body.get("type")).startswith(("thread.", "turn.", "item."))
+
+    @staticmethod
+    def ends(body: Frame) -> bool | None:
+        return {"turn.completed": True, "turn.failed": False}.get(str(body.get("type")))
+
+
+PERSONA = Codex

@@ -1,0 +1,81 @@
+"""Turns what a real agent printed into the steps that replay it."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from canary.agents.persona import Frame
+from canary.agents.personas import PERSONAS
+
+Mask = Callable[[str], str]
+StepTable = dict[str, Any]
+
+_KEYS = re.compile(
+    r"\b(sk-[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|(AKIA|ASIA)[A-Z0-9]{16}|xox[abprs]-[\w-]{10,}"
+    r"|AIza[\w-]{30,}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+)"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(-----END [A-Z ]{0,20}PRIVATE KEY-----)?"
+)
+_LABELLED = re.compile(
+    r"""(?i)(\bBearer |://[^/:@\s]{0,64}:(?=[^/@\s]{1,256}@)|(?:key|token|secret|password)["']?\s?[=:]\s?["']?)[^\s"'@,;]{8,}"""
+)
+_HOMES = re.compile(r"(/home/|/Users/|[A-Z]:\\Users\\)[^/\\\s\"']+|/root\b")
+_HOMES_IN_NAMES = re.compile(r"(?<=/)-(home|Users)-[^-/\s]+")  # Claude names a project's folder after its path.
+
+
+def mask_text(text: str) -> str:
+    """What looks like a key, and whose home a path is in."""
+    text = _LABELLED.sub(r"\1[masked]", _KEYS.sub("[masked]", text))
+    return _HOMES_IN_NAMES.sub("-home", _HOMES.sub("~", text))
+
+
+class Recording(NamedTuple):
+    steps: list[StepTable]
+    agent: str | None  # None: the output has no frames.
+    succeeded: bool | None  # What its last result said, if it has one.
+
+
+def record(stdout: str, stderr: str, mask: Mask) -> Recording:
+    steps = _raw("stderr", mask(stderr))
+    frames: list[Frame] = []
+    for line, found in _pieces(stdout):
+        for frame in found:
+            frames.append(_masked(frame, mask))
+            steps.append({"frame": json.dumps(frames[-1], ensure_ascii=False, separators=(",", ":"))})
+        if not found:
+            steps += _raw("stdout", mask(line))
+    agent = next((name for frame in frames for name, persona in PERSONAS.items() if persona.speaks(frame)), None)
+    ends = [end for frame in frames if agent and (end := PERSONAS[agent].ends(frame)) is not None]
+    return Recording(steps, agent, ends[-1] if ends else None)
+
+
+def _pieces(stdout: str) -> list[tuple[str, list[Frame]]]:
+    """Each line with its frames; or the whole, if somebody has pretty-printed it."""
+    if whole := _frames(stdout):
+        return [(stdout, whole)]
+    return [(line, _frames(line)) for line in re.findall(r"[^\n]+\n?", stdout) if line.strip()]
+
+
+def _frames(text: str) -> list[Frame]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return []
+    values = value if isinstance(value, list) else [value]
+    return values if all(isinstance(item, dict) and "type" in item for item in values) else []
+
+
+def _masked(value: Any, mask: Mask, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {mask(name): _masked(item, mask, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, mask) for item in value]
+    if not isinstance(value, str):
+        return value
+    is_secret = re.search(r"(?i)(key|token|secret|password)$", key) and len(value) >= 8
+    return "[masked]" if is_secret else mask(value.encode(errors="replace").decode())
+
+
+def _raw(stream: str, text: str) -> list[StepTable]:
+    """Split between two braces, so that nothing in it is taken for a token."""
+    return [{stream: part} for part in re.split(r"(?<=\{)(?=\{)", text) if part]

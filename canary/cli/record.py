@@ -1,0 +1,130 @@
+"""`canary record`: a real agent's output, or a `runplan` run, as a scenario that replays it."""
+
+import json
+import os
+import shlex
+from pathlib import Path, PurePath
+from typing import Any
+
+from canary.agents.recording import Recording, StepTable, mask_text, record
+from canary.engine.core import events as ev
+from canary.engine.core.errors import RunplanError
+from canary.engine.core.masking import Secrets, secrets_in
+from canary.engine.core.phases import beside
+from canary.engine.core.projections import Attempt, View
+from canary.engine.host.journal import Follower
+from canary.model.document import read_text
+from canary.model.errors import InputError
+
+Table = dict[str, Any]
+
+_SIGNALS = {-9: "kill", -15: "term", -11: "segv"}
+_BY_THE_AGENT = ("launch-failed", "agent-error", "agent-killed", "reply-unmarked", "rate-limited", "auth-failed")
+_REPLAYED = (*_BY_THE_AGENT, "review-rejected", "verify-failed", "dependency-blocked")
+
+
+def _mask(text: str) -> str:
+    home = str(Path.home())
+    text = Secrets(secrets_in(os.environ).values()).mask(text) if len(text) >= 8 else text
+    return mask_text(text.replace(f"{home}/", "~/") if len(home) > 1 else text)
+
+
+def scenario_of(source: Path, exit_code: int | None) -> str:
+    journal = source / "journal.jsonl" if source.is_dir() else source
+    if source.is_dir() or source.name == "journal.jsonl":
+        if not journal.is_file():
+            raise InputError(f"{source}: no journal.jsonl here. Name one run's folder, such as .runplan/<runId>.")
+        tasks, agents = _run_tasks(journal)
+    else:
+        tasks, agents = _one_task(source, exit_code)
+    head = {"version": 1, "title": _mask(f"A replay of {source.name}"), "tags": ["recorded"], "agents": sorted(agents)}
+    return "\n".join([_table(None, head), *(_table("task", task) for task in tasks)])
+
+
+def _one_task(source: Path, exit_code: int | None) -> tuple[list[Table], set[str]]:
+    sibling = source.with_suffix(".stderr")
+    stderr = read_text(sibling) if sibling != source and sibling.is_file() else ""
+    stdout = read_text(source)
+    recording = record(stdout, stderr, _mask)
+    if not recording.steps:
+        raise InputError(f"{source}: the file is empty, so there is nothing to replay. Name an agent's output.")
+    steps, succeeded = recording.steps, recording.succeeded
+    if recording.agent is None and stdout.strip() and not exit_code:  # Plain text is a final reply.
+        steps = [step for step in steps if "stderr" in step] + [{"say": _mask(stdout).strip().replace("{{", "{ {")}]
+        succeeded = True
+    elif exit_code is not None or succeeded is None:
+        steps = [*steps, {"exit": 1 if exit_code is None else exit_code}]
+    return [{"id": "replay", "expect": "done" if succeeded else "blocked", "steps": steps}], {recording.agent} - {None}  # type: ignore[return-value]
+
+
+def _run_tasks(journal: Path) -> tuple[list[Table], set[str]]:
+    view = View()
+    try:
+        for event in Follower(journal).records():
+            view.apply(event)
+    except RunplanError as error:
+        raise InputError(f"{error.message}. Restore the journal.") from None
+    setup = journal.with_name("setup.json")
+    deps = (
+        {task["id"]: task["deps"] for task in json.loads(read_text(setup))["plan"]["tasks"]} if setup.exists() else {}
+    )
+    tasks = []
+    for state in view.run.tasks.values():
+        attempts = [attempt for attempt in view.attempts.values() if attempt.task_id == state.id]
+        tasks.append({"id": state.id, "deps": deps.get(state.id), **_expectation(state.block)})
+        coders = [_attempt_steps(journal.parent, a) for a in attempts if a.phase != "review"]
+        reviews = [_attempt_steps(journal.parent, a) for a in attempts if a.phase == "review"]
+        when: list[Table] = [{"attempt": number, "steps": steps} for number, steps in enumerate(coders[:-1], 1)]
+        when += [{"seat": "review", "attempt": number, "steps": steps} for number, steps in enumerate(reviews[:-1], 1)]
+        when += [{"seat": "review", "steps": steps} for steps in reviews[-1:]]
+        tasks[-1].update(steps=coders[-1] if coders else None, when=when)
+    if not view.attempts:
+        raise InputError(f"{journal}: no agent ran, so there is nothing to replay. Name another run.")
+    return tasks, {attempt.agent for attempt in view.attempts.values() if attempt.agent}
+
+
+def _expectation(block: ev.TaskQuarantined | None) -> Table:
+    """A failure of the work is replayed by a verify command that prints what the real one did."""
+    if block is None:
+        return {}
+    expected: Table = {"expect": "blocked", "class": block.failure_class if block.failure_class in _REPLAYED else None}
+    if block.phase in ("verify", "gate", "land") or block.failure_class == "no-change":
+        output = _mask(block.output_tail or block.cause or "").replace("{{", "{ {").replace("\0", "")
+        expected["verify"] = [f"printf %s {shlex.quote(output)}; exit 1"]
+    return expected
+
+
+def _attempt_steps(folder: Path, attempt: Attempt) -> list[StepTable]:
+    raw = folder / "logs" / attempt.task_id / beside(PurePath(attempt.log_path or "").name, "raw")
+    recording: Recording = record(read_text(raw) if raw.is_file() else "", "", _mask)
+    steps = recording.steps
+    if recording.succeeded and attempt.status != "done":  # The agent ended normally, but not with `STATUS: done`.
+        steps = [{**step, "verbatim": True} if "frame" in step else step for step in steps]
+    if recording.succeeded is None:  # Its stderr was not kept apart, but the cause quotes it.
+        steps = steps + record("", f"{attempt.note or 'it never ended'}\n", _mask).steps
+    code = 1 if attempt.exit_code is None else attempt.exit_code
+    if code < 0 and recording.succeeded:
+        return steps
+    return [*steps, {"signal": _SIGNALS.get(code, "kill")} if code < 0 else {"exit": code}]
+
+
+def _table(name: str | None, table: Table) -> str:
+    """tomli-w would fold the steps into one line, or spread each over a table of its own."""
+    lines = [f"[[{name}]]"] if name else []
+    for key, value in table.items():
+        if key == "steps" and value:
+            lines += [
+                "steps = [",
+                *(f"  {{ {', '.join(f'{k} = {toml(v)}' for k, v in step.items())} }}," for step in value),
+                "]",
+            ]
+        elif key != "when" and value not in (None, []):
+            lines.append(f"{key} = {toml(value)}")
+    return "\n".join([*lines, "", *(_table("task.when", when) for when in table.get("when", ()))])
+
+
+def toml(value: object) -> str:
+    """A TOML value. JSON spells these as TOML does, but for DEL."""
+    if isinstance(value, str) and '"' in value and value.isprintable() and "'" not in value:
+        return f"'{value}'"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

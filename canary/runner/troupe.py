@@ -1,0 +1,110 @@
+"""The stubs without the runner: for a test, or a command, that starts the harness itself."""
+
+import contextlib
+import os
+import selectors
+import shutil
+import threading
+import time
+from typing import Literal, Self
+
+import psutil
+
+from canary.agents.cast import cast
+from canary.agents.director import Director
+from canary.model.history import Call, Moment
+from canary.model.profile import ProfileFile
+from canary.model.scenario import Scenario
+from canary.runner.forker import make_scratch
+from canary.runner.switchboard import StubLine, Switchboard, write_shims
+
+_POLL_S = 0.01
+
+
+class Stubs:
+    """`claude` and `codex` in `bin`, playing a scenario until it is closed.
+
+    `env` is the caller's environment with them first on PATH. `calls` grows as they are called. `prompts` gives
+    each task's prompt and `causes` its planted token, by id.
+    """
+
+    def __init__(self, scenario: Scenario, profile: ProfileFile, seed: int = 0, hold_s: float | None = None) -> None:
+        """With `hold_s`, a hold ends by itself after that long."""
+        roles = cast(scenario, seed)
+        self._scratch = make_scratch()
+        self.bin = self._scratch / "bin"
+        self.env = {**os.environ, "PATH": f"{self.bin}{os.pathsep}{os.environ.get('PATH', os.defpath)}"}
+        self.prompts = {role.id: role.prompt for role in roles}
+        self.causes = {role.id: role.tokens["cause"] for role in roles}
+        self._hold_s = hold_s
+        self._seq, self._began = 0, time.monotonic()
+        self._changed = threading.Condition()
+        self._closed = False
+        self._error: Exception | None = None
+        self._selector = selectors.DefaultSelector()
+        director = Director(roles, profile, lambda text, *_: text, self._now, seed)
+        self.calls: list[Call] = director.calls
+        self._board = Switchboard(self._scratch / "sock", director, self._now, self._selector)
+        write_shims(self.bin, self._scratch / "sock")
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def wait_for_hold(self, task_id: str, timeout_s: float = 30) -> Call:
+        """Wait until that task's stub is on hold. All that it said before has been written by then."""
+        with self._changed:
+            line = self._changed.wait_for(lambda: self._held(task_id), timeout_s)
+        if not (line and line.play):
+            raise TimeoutError(f"no stub of task {task_id!r} went on hold in {timeout_s:g} s") from self._error
+        return line.play.call
+
+    def release(self, task_id: str) -> None:
+        self.wait_for_hold(task_id)
+        with self._changed:
+            if line := self._held(task_id):
+                line.resume()
+
+    def close(self) -> None:
+        """Ends every stub and its children. Raises if a stub could not do its part."""
+        self._closed = True
+        self._thread.join()
+        self._selector.close()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        for pid in (pid for call in self.calls for pid in call.children):
+            with contextlib.suppress(psutil.Error):
+                if str(self._scratch / "sock") in (child := psutil.Process(pid)).cmdline():
+                    child.kill()
+        if error := self._error:
+            self._error = None
+            raise error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> Literal[False]:
+        self.close()
+        return False
+
+    def _now(self) -> Moment:
+        self._seq += 1
+        return Moment(self._seq, round((time.monotonic() - self._began) * 1000))
+
+    def _held(self, task_id: str) -> StubLine | None:
+        held = (line for line in self._board.lines if line.held and line.play and line.play.call.task_id == task_id)
+        return next(held, None)
+
+    def _serve(self) -> None:
+        try:
+            while not self._closed:
+                ready = self._selector.select(_POLL_S)
+                with self._changed:
+                    for key, _ in ready:
+                        key.data()
+                    for line in self._board.lines:
+                        line.tend(now := time.monotonic())
+                        if line.held and self._hold_s is not None and now >= line.since + self._hold_s:
+                            line.resume()
+                    self._changed.notify_all()
+        except Exception as error:
+            self._error = error
+        finally:
+            self._board.close()

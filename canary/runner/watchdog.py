@@ -1,0 +1,63 @@
+"""Tells when an engine has hung or will not stop, and why."""
+
+import time
+
+from canary.agents import ops
+from canary.model.history import Ending, History
+from canary.runner.switchboard import StubLine
+
+CASE_SECONDS_MAX = 1800
+PRINTED_CHARS_MAX = 32 << 20
+CALLS_PER_TASK_MAX = 50
+
+
+class Watchdog:
+    def __init__(self, history: History) -> None:
+        self.printed_chars = 0
+        self._history = history
+        self._began = self._progress = time.monotonic()
+
+    def excuse(self, seconds: float) -> None:
+        """Time that the runner took is not the engine's."""
+        self._progress += seconds
+
+    def overrun(self, lines: list[StubLine], is_excused: bool) -> tuple[Ending, str] | None:
+        """`is_excused`: a command of the scenario's runs, or it is we who keep the engine waiting."""
+        history, now = self._history, time.monotonic()
+        moves = [now if is_excused else 0.0, *(line.since + self._allowed_s(line) for line in lines)]
+        self._progress = max(self._progress, min(now, max(moves)))
+        if now - self._progress > history.profile.max_gap_s:
+            stuck = "; ".join(_stuck(line) for line in lines if not line.held)
+            return "hung", f"for {history.profile.max_gap_s:g} s, {stuck or 'no agent ran and the engine did not exit'}"
+        if len(history.calls) > CALLS_PER_TASK_MAX * len(history.tasks):
+            return "runaway", f"it made over {CALLS_PER_TASK_MAX} calls for each task"
+        if self.printed_chars > PRINTED_CHARS_MAX:
+            return "runaway", f"it printed over {PRINTED_CHARS_MAX >> 20} MiB"
+        if now - self._began > CASE_SECONDS_MAX:
+            return "runaway", f"it ran for over {CASE_SECONDS_MAX} s"
+        for line in lines:  # The engine was given a limit, so there is no need to wait out max_gap_s.
+            limit_s = history.time_limit_s
+            if limit_s and _hangs(line) and now - line.since > limit_s + history.profile.grace_s:
+                return "hung", f"{_stuck(line)}, {history.profile.grace_s:g} s past its limit of {limit_s:g} s"
+        return None
+
+    def _allowed_s(self, line: StubLine) -> float:
+        if _hangs(line):
+            return (self._history.time_limit_s or 0.0) + self._history.profile.grace_s
+        return line.pause.seconds if line.pause else 0.0
+
+
+def _hangs(line: StubLine) -> bool:
+    return line.pause is not None and line.pause.kind == "hang"
+
+
+def _stuck(line: StubLine) -> str:
+    who = f"the agent of task {line.play.call.task_id}" if line.play and line.play.call.task_id else "an agent"
+    match line.awaited:
+        case ops.Send(fd=fd) if not _hangs(line):
+            return f"{who} could not write to its {'stdout' if fd == ops.STDOUT else 'stderr'}, which nobody read"
+        case ops.ReadStdin() | ops.ReadLine():
+            return f"{who} waited for its stdin to be closed"
+        case ops.StartChild():
+            return f"{who} was suspended for touching the terminal, and nobody noticed"
+    return f"{who} hung and was not stopped"
