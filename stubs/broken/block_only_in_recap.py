@@ -1,4 +1,11 @@
-"""Says that an attempt failed, but saves the failure block for the end of the run."""
+"""Says that an attempt failed, but saves the failure block for the end of the run.
+
+In quarantine-live, `failure-block` says: t2 was explained only after the hold ended
+"""
+
+import itertools
+
+import msgspec
 
 from canary.cli.runplan import main
 from canary.engine.core import events
@@ -6,16 +13,15 @@ from canary.engine.host.loop import Host
 
 emit = Host.emit
 saved: list[events.Event] = []
+numbers = itertools.count(1)
 
 
 def emit_blocks_last(host: Host, record: events.Event) -> None:
     if isinstance(record, events.TaskQuarantined):
         saved.append(record)
         return
-    if isinstance(record, events.RunFinished):
-        for block in saved:
-            emit(host, block)
-    emit(host, record)
+    for due in [*saved, record] if isinstance(record, events.RunFinished) else [record]:
+        emit(host, msgspec.structs.replace(due, seq=next(numbers)))
 
 
 setattr(Host, "emit", emit_blocks_last)

@@ -1,4 +1,7 @@
-"""Quarantines a task twice, so that its block is printed twice."""
+"""Quarantines a task twice, so that its block is printed twice.
+
+In quarantine-live, `failure-block` says: t2 got 2 failure blocks
+"""
 
 from canary.cli.runplan import main
 from canary.engine.core import events, stages

@@ -1,4 +1,7 @@
-"""Raises while it prints the recap."""
+"""Raises while it prints the recap.
+
+In quarantine-live, `finishes` says: the engine crashed
+"""
 
 from canary.cli.runplan import main
 from canary.engine.core.display import Display, Shown

@@ -1,4 +1,7 @@
-"""Waits for a quarantined task as if it could still finish, and so never ends."""
+"""Waits for a quarantined task as if it could still finish, and so never ends.
+
+In quarantine-live, `finishes` says: the engine hung
+"""
 
 from canary.cli.runplan import main
 from canary.engine.core.step import Engine

@@ -1,4 +1,7 @@
-"""Shows the first line of the log where the last one belongs."""
+"""Shows the first line of the log where the last one belongs.
+
+In quarantine-live, `failure-block` says: has a tail that is not the end of its log
+"""
 
 from canary.cli.runplan import main
 from canary.engine.core.text import Tail

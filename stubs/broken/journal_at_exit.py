@@ -1,4 +1,7 @@
-"""Keeps its records in memory, and writes the journal when the run ends."""
+"""Keeps its records in memory, and writes the journal when the run ends.
+
+In quarantine-live, `journal-superset` says: printed lines had no record during the hold
+"""
 
 from canary.cli.runplan import main
 from canary.engine.core import events

@@ -1,4 +1,7 @@
-"""Prints that a task is done, and keeps no record of it."""
+"""Prints that a task is done, and keeps no record of it.
+
+In quarantine-live, `journal-superset` says: a printed line had no record during the hold
+"""
 
 from canary.cli.runplan import main
 from canary.engine.core import events

@@ -1,4 +1,7 @@
-"""Names its logs by a path that is relative to the wrong folder."""
+"""Names its logs by a path that is relative to the wrong folder.
+
+In quarantine-live, `failure-block` says: names a log that does not exist
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""Writes an agent's transcript only when the agent has exited."""
+"""Writes an agent's transcript only when the agent has exited.
+
+In quarantine-live, `transcript-live` says: (running) lacked what the agent had already written
+"""
 
 from canary.cli.runplan import main
 from canary.engine.core.jobs import Attempt

@@ -1,4 +1,7 @@
-"""Calls every failure of an agent a timeout."""
+"""Calls every failure of an agent a timeout.
+
+In quarantine-live, `failure-block` says: has class timeout, not agent-error
+"""
 
 from typing import Any
 

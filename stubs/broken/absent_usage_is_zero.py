@@ -1,0 +1,13 @@
+"""Records zero where an agent reported no usage.
+
+In usage-absent, `usage-exact` says: it should be null
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core import replies
+from canary.engine.core.events import Usage
+
+usage_of = replies._claude_usage
+setattr(replies, "_claude_usage", lambda frame: usage_of(frame) or Usage(0, 0, 0, 0, 0.0))
+
+main(prog_name="runplan")

@@ -1,0 +1,13 @@
+"""Keeps a second state for the API, which does not hear of quarantines.
+
+In blocked-dependency, `api-agrees` says: the API
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core import events
+from canary.engine.core.projections import View
+
+apply = View.apply
+setattr(View, "apply", lambda view, r: None if isinstance(r, events.TaskQuarantined) else apply(view, r))
+
+main(prog_name="runplan")

@@ -1,0 +1,11 @@
+"""Prints an agent's text as it is.
+
+In title-escape, `text-stays-text` says: an agent's escape sequence reached the terminal
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core import display
+
+setattr(display, "printable", lambda text: text)
+
+main(prog_name="runplan")

@@ -1,0 +1,14 @@
+"""Takes an orderly stop for a success.
+
+In stubborn-agent-sigint, `exit-honest` says: it exited 0 although it was interrupted
+"""
+
+import msgspec
+
+from canary.cli.runplan import main
+from canary.engine.core.settlement import settle
+from canary.engine.host import session
+
+setattr(session, "settle", lambda run: msgspec.structs.replace(settle(run), exit_code=int(not run.interrupted)))
+
+main(prog_name="runplan")

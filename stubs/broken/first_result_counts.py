@@ -1,0 +1,20 @@
+"""Judges an agent by its first result, not its last.
+
+In last-result-fails, `verdict-honest` says: it called work done, which failed
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core.replies import ClaudeReader, Frame
+
+read = ClaudeReader.read
+
+
+def keep_first(reader: ClaudeReader, frame: Frame) -> list[str] | None:
+    first, lines = reader.result, read(reader, frame)
+    reader.result = first or reader.result
+    return lines
+
+
+setattr(ClaudeReader, "read", keep_first)
+
+main(prog_name="runplan")

@@ -1,0 +1,11 @@
+"""Appends to a journal without looking at how it ends.
+
+In torn-journal, `crash-safe` says: was glued to the torn line
+"""
+
+from canary.cli.runplan import main
+from canary.engine.host.journal import Journal
+
+setattr(Journal, "drop_torn_line", lambda *_: 0)
+
+main(prog_name="runplan")

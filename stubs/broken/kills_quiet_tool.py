@@ -1,0 +1,13 @@
+"""Counts a quiet tool call as idle, and kills the agent.
+
+In quiet-in-tool-call, `verdict-honest` says: it killed the healthy agent of build
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core.jobs import Attempt
+from canary.engine.core.settings import Settings
+
+setattr(Attempt, "_is_stalled", lambda attempt: attempt.idle_ms >= attempt.context.settings.stall_s * 1000)
+setattr(Settings, "silence_limit_s", property(lambda settings: settings.stall_s))
+
+main(prog_name="runplan")

@@ -1,0 +1,12 @@
+"""Ends an agent, but not what the agent started.
+
+In child-holds-stdout, `no-orphans` says: a child of the agent of server outlived the engine
+"""
+
+from canary.cli.runplan import main
+from canary.engine.host import processes
+
+for name in ("_signal_group", "kill_marked", "kill_descendants", "adopt_orphans"):
+    setattr(processes, name, lambda *_, **__: None)
+
+main(prog_name="runplan")

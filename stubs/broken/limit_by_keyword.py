@@ -1,0 +1,12 @@
+"""Takes any reply that mentions a rate limit for one.
+
+In talk-of-rate-limits, `verdict-honest` says: it failed client, although its agent succeeded
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core import replies
+
+result = replies.Result
+setattr(replies, "Result", lambda text, kind=None: result(text, "rate-limited" if "rate limit" in text else kind))
+
+main(prog_name="runplan")

@@ -1,0 +1,14 @@
+"""Passes an agent's text through a markup renderer.
+
+In markup-in-cause, `text-stays-text` says: was taken for markup, and not shown
+"""
+
+import re
+
+from canary.cli.runplan import main
+from canary.engine.core import display
+from canary.engine.core.text import printable
+
+setattr(display, "printable", lambda text: re.sub(r"\[/?[a-z][\w/]*\]", "", printable(text)))
+
+main(prog_name="runplan")

@@ -1,0 +1,11 @@
+"""Masks secrets in each read by itself, and so misses one that is split.
+
+In secret-split, `secrets-kept` says: the agent's key reached the file
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core.masking import Secrets
+
+setattr(Secrets, "split_safe", lambda secrets, text: (secrets.mask(text), ""))
+
+main(prog_name="runplan")

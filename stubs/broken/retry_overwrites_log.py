@@ -1,0 +1,11 @@
+"""Gives every attempt of a task the same log file.
+
+In retry-succeeds, `transcript-kept` says: lacked what the agent had already written, after the run
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core import context, phases
+
+setattr(context, "log_name", lambda task_id, _, phase: phases.log_name(task_id, 1, phase))
+
+main(prog_name="runplan")

@@ -1,0 +1,13 @@
+"""Numbers its heartbeats, and then does not keep them.
+
+In all-succeed, `journal-sound` says: seq has a gap
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core import events
+from canary.engine.host.journal import Journal
+
+append = Journal.append
+setattr(Journal, "append", lambda journal, r: None if isinstance(r, events.AttemptHeartbeat) else append(journal, r))
+
+main(prog_name="runplan")

@@ -1,0 +1,11 @@
+"""Announces a stall on every heartbeat.
+
+In silent-after-init, `stall-noticed` says: times while it lasted
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core import display
+
+setattr(display, "heartbeat_edge", lambda stalled, beat: (stalled, beat.stalled))
+
+main(prog_name="runplan")

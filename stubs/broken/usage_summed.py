@@ -1,0 +1,22 @@
+"""Adds up the cumulative usage of every result.
+
+In usage-cumulative, `usage-exact` says: the journal has input_tokens
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core.projections import total
+from canary.engine.core.replies import ClaudeReader, Frame
+
+read = ClaudeReader.read
+
+
+def add_up(reader: ClaudeReader, frame: Frame) -> list[str] | None:
+    before, lines = reader.usage, read(reader, frame)
+    if frame.get("type") == "result":
+        reader.usage = total([before, reader.usage])
+    return lines
+
+
+setattr(ClaudeReader, "read", add_up)
+
+main(prog_name="runplan")
