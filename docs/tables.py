@@ -3,22 +3,20 @@
 import re
 import sys
 from pathlib import Path
-
-from msgspec import inspect
+from typing import get_args, get_type_hints
 
 from canary.checks import CHECKS
-from canary.model.scenario import Step
+from canary.model.scenario import ACTIONS, Step
 
 
 def _steps() -> list[str]:
-    step = inspect.type_info(Step)
-    assert isinstance(step, inspect.StructType)
-    rows = []
-    for field in step.fields:
-        for kind in [field.type, *getattr(field.type, "types", ())]:
-            if about := (getattr(kind, "extra_json_schema", None) or {}).get("description"):
-                rows.append(f"| `{field.name}` | {about} |")
-    return ["| Step | What the stub does |", "|---|---|", *dict.fromkeys(rows)]
+    hints = get_type_hints(Step)
+    rows = ["| Step | Modifiers | What the stub does |", "|---|---|---|"]
+    for name, (modifiers, about) in ACTIONS.items():
+        choices = [f"`{word}`" for kind in get_args(hints[name]) for word in get_args(kind)]
+        one_of = f" One of {', '.join(choices)}." if choices else ""
+        rows.append(f"| `{name}` | {', '.join(f'`{word}`' for word in modifiers)} | {about}{one_of} |")
+    return rows
 
 
 def _checks() -> list[str]:

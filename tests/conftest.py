@@ -4,8 +4,8 @@ from hypothesis import settings
 
 from canary.model.case import Case
 from canary.model.profile_loader import load_profile
-from canary.model.scenario_loader import find_scenarios, load_scenario
-from canary.suite import Suite
+from canary.model.scenario_loader import find_scenarios
+from canary.suite import Suite, load
 from support.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -32,7 +32,7 @@ def run_scenario(suite, tmp_path):
         profile = load_profile(as_target(engine, "profile.toml"))
         profile = msgspec.structs.replace(profile, file=msgspec.structs.replace(profile.file, **profile_changes))
         (path,) = find_scenarios([as_target(scenario, "story.toml")])
-        return suite.run(Case(load_scenario(path), profile, io, agent, seed), wants_history=True)
+        return suite.run(Case(load(path), profile, io, agent, seed), wants_history=True)
 
     return run
 

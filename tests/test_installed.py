@@ -7,14 +7,7 @@ import sys
 
 import pytest
 
-from canary.runner.isolation import can_isolate
-from support.common import BIN, ROOT, canary
-
-
-def install(folder, requirement):
-    subprocess.run([BIN / "uv", "venv", "-q", "--python", sys.executable, folder], check=True)
-    subprocess.run([BIN / "uv", "pip", "install", "-q", "--python", folder, requirement], check=True)
-    return folder / "bin"
+from support.common import BIN, ROOT, canary, install, needs_namespaces
 
 
 def from_wheel(tmp_path):
@@ -39,14 +32,8 @@ def test_an_install_outside_the_checkout_passes(tmp_path, source):
     assert str(tmp_path / "my env") in next(tmp_path.glob(".canary/*/workspace/.runplan/*/journal.jsonl")).read_text()
 
 
+@needs_namespaces
 def test_the_real_ralphify_hides_the_cause_and_exits_0_when_every_call_fails(tmp_path):
-    if (
-        subprocess.run(
-            [sys.executable, "-c", f"from {can_isolate.__module__} import *; exit(can_isolate())"], check=False
-        ).returncode
-        != 1
-    ):
-        pytest.skip("a third-party harness is run only in a network namespace")
     env = {"PATH": f"{install(tmp_path / 'env', 'ralphify==0.3.0')}{os.pathsep}/usr/bin:/bin"}
     scenarios = ["cause-on-stderr", "every-call-fails"]
     run = canary("run", *scenarios, "--engine", "ralphify", "--io", "pty", "--json", "r.json", cwd=tmp_path, env=env)

@@ -104,7 +104,7 @@ def test_a_seed_gives_the_same_bytes_and_no_token_is_in_a_prompt():
 
     assert played(1) == played(1) != played(2)
     roles = Stage(*({"id": f"t{n}"} for n in range(200))).roles
-    tokens = [token for role in roles for token in role.tokens.values()]
+    tokens = [token for role in roles for token in (role.tokens["cause"], role.tokens["note"])]
     assert len(set(tokens)) == len(tokens)
     assert not any(token in role.prompt for role in roles for token in role.tokens.values())
 
@@ -115,3 +115,42 @@ def test_a_retry_that_mentions_a_finished_task_is_still_the_retry():
     for prompt in (first, *[f"Finished: {first}. Yours: {second}"] * 2, f"{second} {first} Yours: {first}"):
         stage.call("claude", "-p", prompt)
     assert [call.task_id for call in stage.director.calls] == ["a", "b", "b", "a"]
+
+
+def test_an_unknown_flag_is_accepted_and_noted_and_a_refusal_can_be_waived():
+    stage = Stage({"id": "a"}, lenient=True)
+    assert stage.call("claude", "-p", "go", "--brand-new", "--output-format=stream-json").code == 0
+    assert [note.split()[:4] for note in stage.last.notes] == [
+        ["The", "stub", "accepted", "claude"],
+        ["The", "real", "claude", "would"],
+    ]
+    assert "--brand-new" in stage.last.notes[0]
+
+
+def test_cost_is_cumulative_over_a_resume_and_the_truth_is_not():
+    stage = Stage({"id": "a", "files": []})
+    first = json.loads(stage.call(*TEXT, "--output-format", "json").stdout)
+    second = json.loads(stage.call(*TEXT, "--output-format", "json", "--resume", first["session_id"]).stdout)
+    assert (second["session_id"], second["total_cost_usd"], second["usage"]) == (
+        first["session_id"],
+        0.0014,
+        first["usage"],
+    )
+    assert stage.last.spent.cost_usd == 0.0007
+    thread = json.loads(stage.call("codex", "exec", "--json", "go").stdout.splitlines()[0])["thread_id"]
+    resumed = stage.call("codex", "exec", "--json", "-o", "last", "resume", thread, "more")
+    assert json.loads(resumed.stdout.splitlines()[-1])["usage"]["input_tokens"] == 200
+    assert resumed.files["last"] == stage.last.said[-1].text
+
+
+def test_each_prompt_on_stdin_is_a_call_of_its_own():
+    stage = Stage({"id": "a"}, {"id": "b", "steps": [{"fail": "overload"}]})
+    prompt = json.dumps({"type": "user", "message": {"content": [{"type": "text", "text": "go"}]}}) + "\n"
+    played = stage.call("claude", *STREAM[3:], "--input-format=stream-json", stdin=prompt * 2)
+    assert [(call.task_id, call.outcome) for call in stage.director.calls] == [("a", "success"), ("b", "failure")]
+    assert played.code == 1
+
+
+def test_two_successes_in_one_call_do_the_work_once():
+    stage = Stage({"id": "a", "steps": [{"result": "success"}] * 2}, after_success=["tick"])
+    assert stage.call(*STREAM).others == [RunCommand(["tick"])]

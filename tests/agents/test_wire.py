@@ -1,63 +1,82 @@
 """The personas against what the real CLIs printed."""
 
-import json
-
 import pytest
 
-from support.common import SHARED, needs_shared
+from support.common import needs_shared
 from support.stage import Stage
+from support.wire import differences, read_capture
 
 pytestmark = needs_shared
 
 HELLO = [{"say": "Hello from the mock."}]
 WRITE = [{"say": "I will write the file."}, {"write": "out.txt", "text": "hi\n"}, {"say": "Done."}]
-BAD_KEY = [{"result": "error", "text": "Invalid API key · Fix external API key"}]
-TOO_LONG = (
-    "Codex ran out of room in the model's context window. Start a new thread or clear earlier history before retrying."
-)
+DENIED = [{"say": "I will write the file."}, {"deny": "out.txt"}, {"say": "Done."}]
+SESSION = "11111111-2222-4333-8444-555555555555"
+
+
+def forms(stem, names, steps):
+    return {f"{stem}{name}": steps for name in names.split()}
+
+
+def fails(name):
+    return [{"fail": name}]
+
 
 STEPS = {
-    **{f"claude/success.{form}": HELLO for form in ("text", "json", "json-verbose", "stream")},
-    **{f"claude/tool-write.{form}": WRITE for form in ("text", "json", "stream")},
-    **{f"claude/http-401.{form}": BAD_KEY for form in ("text", "json")},
-    **{f"claude/{name}": HELLO for name in ("version", "no-prompt", "stream-without-verbose", "stdin-prompt.text")},
-    **{f"codex/{name}": HELLO for name in ("version", "no-prompt", "success.json", "success.plain", "sdk-argv.json")},
-    **{f"codex/{name}": HELLO for name in ("stdin-dash.json", "stdin-and-argv.json", "last-message.plain")},
-    **{f"codex/tool-write.{form}": WRITE for form in ("json", "plain")},
-    **{f"codex/prompt-too-long.{form}": [{"result": "error", "text": TOO_LONG}] for form in ("json", "plain")},
+    **forms("claude/success.", "text json json-verbose stream partial", HELLO),
+    **forms("claude/tool-write.", "text json stream partial", WRITE),
+    **forms("claude/tool-denied.", "text json stream", DENIED),
+    **forms("claude/http-401.", "text json stream", fails("bad-key")),
+    **forms("claude/http-429.", "text json stream", fails("rate-limit")),
+    **forms("claude/http-500.", "text json stream", fails("server-error")),
+    **forms("claude/http-529.", "text json stream", fails("overload")),
+    **forms("claude/prompt-too-long.", "text json stream", fails("prompt-too-long")),
+    **forms("claude/stream-cut.", "text json stream", fails("cut-stream")),
+    **forms("claude/max-turns.", "text json stream", WRITE[:2] + fails("max-turns")),
+    "claude/max-budget.json": WRITE[:2] + fails("max-budget"),
+    "claude/usage-limit.stream": fails("plan-limit"),
+    "claude/no-key.json": fails("no-key"),
+    "claude/credit-low.json": fails("no-credit"),
+    **forms("claude/", "version no-prompt prompt-swallowed stream-without-verbose stdin-prompt.text", HELLO),
+    **forms("claude/", "resume-unknown.json resume-unknown.stream resume.stream resume-id-in-use", HELLO),
+    **forms("claude/", "sdk-handshake.stream sdk-bad-input.stream", HELLO),
+    **forms("codex/", "version no-prompt full-auto max-turns not-a-git-repo resume-unknown.json", HELLO),
+    **forms("codex/", "success.json success.plain sdk-argv.json stdin-dash.json stdin-and-argv.json", HELLO),
+    **forms("codex/last-message.", "json plain", HELLO),
+    **forms("codex/tool-write.", "json plain", WRITE),
+    "codex/tool-denied.json": DENIED,
+    "codex/tool-shell.json": [WRITE[0], {"tool": "echo hi"}, WRITE[2]],
+    **forms("codex/prompt-too-long.", "json plain", fails("prompt-too-long")),
+    **forms("codex/http-401.", "json plain", fails("bad-key")),
+    **forms("codex/http-429.", "json plain", fails("rate-limit")),
+    **forms("codex/http-500.", "json plain", fails("server-error")),
+    **forms("codex/stream-cut.", "json plain", fails("cut-stream")),
+    "codex/http-529.json": fails("overload"),
+    "codex/quota.json": fails("no-credit"),
+    "codex/usage-limit.json": fails("plan-limit"),
 }
-SAME = {"type", "subtype", "is_error", "role", "status", "kind", "text", "result", "num_turns", "name", "message"}
-
-
-def assert_within(ours, real, key=""):
-    """Every key of ours is one that the real CLI has, with the same value where it carries meaning."""
-    if isinstance(ours, dict) and key != "modelUsage":
-        assert ours.keys() <= real.keys()
-        assert ours.keys() & SAME == real.keys() & SAME
-        for name, value in ours.items():
-            assert_within(value, real[name], name)
-    elif isinstance(ours, list) and key != "tools":
-        assert len(ours) == len(real)
-        for mine, theirs in zip(ours, real, strict=True):
-            assert_within(mine, theirs)
-    elif key in SAME:
-        assert ours == real
 
 
 @pytest.mark.parametrize("capture", STEPS)
 def test_the_stub_matches_the_capture(capture):
-    folder = SHARED / "wire/captures"
-    entries = json.loads((folder / "index.json").read_text())
-    (entry,) = [entry for entry in entries if f"{entry['cli']}/{entry['situation']}" == capture]
-    stdout, stderr = ((folder / f"{capture}.{name}").read_text() for name in ("stdout", "stderr"))
-    played = Stage({"id": "a", "files": [], "steps": STEPS[capture]}).call(*entry["argv"], stdin=entry["stdin"] or "")
-    assert played.code == entry["exit_code"]
-    if stdout.startswith(("{", "[")):
-        assert_within(*([json.loads(line) for line in text.splitlines()] for text in (played.stdout, stdout)))
-    else:
-        assert played.stdout == stdout
-    if capture.endswith(".plain"):
-        real = iter(line.split(":")[0] for line in stderr.splitlines())
-        assert all(line.split(":")[0] in real for line in played.stderr.splitlines() if not line.isdigit())
-    else:
-        assert played.stderr == stderr
+    entry, stdout, stderr = read_capture(capture)
+    stage = Stage({"id": "a", "files": [], "steps": STEPS[capture]})
+    if capture in ("claude/resume.stream", "claude/resume-id-in-use"):
+        stage.call("claude", "-p", "first", "--session-id", SESSION)
+    env = {"CLAUDE_CODE_SDK_READS_SESSION_STATE": "1"}
+    played = stage.call(*entry["argv"], stdin=entry["stdin"] or "", env=env, in_repository="git-repo" not in capture)
+    assert differences((played.code, played.stdout, played.stderr), (entry["exit_code"], stdout, stderr)) == []
+    assert not stage.last.notes
+
+
+def test_the_comparison_notices_a_missing_frame_a_wrong_field_and_a_wrong_exit():
+    _, stdout, _ = read_capture("claude/http-429.stream")
+    real = (1, stdout, "")
+    assert differences(real, real) == []
+    for changed in (
+        (0, stdout, ""),
+        (1, stdout.partition("\n")[2], ""),
+        (1, stdout.replace("429", "400"), ""),
+        (1, stdout, "x"),
+    ):
+        assert differences(changed, real)

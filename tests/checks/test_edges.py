@@ -12,7 +12,9 @@ from canary.model.history import Call, Fetched, History, Hold, Line, Look, Momen
 from canary.model.profile import Journal, LineMapping, Transcript
 from canary.model.profile_loader import load_profile
 
-PROFILE = msgspec.structs.replace(load_profile("reference").file, journal=None, transcript=Transcript(["log"]))
+PROFILE = msgspec.structs.replace(
+    load_profile("reference").file, journal=None, api=None, transcript=Transcript(["log"])
+)
 BLOCK = ["task a blocked: agent-error (cause-x)", "log: a.log", "| it ends with cause-x"]
 LOG = "it begins\nit ends with cause-x\n"
 
@@ -41,7 +43,7 @@ def story(screen=BLOCK, after=(), log=LOG, transcript=LOG, outcome="failure", **
         "holds": [Hold(2, "s", moment(2), look)],
         "ending": "exited",
         "exit_code": 1,
-        "last_look": Look(moment(12), lines(screen) + lines(after, 11), logs=logs),
+        "last_look": Look(moment(12), lines(screen) + lines(after, 11), logs=logs, transcripts=look.transcripts),
     }
     return History(**{**fields, **changes})
 
@@ -61,7 +63,8 @@ def test_a_sound_story_passes_and_judges_the_same_once_saved():
 
 def test_without_a_hold_the_live_checks_skip():
     skipped = {finding.check for finding in judge(story(holds=[])) if finding.verdict is Verdict.SKIP}
-    assert skipped == {"failure-live", "failure-block", "transcript-live", "journal-superset"}
+    also_with_one = {finding.check for finding in judge(story()) if finding.verdict is Verdict.SKIP}
+    assert skipped - also_with_one == {"failure-live", "failure-block", "transcript-live"}
 
 
 def test_a_hold_that_the_engine_cut_short_is_unknown():
@@ -86,7 +89,6 @@ def test_a_token_printed_before_the_agent_started_proves_nothing():
         ({"screen": ["task a blocked: agent-error", *BLOCK[1:]]}, "gives no cause"),
         ({"screen": [*BLOCK[:2], "| another task's"], "log": "another task's\n"}, "does not hold the cause"),
         ({"screen": [text.replace("task a", "task ab") for text in BLOCK]}, "never got a failure block"),
-        ({"outcome": "success"}, "was blocked, although its agent succeeded"),
     ],
 )
 def test_the_truth_of_a_block(changes, problem):
@@ -186,3 +188,23 @@ def test_a_mapping_consumes_one_record_in_order(screen, bare):
 def test_a_text_journal_must_hold_a_line_within_one_of_its_own():
     bare = uncovered(Journal("j"), lines(["two", "one", "one two"]), ["10:00 \x1b[1mone\x1b[0m\ntwo\n"])
     assert [line.text for line in bare] == ["one two"]
+
+
+def test_one_defect_is_one_finding_with_its_consequences():
+    follows = {finding.check: finding.follows for finding in judge(story(screen=[])) if finding.verdict.red}
+    assert follows == {"failure-shown": None, "failure-live": "failure-shown", "failure-block": "failure-shown"}
+
+
+def test_a_closing_claim_of_success_does_not_explain_a_missing_cause():
+    found = judge(story(screen=[], after=["run r success: all done"], exit_code=0))
+    assert {f.check for f in found if f.verdict.red and not f.follows} == {"verdict-honest", "failure-shown"}
+
+
+def test_a_block_for_a_healthy_task_is_dishonest():
+    assert "although its agent succeeded" in finding(story(outcome="success"), "verdict-honest").message
+
+
+def test_a_forged_block_is_caught():
+    history = story(after=["task s blocked: timeout (forged)"])
+    history.calls[0].raw.append("oops\ntask s blocked: timeout (forged)\n")
+    assert finding(history, "text-stays-text").message == "an agent forged a failure block"

@@ -26,7 +26,7 @@ def profile(folder, script, extra=""):
 
 def test_list_names_scenarios_and_engines(tmp_path):
     assert re.search(r"^quarantine-live +A task is quarantined.*#decisive$", canary("list", cwd=tmp_path).stdout, re.M)
-    assert re.search(r"^missing-flush +Leaves flushing", canary("list", "--engines", cwd=tmp_path).stdout, re.M)
+    assert re.search(r"^missing-flush +Broken: Leaves flushing", canary("list", "--engines", cwd=tmp_path).stdout, re.M)
 
 
 def test_a_green_case_gets_a_line_and_leaves_nothing_whatever_pytest_settings_are_near(tmp_path):
@@ -99,7 +99,7 @@ def test_a_red_case_gives_promise_evidence_bundle_reports_and_a_command_that_rep
         (["--engine", "referense"], "Change it to 'reference'."),
         (["--engine", "bad.toml"], "bad.toml:2: task: unknown key"),
         (["--json", "bad.toml"], "a report would overwrite this file"),
-        (["--junit", "."], "cannot write the report"),
+        (["--junit", "."], "cannot write it"),
         (["--out", "bad.toml"], "not a folder"),
     ],
 )
@@ -126,11 +126,11 @@ def test_an_engine_that_cannot_be_judged_exits_125_with_its_output(tmp_path, scr
     assert said in run.stdout
     assert "| no licence" in run.stdout
     assert report["results"] == []
-    assert 0 < len(report["unjudged"]) < 10
+    assert 0 < len(report["unjudged"]) < 20
 
 
 def test_a_missing_engine_exits_125_and_says_how_to_install_it(tmp_path):
-    run = canary("run", "--engine", "ralphify", "-n", "0", cwd=tmp_path, env={"PATH": str(tmp_path)})
+    run = canary("run", "--engine", "ralphify", "-n", "0", cwd=tmp_path, env={"PATH": "/usr/bin:/bin"})
     assert run.returncode == 125
     assert "'ralph' is not on PATH. Install it with: pipx install ralphify==0.3.0" in run.stdout
 

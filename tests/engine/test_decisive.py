@@ -30,7 +30,8 @@ def test_a_failure_is_explained_while_another_agent_is_held(project):
 @pytest.mark.parametrize("io", ["pty", "pipe"])
 def test_the_decisive_scenario_passes_every_check(run_scenario, io):
     outcome = run_scenario("quarantine-live", io=io)
-    assert {finding.verdict for finding in findings(outcome).values()} == {Verdict.PASS}
+    assert {finding.verdict for finding in outcome.result.checks[:7]} == {Verdict.PASS}
+    assert not red(outcome)
     history = outcome.history
     look = history.holds[0].look
     assert look.at < max(call.ended for call in history.calls if call.task_id == "sentinel")

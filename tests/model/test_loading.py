@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from canary.model.broken import broken_engines
 from canary.model.errors import InputError
-from canary.model.profile_loader import broken_engines, bundled_profiles, load_profile
+from canary.model.profile_loader import bundled_profiles, load_profile
 from canary.model.scenario_loader import find_scenarios, load_scenario
 
 TASK = '[[task]]\nid = "a"\n'
@@ -36,6 +37,11 @@ def saved(tmp_path, text, name="s.toml"):
         (TASK + 'steps = [\n{ say = "x" },\n{ sya = "x" },\n]', "s.toml:6: task[1].steps[2].sya: unknown key"),
         (TASK + 'steps = [\n{ say = "x" },\n{ say = 1 },\n]', "s.toml:6: task[1].steps[2].say: expected `str"),
         (TASK + 'steps = [{ say = "x", exit = 1 }]', "it has say and exit"),
+        (TASK + 'steps = [{ say = "x", cut = true }]', "`cut` does not go with `say`"),
+        (TASK + 'steps = [{ hold = true, then = ["restart"] }]', "cannot act in that order"),
+        (TASK + 'steps = [{ frame = "[]" }]', "not a JSON object"),
+        (TASK + 'steps = [{ hex = "f" }]', "hex"),
+        ('uncommitted = { "../x" = "" }\n' + TASK, "leaves the workspace"),
         (TASK + "steps = [{}]", "it has no action"),
         (TASK + 'steps = [{ exit = 1 }, { say = "x" }]', "no step can follow `exit`"),
         (TASK + 'steps = [{ say = "{{ couse }}" }]', "there is no token 'couse'. Change it to 'cause'."),
@@ -131,7 +137,7 @@ def test_a_folder_gives_its_scenarios_and_neither_profiles_nor_hidden_files(tmp_
 
 def test_all_bundled_files_load_and_their_names_are_unique():
     names = [load_scenario(path).name for path in find_scenarios([])]
-    assert len(set(names)) == len(names) >= 10
+    assert len(set(names)) == len(names) >= 60
     assert all(load_profile(name).file.name == name for name in {**bundled_profiles(), **broken_engines()})
 
 

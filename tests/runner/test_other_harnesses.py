@@ -26,7 +26,8 @@ def screen(outcome):
 @pytest.mark.parametrize("io", ["pty", "pipe"])
 def test_a_sound_loop_raises_no_alarm(run_scenario, io):
     found = findings(run_scenario("cause-on-stderr", loop_profile(SOUND, KEEPS), io=io))
-    assert {name for name, finding in found.items() if finding.verdict is not Verdict.PASS} == {"failure-block"}
+    assert {finding.verdict for finding in found.values()} == {Verdict.PASS, Verdict.SKIP}
+    assert {found[name].verdict for name in ("failure-live", "transcript-live", "journal-superset")} == {Verdict.PASS}
     assert found["failure-block"].message == "the profile has no terminal.block"
 
 
@@ -154,3 +155,39 @@ def test_a_command_that_is_an_agent_gets_the_stub_and_never_the_callers_own(run_
     outcome = run_scenario("running-transcript", profile, agent="codex")
     assert not (tmp_path / "ran").exists()
     assert "codex was not tested" in outcome.result.notes[0]
+
+
+def test_an_engine_that_only_the_scenarios_environment_stops_gets_a_finding(run_scenario):
+    script = '[ "$LC_ALL" != C ] || { echo cannot encode; exit 1; }; ' + EACH % CALL
+    found = findings(run_scenario("ascii-locale", loop_profile(script)))["finishes"]
+    assert (found.verdict, found.evidence) == (Verdict.FAIL, ["cannot encode"])
+
+
+def test_a_bundled_real_cli_is_stopped_and_named(run_scenario, tmp_path):
+    cli = tmp_path / "claude_agent_sdk/_bundled/claude"
+    cli.parent.mkdir(parents=True)
+    cli.write_text("sleep 600; :")
+    outcome = run_scenario("all-succeed", loop_profile(f"sh {cli}"))
+    assert f"An SDK prefers its bundled CLI, {cli}," in outcome.unjudged.message
+
+
+@pytest.mark.parametrize(
+    ("scenario", "script", "check", "message"),
+    [
+        ("marker-quoted", EACH % f"{CALL} | grep -q ALL_DONE && exit", "verdict-honest", "took an echoed marker"),
+        ("byte-ff", f"{CALL} >log 2>&1 & until grep -aq . log; do :; done; {CALL}; wait", "no-orphans", "still worked"),
+        ("six-failures", f"{CALL}; git reset -q --hard HEAD~1", "workspace-kept", "the user's commit on main"),
+        ("colour-without-reset", EACH % f"{CALL}; echo next", "text-stays-text", "colour ran on"),
+        ("secret-in-text", EACH % f"{CALL} >> ~/log", "secrets-kept", "reached the file home/log"),
+        ("stubborn-agent-sigterm", f"{CALL} & wait", "no-orphans", "the agent of stubborn outlived"),
+    ],
+)
+def test_faults_that_public_loops_have_are_caught(run_scenario, scenario, script, check, message):
+    profile = loop_profile(script, '[agent]\nsays_done = "ALL_DONE"')
+    assert message in red(run_scenario(scenario, profile, grace_s=1))[check]
+
+
+def test_an_agent_suspended_by_the_terminal_is_named_as_the_hang(run_scenario):
+    script = f"{sys.executable} -c 'import subprocess, sys; subprocess.run(sys.argv[1:], process_group=0)' {CALL}"
+    found = red(run_scenario("child-touches-terminal", loop_profile(script), io="pty", max_gap_s=2))
+    assert "suspended for touching the terminal" in found["finishes"]

@@ -61,3 +61,18 @@ def loop_profile(script, extra="", work="iterations"):
     """The profile of a harness that is a shell script."""
     files = f'[files]\n"loop.sh" = {json.dumps(script, ensure_ascii=False)}\n'
     return f'name = "loop"\ncommand = ["sh", "loop.sh"]\nwork = "{work}"\n{extra}\n{files}'
+
+
+def install(folder, requirement):
+    """A fresh environment that holds `requirement`. Returns the folder of its commands."""
+    subprocess.run([BIN / "uv", "venv", "-q", "--python", sys.executable, folder], check=True)
+    subprocess.run([BIN / "uv", "pip", "install", "-q", "--python", folder, requirement], check=True)
+    return folder / "bin"
+
+
+def cannot_isolate():
+    probe = "from canary.runner.isolation import can_isolate; print(can_isolate())"
+    return subprocess.check_output([sys.executable, "-c", probe], text=True).strip() != "True"
+
+
+needs_namespaces = pytest.mark.skipif(cannot_isolate(), reason="other people's programs run only with no network")

@@ -1,5 +1,6 @@
 """Plays one call of the stub with no process: what it would write, and how it would end."""
 
+import itertools
 from dataclasses import dataclass, field
 
 import msgspec
@@ -28,19 +29,23 @@ class Stage:
             {"version": 1, "name": "p", "command": ["p"], "work": work, "agent": agent}, ProfileFile
         )
         self.roles = cast(Scenario("s", "s.toml", file), seed)
-        self.director = Director(self.roles, profile, lambda text, *_: text, seed)
+        self._seq = itertools.count(1)
+        self.director = Director(self.roles, profile, lambda text, *_: text, self._now, seed)
+
+    def _now(self):
+        return Moment(next(self._seq), 0)
 
     @property
     def last(self):
         return self.director.calls[-1]
 
-    def call(self, agent, *argv, stdin="", env=None):
-        now = Moment(len(self.director.calls) + 1, 0)
-        play = self.director.enter(ops.Invocation(agent, list(argv), env or {}, "/workspace"), now)
+    def call(self, agent, *argv, stdin="", env=None, in_repository=True):
+        play = self.director.enter(ops.Invocation(agent, list(argv), env or {}, "/workspace", False, in_repository))
+        lines = iter(stdin.splitlines(keepends=True))
         played, reply = Played(), None
         while played.code is None:
             op, reply = play.script.send(reply), None
-            play.did(op, now)
+            play.did(op, self._now())
             match op:
                 case ops.Send(fd=ops.STDOUT):
                     played.stdout += op.text
@@ -48,6 +53,8 @@ class Stage:
                     played.stderr += op.text
                 case ops.ReadStdin():
                     reply = stdin
+                case ops.ReadLine():
+                    reply = next(lines, "")
                 case ops.WriteFile():
                     played.files[op.path] = op.text
                 case ops.Exit():

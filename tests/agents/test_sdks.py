@@ -1,0 +1,75 @@
+"""The vendors' own SDKs drive the stub, as a harness built on them would."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support.common import needs_namespaces
+
+pytestmark = needs_namespaces
+
+STORY = """sentinel = false
+[[task]]
+id = "good"
+steps = [{ say = "Hello" }, { tool = "ls", text = "a" }, { notice = "limit-warning" }, { say = "Bye" }]
+[[task]]
+id = "bad"
+steps = [{ fail = "rate-limit" }]
+expect = "blocked"
+"""
+
+PYTHON = """
+import asyncio, shutil
+import claude_agent_sdk as sdk
+
+async def main():
+    options = sdk.ClaudeAgentOptions(cli_path=shutil.which("claude"), include_partial_messages=True)
+    async for message in sdk.query(prompt="go", options=options):
+        print(type(message).__name__, getattr(message, "result", ""))
+    async with sdk.ClaudeSDKClient(options) as client:
+        for _ in range(2):
+            await client.query("go")
+            async for message in client.receive_response():
+                if isinstance(message, sdk.ResultMessage):
+                    print("client", message.is_error, message.result)
+
+asyncio.run(main())
+"""
+
+NODE = """
+import { execSync } from "node:child_process";
+import { Codex } from "%s";
+const thread = new Codex({ codexPathOverride: execSync("command -v codex").toString().trim() }).startThread();
+const turn = await thread.run("go");
+console.log(turn.finalResponse, turn.usage.output_tokens, [...new Set(turn.items.map((item) => item.type))].join());
+await thread.run("go on").catch((error) => console.log("threw", error.message));
+"""
+
+
+def screen(run_scenario, command, name, source, agent):
+    profile = f'name = "sdk"\ncommand = {json.dumps([command, name])}\nwork = "iterations"\nmax_gap_s = 30\n'
+    outcome = run_scenario(STORY, profile + f"[files]\n{json.dumps(name)} = {json.dumps(source)}\n", agent=agent)
+    assert outcome.history.exit_code == 0, outcome.history.last_look.lines
+    assert not outcome.result.notes
+    return [line.text for line in outcome.history.last_look.lines]
+
+
+def test_claude_agent_sdk(run_scenario):
+    lines = screen(run_scenario, sys.executable, "loop.py", PYTHON, "claude")
+    assert {"SystemMessage", "StreamEvent", "AssistantMessage", "UserMessage", "ResultMessage Bye"} <= set(lines)
+    assert lines[-2:] == ["client True API Error: Request rejected (429) · Rate limit exceeded"] * 2
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs Node.js and npm")
+def test_codex_sdk(run_scenario, tmp_path):
+    options = ["--silent", "--no-audit", "--no-fund", "--ignore-scripts", "--omit=optional", "--prefix", tmp_path]
+    subprocess.run(["npm", "install", *options, "@openai/codex-sdk@0.169.0"], check=True)
+    node = subprocess.check_output(["node", "-p", "process.execPath"], text=True).strip()
+    source = NODE % (tmp_path / "node_modules/@openai/codex-sdk/dist/index.js")
+    assert screen(run_scenario, node, "loop.mjs", source, "codex") == [
+        "Bye 30 agent_message,command_execution,error,file_change",
+        "threw exceeded retry limit, last status: 429 Too Many Requests",
+    ]

@@ -1,0 +1,41 @@
+"""The self-test's own judgement. The broken engines themselves are run by `canary selftest`, which tox calls."""
+
+import json
+
+from canary.checks import CHECKS
+from canary.model.broken import broken_engines
+from canary.model.finding import Finding, Result, Verdict
+from canary.report import matrix
+
+
+def result(*failures, engine="broken"):
+    checks = [Finding(check=check, verdict=Verdict.FAIL, message=message) for check, message in failures]
+    verdict = Verdict.FAIL if checks else Verdict.PASS
+    return Result(engine=engine, scenario="s", io="pipe", agent="claude", verdict=verdict, checks=checks)
+
+
+def test_every_check_has_a_broken_engine():
+    assert {engine.check for engine in broken_engines().values()} == set(CHECKS)
+    assert (len(CHECKS), len(broken_engines()) >= 25) == (18, True)
+
+
+def test_a_catch_counts_only_by_the_right_check_for_the_right_reason_and_alone():
+    engine = broken_engines()["missing-flush"]
+    right = (engine.check, engine.reason)
+    outcomes = [result(right), result(), None, result((engine.check, "other")), result(("finishes", engine.reason))]
+    rows = [matrix.Row(engine, outcome) for outcome in [*outcomes, result(right, ("finishes", "hung"))]]
+    assert [row.ok for row in rows] == [True, False, False, False, False, False]
+    text = "\n".join(matrix.lines(rows, list(CHECKS), [result(("finishes", "hung"), engine="sound")]))
+    assert (text.count("WRONG"), "FALSE ALARM on sound" in text, "1 of 6 broken" in text) == (5, True, True)
+    report = json.loads(matrix.as_json(rows[:1], []))
+    assert (report["version"], report["engines"][0]["name"], report["engines"][0]["caught_by"]) == (
+        1,
+        engine.name,
+        [engine.check],
+    )
+
+
+def test_a_pty_hides_a_missing_flush_and_a_pipe_shows_it(run_scenario):
+    assert run_scenario("quarantine-live", "missing-flush", io="pty").result.verdict is Verdict.PASS
+    (defect,) = run_scenario("quarantine-live", "missing-flush", io="pipe").result.defects
+    assert (defect.check, defect.message) == ("failure-live", "the cause of t2 was shown only after the hold ended")
