@@ -64,6 +64,8 @@ def _messages(reply, number):
         "role": "assistant",
         "model": "mock",
         "content": [],
+        "stop_reason": None,
+        "stop_sequence": None,
         "usage": usage,
     }
     yield {"type": "message_start", "message": message}
