@@ -45,7 +45,7 @@ SITUATIONS = {
         ([*WRITE_STEPS[:2], {"fail": "max-turns"}], WRITE_REPLIES),
     ),
     "claude rate limit": (STREAM, RATE_LIMIT),
-    "claude bad key": (STREAM, BAD_KEY),
+    "claude bad key": (STREAM, refused("bad-key", 401, "authentication_error", "invalid x-api-key")),
     "claude overload": (STREAM, OVERLOAD),
     "claude server error": ("claude -p go", SERVER),
     "claude too long": (STREAM, refused("prompt-too-long", 400, "invalid_request_error", "prompt is too long")),

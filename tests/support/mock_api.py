@@ -52,6 +52,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("content-type", content_type)
         self.send_header("content-length", str(len(body.encode()) + missing))
+        if status == 429:
+            self.send_header("retry-after", "1")  # Codex retries a 429 only when it is told when.
         self.end_headers()
         self.wfile.write(body.encode())
 
