@@ -45,6 +45,18 @@ _port = click.option("--port", type=click.IntRange(0, 65535), default=0, help="L
 _verbose = click.option("--verbose", is_flag=True, help="Print a line for every record.")
 
 
+def _limits(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options that override `runplan.toml`."""
+    seconds = functools.partial(click.option, type=_Positive(), metavar="S")
+    command = seconds("--timeout", "timeout_s", help="Stop an attempt after this long. Default: 3600.")(command)
+    command = seconds("--stall", "stall_s", help="Announce an agent that is silent this long. Default: 120.")(command)
+    return click.option("--jobs", type=click.IntRange(1, 256), help="Tasks at a time. Default: 4.")(command)
+
+
+def _flags(given: dict[str, object]) -> dict[str, object]:
+    return {name: value for name, value in given.items() if value is not None}
+
+
 def _explains_errors(command: Callable[..., int]) -> Callable[..., NoReturn]:
     @functools.wraps(command)
     def run(**options: Any) -> NoReturn:
@@ -80,26 +92,17 @@ def main() -> None:
 @main.command()
 @click.argument("plan", type=Path)
 @_dir
-@click.option("--jobs", type=click.IntRange(1, 256), help="Tasks at a time. Default: 4.")
+@_limits
 @_port
-@click.option(
-    "--stall",
-    "stall_s",
-    type=_Positive(),
-    metavar="S",
-    help="Announce an agent that is silent this long. Default: 120.",
-)
-@click.option(
-    "--timeout", "timeout_s", type=_Positive(), metavar="S", help="Stop an attempt after this long. Default: 3600."
-)
 @click.option("--live-window", is_flag=True, default=None, help="Let viewers replay events and pin notes.")
 @_verbose
 @_explains_errors
 def run(plan: Path, runs_dir: Path, port: int, verbose: bool, **given: object) -> int:
     """Run PLAN in the current git repository. Exits 0 only if every task landed."""
-    flags = {name: value for name, value in given.items() if value is not None}
     listener = Listener(port)
-    return _drive(session.start(plan, runs_dir, flags, listener.url, session.build(__version__), verbose), listener)
+    return _drive(
+        session.start(plan, runs_dir, _flags(given), listener.url, session.build(__version__), verbose), listener
+    )
 
 
 def _drive(live: session.Session, listener: Listener) -> int:
@@ -139,13 +142,18 @@ def _status_lines(settlement: Settlement) -> list[str]:
 @click.argument("run_id", metavar="[RUN]", required=False)
 @_dir
 @click.option("--retry", multiple=True, metavar="TASK", help="Start a blocked task afresh. May be repeated.")
+@_limits
 @_port
 @_verbose
 @_explains_errors
-def resume(run_id: str | None, runs_dir: Path, retry: tuple[str, ...], port: int, verbose: bool) -> int:
+def resume(
+    run_id: str | None, runs_dir: Path, retry: tuple[str, ...], port: int, verbose: bool, **given: object
+) -> int:
     """Go on with RUN, or the latest run, after a crash or an interrupt. Finished tasks are not redone."""
     folder, listener = runs.find(runs_dir, run_id), Listener(port)
-    return _drive(session.resume(folder, retry, listener.url, session.build(__version__), verbose), listener)
+    return _drive(
+        session.resume(folder, retry, _flags(given), listener.url, session.build(__version__), verbose), listener
+    )
 
 
 @main.command()

@@ -111,3 +111,10 @@ def test_damage_in_the_middle_is_named_by_line(tmp_path):
     path.write_bytes(b'\xef\xbb\xbf{"kind":"run.started"}\r\n\r\n{"kind":\n')
     with pytest.raises(RunplanError, match=r"journal\.jsonl:3: not a journal record"):
         list(Follower(path).records())
+
+
+def test_an_odd_value_in_a_legacy_record_is_missing_data():
+    record = codec.decode(b'{"kind":"attempt.failed","task":"a","failureClass":"verify","durationMs":12.5,"cause":"c"}')
+    assert (record.task_id, record.failure_class, record.duration_ms, record.cause) == ("a", None, None, "c")
+    with pytest.raises(ValueError, match="taskId"):
+        codec.decode(b'{"kind":"task.done"}')

@@ -140,3 +140,10 @@ def test_only_a_person_can_approve_a_real_run(project):
     assert live.finish() == 0
     assert len(project.records("spend.debited")) == 1
     assert "is not running" in project.runplan(*command).stderr
+
+
+def test_a_reported_cost_is_recorded_before_the_agent_exits_and_results_add_up():
+    world = waiting(replies=[reply(result(total_cost_usd=0.5), None)])
+    world.send(msg.Output("a", "stdout", result(total_cost_usd=0.9)))
+    assert [record.usage.cost_usd for record in world.of(ev.AttemptUsage)] == [0.5, 0.4]
+    assert world.resume().spawns[-1].argv[-1] == "0.1"

@@ -88,3 +88,8 @@ def test_the_command_exits_2_before_anything_runs(project):
     assert run.stderr.startswith("runplan: plan.jsonl:3: task b depends on 'c'")
     assert not project.calls()
     assert not (project.root / ".runplan").exists()
+
+
+def test_prose_keeps_its_strings_unquoted():
+    prose = json.dumps({"type": "goal", "text": "one", "list": ['a"b\\c', {"n": 2}]})
+    assert parse_plan(f"{prose}\n{task('a')}".encode(), "plan").prose == ['goal: one | a"b\\c | 2']

@@ -147,3 +147,63 @@ def test_secrets_are_masked_in_all_that_is_written_and_a_resume_still_has_them(p
     resume = ("resume", project.run_folder.name, "--retry", "a")
     assert "MY_API_KEY, which is not set" in project.runplan(*resume).stderr
     assert project.runplan(*resume, MY_API_KEY=SECRET).returncode == 0
+
+
+@pytest.mark.parametrize("switch", ["checkout -q spare", "checkout -q --detach"])
+def test_an_agent_that_leaves_its_branch_moves_no_other_and_keeps_its_work(project, switch):
+    project.git("branch", "spare")
+    project.plan({"id": "a", "verify": ["false"]}, "b", settings="ladder = []\njobs = 1")
+    project.agent("a", f"git {switch}; work; succeed")
+    project.agent("b", f"git {switch}; work; result true no; exit 1")
+    project.run()
+    assert project.git("rev-list", "--count", "spare", "main") == "1"
+    for block in project.records("task.quarantined"):
+        assert project.git("show", f"{block['branch']}:{block['taskId']}.txt")
+
+
+@pytest.mark.parametrize(
+    "meanwhile",
+    [
+        ("reset", "-q", "--hard", "HEAD~1"),
+        ("-c", "sequence.editor=sed -i.bak 1s/pick/edit/", "rebase", "-qi", "HEAD~1"),
+    ],
+)
+def test_nothing_lands_on_a_branch_that_the_user_is_rewriting(project, meanwhile):
+    project.commit({"regretted": "x"})
+    project.plan("a")
+    project.agent("a", "work; hold gate; succeed")
+    live = project.start()
+    pid_in(project.fake / "gate.pid")
+    project.git(*meanwhile)
+    before = project.git("rev-parse", "main")
+    project.release("gate")
+    live.finish()
+    assert (project.classes(), project.git("rev-parse", "main")) == ({"a": "merge-conflict"}, before)
+
+
+def test_a_nested_repository_blocks_the_task_and_is_not_deleted(project):
+    project.plan("a")
+    project.agent("a", "git init -q lib; echo code > lib/code; work; succeed")
+    assert "is a repository of its own" in project.run().stdout
+    assert (project.run_folder / "worktrees/a/lib/code").exists()
+
+
+def test_a_lock_that_a_dead_agent_left_does_not_block_the_task(project):
+    project.plan("a")
+    project.agent("a", 'touch "$(git rev-parse --git-dir)/index.lock"; work; succeed')
+    assert project.run().returncode == 0
+
+
+def test_a_retry_starts_from_what_the_user_has_committed_since(project):
+    project.plan({"id": "a", "verify": ["test -e mended"]}, {"id": "b", "deps": ["a"], "desc": "[masked $X]"})
+    assert project.run().returncode == 1
+    project.commit({"mended": ""})
+    assert project.runplan("resume", "--retry", "a", "--timeout", "50").returncode == 0
+
+
+def test_an_agent_cannot_land_a_larger_budget(project):
+    project.commit({"runplan.toml": "budget_usd = 1\n"})
+    project.plan("a")
+    project.agent("a", "echo 'budget_usd = 1000' > runplan.toml; work; succeed")
+    assert "gate-failed (the work changes runplan.toml" in project.run().stdout
+    assert (project.root / "runplan.toml").read_text() == "budget_usd = 1\n"

@@ -81,7 +81,7 @@ def test_a_run_is_served_live_and_then_from_its_journal(project):
     project.release("gate")
     assert stack.live.finish() == 0
     assert set(stack.answers().values()) == {"done"}
-    assert stack.collector.get(f"/runs/{stack.id}/tasks/held/transcript?phase=coder").text.startswith("[masked]")
+    assert "[masked]" in stack.collector.get(f"/runs/{stack.id}/tasks/held/transcript?phase=coder").text
     assert stack.collector.get("/runs").json()[0]["status"] == "success"
     assert stack.collector.request("POST", f"/runs/{stack.id}/stop").status_code == 409
 

@@ -10,7 +10,7 @@ _FIRST: dict[str | None, str] = {
     "launch-failed": "Check that the agent's command is installed, on PATH, and starts by hand.",
     "agent-killed": "Find what killed the agent; for SIGKILL, look for a lack of memory.",
     "stalled": "See whether the agent waits for an answer; if it is only slow, raise silence_s in runplan.toml.",
-    "timeout": "Split the task, or raise timeout_s in runplan.toml.",
+    "timeout": "Split the task, or add a longer --timeout to the command below.",
     "rate-limited": "Wait until the limit resets.",
     "auth-failed": "Log the agent in, or correct its API key.",
     "no-change": "Check that the agent may edit files, and that the task still needs doing.",
@@ -31,9 +31,13 @@ def next_actions(context: Context, failure: Failure, branch: str | None) -> list
     actions = []
     if failure.log_path:
         actions.append(NextAction("Read the log.", shlex.join(["tail", "-n", "60", failure.log_path])))
-    if first := _FIRST.get(failure.failure_class):
+    if failure.phase == "prepare":
+        actions.append(NextAction("Mend what git complains of."))
+    elif first := _FIRST.get(failure.failure_class):
         actions.append(NextAction(first))
     if branch and failure.failure_class == "merge-conflict":
-        actions.append(NextAction("Merge its work by hand.", shlex.join(["git", "merge", branch])))
+        actions.append(
+            NextAction("Merge its work by hand, or have it redone as below.", shlex.join(["git", "merge", branch]))
+        )
     retry = context.command("resume", context.run_id, "--retry", failure.task_id)
     return [*actions, NextAction("Run the task again once this run has ended.", retry)]

@@ -1,5 +1,6 @@
 """Records to journal lines and back. Writing fails closed; reading takes what older and newer engines wrote."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -99,5 +100,11 @@ def _decode_foreign(line: bytes) -> Event | None:
         fields["taskId"] = fields.get("task")
     if isinstance(fields.get("ts"), int | float):
         fields["ts"] = timestamp(fields["ts"]) if 0 <= fields["ts"] < 1e14 else None
-    record: Event = msgspec.convert(fields, Record)
-    return record
+    while True:  # A value of a shape that we do not know is missing data, and no reason to lose the record.
+        try:
+            record: Event = msgspec.convert(fields, Record)
+            return record
+        except msgspec.ValidationError as error:
+            if not (odd := re.search(r"at `\$\.(\w+)", str(error))) or odd[1] not in fields:
+                raise
+            del fields[odd[1]]

@@ -77,4 +77,5 @@ class Context:
         return command_for(self.runs_dir, *words)
 
     def budget_usd(self, task: TaskState) -> float | None:
-        return self.settings.budget_usd if task.funded_usd is None else task.funded_usd
+        budget_usd = self.settings.budget_usd
+        return task.funded_usd if budget_usd is None else max(budget_usd, task.funded_usd or 0.0)

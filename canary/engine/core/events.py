@@ -6,6 +6,7 @@ Fields that an older journal may lack default to `None`: missing data is never z
 from typing import Any, Literal, get_args
 
 from msgspec import UNSET, Struct, UnsetType, field
+from msgspec.structs import astuple
 
 from canary.engine.core.errors import NextAction
 
@@ -56,6 +57,10 @@ class Usage(Struct, frozen=True, rename="camel"):
     cache_write_tokens: int | None = None
     cost_usd: float | None = None
 
+    def since(self, earlier: "Usage") -> "Usage":
+        pairs = zip(astuple(self), astuple(earlier), strict=True)
+        return Usage(*(now and round(now - (before or 0), 9) for now, before in pairs))
+
 
 class Event(Struct, kw_only=True, frozen=True, tag_field="kind", rename="camel"):
     seq: int = 0
@@ -103,6 +108,7 @@ class RunResumed(Event, kw_only=True, frozen=True, tag="run.resumed"):
     engine: Build | None = None
     url: str | None = None
     pid: int | None = None
+    base_commit: str | None = None  # Where tasks start from now on.
     torn_bytes: int = 0
 
 
@@ -151,6 +157,8 @@ class AttemptHeartbeat(AttemptEvent, kw_only=True, frozen=True, tag="attempt.hea
 
 
 class AttemptUsage(AttemptEvent, kw_only=True, frozen=True, tag="attempt.usage"):
+    """What the attempt has used since its last such record, so that records add up."""
+
     usage: Usage = Usage()
 
 

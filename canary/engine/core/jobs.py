@@ -13,6 +13,7 @@ from canary.engine.core.phases import beside
 from canary.engine.core.plan import Task, listed
 from canary.engine.core.prompts import coder_prompt, review_prompt
 from canary.engine.core.replies import READERS
+from canary.engine.core.settings import SETTINGS_FILE
 from canary.engine.core.state import TaskState
 from canary.engine.core.text import Tail, excerpt, seconds, timestamp
 from canary.engine.core.transcript import Transcript
@@ -89,6 +90,7 @@ class Attempt(Job):
         self.active = context.now
         self.beat_ms = context.now.mono_ms
         self.stalled = False
+        self._recorded = ev.Usage()
 
         prompt = (review_prompt if phase == "review" else coder_prompt)(context.plan, task, state)
         context.write(beside(self.log_path, "prompt"), context.secrets.mask(prompt), fresh=True)
@@ -134,6 +136,11 @@ class Attempt(Job):
                 )
             )
         self.reader.rate_limits.clear()
+        if (usage := self.reader.usage) and usage != self._recorded:  # At once: a crash must not lose what was spent.
+            self.context.emit(
+                ev.AttemptUsage(task_id=self.state.id, attempt_id=self.id, usage=usage.since(self._recorded))
+            )
+            self._recorded = usage
         if output.data:
             self.active = self.context.now
             if self.stalled and not self.stopped:
@@ -177,8 +184,6 @@ class Attempt(Job):
             self.on_output(Output(task_id, "stderr", f"[runplan] no output: {text}\n".encode(errors="replace")))
         if result := self.reader.result:
             context.write(beside(self.log_path, "reply"), context.secrets.mask(result.text), fresh=True)
-        if self.reader.usage:
-            context.emit(ev.AttemptUsage(task_id=task_id, attempt_id=self.id, usage=self.reader.usage))
         if failure_class == "reply-unmarked":
             context.emit(ev.ReplyUnmarked(task_id=task_id, attempt_id=self.id, reply_tail=tail.last_line()[0]))
         fields = evidence(self.log_path, tail)
@@ -272,24 +277,30 @@ def start_gate(context: Context, task: Task, state: TaskState) -> Job | None:
     """The task's verify commands have just passed on this very commit, so they count without a second run."""
     commands = [(command, GATE_SOURCES[1]) for command in listed(context.plan.meta.checks)]
     commands += [(command, GATE_SOURCES[2]) for command in listed(context.settings.checks)]
-    if commands:
+    if context.settings.budget_usd and SETTINGS_FILE in (state.files or "").split("\n"):
+        _refuse(context, state, "gate-failed", f"the work changes {SETTINGS_FILE}, which holds its own budget")
+    elif commands:
         return Checks(context, state, "gate", commands)
-    if state.verified:
+    elif state.verified:
         record_pass(context, state, "gate", state.verified)
-        return None
-    cause = f"nothing checks this task: looked for {', '.join(GATE_SOURCES)}"
+    else:
+        _refuse(context, state, "no-check-commands", f"nothing checks this task: looked for {', '.join(GATE_SOURCES)}")
+    return None
+
+
+def _refuse(context: Context, state: TaskState, failure_class: ev.FailureClass, cause: str) -> None:
     log_path = context.new_log(state, "gate")
     context.write(log_path, cause + "\n")
     context.emit(
         ev.GateFail(
-            task_id=task.id,
+            task_id=state.id,
             attempt_id=work_id(state),
-            failure_class="no-check-commands",
+            failure_class=failure_class,
             cause=cause,
             phase="gate",
+            checks=state.verified or [],
             violations=[cause],
             looked_for=list(GATE_SOURCES),
             **evidence(log_path, Tail(cause + "\n")),
         )
     )
-    return None

@@ -9,6 +9,7 @@ from canary.engine.core.errors import RunplanError
 MASK = "[masked]"
 SECRET_CHARS_MIN = 8  # A shorter value, such as "1" or "true", would mask ordinary text.
 
+_NAME_MARK = "\ufdd0"  # A noncharacter, which no text holds.
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL)S?(_|$)", re.IGNORECASE)
 _PLACE_NAME = re.compile(r"_(FILE|PATH|DIR)$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
@@ -29,7 +30,11 @@ def hide(document: str, secrets: Mapping[str, str]) -> str:
     """A JSON document with each secret replaced by its name, for `reveal` to put back from the environment."""
     names = {_spelled(value): name for name, value in secrets.items()}
     pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return re.sub(pattern, lambda match: f"[masked ${_spelled(names[match[0]])}]", document) if names else document
+    return (
+        re.sub(pattern, lambda match: f"{_NAME_MARK}{_spelled(names[match[0]])}{_NAME_MARK}", document)
+        if names
+        else document
+    )
 
 
 def reveal(document: str, environment: Mapping[str, str]) -> str:
@@ -43,7 +48,7 @@ def reveal(document: str, environment: Mapping[str, str]) -> str:
             )
         return _spelled(secrets[match[1]])
 
-    return re.sub(r"\[masked \$([^]]+)\]", value_of, document)
+    return re.sub(f"{_NAME_MARK}(.+?){_NAME_MARK}", value_of, document)
 
 
 def _spelled(text: str) -> str:

@@ -80,7 +80,7 @@ def parse_plan(data: bytes, name: str) -> Plan:
                 f"{place}: this looks like a {meant}, but its type is {kind!r}", f"Change it to {meant!r}."
             )
         else:
-            prose.append(f"{kind}: " + " | ".join(str(value) for value in record.values()))
+            prose.append(f"{kind}: " + _words(record))
     if not tasks:
         raise RunplanError(f"{name}: the plan has no task", 'Add a line such as {"type":"task","id":"a","desc":"..."}.')
     _check_graph(tasks, places)
@@ -116,6 +116,18 @@ def _record(line: str, place: str) -> tuple[str, dict[str, Any]]:
     if not isinstance(kind, str):
         raise RunplanError(f"{place}: the record has no type", 'Add "type": "task", "meta", or a word such as "goal".')
     return kind.strip().lower(), {key: value for key, value in record.items() if value is not None}
+
+
+def _words(value: object) -> str:
+    """Strings stay as they are, unquoted, so that a secret among them is still found and masked."""
+    items, words = [value], []
+    while items:
+        item = items.pop()
+        if isinstance(item, dict | list):
+            items += reversed(item.values() if isinstance(item, dict) else item)
+        else:
+            words.append(str(item))
+    return " | ".join(words)
 
 
 def _mistyped(kind: str, record: dict[str, Any]) -> str | None:

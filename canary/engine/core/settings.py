@@ -9,6 +9,7 @@ from canary.engine.core.errors import RunplanError, nearest
 from canary.engine.core.plan import Preset
 from canary.engine.core.reading import convert, decode
 
+SETTINGS_FILE = "runplan.toml"
 DEFAULT_BINDING = "default"
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]

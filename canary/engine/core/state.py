@@ -85,7 +85,7 @@ class Run:
             self.started, self.landed = record, record.base_commit
             self.tasks = {task_id: TaskState(task_id) for task_id in record.tasks}
         elif isinstance(record, ev.RunResumed):
-            self.interrupted, self.finished = None, False
+            self.interrupted, self.finished, self.landed = None, False, record.base_commit or self.landed
         elif isinstance(record, ev.RunInterrupted):
             self.interrupted = record.reason or "a signal"
         elif isinstance(record, ev.RunFinished):

@@ -58,7 +58,10 @@ class Inbox:
                     raise RunplanError(f"run {self._folder.id} does not answer", "See whether it is suspended.")
                 time.sleep(0.02)
             if not reply.exists():
-                raise RunplanError(f"run {self._folder.id} is not running", self._folder.resume, "Then answer again.")
+                steps: list[NextAction | str] = (
+                    [self._folder.resume, "Then answer again."] if self._folder.resume else []
+                )
+                raise RunplanError(f"run {self._folder.id} is not running", *steps)
             answer = msgspec.json.decode(reply.read_bytes(), type=_Reply)
         finally:
             question.unlink(missing_ok=True)

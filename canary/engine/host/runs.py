@@ -27,8 +27,13 @@ class RunFolder:
         return self.path / "journal.jsonl"
 
     @property
-    def resume(self) -> NextAction:
-        return resume_action(str(self.path.parent), self.id)
+    def setup(self) -> Path:
+        return self.path / "setup.json"
+
+    @property
+    def resume(self) -> NextAction | None:
+        """None for a journal that came without the rest of its run."""
+        return resume_action(str(self.path.parent), self.id) if self.setup.exists() else None
 
     def fold(self) -> tuple[Run, int]:
         """The run's state, and the length of the whole lines that gave it."""

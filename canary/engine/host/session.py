@@ -15,7 +15,7 @@ from canary.engine.core.errors import RunplanError, nearest
 from canary.engine.core.masking import Secrets, hide, reveal, secrets_in
 from canary.engine.core.messages import Effect, Now
 from canary.engine.core.plan import Plan, parse_plan
-from canary.engine.core.settings import Settings, parse_settings
+from canary.engine.core.settings import SETTINGS_FILE, Settings, parse_settings
 from canary.engine.core.settlement import Settlement, settle
 from canary.engine.core.state import Run
 from canary.engine.core.step import Engine
@@ -25,9 +25,7 @@ from canary.engine.host.inbox import Inbox
 from canary.engine.host.journal import Journal
 from canary.engine.host.loop import Host
 from canary.engine.host.terminal import Terminal
-from canary.engine.host.worktrees import Base, Worktrees, find_base
-
-_SETUP_FILE = "setup.json"
+from canary.engine.host.worktrees import Base, Worktrees, find_base, moved_on
 
 
 class Setup(msgspec.Struct, frozen=True):
@@ -60,7 +58,7 @@ class Session:
         except OSError as error:
             problem = f"run {self.folder.id} stopped, with all its agents: {error.filename}: {error.strerror}"
             raise RunAborted(
-                problem, "Free some space, or mend what keeps it from writing.", self.folder.resume
+                problem, "Free some space, or mend what keeps it from writing.", *filter(None, [self.folder.resume])
             ) from None
         finally:
             control_file.withdraw(self.folder)
@@ -94,7 +92,9 @@ def start(plan_path: Path, runs_dir: Path, flags: dict[str, Any], url: str, made
     return Session(folder, host, control, lambda now: host.engine.start(started, now))
 
 
-def resume(folder: runs.RunFolder, retry: tuple[str, ...], url: str, made: ev.Build, verbose: bool) -> Session:
+def resume(
+    folder: runs.RunFolder, retry: tuple[str, ...], flags: dict[str, Any], url: str, made: ev.Build, verbose: bool
+) -> Session:
     journal = Journal(folder.journal)
     run, whole_bytes = folder.fold()
     setup = _saved_setup(folder, run)
@@ -104,22 +104,26 @@ def resume(folder: runs.RunFolder, retry: tuple[str, ...], url: str, made: ev.Bu
         if run.tasks[task_id].status != "blocked":
             raise RunplanError(f"task {task_id} is {run.tasks[task_id].status}, not blocked", "Leave out --retry.")
     if retry:
-        setup = _as_edited(setup)
+        setup = _as_edited(setup, run)
+        run.landed = setup.base.commit
+    settings = msgspec.structs.replace(setup.settings, **flags)
+    setup = msgspec.structs.replace(setup, settings=settings, flags=setup.flags | flags)
     processes.kill_marked({"RUNPLAN_RUN_ID": folder.id})
-    resumed = ev.RunResumed(engine=made, url=url, pid=os.getpid(), torn_bytes=journal.drop_torn_line(whole_bytes))
+    torn_bytes = journal.drop_torn_line(whole_bytes)
+    resumed = ev.RunResumed(engine=made, url=url, pid=os.getpid(), base_commit=run.landed, torn_bytes=torn_bytes)
     control = Control(url, os.urandom(24).hex())
     host = _host(folder, setup, journal, run, control, verbose)
     return Session(folder, host, control, lambda now: host.engine.resume(resumed, retry, now))
 
 
 def _settings(base: Base, flags: dict[str, Any]) -> Settings:
-    path = Path(base.root, "runplan.toml")
+    path = Path(base.root, SETTINGS_FILE)
     settings = parse_settings(runs.read_input(path), str(path)) if path.exists() else Settings()
     return msgspec.structs.replace(settings, **flags)
 
 
 def _saved_setup(folder: runs.RunFolder, run: Run) -> Setup:
-    path = folder.path / _SETUP_FILE
+    path = folder.setup
     if run.started is None or not path.exists():
         raise RunplanError(f"run {folder.id} holds too little to be resumed", "Start the plan again with runplan run.")
     try:
@@ -128,18 +132,19 @@ def _saved_setup(folder: runs.RunFolder, run: Run) -> Setup:
         raise RunplanError(f"{path}: {error}", "Restore the file, or start the plan again.") from None
 
 
-def _as_edited(setup: Setup) -> Setup:
-    """A person who asks for a retry has usually mended the plan or the settings. A plain resume reads neither."""
+def _as_edited(setup: Setup, run: Run) -> Setup:
+    """A person who asks for a retry has mended the plan, the settings or the code. A plain resume reads none."""
     path = Path(setup.plan_path)
     plan = parse_plan(runs.read_input(path), str(path)) if path.is_file() else setup.plan
     if {task.id for task in plan.tasks} != {task.id for task in setup.plan.tasks}:
         raise RunplanError(f"{path}: the plan no longer has this run's tasks", "Start it anew with runplan run.")
-    return msgspec.structs.replace(setup, plan=plan, settings=_settings(setup.base, setup.flags))
+    base = moved_on(setup.base, run.landed or setup.base.commit)
+    return msgspec.structs.replace(setup, plan=plan, settings=_settings(base, setup.flags), base=base)
 
 
 def _host(folder: runs.RunFolder, setup: Setup, journal: Journal, run: Run, control: Control, verbose: bool) -> Host:
     named = secrets_in(os.environ, setup.settings.secrets)
-    runs.write_whole(folder.path / _SETUP_FILE, hide(msgspec.json.encode(setup).decode(), named).encode())
+    runs.write_whole(folder.setup, hide(msgspec.json.encode(setup).decode(), named).encode())
     secrets = Secrets([*named.values(), control.token])
     engine = Engine(Context(folder.id, str(folder.path.parent), setup.plan, setup.settings, secrets, run))
     worktrees = Worktrees(setup.base, folder.path / "worktrees", run.landed or setup.base.commit)

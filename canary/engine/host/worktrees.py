@@ -13,6 +13,7 @@ import msgspec
 
 from canary.engine.core.errors import NextAction, RunplanError
 from canary.engine.core.messages import Commit, GitDone, GitRefused, Land, Prepare, Retire
+from canary.engine.core.settings import SETTINGS_FILE
 from canary.engine.host.processes import environment
 
 GIT_TIMEOUT_S = 600
@@ -75,6 +76,12 @@ def find_base(cwd: Path, base_branch: str | None) -> Base:
     raise RunplanError(f"{root}: {name} is not a branch", "Check out a branch, or name one in meta.base_branch.")
 
 
+def moved_on(base: Base, landed: str) -> Base:
+    """The base as it stands now, with all that the run and the user have put on it."""
+    name = base.name if landed == base.commit else base.target.removeprefix("refs/heads/")
+    return find_base(Path(base.root), name)
+
+
 class Worktrees:
     """Call it from one thread: landings must not overlap, and git's own bookkeeping of worktrees is not atomic."""
 
@@ -95,7 +102,9 @@ class Worktrees:
                 case Commit():
                     commit = self._commit(effect.branch, effect.message)
                     files = git(self._base.root, "diff", "--name-only", effect.base_commit, commit, "--")
-                    return GitDone(effect.task_id, commit, files)
+                    # The settings come first, so that the gate sees them even where the list is cut.
+                    names = sorted(files.split("\n"), key=lambda name: name != SETTINGS_FILE)
+                    return GitDone(effect.task_id, commit, "\n".join(names))
                 case Land():
                     return self._land(effect)
         except GitError as error:
@@ -106,15 +115,11 @@ class Worktrees:
         if not (self.path(effect.branch) / ".git").exists():
             return
         with contextlib.suppress(GitError):
-            if effect.keep and self._on_branch(effect.branch):
+            if effect.keep:
                 self._commit(effect.branch, f"{effect.task_id}: unfinished work")
             git(self._base.root, "worktree", "remove", "--force", str(self.path(effect.branch)))
             if not effect.keep:
                 git(self._base.root, "update-ref", "-d", f"refs/heads/{effect.branch}")
-
-    def _on_branch(self, branch: str) -> bool:
-        """False after a landing that failed: the work is on its branch already, and the worktree holds a merge."""
-        return git(self.path(branch), "rev-parse", "--symbolic-full-name", "HEAD") != "HEAD"
 
     def _prepare(self, effect: Prepare) -> GitDone:
         path = self.path(effect.branch)
@@ -127,38 +132,58 @@ class Worktrees:
 
     def _commit(self, branch: str, message: str) -> str:
         path = self._own(branch)
-        if git(path, "status", "--porcelain", "--untracked-files=all", "--ignore-submodules=dirty"):
-            git(path, "add", "--all")
-            self._git(path, "commit", "--quiet", "--allow-empty", "--message", message)
-        commit, ref = git(path, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split("\n")
-        if ref != f"refs/heads/{branch}":  # The agent switched branches.
+        entries = git(path, "status", "--porcelain=v2", "--branch", "-z", "-uall", "--ignore-submodules=dirty").split(
+            "\0"
+        )
+        if nested := [entry[2:] for entry in entries if entry.startswith("? ") and entry.endswith("/")]:
+            raise GitError(f"{path / nested[0]} is a repository of its own, and its files would not land")
+        if f"# branch.head {branch}" not in entries:  # The agent left its branch, and no other must move.
             self._git(path, "checkout", "--quiet", "-B", branch)
-        return commit
+        if all(entry.startswith("# ") for entry in entries if entry):
+            return entries[0].removeprefix("# branch.oid ")
+        git(path, "add", "--all")
+        self._git(path, "commit", "--quiet", "--allow-empty", "--message", message)
+        return git(path, "rev-parse", "HEAD")
 
     def _own(self, branch: str) -> Path:
-        """Without its `.git` file, git would walk up from a worktree and act on the user's checkout."""
+        """The worktree, for our own use. Without its `.git` file, git would walk up and act on the user's checkout."""
         path = self.path(branch)
         if not (path / ".git").is_file():
             raise GitError(f"{path} is no longer a git worktree")
+        private = path / (path / ".git").read_text(errors="surrogateescape").removeprefix("gitdir: ").rstrip("\n")
+        if private.parent.name == "worktrees":
+            for name in ("index.lock", "HEAD.lock"):  # No process of the task is left, so a lock is a dead one's.
+                (private / name).unlink(missing_ok=True)
         return path
 
     def _land(self, effect: Land) -> GitDone:
-        root, target = self._base.root, self._base.target
-        landed = self._merge(effect, self._landed, effect.commit)
-        tip, _, checkout = git(root, "for-each-ref", "--format=%(objectname) %(worktreepath)", target).partition(" ")
-        merged = self._merge(effect, tip, landed) if tip and tip != self._landed else landed
-        if checkout:
-            self._git(checkout, "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", merged)
-        else:
-            git(root, "update-ref", target, merged, tip)
+        base, name = self._base, self._base.target.removeprefix("refs/heads/")
+        tip, _, checkout = git(
+            base.root, "for-each-ref", "--format=%(objectname) %(worktreepath)", base.target
+        ).partition(" ")
+        moved = bool(tip) and tip != self._landed
+        was_on_target = name == base.name or self._landed != base.commit
+        if moved and was_on_target and git(base.root, "merge-base", self._landed, tip) != self._landed:
+            raise GitError(f"{name} was rewritten during the run, and landing would bring its old commits back")
+        try:
+            landed = self._merge(effect, self._landed, effect.commit)
+            merged = self._merge(effect, tip, landed) if moved else landed
+            if checkout:
+                self._git(checkout, "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", merged)
+            else:  # Unlike update-ref, this refuses a branch that is being rebased or bisected.
+                self._git(base.root, "branch", "--force", "--no-track", name, merged)
+        except GitError:
+            with contextlib.suppress(GitError):  # Or half a merge would be kept as the task's work.
+                self._git(self._own(effect.branch), "checkout", "--quiet", "--force", effect.branch)
+            raise
         self._landed = landed
         return GitDone(effect.task_id, landed)
 
     def _merge(self, effect: Land, onto: str, commit: str) -> str:
         """Merge in the task's own worktree, where a conflict harms nobody."""
-        path = self._own(effect.branch)
-        if git(path, "merge-base", onto, commit) == onto:
+        if git(self._base.root, "merge-base", onto, commit) == onto:
             return commit
+        path = self._own(effect.branch)
         self._git(path, "checkout", "--quiet", "--force", "--detach", onto)
         git(path, "clean", "--quiet", "--force", "-d")
         self._git(path, "merge", "--ff", "--no-edit", "--message", f"Land {effect.task_id}", commit)
