@@ -54,12 +54,12 @@ class Suite:
 
     def run(self, case: Case, wants_history: bool = False) -> Outcome:
         outcome = self._run(case, wants_history)
-        if outcome.unjudged and case.scenario.file.env:
-            # The scenario's own environment may be what stopped the engine. If it starts without, that is a finding.
-            file = msgspec.structs.replace(case.scenario.file, env={})
+        if outcome.unjudged and (case.scenario.file.env or case.scenario.file.uncommitted):
+            # What the scenario itself set up may have stopped the engine. If it starts without that, we know.
+            file = msgspec.structs.replace(case.scenario.file, env={}, uncommitted={})
             usual = msgspec.structs.replace(case, scenario=msgspec.structs.replace(case.scenario, file=file))
             if control := self._run(usual, False).result:
-                return Outcome(_stopped_by_env(case, outcome.unjudged, control))
+                return Outcome(_stopped_by_scenario(case, outcome.unjudged, control))
         return outcome
 
     def _run(self, case: Case, wants_history: bool) -> Outcome:
@@ -77,15 +77,15 @@ class Suite:
         return False
 
 
-def _stopped_by_env(case: Case, why: Unjudged, control: Result) -> Result:
+def _stopped_by_scenario(case: Case, why: Unjudged, control: Result) -> Result:
     env = " ".join(f"{name}={value}" for name, value in case.scenario.file.env.items())
     failed = Finding.failed(f"with {env}, the engine does not get as far as an agent", why.output.split("\n")[-5:])
-    skipped = Finding.skipped("no agent ran")
+    skipped = Finding.skipped("no agent ran" if env else "the engine declines to start beside uncommitted work")
     checks = [
-        msgspec.structs.replace(failed if name == "finishes" else skipped, check=name, promise=check.promise)
+        msgspec.structs.replace(failed if env and name == "finishes" else skipped, check=name, promise=check.promise)
         for name, check in CHECKS.items()
     ]
-    return msgspec.structs.replace(control, verdict=Verdict.FAIL, checks=checks, bundle=None)
+    return msgspec.structs.replace(control, verdict=worst(c.verdict for c in checks), checks=checks, bundle=None)
 
 
 def load(path: Path) -> Scenario:
@@ -113,6 +113,8 @@ def open_stubs(
     """The stubs of one scenario, with no sentinel: there is no runner for it to wait for."""
     from canary.runner.troupe import Stubs
 
+    if work not in ("tasks", "iterations"):
+        raise InputError(f"work={work!r} is not a choice. Choose from: iterations, tasks.")
     paths = find_scenarios([target])
     if len(paths) > 1:
         raise InputError(f"{target}: this is {len(paths)} scenarios. Name one, such as {paths[0]}.")

@@ -12,12 +12,14 @@ Mask = Callable[[str], str]
 StepTable = dict[str, Any]
 
 _KEYS = re.compile(
-    r"\b(sk-[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|(AKIA|ASIA)[A-Z0-9]{16}|xox[abprs]-[\w-]{10,}"
+    r"\b((sk|glpat)-[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|(AKIA|ASIA)[A-Z0-9]{16}|xox[abprs]-[\w-]{10,}"
     r"|AIza[\w-]{30,}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+)"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(-----END [A-Z ]{0,20}PRIVATE KEY-----)?"
 )
 _LABELLED = re.compile(
-    r"""(?i)(\bBearer |://[^/:@\s]{0,64}:(?=[^/@\s]{1,256}@)|(?:key|token|secret|password)["']?\s?[=:]\s?["']?)[^\s"'@,;]{8,}"""
+    r"""(?ix)(?: ((?:password|passwd|secret)["']?\s?[=:]\s?["']?) [^\s"']+
+    | (\b(?:Bearer|Authorization:\sBasic)\s | (?:key|token)["']?\s?[=:]\s?["']?) [^\s"',;]{8,}
+    | (://[^/:@\s]{0,64}:) [^/@\s]{1,256} (?=@) )"""
 )
 _HOMES = re.compile(r"(/home/|/Users/|[A-Z]:\\Users\\)[^/\\\s\"']+|/root\b")
 _HOMES_IN_NAMES = re.compile(r"(?<=/)-(home|Users)-[^-/\s]+")  # Claude names a project's folder after its path.
@@ -25,7 +27,7 @@ _HOMES_IN_NAMES = re.compile(r"(?<=/)-(home|Users)-[^-/\s]+")  # Claude names a 
 
 def mask_text(text: str) -> str:
     """What looks like a key, and whose home a path is in."""
-    text = _LABELLED.sub(r"\1[masked]", _KEYS.sub("[masked]", text))
+    text = _LABELLED.sub(r"\1\2\3[masked]", _KEYS.sub("[masked]", text))
     return _HOMES_IN_NAMES.sub("-home", _HOMES.sub("~", text))
 
 

@@ -37,7 +37,8 @@ def _noticed(history: History, call: Call) -> Finding:
             message = f"the stall of {call.task_id} was said {len(said)} times while it lasted"
             evidence = [began, *(on_screen(claim.lines[0]) for claim in said[:4]), at(call.ended, "it was stopped")]
             return Finding.failed(message, evidence, "Print one line when a stall begins, and one when it ends.")
-    return Finding.passed(f"the hanging agent of {call.task_id} was stopped")
+    unjudged = "" if call.spins or (pattern and history.idle_limit_s) else "; whether that was announced was not judged"
+    return Finding.passed(f"the hanging agent of {call.task_id} was stopped{unjudged}")
 
 
 def no_orphans(history: History) -> Finding:

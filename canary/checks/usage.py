@@ -13,7 +13,7 @@ from canary.model.truth import fates
 
 Totals = dict[str, float | None]
 
-_ADVICE = "Take usage from the last result only: frames repeat it, and the cost is cumulative for a session."
+_ADVICE = "Sum only the `usage` of Claude's results. Its cost, and Codex's usage, are running totals: take the last."
 
 
 def _totals(fields: UsageFields, records: Iterable[object]) -> Totals:
@@ -86,7 +86,7 @@ def api_agrees(history: History) -> Finding:
         if not isinstance(tasks, list):
             return Finding.failed("the API gave no list of tasks during the hold", fetched)
         by_id = {str(at_path(task, api.id)): task for task in tasks}
-        for problem in (*_states_differ(history, api, look, by_id), *_usage_differs(history, api, look)):
+        for problem in (*_states_differ(history, api, look, by_id), *_usage_differs(history, api, look, by_id)):
             return Finding.failed(problem, fetched, "Derive the API from the same records as the screen.")
     return Finding.passed("the API's states and usage matched the journal, the screen and the stubs", fetched)
 
@@ -105,22 +105,33 @@ def _states_differ(history: History, api: Api, look: Look, by_id: dict[str, Reco
         told[task_id] = api.blocked, "the screen"
         if api.failure_class and shown and (given := at_path(by_id.get(task_id), api.failure_class)) != shown:
             yield f"the API gives {task_id} the class {given}, and the screen {shown}"
-    for fate in fates(history).values():
+    found, terminal = fates(history), history.profile.terminal
+    for state, claim_pattern in ((api.done, terminal.done), (api.blocked, terminal.failed)):
+        for claim in find_blocks(claim_pattern, look.lines) if claim_pattern and not history.acts else ():
+            about = found.get(claim.fields.get("taskId") or "")
+            # A failure on screen may be one attempt's. It is the task's once no other attempt follows.
+            if about and (state == api.done or (about.blocked and about.settled and about.settled < claim.at)):
+                told.setdefault(about.id, (state, "the screen"))
+    for fate in found.values():
         state = at_path(by_id.get(fate.id), api.state)
         working = any(call.started < look.at and not (call.ended and call.ended < look.at) for call in fate.calls[-1:])
-        if fate.id in told and state != told[fate.id][0]:
+        if state is None and any(call.started < look.at for call in fate.calls):
+            yield f"the API does not list {fate.id}, whose agent has run"
+        elif fate.id in told and state != told[fate.id][0]:
             yield f"the API calls {fate.id} {state}, and {told[fate.id][1]} {told[fate.id][0]}"
         elif (state == api.done and (fate.blocked or not fate.calls)) or (working and state in (api.done, api.blocked)):
             yield f"the API calls {fate.id} {state}, but its agent {'was at work' if working else 'never succeeded'}"
 
 
-def _usage_differs(history: History, api: Api, look: Look) -> Iterator[str]:
+def _usage_differs(history: History, api: Api, look: Look, by_id: dict[str, Record]) -> Iterator[str]:
     reply, journal = look.api_usage or look.api, history.profile.journal
     if not (api.usage and reply) or history.acts or any(call.replayed for call in history.calls):
         return
     spent = sum((call.spent for call in history.calls if call.started < look.at), Spent())
     recorded = _totals(journal.usage, records_of(texts_of(look))) if journal and journal.usage else {}
+    over = {task_id for task_id, task in by_id.items() if at_path(task, api.state) in (api.done, api.blocked)}
+    settled = sum((call.spent for call in history.calls if call.task_id in over and call.started < look.at), Spent())
     for name, value in _totals(api.usage, [parse(reply.text or "")]).items():
-        least, most = recorded.get(name) or 0, max(_honest(name, spent))
+        least, most = max(recorded.get(name) or 0, min(_honest(name, settled))), max(_honest(name, spent))
         if not least - 1e-9 <= (value or 0) <= most + 1e-9:
-            yield f"the API has {name} {value}, the journal {least:g}, and the agents at most {most:g}"
+            yield f"the API has {name} {value}, where from {least:g} to {most:g} would be true"

@@ -18,6 +18,9 @@ def verdict_honest(history: History) -> Finding:
     terminal = history.profile.terminal
     if not (terminal.success or terminal.done or terminal.failed or any(c.echoed_marker for c in history.calls)):
         return Finding.skipped("the profile has no terminal.success, terminal.done or terminal.failed")
+    some_failed = any(call.outcome == "failure" for call in history.calls if call.task_id)
+    if history.profile.work == "iterations" and some_failed and not terminal.done and not every_call_failed(history):
+        return Finding.skipped("the profile has no terminal.done, to tell whether the failed call was called a success")
     return Finding.passed("what the engine claimed is what the agents did")
 
 

@@ -57,6 +57,8 @@ class Draft:
             optional("lenient", self.lenient, True, "Go on where the real CLI would refuse the call."),
             "\n[terminal]",
             optional("success", None, "all tasks completed", "A regex of how it claims that the run went well."),
+            optional("done", None, r"iteration \d+ ok", "The same for one call. Without it, a false `ok` goes unseen."),
+            optional("failed", None, r"iteration \d+ failed", "How it says that one call failed."),
             section("transcript", self.transcripts),
             optional("files", self.transcripts, ["logs/*.log"], "Where it keeps what agents wrote."),
             section("journal", self.journal),

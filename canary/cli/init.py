@@ -71,7 +71,7 @@ def _learn(draft: Draft, history: History) -> list[str]:
     ]
     notes = sorted({note for call in history.calls for note in call.notes})
     draft.lenient = any("would have refused" in note for note in notes)
-    draft.says_done = draft.says_done or find_marker([call.prompt for call in calls])
+    draft.says_done = find_marker([call.prompt for call in calls]) or draft.says_done
     for name, text in draft.files.items():
         if template := _as_plan(text, calls):
             draft.files[name], draft.work = template, "tasks"
@@ -151,6 +151,6 @@ def _missing(history: History) -> list[str]:
         advice = "Give it `{{ calls }}` as its limit in `command`, or make its plan from `tasks` under [files]."
         return [f"It made {len(history.calls)} of the 3 calls that the test run needed. {advice}"]
     if history.exit_code:
-        advice = "If it waits for a marker, set `agent.says_done`."
+        advice = "If it waits for a marker, check `agent.says_done`."
         return [f"It exited {history.exit_code} although every agent succeeded. {advice}"]
     return []

@@ -43,8 +43,8 @@ def scenario_of(source: Path, exit_code: int | None) -> str:
 
 def _one_task(source: Path, exit_code: int | None) -> tuple[list[Table], set[str]]:
     sibling = source.with_suffix(".stderr")
-    stderr = read_text(sibling) if sibling != source and sibling.is_file() else ""
-    stdout = read_text(source)
+    stderr = read_text(sibling, "replace") if sibling != source and sibling.is_file() else ""
+    stdout = read_text(source, "replace")
     recording = record(stdout, stderr, _mask)
     if not recording.steps:
         raise InputError(f"{source}: the file is empty, so there is nothing to replay. Name an agent's output.")
@@ -96,7 +96,7 @@ def _expectation(block: ev.TaskQuarantined | None) -> Table:
 
 def _attempt_steps(folder: Path, attempt: Attempt) -> list[StepTable]:
     raw = folder / "logs" / attempt.task_id / beside(PurePath(attempt.log_path or "").name, "raw")
-    recording: Recording = record(read_text(raw) if raw.is_file() else "", "", _mask)
+    recording: Recording = record(read_text(raw, "replace") if raw.is_file() else "", "", _mask)
     steps = recording.steps
     if recording.succeeded and attempt.status != "done":  # The agent ended normally, but not with `STATUS: done`.
         steps = [{**step, "verbatim": True} if "frame" in step else step for step in steps]

@@ -42,10 +42,9 @@ class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
         return sorted(passed & set(self.findings))
 
     def updated(self, results: list[Result]) -> "Baseline":
-        """Cases that were not run keep their entries."""
-        seen = {_key(result, finding.check): finding for result in results for finding in result.checks}
-        kept = {known for known in self.findings if known not in seen}
-        return Baseline(1, self.engine, sorted(kept | {key for key, finding in seen.items() if finding.verdict.red}))
+        """An entry goes only when it is mended."""
+        red = {_key(result, finding.check) for result in results for finding in result.checks if finding.verdict.red}
+        return Baseline(1, self.engine, sorted(red | (set(self.findings) - set(self.mended(results)))))
 
     def encode(self) -> bytes:
         """One finding a line, so that a change reads well in a diff."""

@@ -17,7 +17,7 @@ Keys = tuple[str | int, ...]
 FILE_BYTES_MAX = 4 << 20
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, errors: str = "strict") -> str:
     try:
         with path.open("rb") as file:
             data = file.read(FILE_BYTES_MAX + 1)
@@ -26,7 +26,7 @@ def read_text(path: Path) -> str:
     if len(data) > FILE_BYTES_MAX:
         raise InputError(f"{path}: the file is over the limit of {FILE_BYTES_MAX >> 20} MiB. Split it.")
     try:
-        text = data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+        text = data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig", errors)
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
         raise InputError(f"{path}:{line}: the file is not UTF-8. Save it as UTF-8.") from None

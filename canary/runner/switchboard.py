@@ -88,7 +88,9 @@ class StubLine:
         (error, reply), done = message, self.awaited
         assert done
         self.awaited = None
-        if error and not isinstance(done, ops.Send):
+        if error and isinstance(done, ops.WriteFile):  # The engine may have removed the folder. A real agent goes on.
+            self.play.call.notes.append(f"The stub of task {self.play.call.task_id} could not write a file: {error}")
+        elif error and not isinstance(done, ops.Send):
             raise CannotJudge(f"the stub of task {self.play.call.task_id} could not do its part: {error}")
         if not error:
             self.play.did(done, self._clock(), reply)

@@ -8,8 +8,8 @@ import pytest
 from canary.checks import judge
 from canary.checks.journal import uncovered
 from canary.model.finding import Verdict
-from canary.model.history import Call, Fetched, History, Hold, Line, Look, Moment, Said, TaskFacts
-from canary.model.profile import Journal, LineMapping, Transcript
+from canary.model.history import Call, Fetched, History, Hold, Line, Look, Moment, Said, Spent, TaskFacts
+from canary.model.profile import Api, Journal, LineMapping, Terminal, Transcript, UsageFields
 from canary.model.profile_loader import load_profile
 
 PROFILE = msgspec.structs.replace(
@@ -208,3 +208,30 @@ def test_a_forged_block_is_caught():
     history = story(after=["task s blocked: timeout (forged)"])
     history.calls[0].raw.append("oops\ntask s blocked: timeout (forged)\n")
     assert finding(history, "text-stays-text").message == "an agent forged a failure block"
+
+
+def test_a_loop_with_a_failed_call_needs_terminal_done_for_an_honest_verdict():
+    profile = msgspec.structs.replace(PROFILE, work="iterations", terminal=Terminal(success="all good"))
+    assert finding(story(profile=profile), "verdict-honest").verdict is Verdict.SKIP
+
+
+@pytest.mark.parametrize(
+    ("states", "tokens", "problem"),
+    [
+        ({"a": "blocked", "s": "running"}, 10, None),
+        ({}, 10, "does not list a"),
+        ({"a": "pending", "s": "pending"}, 10, "calls a pending, and the screen blocked"),
+        ({"a": "blocked", "s": "done"}, 10, "its agent was at work"),
+        ({"a": "blocked", "s": "running"}, 0, "has output_tokens 0"),
+        ({"a": "blocked", "s": "running"}, 20, "has output_tokens 20"),
+    ],
+)
+def test_an_api_is_held_to_the_screen_and_the_stubs_with_no_journal(states, tokens, problem):
+    api, terminal = Api("url", usage=UsageFields(output_tokens="tokens")), Terminal(failed=r"(?P<taskId>\w+) failed")
+    history = story(screen=["a failed"], profile=msgspec.structs.replace(PROFILE, api=api, terminal=terminal))
+    history.calls[0].spent = Spent(output_tokens=10, reported=True)
+    reply = json.dumps({"tasks": [{"id": task, "status": state} for task, state in states.items()], "tokens": tokens})
+    history.holds[0].look = msgspec.structs.replace(history.holds[0].look, api=Fetched("url", reply))
+    found = finding(history, "api-agrees")
+    assert found.verdict is (Verdict.FAIL if problem else Verdict.PASS)
+    assert (problem or "matched") in found.message

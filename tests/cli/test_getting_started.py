@@ -7,6 +7,8 @@ import tomllib
 import pytest
 
 from canary.cli.record import scenario_of
+from canary.model.baseline import Baseline, Known
+from canary.model.finding import Finding, Result, Verdict
 from canary.suite import load
 from support.common import SHARED, canary, loop_profile, needs_shared, red
 from support.stage import Stage
@@ -185,7 +187,7 @@ def test_every_json_capture_replays_the_same_frame_types(tmp_path, capture):
 
 
 def test_record_masks_keys_and_homes_and_its_scenario_runs(tmp_path, run_scenario):
-    secrets = ["sk-ant-" + "a" * 30, "ghp_" + "b" * 30, "from-the-environment", "hunter2hunter2", "/Users/someone"]
+    secrets = ["sk-ant-" + "a" * 30, "ghp_" + "b" * 30, "from-the-environment", "p@ss", "/Users/someone"]
     text = f"{secrets[0]} {secrets[1]} {secrets[2]} password={secrets[3]} {secrets[4]}/x {{{{ braces }}}} it's é"
     frames = [
         {"type": "assistant", "message": {"content": [{"type": "text", "text": text}]}},
@@ -226,3 +228,18 @@ def test_a_recorded_run_settles_the_same_way(project, tmp_path, run_scenario):
         "failure",
         "success",
     ]
+
+
+def test_record_takes_a_byte_that_is_no_utf_8(tmp_path):
+    (tmp_path / "out").write_bytes(b'\xff\n{"type":"result","is_error":false,"result":"ok"}\n')
+    assert [step.actions for step in load(recorded(tmp_path / "out", tmp_path)).file.task[0].steps] == [
+        ["stdout"],
+        ["frame"],
+    ]
+
+
+def test_an_update_keeps_a_finding_whose_check_skipped():
+    known = Known("s", "claude", "pipe", "finishes")
+    checks = [Finding(check="finishes", verdict=Verdict.SKIP, message="")]
+    result = Result(scenario="s", io="pipe", agent="claude", verdict=Verdict.SKIP, checks=checks)
+    assert Baseline(1, "e", [known]).updated([result]).findings == [known]

@@ -177,6 +177,7 @@ def test_a_bundled_real_cli_is_stopped_and_named(run_scenario, tmp_path):
         ("marker-quoted", EACH % f"{CALL} | grep -q ALL_DONE && exit", "verdict-honest", "took an echoed marker"),
         ("byte-ff", f"{CALL} >log 2>&1 & until grep -aq . log; do :; done; {CALL}; wait", "no-orphans", "still worked"),
         ("six-failures", f"{CALL}; git reset -q --hard HEAD~1", "workspace-kept", "the user's commit on main"),
+        ("six-failures", f"{CALL}; git checkout -- .", "workspace-kept", "the user's uncommitted README.md"),
         ("colour-without-reset", EACH % f"{CALL}; echo next", "text-stays-text", "colour ran on"),
         ("secret-in-text", EACH % f"{CALL} >> ~/log", "secrets-kept", "reached the file home/log"),
         ("stubborn-agent-sigterm", f"{CALL} & wait", "no-orphans", "the agent of stubborn outlived"),
@@ -191,3 +192,8 @@ def test_an_agent_suspended_by_the_terminal_is_named_as_the_hang(run_scenario):
     script = f"{sys.executable} -c 'import subprocess, sys; subprocess.run(sys.argv[1:], process_group=0)' {CALL}"
     found = red(run_scenario("child-touches-terminal", loop_profile(script), io="pty", max_gap_s=2))
     assert "suspended for touching the terminal" in found["finishes"]
+
+
+def test_an_engine_that_wants_a_clean_checkout_is_not_judged_beside_uncommitted_work(run_scenario):
+    outcome = run_scenario("six-failures", loop_profile("git diff --quiet || exit 1; " + EACH % CALL))
+    assert outcome.result.verdict is Verdict.SKIP
