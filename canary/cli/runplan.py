@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import math
 import os
 import sys
@@ -112,7 +113,9 @@ def _drive(live: session.Session, listener: Listener) -> int:
         return control_app(live)
 
     listener.serve_when_called(make_app)
-    return live.run().exit_code
+    settlement = live.run()
+    gc.freeze()  # Or the interpreter would search all that it imported for garbage, only to exit.
+    return settlement.exit_code
 
 
 @main.command()

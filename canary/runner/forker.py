@@ -7,6 +7,7 @@ reach of Ctrl-C. Its stdin is its lifeline: when that closes, it cleans up and g
 """
 
 import contextlib
+import gc
 import os
 import select
 import shutil
@@ -77,6 +78,7 @@ def serve(handler: Handler) -> None:
         signal.signal(number, lambda *_: sys.exit(1))
     isolation.adopt_orphans()
     isolate = isolation.can_isolate()
+    gc.freeze()  # A collection in a child would touch, and so copy, every page that it shares with us.
     with contextlib.suppress(BrokenPipeError), open(1, "wb", closefd=False) as replies:
         while (job := sys.stdin.buffer.readline()).endswith(b"\n"):
             scratch = make_scratch()
