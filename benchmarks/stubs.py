@@ -9,10 +9,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from canary.cases import load, open_stubs
 from canary.model.case import Case
 from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import find_scenarios
-from canary.suite import Suite, load, open_stubs
+from canary.suite import Suite
 
 
 def medians_ms(rounds: int, *jobs: Callable[[], object]) -> list[float]:

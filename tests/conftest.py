@@ -2,10 +2,11 @@ import msgspec
 import pytest
 from hypothesis import settings
 
+from canary.cases import load
 from canary.model.case import Case
 from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import find_scenarios
-from canary.suite import Suite, load
+from canary.suite import Suite
 from support.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)

@@ -1,10 +1,10 @@
 import re
 from typing import get_args
 
+from canary.cases import load
 from canary.checks import CHECKS
 from canary.engine.core.events import FailureClass
 from canary.model.scenario_loader import find_scenarios
-from canary.suite import load
 from support.common import SHARED, needs_shared
 
 SCENARIOS = [load(path).file for path in find_scenarios([])]

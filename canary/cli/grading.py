@@ -10,13 +10,13 @@ from typing import Any
 import psutil
 import pytest
 
+from canary.cases import cases_of, load
 from canary.model.baseline import load_baseline
 from canary.model.errors import EXIT_CANNOT_JUDGE, InputError
 from canary.model.profile import Profile
 from canary.report import files
 from canary.report.summary import Summary
 from canary.report.terminal import TerminalReport
-from canary.suite import cases_of, load
 
 _WORKERS_MAX = 16
 _CASES_PER_WORKER_MIN = 4  # A worker takes about as long to start as two cases take to run.

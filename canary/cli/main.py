@@ -135,8 +135,8 @@ def init(output: Path, force: bool, command: tuple[str, ...]) -> int:
 @_explains_errors
 def exec_(scenario: str, says_done: str | None, hold: float, calls: Path | None, command: tuple[str, ...]) -> int:
     """Run COMMAND here, with stubs on PATH that play SCENARIO. Exits with its code."""
+    from canary.cases import open_stubs
     from canary.cli.execute import execute
-    from canary.suite import open_stubs
 
     return execute(open_stubs(scenario, "iterations", says_done, hold), list(command), calls)
 

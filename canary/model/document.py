@@ -51,7 +51,9 @@ class Document:
             problem = str(error) if isinstance(error, ValueError) else "nested too deeply"
             line = re.search(r"at line (\d+)", problem)
             place = f"{self.path}:{line[1]}" if line else self.path
-            raise InputError(f"{place}: not TOML: {problem}. Correct the syntax.") from None
+            # Escaped, so that a no-break space or a curly quote from a web page can be seen.
+            quoted = " in " + ascii(self.text.split("\n")[int(line[1]) - 1][:80]) if line else ""
+            raise InputError(f"{place}: not TOML: {problem}{quoted}. Correct the syntax.") from None
         version = next((value for key, value in table.items() if key.lower() == "version"), None)
         if type(version) is not int or version != 1:
             problem = "there is no version" if version is None else f"version {version!r} is not one that we read"

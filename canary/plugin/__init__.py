@@ -41,7 +41,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.fixture
 def canary_stubs() -> Iterator[Callable[..., "Stubs"]]:
     """`canary_stubs(scenario)` gives stub agents that play it, with `env`, `calls`, `wait_for_hold` and `release`."""
-    from canary.suite import open_stubs
+    from canary.cases import open_stubs
 
     with contextlib.ExitStack() as stack:
 

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import pytest
 
+from canary.cases import cases_of, load
 from canary.model.baseline import Baseline, load_baseline
 from canary.model.case import Case
 from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, InputError
@@ -19,7 +20,7 @@ from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import is_profile, is_scenario, scenarios_under
 from canary.report import files, text
 from canary.report.summary import Summary
-from canary.suite import Outcome, Suite, cases_of, load
+from canary.suite import Outcome, Suite
 
 _TRIES_MAX = 3
 

@@ -48,6 +48,11 @@ class Holds:
                 return line  # Whatever the engine did during the look must be seen before the next hold is judged.
         return None
 
+    def excuse(self, seconds: float) -> None:
+        """Time that the runner took is not the engine's."""
+        for held in self._held.values():
+            held.grace_from += seconds
+
     def _begin(self, line: StubLine, now: float) -> _Held:
         assert line.play
         assert line.play.role

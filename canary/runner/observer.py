@@ -101,7 +101,10 @@ class Observer:
         if text := self._terminal.read():
             self._watchdog.printed_chars += len(text)
             self.history.printed.append(Printed(at := self._now(), text))
-            self._screen.feed(text, at)
+            began = time.monotonic()
+            self._screen.feed(text, at)  # Slow for megabytes of repaints, and meanwhile the engine waits for us.
+            self._watchdog.excuse(taken := time.monotonic() - began)
+            self._holds.excuse(taken)
         if self._terminal.closed:
             self._selector.unregister(self._terminal.fd)
 

@@ -6,10 +6,10 @@ import tomllib
 
 import pytest
 
+from canary.cases import load
 from canary.cli.record import scenario_of
 from canary.model.baseline import Baseline, Known
 from canary.model.finding import Finding, Result, Verdict
-from canary.suite import load
 from support.common import SHARED, canary, loop_profile, needs_shared, red
 from support.stage import Stage
 from support.wire import CAPTURES, index, read_capture, types

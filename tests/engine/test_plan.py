@@ -69,6 +69,7 @@ def test_another_encoding_is_named():
     ("text", "message"),
     [
         ("jobs = ", "not TOML"),
+        ("jobs =\xa01", "no-break space"),
         ("job = 1", "unknown key 'job'"),
         ("jobs = 0", ">= 1"),
         ('ladder = ["pray"]', "ladder 'pray' is not supported"),

@@ -22,6 +22,7 @@ def saved(tmp_path, text, name="s.toml"):
     ("text", "message"),
     [
         ("title = \n", "s.toml:2: not TOML"),
+        ('title =\xa0"x"', r"""in 'title =\xa0"x"'"""),
         ("x = " + "[" * 5000, "not TOML"),
         ('titel = "x"\n' + TASK, "s.toml:2: titel: unknown key 'titel'. Change it to 'title'."),
         ("", "0 tasks"),

@@ -65,10 +65,12 @@ class Settings(msgspec.Struct, frozen=True):
 
 
 def parse_settings(data: bytes, name: str) -> Settings:
+    text = decode(data, name)
     try:
-        table = tomllib.loads(decode(data, name))
+        table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise RunplanError(f"{name}: not TOML: {error}", "Correct the syntax there.") from None
+        hint = "; the file holds a no-break space or a curly quote" * bool(set(text) & set("\xa0“”‘’"))
+        raise RunplanError(f"{name}: not TOML: {error}{hint}", "Correct the syntax there.") from None
     settings = convert(table, Settings, name)
     known = {DEFAULT_BINDING, *settings.bindings}
     wanted = [(f"bindings.{key}.fallback", value.fallback) for key, value in settings.bindings.items()]
