@@ -34,7 +34,8 @@ def main() -> int:
             subprocess.run([sys.executable, "-m", "canary.cli.main", *command], cwd=folder, capture_output=True)
             verdicts: Counter[str] = Counter()
             for result in json.loads(Path(folder, "report.json").read_text())["results"]:
-                red = [check["check"] for check in result["checks"] if check["verdict"] in ("fail", "unknown")]
+                own = (check for check in result["checks"] if not check["follows"])
+                red = [check["check"] for check in own if check["verdict"] in ("fail", "unknown")]
                 verdicts[": ".join([result["verdict"], *red])] += 1
             wrong += args.runs // 2 * 2 - verdicts[expected]
             print(f"{engine} at -n {args.n}: {dict(verdicts)} in {time.monotonic() - began:.0f} s", flush=True)

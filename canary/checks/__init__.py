@@ -70,6 +70,7 @@ _EXPLAINS = {
     "finishes": tuple(CHECKS.keys() - {"finishes", "workspace-kept", "secrets-kept"}),
     "failure-shown": ("failure-live", "failure-block"),
     "failure-live": ("failure-block",),
+    "failure-block": ("api-agrees",),
     "journal-superset": ("journal-sound", "api-agrees", "crash-safe"),
     "transcript-live": ("transcript-kept",),
     "usage-exact": ("api-agrees",),
