@@ -5,7 +5,7 @@ import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 import click
 
@@ -128,17 +128,25 @@ def init(output: Path, force: bool, command: tuple[str, ...]) -> int:
 
 @main.command("exec")
 @click.argument("scenario")
-@click.option("--says-done", metavar="MARKER", help="What the last task's stub says when it succeeds.")
+@click.option("--work", type=click.Choice(["iterations", "tasks"]), default="iterations", help="As in a profile.")
+@click.option("--says-done", metavar="MARKER", help="The completion marker, as in a profile.")
 @click.option("--hold", type=click.FloatRange(0, 3600), default=2.0, metavar="S", help="How long a hold lasts.")
 @click.option("--calls", type=Path, metavar="FILE", help="Write the stubs' calls and planted tokens as JSON.")
 @_command
 @_explains_errors
-def exec_(scenario: str, says_done: str | None, hold: float, calls: Path | None, command: tuple[str, ...]) -> int:
+def exec_(
+    scenario: str,
+    work: Literal["iterations", "tasks"],
+    says_done: str | None,
+    hold: float,
+    calls: Path | None,
+    command: tuple[str, ...],
+) -> int:
     """Run COMMAND here, with stubs on PATH that play SCENARIO. Exits with its code."""
     from canary.cases import open_stubs
     from canary.cli.execute import execute
 
-    return execute(open_stubs(scenario, "iterations", says_done, hold), list(command), calls)
+    return execute(open_stubs(scenario, work, says_done, hold), list(command), calls)
 
 
 @main.command()

@@ -243,3 +243,14 @@ def test_an_update_keeps_a_finding_whose_check_skipped():
     checks = [Finding(check="finishes", verdict=Verdict.SKIP, message="")]
     result = Result(scenario="s", io="pipe", agent="claude", verdict=Verdict.SKIP, checks=checks)
     assert Baseline(1, "e", [known]).updated([result]).findings == [known]
+
+
+def test_exec_can_serve_a_task_harness(project):
+    tasks = "".join(f'[[task]]\nid = "{task}"\nmatch = "^# Task {task}"\n' for task in "ab")
+    (project.root / "story.toml").write_text("version = 1\n" + tasks)
+    project.plan("a", "b")
+    options = ["--work", "tasks", "--says-done", "STATUS: done"]
+    run = canary(
+        "exec", "story.toml", *options, "--", "runplan", "run", "plan.jsonl", cwd=project.root, env=project.env
+    )
+    assert (run.returncode, project.classes()) == (0, {"a": "done", "b": "done"})
