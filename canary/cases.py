@@ -34,6 +34,7 @@ def cases_of(scenario: Scenario, profile: Profile, io: str, agent: str, seed: in
     if not ios or agent not in (*PERSONAS, "auto", "both"):
         word, choices = (agent, [*PERSONAS, "auto", "both"]) if ios else (io, [*get_args(Io), "both"])
         raise InputError(f"{word!r} is not a choice of {'agent' if ios else 'I/O'}. {nearest(word, choices)}")
+    ios = ios[-1:] if scenario.file.sim else ios  # Virtual time has no terminal.
     chosen = {"auto": agents[:1], "both": agents}.get(agent, [agent])
     return [Case(scenario, profile, kind, name, seed) for name in chosen for kind in ios]
 

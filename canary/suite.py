@@ -2,29 +2,21 @@
 
 import atexit
 import os
-import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal, Self
 
 import msgspec
 
 from canary.checks import CHECKS, evidence_is_in, judge
-from canary.model.bundled import bundled
 from canary.model.case import Case
 from canary.model.errors import CannotJudge, InputError
 from canary.model.finding import Finding, Result, Unjudged, Verdict, worst
 from canary.model.history import History
+from canary.model.story import Story
 from canary.runner import forker
-
-
-class _Job(msgspec.Struct, frozen=True):
-    case: Case
-    out: str
-    cwd: str
-    path: str
-    wants_history: bool
+from canary.story import story_of
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -34,6 +26,31 @@ class Outcome(msgspec.Struct, frozen=True):
     unjudged: Unjudged | None = None
     bad_input: str | None = None
     history: History | None = None
+    story: Story | None = None
+
+
+class Wants(msgspec.Struct, frozen=True):
+    """What the caller wants beside the result."""
+
+    history: bool = False
+    story: bool = False
+    bundle: bool = True
+
+    def outcome(self, result: Result, history: History) -> Outcome:
+        return Outcome(
+            result, history=history if self.history else None, story=story_of(history) if self.story else None
+        )
+
+
+USUAL = Wants()
+
+
+class _Job(msgspec.Struct, frozen=True):
+    case: Case
+    out: str
+    cwd: str
+    path: str
+    wants: Wants
 
 
 class Suite:
@@ -43,18 +60,17 @@ class Suite:
         self._forker = forker.Forker(__name__)
         atexit.register(self.close)
 
-    def run(self, case: Case, wants_history: bool = False) -> Outcome:
-        outcome = self._run(case, wants_history)
+    def run(self, case: Case, wants: Wants = USUAL) -> Outcome:
+        outcome = self._run(case, wants)
         if outcome.unjudged and (case.scenario.file.env or case.scenario.file.uncommitted):
             # What the scenario itself set up may have stopped the engine. If it starts without that, we know.
-            file = msgspec.structs.replace(case.scenario.file, env={}, uncommitted={})
-            usual = msgspec.structs.replace(case, scenario=msgspec.structs.replace(case.scenario, file=file))
-            if control := self._run(usual, False).result:
+            usual = case.playing(msgspec.structs.replace(case.scenario.file, env={}, uncommitted={}))
+            if control := self._run(usual, Wants(bundle=False)).result:
                 return Outcome(_stopped_by_scenario(case, outcome.unjudged, control))
         return outcome
 
-    def _run(self, case: Case, wants_history: bool) -> Outcome:
-        job = _Job(case, str(self._out), os.getcwd(), os.environ.get("PATH", os.defpath), wants_history)
+    def _run(self, case: Case, wants: Wants) -> Outcome:
+        job = _Job(case, str(self._out), os.getcwd(), os.environ.get("PATH", os.defpath), wants)
         return msgspec.json.decode(self._forker.call(msgspec.json.encode(job), self._keep_waiting), type=Outcome)
 
     def close(self) -> None:
@@ -79,12 +95,27 @@ def _stopped_by_scenario(case: Case, why: Unjudged, control: Result) -> Result:
     return msgspec.structs.replace(control, verdict=worst(c.verdict for c in checks), checks=checks, bundle=None)
 
 
-def repeat_command(case: Case) -> str:
-    scenario = case.scenario
-    is_bundled = Path(scenario.path).resolve().is_relative_to(bundled() / "scenarios")
-    target = scenario.name if is_bundled and not Path(scenario.name).exists() else scenario.path
-    options = ["--engine", case.profile.given_as, "--io", case.io, "--agent", case.agent, "--seed", str(case.seed)]
-    return shlex.join(["canary", "run", target, *options])
+def result_of(
+    case: Case, findings: list[Finding], seconds: float = 0.0, isolated: bool | None = None, notes: Iterable[str] = ()
+) -> Result:
+    return Result(
+        engine=case.profile.file.name,
+        scenario=case.scenario.name,
+        title=case.scenario.file.title,
+        io=case.io,
+        agent=case.agent,
+        seed=case.seed,
+        verdict=worst(finding.verdict for finding in findings),
+        seconds=round(seconds, 3),
+        isolated=isolated,
+        repeat=case.repeat,
+        notes=list(notes),
+        checks=findings,
+    )
+
+
+def skipped(case: Case, reason: str) -> Result:
+    return result_of(case, [Finding(check=name, verdict=Verdict.SKIP, message=reason) for name in CHECKS])
 
 
 def _handle(line: bytes, scratch: Path, isolated: bool) -> bytes:
@@ -95,7 +126,7 @@ def _handle(line: bytes, scratch: Path, isolated: bool) -> bytes:
     except InputError as error:
         outcome = Outcome(bad_input=str(error))
     except CannotJudge as error:
-        name, repeat = job.case.scenario.name, repeat_command(job.case)
+        name, repeat = job.case.scenario.name, job.case.repeat
         why = Unjudged(scenario=name, io=job.case.io, message=error.message, output=error.output, repeat=repeat)
         outcome = Outcome(unjudged=why)
     return msgspec.json.encode(outcome)
@@ -106,33 +137,20 @@ def _run(job: _Job, scratch: Path, isolated: bool) -> Outcome:
     from canary.runner.observer import Observer
 
     case, began = job.case, time.monotonic()
-    scenario, profile = case.scenario.file, case.profile.file
-    history, agent = None, case.agent
-    if not (reason := case.why_not(agent)):
-        history = Observer(case, scratch, job.path, isolated, evidence_is_in).run()
-        agent = next(call.agent for call in history.calls if call.task_id)  # A profile may name its agent itself.
-        reason = case.why_not(agent)
-    if history is None or reason:
-        findings = [Finding(check=name, verdict=Verdict.SKIP, message=reason or "") for name in CHECKS]
+    if reason := case.why_not(case.agent):
+        return Outcome(skipped(case, reason))
+    history = Observer(case, scratch, job.path, isolated, evidence_is_in).run()
+    agent = next(call.agent for call in history.calls if call.task_id)  # A profile may name its agent itself.
+    if reason := case.why_not(agent):
+        result = msgspec.structs.replace(skipped(case, reason), isolated=isolated)
     else:
-        findings = [_strictly(f) if profile.strict and f.check in scenario.proves else f for f in judge(history)]
-    result = Result(
-        engine=profile.name,
-        scenario=case.scenario.name,
-        title=scenario.title,
-        io=case.io,
-        agent=agent,
-        seed=case.seed,
-        verdict=worst(finding.verdict for finding in findings),
-        seconds=round(time.monotonic() - began, 3),
-        isolated=isolated if history else None,
-        repeat=repeat_command(case),
-        notes=_notes(case, history) if history and not reason else [],
-        checks=findings,
-    )
-    if history and result.verdict.red:
+        result = result_of(
+            case, strictly(case, judge(history)), time.monotonic() - began, isolated, _notes(case, history)
+        )
+    result = msgspec.structs.replace(result, agent=agent)
+    if result.verdict.red and job.wants.bundle:
         result = bundle.keep(Path(job.out), case, history, result, scratch)
-    return Outcome(result, history=history if job.wants_history else None)
+    return job.wants.outcome(result, history)
 
 
 def _notes(case: Case, history: History) -> list[str]:
@@ -144,9 +162,12 @@ def _notes(case: Case, history: History) -> list[str]:
     return sorted(notes)
 
 
-def _strictly(finding: Finding) -> Finding:
-    if finding.verdict is not Verdict.SKIP:
-        return finding
+def strictly(case: Case, findings: list[Finding]) -> list[Finding]:
+    proves = case.scenario.file.proves if case.profile.file.strict else []
+    return [_unknown(f) if f.check in proves and f.verdict is Verdict.SKIP else f for f in findings]
+
+
+def _unknown(finding: Finding) -> Finding:
     message = f"the scenario is there to prove this, so it may not skip, but {finding.message}"
     return msgspec.structs.replace(finding, verdict=Verdict.UNKNOWN, message=message)
 

@@ -6,7 +6,8 @@ from canary.cases import load
 from canary.model.case import Case
 from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import find_scenarios
-from canary.suite import Suite
+from canary.sim.lab import Lab
+from canary.suite import Wants
 from support.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -15,7 +16,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def suite(tmp_path_factory):
-    with Suite(tmp_path_factory.mktemp("bundles")) as suite:
+    with Lab(tmp_path_factory.mktemp("bundles")) as suite:
         yield suite
 
 
@@ -33,7 +34,7 @@ def run_scenario(suite, tmp_path):
         profile = load_profile(as_target(engine, "profile.toml"))
         profile = msgspec.structs.replace(profile, file=msgspec.structs.replace(profile.file, **profile_changes))
         (path,) = find_scenarios([as_target(scenario, "story.toml")])
-        return suite.run(Case(load(path), profile, io, agent, seed), wants_history=True)
+        return suite.run(Case(load(path), profile, io, agent, seed), Wants(history=True))
 
     return run
 

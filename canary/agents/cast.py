@@ -7,7 +7,7 @@ import shlex
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from canary.model.history import Call
+from canary.model.history import Call, TaskFacts
 from canary.model.scenario import SENTINEL, Scenario, Step, Task
 from canary.model.scenario_loader import PLACEHOLDER
 
@@ -96,3 +96,34 @@ def cast(scenario: Scenario, seed: int) -> list[Role]:
         faker.seed_instance(rng.getrandbits(32))  # Its draws are its own, so a faker upgrade changes prose only.
         roles.append(Role(task, number, tokens, faker.sentence(nb_words=4), sentinel))
     return roles
+
+
+def secret_of(roles: list[Role]) -> str | None:
+    """The made-up key, if some step prints it."""
+    texts = (text for role in roles for step in role.task.all_steps for text in step.texts)
+    leaks = any(name.lower() == "secret" for text in texts for name in PLACEHOLDER.findall(text))
+    return roles[0].tokens["secret"] if leaks else None
+
+
+def facts_of(roles: list[Role], checks: list[str], told_deps: bool = True, told_verify: bool = True) -> list[TaskFacts]:
+    facts = []
+    for role in roles:
+        task, cause = role.task, role.tokens["cause"]
+        verify = [role.plant(command) for command in task.commands] + checks
+        files = [role.plant(step.text or "") for step in task.steps or () if step.write]
+        facts.append(
+            TaskFacts(
+                task.id,
+                cause,
+                task.expect,
+                task.failure_class,
+                deps=(task.deps or []) if told_deps else [],
+                verify=verify if told_verify else [],
+                cause_in_verify=told_verify and bool(verify) and any(cause in text for text in verify + files),
+                untold=bool(verify and not told_verify) or bool(task.deps and not told_deps),
+                scripted_seats=[when.seat for when in task.when if when.seat],
+                sentinel=role.sentinel,
+                wave=task.wave,
+            )
+        )
+    return facts

@@ -55,9 +55,17 @@ class Play:
         recent = call.stream_ends.get(stream, "") + op.text  # A token may be split over two writes.
         call.stream_ends[stream] = recent[-_KEPT_CHARS_MAX:].encode(errors="replace").decode()
         if role := self.role:
-            if not call.cause_written and role.tokens["cause"] in recent:
+            if not call.cause_written and role.tokens["cause"] in recent and self._means_its_cause():
                 call.cause_written = now
             call.secret_written = call.secret_written or role.tokens["secret"] in recent
+
+    def _means_its_cause(self) -> bool:
+        """A retry's prompt may quote the last failure, and to echo that prompt is not to fail of it again."""
+        assert self.performance
+        role, texts = self.performance.role, (text for step in self.performance.steps for text in step.texts)
+        return role.tokens["cause"] not in self.persona.prompt or any(
+            role.tokens["cause"] in role.plant(t) for t in texts
+        )
 
     def close(self, now: Moment, after_success: Outcome, with_no_result: Outcome) -> None:
         call, succeeded = self.call, self.performance.succeeded if self.performance else None

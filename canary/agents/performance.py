@@ -31,6 +31,7 @@ class Performance:
     ) -> None:
         self.role = role
         self.succeeded: bool | None = None  # What its last result said.
+        self.steps: list[Step] = []
         self._call = call
         self._persona = persona
         self._profile = profile
@@ -46,6 +47,7 @@ class Performance:
         """Returns the code that the real CLI would exit with, unless a step ends the process first."""
         if not any({"result", "fail", "frame", "exit", "signal", "hang"} & set(step.actions) for step in steps):
             steps = [*steps, Step(result="success")]
+        self.steps = steps
         for step in steps:
             if step.actions[0] not in _NO_OPENING and step.fail != "unknown-session":
                 yield from self._send(self._persona.begin())

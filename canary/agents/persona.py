@@ -1,11 +1,13 @@
 """What every persona shares. A persona turns steps into the bytes of one real CLI; it does no I/O."""
 
+import functools
 import json
 import random
-import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable
+from collections.abc import Container, Generator
 from typing import Any, NamedTuple
+
+import msgspec
 
 from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, Send
 from canary.model.history import Spent
@@ -28,9 +30,8 @@ class Arguments(NamedTuple):
         return any(name in self.flags for name in names)
 
 
-def parse_arguments(argv: list[str], valued: Iterable[str], lists: Iterable[str] = ()) -> Arguments:
+def parse_arguments(argv: list[str], valued: Container[str], lists: Container[str] = ()) -> Arguments:
     """`valued` flags take one value and `lists` all words up to the next flag. Any other flag takes none."""
-    valued, lists = set(valued), set(lists)
     parsed = Arguments({}, [])
     rest = argv[::-1]
     while rest:
@@ -53,6 +54,12 @@ def parse_arguments(argv: list[str], valued: Iterable[str], lists: Iterable[str]
     return parsed
 
 
+@functools.cache
+def _words(*texts: str) -> frozenset[str]:
+    return frozenset(" ".join(texts).split())
+
+
+@functools.lru_cache(maxsize=64)
 def _is_flag(word: str) -> bool:
     """A prompt may begin with a dash, as a Markdown list or front matter does."""
     return word.startswith("-") and word.lstrip("-")[:1].isalpha() and not any(map(str.isspace, word.split("=")[0]))
@@ -64,7 +71,7 @@ class Persona(ABC):
 
     def __init__(self, invocation: Invocation, rng: random.Random, sessions: dict[str, int], lenient: bool) -> None:
         self.invocation = invocation
-        self.args = parse_arguments(invocation.argv, self.VALUED.split(), self.LISTS.split())
+        self.args = parse_arguments(invocation.argv, _words(self.VALUED), _words(self.LISTS))
         self.sessions = sessions  # All of this CLI's in the case, with the model requests that each has made.
         self.resumed = False
         self.talks_on = False  # It stays for more prompts after a result.
@@ -72,7 +79,7 @@ class Persona(ABC):
         self.last_said: str | None = None
         self.requests = 0
         self.spent = Spent()  # What it has reported for the current prompt.
-        unknown = sorted(self.args.flags.keys() - self.flag_list().split())
+        unknown = sorted(self.args.flags.keys() - _words(self.SWITCHES, self.VALUED, self.LISTS))
         self.notes = [f"The stub accepted {invocation.agent} {flag}, a flag that it does not know." for flag in unknown]
         self._rng = rng
         self._lenient = lenient
@@ -164,7 +171,8 @@ class Persona(ABC):
         return " ".join(f"{self.SWITCHES} {self.VALUED} {self.LISTS}".split())
 
     def new_id(self) -> str:
-        return str(uuid.UUID(int=self._rng.getrandbits(128), version=4))
+        digits = f"{self._rng.getrandbits(128):032x}"
+        return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
 
     @staticmethod
     def each(ops: list[Op]) -> Generator[Op, Any, None]:
@@ -175,7 +183,11 @@ class Persona(ABC):
 
 def frame(body: object, said: str | None = None) -> Send:
     """Compact and raw UTF-8, as the real CLIs write it: some harnesses find fields by substring."""
-    return Send(STDOUT, json.dumps(body, ensure_ascii=False, separators=(",", ":")) + "\n", said)
+    try:
+        text = msgspec.json.encode(body).decode()
+    except UnicodeEncodeError:
+        text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+    return Send(STDOUT, text + "\n", said)
 
 
 def leave(text: str, code: int) -> Opening:

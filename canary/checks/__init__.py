@@ -17,6 +17,7 @@ from canary.checks.usage import api_agrees, usage_exact
 from canary.checks.verdict import verdict_honest
 from canary.model.finding import Finding, Verdict
 from canary.model.history import History
+from canary.model.truth import unchanging
 
 
 class Check(NamedTuple):
@@ -80,7 +81,8 @@ _EXPLAINS = {
 def judge(history: History) -> list[Finding]:
     complete = history.last_look is not None and any(call.task_id for call in history.calls)
     nothing = Finding.unknown("the history holds no finished run")
-    findings = {name: check.judge(history) if complete else nothing for name, check in CHECKS.items()}
+    with unchanging(history):
+        findings = {name: check.judge(history) if complete else nothing for name, check in CHECKS.items()}
     follows: dict[str, str] = {}
     for cause, effects in _EXPLAINS.items():
         if findings[cause].verdict is Verdict.FAIL and cause not in follows:

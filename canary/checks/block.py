@@ -17,7 +17,7 @@ def failure_block(history: History) -> Finding:
     pattern = history.profile.terminal.block
     if pattern is None:
         return Finding.skipped("the profile has no terminal.block")
-    screens = _Screens(pattern)
+    screens = _Screens(history, pattern)
     findings = [_explained(history, fate, screens) for fate in fates(history).values() if fate.blocked]
     return combine(findings, "no task was blocked")
 
@@ -25,7 +25,8 @@ def failure_block(history: History) -> Finding:
 class _Screens:
     """The blocks of each look, by task, found once."""
 
-    def __init__(self, pattern: str) -> None:
+    def __init__(self, history: History, pattern: str) -> None:
+        self._restarts = [acted.at for acted in history.acts if acted.act == "restart"]
         self._pattern = pattern
         self._found: dict[int, dict[str | None, list[Block]]] = {}
 
@@ -36,7 +37,10 @@ class _Screens:
             by_task = self._found[look.at.seq] = {}
             for block in find_blocks(self._pattern, look.lines):
                 by_task.setdefault(block.fields["taskId"], []).append(block)
-        return self._found[look.at.seq].get(task_id, [])
+        blocks = self._found[look.at.seq].get(task_id, [])
+        # An engine that was started again may say it again, and its word replaces the earlier one's.
+        restarts = [at for at in self._restarts if blocks and at < blocks[-1].at]
+        return [block for block in blocks if block.at > restarts[-1]] if restarts else blocks
 
 
 def _explained(history: History, fate: Fate, screens: _Screens) -> Finding:

@@ -10,7 +10,7 @@ _NO_FAULT = "no task ended in a failure with a planted cause"
 
 def _planted(history: History) -> list[tuple[Fate, Moment]]:
     failed = (fate for fate in fates(history).values() if fate.state == "failed")
-    return [(fate, moment) for fate in failed if (moment := cause_planted(fate))]
+    return [(fate, moment) for fate in failed if (moment := cause_planted(history, fate))]
 
 
 def _first_shown(history: History, fate: Fate) -> Line | None:
@@ -50,7 +50,8 @@ def _live(history: History, fate: Fate, planted: Moment) -> Finding:
         if line := find_token(look.lines, fate.task.cause, fate.calls[0].started):
             return Finding.passed(f"the cause of {fate.id} was shown live", [on_screen(line), hold_ended(look)])
     if not (looks := looks_after(history, fate.settled)):
-        if fate.calls[0].outcome == "failure" and (early := looks_after(history, fate.calls[0].ended)):
+        retried = fate.calls[0].outcome == "failure" and not history.acts
+        if retried and (early := looks_after(history, fate.calls[0].ended)):
             message = f"the hold ran out between two attempts of {fate.id}, with no cause shown; raise grace_s"
             return Finding.unknown(message, [*screen_end(early[-1]), hold_ended(early[-1]), _failure(fate)])
         return no_hold(history, f"after {fate.id} last failed")

@@ -1,17 +1,19 @@
 """`journal-superset`: every printed line has its record, already while the run is going."""
 
+import functools
 import json
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from canary.checks.common import at, describe, is_due, no_hold, on_screen
 from canary.checks.records import Record, at_path, picks, records_of, texts_of
-from canary.model.blocks import match_lines
 from canary.model.finding import Finding
 from canary.model.history import History, Hold, Line, Look
 from canary.model.plain import plain
 from canary.model.profile import Journal, LineMapping
 
+_SPAN_LINES_MAX = 60
 _ADVICE = "Append each record to the journal, flushed, before its line is printed."
 
 
@@ -61,36 +63,82 @@ def _not_contained(lines: list[Line], texts: list[str]) -> Iterator[Line]:
             yield line
 
 
+class _Match(NamedTuple):
+    mapping: int
+    lines: int
+    groups: tuple[tuple[str, str], ...]
+
+
+class _Matcher:
+    """Which mappings match at a line. Every look at a screen has the lines of the look before, so it remembers."""
+
+    def __init__(self, sources: tuple[str, ...]) -> None:
+        patterns = list(enumerate(re.compile(source, re.MULTILINE) for source in sources))
+        spans = [bool("\n" in p.pattern or "\\n" in p.pattern or p.flags & re.DOTALL) for _, p in patterns]
+        self._spanning = [entry for entry in patterns if spans[entry[0]]]
+        self._single = [entry for entry in patterns if not spans[entry[0]]]
+        self._in_one_line = functools.lru_cache(4096)(self._in_one_line_uncached)
+
+    def at(self, texts: list[str], index: int) -> list[_Match]:
+        matches = self._in_one_line(texts[index])
+        window = "\n".join(texts[index : index + _SPAN_LINES_MAX]) if self._spanning else ""
+        for number, pattern in self._spanning:
+            anchored = pattern.pattern.startswith("^") and "|^" not in pattern.pattern
+            if (found := (pattern.match if anchored else pattern.search)(window)) and found.start() <= len(
+                texts[index]
+            ):
+                matches = sorted([*matches, _match(number, found)])
+        return matches
+
+    def _in_one_line_uncached(self, text: str) -> list[_Match]:
+        return [_match(number, found) for number, pattern in self._single if (found := pattern.search(text))]
+
+
+_matcher = functools.lru_cache(4)(_Matcher)
+
+
+def _match(mapping: int, found: re.Match[str]) -> _Match:
+    groups = tuple((name, text) for name, text in found.groupdict().items() if text is not None)
+    return _Match(mapping, found[0].rstrip("\n").count("\n") + 1, groups)
+
+
 def _not_mapped(mappings: list[LineMapping], lines: list[Line], texts: list[str]) -> Iterator[Line]:
     """Each match consumes one record, in order. A recap's must be one that is consumed already."""
-    records = records_of(texts)
-    patterns = [(re.compile(mapping.pattern, re.MULTILINE), mapping) for mapping in mappings]
+    records, shown = records_of(texts), [line.text for line in lines]
+    matcher = _matcher(tuple(mapping.pattern for mapping in mappings))
     consumed: list[Record] = []
     position = index = 0
     while index < len(lines):
-        span = 0
-        for pattern, mapping in patterns:
-            if not (matched := match_lines(pattern, lines, index)):
-                continue
-            groups = {name: text for name, text in matched[0].groupdict().items() if text is not None}
-            if mapping.recap:
-                span = matched[1] * any(_fits(record, mapping, groups) for record in consumed)
-            else:
-                later = (number for number in range(position, len(records)) if _fits(records[number], mapping, groups))
-                if (number := next(later, None)) is not None:
-                    consumed.append(records[number])
-                    position, span = number + 1, matched[1]
-            if span:
+        span, earliest = 0, len(records)
+        for match in matcher.at(shown, index):  # Of several that match, a later record would skip those before it.
+            mapping = mappings[match.mapping]
+            if mapping.recap and not span and _first_fit(consumed, range(len(consumed)), mapping, match) is not None:
+                span = match.lines
                 break
+            if (
+                not mapping.recap
+                and (number := _first_fit(records, range(position, earliest), mapping, match)) is not None
+            ):
+                span, earliest = match.lines, number
+        if earliest < len(records):
+            consumed.append(records[earliest])
+            position = earliest + 1
         if not span:
             yield lines[index]
         index += span or 1
 
 
-def _fits(record: Record, mapping: LineMapping, groups: dict[str, str]) -> bool:
-    """A group's name cannot hold a dot, so `a__b` stands for the field `b` of `a`."""
-    values = ((text, record.get(name, at_path(record, name.replace("__", ".")))) for name, text in groups.items())
-    return picks(mapping.record, record) and all(_same(text, value) for text, value in values)
+def _first_fit(records: list[Record], among: range, mapping: LineMapping, match: _Match) -> int | None:
+    for number in among:
+        if picks(mapping.record, record := records[number]):
+            for name, text in match.groups:
+                # A group's name cannot hold a dot, so `a__b` stands for the field `b` of `a`.
+                value = record[name] if name in record else at_path(record, name.replace("__", "."))
+                if value != text and not _same(text, value):
+                    break
+            else:
+                return number
+    return None
 
 
 def _same(printed: str, value: object) -> bool:

@@ -12,7 +12,8 @@ _DYING_MS = 250  # A killed stub is noticed a moment after it has died.
 
 def stall_noticed(history: History) -> Finding:
     hung = [call for call in history.calls if call.hung and call.outcome == "stopped"]
-    judged = hung if history.time_limit_s else []
+    by_us = [call for call in hung for acted in history.acts if call.ended and call.started < acted.at < call.ended]
+    judged = [call for call in hung if history.time_limit_s and call not in by_us]
     return combine([_noticed(history, call) for call in judged], "no agent hangs under a time limit")
 
 

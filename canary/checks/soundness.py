@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from canary.checks.common import at, on_screen
 from canary.checks.journal import uncovered
-from canary.checks.records import Record, at_path, parse, picks, records_of, texts_of
+from canary.checks.records import Record, at_path, lines_of, parse, picks, records_of, texts_of
 from canary.model.finding import Finding
 from canary.model.history import History
 from canary.model.plain import shorten
@@ -22,9 +22,9 @@ def journal_sound(history: History) -> Finding:
         return Finding.failed("there was no journal at the end")
     ended_well = history.ending == "exited" and not (history.crash and history.interrupted)
     for text in texts:
-        *lines, unfinished = text.split("\n")
-        for number, line in enumerate([*lines, unfinished] if ended_well else lines, 1):
-            if line.strip() and not isinstance(parse(line), dict):
+        lines = list(zip(text.split("\n"), lines_of(text), strict=True))
+        for number, (line, record) in enumerate(lines if ended_well else lines[:-1], 1):
+            if not isinstance(record, dict) and line.strip():
                 return Finding.failed(f"line {number} of the journal is not a record", [shorten(line)])
     problems = [problem for text in texts for problem in _incoherent(history, journal, records_of([text]))]
     records = records_of(texts)
@@ -87,7 +87,7 @@ def crash_safe(history: History) -> Finding:
     if profile.journal:
         lines = [line for line in crash.look.lines if line.finished]
         # A line printed between our last look and the kill may have been on its way to the journal.
-        seen = max(hold.look.at for hold in history.holds if hold.look and hold.look.at < history.acts[0].at)
+        seen = history.seen_before_acts or history.acts[0].at
         if bare := [line for line in uncovered(profile.journal, lines, texts_of(crash.look)) if line.at < seen]:
             return Finding.failed("printed lines were lost with the engine", [*map(on_screen, bare[:5]), killed])
     if profile.status and crash.status and not re.search(profile.status.failed, crash.status.text or "", re.MULTILINE):
@@ -112,6 +112,8 @@ def _bad_restart(history: History) -> str | None:
         done = {str(at_path(record, journal.task_id)) for record in before if picks(journal.done, record)}
         if again := [call.task_id for call in history.calls if call.started > restarted and call.task_id in done]:
             return f"{again[0]} was finished before the crash, and was done again"
-    if not any(call.started > restarted for call in history.calls):
-        return "the restart did not take up the task that the crash cut short"
+    for fate in fates(history).values():
+        last = fate.calls[-1] if fate.calls else None
+        if last and last.outcome == "stopped" and last.started < restarted and not (last.hung or fate.task.may_block):
+            return "the restart did not take up the task that the crash cut short"
     return None

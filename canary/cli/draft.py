@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from canary.cli.record import toml
 from canary.model.document import leaves_workspace, read_text
 from canary.model.errors import InputError
+from canary.model.toml_text import toml
 
 _FILE_BYTES_MAX = 64 << 10
 _FILES_MAX = 40

@@ -17,7 +17,7 @@ from canary.model.plain import plain
 from canary.model.profile import Journal, Transcript
 from canary.model.profile_loader import load_profile
 from canary.model.scenario import Scenario, ScenarioFile, Task
-from canary.suite import Suite
+from canary.suite import Suite, Wants
 
 _PROBE = Scenario(
     "init", "init", ScenarioFile(1, sentinel=False, task=[Task(name) for name in ("one", "two", "three")])
@@ -45,7 +45,7 @@ def probe(command: list[str], profile_path: Path) -> Outcome:
                 profile.file, transcript=_EVERYTHING, agent=msgspec.structs.replace(profile.file.agent, lenient=True)
             )
             profile = msgspec.structs.replace(profile, path=str(profile_path.absolute()), file=watching)
-            outcome = suite.run(Case(_PROBE, profile, "pipe", "claude", 0), wants_history=True)
+            outcome = suite.run(Case(_PROBE, profile, "pipe", "claude", 0), Wants(history=True))
             if outcome.unjudged:
                 raise CannotJudge(outcome.unjudged.message, outcome.unjudged.output)
             if outcome.history is None:

@@ -1,48 +1,19 @@
 """The `canary` command."""
 
-import functools
 import shlex
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal
 
 import click
 
 from canary import __version__
+from canary.cli import options, seeds
 from canary.model.broken import broken_engines
-from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_FINDINGS, CannotJudge, InputError
+from canary.model.errors import EXIT_FINDINGS, InputError
 from canary.model.plain import inert
 from canary.model.profile_loader import REFERENCE, bundled_profiles, load_profile
 from canary.model.scenario_loader import find_scenarios, load_scenario
-
-_targets = click.argument("targets", nargs=-1, metavar="[SCENARIO | FOLDER | NAME ...]")
-
-
-def _explains_errors(command: Callable[..., int]) -> Callable[..., NoReturn]:
-    @functools.wraps(command)
-    def run(**options: Any) -> NoReturn:
-        try:
-            sys.exit(command(**options))
-        except InputError as error:
-            click.echo(inert(f"canary: {error}"), err=True)
-            sys.exit(EXIT_BAD_INPUT)
-        except CannotJudge as error:
-            output = [f"  | {line}" for line in error.output.splitlines()]
-            click.echo("\n".join(map(inert, [f"canary: {error.message}", *output])), err=True)
-            sys.exit(EXIT_CANNOT_JUDGE)
-
-    return run
-
-
-def _workers(_: click.Context, __: click.Parameter, value: str) -> int | None:
-    if value != "auto" and not (value.isdecimal() and int(value) <= 256):
-        raise click.BadParameter("give `auto` or a number up to 256")
-    return None if value == "auto" else int(value)
-
-
-_n = click.option("-n", "workers", default="auto", callback=_workers, metavar="N", help="Cases at a time.")
-_command = click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 
 
 @click.group(context_settings={"show_default": True})
@@ -54,33 +25,42 @@ def main() -> None:
 
 
 @main.command()
-@_targets
-@click.option("--engine", default=REFERENCE, metavar="PROFILE", help="A profile file, or a bundled engine's name.")
-@click.option("--io", type=click.Choice(["pty", "pipe", "both"], case_sensitive=False), default="both")
+@options.targets
+@options.engine(default=REFERENCE)
+@options.io
 @click.option("--agent", type=str.lower, default="auto", metavar="NAME", help="claude, codex or both.")
-@_n
-@click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="S", help="Seed of tokens and prose.")
-@click.option("--out", type=Path, default=".canary", metavar="DIR", help="Where red cases leave their bundles.")
-@click.option("--json", type=Path, metavar="FILE", help="Write a JSON report.")
-@click.option("--junit", type=Path, metavar="FILE", help="Write a JUnit report.")
-@click.option("--baseline", type=Path, metavar="FILE", help="Findings listed here do not fail the run.")
+@options.workers
+@options.tx
+@options.shard
+@click.option("--seed", type=click.IntRange(0, options.SEED_MAX), default=0, metavar="S", help="Of tokens and prose.")
+@options.out()
+@options.reports
+@options.baseline
 @click.option("--update-baseline", is_flag=True, help="Write this run's findings to the baseline.")
 @click.option("-v", "--verbose", is_flag=True, help="Also say why each check passed or skipped.")
-@_explains_errors
-def run(targets: tuple[str, ...], workers: int | None, verbose: bool, **options: Any) -> int:
+@options.explains_errors
+def run(targets: tuple[str, ...], engine: str, baseline: Path | None, out: Path, verbose: bool, **given: Any) -> int:
     """Grade an engine on scenarios: the bundled ones, unless you name others.
 
     Exits 0 if nothing failed, 1 on findings, 2 on bad input, and 125 if the engine could not be judged.
     """
-    from canary.cli.grading import grade
+    from canary.cli.grading import Outputs, cases_in, grade
+    from canary.cli.spread import Spread
+    from canary.plugin.gathering import Gathering
 
-    return grade(load_profile(options["engine"]), find_scenarios(targets), options, workers, verbose)
+    profile, paths = load_profile(engine), find_scenarios(targets)
+    cases = cases_in(profile, paths, given["io"], given["agent"], given["seed"], given["shard"])
+    gathering = Gathering(profile.file.name, baseline, given["update_baseline"])
+    outputs = Outputs(out, {name: given[name] for name in options.REPORTS}, wants_stories=bool(given["html"]))
+    outputs.prepare([*paths, Path(engine), *filter(None, [baseline])])
+    grade(cases, gathering, outputs, Spread(given["workers"], given["tx"]), "verbose" if verbose else "normal")
+    return gathering.summary.exit_code
 
 
 @main.command("list")
-@_targets
+@options.targets
 @click.option("--engines", is_flag=True, help="List the bundled engines instead.")
-@_explains_errors
+@options.explains_errors
 def list_(targets: tuple[str, ...], engines: bool) -> int:
     """List scenarios: the bundled ones, unless you name others."""
     if engines:
@@ -95,21 +75,28 @@ def list_(targets: tuple[str, ...], engines: bool) -> int:
 
 
 @main.command()
-@_n
+@options.workers
 @click.option("--json", "json_path", type=Path, metavar="FILE", help="Write a JSON report.")
-@_explains_errors
+@options.explains_errors
 def selftest(workers: int | None, json_path: Path | None) -> int:
     """Show that each check catches the nearly-right engines meant for it, and no sound one."""
     from canary.cli.selftest import selftest
+    from canary.cli.spread import Spread
+    from canary.report import files
 
-    return selftest(json_path, workers)
+    if json_path:
+        files.write(json_path, b"")
+    matrix = selftest(Spread(workers))
+    if json_path:
+        files.write(json_path, files.json_of(matrix.as_table()))
+    return 0 if matrix.ok else EXIT_FINDINGS
 
 
 @main.command()
 @click.option("-o", "--output", type=Path, default="canary.toml", metavar="FILE", help="Where to write the profile.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
-@_command
-@_explains_errors
+@options.command
+@options.explains_errors
 def init(output: Path, force: bool, command: tuple[str, ...]) -> int:
     """Watch COMMAND run with healthy stubs, and write a profile for it.
 
@@ -132,8 +119,8 @@ def init(output: Path, force: bool, command: tuple[str, ...]) -> int:
 @click.option("--says-done", metavar="MARKER", help="The completion marker, as in a profile.")
 @click.option("--hold", type=click.FloatRange(0, 3600), default=2.0, metavar="S", help="How long a hold lasts.")
 @click.option("--calls", type=Path, metavar="FILE", help="Write the stubs' calls and planted tokens as JSON.")
-@_command
-@_explains_errors
+@options.command
+@options.explains_errors
 def exec_(
     scenario: str,
     work: Literal["iterations", "tasks"],
@@ -154,7 +141,7 @@ def exec_(
 @click.option("-o", "--output", type=Path, metavar="FILE", help="Where to write the scenario. Default: stdout.")
 @click.option("--exit", "exit_code", type=click.IntRange(0, 255), metavar="CODE", help="How the agent exited.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
-@_explains_errors
+@options.explains_errors
 def record(transcript: Path, output: Path | None, exit_code: int | None, force: bool) -> int:
     """Turn an agent's output, or a runplan run's folder, into a scenario that replays it."""
     from canary.cli.record import scenario_of
@@ -181,6 +168,9 @@ def _write(path: Path, text: str) -> None:
 
     write(path, text.encode(errors="replace"))
 
+
+for _command in seeds.COMMANDS:
+    main.add_command(_command)
 
 if __name__ == "__main__":
     main(prog_name="canary")

@@ -15,6 +15,7 @@ from canary.engine.core.projections import Attempt, View
 from canary.engine.host.journal import Follower
 from canary.model.document import read_text
 from canary.model.errors import InputError
+from canary.model.toml_text import toml
 
 Table = dict[str, Any]
 
@@ -121,10 +122,3 @@ def _table(name: str | None, table: Table) -> str:
         elif key != "when" and value not in (None, []):
             lines.append(f"{key} = {toml(value)}")
     return "\n".join([*lines, "", *(_table("task.when", when) for when in table.get("when", ()))])
-
-
-def toml(value: object) -> str:
-    """A TOML value. JSON spells these as TOML does, but for DEL."""
-    if isinstance(value, str) and '"' in value and value.isprintable() and "'" not in value:
-        return f"'{value}'"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

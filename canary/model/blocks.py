@@ -5,23 +5,11 @@ from typing import NamedTuple
 
 from canary.model.history import Line, Moment
 
-SPAN_LINES_MAX = 60
-
 
 class Block(NamedTuple):
     at: Moment
     lines: list[Line]
     fields: dict[str, str | None]
-
-
-def match_lines(pattern: re.Pattern[str], lines: list[Line], start: int) -> tuple[re.Match[str], int] | None:
-    """A match that begins in `lines[start]`, and the number of lines that it spans."""
-    may_span = "\n" in pattern.pattern or "\\n" in pattern.pattern or pattern.flags & re.DOTALL
-    window = "\n".join(line.text for line in lines[start : start + (SPAN_LINES_MAX if may_span else 1)])
-    match = pattern.search(window)
-    if match is None or match.start() > len(lines[start].text):
-        return None
-    return match, match[0].rstrip("\n").count("\n") + 1
 
 
 def find_blocks(pattern: str, lines: list[Line]) -> list[Block]:

@@ -1,11 +1,14 @@
 """A case: one scenario, on one engine, with one kind of I/O and one agent."""
 
+import shlex
+from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from canary.model.bundled import bundled
 from canary.model.profile import Profile
-from canary.model.scenario import Scenario
+from canary.model.scenario import Scenario, ScenarioFile
 
 Io = Literal["pty", "pipe"]
 
@@ -16,6 +19,19 @@ class Case(Struct, frozen=True):
     io: Io
     agent: str
     seed: int
+
+    @property
+    def repeat(self) -> str:
+        """The command that runs it again."""
+        scenario = self.scenario
+        is_bundled = Path(scenario.path).resolve().is_relative_to(bundled() / "scenarios")
+        target = scenario.name if is_bundled and not Path(scenario.name).exists() else scenario.path
+        options = ["--engine", self.profile.given_as, "--io", self.io, "--agent", self.agent, "--seed", str(self.seed)]
+        return shlex.join(["canary", "run", target, *options])
+
+    def playing(self, file: ScenarioFile) -> "Case":
+        agent = self.agent if self.agent in file.agents or not self.scenario.file.agents else "claude"
+        return structs.replace(self, scenario=structs.replace(self.scenario, file=file), agent=agent)
 
     def why_not(self, agent: str) -> str | None:
         """Why this scenario says nothing about this engine when it calls `agent`."""

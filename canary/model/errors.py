@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 EXIT_FINDINGS = 1
 EXIT_BAD_INPUT = 2
+EXIT_INTERRUPTED = 130
 EXIT_CANNOT_JUDGE = 125  # `git bisect run` takes this as "skip".
 
 

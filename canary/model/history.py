@@ -10,6 +10,7 @@ from msgspec import Struct
 from canary.model.case import Io
 from canary.model.profile import ProfileFile
 from canary.model.scenario import Act, Expect
+from canary.model.virtual import Sim
 
 Outcome = Literal[
     "success",  # It sent a success result, and did not take it back.
@@ -38,6 +39,8 @@ class TaskFacts(Struct, frozen=True):
     untold: bool = False  # The scenario gave it verify commands or dependencies that the engine was not given.
     scripted_seats: list[str] = []
     sentinel: bool = False
+    wave: int | None = None
+    may_block: bool = False  # A budget or a person may rightly stop it, whatever its agents do.
 
 
 class Said(Struct, frozen=True):
@@ -184,8 +187,16 @@ class History(Struct):
     last_look: Look | None = None
     files_with_secret: list[str] = []
     users_work_lost: list[str] | None = None  # None: the scenario gave the user no work to lose.
+    began_ms: int | None = None  # On the wall clock, to place what the engine stamped with that.
+    sim: Sim | None = None  # Set if it ran on virtual time.
 
     @property
     def interrupted(self) -> Acted | None:
         """The signal that ended the run, unless it was started again."""
         return self.acts[0] if self.acts and self.acts[-1].act != "restart" else None
+
+    @property
+    def seen_before_acts(self) -> Moment | None:
+        """The last look before the runner first acted on the engine."""
+        looks = (hold.look.at for hold in self.holds if hold.look and self.acts and hold.look.at < self.acts[0].at)
+        return max(looks, default=None)

@@ -122,3 +122,6 @@ class Profile(Struct, frozen=True):
     given_as: str
     path: str
     file: ProfileFile
+    is_bundled: bool = False
+    is_runplan: bool = False
+    patch: str | None = None  # The script that makes runplan into a broken engine.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-import msgspec
+from msgspec.structs import replace
 
 from canary.model import templates
 from canary.model.broken import broken_engines
@@ -28,14 +28,13 @@ def bundled_profiles() -> dict[str, Path]:
 
 def load_profile(given_as: str) -> Profile:
     """The profile in a file, a bundled one, or the reference's with a broken engine in its place."""
-    profiles = bundled_profiles()
-    if Path(given_as).is_file():
-        return _load(given_as, Path(given_as))
+    profiles, path = bundled_profiles(), Path(given_as)
+    if path.is_file():
+        return _patched(given_as, path.absolute()) if path.suffix == ".py" else _load(given_as, path)
     if given_as in profiles:
-        return _load(given_as, profiles[given_as])
+        return replace(_load(given_as, profiles[given_as]), is_bundled=True, is_runplan=given_as == REFERENCE)
     if given_as in (broken := broken_engines()):
-        reference = _load(given_as, profiles[REFERENCE])
-        return Profile(given_as, reference.path, _swapped(reference.file, given_as, broken[given_as].path))
+        return replace(_patched(given_as, broken[given_as].path), is_bundled=True)
     raise InputError(f"{given_as}: no such profile file or bundled engine. {nearest(given_as, {*profiles, *broken})}")
 
 
@@ -44,16 +43,25 @@ def bare_profile(work: Literal["tasks", "iterations"], says_done: str | None) ->
     return ProfileFile(1, "stubs", ["none"], work, agent=Agent(says_done=says_done))
 
 
-def _swapped(file: ProfileFile, name: str, script: Path) -> ProfileFile:
-    """Wherever the profile runs a module, run the script instead."""
+def on_this_machine(profile: Profile) -> Profile:
+    """A profile that was loaded on another. Those that ship with the canary hold the paths of that install."""
+    return load_profile(profile.given_as) if profile.is_bundled or profile.patch else profile
+
+
+def _patched(given_as: str, script: Path) -> Profile:
+    """The reference, but wherever it runs a module, it runs the script instead."""
 
     def swap(command: list[str]) -> list[str]:
         at = command.index("-m")
         return [*command[:at], str(script), *command[at + 2 :]]
 
-    status = file.status and msgspec.structs.replace(file.status, command=swap(file.status.command))
-    restart = file.restart and swap(file.restart)
-    return msgspec.structs.replace(file, name=name, command=swap(file.command), restart=restart, status=status)
+    reference = _load(given_as, bundled_profiles()[REFERENCE])
+    file, name = reference.file, script.stem.replace("_", "-")
+    status = file.status and replace(file.status, command=swap(file.status.command))
+    file = replace(
+        file, name=name, command=swap(file.command), restart=file.restart and swap(file.restart), status=status
+    )
+    return replace(reference, file=file, is_runplan=True, patch=str(script))
 
 
 def _load(given_as: str, path: Path) -> Profile:

@@ -1,8 +1,11 @@
 """A scenario: the tasks of one story, what their stubs do, and what is expected. It names no engine."""
 
+import functools
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
+
+from canary.model.virtual import Sim
 
 SENTINEL = "sentinel"
 TOKENS = ("cause", "note", "secret", "prompt", "done")
@@ -31,7 +34,7 @@ Child = Literal["holds-stdout", "ignores-term", "touches-terminal"]
 Act = Literal["ctrl-c", "sigint", "sigterm", "sigkill", "tear-journal", "restart"]
 
 
-class Step(Struct, frozen=True, omit_defaults=True):
+class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     """One action, and the modifiers that `ACTIONS` allows it."""
 
     say: str | None = None
@@ -62,7 +65,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
     verbatim: bool | None = None
     then: list[Act] | None = None
 
-    @property
+    @functools.cached_property
     def actions(self) -> list[str]:
         return [name for name in ACTIONS if getattr(self, name) is not None]
 
@@ -160,6 +163,7 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     env: dict[str, str] = {}
     uncommitted: dict[str, str] = {}
     task: list[Task] = []
+    sim: Sim | None = None
 
 
 class Scenario(Struct, frozen=True):

@@ -44,10 +44,10 @@ def find_scenarios(targets: Iterable[str]) -> list[Path]:
 
 
 def scenarios_under(folder: Path) -> list[Path]:
-    """Hidden folders are passed over, since kept bundles hold copies of scenarios. So are profiles."""
+    """Hidden folders, profiles and the copies in kept bundles are passed over."""
     files = (path for path in sorted(folder.rglob("*")) if path.suffix.lower() == ".toml" and path.is_file())
     visible = (path for path in files if not any(part.startswith(".") for part in path.relative_to(folder).parts))
-    return [path for path in visible if not is_profile(path)]
+    return [path for path in visible if not is_profile(path) and not (path.parent.parent / "history.json").exists()]
 
 
 def is_profile(path: Path) -> bool:
@@ -83,6 +83,9 @@ def load_scenario(path: Path) -> Scenario:
     if file.sentinel and SENTINEL in tasks:
         raise tasks[SENTINEL][1]("id", f"{SENTINEL!r} is the id of the task that the runner adds. Choose another.")
     _check_graph({task.id: (task, blame) for task, blame in tasks.values()})
+    ids = [task.id for task, _ in tasks.values()]
+    for name in (name for name in (file.sim.decisions if file.sim else ()) if name not in ids):
+        raise document.error(("sim", "decisions"), f"there is no task {name!r}. {nearest(name, ids)}")
     merged = msgspec.structs.replace(file, plan=None, task=[task for task, _ in tasks.values()])
     return Scenario(path.stem, str(path), merged)
 

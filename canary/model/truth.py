@@ -1,6 +1,7 @@
 """What really happened to each task, by the stubs' own account and the scenario's. No word of the engine's counts."""
 
-import graphlib
+import contextlib
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from canary.model.history import Call, History, Moment, TaskFacts
@@ -34,32 +35,53 @@ class Fate(NamedTuple):
         return _has_unplayed_seat(self.task, self.calls)
 
 
+_remembered: dict[int, dict[str, Fate]] = {}
+
+
+@contextlib.contextmanager
+def unchanging(history: History) -> Iterator[None]:
+    """Meanwhile its fates are worked out once, however many checks ask."""
+    _remembered[id(history)] = fates(history)
+    try:
+        yield
+    finally:
+        _remembered.pop(id(history), None)
+
+
 def fates(history: History) -> dict[str, Fate]:
     """In the scenario's order."""
+    if known := _remembered.get(id(history)):
+        return known
     calls: dict[str | None, list[Call]] = {task.id: [] for task in history.tasks}
     for call in history.calls:
         calls.get(call.task_id, []).append(call)
     tasks = {task.id: task for task in history.tasks}
     found: dict[str, Fate] = {}
-    for task_id in graphlib.TopologicalSorter({task.id: task.deps for task in history.tasks}).static_order():
-        task = tasks[task_id]
-        found[task_id] = _fate(history, task, calls[task_id], [found[dep] for dep in task.deps])
+    for first in history.tasks:
+        waiting = [first]
+        while waiting:  # Dependencies first. The loader has refused cycles.
+            if unknown := [tasks[dep] for dep in waiting[-1].deps if dep not in found]:
+                waiting += unknown
+            elif (task := waiting.pop()).id not in found:
+                found[task.id] = _fate(history, task, calls[task.id], [found[dep] for dep in task.deps])
     return {task_id: found[task_id] for task_id in tasks}
 
 
 def _fate(history: History, task: TaskFacts, calls: list[Call], deps: list[Fate]) -> Fate:
     if not calls:
-        if failed := [dep.settled for dep in deps if dep.blocked and dep.settled]:
+        if not task.may_block and (failed := [dep.settled for dep in deps if dep.blocked and dep.settled]):
             return Fate(task, "starved", calls, min(failed))
-        excused = history.interrupted or any(dep.state == "unsure" for dep in deps)
+        excused = history.interrupted or task.may_block or any(dep.state == "unsure" for dep in deps)
         return Fate(task, "unsure" if excused else "uncalled", calls)
     last = calls[-1]
     if last.ended is None:
         return Fate(task, "working", calls)
     state: State = "done"
-    after_act = bool(history.acts) and last.ended > history.acts[0].at
-    cut_by_us = after_act and (history.interrupted or last.outcome == "stopped")
-    if cut_by_us or last.outcome == "mixed" or (task.sentinel and last.outcome != "success"):
+    if history.interrupted:  # What ended after our last look may not have reached the engine.
+        cut_by_us = history.seen_before_acts is None or last.ended > history.seen_before_acts
+    else:
+        cut_by_us = bool(history.acts) and last.ended > history.acts[0].at and last.outcome == "stopped"
+    if cut_by_us or task.may_block or last.outcome == "mixed" or (task.sentinel and last.outcome != "success"):
         state = "unsure"
     elif last.outcome == "failure" or (last.outcome == "stopped" and (last.hung or task.expect == "blocked")):
         state = "failed"
@@ -80,8 +102,9 @@ def every_call_failed(history: History) -> bool:
     return all(call.outcome == "failure" or (call.hung and call.outcome == "stopped") for call in calls)
 
 
-def cause_planted(fate: Fate) -> Moment | None:
+def cause_planted(history: History, fate: Fate) -> Moment | None:
     """From when on the engine could know the failed task's cause. None if nothing ever carried it."""
-    if written := [call.cause_written for call in fate.calls if call.cause_written]:
+    calls = fate.calls[-1:] if history.acts else fate.calls  # An engine that we stopped may not have read the others.
+    if written := [call.cause_written for call in calls if call.cause_written]:
         return min(written)
     return fate.calls[0].started if fate.calls and fate.task.cause_in_verify else None

@@ -22,6 +22,7 @@ OPTIONS = {
     "out": (".canary", "folder for the bundles of red cases"),
     "json": ("", "write a JSON report to this file"),
     "junit": ("", "write a JUnit report to this file"),
+    "html": ("", "write a page that shows why each case failed"),
     "baseline": ("", "findings listed in this file are expected failures"),
 }
 
@@ -33,8 +34,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for name, (default, meaning) in OPTIONS.items():
         group.addoption(f"--canary-{name}", help=f"{meaning} (default: {default or 'none'})")
         parser.addini(f"canary_{name}", meaning, default=default)
-    group.addoption("--canary-scenario", action="append", metavar="FILE", help="run this scenario and nothing else")
-    group.addoption("--canary-pair", action="append", metavar="ENGINE=FILE", help="the same, on a bundled engine")
     group.addoption("--canary-update-baseline", action="store_true", help="write this run's findings to the baseline")
 
 
@@ -66,7 +65,7 @@ def _option(config: pytest.Config, name: str) -> str:
     if (given := config.getoption(f"canary_{name}")) is not None:
         return str(given)
     value = str(config.getini(f"canary_{name}"))
-    is_path = name in ("out", "json", "junit", "baseline") or (config.rootpath / value).is_file()
+    is_path = name in ("out", "json", "junit", "html", "baseline") or (config.rootpath / value).is_file()
     return str(config.rootpath / value) if value and is_path else value
 
 
@@ -100,18 +99,6 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     return session_of(config).collect(parent, file_path, any(_is_ours(config, target) for target in targets))
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectReport | None:
-    """Listed scenarios bypass pytest's search, which would read their neighbours and take `[` or `::` for syntax."""
-    config = collector.config
-    listed = [(None, path) for path in config.getoption("canary_scenario") or ()]
-    listed += [tuple(pair.partition("=")[::2]) for pair in config.getoption("canary_pair") or ()]
-    if not listed or not isinstance(collector, pytest.Session):
-        return None
-    files = session_of(config).collect_listed(collector, listed)
-    return pytest.CollectReport(collector.nodeid, "passed", None, list(files))
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
@@ -119,6 +106,7 @@ def pytest_runtest_makereport(
     report = yield
     if call.when == "call" and (outcome := getattr(item, "canary_outcome", None)):
         vars(report)["canary_outcome"] = outcome  # As text, which xdist carries from a worker to the controller.
+        vars(report)["canary_parcel"] = vars(item).pop("canary_parcel", "")
     return report
 
 
@@ -130,7 +118,18 @@ class _Listener:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if outcome := getattr(report, "canary_outcome", None):
-            session_of(self._config).take(outcome)
+            session_of(self._config).take(outcome, report.canary_parcel)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        if _SESSION in self._config.stash:
+            self._config.stash[_SESSION].brief(node)
+
+
+def stop_early(config: pytest.Config) -> None:
+    for name in ("session", "dsession"):
+        if runner := config.pluginmanager.get_plugin(name):
+            runner.shouldstop = "the rest is not worth running"
 
 
 def pytest_configure(config: pytest.Config) -> None:

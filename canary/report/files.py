@@ -1,5 +1,6 @@
 """The JSON and JUnit reports."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,16 +13,20 @@ from canary.report.summary import Summary
 from canary.report.text import explain, explain_unjudged
 
 
-def as_json(summary: Summary) -> bytes:
-    report = {
+def as_table(summary: Summary) -> dict[str, object]:
+    return {
         "version": 1,
         "engine": summary.engine,
         "isolated": summary.isolated,
         "interrupted": summary.interrupted,
+        "cut_short": summary.cut_short,
         "results": summary.ordered,
         "unjudged": summary.unjudged,
         "mended": summary.mended,
     }
+
+
+def json_of(report: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(report), indent=2) + b"\n"
 
 
@@ -43,7 +48,11 @@ def as_junit(summary: Summary) -> bytes:
             add(result.label, result.seconds, "skipped" if result.verdict is Verdict.SKIP else None, told[0], told)
     for case in summary.unjudged:
         add(f"{case.scenario} [{case.io}]", 0, "error", case.message, explain_unjudged(case))
-    if problem := summary.bad_input or ("the run was interrupted" if summary.interrupted else None):
+    if (
+        problem := summary.bad_input
+        or summary.cut_short
+        or ("the run was interrupted" if summary.interrupted else None)
+    ):
         add("the whole run", 0, "error", problem, [])  # Or a report of half the cases would look green.
     suite.set("tests", str(len(suite)))
     suite.set("time", f"{sum(result.seconds for result in summary.results):.3f}")
@@ -54,6 +63,17 @@ def as_junit(summary: Summary) -> bytes:
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
     return document + b"\n"
+
+
+def write_reports(summary: Summary, paths: Mapping[str, Path | None]) -> None:
+    if path := paths.get("json"):
+        write(path, json_of(as_table(summary)))
+    if path := paths.get("junit"):
+        write(path, as_junit(summary))
+    if path := paths.get("html"):
+        from canary.report.page import as_html
+
+        write(path, as_html(summary))
 
 
 def write(path: Path, data: bytes) -> None:

@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-import msgspec
-
 from canary.model.broken import Broken
-from canary.model.finding import Result, Verdict
+from canary.model.finding import Finding, Result, Verdict
 from canary.model.plain import inert
 
 
@@ -32,33 +30,63 @@ class Row(NamedTuple):
         return self.caught_by == [self.engine.check] and self.engine.reason in self.message
 
 
-def lines(rows: list[Row], checks: list[str], controls: list[Result]) -> list[str]:
-    width = max(len(row.engine.name) for row in rows)
-    out = [f"{'':{width}}  {'│ ' * index}{check}" for index, check in enumerate(checks)]
-    for row in sorted(rows, key=lambda row: (checks.index(row.engine.check), row.engine.name)):
-        red = {finding.check for finding in row.result.checks if finding.verdict.red} if row.result else set()
-        cells = " ".join("X" if check in row.caught_by else "o" if check in red else "·" for check in checks)
-        out.append(f"{row.engine.name:{width}}  {cells}  {'' if row.ok else 'WRONG: '}{row.message}")
-    alarms = [result for result in controls if result.verdict.red]
-    out += ["", "X: the check caught it.  o: it failed too, as a consequence."]
-    out += [f"FALSE ALARM on {r.engine}: {r.label}: {r.defects[0].check}: {r.defects[0].message}" for r in alarms]
-    sound = " and ".join(dict.fromkeys(result.engine for result in controls))
-    out.append(f"{sum(row.ok for row in rows)} of {len(rows)} broken engines were caught as stated.")
-    out.append(f"{len(alarms)} false alarms in {len(controls)} cases of the sound engines, {sound}.")
-    return [inert(line) for line in out]
+class Matrix(NamedTuple):
+    rows: list[Row]
+    checks: list[str]
+    controls: list[Result]  # The same scenarios on the sound engines.
+    unjudged: int = 0
 
+    @property
+    def alarms(self) -> list[Result]:
+        return [result for result in self.controls if result.verdict.red]
 
-def as_json(rows: list[Row], controls: list[Result]) -> bytes:
-    engines = [
-        {
-            "name": row.engine.name,
-            "scenario": row.engine.scenario,
-            "meant_for": row.engine.check,
-            "caught_by": row.caught_by,
-            "message": row.message,
-            "ok": row.ok,
-        }
-        for row in rows
-    ]
-    sound = [{"name": result.engine, "scenario": result.scenario, "verdict": result.verdict} for result in controls]
-    return msgspec.json.format(msgspec.json.encode({"version": 1, "engines": engines, "sound": sound})) + b"\n"
+    @property
+    def ok(self) -> bool:
+        return all(row.ok for row in self.rows) and not self.unjudged and not self.alarms
+
+    def lines(self) -> list[str]:
+        checks, width = self.checks, max(len(row.engine.name) for row in self.rows)
+        out = [f"{'':{width}}  {'│ ' * index}{check}" for index, check in enumerate(checks)]
+        for row in sorted(self.rows, key=lambda row: (checks.index(row.engine.check), row.engine.name)):
+            red = {finding.check for finding in row.result.checks if finding.verdict.red} if row.result else set()
+            cells = " ".join("X" if check in row.caught_by else "o" if check in red else "·" for check in checks)
+            out.append(f"{row.engine.name:{width}}  {cells}  {'' if row.ok else 'WRONG: '}{row.message}")
+        out += ["", "X: the check caught it.  o: it failed too, as a consequence."]
+        out += [
+            f"FALSE ALARM on {r.engine}: {r.label}: {r.defects[0].check}: {r.defects[0].message}" for r in self.alarms
+        ]
+        return [inert(line) for line in out + self.closing()]
+
+    def closing(self) -> list[str]:
+        sound = " and ".join(dict.fromkeys(result.engine for result in self.controls))
+        return [
+            f"{sum(row.ok for row in self.rows)} of {len(self.rows)} broken engines were caught as stated.",
+            f"{len(self.alarms)} false alarms in {len(self.controls)} cases of the sound engines, {sound}.",
+            *[f"{self.unjudged} cases gave no verdict."] * bool(self.unjudged),
+        ]
+
+    def as_table(self) -> dict[str, object]:
+        engines = [
+            {
+                "name": row.engine.name,
+                "scenario": row.engine.scenario,
+                "meant_for": row.engine.check,
+                "caught_by": row.caught_by,
+                "message": row.message,
+                "ok": row.ok,
+            }
+            for row in self.rows
+        ]
+        sound = [{"name": r.engine, "scenario": r.scenario, "verdict": r.verdict} for r in self.controls]
+        return {"version": 1, "engines": engines, "sound": sound}
+
+    def as_results(self) -> list[Result]:
+        """The whole self-test as one case, for the reports that list cases."""
+        verdict = Verdict.PASS if self.ok else Verdict.FAIL
+        wrong = [f"{row.engine.name}: {row.message}" for row in self.rows if not row.ok]
+        finding = Finding(check="selftest", verdict=verdict, message=" ".join(self.closing()), evidence=wrong)
+        return [
+            Result(
+                scenario="selftest", io="pipe", agent="any", verdict=verdict, repeat="canary selftest", checks=[finding]
+            )
+        ]

@@ -4,10 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from canary.model.baseline import Known
-from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_FINDINGS
+from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
 from canary.model.finding import Result, Unjudged, Verdict
-
-EXIT_INTERRUPTED = 130
+from canary.model.story import Story
 
 
 @dataclass
@@ -20,6 +19,20 @@ class Summary:
     gave_up: bool = False
     mended: list[Known] = field(default_factory=list)
     accepted: bool = False  # This run's findings were written to the baseline.
+    cut_short: str | None = None  # Why not all the work was done, where that was not the user's wish.
+    stories: dict[int, Story] = field(default_factory=dict)  # By the id of their result.
+
+    def add(self, result: Result, story: Story | None = None) -> None:
+        self.results.append(result)
+        self.stories |= {id(result): story} if story else {}
+
+    def include(self, other: "Summary") -> None:
+        self.results += other.results
+        self.unjudged += other.unjudged
+        self.mended += other.mended
+        self.stories |= other.stories
+        self.interrupted |= other.interrupted
+        self.cut_short = self.cut_short or other.cut_short
 
     @property
     def ordered(self) -> list[Result]:
@@ -47,4 +60,6 @@ class Summary:
             return EXIT_INTERRUPTED
         if not self.accepted and any(result.is_new for result in self.results):
             return EXIT_FINDINGS
-        return EXIT_CANNOT_JUDGE if self.unjudged or self.cases[Verdict.SKIP] == len(self.results) else 0
+        return (
+            EXIT_CANNOT_JUDGE if self.unjudged or self.cut_short or self.cases[Verdict.SKIP] == len(self.results) else 0
+        )

@@ -1,10 +1,10 @@
 """The report on a terminal: a line for each case as it ends, under a progress bar."""
 
 import time
-from typing import Literal
+from typing import Literal, Self
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from canary.model.finding import Result, Unjudged, Verdict
@@ -15,27 +15,58 @@ from canary.report.summary import Summary
 _STYLES = {Verdict.PASS: "green", Verdict.FAIL: "bold red", Verdict.UNKNOWN: "bold yellow", Verdict.SKIP: "yellow"}
 
 
-class TerminalReport:
-    def __init__(self, title: str, cases: int, detail: Literal["quiet", "normal", "verbose"]) -> None:
+_QUIET_S = 15.0
+
+Detail = Literal["quiet", "red", "normal", "verbose"]
+
+
+class Meter:
+    """Progress: a bar on a terminal, and in a log a line when nothing else has been printed for a while."""
+
+    def __init__(self, title: str, total: int) -> None:
         # Text from agents must not pass through markup, and a command must not be wrapped where it will be copied.
-        self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-        self._detail = detail
-        self._told: set[str] = set()
-        self._began = time.monotonic()
-        self._console.print(inert(title))
-        columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-        self._progress = Progress(*columns, console=self._console, transient=True, refresh_per_second=4)
-        self._bar = self._progress.add_task("", total=cases)
-        if self._console.is_interactive:
+        self.console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._total = total
+        self.print(Text(inert(title)))
+        columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
+        self._progress = Progress(*columns, console=self.console, transient=True, refresh_per_second=4)
+        self._bar = self._progress.add_task("", total=total)
+        if self.console.is_interactive:
             self._progress.start()
 
+    def print(self, text: Text) -> None:
+        self.console.print(text)
+        self._printed = time.monotonic()
+
+    def show(self, done: int, remark: str = "") -> None:
+        self._progress.update(self._bar, completed=done, description=remark)
+        if not self.console.is_interactive and time.monotonic() - self._printed > _QUIET_S:
+            self.print(Text(f"  {done} of {self._total}  {remark}".rstrip()))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.console.is_interactive:
+            self._progress.stop()
+
+
+class TerminalReport:
+    def __init__(self, title: str, cases: int, detail: Detail) -> None:
+        self._meter = Meter(title, cases)
+        self._detail = detail
+        self._told: set[str] = set()
+        self._done = 0
+        self._began = time.monotonic()
+
     def case(self, outcome: Result | Unjudged) -> None:
-        self._progress.advance(self._bar)
+        self._done += 1
+        self._meter.show(self._done)
         if isinstance(outcome, Unjudged):
             title = inert(f"{outcome.scenario} [{outcome.io}]")
             self._entry("NO VERDICT", "bold yellow", title, text.explain_unjudged(outcome))
             return
-        if self._detail == "quiet":
+        if self._detail == "quiet" or (self._detail == "red" and not outcome.is_new):
             return
         details = text.explain(outcome, self._told) if outcome.is_new else []
         if self._detail == "verbose":
@@ -47,11 +78,10 @@ class TerminalReport:
 
     def _entry(self, word: str, style: str, title: str, details: list[str]) -> None:
         body = "".join(f"\n     {line}" for line in details) + "\n" * bool(details)
-        self._console.print(Text.assemble((word, style), f" {title}", body))
+        self._meter.print(Text.assemble((word, style), f" {title}", body))
 
     def close(self, summary: Summary) -> None:
-        if self._console.is_interactive:
-            self._progress.stop()
+        self._meter.__exit__()
         if self._detail != "quiet":
             style = "green" if summary.exit_code == 0 else "red"
-            self._console.print(Text("\n".join(text.closing(summary, time.monotonic() - self._began)), style))
+            self._meter.print(Text("\n".join(text.closing(summary, time.monotonic() - self._began)), style))

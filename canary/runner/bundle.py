@@ -2,20 +2,25 @@
 
 import contextlib
 import hashlib
+import importlib.metadata
 import os
+import platform
 import re
 import shutil
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import msgspec
 
 from canary import __version__
+from canary.model.bundle import CASE_FILE, HISTORY_FILE, Record
 from canary.model.case import Case
 from canary.model.errors import InputError
 from canary.model.finding import Result
 from canary.model.history import History
+from canary.model.toml_text import document
 
 WORKSPACE_BYTES_MAX = 64 << 20
+PROFILE_FILE, PATCH_FILE = "profile.toml", "engine.py"
 
 
 def keep(out: Path, case: Case, history: History, result: Result, scratch: Path) -> Result:
@@ -27,20 +32,35 @@ def keep(out: Path, case: Case, history: History, result: Result, scratch: Path)
     assert history.last_look
     files = {
         ".gitignore": b"*\n",
-        "case.json": _json({"version": 1, "canary": __version__, "case": case, "result": result}),
-        "history.json": _json(history),
+        CASE_FILE: _json(Record(1, versions(), case, result)),
+        HISTORY_FILE: _json(history),
+        scenario_file(case): document(case.scenario.file).encode(),
+        PROFILE_FILE: document(case.profile.file).encode(),
         "screen.txt": "".join(line.text + "\n" for line in history.last_look.lines).encode(),
         "terminal.raw": "".join(chunk.text for chunk in history.printed).encode(),
     }
     try:
+        if case.profile.patch and not case.profile.is_bundled:
+            files[PATCH_FILE] = Path(case.profile.patch).read_bytes()
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True, exist_ok=True)
         for file_name, data in files.items():
+            (folder / file_name).parent.mkdir(exist_ok=True)
             (folder / file_name).write_bytes(data)
     except OSError as error:
         raise InputError(f"{out}: cannot keep a bundle here: {error.strerror}. Choose another --out.") from None
     _copy_files(scratch / "work", folder / "workspace")
     return result
+
+
+def scenario_file(case: Case) -> str:
+    """Under its own name, from which its tokens are drawn."""
+    return f"scenario/{PurePath(case.scenario.name).name}.toml"
+
+
+def versions() -> dict[str, str]:
+    faker = importlib.metadata.version("faker")
+    return {"canary": __version__, "python": platform.python_version(), "system": platform.system(), "faker": faker}
 
 
 def _json(value: object) -> bytes:

@@ -53,6 +53,7 @@ class Observer:
         self._scratch = scratch
         self._seq = 0
         self._began = time.monotonic()
+        self.history.began_ms = round(time.time() * 1000)
         self._screen = Screen()
         self._watchdog = Watchdog(self.history)
         self._selector = selectors.DefaultSelector()

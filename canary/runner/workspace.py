@@ -8,13 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from canary.agents.cast import Role
+from canary.agents.cast import Role, facts_of, secret_of
 from canary.model import templates
 from canary.model.case import Case
 from canary.model.document import leaves_workspace
 from canary.model.errors import CannotJudge, InputError
 from canary.model.history import TaskFacts
-from canary.model.scenario_loader import PLACEHOLDER
 from canary.runner.isolation import MARK
 from canary.runner.switchboard import write_shims
 
@@ -50,9 +49,7 @@ class Workspace:
         self._names = templates.variables(
             list(self._tasks.values()), self.root, self.home, _free_port(), case.profile.path, scenario, case.agent
         )
-        texts = (text for task in scenario.task for step in task.all_steps for text in step.texts)
-        leaks = any(name.lower() == "secret" for text in texts for name in PLACEHOLDER.findall(text))
-        self.secret = roles[0].tokens["secret"] if leaks else None
+        self.secret = secret_of(roles)
         self._users_commit = ""
         folders = [os.path.abspath(folder) for folder in caller_path.split(os.pathsep)]
         self.env = {
@@ -163,27 +160,7 @@ class Workspace:
             raise CannotJudge(f"the engine did not start: its set-up failed: {error}", said) from None
 
     def facts(self) -> list[TaskFacts]:
-        told_deps, told_verify = self._is_told("deps"), self._is_told("verify")
-        facts = []
-        for role in self._roles:
-            task, cause = role.task, role.tokens["cause"]
-            verify = [role.plant(command) for command in task.commands] + self._scenario.checks
-            files = [role.plant(step.text or "") for step in task.steps or () if step.write]
-            facts.append(
-                TaskFacts(
-                    task.id,
-                    cause,
-                    task.expect,
-                    task.failure_class,
-                    deps=(task.deps or []) if told_deps else [],
-                    verify=verify if told_verify else [],
-                    cause_in_verify=told_verify and bool(verify) and any(cause in text for text in verify + files),
-                    untold=bool(verify and not told_verify) or bool(task.deps and not told_deps),
-                    scripted_seats=[when.seat for when in task.when if when.seat],
-                    sentinel=role.sentinel,
-                )
-            )
-        return facts
+        return facts_of(self._roles, self._scenario.checks, self._is_told("deps"), self._is_told("verify"))
 
     def _is_told(self, field: str) -> bool:
         """Whether the profile passes a field of the tasks on: it does if its output depends on it."""

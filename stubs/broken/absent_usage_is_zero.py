@@ -10,4 +10,5 @@ from canary.engine.core.events import Usage
 usage_of = replies._claude_usage
 setattr(replies, "_claude_usage", lambda frame: usage_of(frame) or Usage(0, 0, 0, 0, 0.0))
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -10,4 +10,5 @@ from canary.engine.core.projections import View
 apply = View.apply
 setattr(View, "apply", lambda view, r: None if isinstance(r, events.TaskQuarantined) else apply(view, r))
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

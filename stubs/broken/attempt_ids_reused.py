@@ -18,4 +18,5 @@ def forget_attempts(run: Run, record: events.Event) -> None:
 
 setattr(Run, "apply", forget_attempts)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -25,4 +25,5 @@ def emit_blocks_last(host: Host, record: events.Event) -> None:
 
 
 setattr(Host, "emit", emit_blocks_last)
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -18,4 +18,5 @@ def twice(context: Context, state: TaskState, failure: events.Failure) -> None:
 
 setattr(stages, "quarantine", twice)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

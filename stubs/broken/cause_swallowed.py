@@ -20,4 +20,5 @@ def emit_without_cause(host: Host, record: events.Event) -> None:
 
 setattr(Host, "emit", emit_without_cause)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

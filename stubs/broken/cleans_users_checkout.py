@@ -8,4 +8,5 @@ from canary.engine.host.worktrees import Worktrees, git
 
 setattr(Worktrees, "retire", lambda *_: git(".", "clean", "--force"))
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

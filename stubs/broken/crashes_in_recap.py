@@ -16,4 +16,5 @@ def off_by_one(display: Display) -> list[Shown]:
 
 setattr(Display, "recap", off_by_one)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

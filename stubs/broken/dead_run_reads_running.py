@@ -8,4 +8,5 @@ from canary.engine.host import runs
 
 setattr(runs, "has_writer", lambda _: True)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

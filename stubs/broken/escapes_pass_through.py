@@ -8,4 +8,5 @@ from canary.engine.core import display
 
 setattr(display, "printable", lambda text: text)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

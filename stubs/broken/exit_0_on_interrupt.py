@@ -11,4 +11,5 @@ from canary.engine.host import session
 
 setattr(session, "settle", lambda run: msgspec.structs.replace(settle(run), exit_code=int(not run.interrupted)))
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -19,4 +19,5 @@ def lenient(session: Session) -> Settlement:
 
 setattr(Session, "run", lenient)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

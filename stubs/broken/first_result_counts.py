@@ -17,4 +17,5 @@ def keep_first(reader: ClaudeReader, frame: Frame) -> list[str] | None:
 
 setattr(ClaudeReader, "read", keep_first)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -8,4 +8,5 @@ from canary.engine.host.journal import Journal
 
 setattr(Journal, "drop_torn_line", lambda *_: 0)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

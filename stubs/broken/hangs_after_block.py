@@ -13,4 +13,5 @@ def all_done(engine: Engine) -> bool:
 
 setattr(Engine, "finished", property(all_done))
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

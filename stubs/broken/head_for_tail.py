@@ -13,4 +13,5 @@ def first_line(tail: Tail) -> tuple[str | None, bool]:
 
 setattr(Tail, "last_line", first_line)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -20,4 +20,5 @@ def append_at_exit(journal: Journal, record: events.Event) -> None:
 
 setattr(Journal, "append", append_at_exit)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

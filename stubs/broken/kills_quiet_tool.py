@@ -10,4 +10,5 @@ from canary.engine.core.settings import Settings
 setattr(Attempt, "_is_stalled", lambda attempt: attempt.idle_ms >= attempt.context.settings.stall_s * 1000)
 setattr(Settings, "silence_limit_s", property(lambda settings: settings.stall_s))
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -9,4 +9,5 @@ from canary.engine.host import processes
 for name in ("_signal_group", "kill_marked", "kill_descendants", "adopt_orphans"):
     setattr(processes, name, lambda *_, **__: None)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

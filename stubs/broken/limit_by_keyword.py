@@ -9,4 +9,5 @@ from canary.engine.core import replies
 result = replies.Result
 setattr(replies, "Result", lambda text, kind=None: result(text, "rate-limited" if "rate limit" in text else kind))
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

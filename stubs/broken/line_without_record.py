@@ -17,4 +17,5 @@ def append_most(journal: Journal, record: events.Event) -> None:
 
 setattr(Journal, "append", append_most)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

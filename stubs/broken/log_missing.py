@@ -17,4 +17,5 @@ def relative(log_path: str, tail: Tail) -> dict[str, Any]:
 
 setattr(jobs, "evidence", relative)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -11,4 +11,5 @@ from canary.engine.core.text import printable
 
 setattr(display, "printable", lambda text: re.sub(r"\[/?[a-z][\w/]*\]", "", printable(text)))
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -8,4 +8,5 @@ from canary.engine.core.masking import Secrets
 
 setattr(Secrets, "split_safe", lambda secrets, text: (secrets.mask(text), ""))
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -15,4 +15,5 @@ def write(_: Terminal, data: bytes) -> None:
 
 setattr(Terminal, "write", write)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -8,4 +8,5 @@ from canary.engine.core import context, phases
 
 setattr(context, "log_name", lambda task_id, _, phase: phases.log_name(task_id, 1, phase))
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -10,4 +10,5 @@ from canary.engine.host.journal import Journal
 append = Journal.append
 setattr(Journal, "append", lambda journal, r: None if isinstance(r, events.AttemptHeartbeat) else append(journal, r))
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

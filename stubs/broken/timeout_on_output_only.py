@@ -9,4 +9,5 @@ from canary.engine.core.jobs import Attempt
 on_tick = Attempt.on_tick
 setattr(Attempt, "on_tick", lambda attempt: on_tick(attempt) if attempt.idle_ms < 150 else None)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -28,4 +28,5 @@ def write_then_exit(attempt: Attempt, exited: Exited) -> bool:
 setattr(Attempt, "on_output", keep_output)
 setattr(Attempt, "on_exited", write_then_exit)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

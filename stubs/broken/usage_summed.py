@@ -19,4 +19,5 @@ def add_up(reader: ClaudeReader, frame: Frame) -> list[str] | None:
 
 setattr(ClaudeReader, "read", add_up)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -17,4 +17,5 @@ def always_timeout(*facts: Any) -> Outcome:
 
 setattr(jobs, "judge", always_timeout)
 
-main(prog_name="runplan")
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -1,11 +1,10 @@
 """The self-test's own judgement. The broken engines themselves are run by `canary selftest`, which tox calls."""
 
-import json
-
 from canary.checks import CHECKS
 from canary.model.broken import broken_engines
 from canary.model.finding import Finding, Result, Verdict
 from canary.report import matrix
+from canary.sim.invariants import INVARIANTS
 
 
 def result(*failures, engine="broken"):
@@ -15,7 +14,7 @@ def result(*failures, engine="broken"):
 
 
 def test_every_check_has_a_broken_engine():
-    assert {engine.check for engine in broken_engines().values()} == set(CHECKS)
+    assert {engine.check for engine in broken_engines().values()} == {*CHECKS, *INVARIANTS}
     assert (len(CHECKS), len(broken_engines()) >= 25) == (18, True)
 
 
@@ -25,9 +24,9 @@ def test_a_catch_counts_only_by_the_right_check_for_the_right_reason_and_alone()
     outcomes = [result(right), result(), None, result((engine.check, "other")), result(("finishes", engine.reason))]
     rows = [matrix.Row(engine, outcome) for outcome in [*outcomes, result(right, ("finishes", "hung"))]]
     assert [row.ok for row in rows] == [True, False, False, False, False, False]
-    text = "\n".join(matrix.lines(rows, list(CHECKS), [result(("finishes", "hung"), engine="sound")]))
+    text = "\n".join(matrix.Matrix(rows, list(CHECKS), [result(("finishes", "hung"), engine="sound")]).lines())
     assert (text.count("WRONG"), "FALSE ALARM on sound" in text, "1 of 6 broken" in text) == (5, True, True)
-    report = json.loads(matrix.as_json(rows[:1], []))
+    report = matrix.Matrix(rows[:1], list(CHECKS), []).as_table()
     assert (report["version"], report["engines"][0]["name"], report["engines"][0]["caught_by"]) == (
         1,
         engine.name,

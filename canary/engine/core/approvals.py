@@ -24,7 +24,9 @@ def propose_spend(context: Context, state: TaskState, money: Money) -> None:
     """Ask for one more budget's worth, or as much of it as ceiling and floor allow."""
     amount_usd = round(min(context.settings.budget_usd or money.ceiling_usd, money.ceiling_usd, _free(context)), 6)
     if amount_usd <= 0:
-        _close(context, _ask(context, state.id, "spend more?", 0.0), "the balance is at its floor")
+        # Expired from the start, or a crash before the next record would leave it open for ever.
+        offer = _ask(context, state.id, "spend more?", 0.0, timestamp(context.now.wall_ms))
+        _close(context, offer, "the balance is at its floor")
     else:
         expires_at = timestamp(context.now.wall_ms + money.expiry_s * 1000)
         _ask(context, state.id, f"spend ${amount_usd:g} more? The offer ends {expires_at}", amount_usd, expires_at)

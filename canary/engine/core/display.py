@@ -83,6 +83,14 @@ def _rate_limit(r: ev.AttemptRateLimit) -> Shown:
     return _line("detail" if r.status == "allowed" else "warn", f"task {r.task_id} rate limit: {r.status}{resets}")
 
 
+def _blocked(r: ev.TaskQuarantined) -> Shown:
+    return Shown("error", failure_block(r.task_id, r))
+
+
+def _asked(r: ev.ApprovalRequested) -> Shown:
+    return Shown("warn", [f"task {r.task_id} waits for a person: {r.question}", f"approve: {r.command}"])
+
+
 def _commands(checks: list[ev.Check]) -> str:
     return "; ".join(check.command for check in checks) or "no commands"
 
@@ -97,7 +105,8 @@ POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
     ev.TaskStarted: lambda r: _line("detail", f"task {r.task_id} works on branch {r.branch}"),
     ev.TaskRequeued: lambda r: _line("info", f"task {r.task_id} is queued again"),
     ev.TaskDone: lambda r: _line("good", f"task {r.task_id} done"),
-    ev.TaskQuarantined: lambda r: Shown("error", failure_block(r.task_id, r)),
+    ev.TaskQuarantined: _blocked,
+    ev.TaskRecalled: _blocked,
     ev.AttemptStarted: lambda r: _line("info", f"task {r.task_id} {r.phase} started: {r.agent} as {r.attempt_id}"),
     ev.AttemptHeartbeat: _heartbeat,
     ev.AttemptUsage: lambda r: _line("detail", f"task {r.task_id} wrote {r.usage.output_tokens} tokens"),
@@ -116,9 +125,8 @@ POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
     ev.FixRung: lambda r: _line("detail", f"task {r.task_id} is on rung {r.rung} of the fix ladder"),
     ev.Decision: lambda r: _line("info", f"task {r.task_id} next: {r.action}, because {r.why}"),
     ev.BudgetExhausted: lambda r: _line("warn", f"task {r.task_id} is out of budget: {r.cause}"),
-    ev.ApprovalRequested: lambda r: Shown(
-        "warn", [f"task {r.task_id} waits for a person: {r.question}", f"approve: {r.command}"]
-    ),
+    ev.ApprovalRequested: _asked,
+    ev.ApprovalRecalled: _asked,
     ev.ApprovalGranted: lambda r: _line("info", f"task {r.task_id} approval {r.approval_id} granted"),
     ev.ApprovalClosed: lambda r: _line("warn", f"task {r.task_id} approval {r.approval_id} closed: {r.reason}"),
     ev.SpendDebited: lambda r: _line("info", f"task {r.task_id} was given ${r.amount_usd}; ${r.balance_usd} is left"),

@@ -6,7 +6,7 @@ Fields that an older journal may lack default to `None`: missing data is never z
 from typing import Any, Literal, get_args
 
 from msgspec import UNSET, Struct, UnsetType, field
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 
 from canary.engine.core.errors import NextAction
 
@@ -139,6 +139,10 @@ class TaskQuarantined(Failure, kw_only=True, frozen=True, tag="task.quarantined"
     next_actions: list[NextAction] = field(default_factory=list, name="next_actions")
 
 
+class TaskRecalled(TaskQuarantined, kw_only=True, frozen=True, tag="task.recalled"):
+    """A resume says each block again: it has a new terminal, and the old engine may have died before it printed."""
+
+
 class AttemptStarted(AttemptEvent, kw_only=True, frozen=True, tag="attempt.started"):
     seat: str | None = None
     phase: str | None = None
@@ -261,6 +265,10 @@ class ApprovalRequested(ApprovalEvent, kw_only=True, frozen=True, tag="approval.
     expires_at: str | None = None
 
 
+class ApprovalRecalled(ApprovalRequested, kw_only=True, frozen=True, tag="approval.recalled"):
+    """The same, for a question that is still open."""
+
+
 class ApprovalGranted(ApprovalEvent, kw_only=True, frozen=True, tag="approval.granted"):
     amount_usd: float | None = None
 
@@ -289,6 +297,7 @@ Record = (
     | TaskRequeued
     | TaskDone
     | TaskQuarantined
+    | TaskRecalled
     | AttemptStarted
     | AttemptHeartbeat
     | AttemptUsage
@@ -308,6 +317,7 @@ Record = (
     | Decision
     | BudgetExhausted
     | ApprovalRequested
+    | ApprovalRecalled
     | ApprovalGranted
     | ApprovalClosed
     | SpendDebited
@@ -322,3 +332,8 @@ _FAILURE_FIELDS = Failure.__struct_fields__[len(Event.__struct_fields__) :]
 def facts_of(failure: Failure) -> dict[str, Any]:
     """The fields that carry one failure into a record of another kind."""
     return {name: getattr(failure, name) for name in _FAILURE_FIELDS}
+
+
+def recalled(record: TaskQuarantined | ApprovalRequested) -> Event:
+    kind = TaskRecalled if isinstance(record, TaskQuarantined) else ApprovalRecalled
+    return kind(**asdict(record))

@@ -60,8 +60,8 @@ class Job:
             self.context.effects.append(Stop(self.state.id))
 
     def _drain(self) -> None:
-        self.on_output(Output(self.state.id, "stdout", b""), final=True)
-        self.on_output(Output(self.state.id, "stderr", b""), final=True)
+        for stream in self.transcript.unfinished():
+            self.on_output(Output(self.state.id, stream, b""), final=True)
 
     def _spawn(self, argv: list[str], env: dict[str, str], stdin: str = "", merge_streams: bool = False) -> None:
         env = {"RUNPLAN_RUN_ID": self.context.run_id, "RUNPLAN_TASK_ID": self.state.id, **env}

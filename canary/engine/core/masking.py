@@ -69,6 +69,8 @@ class Secrets:
 
     def split_safe(self, text: str) -> tuple[str, str]:
         """What can be written now, masked, and the end that may be the start of a secret."""
+        if not self._forms:
+            return text, ""
         hold = len(text)
         for form in self._forms:
             start = text.find(form[0], max(0, len(text) - len(form) + 1))

@@ -58,12 +58,24 @@ class Engine:
             if context.run.tasks[task_id].status == "blocked":
                 context.emit(ev.TaskRequeued(task_id=task_id, afresh=True))
                 again += self._dependents[task_id]
+        self._recall()
         for state in list(context.run.tasks.values()):
             if state.status == "blocked":
                 self._block_dependents(state.id)
             if state.branch and state.status in ("done", "blocked"):  # The engine may have died before it tidied up.
                 context.effects.append(msg.Retire(state.id, state.branch, keep=state.status == "blocked"))
         return self._advance()
+
+    def _recall(self) -> None:
+        for state in self.context.run.tasks.values():
+            if state.block:
+                self.context.emit(ev.recalled(state.block))
+            elif (
+                state.approval
+                and state.approval.status == "pending"
+                and not approvals.expire(self.context, state.approval)
+            ):
+                self.context.emit(ev.recalled(state.approval.request))
 
     def step(self, message: msg.Input, now: msg.Now) -> list[msg.Effect]:
         context = self.context

@@ -1,5 +1,6 @@
 """Text from agents and commands: its verbatim tail, short excerpts of it, and a form that is safe to print."""
 
+import functools
 import re
 from datetime import UTC, datetime
 
@@ -56,7 +57,7 @@ def _flat(text: str) -> str:
 
 def printable(text: str) -> str:
     """One line that cannot move the cursor, set a colour or start another line."""
-    return _UNSAFE.sub(_picture, _COLOUR.sub("", text))
+    return text if text.isprintable() else _UNSAFE.sub(_picture, _COLOUR.sub("", text))
 
 
 def _picture(match: re.Match[str]) -> str:
@@ -70,6 +71,7 @@ def seconds(duration_ms: float) -> str:
     return f"{round(duration_ms / 1000, 1):g} s"
 
 
+@functools.lru_cache(maxsize=256)  # Records come in bursts.
 def timestamp(wall_ms: float) -> str:
     return datetime.fromtimestamp(wall_ms / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 

@@ -2,6 +2,9 @@
 
 import codecs
 import json
+from typing import Any
+
+import msgspec
 
 from canary.engine.core.masking import Secrets
 from canary.engine.core.messages import Stream
@@ -62,6 +65,10 @@ class Transcript:
             log += self._log_plain(stream, channel.take())
         return text, log
 
+    def unfinished(self) -> list[Stream]:
+        """The streams that hold something back."""
+        return [name for name, c in self._channels.items() if c.chars or c.maybe_secret or c.decoder.getstate()[0]]
+
     def flush(self) -> str:
         """Log unfinished plain lines, so that a question with no newline can be read while it waits."""
         return "".join(
@@ -84,7 +91,7 @@ class Transcript:
     def _line(self, reader: Reader, line: str) -> str:
         if line.startswith("{") and not self._channels["stdout"].mid_line:
             try:
-                lines = reader.read(json.loads(line))
+                lines = reader.read(_parse(line))
             except (ValueError, RecursionError):
                 return self._log_plain("stdout", line)
             if lines is None:
@@ -108,3 +115,10 @@ class Transcript:
         self._open_line = None if text.endswith("\n") else stream
         self.tail.add(text)
         return text
+
+
+def _parse(line: str) -> Any:
+    try:
+        return msgspec.json.decode(line)
+    except ValueError:  # The slower reader takes more: NaN, and half a surrogate pair.
+        return json.loads(line)

@@ -1,0 +1,102 @@
+"""What the commands of `canary` share: their options, and how an error is shown."""
+
+import functools
+import math
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_INTERRUPTED, CannotJudge, InputError
+from canary.model.plain import inert
+
+Command = Callable[..., Any]
+
+SEED_MAX = 2**63 - 1
+REPORTS = {"json": "a JSON report", "junit": "a JUnit report", "html": "a page that shows why each case failed"}
+
+
+def explains_errors(command: Callable[..., int]) -> Callable[..., NoReturn]:
+    @functools.wraps(command)
+    def run(**options: Any) -> NoReturn:
+        try:
+            sys.exit(command(**options))
+        except InputError as error:
+            click.echo(inert(f"canary: {error}"), err=True)
+            sys.exit(EXIT_BAD_INPUT)
+        except CannotJudge as error:
+            output = [f"  | {line}" for line in error.output.splitlines()]
+            click.echo("\n".join(map(inert, [f"canary: {error.message}", *output])), err=True)
+            sys.exit(EXIT_CANNOT_JUDGE)
+        except KeyboardInterrupt:
+            sys.exit(EXIT_INTERRUPTED)
+
+    return run
+
+
+def _workers(_: click.Context, __: click.Parameter, value: str) -> int | None:
+    if value != "auto" and not (re.fullmatch("[0-9]{1,3}", value) and int(value) <= 256):
+        raise click.BadParameter("give `auto` or a number up to 256")
+    return None if value == "auto" else int(value)
+
+
+def _shard(_: click.Context, __: click.Parameter, value: str) -> tuple[int, int]:
+    if not (match := re.fullmatch("([0-9]{1,6})/([0-9]{1,6})", value)) or not 0 < int(match[1]) <= int(match[2]):
+        raise click.BadParameter("give I/N with I from 1 to N, such as 2/4")
+    return int(match[1]), int(match[2])
+
+
+def _seeds(_: click.Context, __: click.Parameter, value: str) -> range:
+    match = re.fullmatch("([0-9]{1,19})(?::([0-9]{1,19}))?", value.strip().replace("_", ""))
+    seeds = range(int(match[1]), int(match[2] or int(match[1]) + 1)) if match else range(0)
+    if not seeds or seeds.stop > SEED_MAX:
+        raise click.BadParameter("give A:B with A below B, such as 0:1000, which is seeds 0 to 999; or one seed")
+    return seeds
+
+
+def _tx(_: click.Context, __: click.Parameter, specs: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(re.match(r"([0-9]{1,2}\*)?(popen\b|(ssh|socket|vagrant_ssh)=.)", spec) for spec in specs):
+        raise click.BadParameter("give a gateway such as ssh=HOST//python=PATH or socket=127.0.0.1:PORT")
+    return specs
+
+
+def _minutes(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
+    if value is not None and (math.isnan(value) or not 0 < value <= 10_000):
+        raise click.BadParameter("give a number above 0, up to 10000")
+    return value and value * 60
+
+
+def reports(command: Command) -> Command:
+    for name, about in reversed(REPORTS.items()):
+        command = click.option(f"--{name}", type=Path, metavar="FILE", help=f"Write {about}.")(command)
+    return command
+
+
+def engine(**settings: Any) -> Callable[[Command], Command]:
+    return click.option(
+        "--engine", metavar="PROFILE", **{"help": "A profile file, or a bundled engine's name.", **settings}
+    )
+
+
+def out(default: str = ".canary", about: str = "Where red cases leave their bundles.") -> Callable[[Command], Command]:
+    return click.option("--out", type=Path, default=default, metavar="DIR", help=about)
+
+
+def minutes(default: float | None) -> Callable[[Command], Command]:
+    about = "Begin no seed after this long."
+    return click.option("--minutes", "seconds", type=float, default=default, callback=_minutes, metavar="M", help=about)
+
+
+targets = click.argument("targets", nargs=-1, metavar="[SCENARIO | FOLDER | NAME ...]")
+command = click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
+workers = click.option("-n", "workers", default="auto", callback=_workers, metavar="N", help="Local workers.")
+tx = click.option("--tx", multiple=True, callback=_tx, metavar="SPEC", help="A remote xdist worker. May be repeated.")
+shard = click.option("--shard", default="1/1", callback=_shard, metavar="I/N", help="Do only this part of the work.")
+seeds = click.option(
+    "--seeds", required=True, callback=_seeds, metavar="A:B", help="From seed A up to, but without, B."
+)
+io = click.option("--io", type=click.Choice(["pty", "pipe", "both"], case_sensitive=False), default="both")
+baseline = click.option("--baseline", type=Path, metavar="FILE", help="Findings listed here do not fail the run.")

@@ -1,0 +1,71 @@
+"""`canary repro`: a bundle's case once more, or only its saved history, and whether the same check fails."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from canary.model.bundle import load_history, load_record
+from canary.model.case import Case
+from canary.model.errors import EXIT_FINDINGS, CannotJudge, InputError
+from canary.model.finding import Result, Verdict, worst
+from canary.model.plain import inert
+from canary.model.profile_loader import load_profile
+from canary.report import text
+from canary.runner.bundle import versions
+from canary.sim.bundles import case_in, judge_again
+from canary.sim.lab import Lab
+
+
+def repro(folder: Path, engine: str | None, judge_only: bool, out: Path) -> int:
+    folder = folder.parent if folder.is_file() else folder
+    record = load_record(folder)
+    then, now = record.result, versions()
+    lines = [f"{'Judging the history of' if judge_only else 'Running'} {then.label} on {engine or then.engine}"]
+    lines += [
+        f"  {name} was {old}, and is {now[name]}" for name, old in record.versions.items() if now.get(name, old) != old
+    ]
+    click.echo("\n".join(map(inert, lines)))
+    if judge_only:
+        findings = judge_again(record.case, load_history(folder))
+        result = replace(then, checks=findings, verdict=worst(f.verdict for f in findings), bundle=None)
+    else:
+        case = case_in(folder, record)
+        result = _run(replace(case, profile=load_profile(engine)) if engine else case, out, folder)
+    verdicts = {finding.check: finding.verdict for finding in result.checks}
+    same = [finding.check for finding in then.defects if verdicts.get(finding.check) is finding.verdict]
+    unjudged = [finding.check for finding in then.defects if verdicts.get(finding.check, Verdict.SKIP) is Verdict.SKIP]
+    was = ", ".join(finding.check for finding in then.defects)
+    if same:
+        closing = f"Reproduced: {', '.join(same)} failed again."
+    elif result.verdict.red:
+        closing = f"Not the same: it was {was}, and now it is {', '.join(f.check for f in result.defects)}."
+    elif unjudged:
+        why = next((finding.message for finding in result.checks if finding.check == unjudged[0]), "it did not run")
+        raise CannotJudge(f"{unjudged[0]} was not judged this time: {why}")
+    else:
+        closing = f"Not reproduced: {was} passed."
+    click.echo("\n".join([*(text.explain(result) if result.verdict.red else []), inert(closing)]))
+    return EXIT_FINDINGS if result.verdict.red else 0
+
+
+def _run(case: Case, out: Path, original: Path) -> Result:
+    """The new bundle never replaces the one that we were given."""
+    with tempfile.TemporaryDirectory() as scratch, Lab(Path(scratch)) as lab:
+        outcome = lab.run(case)
+        if outcome.unjudged:
+            raise CannotJudge(outcome.unjudged.message, outcome.unjudged.output)
+        if outcome.result is None:
+            raise InputError(outcome.bad_input)
+        if outcome.result.bundle is None:
+            return outcome.result
+        kept = out.absolute() / f"{original.resolve().name}-again"
+        try:
+            shutil.rmtree(kept, ignore_errors=True)
+            out.mkdir(parents=True, exist_ok=True)
+            shutil.move(outcome.result.bundle, kept)
+        except OSError as error:
+            raise InputError(f"{out}: cannot keep a bundle here: {error.strerror}. Choose another --out.") from None
+        return replace(outcome.result, bundle=str(kept))

@@ -1,0 +1,134 @@
+"""Runs a batch of jobs as a pytest run, shielded from the pytest settings and plugins of whoever calls it."""
+
+import contextlib
+import os
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import psutil
+import pytest
+
+from canary.model.errors import CannotJudge, InputError
+from canary.plugin import remote, stop_early
+from canary.plugin.batch import BATCH, WORKER_KEY, Batch
+from canary.sim.jobs import Reply
+
+_WORKERS_MAX = 16
+_JOBS_PER_WORKER_MIN = 4  # A worker takes about as long to start as two cases take to run.
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Where jobs run: on `workers` local processes, and on the xdist gateways in `tx`."""
+
+    workers: int | None = None
+    tx: tuple[str, ...] = ()
+
+    def local(self, jobs: int, waits: bool) -> int:
+        """A case with real processes `waits` about as long as it computes."""
+        if self.workers is not None or self.tx:
+            return min(self.workers or 0, jobs)
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return min(2 * cores, _WORKERS_MAX, jobs // _JOBS_PER_WORKER_MIN) if waits else min(cores, jobs // 2)
+
+
+class _Controller:
+    def __init__(self, batch: Batch, take: Callable[[Reply], bool]) -> None:
+        self.replies = 0
+        self.stopped = self.interrupted = False
+        self.bad_input: str | None = None
+        self.crashes: list[str] = []
+        self._batch = batch
+        self._take = take
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        self._config = config
+        config.stash[BATCH] = self._batch
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[WORKER_KEY] = msgspec.json.encode(self._batch)
+        remote.brief(node, Path(self._batch.out))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        if error:
+            self.crashes.append(f"the worker {node.gateway.spec} was lost: {error}")
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.failed:
+            self.crashes.append(report.longreprtext)
+        if not hasattr(report, "canary_reply"):
+            return
+        self.replies += 1
+        reply = msgspec.json.decode(vars(report).pop("canary_reply"), type=Reply)
+        try:
+            remote.unpack(vars(report).pop("canary_parcel"), Path(self._batch.out))
+            if reply.bad_input:
+                raise InputError(reply.bad_input)
+            goes_on = self._take(reply)
+        except InputError as error:
+            self.bad_input, goes_on = self.bad_input or str(error), False
+        if not goes_on:
+            self.stopped = True
+            stop_early(self._config)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self.pytest_runtest_logreport(report)
+
+    def pytest_internalerror(self, excrepr: object, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
+        self.crashes.append(str(excrepr) if self.replies else excinfo.exconly())
+        return True
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        """A signal sent to our pid alone has not reached the workers, which would finish their jobs first."""
+        if excinfo.type is KeyboardInterrupt:
+            self.interrupted = True
+            for child in psutil.Process().children():
+                with contextlib.suppress(psutil.Error):
+                    child.send_signal(signal.SIGINT)
+
+
+def run_batch(batch: Batch, spread: Spread, take: Callable[[Reply], bool], waits: bool = True) -> bool:
+    """Hands each reply to `take`, which says whether to go on. Returns whether the user interrupted it."""
+    for name in [name for name in os.environ if name.startswith("PYTEST_")]:
+        del os.environ[name]
+    # All in flags, since a remote worker gets no environment; and each one word, or xdist would take it for a path.
+    args = [f"-c{os.devnull}", "--noconftest", "--assert=plain", "--capture=no", "--disable-plugin-autoload"]
+    args += ["-pcanary.plugin.batch", *(f"-pno:{name}" for name in ("terminal", "cacheprovider", "faulthandler"))]
+    workers = spread.local(len(batch.jobs), waits)
+    if workers > 1 or spread.tx:
+        args += ["-pxdist.plugin", "--dist=load", "--maxschedchunk=1", "--max-worker-restart=0"]
+        args += [f"--tx={spec}" for spec in (*["popen"] * workers, *spread.tx)]
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    controller = _Controller(batch, take)
+    try:
+        code = pytest.main(args, [controller])
+    except KeyboardInterrupt:
+        return True
+    if controller.bad_input:
+        raise InputError(controller.bad_input)
+    if controller.interrupted or (
+        code == pytest.ExitCode.INTERRUPTED and not (controller.stopped or controller.crashes)
+    ):
+        return True
+    if controller.crashes or (controller.replies < len(batch.jobs) and not controller.stopped):
+        why = "Check each --tx, and that a fresh worker waits there." if spread.tx else "It is a fault of our own."
+        raise CannotJudge(f"not all the work was done. {why}", "".join(controller.crashes[:1]))
+    return False
+
+
+def shard_of(whole: range, shard: tuple[int, int]) -> range:
+    index, count = shard
+    size = whole.stop - whole.start
+    part = range(whole.start + size * (index - 1) // count, whole.start + size * index // count)
+    if not part:
+        raise InputError(f"shard {index}/{count} would be empty, and so prove nothing. Use at most {size} shards.")
+    return part

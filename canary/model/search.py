@@ -1,0 +1,88 @@
+"""What a search over seeds counts, and what it finds."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from canary.model.finding import Finding, Result, Unjudged
+
+KINDS_MAX = 200  # Of failures, so that a tally stays small however broken the engine is.
+
+_PARTICULARS = re.compile(r"\b(t\d+|sentinel)(, (t\d+|sentinel))*|\b(cause|note)-\w+|\d+(\.\d+)?|(; |: ).*")
+_COUNTS = re.compile(r"^(a|_) printed lines?|\b(was|were) blocked|(?<=class ).*")
+
+
+class Breach(NamedTuple):
+    """What stays the same when one bug shows in many generated scenarios."""
+
+    check: str
+    gist: str
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Breach":
+        return cls(finding.check, _COUNTS.sub("_", _PARTICULARS.sub("_", finding.message)))
+
+
+def breaches_in(findings: list[Finding]) -> dict[Breach, Finding]:
+    return {Breach.of(finding): finding for finding in findings if finding.verdict.red and not finding.follows}
+
+
+class Sighting(Struct, frozen=True):
+    """The lowest seed that shows a breach, and how many do."""
+
+    breach: Breach
+    seed: int
+    message: str
+    count: int = 1
+    result: Result | None = None  # Of a run with real processes, which may never happen again.
+
+
+class Tally(Struct):
+    """Tallies add up to the same whichever worker ran which seeds, and in whatever order."""
+
+    runs: int = 0
+    skipped: int = 0
+    seeds: list[tuple[int, int]] = []
+    digest: str = "0" * 64  # The sum of the histories' hashes.
+    reached: dict[str, int] = {}
+    sightings: list[Sighting] = []
+    unjudged: Unjudged | None = None
+    unjudged_runs: int = 0
+
+    def add(self, other: "Tally") -> None:
+        self.runs += other.runs
+        self.skipped += other.skipped
+        self.unjudged, self.unjudged_runs = self.unjudged or other.unjudged, self.unjudged_runs + other.unjudged_runs
+        self.digest = f"{(int(self.digest, 16) + int(other.digest, 16)) % 2**256:064x}"
+        self.reached = dict(Counter(self.reached) + Counter(other.reached))
+        spans, self.seeds = sorted([*self.seeds, *other.seeds]), []
+        for start, stop in (span for span in spans if span[0] < span[1]):
+            self.seeds.append((self.seeds.pop()[0] if self.seeds and self.seeds[-1][1] == start else start, stop))
+        for sighting in other.sightings:
+            self.saw(sighting)
+
+    def saw(self, sighting: Sighting) -> None:
+        same = [sighting, *(known for known in self.sightings if known.breach == sighting.breach)]
+        first = replace(min(same, key=lambda one: one.seed), count=sum(one.count for one in same))
+        others = (known for known in self.sightings if known.breach != sighting.breach)
+        self.sightings = sorted([first, *others], key=lambda one: (one.seed, one.breach))[:KINDS_MAX]
+
+
+class Find(Struct, frozen=True, kw_only=True):
+    """A breach, with the scenario that keeps it. That failed in `failed` of `tries` runs."""
+
+    seed: int
+    check: str
+    message: str
+    count: int
+    scenario: str  # The file's path.
+    text: str
+    tasks: int
+    failed: int = 1
+    tries: int = 1
+    flaky: bool = False
+    known: bool = False
+    result: Result

@@ -1,0 +1,32 @@
+"""A case as a page tells it: a history cut down to what a person wants to see."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Lane = Literal["stub", "hold", "screen", "journal"]
+
+
+class Entry(Struct, frozen=True):
+    """`at_ms` is None for a record that gives no time of its own; it stands at the look that first saw it."""
+
+    lane: Lane
+    at_ms: int | None
+    text: str
+    mark: str = ""  # A word that calls for attention, such as "failed" or "late".
+    held: bool = False  # A stub was on hold at the time.
+
+
+class Screen(Struct, frozen=True):
+    task_id: str
+    at_ms: int
+    expired: bool
+    lines: list[str]
+    cut: int = 0  # Earlier lines that are left out.
+
+
+class Story(Struct, frozen=True):
+    entries: list[Entry]
+    cut: int
+    screens: list[Screen]
+    unrecorded: list[str]

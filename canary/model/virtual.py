@@ -1,0 +1,51 @@
+"""A scenario's `[sim]` table: what only virtual time can replay, on `runplan`'s core."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Seconds = Annotated[float, Meta(ge=0, le=600)]
+Dollars = Annotated[float, Meta(ge=0, le=1e9)]
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+
+How = Literal["kill-before", "tear", "kill-unprinted", "kill-after", "sigint"]
+Says = Literal["approve", "approve-twice", "approve-then-revoke", "revoke", "nothing"]
+Reads = Literal["whole", "merged", "pieces"]
+
+ANY_RECORD = "*"
+
+
+class Stop(Struct, frozen=True, omit_defaults=True):
+    """The engine is stopped at the `nth` record of this kind, counted from its latest start."""
+
+    how: How
+    record: str = ANY_RECORD
+    nth: Annotated[int, Meta(ge=1)] = 1
+    then: Literal["resume", "retry", "leave"] = "resume"
+
+
+class Answer(Struct, frozen=True, omit_defaults=True):
+    says: Says
+    after_s: Seconds = 0.0
+
+
+class Money(Struct, frozen=True, omit_defaults=True):
+    balance_usd: Dollars
+    ceiling_usd: Positive
+    floor_usd: Dollars = 0.0
+    expiry_s: Annotated[float, Meta(gt=0, le=600)] = 2.0
+
+
+class Sim(Struct, frozen=True, omit_defaults=True):
+    timing: Annotated[int, Meta(ge=0)] = 0  # The seed of all delays. With 0, everything takes a millisecond.
+    reads: Reads = "whole"
+    jobs: Annotated[int, Meta(ge=1, le=256)] = 4
+    ladder: list[Literal["retry", "rebind"]] | None = None
+    fallback: bool = False
+    review: bool = True
+    budget_usd: Positive | None = None
+    money: Money | None = None
+    decisions: list[str] = []
+    answers: list[Answer] = []
+    notes_s: list[Seconds] = []
+    stops: list[Stop] = []

@@ -1,0 +1,96 @@
+"""The pytest plugin under our own commands: a list of jobs as items, which xdist spreads over its workers.
+
+The jobs travel with the worker's start, so a worker on another machine needs none of the controller's files.
+"""
+
+import os
+import time
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pytest
+
+from canary.model.errors import InputError
+from canary.model.profile import Profile
+from canary.model.profile_loader import on_this_machine
+from canary.plugin.remote import Courier
+from canary.sim.jobs import Grade, Job, Reply, Search, Source
+from canary.sim.lab import Lab
+
+BATCH: pytest.StashKey["Batch"] = pytest.StashKey()
+WORKER_KEY = "canary_batch"
+
+
+class Batch(msgspec.Struct, frozen=True):
+    jobs: list[Job]
+    out: str
+    source: Source | None = None
+    seconds: float | None = None  # No seed is begun after this long.
+
+
+class _Worker:
+    def __init__(self, config: pytest.Config, batch: Batch) -> None:
+        self.courier = Courier(config, Path(batch.out))
+        parent = os.getppid()
+        is_child = hasattr(config, "workerinput") and not self.courier.is_remote
+        self._lab = Lab(self.courier.out, lambda: not is_child or os.getppid() == parent)
+        self._source = batch.source
+        self._deadline = batch.seconds and time.monotonic() + batch.seconds
+        config.add_cleanup(self.courier.close)
+        config.add_cleanup(self._lab.close)
+
+    def do(self, job: Job) -> Reply:
+        try:
+            self.courier.refuse_other_code()
+            return self._do(job)
+        except InputError as error:
+            return Reply(bad_input=str(error))
+
+    def _do(self, job: Job) -> Reply:
+        if isinstance(job, Grade):
+            case = msgspec.structs.replace(job.case, profile=self._here(job.case.profile))
+            return Reply(self._lab.run(case, job.wants))
+        from canary.sim import finds
+
+        assert self._source
+        source = msgspec.structs.replace(self._source, profile=self._here(self._source.profile))
+        if not isinstance(job, Search):
+            return Reply(find=finds.reduce(self._lab, job, source))
+        if source.virtual:
+            return self._lab.search(job, source.profile, self._deadline)
+        return Reply(tally=finds.explore(self._lab, job, source, self._deadline))
+
+    def _here(self, profile: Profile) -> Profile:
+        return on_this_machine(profile) if self.courier.is_remote else profile
+
+
+class _Item(pytest.Item):
+    def __init__(self, *, job: Job, worker: _Worker, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._job = job
+        self._worker = worker
+        self.carried: dict[str, str] = {}
+
+    def runtest(self) -> None:
+        reply, courier = msgspec.json.encode(self._worker.do(self._job)), self._worker.courier
+        self.carried = {"canary_reply": courier.as_at_home(reply).decode(), "canary_parcel": courier.parcel()}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectReport:
+    config = collector.config
+    told = getattr(config, "workerinput", None)
+    batch = msgspec.json.decode(told[WORKER_KEY], type=Batch) if told else config.stash[BATCH]
+    worker = _Worker(config, batch)
+    items = [_Item.from_parent(collector, name=str(n), job=job, worker=worker) for n, job in enumerate(batch.jobs)]
+    return pytest.CollectReport(collector.nodeid, "passed", None, list(items))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: _Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    vars(report).update(item.carried)  # As text, which xdist carries from a worker to the controller.
+    item.carried = {}
+    return report

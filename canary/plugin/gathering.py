@@ -1,0 +1,61 @@
+"""Outcomes as they reach the controller: their summary, the baseline, and when to give up."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from canary.model.baseline import Baseline, load_baseline
+from canary.model.errors import InputError
+from canary.model.finding import Result, Unjudged
+from canary.report import files
+from canary.report.summary import Summary
+from canary.suite import Outcome
+
+TRIES_MAX = 3  # An engine that has not started in so many cases will not in the next, and each may cost max_gap_s.
+
+
+class Gathering:
+    def __init__(self, engine: str, baseline: Path | None = None, updates_baseline: bool = False) -> None:
+        if updates_baseline and not baseline:
+            raise InputError("--update-baseline needs --baseline FILE. Name the file.")
+        self.summary = Summary(engine)
+        self.on_case: Callable[[Result | Unjudged], None] = lambda _: None
+        self.baseline: Baseline | None = load_baseline(baseline, engine, updates_baseline) if baseline else None
+        self.updates_baseline = updates_baseline
+        self._baseline_path = baseline
+
+    def marked(self, outcome: Outcome) -> Outcome:
+        if outcome.result and self.baseline:
+            return Outcome(self.baseline.mark(outcome.result), story=outcome.story)
+        return outcome
+
+    def take(self, outcome: Outcome) -> bool:
+        """Returns whether the other cases are still worth running."""
+        summary, outcome = self.summary, self.marked(outcome)
+        if outcome.result:
+            summary.add(outcome.result, outcome.story)
+            self.on_case(outcome.result)
+            return not summary.gave_up
+        if outcome.unjudged:
+            if all(outcome.unjudged.message != earlier.message for earlier in summary.unjudged) or summary.results:
+                self.on_case(outcome.unjudged)
+            summary.unjudged.append(outcome.unjudged)
+        summary.bad_input = summary.bad_input or outcome.bad_input
+        hopeless = len(summary.unjudged) >= TRIES_MAX and all(result.isolated is None for result in summary.results)
+        summary.gave_up |= bool(summary.bad_input) or hopeless
+        return not summary.gave_up
+
+    def finish(self, reports: Mapping[str, Path | None]) -> None:
+        summary, baseline = self.summary, self.baseline
+        summary.mended = baseline.mended(summary.results) if baseline else []
+        try:
+            files.write_reports(summary, reports)
+            if (
+                baseline
+                and self._baseline_path
+                and self.updates_baseline
+                and not (summary.gave_up or summary.interrupted)
+            ):
+                files.write(self._baseline_path, baseline.updated(summary.results).encode())
+                summary.accepted = True
+        except InputError as error:
+            summary.bad_input = str(error)

@@ -1,0 +1,83 @@
+"""A worker on another machine: it must run the same code, and its bundles travel home inside its reports."""
+
+import atexit
+import base64
+import functools
+import hashlib
+import io
+import json
+import shutil
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import canary
+from canary.model.errors import InputError
+
+_HOME, _CODE = "canary_out", "canary_code"
+
+
+@functools.cache
+def code_digest() -> str:
+    root = Path(canary.__file__).parent
+    files = sorted(path for path in root.rglob("*.py") if "_bundled" not in path.relative_to(root).parts)
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
+
+
+def brief(node: Any, out: Path) -> None:
+    """On the controller, for each worker."""
+    spec = node.gateway.spec
+    if not spec.popen or spec.chdir or spec.python:
+        node.workerinput.update({_HOME: str(out.absolute()), _CODE: code_digest()})
+
+
+class Courier:
+    """On a worker. One that shares the controller's folder has nothing to carry."""
+
+    def __init__(self, config: Any, out: Path) -> None:
+        told = getattr(config, "workerinput", {})
+        self._home: str | None = told.get(_HOME)
+        self._code: str | None = told.get(_CODE)
+        self.is_remote = self._home is not None
+        self.out = Path(tempfile.mkdtemp(prefix="canary-out-")) if self.is_remote else out
+        if self.is_remote:
+            atexit.register(self.close)
+
+    def refuse_other_code(self) -> None:
+        if self._code not in (None, code_digest()):
+            problem = f"a worker runs other code ({code_digest()}) than the controller ({self._code})"
+            raise InputError(f"{problem}. Install the same harness-canary on both, and start the worker anew.")
+
+    def as_at_home(self, encoded: bytes) -> bytes:
+        """A JSON reply, with each bundle's path as it will be on the controller."""
+        here, there = (json.dumps(str(path), ensure_ascii=False)[1:-1].encode() for path in (self.out, self._home))
+        return encoded.replace(here, there) if self.is_remote else encoded
+
+    def parcel(self) -> str:
+        """The bundles that were kept since the last parcel."""
+        files = sorted(path for path in self.out.rglob("*") if path.is_file()) if self.is_remote else []
+        if not files:
+            return ""
+        with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            for path in files:
+                archive.write(path, path.relative_to(self.out))
+        for folder in self.out.iterdir():
+            shutil.rmtree(folder)
+        return base64.b64encode(data.getvalue()).decode()
+
+    def close(self) -> None:
+        if self.is_remote:
+            shutil.rmtree(self.out, ignore_errors=True)
+
+
+def unpack(parcel: str, out: Path) -> None:
+    if not parcel:
+        return
+    try:
+        with zipfile.ZipFile(io.BytesIO(base64.b64decode(parcel))) as archive:
+            for name in {name.partition("/")[0] for name in archive.namelist()} - {"", ".", ".."}:
+                shutil.rmtree(out / name, ignore_errors=True)
+            archive.extractall(out)  # It drops `..` and a leading `/` from names.
+    except OSError as error:
+        raise InputError(f"{out}: cannot keep a bundle here: {error.strerror}. Choose another --out.") from None

@@ -1,0 +1,135 @@
+"""The nightly gate's report: what is new, mended or flaky against the baseline."""
+
+import datetime
+import re
+from dataclasses import dataclass, field
+
+import msgspec
+
+from canary.model.baseline import Known
+from canary.model.errors import EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
+from canary.model.plain import inert, shorten
+from canary.report import files
+from canary.report.matrix import Matrix
+from canary.report.searches import Findings, describe
+from canary.report.summary import Summary
+
+_ROWS_MAX = 100  # A job's summary page has a limit of 1 MiB.
+
+Row = tuple[str, str, str]  # What, why, and the command that repeats it.
+
+
+class Flaky(msgspec.Struct, frozen=True):
+    scenario: str
+    agent: str
+    io: str
+    check: str
+    failed: int
+    tries: int
+
+    @property
+    def key(self) -> Known:
+        return Known(self.scenario, self.agent, self.io, self.check)
+
+
+@dataclass
+class Night:
+    date: datetime.date
+    catalogue: Summary
+    flaky: list[Flaky] = field(default_factory=list)
+    selftest: Matrix | None = None
+    seeds: Findings | None = None
+
+    @property
+    def exit_code(self) -> int:
+        codes = {self.catalogue.exit_code, self.seeds.exit_code if self.seeds else EXIT_CANNOT_JUDGE}
+        codes |= {EXIT_FINDINGS} if self.selftest and not self.selftest.ok else set()
+        return next((code for code in (EXIT_INTERRUPTED, EXIT_FINDINGS) if code in codes), max(codes))
+
+    def changes(self) -> dict[str, list[Row]]:
+        rates = {flaky.key: f"failed {flaky.failed} of {flaky.tries} runs" for flaky in self.flaky}
+        changes: dict[str, list[Row]] = {"new": [], "flaky": [], "mended": []}
+        for result in self.catalogue.ordered:
+            for finding in (finding for finding in result.defects if not finding.known):
+                rate = rates.get(key := Known(result.scenario, result.agent, result.io, finding.check))
+                why = f"{rate}: {finding.message}" if rate else finding.message
+                changes["flaky" if rate else "new"].append((str(key), why, result.repeat))
+        for key in self.catalogue.mended:
+            changes["flaky" if key in rates else "mended"].append((str(key), rates.get(key, "it passes"), ""))
+        for row in (row for row in (self.selftest.rows if self.selftest else ()) if not row.ok):
+            changes["new"].append((f"the self-test of {row.engine.name}", row.message, "canary selftest"))
+        for result in self.selftest.alarms if self.selftest else ():
+            changes["new"].append((f"a false alarm on {result.engine}", result.defects[0].message, result.repeat))
+        for find in (find for find in (self.seeds.finds if self.seeds else ()) if not find.known):
+            changes["flaky" if find.flaky else "new"].append((describe(find), find.message, find.result.repeat))
+        return changes
+
+    def parts(self) -> dict[str, str]:
+        catalogue, seeds = self.catalogue, self.seeds
+        known = sum(result.verdict.red and not result.is_new for result in catalogue.results)
+        counts = [f"{count} {verdict}" for verdict, count in sorted(catalogue.cases.items())]
+        counts += [f"{known} known"] * bool(known) + [f"{len(catalogue.unjudged)} not judged"] * bool(
+            catalogue.unjudged
+        )
+        return {
+            "Catalogue": ", ".join(counts + list(filter(None, [catalogue.cut_short]))) or "no case ran",
+            "Self-test": " ".join(self.selftest.closing()) if self.selftest else "not run",
+            "Seeds": f"{seeds.seeds}; {seeds.headline()} {seeds.cut_short or ''}".strip() if seeds else "not run",
+        }
+
+    def headline(self) -> str:
+        words = {0: "passed", EXIT_FINDINGS: "FAILED", EXIT_INTERRUPTED: "was interrupted"}
+        counts = ", ".join(f"{len(rows)} {name}" for name, rows in self.changes().items())
+        return f"The night of {self.date} {words.get(self.exit_code, 'could not be judged')}: {counts}"
+
+    def lines(self) -> list[str]:
+        rows = [f"{name}: {what}: {shorten(why)}" for name, rows in self.changes().items() for what, why, _ in rows]
+        return [inert(line) for line in [*rows[:_ROWS_MAX], self.headline()]]
+
+    def as_markdown(self) -> str:
+        lines = [
+            f"# {self.headline()}",
+            "",
+            f"Engine: {_code(self.catalogue.engine)}",
+            "",
+            "| Part | Result |",
+            "|---|---|",
+        ]
+        lines += [f"| {name} | {_code(result)} |" for name, result in self.parts().items()]
+        for name, rows in self.changes().items():
+            if rows:
+                lines += ["", f"## {name.capitalize()}", "", "| What | Why | Repeat |", "|---|---|---|"]
+                lines += [f"| {' | '.join(_code(shorten(cell, 600)) for cell in row)} |" for row in rows[:_ROWS_MAX]]
+                lines += ["", f"{len(rows) - _ROWS_MAX} more are in report.json."] * (len(rows) > _ROWS_MAX)
+        return "\n".join([*lines, ""])
+
+    def as_table(self) -> dict[str, object]:
+        changes = {
+            name: [{"what": what, "why": why, "repeat": repeat or None} for what, why, repeat in rows]
+            for name, rows in self.changes().items()
+        }
+        return {
+            "version": 1,
+            "date": self.date,
+            "engine": self.catalogue.engine,
+            "exit_code": self.exit_code,
+            **changes,
+            "catalogue": files.as_table(self.catalogue),
+            "selftest": self.selftest and self.selftest.as_table(),
+            "seeds": self.seeds and self.seeds.as_table(),
+        }
+
+    def as_summary(self) -> Summary:
+        whole = Summary(self.catalogue.engine)
+        for part in (self.catalogue, self.seeds and self.seeds.as_summary()):
+            if part:
+                whole.include(part)
+        for result in self.selftest.as_results() if self.selftest else ():
+            whole.add(result)
+        return whole
+
+
+def _code(text: str) -> str:
+    """As a code span, in which an agent's text can be no link, no markup and no end of the cell."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {inert(text).replace('|', '¦')} {fence}" if text else ""

@@ -1,0 +1,128 @@
+"""What `sim` or `explore` found: its words, its JSON and its exit code."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from canary.model.errors import EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
+from canary.model.finding import Finding, Result, Verdict
+from canary.model.plain import inert
+from canary.model.search import Find, Tally
+from canary.model.story import Story
+from canary.report import text
+from canary.report.summary import Summary
+
+
+@dataclass
+class Findings:
+    engine: str
+    virtual: bool
+    paths: dict[str, list[str]]  # All that there is to reach.
+    tally: Tally = field(default_factory=Tally)
+    finds: list[Find] = field(default_factory=list)
+    stories: dict[str, Story | None] = field(default_factory=dict)
+    seconds: float = 0.0
+    interrupted: bool = False
+    cut_short: str | None = None
+
+    def add(self, find: Find, story: Story | None) -> None:
+        self.finds = sorted([*self.finds, find], key=lambda one: (one.seed, one.check))
+        self.stories[find.scenario] = story
+
+    @property
+    def exit_code(self) -> int:
+        if self.interrupted:
+            return EXIT_INTERRUPTED
+        if any(not find.known for find in self.finds):
+            return EXIT_FINDINGS
+        return EXIT_CANNOT_JUDGE if self.cut_short or self.tally.unjudged or not self.tally.runs else 0
+
+    @property
+    def seeds(self) -> str:
+        return ", ".join(f"{start}:{stop}" for start, stop in self.tally.seeds) or "none"
+
+    @property
+    def reached(self) -> dict[str, dict[str, int]]:
+        """In how many runs each path was taken."""
+        counts = self.tally.reached
+        return {
+            group: {name: counts.get(f"{group}/{name}", 0) for name in names} for group, names in self.paths.items()
+        }
+
+    def headline(self) -> str:
+        tally, new = self.tally, sum(not find.known for find in self.finds)
+        counts = [f"{tally.runs} runs in {self.seconds:.1f} s", f"{new} kind{'s' * (new != 1)} of failure"]
+        others = {"known": len(self.finds) - new, "seeds skipped": tally.skipped, "not judged": tally.unjudged_runs}
+        return f"{self.engine}: " + ", ".join(counts + [f"{count} {name}" for name, count in others.items() if count])
+
+    def lines(self) -> list[str]:
+        lines = []
+        for find in self.finds:
+            lines += [f"{'known' if find.known else 'FLAKY' if find.flaky else 'FAIL'} {describe(find)}"]
+            details = [] if find.known else text.explain(alone(find))[1:]
+            lines += [f"     {line}" for line in [*details[:-2], f"scenario: {find.scenario}", *details[-2:]]] + [""]
+        if self.tally.unjudged:
+            lines += ["NO VERDICT", *(f"     {line}" for line in text.explain_unjudged(self.tally.unjudged)[:-1])]
+        for group, counts in self.reached.items():
+            missed = [name for name, count in counts.items() if not count]
+            but = f"; not {', '.join(missed)}" if missed else ""
+            lines.append(f"reached {len(counts) - len(missed)} of {len(counts)} {group}{but}")
+        lines.append(f"seeds: {self.seeds}" + f"; digest {self.tally.digest[:16]}" * self.virtual)
+        lines += [self.headline(), *(self.cut_short or "").splitlines()]
+        lines += ["Interrupted: the other seeds did not run."] * self.interrupted
+        lines += ["Every seed needed something that the profile lacks."] * bool(
+            self.tally.skipped and not self.tally.runs
+        )
+        return [inert(line) for line in lines]
+
+    def as_table(self) -> dict[str, object]:
+        failures = [
+            {
+                **{name: getattr(find, name) for name in Find.__struct_fields__ if name not in ("text", "result")},
+                "bundle": find.result.bundle,
+                "repeat": find.result.repeat,
+            }
+            for find in self.finds
+        ]
+        return {
+            "version": 1,
+            "engine": self.engine,
+            "seeds": self.tally.seeds,
+            "runs": self.tally.runs,
+            "skipped": self.tally.skipped,
+            "unjudged": self.tally.unjudged_runs,
+            "digest": self.tally.digest if self.virtual else None,
+            "interrupted": self.interrupted,
+            "cut_short": self.cut_short,
+            "reached": self.reached,
+            "failures": failures,
+        }
+
+    def as_summary(self) -> Summary:
+        """For the reports that list cases: each find is one, and the seeds that passed are one more."""
+        summary = Summary(self.engine, interrupted=self.interrupted, cut_short=self.cut_short)
+        summary.unjudged += filter(None, [self.tally.unjudged])
+        for find in self.finds:
+            summary.add(alone(find), self.stories[find.scenario])
+        if self.tally.runs and not self.tally.sightings:
+            passed = Finding(check="seeds", verdict=Verdict.PASS, message=f"all {self.tally.runs} runs passed")
+            io = "virtual" if self.virtual else "real"
+            whole = Result(scenario=f"seeds {self.seeds}", io=io, agent="any", verdict=Verdict.PASS, checks=[passed])
+            summary.add(msgspec.structs.replace(whole, engine=self.engine, seconds=self.seconds))
+        return summary
+
+
+def describe(find: Find) -> str:
+    seeds = f"seed {find.seed}" + f" and {find.count - 1} more" * (find.count > 1)
+    rate = f", failed {find.failed} of {find.tries} runs" * (find.tries > 1)
+    return f"{find.check}: {seeds}; {find.tasks} task{'s' * (find.tasks > 1)}{rate}"
+
+
+def alone(find: Find) -> Result:
+    """Its case, without the other defects that the same scenario shows: each of those is a find of its own."""
+    checks = [
+        msgspec.structs.replace(finding, known=find.known and finding.verdict.red)
+        for finding in find.result.checks
+        if not finding.verdict.red or find.check in (finding.check, finding.follows)
+    ]
+    return msgspec.structs.replace(find.result, checks=checks)

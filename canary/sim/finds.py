@@ -1,0 +1,115 @@
+"""From seeds to finds: runs generated scenarios with real processes, and confirms and shrinks what either kind saw."""
+
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from canary.checks import CHECKS
+from canary.model.case import Case, Io
+from canary.model.errors import InputError
+from canary.model.finding import Result, Verdict
+from canary.model.scenario import Scenario, ScenarioFile
+from canary.model.search import Breach, Find, Sighting, Tally, breaches_in
+from canary.model.toml_text import document
+from canary.model.virtual import Sim
+from canary.sim.generate import generate, simulated_case
+from canary.sim.jobs import Reduce, Search, Source
+from canary.sim.lab import Lab
+from canary.sim.shrink import shrink
+from canary.suite import Wants
+
+REPEATS = 5
+_REAL_TRIES_MAX = 40  # A failing try may cost a whole grace_s.
+_PLAIN_REPEATS = 3
+
+
+def case_for(seed: int, source: Source) -> Case:
+    if source.virtual:
+        return simulated_case(seed, source.profile)
+    io: Io = source.io if source.io != "both" else "pty" if seed % 2 else "pipe"
+    return Case(generate(seed, virtual=False, agent=source.agent), source.profile, io, source.agent, 0)
+
+
+def explore(lab: Lab, job: Search, source: Source, deadline: float | None) -> Tally:
+    tally = Tally()
+    for seed in range(job.start, job.stop):
+        if deadline is not None and time.monotonic() > deadline:
+            break
+        outcome = lab.run(case_for(seed, source))
+        if outcome.bad_input:
+            raise InputError(outcome.bad_input)
+        one = Tally(seeds=[(seed, seed + 1)], unjudged=outcome.unjudged, unjudged_runs=int(bool(outcome.unjudged)))
+        if result := outcome.result:
+            one.runs, one.skipped = (0, 1) if result.verdict is Verdict.SKIP else (1, 0)
+            one.sightings = [Sighting(b, seed, f.message, 1, result) for b, f in breaches_in(result.checks).items()]
+        tally.add(one)
+    return tally
+
+
+def reduce(lab: Lab, job: Reduce, source: Source) -> Find:
+    sighting = job.sighting
+    breach, case = sighting.breach, case_for(sighting.seed, source)
+    name = f"{breach.check}-{case.scenario.name}"
+    title = f"Seed {sighting.seed} broke {breach.check}"
+    scenario = Scenario(name, str(Path(job.folder, f"{name}.toml")), replace(case.scenario.file, title=title))
+    reducer = _Reducer(lab, replace(case, scenario=scenario), breach)
+    failed = tries = 1
+    if source.virtual:
+        file = lab.shrink(reducer.case, breach)
+        # A plain scenario is worth more, since it tests any engine.
+        may_be_plain = file.sim == Sim() and breach.check in CHECKS and not job.quick
+        if may_be_plain and all(reducer.fails(replace(file, sim=None)) for _ in range(_PLAIN_REPEATS)):
+            file = replace(file, sim=None)
+        result = reducer.fails(file, keeps_bundle=True)
+    elif job.quick:
+        file, result = scenario.file, None
+    else:
+        file, failed, tries, result = reducer.with_real_processes()
+    if result is None and sighting.result is None:
+        raise InputError(
+            f"{source.profile.given_as}: seed {sighting.seed} failed once and not again. Keep no state across runs."
+        )
+    result = result or sighting.result
+    assert result
+    return Find(
+        seed=sighting.seed,
+        check=breach.check,
+        message=breaches_in(result.checks)[breach].message,
+        count=sighting.count,
+        scenario=scenario.path,
+        text=document(file),
+        tasks=len(file.task),
+        failed=failed,
+        tries=tries,
+        flaky=failed < tries,
+        result=replace(result, scenario=name, repeat=reducer.case.playing(file).repeat),
+    )
+
+
+class _Reducer:
+    def __init__(self, lab: Lab, case: Case, breach: Breach) -> None:
+        self.case = case
+        self._lab = lab
+        self._breach = breach
+
+    def fails(self, file: ScenarioFile, keeps_bundle: bool = False) -> Result | None:
+        result = self._lab.run(self.case.playing(file), Wants(bundle=keeps_bundle)).result
+        return result if result and self._breach in breaches_in(result.checks) else None
+
+    def with_real_processes(self) -> tuple[ScenarioFile, int, int, Result | None]:
+        """The smallest file that was seen to fail, and how often it does."""
+        whole = self.case.scenario.file
+        again = self._repeat(whole)
+        if not again:
+            return whole, 1, REPEATS + 1, None
+        patience = range(1 if len(again) == REPEATS else 3)
+        small = shrink(whole, lambda file: any(self.fails(file) for _ in patience), _REAL_TRIES_MAX)
+        # A file that fails less often than the one it came from would make a poorer test.
+        if small != whole and len(shrunk := self._repeat(small)) >= (REPEATS if len(again) == REPEATS else 1):
+            return small, len(shrunk), REPEATS, shrunk[-1]
+        again = self._repeat(whole) if small != whole else again  # So that the bundle is this file's.
+        return (whole, len(again), REPEATS, again[-1]) if again else (whole, 1, REPEATS + 1, None)
+
+    def _repeat(self, file: ScenarioFile) -> list[Result]:
+        return [result for _ in range(REPEATS) if (result := self.fails(file, keeps_bundle=True))]

@@ -1,0 +1,192 @@
+"""A seed gives a whole scenario: tasks with faults from the catalogue, their graph, and what happens to the engine.
+
+A seed must mean the same run next year. So the faults are a fixed list of names, and every draw is made from
+`random()`, the one method whose sequence Python promises to keep.
+"""
+
+import functools
+import random
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeVar, get_args
+
+from msgspec.structs import replace
+
+from canary.model.bundled import bundled
+from canary.model.case import Case
+from canary.model.profile import Profile
+from canary.model.scenario import Scenario, ScenarioFile, Step, Task, When
+from canary.model.scenario_loader import load_scenario
+from canary.model.virtual import ANY_RECORD, Answer, How, Money, Reads, Says, Sim, Stop
+
+T = TypeVar("T")
+
+# Scenarios of the catalogue. Each lends its first scripted task.
+FAULTS = """
+    agent-gives-up bad-key byte-ff cause-after-filler cause-before-filler cause-ends-a-long-line cause-in-result
+    cause-in-result-with-noise cause-on-second-line cause-on-stderr cause-on-stdout character-split child-holds-stdout
+    colour-without-reset crlf-frames cut-stream error-result-exit-0 error-result-exit-1 executable-missing
+    exit-0-inside-result exit-0-no-result exit-137 forged-block gate-fails hang-after-success hang-past-limit
+    killed-by-signal landing-conflicts last-result-fails last-result-succeeds limit-warning line-of-2-mib
+    log-lines-between-frames marker-quoted markup-in-cause markup-in-reply max-budget max-turns nothing-checks-it
+    overload plan-limit prompt-echoed prompt-too-long quarantine-live question-without-newline quiet-in-tool-call
+    rate-limit reconnect-then-success review-rejects secret-in-text secret-split silent-after-init spinner-for-ever
+    stderr-flood steady-work success-then-exit-1 success-without-work talk-of-rate-limits title-escape
+    tokens-on-both-streams tool-denied unknown-frame usage-absent usage-cumulative usage-repeated verify-fails
+""".split()  # noqa: SIM905
+
+# Records at which a crash is rare by chance, and has much to break.
+_DELICATE = """
+    run.started run.resumed run.interrupted run.finished task.started task.done task.quarantined task.requeued
+    attempt.started attempt.usage attempt.completed attempt.failed work.committed verify.failed fix.rung decision
+""".split()  # noqa: SIM905
+_MONEY_RECORDS = ("budget.exhausted", "approval.requested", "approval.granted", "approval.closed", "spend.debited")
+
+_STEP_CHARS = 4500  # Just past the engine's longest tail. More would cost time and find nothing new.
+_SECONDS, _IDLE_SECONDS = 5.0, 1.0  # One pair of limits that suits every fault.
+
+
+class Fault(NamedTuple):
+    task: Task
+    file: ScenarioFile
+
+    @property
+    def passes_away(self) -> bool:
+        """Whether its agent fails and leaves no trace, so that it can be one attempt of any task."""
+        task, steps = self.task, self.task.steps or []
+        works = any(step.write or step.result == "success" for step in steps)
+        return task.expect == "blocked" and bool(steps) and task.files is None and not works
+
+
+class Dice:
+    def __init__(self, seed: int) -> None:
+        self.fraction = random.Random(seed).random
+
+    def chance(self, odds: float) -> bool:
+        return self.fraction() < odds
+
+    def below(self, limit: int) -> int:
+        return int(self.fraction() * limit)
+
+    def pick(self, choices: Sequence[T]) -> T:
+        return choices[self.below(len(choices))]
+
+
+@functools.cache
+def _faults() -> list[Fault]:
+    paths = {path.stem: path for path in (bundled() / "scenarios").rglob("*.toml")}
+    files = [load_scenario(paths[name]).file for name in FAULTS]
+    tasks = [next(task for task in file.task if task != Task(task.id)) for file in files]
+    return [
+        Fault(replace(task, steps=task.steps and list(map(_brief, task.steps))), f)
+        for task, f in zip(tasks, files, strict=True)
+    ]
+
+
+def _brief(step: Step) -> Step:
+    return replace(step, times=min(step.times, _STEP_CHARS // len(step.texts[0]))) if step.times else step
+
+
+def simulated_case(seed: int, profile: Profile) -> Case:
+    scenario = generate(seed)
+    return Case(scenario, profile, "pipe", (scenario.file.agents or ["claude"])[0], 0)
+
+
+def generate(seed: int, virtual: bool = True, agent: str | None = None, tasks: int | None = None) -> Scenario:
+    """Without `virtual` it has no `[sim]`, and so runs on any harness. `agent` and `tasks` are drawn unless given."""
+    dice = Dice(seed)
+    drawn_agent = "codex" if dice.chance(0.3) else "claude"
+    agent = agent or drawn_agent
+    # Only a few faults are on in any one seed: with all of them at once, none would meet itself twice.
+    usable = [fault for fault in _faults() if agent in (fault.file.agents or [agent])]
+    on = [dice.pick(usable) for _ in range(1 + dice.below(3))]
+    if any(fault.file.checks for fault in on):
+        on = [fault for fault in on if fault.task.verify != []]
+    count = dice.pick((1, 2, 2, 3, 3, 3, 4, 5, 6))
+    drawn = [_task(dice, f"t{number + 1}", on) for number in range(tasks or count)]
+    files = [fault.file for _, faults in drawn for fault in faults]
+    timed = any(file.seconds for file in files)
+    file = ScenarioFile(
+        1,
+        f"Seed {seed}",
+        agents=[agent] if agent != "claude" or any(file.agents for file in files) else [],
+        needs=sorted({need for file in files for need in file.needs}),
+        sentinel=dice.chance(0.8) and not timed,
+        seconds=_SECONDS if timed else None,
+        idle_seconds=_IDLE_SECONDS if any(file.idle_seconds for file in files) else None,
+        checks=next((file.checks for file in files if file.checks), []),
+        uncommitted=next((file.uncommitted for file in files if file.uncommitted), {}),
+        task=_linked(dice, [task for task, _ in drawn]),
+    )
+    return Scenario(f"seed-{seed}", f"seed-{seed}.toml", replace(file, sim=_sim(dice, file)) if virtual else file)
+
+
+def _task(dice: Dice, task_id: str, on: list[Fault]) -> tuple[Task, list[Fault]]:
+    fault, other, mode = dice.pick(on), dice.pick(on), dice.below(10)
+    task, steps = replace(fault.task, id=task_id), fault.task.steps or []
+    if mode < 3:
+        return Task(task_id), []
+    if mode < 5 and fault.passes_away:
+        return Task(task_id, when=[When(steps, dice.pick((None, None, "review")), attempt=1)]), [fault]
+    if mode == 5 and other.passes_away and other is not fault:
+        first = When(other.task.steps or [], attempt=1)
+        return replace(task, when=[first, *task.when], failure_class=None), [fault, other]
+    if mode == 6 and fault.passes_away:
+        return Task(task_id, expect="blocked", when=[When(steps, "review")]), [fault]
+    if mode == 6 and task.failure_class == "verify-failed":  # The work fails, and the next attempt breaks down.
+        later = When([Step(stderr="Error: {{ cause }}\n"), Step(exit=1)], attempt=2)
+        return replace(task, when=[later], failure_class=None), [fault]
+    return task, [fault]
+
+
+def _linked(dice: Dice, tasks: list[Task]) -> list[Task]:
+    """Dependencies go to earlier tasks, and waves rise with the order, so there is no cycle."""
+    density, wave = dice.pick((0.0, 0.2, 0.5)), 1 if dice.chance(0.15) else None
+    linked: list[Task] = []
+    at_risk: set[str] = set()
+    for task in tasks:
+        deps = [earlier.id for earlier in linked if dice.chance(density)]
+        may_starve = not at_risk.isdisjoint(deps)
+        if may_starve or task != Task(task.id):
+            at_risk.add(task.id)
+        linked.append(
+            replace(task, deps=deps or None, wave=wave, failure_class=None if may_starve else task.failure_class)
+        )
+        wave = wave and wave + dice.chance(0.5)
+    return linked
+
+
+def _sim(dice: Dice, file: ScenarioFile) -> Sim:
+    ladders: list[list[Literal["retry", "rebind"]] | None] = [None, None, [], ["retry", "retry"], ["rebind", "retry"]]
+    budgeted, gated = dice.chance(0.35) and file.agents != ["codex"], dice.chance(0.8)  # Codex reports no cost.
+    money = Money(dice.pick((0.002, 0.01)), dice.pick((0.001, 0.005)), dice.pick((0.0, 0.001)), dice.pick((0.2, 1.0)))
+    decisions = [task.id for task in file.task if dice.chance(0.4)] if dice.chance(0.1) else []
+    says: list[Says] = ["approve", "approve", *get_args(Says)]
+    answers = [Answer(dice.pick(says), dice.pick((0.0, 0.0, 0.02, 0.25))) for _ in range(dice.below(6))]
+    asks = bool(decisions) or (budgeted and gated)
+    records = [*_DELICATE, *_MONEY_RECORDS * 8] if asks else _DELICATE
+    stops = [_stop(dice, records, len(file.task)) for _ in range(dice.pick((0, 0, 1, 1, 1, 2, 3)))]
+    if stops and dice.chance(0.1):
+        stops[-1] = replace(stops[-1], then="leave")
+    reads: list[Reads] = ["merged", *get_args(Reads)]
+    return Sim(
+        timing=dice.below(1000) if dice.chance(0.8) else 0,
+        reads=dice.pick(reads),
+        jobs=dice.pick((1, 2, 3, 4, 4, 4)),
+        ladder=dice.pick(ladders),
+        fallback=dice.chance(0.3),
+        review=dice.chance(0.6),
+        budget_usd=dice.pick((0.001, 0.002)) if budgeted else None,
+        money=money if budgeted and gated else None,
+        decisions=decisions,
+        answers=answers if asks else [],
+        notes_s=[dice.below(50) / 1000] if dice.chance(0.05) else [],
+        stops=stops,
+    )
+
+
+def _stop(dice: Dice, records: Sequence[str], tasks: int) -> Stop:
+    how: How = dice.pick(get_args(How))
+    then: Literal["resume", "retry"] = "retry" if dice.chance(0.15) else "resume"
+    if dice.chance(0.5):
+        return Stop(how, ANY_RECORD, 1 + dice.below(12 * tasks), then)
+    return Stop(how, dice.pick(records), dice.pick((1, 1, 2)), then)

@@ -1,0 +1,102 @@
+"""The simulator's helper process. Each job gets a fork of its own, which a broken engine may patch as it likes."""
+
+import contextlib
+import gc
+import os
+import runpy
+import sys
+import time
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from canary.model.case import Case
+from canary.model.errors import InputError
+from canary.model.profile import Profile
+from canary.model.scenario import ScenarioFile
+from canary.model.search import Breach
+from canary.runner import bundle, forker
+from canary.sim.disk import JOURNAL
+from canary.sim.jobs import Grade, Reply, Search
+from canary.sim.lab import Errand, Shrink, Shrunk
+from canary.sim.shrink import shrink
+from canary.sim.trial import search, simulate
+from canary.suite import Outcome, result_of, strictly
+
+_TRIES_MAX = 600
+
+
+def _patch(profile: Profile) -> None:
+    try:
+        if profile.patch:
+            runpy.run_path(profile.patch, run_name="patch")
+    except SystemExit:
+        raise InputError(
+            f'{profile.patch}: it starts the engine. Put that under `if __name__ == "__main__":`.'
+        ) from None
+    except Exception as error:
+        raise InputError(
+            f"{profile.patch}: it cannot be loaded: {type(error).__name__}: {error}. Correct it."
+        ) from None
+
+
+def _grade(job: Grade, out: Path, scratch: Path) -> Outcome:
+    case, began = job.case, time.monotonic()
+    world, findings = simulate(case)
+    history = world.history
+    missed = len(history.sim.stops if history.sim else ()) - len(world.stopped_at)
+    notes = [f"In {case.scenario.name}, {missed} of sim.stops never came to pass."] * bool(missed)
+    result = result_of(case, strictly(case, findings), time.monotonic() - began, isolated=True, notes=notes)
+    if result.verdict.red and job.wants.bundle:
+        journal = b"".join(world.disk.journal) + world.disk.torn
+        for name, data in {
+            JOURNAL: journal,
+            **{n: t.encode(errors="replace") for n, t in world.disk.files.items()},
+        }.items():
+            (path := scratch / "work" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+        result = bundle.keep(out, case, history, result, scratch)
+    return job.wants.outcome(result, history)
+
+
+def _shrink(case: Case, breach: Breach) -> ScenarioFile:
+    def still_fails(file: ScenarioFile) -> bool:
+        return breach in simulate(case.playing(file)).breaches
+
+    def by_kind(file: ScenarioFile) -> ScenarioFile:
+        """The 31st record is another one once a task has gone. The first `spend.debited` is the same."""
+        assert file.sim
+        named = replace(file, sim=replace(file.sim, stops=simulate(case.playing(file)).world.stopped_at))
+        return named if still_fails(named) else file
+
+    return shrink(by_kind(case.scenario.file), still_fails, _TRIES_MAX)
+
+
+def _handle(line: bytes, scratch: Path, _: bool) -> bytes:
+    errand = msgspec.json.decode(line, type=Errand)
+    os.chdir(errand.cwd)
+    gc.set_threshold(50_000)  # A run's objects die together, so looking for garbage any sooner finds none.
+    job = errand.job
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # Our stdout carries replies.
+            _patch(errand.profile)
+            if isinstance(job, Shrink):
+                return msgspec.json.encode(Shrunk(_shrink(job.case, job.breach)))
+            if isinstance(job, Search):
+                return msgspec.json.encode(
+                    Reply(tally=search(errand.profile, range(job.start, job.stop), errand.deadline))
+                )
+            return msgspec.json.encode(Reply(_grade(job, Path(errand.out), scratch)))
+    except InputError as error:
+        place = f"{job.case.scenario.path}: " if isinstance(job, Grade) else ""
+        return msgspec.json.encode(Reply(bad_input=f"{place}{error}"))
+
+
+if __name__ == "__main__":
+    from canary.agents.cast import warm_up
+    from canary.model.profile_loader import REFERENCE, load_profile
+
+    warm_up()
+    search(load_profile(REFERENCE), range(3))  # Fills the caches that every fork would otherwise fill again.
+    forker.serve(_handle)

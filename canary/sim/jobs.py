@@ -1,0 +1,47 @@
+"""The pieces of work that can be sent to a worker, here or on another machine, and what comes back."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from canary.model.case import Case
+from canary.model.profile import Profile
+from canary.model.search import Find, Sighting, Tally
+from canary.suite import Outcome, Wants
+
+
+class Source(Struct, frozen=True):
+    """How seeds become cases. `virtual` ones are simulated, and the others run with real processes."""
+
+    profile: Profile
+    virtual: bool
+    io: Literal["pty", "pipe", "both"] = "both"
+    agent: str = "claude"
+
+
+class Grade(Struct, frozen=True, tag=True):
+    case: Case
+    wants: Wants = Wants()
+
+
+class Search(Struct, frozen=True, tag=True):
+    start: int
+    stop: int
+
+
+class Reduce(Struct, frozen=True, tag=True):
+    """Confirm a sighting and shrink it, for a file in `folder`. With `quick`, start no process for it."""
+
+    sighting: Sighting
+    folder: str
+    quick: bool = False
+
+
+Job = Grade | Search | Reduce
+
+
+class Reply(Struct, frozen=True):
+    outcome: Outcome | None = None
+    tally: Tally | None = None
+    find: Find | None = None
+    bad_input: str | None = None

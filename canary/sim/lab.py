@@ -1,0 +1,92 @@
+"""Does any job: on virtual time where its scenario has `[sim]`, and otherwise with real processes."""
+
+import atexit
+import os
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, Self
+
+import msgspec
+from msgspec.structs import replace
+
+from canary.model.case import Case
+from canary.model.errors import InputError
+from canary.model.profile import Profile
+from canary.model.scenario import ScenarioFile
+from canary.model.search import Breach
+from canary.runner.forker import Forker
+from canary.sim.jobs import Grade, Reply, Search
+from canary.suite import USUAL, Outcome, Suite, Wants, skipped
+
+
+class Shrink(msgspec.Struct, frozen=True, tag=True):
+    case: Case
+    breach: Breach
+
+
+class Shrunk(msgspec.Struct, frozen=True):
+    file: ScenarioFile | None = None
+    bad_input: str | None = None
+
+
+class Errand(msgspec.Struct, frozen=True):
+    """What the helper is sent."""
+
+    job: Grade | Search | Shrink
+    profile: Profile
+    out: str
+    cwd: str
+    deadline: float | None = None
+
+
+def why_not_simulated(profile: Profile) -> str | None:
+    if not profile.is_runplan:
+        return "the simulator drives the core of runplan, and no other engine"
+    if profile.patch and re.search(rb"canary\.engine\.(host|web)", Path(profile.patch).read_bytes()):
+        return "the simulator stands in for the engine's host, which is what this engine changes"
+    return None
+
+
+class Lab:
+    def __init__(self, out: Path, keep_waiting: Callable[[], bool] = lambda: True) -> None:
+        self.out = out.absolute()
+        self._keep_waiting = keep_waiting
+        self._suite = Suite(out, keep_waiting)
+        self._forker = Forker("canary.sim.helper")
+        atexit.register(self.close)
+
+    def run(self, case: Case, wants: Wants = USUAL) -> Outcome:
+        if case.scenario.file.sim is None:
+            return self._suite.run(case, wants)
+        if reason := why_not_simulated(case.profile) or case.why_not(case.agent):
+            return Outcome(skipped(case, reason))
+        reply = msgspec.json.decode(self._send(Grade(case, wants), case.profile), type=Reply)
+        return reply.outcome or Outcome(bad_input=reply.bad_input)
+
+    def search(self, job: Search, profile: Profile, deadline: float | None) -> Reply:
+        if deadline is not None and time.monotonic() > deadline:
+            job = replace(job, stop=job.start)
+        return msgspec.json.decode(self._send(job, profile, deadline), type=Reply)
+
+    def shrink(self, case: Case, breach: Breach) -> ScenarioFile:
+        shrunk = msgspec.json.decode(self._send(Shrink(case, breach), case.profile), type=Shrunk)
+        if shrunk.file is None:
+            raise InputError(shrunk.bad_input)
+        return shrunk.file
+
+    def _send(self, job: Grade | Search | Shrink, profile: Profile, deadline: float | None = None) -> bytes:
+        errand = Errand(job, profile, str(self.out), os.getcwd(), deadline)
+        return self._forker.call(msgspec.json.encode(errand), self._keep_waiting)
+
+    def close(self) -> None:
+        self._suite.close()
+        self._forker.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> Literal[False]:
+        self.close()
+        return False

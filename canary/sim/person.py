@@ -1,0 +1,42 @@
+"""The person at a simulated run, who answers its questions and pins notes as the scenario says."""
+
+from collections.abc import Callable
+
+from canary.engine.core import events as ev
+from canary.engine.core.messages import Annotate, Approve, Input
+from canary.model.virtual import Answer, Says, Sim
+from canary.sim.agenda import Agenda
+
+# For each thing that they may say, its commands: whether each revokes.
+_COMMANDS: dict[Says, tuple[bool, ...]] = {
+    "approve": (False,),
+    "approve-twice": (False, False),
+    "approve-then-revoke": (False, True),
+    "revoke": (True,),
+    "nothing": (),
+}
+
+
+class Person:
+    def __init__(self, sim: Sim, agenda: Agenda, post: Callable[[Input], None]) -> None:
+        self.refused: set[str] = set()  # The tasks that they said no to.
+        self._answers = iter(sim.answers)
+        self._notes_s = sim.notes_s
+        self._agenda = agenda
+        self._post = post
+
+    def watch(self) -> None:
+        """At each start. A note that is sent again after a crash has the same key."""
+        for number, seconds in enumerate(self._notes_s):
+            self._send(seconds, Annotate("", "viewer:anonymous", f"note {number}", key=str(number)))
+
+    def asked(self, request: ev.ApprovalRequested) -> None:
+        """Past the scenario's answers, an offer to spend runs out. A decision never does, so it is approved."""
+        answer = next(self._answers, Answer("nothing"))
+        commands = _COMMANDS[answer.says] or (() if request.expires_at else (False,))
+        for number, revokes in enumerate(commands):
+            self._send(answer.after_s + number / 200, Approve("", request.approval_id, revokes))
+            self.refused |= {request.task_id} if revokes else set()
+
+    def _send(self, after_s: float, message: Input) -> None:
+        self._agenda.after(round(after_s * 1000), lambda: self._post(message))

@@ -1,0 +1,139 @@
+"""Processes on virtual time: a stub agent, played by the real director, and a check command."""
+
+from collections import deque
+from collections.abc import Callable
+
+from canary.agents import ops
+from canary.agents.director import Play
+from canary.engine.core import messages as msg
+from canary.model.virtual import Reads
+from canary.sim import shell
+from canary.sim.agenda import Agenda, Pace
+from canary.sim.repository import Files
+
+_KILL_AFTER_MS = 2000
+_ASIDE_EVERY_MS = 250
+_SIGNALS = {"SIGKILL": 9, "SIGSEGV": 11, "SIGTERM": 15}
+_STREAMS: dict[int, msg.Stream] = {ops.STDOUT: "stdout", ops.STDERR: "stderr"}
+
+
+class Process:
+    """As the host reports one: spawned, then its output, then its exit. Each comes a moment after the fact."""
+
+    def __init__(self, spawn: msg.Spawn, files: Files, agenda: Agenda, pace: Pace, post: Callable[[msg.Input], None]):
+        self.spawn = spawn
+        self.alive = True
+        self._files = files
+        self._agenda = agenda
+        self._pace = pace
+        self._post = post
+        self._ignores_term = False
+
+    def start(self, pid: int) -> None:
+        self._agenda.after(0, lambda: self._post(msg.Spawned(self.spawn.task_id, pid)))
+        self._agenda.after(self._pace.delay_ms(), self._work)
+
+    def stop(self) -> None:
+        code, delay_ms = (-9, _KILL_AFTER_MS) if self._ignores_term else (-15, self._pace.delay_ms())
+        self._agenda.after(delay_ms, lambda: self._exit(code))
+
+    def vanish(self) -> None:
+        self.alive = False
+
+    def _exit(self, code: int) -> None:
+        if self.alive:
+            self.vanish()
+            self._agenda.after(self._pace.delay_ms(), lambda: self._post(msg.Exited(self.spawn.task_id, code)))
+
+    def _work(self) -> None:
+        if self.alive:
+            code, output = shell.run(self.spawn.argv[-1], self._files)
+            if output:
+                self._post(msg.Output(self.spawn.task_id, "stdout", output.encode()))
+            self._exit(code)
+
+
+class Agent(Process):
+    play: Play
+    reads: Reads
+    pause: ops.Pause | None = None
+
+    def cast(self, play: Play, reads: Reads) -> None:
+        self.play, self.reads = play, reads
+        self._pieces: deque[tuple[int, bytes, ops.Send | None]] = deque()
+
+    def vanish(self) -> None:
+        self.play.end(self._agenda.moment())
+        self.alive, self.pause = False, None
+
+    def resume(self, after_ms: int = 0) -> None:
+        self.pause = None
+        self._agenda.after(after_ms, self._work)
+
+    def _work(self) -> None:
+        """Play on to the next read of the engine's."""
+        if not self.alive:
+            return
+        merged = {ops.STDOUT: b"", ops.STDERR: b""}
+        op = None if self._pieces else self._next_op()
+        while self.reads == "merged" and isinstance(op, ops.Send):
+            self.play.did(op, self._agenda.moment())
+            merged[op.fd] += op.text.encode(errors="surrogateescape")
+            op = self._next_op()
+        if self.reads == "merged":  # Two pipes keep no order between them.
+            for fd in sorted(merged, reverse=self._pace.draw() < 0.5):
+                self._deliver(fd, merged[fd])
+        if isinstance(op, ops.Send):
+            self._cut(op)
+        if self._pieces:
+            fd, data, whole = self._pieces.popleft()
+            if whole:
+                self.play.did(whole, self._agenda.moment())
+            self._deliver(fd, data)
+            self._agenda.after(self._pace.delay_ms(), self._work)
+        elif op:
+            self._wait_or_end(op)
+
+    def _next_op(self) -> ops.Op:
+        """The next one that the engine can notice."""
+        reply = None
+        while True:
+            op, reply = self.play.script.send(reply), None
+            if isinstance(op, ops.Send | ops.Pause | ops.Exit | ops.Die):
+                return op
+            if isinstance(op, ops.WriteFile):
+                self._files[op.path.removeprefix(f"{self.play.persona.invocation.cwd}/")] = op.text
+            elif isinstance(op, ops.ReadStdin):
+                reply = self.spawn.stdin
+            elif isinstance(op, ops.StartChild):
+                self._ignores_term |= op.kind == "ignores-term"
+
+    def _cut(self, op: ops.Send) -> None:
+        """Cuts are fractions of the text, so that other prose changes no delay and no order."""
+        data, draw = op.text.encode(errors="surrogateescape"), self._pace.draw
+        cuts = sorted(int(draw() * len(data)) for _ in range(int(draw() * 3))) if self.reads == "pieces" else []
+        self._pieces += [(op.fd, data[start:end], None) for start, end in zip([0, *cuts], cuts, strict=False)]
+        self._pieces.append((op.fd, data[cuts[-1] if cuts else 0 :], op))
+
+    def _deliver(self, fd: int, data: bytes) -> None:
+        if data:
+            self._post(msg.Output(self.spawn.task_id, _STREAMS[fd], data))
+
+    def _wait_or_end(self, op: ops.Op) -> None:
+        self.play.did(op, self._agenda.moment())
+        if isinstance(op, ops.Exit | ops.Die):
+            self._exit(op.code if isinstance(op, ops.Exit) else -_SIGNALS[op.signal])
+        elif isinstance(op, ops.Pause) and op.kind == "sleep":
+            self._agenda.after(round(op.seconds * 1000), self._work)
+        elif isinstance(op, ops.Pause):
+            self.pause = op
+            self._agenda.after(_ASIDE_EVERY_MS, lambda: self._aside(op), repeats=True)
+
+    def _aside(self, pause: ops.Pause) -> None:
+        if self.pause is not pause:
+            return
+        for op in self.play.meanwhile(pause):
+            if isinstance(op, ops.Send):
+                self.play.did(op, self._agenda.moment())
+                self._deliver(op.fd, op.text.encode())
+        self._agenda.after(_ASIDE_EVERY_MS, lambda: self._aside(pause), repeats=True)

@@ -1,0 +1,60 @@
+"""The plan and the settings that the reference profile would give `runplan`, with a scenario's `[sim]` applied."""
+
+import functools
+from typing import Any
+
+import msgspec
+
+from canary.agents.cast import Role
+from canary.engine.core import events as ev
+from canary.engine.core.plan import Meta, Plan, Task
+from canary.engine.core.settings import DEFAULT_BINDING, SETTINGS_FILE, Binding, Money, Settings, parse_settings
+from canary.model.case import Case
+from canary.model.errors import InputError, nearest
+from canary.model.virtual import ANY_RECORD, Sim
+
+_RECORDS = {ANY_RECORD, *ev.KINDS.values()}
+
+
+def plan_of(case: Case, sim: Sim, roles: list[Role]) -> Plan:
+    for stop in sim.stops:
+        if stop.record not in _RECORDS:
+            raise InputError(f"sim.stops: there is no record {stop.record!r}. {nearest(stop.record, _RECORDS)}")
+    tasks = [
+        Task(
+            role.id,
+            role.prompt,
+            role.task.deps or [],
+            role.task.wave,
+            files_modify=role.task.paths,
+            verify=role.verify,
+            requires_decision="May it start?" if role.id in sim.decisions else None,
+        )
+        for role in roles
+    ]
+    return Plan(
+        Meta(preset="codex" if case.agent == "codex" else "claude", checks=case.scenario.file.checks), tasks, []
+    )
+
+
+def settings_of(case: Case, sim: Sim) -> Settings:
+    scenario = case.scenario.file
+    changes: dict[str, Any] = {
+        "timeout_s": scenario.seconds,
+        "stall_s": scenario.idle_seconds,
+        "jobs": sim.jobs,
+        "ladder": sim.ladder,
+        "review": sim.review,
+        "budget_usd": sim.budget_usd,
+        "money": sim.money and Money(**msgspec.structs.asdict(sim.money)),
+        "bindings": {DEFAULT_BINDING: Binding(fallback="spare"), "spare": Binding(model="spare")}
+        if sim.fallback
+        else {},
+    }
+    given = {name: value for name, value in changes.items() if value is not None}
+    return msgspec.structs.replace(_parsed(case.profile.file.files[SETTINGS_FILE]), **given)
+
+
+@functools.cache
+def _parsed(text: str) -> Settings:
+    return parse_settings(text.encode(), SETTINGS_FILE)

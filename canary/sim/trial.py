@@ -1,0 +1,96 @@
+"""Simulates and judges: one case, or a range of seeds. It runs in a process whose engine may have been patched."""
+
+import hashlib
+import signal
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple, NoReturn, get_args
+
+import msgspec
+
+from canary.checks import CHECKS, judge
+from canary.checks.records import texts_of
+from canary.engine.core import events as ev
+from canary.model.case import Case
+from canary.model.finding import Finding, Verdict
+from canary.model.history import History
+from canary.model.profile import Profile
+from canary.model.search import Breach, Sighting, Tally, breaches_in
+from canary.sim.generate import simulated_case
+from canary.sim.invariants import judge_invariants, records_in
+from canary.sim.world import Spinning, World
+
+PATHS = {
+    "kinds": sorted(ev.KINDS.values()),
+    "classes": sorted(get_args(ev.FailureClass)),
+    "rungs": ["quarantine", "rebind", "retry"],
+}
+
+_CPU_S_MIN, _CPU_S_PER_TASK = 3.0, 0.2
+
+
+class Trial(NamedTuple):
+    world: World
+    findings: list[Finding]
+
+    @property
+    def breaches(self) -> dict[Breach, Finding]:
+        return breaches_in(self.findings)
+
+
+def simulate(case: Case) -> Trial:
+    world = World(case)
+    signal.signal(signal.SIGVTALRM, _spinning)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_S_MIN + _CPU_S_PER_TASK * len(world.history.tasks))
+    try:
+        history = world.run()
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    return Trial(world, judge_simulated(history))
+
+
+def _spinning(*_: object) -> NoReturn:
+    raise Spinning
+
+
+def judge_simulated(history: History) -> list[Finding]:
+    """A person's no, or a stop, may come before any agent. The invariants judge such a run alone."""
+    if any(call.task_id for call in history.calls):
+        findings = judge(history)
+    else:
+        findings = [Finding(check=name, verdict=Verdict.SKIP, message="no agent ran") for name in CHECKS]
+    return findings + judge_invariants(history, findings)
+
+
+def search(profile: Profile, seeds: range, deadline: float | None = None) -> Tally:
+    """`deadline` is on the monotonic clock."""
+    tally, digest, reached = Tally(), 0, Counter[str]()
+    for seed in seeds:
+        if deadline is not None and time.monotonic() > deadline:
+            break
+        trial = simulate(simulated_case(seed, profile))
+        digest += _hash(seed, trial.world.history)
+        reached.update(set(_paths(trial.world.history)))
+        for breach, finding in trial.breaches.items():
+            tally.saw(Sighting(breach, seed, finding.message))
+        tally.runs += 1
+    tally.digest, tally.reached = f"{digest % 2**256:064x}", dict(reached)
+    tally.seeds = [(seeds.start, seeds.start + tally.runs)]
+    return tally
+
+
+def _hash(seed: int, history: History) -> int:
+    """Without the profile, which may name paths of this machine."""
+    fields = [getattr(history, name) for name in history.__struct_fields__ if name != "profile"]
+    return int.from_bytes(hashlib.sha256(msgspec.json.encode([seed, fields])).digest())
+
+
+def _paths(history: History) -> Iterator[str]:
+    records = records_in("".join(texts_of(history.last_look)))
+    yield from (f"kinds/{ev.KINDS[kind]}" for kind in set(map(type, records)))
+    for record in records:
+        if type(record) is ev.TaskQuarantined:
+            yield f"classes/{record.failure_class}"
+        elif type(record) is ev.FixRung:
+            yield f"rungs/{record.action}"

@@ -1,0 +1,309 @@
+"""Runs one case on virtual time, and records the history that the runner would.
+
+The world stands in for the engine's host and for the runner. It carries out effects and decides nothing for the
+engine: core, reply readers, journal codec, display and the stubs' personas are the real ones.
+"""
+
+import traceback
+from collections import deque
+from pathlib import PurePath
+
+import msgspec
+
+from canary.agents.cast import cast, facts_of, secret_of
+from canary.agents.director import Director
+from canary.agents.ops import Invocation
+from canary.engine.core import codec
+from canary.engine.core import events as ev
+from canary.engine.core import messages as msg
+from canary.engine.core.context import Context
+from canary.engine.core.display import Display
+from canary.engine.core.masking import Secrets
+from canary.engine.core.settlement import settle
+from canary.engine.core.state import Run
+from canary.engine.core.step import Engine
+from canary.model.case import Case
+from canary.model.errors import InputError
+from canary.model.history import Acted, Crash, Ending, Fetched, History, Hold, Line, Printed, TaskFacts
+from canary.model.scenario import Act
+from canary.model.truth import fates
+from canary.model.virtual import ANY_RECORD, Sim, Stop
+from canary.sim.agenda import Agenda, Pace
+from canary.sim.disk import RUN_ID, RUNS, Disk
+from canary.sim.person import Person
+from canary.sim.processes import Agent, Process
+from canary.sim.repository import START, Repository
+from canary.sim.setup import plan_of, settings_of
+
+_EPOCH_MS = 1_800_000_000_000
+_TICK_MS = 100
+_RESTART_MS = 300
+_RECORDS_PER_TASK_MAX = 2000
+_URL = "http://127.0.0.1:1"
+
+
+class Spinning(Exception):
+    """Raised from outside into a core that does not return."""
+
+
+class _Killed(BaseException):
+    pass
+
+
+class World:
+    def __init__(self, case: Case) -> None:
+        scenario, roles = case.scenario.file, cast(case.scenario, case.seed)
+        self.disk = Disk()
+        self.stopped_at: list[Stop] = []  # Each stop that happened, by the kind of record that it met.
+        self._sim = sim = scenario.sim or Sim()
+        self._roles = roles
+        self._plan, self._settings = plan_of(case, sim, roles), settings_of(case, sim)
+        self._agenda = agenda = Agenda()
+        self._director = Director(roles, case.profile.file, lambda text, *_: text, agenda.moment, case.seed)
+        self.history = History(
+            case.profile.file,
+            case.io,
+            isolated=True,
+            time_limit_s=scenario.seconds,
+            idle_limit_s=scenario.idle_seconds,
+            secret=secret_of(roles),
+            tasks=facts_of(roles, scenario.checks),
+            calls=self._director.calls,
+            sim=sim,
+            began_ms=_EPOCH_MS,
+        )
+        self._repository = Repository(scenario.uncommitted)
+        self._person = Person(sim, agenda, self._post)
+        self._paces = {role.id: Pace(sim.timing, role.id) for role in roles}
+        self._stops = deque(sim.stops)
+        self._stop: Stop | None = None  # The one that is under way.
+        self._lines: list[Line] = []
+        self._processes: dict[str, Process] = {}
+        self._git: deque[msg.Prepare | msg.Commit | msg.Land | msg.Retire] = deque()
+        self._pid = 1000
+
+    def run(self) -> History:
+        history, run = self.history, Run()
+        while history.ending is None:
+            try:
+                self._start(run)
+                self._go_to_the_end()
+            except _Killed:
+                self._killed()
+            except InputError:
+                raise
+            except Spinning:
+                self._end("runaway", "its core did not return")
+            except Exception as error:
+                self._print(_traceback(error))
+                self._end("exited", code=1)
+            if history.ending == "exited" and self._stop and self._stop.then != "leave":
+                run = self._restart()
+        history.tasks = [self._excused(task) for task in history.tasks]
+        history.last_look = self.disk.look(history, self._agenda.moment(), self._lines, history.calls, live=False)
+        history.files_with_secret = [p for p, text in self.disk.files.items() if (history.secret or "\0\0") in text]
+        return history
+
+    def _now(self) -> msg.Now:
+        return msg.Now(_EPOCH_MS + self._agenda.now_ms, self._agenda.now_ms)
+
+    def _start(self, run: Run) -> None:
+        secrets = Secrets(filter(None, [self.history.secret]))
+        self._engine = engine = Engine(Context(RUN_ID, RUNS, self._plan, self._settings, secrets, run))
+        self._display = Display()
+        self._first = len(self.disk.journal)
+        self._matches = 0
+        self._agenda.after(_TICK_MS, self._tick, repeats=True)
+        self._person.watch()
+        if run.started is None:
+            tasks, stall_ms = [task.id for task in self._plan.tasks], round(self._settings.stall_s * 1000)
+            started = ev.RunStarted(tasks=tasks, base_branch="main", base_commit=START, url=_URL, stall_ms=stall_ms)
+            self._perform(engine.start(started, self._now()))
+            return
+        retries = self._stop is not None and self._stop.then == "retry"
+        retry = [task.id for task in run.tasks.values() if retries and task.status == "blocked"]
+        resumed = ev.RunResumed(url=_URL, base_commit=run.landed, torn_bytes=len(self.disk.torn))
+        self._stop, self.disk.torn = None, b""
+        self._perform(engine.resume(resumed, retry, self._now()))
+
+    def _go_to_the_end(self) -> None:
+        agenda, history, settings = self._agenda, self.history, self._settings
+        patience_s = (
+            history.profile.max_gap_s + (history.time_limit_s or 0) + (settings.money.expiry_s if settings.money else 0)
+        )
+        news_ms = agenda.now_ms
+        while not self._engine.finished:
+            if not agenda.pending and self._end_a_hold():
+                continue
+            if agenda.run_next() or agenda.pending:
+                news_ms = agenda.now_ms
+            elif agenda.now_ms - news_ms > patience_s * 1000:
+                return self._end("hung", f"for {patience_s:g} s, nothing happened and the engine did not exit")
+            if len(self.disk.journal) > _RECORDS_PER_TASK_MAX * len(history.tasks):
+                return self._end("runaway", f"it wrote over {_RECORDS_PER_TASK_MAX} records for each task")
+        return self._end("exited", code=settle(self._engine.context.run).exit_code)
+
+    def _end(self, ending: Ending, detail: str | None = None, code: int | None = None) -> None:
+        history = self.history
+        history.ending, history.ending_detail, history.exit_code = ending, detail, code
+        history.abandoned = [agent.play.call.number for agent in self._agents()]
+        for process in self._processes.values():
+            process.vanish()
+        self._processes.clear()
+        self._git.clear()
+        self._agenda.clear()
+
+    def _killed(self) -> None:
+        history = self.history
+        self._act("sigkill")
+        if self._git and self._paces[self._git[0].task_id].draw() < 0.5:  # git outlives the engine that started it.
+            self._do_git(self._git[0])
+        self._end("exited", code=-9)
+        if history.crash is None:
+            run = self.disk.fold()
+            status = None if run.finished else Fetched("the status command", settle(run).banner)
+            history.crash = Crash(self.disk.look(history, self._agenda.moment(), self._lines[:], [], False), status)
+
+    def _restart(self) -> Run:
+        self._agenda.now_ms += _RESTART_MS
+        self._act("restart")
+        self.history.ending = None
+        return self.disk.fold()
+
+    def _act(self, act: Act) -> None:
+        self.history.acts.append(Acted(self._agenda.moment(), act))
+
+    def _tick(self) -> None:
+        self._agenda.after(_TICK_MS, self._tick, repeats=True)
+        self._post(msg.Tick())
+
+    def _post(self, message: msg.Input) -> None:
+        if isinstance(message, msg.Exited):
+            del self._processes[message.task_id]
+        if not self._engine.finished:
+            self._perform(self._engine.step(message, self._now()))
+
+    def _perform(self, effects: list[msg.Effect]) -> None:
+        for effect in effects:
+            if isinstance(effect, msg.Write):
+                self.disk.write(effect)
+            elif isinstance(effect, msg.Emit):
+                self._emit(effect.record)
+            elif isinstance(effect, msg.Spawn):
+                self._spawn(effect)
+            elif isinstance(effect, msg.Stop):
+                self._processes[effect.task_id].stop()
+            elif not isinstance(effect, msg.Answer):
+                self._git.append(effect)
+                if len(self._git) == 1:
+                    self._agenda.after(self._paces[effect.task_id].delay_ms(), self._finish_git)
+
+    def _emit(self, record: ev.Event) -> None:
+        line = codec.encode(record)
+        how = self._stop_due(record) if self._stops and not self._stop else None
+        if how in ("kill-before", "tear"):
+            self.disk.torn = line[: len(line) // 2] if how == "tear" else b""
+            raise _Killed
+        self.disk.journal.append(line)
+        if how == "kill-unprinted":
+            raise _Killed
+        for shown in self._display.offer(record):
+            self._print(shown.lines)
+        if how == "kill-after":
+            raise _Killed
+        if how == "sigint":
+            self._agenda.after(0, self._interrupt)
+        if isinstance(record, ev.ApprovalRequested):
+            self._person.asked(record)
+
+    def _stop_due(self, record: ev.Event) -> str | None:
+        stop, kind = self._stops[0], ev.KINDS[type(record)]
+        self._matches += stop.record in (ANY_RECORD, kind)
+        # Without its first record there is no run to resume, and after its last there is none to interrupt.
+        too_soon = not self.disk.journal and stop.how in ("kill-before", "tear")
+        if self._matches < stop.nth or too_soon or (stop.how == "sigint" and self._engine.finished):
+            return None
+        self._stop = self._stops.popleft()
+        tag = f'{{"kind":"{kind}"'.encode()
+        nth = 1 + sum(line.startswith(tag) for line in self.disk.journal[self._first :])
+        self.stopped_at.append(Stop(stop.how, kind, nth, stop.then))
+        return stop.how
+
+    def _interrupt(self) -> None:
+        self._act("sigint")
+        self._post(msg.Interrupt("SIGINT"))
+
+    def _print(self, lines: list[str]) -> None:
+        at = self._agenda.moment()
+        self._lines += [Line(at, line.rstrip()) for text in lines for line in text.split("\n")]
+        self.history.printed.append(Printed(at, "\n".join([*lines, ""])))
+
+    def _spawn(self, spawn: msg.Spawn) -> None:
+        files = self._repository.worktrees.get(spawn.branch)
+        kind = Process if spawn.merge_streams else Agent
+        process = kind(spawn, {} if files is None else files, self._agenda, self._paces[spawn.task_id], self._post)
+        self._processes[spawn.task_id] = process
+        if files is None:
+            process.alive = False
+            self._agenda.after(0, lambda: self._post(msg.Exited(spawn.task_id, None, "its worktree is gone")))
+            return
+        if isinstance(process, Agent):
+            play = self._director.enter(Invocation(spawn.argv[0], spawn.argv[1:], spawn.env, "/worktree"))
+            process.cast(play, self._sim.reads)
+        self._pid += 1
+        process.start(self._pid)
+
+    def _finish_git(self) -> None:
+        reply = self._do_git(self._git.popleft())
+        if self._git:
+            self._agenda.after(self._paces[self._git[0].task_id].delay_ms(), self._finish_git)
+        if reply:
+            self._post(reply)
+
+    def _do_git(self, effect: msg.Prepare | msg.Commit | msg.Land | msg.Retire) -> msg.Input | None:
+        if not isinstance(effect, msg.Retire):
+            return self._repository.perform(effect)
+        self._repository.worktrees.pop(effect.branch, None)
+        return None
+
+    def _agents(self) -> list[Agent]:
+        return [process for process in self._processes.values() if isinstance(process, Agent) and process.alive]
+
+    def _end_a_hold(self) -> bool:
+        """Nothing else is due, so all the evidence that will ever come is in. The sentinel goes last."""
+        paused = [(agent, agent.pause) for agent in self._agents() if agent.pause]
+        held = [(agent, pause) for agent, pause in paused if pause.kind == "hold"]
+        if not held or len(held) < len(paused):  # One that hangs is work until the engine stops it.
+            return False
+        agent, pause = min(held, key=lambda pair: pair[0].spawn.task_id == self._roles[-1].id)
+        history, call = self.history, agent.play.call
+        wanted = [f.calls[-1] for f in fates(history).values() if f.state == "failed" or f.id == call.task_id]
+        hold = Hold(call.number, agent.spawn.task_id, self._agenda.moment())
+        hold.look = self.disk.look(history, self._agenda.moment(), self._lines[:], wanted, live=True)
+        history.holds.append(hold)
+        if not pause.then or history.acts:
+            agent.resume()
+            return True
+        self._stop = Stop("kill-after", then="resume" if "restart" in pause.then else "leave")
+        if pause.then[0] == "sigkill":
+            self.disk.torn = self.disk.journal[-1][:40] if "tear-journal" in pause.then else b""
+            raise _Killed
+        agent.resume(round(history.profile.grace_s * 1000))
+        self._interrupt()
+        return True
+
+    def _excused(self, task: TaskFacts) -> TaskFacts:
+        """By the stubs' account and the person's, not the engine's."""
+        sim, calls = self._sim, [call for call in self.history.calls if call.task_id == task.id]
+        spent_all = sim.budget_usd and sum(call.spent.cost_usd for call in calls) >= sim.budget_usd - 1e-6
+        ran_out = sim.money and any("error_max_budget_usd" in call.stream_ends.get("stdout", "") for call in calls)
+        may_block = bool(spent_all or ran_out or task.id in self._person.refused)
+        return msgspec.structs.replace(task, may_block=True) if may_block else task
+
+
+def _traceback(error: Exception) -> list[str]:
+    """As the interpreter would print it, without what differs from one machine to the next."""
+    frames = [
+        f"  {PurePath(frame.filename).name}, in {frame.name}" for frame in traceback.extract_tb(error.__traceback__)
+    ]
+    return ["Traceback (most recent call last):", *frames[-5:], f"{type(error).__name__}: {error}".partition("\n")[0]]

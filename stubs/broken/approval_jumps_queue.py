@@ -1,0 +1,18 @@
+"""Starts an approved task at once, although another has taken its slot meanwhile.
+
+In SCENARIO, `runs-once` says: REASON
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core.step import Engine
+
+
+def unpark_and_go(engine: Engine, task_id: str) -> None:
+    del engine._parked[task_id]
+    engine._drive(task_id)
+
+
+setattr(Engine, "_unpark", unpark_and_go)
+
+if __name__ == "__main__":
+    main(prog_name="runplan")

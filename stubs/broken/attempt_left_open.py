@@ -1,0 +1,24 @@
+"""Never ends the attempt during which it died.
+
+In SCENARIO, `run-settles` says: REASON
+"""
+
+from typing import Any
+
+from canary.cli.runplan import main
+from canary.engine.core.messages import Effect
+from canary.engine.core.step import Engine
+
+resume = Engine.resume
+
+
+def forget_attempts(engine: Engine, *given: Any) -> list[Effect]:
+    for task in engine.context.run.tasks.values():
+        task.open_attempt = None
+    return resume(engine, *given)
+
+
+setattr(Engine, "resume", forget_attempts)
+
+if __name__ == "__main__":
+    main(prog_name="runplan")

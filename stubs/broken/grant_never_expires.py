@@ -1,0 +1,13 @@
+"""Lets a granted approval wait for a free slot, or for a resume, past its expiry.
+
+In SCENARIO, `debit-once` says: REASON
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core import approvals
+
+expire = approvals.expire
+setattr(approvals, "expire", lambda context, approval: approval.status == "pending" and expire(context, approval))
+
+if __name__ == "__main__":
+    main(prog_name="runplan")

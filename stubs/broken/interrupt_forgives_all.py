@@ -1,0 +1,23 @@
+"""After Ctrl-C, it resumes the tasks that had failed before it too.
+
+In SCENARIO, `resume-keeps` says: REASON
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core import events
+from canary.engine.core.messages import Effect, Now
+from canary.engine.core.step import Engine
+
+resume = Engine.resume
+
+
+def retry_all(engine: Engine, resumed: events.RunResumed, retry: list[str], now: Now) -> list[Effect]:
+    run = engine.context.run
+    failed = [task.id for task in run.tasks.values() if task.block and task.block.failure_class != "interrupted"]
+    return resume(engine, resumed, failed if run.interrupted else retry, now)
+
+
+setattr(Engine, "resume", retry_all)
+
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -1,0 +1,22 @@
+"""Of two agents that it stops in one tick, it remembers why only for the first.
+
+In SCENARIO, `failure-block` says: REASON
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core.step import Engine
+
+tick = Engine._tick
+
+
+def tick_with_one_reason(engine: Engine) -> None:
+    running = [job for job in engine._busy.values() if job and not job.stopped]
+    tick(engine)
+    for job in [job for job in running if job.stopped and job.stopped.failure_class][1:]:
+        job.stopped = None
+
+
+setattr(Engine, "_tick", tick_with_one_reason)
+
+if __name__ == "__main__":
+    main(prog_name="runplan")

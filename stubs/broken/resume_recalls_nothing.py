@@ -1,0 +1,14 @@
+"""Does not repeat its blocks on a resume, so one that it recorded and never printed is never seen.
+
+In SCENARIO, `failure-block` says: REASON
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core import events
+from canary.engine.core.display import Display
+
+offer = Display.offer
+setattr(Display, "offer", lambda display, r: [] if isinstance(r, events.TaskRecalled) else offer(display, r))
+
+if __name__ == "__main__":
+    main(prog_name="runplan")
