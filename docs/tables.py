@@ -7,6 +7,7 @@ from typing import get_args, get_type_hints
 
 from canary.checks import CHECKS
 from canary.model.scenario import ACTIONS, Step
+from canary.sim.invariants import INVARIANTS
 
 
 def _steps() -> list[str]:
@@ -23,7 +24,15 @@ def _checks() -> list[str]:
     return ["| Check | Promise |", "|---|---|", *(f"| `{name}` | {check.promise} |" for name, check in CHECKS.items())]
 
 
-TABLES = {"steps": _steps, "checks": _checks}
+def _invariants() -> list[str]:
+    return [
+        "| Invariant | Promise |",
+        "|---|---|",
+        *(f"| `{name}` | {one.promise} |" for name, one in INVARIANTS.items()),
+    ]
+
+
+TABLES = {"steps": _steps, "checks": _checks, "invariants": _invariants}
 
 
 def main() -> int:

@@ -105,7 +105,7 @@ def _untruth(fate: Fate, block: Block, look: Look) -> list[str]:
     is_cut = len(plain(tail or "")) < len(plain(last_line.rstrip().rpartition("\r")[2]))
     if is_cut and not _SAYS_CUT.search(block.lines[-1].text):
         return ["has a tail that is cut and does not say so", ends]
-    if fate.calls and (task.cause_in_verify or all(call.cause_written for call in fate.calls)):
+    if fate.calls and (fate.cause_in_work or all(call.cause_written for call in fate.calls)):
         if not log.cut and task.cause not in plain(log.text):
             return ["names a log that does not hold the cause"]
         started = fate.calls[0].started

@@ -14,7 +14,7 @@ from canary.model.search import Tally
 from canary.plugin.batch import Batch
 from canary.plugin.gathering import TRIES_MAX
 from canary.report import files
-from canary.report.searches import Findings
+from canary.report.searches import Findings, kinds
 from canary.report.terminal import Meter
 from canary.sim.jobs import Job, Reduce, Reply, Search, Source
 from canary.sim.lab import why_not_simulated
@@ -44,7 +44,7 @@ def search(
         before = _bundles(tally) | _bundles(reply.tally)
         tally.add(reply.tally)
         _discard(before - _bundles(tally))
-        meter.show(tally.runs + tally.skipped + tally.unjudged_runs, f"{len(tally.sightings)} kinds of failure")
+        meter.show(tally.runs + tally.skipped + tally.unjudged_runs, kinds(len(tally.sightings)))
         hopeless = tally.unjudged_runs >= TRIES_MAX and not tally.runs
         return not hopeless and not (seconds and tally.runs and time.monotonic() - began > seconds)
 
@@ -77,9 +77,7 @@ def _reduce(findings: Findings, source: Source, outputs: Outputs, spread: Spread
         if not left:
             break
         jobs: list[Job] = [Reduce(one, str(outputs.out), quick or one.breach.check in known) for one in left.values()]
-        with Meter(
-            f"{'Keeping' if quick else 'Shrinking'} {len(jobs)} kind{'s' * (len(jobs) > 1)} of failure", len(jobs)
-        ) as meter:
+        with Meter(f"{'Keeping' if quick else 'Shrinking'} {kinds(len(jobs))}", len(jobs)) as meter:
             workers = Spread(spread.workers or None).local(4 * len(jobs), waits=not source.virtual)
             findings.interrupted |= run_batch(Batch(jobs, str(outputs.out), source), Spread(workers), take)
     if not left:

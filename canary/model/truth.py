@@ -31,6 +31,11 @@ class Fate(NamedTuple):
         return self.state in ("failed", "starved")
 
     @property
+    def cause_in_work(self) -> bool:
+        """Whether a verify command has the cause to print. It never sees the work of an agent that failed."""
+        return self.task.cause_in_verify and bool(self.calls) and self.calls[-1].outcome == "success"
+
+    @property
     def awaits_seat(self) -> bool:
         return _has_unplayed_seat(self.task, self.calls)
 
@@ -107,4 +112,4 @@ def cause_planted(history: History, fate: Fate) -> Moment | None:
     calls = fate.calls[-1:] if history.acts else fate.calls  # An engine that we stopped may not have read the others.
     if written := [call.cause_written for call in calls if call.cause_written]:
         return min(written)
-    return fate.calls[0].started if fate.calls and fate.task.cause_in_verify else None
+    return fate.calls[0].started if fate.cause_in_work else None

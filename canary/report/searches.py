@@ -51,7 +51,7 @@ class Findings:
 
     def headline(self) -> str:
         tally, new = self.tally, sum(not find.known for find in self.finds)
-        counts = [f"{tally.runs} runs in {self.seconds:.1f} s", f"{new} kind{'s' * (new != 1)} of failure"]
+        counts = [f"{tally.runs} runs in {self.seconds:.1f} s", kinds(new)]
         others = {"known": len(self.finds) - new, "seeds skipped": tally.skipped, "not judged": tally.unjudged_runs}
         return f"{self.engine}: " + ", ".join(counts + [f"{count} {name}" for name, count in others.items() if count])
 
@@ -110,6 +110,10 @@ class Findings:
             whole = Result(scenario=f"seeds {self.seeds}", io=io, agent="any", verdict=Verdict.PASS, checks=[passed])
             summary.add(msgspec.structs.replace(whole, engine=self.engine, seconds=self.seconds))
         return summary
+
+
+def kinds(count: int) -> str:
+    return f"{count} kind{'s' * (count != 1)} of failure"
 
 
 def describe(find: Find) -> str:

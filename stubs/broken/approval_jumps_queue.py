@@ -1,6 +1,6 @@
 """Starts an approved task at once, although another has taken its slot meanwhile.
 
-In SCENARIO, `runs-once` says: REASON
+In approved-while-slots-are-full, `runs-once` says: agents ran at once, where jobs is 1
 """
 
 from canary.cli.runplan import main

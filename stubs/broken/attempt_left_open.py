@@ -1,6 +1,6 @@
 """Never ends the attempt during which it died.
 
-In SCENARIO, `run-settles` says: REASON
+In killed-inside-attempt, `run-settles` says: was ended 0 times
 """
 
 from typing import Any

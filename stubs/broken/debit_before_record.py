@@ -1,27 +1,29 @@
 """Takes a debit for unused until its attempt has begun, so a crash between the two debits again.
 
-In SCENARIO, `debit-once` says: REASON
+In killed-after-debit, `debit-once` says: on an approval that was used already
 """
 
 import math
-from typing import Any
+
+import msgspec
 
 from canary.cli.runplan import main
-from canary.engine.core.messages import Effect
+from canary.engine.core import events
+from canary.engine.core.messages import Effect, Now
 from canary.engine.core.step import Engine
 
 resume = Engine.resume
 
 
-def debit_again(engine: Engine, *given: Any) -> list[Effect]:
-    run = engine.context.run
-    for name, approval in run.approvals.items():
-        task = run.tasks[approval.request.task_id]
-        untouched = math.isclose((task.funded_usd or 0) - task.spent_usd, approval.amount_usd or 0)
-        if approval.status == "used" and untouched and task.status == "running" and not task.open_attempt:
-            approval.status, task.approval, task.stage = "granted", approval, "fund"
-            del run.keyed[f"debit:{name}"]
-    return resume(engine, *given)
+def debit_again(engine: Engine, resumed: events.RunResumed, retry: list[str], now: Now) -> list[Effect]:
+    context = engine.context
+    context.now = now
+    for debit in [record for record in context.run.keyed.values() if isinstance(record, events.SpendDebited)]:
+        task = context.run.tasks[debit.task_id]
+        untouched = math.isclose((task.funded_usd or 0) - task.spent_usd, debit.amount_usd)
+        if untouched and task.status == "running" and not task.open_attempt:
+            context.emit(msgspec.structs.replace(debit, key=msgspec.UNSET))
+    return resume(engine, resumed, retry, now)
 
 
 setattr(Engine, "resume", debit_again)

@@ -1,6 +1,6 @@
 """Trusts that a blocked task's dependents were blocked with it, though it may have died in between.
 
-In SCENARIO, `order-kept` says: REASON
+In killed-before-dependents-are-blocked, `order-kept` says: started before
 """
 
 from canary.cli.runplan import main

@@ -1,6 +1,6 @@
 """Lets a granted approval wait for a free slot, or for a resume, past its expiry.
 
-In SCENARIO, `debit-once` says: REASON
+In grant-outlives-its-offer, `debit-once` says: after the offer had expired
 """
 
 from canary.cli.runplan import main

@@ -1,6 +1,6 @@
 """After Ctrl-C, it resumes the tasks that had failed before it too.
 
-In SCENARIO, `resume-keeps` says: REASON
+In interrupted-after-block, `resume-keeps` says: and the resume lost that
 """
 
 from canary.cli.runplan import main

@@ -1,6 +1,6 @@
 """Takes two blocks with one timestamp for one block that came twice.
 
-In SCENARIO, `failure-block` says: REASON
+In two-blocks-in-one-tick, `failure-block` says: never got a failure block
 """
 
 from canary.cli.runplan import main

@@ -1,6 +1,6 @@
 """Of two agents that it stops in one tick, it remembers why only for the first.
 
-In SCENARIO, `failure-block` says: REASON
+In two-limits-in-one-tick, `failure-block` says: has class agent-killed, not stalled
 """
 
 from canary.cli.runplan import main

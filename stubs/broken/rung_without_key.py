@@ -1,6 +1,6 @@
 """Records a rung again if it died between the rung and the decision.
 
-In SCENARIO, `runs-once` says: REASON
+In killed-between-rung-and-decision, `runs-once` says: climbed rung 1 twice
 """
 
 import msgspec

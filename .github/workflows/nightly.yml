@@ -1,0 +1,37 @@
+name: nightly
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2]
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - name: Allow the network namespace that keeps each case offline
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+        continue-on-error: true
+      - run: ./tox -e nightly -- --minutes 20 --shard ${{ matrix.shard }}/2 --out nightly
+      - if: ${{ !cancelled() }}
+        run: cat nightly/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: nightly-${{ matrix.shard }}
+          path: nightly
+          include-hidden-files: true # A bundle's journal is under .runplan.

@@ -1,0 +1,65 @@
+"""The nightly gate. Shards past the first leave the self-test out, which tox runs by itself."""
+
+import json
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+from support.common import ROOT, canary, loop_profile
+
+ONE_TASK = 'version = 1\nsentinel = false\n[[task]]\nid = "a"\ndesc = "NAME"\n'
+
+# `always` exits 1 for no reason, `moody` every other time, and `mended` no longer does.
+HARNESS = """for i in $(seq {{ calls }}); do echo go | claude -p; done
+[ -t 1 ] && exit 0
+case '{{ tasks[0].prompt }}' in
+always*|known*) echo '| `x` <b>'; exit 1;;
+moody*) mkdir COUNT 2>/dev/null && exit 1;;
+esac; exit 0"""
+
+
+def night(folder, *args):
+    run = canary("nightly", *args, "--date", "2027-03-04", "--out", "n", cwd=folder)
+    return run, json.loads((folder / "n" / "report.json").read_text())
+
+
+def test_a_green_night_prints_the_seeds_that_the_date_gave(tmp_path):
+    run, report = night(tmp_path, "all-succeed", "--minutes", "0.05", "--shard", "2/2")
+    assert (run.returncode, report["seeds"]["seeds"][0][0], report["new"]) == (0, 20270304500000, [])
+    assert 0 < report["seeds"]["runs"] < 500000
+    assert "seeds: 20270304500000:" in run.stdout
+    assert (tmp_path / "n" / "summary.md").read_text().startswith("# The night of 2027-03-04 passed")
+    assert ElementTree.parse(tmp_path / "n" / "junit.xml").find("testsuite").get("failures") == "0"
+
+
+def test_it_tells_new_from_known_mended_and_flaky_and_never_retries_to_green(tmp_path):
+    names = ("always", "known", "mended", "moody")
+    for name in names:
+        (tmp_path / f"{name}.toml").write_text(ONE_TASK.replace("NAME", name))
+    script = HARNESS.replace("COUNT", str(tmp_path / "once"))
+    (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile(script))
+    known = [
+        {"scenario": name, "agent": "claude", "io": "pipe", "check": "exit-honest"} for name in ("known", "mended")
+    ]
+    (tmp_path / "b.json").write_text(json.dumps({"version": 1, "engine": "loop", "findings": known}))
+    options = ("--engine", "loop.toml", "--baseline", "b.json", "--minutes", "0.0001", "--shard", "2/2")
+
+    run, report = night(tmp_path, *(f"{name}.toml" for name in names), *options)
+    rows = {kind: [row["what"] for row in report[kind] if " in " in row["what"]] for kind in ("new", "flaky", "mended")}
+    assert rows == {
+        kind: [f"exit-honest in {name} [pipe, claude]"]
+        for kind, name in (("new", "always"), ("flaky", "moody"), ("mended", "mended"))
+    }
+    assert report["flaky"][0]["why"].startswith("failed 1 of 5 runs")
+    assert (run.returncode, "## Flaky" in (tmp_path / "n" / "summary.md").read_text()) == (1, True)
+
+    (tmp_path / "once").rmdir()
+    assert night(tmp_path, "moody.toml", *options)[0].returncode == 1  # Flaky alone is still red.
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
+def test_the_workflow_and_the_one_for_users_pass_actionlint(tmp_path):
+    (tmp_path / "theirs.yml").write_text((ROOT / "docs" / "ci.md").read_text().split("```yaml\n")[1].split("```")[0])
+    subprocess.run(["actionlint", ROOT / ".github" / "workflows" / "nightly.yml", tmp_path / "theirs.yml"], check=True)
