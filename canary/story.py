@@ -46,7 +46,13 @@ def story_of(history: History) -> Story:
     by_worth = sorted(range(len(entries)), key=lambda n: (not entries[n].mark, min(n, len(entries) - n)))
     kept = [entries[number] for number in sorted(by_worth[:_ENTRIES_MAX])]
     screens = [_screen_at(hold, hold.look) for hold in history.holds if hold.look][-_SCREENS_MAX:]
-    return Story(kept, len(entries) - len(kept), screens, _unrecorded(history))
+    return Story(
+        kept,
+        len(entries) - len(kept),
+        [(int(began[0]), int(ended[0])) for began, ended in spans],
+        screens,
+        _unrecorded(history),
+    )
 
 
 def _order(at: Moment) -> tuple[float, int]:

@@ -181,11 +181,11 @@ def approve(approval_id: str, runs_dir: Path, revoke: bool, amount: float | None
 @_port
 @_explains_errors
 def serve(runs_dir: Path, port: int) -> int:
-    """Serve all runs on loopback: live ones through their engines, the others from their journals."""
+    """Serve the /plans page and the API of all runs on loopback: live ones through their engines, the others from their journals."""
     from canary.engine.web.collector import collector_app
 
     listener = Listener(port)
-    _echo([f"serving the runs in {runs_dir.absolute()} at {listener.url}"])
+    _echo([f"serving the runs in {runs_dir.absolute()} at {listener.url}/plans"])
     with contextlib.suppress(KeyboardInterrupt):
         listener.serve(collector_app(runs_dir))
     return 0

@@ -28,5 +28,6 @@ class Screen(Struct, frozen=True):
 class Story(Struct, frozen=True):
     entries: list[Entry]
     cut: int
+    holds: list[tuple[int, int]]  # From and to, in milliseconds.
     screens: list[Screen]
     unrecorded: list[str]

@@ -41,14 +41,18 @@ def kind_of(finding: Finding) -> str:
     return f"{finding.check}/{finding.verdict}/{finding.next_actions or finding.message}"
 
 
-def defects(summary: Summary) -> list[str]:
+def by_kind(summary: Summary) -> list[list[tuple[Result, Finding]]]:
     """Each kind of new defect once, the most frequent first."""
     kinds: dict[str, list[tuple[Result, Finding]]] = {}
     for result in summary.ordered:
         for finding in (finding for finding in result.defects if not finding.known):
             kinds.setdefault(kind_of(finding), []).append((result, finding))
+    return sorted(kinds.values(), key=len, reverse=True)
+
+
+def defects(summary: Summary) -> list[str]:
     lines = []
-    for seen in sorted(kinds.values(), key=len, reverse=True):
+    for seen in by_kind(summary):
         (result, finding), more = seen[0], f" and {len(seen) - 1} more" * (len(seen) > 1)
         lines.append(f"  {finding.check}: {shorten(finding.message, 110)} ({result.scenario}{more})")
     return [f"{len(lines)} distinct finding{'s' * (len(lines) > 1)}:", *lines] if lines else []
@@ -60,16 +64,24 @@ def explain_unjudged(case: Unjudged) -> list[str]:
     return [inert(line) for line in [case.message, *said, f"repeat: {case.repeat}"]]
 
 
-def closing(summary: Summary, seconds: float) -> list[str]:
+def counts(summary: Summary) -> str:
     cases = summary.cases
     counts = [f"{cases[Verdict.PASS]} passed", f"{cases[Verdict.FAIL]} failed"]
     others = {"unknown": cases[Verdict.UNKNOWN], "skipped": cases[Verdict.SKIP], "not judged": len(summary.unjudged)}
     counts += [f"{count} {name}" for name, count in others.items() if count]
     known = sum(result.verdict.red and not result.is_new for result in summary.results)
     counts += [f"{known} of them in the baseline"] * bool(known)
+    return ", ".join(counts)
+
+
+def closing(summary: Summary, seconds: float) -> list[str]:
     lines = (defects(summary) if len(summary.results) > 2 else []) + [f"mended: {known}" for known in summary.mended]
-    lines += [f"{summary.engine}: {', '.join(counts)} in {seconds:.1f} s; {summary.skipped_checks} checks skipped"]
-    lines += sorted({note for result in summary.results for note in result.notes})
+    lines += [f"{summary.engine}: {counts(summary)} in {seconds:.1f} s; {summary.skipped_checks} checks skipped"]
+    return [inert(line) for line in lines + remarks(summary)]
+
+
+def remarks(summary: Summary) -> list[str]:
+    cases, lines = summary.cases, sorted({note for result in summary.results for note in result.notes})
     if any(result.isolated is False for result in summary.results):
         lines.append("Network isolation was not enforced: this system does not allow network namespaces.")
     if summary.accepted:
@@ -78,8 +90,10 @@ def closing(summary: Summary, seconds: float) -> list[str]:
         lines.append("Run again with --update-baseline, so that what is mended stays mended.")
     if summary.interrupted:
         lines.append("Interrupted: the remaining cases did not run.")
+    elif summary.cut_short:
+        lines.append("Not every case ran.")
     elif summary.gave_up:
         lines.append("Any remaining cases were not tried.")
     elif summary.results and cases[Verdict.SKIP] == len(summary.results):
         lines.append("Every check skipped, so nothing was judged.")
-    return [inert(line) for line in lines]
+    return lines

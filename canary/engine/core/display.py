@@ -83,6 +83,11 @@ def _rate_limit(r: ev.AttemptRateLimit) -> Shown:
     return _line("detail" if r.status == "allowed" else "warn", f"task {r.task_id} rate limit: {r.status}{resets}")
 
 
+def _began(r: ev.RunStarted | ev.RunResumed, how: str) -> Shown:
+    watch = [f"to watch it in a browser: {r.watch}"] if r.watch else []
+    return Shown("info", [f"run {r.run_id} {how}; API at {r.url}", *watch])
+
+
 def _blocked(r: ev.TaskQuarantined) -> Shown:
     return Shown("error", failure_block(r.task_id, r))
 
@@ -96,8 +101,8 @@ def _commands(checks: list[ev.Check]) -> str:
 
 
 POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
-    ev.RunStarted: lambda r: _line("info", f"run {r.run_id} started from {r.base_branch}; API at {r.url}"),
-    ev.RunResumed: lambda r: _line("info", f"run {r.run_id} resumed; API at {r.url}"),
+    ev.RunStarted: lambda r: _began(r, f"started from {r.base_branch}"),
+    ev.RunResumed: lambda r: _began(r, "resumed"),
     ev.RunInterrupted: lambda r: _line("warn", f"run {r.run_id} interrupted by {r.reason}: stopping all agents"),
     ev.RunFinished: lambda r: _line(
         "good" if r.status == "success" else "error", banner(r.run_id, r.status, r.summary)

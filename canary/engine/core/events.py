@@ -102,6 +102,7 @@ class RunStarted(Event, kw_only=True, frozen=True, tag="run.started"):
     pid: int | None = None
     stall_ms: int | None = None
     live_window: bool = False
+    watch: str | None = None  # The command that serves the run's page.
 
 
 class RunResumed(Event, kw_only=True, frozen=True, tag="run.resumed"):
@@ -110,6 +111,7 @@ class RunResumed(Event, kw_only=True, frozen=True, tag="run.resumed"):
     pid: int | None = None
     base_commit: str | None = None  # Where tasks start from now on.
     torn_bytes: int = 0
+    watch: str | None = None
 
 
 class RunInterrupted(Event, kw_only=True, frozen=True, tag="run.interrupted"):
@@ -176,6 +178,8 @@ class AttemptCompleted(AttemptEvent, kw_only=True, frozen=True, tag="attempt.com
     phase: str | None = None
     duration_ms: int | None = None
     exit_code: int | None = None
+    context_tokens: int | None = None  # What its last request held, of the model's `context_window`.
+    context_window: int | None = None
     note: str | None = None  # What was odd about a success.
     reply: str | None = None  # An excerpt; the whole reply is a file beside the log.
     log_path: str | None = None
@@ -186,6 +190,8 @@ class AttemptCompleted(AttemptEvent, kw_only=True, frozen=True, tag="attempt.com
 class AttemptFailed(Failure, kw_only=True, frozen=True, tag="attempt.failed"):
     duration_ms: int | None = None
     exit_code: int | None = None
+    context_tokens: int | None = None
+    context_window: int | None = None
 
 
 class ReplyUnmarked(AttemptEvent, kw_only=True, frozen=True, tag="reply.unmarked"):

@@ -190,6 +190,7 @@ class Attempt(Job):
         fields.update(
             task_id=task_id, attempt_id=self.id, phase=self.phase, duration_ms=self.age_ms, exit_code=exited.code
         )
+        fields.update(context_tokens=self.reader.context_tokens, context_window=self.reader.context_window)
         if failure_class:
             context.emit(ev.AttemptFailed(failure_class=failure_class, cause=text, **fields))
         else:

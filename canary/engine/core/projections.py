@@ -14,6 +14,7 @@ from canary.engine.core.text import timestamp, wall_ms_of
 DEFAULT_STALL_MS = 120_000  # For a journal that does not give its own.
 
 SegmentStatus = Literal["running", "done", "failed", "lost"]
+Key = tuple[str, str | int]  # An attempt's task, and its id or else a number.
 
 
 class Segment(Struct, kw_only=True, rename="camel"):
@@ -30,6 +31,7 @@ class Segment(Struct, kw_only=True, rename="camel"):
     duration_ms: int | None = None
     failure_class: str | None = None
     note: str | None = None
+    rung: int | None = None  # The rung of the fix ladder that it is the work of.
 
 
 class Attempt(Segment, kw_only=True, rename="camel"):
@@ -40,6 +42,8 @@ class Attempt(Segment, kw_only=True, rename="camel"):
     log_path: str | None = None
     exit_code: int | None = None
     usage: ev.Usage | None = None
+    context_tokens: int | None = None
+    context_window: int | None = None
 
 
 class ProcessRecord(Struct, frozen=True, rename="camel"):
@@ -58,22 +62,42 @@ def total(usages: Iterable[ev.Usage | None]) -> ev.Usage | None:
     return ev.Usage(*(round(sum(column), 9) if column else None for column in columns)) if rows else None
 
 
+@dataclass(slots=True)
+class TaskView:
+    """One task's share of the view. `version` is the view's when the task last changed."""
+
+    version: int = 0
+    rung: int | None = None
+    rungs: int = 0
+    segments: list[Segment] = field(default_factory=list)
+    attempts: list[Key] = field(default_factory=list)
+    decisions: list[ev.Decision] = field(default_factory=list)
+
+
 @dataclass
 class View:
     run: Run = field(default_factory=Run)
     segments: list[Segment] = field(default_factory=list)
-    attempts: dict[tuple[str, str | int], Attempt] = field(default_factory=dict)
+    attempts: dict[Key, Attempt] = field(default_factory=dict)
     decisions: list[ev.Decision] = field(default_factory=list)
     rate_limits: list[ev.AttemptRateLimit | ev.AttemptFailed] = field(default_factory=list)
     gates: list[ev.GatePass | ev.GateFail] = field(default_factory=list)
-    _beats: dict[tuple[str, str | int], ev.AttemptHeartbeat] = field(default_factory=dict)
-    _latest: dict[str, tuple[str, str | int]] = field(default_factory=dict)
+    _beats: dict[Key, ev.AttemptHeartbeat] = field(default_factory=dict)
+    notes: list[ev.NoteAdded] = field(default_factory=list)
+    version: int = 0  # Counts records, since a legacy journal has no seq.
+    started_at: str | None = None
+    _tasks: dict[str, TaskView] = field(default_factory=dict)
+    _last_ts: str | None = None
     _began_ms: int | None = None
 
     def apply(self, record: ev.Event) -> None:
         self.run.apply(record)
+        self.version += 1
+        self._last_ts = record.ts or self._last_ts
         if self._began_ms is None:
-            self._began_ms = wall_ms_of(record.ts)
+            self._began_ms, self.started_at = wall_ms_of(record.ts), record.ts
+        if isinstance(record, ev.TaskEvent):
+            self.of_task(record.task_id).version = self.version
         match record:
             case ev.AttemptHeartbeat():
                 self._beats[self._key(record)] = record
@@ -88,6 +112,7 @@ class View:
             case ev.AttemptCompleted() | ev.AttemptFailed():
                 attempt = self.attempts[self._key(record)]
                 attempt.exit_code = record.exit_code
+                attempt.context_tokens, attempt.context_window = record.context_tokens, record.context_window
                 _close(attempt, record)
                 if isinstance(record, ev.AttemptFailed) and record.failure_class == "rate-limited":
                     self.rate_limits.append(record)
@@ -98,15 +123,37 @@ class View:
                 self._add_checks(record, "gate")
             case ev.Decision():
                 self.decisions.append(record)
+                self.of_task(record.task_id).decisions.append(record)
+            case ev.FixRung():
+                own = self.of_task(record.task_id)
+                own.rungs += 1
+                own.rung = record.rung or own.rungs
+            case ev.TaskRequeued(afresh=True):
+                self.of_task(record.task_id).rung = None
+            case ev.NoteAdded():
+                self.notes.append(record)
             case ev.AttemptRateLimit():
                 self.rate_limits.append(record)
 
-    def _key(self, record: ev.AttemptEvent, starts: bool = False) -> tuple[str, str | int]:
+    def of_task(self, task_id: str) -> TaskView:
+        return self._tasks.get(task_id) or self._tasks.setdefault(task_id, TaskView())
+
+    @property
+    def span_ms(self) -> int | None:
+        return self._since_start(wall_ms_of(self._last_ts))
+
+    def _add(self, segment: Segment) -> None:
+        own = self.of_task(segment.task_id)
+        segment.rung = own.rung
+        own.segments.append(segment)
+        self.segments.append(segment)
+
+    def _key(self, record: ev.AttemptEvent, starts: bool = False) -> Key:
         """The record's attempt, made if it is new. A record with no id belongs to its task's latest."""
         task_id = record.task_id
         key = (task_id, record.attempt_id or len(self.attempts))
         if not record.attempt_id and not starts:
-            key = self._latest.get(task_id, key)
+            key = next(reversed(self.of_task(task_id).attempts), key)
         if key not in self.attempts:
             self.attempts[key] = Attempt(
                 task_id=task_id,
@@ -118,8 +165,8 @@ class View:
                 t0=None,
                 journal_seq=record.seq or None,
             )
-            self.segments.append(self.attempts[key])
-            self._latest[task_id] = key
+            self._add(self.attempts[key])
+            self.of_task(task_id).attempts.append(key)
         return key
 
     def _add_checks(self, record: ev.VerifyPassed | ev.VerifyFailed | ev.GatePass | ev.GateFail, phase: str) -> None:
@@ -138,23 +185,26 @@ class View:
             journal_seq=record.seq or None,
         )
         _close(segment, record)
-        self.segments.append(segment)
+        self._add(segment)
 
     def _since_start(self, wall_ms: int | None) -> int | None:
         return None if wall_ms is None or self._began_ms is None else wall_ms - self._began_ms
 
-    def timeline(self, alive: bool, attempts_only: bool = False) -> list[Segment]:
+    def timeline(self, alive: bool, attempts_only: bool = False, task_id: str | None = None) -> list[Segment]:
         """An attempt that a dead engine never closed is `lost`, not running."""
         segments: Iterable[Segment] = self.attempts.values() if attempts_only else self.segments
+        segments = segments if task_id is None else self.of_task(task_id).segments
         return [
             msgspec.structs.replace(segment, status="lost") if segment.status == "running" and not alive else segment
             for segment in segments
         ]
 
-    def processes(self, now_ms: int, alive: bool) -> list[ProcessRecord]:
+    def processes(self, now_ms: int, alive: bool, task_id: str | None = None) -> list[ProcessRecord]:
         stall_ms = (self.run.started and self.run.started.stall_ms) or DEFAULT_STALL_MS
         table = []
-        for key, beat in self._beats.items():
+        for key in self._beats if task_id is None else self.of_task(task_id).attempts:
+            if (beat := self._beats.get(key)) is None:
+                continue
             is_open = self.attempts[key].status == "running"
             beat_ms = wall_ms_of(beat.ts)
             stalled = is_open and (beat.stalled or (beat_ms is not None and now_ms - beat_ms > stall_ms))

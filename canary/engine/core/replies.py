@@ -11,6 +11,8 @@ from canary.engine.core.text import excerpt, timestamp
 
 Frame = dict[str, Any]
 
+_CONTEXT_KEYS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
 # Applied to error texts alone: a healthy agent may well talk about rate limits.
 _RATE_LIMITED = re.compile(r"\b429\b|rate.limit|hit your .{0,20}limit|quota exceeded", re.IGNORECASE)
 _AUTH_FAILED = re.compile(
@@ -38,6 +40,8 @@ class Reader:
         self.result: Result | None = None
         self.last_said = ""
         self.usage: Usage | None = None
+        self.context_tokens: int | None = None
+        self.context_window: int | None = None
         self.denied: list[str] = []
         self.open_tools: set[str] = set()
         self.rate_limits: list[RateLimit] = []  # Emptied by whoever records them.
@@ -60,6 +64,8 @@ class Reader:
 class ClaudeReader(Reader):
     """`claude -p --output-format stream-json`."""
 
+    _model = ""  # That of the main thread's last request.
+
     def argv(self, model: str | None, may_edit: bool, budget_usd: float | None, extra: list[str]) -> list[str]:
         argv = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
         argv += ["--permission-mode", "acceptEdits"] if may_edit else []
@@ -71,7 +77,9 @@ class ClaudeReader(Reader):
         match frame.get("type"), frame.get("subtype"):
             case "assistant" | "user", _:
                 self.result = None  # An early result is void once the agent works on.
-                content = _table(frame.get("message")).get("content")
+                content = (message := _table(frame.get("message"))).get("content")
+                if not frame.get("parent_tool_use_id"):  # A subagent has a context of its own.
+                    self._measure(message)
                 blocks = [{"type": "text", "text": content}] if isinstance(content, str) else _tables(content)
                 return [line for block in blocks for line in self._block(block)]
             case "result", _:
@@ -88,6 +96,11 @@ class ClaudeReader(Reader):
                 self.rate_limits.append(RateLimit(status, limit, resets_at))
                 return [f"[rate limit] {status}"]
         return None
+
+    def _measure(self, message: Frame) -> None:
+        usage = _table(message.get("usage"))
+        if tokens := sum(_count(usage.get(key)) or 0 for key in _CONTEXT_KEYS) if usage else 0:
+            self.context_tokens, self._model = tokens, _text(message.get("model"))
 
     def _block(self, block: Frame) -> list[str]:
         match block.get("type"):
@@ -124,6 +137,9 @@ class ClaudeReader(Reader):
             for denial in _tables(frame.get("permission_denials"))
         ]
         self.usage = _claude_usage(frame) or self.usage
+        for model, table in _table(frame.get("modelUsage")).items():
+            if model.partition("[")[0] == self._model:  # A larger window is a suffix, as in `[1m]`.
+                self.context_window = _count(_table(table).get("contextWindow"))
         return self._say(text)
 
 

@@ -35,6 +35,10 @@ class RunFolder:
         """None for a journal that came without the rest of its run."""
         return resume_action(str(self.path.parent), self.id) if self.setup.exists() else None
 
+    @property
+    def watch(self) -> str:
+        return command_for(str(self.path.parent), "serve")
+
     def fold(self) -> tuple[Run, int]:
         """The run's state, and the length of the whole lines that gave it."""
         run, follower = Run(id=self.id), Follower(self.journal)

@@ -88,6 +88,7 @@ def start(plan_path: Path, runs_dir: Path, flags: dict[str, Any], url: str, made
         pid=os.getpid(),
         stall_ms=round(setup.settings.stall_s * 1000),
         live_window=setup.settings.live_window,
+        watch=folder.watch,
     )
     return Session(folder, host, control, lambda now: host.engine.start(started, now))
 
@@ -110,7 +111,9 @@ def resume(
     setup = msgspec.structs.replace(setup, settings=settings, flags=setup.flags | flags)
     processes.kill_marked({"RUNPLAN_RUN_ID": folder.id})
     torn_bytes = journal.drop_torn_line(whole_bytes)
-    resumed = ev.RunResumed(engine=made, url=url, pid=os.getpid(), base_commit=run.landed, torn_bytes=torn_bytes)
+    resumed = ev.RunResumed(
+        engine=made, url=url, pid=os.getpid(), base_commit=run.landed, torn_bytes=torn_bytes, watch=folder.watch
+    )
     control = Control(url, os.urandom(24).hex())
     host = _host(folder, setup, journal, run, control, verbose)
     return Session(folder, host, control, lambda now: host.engine.resume(resumed, retry, now))

@@ -21,11 +21,14 @@ from canary.engine.core.context import command_for
 from canary.engine.core.errors import NextAction, RunplanError
 from canary.engine.core.events import Event
 from canary.engine.core.plan import is_id
+from canary.engine.core.settlement import settle
 from canary.engine.host import control_file, runs
 from canary.engine.host.journal import has_writer
 from canary.engine.host.reader import RunReader
 from canary.engine.web import upstream
+from canary.engine.web.feeds import board_route, changes, follow_route
 from canary.engine.web.http import ApiError, application, json_response, read_body
+from canary.engine.web.pages import PAGE_ROUTES
 from canary.engine.web.stream import Bell, stream_route
 from canary.engine.web.views import PROJECTIONS, run_of_attempt, view_routes
 from canary.engine.web.window import BODY_BYTES_MAX, Note, window_routes
@@ -33,7 +36,12 @@ from canary.engine.web.window import BODY_BYTES_MAX, Note, window_routes
 _ID = r"[^\W_][\w.-]*"
 _RUN = rf"(?P<run>{_ID})"
 ALLOWED = [
-    ("GET", re.compile(rf"/runs/{_RUN}(/({'|'.join([*PROJECTIONS, 'events', 'stream'])}|tasks/{_ID}/transcript))?")),
+    (
+        "GET",
+        re.compile(
+            rf"/runs/{_RUN}(/({'|'.join([*PROJECTIONS, 'events', 'stream', 'board'])}|tasks/{_ID}/transcript))?"
+        ),
+    ),
     ("GET", re.compile(rf"/attempts/(?P<attempt>{_ID})/(prompt|reply)")),
     ("GET", re.compile(rf"/live/{_RUN}/events")),
     ("POST", re.compile(rf"/live/{_RUN}/annotate")),
@@ -61,9 +69,10 @@ class _Collector:
         self._from_journal = Router(
             [
                 Route("/runs/{run}/stop", self._ended, methods=["POST"]),
-                stream_route(self._find, Bell()),
-                *view_routes(self._find),
-                *window_routes(self._find, self._no_note),
+                stream_route(self.find, Bell()),
+                board_route(self.find, None),
+                *view_routes(self.find),
+                *window_routes(self.find, self._no_note),
             ]
         )
 
@@ -73,7 +82,7 @@ class _Collector:
             raise ApiError(404, f"there is no run {run_id!r}", "See /runs for the runs.")
         return folder
 
-    def _find(self, run_id: str) -> RunReader:
+    def find(self, run_id: str) -> RunReader:
         return self._reader(self._folder(run_id))
 
     def _ended(self, request: Request) -> Response:
@@ -82,18 +91,19 @@ class _Collector:
     async def _no_note(self, request: Request, _: Note) -> Event:
         raise ApiError(409, f"run {request.path_params['run']} has ended, and takes no more notes")
 
-    def list_runs(self, _: Request) -> Response:
-        rows = []
-        for folder in reversed(runs.all_runs(self._runs_dir)):
-            if has_writer(folder.journal):
-                rows.append({"runId": folder.id, "status": "running", "summary": None})
-            else:
-                rows.append(self._summary(folder, folder.journal.stat().st_size))
-        return json_response(rows)
+    def list_runs(self) -> list[dict[str, str | None]]:
+        return [
+            self._summary(folder, folder.journal.stat().st_size, has_writer(folder.journal))
+            for folder in reversed(runs.all_runs(self._runs_dir))
+        ]
 
-    def _summarise(self, folder: runs.RunFolder, _size: int) -> dict[str, str | None]:
+    def _summarise(self, folder: runs.RunFolder, _size: int, alive: bool) -> dict[str, str | None]:
         try:
-            settlement = folder.settlement()
+            if alive:  # Its journal grows, so it is followed and not folded anew.
+                with self._reader(folder).current() as (view, alive):
+                    settlement = settle(view.run, alive=alive)
+            else:
+                settlement = folder.settlement()
         except RunplanError as error:  # One damaged journal must not hide the other runs.
             return {"runId": folder.id, "status": None, "summary": error.message}
         return {"runId": folder.id, "status": settlement.status, "summary": settlement.summary}
@@ -133,5 +143,11 @@ class _Collector:
 def collector_app(runs_dir: Path) -> ASGIApp:
     collector = _Collector(runs_dir)
     return application(
-        [Route("/runs", collector.list_runs), Route("/", collector.list_runs), Route("/{_:path}", collector)]
+        [
+            *PAGE_ROUTES,
+            Route("/runs", lambda _: json_response(collector.list_runs())),
+            Route("/stream", lambda _: changes(collector.list_runs)),
+            follow_route(collector.find),
+            Route("/{_:path}", collector),
+        ]
     )

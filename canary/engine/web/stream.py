@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import threading
 from collections.abc import AsyncIterator, Callable
+from typing import Any
 
 import msgspec
 from starlette.concurrency import run_in_threadpool
@@ -17,6 +18,7 @@ from canary.engine.web.http import whole_number
 from canary.engine.web.views import EVENTS_MAX, Find
 
 KEEP_ALIVE_S = 2.0
+KEEP_ALIVE = b": still here\n\n"
 
 
 class Bell:
@@ -54,36 +56,50 @@ class Bell:
                 self._changed.notify_all()
 
 
-class _EventStream(StreamingResponse):
+class EventStream(StreamingResponse):
     """Listens for as long as the response lasts, its closing bytes included."""
 
-    def __init__(self, reader: RunReader, since: int, bell: Bell) -> None:
-        super().__init__(self._events(reader, since), media_type="text/event-stream")
+    def __init__(self, messages: Callable[[asyncio.Event], AsyncIterator[bytes]], bell: Bell) -> None:
+        super().__init__((), media_type="text/event-stream")
+        self._messages = messages
         self._bell = bell
 
     async def stream_response(self, send: Send) -> None:
-        async with self._bell.listening() as self._rung:
+        async with self._bell.listening() as rung:
+            self.body_iterator = self._messages(rung)
             await super().stream_response(send)
 
-    async def _events(self, reader: RunReader, since: int) -> AsyncIterator[bytes]:
-        while True:
-            self._rung.clear()  # Before the read, so that no append falls between the two.
-            records, over = await run_in_threadpool(reader.events, since, EVENTS_MAX)
-            if records:
-                since = records[-1]["seq"]
-                yield b"".join(b"id: %d\ndata: %s\n\n" % (r["seq"], msgspec.json.encode(r)) for r in records)
-            if over:
-                return
-            try:
-                if len(records) < EVENTS_MAX:
-                    await asyncio.wait_for(self._rung.wait(), KEEP_ALIVE_S)
-            except TimeoutError:
-                yield b": still here\n\n"
+
+async def rung_in_time(rung: asyncio.Event) -> bool:
+    try:
+        return await asyncio.wait_for(rung.wait(), KEEP_ALIVE_S)
+    except TimeoutError:
+        return False
+
+
+async def batches(reader: RunReader, since: int, rung: asyncio.Event) -> AsyncIterator[list[dict[str, Any]]]:
+    """The records after seq `since`, to the run's end. An empty batch means that nothing has come for a while."""
+    while True:
+        rung.clear()  # Before the read, so that no append falls between the two.
+        records, over = await run_in_threadpool(reader.events, since, EVENTS_MAX)
+        if records:
+            since = records[-1]["seq"]
+            yield records
+        if over:
+            return
+        if len(records) < EVENTS_MAX and not await rung_in_time(rung):
+            yield []
+
+
+async def _events(reader: RunReader, since: int, rung: asyncio.Event) -> AsyncIterator[bytes]:
+    async for records in batches(reader, since, rung):
+        yield b"".join(b"id: %d\ndata: %s\n\n" % (r["seq"], msgspec.json.encode(r)) for r in records) or KEEP_ALIVE
 
 
 def stream_route(find: Find, bell: Bell) -> Route:
     def stream(request: Request) -> Response:
-        since = request.headers.get("last-event-id") or request.query_params.get("since")
-        return _EventStream(find(request.path_params["run"]), whole_number(since, "since"), bell)
+        since = whole_number(request.headers.get("last-event-id") or request.query_params.get("since"), "since")
+        reader = find(request.path_params["run"])
+        return EventStream(lambda rung: _events(reader, since, rung), bell)
 
     return Route("/runs/{run}/stream", stream)

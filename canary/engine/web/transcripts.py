@@ -9,19 +9,19 @@ from canary.engine.core.plan import is_id
 from canary.engine.web.http import ApiError
 
 
-def find_log(run_folder: Path, task_id: str, phase: str | None) -> Path:
-    """The task's latest log in `phase`, or in any phase."""
+def find_log(run_folder: Path, task_id: str, phase: str | None, name: str | None = None) -> Path:
+    """The task's log of this `name`, or its latest in `phase`, or in any phase."""
     declared = list(phases.LOG_PHASES)
     if not is_id(task_id) or (phase and not is_id(phase)):
         raise ApiError(400, "a task id or a phase cannot be a path", phases=declared)
     if phase is not None and phase not in declared:
         raise ApiError(404, f"there is no log phase {phase!r}", nearest(phase, declared), phases=declared)
     logs = [
-        (int(name["number"]), name["phase"], path)
+        (int(parts["number"]), parts["phase"], path)
         for path in (run_folder / "logs" / task_id).glob("*")
-        if (name := re.fullmatch(phases.log_pattern(), path.name))
+        if (parts := re.fullmatch(phases.log_pattern(), path.name))
     ]
-    wanted = [log for log in logs if phase in (None, log[1])]
+    wanted = [log for log in logs if phase in (None, log[1]) and name in (None, log[2].name)]
     if not wanted:
         have = sorted({log[1] for log in logs})
         advice = f"Ask for one that it has: {', '.join(have)}." if have else "Check the id, or wait until it starts."

@@ -1,0 +1,110 @@
+"""The streams behind /plans. Each starts with the whole state, so a reconnect loses and repeats nothing."""
+
+import asyncio
+import codecs
+import time
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+
+import msgspec
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
+
+from canary.engine.core.board import board
+from canary.engine.host.reader import RunReader
+from canary.engine.web.stream import KEEP_ALIVE, KEEP_ALIVE_S, Bell, EventStream, rung_in_time
+from canary.engine.web.transcripts import find_log
+from canary.engine.web.views import Find
+
+_BOARD_PAUSE_S = 0.02  # Between two boards, so that a viewer costs a busy engine little.
+_FILE_POLL_S = 0.1
+_FOLDER_POLL_S = 0.5
+_LOG_BYTES_MAX = 200_000
+
+
+def _message(body: object) -> bytes:
+    return b"data: %s\n\n" % msgspec.json.encode(body)
+
+
+def board_route(find: Find, bell: Bell | None) -> Route:
+    """With no `bell` the run is not ours, and has ended: the stream lasts until it is resumed."""
+
+    def read(reader: RunReader, since: int) -> tuple[bytes, int, bool]:
+        with reader.current() as (view, alive):
+            body = board(view, since, alive, round(time.time() * 1000), reader.folder.resume)
+            return _message(body), view.version, view.run.finished or not alive
+
+    async def boards(reader: RunReader, rung: asyncio.Event) -> AsyncIterator[bytes]:
+        since = -1
+        while True:
+            rung.clear()
+            message, since, over = await run_in_threadpool(read, reader, since)
+            yield message
+            if over or bell is None:
+                break
+            await asyncio.sleep(_BOARD_PAUSE_S)
+            while not await rung_in_time(rung):
+                yield KEEP_ALIVE
+        size = reader.folder.journal.stat().st_size
+        while over and bell is None and reader.folder.journal.stat().st_size == size:
+            await asyncio.sleep(_FOLDER_POLL_S)
+            yield KEEP_ALIVE
+
+    def respond(request: Request) -> Response:
+        reader = find(request.path_params["run"])
+        with reader.current():  # A damaged journal is an error with a status, not a stream that breaks off.
+            return EventStream(lambda rung: boards(reader, rung), bell or Bell())
+
+    return Route("/runs/{run}/board", respond)
+
+
+def changes(read: Callable[[], object]) -> Response:
+    """What `read` gives, and again whenever that differs. A folder sends no events, so we look for the viewer."""
+
+    async def messages() -> AsyncIterator[bytes]:
+        sent = b""
+        while True:
+            message = _message(await run_in_threadpool(read))
+            yield KEEP_ALIVE if message == sent else message
+            sent = message
+            await asyncio.sleep(_FOLDER_POLL_S)
+
+    return StreamingResponse(messages(), media_type="text/event-stream")
+
+
+def follow_route(find: Find) -> Route:
+    def respond(request: Request) -> Response:
+        folder, query = find(request.path_params["run"]).folder, request.query_params
+
+        def latest() -> Path:
+            return find_log(folder.path, request.path_params["task"], query.get("phase"), query.get("log"))
+
+        return StreamingResponse(_follow(latest(), latest), media_type="text/event-stream")
+
+    return Route("/runs/{run}/tasks/{task:path}/follow", respond)
+
+
+async def _follow(path: Path, latest: Callable[[], Path]) -> AsyncIterator[bytes]:
+    """A log's end, then what is added. It starts afresh with a newer log, or where more came than is worth sending."""
+    decoder, offset, sent_at = codecs.getincrementaldecoder("utf-8")("ignore"), -1, time.monotonic()
+    while True:
+        size = path.stat().st_size
+        if fresh := not 0 <= offset <= size or size - offset > _LOG_BYTES_MAX:
+            offset = max(0, size - _LOG_BYTES_MAX)
+            decoder.reset()
+        if fresh or size > offset:
+            with path.open("rb") as file:
+                file.seek(offset)
+                data = file.read(size - offset)
+            yield _message(
+                {"name": path.name, "fresh": fresh, "cut": fresh and offset > 0, "text": decoder.decode(data)}
+            )
+            offset, sent_at = offset + len(data), time.monotonic()
+        elif time.monotonic() - sent_at > KEEP_ALIVE_S:
+            sent_at = time.monotonic()
+            yield KEEP_ALIVE
+        await asyncio.sleep(_FILE_POLL_S)
+        if (newer := latest()) != path:
+            path, offset = newer, -1

@@ -1,0 +1,42 @@
+"""Real Chromium for the pages. A page that logs an error, breaks its CSP or calls out fails its test."""
+
+import contextlib
+import os
+import shutil
+
+from playwright.sync_api import expect, sync_playwright
+
+from support.common import DEADLINE_S
+
+expect.set_options(timeout=DEADLINE_S * 1000)
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome")
+
+
+def find_chromium():
+    return next(filter(None, map(shutil.which, filter(None, (os.environ.get("CHROMIUM"), *_NAMES)))), None)
+
+
+@contextlib.contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=find_chromium(), args=["--disable-quic"])
+
+
+@contextlib.contextmanager
+def watched_page(browser, **options):
+    with browser.new_context(locale="en-US", timezone_id="UTC", **options) as context:
+        page, wrong = context.new_page(), []
+        page.set_default_timeout(DEADLINE_S * 1000)
+        page.urls = []
+        page.on("pageerror", lambda error: wrong.append(str(error)))
+        page.on("dialog", lambda dialog: wrong.append(f"a dialog: {dialog.message}"))
+        page.on("console", lambda note: "Content Security Policy" in note.text and wrong.append(note.text))
+        page.on("request", lambda request: page.urls.append(request.url))
+        yield page
+        assert wrong == []
+        assert [url for url in page.urls if not url.startswith(("http://127.0.0.1:", "file:", "data:"))] == []
+
+
+def overflows(page):
+    return page.evaluate("document.documentElement.scrollWidth > innerWidth")
