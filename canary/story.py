@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from canary.checks.common import is_due
 from canary.checks.journal import uncovered
-from canary.checks.records import parse, texts_of
+from canary.checks.records import at_path, parse, texts_of
 from canary.model.blocks import find_blocks
 from canary.model.bundle import load_history
 from canary.model.finding import Result
@@ -23,7 +23,7 @@ from canary.model.truth import fates
 _ENTRIES_MAX = 400
 _SCREEN_LINES_MAX = 50
 _SCREENS_MAX = 4
-_SAID_MAX = 6
+_SAID_MAX = 8
 _CHARS_MAX = 300
 
 Timed = tuple[tuple[float, int], Entry]  # Sorted by time, then by the order in which the runner saw things.
@@ -33,26 +33,23 @@ def story_in(result: Result) -> Story | None:
     return story_of(load_history(Path(result.bundle))) if result.bundle else None
 
 
-def story_of(history: History) -> Story:
-    timed = sorted(
-        [*_stubs(history), *_holds(history), *_screen(history), *_journal(history)], key=lambda pair: pair[0]
-    )
+def timeline(history: History) -> list[Entry]:
+    timed = [*_stubs(history), *_holds(history), *_screen(history), *_journal(history)]
     spans = [(_order(hold.began), _order(hold.look.at)) for hold in history.holds if hold.look]
-    entries = [
-        replace(entry, text=shorten(entry.text, _CHARS_MAX), held=any(began <= at <= ended for began, ended in spans))
-        for at, entry in timed
+    return [
+        replace(entry, held=any(began <= at <= ended for began, ended in spans))
+        for at, entry in sorted(timed, key=lambda pair: pair[0])
     ]
+
+
+def story_of(history: History) -> Story:
+    entries = [replace(entry, text=shorten(entry.text, _CHARS_MAX), record=None) for entry in timeline(history)]
     # Of a long timeline, what is marked stays, then both of its ends.
     by_worth = sorted(range(len(entries)), key=lambda n: (not entries[n].mark, min(n, len(entries) - n)))
     kept = [entries[number] for number in sorted(by_worth[:_ENTRIES_MAX])]
     screens = [_screen_at(hold, hold.look) for hold in history.holds if hold.look][-_SCREENS_MAX:]
-    return Story(
-        kept,
-        len(entries) - len(kept),
-        [(int(began[0]), int(ended[0])) for began, ended in spans],
-        screens,
-        _unrecorded(history),
-    )
+    holds = [(hold.began.at_ms, hold.look.at.at_ms) for hold in history.holds if hold.look]
+    return Story(kept, len(entries) - len(kept), holds, screens, _unrecorded(history))
 
 
 def _order(at: Moment) -> tuple[float, int]:
@@ -63,11 +60,11 @@ def _stubs(history: History) -> Iterator[Timed]:
     for call in history.calls:
         who = f"{call.task_id} ({call.phase} {call.attempt})" if call.task_id else call.agent
         begins = f"{who} starts" + (f": {call.problem}" if call.problem else "")
-        events = [(call.started, begins, ""), *((s.at, f"{who} says: {s.text}", "") for s in call.said[-_SAID_MAX:])]
+        events = [(call.started, begins, ""), *((s.at, f"{who} says: {s.text}", "") for s in call.said[:_SAID_MAX])]
         events += [(call.hung, f"{who} hangs", "hangs")] if call.hung else []
         if call.ended:
             events.append((call.ended, f"{who} ends: {call.outcome}", "failed" * (call.outcome == "failure")))
-        yield from ((_order(at), Entry("stub", at.at_ms, text, mark)) for at, text, mark in events)
+        yield from ((_order(at), Entry("stub", at.at_ms, text, mark, about=call.task_id)) for at, text, mark in events)
 
 
 def _holds(history: History) -> Iterator[Timed]:
@@ -103,17 +100,20 @@ def _journal(history: History) -> Iterator[Timed]:
     for look in looks:
         lines = [line for text in texts_of(look) for line in text.split("\n") if line.strip()]
         for line in lines[seen:]:
-            record = parse(line)
-            at_ms = _time_of(history, record) if isinstance(record, dict) else None
-            text = _brief(record) if isinstance(record, dict) else line
-            if at_ms is not None and missed_at and at_ms < missed_at.at_ms - history.profile.grace_s * 500:
-                yield (look.at.at_ms, 0), Entry("journal", None, text, "late")
-            elif at_ms is None:
-                yield (look.at.at_ms, look.at.seq - 1), Entry("journal", None, text)
+            at_ms, entry = None, Entry("journal", None, line)
+            if isinstance(record := parse(line), dict):
+                task_id = at_path(record, history.profile.journal.task_id if history.profile.journal else None)
+                at_ms = _time_of(history, record)
+                entry = Entry(
+                    "journal", None, _brief(record), about=task_id and str(task_id), record=json.dumps(record)
+                )
+            if at_ms is None:
+                yield (look.at.at_ms, look.at.seq - 1), entry
+            elif missed_at and at_ms < missed_at.at_ms - history.profile.grace_s * 500:
+                yield (look.at.at_ms, 0), replace(entry, mark="late")
             else:
-                after_miss = missed_at is not None and at_ms <= missed_at.at_ms
-                order = (missed_at.at_ms, missed_at.seq + 1) if missed_at and after_miss else (at_ms, 0)
-                yield order, Entry("journal", at_ms, text)
+                order = max((at_ms, 0), (missed_at.at_ms, missed_at.seq + 1)) if missed_at else (at_ms, 0)
+                yield order, replace(entry, at_ms=at_ms)
         seen, missed_at = max(seen, len(lines)), look.at
 
 
@@ -127,9 +127,11 @@ def _time_of(history: History, record: dict[str, object]) -> int | None:
 
 
 def _brief(record: dict[str, object]) -> str:
-    """Its words, without keys, times and lists."""
+    """Its words, without keys, times, hashes and lists."""
     words = [
-        value for value in record.values() if isinstance(value, str) and not re.match(r"\d{4}-?\d\d-?\d\d[T-]", value)
+        value
+        for value in record.values()
+        if isinstance(value, str) and not re.match(r"\d{4}-?\d\d-?\d\d[T-]|[0-9a-f]{40}$", value)
     ]
     return " · ".join(words[:5]) or json.dumps(record, ensure_ascii=False)
 

@@ -16,6 +16,7 @@ from canary.model.finding import Finding, Result, Unjudged, Verdict, worst
 from canary.model.history import History
 from canary.model.story import Story
 from canary.runner import forker
+from canary.runner.relay import Outlet
 from canary.story import story_of
 
 
@@ -35,6 +36,7 @@ class Wants(msgspec.Struct, frozen=True):
     history: bool = False
     story: bool = False
     bundle: bool = True
+    outlet: Outlet | None = None  # A server that the engine may post to.
 
     def outcome(self, result: Result, history: History) -> Outcome:
         return Outcome(
@@ -139,7 +141,7 @@ def _run(job: _Job, scratch: Path, isolated: bool) -> Outcome:
     case, began = job.case, time.monotonic()
     if reason := case.why_not(case.agent):
         return Outcome(skipped(case, reason))
-    history = Observer(case, scratch, job.path, isolated, evidence_is_in).run()
+    history = Observer(case, scratch, job.path, isolated, evidence_is_in, job.wants.outlet).run()
     agent = next(call.agent for call in history.calls if call.task_id)  # A profile may name its agent itself.
     if reason := case.why_not(agent):
         result = msgspec.structs.replace(skipped(case, reason), isolated=isolated)

@@ -1,4 +1,4 @@
-"""Takes the README's pictures from real runs. With a folder as argument, it puts more views there, to look them over."""
+"""Takes the README's pictures from real runs. Given a folder, it puts more views there, to look them over."""
 
 import os
 import shutil
@@ -30,7 +30,7 @@ match = "^# Task importer"
 steps = [
   { say = "Writing the reader" },
   { sleep = 1.1 },
-  { write = "tests.log", text = "test_header PASSED\\ntest_quotes PASSED\\ntest_totals FAILED: expected 1204, got 1203\\n" },
+  { write = "tests.log", text = "test_header PASSED\\ntest_totals FAILED: expected 1204, got 1203\\n" },
 ]
 [[task]]
 id = "api"
@@ -46,7 +46,10 @@ steps = [{ say = "Reading the manual" }, { hold = true }]
 def shoot(browser: Browser, url: str, ready: str, name: str, more: Path | None) -> None:
     views = [(Path(__file__).parent / "images" / f"{name}.png", "light", 1100, False)] * ("-" not in name)
     if more:
-        views += [(more / f"{name}-{theme}-{width}.png", theme, width, True) for theme, width in (("dark", 1100), ("light", 390))]
+        views += [
+            (more / f"{name}-{theme}-{width}.png", theme, width, True)
+            for theme, width in (("dark", 1100), ("light", 390))
+        ]
     for path, theme, width, whole in views:
         page = browser.new_page(viewport={"width": width, "height": 1240 if name == "report" else 800})
         page.emulate_media(color_scheme="dark" if theme == "dark" else "light")
@@ -68,7 +71,11 @@ def main() -> None:
         Path("plan.jsonl").write_text(PLAN)
         Path("story.toml").write_text(SCENARIO)
         Path("runplan.toml").write_text("review = false\n")
-        subprocess.run("git init -q && git -c user.name=U -c user.email=u@localhost commit -qm a --allow-empty", shell=True, check=True)
+        subprocess.run(
+            "git init -q && git -c user.name=U -c user.email=u@localhost commit -qm a --allow-empty",
+            shell=True,
+            check=True,
+        )
         with open_stubs("story.toml", "tasks", "STATUS: done", None) as stubs:
             started = [
                 subprocess.Popen([BIN / "runplan", *words], env=stubs.env, stdout=subprocess.PIPE, text=True)

@@ -111,6 +111,42 @@ def run(argv: list[str]) -> None:
         raise OSError(f"{argv[0]} exited {done.returncode}: {(done.stdout + done.stderr).decode(errors='replace')}")
 
 
+SERVERS: "dict[str, tuple[Any, bytearray]]" = {}  # Each MCP server's process, and what it has sent past a line.
+
+
+def talk(
+    link: _socket.socket, name: str, argv: list[str], env: dict[str, str], data: bytes, patience_s: float
+) -> bytes:
+    """Like the real CLIs, it keeps a server's stderr to itself."""
+    import os
+    import select
+    from subprocess import DEVNULL, PIPE, Popen
+
+    _signal.signal(_signal.SIGPIPE, _signal.SIG_IGN)
+    try:
+        if name not in SERVERS:
+            SERVERS[name] = Popen(argv, env=os.environ | env, stdin=PIPE, stdout=PIPE, stderr=DEVNULL), bytearray()
+        server, held = SERVERS[name]
+        write(server.stdin.fileno(), data)
+    except BrokenPipeError:
+        pass
+    except OSError:
+        return b""
+    finally:
+        _signal.signal(_signal.SIGPIPE, _signal.SIG_DFL)
+    chunk = bytes(held)
+    while b"\n" not in chunk:
+        ready = select.select([server.stdout, link], [], [], patience_s)[0]
+        if link in ready:
+            posix._exit(1)
+        if not ready or not (chunk := posix.read(server.stdout.fileno(), 1 << 16)):
+            return b""
+        held += chunk
+    line = bytes(held[: held.index(b"\n") + 1])
+    del held[: len(line)]
+    return line
+
+
 def main() -> None:
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
     _signal.signal(_signal.SIGPIPE, _signal.SIG_DFL)
@@ -133,6 +169,8 @@ def main() -> None:
                 posix.kill(posix.getpid(), getattr(_signal, details[0]))
             elif order == "stdin":
                 send(link, (None, read_stdin(link, *details)))
+            elif order == "talk":
+                send(link, (None, talk(link, *details)))
             elif order == "child":
                 send(link, (None, start_child(link, *details)))
             else:

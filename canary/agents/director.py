@@ -7,11 +7,11 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from canary.agents.cast import MARKER, UNREAD, Role
-from canary.agents.ops import STDERR, STDOUT, Die, Exit, Invocation, Op, Pause, ReadStdin, Send, StartChild
+from canary.agents.ops import STDERR, STDOUT, Die, Exit, Invocation, Listed, Op, Pause, ReadStdin, Send, StartChild
 from canary.agents.performance import Performance, Script
 from canary.agents.persona import Opening, Persona
 from canary.agents.personas import PERSONAS
-from canary.model.history import Call, Moment, Outcome, Said
+from canary.model.history import Call, Listing, Moment, Outcome, Said
 from canary.model.plain import shorten
 from canary.model.profile import ProfileFile
 
@@ -42,6 +42,8 @@ class Play:
             self._wrote(op, now)
         elif isinstance(op, StartChild) and isinstance(reply, int):
             call.children.append(reply)
+        elif isinstance(op, Listed):
+            call.listings.append(Listing(now, op.name, op.tools))
         elif isinstance(op, Pause) and op.kind == "hang":
             call.hung, call.spins = now, bool(op.text)
         elif isinstance(op, Exit | Die):

@@ -57,6 +57,32 @@ class RunCommand:
 
 
 @dataclass(frozen=True, slots=True)
+class Server:
+    """An MCP server, as the engine described it."""
+
+    argv: list[str]
+    env: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Talk:
+    """Send `text` to a server, which is started if need be. The reply is its next line, or "" if it has none."""
+
+    name: str
+    server: Server
+    text: str
+    patience_s: float = 60.0
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """For the record alone: nothing is sent to the stub."""
+
+    name: str
+    tools: list[tuple[str, str]] | None
+
+
+@dataclass(frozen=True, slots=True)
 class Exit:
     code: int
 
@@ -76,4 +102,4 @@ class Pause:
     then: tuple[Act, ...] = ()  # What the runner does to the engine when a hold ends.
 
 
-Op = Send | ReadStdin | ReadLine | StartChild | WriteFile | RunCommand | Exit | Die | Pause
+Op = Send | ReadStdin | ReadLine | StartChild | WriteFile | RunCommand | Talk | Listed | Exit | Die | Pause

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from canary.agents.cast import Role
+from canary.agents.mcp_client import Client
 from canary.agents.ops import STDERR, STDOUT, Die, Exit, Op, Pause, RunCommand, Send, StartChild, WriteFile
 from canary.agents.persona import Persona
 from canary.model.history import Call
@@ -48,6 +49,11 @@ class Performance:
         if not any({"result", "fail", "frame", "exit", "signal", "hang"} & set(step.actions) for step in steps):
             steps = [*steps, Step(result="success")]
         self.steps = steps
+        # Only a script that uses them starts the servers: a harness's own may need a network that a case lacks.
+        if wanted := [step.server for step in steps if step.server]:
+            self._mcp = Client(self._persona.servers())
+            self._call.unattached = [name for name in wanted if name not in self._mcp.servers]
+            self._persona.tools = yield from self._mcp.connect()
         for step in steps:
             if step.actions[0] not in _NO_OPENING and step.fail != "unknown-session":
                 yield from self._send(self._persona.begin())
@@ -82,6 +88,19 @@ class Performance:
                 yield from self._send(persona.start_tool(self._plant(step.tool)))
                 yield Pause("sleep", step.seconds or 0.0)
                 yield from self._send(persona.end_tool(self._plant(step.text)))
+            case "list_tools" if step.server:
+                tools = yield from self._mcp.list_tools(step.server)
+                yield from self._send(
+                    persona.say(f"I have {'no' if tools is None else len(tools)} tools from {step.server}.")
+                )
+            case "call_tool" if step.call_tool:
+                server, _, tool = step.call_tool.partition("/")
+                arguments = json.loads(step.text or "{}")
+                arguments = {
+                    key: self._plant(value) if isinstance(value, str) else value for key, value in arguments.items()
+                }
+                yield from self._send(persona.start_mcp(server, tool, arguments))
+                yield from self._send(persona.end_mcp(*(yield from self._mcp.call_tool(server, tool, arguments))))
             case "notice" if step.notice:
                 yield from self._send(persona.notice(step.notice))
             case "child" if step.child:

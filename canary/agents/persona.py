@@ -1,5 +1,6 @@
 """What every persona shares. A persona turns steps into the bytes of one real CLI; it does no I/O."""
 
+import contextlib
 import functools
 import json
 import random
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, Send
+from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, Send, Server
 from canary.model.history import Spent
 from canary.model.scenario import Failure, Notice
 
@@ -76,6 +77,7 @@ class Persona(ABC):
         self.resumed = False
         self.talks_on = False  # It stays for more prompts after a result.
         self.prompt = ""
+        self.tools: dict[str, list[str] | None] = {}  # By MCP server; None for one that failed.
         self.last_said: str | None = None
         self.requests = 0
         self.spent = Spent()  # What it has reported for the current prompt.
@@ -126,6 +128,16 @@ class Persona(ABC):
 
     @abstractmethod
     def end_tool(self, output: str) -> list[Op]: ...
+
+    @abstractmethod
+    def servers(self) -> dict[str, Server]:
+        """The MCP servers on stdio that its arguments name."""
+
+    @abstractmethod
+    def start_mcp(self, server: str, tool: str, arguments: Frame) -> list[Op]: ...
+
+    @abstractmethod
+    def end_mcp(self, text: str, failed: bool) -> list[Op]: ...
 
     @abstractmethod
     def notice(self, kind: Notice) -> list[Op]: ...
@@ -188,6 +200,22 @@ def frame(body: object, said: str | None = None) -> Send:
     except UnicodeEncodeError:
         text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
     return Send(STDOUT, text + "\n", said)
+
+
+def servers_in(tables: object) -> dict[str, Server]:
+    """Both CLIs describe a server by `command`, `args` and `env`."""
+    found = {}
+    for name, table in tables.items() if isinstance(tables, dict) else ():
+        with contextlib.suppress(msgspec.ValidationError):
+            given = msgspec.convert(table, _ServerTable)
+            found[name] = Server([given.command, *given.args], given.env)
+    return found
+
+
+class _ServerTable(msgspec.Struct):
+    command: str
+    args: list[str] = []
+    env: dict[str, str] = {}
 
 
 def leave(text: str, code: int) -> Opening:

@@ -12,6 +12,7 @@ from canary.checks.journal import journal_superset
 from canary.checks.processes import no_orphans, stall_noticed, workspace_kept
 from canary.checks.soundness import crash_safe, journal_sound
 from canary.checks.text import secrets_kept, text_stays_text
+from canary.checks.tools import tools_listed
 from canary.checks.transcript import transcript_kept, transcript_live
 from canary.checks.usage import api_agrees, usage_exact
 from canary.checks.verdict import verdict_honest
@@ -55,6 +56,9 @@ CHECKS = {
     "secrets-kept": Check(secrets_kept, "A key that an agent prints is absent from screen, journal, logs and API."),
     "text-stays-text": Check(text_stays_text, "An agent's markup and escapes are shown as text, and forge nothing."),
     "api-agrees": Check(api_agrees, "The API's states, classes and usage match journal, screen and stubs.", True),
+    "tools-listed": Check(
+        tools_listed, "The tools that an attempt had are recorded, and a dead MCP server is said at once.", True
+    ),
 }
 
 

@@ -158,6 +158,14 @@ def record(transcript: Path, output: Path | None, exit_code: int | None, force: 
     return 0
 
 
+@main.command()
+def mcp() -> None:
+    """Serve the debugging tools to an MCP client, on stdio."""
+    from canary.probe.server import serve
+
+    serve()
+
+
 def _refuse_to_replace(path: Path, force: bool) -> None:
     if path.is_file() and path.stat().st_size and not force:
         raise InputError(f"{path}: the file exists. Name another with -o, or pass --force.")

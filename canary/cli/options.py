@@ -86,7 +86,7 @@ def out(default: str = ".canary", about: str = "Where red cases leave their bund
 
 
 def minutes(default: float | None) -> Callable[[Command], Command]:
-    about = "Begin no seed after this long."
+    about = "Hand out no more seeds after this long."
     return click.option("--minutes", "seconds", type=float, default=default, callback=_minutes, metavar="M", help=about)
 
 

@@ -181,7 +181,7 @@ def approve(approval_id: str, runs_dir: Path, revoke: bool, amount: float | None
 @_port
 @_explains_errors
 def serve(runs_dir: Path, port: int) -> int:
-    """Serve the /plans page and the API of all runs on loopback: live ones through their engines, the others from their journals."""
+    """Serve the /plans page and the API on loopback, for runs that are live and for those that have ended."""
     from canary.engine.web.collector import collector_app
 
     listener = Listener(port)

@@ -33,7 +33,10 @@ def search(
         raise InputError(f"{profile.given_as}: {reason}. Use `canary explore`, which runs real processes.")
     findings = Findings(profile.file.name, source.virtual, PATHS if source.virtual else {})
     size = max(-(-total // _JOBS_MAX), min(_SEEDS_PER_JOB, -(-total // 8)) if source.virtual else 1)
-    jobs: list[Job] = [Search(start, min(start + size, seeds.stop)) for start in range(seeds.start, seeds.stop, size)]
+    if seconds:  # A job that has been sent runs to its end, so each is a small part of the time.
+        size = min(size, max(1, round(seconds * (3 if source.virtual else 0.005))))
+    starts = range(seeds.start, seeds.stop, size)[:_JOBS_MAX]
+    jobs: list[Job] = [Search(start, min(start + size, seeds.stop)) for start in starts]
     limit = f", for at most {seconds:g} s" if seconds else ""
     verb = "Simulating" if source.virtual else "Exploring"
     title = f"{verb} {findings.engine} on seeds {seeds.start}:{seeds.stop}{limit}"
@@ -50,7 +53,7 @@ def search(
 
     try:
         with Meter(title, total) as meter:
-            batch = Batch(jobs, str(outputs.out), source, seconds)
+            batch = Batch(jobs, str(outputs.out), source)
             findings.interrupted = run_batch(batch, spread, take, waits=not source.virtual)
     except CannotJudge as error:  # What was found before a worker was lost is still worth keeping.
         findings.cut_short = "\n".join([error.message, *error.output.splitlines()[-20:]])

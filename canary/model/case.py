@@ -41,6 +41,7 @@ class Case(Struct, frozen=True):
         wants = {
             "timeout_args": (scenario.seconds, profile.timeout_args is not None),
             "stall_args": (scenario.idle_seconds and not scenario.seconds, profile.stall_args is not None),
+            "feature 'mcp'": (scenario.mcp, "mcp" in profile.features),
             "restart": ("restart" in acts, profile.restart),
             "[journal]": ("tear-journal" in acts, profile.journal),
             "agent.says_done": (

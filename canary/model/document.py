@@ -99,6 +99,8 @@ class Document:
                 return self._tidy_table(value, {field.encode_name: field.type for field in kind.fields}, keys)
             case inspect.ListType(), list():
                 return [self._tidy(item, kind.item_type, (*keys, index)) for index, item in enumerate(value)]
+            case inspect.DictType(), dict():
+                return {name: self._tidy(item, kind.value_type, (*keys, name)) for name, item in value.items()}
             case inspect.LiteralType(), str():
                 if value.strip().lower() not in kind.values:
                     raise self.error(keys, f"{value!r} is not a choice. {nearest(value, map(str, kind.values))}")

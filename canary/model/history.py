@@ -71,6 +71,14 @@ class Spent(Struct, frozen=True):
         )
 
 
+class Listing(Struct, frozen=True):
+    """What a stub got from an MCP server: each tool's name and description, or None if the server failed."""
+
+    at: Moment
+    server: str
+    tools: list[tuple[str, str]] | None
+
+
 class Call(Struct):
     """One prompt given to a stub. A side call, or one that it could not place, has no task."""
 
@@ -94,6 +102,8 @@ class Call(Struct):
     replayed: bool = False  # Its frames were recorded, so its usage is not known.
     spent: Spent = Spent()
     children: list[int] = []
+    listings: list[Listing] = []
+    unattached: list[str] = []  # Servers that its steps use, and that the engine did not give it.
     notes: list[str] = []
     hung: Moment | None = None
     spins: bool = False  # It hangs, but not in silence.
@@ -187,6 +197,7 @@ class History(Struct):
     last_look: Look | None = None
     files_with_secret: list[str] = []
     users_work_lost: list[str] | None = None  # None: the scenario gave the user no work to lose.
+    mcp_servers: dict[str, bool] = {}  # Whether each is meant to work.
     began_ms: int | None = None  # On the wall clock, to place what the engine stamped with that.
     sim: Sim | None = None  # Set if it ran on virtual time.
 

@@ -51,6 +51,16 @@ class UsageFields(Struct, frozen=True, omit_defaults=True):
     cost_usd: str | None = None
 
 
+class ToolFields(Struct, frozen=True, omit_defaults=True):
+    """The records that hold a tool catalogue, and where its parts are. Each tool has a `name` and a `description`."""
+
+    record: Fields
+    server: str = "server"
+    count: str = "toolCount"
+    tools: str = "tools"
+    truncated: str = "toolsTruncated"
+
+
 class Journal(Struct, frozen=True, omit_defaults=True):
     path: str
     format: Literal["text", "jsonl"] = "text"
@@ -63,6 +73,7 @@ class Journal(Struct, frozen=True, omit_defaults=True):
     started: Fields | None = None
     done: Fields | None = None
     blocked: Fields | None = None
+    tools: ToolFields | None = None
     usage: UsageFields | None = None
 
 

@@ -13,12 +13,12 @@ from canary.model.bundled import PROFILES
 from canary.model.document import Document, Keys
 from canary.model.errors import InputError, nearest
 from canary.model.profile import Agent, Profile, ProfileFile, UsageFields
-from canary.model.scenario import ScenarioFile
+from canary.model.scenario import ScenarioFile, Server
 
 REFERENCE = "reference"
 BLOCK_GROUPS = ("taskId", "failureClass", "cause", "logPath", "logTail")
 
-_ANY_SCENARIO = ScenarioFile(1, seconds=1, idle_seconds=1, checks=["true"])
+_ANY_SCENARIO = ScenarioFile(1, seconds=1, idle_seconds=1, checks=["true"], mcp={"docs": Server()})
 _LOOPBACK_URL = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?([/?]|$)")
 
 

@@ -45,6 +45,8 @@ class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     write: str | None = None
     deny: str | None = None
     tool: str | None = None
+    list_tools: str | None = None
+    call_tool: Annotated[str, Meta(pattern="^[^/]+/.+$")] | None = None
     notice: Notice | None = None
     child: Child | None = None
     sleep: Seconds | None = None
@@ -70,6 +72,10 @@ class Step(Struct, frozen=True, omit_defaults=True, dict=True):
         return [name for name in ACTIONS if getattr(self, name) is not None]
 
     @property
+    def server(self) -> str | None:
+        return self.list_tools or (self.call_tool and self.call_tool.partition("/")[0])
+
+    @property
     def texts(self) -> list[str]:
         """Those in which tokens are planted."""
         return [text for text in (self.say, self.stdout, self.stderr, self.deny, self.tool, self.text) if text]
@@ -85,6 +91,8 @@ ACTIONS: dict[str, tuple[tuple[str, ...], str]] = {
     "write": (("text",), "Writes `text` to this file, as a tool call."),
     "deny": ((), "Tries to write this file, and is denied the tool."),
     "tool": (("text", "seconds"), "Shows this command as a tool call that is quiet for `seconds` and prints `text`."),
+    "list_tools": ((), "Asks this MCP server for its tools, page by page, and says how many it has."),
+    "call_tool": (("text",), "Calls `SERVER/TOOL` over MCP, with the JSON object in `text` as its arguments."),
     "notice": ((), "Sends an event that is no failure."),
     "child": (
         (),
@@ -147,6 +155,16 @@ class Task(Struct, frozen=True, omit_defaults=True):
         return [*(self.steps or ()), *(step for when in self.when for step in when.steps)]
 
 
+class Server(Struct, frozen=True, omit_defaults=True):
+    """An MCP server for the engine to attach: a stub with this many `tools`, one that is `dead`, or our own probe."""
+
+    kind: Literal["stub", "dead", "probe"] = "stub"
+    tools: Annotated[int, Meta(ge=0, le=10_000)] = 1
+    page: Annotated[int, Meta(ge=1)] = 50
+    description: Annotated[str, Meta(max_length=200)] = "Says back what it is given."
+    times: Annotated[int, Meta(ge=1, le=2000)] = 1
+
+
 class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     version: Literal[1]
     title: str = ""
@@ -162,8 +180,13 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     checks: list[str] = []
     env: dict[str, str] = {}
     uncommitted: dict[str, str] = {}
+    mcp: dict[Annotated[str, Meta(pattern="^[A-Za-z0-9_-]{1,64}$")], Server] = {}
     task: list[Task] = []
     sim: Sim | None = None
+
+    @property
+    def working_servers(self) -> dict[str, bool]:
+        return {name: server.kind != "dead" for name, server in self.mcp.items()}
 
 
 class Scenario(Struct, frozen=True):

@@ -140,6 +140,8 @@ def _check_steps(document: Document, keys: Keys, steps: list[Step]) -> None:
             raise document.error(here, f"the runner cannot act in that order. Choose from: {choices}.")
         if step.frame is not None and not _is_json_object(step.frame):
             raise document.error(here, "the frame is not a JSON object. Correct it.")
+        if step.call_tool and step.text and not _is_json_object(step.text):
+            raise document.error(here, "the tool's arguments are not a JSON object. Correct `text`.")
         if getattr(step, action) is False:
             raise document.error(here, f"`{action} = false` does nothing. Remove the step.")
         if action in ("exit", "signal", "hang") and index < len(steps) - 1:

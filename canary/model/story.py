@@ -15,6 +15,8 @@ class Entry(Struct, frozen=True):
     text: str
     mark: str = ""  # A word that calls for attention, such as "failed" or "late".
     held: bool = False  # A stub was on hold at the time.
+    about: str | None = None  # The task, where that is known.
+    record: str | None = None  # A journal's line of JSON.
 
 
 class Screen(Struct, frozen=True):

@@ -7,7 +7,10 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from canary.model.scenario import ScenarioFile
+import msgspec
+
+from canary.model.bundled import bundled
+from canary.model.scenario import ScenarioFile, Server
 
 if TYPE_CHECKING:
     import jinja2
@@ -32,9 +35,16 @@ def variables(
         "seconds": _bare(scenario.seconds),
         "idle_seconds": _bare(scenario.idle_seconds),
         "checks": scenario.checks,
+        "mcp_servers": [{"name": name, "command": _server_command(server)} for name, server in scenario.mcp.items()],
         "agent": agent,
         "python": sys.executable,
     }
+
+
+def _server_command(server: Server) -> list[str]:
+    if server.kind == "probe":
+        return [sys.executable, "-P", "-m", "canary.cli.main", "mcp"]
+    return [sys.executable, "-P", str(bundled() / "stubs" / "mcp_server.py"), msgspec.json.encode(server).decode()]
 
 
 def _bare(seconds: float | None) -> float | None:

@@ -4,7 +4,6 @@ The jobs travel with the worker's start, so a worker on another machine needs no
 """
 
 import os
-import time
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -27,7 +26,6 @@ class Batch(msgspec.Struct, frozen=True):
     jobs: list[Job]
     out: str
     source: Source | None = None
-    seconds: float | None = None  # No seed is begun after this long.
 
 
 class _Worker:
@@ -37,7 +35,6 @@ class _Worker:
         is_child = hasattr(config, "workerinput") and not self.courier.is_remote
         self._lab = Lab(self.courier.out, lambda: not is_child or os.getppid() == parent)
         self._source = batch.source
-        self._deadline = batch.seconds and time.monotonic() + batch.seconds
         config.add_cleanup(self.courier.close)
         config.add_cleanup(self._lab.close)
 
@@ -59,8 +56,8 @@ class _Worker:
         if not isinstance(job, Search):
             return Reply(find=finds.reduce(self._lab, job, source))
         if source.virtual:
-            return self._lab.search(job, source.profile, self._deadline)
-        return Reply(tally=finds.explore(self._lab, job, source, self._deadline))
+            return self._lab.search(job, source.profile)
+        return Reply(tally=finds.explore(self._lab, job, source))
 
     def _here(self, profile: Profile) -> Profile:
         return on_this_machine(profile) if self.courier.is_remote else profile

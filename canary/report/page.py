@@ -15,6 +15,7 @@ from canary.report import text
 from canary.report.summary import Summary
 
 _HERE = Path(__file__).parent
+_POLICY = "default-src 'none'; style-src {style}; script-src {script}; img-src data:; base-uri 'none'"
 _LOOKS = {
     "fail": ("✕", "bad"),
     "unknown": ("?", "warn"),
@@ -79,6 +80,6 @@ def as_html(summary: Summary) -> bytes:
         Verdict=Verdict,
         style=Markup(style),
         script=Markup(script),
-        policy=f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}; img-src data:; base-uri 'none'",
+        policy=_POLICY.format(style=_allowed(style), script=_allowed(script)),
     )
     return page.encode()

@@ -16,6 +16,7 @@ from canary.model.scenario import Act
 from canary.runner import evidence, isolation, real_cli
 from canary.runner.commands import CommandWatch
 from canary.runner.holds import Holds, Satisfied
+from canary.runner.relay import Outlet, Relay
 from canary.runner.screen import Screen
 from canary.runner.switchboard import StubLine, Switchboard
 from canary.runner.terminal import Terminal
@@ -28,7 +29,9 @@ _AFTERMATH_S = 0.5  # How long a `tee` or a dying stub may take after the engine
 
 
 class Observer:
-    def __init__(self, case: Case, scratch: Path, caller_path: str, isolated: bool, satisfied: Satisfied) -> None:
+    def __init__(
+        self, case: Case, scratch: Path, caller_path: str, isolated: bool, satisfied: Satisfied, outlet: Outlet | None
+    ) -> None:
         roles = cast(case.scenario, case.seed)
         self.workspace = workspace = Workspace(case, roles, scratch, caller_path)
         workspace.build()  # Before the command is looked up: it may be a stub, or something that `setup` makes.
@@ -49,6 +52,7 @@ class Observer:
             argv=workspace.start_command(),
             tasks=workspace.facts(),
             calls=director.calls,
+            mcp_servers=case.scenario.file.working_servers,
         )
         self._scratch = scratch
         self._seq = 0
@@ -58,6 +62,8 @@ class Observer:
         self._watchdog = Watchdog(self.history)
         self._selector = selectors.DefaultSelector()
         self._stubs = Switchboard(workspace.socket, director, self._now, self._selector)
+        self._relay = Relay(outlet, self._selector) if outlet and isolated else None
+        workspace.env.update(outlet.env if outlet else {})
         self._holds = Holds(self.history, self._now, self._look, satisfied)
         self._acts: deque[Act] = deque()  # Those that wait for the engine to be gone.
         self._command_runs, self._processes_due = False, self._began + _PROCESS_POLL_S
@@ -84,6 +90,8 @@ class Observer:
             if line.play and not line.play.call.ended:
                 history.abandoned.append(line.play.call.number)
                 line.play.end(self._now())
+        if self._relay:
+            self._relay.drain()
         history.last_look = evidence.look(self.workspace, self._now(), lines, history.calls, live=False)
         history.users_work_lost = self.workspace.users_work_lost()
         if history.secret:

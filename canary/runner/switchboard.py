@@ -103,7 +103,8 @@ class StubLine:
             self._send(self._asides.popleft())
         elif self.pause is None:
             self.since = time.monotonic()
-            op = self.play.script.send(reply)
+            while isinstance(op := self.play.script.send(reply), ops.Listed):
+                self.play.did(op, self._clock())
             if isinstance(op, ops.Pause | ops.Exit | ops.Die):
                 self.play.did(op, self._clock())  # An end is noted before the engine can have seen it.
             if isinstance(op, ops.Pause):
@@ -136,6 +137,8 @@ def _order(op: ops.Op) -> tuple[Any, ...]:
             return "file", op.path.encode(), op.text.encode()
         case ops.RunCommand():
             return "run", op.argv
+        case ops.Talk():
+            return "talk", op.name, op.server.argv, op.server.env, op.text.encode(), op.patience_s
         case ops.Exit():
             return "exit", op.code
         case ops.Die():

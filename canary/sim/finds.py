@@ -1,6 +1,5 @@
 """From seeds to finds: runs generated scenarios with real processes, and confirms and shrinks what either kind saw."""
 
-import time
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -31,11 +30,9 @@ def case_for(seed: int, source: Source) -> Case:
     return Case(generate(seed, virtual=False, agent=source.agent), source.profile, io, source.agent, 0)
 
 
-def explore(lab: Lab, job: Search, source: Source, deadline: float | None) -> Tally:
+def explore(lab: Lab, job: Search, source: Source) -> Tally:
     tally = Tally()
     for seed in range(job.start, job.stop):
-        if deadline is not None and time.monotonic() > deadline:
-            break
         outcome = lab.run(case_for(seed, source))
         if outcome.bad_input:
             raise InputError(outcome.bad_input)

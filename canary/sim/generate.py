@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from canary.model.bundled import bundled
 from canary.model.case import Case
 from canary.model.profile import Profile
-from canary.model.scenario import Scenario, ScenarioFile, Step, Task, When
+from canary.model.scenario import Scenario, ScenarioFile, Server, Step, Task, When
 from canary.model.scenario_loader import load_scenario
 from canary.model.virtual import ANY_RECORD, Answer, How, Money, Reads, Says, Sim, Stop
 
@@ -117,7 +117,14 @@ def generate(seed: int, virtual: bool = True, agent: str | None = None, tasks: i
         uncommitted=next((file.uncommitted for file in files if file.uncommitted), {}),
         task=_linked(dice, [task for task, _ in drawn]),
     )
-    return Scenario(f"seed-{seed}", f"seed-{seed}.toml", replace(file, sim=_sim(dice, file)) if virtual else file)
+    file = replace(file, sim=_sim(dice, file)) if virtual else file
+    return Scenario(f"seed-{seed}", f"seed-{seed}.toml", _with_server(dice, file) if dice.chance(0.03) else file)
+
+
+def _with_server(dice: Dice, file: ScenarioFile) -> ScenarioFile:
+    server = Server(dice.pick(("stub", "dead")), tools=dice.below(8), page=1 + dice.below(3))
+    tasks = [replace(task, steps=[Step(list_tools="docs")]) if task.steps is None else task for task in file.task]
+    return replace(file, mcp={"docs": server}, task=tasks)
 
 
 def _task(dice: Dice, task_id: str, on: list[Fault]) -> tuple[Task, list[Fault]]:

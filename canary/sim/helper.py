@@ -84,9 +84,7 @@ def _handle(line: bytes, scratch: Path, _: bool) -> bytes:
             if isinstance(job, Shrink):
                 return msgspec.json.encode(Shrunk(_shrink(job.case, job.breach)))
             if isinstance(job, Search):
-                return msgspec.json.encode(
-                    Reply(tally=search(errand.profile, range(job.start, job.stop), errand.deadline))
-                )
+                return msgspec.json.encode(Reply(tally=search(errand.profile, range(job.start, job.stop))))
             return msgspec.json.encode(Reply(_grade(job, Path(errand.out), scratch)))
     except InputError as error:
         place = f"{job.case.scenario.path}: " if isinstance(job, Grade) else ""

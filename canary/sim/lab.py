@@ -3,13 +3,11 @@
 import atexit
 import os
 import re
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, Self
 
 import msgspec
-from msgspec.structs import replace
 
 from canary.model.case import Case
 from canary.model.errors import InputError
@@ -38,7 +36,6 @@ class Errand(msgspec.Struct, frozen=True):
     profile: Profile
     out: str
     cwd: str
-    deadline: float | None = None
 
 
 def why_not_simulated(profile: Profile) -> str | None:
@@ -65,10 +62,8 @@ class Lab:
         reply = msgspec.json.decode(self._send(Grade(case, wants), case.profile), type=Reply)
         return reply.outcome or Outcome(bad_input=reply.bad_input)
 
-    def search(self, job: Search, profile: Profile, deadline: float | None) -> Reply:
-        if deadline is not None and time.monotonic() > deadline:
-            job = replace(job, stop=job.start)
-        return msgspec.json.decode(self._send(job, profile, deadline), type=Reply)
+    def search(self, job: Search, profile: Profile) -> Reply:
+        return msgspec.json.decode(self._send(job, profile), type=Reply)
 
     def shrink(self, case: Case, breach: Breach) -> ScenarioFile:
         shrunk = msgspec.json.decode(self._send(Shrink(case, breach), case.profile), type=Shrunk)
@@ -76,8 +71,8 @@ class Lab:
             raise InputError(shrunk.bad_input)
         return shrunk.file
 
-    def _send(self, job: Grade | Search | Shrink, profile: Profile, deadline: float | None = None) -> bytes:
-        errand = Errand(job, profile, str(self.out), os.getcwd(), deadline)
+    def _send(self, job: Grade | Search | Shrink, profile: Profile) -> bytes:
+        errand = Errand(job, profile, str(self.out), os.getcwd())
         return self._forker.call(msgspec.json.encode(errand), self._keep_waiting)
 
     def close(self) -> None:

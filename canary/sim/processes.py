@@ -1,11 +1,13 @@
 """Processes on virtual time: a stub agent, played by the real director, and a check command."""
 
+import json
 from collections import deque
 from collections.abc import Callable
 
-from canary.agents import ops
+from canary.agents import ops, tool_server
 from canary.agents.director import Play
 from canary.engine.core import messages as msg
+from canary.engine.core.listening import Listener
 from canary.model.virtual import Reads
 from canary.sim import shell
 from canary.sim.agenda import Agenda, Pace
@@ -60,6 +62,7 @@ class Agent(Process):
 
     def cast(self, play: Play, reads: Reads) -> None:
         self.play, self.reads = play, reads
+        self._listeners: dict[str, Listener] = {}
         self._pieces: deque[tuple[int, bytes, ops.Send | None]] = deque()
 
     def vanish(self) -> None:
@@ -105,8 +108,27 @@ class Agent(Process):
                 self._files[op.path.removeprefix(f"{self.play.persona.invocation.cwd}/")] = op.text
             elif isinstance(op, ops.ReadStdin):
                 reply = self.spawn.stdin
+            elif isinstance(op, ops.Talk):
+                reply = self._talk(op)
+            elif isinstance(op, ops.Listed):
+                self.play.did(op, self._agenda.moment())
             elif isinstance(op, ops.StartChild):
                 self._ignores_term |= op.kind == "ignores-term"
+
+    def _talk(self, op: ops.Talk) -> str:
+        """The stub server, behind the tap's own listener."""
+        listener, server = self._listeners.setdefault(op.name, Listener()), json.loads(op.server.argv[-1])
+        reply = ""
+        for line in op.text.encode().splitlines():
+            listener.from_agent(line)
+            reply += tool_server.answer(server, line)
+        dead = server.get("kind") == "dead"
+        reports = (
+            listener.ended("it exited 1", tool_server.LAST_WORDS) if dead else listener.from_server(reply.encode())
+        )
+        for report in reports.splitlines():
+            self._post(msg.Tapped(self.spawn.task_id, op.name, report))
+        return "" if dead else reply
 
     def _cut(self, op: ops.Send) -> None:
         """Cuts are fractions of the text, so that other prose changes no delay and no order."""

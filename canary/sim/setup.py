@@ -8,15 +8,18 @@ import msgspec
 from canary.agents.cast import Role
 from canary.engine.core import events as ev
 from canary.engine.core.plan import Meta, Plan, Task
-from canary.engine.core.settings import DEFAULT_BINDING, SETTINGS_FILE, Binding, Money, Settings, parse_settings
+from canary.engine.core.settings import DEFAULT_BINDING, SETTINGS_FILE, Binding, Money, Server, Settings, parse_settings
 from canary.model.case import Case
 from canary.model.errors import InputError, nearest
+from canary.model.templates import render
 from canary.model.virtual import ANY_RECORD, Sim
 
 _RECORDS = {ANY_RECORD, *ev.KINDS.values()}
 
 
 def plan_of(case: Case, sim: Sim, roles: list[Role]) -> Plan:
+    if any(server.kind == "probe" for server in case.scenario.file.mcp.values()):
+        raise InputError("mcp: the simulator cannot run the probe. Remove [sim].")
     for stop in sim.stops:
         if stop.record not in _RECORDS:
             raise InputError(f"sim.stops: there is no record {stop.record!r}. {nearest(stop.record, _RECORDS)}")
@@ -42,6 +45,7 @@ def settings_of(case: Case, sim: Sim) -> Settings:
     changes: dict[str, Any] = {
         "timeout_s": scenario.seconds,
         "stall_s": scenario.idle_seconds,
+        "mcp": {name: Server([msgspec.json.encode(one).decode()]) for name, one in scenario.mcp.items()},
         "jobs": sim.jobs,
         "ladder": sim.ladder,
         "review": sim.review,
@@ -56,5 +60,5 @@ def settings_of(case: Case, sim: Sim) -> Settings:
 
 
 @functools.cache
-def _parsed(text: str) -> Settings:
-    return parse_settings(text.encode(), SETTINGS_FILE)
+def _parsed(template: str) -> Settings:
+    return parse_settings(render(template, {"mcp_servers": []}).encode(), SETTINGS_FILE)

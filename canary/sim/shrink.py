@@ -103,6 +103,8 @@ def _without_unused(file: ScenarioFile) -> Iterator[ScenarioFile]:
         yield replace(file, checks=[])
     if file.uncommitted and not any(path in file.uncommitted for task in file.task for path in task.paths):
         yield replace(file, uncommitted={})
+    if file.mcp and not any(step.server for step in steps):
+        yield replace(file, mcp={})
     if file.agents == ["codex"]:
         yield replace(file, agents=[])
     if file.needs and all(task.expect == "done" for task in file.task):

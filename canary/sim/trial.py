@@ -2,7 +2,6 @@
 
 import hashlib
 import signal
-import time
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple, NoReturn, get_args
@@ -63,12 +62,9 @@ def judge_simulated(history: History) -> list[Finding]:
     return findings + judge_invariants(history, findings)
 
 
-def search(profile: Profile, seeds: range, deadline: float | None = None) -> Tally:
-    """`deadline` is on the monotonic clock."""
+def search(profile: Profile, seeds: range) -> Tally:
     tally, digest, reached = Tally(), 0, Counter[str]()
     for seed in seeds:
-        if deadline is not None and time.monotonic() > deadline:
-            break
         trial = simulate(simulated_case(seed, profile))
         digest += _hash(seed, trial.world.history)
         reached.update(set(_paths(trial.world.history)))

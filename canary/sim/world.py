@@ -70,6 +70,7 @@ class World:
             tasks=facts_of(roles, scenario.checks),
             calls=self._director.calls,
             sim=sim,
+            mcp_servers=scenario.working_servers,
             began_ms=_EPOCH_MS,
         )
         self._repository = Repository(scenario.uncommitted)

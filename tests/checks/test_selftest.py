@@ -15,7 +15,7 @@ def result(*failures, engine="broken"):
 
 def test_every_check_has_a_broken_engine():
     assert {engine.check for engine in broken_engines().values()} == {*CHECKS, *INVARIANTS}
-    assert (len(CHECKS), len(broken_engines()) >= 25) == (18, True)
+    assert (len(CHECKS), len(broken_engines()) >= 25) == (19, True)
 
 
 def test_a_catch_counts_only_by_the_right_check_for_the_right_reason_and_alone():

@@ -51,7 +51,7 @@ def test_the_digest_is_the_same_in_any_process_with_any_hash_seed_and_any_number
 def test_a_seed_gives_the_scenario_that_it_has_always_given():
     """If this fails, the generator or a scenario in its list has changed, and with it the meaning of every seed."""
     text = "".join(document(generate(seed).file) for seed in range(1000))
-    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "47181e43db7a12b5"
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "dd0af1f97738cd48"
 
 
 def test_other_prose_changes_nothing_but_prose(monkeypatch):
@@ -94,6 +94,8 @@ def test_whatever_the_shrinker_tries_is_smaller_and_true_to_its_expectations():
 @pytest.mark.parametrize("path", find_scenarios([]), ids=lambda path: path.stem)
 def test_the_catalogue_passes_on_virtual_time_too(path):
     scenario = load(path)
+    if any(server.kind == "probe" for server in scenario.file.mcp.values()):
+        pytest.skip("the probe is a real program")
     for case in cases_of(scenario, REFERENCE, "pipe", "both", 0):
         assert simulate(case.playing(replace(scenario.file, sim=scenario.file.sim or Sim()))).breaches == {}
 

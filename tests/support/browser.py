@@ -10,7 +10,12 @@ from support.common import DEADLINE_S
 
 expect.set_options(timeout=DEADLINE_S * 1000)
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome")
+_NAMES = (
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
 
 
 def find_chromium():

@@ -3,8 +3,8 @@
 import json
 from typing import Any, NamedTuple
 
-from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadLine, ReadStdin, Send, WriteFile
-from canary.agents.persona import Frame, Opening, Persona, frame, leave
+from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadLine, ReadStdin, Send, Server, WriteFile
+from canary.agents.persona import Frame, Opening, Persona, frame, leave, servers_in
 from canary.model.history import Spent
 from canary.model.scenario import Failure, Notice
 
@@ -126,12 +126,16 @@ class Claude(Persona):
 
     def opening_frames(self) -> list[Op]:
         mode = self.args.last("--permission-mode") or "default"
+        listed = [f"mcp__{server}__{tool}" for server, tools in self.tools.items() for tool in tools or ()]
         init = {
             "type": "system",
             "subtype": "init",
             "cwd": self.invocation.cwd,
-            "tools": ["Task", "Bash", "Edit", "Read", "Write"],
-            "mcp_servers": [],
+            "tools": ["Task", "Bash", "Edit", "Read", "Write", *listed],
+            "mcp_servers": [
+                {"name": name, "status": "failed" if tools is None else "connected", "source": "dynamic"}
+                for name, tools in self.tools.items()
+            ],
             "model": self._model,
             "permissionMode": "default" if mode == "manual" else mode,
             "apiKeySource": "ANTHROPIC_API_KEY",
@@ -162,6 +166,21 @@ class Claude(Persona):
 
     def end_tool(self, output: str) -> list[Op]:
         return self._tool_result(output, {"stdout": output, "stderr": ""})
+
+    def servers(self) -> dict[str, Server]:
+        found: dict[str, Server] = {}
+        for config in self.args.flags.get("--mcp-config", []):
+            try:
+                found |= servers_in(json.loads(config)["mcpServers"])
+            except (ValueError, LookupError, TypeError):
+                self.notes.append("The stub reads --mcp-config as JSON, and not from a file.")
+        return found
+
+    def start_mcp(self, server: str, tool: str, arguments: Frame) -> list[Op]:
+        return self._use(f"mcp__{server}__{tool}", arguments)
+
+    def end_mcp(self, text: str, failed: bool) -> list[Op]:
+        return self._tool_result(text, [{"type": "text", "text": text}], **({"is_error": True} if failed else {}))
 
     def notice(self, kind: Notice) -> list[Op]:
         if kind == "reconnect":

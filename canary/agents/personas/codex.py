@@ -1,9 +1,11 @@
 """`codex exec`, plain and with `--json`."""
 
+import contextlib
 import posixpath
+import tomllib
 
-from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadStdin, Send, WriteFile
-from canary.agents.persona import Frame, Opening, Persona, frame, leave
+from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadStdin, Send, Server, WriteFile
+from canary.agents.persona import Frame, Opening, Persona, frame, leave, servers_in
 from canary.model.history import Spent
 from canary.model.scenario import Failure, Notice
 
@@ -131,6 +133,22 @@ class Codex(Persona):
     def end_tool(self, output: str) -> list[Op]:
         return self._complete(f" succeeded in 0ms:\n{output}\n", aggregated_output=output, exit_code=0)
 
+    def servers(self) -> dict[str, Server]:
+        tables: dict[str, Frame] = {}
+        for setting in (*self.args.flags.get("-c", ()), *self.args.flags.get("--config", ())):
+            with contextlib.suppress(ValueError, AttributeError, TypeError):
+                for name, table in tomllib.loads(setting).get("mcp_servers", {}).items():
+                    tables.setdefault(name, {}).update(table)
+        return servers_in(tables)
+
+    def start_mcp(self, server: str, tool: str, arguments: Frame) -> list[Op]:
+        call = {"server": server, "tool": tool, "arguments": arguments, "result": None, "error": None}
+        return self._start("mcp_tool_call", f"mcp: {server}/{tool} started\n", **call)
+
+    def end_mcp(self, text: str, failed: bool) -> list[Op]:
+        result = {"content": [{"type": "text", "text": text}], "structured_content": None}
+        return self._complete(f"{text}\n", result=result, **({"status": "failed"} if failed else {}))
+
     def _start(self, kind: str, plain: str, **fields: object) -> list[Op]:
         self._tool = self._item(kind, **fields)
         return self._either({"type": "item.started", "item": {**self._tool, "status": "in_progress"}}, plain)
@@ -138,7 +156,7 @@ class Codex(Persona):
     def _complete(self, plain: str, **fields: object) -> list[Op]:
         self.count_request()
         self.last_said = None
-        return self._either({"type": "item.completed", "item": {**self._tool, **fields, "status": "completed"}}, plain)
+        return self._either({"type": "item.completed", "item": {**self._tool, "status": "completed", **fields}}, plain)
 
     def notice(self, kind: Notice) -> list[Op]:
         if kind == "reconnect":

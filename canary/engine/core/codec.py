@@ -70,7 +70,7 @@ def fit(event: Event, secrets: Secrets) -> Event:
 
 # The fold steers by these, so they stay whole even when a "secret" happens to be a word in them.
 _STRUCTURAL = {"ts", "runId", "key", "taskId", "attemptId", "approvalId", "tasks", "failureClass", "phase", "action"}
-_STRUCTURAL |= {"binding", "seat", "branch", "commit", "baseCommit", "logPath"}
+_STRUCTURAL |= {"server", "mcpServers", "binding", "seat", "branch", "commit", "baseCommit", "logPath"}
 
 
 def decode(line: bytes) -> Event | None:

@@ -43,6 +43,7 @@ class Context:
     settings: Settings
     secrets: Secrets = field(default_factory=Secrets)
     run: Run = field(default_factory=Run)
+    tap: tuple[str, ...] = ("tap",)  # The command that stands between an agent and an MCP server.
     now: Now = Now(0, 0)  # noqa: RUF009 - a tuple
     effects: list[Effect] = field(default_factory=list)
 

@@ -116,6 +116,8 @@ POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
     ev.AttemptHeartbeat: _heartbeat,
     ev.AttemptUsage: lambda r: _line("detail", f"task {r.task_id} wrote {r.usage.output_tokens} tokens"),
     ev.AttemptRateLimit: _rate_limit,
+    ev.AttemptTools: lambda r: _line("detail", f"task {r.task_id} has {r.tool_count} tools from {r.server}"),
+    ev.ServerFailed: lambda r: _line("warn", f"task {r.task_id} goes without MCP server {r.server}: {r.cause}"),
     ev.AttemptCompleted: _completed,
     ev.AttemptFailed: _failed(""),
     ev.ReplyUnmarked: lambda r: _line("detail", f"task {r.task_id} replied without a STATUS line"),

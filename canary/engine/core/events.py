@@ -48,6 +48,12 @@ class Check(Struct, frozen=True, rename="camel"):
     exit_code: int | None = None
 
 
+class Tool(Struct, frozen=True):
+    name: str
+    description: str
+    cut: bool = False
+
+
 class Usage(Struct, frozen=True, rename="camel"):
     """`input_tokens` excludes what was read from or written to the cache, whichever agent reported it."""
 
@@ -152,6 +158,7 @@ class AttemptStarted(AttemptEvent, kw_only=True, frozen=True, tag="attempt.start
     agent: str | None = None
     model: str | None = None
     log_path: str | None = None
+    mcp_servers: list[str] | UnsetType = UNSET
 
 
 class AttemptHeartbeat(AttemptEvent, kw_only=True, frozen=True, tag="attempt.heartbeat"):
@@ -172,6 +179,20 @@ class AttemptRateLimit(AttemptEvent, kw_only=True, frozen=True, tag="attempt.rat
     status: str | None = None
     limit: str | None = None
     resets_at: str | None = None
+
+
+class AttemptTools(AttemptEvent, kw_only=True, frozen=True, tag="attempt.tools"):
+    """What one MCP server answered to the agent's `tools/list`."""
+
+    server: str
+    tool_count: int | None = None
+    tools: list[Tool] | None = None
+    tools_truncated: bool = False
+
+
+class ServerFailed(AttemptEvent, kw_only=True, frozen=True, tag="mcp.failed"):
+    server: str
+    cause: str | None = None
 
 
 class AttemptCompleted(AttemptEvent, kw_only=True, frozen=True, tag="attempt.completed"):
@@ -308,6 +329,8 @@ Record = (
     | AttemptHeartbeat
     | AttemptUsage
     | AttemptRateLimit
+    | AttemptTools
+    | ServerFailed
     | AttemptCompleted
     | AttemptFailed
     | ReplyUnmarked

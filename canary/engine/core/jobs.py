@@ -3,17 +3,20 @@
 A job holds what is not worth a record (readers, clocks) and ends in one record that says how it went.
 """
 
-from typing import Literal
+from typing import Any, Literal
+
+from msgspec import UNSET
 
 from canary.engine.core import events as ev
+from canary.engine.core.catalogue import Catalogue
 from canary.engine.core.context import Context, evidence
-from canary.engine.core.messages import Exited, Output, Spawn, Spawned, Stop
+from canary.engine.core.messages import Exited, Output, Spawn, Spawned, Stop, Tapped
 from canary.engine.core.outcome import Outcome, how_it_ended, judge
 from canary.engine.core.phases import beside
 from canary.engine.core.plan import Task, listed
 from canary.engine.core.prompts import coder_prompt, review_prompt
 from canary.engine.core.replies import READERS
-from canary.engine.core.settings import SETTINGS_FILE
+from canary.engine.core.settings import SETTINGS_FILE, Server
 from canary.engine.core.state import TaskState
 from canary.engine.core.text import Tail, excerpt, seconds, timestamp
 from canary.engine.core.transcript import Transcript
@@ -42,6 +45,9 @@ class Job:
     def on_spawned(self, spawned: Spawned) -> None:
         pass
 
+    def on_tapped(self, tapped: Tapped) -> None:
+        pass
+
     def on_output(self, output: Output, final: bool = False) -> None:
         self.context.write(self.log_path, self.transcript.feed(output.stream, output.data, final)[1])
 
@@ -63,9 +69,9 @@ class Job:
         for stream in self.transcript.unfinished():
             self.on_output(Output(self.state.id, stream, b""), final=True)
 
-    def _spawn(self, argv: list[str], env: dict[str, str], stdin: str = "", merge_streams: bool = False) -> None:
+    def _spawn(self, argv: list[str], env: dict[str, str], **more: Any) -> None:
         env = {"RUNPLAN_RUN_ID": self.context.run_id, "RUNPLAN_TASK_ID": self.state.id, **env}
-        self.context.effects.append(Spawn(self.state.id, self.state.branch or "", argv, env, stdin, merge_streams))
+        self.context.effects.append(Spawn(self.state.id, self.state.branch or "", argv, env, **more))
 
 
 def seat_of(task: Task, phase: str | None) -> str:
@@ -91,6 +97,11 @@ class Attempt(Job):
         self.beat_ms = context.now.mono_ms
         self.stalled = False
         self._recorded = ev.Usage()
+        servers = {
+            key: one for key, one in context.settings.mcp.items() if one.seats is None or {seat, phase} & {*one.seats}
+        }
+        ids = {"task_id": task.id, "attempt_id": self.id}
+        self._catalogues = {key: Catalogue(context.secrets, server=key, **ids) for key in servers}
 
         prompt = (review_prompt if phase == "review" else coder_prompt)(context.plan, task, state)
         context.write(beside(self.log_path, "prompt"), context.secrets.mask(prompt), fresh=True)
@@ -105,12 +116,15 @@ class Attempt(Job):
                 agent=agent,
                 model=binding.model,
                 log_path=self.log_path,
+                mcp_servers=list(servers) or UNSET,
             )
         )
         budget_usd = context.budget_usd(state)
         left_usd = None if budget_usd is None else budget_usd - state.spent_usd
-        argv = self.reader.argv(binding.model, phase == "coder", left_usd, binding.args)
-        self._spawn(argv, {"RUNPLAN_SEAT": seat, "RUNPLAN_ATTEMPT_ID": self.id}, stdin=prompt)
+        taps = {key: beside(self.log_path, f"{key}.fifo") for key in servers}
+        tapped = {key: Server([*context.tap, taps[key], *one.command], one.env) for key, one in servers.items()}
+        argv = self.reader.argv(binding.model, phase == "coder", left_usd, [*self.reader.attach(tapped), *binding.args])
+        self._spawn(argv, {"RUNPLAN_SEAT": seat, "RUNPLAN_ATTEMPT_ID": self.id}, stdin=prompt, taps=taps)
 
     @property
     def idle_ms(self) -> int:
@@ -119,6 +133,10 @@ class Attempt(Job):
     def on_spawned(self, spawned: Spawned) -> None:
         self.pid = spawned.pid
         self._beat()
+
+    def on_tapped(self, tapped: Tapped) -> None:
+        if record := self._catalogues[tapped.server].take(tapped.line):
+            self.context.emit(record)
 
     def on_output(self, output: Output, final: bool = False) -> None:
         raw, log = self.transcript.feed(output.stream, output.data, final)
@@ -179,6 +197,8 @@ class Attempt(Job):
     def on_exited(self, exited: Exited) -> bool:
         context, task_id, tail = self.context, self.state.id, self.transcript.tail
         self._drain()
+        for record in filter(None, (catalogue.close() for catalogue in self._catalogues.values())):
+            context.emit(record)
         failure_class, text = judge(self.reader, self.transcript, exited, self.stopped, self.phase == "review")
         if failure_class and tail.last_line()[0] is None:  # An empty log would explain nothing.
             self.on_output(Output(task_id, "stderr", f"[runplan] no output: {text}\n".encode(errors="replace")))

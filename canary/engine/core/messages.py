@@ -1,6 +1,6 @@
 """What passes between the core and whoever drives it: inputs in, effects out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from canary.engine.core.errors import RunplanError
@@ -43,6 +43,15 @@ class Output:
 
 
 @dataclass(frozen=True, slots=True)
+class Tapped:
+    """One line from the tap on an agent's MCP server."""
+
+    task_id: str
+    server: str
+    line: bytes
+
+
+@dataclass(frozen=True, slots=True)
 class Exited:
     """The process and all that it started are gone. `code` is negative for a signal, None if it never started."""
 
@@ -81,7 +90,7 @@ class Annotate:
     key: str | None = None
 
 
-Input = Tick | Interrupt | Spawned | Output | Exited | GitDone | GitRefused | Approve | Annotate
+Input = Tick | Interrupt | Spawned | Output | Tapped | Exited | GitDone | GitRefused | Approve | Annotate
 
 
 # Effects, to be carried out in order.
@@ -111,6 +120,7 @@ class Spawn:
     env: dict[str, str]
     stdin: str = ""
     merge_streams: bool = False
+    taps: dict[str, str] = field(default_factory=dict)  # By server, the FIFO to make and to read.
 
 
 @dataclass(frozen=True, slots=True)

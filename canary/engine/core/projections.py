@@ -34,6 +34,17 @@ class Segment(Struct, kw_only=True, rename="camel"):
     rung: int | None = None  # The rung of the fix ladder that it is the work of.
 
 
+class ServerView(Struct, rename="camel"):
+    """`attached`: the agent has not asked it for its tools. `tools` is None once a later attempt has taken over."""
+
+    name: str
+    status: Literal["attached", "listed", "failed"] = "attached"
+    cause: str | None = None
+    tool_count: int | None = None
+    tools: list[ev.Tool] | None = None
+    tools_truncated: bool = False
+
+
 class Attempt(Segment, kw_only=True, rename="camel"):
     seat: str | None = None
     binding: str | None = None
@@ -44,6 +55,8 @@ class Attempt(Segment, kw_only=True, rename="camel"):
     usage: ev.Usage | None = None
     context_tokens: int | None = None
     context_window: int | None = None
+    mcp_servers: list[ServerView] | None = None
+    superseded: bool = False  # Its task has had a later attempt in the same phase.
 
 
 class ProcessRecord(Struct, frozen=True, rename="camel"):
@@ -106,6 +119,10 @@ class View:
                 attempt.started_at, attempt.t0 = record.ts, self._since_start(wall_ms_of(record.ts))
                 attempt.seat, attempt.binding, attempt.phase = record.seat, record.binding, record.phase
                 attempt.agent, attempt.model, attempt.log_path = record.agent, record.model, record.log_path
+                attempt.mcp_servers = [ServerView(name) for name in record.mcp_servers] if record.mcp_servers else None
+                self._supersede(attempt)
+            case ev.AttemptTools() | ev.ServerFailed():
+                _note_server(self.attempts[self._key(record)], record)
             case ev.AttemptUsage():
                 attempt = self.attempts[self._key(record)]
                 attempt.usage = total([attempt.usage, record.usage]) if attempt.usage else record.usage
@@ -141,6 +158,13 @@ class View:
     @property
     def span_ms(self) -> int | None:
         return self._since_start(wall_ms_of(self._last_ts))
+
+    def _supersede(self, attempt: Attempt) -> None:
+        earlier = (self.attempts[key] for key in reversed(self.of_task(attempt.task_id).attempts))
+        if last := next((one for one in earlier if one is not attempt and one.phase == attempt.phase), None):
+            last.superseded = True
+            for server in last.mcp_servers or ():
+                server.tools = None
 
     def _add(self, segment: Segment) -> None:
         own = self.of_task(segment.task_id)
@@ -254,6 +278,18 @@ class View:
             "approvals": bool(self.run.approvals),
             "liveWindow": bool(started and started.live_window),
         }
+
+
+def _note_server(attempt: Attempt, record: ev.AttemptTools | ev.ServerFailed) -> None:
+    servers = attempt.mcp_servers = attempt.mcp_servers or []
+    if (server := next((one for one in servers if one.name == record.server), None)) is None:
+        servers.append(server := ServerView(record.server))
+    if isinstance(record, ev.ServerFailed):
+        server.status, server.cause = "failed", record.cause
+    else:
+        server.status = "failed" if server.status == "failed" else "listed"
+        server.tool_count, server.tools_truncated = record.tool_count, record.tools_truncated
+        server.tools = None if attempt.superseded else record.tools
 
 
 def _close(segment: Segment, record: ev.AttemptEvent) -> None:

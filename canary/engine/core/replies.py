@@ -7,6 +7,7 @@ from typing import Any
 
 from canary.engine.core.events import FailureClass, Usage
 from canary.engine.core.plan import Preset
+from canary.engine.core.settings import Server
 from canary.engine.core.text import excerpt, timestamp
 
 Frame = dict[str, Any]
@@ -49,6 +50,10 @@ class Reader:
     def argv(self, model: str | None, may_edit: bool, budget_usd: float | None, extra: list[str]) -> list[str]:
         raise NotImplementedError
 
+    def attach(self, servers: dict[str, Server]) -> list[str]:
+        """The arguments that give the agent these MCP servers, and leave to use their tools."""
+        raise NotImplementedError
+
     def read(self, frame: Frame) -> list[str] | None:
         """The frame's transcript lines, or None for a frame of unknown type."""
         raise NotImplementedError
@@ -72,6 +77,12 @@ class ClaudeReader(Reader):
         argv += ["--model", model] if model else []
         argv += ["--max-budget-usd", f"{budget_usd:.6f}".rstrip("0").rstrip(".")] if budget_usd else []
         return argv + extra
+
+    def attach(self, servers: dict[str, Server]) -> list[str]:
+        if not servers:
+            return []
+        config = {"mcpServers": {name: {"command": s.command[0], "args": s.command[1:]} for name, s in servers.items()}}
+        return ["--mcp-config", _json(config), f"--allowedTools={','.join(f'mcp__{name}' for name in servers)}"]
 
     def read(self, frame: Frame) -> list[str] | None:
         match frame.get("type"), frame.get("subtype"):
@@ -167,6 +178,14 @@ class CodexReader(Reader):
         sandbox = ["--sandbox", "workspace-write" if may_edit else "read-only"]
         chosen = {"--sandbox", "-s", "--dangerously-bypass-approvals-and-sandbox"} & {a.split("=")[0] for a in extra}
         return ["codex", "exec", "--json", *([] if chosen else sandbox), *(["-m", model] if model else []), *extra, "-"]
+
+    def attach(self, servers: dict[str, Server]) -> list[str]:
+        argv = []
+        for name, server in servers.items():
+            keys = {"command": server.command[0], "args": server.command[1:], "env_vars": server.env}
+            for key, value in {**keys, "default_tools_approval_mode": "approve"}.items():
+                argv += ["-c", f"mcp_servers.{name}.{key}={_json(value)}"]
+        return argv
 
     def read(self, frame: Frame) -> list[str] | None:
         match frame.get("type"):

@@ -25,6 +25,14 @@ class Binding(msgspec.Struct, frozen=True):
     fallback: str | None = None
 
 
+class Server(msgspec.Struct, frozen=True):
+    """An MCP server on stdio. `env` names the variables that it needs, so that no credential is in the file."""
+
+    command: Annotated[list[str], msgspec.Meta(min_length=1)]
+    env: list[str] = []
+    seats: list[str] | None = None
+
+
 class Money(msgspec.Struct, frozen=True):
     """The money gate. It is on only where `runplan.toml` has this table."""
 
@@ -50,6 +58,7 @@ class Settings(msgspec.Struct, frozen=True):
     money: Money | None = None
     live_window: bool = False
     secrets: list[str] = []
+    mcp: dict[Annotated[str, msgspec.Meta(pattern="^[A-Za-z0-9_-]{1,64}$")], Server] = {}
 
     @property
     def silence_limit_s(self) -> float:

@@ -83,6 +83,8 @@ class Engine:
         match message:
             case msg.Output():
                 self._job(message.task_id).on_output(message)
+            case msg.Tapped():
+                self._job(message.task_id).on_tapped(message)
             case msg.Spawned():
                 self._job(message.task_id).on_spawned(message)
             case msg.Exited():

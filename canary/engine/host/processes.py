@@ -13,10 +13,11 @@ from typing import IO
 
 import psutil
 
-from canary.engine.core.messages import Exited, Input, Output, Spawn, Spawned, Stream
+from canary.engine.core.messages import Exited, Input, Output, Spawn, Spawned, Stream, Tapped
 
 TERM_GRACE_S = 2.0
 _READ_BYTES = 1 << 16
+_REPORT_BYTES_MAX = 64 << 20
 _PR_SET_CHILD_SUBREAPER = 36
 
 # An agent that inherits the first takes itself for nested and refuses to start. The others would point its git
@@ -28,6 +29,32 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _NOT_PASSED_ON}
 
 
+class _Taps:
+    """The FIFOs on which an attempt's MCP taps report. Nothing that passes through one is on disk."""
+
+    def __init__(self, spawn: Spawn, post: Callable[[Input], None]) -> None:
+        self.servers: dict[int, tuple[str, bytearray]] = {}
+        self._spawn = spawn
+        self._post = post
+        for server, path in spawn.taps.items():
+            Path(path).unlink(missing_ok=True)
+            os.mkfifo(path, 0o600)
+            self.servers[os.open(path, os.O_RDWR)] = server, bytearray()  # As a writer too, or it would end at once.
+
+    def read(self, fd: int) -> None:
+        server, held = self.servers[fd]
+        *ends, rest = os.read(fd, _READ_BYTES).split(b"\n")
+        for end in ends:
+            self._post(Tapped(self._spawn.task_id, server, bytes(held + end)))
+            held.clear()
+        held += rest if len(held) < _REPORT_BYTES_MAX else b""
+
+    def close(self) -> None:
+        for fd, path in zip(self.servers, self._spawn.taps.values(), strict=True):
+            os.close(fd)
+            Path(path).unlink(missing_ok=True)
+
+
 class Child:
     """One process in a session of its own, so that it has no terminal to touch and one group to end."""
 
@@ -35,6 +62,7 @@ class Child:
         self._spawn = spawn
         self._post = post
         self._process: subprocess.Popen[bytes] | None = None
+        self._taps = _Taps(spawn, post)
         try:
             self._process = subprocess.Popen(
                 spawn.argv,
@@ -47,6 +75,7 @@ class Child:
                 bufsize=0,
             )
         except OSError as error:
+            self._taps.close()
             post(Exited(spawn.task_id, None, f"cannot start {spawn.argv[0]}: {error.strerror}: {error.filename}"))
             return
         post(Spawned(spawn.task_id, self._process.pid))
@@ -76,13 +105,17 @@ class Child:
             for stream, pipe in pipes.items():
                 if pipe:
                     selector.register(pipe, selectors.EVENT_READ, stream)
+            for fd in self._taps.servers:
+                selector.register(fd, selectors.EVENT_READ)
             last_reads = 64  # More than the pipes hold; bounded, in case a survivor keeps writing.
             while last_reads:
                 keys = [key for key, _ in selector.select()]
                 if any(key.fd == ended for key in keys):
                     last_reads = last_reads - 1 if len(keys) > 1 else 0
                 for key in keys:
-                    if key.data and (data := os.read(key.fd, _READ_BYTES)):
+                    if key.fd in self._taps.servers:
+                        self._taps.read(key.fd)
+                    elif key.data and (data := os.read(key.fd, _READ_BYTES)):
                         self._post(Output(self._spawn.task_id, key.data, data))
                     elif key.data:
                         selector.unregister(key.fd)
@@ -93,6 +126,7 @@ class Child:
             if pipe:
                 pipe.close()
         os.close(ended)
+        self._taps.close()
         self._post(Exited(self._spawn.task_id, process.returncode))
 
     def _bury(self, process: subprocess.Popen[bytes], tell: int) -> None:

@@ -44,6 +44,10 @@ class RunReader:
             offset = self._offsets[bisect.bisect_right(self._seqs, since) - 1]
             over = view.run.finished or not alive
         records = list(itertools.islice((r for r in self._from(offset) if r["seq"] > since), limit))
+        with self._lock:
+            for record in (record for record in records if record.get("tools")):
+                attempt = self._view.attempts.get((record["taskId"], record["attemptId"]))
+                record["tools"] = None if attempt and attempt.superseded else record["tools"]
         return records, over and len(records) < limit
 
     def _from(self, offset: int) -> Iterator[dict[str, Any]]:

@@ -27,6 +27,8 @@ from canary.engine.host.loop import Host
 from canary.engine.host.terminal import Terminal
 from canary.engine.host.worktrees import Base, Worktrees, find_base, moved_on
 
+_TAP = (sys.executable, "-P", "-m", "canary.engine.host.tap")
+
 
 class Setup(msgspec.Struct, frozen=True):
     """What a resume needs beside the journal."""
@@ -36,6 +38,7 @@ class Setup(msgspec.Struct, frozen=True):
     settings: Settings
     flags: dict[str, Any]
     base: Base
+    has_mcp: bool = False
     version: int = 1
 
 
@@ -107,9 +110,13 @@ def resume(
     if retry:
         setup = _as_edited(setup, run)
         run.landed = setup.base.commit
-    settings = msgspec.structs.replace(setup.settings, **flags)
+    settings = msgspec.structs.replace(
+        setup.settings, mcp=_settings(setup.base, {}).mcp if setup.has_mcp else setup.settings.mcp, **flags
+    )
     setup = msgspec.structs.replace(setup, settings=settings, flags=setup.flags | flags)
     processes.kill_marked({"RUNPLAN_RUN_ID": folder.id})
+    for fifo in folder.path.glob("logs/*/*.fifo"):
+        fifo.unlink()
     torn_bytes = journal.drop_torn_line(whole_bytes)
     resumed = ev.RunResumed(
         engine=made, url=url, pid=os.getpid(), base_commit=run.landed, torn_bytes=torn_bytes, watch=folder.watch
@@ -147,8 +154,12 @@ def _as_edited(setup: Setup, run: Run) -> Setup:
 
 def _host(folder: runs.RunFolder, setup: Setup, journal: Journal, run: Run, control: Control, verbose: bool) -> Host:
     named = secrets_in(os.environ, setup.settings.secrets)
-    runs.write_whole(folder.setup, hide(msgspec.json.encode(setup).decode(), named).encode())
+    # A server's command may hold an endpoint or a key, so it is not stored, and a resume reads it anew.
+    stored = msgspec.structs.replace(
+        setup, has_mcp=bool(setup.settings.mcp), settings=msgspec.structs.replace(setup.settings, mcp={})
+    )
+    runs.write_whole(folder.setup, hide(msgspec.json.encode(stored).decode(), named).encode())
     secrets = Secrets([*named.values(), control.token])
-    engine = Engine(Context(folder.id, str(folder.path.parent), setup.plan, setup.settings, secrets, run))
+    engine = Engine(Context(folder.id, str(folder.path.parent), setup.plan, setup.settings, secrets, run, _TAP))
     worktrees = Worktrees(setup.base, folder.path / "worktrees", run.landed or setup.base.commit)
     return Host(engine, journal, Terminal(sys.stdout.buffer, verbose), worktrees, Inbox(folder))

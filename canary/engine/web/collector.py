@@ -29,7 +29,7 @@ from canary.engine.web import upstream
 from canary.engine.web.feeds import board_route, changes, follow_route
 from canary.engine.web.http import ApiError, application, json_response, read_body
 from canary.engine.web.pages import PAGE_ROUTES
-from canary.engine.web.stream import Bell, stream_route
+from canary.engine.web.stream import Bell, socket_route, stream_route
 from canary.engine.web.views import PROJECTIONS, run_of_attempt, view_routes
 from canary.engine.web.window import BODY_BYTES_MAX, Note, window_routes
 
@@ -147,6 +147,7 @@ def collector_app(runs_dir: Path) -> ASGIApp:
             *PAGE_ROUTES,
             Route("/runs", lambda _: json_response(collector.list_runs())),
             Route("/stream", lambda _: changes(collector.list_runs)),
+            socket_route(collector.find, None),
             follow_route(collector.find),
             Route("/{_:path}", collector),
         ]

@@ -18,7 +18,7 @@ from canary.engine.host.reader import RunReader
 from canary.engine.host.session import Session
 from canary.engine.web.feeds import board_route
 from canary.engine.web.http import ApiError, application, json_response
-from canary.engine.web.stream import Bell, stream_route
+from canary.engine.web.stream import Bell, socket_route, stream_route
 from canary.engine.web.views import transcript, view_routes
 from canary.engine.web.window import Note, viewer_name, window_routes
 
@@ -72,6 +72,7 @@ def control_app(session: Session) -> ASGIApp:
             Route("/tasks/{task:path}/transcript", lambda request: transcript(reader, request)),
             Route("/runs/{run}/stop", stop, methods=["POST"]),
             stream_route(find, bell),
+            socket_route(find, bell),
             board_route(find, bell),
             *view_routes(find),
             *window_routes(find, record),

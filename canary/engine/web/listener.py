@@ -32,7 +32,8 @@ class Listener:
             app,
             loop="asyncio",
             http="h11",
-            ws="none",
+            ws="wsproto",
+            ws_max_size=1 << 16,
             lifespan="off",
             log_config=None,
             log_level="critical",  # A line of uvicorn's on the terminal would be a line without a record.

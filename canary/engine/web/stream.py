@@ -10,14 +10,17 @@ import msgspec
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
-from starlette.routing import Route
+from starlette.routing import Route, WebSocketRoute
 from starlette.types import Send
+from starlette.websockets import WebSocket
 
+from canary.engine.core.errors import RunplanError
 from canary.engine.host.reader import RunReader
-from canary.engine.web.http import whole_number
+from canary.engine.web.http import error_response, whole_number
 from canary.engine.web.views import EVENTS_MAX, Find
 
 KEEP_ALIVE_S = 2.0
+_LOOK_S = 0.05
 KEEP_ALIVE = b": still here\n\n"
 
 
@@ -70,14 +73,16 @@ class EventStream(StreamingResponse):
             await super().stream_response(send)
 
 
-async def rung_in_time(rung: asyncio.Event) -> bool:
+async def rung_in_time(rung: asyncio.Event, wait_s: float = KEEP_ALIVE_S) -> bool:
     try:
-        return await asyncio.wait_for(rung.wait(), KEEP_ALIVE_S)
+        return await asyncio.wait_for(rung.wait(), wait_s)
     except TimeoutError:
         return False
 
 
-async def batches(reader: RunReader, since: int, rung: asyncio.Event) -> AsyncIterator[list[dict[str, Any]]]:
+async def batches(
+    reader: RunReader, since: int, rung: asyncio.Event, wait_s: float = KEEP_ALIVE_S
+) -> AsyncIterator[list[dict[str, Any]]]:
     """The records after seq `since`, to the run's end. An empty batch means that nothing has come for a while."""
     while True:
         rung.clear()  # Before the read, so that no append falls between the two.
@@ -87,7 +92,7 @@ async def batches(reader: RunReader, since: int, rung: asyncio.Event) -> AsyncIt
             yield records
         if over:
             return
-        if len(records) < EVENTS_MAX and not await rung_in_time(rung):
+        if len(records) < EVENTS_MAX and not await rung_in_time(rung, wait_s):
             yield []
 
 
@@ -103,3 +108,33 @@ def stream_route(find: Find, bell: Bell) -> Route:
         return EventStream(lambda rung: _events(reader, since, rung), bell)
 
     return Route("/runs/{run}/stream", stream)
+
+
+def socket_route(find: Find, bell: Bell | None) -> WebSocketRoute:
+    """One record a message. With no `bell`, another process appends, and we look for what it has added."""
+
+    async def send_all(socket: WebSocket, reader: RunReader, since: int) -> None:
+        async with (bell or Bell()).listening() as rung:
+            async for records in batches(reader, since, rung, KEEP_ALIVE_S if bell else _LOOK_S):
+                for record in records:
+                    await socket.send_text(msgspec.json.encode(record).decode())
+            await socket.close()
+
+    async def wait_for_goodbye(socket: WebSocket) -> None:
+        while (await socket.receive())["type"] != "websocket.disconnect":
+            pass
+
+    async def serve(socket: WebSocket) -> None:
+        try:
+            reader, since = find(socket.path_params["run"]), whole_number(socket.query_params.get("since"), "since")
+        except RunplanError as error:
+            await socket.send_denial_response(error_response(error))
+            return
+        await socket.accept()
+        both = [asyncio.create_task(job) for job in (send_all(socket, reader, since), wait_for_goodbye(socket))]
+        await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
+        for task in both:
+            task.cancel()
+        await asyncio.gather(*both, return_exceptions=True)
+
+    return WebSocketRoute("/runs/{run}/socket", serve)

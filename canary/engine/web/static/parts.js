@@ -40,7 +40,7 @@ export const usageFacts = (usage) => USAGE.map(([name, key, show]) => [name, or(
 export function contextBar({ contextTokens: used, contextWindow: size }) {
   if (!used || !size) return null;
   const meter = h("meter", { value: used, max: size, high: 0.8 * size, optimum: 0, "aria-label": "Context window" });
-  return [meter, `${Math.round((100 * used) / size)}%: ${count(used)} of ${count(size)}`];
+  return [meter, `${used < size / 100 ? "under 1" : Math.round((100 * used) / size)}%: ${count(used)} of ${count(size)}`];
 }
 
 export function idleTimer(process) {

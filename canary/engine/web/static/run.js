@@ -33,7 +33,7 @@ export function showRun(main, runId, onTrouble) {
     put(at.approvals, run.approvals, (open) => open.map((one) => approval(one, run)));
     const starved = (task) => task.outcome.failureClass === "dependency-blocked";
     const blocked = all.filter((task) => task.outcome.status === "blocked").sort((a, b) => starved(a) - starved(b));
-    paged("blocked", blocked.map(({ id, outcome, outputTail }) => ({ id, outcome, outputTail })), (some) => some.map(blockedCard));
+    paged("blocked", blocked.map(({ id, outcome, outputTail, segments }) => ({ id, outcome, outputTail, last: lastAttempt(segments) })), (some) => some.map(blockedCard));
     put(at.totals, totals(all), (sums) => facts([["Started", date(run.startedAt)], fixLoop(sums), ...usageFacts(sums.usage)]));
     const isOver = (process) => process.state === "exited";
     const processes = all.flatMap((task) => task.processes).sort((a, b) => isOver(a) - isOver(b));
@@ -94,9 +94,11 @@ function approval(one, run) {
   return h("div.card.warn", h("h3", badge("waiting"), " ", link("task", one.taskId), ` ${title}`), h("p", one.question), h("h4", how), h("pre.command", one.command));
 }
 
+const lastAttempt = (segments) => segments.findLast((one) => "seat" in one)?.attemptId;
+
 function blockedCard(task) {
   const title = h("h3", link("task", task.id), " is blocked ", badge("blocked", task.outcome.failureClass ?? "class not recorded"));
-  return h("article.card.bad", { "data-task": task.id }, h("div.top", title, link("task", task.id, "What did the agent do?")), failure(task));
+  return h("article.card.bad", { "data-task": task.id }, h("div.top", title, task.last && link("attempt", task.last, "What did the agent do?")), failure(task));
 }
 
 function totals(tasks) {
@@ -113,7 +115,7 @@ function fixLoop({ workMs, fixMs, rungs }) {
 function processTable(processes) {
   const name = (one) => (one.attemptId ? segmentLink(null, { seat: null, ...one }, `attempt ${one.attemptId.split(".").pop()}`) : or(null));
   const rows = processes.map((one) => [link("task", one.taskId), name(one), or(one.pid), badge(one.state), idleTimer(one)]);
-  return table(["Task", "Agent", "Pid", "State", "Since its last recorded output"], rows);
+  return table(["Task", "Agent", "Pid", "State", "Idle"], rows);
 }
 
 function usageTable(tasks) {

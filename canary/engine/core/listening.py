@@ -1,0 +1,68 @@
+"""Listens to the talk between an agent and one MCP server, and reports only names, descriptions and failure.
+
+It runs in the tap, which starts once for each server of each attempt, so it imports nothing heavy.
+"""
+
+import json
+from typing import Any
+
+NAME_CHARS_MAX = 1024
+DESCRIPTION_CHARS_MAX = 4096  # More than is kept, so that a secret is masked before the cut can split it.
+
+
+def _parse(line: bytes) -> list[dict[str, Any]]:
+    try:
+        body = json.loads(line)
+    except (ValueError, RecursionError):
+        return []
+    return [message for message in (body if isinstance(body, list) else [body]) if isinstance(message, dict)]
+
+
+def _report(**fields: object) -> bytes:
+    return json.dumps(fields).encode() + b"\n"
+
+
+class Listener:
+    def __init__(self) -> None:
+        self._asked: dict[str, tuple[str, bool]] = {}  # By request id: its method, and whether it had a cursor.
+        self._answered = False
+
+    def from_agent(self, line: bytes) -> None:
+        for message in _parse(line):
+            if (method := message.get("method")) in ("initialize", "tools/list") and "id" in message:
+                params = message.get("params")
+                self._asked[repr(message["id"])] = method, isinstance(params, dict) and params.get("cursor") is not None
+
+    def from_server(self, line: bytes) -> bytes:
+        """The reports that this line gives rise to."""
+        reports = b""
+        for message in _parse(line) if self._asked or not self._answered else ():
+            self._answered |= "result" in message
+            if "method" in message or not (asked := self._asked.pop(repr(message.get("id")), None)):
+                continue
+            result, error = message.get("result"), message.get("error")
+            if not isinstance(result, dict):
+                said = error.get("message") if isinstance(error, dict) else error
+                reports += failure(f"it refused {asked[0]}: {said}")
+            elif asked[0] == "tools/list":
+                tools = result["tools"] if isinstance(result.get("tools"), list) else []
+                more = bool(result.get("nextCursor"))
+                reports += _report(tools=[_entry(tool) for tool in tools], first=not asked[1], more=more)
+        return reports
+
+    def ended(self, how: str | None, last_words: str) -> bytes:
+        """`how` it ended by itself; or None if the agent let it go."""
+        if how is None and self._answered:
+            return b""
+        cause = how or "it had not answered when the agent gave it up"
+        return failure(f"{cause}: {last_words}" if last_words else cause)
+
+
+def failure(cause: str) -> bytes:
+    return _report(failed=cause[:DESCRIPTION_CHARS_MAX])
+
+
+def _entry(tool: object) -> list[str]:
+    name, description = (tool.get(key) if isinstance(tool, dict) else None for key in ("name", "description"))
+    limits = ((name, NAME_CHARS_MAX), (description, DESCRIPTION_CHARS_MAX))
+    return [text[:chars].encode(errors="replace").decode() if isinstance(text, str) else "" for text, chars in limits]

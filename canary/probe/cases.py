@@ -1,0 +1,109 @@
+"""An execution that is a case of the canary's: its history, journal and findings become its logs."""
+
+import threading
+import time
+from pathlib import Path
+
+import msgspec
+
+from canary.cases import cases_of, load
+from canary.model.bundle import load_history, load_record
+from canary.model.case import Case
+from canary.model.errors import CannotJudge, InputError
+from canary.model.finding import Result, Verdict
+from canary.model.history import History
+from canary.model.profile import Profile
+from canary.model.profile_loader import load_profile
+from canary.model.scenario_loader import find_scenarios
+from canary.probe.ingest import MESSAGE_CHARS_MAX, data_of
+from canary.probe.replies import Table, cut
+from canary.probe.store import Log, Origin, Store
+from canary.runner.relay import Outlet
+from canary.sim.finds import case_for
+from canary.sim.jobs import Source
+from canary.sim.lab import Lab, why_not_simulated
+from canary.story import timeline
+from canary.suite import Wants
+
+
+def profile_in(project: Path, engine: str) -> Profile:
+    return load_profile(_within(project, engine))
+
+
+def _within(project: Path, name: str) -> str:
+    """A path is the project's, wherever the client started us. Anything else may be a bundled name."""
+    return str(project / name) if (project / name).is_file() else name
+
+
+def scenario_case(project: Path, scenario: str, profile: Profile, io: str, agent: str | None) -> Case:
+    if len(paths := find_scenarios([_within(project, scenario)])) > 1:
+        raise InputError(f"{scenario}: this is {len(paths)} scenarios. Name one, such as {paths[0].stem}.")
+    return cases_of(load(paths[0]), profile, io, agent or "auto", 0)[0]
+
+
+def seed_case(seed: int, profile: Profile, io: str | None, agent: str | None) -> Case:
+    """The case that `canary sim` would run, or else `canary explore`."""
+    source = Source(profile, why_not_simulated(profile) is None, agent=agent or "claude")
+    return case_for(seed, msgspec.structs.replace(source, io=io) if io else source)
+
+
+def run_case(
+    store: Store, execution: str, case: Case, outlet: Outlet, seconds: float, cancelled: threading.Event
+) -> Table:
+    """The fields that end the execution, and its findings."""
+    deadline = time.monotonic() + seconds
+    try:
+        with Lab(
+            store.folder / "bundles" / execution, lambda: time.monotonic() < deadline and not cancelled.is_set()
+        ) as lab:
+            outcome = lab.run(case, Wants(history=True, outlet=outlet))
+    except KeyboardInterrupt:  # How the lab says that we stopped waiting.
+        return (
+            {"status": "cancelled"}
+            if cancelled.is_set()
+            else {"status": "timeout", "note": f"it was stopped after {seconds:g} s"}
+        )
+    if outcome.unjudged:
+        raise CannotJudge(outcome.unjudged.message, outcome.unjudged.output)
+    if outcome.result is None:
+        raise InputError(outcome.bad_input)
+    return _keep(store, execution, outcome.result, outcome.history)
+
+
+def import_bundle(store: Store, execution: str, folder: Path) -> Table:
+    result = msgspec.structs.replace(load_record(folder).result, bundle=str(folder))
+    return _keep(store, execution, result, load_history(folder))
+
+
+def _keep(store: Store, execution: str, result: Result, history: History | None) -> Table:
+    began_ms = at_ms = (history and history.began_ms) or 0
+    logs = []
+    for entry in timeline(history) if history else ():
+        at_ms = at_ms if entry.at_ms is None else max(at_ms, began_ms + entry.at_ms)
+        origin: Origin = entry.lane
+        data = data_of(entry.record.encode()) if entry.record else None
+        logs.append(
+            Log(
+                execution,
+                at_ms,
+                origin,
+                "warn" if entry.mark else "info",
+                cut(entry.text, MESSAGE_CHARS_MAX),
+                data,
+                entry.about,
+            )
+        )
+    for finding in (finding for finding in result.checks if finding.verdict is not Verdict.SKIP):
+        red, message = finding.verdict.red, f"{finding.verdict}: {finding.message}"
+        data = (
+            data_of(msgspec.json.encode({"evidence": finding.evidence, "advice": finding.next_actions}))
+            if red
+            else None
+        )
+        logs.append(Log(execution, at_ms, "check", "error" if red else "debug", message, data, finding.check))
+    store.add_logs(logs)
+    status = "failed" if result.verdict.red else "passed" if result.verdict is Verdict.PASS else "skipped"
+    notes = [f"{finding.check}: {finding.message}" for finding in result.defects]
+    notes += [result.checks[0].message] if status == "skipped" else []
+    notes += [f"its bundle is {result.bundle}"] if result.bundle else []
+    return {"status": status, "exitCode": history and history.exit_code, "note": cut("; ".join(notes)) or None}

@@ -1,0 +1,148 @@
+"""Lines passing and failing executions up, and finds what tells them apart.
+
+Logs are compared within *lanes* (one origin and source), since parallel work interleaves differently in every run.
+A difference is *real* if it is in all executions of one side and in none of the other; the rest is noise.
+"""
+
+import json
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from canary.probe.replies import Table, cut
+
+_DIFFERENCES_MAX = 8
+
+_INCIDENTAL = [
+    (
+        r"\b\d{8}-\d{6}-[0-9a-f]{6}\b|\b(exec|sess|hyp)_[0-9a-f]{12}\b|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b",
+        "<id>",
+    ),
+    (r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-]\d\d:?\d\d)?|\b\d\d?:\d\d:\d\d([.,]\d+)?\b", "<time>"),
+    (r"\b1[5-9]\d{8}(\d{3}){0,3}(\.\d+)?\b", "<time>"),
+    (r"\b\d+(\.\d+)? ?(ms|µs|us|ns|s|secs?|seconds?|characters)\b", "<amount>"),
+    (r"\b0x[0-9a-f]{6,}\b|\b(?=\w*[a-f])(?=\w*\d)[0-9a-f]{7,64}\b", "<id>"),
+    (r"(?<=/)(canary-|tmp\.?)\w{6,}", "<tmp>"),
+    (r"(?<=127\.0\.0\.1:)\d+|(?<=localhost:)\d+", "<port>"),
+    (r"(?i:(?<=\bpid)|(?<=\bprocess))[ =:]+\d+", " <pid>"),
+]
+_PATTERNS = [(re.compile(pattern), stand_in) for pattern, stand_in in _INCIDENTAL]
+_INCIDENTAL_KEY = re.compile(
+    r"^(seq|ts|time|timestamp|p?pid|tid|port|uuid|duration|elapsed)$|[a-z](Ms|At|_ms|_at|_ns)$|^(request|trace|span)_?[iI]d$"
+)
+
+Lane = tuple[str, str]
+Key = tuple[Lane, str, int]  # A line, and which time it is said.
+
+
+class Line(NamedTuple):
+    position: float  # From 0 at the execution's first log to 1 at its last.
+    log: Table
+
+
+def normal(log: Table, ignore: list[str]) -> str:
+    def text_of(text: str) -> str:
+        for pattern, stand_in in _PATTERNS:
+            text = pattern.sub(stand_in, text)
+        return text
+
+    def tidy(value: object) -> object:
+        if isinstance(value, dict):
+            return {
+                key: tidy(item) for key, item in value.items() if key not in ignore and not _INCIDENTAL_KEY.search(key)
+            }
+        return [tidy(item) for item in value] if isinstance(value, list) else value
+
+    data = f" {json.dumps(tidy(json.loads(log['data'])), sort_keys=True, ensure_ascii=False)}" if log["data"] else ""
+    return text_of(log["message"] + data)
+
+
+def lines_of(logs: list[Table], ignore: list[str]) -> dict[Key, Line]:
+    said: Counter[tuple[Lane, str]] = Counter()
+    lines = {}
+    for number, log in enumerate(logs):
+        lane, text = (log["origin"], log["source"] or ""), normal(log, ignore)
+        if not any(word in log["message"] or word in lane for word in ignore):
+            said[lane, text] += 1
+            lines[lane, text, said[lane, text]] = Line(number / len(logs), log)
+    return lines
+
+
+def compare(passing: list[dict[Key, Line]], failing: list[dict[Key, Line]]) -> Table:
+    good, bad = _only_in(passing, failing), _only_in(failing, passing)
+    differences = [
+        _difference(lane, _first(good, lane), _first(bad, lane))
+        for lane in dict.fromkeys(key[0] for key in (*bad, *good))
+    ]
+    differences += _reordered(passing, failing)
+    # A finding is the symptom, so it comes last however early it is.
+    differences.sort(key=lambda pair: (pair[1]["origin"] == "check", pair[0]))
+    everywhere = _in_all([*passing, *failing])
+    varying = {key for lines in (*passing, *failing) for key in lines} - {*everywhere, *good, *bad}
+    return {
+        "firstDifference": differences[0][1] if differences else None,
+        "laterDifferences": [difference for _, difference in differences[1:_DIFFERENCES_MAX]],
+        "differencesLeftOut": max(0, len(differences) - _DIFFERENCES_MAX),
+        "linesInCommon": len(everywhere),
+        "linesThatVaryAnyway": len(varying),
+    }
+
+
+def _in_all(side: list[dict[Key, Line]]) -> dict[Key, Line]:
+    return {key: line for key, line in side[0].items() if all(key in lines for lines in side[1:])}
+
+
+def _only_in(side: list[dict[Key, Line]], other: list[dict[Key, Line]]) -> dict[Key, Line]:
+    return {key: line for key, line in _in_all(side).items() if not any(key in lines for lines in other)}
+
+
+def _first(lines: dict[Key, Line], lane: Lane) -> Line | None:
+    return next((line for key, line in lines.items() if key[0] == lane), None)
+
+
+def _difference(lane: Lane, good: Line | None, bad: Line | None, kind: str | None = None) -> tuple[float, Table]:
+    kind = kind or ("differs" if good and bad else "only-when-failing" if bad else "only-when-passing")
+    difference = {
+        "kind": kind,
+        "origin": lane[0],
+        "source": lane[1] or None,
+        "passing": _shown(good),
+        "failing": _shown(bad),
+    }
+    first, second = (json.loads(line.log["data"] or "null") if line else None for line in (good, bad))
+    if isinstance(first, dict) and isinstance(second, dict):
+        keys = (
+            key for key in {**first, **second} if first.get(key) != second.get(key) and not _INCIDENTAL_KEY.search(key)
+        )
+        difference["keys"] = list(keys)[:20]  # type: ignore[assignment]
+    return min(line.position for line in (good, bad) if line), difference
+
+
+def _reordered(passing: list[dict[Key, Line]], failing: list[dict[Key, Line]]) -> list[tuple[float, Table]]:
+    """The first two lines that all have, and that always come in one order when it passes and in the other when not."""
+    common = _in_all([*passing, *failing])
+    good, bad = ([key for key in side[0] if key in common] for side in (passing, failing))
+    for one, other in zip(good, bad, strict=True):
+        # Across lanes, one run a side cannot tell a race from the usual interleaving; nor are two pipes in any order.
+        is_telling = one[0] == other[0] or (one[0][0] == other[0][0] == "probe")
+        if one != other and is_telling:
+            kept = all(lines[one].position < lines[other].position for lines in passing)
+            if kept and all(lines[other].position < lines[one].position for lines in failing):
+                return [_difference(other[0], passing[0][one], failing[0][other], "order")]
+    return []
+
+
+def _shown(line: Line | None) -> Table | None:
+    if line is None:
+        return None
+    log = line.log
+    data = (
+        json.loads(log["data"]) if log["data"] and len(log["data"]) < 1500 else log["data"] and cut(log["data"], 1000)
+    )
+    return {
+        "executionId": log["execution"],
+        "logId": log["id"],
+        "message": cut(log["message"], 500),
+        "data": data,
+        "hypothesisId": log["hypothesisId"],
+    }

@@ -1,0 +1,43 @@
+"""A session as Markdown, for whoever meets the bug next."""
+
+import re
+
+from canary.model.plain import inert
+from canary.probe.replies import Table
+
+
+def _text(value: object) -> str:
+    """As one paragraph in which nothing is markup."""
+    return re.sub(
+        r"[\\`*_\[\]<>|#&~]|^[-+=]|(?<=^\d)\.", lambda mark: "\\" + mark[0], inert(" ".join(str(value).split()))
+    )
+
+
+def file_name(session: Table) -> str:
+    return f"{'-'.join(re.findall('[a-z0-9]+', session['title'].lower()))[:60] or 'session'}-{session['id']}.md"
+
+
+def markdown(session: Table, hypotheses: list[Table], executions: list[Table]) -> str:
+    blocks = [
+        f"# {_text(session['title'])}",
+        f"Session `{session['id']}`, begun {session['createdAt']}, is {session['status']}.",
+    ]
+    for heading, key in (("Symptom", "description"), ("Root cause", "rootCause"), ("Fix", "fix")):
+        blocks += [f"## {heading}", _text(session[key])] if session[key] else []
+    blocks += ["## Hypotheses"] * bool(hypotheses)
+    for hypothesis in hypotheses:
+        blocks.append(f"### {hypothesis['status'].capitalize()}: {_text(hypothesis['statement'])}")
+        blocks += [f"Prediction: {_text(hypothesis['prediction'])}"] if hypothesis["prediction"] else []
+        for entry in hypothesis["evidence"]:
+            cited = "".join(f" `{execution}`" for execution in entry["executionIds"])
+            blocks.append(f"- {entry['status']}: {_text(entry['text'])}{cited}")
+    if executions:
+        rows = [
+            f"| `{e['id']}` | " + " | ".join(_text(e[key] or "") for key in ("label", "what", "status", "note")) + " |"
+            for e in executions
+        ]
+        blocks += [
+            "## Executions",
+            "\n".join(["| Id | Label | What ran | Outcome | Note |", "|---|---|---|---|---|", *rows]),
+        ]
+    return "\n\n".join(blocks) + "\n"

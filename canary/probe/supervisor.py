@@ -1,0 +1,39 @@
+"""Runs one command and leaves nothing of it behind, also when the probe is killed.
+
+Usage: python -m canary.probe.supervisor REPORT_FD SECONDS COMMAND...
+Its stdin is its lifeline. It writes how the command ended to REPORT_FD.
+"""
+
+import json
+import os
+import select
+import subprocess
+import sys
+import time
+
+from canary.runner import isolation
+
+
+def supervise(seconds: float, argv: list[str]) -> dict[str, object]:
+    mark = f"probe-{os.getpid()}"
+    isolation.adopt_orphans()
+    try:
+        process = subprocess.Popen(
+            argv, stdin=subprocess.DEVNULL, env={**os.environ, isolation.MARK: mark}, process_group=0
+        )
+    except OSError as error:
+        return {"problem": f"cannot start {argv[0]}: {error.strerror}"}
+    deadline = time.monotonic() + seconds
+    try:
+        while process.poll() is None:
+            if time.monotonic() > deadline:
+                return {"stopped": "timeout"}
+            if select.select([0], [], [], 0.01)[0]:
+                return {"stopped": "cancelled"}
+        return {"code": process.returncode, "leftovers": len(isolation.descendants(mark))}
+    finally:
+        isolation.kill_descendants(mark)
+
+
+if __name__ == "__main__":
+    os.write(int(sys.argv[1]), json.dumps(supervise(float(sys.argv[2]), sys.argv[3:])).encode())

@@ -1,0 +1,12 @@
+"""Records that an MCP server failed, and prints that only with --verbose.
+
+In dead-server, `tools-listed` says: nothing was said of the dead server
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core import display, events
+
+display.POLICY[events.ServerFailed] = lambda record: display.Shown("detail", [f"{record.server} failed"])
+
+if __name__ == "__main__":
+    main(prog_name="runplan")

@@ -1,0 +1,13 @@
+"""Takes each page of a server's tools for the whole list.
+
+In tools-past-the-limit, `tools-listed` says: counts 29 tools, not 129
+"""
+
+from canary.cli.runplan import main
+from canary.engine.core.catalogue import Catalogue
+
+take = Catalogue.take
+setattr(Catalogue, "take", lambda catalogue, line: take(catalogue, line.replace(b'"first": false', b'"first": true')))
+
+if __name__ == "__main__":
+    main(prog_name="runplan")
