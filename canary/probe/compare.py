@@ -4,6 +4,7 @@ Logs are compared within *lanes* (one origin and source), since parallel work in
 A difference is *real* if it is in all executions of one side and in none of the other; the rest is noise.
 """
 
+import itertools
 import json
 import re
 from collections import Counter
@@ -36,8 +37,9 @@ Key = tuple[Lane, str, int]  # A line, and which time it is said.
 
 
 class Line(NamedTuple):
-    position: float  # From 0 at the execution's first log to 1 at its last.
+    position: int
     log: Table
+    shared_before: int = 0  # How many lines that every execution has come before it: a clock that all can be read by.
 
 
 def normal(log: Table, ignore: list[str]) -> str:
@@ -64,11 +66,13 @@ def lines_of(logs: list[Table], ignore: list[str]) -> dict[Key, Line]:
         lane, text = (log["origin"], log["source"] or ""), normal(log, ignore)
         if not any(word in log["message"] or word in lane for word in ignore):
             said[lane, text] += 1
-            lines[lane, text, said[lane, text]] = Line(number / len(logs), log)
+            lines[lane, text, said[lane, text]] = Line(number, log)
     return lines
 
 
 def compare(passing: list[dict[Key, Line]], failing: list[dict[Key, Line]]) -> Table:
+    everywhere = _in_all([*passing, *failing])
+    passing, failing = ([_clocked(lines, everywhere) for lines in side] for side in (passing, failing))
     good, bad = _only_in(passing, failing), _only_in(failing, passing)
     differences = [
         _difference(lane, _first(good, lane), _first(bad, lane))
@@ -77,7 +81,6 @@ def compare(passing: list[dict[Key, Line]], failing: list[dict[Key, Line]]) -> T
     differences += _reordered(passing, failing)
     # A finding is the symptom, so it comes last however early it is.
     differences.sort(key=lambda pair: (pair[1]["origin"] == "check", pair[0]))
-    everywhere = _in_all([*passing, *failing])
     varying = {key for lines in (*passing, *failing) for key in lines} - {*everywhere, *good, *bad}
     return {
         "firstDifference": differences[0][1] if differences else None,
@@ -86,6 +89,11 @@ def compare(passing: list[dict[Key, Line]], failing: list[dict[Key, Line]]) -> T
         "linesInCommon": len(everywhere),
         "linesThatVaryAnyway": len(varying),
     }
+
+
+def _clocked(lines: dict[Key, Line], everywhere: dict[Key, Line]) -> dict[Key, Line]:
+    counts = itertools.accumulate((key in everywhere for key in lines), initial=0)
+    return {key: line._replace(shared_before=count) for (key, line), count in zip(lines.items(), counts, strict=False)}
 
 
 def _in_all(side: list[dict[Key, Line]]) -> dict[Key, Line]:
@@ -100,7 +108,7 @@ def _first(lines: dict[Key, Line], lane: Lane) -> Line | None:
     return next((line for key, line in lines.items() if key[0] == lane), None)
 
 
-def _difference(lane: Lane, good: Line | None, bad: Line | None, kind: str | None = None) -> tuple[float, Table]:
+def _difference(lane: Lane, good: Line | None, bad: Line | None, kind: str | None = None) -> tuple[tuple[int, int], Table]:
     kind = kind or ("differs" if good and bad else "only-when-failing" if bad else "only-when-passing")
     difference = {
         "kind": kind,
@@ -115,10 +123,10 @@ def _difference(lane: Lane, good: Line | None, bad: Line | None, kind: str | Non
             key for key in {**first, **second} if first.get(key) != second.get(key) and not _INCIDENTAL_KEY.search(key)
         )
         difference["keys"] = list(keys)[:20]  # type: ignore[assignment]
-    return min(line.position for line in (good, bad) if line), difference
+    return min((line.shared_before, line.position) for line in (good, bad) if line), difference
 
 
-def _reordered(passing: list[dict[Key, Line]], failing: list[dict[Key, Line]]) -> list[tuple[float, Table]]:
+def _reordered(passing: list[dict[Key, Line]], failing: list[dict[Key, Line]]) -> list[tuple[tuple[int, int], Table]]:
     """The first two lines that all have, and that always come in one order when it passes and in the other when not."""
     common = _in_all([*passing, *failing])
     good, bad = ([key for key in side[0] if key in common] for side in (passing, failing))

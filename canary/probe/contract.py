@@ -10,6 +10,7 @@ EVENT = {
     "data": f"Any JSON. Past {DATA_BYTES_MAX} bytes, its start is kept as a string.",
     "level": "debug, info (the default), warn or error.",
     "hypothesisId": "The hypothesis that this event tests.",
+    "ts": "When it happened, in milliseconds since 1970. Default: when it arrives.",
     "source": "Where in the code, such as loop.sh:12. execution_compare lines events up by it.",
 }
 RULES = [
@@ -22,12 +23,12 @@ RULES = [
 
 _SNIPPETS = {
     "python": """# log-probe: probe("cache key", {"key": key}, hypothesis="hyp_...", source="cart.py:88")
-import concurrent.futures, contextlib, json, os, urllib.request
+import concurrent.futures, contextlib, json, os, time, urllib.request
 _probe_sender = concurrent.futures.ThreadPoolExecutor(1)  # In order, and done before the program exits.
 def probe(message, data=None, hypothesis=None, source=None):
     with contextlib.suppress(Exception):
         event = {"executionId": os.environ.get("LOG_PROBE_EXECUTION_ID", "<execution>"), "message": message,
-                 "data": data, "hypothesisId": hypothesis, "source": source}
+                 "data": data, "hypothesisId": hypothesis, "source": source, "ts": time.time() * 1000}
         url, body = os.environ.get("LOG_PROBE_URL", "<url>") + "/ingest", json.dumps(event, default=repr).encode()
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         _probe_sender.submit(lambda: opener.open(url, body, timeout=1).close())
@@ -38,7 +39,7 @@ function probe(message, data, hypothesisId, source) {
   try {
     const executionId = process.env.LOG_PROBE_EXECUTION_ID ?? "<execution>";
     const url = `${process.env.LOG_PROBE_URL ?? "<url>"}/ingest`;
-    const body = JSON.stringify({ executionId, message, data, hypothesisId, source });
+    const body = JSON.stringify({ executionId, message, data, hypothesisId, source, ts: Date.now() });
     const send = () => fetch(url, { method: "POST", body, signal: AbortSignal.timeout(1000) }).then((r) => r.text());
     probeSent = probeSent.then(send).catch(() => {});
   } catch {}

@@ -39,6 +39,7 @@ class Event(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     hypothesis_id: Name | None = None
     data: msgspec.Raw = msgspec.Raw(b"null")
     source: Name | None = None
+    ts: Annotated[float, msgspec.Meta(ge=1e12, le=1e13)] | None = None
 
 
 _DECODER: msgspec.json.Decoder[Event | list[Event]] = msgspec.json.Decoder(Event | list[Event])
@@ -55,7 +56,7 @@ def logs_in(body: bytes) -> list[Log]:
         return [
             Log(
                 e.execution_id,
-                now_ms,
+                int(e.ts or now_ms),
                 "probe",
                 _level(e.level),
                 cut(e.message, MESSAGE_CHARS_MAX),

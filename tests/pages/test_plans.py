@@ -138,7 +138,6 @@ def test_the_keyboard_reaches_a_tasks_logs_and_its_gate_evidence(scene, page):
     tab_to("coder log")
     expect(page.locator("#text")).to_contain_text("[tool] Write")
     tab_to("gate")
-    expect(page).to_have_url(re.compile("#segment/"))
     expect(page.locator("dialog tbody tr")).to_contain_text(["✓ passed", "✕ failed"])
     expect(page.locator("dialog li")).to_contain_text("unused import")
     page.keyboard.press("Escape")

@@ -15,7 +15,9 @@ export class Drawer {
   constructor(base, tasks) {
     Object.assign(this, { base, tasks });
     addEventListener("hashchange", () => this.refresh());
-    this.#dialog.onclick = (event) => event.target === this.#dialog && event.offsetX < 0 && this.#dialog.close();
+    this.#dialog.onclick = (event) => {
+      if (event.target === this.#dialog && event.offsetX < 0) this.#dialog.close(); // A click on the backdrop.
+    };
     this.#dialog.onclose = () => {
       if (this.#dialog.open) return;
       this.#stop();
