@@ -10,7 +10,7 @@ import click
 from canary import __version__
 from canary.cli import options, seeds
 from canary.model.broken import broken_engines
-from canary.model.errors import EXIT_FINDINGS, InputError
+from canary.model.errors import EXIT_FINDINGS, InputError, nearest
 from canary.model.plain import inert
 from canary.model.profile_loader import REFERENCE, bundled_profiles, load_profile
 from canary.model.scenario_loader import find_scenarios, load_scenario
@@ -155,6 +155,20 @@ def record(transcript: Path, output: Path | None, exit_code: int | None, force: 
         click.echo(
             inert(f"Wrote {output}. Keys and home folders are masked by their look: read it before you share it.")
         )
+    return 0
+
+
+@main.command()
+@click.argument("name")
+@options.explains_errors
+def schema(name: str) -> int:
+    """Print the JSON Schema of a format: scenario, profile, settings, plan, journal and others."""
+    from canary.cli.schemas import TYPES, schema_of
+    from canary.report.files import json_of
+
+    if name not in TYPES:
+        raise InputError(f"there is no format {name!r}. {nearest(name, TYPES)}")
+    click.echo(json_of(schema_of(name)), nl=False)
     return 0
 
 

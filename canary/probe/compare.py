@@ -108,7 +108,9 @@ def _first(lines: dict[Key, Line], lane: Lane) -> Line | None:
     return next((line for key, line in lines.items() if key[0] == lane), None)
 
 
-def _difference(lane: Lane, good: Line | None, bad: Line | None, kind: str | None = None) -> tuple[tuple[int, int], Table]:
+def _difference(
+    lane: Lane, good: Line | None, bad: Line | None, kind: str | None = None
+) -> tuple[tuple[int, int], Table]:
     kind = kind or ("differs" if good and bad else "only-when-failing" if bad else "only-when-passing")
     difference = {
         "kind": kind,

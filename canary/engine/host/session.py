@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -39,7 +39,7 @@ class Setup(msgspec.Struct, frozen=True):
     flags: dict[str, Any]
     base: Base
     has_mcp: bool = False
-    version: int = 1
+    version: Literal[1] = 1
 
 
 class RunAborted(RunplanError):

@@ -1,0 +1,107 @@
+"""What users stored with each format version still opens, whole. Add a folder for a new version; never change one."""
+
+import json
+import shutil
+import sqlite3
+import tomllib
+from pathlib import Path
+
+import jsonschema
+import msgspec
+import pytest
+
+from canary.cases import load
+from canary.cli.schemas import TYPES, schema_of
+from canary.engine.core import codec
+from canary.engine.core.plan import parse_plan
+from canary.engine.core.settings import parse_settings
+from canary.model.baseline import load_baseline
+from canary.model.bundle import load_history, load_record
+from canary.model.profile_loader import bundled_profiles, load_profile
+from canary.model.scenario_loader import find_scenarios
+from support.common import canary
+from support.probe import connect
+
+V1 = Path(__file__).parent / "v1"
+
+# For each format: its sample, and how the product opens it.
+SAMPLES = {
+    "scenario": ("scenario.toml", lambda path: [load(path).file]),
+    "profile": ("profile.toml", lambda path: [load_profile(str(path)).file]),
+    "settings": ("runplan.toml", lambda path: [parse_settings(path.read_bytes(), "")]),
+    "baseline": ("baseline.json", lambda path: [load_baseline(path, "my-loop", False)]),
+    "journal": ("kinds.jsonl", lambda path: list(map(codec.decode, path.read_bytes().splitlines()))),
+    "bundle-case": ("bundle/case.json", lambda path: [load_record(path.parent)]),
+    "bundle-history": ("bundle/history.json", lambda path: [load_history(path.parent)]),
+    "run-setup": ("run/setup.json", lambda path: [msgspec.json.decode(path.read_bytes(), type=TYPES["run-setup"])]),
+}
+
+
+def documents(path):
+    text = path.read_text("utf-8")
+    return (
+        [tomllib.loads(text)]
+        if path.suffix == ".toml"
+        else list(map(json.loads, text.splitlines() if path.suffix == ".jsonl" else [text]))
+    )
+
+
+def holds(new, old):
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], item) for key, item in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_nothing_of_a_sample_is_lost_and_it_fits_its_schema(name):
+    path, opened = V1 / SAMPLES[name][0], SAMPLES[name][1]
+    for value, stored in zip(opened(path), documents(path), strict=True):
+        assert holds(json.loads(msgspec.json.encode(value)), stored)
+        jsonschema.validate(stored, schema_of(name))
+
+
+def test_a_plan_opens_and_fits_its_schema():
+    plan, (meta, _, *tasks) = parse_plan((V1 / "plan.jsonl").read_bytes(), ""), documents(V1 / "plan.jsonl")
+    for value, stored in zip([plan.meta, *plan.tasks], [meta, *tasks], strict=True):
+        jsonschema.validate(stored, schema_of("plan"))
+        assert holds({"type": stored["type"], **msgspec.to_builtins(value)}, stored)
+    assert plan.prose == ["goal: Import CSV."]
+
+
+def test_the_schemas_take_what_we_ship_and_refuse_a_slip():
+    for name, paths in (("scenario", find_scenarios([])), ("profile", bundled_profiles().values())):
+        validator = jsonschema.Draft202012Validator(schema_of(name))
+        assert [path.name for path in paths if not validator.is_valid(documents(path)[0])] == []
+        assert not validator.is_valid({**documents(next(iter(paths)))[0], "titel": "x"})
+
+
+def test_a_bundle_is_judged_and_runs_again(tmp_path):
+    for flags in (["--judge"], []):
+        assert canary("repro", V1 / "bundle", *flags, cwd=tmp_path).stdout.endswith("debit-once failed again.\n")
+
+
+def test_a_run_whose_engine_died_is_resumed(project):
+    folder = project.root / ".runplan" / "20270104-091500-3fa2c1"
+    shutil.copytree(V1 / "run", folder)
+    for path in (folder / "journal.jsonl", folder / "setup.json"):
+        text = (
+            path.read_text().replace("/project", str(project.root)).replace("1" * 40, project.git("rev-parse", "HEAD"))
+        )
+        path.write_text(text, "utf-8")
+    assert project.classes() == {"parser": "agent-error", "docs": "pending"}
+    project.runplan("resume")
+    assert project.classes() == {"parser": "agent-error", "docs": "done"}
+
+
+def test_the_probes_database_opens(tmp_path):
+    (tmp_path / ".log-probe").mkdir()
+    sqlite3.connect(tmp_path / ".log-probe" / "probe.sqlite3").executescript(
+        (V1 / "probe.sql").read_text()
+    ).connection.close()
+    with connect(tmp_path) as probe:
+        whole = probe("debug_session_get", sessionId=probe("debug_session_list")["sessions"][0]["id"])
+        (log,) = probe.logs(whole["executions"][0]["id"])
+    assert (whole["session"]["rootCause"], whole["hypotheses"][0]["evidence"][0]["text"]) == ("A setting", "It is off")
+    assert (log["message"], log["data"], log["source"]) == ("settings", {"errors": "off"}, "loop.py:9")

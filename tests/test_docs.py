@@ -1,0 +1,106 @@
+"""What the manual shows is what the product does: its commands run, its examples load, and its links lead somewhere."""
+
+import configparser
+import os
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from canary.cases import load, open_stubs
+from canary.checks import CHECKS
+from canary.cli import main, runplan
+from canary.engine.core.plan import parse_plan
+from canary.engine.core.settings import parse_settings
+from canary.model.profile_loader import load_profile
+from canary.model.scenario_loader import find_scenarios
+from support.common import BIN, ROOT, canary
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = PAGES[0].read_text()
+
+MY_LOOP = """#!/bin/sh
+for turn in $(seq "$2"); do claude -p < "$3" 2>&1 || failed=1; done
+exit ${failed:-0}
+"""
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def without_times(text):
+    return [" ".join(re.sub(r"\d+\.\d+", "T", line).split()) for line in text.splitlines()]
+
+
+def test_the_red_run_on_the_first_screen_is_real(tmp_path):
+    command, shown = re.search(r"\$ \./tox -e canary -- (.*?)\n(.*?)```", README, re.DOTALL).groups()
+    printed = iter(without_times(canary("run", *command.split(), cwd=tmp_path).stdout))
+    assert [line for line in without_times(shown) if line != "..." and line not in printed] == []
+
+
+def test_its_counts_are_true():
+    assert f"{len(CHECKS)} checks on {len(find_scenarios([]))} scenarios" in README
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
+def test_every_command_runs_and_exits_as_its_comment_says(page, project):
+    """In a user's project, with stubs for `claude`. A run of the whole catalogue is cut down to its first case."""
+    (project.root / "scenarios").mkdir()
+    (project.root / "scenarios" / "mine.toml").write_text('version = 1\nsentinel = false\n[[task]]\nid = "a"\n')
+    profile = 'version = 1\nname = "l"\nwork = "iterations"\ncommand = ["sh", "-c", "echo go | claude -p"]\n'
+    files = {"my-loop": MY_LOOP, "run-tests": "#!/bin/sh\n! ./my-loop --max 1 PROMPT.md\n", "PROMPT.md": "Work.\n"}
+    for name, text in {**files, "my-loop.toml": profile}.items():
+        (project.root / name).write_text(text)
+        (project.root / name).chmod(0o755)
+    project.plan("a")
+    project.run()
+    (tox := configparser.ConfigParser(interpolation=None)).read(ROOT / "tox.ini")
+    with open_stubs("all-succeed", "iterations", None, None) as stubs:
+        env = {**os.environ, "PATH": f"{stubs.bin}:{BIN}:/usr/bin:/bin", "PYTEST_ADDOPTS": "-p no:cacheprovider"}
+        for line in "".join(blocks(page, "sh")).splitlines():
+            command, _, comment = line.partition("  #")
+            if command.startswith("./tox"):  # It is what runs us, and `.ci/run` is its test.
+                assert all(f"testenv:{name}" in tox for name in re.findall(r"-e (\S+)", command))
+                continue
+            command = re.sub(r"^canary run (?=-)", "canary run --shard 1/999 ", command)
+            command = command.replace("20270104-091500-3fa2c1", project.run_folder.name)
+            done = subprocess.run(command, shell=True, cwd=project.root, env=env, capture_output=True, text=True)
+            assert done.returncode == int(match[1] if (match := re.search(r"exits (\d+)", comment)) else 0), done
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_and_flag_that_is_named_exists(page):
+    groups = {"canary": main.main, "runplan": runplan.main}
+    for program, name, rest in re.findall(
+        r"(?:^|`|run: |run )(canary|runplan) ([a-z]+)\b([^`\n]*)", page.read_text(), re.M
+    ):
+        known = {flag for option in groups[program].commands[name].params for flag in option.opts}
+        assert set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", rest.partition(" -- ")[0])) <= known, shlex.join(
+            [program, name, rest]
+        )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], anchor
+
+
+def test_every_whole_example_loads(tmp_path):
+    examples = [text for page in PAGES for text in blocks(page, "toml") if text.startswith("version")]
+    for text in examples:
+        (path := tmp_path / "example.toml").write_text(text)
+        assert (
+            load(path)
+            if "[[task]]" in text
+            else load_profile(str(path))
+            if "work =" in text
+            else parse_settings(text.encode(), "s")
+        )
+    assert len(examples) >= 4
+    assert parse_plan(blocks(ROOT / "docs" / "engine.md", "jsonl")[0].encode(), "plan").tasks
