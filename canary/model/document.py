@@ -16,6 +16,9 @@ Keys = tuple[str | int, ...]
 
 FILE_BYTES_MAX = 4 << 20
 
+# tomllib takes time that grows with the square of a dotted key's length.
+_DEEP_KEY = re.compile(r"""(?<![\w-])(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}""")
+
 
 def read_text(path: Path, errors: str = "strict") -> str:
     try:
@@ -46,6 +49,8 @@ class Document:
     def load(self, kind: type[T]) -> T:
         """Keys and choices may be in any letter case; an unknown one is an error that names the nearest."""
         try:
+            if _DEEP_KEY.search(self.text):
+                raise RecursionError
             table = tomllib.loads(self.text)
         except (ValueError, RecursionError) as error:
             problem = str(error) if isinstance(error, ValueError) else "nested too deeply"

@@ -30,6 +30,8 @@ def convert(table: object, kind: type[T], place: str) -> T:
     """`table` as a `kind`. Keys and choices may be in any letter case; an unknown one is an error."""
     try:
         return msgspec.convert(_tidy(table, inspect.type_info(kind), place, ""), kind)
+    except UnicodeEncodeError:
+        raise RunplanError(f"{place}: a value holds half a surrogate pair", "Remove that character.") from None
     except msgspec.ValidationError as error:
         problem = str(error).replace("$.", "")
         raise RunplanError(f"{place}: {problem[0].lower()}{problem[1:]}", "Correct that value.") from None

@@ -1,5 +1,6 @@
 """`runplan.toml`: who sits in which seat, the fix ladder, time limits and money."""
 
+import re
 import tomllib
 from typing import Annotated, Literal
 
@@ -11,6 +12,9 @@ from canary.engine.core.reading import convert, decode
 
 SETTINGS_FILE = "runplan.toml"
 DEFAULT_BINDING = "default"
+
+# tomllib takes time that grows with the square of a dotted key's length.
+_DEEP_KEY = re.compile(r"""(?<![\w-])(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}""")
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
@@ -76,6 +80,8 @@ class Settings(msgspec.Struct, frozen=True):
 def parse_settings(data: bytes, name: str) -> Settings:
     text = decode(data, name)
     try:
+        if _DEEP_KEY.search(text):
+            raise RecursionError("a key is nested too deeply")
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         hint = "; the file holds a no-break space or a curly quote" * bool(set(text) & set("\xa0“”‘’"))
