@@ -3,7 +3,6 @@
 Exits 1 on a single false alarm or false pass.
 """
 
-import argparse
 import json
 import shutil
 import subprocess
@@ -16,31 +15,25 @@ from pathlib import Path
 from canary.model.scenario_loader import find_scenarios
 
 EXPECTED = {"reference": "pass", "block-only-in-recap": "fail: failure-block"}
+RUNS, AT_ONCE = 200, "8"  # For each engine, half on a pty and half on a pipe.
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200, help="for each engine, half on a pty and half on a pipe")
-    parser.add_argument("-n", default="8", help="cases at a time")
-    args = parser.parse_args()
+def main() -> None:
     (scenario,) = find_scenarios(["quarantine-live"])
     wrong = 0
     with tempfile.TemporaryDirectory() as folder:
-        for number in range(args.runs // 2):  # Tokens are drawn from the name, so each copy has its own.
+        for number in range(RUNS // 2):  # Tokens are drawn from the name, so each copy has its own.
             shutil.copy(scenario, Path(folder, f"run-{number}.toml"))
         for engine, expected in EXPECTED.items():
             began = time.monotonic()
-            command = ["run", ".", "--engine", engine, "-n", args.n, "--json", "report.json"]
+            command = ["run", ".", "--engine", engine, "-n", AT_ONCE, "--json", "report.json"]
             subprocess.run([sys.executable, "-m", "canary.cli.main", *command], cwd=folder, capture_output=True)
             verdicts: Counter[str] = Counter()
             for result in json.loads(Path(folder, "report.json").read_text())["results"]:
                 own = (check for check in result["checks"] if not check["follows"])
                 red = [check["check"] for check in own if check["verdict"] in ("fail", "unknown")]
                 verdicts[": ".join([result["verdict"], *red])] += 1
-            wrong += args.runs // 2 * 2 - verdicts[expected]
-            print(f"{engine} at -n {args.n}: {dict(verdicts)} in {time.monotonic() - began:.0f} s", flush=True)
-    return int(wrong > 0)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+            wrong += RUNS - verdicts[expected]
+            print(f"{engine} at -n {AT_ONCE}: {dict(verdicts)} in {time.monotonic() - began:.0f} s", flush=True)
+    if wrong:
+        sys.exit(1)

@@ -37,7 +37,7 @@ class Event(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     message: str
     level: Name = "info"
     hypothesis_id: Name | None = None
-    data: msgspec.Raw = msgspec.Raw(b"null")
+    data: msgspec.Raw = msgspec.field(default_factory=lambda: msgspec.Raw(b"null"))
     source: Name | None = None
     ts: Annotated[float, msgspec.Meta(ge=1e12, le=1e13)] | None = None
 

@@ -295,7 +295,8 @@ class World:
 
     def _excused(self, task: TaskFacts) -> TaskFacts:
         """By the stubs' account and the person's, not the engine's."""
-        sim, calls = self._sim, [call for call in self.history.calls if call.task_id == task.id]
+        sim = self._sim
+        calls = [call for call in self.history.calls if call.task_id == task.id] if sim.budget_usd or sim.money else []
         spent_all = sim.budget_usd and sum(call.spent.cost_usd for call in calls) >= sim.budget_usd - 1e-6
         ran_out = sim.money and any("error_max_budget_usd" in call.stream_ends.get("stdout", "") for call in calls)
         may_block = bool(spent_all or ran_out or task.id in self._person.refused)

@@ -1,7 +1,11 @@
 """A two-task plan through each real CLI: one task lands a file, and one meets an API error."""
 
+import json
+import sys
+
 import pytest
 
+from canary.model.bundled import bundled
 from support.mock_api import MockApi, Reply
 
 
@@ -29,3 +33,16 @@ def test_one_task_lands_and_one_is_blocked(project, real_env, preset, refusal, f
     assert (project.root / "lands.txt").read_text() == "hello\n"
     assert project.records("attempt.usage", "lands")[0]["usage"]["outputTokens"] == 20
     assert run.returncode == 1
+
+
+@pytest.mark.parametrize("preset", ["claude", "codex"])
+def test_the_real_clis_tool_list_is_recorded_and_a_dead_server_is_said(project, real_env, preset):
+    server = [sys.executable, str(bundled() / "stubs" / "mcp_server.py"), '{"tools": 40, "page": 100}']
+    settings = f'ladder = []\nmcp.docs.command = {json.dumps(server)}\nmcp.dead.command = ["sh", "-c", "exit 3"]\n'
+    project.plan("a", preset=preset, settings=settings)
+    with MockApi(lambda _: Reply("STATUS: failed nothing to do")) as api:
+        project.env = real_env(api.url)
+        run = project.run()
+    print(f"\n{run.stdout}{run.stderr}")
+    assert [(record["server"], record["toolCount"]) for record in project.records("attempt.tools")] == [("docs", 40)]
+    assert "task a goes without MCP server dead: it exited 3" in run.stdout

@@ -1,0 +1,1 @@
+"""Each figure beside its floor or its peer from the same run. `./tox -e bench -- NAME` runs some."""

@@ -1,0 +1,11 @@
+import importlib
+import sys
+
+USUAL = ("stubs", "engine", "simulator", "pages", "probe", "scale", "peers", "reliability")
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(USUAL):
+        sys.exit(f"There is no benchmark {min(unknown)!r}. Choose from: {', '.join(USUAL)}.")
+    for name in sys.argv[1:] or USUAL:
+        print(f"\n# {name}", flush=True)
+        importlib.import_module(f"benchmarks.{name}").main()

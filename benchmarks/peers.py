@@ -1,0 +1,50 @@
+"""From an agent's failure to its cause on screen: `runplan`, and the public harnesses that show a cause."""
+
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.common import case_of, scratch
+from canary.checks.common import find_token
+from canary.model.truth import fates
+from canary.suite import Suite, Wants
+
+PINS = {"reference": None, "ralphy": "ralphy==4.0.1", "ralph-orchestrator": "ralph-orchestrator==1.2.3"}
+RUNS = 5
+
+
+def install(folder: Path, pin: str) -> str:
+    """A fresh install, without the real CLI that an SDK brings."""
+    uv = Path(sys.executable).with_name("uv")
+    subprocess.run([uv, "venv", "-q", "--python", sys.executable, folder], check=True)
+    subprocess.run([uv, "pip", "install", "-q", "--compile-bytecode", "--python", folder, pin], check=True)
+    for real_cli in folder.glob("lib/*/site-packages/claude_agent_sdk/_bundled/claude"):
+        real_cli.unlink()
+    return str(folder / "bin")
+
+
+def main() -> None:
+    for engine, pin in PINS.items():
+        with scratch() as folder, Suite(folder) as suite:
+            os.environ["PATH"] += f":{install(folder / 'env', pin)}" if pin else ""
+            delays_ms = []
+            for _ in range(RUNS):
+                history = suite.run(case_of("cause-on-stderr", engine), Wants(history=True, bundle=False)).history
+                assert history
+                assert history.last_look
+                if not history.isolated:
+                    print("not measured: other people's programs run only with no network")
+                    return
+                fate = fates(history)["launch"]
+                line, ended = (
+                    find_token(history.last_look.lines, fate.task.cause, fate.calls[0].started),
+                    fate.calls[0].ended,
+                )
+                assert line
+                assert ended
+                delays_ms.append(line.at.at_ms - ended.at_ms)
+        print(
+            f"{engine}: median {statistics.median(delays_ms)} ms, from {min(delays_ms)} to {max(delays_ms)}, of {RUNS}"
+        )
