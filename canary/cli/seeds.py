@@ -11,18 +11,18 @@ from canary.model.errors import InputError, nearest
 from canary.model.profile_loader import REFERENCE, load_profile
 from canary.model.scenario_loader import find_scenarios
 
-_out = options.out(about="Where each failure leaves its scenario and its bundle.")
+
+def _searches(command: options.Command) -> options.Command:
+    out = options.out(about="Where each failure leaves its scenario and its bundle.")
+    for option in (options.reports, out, options.shard, options.tx, options.workers, options.minutes(None)):
+        command = option(command)
+    return command
 
 
 @click.command()
 @options.seeds
 @options.engine(default=REFERENCE, help="The reference, a bundled broken engine, or a Python file that patches it.")
-@options.minutes(None)
-@options.workers
-@options.tx
-@options.shard
-@_out
-@options.reports
+@_searches
 @options.explains_errors
 def sim(**given: Any) -> int:
     """Run generated scenarios through runplan's core on virtual time, and shrink those that fail."""
@@ -34,12 +34,7 @@ def sim(**given: Any) -> int:
 @options.engine(default=REFERENCE)
 @options.io
 @click.option("--agent", type=str.lower, default="claude", metavar="NAME", help="claude or codex.")
-@options.minutes(None)
-@options.workers
-@options.tx
-@options.shard
-@_out
-@options.reports
+@_searches
 @options.baseline
 @options.explains_errors
 def explore(**given: Any) -> int:

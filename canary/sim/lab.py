@@ -1,11 +1,9 @@
 """Does any job: on virtual time where its scenario has `[sim]`, and otherwise with real processes."""
 
-import atexit
 import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, Self
 
 import msgspec
 
@@ -46,17 +44,14 @@ def why_not_simulated(profile: Profile) -> str | None:
     return None
 
 
-class Lab:
+class Lab(Suite):
     def __init__(self, out: Path, keep_waiting: Callable[[], bool] = lambda: True) -> None:
-        self.out = out.absolute()
-        self._keep_waiting = keep_waiting
-        self._suite = Suite(out, keep_waiting)
-        self._forker = Forker("canary.sim.helper")
-        atexit.register(self.close)
+        super().__init__(out, keep_waiting)
+        self._simulator = Forker("canary.sim.helper")
 
     def run(self, case: Case, wants: Wants = USUAL) -> Outcome:
         if case.scenario.file.sim is None:
-            return self._suite.run(case, wants)
+            return super().run(case, wants)
         if reason := why_not_simulated(case.profile) or case.why_not(case.agent):
             return Outcome(skipped(case, reason))
         reply = msgspec.json.decode(self._send(Grade(case, wants), case.profile), type=Reply)
@@ -72,16 +67,9 @@ class Lab:
         return shrunk.file
 
     def _send(self, job: Grade | Search | Shrink, profile: Profile) -> bytes:
-        errand = Errand(job, profile, str(self.out), os.getcwd())
-        return self._forker.call(msgspec.json.encode(errand), self._keep_waiting)
+        errand = Errand(job, profile, str(self._out), os.getcwd())
+        return self._simulator.call(msgspec.json.encode(errand), self._keep_waiting)
 
     def close(self) -> None:
-        self._suite.close()
-        self._forker.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> Literal[False]:
-        self.close()
-        return False
+        super().close()
+        self._simulator.close()
