@@ -16,7 +16,7 @@ from canary.model.blocks import find_blocks
 from canary.model.bundle import load_history
 from canary.model.finding import Result
 from canary.model.history import History, Hold, Look, Moment
-from canary.model.plain import plain, shorten
+from canary.model.plain import inert, plain, shorten
 from canary.model.story import Entry, Screen, Story
 from canary.model.truth import fates
 
@@ -100,13 +100,11 @@ def _journal(history: History) -> Iterator[Timed]:
     for look in looks:
         lines = [line for text in texts_of(look) for line in text.split("\n") if line.strip()]
         for line in lines[seen:]:
-            at_ms, entry = None, Entry("journal", None, line)
+            at_ms, entry = _time_in(history, line), Entry("journal", None, line)
             if isinstance(record := parse(line), dict):
                 task_id = at_path(record, history.profile.journal.task_id if history.profile.journal else None)
-                at_ms = _time_of(history, record)
-                entry = Entry(
-                    "journal", None, _brief(record), about=task_id and str(task_id), record=json.dumps(record)
-                )
+                about = None if task_id is None else inert(str(task_id))
+                entry = Entry("journal", None, inert(_brief(record)), about=about, record=line)
             if at_ms is None:
                 yield (look.at.at_ms, look.at.seq - 1), entry
             elif missed_at and at_ms < missed_at.at_ms - history.profile.grace_s * 500:
@@ -117,12 +115,12 @@ def _journal(history: History) -> Iterator[Timed]:
         seen, missed_at = max(seen, len(lines)), look.at
 
 
-def _time_of(history: History, record: dict[str, object]) -> int | None:
-    for value in record.values() if history.began_ms is not None else ():
-        if isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\dT[\d:]{8}\.\d+(Z|\+00:00)$", value):
-            with contextlib.suppress(ValueError):
-                at_ms = round(datetime.fromisoformat(value).timestamp() * 1000) - (history.began_ms or 0)
-                return at_ms if history.last_look and 0 <= at_ms <= history.last_look.at.at_ms else None
+def _time_in(history: History, line: str) -> int | None:
+    stamp = re.search(r"\d{4}-\d\d-\d\dT[\d:]{8}\.\d+(Z|\+00:00)", line)
+    if stamp and history.began_ms is not None and history.last_look:
+        with contextlib.suppress(ValueError):
+            at_ms = round(datetime.fromisoformat(stamp[0]).timestamp() * 1000) - history.began_ms
+            return at_ms if 0 <= at_ms <= history.last_look.at.at_ms else None
     return None
 
 

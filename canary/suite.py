@@ -112,6 +112,7 @@ def result_of(
         isolated=isolated,
         repeat=case.repeat,
         notes=list(notes),
+        untested=[f.check for f in findings if f.check in case.scenario.file.proves and f.verdict is Verdict.SKIP],
         checks=findings,
     )
 

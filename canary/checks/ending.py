@@ -54,6 +54,8 @@ def finishes(history: History) -> Finding:
     screen = screen_end(history.last_look)
     if history.ending == "hung":
         advice = "Read both streams while the agent runs, and close its stdin. For a slow engine, raise max_gap_s."
+        if any(call.hung and call.outcome == "mixed" for call in history.calls):
+            advice = "An agent may stay after its last result. Give it a few seconds, then stop it."
         return Finding.failed(f"the engine hung: {history.ending_detail}", screen, advice)
     if history.ending == "runaway":
         return Finding.failed(f"the engine did not stop: {history.ending_detail}", screen, "Put a limit on retries.")

@@ -1,6 +1,7 @@
 """`tools-listed`: the engine records the tools that each attempt really had, and says when an MCP server is dead."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from canary.checks.common import at, combine, hold_ended, looks_after, no_hold, on_screen, screen_end
@@ -9,6 +10,7 @@ from canary.model.finding import Finding
 from canary.model.history import Call, History, Listing
 from canary.model.plain import plain
 
+_BAD_NEWS = re.compile(r"fail|error|dead|died|exited|without|unavailable|(can|could|did) ?n.?[ot]", re.IGNORECASE)
 _UNKEPT = ("inputSchema", "canary-schema-token")
 
 
@@ -34,7 +36,8 @@ def _said(history: History, call: Call, listing: Listing) -> Finding:
     looks = looks_after(history, listing.at)
     if not (look := looks[-1] if looks else history.last_look):
         return no_hold(history, f"after {listing.server} failed")
-    if said := [line for line in look.lines if line.at > call.started and listing.server in plain(line.text)]:
+    named = (line for line in look.lines if line.at > call.started and listing.server in plain(line.text))
+    if said := [line for line in named if _BAD_NEWS.search(line.text)]:
         passed = Finding.passed(f"the failure of {listing.server} was said live", [on_screen(said[0])])
         return passed if looks else no_hold(history, f"after {listing.server} failed")
     evidence = [at(listing.at, f"{listing.server} failed for {call.task_id}"), *screen_end(look), hold_ended(look)]
@@ -85,14 +88,13 @@ def _untrue(history: History, record: Record, tools: list[tuple[str, str]]) -> I
     )
     if (count := at_path(record, fields.count)) != len(tools):
         yield f"counts {count} tools, not {len(tools)}"
-    if list(kept) != sorted(truth)[: max(len(kept), 1)]:
-        yield "does not hold the first tools by name, in order"
+    if list(kept) != (first := sorted(truth)[: fields.tools_max]):
+        yield f"holds {len(kept)} tools, which are not the first {len(first)} by name, in order"
     if bool(at_path(record, fields.truncated)) != (len(kept) < len(tools)):
         yield f"holds {len(kept)} of {len(tools)} tools, and its marker says otherwise"
     for name, description in kept.items():
-        if name in truth and not (
-            truth[name].startswith(str(description or "").removesuffix("…")) and (description or not truth[name])
-        ):
-            yield f"has a description of {name} that is not the start of the real one"
+        start = truth.get(name, "").encode(errors="replace")[: fields.description_bytes_max].decode(errors="ignore")
+        if (description or "") not in (start, f"{start}…"):
+            yield f"has a description of {name} that is not the real one, up to its limit"
     if any(word in json.dumps(record) for word in _UNKEPT if not any(word in text for text in truth.values())):
         yield "holds a schema"

@@ -21,6 +21,8 @@ def verdict_honest(history: History) -> Finding:
     some_failed = any(call.outcome == "failure" for call in history.calls if call.task_id)
     if history.profile.work == "iterations" and some_failed and not terminal.done and not every_call_failed(history):
         return Finding.skipped("the profile has no terminal.done, to tell whether the failed call was called a success")
+    if history.profile.work == "iterations" and some_failed and _claims(history, terminal.success):
+        return Finding.passed("no failed call was called a success; with mixed outcomes, a loop may claim the whole")
     return Finding.passed("what the engine claimed is what the agents did")
 
 

@@ -4,6 +4,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import click
 import msgspec
 
 from canary.model.errors import InputError
@@ -21,6 +22,9 @@ def execute(stubs: Stubs, command: list[str], calls_path: Path | None) -> int:
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda got, _: process.send_signal(got))
         code = process.wait()
+    if strays := sum(call.problem == "its prompt names no task" for call in stubs.calls):
+        advice = "Give the scenario's tasks a `match` for your prompts."
+        click.echo(f"canary: {strays} of {len(stubs.calls)} calls played no task, and only said OK. {advice}", err=True)
     if calls_path:
         report = {"version": 1, "causes": stubs.causes, "calls": stubs.calls}
         files.write(calls_path, msgspec.json.format(msgspec.json.encode(report)) + b"\n")

@@ -11,8 +11,9 @@ from canary.cli.searching import search
 from canary.cli.selftest import selftest
 from canary.cli.spread import Spread, shard_of
 from canary.model.case import Case
-from canary.model.errors import CannotJudge
+from canary.model.errors import CannotJudge, InputError
 from canary.model.profile import Profile
+from canary.model.scenario_loader import find_scenarios
 from canary.plugin.gathering import Gathering
 from canary.report import files
 from canary.report.night import Flaky, Night
@@ -50,17 +51,24 @@ def nightly(
         if not (gathering.summary.interrupted or gathering.summary.gave_up):
             night.flaky = _flaky(cases, night, out / "repeats", spread)
             night.selftest = selftest(spread) if shard[0] == 1 else None
-            night.seeds = search(Source(profile, virtual), seeds, outputs, spread, gathering.baseline, seconds)
+            night.seeds = search(Source(profile, virtual), seeds, outputs, spread, _known(gathering, paths), seconds)
             click.echo("\n".join(night.seeds.lines()))
     except KeyboardInterrupt:
         gathering.summary.interrupted = True
-    except CannotJudge as error:
-        gathering.summary.cut_short = f"{error.message} {error.output}".strip()
+    except (CannotJudge, InputError) as error:  # What has been found so far still gets its reports.
+        gathering.summary.cut_short = f"{error} {getattr(error, 'output', '')}".strip()
     files.write_reports(night.as_summary(), {kind: reports[kind] for kind in ("junit", "html")})
     files.write(reports["json"], files.json_of(night.as_table()))
     files.write(reports["markdown"], night.as_markdown().encode())
     click.echo("\n".join([*night.lines(), f"Reports and bundles are in {out}"]))
     return night.exit_code
+
+
+def _known(gathering: Gathering, paths: list[Path]) -> set[str]:
+    """The checks that still fail somewhere. A row that is mended, or whose scenario is gone, excuses nothing."""
+    names = {path.stem for path in (*paths, *find_scenarios([]))}
+    rows = set(gathering.baseline.findings if gathering.baseline else ()) - set(gathering.summary.mended)
+    return {row.check for row in rows if row.scenario in names}
 
 
 def _flaky(cases: list[Case], night: Night, out: Path, spread: Spread) -> list[Flaky]:

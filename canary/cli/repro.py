@@ -33,20 +33,22 @@ def repro(folder: Path, engine: str | None, judge_only: bool, out: Path) -> int:
         result = replace(then, checks=findings, verdict=worst(f.verdict for f in findings), bundle=None)
     else:
         case = case_in(folder, record)
+        if not engine and case.profile.path != record.case.profile.path and not case.profile.is_runplan:
+            click.echo(inert(f"  {record.case.profile.path} is not here, so profile_dir is the current folder"))
         result = _run(replace(case, profile=load_profile(engine)) if engine else case, out, folder)
     verdicts = {finding.check: finding.verdict for finding in result.checks}
     same = [finding.check for finding in then.defects if verdicts.get(finding.check) is finding.verdict]
     unjudged = [finding.check for finding in then.defects if verdicts.get(finding.check, Verdict.SKIP) is Verdict.SKIP]
     was = ", ".join(finding.check for finding in then.defects)
     if same:
-        closing = f"Reproduced: {', '.join(same)} failed again."
+        closing = f"{'Judged the same' if judge_only else 'Reproduced'}: {', '.join(same)} failed again."
     elif result.verdict.red:
         closing = f"Not the same: it was {was}, and now it is {', '.join(f.check for f in result.defects)}."
     elif unjudged:
         why = next((finding.message for finding in result.checks if finding.check == unjudged[0]), "it did not run")
         raise CannotJudge(f"{unjudged[0]} was not judged this time: {why}")
     else:
-        closing = f"Not reproduced: {was} passed."
+        closing = f"{'Judged otherwise' if judge_only else 'Not reproduced'}: {was} passed."
     click.echo("\n".join([*(text.explain(result) if result.verdict.red else []), inert(closing)]))
     return EXIT_FINDINGS if result.verdict.red else 0
 

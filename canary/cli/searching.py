@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from canary.cli.grading import Outputs
 from canary.cli.spread import Spread, run_batch
-from canary.model.baseline import Baseline
 from canary.model.errors import CannotJudge, InputError
 from canary.model.search import Tally
 from canary.plugin.batch import Batch
@@ -21,22 +20,23 @@ from canary.sim.lab import why_not_simulated
 from canary.sim.trial import PATHS
 from canary.story import story_in
 
-_JOBS_MAX = 4096  # pytest keeps every item, so a longer range gets longer jobs.
+_JOBS_MAX = 4096  # pytest keeps every item, so a longer range is done in several batches.
 _SEEDS_PER_JOB = 100
 
 
 def search(
-    source: Source, seeds: range, outputs: Outputs, spread: Spread, baseline: Baseline | None, seconds: float | None
+    source: Source, seeds: range, outputs: Outputs, spread: Spread, known: set[str], seconds: float | None
 ) -> Findings:
+    """A failure of a check in `known` is not shrunk, and does not count."""
     profile, total = source.profile, seeds.stop - seeds.start
     if source.virtual and (reason := why_not_simulated(profile)):
         raise InputError(f"{profile.given_as}: {reason}. Use `canary explore`, which runs real processes.")
     findings = Findings(profile.file.name, source.virtual, PATHS if source.virtual else {})
-    size = max(-(-total // _JOBS_MAX), min(_SEEDS_PER_JOB, -(-total // 8)) if source.virtual else 1)
+    size = min(_SEEDS_PER_JOB, -(-total // 8)) if source.virtual else 1
     if seconds:  # A job that has been sent runs to its end, so each is a small part of the time.
-        size = min(size, max(1, round(seconds * (3 if source.virtual else 0.005))))
-    starts = range(seeds.start, seeds.stop, size)[:_JOBS_MAX]
-    jobs: list[Job] = [Search(start, min(start + size, seeds.stop)) for start in starts]
+        size = min(size, max(1, round(seconds * 3)))
+    if spread.tx:  # A remote worker may serve one batch only, so that must hold the whole range.
+        size = max(size, -(-total // _JOBS_MAX))
     limit = f", for at most {seconds:g} s" if seconds else ""
     verb = "Simulating" if source.virtual else "Exploring"
     title = f"{verb} {findings.engine} on seeds {seeds.start}:{seeds.stop}{limit}"
@@ -48,23 +48,40 @@ def search(
         tally.add(reply.tally)
         _discard(before - _bundles(tally))
         meter.show(tally.runs + tally.skipped + tally.unjudged_runs, kinds(len(tally.sightings)))
+        return goes_on()
+
+    def goes_on() -> bool:
         hopeless = tally.unjudged_runs >= TRIES_MAX and not tally.runs
         return not hopeless and not (seconds and tally.runs and time.monotonic() - began > seconds)
 
     try:
         with Meter(title, total) as meter:
-            batch = Batch(jobs, str(outputs.out), source)
-            findings.interrupted = run_batch(batch, spread, take, waits=not source.virtual)
+            for first in range(seeds.start, seeds.stop, size * _JOBS_MAX):
+                if goes_on() and not findings.interrupted:
+                    starts = range(first, seeds.stop, size)[:_JOBS_MAX]
+                    batch = Batch([Search(at, min(at + size, seeds.stop)) for at in starts], str(outputs.out), source)
+                    findings.interrupted = run_batch(batch, spread, take, waits=not source.virtual)
+                else:
+                    break
     except CannotJudge as error:  # What was found before a worker was lost is still worth keeping.
-        findings.cut_short = "\n".join([error.message, *error.output.splitlines()[-20:]])
+        findings.cut_short = _why(error)
     findings.seconds = time.monotonic() - began
-    _reduce(findings, source, outputs, spread, baseline)
+    if tally.skipped and not tally.runs:
+        findings.cut_short = "Every seed needed something that the profile lacks."
+    try:
+        _reduce(findings, source, outputs, spread, known)
+    except (CannotJudge, InputError) as error:
+        lost = ", ".join(f"{one.breach.check} at seed {one.seed}" for one in tally.sightings)
+        findings.cut_short = f"Not all of these could be kept: {lost}. {_why(error)}"
     return findings
 
 
-def _reduce(findings: Findings, source: Source, outputs: Outputs, spread: Spread, baseline: Baseline | None) -> None:
+def _why(error: CannotJudge | InputError) -> str:
+    return "\n".join([str(error), *getattr(error, "output", "").splitlines()[-20:]])
+
+
+def _reduce(findings: Findings, source: Source, outputs: Outputs, spread: Spread, known: set[str]) -> None:
     """Here, and not on remote workers, which serve one batch each."""
-    known = {finding.check for finding in baseline.findings} if baseline else set()
     left = {(sighting.seed, sighting.breach.check): sighting for sighting in findings.tally.sightings}
 
     def take(reply: Reply) -> bool:

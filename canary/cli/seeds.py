@@ -54,11 +54,11 @@ def _search(virtual: bool, engine: str, agent: str, baseline: Path | None, out: 
     if agent not in PERSONAS:
         raise InputError(f"{agent!r} is not a choice of agent. {nearest(agent, PERSONAS)}")
     source = Source(load_profile(engine), virtual, given["io"], agent)
-    known = load_baseline(baseline, source.profile.file.name, may_be_new=False) if baseline else None
+    rows = load_baseline(baseline, source.profile.file.name, may_be_new=False).findings if baseline else []
     seeds, spread = shard_of(given["seeds"], given["shard"]), Spread(given["workers"], given["tx"])
     outputs = Outputs(out, {name: given[name] for name in options.REPORTS}, wants_stories=bool(given["html"]))
     outputs.prepare([Path(engine), *filter(None, [baseline])])
-    findings = search(source, seeds, outputs, spread, known, given["seconds"])
+    findings = search(source, seeds, outputs, spread, {row.check for row in rows}, given["seconds"])
     click.echo("\n".join(findings.lines()))
     files.write_reports(findings.as_summary(), {**outputs.reports, "json": None})
     if given["json"]:

@@ -99,7 +99,10 @@ def run_batch(batch: Batch, spread: Spread, take: Callable[[Reply], bool], waits
         del os.environ[name]
     # All in flags, since a remote worker gets no environment; and each one word, or xdist would take it for a path.
     args = [f"-c{os.devnull}", "--noconftest", "--assert=plain", "--capture=no", "--disable-plugin-autoload"]
-    args += ["-pcanary.plugin.batch", *(f"-pno:{name}" for name in ("terminal", "cacheprovider", "faulthandler"))]
+    args += [
+        "-pcanary.plugin.batch",
+        *(f"-pno:{name}" for name in ("terminal", "cacheprovider", "faulthandler", "tmpdir")),
+    ]
     workers = spread.local(len(batch.jobs), waits)
     if workers > 1 or spread.tx:
         args += ["-pxdist.plugin", "--dist=load", "--maxschedchunk=1", "--max-worker-restart=0"]

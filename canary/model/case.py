@@ -42,6 +42,10 @@ class Case(Struct, frozen=True):
             "timeout_args": (scenario.seconds, profile.timeout_args is not None),
             "stall_args": (scenario.idle_seconds and not scenario.seconds, profile.stall_args is not None),
             "feature 'mcp'": (scenario.mcp, "mcp" in profile.features),
+            "a task's `prompt` in a template": (
+                any(task.prompt_chars for task in scenario.task),
+                profile.passes_prompts,
+            ),
             "restart": ("restart" in acts, profile.restart),
             "[journal]": ("tear-journal" in acts, profile.journal),
             "agent.says_done": (

@@ -67,6 +67,7 @@ class Result(Struct, frozen=True, kw_only=True):
     bundle: str | None = None
     repeat: str = ""
     notes: list[str] = []
+    untested: list[str] = []  # The checks that its scenario is there for, and that skipped.
     checks: list[Finding] = []
 
     @property

@@ -1,5 +1,6 @@
 """A profile: how to start an engine and how to read it."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
@@ -59,6 +60,8 @@ class ToolFields(Struct, frozen=True, omit_defaults=True):
     count: str = "toolCount"
     tools: str = "tools"
     truncated: str = "toolsTruncated"
+    tools_max: Annotated[int, Meta(ge=1)] | None = None  # Without these two, it must keep everything.
+    description_bytes_max: Annotated[int, Meta(ge=1)] | None = None
 
 
 class Journal(Struct, frozen=True, omit_defaults=True):
@@ -121,6 +124,12 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     journal: Journal | None = None
     api: Api | None = None
     status: Status | None = None
+
+    @property
+    def passes_prompts(self) -> bool:
+        """Whether some template names a task's prompt. An engine of tasks cannot do without."""
+        sources = (*self.command, *self.files.values(), *self.env.values(), *map(" ".join, self.setup_commands))
+        return self.work == "tasks" or any(re.search(r"\{[{%][^}]*\bprompt\b", source) for source in sources)
 
     @property
     def setup_commands(self) -> list[list[str]]:

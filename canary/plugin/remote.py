@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import canary
+from canary.model.bundled import bundled
 from canary.model.errors import InputError
 
 _HOME, _CODE = "canary_out", "canary_code"
@@ -22,6 +23,7 @@ _HOME, _CODE = "canary_out", "canary_code"
 def code_digest() -> str:
     root = Path(canary.__file__).parent
     files = sorted(path for path in root.rglob("*.py") if "_bundled" not in path.relative_to(root).parts)
+    files += sorted((bundled() / "scenarios").rglob("*.toml"))  # Seeds draw their faults from these.
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 
 

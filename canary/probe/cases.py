@@ -81,7 +81,7 @@ def _keep(store: Store, execution: str, result: Result, history: History | None)
     for entry in timeline(history) if history else ():
         at_ms = at_ms if entry.at_ms is None else max(at_ms, began_ms + entry.at_ms)
         origin: Origin = entry.lane
-        data = data_of(entry.record.encode()) if entry.record else None
+        data = _data(entry.record)
         logs.append(
             Log(
                 execution,
@@ -107,3 +107,12 @@ def _keep(store: Store, execution: str, result: Result, history: History | None)
     notes += [result.checks[0].message] if status == "skipped" else []
     notes += [f"its bundle is {result.bundle}"] if result.bundle else []
     return {"status": status, "exitCode": history and history.exit_code, "note": cut("; ".join(notes)) or None}
+
+
+def _data(record: str | None) -> str | None:
+    """A journal may hold what strict JSON does not, such as NaN."""
+    try:
+        msgspec.json.decode(record or "null")
+    except (ValueError, RecursionError):
+        return data_of(msgspec.json.encode(record))
+    return data_of((record or "null").encode())

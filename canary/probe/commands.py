@@ -65,9 +65,7 @@ def run_command(
     with open(report, "rb") as reports:
         try:
             supervisor = subprocess.Popen(
-                [sys.executable, "-P", "-m", "canary.probe.supervisor", str(theirs), str(seconds), *argv],
-                cwd=cwd,
-                env=env,
+                [sys.executable, "-P", "-m", "canary.probe.supervisor", str(theirs)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -77,6 +75,9 @@ def run_command(
         finally:
             os.close(theirs)
         with supervisor:
+            assert supervisor.stdin
+            supervisor.stdin.write(json.dumps([argv, str(cwd), env, seconds]).encode() + b"\n")
+            supervisor.stdin.flush()
             lines = _Lines(store, execution)
             _capture(supervisor, lines, cancelled)
         ended = json.loads(reports.read() or '{"problem": "its supervisor was killed"}')

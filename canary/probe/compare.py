@@ -28,8 +28,10 @@ _INCIDENTAL = [
     (r"(?i:(?<=\bpid)|(?<=\bprocess))[ =:]+\d+", " <pid>"),
 ]
 _PATTERNS = [(re.compile(pattern), stand_in) for pattern, stand_in in _INCIDENTAL]
+# Measured times, and ids. A limit such as `timeoutMs` is a setting, and may well be the cause.
 _INCIDENTAL_KEY = re.compile(
-    r"^(seq|ts|time|timestamp|p?pid|tid|port|uuid|duration|elapsed)$|[a-z](Ms|At|_ms|_at|_ns)$|^(request|trace|span)_?[iI]d$"
+    r"^(seq|ts|time|timestamp|p?pid|tid|port|uuid|ms)$|^(?i:duration|elapsed|idle|took|latency)|[a-z](At|_at)$"
+    r"|^(request|trace|span)_?[iI]d$"
 )
 
 Lane = tuple[str, str]
@@ -50,9 +52,8 @@ def normal(log: Table, ignore: list[str]) -> str:
 
     def tidy(value: object) -> object:
         if isinstance(value, dict):
-            return {
-                key: tidy(item) for key, item in value.items() if key not in ignore and not _INCIDENTAL_KEY.search(key)
-            }
+            kept = {key: item for key, item in value.items() if key not in ignore}
+            return {key: item is not None if _INCIDENTAL_KEY.search(key) else tidy(item) for key, item in kept.items()}
         return [tidy(item) for item in value] if isinstance(value, list) else value
 
     data = f" {json.dumps(tidy(json.loads(log['data'])), sort_keys=True, ensure_ascii=False)}" if log["data"] else ""

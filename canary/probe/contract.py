@@ -24,14 +24,22 @@ RULES = [
 _SNIPPETS = {
     "python": """# log-probe: probe("cache key", {"key": key}, hypothesis="hyp_...", source="cart.py:88")
 import concurrent.futures, contextlib, json, os, time, urllib.request
-_probe_sender = concurrent.futures.ThreadPoolExecutor(1)  # In order, and done before the program exits.
+_probe_pid, _probe_sender = os.getpid(), concurrent.futures.ThreadPoolExecutor(1)  # In order, and before the exit.
 def probe(message, data=None, hypothesis=None, source=None):
-    with contextlib.suppress(Exception):
-        event = {"executionId": os.environ.get("LOG_PROBE_EXECUTION_ID", "<execution>"), "message": message,
-                 "data": data, "hypothesisId": hypothesis, "source": source, "ts": time.time() * 1000}
-        url, body = os.environ.get("LOG_PROBE_URL", "<url>") + "/ingest", json.dumps(event, default=repr).encode()
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        _probe_sender.submit(lambda: opener.open(url, body, timeout=1).close())
+    event = {"executionId": os.environ.get("LOG_PROBE_EXECUTION_ID", "<execution>"), "hypothesisId": hypothesis,
+             "message": str(message).encode(errors="replace").decode(), "source": source, "ts": time.time() * 1000}
+    try:
+        body = json.dumps({**event, "data": data}, default=repr, allow_nan=False, ensure_ascii=False).encode()
+    except Exception:
+        body = json.dumps({**event, "data": ascii(data)}, default=repr).encode()
+    def send():
+        with contextlib.suppress(Exception):
+            url = os.environ.get("LOG_PROBE_URL", "<url>") + "/ingest"
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, body, timeout=1).close()
+    try:
+        _probe_sender.submit(send) if os.getpid() == _probe_pid else send()  # A fork has no sender.
+    except RuntimeError:  # The program is exiting.
+        send()
 """,
     "javascript": """// log-probe: probe("cache key", { key }, "hyp_...", "cart.js:88"). It needs Node.js 18.
 let probeSent = Promise.resolve(); // In order. Await it before process.exit(), which would not wait.
@@ -39,7 +47,9 @@ function probe(message, data, hypothesisId, source) {
   try {
     const executionId = process.env.LOG_PROBE_EXECUTION_ID ?? "<execution>";
     const url = `${process.env.LOG_PROBE_URL ?? "<url>"}/ingest`;
-    const body = JSON.stringify({ executionId, message, data, hypothesisId, source, ts: Date.now() });
+    const event = { executionId, message: String(message), hypothesisId, source, ts: Date.now() };
+    let body;
+    try { body = JSON.stringify({ ...event, data }); } catch { body = JSON.stringify({ ...event, data: `${data}` }); }
     const send = () => fetch(url, { method: "POST", body, signal: AbortSignal.timeout(1000) }).then((r) => r.text());
     probeSent = probeSent.then(send).catch(() => {});
   } catch {}

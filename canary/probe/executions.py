@@ -83,13 +83,17 @@ class ExecutionRun(Tool):
                 str(error), Next("Correct it, and run this again.", "execution_run", self._given())
             ) from None
         ended: list[Table] = []
+        refused = probe.ingest.refused if probe.ingest else 0
         while len(ended) < self.repeat and not cancelled.is_set():
             execution = _create(
                 probe, self.session_id, label=self.label, kind=kind, what=cut(what, 500), owner=this_process()
             )
             ended.append(self._run_one(probe.store(), execution, runner))
         last = next((one for one in reversed(ended) if one["status"] != "passed"), ended[-1] if ended else None)
-        return {"executions": ended, **(self._advice(probe.store(), last, ended) if last else {})}
+        reply = {"executions": ended, **(self._advice(probe.store(), last, ended) if last else {})}
+        if probe.ingest and probe.ingest.refused > refused:
+            reply["warning"] = f"Events were refused meanwhile, and are missing. The last: {probe.ingest.last_refusal}"
+        return reply
 
     def _given(self) -> Table:
         return {name: value for name, value in to_builtins(self).items() if value not in (None, {})}

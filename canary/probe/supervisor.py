@@ -1,7 +1,7 @@
 """Runs one command and leaves nothing of it behind, also when the probe is killed.
 
-Usage: python -m canary.probe.supervisor REPORT_FD SECONDS COMMAND...
-Its stdin is its lifeline. It writes how the command ended to REPORT_FD.
+Usage: python -m canary.probe.supervisor REPORT_FD
+Its stdin gives the job as a line of JSON, and is then its lifeline. It writes how the command ended to REPORT_FD.
 """
 
 import json
@@ -14,12 +14,12 @@ import time
 from canary.runner import isolation
 
 
-def supervise(seconds: float, argv: list[str]) -> dict[str, object]:
+def supervise(argv: list[str], cwd: str, env: dict[str, str], seconds: float) -> dict[str, object]:
     mark = f"probe-{os.getpid()}"
     isolation.adopt_orphans()
     try:
         process = subprocess.Popen(
-            argv, stdin=subprocess.DEVNULL, env={**os.environ, isolation.MARK: mark}, process_group=0
+            argv, stdin=subprocess.DEVNULL, cwd=cwd, env={**env, isolation.MARK: mark}, process_group=0
         )
     except OSError as error:
         return {"problem": f"cannot start {argv[0]}: {error.strerror}"}
@@ -36,4 +36,4 @@ def supervise(seconds: float, argv: list[str]) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    os.write(int(sys.argv[1]), json.dumps(supervise(float(sys.argv[2]), sys.argv[3:])).encode())
+    os.write(int(sys.argv[1]), json.dumps(supervise(*json.loads(sys.stdin.readline()))).encode())

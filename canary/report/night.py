@@ -84,7 +84,7 @@ class Night:
 
     def lines(self) -> list[str]:
         rows = [f"{name}: {what}: {shorten(why)}" for name, rows in self.changes().items() for what, why, _ in rows]
-        return [inert(line) for line in [*rows[:_ROWS_MAX], self.headline()]]
+        return [inert(line) for line in [*rows[:_ROWS_MAX], *filter(None, [self.catalogue.cut_short]), self.headline()]]
 
     def as_markdown(self) -> str:
         lines = [

@@ -52,7 +52,7 @@ class Findings:
     def headline(self) -> str:
         tally, new = self.tally, sum(not find.known for find in self.finds)
         counts = [f"{tally.runs} runs in {self.seconds:.1f} s", kinds(new)]
-        others = {"known": len(self.finds) - new, "seeds skipped": tally.skipped, "not judged": tally.unjudged_runs}
+        others = {"known": len(self.finds) - new, "skipped": tally.skipped, "not judged": tally.unjudged_runs}
         return f"{self.engine}: " + ", ".join(counts + [f"{count} {name}" for name, count in others.items() if count])
 
     def lines(self) -> list[str]:
@@ -60,7 +60,7 @@ class Findings:
         for find in self.finds:
             lines += [f"{'known' if find.known else 'FLAKY' if find.flaky else 'FAIL'} {describe(find)}"]
             details = [] if find.known else text.explain(alone(find))[1:]
-            lines += [f"     {line}" for line in [*details[:-2], f"scenario: {find.scenario}", *details[-2:]]] + [""]
+            lines += [*(f"     {line}" for line in [*details, f"scenario: {find.scenario}"]), ""]
         if self.tally.unjudged:
             lines += ["NO VERDICT", *(f"     {line}" for line in text.explain_unjudged(self.tally.unjudged)[:-1])]
         for group, counts in self.reached.items():
@@ -70,9 +70,6 @@ class Findings:
         lines.append(f"seeds: {self.seeds}" + f"; digest {self.tally.digest[:16]}" * self.virtual)
         lines += [self.headline(), *(self.cut_short or "").splitlines()]
         lines += ["Interrupted: the other seeds did not run."] * self.interrupted
-        lines += ["Every seed needed something that the profile lacks."] * bool(
-            self.tally.skipped and not self.tally.runs
-        )
         return [inert(line) for line in lines]
 
     def as_table(self) -> dict[str, object]:

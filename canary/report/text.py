@@ -12,7 +12,8 @@ def headline(result: Result) -> str:
     if result.verdict is Verdict.SKIP:
         return inert(f"{result.label}: {result.checks[0].message}")
     counts = f"{len(result.checks) - skipped} checks" + (f", {skipped} skipped" if skipped else "")
-    return inert(f"{result.label}  {counts}, {result.seconds:.1f} s")
+    untested = f"; not tested, though it is there for that: {', '.join(result.untested)}" if result.untested else ""
+    return inert(f"{result.label}  {counts}, {result.seconds:.1f} s{untested}")
 
 
 def explain(result: Result, told: Collection[str] = ()) -> list[str]:

@@ -21,6 +21,8 @@ def case_in(folder: Path, record: Record) -> Case:
         profile = replace(profile, given_as=str(folder / PATCH_FILE))
     elif not profile.is_bundled and not Path(profile.path).is_file():
         profile = replace(profile, given_as=str(folder / PROFILE_FILE), path=str(Path.cwd() / PROFILE_FILE))
+    elif not profile.is_bundled:
+        profile = replace(profile, given_as=profile.path)
     scenario = replace(case.scenario, path=str(folder / scenario_file(case)))
     return replace(case, scenario=scenario, profile=on_this_machine(profile))
 

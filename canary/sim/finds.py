@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from canary.checks import CHECKS
 from canary.model.case import Case, Io
 from canary.model.errors import InputError
-from canary.model.finding import Result, Verdict
+from canary.model.finding import Finding, Result, Verdict
 from canary.model.scenario import Scenario, ScenarioFile
 from canary.model.search import Breach, Find, Sighting, Tally, breaches_in
 from canary.model.toml_text import document
@@ -16,7 +16,7 @@ from canary.sim.generate import generate, simulated_case
 from canary.sim.jobs import Reduce, Search, Source
 from canary.sim.lab import Lab
 from canary.sim.shrink import shrink
-from canary.suite import Wants
+from canary.suite import Wants, result_of
 
 REPEATS = 5
 _REAL_TRIES_MAX = 40  # A failing try may cost a whole grace_s.
@@ -63,10 +63,9 @@ def reduce(lab: Lab, job: Reduce, source: Source) -> Find:
         file, result = scenario.file, None
     else:
         file, failed, tries, result = reducer.with_real_processes()
-    if result is None and sighting.result is None:
-        raise InputError(
-            f"{source.profile.given_as}: seed {sighting.seed} failed once and not again. Keep no state across runs."
-        )
+    if result is None and source.virtual:  # The engine keeps state from one run to the next, or draws on chance.
+        finding = Finding(check=breach.check, verdict=Verdict.FAIL, message=sighting.message)
+        file, tries, result = scenario.file, 2, result_of(reducer.case, [finding])
     result = result or sighting.result
     assert result
     return Find(

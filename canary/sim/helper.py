@@ -2,7 +2,9 @@
 
 import contextlib
 import gc
+import importlib
 import os
+import pkgutil
 import runpy
 import sys
 import time
@@ -11,6 +13,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from canary.engine import core
 from canary.model.case import Case
 from canary.model.errors import InputError
 from canary.model.profile import Profile
@@ -27,10 +30,22 @@ from canary.suite import Outcome, result_of, strictly
 _TRIES_MAX = 600
 
 
+def _core() -> list[object]:
+    """All that a patch could swap: what the core's modules and classes hold, and what their tables do."""
+    modules = [module for name, module in sorted(sys.modules.items()) if name.startswith("canary.engine.core.")]
+    values = [value for module in modules for name, value in vars(module).items() if not name.startswith("__")]
+    inner = [vars(v).values() if isinstance(v, type) else v.values() if isinstance(v, dict) else () for v in values]
+    return [*values, *(item for items in inner for item in items)]
+
+
 def _patch(profile: Profile) -> None:
+    if not profile.patch:
+        return
+    for module in pkgutil.iter_modules(core.__path__):
+        importlib.import_module(f"{core.__name__}.{module.name}")
+    before = _core()
     try:
-        if profile.patch:
-            runpy.run_path(profile.patch, run_name="patch")
+        runpy.run_path(profile.patch, run_name="patch")
     except SystemExit:
         raise InputError(
             f'{profile.patch}: it starts the engine. Put that under `if __name__ == "__main__":`.'
@@ -39,6 +54,8 @@ def _patch(profile: Profile) -> None:
         raise InputError(
             f"{profile.patch}: it cannot be loaded: {type(error).__name__}: {error}. Correct it."
         ) from None
+    if list(map(id, before)) == list(map(id, _core())):
+        raise InputError(f"{profile.patch}: it swaps no part of the engine's core. Do that at its top level.")
 
 
 def _grade(job: Grade, out: Path, scratch: Path) -> Outcome:

@@ -1,5 +1,6 @@
 """What must hold in every simulated run, beside the checks. Each reads `runplan`'s own records, and is pure too."""
 
+import contextlib
 import functools
 import itertools
 from collections import Counter
@@ -10,6 +11,7 @@ from canary.checks.journal import uncovered
 from canary.checks.records import texts_of
 from canary.engine.core import codec
 from canary.engine.core import events as ev
+from canary.engine.core.errors import RunplanError
 from canary.model.blocks import find_blocks
 from canary.model.finding import Finding, Verdict
 from canary.model.history import History
@@ -30,8 +32,7 @@ def order_kept(history: History, records: list[ev.Event]) -> Problems:
     settled: set[str] = set()
     granted: set[str] = set()
     for record in records:
-        if isinstance(record, ev.TaskStarted):
-            task = tasks[record.task_id]
+        if isinstance(record, ev.TaskStarted) and (task := tasks.get(record.task_id)):
             yield from (f"{task.id} started before {dep} was done" for dep in task.deps if dep not in done)
             lower = (t for t in history.tasks if t.wave is not None and task.wave is not None and t.wave < task.wave)
             yield from (f"{task.id} started before {t.id}, of a lower wave" for t in lower if t.id not in settled)
@@ -163,7 +164,12 @@ INVARIANTS = {
 
 @functools.lru_cache(1)
 def records_in(journal: str) -> list[ev.Event]:
-    return [record for line in journal.encode().split(b"\n")[:-1] if (record := codec.decode(line))]
+    """A line that is no record is for `journal-sound` to report."""
+    records = []
+    for line in journal.encode().split(b"\n")[:-1]:
+        with contextlib.suppress(ValueError, RunplanError):
+            records.append(codec.decode(line))
+    return [record for record in records if record]
 
 
 def judge_invariants(history: History, checks: list[Finding]) -> list[Finding]:

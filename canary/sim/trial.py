@@ -65,7 +65,11 @@ def judge_simulated(history: History) -> list[Finding]:
 def search(profile: Profile, seeds: range) -> Tally:
     tally, digest, reached = Tally(), 0, Counter[str]()
     for seed in seeds:
-        trial = simulate(simulated_case(seed, profile))
+        try:
+            trial = simulate(simulated_case(seed, profile))
+        except Exception as error:
+            error.add_note(f"This was seed {seed}.")
+            raise
         digest += _hash(seed, trial.world.history)
         reached.update(set(_paths(trial.world.history)))
         for breach, finding in trial.breaches.items():

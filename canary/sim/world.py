@@ -84,13 +84,10 @@ class World:
         self._pid = 1000
 
     def run(self) -> History:
-        history, run = self.history, Run()
+        history = self.history
         while history.ending is None:
             try:
-                self._start(run)
-                self._go_to_the_end()
-            except _Killed:
-                self._killed()
+                self._live_once()
             except InputError:
                 raise
             except Spinning:
@@ -99,16 +96,24 @@ class World:
                 self._print(_traceback(error))
                 self._end("exited", code=1)
             if history.ending == "exited" and self._stop and self._stop.then != "leave":
-                run = self._restart()
+                self._restart()
         history.tasks = [self._excused(task) for task in history.tasks]
         history.last_look = self.disk.look(history, self._agenda.moment(), self._lines, history.calls, live=False)
         history.files_with_secret = [p for p, text in self.disk.files.items() if (history.secret or "\0\0") in text]
         return history
 
+    def _live_once(self) -> None:
+        stop, self._stop = self._stop, None
+        try:
+            self._start(self.disk.fold(), retries=stop is not None and stop.then == "retry")
+            self._go_to_the_end()
+        except _Killed:
+            self._killed()
+
     def _now(self) -> msg.Now:
         return msg.Now(_EPOCH_MS + self._agenda.now_ms, self._agenda.now_ms)
 
-    def _start(self, run: Run) -> None:
+    def _start(self, run: Run, retries: bool) -> None:
         secrets = Secrets(filter(None, [self.history.secret]))
         self._engine = engine = Engine(Context(RUN_ID, RUNS, self._plan, self._settings, secrets, run))
         self._display = Display()
@@ -116,15 +121,14 @@ class World:
         self._matches = 0
         self._agenda.after(_TICK_MS, self._tick, repeats=True)
         self._person.watch()
-        if run.started is None:
+        if not self.disk.journal:
             tasks, stall_ms = [task.id for task in self._plan.tasks], round(self._settings.stall_s * 1000)
             started = ev.RunStarted(tasks=tasks, base_branch="main", base_commit=START, url=_URL, stall_ms=stall_ms)
             self._perform(engine.start(started, self._now()))
             return
-        retries = self._stop is not None and self._stop.then == "retry"
         retry = [task.id for task in run.tasks.values() if retries and task.status == "blocked"]
         resumed = ev.RunResumed(url=_URL, base_commit=run.landed, torn_bytes=len(self.disk.torn))
-        self._stop, self.disk.torn = None, b""
+        self.disk.torn = b""
         self._perform(engine.resume(resumed, retry, self._now()))
 
     def _go_to_the_end(self) -> None:
@@ -165,11 +169,10 @@ class World:
             status = None if run.finished else Fetched("the status command", settle(run).banner)
             history.crash = Crash(self.disk.look(history, self._agenda.moment(), self._lines[:], [], False), status)
 
-    def _restart(self) -> Run:
+    def _restart(self) -> None:
         self._agenda.now_ms += _RESTART_MS
         self._act("restart")
         self.history.ending = None
-        return self.disk.fold()
 
     def _act(self, act: Act) -> None:
         self.history.acts.append(Acted(self._agenda.moment(), act))

@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from canary.cli.nightly import _known
+from canary.plugin.gathering import Gathering
 from support.common import ROOT, canary, loop_profile
 
 ONE_TASK = 'version = 1\nsentinel = false\n[[task]]\nid = "a"\ndesc = "NAME"\n'
@@ -63,3 +65,14 @@ def test_it_tells_new_from_known_mended_and_flaky_and_never_retries_to_green(tmp
 def test_the_workflow_and_the_one_for_users_pass_actionlint(tmp_path):
     (tmp_path / "theirs.yml").write_text((ROOT / "docs" / "ci.md").read_text().split("```yaml\n")[1].split("```")[0])
     subprocess.run(["actionlint", ROOT / ".github" / "workflows" / "nightly.yml", tmp_path / "theirs.yml"], check=True)
+
+
+def test_a_stale_or_mended_row_of_the_baseline_excuses_no_seed(tmp_path):
+    rows = [
+        {"scenario": name, "agent": "claude", "io": "pipe", "check": "failure-block"} for name in ("gone", "bad-key")
+    ]
+    (tmp_path / "b.json").write_text(json.dumps({"version": 1, "engine": "resume-recalls-nothing", "findings": rows}))
+    gathering = Gathering("resume-recalls-nothing", tmp_path / "b.json")
+    assert _known(gathering, []) == {"failure-block"}
+    gathering.summary.mended = [row for row in gathering.baseline.findings if row.scenario == "bad-key"]
+    assert _known(gathering, []) == set()

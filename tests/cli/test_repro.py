@@ -47,7 +47,7 @@ def test_a_moved_bundle_fails_the_same_check_and_passes_on_a_mended_engine(tmp_p
     assert (again.returncode, again.stdout.splitlines()[-1]) == (1, f"Reproduced: {check} failed again.")
     assert ("python was 3.0.0" in again.stdout, (bundle / "history.json").read_bytes()) == (True, before)
     judged = canary("repro", bundle, "--judge", cwd=tmp_path, env={"PATH": ""})  # With no git, nothing could run.
-    assert (judged.returncode, judged.stdout.splitlines()[-1]) == (1, f"Reproduced: {check} failed again.")
+    assert (judged.returncode, judged.stdout.splitlines()[-1]) == (1, f"Judged the same: {check} failed again.")
     mended = canary("repro", bundle, "--engine", "reference", cwd=tmp_path)
     assert (mended.returncode, mended.stdout.splitlines()[-1]) == (0, f"Not reproduced: {check} passed.")
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import overflows
-from support.common import ROOT, canary
+from support.common import ROOT, canary, loop_profile
 
 
 def report(page, folder, *args):
@@ -71,3 +71,14 @@ def test_only_the_tokens_name_colours_and_their_text_meets_wcag_aa(theme):
     assert [
         path.name for path in others if re.search(r":[^;{}]*(#[0-9a-f]{3}|rgb|hsl)[^{]*[;}]", path.read_text())
     ] == []
+
+
+def test_half_a_surrogate_pair_in_a_journal_breaks_no_report(tmp_path):
+    script = r"""printf '%s\n' '{"said": "\ud83d", "n": NaN}' > j.jsonl; echo go | claude -p > /dev/null"""
+    profile = loop_profile(script, '[journal]\npath = "j.jsonl"\nformat = "jsonl"\ntask_id = "said"')
+    (tmp_path / "p.toml").write_text("version = 1\n" + profile)
+    (tmp_path / "s.toml").write_text('version = 1\nsentinel = false\n[[task]]\nid = "a"\n')
+    assert (
+        canary("run", "s.toml", "--engine", "p.toml", "--io", "pipe", "--html", "r.html", cwd=tmp_path).returncode == 0
+    )
+    assert "\\ud83d" in (tmp_path / "r.html").read_text()

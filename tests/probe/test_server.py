@@ -294,3 +294,20 @@ def test_times_ids_and_chance_are_no_difference_but_a_number_and_an_order_are():
     assert (first["kind"], first["failing"]["message"]) == ("order", "write")
     assert compare(side(["lock", "write"], ["write", "lock"]), side(["write", "lock"]))["firstDifference"] is None
     assert compare(side([]), side([]))["firstDifference"] is None
+
+
+def test_a_limit_is_a_real_difference_and_so_is_a_time_that_is_missing():
+    for good, bad in (({"timeoutMs": 5000}, {"timeoutMs": 0}), ({"endedAt": 17}, {"endedAt": None})):
+        assert compare(side([("r", good)]), side([("r", bad)]))["firstDifference"]["failing"]["data"] == bad
+
+
+def test_the_python_snippet_loses_no_odd_event_and_env_is_the_commands_alone(probe, folder):
+    calls = (
+        "probe(7, float('nan')); probe('k', {(1, 2): '\\udcff'}); os.fork() or (probe('fork'), os._exit(0)); os.wait()"
+    )
+    (folder / "odd.py").write_text(probe("instrumentation_get_contract")["snippets"]["python"] + calls)
+    run = probe("execution_run", command=[sys.executable, "odd.py"])
+    assert sorted(log["message"] for log in probe.logs(run["executionId"], origin="probe")) == ["7", "fork", "k"]
+    assert probe("execution_run", command="echo $PYTHONHOME", env={"PYTHONHOME": "/none"})["lastLogs"] == [
+        "stdout: /none"
+    ]

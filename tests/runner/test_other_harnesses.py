@@ -197,3 +197,14 @@ def test_an_agent_suspended_by_the_terminal_is_named_as_the_hang(run_scenario):
 def test_an_engine_that_wants_a_clean_checkout_is_not_judged_beside_uncommitted_work(run_scenario):
     outcome = run_scenario("six-failures", loop_profile("git diff --quiet || exit 1; " + EACH % CALL))
     assert outcome.result.verdict is Verdict.SKIP
+
+
+def test_a_scenario_about_prompts_skips_where_the_profile_never_passes_one_on(run_scenario):
+    result = run_scenario("prompt-of-200-kb", loop_profile("echo go | claude -p")).result
+    assert (result.verdict, "`prompt`" in result.checks[0].message) == ("skip", True)
+
+
+def test_a_pass_says_when_the_check_that_its_scenario_is_for_did_not_run(run_scenario):
+    loop = loop_profile("for i in $(seq {{ calls }}); do echo go | claude -p; done")
+    result = run_scenario("running-transcript", loop).result
+    assert (result.verdict, result.untested) == ("pass", ["transcript-live"])

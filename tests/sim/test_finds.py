@@ -55,6 +55,7 @@ def test_a_find_that_needs_no_virtual_time_is_a_plain_scenario(tmp_path):
     [
         ("from canary.engine.core.step import Engine\nEngine._tick = Engine._advance = None", 1, "run-settles"),
         ("from canary.engine.core.step import Engine\ndef spin(*_):\n  while 1: pass\nEngine.step = spin", 1, "FAIL"),
+        ("if __name__ == '__main__': print()", 2, "it swaps no part"),
         ("import nothing_like_it", 2, "it cannot be loaded: ModuleNotFoundError"),
         ("from canary.engine.host import loop", 2, "stands in for the engine's host"),
     ],
@@ -120,3 +121,22 @@ def test_explore_gives_no_verdict_on_an_engine_that_does_not_start(tmp_path):
     (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile("echo no licence; exit 3"))
     run = canary("explore", "--engine", "loop.toml", "--seeds", "0:50", "-n", "1", cwd=tmp_path)
     assert (run.returncode, "no licence" in run.stdout) == (125, True)
+
+
+PATCH = "from canary.engine.core import codec, events\nencode, seen = codec.encode, []\ncodec.encode = lambda r: "
+
+
+@pytest.mark.parametrize(
+    ("patch", "seeds", "said"),
+    [
+        (PATCH + "seen.append(r) or (b'' if len(seen) == 200 else encode(r))", "0:48", "FLAKY"),
+        (PATCH + "b'{odd\\n' if type(r) is events.RunResumed else encode(r)", "0:8", "FAIL"),
+        (PATCH + """encode(r).replace(b'"taskId":"t', b'"taskId":"T')""", "0:2", "FAIL"),
+    ],
+    ids=["state across runs", "a line that is no record", "a wrong id"],
+)
+def test_an_engine_that_misbehaves_in_odd_ways_gives_finds_and_no_crash(tmp_path, patch, seeds, said):
+    (tmp_path / "bug.py").write_text(patch)
+    run = canary("sim", "--seeds", seeds, "--engine", "bug.py", "-n", "1", "--json", "r.json", cwd=tmp_path)
+    assert (run.returncode, said in run.stdout) == (1, True), run
+    assert all(load(tmp_path / found["scenario"]) for found in failures(tmp_path))

@@ -12,7 +12,9 @@ from canary.engine.core.text import excerpt
 TOOLS_MAX = 128
 DESCRIPTION_BYTES_MAX = 1024
 
-_ENDPOINT = re.compile(r"\b[a-z][a-z0-9+.-]{0,20}://\S+", re.IGNORECASE)
+_ENDPOINT = re.compile(
+    r"\b[a-z][a-z0-9+.-]{0,20}://\S+|\b(localhost|(\d+\.){3}\d+|[\w-]+(\.[\w-]+){2,}):\d+", re.IGNORECASE
+)
 
 
 class _Report(msgspec.Struct):

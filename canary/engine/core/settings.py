@@ -69,6 +69,12 @@ class Settings(msgspec.Struct, frozen=True):
         """How long an agent may be silent before it is stopped: well after the stall was announced."""
         return self.silence_s or max(10 * self.stall_s, 15.0)
 
+    @property
+    def secret_names(self) -> list[str]:
+        """What a server is given is taken for a credential, unless it is named like a place."""
+        given = (name for server in self.mcp.values() for name in server.env)
+        return [*self.secrets, *(name for name in given if not re.search("(^|_)(FILE|PATH|DIR|HOME)$", name))]
+
     def binding_for(self, seat: str, tier: str | None) -> str:
         entry = self.seats.get(seat, DEFAULT_BINDING)
         return entry if isinstance(entry, str) else entry.get(tier or "", entry.get("default", DEFAULT_BINDING))

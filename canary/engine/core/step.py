@@ -60,6 +60,9 @@ class Engine:
                 again += self._dependents[task_id]
         self._recall()
         for state in list(context.run.tasks.values()):
+            # A failure that only lacks its verdict must not wait for a slot or a wave, where Ctrl-C would hide it.
+            while state.status == "running" and state.stage in ("climb", "quarantine"):
+                stages.STAGES[state.stage](context, self._tasks[state.id], state)
             if state.status == "blocked":
                 self._block_dependents(state.id)
             if state.branch and state.status in ("done", "blocked"):  # The engine may have died before it tidied up.

@@ -153,7 +153,7 @@ def _as_edited(setup: Setup, run: Run) -> Setup:
 
 
 def _host(folder: runs.RunFolder, setup: Setup, journal: Journal, run: Run, control: Control, verbose: bool) -> Host:
-    named = secrets_in(os.environ, setup.settings.secrets)
+    named = secrets_in(os.environ, setup.settings.secret_names)
     # A server's command may hold an endpoint or a key, so it is not stored, and a resume reads it anew.
     stored = msgspec.structs.replace(
         setup, has_mcp=bool(setup.settings.mcp), settings=msgspec.structs.replace(setup.settings, mcp={})

@@ -105,6 +105,7 @@ def stream_route(find: Find, bell: Bell) -> Route:
     def stream(request: Request) -> Response:
         since = whole_number(request.headers.get("last-event-id") or request.query_params.get("since"), "since")
         reader = find(request.path_params["run"])
+        reader.events(since, 1)  # A damaged journal is an error with a status, not a stream that breaks off.
         return EventStream(lambda rung: _events(reader, since, rung), bell)
 
     return Route("/runs/{run}/stream", stream)
@@ -127,6 +128,7 @@ def socket_route(find: Find, bell: Bell | None) -> WebSocketRoute:
     async def serve(socket: WebSocket) -> None:
         try:
             reader, since = find(socket.path_params["run"]), whole_number(socket.query_params.get("since"), "since")
+            await run_in_threadpool(reader.events, since, 1)
         except RunplanError as error:
             await socket.send_denial_response(error_response(error))
             return
