@@ -50,7 +50,11 @@ def test_every_command_runs_and_exits_as_its_comment_says(page, project):
     (project.root / "scenarios").mkdir()
     (project.root / "scenarios" / "mine.toml").write_text('version = 1\nsentinel = false\n[[task]]\nid = "a"\n')
     profile = 'version = 1\nname = "l"\nwork = "iterations"\ncommand = ["sh", "-c", "echo go | claude -p"]\n'
-    files = {"my-loop": MY_LOOP, "run-tests": "#!/bin/sh\n! ./my-loop --max 1 PROMPT.md\n", "PROMPT.md": "Work.\n"}
+    files = {
+        "my-loop": MY_LOOP,
+        "run-tests": "#!/bin/sh\n./my-loop --max 1 PROMPT.md | grep Error\n",
+        "PROMPT.md": "Work.\n",
+    }
     for name, text in {**files, "my-loop.toml": profile}.items():
         (project.root / name).write_text(text)
         (project.root / name).chmod(0o755)

@@ -23,7 +23,8 @@ RULES = [
 
 _SNIPPETS = {
     "python": """# log-probe: probe("cache key", {"key": key}, hypothesis="hyp_...", source="cart.py:88")
-import concurrent.futures, contextlib, json, os, time, urllib.request
+import concurrent.futures, contextlib, encodings.idna, json, os, time, urllib.request
+_probe_opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # Now: a fork must not meet an import.
 _probe_pid, _probe_sender = os.getpid(), concurrent.futures.ThreadPoolExecutor(1)  # In order, and before the exit.
 def probe(message, data=None, hypothesis=None, source=None):
     event = {"executionId": os.environ.get("LOG_PROBE_EXECUTION_ID", "<execution>"), "hypothesisId": hypothesis,
@@ -35,7 +36,7 @@ def probe(message, data=None, hypothesis=None, source=None):
     def send():
         with contextlib.suppress(Exception):
             url = os.environ.get("LOG_PROBE_URL", "<url>") + "/ingest"
-            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, body, timeout=1).close()
+            _probe_opener.open(url, body, timeout=1).close()
     try:
         _probe_sender.submit(send) if os.getpid() == _probe_pid else send()  # A fork has no sender.
     except RuntimeError:  # The program is exiting.

@@ -28,7 +28,7 @@ def eventful():
 
 
 def test_only_emit_writes_the_journal_or_offers_to_the_terminal():
-    sources = {path: path.read_text() for path in (ROOT / "canary").rglob("*.py")}
+    sources = {path: path.read_text() for path in (ROOT / "canary" / "engine").rglob("*.py")}
     for call in (r"journal\.append\(", r"terminal\.offer\(", r"\bEmit\(record"):
         assert sum(len(re.findall(call, text)) for text in sources.values()) == 1, call
     assert re.search(

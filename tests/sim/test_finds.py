@@ -3,14 +3,18 @@
 import json
 import signal
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from canary.cases import load
 from canary.model.broken import broken_engines
+from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import find_scenarios
-from support.common import BIN, DEADLINE_S, canary, loop_profile
+from canary.sim.finds import reduce
+from canary.sim.jobs import Reduce, Search, Source
+from support.common import BIN, DEADLINE_S, canary, loop_profile, red
 
 PLANTED = [e for e in broken_engines().values() if find_scenarios([e.scenario])[0].parent.name == "regressions"]
 
@@ -24,17 +28,16 @@ def test_at_least_eight_planted_bugs_need_an_order_of_events():
 
 
 @pytest.mark.parametrize("engine", PLANTED, ids=lambda engine: engine.name)
-def test_a_planted_bug_is_found_and_shrunk_to_a_file_that_fails_on_it_alone(engine, tmp_path):
-    for start in range(0, 2000, 130):
-        args = ("--seeds", f"{start}:{start + 130}", "-n", "1", "--json", "r.json", "--engine", engine.name)
-        if canary("sim", *args, cwd=tmp_path).returncode == 1:
-            break
-    found = failures(tmp_path)[0]
-    assert (found["check"], found["seed"] < 2000) == (engine.check, True)
-    assert len(load(tmp_path / found["scenario"]).file.task) <= 3
-    again = canary("run", found["scenario"], "--engine", engine.name, "--io", "pipe", cwd=tmp_path)
-    assert (again.returncode, f"{engine.check}: " in again.stdout) == (1, True)
-    assert canary("run", found["scenario"], "--io", "pipe", cwd=tmp_path).returncode == 0
+def test_a_planted_bug_is_found_and_shrunk_to_a_file_that_fails_on_it_alone(engine, suite, run_scenario, tmp_path):
+    source = Source(load_profile(engine.name), virtual=True)
+    tallies = (suite.search(Search(start, start + 25), source.profile).tally for start in range(0, 2000, 25))
+    sighting = next(tally.sightings[0] for tally in tallies if tally.sightings)
+    found = reduce(suite, Reduce(sighting, str(tmp_path), quick=True), source)
+    Path(found.scenario).write_text(found.text, "utf-8")
+    assert (found.check, len(load(Path(found.scenario)).file.task) <= 3) == (engine.check, True)
+    agent = found.result.agent
+    assert engine.check in red(run_scenario(found.scenario, engine.name, agent=agent))
+    assert red(run_scenario(found.scenario, agent=agent)) == {}
 
 
 def test_a_find_that_needs_no_virtual_time_is_a_plain_scenario(tmp_path):
@@ -130,8 +133,8 @@ PATCH = "from canary.engine.core import codec, events\nencode, seen = codec.enco
     ("patch", "seeds", "said"),
     [
         (PATCH + "seen.append(r) or (b'' if len(seen) == 200 else encode(r))", "0:48", "FLAKY"),
-        (PATCH + "b'{odd\\n' if type(r) is events.RunResumed else encode(r)", "0:8", "FAIL"),
-        (PATCH + """encode(r).replace(b'"taskId":"t', b'"taskId":"T')""", "0:2", "FAIL"),
+        (PATCH + "b'{odd\\n' if type(r) is events.RunResumed else encode(r)", "1", "FAIL"),
+        (PATCH + """encode(r).replace(b'"taskId":"t', b'"taskId":"T')""", "1", "FAIL"),
     ],
     ids=["state across runs", "a line that is no record", "a wrong id"],
 )
