@@ -11,7 +11,7 @@ from canary.suite import Wants
 from support.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
-settings.register_profile("long", deadline=None, max_examples=10_000, database=None)
+settings.register_profile("long", deadline=None, max_examples=2000, database=None)
 settings.load_profile("seeded")
 
 

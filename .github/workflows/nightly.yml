@@ -27,6 +27,9 @@ jobs:
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
         continue-on-error: true
       - run: ./tox -e nightly -- --minutes 20 --shard ${{ matrix.shard }}/2 --out nightly
+      - name: The simulator agrees with real processes
+        if: ${{ matrix.shard == 2 && !cancelled() }}
+        run: AGREEMENT_SEEDS=100 ./tox -e test -- tests/sim/test_agreement.py -n 4
       - if: ${{ !cancelled() }}
         run: cat nightly/summary.md >> "$GITHUB_STEP_SUMMARY"
       - if: ${{ always() }}

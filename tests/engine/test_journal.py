@@ -11,6 +11,7 @@ from canary.engine.core.errors import RunplanError
 from canary.engine.core.messages import Emit
 from canary.engine.host.journal import Follower, Journal
 from canary.engine.host.loop import Host
+from canary.engine.host.runs import RunFolder
 from support.common import ROOT
 from support.world import World, error, fold, reply, result
 
@@ -118,3 +119,17 @@ def test_an_odd_value_in_a_legacy_record_is_missing_data():
     assert (record.task_id, record.failure_class, record.duration_ms, record.cause) == ("a", None, None, "c")
     with pytest.raises(ValueError, match="taskId"):
         codec.decode(b'{"kind":"task.done"}')
+
+
+def test_a_long_journal_folds_in_batches_past_odd_lines_and_names_a_damaged_one(tmp_path):
+    def beat(seq):
+        return b'{"kind":"attempt.heartbeat","seq":%d,"taskId":"t%d"}\n' % (seq, seq)
+
+    lines = [beat(seq) for seq in range(1, 9001)]
+    lines[3000:3000] = [b'{"kind":"newer"}\n', b"\n", b'{"kind":"newer","text":"' + b"x" * 300_000 + b'"}\n']
+    (folder := RunFolder(tmp_path)).journal.write_bytes(b"".join(lines) + b'{"torn')
+    run, read = folder.fold()
+    assert (list(run.tasks), read) == ([f"t{seq}" for seq in range(1, 9001)], len(b"".join(lines)))
+    folder.journal.write_bytes(b"".join([*lines[:8000], beat(1).strip() + beat(2), *lines[8000:]]))
+    with pytest.raises(RunplanError, match=r"journal\.jsonl:8001: not a journal record"):
+        folder.fold()

@@ -1,5 +1,7 @@
 """The simulator tells the truth: generated scenarios settle the same way with real processes, git and a shell."""
 
+import os
+
 import pytest
 from msgspec.structs import replace
 
@@ -11,6 +13,7 @@ from canary.sim.trial import simulate
 from canary.suite import Wants
 
 REFERENCE = load_profile("reference")
+SEEDS = int(os.environ.get("AGREEMENT_SEEDS", "25"))  # The nightly workflow takes 100.
 
 
 def settled(history):
@@ -22,7 +25,7 @@ def settled(history):
     return tasks, history.exit_code
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(SEEDS))
 def test_a_seed_settles_the_same_way_with_real_processes(suite, seed):
     case = simulated_case(seed, REFERENCE)
     file = case.scenario.file

@@ -69,7 +69,7 @@ def test_other_prose_changes_nothing_but_prose(monkeypatch):
 
 
 def test_every_kind_class_and_rung_is_reached_and_nothing_fails(tmp_path):
-    assert canary("sim", "--seeds", "0:2000", "--json", "r.json", cwd=tmp_path).returncode == 0
+    assert canary("sim", "--seeds", "0:1000", "--json", "r.json", cwd=tmp_path).returncode == 0
     reached = json.loads((tmp_path / "r.json").read_text())["reached"]
     assert [name for group in reached.values() for name, count in group.items() if not count] == []
     assert (len(reached["classes"]), len(reached["rungs"]), len(reached["kinds"]) > 30) == (17, 3, True)

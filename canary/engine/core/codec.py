@@ -90,6 +90,16 @@ def decode(line: bytes) -> Event | None:
     return record
 
 
+def decode_all(lines: bytes) -> list[Event] | None:
+    """Many whole lines at once, which is faster; or None if any of them needs `decode`'s care."""
+    try:
+        records: list[Event] = list(_DECODER.decode_lines(lines))
+    except (ValueError, RecursionError):
+        return None
+    is_plain = len(records) == lines.count(b"\n") and events.RunStarted not in set(map(type, records))
+    return records if is_plain else None
+
+
 def _decode_foreign(line: bytes) -> Event | None:
     fields = msgspec.json.decode(line, type=dict[str, Any])
     if not isinstance(fields.get("kind"), str):

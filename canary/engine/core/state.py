@@ -73,7 +73,9 @@ class Run:
             self.keyed[record.key] = record
         if isinstance(record, ev.TaskEvent):
             task = self.tasks.get(record.task_id) or self.tasks.setdefault(record.task_id, TaskState(record.task_id))
-            if isinstance(record, ev.Failure):
+            if type(record) is ev.AttemptHeartbeat:  # Most of a long journal.
+                task.cut_short = None
+            elif isinstance(record, ev.Failure):
                 _apply_failure(task, record)
             elif isinstance(record, ev.AttemptEvent):
                 _apply_progress(task, record)
@@ -134,8 +136,6 @@ class Run:
 def _apply_progress(task: TaskState, record: ev.AttemptEvent) -> None:
     task.cut_short = None
     match record:
-        case ev.AttemptHeartbeat():
-            pass
         case ev.AttemptStarted():
             task.status, task.open_attempt = "running", record
             task.attempts += 1

@@ -1,9 +1,10 @@
 """The journal file: one writer, one write a record, and readers that follow it from where they stopped."""
 
 import fcntl
+import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from canary.engine.core import codec
@@ -11,6 +12,7 @@ from canary.engine.core import events as ev
 from canary.engine.core.errors import RunplanError
 
 LINE_BYTES_MAX = 16 << 20
+_BLOCK_BYTES = 1 << 17
 
 # An fsync costs 200 times a write, so only what must outlive a power cut pays it.
 _DURABLE = (ev.TaskQuarantined, ev.TaskDone, ev.ApprovalEvent, ev.RunFinished, ev.AttemptFailed)
@@ -75,24 +77,40 @@ class Follower:
         self.offset = offset
         self._lines = 0
 
-    def lines(self) -> Iterator[bytes]:
+    def lines(self, before: float = math.inf) -> Iterator[bytes]:
         with self.path.open("rb") as file:
             file.seek(self.offset)
             while (line := file.readline(LINE_BYTES_MAX)).endswith(b"\n"):
                 yield line
                 self.offset += len(line)
                 self._lines += 1
+                if self.offset >= before:
+                    return
             if len(line) == LINE_BYTES_MAX:
                 raise self._damaged(f"a line is over {LINE_BYTES_MAX >> 20} MiB")
 
-    def records(self) -> Iterator[ev.Event]:
-        for line in self.lines():
+    def records(self, before: float = math.inf) -> Iterator[ev.Event]:
+        for line in self.lines(before):
             try:
                 record = codec.decode(line)
             except ValueError as error:
                 record = self._decode_edited(line, error)
             if record is not None:
                 yield record
+
+    def batches(self) -> Iterator[Iterable[ev.Event]]:
+        """The same records, for a caller that does not ask where each begins."""
+        with self.path.open("rb") as file:
+            while block := os.pread(file.fileno(), _BLOCK_BYTES, self.offset):
+                whole = block[: block.rfind(b"\n") + 1]
+                if records := codec.decode_all(whole):
+                    self.offset, self._lines = self.offset + len(whole), self._lines + len(records)
+                    yield records
+                    continue
+                began = self.offset
+                yield self.records(before=began + len(block))
+                if self.offset == began:
+                    return
 
     def _decode_edited(self, line: bytes, error: ValueError) -> ev.Event | None:
         """An editor may have added a byte-order mark or a blank line."""

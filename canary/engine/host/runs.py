@@ -42,8 +42,9 @@ class RunFolder:
     def fold(self) -> tuple[Run, int]:
         """The run's state, and the length of the whole lines that gave it."""
         run, follower = Run(id=self.id), Follower(self.journal)
-        for record in follower.records():
-            run.apply(record)
+        for records in follower.batches():
+            for record in records:
+                run.apply(record)
         return run, follower.offset
 
     def settlement(self) -> Settlement:
