@@ -126,10 +126,15 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     status: Status | None = None
 
     @property
+    def inputs(self) -> list[str]:
+        """The templates through which the engine can learn of its tasks."""
+        setup = (word for command in self.setup_commands for word in command)
+        return [*self.command, *self.files.values(), *self.env.values(), *setup]
+
+    @property
     def passes_prompts(self) -> bool:
         """Whether some template names a task's prompt. An engine of tasks cannot do without."""
-        sources = (*self.command, *self.files.values(), *self.env.values(), *map(" ".join, self.setup_commands))
-        return self.work == "tasks" or any(re.search(r"\{[{%][^}]*\bprompt\b", source) for source in sources)
+        return self.work == "tasks" or any(re.search(r"\{[{%][^}]*\bprompt\b", source) for source in self.inputs)
 
     @property
     def setup_commands(self) -> list[list[str]]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import errno
 import fcntl
 import os
 import socket
@@ -44,6 +45,24 @@ def can_isolate() -> bool:
         finally:
             os._exit(1)
     return os.waitpid(pid, 0)[1] == 0
+
+
+def claim_port() -> tuple[int, socket.socket]:
+    """A free TCP port, which no other case is given while the socket stays open.
+
+    Without namespaces, cases share loopback, and the engine binds its port only some time later. To hold the port
+    for it would shut out an engine that lacks SO_REUSEADDR, so the claim is on the UDP port of the same number.
+    """
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port, claim = free.getsockname()[1], socket.socket(type=socket.SOCK_DGRAM)
+            try:
+                claim.bind(("127.0.0.1", port))
+                return port, claim
+            except OSError as error:
+                claim.close()
+                if error.errno != errno.EADDRINUSE:
+                    raise
 
 
 def adopt_orphans() -> None:

@@ -3,7 +3,6 @@
 import os
 import shutil
 import site
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +13,7 @@ from canary.model.case import Case
 from canary.model.document import leaves_workspace
 from canary.model.errors import CannotJudge, InputError
 from canary.model.history import TaskFacts
-from canary.runner.isolation import MARK
+from canary.runner.isolation import MARK, claim_port
 from canary.runner.switchboard import write_shims
 
 COLUMNS, ROWS = 200, 50
@@ -46,8 +45,9 @@ class Workspace:
             for role in roles
         }
         self._scenario = scenario = case.scenario.file
+        port, self._port_claim = claim_port()
         self._names = templates.variables(
-            list(self._tasks.values()), self.root, self.home, _free_port(), case.profile.path, scenario, case.agent
+            list(self._tasks.values()), self.root, self.home, port, case.profile.path, scenario, case.agent
         )
         self.secret = secret_of(roles)
         self._users_commit = ""
@@ -166,13 +166,5 @@ class Workspace:
         """Whether the profile passes a field of the tasks on: it does if its output depends on it."""
         if self.profile.work == "iterations":
             return False
-        setup = [word for command in self.profile.setup_commands for word in command]
-        sources = [*self.profile.command, *self.profile.files.values(), *self.profile.env.values(), *setup]
         other = {**self._names, "tasks": [{**task, field: ["other"]} for task in self._tasks.values()]}
-        return any(self.render(source) != self._render(source, other) for source in sources)
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port: int = probe.getsockname()[1]
-        return port
+        return any(self.render(source) != self._render(source, other) for source in self.profile.inputs)
