@@ -1,7 +1,6 @@
 """`POST /ingest`: where instrumented code sends its events. It listens on loopback, and on a Unix socket for cases."""
 
 import re
-import shutil
 import socket
 import sqlite3
 import threading
@@ -16,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from canary.probe.replies import Next, ProbeError, cut
 from canary.probe.store import STATUS, Level, Log, Store
-from canary.runner.forker import make_scratch
+from canary.runner.scratch import GuardedScratch
 
 BATCH_MAX = 500
 BODY_BYTES_MAX = 4 << 20
@@ -107,8 +106,8 @@ class Ingest:
         self.accepted = self.refused = 0
         self.last_refusal: str | None = None  # A fire-and-forget sender never sees why.
         self._store = store
-        self._scratch = make_scratch()
-        self.socket_path = str(self._scratch / "ingest")
+        self._scratch = GuardedScratch()
+        self.socket_path = str(self._scratch.path / "ingest")
         listeners = [loopback, socket.create_server(self.socket_path, family=socket.AF_UNIX, backlog=512)]
         config = uvicorn.Config(
             self,
@@ -126,7 +125,7 @@ class Ingest:
     def stop(self) -> None:
         self._server.should_exit = True
         self._thread.join()
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._scratch.remove()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:

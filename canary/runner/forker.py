@@ -10,18 +10,15 @@ import contextlib
 import gc
 import os
 import select
-import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import traceback
 from collections.abc import Callable
 from pathlib import Path
 
 from canary.runner import isolation
-
-_SOCKET_PATH_BYTES_MAX = 100
+from canary.runner.scratch import make_scratch, remove_scratch
 
 # Called in the child with the job, an empty folder that is removed afterwards, and whether it is isolated.
 Handler = Callable[[bytes, Path, bool], bytes]
@@ -87,24 +84,10 @@ def serve(handler: Handler) -> None:
             finally:
                 signal.pthread_sigmask(signal.SIG_BLOCK, stops := {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
                 isolation.kill_descendants(str(scratch))
-                _remove(scratch)
+                remove_scratch(scratch)
                 signal.pthread_sigmask(signal.SIG_UNBLOCK, stops)
             replies.write(reply + b"\n")
             replies.flush()
-
-
-def make_scratch() -> Path:
-    """A socket's path has a short limit, which a long TMPDIR would break."""
-    parent = os.path.realpath(tempfile.gettempdir())
-    fits = len(os.fsencode(parent)) + 24 <= _SOCKET_PATH_BYTES_MAX and os.pathsep not in parent
-    return Path(tempfile.mkdtemp(prefix="canary-", dir=parent if fits else os.path.realpath("/tmp")))
-
-
-def _remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():  # The engine left a folder that we may not write.
-        subprocess.run(["chmod", "-R", "u+rwx", folder], check=False, capture_output=True)
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _fork(handler: Handler, job: bytes, scratch: Path, isolate: bool) -> bytes:

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import selectors
-import shutil
 import threading
 import time
 from typing import Literal, Self
@@ -15,7 +14,7 @@ from canary.agents.director import Director
 from canary.model.history import Call, Moment
 from canary.model.profile import ProfileFile
 from canary.model.scenario import Scenario
-from canary.runner.forker import make_scratch
+from canary.runner.scratch import GuardedScratch
 from canary.runner.switchboard import StubLine, Switchboard, write_shims
 
 _POLL_S = 0.01
@@ -31,8 +30,9 @@ class Stubs:
     def __init__(self, scenario: Scenario, profile: ProfileFile, seed: int = 0, hold_s: float | None = None) -> None:
         """With `hold_s`, a hold ends by itself after that long."""
         roles = cast(scenario, seed)
-        self._scratch = make_scratch()
-        self.bin = self._scratch / "bin"
+        self._scratch = GuardedScratch()
+        self._socket = self._scratch.path / "sock"
+        self.bin = self._scratch.path / "bin"
         self.env = {**os.environ, "PATH": f"{self.bin}{os.pathsep}{os.environ.get('PATH', os.defpath)}"}
         self.prompts = {role.id: role.prompt for role in roles}
         self.causes = {role.id: role.tokens["cause"] for role in roles}
@@ -44,8 +44,8 @@ class Stubs:
         self._selector = selectors.DefaultSelector()
         director = Director(roles, profile, lambda text, *_: text, self._now, seed)
         self.calls: list[Call] = director.calls
-        self._board = Switchboard(self._scratch / "sock", director, self._now, self._selector)
-        write_shims(self.bin, self._scratch / "sock")
+        self._board = Switchboard(self._socket, director, self._now, self._selector)
+        write_shims(self.bin, self._socket)
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
@@ -68,10 +68,10 @@ class Stubs:
         self._closed = True
         self._thread.join()
         self._selector.close()
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._scratch.remove()
         for pid in (pid for call in self.calls for pid in call.children):
             with contextlib.suppress(psutil.Error):
-                if str(self._scratch / "sock") in (child := psutil.Process(pid)).cmdline():
+                if str(self._socket) in (child := psutil.Process(pid)).cmdline():
                     child.kill()
         if error := self._error:
             self._error = None

@@ -3,14 +3,16 @@
 import json
 import subprocess
 import tomllib
+from pathlib import Path
 
+import psutil
 import pytest
 
 from canary.cases import load
 from canary.cli.record import scenario_of
 from canary.model.baseline import Baseline, Known
 from canary.model.finding import Finding, Result, Verdict
-from support.common import SHARED, canary, loop_profile, needs_shared, red
+from support.common import BIN, SHARED, alive, canary, loop_profile, needs_shared, red, until
 from support.stage import Stage
 from support.wire import CAPTURES, index, read_capture, types
 
@@ -154,6 +156,19 @@ def test_exec_runs_a_command_here_with_the_stubs_and_returns_its_code(tmp_path):
         == 143
     )
     assert "cannot start it" in canary("exec", "all-succeed", "--", "no-such-command", cwd=tmp_path).stderr
+
+
+def test_a_killed_exec_leaves_no_stub_no_child_and_no_folder(tmp_path):
+    steps = '[{child = "ignores-term"}, {write = "begun", text = "x"}, {hang = true}]'
+    (tmp_path / "s.toml").write_text(f'version = 1\n[[task]]\nid = "a"\nsteps = {steps}\n')
+    argv = [BIN / "canary", "exec", "s.toml", "--", "sh", "-c", "command -v claude > shim; claude -p go </dev/null"]
+    with subprocess.Popen(argv, cwd=tmp_path) as process:
+        until((tmp_path / "begun").exists)
+        family = [child.pid for child in psutil.Process(process.pid).children(recursive=True)]
+        folder = Path((tmp_path / "shim").read_text().strip()).parents[1]
+        assert folder.is_dir()
+        process.kill()
+    until(lambda: not folder.exists() and not any(map(alive, family)))
 
 
 def test_the_fixture_gives_stubs_holds_and_calls(canary_stubs, tmp_path):

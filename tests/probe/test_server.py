@@ -7,6 +7,7 @@ import signal
 import socket
 import sqlite3
 import sys
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -206,8 +207,9 @@ def test_what_was_acknowledged_survives_sigkill_and_a_running_command_does_not(t
         )
         pid, process = pid_in(tmp_path / "pid"), probe.process
         assert probe.post([{"executionId": execution, "message": "m"}] * 500).ok
+        (socket_path,) = {one.laddr for one in process.net_connections("unix") if one.laddr.endswith("/ingest")}
         process.send_signal(signal.SIGKILL)
-        until(lambda: not alive(pid))
+        until(lambda: not alive(pid) and not Path(socket_path).parent.exists())
         call.cancel()
     with connect(tmp_path.parent, LOG_PROBE_DATA_DIR=str(tmp_path)) as probe:
         assert [(one["status"], one["logCount"]) for one in probe("execution_list")["executions"]] == [

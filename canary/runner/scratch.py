@@ -1,0 +1,44 @@
+"""Temporary folders that can hold a socket, and that do not outlive their owner."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+_SOCKET_PATH_BYTES_MAX = 100
+
+
+def make_scratch() -> Path:
+    """A socket's path has a short limit, which a long TMPDIR would break."""
+    parent = os.path.realpath(tempfile.gettempdir())
+    fits = len(os.fsencode(parent)) + 24 <= _SOCKET_PATH_BYTES_MAX and os.pathsep not in parent
+    return Path(tempfile.mkdtemp(prefix="canary-", dir=parent if fits else os.path.realpath("/tmp")))
+
+
+def remove_scratch(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # The engine left a folder that we may not write.
+        subprocess.run(["chmod", "-R", "u+rwx", folder], check=False, capture_output=True)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+class GuardedScratch:
+    """For an owner that nobody tidies up after. A shell removes the folder when its stdin closes, even by SIGKILL."""
+
+    def __init__(self) -> None:
+        self.path = make_scratch()
+        argv = ["/bin/sh", "-c", 'read -r _; rm -rf -- "$0"', str(self.path)]
+        self._guard = subprocess.Popen(
+            argv,
+            env={"PATH": os.defpath},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def remove(self) -> None:
+        if self._guard.returncode is None:
+            self._guard.communicate(b"\n")  # A line, since a fork of the owner's may hold the pipe open.
+        remove_scratch(self.path)
