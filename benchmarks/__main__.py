@@ -1,7 +1,7 @@
 import importlib
 import sys
 
-USUAL = ("stubs", "engine", "simulator", "pages", "probe", "scale", "peers", "reliability")
+USUAL = ("stubs", "engine", "simulator", "pages", "probe", "scale", "peers", "reliability", "flakes")
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(USUAL):
