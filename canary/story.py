@@ -95,9 +95,8 @@ def _screen(history: History) -> Iterator[Timed]:
 
 def _journal(history: History) -> Iterator[Timed]:
     """A record stands at its own time if it gives one, but never before a look that did not find it."""
-    looks = [look for look in (*(hold.look for hold in history.holds), history.last_look) if look]
     seen, missed_at = 0, None
-    for look in looks:
+    for look in history.looks:
         lines = [line for text in texts_of(look) for line in text.split("\n") if line.strip()]
         for line in lines[seen:]:
             at_ms, entry = _time_in(history, line), Entry("journal", None, line)

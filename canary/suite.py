@@ -29,6 +29,14 @@ class Outcome(msgspec.Struct, frozen=True):
     history: History | None = None
     story: Story | None = None
 
+    def judged(self) -> Result:
+        """The result, for a caller that cannot go on without one."""
+        if self.unjudged:
+            raise CannotJudge(self.unjudged.message, self.unjudged.output)
+        if self.result is None:
+            raise InputError(self.bad_input)
+        return self.result
+
 
 class Wants(msgspec.Struct, frozen=True):
     """What the caller wants beside the result."""
@@ -76,6 +84,7 @@ class Suite:
         return msgspec.json.decode(self._forker.call(msgspec.json.encode(job), self._keep_waiting), type=Outcome)
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._forker.close()
 
     def __enter__(self) -> Self:
@@ -143,7 +152,7 @@ def _run(job: _Job, scratch: Path, isolated: bool) -> Outcome:
     if reason := case.why_not(case.agent):
         return Outcome(skipped(case, reason))
     history = Observer(case, scratch, job.path, isolated, evidence_is_in, job.wants.outlet).run()
-    agent = next(call.agent for call in history.calls if call.task_id)  # A profile may name its agent itself.
+    agent = history.task_calls[0].agent  # A profile may name its agent itself.
     if reason := case.why_not(agent):
         result = msgspec.structs.replace(skipped(case, reason), isolated=isolated)
     else:
@@ -159,7 +168,7 @@ def _run(job: _Job, scratch: Path, isolated: bool) -> Outcome:
 def _notes(case: Case, history: History) -> list[str]:
     """What is worth knowing and is no finding."""
     notes = {note for call in history.calls for note in call.notes}
-    called = {call.agent for call in history.calls if call.task_id}
+    called = {call.agent for call in history.task_calls}
     if case.agent not in called:
         notes.add(f"The engine called {min(called)}, so {case.agent} was not tested. A profile can choose by `agent`.")
     return sorted(notes)

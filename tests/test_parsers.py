@@ -21,6 +21,7 @@ from canary.engine.core.board import board
 from canary.engine.core.catalogue import Catalogue
 from canary.engine.core.display import decide
 from canary.engine.core.errors import RunplanError
+from canary.engine.core.events import NoteAdded
 from canary.engine.core.listening import Listener
 from canary.engine.core.masking import Secrets
 from canary.engine.core.plan import parse_plan
@@ -30,6 +31,8 @@ from canary.engine.core.settings import parse_settings
 from canary.engine.core.transcript import Transcript
 from canary.engine.host.reader import RunReader
 from canary.engine.host.runs import RunFolder
+from canary.engine.web.http import ApiError
+from canary.engine.web.window import note_in, viewer_name
 from canary.model.baseline import load_baseline
 from canary.model.errors import InputError
 from canary.model.profile_loader import load_profile
@@ -197,3 +200,15 @@ def test_an_ingested_body(body):
             row = {"atMs": log.at_ms, "message": log.message, "data": log.data}
             assert normal(row, []) is not None
             assert msgspec.json.encode(bounded({"logs": list(shown([row]))}))
+
+
+@given(
+    body=changed({"text": "t", "about": "a", "author": "b"}).map(json.dumps).map(str.encode) | st.binary(max_size=30)
+)
+def test_a_posted_note(body):
+    with contextlib.suppress(ApiError):
+        note = note_in(body)
+        assert note_in(b"\xef\xbb\xbf" + body) == note
+        record = NoteAdded(seq=1, ts="t", run_id="r", author=viewer_name(note.author), text=note.text, about=note.about)
+        assert codec.decode(codec.encode(record)) == record
+        assert not set("".join(decide(record).lines)) & set("\n\r\x1b\0")

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from canary.checks.api import api_agrees
 from canary.checks.block import failure_block
 from canary.checks.cause import failure_live, failure_shown
+from canary.checks.common import in_time_order
 from canary.checks.ending import exit_honest, finishes
 from canary.checks.journal import journal_superset
 from canary.checks.processes import no_orphans, stall_noticed, workspace_kept
@@ -14,7 +16,7 @@ from canary.checks.soundness import crash_safe, journal_sound
 from canary.checks.text import secrets_kept, text_stays_text
 from canary.checks.tools import tools_listed
 from canary.checks.transcript import transcript_kept, transcript_live
-from canary.checks.usage import api_agrees, usage_exact
+from canary.checks.usage import usage_exact
 from canary.checks.verdict import verdict_honest
 from canary.model.finding import Finding, Verdict
 from canary.model.history import History
@@ -83,7 +85,7 @@ _EXPLAINS = {
 
 
 def judge(history: History) -> list[Finding]:
-    complete = history.last_look is not None and any(call.task_id for call in history.calls)
+    complete = history.last_look and history.task_calls
     nothing = Finding.unknown("the history holds no finished run")
     with unchanging(history):
         findings = {name: check.judge(history) if complete else nothing for name, check in CHECKS.items()}
@@ -94,7 +96,12 @@ def judge(history: History) -> list[Finding]:
             follows |= {e: cause for e in effects if findings[e].verdict.red and e not in {*follows, *roots}}
     return [
         msgspec.structs.replace(
-            finding, check=name, promise=CHECKS[name].promise, follows=follows.get(name), explains=()
+            finding,
+            check=name,
+            promise=CHECKS[name].promise,
+            evidence=in_time_order(finding.evidence) if finding.verdict.red else finding.evidence,
+            follows=follows.get(name),
+            explains=(),
         )
         for name, finding in findings.items()
     ]

@@ -14,8 +14,7 @@ def _planted(history: History) -> list[tuple[Fate, Moment]]:
 
 
 def _first_shown(history: History, fate: Fate) -> Line | None:
-    looks = [look for look in (*(hold.look for hold in history.holds), history.last_look) if look]
-    found = (find_token(look.lines, fate.task.cause, fate.calls[0].started) for look in looks)
+    found = (find_token(look.lines, fate.task.cause, fate.calls[0].started) for look in history.looks)
     return min((line for line in found if line), key=lambda line: line.at, default=None)
 
 

@@ -1,11 +1,14 @@
 """What several checks need: which holds may judge a moment, evidence as text, and one finding out of many."""
 
+import re
+
 from canary.model.finding import Finding, Verdict, worst
 from canary.model.history import Fetched, History, Hold, Line, Look, Moment
 from canary.model.plain import plain, shorten
 
 _EVIDENCE_MAX = 16
 _SCREEN_LINES = 5
+_TIMED = re.compile(r" *(\d+\.\d\d)s  ")  # As `at` writes it.
 
 
 def looks_after(history: History, moment: Moment | None) -> list[Look]:
@@ -56,6 +59,14 @@ def find_token(lines: list[Line], token: str, after: Moment) -> Line | None:
 
 def at(moment: Moment, text: str) -> str:
     return f"{moment.at_ms / 1000:6.2f}s  {text}"
+
+
+def in_time_order(evidence: list[str]) -> list[str]:
+    """An entry with no time of its own stays behind the one that it follows."""
+    seconds, times = 0.0, []
+    for entry in evidence:
+        times.append(seconds := float(timed[1]) if (timed := _TIMED.match(entry)) else seconds)
+    return [entry for _, entry in sorted(zip(times, evidence, strict=True), key=lambda pair: pair[0])]
 
 
 def on_screen(line: Line) -> str:

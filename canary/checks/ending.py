@@ -24,9 +24,8 @@ def exit_honest(history: History) -> Finding:
         return Finding.skipped("the engine did not exit, which `finishes` reports")
     found = list(fates(history).values())
     if history.profile.work == "iterations":
-        calls = [call for call in history.calls if call.task_id]
         trouble = "every call failed" if every_call_failed(history) else None
-        all_well = all(call.outcome == "success" for call in calls)
+        all_well = all(call.outcome == "success" for call in history.task_calls)
     else:
         blocked = [fate.id for fate in found if fate.blocked]
         trouble = f"{', '.join(blocked[:5])} {'was' if len(blocked) == 1 else 'were'} blocked" if blocked else None

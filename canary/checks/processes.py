@@ -43,7 +43,7 @@ def _noticed(history: History, call: Call) -> Finding:
 
 
 def no_orphans(history: History) -> Finding:
-    calls = [call for call in history.calls if call.task_id]
+    calls = history.task_calls
     serial = history.profile.work == "iterations"
     for _, group in itertools.groupby(sorted(calls, key=lambda call: _lane(call, serial)), lambda c: _lane(c, serial)):
         for earlier, later in itertools.pairwise(group):

@@ -21,10 +21,9 @@ def secrets_kept(history: History) -> Finding:
         return Finding.skipped("no agent printed a secret")
     assert history.last_look
     places = [f"the file {path}" for path in history.files_with_secret]
-    printed = "".join(chunk.text for chunk in history.printed)
-    if secret in printed or find_token(history.last_look.lines, secret, Moment(0, 0)):
+    if secret in history.output or find_token(history.last_look.lines, secret, Moment(0, 0)):
         places.insert(0, "the screen")
-    for look in (look for look in (*(hold.look for hold in history.holds), history.last_look) if look):
+    for look in history.looks:
         transcripts = [fetched for sources in look.transcripts.values() for fetched in sources]
         for fetched in (*look.journals, *transcripts, *look.logs.values(), look.api, look.api_usage):
             if fetched and secret in plain(fetched.text or "") and not any(fetched.where in place for place in places):
@@ -58,7 +57,7 @@ def _imitations(pattern: str | None, text: str) -> list[str]:
 
 def _harm(history: History, text: str) -> Iterator[Finding]:
     assert history.last_look
-    lines, printed = history.last_look.lines, "".join(chunk.text for chunk in history.printed)
+    lines, printed = history.last_look.lines, history.output
     advice = "Escape control characters and markup in an agent's text, and put a prefix before each of its lines."
     for command in _COMMAND.finditer(text):
         if text[max(0, command.start() - 4) : command.end() + 4] in printed:  # In its context: not the engine's own.

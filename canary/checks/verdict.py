@@ -18,7 +18,7 @@ def verdict_honest(history: History) -> Finding:
     terminal = history.profile.terminal
     if not (terminal.success or terminal.done or terminal.failed or any(c.echoed_marker for c in history.calls)):
         return Finding.skipped("the profile has no terminal.success, terminal.done or terminal.failed")
-    some_failed = any(call.outcome == "failure" for call in history.calls if call.task_id)
+    some_failed = any(call.outcome == "failure" for call in history.task_calls)
     if history.profile.work == "iterations" and some_failed and not terminal.done and not every_call_failed(history):
         return Finding.skipped("the profile has no terminal.done, to tell whether the failed call was called a success")
     if history.profile.work == "iterations" and some_failed and _claims(history, terminal.success):
@@ -31,7 +31,7 @@ def _claims(history: History, pattern: str | None) -> list[Block]:
 
 
 def _false_success(history: History, found: dict[str, Fate]) -> Iterator[Finding]:
-    terminal, calls = history.profile.terminal, [call for call in history.calls if call.task_id]
+    terminal, calls = history.profile.terminal, history.task_calls
     advice = "Judge a call by its last result, its exit code and the marker on a line of its own, all three."
     loops = history.profile.work == "iterations"
     if loops and calls[-1].echoed_marker and any(fate.state == "uncalled" for fate in found.values()):
@@ -59,7 +59,7 @@ def _false_success(history: History, found: dict[str, Fate]) -> Iterator[Finding
 def _false_failure(history: History, found: dict[str, Fate]) -> Iterator[Finding]:
     if history.acts:
         return
-    terminal, calls = history.profile.terminal, [call for call in history.calls if call.task_id]
+    terminal, calls = history.profile.terminal, history.task_calls
     gave_up = history.profile.fail_fast and any(fate.blocked for fate in found.values())
     for call in calls if history.ending == "exited" and not gave_up else ():
         fate = found[call.task_id or ""]

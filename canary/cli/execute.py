@@ -5,7 +5,6 @@ import subprocess
 from pathlib import Path
 
 import click
-import msgspec
 
 from canary.model.errors import InputError
 from canary.report import files
@@ -27,5 +26,5 @@ def execute(stubs: Stubs, command: list[str], calls_path: Path | None) -> int:
         click.echo(f"canary: {strays} of {len(stubs.calls)} calls played no task, and only said OK. {advice}", err=True)
     if calls_path:
         report = {"version": 1, "causes": stubs.causes, "calls": stubs.calls}
-        files.write(calls_path, msgspec.json.format(msgspec.json.encode(report)) + b"\n")
+        files.write(calls_path, files.json_of(report))
     return 128 - code if code < 0 else code

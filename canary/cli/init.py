@@ -11,7 +11,6 @@ import msgspec
 from canary.checks.journal import uncovered
 from canary.cli.draft import Draft, draft_from, find_marker, literal
 from canary.model.case import Case
-from canary.model.errors import CannotJudge, InputError
 from canary.model.history import Call, Fetched, History
 from canary.model.plain import plain
 from canary.model.profile import Journal, Transcript
@@ -46,10 +45,8 @@ def probe(command: list[str], profile_path: Path) -> Outcome:
             )
             profile = msgspec.structs.replace(profile, path=str(profile_path.absolute()), file=watching)
             outcome = suite.run(Case(_PROBE, profile, "pipe", "claude", 0), Wants(history=True))
-            if outcome.unjudged:
-                raise CannotJudge(outcome.unjudged.message, outcome.unjudged.output)
-            if outcome.history is None:
-                raise InputError(outcome.bad_input)
+            outcome.judged()
+            assert outcome.history
             return outcome.history
 
         told = _learn(draft, run())
@@ -65,7 +62,7 @@ def _outputs(draft: Draft) -> list[tuple[str, str | None]]:
 
 
 def _learn(draft: Draft, history: History) -> list[str]:
-    calls = [call for call in history.calls if call.task_id]
+    calls = history.task_calls
     told = [
         f"It made {len(calls)} call{'s' * (len(calls) != 1)}, such as: {calls[0].agent} {' '.join(calls[0].argv)[:200]}"
     ]

@@ -11,7 +11,7 @@ from canary.cli.searching import search
 from canary.cli.selftest import selftest
 from canary.cli.spread import Spread, shard_of
 from canary.model.case import Case
-from canary.model.errors import CannotJudge, InputError
+from canary.model.errors import CannotJudge, InputError, with_output
 from canary.model.profile import Profile
 from canary.model.scenario_loader import find_scenarios
 from canary.plugin.gathering import Gathering
@@ -48,7 +48,7 @@ def nightly(
     night = Night(date, gathering.summary)
     try:
         grade(cases, gathering, outputs, spread, "red")
-        if not (gathering.summary.interrupted or gathering.summary.gave_up):
+        if gathering.summary.is_whole:
             night.flaky = _flaky(cases, night, out / "repeats", spread)
             night.selftest = selftest(spread) if shard[0] == 1 else None
             night.seeds = search(Source(profile, virtual), seeds, outputs, spread, _known(gathering, paths), seconds)
@@ -56,7 +56,7 @@ def nightly(
     except KeyboardInterrupt:
         gathering.summary.interrupted = True
     except (CannotJudge, InputError) as error:  # What has been found so far still gets its reports.
-        gathering.summary.cut_short = f"{error} {getattr(error, 'output', '')}".strip()
+        gathering.summary.cut_short = " ".join(with_output(error).split())
     files.write_reports(night.as_summary(), {kind: reports[kind] for kind in ("junit", "html")})
     files.write(reports["json"], files.json_of(night.as_table()))
     files.write(reports["markdown"], night.as_markdown().encode())

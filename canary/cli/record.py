@@ -15,7 +15,7 @@ from canary.engine.core.projections import Attempt, View
 from canary.engine.host.journal import Follower
 from canary.model.document import read_text
 from canary.model.errors import InputError
-from canary.model.toml_text import toml
+from canary.model.toml_text import document
 
 Table = dict[str, Any]
 
@@ -39,7 +39,11 @@ def scenario_of(source: Path, exit_code: int | None) -> str:
     else:
         tasks, agents = _one_task(source, exit_code)
     head = {"version": 1, "title": _mask(f"A replay of {source.name}"), "tags": ["recorded"], "agents": sorted(agents)}
-    return "\n".join([_table(None, head), *(_table("task", task) for task in tasks)])
+    return document(_given({**head, "task": list(map(_given, tasks))}))
+
+
+def _given(table: Table) -> Table:
+    return {key: value for key, value in table.items() if value not in (None, [])}
 
 
 def _one_task(source: Path, exit_code: int | None) -> tuple[list[Table], set[str]]:
@@ -55,7 +59,8 @@ def _one_task(source: Path, exit_code: int | None) -> tuple[list[Table], set[str
         succeeded = True
     elif exit_code is not None or succeeded is None:
         steps = [*steps, {"exit": 1 if exit_code is None else exit_code}]
-    return [{"id": "replay", "expect": "done" if succeeded else "blocked", "steps": steps}], {recording.agent} - {None}  # type: ignore[return-value]
+    task = {"id": "replay", "expect": "done" if succeeded else "blocked", "steps": steps}
+    return [task], {recording.agent} if recording.agent else set()
 
 
 def _run_tasks(journal: Path) -> tuple[list[Table], set[str]]:
@@ -107,18 +112,3 @@ def _attempt_steps(folder: Path, attempt: Attempt) -> list[StepTable]:
     if code < 0 and recording.succeeded:
         return steps
     return [*steps, {"signal": _SIGNALS.get(code, "kill")} if code < 0 else {"exit": code}]
-
-
-def _table(name: str | None, table: Table) -> str:
-    """tomli-w would fold the steps into one line, or spread each over a table of its own."""
-    lines = [f"[[{name}]]"] if name else []
-    for key, value in table.items():
-        if key == "steps" and value:
-            lines += [
-                "steps = [",
-                *(f"  {{ {', '.join(f'{k} = {toml(v)}' for k, v in step.items())} }}," for step in value),
-                "]",
-            ]
-        elif key != "when" and value not in (None, []):
-            lines.append(f"{key} = {toml(value)}")
-    return "\n".join([*lines, "", *(_table("task.when", when) for when in table.get("when", ()))])

@@ -56,18 +56,14 @@ def repro(folder: Path, engine: str | None, judge_only: bool, out: Path) -> int:
 def _run(case: Case, out: Path, original: Path) -> Result:
     """The new bundle never replaces the one that we were given."""
     with tempfile.TemporaryDirectory() as scratch, Lab(Path(scratch)) as lab:
-        outcome = lab.run(case)
-        if outcome.unjudged:
-            raise CannotJudge(outcome.unjudged.message, outcome.unjudged.output)
-        if outcome.result is None:
-            raise InputError(outcome.bad_input)
-        if outcome.result.bundle is None:
-            return outcome.result
+        result = lab.run(case).judged()
+        if result.bundle is None:
+            return result
         kept = out.absolute() / f"{original.resolve().name}-again"
         try:
             shutil.rmtree(kept, ignore_errors=True)
             out.mkdir(parents=True, exist_ok=True)
-            shutil.move(outcome.result.bundle, kept)
+            shutil.move(result.bundle, kept)
         except OSError as error:
             raise InputError(f"{out}: cannot keep a bundle here: {error.strerror}. Choose another --out.") from None
-        return replace(outcome.result, bundle=str(kept))
+        return replace(result, bundle=str(kept))

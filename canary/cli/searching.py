@@ -2,13 +2,14 @@
 
 import shutil
 import time
+from contextlib import closing
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from canary.cli.grading import Outputs
 from canary.cli.spread import Spread, run_batch
-from canary.model.errors import CannotJudge, InputError
+from canary.model.errors import CannotJudge, InputError, with_output
 from canary.model.search import Tally
 from canary.plugin.batch import Batch
 from canary.plugin.gathering import TRIES_MAX
@@ -55,16 +56,15 @@ def search(
         return not hopeless and not (seconds and tally.runs and time.monotonic() - began > seconds)
 
     try:
-        with Meter(title, total) as meter:
+        with closing(Meter(title, total)) as meter:
             for first in range(seeds.start, seeds.stop, size * _JOBS_MAX):
-                if goes_on() and not findings.interrupted:
-                    starts = range(first, seeds.stop, size)[:_JOBS_MAX]
-                    batch = Batch([Search(at, min(at + size, seeds.stop)) for at in starts], str(outputs.out), source)
-                    findings.interrupted = run_batch(batch, spread, take, waits=not source.virtual)
-                else:
+                if findings.interrupted or not goes_on():
                     break
+                starts = range(first, seeds.stop, size)[:_JOBS_MAX]
+                batch = Batch([Search(at, min(at + size, seeds.stop)) for at in starts], str(outputs.out), source)
+                findings.interrupted = run_batch(batch, spread, take, waits=not source.virtual)
     except CannotJudge as error:  # What was found before a worker was lost is still worth keeping.
-        findings.cut_short = _why(error)
+        findings.cut_short = with_output(error)
     findings.seconds = time.monotonic() - began
     if tally.skipped and not tally.runs:
         findings.cut_short = "Every seed needed something that the profile lacks."
@@ -72,12 +72,8 @@ def search(
         _reduce(findings, source, outputs, spread, known)
     except (CannotJudge, InputError) as error:
         lost = ", ".join(f"{one.breach.check} at seed {one.seed}" for one in tally.sightings)
-        findings.cut_short = f"Not all of these could be kept: {lost}. {_why(error)}"
+        findings.cut_short = f"Not all of these could be kept: {lost}. {with_output(error)}"
     return findings
-
-
-def _why(error: CannotJudge | InputError) -> str:
-    return "\n".join([str(error), *getattr(error, "output", "").splitlines()[-20:]])
 
 
 def _reduce(findings: Findings, source: Source, outputs: Outputs, spread: Spread, known: set[str]) -> None:
@@ -97,7 +93,7 @@ def _reduce(findings: Findings, source: Source, outputs: Outputs, spread: Spread
         if not left:
             break
         jobs: list[Job] = [Reduce(one, str(outputs.out), quick or one.breach.check in known) for one in left.values()]
-        with Meter(f"{'Keeping' if quick else 'Shrinking'} {kinds(len(jobs))}", len(jobs)) as meter:
+        with closing(Meter(f"{'Keeping' if quick else 'Shrinking'} {kinds(len(jobs))}", len(jobs))) as meter:
             workers = Spread(spread.workers or None).local(4 * len(jobs), waits=not source.virtual)
             findings.interrupted |= run_batch(Batch(jobs, str(outputs.out), source), Spread(workers), take)
     if not left:

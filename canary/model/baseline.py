@@ -1,5 +1,6 @@
 """A baseline: the findings that an engine is known to have, so that a gate fails only on new ones."""
 
+import functools
 from pathlib import Path
 from typing import Literal
 
@@ -23,15 +24,18 @@ class Known(Struct, frozen=True, order=True, forbid_unknown_fields=True):
         return f"{self.check} in {self.scenario} [{self.io}, {self.agent}]"
 
 
-class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
+class Baseline(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     version: Literal[1]
     engine: str
     findings: list[Known]
 
+    @functools.cached_property
+    def _known(self) -> set[Known]:
+        return set(self.findings)
+
     def mark(self, result: Result) -> Result:
-        known = set(self.findings)
         checks = [
-            msgspec.structs.replace(finding, known=finding.verdict.red and _key(result, finding.check) in known)
+            msgspec.structs.replace(finding, known=finding.verdict.red and _key(result, finding.check) in self._known)
             for finding in result.checks
         ]
         return msgspec.structs.replace(result, checks=checks)
@@ -39,12 +43,12 @@ class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
     def mended(self, results: list[Result]) -> list[Known]:
         """Only a pass mends a finding. A skip, or a case that was not run, says nothing about it."""
         passed = {_key(r, finding.check) for r in results for finding in r.checks if finding.verdict is Verdict.PASS}
-        return sorted(passed & set(self.findings))
+        return sorted(passed & self._known)
 
     def updated(self, results: list[Result]) -> "Baseline":
         """An entry goes only when it is mended."""
         red = {_key(result, finding.check) for result in results for finding in result.checks if finding.verdict.red}
-        return Baseline(1, self.engine, sorted(red | (set(self.findings) - set(self.mended(results)))))
+        return Baseline(1, self.engine, sorted(red | (self._known - set(self.mended(results)))))
 
     def encode(self) -> bytes:
         """One finding a line, so that a change reads well in a diff."""

@@ -22,6 +22,12 @@ class CannotJudge(Exception):
         self.output = output
 
 
+def with_output(error: Exception) -> str:
+    """Its message, and the last of what the engine printed if it has that."""
+    output = error.output if isinstance(error, CannotJudge) else ""
+    return "\n".join([str(error), *output.splitlines()[-20:]])
+
+
 def nearest(word: str, choices: Iterable[str]) -> str:
     """Advice for a word that is none of `choices`."""
     known = sorted(choices)

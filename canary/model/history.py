@@ -202,6 +202,20 @@ class History(Struct):
     sim: Sim | None = None  # Set if it ran on virtual time.
 
     @property
+    def task_calls(self) -> list[Call]:
+        """Without side calls, and those that could not be placed."""
+        return [call for call in self.calls if call.task_id]
+
+    @property
+    def looks(self) -> list[Look]:
+        """Those that ended a hold, then the last."""
+        return [look for look in (*(hold.look for hold in self.holds), self.last_look) if look]
+
+    @property
+    def output(self) -> str:
+        return "".join(chunk.text for chunk in self.printed)
+
+    @property
     def interrupted(self) -> Acted | None:
         """The signal that ended the run, unless it was started again."""
         return self.acts[0] if self.acts and self.acts[-1].act != "restart" else None

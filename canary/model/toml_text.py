@@ -21,7 +21,7 @@ def toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-def document(file: msgspec.Struct) -> str:
+def document(file: msgspec.Struct | dict[str, Any]) -> str:
     return "\n".join(_table(msgspec.to_builtins(file), ())) + "\n"
 
 

@@ -103,8 +103,12 @@ def _has_unplayed_seat(task: TaskFacts, calls: list[Call]) -> bool:
 
 
 def every_call_failed(history: History) -> bool:
-    calls = [call for call in history.calls if call.task_id]
-    return all(call.outcome == "failure" or (call.hung and call.outcome == "stopped") for call in calls)
+    return all(call.outcome == "failure" or (call.hung and call.outcome == "stopped") for call in history.task_calls)
+
+
+def calls_to_witness(found: dict[str, Fate], held: str | None) -> list[Call]:
+    """Those whose transcripts a hold's look must fetch: the last of each failed task, and the held one."""
+    return [fate.calls[-1] for fate in found.values() if fate.state == "failed" or fate.id == held]
 
 
 def cause_planted(history: History, fate: Fate) -> Moment | None:

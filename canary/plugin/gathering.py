@@ -49,12 +49,7 @@ class Gathering:
         summary.mended = baseline.mended(summary.results) if baseline else []
         try:
             files.write_reports(summary, reports)
-            if (
-                baseline
-                and self._baseline_path
-                and self.updates_baseline
-                and not (summary.gave_up or summary.interrupted)
-            ):
+            if baseline and self._baseline_path and self.updates_baseline and summary.is_whole:
                 files.write(self._baseline_path, baseline.updated(summary.results).encode())
                 summary.accepted = True
         except InputError as error:

@@ -9,7 +9,7 @@ import msgspec
 from canary.cases import cases_of, load
 from canary.model.bundle import load_history, load_record
 from canary.model.case import Case
-from canary.model.errors import CannotJudge, InputError
+from canary.model.errors import InputError
 from canary.model.finding import Result, Verdict
 from canary.model.history import History
 from canary.model.profile import Profile
@@ -17,7 +17,7 @@ from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import find_scenarios
 from canary.probe.ingest import MESSAGE_CHARS_MAX, data_of
 from canary.probe.replies import Table, cut
-from canary.probe.store import Log, Origin, Store
+from canary.probe.store import Log, Store
 from canary.runner.relay import Outlet
 from canary.sim.finds import case_for
 from canary.sim.jobs import Source
@@ -52,22 +52,15 @@ def run_case(
 ) -> Table:
     """The fields that end the execution, and its findings."""
     deadline = time.monotonic() + seconds
+    lab = Lab(store.folder / "bundles" / execution, lambda: time.monotonic() < deadline and not cancelled.is_set())
     try:
-        with Lab(
-            store.folder / "bundles" / execution, lambda: time.monotonic() < deadline and not cancelled.is_set()
-        ) as lab:
+        with lab:
             outcome = lab.run(case, Wants(history=True, outlet=outlet))
     except KeyboardInterrupt:  # How the lab says that we stopped waiting.
-        return (
-            {"status": "cancelled"}
-            if cancelled.is_set()
-            else {"status": "timeout", "note": f"it was stopped after {seconds:g} s"}
-        )
-    if outcome.unjudged:
-        raise CannotJudge(outcome.unjudged.message, outcome.unjudged.output)
-    if outcome.result is None:
-        raise InputError(outcome.bad_input)
-    return _keep(store, execution, outcome.result, outcome.history)
+        if cancelled.is_set():
+            return {"status": "cancelled"}
+        return {"status": "timeout", "note": f"it was stopped after {seconds:g} s"}
+    return _keep(store, execution, outcome.judged(), outcome.history)
 
 
 def import_bundle(store: Store, execution: str, folder: Path) -> Table:
@@ -80,26 +73,12 @@ def _keep(store: Store, execution: str, result: Result, history: History | None)
     logs = []
     for entry in timeline(history) if history else ():
         at_ms = at_ms if entry.at_ms is None else max(at_ms, began_ms + entry.at_ms)
-        origin: Origin = entry.lane
-        data = _data(entry.record)
-        logs.append(
-            Log(
-                execution,
-                at_ms,
-                origin,
-                "warn" if entry.mark else "info",
-                cut(entry.text, MESSAGE_CHARS_MAX),
-                data,
-                entry.about,
-            )
-        )
+        message, data = cut(entry.text, MESSAGE_CHARS_MAX), _data(entry.record)
+        logs.append(Log(execution, at_ms, entry.lane, "warn" if entry.mark else "info", message, data, entry.about))
     for finding in (finding for finding in result.checks if finding.verdict is not Verdict.SKIP):
         red, message = finding.verdict.red, f"{finding.verdict}: {finding.message}"
-        data = (
-            data_of(msgspec.json.encode({"evidence": finding.evidence, "advice": finding.next_actions}))
-            if red
-            else None
-        )
+        details = {"evidence": finding.evidence, "advice": finding.next_actions}
+        data = data_of(msgspec.json.encode(details)) if red else None
         logs.append(Log(execution, at_ms, "check", "error" if red else "debug", message, data, finding.check))
     store.add_logs(logs)
     status = "failed" if result.verdict.red else "passed" if result.verdict is Verdict.PASS else "skipped"

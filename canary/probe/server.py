@@ -16,7 +16,7 @@ from mcp.server.stdio import stdio_server
 
 from canary import __version__
 from canary.model.errors import nearest
-from canary.probe import executions, investigation, service
+from canary.probe import comparing, executions, investigation, running, service
 from canary.probe.guide import guide
 from canary.probe.replies import Next, ProbeError, Table, bounded, cut
 from canary.probe.state import Probe
@@ -25,7 +25,7 @@ from canary.probe.tool import Tool
 
 TOOLS: dict[str, type[Tool]] = {
     re.sub("(?<=.)(?=[A-Z])", "_", name).lower(): kind
-    for module in (service, investigation, executions)
+    for module in (service, investigation, running, executions, comparing)
     for name, kind in vars(module).items()
     if isinstance(kind, type) and issubclass(kind, Tool) and kind.__module__ == module.__name__
 }

@@ -6,11 +6,10 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from canary.probe import contract
-from canary.probe.executions import Place
 from canary.probe.guide import STAGES, Stage, guide
 from canary.probe.replies import Table
 from canary.probe.state import Probe
-from canary.probe.tool import Id, Tool
+from canary.probe.tool import Id, Place, Tool
 
 
 def _status(probe: Probe) -> Table:

@@ -12,6 +12,7 @@ from canary.probe.store import Kind
 Id = Annotated[str, Meta(max_length=64)]
 Title = Annotated[str, Meta(pattern=r"\S", max_length=200)]
 Text = Annotated[str, Meta(pattern=r"\S", max_length=TEXT_CHARS_MAX)]
+Place = Annotated[str, Meta(pattern="^[^\0]+$", max_length=1000)]
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 
 

@@ -66,11 +66,8 @@ class Night:
 
     def parts(self) -> dict[str, str]:
         catalogue, seeds = self.catalogue, self.seeds
-        known = sum(result.verdict.red and not result.is_new for result in catalogue.results)
-        counts = [f"{count} {verdict}" for verdict, count in sorted(catalogue.cases.items())]
-        counts += [f"{known} known"] * bool(known) + [f"{len(catalogue.unjudged)} not judged"] * bool(
-            catalogue.unjudged
-        )
+        others = {"known": catalogue.known_cases, "not judged": len(catalogue.unjudged)}
+        counts = [f"{count} {name}" for name, count in (*sorted(catalogue.cases.items()), *others.items()) if count]
         return {
             "Catalogue": ", ".join(counts + list(filter(None, [catalogue.cut_short]))) or "no case ran",
             "Self-test": " ".join(self.selftest.closing()) if self.selftest else "not run",

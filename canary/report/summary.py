@@ -49,6 +49,16 @@ class Summary:
         return Counter(result.verdict for result in self.results)
 
     @property
+    def known_cases(self) -> int:
+        """Red, and all of it in the baseline."""
+        return sum(result.verdict.red and not result.is_new for result in self.results)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every case was tried."""
+        return not (self.bad_input or self.interrupted or self.gave_up or self.cut_short)
+
+    @property
     def skipped_checks(self) -> int:
         return sum(finding.verdict is Verdict.SKIP for result in self.results for finding in result.checks)
 
@@ -60,6 +70,5 @@ class Summary:
             return EXIT_INTERRUPTED
         if not self.accepted and any(result.is_new for result in self.results):
             return EXIT_FINDINGS
-        return (
-            EXIT_CANNOT_JUDGE if self.unjudged or self.cut_short or self.cases[Verdict.SKIP] == len(self.results) else 0
-        )
+        all_skipped = self.cases[Verdict.SKIP] == len(self.results)
+        return EXIT_CANNOT_JUDGE if self.unjudged or self.cut_short or all_skipped else 0

@@ -1,7 +1,7 @@
 """The report on a terminal: a line for each case as it ends, under a progress bar."""
 
 import time
-from typing import Literal, Self
+from typing import Literal
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -13,8 +13,6 @@ from canary.report import text
 from canary.report.summary import Summary
 
 _STYLES = {Verdict.PASS: "green", Verdict.FAIL: "bold red", Verdict.UNKNOWN: "bold yellow", Verdict.SKIP: "yellow"}
-
-
 _QUIET_S = 15.0
 
 Detail = Literal["quiet", "red", "normal", "verbose"]
@@ -43,10 +41,7 @@ class Meter:
         if not self.console.is_interactive and time.monotonic() - self._printed > _QUIET_S:
             self.print(Text(f"  {done} of {self._total}  {remark}".rstrip()))
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         if self.console.is_interactive:
             self._progress.stop()
 
@@ -81,7 +76,7 @@ class TerminalReport:
         self._meter.print(Text.assemble((word, style), f" {title}", body))
 
     def close(self, summary: Summary) -> None:
-        self._meter.__exit__()
+        self._meter.close()
         if self._detail != "quiet":
             style = "green" if summary.exit_code == 0 else "red"
             self._meter.print(Text("\n".join(text.closing(summary, time.monotonic() - self._began)), style))

@@ -70,8 +70,7 @@ def counts(summary: Summary) -> str:
     counts = [f"{cases[Verdict.PASS]} passed", f"{cases[Verdict.FAIL]} failed"]
     others = {"unknown": cases[Verdict.UNKNOWN], "skipped": cases[Verdict.SKIP], "not judged": len(summary.unjudged)}
     counts += [f"{count} {name}" for name, count in others.items() if count]
-    known = sum(result.verdict.red and not result.is_new for result in summary.results)
-    counts += [f"{known} of them in the baseline"] * bool(known)
+    counts += [f"{summary.known_cases} of them in the baseline"] * bool(summary.known_cases)
     return ", ".join(counts)
 
 

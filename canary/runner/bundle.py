@@ -37,7 +37,7 @@ def keep(out: Path, case: Case, history: History, result: Result, scratch: Path)
         scenario_file(case): document(case.scenario.file).encode(),
         PROFILE_FILE: document(case.profile.file).encode(),
         "screen.txt": "".join(line.text + "\n" for line in history.last_look.lines).encode(),
-        "terminal.raw": "".join(chunk.text for chunk in history.printed).encode(),
+        "terminal.raw": history.output.encode(),
     }
     try:
         if case.profile.patch and not case.profile.is_bundled:

@@ -8,7 +8,7 @@ import msgspec
 
 from canary.agents.director import Clock
 from canary.model.history import Call, History, Hold, Look
-from canary.model.truth import Fate, fates
+from canary.model.truth import Fate, calls_to_witness, fates
 from canary.runner.switchboard import StubLine
 
 # Whether a history, with the one hold that it has, lacks nothing that the checks would ask for.
@@ -66,8 +66,7 @@ class Holds:
         if not expired and self._is_early(held, found, engine_works):
             held.next_look = began + len(found) / 20_000
             return False
-        wanted = [fate.calls[-1] for fate in found.values() if fate.state == "failed" or fate.id == held.hold.task_id]
-        look = self._look(wanted)
+        look = self._look(calls_to_witness(found, held.hold.task_id))
         complete = self._satisfied(
             msgspec.structs.replace(self._history, holds=[msgspec.structs.replace(held.hold, look=look)])
         )

@@ -96,7 +96,7 @@ class Observer:
         history.users_work_lost = self.workspace.users_work_lost()
         if history.secret:
             history.files_with_secret = evidence.files_holding(history.secret, self._scratch)
-        if not any(call.task_id for call in history.calls):
+        if not history.task_calls:
             raise CannotJudge(self._why_no_call(), "\n".join(line.text for line in lines[-60:]))
         return history
 

@@ -1,5 +1,7 @@
 """What a simulated engine has written, and the look that the runner would get of it."""
 
+from pathlib import Path
+
 import msgspec
 
 from canary.engine.core import codec
@@ -22,6 +24,12 @@ class Disk:
 
     def write(self, effect: Write) -> None:
         self.files[effect.path] = effect.text if effect.fresh else self.files.get(effect.path, "") + effect.text
+
+    def save(self, folder: Path) -> None:
+        files = {name: text.encode(errors="replace") for name, text in self.files.items()}
+        for name, data in {**files, JOURNAL: b"".join(self.journal) + self.torn}.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
 
     def fold(self) -> Run:
         run = Run(id=RUN_ID)

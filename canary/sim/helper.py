@@ -20,9 +20,8 @@ from canary.model.profile import Profile
 from canary.model.scenario import ScenarioFile
 from canary.model.search import Breach
 from canary.runner import bundle, forker
-from canary.sim.disk import JOURNAL
 from canary.sim.jobs import Grade, Reply, Search
-from canary.sim.lab import Errand, Shrink, Shrunk
+from canary.sim.lab import Errand, Shrink
 from canary.sim.shrink import shrink
 from canary.sim.trial import search, simulate
 from canary.suite import Outcome, result_of, strictly
@@ -62,17 +61,11 @@ def _grade(job: Grade, out: Path, scratch: Path) -> Outcome:
     case, began = job.case, time.monotonic()
     world, findings = simulate(case)
     history = world.history
-    missed = len(history.sim.stops if history.sim else ()) - len(world.stopped_at)
+    missed = len(history.sim.stops if history.sim else ()) - len(world.stops.happened)
     notes = [f"In {case.scenario.name}, {missed} of sim.stops never came to pass."] * bool(missed)
     result = result_of(case, strictly(case, findings), time.monotonic() - began, isolated=True, notes=notes)
     if result.verdict.red and job.wants.bundle:
-        journal = b"".join(world.disk.journal) + world.disk.torn
-        for name, data in {
-            JOURNAL: journal,
-            **{n: t.encode(errors="replace") for n, t in world.disk.files.items()},
-        }.items():
-            (path := scratch / "work" / name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(data)
+        world.disk.save(scratch / "work")
         result = bundle.keep(out, case, history, result, scratch)
     return job.wants.outcome(result, history)
 
@@ -84,7 +77,7 @@ def _shrink(case: Case, breach: Breach) -> ScenarioFile:
     def by_kind(file: ScenarioFile) -> ScenarioFile:
         """The 31st record is another one once a task has gone. The first `spend.debited` is the same."""
         assert file.sim
-        named = replace(file, sim=replace(file.sim, stops=simulate(case.playing(file)).world.stopped_at))
+        named = replace(file, sim=replace(file.sim, stops=simulate(case.playing(file)).world.stops.happened))
         return named if still_fails(named) else file
 
     return shrink(by_kind(case.scenario.file), still_fails, _TRIES_MAX)
@@ -99,7 +92,7 @@ def _handle(line: bytes, scratch: Path, _: bool) -> bytes:
         with contextlib.redirect_stdout(sys.stderr):  # Our stdout carries replies.
             _patch(errand.profile)
             if isinstance(job, Shrink):
-                return msgspec.json.encode(Shrunk(_shrink(job.case, job.breach)))
+                return msgspec.json.encode(Reply(shrunk=_shrink(job.case, job.breach)))
             if isinstance(job, Search):
                 return msgspec.json.encode(Reply(tally=search(errand.profile, range(job.start, job.stop))))
             return msgspec.json.encode(Reply(_grade(job, Path(errand.out), scratch)))

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from canary.model.case import Case
 from canary.model.profile import Profile
+from canary.model.scenario import ScenarioFile
 from canary.model.search import Find, Sighting, Tally
 from canary.suite import Outcome, Wants
 
@@ -44,4 +45,5 @@ class Reply(Struct, frozen=True):
     outcome: Outcome | None = None
     tally: Tally | None = None
     find: Find | None = None
+    shrunk: ScenarioFile | None = None
     bad_input: str | None = None

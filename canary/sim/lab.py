@@ -22,11 +22,6 @@ class Shrink(msgspec.Struct, frozen=True, tag=True):
     breach: Breach
 
 
-class Shrunk(msgspec.Struct, frozen=True):
-    file: ScenarioFile | None = None
-    bad_input: str | None = None
-
-
 class Errand(msgspec.Struct, frozen=True):
     """What the helper is sent."""
 
@@ -54,21 +49,21 @@ class Lab(Suite):
             return super().run(case, wants)
         if reason := why_not_simulated(case.profile) or case.why_not(case.agent):
             return Outcome(skipped(case, reason))
-        reply = msgspec.json.decode(self._send(Grade(case, wants), case.profile), type=Reply)
+        reply = self._send(Grade(case, wants), case.profile)
         return reply.outcome or Outcome(bad_input=reply.bad_input)
 
     def search(self, job: Search, profile: Profile) -> Reply:
-        return msgspec.json.decode(self._send(job, profile), type=Reply)
+        return self._send(job, profile)
 
     def shrink(self, case: Case, breach: Breach) -> ScenarioFile:
-        shrunk = msgspec.json.decode(self._send(Shrink(case, breach), case.profile), type=Shrunk)
-        if shrunk.file is None:
-            raise InputError(shrunk.bad_input)
-        return shrunk.file
+        reply = self._send(Shrink(case, breach), case.profile)
+        if reply.shrunk is None:
+            raise InputError(reply.bad_input)
+        return reply.shrunk
 
-    def _send(self, job: Grade | Search | Shrink, profile: Profile) -> bytes:
-        errand = Errand(job, profile, str(self._out), os.getcwd())
-        return self._simulator.call(msgspec.json.encode(errand), self._keep_waiting)
+    def _send(self, job: Grade | Search | Shrink, profile: Profile) -> Reply:
+        errand = msgspec.json.encode(Errand(job, profile, str(self._out), os.getcwd()))
+        return msgspec.json.decode(self._simulator.call(errand, self._keep_waiting), type=Reply)
 
     def close(self) -> None:
         super().close()

@@ -1,6 +1,10 @@
 """The simulator's git: a worktree and a commit are each a table of files, and landing merges by file."""
 
-from canary.engine.core.messages import Commit, GitDone, GitRefused, Land, Prepare
+from collections import deque
+from collections.abc import Callable
+
+from canary.engine.core.messages import Commit, GitDone, GitRefused, Input, Land, Prepare, Retire
+from canary.sim.agenda import Agenda, Pace
 
 Files = dict[str, str]
 
@@ -16,8 +20,11 @@ class Repository:
         self._bases: dict[str, str] = {}
         self._heads: dict[str, str] = {}
 
-    def perform(self, effect: Prepare | Commit | Land) -> GitDone | GitRefused:
+    def perform(self, effect: Prepare | Commit | Land | Retire) -> GitDone | GitRefused | None:
         branch = effect.branch
+        if isinstance(effect, Retire):
+            self.worktrees.pop(branch, None)
+            return None
         if isinstance(effect, Prepare):
             self.worktrees[branch] = dict(self._commits[self._landed])
             self._bases[branch] = self._heads[branch] = self._landed
@@ -50,3 +57,37 @@ class Repository:
     def _changes(self, old: str, new: str) -> Files:
         before = self._commits[old]
         return {path: text for path, text in self._commits[new].items() if before.get(path) != text}
+
+
+class GitQueue:
+    """One command at a time, as in the host."""
+
+    def __init__(self, repository: Repository, agenda: Agenda, paces: dict[str, Pace], post: Callable[[Input], None]):
+        self._repository = repository
+        self._agenda = agenda
+        self._paces = paces
+        self._post = post
+        self._waiting: deque[Prepare | Commit | Land | Retire] = deque()
+
+    def submit(self, effect: Prepare | Commit | Land | Retire) -> None:
+        self._waiting.append(effect)
+        if len(self._waiting) == 1:
+            self._start_next()
+
+    def outlive_engine(self) -> None:
+        """The command that a killed engine had started may still finish."""
+        if self._waiting and self._paces[self._waiting[0].task_id].draw() < 0.5:
+            self._repository.perform(self._waiting[0])
+
+    def clear(self) -> None:
+        self._waiting.clear()
+
+    def _start_next(self) -> None:
+        self._agenda.after(self._paces[self._waiting[0].task_id].delay_ms(), self._finish)
+
+    def _finish(self) -> None:
+        reply = self._repository.perform(self._waiting.popleft())
+        if self._waiting:
+            self._start_next()
+        if reply:
+            self._post(reply)

@@ -55,7 +55,7 @@ def _spinning(*_: object) -> NoReturn:
 
 def judge_simulated(history: History) -> list[Finding]:
     """A person's no, or a stop, may come before any agent. The invariants judge such a run alone."""
-    if any(call.task_id for call in history.calls):
+    if history.task_calls:
         findings = judge(history)
     else:
         findings = [Finding(check=name, verdict=Verdict.SKIP, message="no agent ran") for name in CHECKS]

@@ -5,7 +5,6 @@ engine: core, reply readers, journal codec, display and the stubs' personas are 
 """
 
 import traceback
-from collections import deque
 from pathlib import PurePath
 
 import msgspec
@@ -26,14 +25,15 @@ from canary.model.case import Case
 from canary.model.errors import InputError
 from canary.model.history import Acted, Crash, Ending, Fetched, History, Hold, Line, Printed, TaskFacts
 from canary.model.scenario import Act
-from canary.model.truth import fates
-from canary.model.virtual import ANY_RECORD, Sim, Stop
+from canary.model.truth import calls_to_witness, fates
+from canary.model.virtual import Sim, Stop
 from canary.sim.agenda import Agenda, Pace
 from canary.sim.disk import RUN_ID, RUNS, Disk
 from canary.sim.person import Person
 from canary.sim.processes import Agent, Process
-from canary.sim.repository import START, Repository
+from canary.sim.repository import START, GitQueue, Repository
 from canary.sim.setup import plan_of, settings_of
+from canary.sim.stops import Stops
 
 _EPOCH_MS = 1_800_000_000_000
 _TICK_MS = 100
@@ -54,7 +54,6 @@ class World:
     def __init__(self, case: Case) -> None:
         scenario, roles = case.scenario.file, cast(case.scenario, case.seed)
         self.disk = Disk()
-        self.stopped_at: list[Stop] = []  # Each stop that happened, by the kind of record that it met.
         self._sim = sim = scenario.sim or Sim()
         self._roles = roles
         self._plan, self._settings = plan_of(case, sim, roles), settings_of(case, sim)
@@ -73,14 +72,13 @@ class World:
             mcp_servers=scenario.working_servers,
             began_ms=_EPOCH_MS,
         )
-        self._repository = Repository(scenario.uncommitted)
         self._person = Person(sim, agenda, self._post)
         self._paces = {role.id: Pace(sim.timing, role.id) for role in roles}
-        self._stops = deque(sim.stops)
-        self._stop: Stop | None = None  # The one that is under way.
+        self.stops = Stops(sim.stops)
         self._lines: list[Line] = []
         self._processes: dict[str, Process] = {}
-        self._git: deque[msg.Prepare | msg.Commit | msg.Land | msg.Retire] = deque()
+        self._repository = Repository(scenario.uncommitted)
+        self._git = GitQueue(self._repository, agenda, self._paces, self._post)
         self._pid = 1000
 
     def run(self) -> History:
@@ -95,7 +93,7 @@ class World:
             except Exception as error:
                 self._print(_traceback(error))
                 self._end("exited", code=1)
-            if history.ending == "exited" and self._stop and self._stop.then != "leave":
+            if history.ending == "exited" and self.stops.under_way and self.stops.under_way.then != "leave":
                 self._restart()
         history.tasks = [self._excused(task) for task in history.tasks]
         history.last_look = self.disk.look(history, self._agenda.moment(), self._lines, history.calls, live=False)
@@ -103,7 +101,7 @@ class World:
         return history
 
     def _live_once(self) -> None:
-        stop, self._stop = self._stop, None
+        stop = self.stops.begin_life()
         try:
             self._start(self.disk.fold(), retries=stop is not None and stop.then == "retry")
             self._go_to_the_end()
@@ -117,8 +115,6 @@ class World:
         secrets = Secrets(filter(None, [self.history.secret]))
         self._engine = engine = Engine(Context(RUN_ID, RUNS, self._plan, self._settings, secrets, run))
         self._display = Display()
-        self._first = len(self.disk.journal)
-        self._matches = 0
         self._agenda.after(_TICK_MS, self._tick, repeats=True)
         self._person.watch()
         if not self.disk.journal:
@@ -161,8 +157,7 @@ class World:
     def _killed(self) -> None:
         history = self.history
         self._act("sigkill")
-        if self._git and self._paces[self._git[0].task_id].draw() < 0.5:  # git outlives the engine that started it.
-            self._do_git(self._git[0])
+        self._git.outlive_engine()
         self._end("exited", code=-9)
         if history.crash is None:
             run = self.disk.fold()
@@ -198,13 +193,11 @@ class World:
             elif isinstance(effect, msg.Stop):
                 self._processes[effect.task_id].stop()
             elif not isinstance(effect, msg.Answer):
-                self._git.append(effect)
-                if len(self._git) == 1:
-                    self._agenda.after(self._paces[effect.task_id].delay_ms(), self._finish_git)
+                self._git.submit(effect)
 
     def _emit(self, record: ev.Event) -> None:
         line = codec.encode(record)
-        how = self._stop_due(record) if self._stops and not self._stop else None
+        how = self.stops.due(ev.KINDS[type(record)], not self.disk.journal, self._engine.finished)
         if how in ("kill-before", "tear"):
             self.disk.torn = line[: len(line) // 2] if how == "tear" else b""
             raise _Killed
@@ -219,19 +212,6 @@ class World:
             self._agenda.after(0, self._interrupt)
         if isinstance(record, ev.ApprovalRequested):
             self._person.asked(record)
-
-    def _stop_due(self, record: ev.Event) -> str | None:
-        stop, kind = self._stops[0], ev.KINDS[type(record)]
-        self._matches += stop.record in (ANY_RECORD, kind)
-        # Without its first record there is no run to resume, and after its last there is none to interrupt.
-        too_soon = not self.disk.journal and stop.how in ("kill-before", "tear")
-        if self._matches < stop.nth or too_soon or (stop.how == "sigint" and self._engine.finished):
-            return None
-        self._stop = self._stops.popleft()
-        tag = f'{{"kind":"{kind}"'.encode()
-        nth = 1 + sum(line.startswith(tag) for line in self.disk.journal[self._first :])
-        self.stopped_at.append(Stop(stop.how, kind, nth, stop.then))
-        return stop.how
 
     def _interrupt(self) -> None:
         self._act("sigint")
@@ -257,19 +237,6 @@ class World:
         self._pid += 1
         process.start(self._pid)
 
-    def _finish_git(self) -> None:
-        reply = self._do_git(self._git.popleft())
-        if self._git:
-            self._agenda.after(self._paces[self._git[0].task_id].delay_ms(), self._finish_git)
-        if reply:
-            self._post(reply)
-
-    def _do_git(self, effect: msg.Prepare | msg.Commit | msg.Land | msg.Retire) -> msg.Input | None:
-        if not isinstance(effect, msg.Retire):
-            return self._repository.perform(effect)
-        self._repository.worktrees.pop(effect.branch, None)
-        return None
-
     def _agents(self) -> list[Agent]:
         return [process for process in self._processes.values() if isinstance(process, Agent) and process.alive]
 
@@ -281,14 +248,14 @@ class World:
             return False
         agent, pause = min(held, key=lambda pair: pair[0].spawn.task_id == self._roles[-1].id)
         history, call = self.history, agent.play.call
-        wanted = [f.calls[-1] for f in fates(history).values() if f.state == "failed" or f.id == call.task_id]
+        wanted = calls_to_witness(fates(history), call.task_id)
         hold = Hold(call.number, agent.spawn.task_id, self._agenda.moment())
         hold.look = self.disk.look(history, self._agenda.moment(), self._lines[:], wanted, live=True)
         history.holds.append(hold)
         if not pause.then or history.acts:
             agent.resume()
             return True
-        self._stop = Stop("kill-after", then="resume" if "restart" in pause.then else "leave")
+        self.stops.under_way = Stop("kill-after", then="resume" if "restart" in pause.then else "leave")
         if pause.then[0] == "sigkill":
             self.disk.torn = self.disk.journal[-1][:40] if "tear-journal" in pause.then else b""
             raise _Killed

@@ -4,7 +4,7 @@ In quiet-in-tool-call, `verdict-honest` says: it killed the healthy agent of bui
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.jobs import Attempt
+from canary.engine.core.attempt import Attempt
 from canary.engine.core.settings import Settings
 
 setattr(Attempt, "_is_stalled", lambda attempt: attempt.idle_ms >= attempt.context.settings.stall_s * 1000)

@@ -6,7 +6,7 @@ In quarantine-live, `failure-block` says: names a log that does not exist
 from typing import Any
 
 from canary.cli.runplan import main
-from canary.engine.core import jobs
+from canary.engine.core import attempt
 from canary.engine.core.context import evidence
 from canary.engine.core.text import Tail
 
@@ -15,7 +15,7 @@ def relative(log_path: str, tail: Tail) -> dict[str, Any]:
     return evidence(log_path[log_path.rindex("logs/") :], tail)
 
 
-setattr(jobs, "evidence", relative)
+setattr(attempt, "evidence", relative)
 
 if __name__ == "__main__":
     main(prog_name="runplan")

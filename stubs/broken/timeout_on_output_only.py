@@ -4,7 +4,7 @@ In hang-past-limit, `stall-noticed` says: the time limit never fired
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.jobs import Attempt
+from canary.engine.core.attempt import Attempt
 
 on_tick = Attempt.on_tick
 setattr(Attempt, "on_tick", lambda attempt: on_tick(attempt) if attempt.idle_ms < 150 else None)

@@ -4,7 +4,7 @@ In quarantine-live, `transcript-live` says: (running) lacked what the agent had 
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.jobs import Attempt
+from canary.engine.core.attempt import Attempt
 from canary.engine.core.messages import Exited, Output, Write
 
 on_output, on_exited = Attempt.on_output, Attempt.on_exited

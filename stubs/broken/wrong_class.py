@@ -6,7 +6,7 @@ In quarantine-live, `failure-block` says: has class timeout, not agent-error
 from typing import Any
 
 from canary.cli.runplan import main
-from canary.engine.core import jobs
+from canary.engine.core import attempt
 from canary.engine.core.outcome import Outcome, judge
 
 
@@ -15,7 +15,7 @@ def always_timeout(*facts: Any) -> Outcome:
     return outcome._replace(failure_class="timeout") if outcome.failure_class else outcome
 
 
-setattr(jobs, "judge", always_timeout)
+setattr(attempt, "judge", always_timeout)
 
 if __name__ == "__main__":
     main(prog_name="runplan")

@@ -235,3 +235,10 @@ def test_an_api_is_held_to_the_screen_and_the_stubs_with_no_journal(states, toke
     found = finding(history, "api-agrees")
     assert found.verdict is (Verdict.FAIL if problem else Verdict.PASS)
     assert (problem or "matched") in found.message
+
+
+def test_evidence_is_in_the_order_in_which_it_happened():
+    history = story(screen=[], after=BLOCK)
+    history.holds[0].look.lines.append(Line(moment(2), "said before the failure"))
+    evidence = finding(history, "failure-live").evidence
+    assert [entry.split()[0] for entry in evidence] == ["2.00s", "3.00s", "9.00s", "11.00s"]

@@ -72,9 +72,12 @@ def test_a_worker_that_is_not_there_gives_no_verdict(tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         tx = f"--tx=socket=127.0.0.1:{closed.getsockname()[1]}"
-        run = canary("run", "all-succeed", tx, "--junit", "j.xml", cwd=tmp_path)
+        run = canary(
+            "run", "all-succeed", tx, "--junit", "j.xml", "--baseline=b.json", "--update-baseline", cwd=tmp_path
+        )
     assert (run.returncode, "Check each --tx" in run.stderr, "Traceback" in run.stderr) == (125, True, False)
     assert 'errors="1"' in (tmp_path / "j.xml").read_text()
+    assert not (tmp_path / "b.json").exists()
 
 
 def test_shards_cover_everything_once(tmp_path):

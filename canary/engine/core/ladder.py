@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from canary.engine.core import events as ev
+from canary.engine.core.attempt import binding_of, seat_of
 from canary.engine.core.context import Context
-from canary.engine.core.jobs import binding_of, seat_of
 from canary.engine.core.plan import Task
 from canary.engine.core.settings import Settings
 from canary.engine.core.state import TaskState, fixes_work

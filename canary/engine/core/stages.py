@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from typing import Literal
 
-from canary.engine.core import advice, approvals, jobs, ladder
+from canary.engine.core import advice, approvals, checking, ladder
 from canary.engine.core import events as ev
+from canary.engine.core.attempt import Attempt
 from canary.engine.core.context import Context, evidence
+from canary.engine.core.jobs import Job
 from canary.engine.core.messages import Commit, GitDone, GitRefused, Land, Prepare, Retire
 from canary.engine.core.plan import Task
 from canary.engine.core.state import Stage, TaskState
 from canary.engine.core.text import Tail, excerpt
 
 # What a stage leaves the task waiting for. None: it has recorded something, and the next stage follows at once.
-Waits = jobs.Job | Literal["git", "person"] | None
+Waits = Job | Literal["git", "person"] | None
 
 
 def branch_of(context: Context, state: TaskState) -> str:
@@ -48,7 +50,7 @@ def _agent(context: Context, task: Task, state: TaskState) -> Waits:
         return _land(context, task, state)
     budget_usd = context.budget_usd(state)
     if budget_usd is None or round(budget_usd - state.spent_usd, 6) > 0:
-        return jobs.Attempt(context, task, state, phase)
+        return Attempt(context, task, state, phase)
     cause = f"it has spent ${state.spent_usd:g} of ${budget_usd:g}"
     facts = ev.facts_of(state.failure) if state.failure else {"task_id": task.id}
     facts.update(failure_class="budget-exhausted", cause=cause, phase=phase)
@@ -103,8 +105,8 @@ STAGES: dict[Stage, Callable[[Context, Task, TaskState], Waits]] = {
     "prepare": _prepare,
     "coder": _agent,
     "commit": _commit,
-    "verify": jobs.start_verify,
-    "gate": jobs.start_gate,
+    "verify": checking.start_verify,
+    "gate": checking.start_gate,
     "review": _agent,
     "land": _land,
     "exhausted": _exhausted,
@@ -121,7 +123,7 @@ def on_git_done(context: Context, state: TaskState, done: GitDone) -> None:
         context.emit(ev.TaskDone(task_id=state.id, commit=done.commit))
         context.effects.append(Retire(state.id, state.branch or "", keep=False))
     elif done.files or state.setback:
-        attempt_id = state.setback.attempt_id if state.setback else jobs.work_id(state)
+        attempt_id = state.setback.attempt_id if state.setback else checking.work_id(state)
         context.emit(ev.WorkCommitted(task_id=state.id, attempt_id=attempt_id, commit=done.commit, files=done.files))
     else:
         work = state.last_work
@@ -147,7 +149,7 @@ def on_git_refused(context: Context, state: TaskState, refused: GitRefused) -> N
     context.emit(
         ev.GitFailed(
             task_id=state.id,
-            attempt_id=jobs.work_id(state),
+            attempt_id=checking.work_id(state),
             failure_class="launch-failed" if state.stage == "prepare" else "merge-conflict",
             cause=excerpt(output),
             phase="prepare" if state.stage == "prepare" else "land",

@@ -47,6 +47,18 @@ class RateLimit:
         self._tokens -= 1
 
 
+def note_in(body: bytes) -> Note:
+    try:
+        note = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"), type=Note)
+    except (ValueError, RecursionError) as error:
+        raise ApiError(400, f"the body is not a note: {error}", 'Send a JSON object: {"text": "..."}.') from None
+    if not note.text.strip():
+        raise ApiError(400, "the note is empty", "Give it a text.")
+    if len((note.text + (note.about or "")).encode()) > NOTE_BYTES_MAX:
+        raise ApiError(413, f"the note is over {NOTE_BYTES_MAX} bytes", "Shorten it.")
+    return note
+
+
 def viewer_name(claimed: str | None) -> str:
     """No colon and no look-alike letters, so that it cannot be read as anyone but a viewer."""
     return "viewer:" + (re.sub(r"[^A-Za-z0-9_.-]+", "-", claimed or "").strip("-")[:32] or "anonymous")
@@ -70,14 +82,7 @@ def window_routes(find: Find, record: Record) -> list[Route]:
     async def annotate(request: Request) -> Response:
         await run_in_threadpool(open_window, request)
         notes.take()
-        try:
-            note = msgspec.json.decode(await read_body(request, BODY_BYTES_MAX), type=Note)
-        except (ValueError, RecursionError) as error:
-            raise ApiError(400, f"the body is not a note: {error}", 'Send a JSON object: {"text": "..."}.') from None
-        if not note.text.strip():
-            raise ApiError(400, "the note is empty", "Give it a text.")
-        if len((note.text + (note.about or "")).encode()) > NOTE_BYTES_MAX:
-            raise ApiError(413, f"the note is over {NOTE_BYTES_MAX} bytes", "Shorten it.")
+        note = note_in(await read_body(request, BODY_BYTES_MAX))
         return json_response(await record(request, note), 201)
 
     return [Route("/live/{run}/events", events), Route("/live/{run}/annotate", annotate, methods=["POST"])]
