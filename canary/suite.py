@@ -130,6 +130,13 @@ def skipped(case: Case, reason: str) -> Result:
     return result_of(case, [Finding(check=name, verdict=Verdict.SKIP, message=reason) for name in CHECKS])
 
 
+def _prepare(line: bytes) -> None:
+    """To compile a profile's templates and patterns takes a third of the runner's time in a case."""
+    from canary.model.profile_loader import precompile
+
+    precompile(msgspec.json.decode(line, type=_Job).case.profile.file)
+
+
 def _handle(line: bytes, scratch: Path, isolated: bool) -> bytes:
     job = msgspec.json.decode(line, type=_Job)
     os.chdir(job.cwd)
@@ -188,8 +195,6 @@ if __name__ == "__main__":
     import canary.runner.bundle
     import canary.runner.observer  # noqa: F401 - imported once here, and not again in every case
     from canary.agents.cast import warm_up
-    from canary.model.templates import render
 
     warm_up()
-    render("{{ 0 }}", {})
-    forker.serve(_handle)
+    forker.serve(_handle, _prepare)

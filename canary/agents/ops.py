@@ -1,15 +1,15 @@
 """The few things that a stub process can be told to do, and what it tells us about its start."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from canary.model.scenario import Act, Child
 
 STDOUT, STDERR = 1, 2
 
 
-@dataclass(frozen=True, slots=True)
-class Invocation:
+class Invocation(Struct, frozen=True):
     agent: str
     argv: list[str]
     env: dict[str, str]
@@ -18,8 +18,7 @@ class Invocation:
     in_repository: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Send:
+class Send(Struct, frozen=True):
     """Write to a stream. `said` is the agent's own text in it, as a transcript should keep it."""
 
     fd: int
@@ -27,45 +26,38 @@ class Send:
     said: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ReadStdin:
+class ReadStdin(Struct, frozen=True):
     """Read to the end, or until `stop_at` has come. With `patience_s`, give up if nothing at all has come by then."""
 
     patience_s: float | None = None
     stop_at: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ReadLine:
+class ReadLine(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class StartChild:
+class StartChild(Struct, frozen=True):
     kind: Child
 
 
-@dataclass(frozen=True, slots=True)
-class WriteFile:
+class WriteFile(Struct, frozen=True):
     path: str
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class RunCommand:
+class RunCommand(Struct, frozen=True):
     argv: list[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Server:
+class Server(Struct, frozen=True):
     """An MCP server, as the engine described it."""
 
     argv: list[str]
     env: dict[str, str]
 
 
-@dataclass(frozen=True, slots=True)
-class Talk:
+class Talk(Struct, frozen=True):
     """Send `text` to a server, which is started if need be. The reply is its next line, or "" if it has none."""
 
     name: str
@@ -74,26 +66,22 @@ class Talk:
     patience_s: float = 60.0
 
 
-@dataclass(frozen=True, slots=True)
-class Listed:
+class Listed(Struct, frozen=True):
     """For the record alone: nothing is sent to the stub."""
 
     name: str
     tools: list[tuple[str, str]] | None
 
 
-@dataclass(frozen=True, slots=True)
-class Exit:
+class Exit(Struct, frozen=True):
     code: int
 
 
-@dataclass(frozen=True, slots=True)
-class Die:
+class Die(Struct, frozen=True):
     signal: str
 
 
-@dataclass(frozen=True, slots=True)
-class Pause:
+class Pause(Struct, frozen=True):
     """Nothing is sent to the stub meanwhile. A `hold` lasts until the runner ends it, a `hang` for ever."""
 
     kind: Literal["sleep", "hold", "hang"]

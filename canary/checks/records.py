@@ -2,6 +2,7 @@
 
 import functools
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -46,6 +47,12 @@ def at_path(value: object, path: str | None) -> Any:
     for key in filter(None, path.split(".")):
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def values_at(records: Sequence[object], path: str) -> list[Any]:
+    """Of those that may have one. Most records lack even the path's first key."""
+    first = path.partition(".")[0]
+    return [at_path(r, path) for r in records if not first or (isinstance(r, dict) and (first in r or path in r))]
 
 
 def picks(fields: Fields | None, record: Record) -> bool:

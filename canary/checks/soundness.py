@@ -37,19 +37,20 @@ def journal_sound(history: History) -> Finding:
 def _incoherent(history: History, journal: Journal, records: list[Record]) -> Iterator[str]:
     task_ids = {task.id for task in history.tasks}
     owners: dict[str, object] = {}
+    first, run_id = (at_path(records[0], path) if records else None for path in (journal.seq, journal.run_id))
     for number, record in enumerate(records, 1):
-        seq, first = at_path(record, journal.seq), at_path(records[0], journal.seq)
-        if journal.seq and (first not in (0, 1) or seq != first + number - 1):
-            yield f"seq has a gap: record {number} has {seq}"
+        if journal.seq and (first not in (0, 1) or at_path(record, journal.seq) != first + number - 1):
+            yield f"seq has a gap: record {number} has {at_path(record, journal.seq)}"
             return
-        if journal.run_id and at_path(record, journal.run_id) != (at_path(records[0], journal.run_id) or "an id"):
+        if journal.run_id and at_path(record, journal.run_id) != (run_id or "an id"):
             yield f"record {number} lacks the run's id"
         task_id, attempt_id = at_path(record, journal.task_id), at_path(record, journal.attempt_id)
         if task_id is not None and history.profile.work == "tasks" and str(task_id) not in task_ids:
             yield f"record {number} is about {task_id}, which is no task"
-        if picks(journal.started, record) and journal.attempt_id and (attempt_id is None or str(attempt_id) in owners):
+        starts = picks(journal.started, record)
+        if starts and journal.attempt_id and (attempt_id is None or str(attempt_id) in owners):
             yield f"record {number} starts an attempt without an id of its own"
-        elif attempt_id is not None and journal.started and not picks(journal.started, record):
+        elif attempt_id is not None and journal.started and not starts:
             if owners.get(str(attempt_id), "nobody") != task_id:
                 yield f"record {number} names an attempt that task {task_id} never started"
         elif attempt_id is not None:

@@ -1,10 +1,11 @@
 """`usage-exact`: the engine's numbers match the stubs', wherever it gives them."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from canary.checks.common import on_screen
-from canary.checks.records import at_path, parse, records_of, texts_of
+from canary.checks.records import Record, at_path, parse, records_of, texts_of, values_at
 from canary.model.blocks import find_blocks
 from canary.model.finding import Finding
 from canary.model.history import Call, History, Spent
@@ -16,12 +17,13 @@ Totals = dict[str, float | None]
 _ADVICE = "Sum only the `usage` of Claude's results. Its cost, and Codex's usage, are running totals: take the last."
 
 
-def totals_in(fields: UsageFields, records: Iterable[object]) -> Totals:
-    records = list(records)
-    paths = {name: path for name in fields.__struct_fields__ if (path := getattr(fields, name))}
-    found = {name: [at_path(record, path) for record in records] for name, path in paths.items()}
-    numbers = {name: [value for value in values if isinstance(value, int | float)] for name, values in found.items()}
-    return {name: sum(values) if values else None for name, values in numbers.items()}
+def totals_in(fields: UsageFields, records: Sequence[object]) -> Totals:
+    totals: Totals = {}
+    for name in fields.__struct_fields__:
+        if path := getattr(fields, name):
+            numbers = [value for value in values_at(records, path) if isinstance(value, int | float)]
+            totals[name] = sum(numbers) if numbers else None
+    return totals
 
 
 def honest_values(name: str, spent: Spent) -> list[float]:
@@ -54,9 +56,11 @@ def usage_exact(history: History) -> Finding:
     if journal and journal.usage:
         records = records_of(texts_of(history.last_look))
         problems += _wrong(totals_in(journal.usage, records), history.calls, "the journal")
+        by_task: dict[str, list[Record]] = defaultdict(list)
+        for record in records:
+            by_task[str(at_path(record, journal.task_id))].append(record)
         for fate in fates(history).values() if journal.task_id and history.profile.work == "tasks" else ():
-            own = [record for record in records if str(at_path(record, journal.task_id)) == fate.id]
-            problems += _wrong(totals_in(journal.usage, own), fate.calls, f"task {fate.id}")
+            problems += _wrong(totals_in(journal.usage, by_task[fate.id]), fate.calls, f"task {fate.id}")
     claims = find_blocks(pattern, history.last_look.lines) if pattern else []
     for claim in claims[-1:]:
         evidence.append(on_screen(claim.lines[0]))

@@ -1,5 +1,6 @@
 """Finds and loads a profile, and refuses a wrong one before anything runs."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -46,6 +47,17 @@ def bare_profile(work: Literal["tasks", "iterations"], says_done: str | None) ->
 def on_this_machine(profile: Profile) -> Profile:
     """A profile that was loaded on another. Those that ship with the canary hold the paths of that install."""
     return load_profile(profile.given_as) if profile.is_bundled or profile.patch else profile
+
+
+def precompile(file: ProfileFile) -> None:
+    """Fill the caches of templates and of patterns. What is wrong with one is reported where it is used."""
+    places = [file.api.url, file.api.usage_url] if file.api else []
+    places += [file.transcript.url, *file.transcript.files] if file.transcript else []
+    for source in filter(None, [*file.inputs, *places]):
+        templates.precompile(source)
+    for _, pattern in _patterns(file):
+        with contextlib.suppress(re.error, RecursionError, OverflowError):
+            re.compile(pattern, re.MULTILINE)
 
 
 def _patched(given_as: str, script: Path) -> Profile:

@@ -1,5 +1,6 @@
 """The Jinja2 templates of a profile, and the variables that they see."""
 
+import contextlib
 import functools
 import json
 import shlex
@@ -59,13 +60,23 @@ def task_variables(
 
 
 def render(source: str, names: Variables) -> str:
-    if "{{" not in source and "{%" not in source:
+    if not _is_template(source):
         return source
     try:
         return _compile(source).render(names)
     except Exception as error:  # A template is a user's program: it can raise anything.
         line = f" (line {number} of the template)" if (number := getattr(error, "lineno", 0)) > 1 else ""
         raise TemplateError(f"{error}{line}") from None
+
+
+def precompile(source: str) -> None:
+    if _is_template(source):
+        with contextlib.suppress(Exception):  # `render` will report it.
+            _compile(source)
+
+
+def _is_template(source: str) -> bool:
+    return "{{" in source or "{%" in source
 
 
 @functools.cache

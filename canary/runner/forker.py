@@ -69,8 +69,8 @@ class Forker:
             process.wait()
 
 
-def serve(handler: Handler) -> None:
-    """The helper's end."""
+def serve(handler: Handler, prepare: Callable[[bytes], None] = lambda _: None) -> None:
+    """The helper's end. `prepare` sees each job before the fork, to fill caches that later forks inherit."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(1))
     isolation.adopt_orphans()
@@ -78,6 +78,7 @@ def serve(handler: Handler) -> None:
     gc.freeze()  # A collection in a child would touch, and so copy, every page that it shares with us.
     with contextlib.suppress(BrokenPipeError), open(1, "wb", closefd=False) as replies:
         while (job := sys.stdin.buffer.readline()).endswith(b"\n"):
+            prepare(job)
             scratch = make_scratch()
             try:
                 reply = _fork(handler, job, scratch, isolate)

@@ -1,10 +1,10 @@
 """What every part of the core works with: the plan, the folded state, the time, and the one `emit`."""
 
 import shlex
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+from msgspec import Struct, field
 
 from canary.engine.core import codec
 from canary.engine.core.errors import RunplanError
@@ -35,8 +35,7 @@ def evidence(log_path: str, tail: Tail) -> dict[str, Any]:
     }
 
 
-@dataclass(slots=True)
-class Context:
+class Context(Struct):
     run_id: str
     runs_dir: str
     plan: Plan
@@ -44,8 +43,8 @@ class Context:
     secrets: Secrets = field(default_factory=Secrets)
     run: Run = field(default_factory=Run)
     tap: tuple[str, ...] = ("tap",)  # The command that stands between an agent and an MCP server.
-    now: Now = Now(0, 0)  # noqa: RUF009 - a tuple
-    effects: list[Effect] = field(default_factory=list)
+    now: Now = Now(0, 0)
+    effects: list[Effect] = []
 
     def emit(self, event: Event) -> Event:
         """Stamp an event, fold it into the state and hand it to the journal. Nothing else changes the state.

@@ -1,7 +1,8 @@
 """What passes between the core and whoever drives it: inputs in, effects out."""
 
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from canary.engine.core.errors import RunplanError
 from canary.engine.core.events import Event
@@ -19,31 +20,26 @@ class Now(NamedTuple):
 # Inputs. A task has at most one effect outstanding, so its id names the reply.
 
 
-@dataclass(frozen=True, slots=True)
-class Tick:
+class Tick(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class Interrupt:
+class Interrupt(Struct, frozen=True):
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class Spawned:
+class Spawned(Struct, frozen=True):
     task_id: str
     pid: int
 
 
-@dataclass(frozen=True, slots=True)
-class Output:
+class Output(Struct, frozen=True):
     task_id: str
     stream: Stream
     data: bytes
 
 
-@dataclass(frozen=True, slots=True)
-class Tapped:
+class Tapped(Struct, frozen=True):
     """One line from the tap on an agent's MCP server."""
 
     task_id: str
@@ -51,8 +47,7 @@ class Tapped:
     line: bytes
 
 
-@dataclass(frozen=True, slots=True)
-class Exited:
+class Exited(Struct, frozen=True):
     """The process and all that it started are gone. `code` is negative for a signal, None if it never started."""
 
     task_id: str
@@ -60,29 +55,25 @@ class Exited:
     error: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class GitDone:
+class GitDone(Struct, frozen=True):
     task_id: str
     commit: str
     files: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class GitRefused:
+class GitRefused(Struct, frozen=True):
     task_id: str
     output: str
 
 
-@dataclass(frozen=True, slots=True)
-class Approve:
+class Approve(Struct, frozen=True):
     request_id: str
     approval_id: str
     revoke: bool = False
     amount_usd: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Annotate:
+class Annotate(Struct, frozen=True):
     request_id: str
     author: str
     text: str
@@ -96,15 +87,13 @@ Input = Tick | Interrupt | Spawned | Output | Tapped | Exited | GitDone | GitRef
 # Effects, to be carried out in order.
 
 
-@dataclass(frozen=True, slots=True)
-class Emit:
+class Emit(Struct, frozen=True):
     """Append to the journal, then offer to the display."""
 
     record: Event
 
 
-@dataclass(frozen=True, slots=True)
-class Write:
+class Write(Struct, frozen=True):
     """Add text to a file, or with `fresh`, start it."""
 
     path: str
@@ -112,47 +101,41 @@ class Write:
     fresh: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Spawn:
+class Spawn(Struct, frozen=True):
     task_id: str
     branch: str
     argv: list[str]
     env: dict[str, str]
     stdin: str = ""
     merge_streams: bool = False
-    taps: dict[str, str] = field(default_factory=dict)  # By server, the FIFO to make and to read.
+    taps: dict[str, str] = {}  # By server, the FIFO to make and to read.
 
 
-@dataclass(frozen=True, slots=True)
-class Stop:
+class Stop(Struct, frozen=True):
     task_id: str
 
 
-@dataclass(frozen=True, slots=True)
-class Prepare:
+class Prepare(Struct, frozen=True):
     """Make a worktree from all that has landed."""
 
     task_id: str
     branch: str
 
 
-@dataclass(frozen=True, slots=True)
-class Commit:
+class Commit(Struct, frozen=True):
     task_id: str
     branch: str
     base_commit: str
     message: str
 
 
-@dataclass(frozen=True, slots=True)
-class Land:
+class Land(Struct, frozen=True):
     task_id: str
     branch: str
     commit: str
 
 
-@dataclass(frozen=True, slots=True)
-class Retire:
+class Retire(Struct, frozen=True):
     """Remove a settled task's worktree. With `keep`, its work stays on its branch. There is no reply."""
 
     task_id: str
@@ -160,8 +143,7 @@ class Retire:
     keep: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(Struct, frozen=True):
     """The reply to `Approve` or `Annotate`: the record that stands for it, or why there is none."""
 
     request_id: str

@@ -1,11 +1,10 @@
 """What the API shows of a run, folded one record at a time. Missing data is `None`, never zero."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from canary.engine.core import events as ev
 from canary.engine.core.state import Run
@@ -75,31 +74,29 @@ def total(usages: Iterable[ev.Usage | None]) -> ev.Usage | None:
     return ev.Usage(*(round(sum(column), 9) if column else None for column in columns)) if rows else None
 
 
-@dataclass(slots=True)
-class TaskView:
+class TaskView(Struct):
     """One task's share of the view. `version` is the view's when the task last changed."""
 
     version: int = 0
     rung: int | None = None
     rungs: int = 0
-    segments: list[Segment] = field(default_factory=list)
-    attempts: list[Key] = field(default_factory=list)
-    decisions: list[ev.Decision] = field(default_factory=list)
+    segments: list[Segment] = []
+    attempts: list[Key] = []
+    decisions: list[ev.Decision] = []
 
 
-@dataclass
-class View:
+class View(Struct):
     run: Run = field(default_factory=Run)
-    segments: list[Segment] = field(default_factory=list)
-    attempts: dict[Key, Attempt] = field(default_factory=dict)
-    decisions: list[ev.Decision] = field(default_factory=list)
-    rate_limits: list[ev.AttemptRateLimit | ev.AttemptFailed] = field(default_factory=list)
-    gates: list[ev.GatePass | ev.GateFail] = field(default_factory=list)
-    _beats: dict[Key, ev.AttemptHeartbeat] = field(default_factory=dict)
-    notes: list[ev.NoteAdded] = field(default_factory=list)
+    segments: list[Segment] = []
+    attempts: dict[Key, Attempt] = {}
+    decisions: list[ev.Decision] = []
+    rate_limits: list[ev.AttemptRateLimit | ev.AttemptFailed] = []
+    gates: list[ev.GatePass | ev.GateFail] = []
+    _beats: dict[Key, ev.AttemptHeartbeat] = {}
+    notes: list[ev.NoteAdded] = []
     version: int = 0  # Counts records, since a legacy journal has no seq.
     started_at: str | None = None
-    _tasks: dict[str, TaskView] = field(default_factory=dict)
+    _tasks: dict[str, TaskView] = {}
     _last_ts: str | None = None
     _began_ms: int | None = None
 

@@ -2,8 +2,9 @@
 
 import json
 import re
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from canary.engine.core.events import FailureClass, Usage
 from canary.engine.core.plan import Preset
@@ -21,14 +22,12 @@ _AUTH_FAILED = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(Struct, frozen=True):
     text: str
     failure_class: FailureClass | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class RateLimit:
+class RateLimit(Struct, frozen=True):
     status: str | None
     limit: str | None = None
     resets_at: str | None = None

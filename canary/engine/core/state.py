@@ -3,8 +3,9 @@
 Each task's `stage` says what must happen next, so a run that is folded after a crash goes on from any record.
 """
 
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct
 
 from canary.engine.core import events as ev
 
@@ -17,16 +18,14 @@ Stage = Literal[
 WORK_FAILURES = frozenset({"verify-failed", "gate-failed", "review-rejected"})
 
 
-@dataclass(slots=True)
-class Approval:
+class Approval(Struct):
     request: ev.ApprovalRequested
     status: Literal["pending", "granted", "used", "closed"] = "pending"
     amount_usd: float | None = None
     reason: str | None = None
 
 
-@dataclass(slots=True)
-class TaskState:
+class TaskState(Struct):
     id: str
     status: Status = "pending"
     stage: Stage = "prepare"
@@ -43,7 +42,7 @@ class TaskState:
     logs: int = 0
     rung: int = 0
     decisions: int = 0
-    bindings: dict[str, str] = field(default_factory=dict)  # By seat, where the ladder chose another.
+    bindings: dict[str, str] = {}  # By seat, where the ladder chose another.
     failure: ev.Failure | None = None  # What the current rung was sent to fix.
     setback: ev.Failure | None = None  # The latest failure, until the ladder has judged it.
     cut_short: ev.Failure | None = None  # The job that an interrupt ended, if that was the last thing to happen.
@@ -53,8 +52,7 @@ class TaskState:
     approval: Approval | None = None
 
 
-@dataclass(slots=True)
-class Run:
+class Run(Struct):
     id: str | None = None
     seq: int = 0
     started: ev.RunStarted | None = None
@@ -62,9 +60,9 @@ class Run:
     finished: bool = False
     landed: str | None = None
     debited_usd: float = 0.0
-    tasks: dict[str, TaskState] = field(default_factory=dict)
-    approvals: dict[str, Approval] = field(default_factory=dict)
-    keyed: dict[str, ev.Event] = field(default_factory=dict)
+    tasks: dict[str, TaskState] = {}
+    approvals: dict[str, Approval] = {}
+    keyed: dict[str, ev.Event] = {}
 
     def apply(self, record: ev.Event) -> None:
         self.seq = record.seq

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -164,11 +164,22 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
+def _adopted() -> Iterator[psutil.Process]:
+    """The main thread's children, among which are all orphans. psutil would read every process on the machine."""
+    listing = Path(f"/proc/self/task/{os.getpid()}/children")
+    if not listing.exists():
+        yield from psutil.Process().children()
+        return
+    for pid in {*listing.read_bytes().split(), *listing.read_bytes().split()}:  # A read may skip one as another ends.
+        with contextlib.suppress(psutil.Error):
+            yield psutil.Process(int(pid))
+
+
 def kill_marked(marks: dict[str, str], own_only: bool = False) -> None:
     """End the processes whose environment holds `marks`, with their children."""
     me = psutil.Process()
     doomed: list[psutil.Process] = []
-    for process in me.children() if own_only else psutil.process_iter():
+    for process in _adopted() if own_only else psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
             if process != me and marks.items() <= process.environ().items():
                 doomed += [process, *process.children(recursive=True)]

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from canary.engine.core.events import Event
 from canary.engine.core.projections import View
 from canary.engine.core.state import Run
 from canary.engine.host.journal import Follower, has_writer
@@ -31,12 +32,20 @@ class RunReader:
         """The view, which holds still meanwhile, and whether an engine is alive to add to it."""
         with self._lock:
             alive = has_writer(self.folder.journal)  # Asked first: a run that ends meanwhile must not read as dead.
-            for record in self._follower.records():
-                if record.seq >= self._seqs[-1] + _INDEX_EVERY:
-                    self._seqs.append(record.seq)
-                    self._offsets.append(self._follower.offset)
-                self._view.apply(record)
+            began = self._follower.offset
+            for records in self._follower.batches():
+                self._fold(iter(records), began)
+                began = self._follower.offset
             yield self._view, alive
+
+    def _fold(self, records: Iterator[Event], offset: int) -> None:
+        if first := next(records, None):
+            if first.seq >= self._seqs[-1] + _INDEX_EVERY:
+                self._seqs.append(first.seq)
+                self._offsets.append(offset)
+            self._view.apply(first)
+        for record in records:
+            self._view.apply(record)
 
     def events(self, since: int, limit: int) -> tuple[list[dict[str, Any]], bool]:
         """Up to `limit` records after seq `since`, of any kind; and whether no more can come after them."""

@@ -2,8 +2,9 @@
 
 import os
 import time
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from canary.engine.core.advice import resume_action
 from canary.engine.core.context import command_for
@@ -14,8 +15,7 @@ from canary.engine.core.state import Run
 from canary.engine.host.journal import Follower, has_writer
 
 
-@dataclass(frozen=True)
-class RunFolder:
+class RunFolder(Struct, frozen=True):
     path: Path
 
     @property

@@ -3,11 +3,11 @@
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+from msgspec import Struct
 
 from canary.engine.core import events as ev
 from canary.engine.core.context import Context
@@ -30,7 +30,7 @@ from canary.engine.host.worktrees import Base, Worktrees, find_base, moved_on
 _TAP = (sys.executable, "-P", "-m", "canary.engine.host.tap")
 
 
-class Setup(msgspec.Struct, frozen=True):
+class Setup(Struct, frozen=True):
     """What a resume needs beside the journal."""
 
     plan_path: str
@@ -46,13 +46,12 @@ class RunAborted(RunplanError):
     """The run began, and could not go on."""
 
 
-@dataclass
-class Session:
+class Session(Struct):
     folder: runs.RunFolder
     host: Host
     control: Control
     begin: Callable[[Now], list[Effect]]
-    before_exit: Callable[[], None] = lambda: None
+    before_exit: Callable[[], None] | None = None
 
     def run(self) -> Settlement:
         try:
@@ -65,7 +64,8 @@ class Session:
             ) from None
         finally:
             control_file.withdraw(self.folder)
-        self.before_exit()
+        if self.before_exit:
+            self.before_exit()
         return settle(self.host.engine.context.run)
 
 

@@ -7,12 +7,21 @@ import select
 import socket
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from canary.engine.core.errors import RunplanError
 
 if TYPE_CHECKING:
+    from asyncio import Protocol
+
     from starlette.types import ASGIApp
+
+
+def _websocket(**given: Any) -> "Protocol":
+    """Imported at the first WebSocket, which most runs never see."""
+    from uvicorn.protocols.websockets.wsproto_impl import WSProtocol
+
+    return WSProtocol(**given)
 
 
 class Listener:
@@ -32,7 +41,7 @@ class Listener:
             app,
             loop="asyncio",
             http="h11",
-            ws="wsproto",
+            ws=cast("type[Protocol]", _websocket),
             ws_max_size=1 << 16,
             lifespan="off",
             log_config=None,

@@ -1,10 +1,10 @@
 """The collector's call to a live run. The run's token goes up, and never comes back down."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 import requests
 import urllib3
+from msgspec import Struct
 
 from canary.engine.core.errors import NextAction
 from canary.engine.core.masking import Secrets
@@ -17,8 +17,7 @@ _SENT_UP = ("accept", "content-type", "idempotency-key", "last-event-id")
 _SENT_DOWN = ("content-type", "retry-after", "allow")
 
 
-@dataclass(frozen=True)
-class Relayed:
+class Relayed(Struct, frozen=True):
     status: int
     headers: dict[str, str]
     body: Iterator[bytes]
