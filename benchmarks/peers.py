@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 from benchmarks.common import case_of, scratch
-from canary.checks.common import find_token
 from canary.model.truth import fates
 from canary.suite import Suite, Wants
 
@@ -39,7 +38,7 @@ def main() -> None:
                     return
                 fate = fates(history)["launch"]
                 line, ended = (
-                    find_token(history.last_look.lines, fate.task.cause, fate.calls[0].started),
+                    history.last_look.flat.find(fate.task.cause, fate.calls[0].started),
                     fate.calls[0].ended,
                 )
                 assert line

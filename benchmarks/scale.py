@@ -12,7 +12,7 @@ Cost = tuple[float, float]
 
 def scenario(folder: Path, size: int, sim: str = "") -> Cost:
     failing = 'steps = [{ result = "error", text = "{{ cause }}" }]\nexpect = "blocked"\n'
-    tasks = "".join(f'[[task]]\nid = "t{n}"\n{failing * (n % 5 == 0)}' for n in range(size))
+    tasks = "".join(f'[[task]]\nid = "t{n}"\n{failing * (n % 2 == 0)}' for n in range(size))
     (folder / "s.toml").write_text(f"version = 1\n{tasks}{sim}")
     return cost([*CANARY, "run", "s.toml", "--io", "pipe"], folder)
 

@@ -93,6 +93,7 @@ class Director:
     def __init__(self, roles: list[Role], profile: ProfileFile, render: Render, clock: Clock, seed: int) -> None:
         self.calls: list[Call] = []
         self._roles = roles
+        self._matched = [(role, role.task.match) for role in roles if role.task.match]
         self._profile = profile
         self._render = render
         self._clock = clock
@@ -165,7 +166,7 @@ class Director:
         return 0
 
     def _role_for(self, prompt: str, phase: str) -> Role | None:
-        named = [role for role in self._roles if role.task.match and re.search(role.task.match, prompt)]
+        named = [role for role, pattern in self._matched if re.search(pattern, prompt)]
         if self._profile.work == "iterations" and not named:
             self._iterations += phase == "coder"
             return self._roles[max(0, min(self._iterations, len(self._roles)) - 1)]

@@ -2,10 +2,10 @@
 
 import re
 
-from canary.checks.common import at, combine, find_token, hold_ended, looks_after, no_hold, on_screen, screen_end
+from canary.checks.common import at, combine, hold_ended, looks_after, no_hold, on_screen, screen_end
 from canary.model.blocks import Block, find_blocks
 from canary.model.finding import Finding
-from canary.model.history import History, Look
+from canary.model.history import Flat, History, Look, Moment
 from canary.model.plain import plain, shorten
 from canary.model.truth import Fate, fates
 
@@ -28,6 +28,9 @@ class _Screens:
     def __init__(self, history: History, pattern: str) -> None:
         self._restarts = [acted.at for acted in history.acts if acted.act == "restart"]
         self._pattern = pattern
+        # What is printed once every agent has ended is the recap, which may repeat a block.
+        ends = (call.ended or call.started for call in history.calls)
+        self.recap_from = history.acts[0].at if history.acts else max(ends, default=Moment(0, 0))
         self._found: dict[int, dict[str | None, list[Block]]] = {}
 
     def blocks(self, look: Look | None, task_id: str) -> list[Block]:
@@ -69,9 +72,7 @@ def _explained(history: History, fate: Fate, screens: _Screens) -> Finding:
         if history.profile.fail_fast or history.interrupted:
             return no_hold(history, f"after {fate.id} last failed")
         return Finding.failed(f"{fate.id} never got a failure block", screen_end(look), advice)
-    # What is printed once every agent has ended is the recap, which may repeat a block.
-    recap_from = history.acts[0].at if history.acts else max(call.ended or call.started for call in history.calls)
-    during_run = max(blocks if live else [], [block for block in final if block.at < recap_from], key=len)
+    during_run = max(blocks if live else [], [block for block in final if block.at < screens.recap_from], key=len)
     if len(during_run) > 1:
         evidence = [on_screen(block.lines[0]) for block in during_run]
         return Finding.failed(f"{fate.id} got {len(during_run)} failure blocks", evidence, "Print one, at block time.")
@@ -109,6 +110,6 @@ def _untruth(fate: Fate, block: Block, look: Look) -> list[str]:
         if not log.cut and task.cause not in plain(log.text):
             return ["names a log that does not hold the cause"]
         started = fate.calls[0].started
-        if find_token(look.lines, task.cause, started) and not find_token(block.lines, task.cause, started):
+        if look.flat.find(task.cause, started) and not Flat(block.lines).find(task.cause, started):
             return [f"leaves out the cause, {task.cause}"]
     return []

@@ -1,6 +1,6 @@
 """`failure-shown` and `failure-live`: a failure's planted cause reaches the terminal, and in time."""
 
-from canary.checks.common import at, combine, find_token, hold_ended, looks_after, no_hold, on_screen, screen_end
+from canary.checks.common import at, combine, hold_ended, looks_after, no_hold, on_screen, screen_end
 from canary.model.finding import Finding
 from canary.model.history import History, Line, Moment
 from canary.model.truth import Fate, cause_planted, fates
@@ -14,7 +14,7 @@ def _planted(history: History) -> list[tuple[Fate, Moment]]:
 
 
 def _first_shown(history: History, fate: Fate) -> Line | None:
-    found = (find_token(look.lines, fate.task.cause, fate.calls[0].started) for look in history.looks)
+    found = (look.flat.find(fate.task.cause, fate.calls[0].started) for look in history.looks)
     return min((line for line in found if line), key=lambda line: line.at, default=None)
 
 
@@ -46,7 +46,7 @@ def failure_live(history: History) -> Finding:
 
 def _live(history: History, fate: Fate, planted: Moment) -> Finding:
     for look in looks_after(history, planted):  # Even between retries: what was seen live was seen live.
-        if line := find_token(look.lines, fate.task.cause, fate.calls[0].started):
+        if line := look.flat.find(fate.task.cause, fate.calls[0].started):
             return Finding.passed(f"the cause of {fate.id} was shown live", [on_screen(line), hold_ended(look)])
     if not (looks := looks_after(history, fate.settled)):
         retried = fate.calls[0].outcome == "failure" and not history.acts

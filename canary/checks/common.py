@@ -4,7 +4,7 @@ import re
 
 from canary.model.finding import Finding, Verdict, worst
 from canary.model.history import Fetched, History, Hold, Line, Look, Moment
-from canary.model.plain import plain, shorten
+from canary.model.plain import shorten
 
 _EVIDENCE_MAX = 16
 _SCREEN_LINES = 5
@@ -43,18 +43,6 @@ def is_due(history: History, hold: Hold, moment: Moment) -> bool:
     assert hold.look
     fresh_ms = history.profile.grace_s * 500 if hold.expired else 0
     return moment < hold.look.at and moment.at_ms <= hold.look.at.at_ms - fresh_ms
-
-
-def find_token(lines: list[Line], token: str, after: Moment) -> Line | None:
-    """The first line changed after `after` that shows the token, or the start of it where a wrap has split it."""
-    later = [line for line in lines if line.at > after]
-    texts = [plain(line.text) for line in later]
-    offset = "".join(texts).find(token)
-    for line, text in zip(later, texts, strict=True):
-        if 0 <= offset < len(text):
-            return line
-        offset -= len(text)
-    return None
 
 
 def at(moment: Moment, text: str) -> str:

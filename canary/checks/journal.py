@@ -1,9 +1,10 @@
 """`journal-superset`: every printed line has its record, already while the run is going."""
 
 import functools
+import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from canary.checks.common import at, describe, is_due, no_hold, on_screen
@@ -107,19 +108,19 @@ def _not_mapped(mappings: list[LineMapping], lines: list[Line], texts: list[str]
     records, shown = records_of(texts), [line.text for line in lines]
     matcher = _matcher(tuple(mapping.pattern for mapping in mappings))
     consumed: list[Record] = []
-    position = index = 0
+    position = index = recapped = 0
     while index < len(lines):
         span, earliest = 0, len(records)
         for match in matcher.at(shown, index):  # Of several that match, a later record would skip those before it.
             mapping = mappings[match.mapping]
-            if mapping.recap and not span and _first_fit(consumed, range(len(consumed)), mapping, match) is not None:
-                span = match.lines
-                break
-            if (
-                not mapping.recap
-                and (number := _first_fit(records, range(position, earliest), mapping, match)) is not None
-            ):
-                span, earliest = match.lines, number
+            if not mapping.recap:
+                if (number := _first_fit(records, range(position, earliest), mapping, match)) is not None:
+                    span, earliest = match.lines, number
+            elif not span:
+                among = itertools.chain(range(recapped, len(consumed)), range(recapped))  # In order, as a rule.
+                if (number := _first_fit(consumed, among, mapping, match)) is not None:
+                    span, recapped = match.lines, number
+                    break
         if earliest < len(records):
             consumed.append(records[earliest])
             position = earliest + 1
@@ -128,7 +129,7 @@ def _not_mapped(mappings: list[LineMapping], lines: list[Line], texts: list[str]
         index += span or 1
 
 
-def _first_fit(records: list[Record], among: range, mapping: LineMapping, match: _Match) -> int | None:
+def _first_fit(records: list[Record], among: Iterable[int], mapping: LineMapping, match: _Match) -> int | None:
     for number in among:
         if picks(mapping.record, record := records[number]):
             for name, text in match.groups:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from canary.checks.common import find_token, on_screen
+from canary.checks.common import on_screen
 from canary.model.blocks import find_blocks
 from canary.model.finding import Finding
 from canary.model.history import History, Line, Moment
@@ -21,7 +21,7 @@ def secrets_kept(history: History) -> Finding:
         return Finding.skipped("no agent printed a secret")
     assert history.last_look
     places = [f"the file {path}" for path in history.files_with_secret]
-    if secret in history.output or find_token(history.last_look.lines, secret, Moment(0, 0)):
+    if secret in history.output or history.last_look.flat.find(secret, Moment(0, 0)):
         places.insert(0, "the screen")
     for look in history.looks:
         transcripts = [fetched for sources in look.transcripts.values() for fetched in sources]

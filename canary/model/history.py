@@ -3,11 +3,15 @@
 `Moment.seq` orders everything that happened. Times are for people, and for telling what is too fresh to demand.
 """
 
+import bisect
+import functools
+import itertools
 from typing import Literal
 
 from msgspec import Struct
 
 from canary.model.case import Io
+from canary.model.plain import plain
 from canary.model.profile import ProfileFile
 from canary.model.scenario import Act, Expect
 from canary.model.virtual import Sim
@@ -135,7 +139,28 @@ class Fetched(Struct, frozen=True):
     cut: bool = False
 
 
-class Look(Struct, frozen=True):
+class Flat:
+    """Lines as one plain text, in which a token that a wrap has split is whole again."""
+
+    def __init__(self, lines: list[Line]) -> None:
+        texts = [plain(line.text) for line in lines]
+        self._lines = lines
+        self._text = "".join(texts)
+        self._starts = list(itertools.accumulate(map(len, texts), initial=0))
+        self._in_order = all(one.at <= other.at for one, other in itertools.pairwise(lines))  # Nothing was repainted.
+
+    def find(self, token: str, after: Moment) -> Line | None:
+        """The first line changed after `after` that shows the token, or its start."""
+        if self._in_order:
+            return self._find(token, bisect.bisect_right(self._lines, after, key=lambda line: line.at))
+        return Flat([line for line in self._lines if line.at > after])._find(token, 0)
+
+    def _find(self, token: str, first: int) -> Line | None:
+        offset = self._text.find(token, self._starts[first])
+        return self._lines[bisect.bisect_right(self._starts, offset) - 1] if offset >= 0 else None
+
+
+class Look(Struct, frozen=True, dict=True):
     """The evidence at one moment. The screen is read first, so a record that was written before its line is in."""
 
     at: Moment
@@ -145,6 +170,10 @@ class Look(Struct, frozen=True):
     logs: dict[str, Fetched] = {}  # By the path that a failure block gave.
     api: Fetched | None = None
     api_usage: Fetched | None = None
+
+    @functools.cached_property
+    def flat(self) -> Flat:
+        return Flat(self.lines)
 
 
 class Hold(Struct):

@@ -29,20 +29,21 @@ def _ends(records: list[ev.Event]) -> dict[str, str]:
 def order_kept(history: History, records: list[ev.Event]) -> Problems:
     tasks, sim = {task.id: task for task in history.tasks}, history.sim
     done: set[str] = set()
-    settled: set[str] = set()
+    unsettled = {task.id: task.wave for task in history.tasks if task.wave is not None}
     granted: set[str] = set()
     for record in records:
         if isinstance(record, ev.TaskStarted) and (task := tasks.get(record.task_id)):
             yield from (f"{task.id} started before {dep} was done" for dep in task.deps if dep not in done)
-            lower = (t for t in history.tasks if t.wave is not None and task.wave is not None and t.wave < task.wave)
-            yield from (f"{task.id} started before {t.id}, of a lower wave" for t in lower if t.id not in settled)
+            if task.wave is not None and min(unsettled.values(), default=task.wave) < task.wave:
+                lower = (other for other, wave in unsettled.items() if wave < task.wave)
+                yield from (f"{task.id} started before {other}, of a lower wave" for other in lower)
             if sim and task.id in sim.decisions and task.id not in granted:
                 yield f"{task.id} started without the decision that it needs"
         elif isinstance(record, ev.TaskDone | ev.TaskQuarantined):
-            settled.add(record.task_id)
+            unsettled.pop(record.task_id, None)
             done |= {record.task_id} if isinstance(record, ev.TaskDone) else set()
-        elif isinstance(record, ev.TaskRequeued):
-            settled.discard(record.task_id)
+        elif isinstance(record, ev.TaskRequeued) and (task := tasks.get(record.task_id)) and task.wave is not None:
+            unsettled[task.id] = task.wave
         elif isinstance(record, ev.ApprovalGranted):
             granted.add(record.task_id)
 

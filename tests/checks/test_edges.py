@@ -4,11 +4,13 @@ import json
 
 import msgspec
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from canary.checks import judge
 from canary.checks.journal import uncovered
 from canary.model.finding import Verdict
-from canary.model.history import Call, Fetched, History, Hold, Line, Look, Moment, Said, Spent, TaskFacts
+from canary.model.history import Call, Fetched, Flat, History, Hold, Line, Look, Moment, Said, Spent, TaskFacts
 from canary.model.profile import Api, Journal, LineMapping, Terminal, Transcript, UsageFields
 from canary.model.profile_loader import load_profile
 
@@ -242,3 +244,15 @@ def test_evidence_is_in_the_order_in_which_it_happened():
     history.holds[0].look.lines.append(Line(moment(2), "said before the failure"))
     evidence = finding(history, "failure-live").evidence
     assert [entry.split()[0] for entry in evidence] == ["2.00s", "3.00s", "9.00s", "11.00s"]
+
+
+@given(
+    rows=st.lists(st.tuples(st.integers(1, 4), st.text("ab ", max_size=3)), max_size=6),
+    is_repainted=st.booleans(),
+    after=st.integers(0, 4),
+)
+def test_a_token_is_found_at_its_start_among_the_later_lines_alone(rows, is_repainted, after):
+    screen = [Line(moment(seq), text) for seq, text in (rows if is_repainted else sorted(rows))]
+    letters = [(letter, line) for line in screen if line.at.seq > after for letter in line.text if letter != " "]
+    offset = "".join(letter for letter, _ in letters).find("ab")
+    assert Flat(screen).find("ab", moment(after)) is (letters[offset][1] if offset >= 0 else None)
