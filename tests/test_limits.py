@@ -19,6 +19,7 @@ CASES = {
     "profile size": ("canary run --engine f.toml", HUGE, "over the limit of 4 MiB"),
     "baseline size": ("canary run all-succeed --baseline f.json", HUGE, "over the limit of 4 MiB"),
     "transcript size": ("canary record f.jsonl", HUGE, "over the limit of 4 MiB"),
+    "recorded size": ("canary record f.jsonl", '{"type":"system"}\n' * 200_000, "would be over the limit of 4 MiB"),
     "plan size": ("runplan run f.jsonl", HUGE, "over the limit of 16 MiB"),
     "bundle size": ("canary repro case.json", HUGE, "over the limit of 1 GiB"),
     "journal line": ("runplan status --dir . r/journal.jsonl", HUGE, "a line is over 16 MiB"),

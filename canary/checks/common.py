@@ -8,7 +8,7 @@ from canary.model.plain import shorten
 
 _EVIDENCE_MAX = 16
 _SCREEN_LINES = 5
-_TIMED = re.compile(r" *(\d+\.\d\d)s  ")  # As `at` writes it.
+_TIMED = re.compile(r" *(\d+\.\d\d)s  (screen: )?")  # As `at` and `on_screen` write it.
 
 
 def looks_after(history: History, moment: Moment | None) -> list[Look]:
@@ -50,10 +50,12 @@ def at(moment: Moment, text: str) -> str:
 
 
 def in_time_order(evidence: list[str]) -> list[str]:
-    """An entry with no time of its own stays behind the one that it follows."""
-    seconds, times = 0.0, []
+    """An entry with no time stays behind the one that it follows, as do the rows of a repainted screen."""
+    seconds, times, was_row = 0.0, [], False
     for entry in evidence:
-        times.append(seconds := float(timed[1]) if (timed := _TIMED.match(entry)) else seconds)
+        if timed := _TIMED.match(entry):
+            seconds, was_row = max(float(timed[1]), seconds if was_row and timed[2] else 0.0), bool(timed[2])
+        times.append(seconds)
     return [entry for _, entry in sorted(zip(times, evidence, strict=True), key=lambda pair: pair[0])]
 
 

@@ -9,6 +9,7 @@ import click
 
 from canary import __version__
 from canary.cli import options, seeds
+from canary.cli.utf8 import restart_in_utf8
 from canary.model.broken import broken_engines
 from canary.model.errors import EXIT_FINDINGS, InputError, nearest
 from canary.model.plain import inert
@@ -20,6 +21,7 @@ from canary.model.scenario_loader import find_scenarios, load_scenario
 @click.version_option(__version__, prog_name="canary")
 def main() -> None:
     """Test, offline, whether a coding-agent harness explains its failures while it runs."""
+    restart_in_utf8()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
 

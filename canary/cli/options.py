@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 import click
 
+from canary.cli.utf8 import foreign_name
 from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_INTERRUPTED, CannotJudge, InputError
 from canary.model.plain import inert
 
@@ -23,6 +24,8 @@ def explains_errors(command: Callable[..., int]) -> Callable[..., NoReturn]:
     @functools.wraps(command)
     def run(**options: Any) -> NoReturn:
         try:
+            if name := foreign_name(options.values()):
+                raise InputError(f"{name}: the name is not UTF-8. Rename it.")
             sys.exit(command(**options))
         except InputError as error:
             click.echo(inert(f"canary: {error}"), err=True)

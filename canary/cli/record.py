@@ -1,6 +1,5 @@
 """`canary record`: a real agent's output, or a `runplan` run, as a scenario that replays it."""
 
-import json
 import os
 import shlex
 from pathlib import Path, PurePath
@@ -13,7 +12,8 @@ from canary.engine.core.masking import Secrets, secrets_in
 from canary.engine.core.phases import beside
 from canary.engine.core.projections import Attempt, View
 from canary.engine.host.journal import Follower
-from canary.model.document import read_text
+from canary.engine.host.session import read_setup
+from canary.model.document import FILE_BYTES_MAX, read_text
 from canary.model.errors import InputError
 from canary.model.toml_text import document
 
@@ -39,7 +39,11 @@ def scenario_of(source: Path, exit_code: int | None) -> str:
     else:
         tasks, agents = _one_task(source, exit_code)
     head = {"version": 1, "title": _mask(f"A replay of {source.name}"), "tags": ["recorded"], "agents": sorted(agents)}
-    return document(_given({**head, "task": list(map(_given, tasks))}))
+    text = document(_given({**head, "task": list(map(_given, tasks))}))
+    if len(text.encode(errors="replace")) > FILE_BYTES_MAX:
+        problem = f"its scenario would be over the limit of {FILE_BYTES_MAX >> 20} MiB"
+        raise InputError(f"{source}: {problem}. Record one agent's output, and only its first and last lines.")
+    return text
 
 
 def _given(table: Table) -> Table:
@@ -64,16 +68,13 @@ def _one_task(source: Path, exit_code: int | None) -> tuple[list[Table], set[str
 
 
 def _run_tasks(journal: Path) -> tuple[list[Table], set[str]]:
-    view = View()
+    view, setup = View(), journal.with_name("setup.json")
     try:
         for event in Follower(journal).records():
             view.apply(event)
+        deps = {task.id: task.deps for task in read_setup(setup).plan.tasks} if setup.exists() else {}
     except RunplanError as error:
-        raise InputError(f"{error.message}. Restore the journal.") from None
-    setup = journal.with_name("setup.json")
-    deps = (
-        {task["id"]: task["deps"] for task in json.loads(read_text(setup))["plan"]["tasks"]} if setup.exists() else {}
-    )
+        raise InputError(" ".join([f"{error.message}.", *(step.description for step in error.next_actions)])) from None
     tasks = []
     for state in view.run.tasks.values():
         attempts = [attempt for attempt in view.attempts.values() if attempt.task_id == state.id]

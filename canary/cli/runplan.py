@@ -14,6 +14,7 @@ import click
 import msgspec
 
 from canary import __version__
+from canary.cli.utf8 import foreign_name, restart_in_utf8
 from canary.engine.core.display import failure_block
 from canary.engine.core.errors import NextAction, RunplanError
 from canary.engine.core.settlement import Settlement
@@ -62,6 +63,8 @@ def _explains_errors(command: Callable[..., int]) -> Callable[..., NoReturn]:
     @functools.wraps(command)
     def run(**options: Any) -> NoReturn:
         try:
+            if name := foreign_name(options.values()):
+                raise RunplanError(f"{name}: the name is not UTF-8", "Rename it.")
             sys.exit(command(**options))
         except RunplanError as error:
             if options.get("as_json"):
@@ -88,6 +91,7 @@ def _steps(actions: list[NextAction]) -> list[str]:
 @click.version_option(__version__, prog_name="runplan")
 def main() -> None:
     """Run coding agents over a plan, and say at once what failed and why."""
+    restart_in_utf8()
 
 
 @main.command()

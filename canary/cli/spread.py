@@ -97,6 +97,7 @@ def run_batch(batch: Batch, spread: Spread, take: Callable[[Reply], bool], waits
     """Hands each reply to `take`, which says whether to go on. Returns whether the user interrupted it."""
     for name in [name for name in os.environ if name.startswith("PYTEST_")]:
         del os.environ[name]
+    os.environ["PYTHONUTF8"] = "1"  # For local workers. A case has an environment of its own.
     # All in flags, since a remote worker gets no environment; and each one word, or xdist would take it for a path.
     args = [f"-c{os.devnull}", "--noconftest", "--assert=plain", "--capture=no", "--disable-plugin-autoload"]
     args += [

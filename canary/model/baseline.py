@@ -66,9 +66,12 @@ def load_baseline(path: Path, engine: str, may_be_new: bool) -> Baseline:
             return Baseline(1, engine, [])
         raise InputError(f"{path}: there is no such baseline. Make it with --update-baseline.")
     try:
-        baseline = msgspec.json.decode(read_text(path), type=Baseline)
+        table = msgspec.json.decode(read_text(path), type=dict[str, object])
+        if type(version := table.get("version")) is int and version > 1:
+            raise InputError(f"{path}: version {version} is newer than we read. Upgrade harness-canary.")
+        baseline = msgspec.convert(table, Baseline)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not a baseline: {error}. Correct it, or remove it and make it anew.") from None
+        raise InputError(f"{path}: not a baseline: {error}. Correct it, or restore it.") from None
     if baseline.engine != engine:
         raise InputError(f"{path}: this is the baseline of {baseline.engine!r}, not of {engine!r}. Keep one for each.")
     return baseline

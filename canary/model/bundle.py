@@ -46,5 +46,5 @@ def _load(folder: Path, name: str, kind: type[T]) -> T:
             f"{folder}: not a bundle: {name}: {error.strerror}. Name the folder that a red case kept."
         ) from None
     except (ValueError, RecursionError) as error:
-        advice = "Upgrade harness-canary." if "`$.version`" in str(error) else "Copy the bundle again."
+        advice = "Upgrade harness-canary." if ".version`" in str(error) else "Copy the bundle again."
         raise InputError(f"{path}: cannot read it: {error}. {advice}") from None

@@ -1,6 +1,6 @@
 """A user's TOML file: read as editors save it, checked against a type, and able to name the line of a mistake."""
 
-import codecs
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -29,7 +29,7 @@ def read_text(path: Path, errors: str = "strict") -> str:
     if len(data) > FILE_BYTES_MAX:
         raise InputError(f"{path}: the file is over the limit of {FILE_BYTES_MAX >> 20} MiB. Split it.")
     try:
-        text = data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig", errors)
+        text = data.decode(json.detect_encoding(data), errors)
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
         raise InputError(f"{path}:{line}: the file is not UTF-8. Save it as UTF-8.") from None
@@ -45,6 +45,8 @@ class Document:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.text = read_text(path)
+        if re.search("[\ud800-\udfff]", str(path.absolute())):
+            raise InputError(f"{path.absolute()}: the name is not UTF-8. Rename it, or set PYTHONUTF8=1.")
 
     def load(self, kind: type[T]) -> T:
         """Keys and choices may be in any letter case; an unknown one is an error that names the nearest."""

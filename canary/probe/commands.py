@@ -65,7 +65,7 @@ def run_command(
     with open(report, "rb") as reports:
         try:
             supervisor = subprocess.Popen(
-                [sys.executable, "-P", "-m", "canary.probe.supervisor", str(theirs)],
+                [sys.executable, "-P", "-Xutf8", "-m", "canary.probe.supervisor", str(theirs)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

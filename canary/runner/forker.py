@@ -37,7 +37,7 @@ class Forker:
 
     def call(self, job: bytes, keep_waiting: Callable[[], bool] = lambda: True) -> bytes:
         if self._process is None:
-            argv = [sys.executable, "-P", "-m", self._module]
+            argv = [sys.executable, "-P", "-Xutf8", "-m", self._module]
             self._process = subprocess.Popen(
                 argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
             )

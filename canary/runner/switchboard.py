@@ -153,7 +153,7 @@ def _text(data: bytes) -> str:
 def write_shims(folder: Path, socket_path: Path) -> None:
     """The commands that a harness finds on PATH. Each names the socket itself: harnesses filter the environment."""
     folder.mkdir()
-    stub = [sys.executable, "-I", "-S", str(bundled() / "stubs" / "agent.py"), str(socket_path)]
+    stub = [sys.executable, "-I", "-S", "-Xutf8", str(bundled() / "stubs" / "agent.py"), str(socket_path)]
     for name in PERSONAS:
         (folder / name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join([*stub, name])} "$@"\n'))
         (folder / name).chmod(0o755)

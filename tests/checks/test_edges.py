@@ -246,6 +246,13 @@ def test_evidence_is_in_the_order_in_which_it_happened():
     assert [entry.split()[0] for entry in evidence] == ["2.00s", "3.00s", "9.00s", "11.00s"]
 
 
+def test_the_rows_of_a_repainted_screen_keep_their_order_in_the_evidence():
+    history = story(screen=[])
+    history.holds[0].look.lines.extend([Line(moment(5), "header"), Line(moment(1), "body")])
+    rows = [entry.split()[-1] for entry in finding(history, "failure-live").evidence if "screen:" in entry]
+    assert rows == ["header", "body"]
+
+
 @given(
     rows=st.lists(st.tuples(st.integers(1, 4), st.text("ab ", max_size=3)), max_size=6),
     is_repainted=st.booleans(),

@@ -51,6 +51,8 @@ def test_a_wrong_plan_is_refused_with_place_cause_and_advice(lines, message):
     [
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
+        lambda text: text.encode("utf-16-le"),
+        lambda text: text.encode("utf-32"),
         lambda text: text.replace("\n", "\r\n\r\n").encode(),
         lambda text: text.replace('"type"', '"Type"').replace('"task"', '"TASK"').replace("codex", "Codex").encode(),
     ],

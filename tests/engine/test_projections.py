@@ -124,12 +124,13 @@ def test_events_page_from_any_seq_and_a_request_decodes_only_what_is_new(tmp_pat
     records = World(*(f"t{n}" for n in range(60))).start().records
     lines = [codec.encode(record) for record in records]
     reader = reader_of(tmp_path, lines[:-1])
-    for since in (0, 255, 256, 257, 511, 512):
+    for since in range(len(records) - 2):
         assert [(r["seq"], r["attemptId"]) for r in reader.events(since, 2)[0]] == [
             (r.seq, getattr(r, "attempt_id", None)) for r in records[since : since + 2]
         ]
-    decoded, decode = [], codec.decode
-    monkeypatch.setattr(codec, "decode", lambda line: decoded.append(line) or decode(line))
+    decoded = []
+    for name, decode in (("decode", codec.decode), ("decode_all", codec.decode_all)):
+        monkeypatch.setattr(codec, name, lambda data, decode=decode: decoded.append(data) or decode(data))
     (tmp_path / "journal.jsonl").write_bytes(b"".join(lines))
     with reader.current() as (view, _):
         assert view.run.finished

@@ -1,6 +1,7 @@
 """What users stored with each format version still opens, whole. Add a folder for a new version; never change one."""
 
 import json
+import re
 import shutil
 import sqlite3
 import tomllib
@@ -105,3 +106,28 @@ def test_the_probes_database_opens(tmp_path):
         (log,) = probe.logs(whole["executions"][0]["id"])
     assert (whole["session"]["rootCause"], whole["hypotheses"][0]["evidence"][0]["text"]) == ("A setting", "It is off")
     assert (log["message"], log["data"], log["source"]) == ("settings", {"errors": "off"}, "loop.py:9")
+
+
+NEWER = {
+    "scenario.toml": "canary run scenario.toml",
+    "profile.toml": "canary run --engine profile.toml",
+    "baseline.json": "canary run all-succeed --baseline baseline.json",
+    "bundle/case.json": "canary repro bundle",
+    "bundle/history.json": "canary repro bundle --judge",
+    "plan.jsonl": "runplan run plan.jsonl",
+    "runplan.toml": "runplan run plan.jsonl",
+    "run/journal.jsonl": "runplan status --dir .; canary record run",
+    "run/setup.json": "runplan resume --dir .; canary record run",
+}
+
+
+@pytest.mark.parametrize("name", NEWER)
+def test_a_newer_version_is_refused_with_the_advice_to_upgrade(project, name):
+    shutil.copytree(V1, project.root, dirs_exist_ok=True)
+    project.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    text, count = re.subn(r'(\bversion"? ?[:=] ?)1\b', r"\g<1>2", (V1 / name).read_text("utf-8"))
+    assert count
+    (project.root / name).write_text(text, "utf-8")
+    for program, *words in map(str.split, NEWER[name].split(";")):
+        run = project.runplan(*words) if program == "runplan" else canary(*words, cwd=project.root)
+        assert (run.returncode, "upgrade harness-canary" in run.stderr.lower()) == (2, True), run.stderr

@@ -95,6 +95,8 @@ def test_the_version_is_required(tmp_path, first_line):
     [
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
+        lambda text: text.encode("utf-16-le"),
+        lambda text: text.encode("utf-32"),
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.replace("task", "Task").replace("say", "SAY").replace("blocked", "Blocked").encode(),
     ],

@@ -1,6 +1,6 @@
 """What the plan and the settings share: bytes as editors save them, and tables checked against a type."""
 
-import codecs
+import json
 import re
 from typing import Any, TypeVar
 
@@ -18,16 +18,24 @@ def decode(data: bytes, name: str) -> str:
     """The text of a user's file, with `\\n` line ends and no byte-order mark."""
     if len(data) > FILE_BYTES_MAX:
         raise RunplanError(f"{name}: the file is over the limit of {FILE_BYTES_MAX >> 20} MiB", "Split it.")
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        return re.sub(r"\r\n?", "\n", data.decode(encoding))
+        return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise RunplanError(f"{name}:{line}: the file is not UTF-8", "Save it as UTF-8.") from None
 
 
+def refuse_newer(table: object, place: str) -> None:
+    """Before anything else, since a newer file may hold keys that we do not know."""
+    for key, version in table.items() if isinstance(table, dict) else ():
+        if key.strip().lower() == "version" and type(version) is int and version > 1:
+            raise RunplanError(f"{place}: version {version} is newer than we read", "Upgrade harness-canary.")
+
+
 def convert(table: object, kind: type[T], place: str) -> T:
     """`table` as a `kind`. Keys and choices may be in any letter case; an unknown one is an error."""
+    if "version" in getattr(kind, "__struct_fields__", ()):
+        refuse_newer(table, place)
     try:
         return msgspec.convert(_tidy(table, inspect.type_info(kind), place, ""), kind)
     except UnicodeEncodeError:

@@ -15,6 +15,7 @@ from canary.engine.core.errors import RunplanError, nearest
 from canary.engine.core.masking import Secrets, hide, reveal, secrets_in
 from canary.engine.core.messages import Effect, Now
 from canary.engine.core.plan import Plan, parse_plan
+from canary.engine.core.reading import refuse_newer
 from canary.engine.core.settings import SETTINGS_FILE, Settings, parse_settings
 from canary.engine.core.settlement import Settlement, settle
 from canary.engine.core.state import Run
@@ -136,9 +137,15 @@ def _saved_setup(folder: runs.RunFolder, run: Run) -> Setup:
     path = folder.setup
     if run.started is None or not path.exists():
         raise RunplanError(f"run {folder.id} holds too little to be resumed", "Start the plan again with runplan run.")
+    return read_setup(path, lambda text: reveal(text, os.environ))
+
+
+def read_setup(path: Path, revealed: Callable[[str], str] = str) -> Setup:
     try:
-        return msgspec.json.decode(reveal(path.read_text("utf-8"), os.environ), type=Setup)
-    except ValueError as error:
+        table = msgspec.json.decode(revealed(path.read_text("utf-8-sig")))
+        refuse_newer(table, str(path))
+        return msgspec.convert(table, Setup)
+    except (OSError, ValueError, RecursionError) as error:
         raise RunplanError(f"{path}: {error}", "Restore the file, or start the plan again.") from None
 
 
