@@ -1,11 +1,12 @@
 import importlib
 import sys
 
-USUAL = ("stubs", "engine", "simulator", "pages", "probe", "scale", "peers", "reliability", "flakes")
+USUAL = ("stubs", "engine", "simulator", "pages", "probe", "scale", "peers", "reliability")
+ALL = (*USUAL, "flakes")  # That one takes longer than all the others.
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(USUAL):
-        sys.exit(f"There is no benchmark {min(unknown)!r}. Choose from: {', '.join(USUAL)}.")
+    if unknown := set(sys.argv[1:]) - set(ALL):
+        sys.exit(f"There is no benchmark {min(unknown)!r}. Choose from: {', '.join(ALL)}.")
     for name in sys.argv[1:] or USUAL:
         print(f"\n# {name}", flush=True)
         importlib.import_module(f"benchmarks.{name}").main()

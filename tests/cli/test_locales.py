@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from canary.cli.record import scenario_of
-from support.common import canary
+from support.common import ENCODINGS, canary
 
 ASCII = {"LC_ALL": "POSIX", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 SCENARIO = 'version = 1\n[[task]]\nid = "a"\ndesc = "café →"\nsteps = [{fail = "bad-key", text = "é {{ cause }}"}]\n'
@@ -35,7 +35,7 @@ def test_the_canary_grades_an_accented_file_in_an_ascii_locale(tmp_path, workers
     assert [(result["scenario"], os.path.isdir(result["bundle"])) for result in results] == [("é", True)] * 2
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ENCODINGS)
 def test_a_transcript_records_the_same_in_any_unicode_encoding(tmp_path, encoding):
     (path := tmp_path / "t.jsonl").write_text(FAILURE, "utf-8")
     clean = scenario_of(path, None)

@@ -1,10 +1,12 @@
 import json
+from operator import methodcaller
 
 import pytest
 
 from canary.engine.core.errors import RunplanError
 from canary.engine.core.plan import parse_plan
 from canary.engine.core.settings import parse_settings
+from support.common import ENCODINGS
 
 
 def task(task_id, **fields):
@@ -49,10 +51,7 @@ def test_a_wrong_plan_is_refused_with_place_cause_and_advice(lines, message):
 @pytest.mark.parametrize(
     "save",
     [
-        lambda text: text.encode("utf-8-sig"),
-        lambda text: text.encode("utf-16"),
-        lambda text: text.encode("utf-16-le"),
-        lambda text: text.encode("utf-32"),
+        *(methodcaller("encode", name) for name in ENCODINGS),
         lambda text: text.replace("\n", "\r\n\r\n").encode(),
         lambda text: text.replace('"type"', '"Type"').replace('"task"', '"TASK"').replace("codex", "Codex").encode(),
     ],

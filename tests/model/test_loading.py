@@ -1,5 +1,7 @@
 """Scenarios and profiles, wrong and as people save them."""
 
+from operator import methodcaller
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,6 +10,7 @@ from canary.model.broken import broken_engines
 from canary.model.errors import InputError
 from canary.model.profile_loader import bundled_profiles, load_profile
 from canary.model.scenario_loader import find_scenarios, load_scenario
+from support.common import ENCODINGS
 
 TASK = '[[task]]\nid = "a"\n'
 PROFILE = 'name = "p"\ncommand = ["p"]\nwork = "tasks"\n'
@@ -93,10 +96,7 @@ def test_the_version_is_required(tmp_path, first_line):
 @pytest.mark.parametrize(
     "save",
     [
-        lambda text: text.encode("utf-8-sig"),
-        lambda text: text.encode("utf-16"),
-        lambda text: text.encode("utf-16-le"),
-        lambda text: text.encode("utf-32"),
+        *(methodcaller("encode", name) for name in ENCODINGS),
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.replace("task", "Task").replace("say", "SAY").replace("blocked", "Blocked").encode(),
     ],
