@@ -60,10 +60,11 @@ def main(fifo: str, *command: str) -> int:
         server.send_signal(number)
 
     def from_agent() -> None:
-        _pass_on(open(0, "rb"), stdin, listener.from_agent)  # noqa: SIM115
-        with contextlib.suppress(subprocess.TimeoutExpired):  # A broken pipe is the server's doing.
-            server.wait(0)
-        if server.returncode is None:
+        with contextlib.suppress(OSError), open(0, "rb") as requests:
+            _pass_on(requests, stdin, listener.from_agent)
+            while requests.read1():  # A broken pipe is the server's doing, and its exit will say why.
+                pass
+        if server.poll() is None:
             give_up()
         with contextlib.suppress(OSError):
             stdin.close()
