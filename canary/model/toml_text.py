@@ -1,4 +1,7 @@
-"""Writes TOML as a person would: a header for each table, and small tables inline, one a line."""
+"""Writes TOML as a person would: a header for each table, and small tables inline, one a line.
+
+tomli-w would fold a task's steps into one line, or spread each over a table of its own.
+"""
 
 import json
 import re
