@@ -15,6 +15,8 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.common import CANARY
+
 ROUNDS = int(os.environ.get("FLAKE_ROUNDS", 20))
 
 
@@ -43,7 +45,7 @@ def one_round(folder: Path) -> tuple[dict[str, str], list[str]]:
     """The verdict of each check of each case, and what went wrong."""
     (temporary := folder / "tmp").mkdir()
     report, earlier = folder / "report.json", set(psutil.pids())
-    command = [sys.executable, "-m", "canary.cli.main", "run", "-n", "8", "--json", str(report)]
+    command = [*CANARY, "run", "-n", "8", "--json", str(report)]
     done = subprocess.run(command, env=os.environ | {"TMPDIR": str(temporary)}, capture_output=True, text=True)
     problems = [*processes_of(temporary, earlier), *(f"file {path.name}" for path in temporary.iterdir())]
     if done.returncode:

@@ -12,6 +12,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.common import CANARY
 from canary.model.scenario_loader import find_scenarios
 
 EXPECTED = {"reference": "pass", "block-only-in-recap": "fail: failure-block"}
@@ -27,7 +28,7 @@ def main() -> None:
         for engine, expected in EXPECTED.items():
             began = time.monotonic()
             command = ["run", ".", "--engine", engine, "-n", AT_ONCE, "--json", "report.json"]
-            subprocess.run([sys.executable, "-m", "canary.cli.main", *command], cwd=folder, capture_output=True)
+            subprocess.run([*CANARY, *command], cwd=folder, capture_output=True)
             verdicts: Counter[str] = Counter()
             for result in json.loads(Path(folder, "report.json").read_text())["results"]:
                 own = (check for check in result["checks"] if not check["follows"])

@@ -15,6 +15,8 @@ from canary.model.history import Call, Listing, Moment, Outcome, Said
 from canary.model.plain import shorten
 from canary.model.profile import ProfileFile
 
+NAMES_NO_TASK = "its prompt names no task"  # A call's `problem`, which others ask for to give advice.
+
 _KEPT_CHARS_MAX = 2000
 _PROMPT_CHARS_MAX = 4000
 
@@ -150,7 +152,7 @@ class Director:
         if any(re.search(pattern, " ".join([invocation.agent, *invocation.argv])) for pattern in agent.side_calls):
             call.problem = "it is a side call"
         elif (role := self._role_for(prompt, call.phase)) is None:
-            call.problem = "its prompt names no task"
+            call.problem = NAMES_NO_TASK
         else:
             self._attempts[role.id, call.phase] += 1
             call.task_id, call.attempt = role.id, self._attempts[role.id, call.phase]

@@ -20,9 +20,8 @@ class Client:
     def __init__(self, servers: dict[str, Server]) -> None:
         self.servers = servers
         self._ids = itertools.count(1)
-        self._unsent: dict[
-            str, str
-        ] = {}  # For each server that is up, the notification that goes with its next request.
+        # For each server that is up, the notification that goes with its next request.
+        self._unsent: dict[str, str] = {}
 
     def connect(self) -> Talks[dict[str, list[str] | None]]:
         """As the real CLIs do before their first frame."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from canary.agents.director import NAMES_NO_TASK
 from canary.model.errors import InputError
 from canary.report import files
 from canary.runner.troupe import Stubs
@@ -21,7 +22,7 @@ def execute(stubs: Stubs, command: list[str], calls_path: Path | None) -> int:
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda got, _: process.send_signal(got))
         code = process.wait()
-    if strays := sum(call.problem == "its prompt names no task" for call in stubs.calls):
+    if strays := sum(call.problem == NAMES_NO_TASK for call in stubs.calls):
         advice = "Give the scenario's tasks a `match` for your prompts."
         click.echo(f"canary: {strays} of {len(stubs.calls)} calls played no task, and only said OK. {advice}", err=True)
     if calls_path:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from canary.agents import ops
 from canary.agents.cast import cast
-from canary.agents.director import Director
+from canary.agents.director import NAMES_NO_TASK, Director
 from canary.model.case import Case
 from canary.model.errors import CannotJudge
 from canary.model.history import Acted, Call, Crash, History, Look, Moment, Printed
@@ -204,7 +204,7 @@ class Observer:
             advice = real_cli.advice(bundled) if bundled else "It must run `claude` or `codex` from PATH."
             return f"the engine never called a stub, and {ending}. {advice}"
         call = history.calls[-1]
-        advice = " Put each task's `prompt` into the profile's plan." * (call.problem == "its prompt names no task")
+        advice = " Put each task's `prompt` into the profile's plan." * (call.problem == NAMES_NO_TASK)
         return (
             f"the engine never called a stub for a task, and {ending}. It ran {call.agent}, but {call.problem}.{advice}"
         )

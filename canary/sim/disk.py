@@ -27,9 +27,12 @@ class Disk:
 
     def save(self, folder: Path) -> None:
         files = {name: text.encode(errors="replace") for name, text in self.files.items()}
-        for name, data in {**files, JOURNAL: b"".join(self.journal) + self.torn}.items():
+        for name, data in {**files, JOURNAL: self._journal_file()}.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)
+
+    def _journal_file(self) -> bytes:
+        return b"".join(self.journal) + self.torn
 
     def fold(self) -> Run:
         run = Run(id=RUN_ID)
@@ -55,7 +58,7 @@ class Disk:
             own = by_task.get(call.task_id or "", [])
             latest = [log for log in own if log.where.endswith(f"-{call.phase}.log")][-1:] if live else own
             transcripts[call.task_id or ""] = latest
-        journals = [Fetched(JOURNAL, (b"".join(self.journal) + self.torn).decode(errors="replace"))]
+        journals = [Fetched(JOURNAL, self._journal_file().decode(errors="replace"))]
         if not live:
             return Look(at, lines, journals, transcripts, logs)
         self._replay(view := View(Run(id=RUN_ID)))
