@@ -1,5 +1,7 @@
 """Past a stated limit comes a clear refusal, under a cap on memory and on CPU time that the whole input would break."""
 
+import contextlib
+import http.client
 import json
 import resource
 import subprocess
@@ -8,6 +10,7 @@ import sys
 import pytest
 
 from support.common import BIN, DEADLINE_S
+from support.probe import connect
 
 TASKS = "".join(f'[[task]]\nid = "t{number}"\n' for number in range(1001))
 PLAN = "".join(json.dumps({"type": "task", "id": f"t{number}", "desc": "x"}) + "\n" for number in range(10_001))
@@ -58,3 +61,40 @@ def test_input_past_a_limit_is_refused_quickly(project, name):
     done = subprocess.run([BIN / program, *words], capture_output=True, text=True, **options)
     path.unlink()
     assert (done.returncode, said in done.stderr, "Traceback" in done.stderr) == (2, True, False), done.stderr[-500:]
+
+
+def cap_server(pid):
+    """Its threads reserve more address space than a command does."""
+    resource.prlimit(pid, resource.RLIMIT_CPU, (15, 15))
+    resource.prlimit(pid, resource.RLIMIT_AS, (2 << 30, 2 << 30))
+
+
+def status_for_8_gib(url, path, sent_bytes):
+    """The answer must come while nearly all of the body is still owed."""
+    link = http.client.HTTPConnection(url.removeprefix("http://"), timeout=DEADLINE_S)
+    with contextlib.closing(link):
+        link.request("POST", path, b"x" * sent_bytes, {"content-length": str(8 << 30)})
+        return link.getresponse().status
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_note_that_is_too_long_or_too_soon_is_refused_quickly(project):
+    project.plan("a")
+    project.agent("a", "hold first; work; succeed")
+    live = project.start("run", "plan.jsonl", "--live-window")
+    cap_server(live.process.pid)
+    assert status_for_8_gib(live.url, "/live/current/annotate", 16_385) == 413
+    replies = (live.request("POST", "/live/current/annotate", json={"text": "x"}) for _ in range(1000))
+    refusal = next(reply for reply in replies if reply.status_code != 201)
+    assert (refusal.status_code, refusal.json()["error"]) == (429, "too many requests")
+    project.release("first")
+    assert live.finish() == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_body_that_is_too_long_to_ingest_is_refused_quickly(tmp_path):
+    with connect(tmp_path) as probe:
+        url = probe("probe_server_start")["url"]
+        cap_server(probe.process.pid)
+        assert status_for_8_gib(url, "/ingest", (4 << 20) + 1) == 413
+        assert probe("probe_server_status")["lastRefusal"] == "the body is over 4 MiB"
