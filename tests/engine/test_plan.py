@@ -95,3 +95,9 @@ def test_the_command_exits_2_before_anything_runs(project):
 def test_prose_keeps_its_strings_unquoted():
     prose = json.dumps({"type": "goal", "text": "one", "list": ['a"b\\c', {"n": 2}]})
     assert parse_plan(f"{prose}\n{task('a')}".encode(), "plan").prose == ['goal: one | a"b\\c | 2']
+
+
+@pytest.mark.parametrize("question", ["\ud800", {"why": ["\ud800"]}, {"\ud800": 1}], ids=ascii)
+def test_half_a_surrogate_pair_is_refused_in_a_value_of_any_shape(question):
+    with pytest.raises(RunplanError, match="plan:1: a value holds half a surrogate pair"):
+        parse_plan(task("a", requires_decision=question).encode(errors="backslashreplace"), "plan")

@@ -37,7 +37,11 @@ def convert(table: object, kind: type[T], place: str) -> T:
     if "version" in getattr(kind, "__struct_fields__", ()):
         refuse_newer(table, place)
     try:
-        return msgspec.convert(_tidy(table, inspect.type_info(kind), place, ""), kind)
+        converted = msgspec.convert(_tidy(table, inspect.type_info(kind), place, ""), kind)
+        msgspec.json.encode(converted)  # It will be stored, and a field of any type has not been looked into.
+        return converted
+    except RecursionError:
+        raise RunplanError(f"{place}: a value is nested too deeply", "Flatten it.") from None
     except UnicodeEncodeError:
         raise RunplanError(f"{place}: a value holds half a surrogate pair", "Remove that character.") from None
     except msgspec.ValidationError as error:
