@@ -71,6 +71,8 @@ def changed(valid, values=JSON_VALUES):
                 holder = result
                 for key in path[:-1]:
                     holder = holder[key]
+                if isinstance(holder, dict) and isinstance(path[-1], int):
+                    continue  # An earlier change put a table where a list was, and no file has numbers for keys.
                 holder[path[-1]] = copy.deepcopy(value)
                 if is_removed:
                     del holder[path[-1]]
