@@ -1,4 +1,5 @@
 import json
+import shlex
 from operator import methodcaller
 
 import pytest
@@ -101,3 +102,21 @@ def test_prose_keeps_its_strings_unquoted():
 def test_half_a_surrogate_pair_is_refused_in_a_value_of_any_shape(question):
     with pytest.raises(RunplanError, match="plan:1: a value holds half a surrogate pair"):
         parse_plan(task("a", requires_decision=question).encode(errors="backslashreplace"), "plan")
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"a":', "}")])
+def test_a_question_may_nest_900_levels_and_no_more(project, opening, closing):
+    def save(levels):
+        project.plan({"id": "a", "requires_decision": "?"})
+        plan = project.root / "plan.jsonl"
+        plan.write_text(plan.read_text().replace('"?"', opening * levels + "1" + closing * levels))
+
+    for levels in (980, 901):  # 980 is just under Python's own limit: it can be read, but not written again.
+        save(levels)
+        refused = project.run()
+        assert (refused.returncode, "nested too deeply" in refused.stderr) == (2, True), refused.stderr[-500:]
+    save(900)
+    project.agent("a", "work; succeed")
+    live = project.start("run", "plan.jsonl")
+    assert project.runplan(*shlex.split(live.expect(r"approve: runplan (.*)\n")[1])).returncode == 0
+    assert live.finish() == 0

@@ -12,6 +12,7 @@ from canary.engine.core.errors import RunplanError, nearest
 T = TypeVar("T")
 
 FILE_BYTES_MAX = 16 << 20
+_LEVELS_MAX = 900  # Below Python's recursion limit, so that what was read can be written from a deeper call.
 
 
 def decode(data: bytes, name: str) -> str:
@@ -40,8 +41,6 @@ def convert(table: object, kind: type[T], place: str) -> T:
         converted = msgspec.convert(_tidy(table, inspect.type_info(kind), place, ""), kind)
         msgspec.json.encode(converted)  # It will be stored, and a field of any type has not been looked into.
         return converted
-    except RecursionError:
-        raise RunplanError(f"{place}: a value is nested too deeply", "Flatten it.") from None
     except UnicodeEncodeError:
         raise RunplanError(f"{place}: a value holds half a surrogate pair", "Remove that character.") from None
     except msgspec.ValidationError as error:
@@ -76,4 +75,15 @@ def _tidy(value: Any, kind: inspect.Type, place: str, key: str) -> Any:
         return value.strip().lower()
     elif isinstance(kind, inspect.StrType) and isinstance(value, str) and re.search("[\0\ud800-\udfff]", value):
         raise RunplanError(f"{place}: {key} holds a NUL or half a surrogate pair", "Remove that character.")
+    elif isinstance(kind, inspect.AnyType) and _is_too_deep(value):
+        raise RunplanError(f"{place}: {key} is nested too deeply", f"Keep it within {_LEVELS_MAX} levels.")
     return value
+
+
+def _is_too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(_LEVELS_MAX + 1):
+        if not (holders := [item for item in level if isinstance(item, dict | list)]):
+            return False
+        level = [item for holder in holders for item in (holder.values() if isinstance(holder, dict) else holder)]
+    return True
