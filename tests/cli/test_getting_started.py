@@ -214,7 +214,8 @@ def test_record_masks_keys_and_homes_and_its_scenario_runs(tmp_path, run_scenari
     assert [secret for secret in secrets if secret in (tmp_path / "story.toml").read_text()] == []
     outcome = run_scenario(tmp_path / "story.toml")
     assert not red(outcome)
-    assert "~/x {{ braces }} it's é" in outcome.history.calls[0].said[0].text
+    recorded = next(call for call in outcome.history.calls if call.task_id != "sentinel")
+    assert "~/x {{ braces }} it's é" in recorded.said[0].text
 
 
 def test_a_recorded_run_settles_the_same_way(project, tmp_path, run_scenario):
