@@ -1,6 +1,6 @@
 """Prints that a task is done, and keeps no record of it.
 
-In quarantine-live, `journal-superset` says: a printed line had no record during the hold
+In all-succeed, `journal-superset` says: had no record during the hold
 """
 
 from canary.cli.runplan import main
