@@ -40,6 +40,29 @@ def write(fd: int, data: bytes) -> None:
             select.select([], [fd], [])
 
 
+SLOW_READERS: set[int] = set()
+
+
+def await_reader(link: _socket.socket, fd: int, patience_s: float) -> None:
+    """No event says that a pipe or socket has been emptied, so it keeps asking."""
+    import fcntl
+    import select
+    import stat
+    import termios
+    import time
+
+    deadline = time.monotonic() + patience_s
+    try:
+        question = termios.FIONREAD if stat.S_ISFIFO(posix.fstat(fd).st_mode) else termios.TIOCOUTQ
+        while fd not in SLOW_READERS and any(fcntl.ioctl(fd, question, bytes(4))):
+            if select.select([link], [], [], 0.002)[0]:
+                posix._exit(1)
+            if time.monotonic() > deadline:
+                SLOW_READERS.add(fd)
+    except OSError:
+        pass  # This kind of stream cannot say.
+
+
 UNREAD = bytearray()  # What came on stdin after the last line that was asked for.
 
 
@@ -169,6 +192,9 @@ def main() -> None:
                 posix.kill(posix.getpid(), getattr(_signal, details[0]))
             elif order == "stdin":
                 send(link, (None, read_stdin(link, *details)))
+            elif order == "reader":
+                await_reader(link, *details)
+                send(link, (None, None))
             elif order == "talk":
                 send(link, (None, talk(link, *details)))
             elif order == "child":

@@ -26,6 +26,13 @@ class Send(Struct, frozen=True):
     said: str | None = None
 
 
+class AwaitReader(Struct, frozen=True):
+    """Wait until all that was written to a stream has been read. A reader that once took too long is left alone."""
+
+    fd: int
+    patience_s: float = 2.0
+
+
 class ReadStdin(Struct, frozen=True):
     """Read to the end, or until `stop_at` has come. With `patience_s`, give up if nothing at all has come by then."""
 
@@ -90,4 +97,6 @@ class Pause(Struct, frozen=True):
     then: tuple[Act, ...] = ()  # What the runner does to the engine when a hold ends.
 
 
-Op = Send | ReadStdin | ReadLine | StartChild | WriteFile | RunCommand | Talk | Listed | Exit | Die | Pause
+Op = (
+    Send | AwaitReader | ReadStdin | ReadLine | StartChild | WriteFile | RunCommand | Talk | Listed | Exit | Die | Pause
+)

@@ -7,7 +7,7 @@ from typing import Any
 
 from canary.agents.cast import Role
 from canary.agents.mcp_client import Client
-from canary.agents.ops import STDERR, STDOUT, Die, Exit, Op, Pause, RunCommand, Send, StartChild, WriteFile
+from canary.agents.ops import STDERR, STDOUT, AwaitReader, Die, Exit, Op, Pause, RunCommand, Send, StartChild, WriteFile
 from canary.agents.persona import Persona
 from canary.model.history import Call
 from canary.model.profile import ProfileFile
@@ -15,7 +15,7 @@ from canary.model.scenario import Step
 
 Script = Generator[Op, Any, None]
 
-_SPLIT_PAUSE_S = 0.05  # Long enough that a reader gets the two halves in two reads.
+_SPLIT_PAUSE_S = 0.05  # For a file or a terminal, where a writer cannot tell what has been read.
 _RAW_CHARS_MAX = 2000
 _NO_OPENING = ("stdout", "stderr", "hex", "frame", "child", "exit", "signal")
 
@@ -172,6 +172,7 @@ class Performance:
             if isinstance(op, Send) and step and step.split:
                 first, second = _halves(op.text, self.role.tokens["secret"])
                 yield Send(op.fd, first)
+                yield AwaitReader(op.fd)
                 yield Pause("sleep", _SPLIT_PAUSE_S)
                 op = Send(op.fd, second, op.said)
             yield op

@@ -127,6 +127,8 @@ def _order(op: ops.Op) -> tuple[Any, ...]:
     match op:
         case ops.Send():
             return "send", op.fd, op.text.encode(errors="surrogateescape")
+        case ops.AwaitReader():
+            return "reader", op.fd, op.patience_s
         case ops.ReadStdin():
             return "stdin", op.patience_s, op.stop_at and op.stop_at.encode()
         case ops.ReadLine():

@@ -44,7 +44,7 @@ class Watchdog:
     def _allowed_s(self, line: StubLine) -> float:
         if _hangs(line):
             return (self._history.time_limit_s or 0.0) + self._history.profile.grace_s
-        if isinstance(line.awaited, ops.Talk):  # It is the server that takes its time.
+        if isinstance(line.awaited, ops.Talk | ops.AwaitReader):  # The stub goes on by itself.
             return line.awaited.patience_s
         return line.pause.seconds if line.pause else 0.0
 
