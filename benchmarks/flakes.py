@@ -1,6 +1,6 @@
-"""Runs the whole catalogue again and again, eight cases at once, while a spinning process loads each core.
+"""Runs the catalogue and the self-test again and again, eight cases at once, while a spinning process loads each core.
 
-Exits 1 if a case is ever red, a verdict differs between rounds, or a process or a temporary file outlives a round.
+Exits 1 if either is ever red, a verdict differs between rounds, or a process or a temporary file outlives a round.
 """
 
 import json
@@ -45,11 +45,12 @@ def one_round(folder: Path) -> tuple[dict[str, str], list[str]]:
     """The verdict of each check of each case, and what went wrong."""
     (temporary := folder / "tmp").mkdir()
     report, earlier = folder / "report.json", set(psutil.pids())
-    command = [*CANARY, "run", "-n", "8", "--json", str(report)]
-    done = subprocess.run(command, env=os.environ | {"TMPDIR": str(temporary)}, capture_output=True, text=True)
-    problems = [*processes_of(temporary, earlier), *(f"file {path.name}" for path in temporary.iterdir())]
-    if done.returncode:
-        problems.append(f"exit {done.returncode}:\n{done.stdout}{done.stderr}")
+    problems = []
+    for command in (["run", "--json", str(report)], ["selftest"]):
+        argv, env = [*CANARY, *command, "-n", "8"], os.environ | {"TMPDIR": str(temporary)}
+        if (done := subprocess.run(argv, env=env, capture_output=True, text=True)).returncode:
+            problems.append(f"{command[0]} exited {done.returncode}:\n{done.stdout}{done.stderr}")
+        problems += [*processes_of(temporary, earlier), *(f"file {path.name}" for path in temporary.iterdir())]
     results = json.loads(report.read_text())["results"] if report.exists() else []
     checks = ((case, each) for case in results for each in case["checks"])
     return {f"{each['check']} in {case['scenario']} [{case['io']}]": each["verdict"] for case, each in checks}, problems
