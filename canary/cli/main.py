@@ -79,8 +79,9 @@ def list_(targets: tuple[str, ...], engines: bool) -> int:
 @main.command()
 @options.workers
 @click.option("--json", "json_path", type=Path, metavar="FILE", help="Write a JSON report.")
+@options.out(about="Where cases that did not go as stated leave their bundles.")
 @options.explains_errors
-def selftest(workers: int | None, json_path: Path | None) -> int:
+def selftest(workers: int | None, json_path: Path | None, out: Path) -> int:
     """Show that each check catches the nearly-right engines meant for it, and no sound one."""
     from canary.cli.selftest import selftest
     from canary.cli.spread import Spread
@@ -88,7 +89,7 @@ def selftest(workers: int | None, json_path: Path | None) -> int:
 
     if json_path:
         files.write(json_path, b"")
-    matrix = selftest(Spread(workers))
+    matrix = selftest(Spread(workers), out)
     if json_path:
         files.write(json_path, files.json_of(matrix.as_table()))
     return 0 if matrix.ok else EXIT_FINDINGS

@@ -50,7 +50,7 @@ def nightly(
         grade(cases, gathering, outputs, spread, "red")
         if gathering.summary.is_whole:
             night.flaky = _flaky(cases, night, out / "repeats", spread)
-            night.selftest = selftest(spread) if shard[0] == 1 else None
+            night.selftest = selftest(spread, outputs.out) if shard[0] == 1 else None
             night.seeds = search(Source(profile, virtual), seeds, outputs, spread, _known(gathering, paths), seconds)
             click.echo("\n".join(night.seeds.lines()))
     except KeyboardInterrupt:

@@ -1,6 +1,5 @@
 """`canary repro`: a bundle's case once more, or only its saved history, and whether the same check fails."""
 
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -9,12 +8,12 @@ from msgspec.structs import replace
 
 from canary.model.bundle import load_history, load_record
 from canary.model.case import Case
-from canary.model.errors import EXIT_FINDINGS, CannotJudge, InputError
+from canary.model.errors import EXIT_FINDINGS, CannotJudge
 from canary.model.finding import Result, Verdict, worst
 from canary.model.plain import inert
 from canary.model.profile_loader import load_profile
 from canary.report import text
-from canary.runner.bundle import versions
+from canary.runner.bundle import move, versions
 from canary.sim.bundles import case_in, judge_again
 from canary.sim.lab import Lab
 
@@ -56,14 +55,4 @@ def repro(folder: Path, engine: str | None, judge_only: bool, out: Path) -> int:
 def _run(case: Case, out: Path, original: Path) -> Result:
     """The new bundle never replaces the one that we were given."""
     with tempfile.TemporaryDirectory() as scratch, Lab(Path(scratch)) as lab:
-        result = lab.run(case).judged()
-        if result.bundle is None:
-            return result
-        kept = out.absolute() / f"{original.resolve().name}-again"
-        try:
-            shutil.rmtree(kept, ignore_errors=True)
-            out.mkdir(parents=True, exist_ok=True)
-            shutil.move(result.bundle, kept)
-        except OSError as error:
-            raise InputError(f"{out}: cannot keep a bundle here: {error.strerror}. Choose another --out.") from None
-        return replace(result, bundle=str(kept))
+        return move(lab.run(case).judged(), out, f"{original.resolve().name}-again")

@@ -14,12 +14,14 @@ from canary.model.profile_loader import REFERENCE, load_profile
 from canary.model.scenario_loader import find_scenarios
 from canary.plugin.gathering import Gathering
 from canary.report.matrix import Matrix, Row
+from canary.runner import bundle
 from canary.sim.invariants import INVARIANTS
 
 SOUND = (REFERENCE, "shell-loop")
 
 
-def selftest(spread: Spread) -> Matrix:
+def selftest(spread: Spread, out: Path) -> Matrix:
+    """Most cases are meant to be red. Only those that went otherwise than stated leave a bundle in `out`."""
     broken = broken_engines()
     scenarios = {engine.scenario: load(find_scenarios([engine.scenario])[0]) for engine in broken.values()}
     pairs = [(engine.name, engine.scenario) for engine in broken.values()]
@@ -30,14 +32,18 @@ def selftest(spread: Spread) -> Matrix:
     # A pipe hides no fault that a pty shows.
     cases = [cases_of(scenarios[name], profiles[engine], "pipe", "auto", 0)[0] for engine, name in pairs]
     gathering, title = Gathering("selftest"), f"Running {len(broken)} broken engines and {len(SOUND)} sound ones"
-    with tempfile.TemporaryDirectory() as out:
-        grade(cases, gathering, Outputs(Path(out)), spread, "quiet", title)
-    summary = gathering.summary
-    if summary.interrupted:
-        raise KeyboardInterrupt
-    by_engine = {result.engine: result for result in summary.results}
+    with tempfile.TemporaryDirectory() as scratch:
+        grade(cases, gathering, Outputs(Path(scratch)), spread, "quiet", title)
+        summary = gathering.summary
+        if summary.interrupted:
+            raise KeyboardInterrupt
+        results = [
+            result if result.engine in broken and Row(broken[result.engine], result).ok else bundle.move(result, out)
+            for result in summary.ordered
+        ]
+    by_engine = {result.engine: result for result in results}
     rows = [Row(engine, by_engine.get(name)) for name, engine in broken.items()]
-    controls = [result for result in summary.ordered if result.engine in SOUND]
+    controls = [result for result in results if result.engine in SOUND]
     matrix = Matrix(rows, [*CHECKS, *INVARIANTS], controls, len(summary.unjudged))
     click.echo("\n".join(matrix.lines()))
     return matrix

@@ -15,6 +15,7 @@ from typing import Any
 import canary
 from canary.model.bundled import bundled
 from canary.model.errors import InputError
+from canary.runner.bundle import cannot_keep
 
 _HOME, _CODE = "canary_out", "canary_code"
 
@@ -82,4 +83,4 @@ def unpack(parcel: str, out: Path) -> None:
                 shutil.rmtree(out / name, ignore_errors=True)
             archive.extractall(out)  # It drops `..` and a leading `/` from names.
     except OSError as error:
-        raise InputError(f"{out}: cannot keep a bundle here: {error.strerror}. Choose another --out.") from None
+        raise cannot_keep(out, error) from None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from canary.model.broken import Broken
 from canary.model.finding import Finding, Result, Verdict
 from canary.model.plain import inert
+from canary.report.text import explain
 
 
 class Row(NamedTuple):
@@ -37,12 +38,16 @@ class Matrix(NamedTuple):
     unjudged: int = 0
 
     @property
+    def wrong(self) -> list[Row]:
+        return [row for row in self.rows if not row.ok]
+
+    @property
     def alarms(self) -> list[Result]:
         return [result for result in self.controls if result.verdict.red]
 
     @property
     def ok(self) -> bool:
-        return all(row.ok for row in self.rows) and not self.unjudged and not self.alarms
+        return not self.wrong and not self.unjudged and not self.alarms
 
     def lines(self) -> list[str]:
         checks, width = self.checks, max(len(row.engine.name) for row in self.rows)
@@ -52,9 +57,13 @@ class Matrix(NamedTuple):
             cells = " ".join("X" if check in row.caught_by else "o" if check in red else "·" for check in checks)
             out.append(f"{row.engine.name:{width}}  {cells}  {'' if row.ok else 'WRONG: '}{row.message}")
         out += ["", "X: the check caught it.  o: it failed too, as a consequence."]
-        out += [
-            f"FALSE ALARM on {r.engine}: {r.label}: {r.defects[0].check}: {r.defects[0].message}" for r in self.alarms
-        ]
+        for engine, result in self.wrong:
+            out.append(
+                f"WRONG {engine.name}: in {engine.scenario}, {engine.check} alone must fail, with: {engine.reason}"
+            )
+            out += _details(result)
+        for r in self.alarms:
+            out += [f"FALSE ALARM on {r.engine}: {r.label}: {r.defects[0].check}: {r.defects[0].message}", *_details(r)]
         return [inert(line) for line in out + self.closing()]
 
     def closing(self) -> list[str]:
@@ -83,10 +92,16 @@ class Matrix(NamedTuple):
     def as_results(self) -> list[Result]:
         """The whole self-test as one case, for the reports that list cases."""
         verdict = Verdict.PASS if self.ok else Verdict.FAIL
-        wrong = [f"{row.engine.name}: {row.message}" for row in self.rows if not row.ok]
+        wrong = [f"{row.engine.name}: {row.message}" for row in self.wrong]
         finding = Finding(check="selftest", verdict=verdict, message=" ".join(self.closing()), evidence=wrong)
         return [
             Result(
                 scenario="selftest", io="pipe", agent="any", verdict=verdict, repeat="canary selftest", checks=[finding]
             )
         ]
+
+
+def _details(result: Result | None) -> list[str]:
+    if result is None:
+        return ["     it was not judged"]
+    return [f"     {line}" for line in ["no check failed"] * (not result.verdict.red) + explain(result)]

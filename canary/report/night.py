@@ -56,7 +56,7 @@ class Night:
                 changes["flaky" if rate else "new"].append((str(key), why, result.repeat))
         for key in self.catalogue.mended:
             changes["flaky" if key in rates else "mended"].append((str(key), rates.get(key, "it passes"), ""))
-        for row in (row for row in (self.selftest.rows if self.selftest else ()) if not row.ok):
+        for row in self.selftest.wrong if self.selftest else ():
             changes["new"].append((f"the self-test of {row.engine.name}", row.message, "canary selftest"))
         for result in self.selftest.alarms if self.selftest else ():
             changes["new"].append((f"a false alarm on {result.engine}", result.defects[0].message, result.repeat))

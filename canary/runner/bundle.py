@@ -48,9 +48,27 @@ def keep(out: Path, case: Case, history: History, result: Result, scratch: Path)
             (folder / file_name).parent.mkdir(exist_ok=True)
             (folder / file_name).write_bytes(data)
     except OSError as error:
-        raise InputError(f"{out}: cannot keep a bundle here: {error.strerror}. Choose another --out.") from None
+        raise cannot_keep(out, error) from None
     _copy_files(scratch / "work", folder / "workspace")
     return result
+
+
+def move(result: Result, out: Path, name: str | None = None) -> Result:
+    """The result, with its bundle in `out` if it has one."""
+    if not result.bundle:
+        return result
+    folder = out.absolute() / (name or PurePath(result.bundle).name)
+    try:
+        shutil.rmtree(folder, ignore_errors=True)
+        out.mkdir(parents=True, exist_ok=True)
+        shutil.move(result.bundle, folder)
+    except OSError as error:
+        raise cannot_keep(out, error) from None
+    return msgspec.structs.replace(result, bundle=str(folder))
+
+
+def cannot_keep(out: Path, error: OSError) -> InputError:
+    return InputError(f"{out}: cannot keep a bundle here: {error.strerror}. Choose another --out.")
 
 
 def scenario_file(case: Case) -> str:
