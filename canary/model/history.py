@@ -147,17 +147,28 @@ class Flat:
         self._lines = lines
         self._text = "".join(texts)
         self._starts = list(itertools.accumulate(map(len, texts), initial=0))
-        self._in_order = all(one.at <= other.at for one, other in itertools.pairwise(lines))  # Nothing was repainted.
+        repaints = [row for row in range(1, len(lines)) if lines[row].at < lines[row - 1].at]
+        self._runs = list(itertools.pairwise([0, *repaints, len(lines)]))  # Within each, the lines are in time order.
 
     def find(self, token: str, after: Moment) -> Line | None:
-        """The first line changed after `after` that shows the token, or its start."""
-        if self._in_order:
-            return self._find(token, bisect.bisect_right(self._lines, after, key=lambda line: line.at))
-        return Flat([line for line in self._lines if line.at > after])._find(token, 0)
+        """The first line changed after `after` that shows the token, or its start. Older lines are left out."""
+        size, text = len(token), self._text
+        carried: list[int] = []  # The offsets of the last characters before this run, where the token may start.
+        for first, end in self._runs:
+            first = bisect.bisect_right(self._lines, after, first, end, key=lambda line: line.at)
+            start, stop = self._starts[first], self._starts[end]
+            if start == stop:
+                continue
+            seam = "".join(text[offset] for offset in carried) + text[start : min(stop, start + size)]
+            if 0 <= (index := seam.find(token)) < len(carried):
+                return self._line_at(carried[index])
+            if (offset := text.find(token, start, stop)) >= 0:
+                return self._line_at(offset)
+            carried = [*carried, *range(max(start, stop - size), stop)][-size:]
+        return None
 
-    def _find(self, token: str, first: int) -> Line | None:
-        offset = self._text.find(token, self._starts[first])
-        return self._lines[bisect.bisect_right(self._starts, offset) - 1] if offset >= 0 else None
+    def _line_at(self, offset: int) -> Line:
+        return self._lines[bisect.bisect_right(self._starts, offset) - 1]
 
 
 class Look(Struct, frozen=True, dict=True):
