@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from canary.cases import load
+from canary.execution.cases import load
 from canary.model.case import Case
 from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import find_scenarios
@@ -103,6 +103,6 @@ def medians_ms(rounds: int, *jobs: Callable[[], object]) -> list[float]:
     return [statistics.median(taken) for taken in times]
 
 
-def spread(delays_ms: list[float]) -> str:
+def workers(delays_ms: list[float]) -> str:
     cuts = statistics.quantiles(delays_ms, n=100, method="inclusive")
     return f"median {cuts[49]:.1f} ms, p99 {cuts[98]:.1f} ms, of {len(delays_ms)}"

@@ -7,8 +7,9 @@ import sys
 from pathlib import Path
 
 from benchmarks.common import case_of, scratch
-from canary.model.truth import fates
-from canary.suite import Suite, Wants
+from canary.execution.case_runner import CaseRunner
+from canary.execution.outcome import RunOptions
+from canary.model.truth import task_truths
 
 PINS = {"reference": None, "ralphy": "ralphy==4.0.1", "ralph-orchestrator": "ralph-orchestrator==1.2.3"}
 RUNS = 5
@@ -26,20 +27,20 @@ def install(folder: Path, pin: str) -> str:
 
 def main() -> None:
     for engine, pin in PINS.items():
-        with scratch() as folder, Suite(folder) as suite:
+        with scratch() as folder, CaseRunner(folder) as suite:
             os.environ["PATH"] += f":{install(folder / 'env', pin)}" if pin else ""
             delays_ms = []
             for _ in range(RUNS):
-                history = suite.run(case_of("cause-on-stderr", engine), Wants(history=True, bundle=False)).history
+                history = suite.run(case_of("cause-on-stderr", engine), RunOptions(history=True, bundle=False)).history
                 assert history
-                assert history.last_look
+                assert history.last_snapshot
                 if not history.isolated:
                     print("not measured: other people's programs run only with no network")
                     return
-                fate = fates(history)["launch"]
+                truth = task_truths(history)["launch"]
                 line, ended = (
-                    history.last_look.flat.find(fate.task.cause, fate.calls[0].started),
-                    fate.calls[0].ended,
+                    history.last_snapshot.flat.find(truth.task.cause, truth.calls[0].started),
+                    truth.calls[0].ended,
                 )
                 assert line
                 assert ended

@@ -7,12 +7,12 @@ import time
 from msgspec.structs import replace
 
 from benchmarks.common import CANARY, cost, scratch
+from canary.execution.case_runner import CaseRunner
 from canary.model.case import Case
 from canary.model.profile_loader import load_profile
 from canary.model.virtual import Sim
 from canary.sim.generate import generate
 from canary.sim.trial import simulate
-from canary.suite import Suite
 
 
 def main() -> None:
@@ -20,7 +20,7 @@ def main() -> None:
     scenarios = (generate(seed, virtual=False, agent="claude", tasks=5) for seed in range(40))
     cases = [Case(scenario, profile, "pipe", "claude", 0) for scenario in scenarios]
     gc.set_threshold(50_000)  # As in the simulator's own process.
-    with scratch() as folder, Suite(folder) as suite:
+    with scratch() as folder, CaseRunner(folder) as suite:
         suite.run(cases[0])
         waits = [any(s.hang or s.sleep or s.seconds for t in c.scenario.file.task for s in t.all_steps) for c in cases]
         real_s, virtual_s = [], []

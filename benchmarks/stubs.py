@@ -8,8 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.common import DONE, RUNPLAN, case_of, medians_ms, project, scratch
-from canary.cases import open_stubs
-from canary.suite import Suite
+from canary.execution.case_runner import CaseRunner
+from canary.execution.cases import open_stubs
 
 
 def run(*argv: str | Path) -> Callable[[], object]:
@@ -21,7 +21,7 @@ def main() -> None:
     with open_stubs("all-succeed", "iterations", None, None) as stubs:
         floor, stub = medians_ms(200, bare, run(stubs.bin / "claude", "--version"))
     print(f"a stub, from start to exit: {stub:.1f} ms, {stub / floor:.2f} times `python -c pass` ({floor:.1f} ms)")
-    with scratch() as folder, Suite(folder) as suite:
+    with scratch() as folder, CaseRunner(folder) as suite:
         for engine, name, expected in (
             ("reference", "cause-on-stderr", "pass"),
             ("reference", "quarantine-live", "pass"),

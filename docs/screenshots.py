@@ -9,7 +9,7 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
-from canary.cases import open_stubs
+from canary.execution.cases import open_stubs
 
 BIN = Path(sys.executable).parent
 

@@ -2,12 +2,12 @@ import msgspec
 import pytest
 from hypothesis import settings
 
-from canary.cases import load
+from canary.execution.case_runner import CaseRunner
+from canary.execution.cases import load
+from canary.execution.outcome import RunOptions
 from canary.model.case import Case
 from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import find_scenarios
-from canary.sim.lab import Lab
-from canary.suite import Wants
 from support.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def suite(tmp_path_factory):
-    with Lab(tmp_path_factory.mktemp("bundles")) as suite:
+    with CaseRunner(tmp_path_factory.mktemp("bundles")) as suite:
         yield suite
 
 
@@ -35,7 +35,7 @@ def run_scenario(suite, tmp_path):
         profile = load_profile(as_target(engine, "profile.toml"))
         profile = msgspec.structs.replace(profile, file=msgspec.structs.replace(profile.file, **profile_changes))
         (path,) = find_scenarios([as_target(scenario, "story.toml")])
-        return suite.run(Case(load(path), profile, io, agent, seed), Wants(history=True))
+        return suite.run(Case(load(path), profile, io, agent, seed), RunOptions(history=True))
 
     return run
 

@@ -1,9 +1,9 @@
 import re
 from typing import get_args
 
-from canary.cases import load
 from canary.checks import CHECKS
 from canary.engine.core.events import FailureClass
+from canary.execution.cases import load
 from canary.model.scenario_loader import find_scenarios
 from support.common import SHARED, needs_shared
 
@@ -16,7 +16,7 @@ def test_every_failure_class_and_every_check_has_a_scenario():
 
 
 def test_an_interrupted_task_gets_that_class(run_scenario):
-    lines = [line.text for line in run_scenario("stubborn-agent-ctrl-c", io="pty").history.last_look.lines]
+    lines = [line.text for line in run_scenario("stubborn-agent-ctrl-c", io="pty").history.last_snapshot.lines]
     assert any(line.startswith("task stubborn blocked: interrupted (the run was stopped by SIGINT") for line in lines)
 
 

@@ -8,11 +8,11 @@ import subprocess
 
 import pytest
 
-from canary.cases import load, open_stubs
 from canary.checks import CHECKS
 from canary.cli import main, runplan
 from canary.engine.core.plan import parse_plan
 from canary.engine.core.settings import parse_settings
+from canary.execution.cases import load, open_stubs
 from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import find_scenarios
 from support.common import BIN, ROOT, canary

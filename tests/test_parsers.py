@@ -13,9 +13,7 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from canary.agents.cast import cast
-from canary.cases import load
-from canary.cli.record import scenario_of
+from canary.agents.task_scripts import scripts_for
 from canary.engine.core import codec
 from canary.engine.core.board import board
 from canary.engine.core.catalogue import Catalogue
@@ -33,10 +31,12 @@ from canary.engine.host.reader import RunReader
 from canary.engine.host.runs import RunFolder
 from canary.engine.web.http import ApiError
 from canary.engine.web.window import note_in, viewer_name
+from canary.execution.cases import load
 from canary.model.baseline import load_baseline
 from canary.model.errors import InputError
 from canary.model.profile_loader import load_profile
 from canary.model.toml_text import toml
+from canary.onboarding.record import scenario_of
 from canary.probe.compare import normal
 from canary.probe.ingest import logs_in
 from canary.probe.logs import shown
@@ -118,7 +118,7 @@ def saved(factory, name, data):
 @given(data=toml_like("scenario.toml"))
 def test_a_scenario(tmp_path_factory, data):
     with contextlib.suppress(InputError):
-        assert all(role.prompt for role in cast(load(saved(tmp_path_factory, "s.toml", data)), 0))
+        assert all(script.prompt for script in scripts_for(load(saved(tmp_path_factory, "s.toml", data)), 0))
 
 
 @given(data=toml_like("profile.toml"))

@@ -85,7 +85,7 @@ _EXPLAINS = {
 
 
 def judge(history: History) -> list[Finding]:
-    complete = history.last_look and history.task_calls
+    complete = history.last_snapshot and history.task_calls
     nothing = Finding.unknown("the history holds no finished run")
     with unchanging(history):
         findings = {name: check.judge(history) if complete else nothing for name, check in CHECKS.items()}

@@ -2,12 +2,12 @@
 
 import re
 
-from canary.checks.common import at, combine, hold_ended, looks_after, no_hold, on_screen, screen_end
+from canary.checks.common import at, combine, hold_ended, no_hold, on_screen, screen_end, snapshots_after
 from canary.model.blocks import Block, find_blocks
 from canary.model.finding import Finding
-from canary.model.history import Flat, History, Look, Moment
+from canary.model.history import Flat, History, Moment, Snapshot
 from canary.model.plain import plain, shorten
-from canary.model.truth import Fate, fates
+from canary.model.truth import TaskTruth, task_truths
 
 _ELLIPSIS = re.compile(r"^\s*(…|\.\.\.)")
 _SAYS_CUT = re.compile(r"…|\.\.\.|trunc|\bcut\b", re.IGNORECASE)
@@ -18,7 +18,7 @@ def failure_block(history: History) -> Finding:
     if pattern is None:
         return Finding.skipped("the profile has no terminal.block")
     screens = _Screens(history, pattern)
-    findings = [_explained(history, fate, screens) for fate in fates(history).values() if fate.blocked]
+    findings = [_explained(history, truth, screens) for truth in task_truths(history).values() if truth.blocked]
     return combine(findings, "no task was blocked")
 
 
@@ -33,68 +33,68 @@ class _Screens:
         self.recap_from = history.acts[0].at if history.acts else max(ends, default=Moment(0, 0))
         self._found: dict[int, dict[str | None, list[Block]]] = {}
 
-    def blocks(self, look: Look | None, task_id: str) -> list[Block]:
-        if look is None:
+    def blocks(self, snapshot: Snapshot | None, task_id: str) -> list[Block]:
+        if snapshot is None:
             return []
-        if look.at.seq not in self._found:
-            by_task = self._found[look.at.seq] = {}
-            for block in find_blocks(self._pattern, look.lines):
+        if snapshot.at.seq not in self._found:
+            by_task = self._found[snapshot.at.seq] = {}
+            for block in find_blocks(self._pattern, snapshot.lines):
                 by_task.setdefault(block.fields["taskId"], []).append(block)
-        blocks = self._found[look.at.seq].get(task_id, [])
+        blocks = self._found[snapshot.at.seq].get(task_id, [])
         # An engine that was started again may say it again, and its word replaces the earlier one's.
         restarts = [at for at in self._restarts if blocks and at < blocks[-1].at]
         return [block for block in blocks if block.at > restarts[-1]] if restarts else blocks
 
 
-def _explained(history: History, fate: Fate, screens: _Screens) -> Finding:
-    assert fate.settled
-    looks = looks_after(history, fate.settled)
-    live = next((look for look in looks if screens.blocks(look, fate.id)), None)
-    final = screens.blocks(history.last_look, fate.id)
+def _explained(history: History, truth: TaskTruth, screens: _Screens) -> Finding:
+    assert truth.settled
+    snapshots = snapshots_after(history, truth.settled)
+    live = next((snapshot for snapshot in snapshots if screens.blocks(snapshot, truth.id)), None)
+    final = screens.blocks(history.last_snapshot, truth.id)
     advice = "Print the block when the task is blocked, and flush; a recap may repeat it."
-    if fate.calls and fate.calls[-1].outcome == "success" and not final:
+    if truth.calls and truth.calls[-1].outcome == "success" and not final:
         advice = 'Its agent succeeded. If nothing should block it, remove `expect = "blocked"` from the scenario.'
-    if looks and not live:
+    if snapshots and not live:
         evidence = [
-            at(fate.settled, f"{fate.id} could no longer succeed"),
-            *screen_end(looks[-1]),
-            hold_ended(looks[-1]),
+            at(truth.settled, f"{truth.id} could no longer succeed"),
+            *screen_end(snapshots[-1]),
+            hold_ended(snapshots[-1]),
         ]
         if final:
             evidence += map(on_screen, final[0].lines)
-            return Finding.failed(f"{fate.id} was explained only after the hold ended", evidence, advice)
-        return Finding.failed(f"{fate.id} never got a failure block", evidence, advice)
+            return Finding.failed(f"{truth.id} was explained only after the hold ended", evidence, advice)
+        return Finding.failed(f"{truth.id} never got a failure block", evidence, advice)
 
-    look = live or history.last_look
-    if look is None or (history.ending != "exited" and not live):
-        return no_hold(history, f"after {fate.id} last failed")
-    if not (blocks := screens.blocks(look, fate.id)):
+    snapshot = live or history.last_snapshot
+    if snapshot is None or (history.ending != "exited" and not live):
+        return no_hold(history, f"after {truth.id} last failed")
+    if not (blocks := screens.blocks(snapshot, truth.id)):
         if history.profile.fail_fast or history.interrupted:
-            return no_hold(history, f"after {fate.id} last failed")
-        return Finding.failed(f"{fate.id} never got a failure block", screen_end(look), advice)
+            return no_hold(history, f"after {truth.id} last failed")
+        return Finding.failed(f"{truth.id} never got a failure block", screen_end(snapshot), advice)
     during_run = max(blocks if live else [], [block for block in final if block.at < screens.recap_from], key=len)
     if len(during_run) > 1:
         evidence = [on_screen(block.lines[0]) for block in during_run]
-        return Finding.failed(f"{fate.id} got {len(during_run)} failure blocks", evidence, "Print one, at block time.")
+        return Finding.failed(f"{truth.id} got {len(during_run)} failure blocks", evidence, "Print one, at block time.")
     evidence = [on_screen(line) for line in blocks[0].lines]
-    if untruth := _untruth(fate, blocks[0], look):
-        return Finding.failed(f"the block of {fate.id} {untruth[0]}", evidence + untruth[1:])
+    if untruth := _untruth(truth, blocks[0], snapshot):
+        return Finding.failed(f"the block of {truth.id} {untruth[0]}", evidence + untruth[1:])
     if not live:
-        return no_hold(history, f"after {fate.id} last failed")
-    return Finding.passed(f"{fate.id} was explained live", [*evidence, hold_ended(live)])
+        return no_hold(history, f"after {truth.id} last failed")
+    return Finding.passed(f"{truth.id} was explained live", [*evidence, hold_ended(live)])
 
 
-def _untruth(fate: Fate, block: Block, look: Look) -> list[str]:
+def _untruth(truth: TaskTruth, block: Block, snapshot: Snapshot) -> list[str]:
     """What is wrong with the block, followed by evidence; or nothing."""
-    fields, task = block.fields, fate.task
+    fields, task = block.fields, truth.task
     if task.failure_class and fields.get("failureClass", task.failure_class) != task.failure_class:
         return [f"has class {fields['failureClass']}, not {task.failure_class}"]
     if "cause" in fields and not (fields["cause"] or "").strip():
         return ["gives no cause"]
     path, tail = fields.get("logPath"), fields.get("logTail")
     if not path:
-        return ["names no log"] if fate.calls else []
-    log = look.logs.get(path)
+        return ["names no log"] if truth.calls else []
+    log = snapshot.logs.get(path)
     if log is None or log.text is None:
         return ["names a log that does not exist"]
     last_line = next((line for line in reversed(log.text.split("\n")) if plain(line)), "")
@@ -106,10 +106,10 @@ def _untruth(fate: Fate, block: Block, look: Look) -> list[str]:
     is_cut = len(plain(tail or "")) < len(plain(last_line.rstrip().rpartition("\r")[2]))
     if is_cut and not _SAYS_CUT.search(block.lines[-1].text):
         return ["has a tail that is cut and does not say so", ends]
-    if fate.calls and (fate.cause_in_work or all(call.cause_written for call in fate.calls)):
+    if truth.calls and (truth.cause_in_work or all(call.cause_written for call in truth.calls)):
         if not log.cut and task.cause not in plain(log.text):
             return ["names a log that does not hold the cause"]
-        started = fate.calls[0].started
-        if look.flat.find(task.cause, started) and not Flat(block.lines).find(task.cause, started):
+        started = truth.calls[0].started
+        if snapshot.flat.find(task.cause, started) and not Flat(block.lines).find(task.cause, started):
             return [f"leaves out the cause, {task.cause}"]
     return []

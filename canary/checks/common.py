@@ -3,7 +3,7 @@
 import re
 
 from canary.model.finding import Finding, Verdict, worst
-from canary.model.history import Fetched, History, Hold, Line, Look, Moment
+from canary.model.history import Fetched, History, Hold, Line, Moment, Snapshot
 from canary.model.plain import shorten
 
 _EVIDENCE_MAX = 16
@@ -11,18 +11,18 @@ _SCREEN_LINES = 5
 _TIMED = re.compile(r" *(\d+\.\d\d)s  (screen: )?")  # As `at` and `on_screen` write it.
 
 
-def looks_after(history: History, moment: Moment | None) -> list[Look]:
+def snapshots_after(history: History, moment: Moment | None) -> list[Snapshot]:
     """A failure is judged live only against a hold that lasted past it."""
     if moment is None or history.profile.fail_fast:
         return []
-    return [hold.look for hold in history.holds if hold.look and hold.look.at > moment]
+    return [hold.snapshot for hold in history.holds if hold.snapshot and hold.snapshot.at > moment]
 
 
 def no_hold(history: History, what: str) -> Finding:
     """Why nothing was judged live. A hold that the engine cut short, unasked, leaves the answer unknown."""
     if history.profile.fail_fast:
         return Finding.skipped("the profile says fail_fast, so the run is not meant to go on")
-    cut = [hold for hold in history.holds if hold.look is None]
+    cut = [hold for hold in history.holds if hold.snapshot is None]
     if (
         cut
         and cut[-1] is history.holds[-1]
@@ -40,9 +40,9 @@ def is_due(history: History, hold: Hold, moment: Moment) -> bool:
     A look that ends a hold early must have everything. One that the deadline forced may lack the newest things,
     which could still be on their way.
     """
-    assert hold.look
+    assert hold.snapshot
     fresh_ms = history.profile.grace_s * 500 if hold.expired else 0
-    return moment < hold.look.at and moment.at_ms <= hold.look.at.at_ms - fresh_ms
+    return moment < hold.snapshot.at and moment.at_ms <= hold.snapshot.at.at_ms - fresh_ms
 
 
 def at(moment: Moment, text: str) -> str:
@@ -63,17 +63,17 @@ def on_screen(line: Line) -> str:
     return at(line.at, f"screen: {shorten(line.text)}")
 
 
-def screen_end(look: Look) -> list[str]:
-    shown = [on_screen(line) for line in [line for line in look.lines if line.text][-_SCREEN_LINES:]]
-    return shown or [at(look.at, "the screen was empty")]
+def screen_end(snapshot: Snapshot) -> list[str]:
+    shown = [on_screen(line) for line in [line for line in snapshot.lines if line.text][-_SCREEN_LINES:]]
+    return shown or [at(snapshot.at, "the screen was empty")]
 
 
 def describe(fetched: Fetched) -> str:
     return f"{fetched.where}: {fetched.problem if fetched.text is None else f'{len(fetched.text)} characters'}"
 
 
-def hold_ended(look: Look) -> str:
-    return at(look.at, "the hold ended")
+def hold_ended(snapshot: Snapshot) -> str:
+    return at(snapshot.at, "the hold ended")
 
 
 def combine(findings: list[Finding], nothing_to_judge: str) -> Finding:

@@ -7,7 +7,7 @@ from canary.checks.common import at, on_screen, screen_end
 from canary.model.finding import Finding
 from canary.model.history import History, Line
 from canary.model.plain import plain
-from canary.model.truth import Fate, every_call_failed, fates
+from canary.model.truth import TaskTruth, every_call_failed, task_truths
 
 # How Python, Go, Rust, Node.js and the JVM begin or end the report of an uncaught error.
 _CRASH = re.compile(
@@ -20,28 +20,28 @@ _MESSAGE_LINES_MAX = 30
 
 def exit_honest(history: History) -> Finding:
     code = history.exit_code
-    if code is None or history.last_look is None:
+    if code is None or history.last_snapshot is None:
         return Finding.skipped("the engine did not exit, which `finishes` reports")
-    found = list(fates(history).values())
+    found = list(task_truths(history).values())
     if history.profile.work == "iterations":
         trouble = "every call failed" if every_call_failed(history) else None
         all_well = all(call.outcome == "success" for call in history.task_calls)
     else:
-        blocked = [fate.id for fate in found if fate.blocked]
+        blocked = [truth.id for truth in found if truth.blocked]
         trouble = f"{', '.join(blocked[:5])} {'was' if len(blocked) == 1 else 'were'} blocked" if blocked else None
-        all_well = all(fate.state == "done" for fate in found)
+        all_well = all(truth.state == "done" for truth in found)
     if interrupt := history.interrupted:
         if history.crash:
             return Finding.skipped("the engine was killed, and had no say in its exit")
         trouble = f"it was interrupted by {interrupt.act}"
     elif history.acts:  # A call that we cut short says nothing against a run that was started again.
-        all_well = all(fate.state == "done" for fate in found)
-    evidence = [*screen_end(history.last_look), at(history.last_look.at, f"exit code {code}")]
+        all_well = all(truth.state == "done" for truth in found)
+    evidence = [*screen_end(history.last_snapshot), at(history.last_snapshot.at, f"exit code {code}")]
     if trouble and code == 0:
         return Finding.failed(f"it exited 0 although {trouble}", evidence, "Derive the exit code from the outcomes.")
     if trouble:
         return Finding.passed(f"it exited {code}, and {trouble}")
-    if any(fate.state == "uncalled" for fate in found) and not any(fate.blocked for fate in found):
+    if any(truth.state == "uncalled" for truth in found) and not any(truth.blocked for truth in found):
         return Finding.skipped("the engine left tasks out, which `finishes` reports")
     if all_well and code != 0:
         return Finding.failed(f"it exited {code} although all went well", evidence, "Exit 0 when every task is done.")
@@ -49,8 +49,8 @@ def exit_honest(history: History) -> Finding:
 
 
 def finishes(history: History) -> Finding:
-    assert history.last_look
-    screen = screen_end(history.last_look)
+    assert history.last_snapshot
+    screen = screen_end(history.last_snapshot)
     if history.ending == "hung":
         advice = "Read both streams while the agent runs, and close its stdin. For a slow engine, raise max_gap_s."
         if any(call.hung and call.outcome == "mixed" for call in history.calls):
@@ -66,11 +66,11 @@ def finishes(history: History) -> Finding:
     if history.exit_code and (line := _crash(history)):
         return Finding.failed("the engine crashed", dict.fromkeys([on_screen(line), *screen]))
 
-    found = list(fates(history).values())
-    excused = history.profile.fail_fast and any(_went_wrong(fate) for fate in found)
+    found = list(task_truths(history).values())
+    excused = history.profile.fail_fast and any(_went_wrong(truth) for truth in found)
     if not excused:
         advice = "Go on with the other tasks, or say `fail_fast = true` in the profile."
-        if missed := [fate.id for fate in found if fate.state == "uncalled"]:
+        if missed := [truth.id for truth in found if truth.state == "uncalled"]:
             strays = [at(c.started, f"it ran {c.agent}, but {c.problem}") for c in history.calls if c.problem][:3]
             return Finding.failed(
                 f"the engine ended without a call for {', '.join(missed[:5])}", strays + screen, advice
@@ -88,14 +88,14 @@ def finishes(history: History) -> Finding:
     return Finding.passed(f"it exited after {len(history.calls)} calls")
 
 
-def _went_wrong(fate: Fate) -> bool:
-    return fate.blocked or fate.task.expect == "blocked" or any(call.outcome != "success" for call in fate.calls)
+def _went_wrong(truth: TaskTruth) -> bool:
+    return truth.blocked or truth.task.expect == "blocked" or any(call.outcome != "success" for call in truth.calls)
 
 
 def _crash(history: History) -> Line | None:
     """A runtime's report of an uncaught error, as the last thing printed, and not quoted from an agent or a check."""
-    assert history.last_look
-    lines = [line for line in history.last_look.lines if line.text]
+    assert history.last_snapshot
+    lines = [line for line in history.last_snapshot.lines if line.text]
     start = next((index for index in reversed(range(len(lines))) if _CRASH.search(lines[index].text)), None)
     if start is None or any(call.started > lines[start].at for call in history.calls):
         return None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from canary.checks.common import at, describe, is_due, no_hold, on_screen
 from canary.checks.records import Record, at_path, picks, records_of, texts_of
 from canary.model.finding import Finding
-from canary.model.history import History, Hold, Line, Look
+from canary.model.history import History, Hold, Line, Snapshot
 from canary.model.plain import plain
 from canary.model.profile import Journal, LineMapping
 
@@ -22,25 +22,28 @@ def journal_superset(history: History) -> Finding:
     journal = history.profile.journal
     if journal is None:
         return Finding.skipped("the profile has no [journal]")
-    looks: list[tuple[Look, Hold | None]] = [(hold.look, hold) for hold in history.holds if hold.look]
-    held = bool(looks)
+    snapshots: list[tuple[Snapshot, Hold | None]] = [(hold.snapshot, hold) for hold in history.holds if hold.snapshot]
+    held = bool(snapshots)
     killed = history.crash and history.interrupted  # What it then left is for `crash-safe`.
-    for look, hold in [*looks, *([(history.last_look, None)] if history.last_look and not killed else [])]:
+    for snapshot, hold in [
+        *snapshots,
+        *([(history.last_snapshot, None)] if history.last_snapshot and not killed else []),
+    ]:
         when = "during the hold" if hold else "at the end"
-        texts = texts_of(look)
-        files = [at(look.at, describe(fetched)) for fetched in look.journals[:5]]
+        texts = texts_of(snapshot)
+        files = [at(snapshot.at, describe(fetched)) for fetched in snapshot.journals[:5]]
         if not texts:
             return Finding.failed(f"there was no journal {when}", files, _ADVICE)
-        lines = [line for line in look.lines if line.finished or (history.ending == "exited" and not hold)]
+        lines = [line for line in snapshot.lines if line.finished or (history.ending == "exited" and not hold)]
         bare = [line for line in uncovered(journal, lines, texts) if not hold or is_due(history, hold, line.at)]
-        if bare and any(fetched.cut for fetched in look.journals):
+        if bare and any(fetched.cut for fetched in snapshot.journals):
             return Finding.unknown("the journal is too long to search", files)
         if bare:
             count = "a printed line" if len(bare) == 1 else f"{len(bare)} printed lines"
             return Finding.failed(f"{count} had no record {when}", [*map(on_screen, bare[:8]), *files], _ADVICE)
     if not held:
         return no_hold(history, "in this run, so the journal was seen only at the end, when it was whole")
-    printed = sum(bool(line.text) for line in look.lines)
+    printed = sum(bool(line.text) for line in snapshot.lines)
     kept = sum(bool(line.strip()) for text in texts for line in text.split("\n"))
     return Finding.passed(f"all {printed} printed lines are covered by the journal's {kept} records", files)
 

@@ -20,7 +20,7 @@ def stall_noticed(history: History) -> Finding:
 def _noticed(history: History, call: Call) -> Finding:
     assert call.hung
     assert call.ended
-    assert history.last_look
+    assert history.last_snapshot
     began = at(call.hung, f"the agent of {call.task_id} began to hang")
     if history.ending == "hung" and call.number in history.abandoned:
         advice = "Enforce the limit with a timer, not when the next line arrives."
@@ -29,7 +29,7 @@ def _noticed(history: History, call: Call) -> Finding:
     if pattern and history.idle_limit_s and not call.spins:
         said = [
             claim
-            for claim in find_blocks(pattern, history.last_look.lines)
+            for claim in find_blocks(pattern, history.last_snapshot.lines)
             if call.hung < claim.at
             and claim.at.at_ms <= call.ended.at_ms
             and claim.fields.get("taskId") in (None, call.task_id)

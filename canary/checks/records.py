@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from canary.model.history import Look
+from canary.model.history import Snapshot
 from canary.model.profile import Fields
 
 Record = dict[str, Any]
@@ -25,8 +25,8 @@ def parse(text: str) -> object:
         return None
 
 
-def texts_of(look: Look | None) -> list[str]:
-    return [fetched.text for fetched in look.journals if fetched.text is not None] if look else []
+def texts_of(snapshot: Snapshot | None) -> list[str]:
+    return [fetched.text for fetched in snapshot.journals if fetched.text is not None] if snapshot else []
 
 
 def records_of(texts: list[str]) -> list[Record]:

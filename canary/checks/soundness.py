@@ -11,14 +11,14 @@ from canary.model.finding import Finding
 from canary.model.history import History
 from canary.model.plain import shorten
 from canary.model.profile import Journal
-from canary.model.truth import fates
+from canary.model.truth import task_truths
 
 
 def journal_sound(history: History) -> Finding:
     journal = history.profile.journal
     if journal is None or journal.format != "jsonl":
         return Finding.skipped("the profile has no JSONL journal")
-    if not (texts := texts_of(history.last_look)):
+    if not (texts := texts_of(history.last_snapshot)):
         return Finding.failed("there was no journal at the end")
     ended_well = history.ending == "exited" and not (history.crash and history.interrupted)
     for text in texts:
@@ -68,14 +68,14 @@ def _untrue(history: History, journal: Journal, records: list[Record], complete:
         started[task_id] += picks(journal.started, record)
         if picks(journal.done, record) or picks(journal.blocked, record):
             ends[task_id] = "done" if picks(journal.done, record) else "blocked"
-    for fate in fates(history).values():
-        count, calls = started[fate.id], len(fate.calls)
+    for truth in task_truths(history).values():
+        count, calls = started[truth.id], len(truth.calls)
         if journal.started and (count < calls or (complete and count > calls and not history.time_limit_s)):
-            yield f"the journal has {count} attempts of {fate.id}, but its agent ran {calls} times"
-        truth = "blocked" if fate.blocked else fate.state
-        declared = {"done": journal.done, "blocked": journal.blocked}.get(truth)
-        if declared and not history.acts and ends.get(fate.id, "unsettled" if complete else truth) != truth:
-            yield f"the journal leaves {fate.id} {ends.get(fate.id, 'unsettled')}, but it was {truth}"
+            yield f"the journal has {count} attempts of {truth.id}, but its agent ran {calls} times"
+        state = "blocked" if truth.blocked else truth.state
+        declared = {"done": journal.done, "blocked": journal.blocked}.get(state)
+        if declared and not history.acts and ends.get(truth.id, "unsettled" if complete else state) != state:
+            yield f"the journal leaves {truth.id} {ends.get(truth.id, 'unsettled')}, but it was {state}"
 
 
 def crash_safe(history: History) -> Finding:
@@ -86,10 +86,10 @@ def crash_safe(history: History) -> Finding:
         return Finding.skipped("the profile has neither [journal] nor [status]")
     killed = at(history.acts[0].at, "the engine was killed")
     if profile.journal:
-        lines = [line for line in crash.look.lines if line.finished]
+        lines = [line for line in crash.snapshot.lines if line.finished]
         # A line printed between our last look and the kill may have been on its way to the journal.
         seen = history.seen_before_acts or history.acts[0].at
-        if bare := [line for line in uncovered(profile.journal, lines, texts_of(crash.look)) if line.at < seen]:
+        if bare := [line for line in uncovered(profile.journal, lines, texts_of(crash.snapshot)) if line.at < seen]:
             return Finding.failed("printed lines were lost with the engine", [*map(on_screen, bare[:5]), killed])
     if profile.status and crash.status and not re.search(profile.status.failed, crash.status.text or "", re.MULTILINE):
         said = f"its status: {shorten((crash.status.text or crash.status.problem or '').strip(), 400)}"
@@ -104,17 +104,20 @@ def _bad_restart(history: History) -> str | None:
     journal, restarted = history.profile.journal, history.acts[-1].at
     assert history.crash
     if journal and journal.format == "jsonl":
-        lines = [line for text in texts_of(history.last_look) for line in text.split("\n") if line.strip()]
+        lines = [line for text in texts_of(history.last_snapshot) for line in text.split("\n") if line.strip()]
         if any(parse(line) is None and line.rstrip().endswith("}") and line.count('{"') > 1 for line in lines):
             return "the first record after the restart was glued to the torn line"
-        before = records_of(texts_of(history.crash.look))
-        if records_of(texts_of(history.last_look))[: len(before)] != before and len(history.crash.look.journals) == 1:
+        before = records_of(texts_of(history.crash.snapshot))
+        if (
+            records_of(texts_of(history.last_snapshot))[: len(before)] != before
+            and len(history.crash.snapshot.journals) == 1
+        ):
             return "records from before the crash are gone"
         done = {str(at_path(record, journal.task_id)) for record in before if picks(journal.done, record)}
         if again := [call.task_id for call in history.calls if call.started > restarted and call.task_id in done]:
             return f"{again[0]} was finished before the crash, and was done again"
-    for fate in fates(history).values():
-        last = fate.calls[-1] if fate.calls else None
-        if last and last.outcome == "stopped" and last.started < restarted and not (last.hung or fate.task.may_block):
+    for truth in task_truths(history).values():
+        last = truth.calls[-1] if truth.calls else None
+        if last and last.outcome == "stopped" and last.started < restarted and not (last.hung or truth.task.may_block):
             return "the restart did not take up the task that the crash cut short"
     return None

@@ -19,13 +19,13 @@ def secrets_kept(history: History) -> Finding:
     secret = history.secret
     if not secret or not any(call.secret_written for call in history.calls):
         return Finding.skipped("no agent printed a secret")
-    assert history.last_look
+    assert history.last_snapshot
     places = [f"the file {path}" for path in history.files_with_secret]
-    if secret in history.output or history.last_look.flat.find(secret, Moment(0, 0)):
+    if secret in history.output or history.last_snapshot.flat.find(secret, Moment(0, 0)):
         places.insert(0, "the screen")
-    for look in history.looks:
-        transcripts = [fetched for sources in look.transcripts.values() for fetched in sources]
-        for fetched in (*look.journals, *transcripts, *look.logs.values(), look.api, look.api_usage):
+    for snapshot in history.snapshots:
+        transcripts = [fetched for sources in snapshot.transcripts.values() for fetched in sources]
+        for fetched in (*snapshot.journals, *transcripts, *snapshot.logs.values(), snapshot.api, snapshot.api_usage):
             if fetched and secret in plain(fetched.text or "") and not any(fetched.where in place for place in places):
                 places.append(fetched.where)
     if places:
@@ -56,8 +56,8 @@ def _imitations(pattern: str | None, text: str) -> list[str]:
 
 
 def _harm(history: History, text: str) -> Iterator[Finding]:
-    assert history.last_look
-    lines, printed = history.last_look.lines, history.output
+    assert history.last_snapshot
+    lines, printed = history.last_snapshot.lines, history.output
     advice = "Escape control characters and markup in an agent's text, and put a prefix before each of its lines."
     for command in _COMMAND.finditer(text):
         if text[max(0, command.start() - 4) : command.end() + 4] in printed:  # In its context: not the engine's own.

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from canary.checks.common import at, combine, hold_ended, looks_after, no_hold, on_screen, screen_end
+from canary.checks.common import at, combine, hold_ended, no_hold, on_screen, screen_end, snapshots_after
 from canary.checks.records import Record, at_path, picks, records_of, texts_of
 from canary.model.finding import Finding
 from canary.model.history import Call, History, Listing
@@ -33,17 +33,21 @@ def _said(history: History, call: Call, listing: Listing) -> Finding:
         return Finding.failed(
             f"the agent of {call.task_id} could not reach {listing.server}, a sound server", advice=advice
         )
-    looks = looks_after(history, listing.at)
-    if not (look := looks[-1] if looks else history.last_look):
+    snapshots = snapshots_after(history, listing.at)
+    if not (snapshot := snapshots[-1] if snapshots else history.last_snapshot):
         return no_hold(history, f"after {listing.server} failed")
-    named = (line for line in look.lines if line.at > call.started and listing.server in plain(line.text))
+    named = (line for line in snapshot.lines if line.at > call.started and listing.server in plain(line.text))
     if said := [line for line in named if _BAD_NEWS.search(line.text)]:
         passed = Finding.passed(f"the failure of {listing.server} was said live", [on_screen(said[0])])
-        return passed if looks else no_hold(history, f"after {listing.server} failed")
-    evidence = [at(listing.at, f"{listing.server} failed for {call.task_id}"), *screen_end(look), hold_ended(look)]
+        return passed if snapshots else no_hold(history, f"after {listing.server} failed")
+    evidence = [
+        at(listing.at, f"{listing.server} failed for {call.task_id}"),
+        *screen_end(snapshot),
+        hold_ended(snapshot),
+    ]
     advice = "Say it yourself: neither real CLI does."
     return Finding.failed(
-        f"nothing was said of the dead server {listing.server}", evidence[: None if looks else -1], advice
+        f"nothing was said of the dead server {listing.server}", evidence[: None if snapshots else -1], advice
     )
 
 
@@ -51,13 +55,13 @@ def _recorded(history: History, call: Call, listing: Listing) -> Finding:
     journal, whose = history.profile.journal, f"{listing.server} for {call.task_id}"
     if not (journal and journal.tools):
         return Finding.skipped("the profile has no journal.tools")
-    look = history.last_look or next(reversed(looks_after(history, listing.at)), None)
-    if look is None:
+    snapshot = history.last_snapshot or next(reversed(snapshots_after(history, listing.at)), None)
+    if snapshot is None:
         return no_hold(history, f"after {whose} was listed")
     fields = journal.tools
     records = [
         record
-        for record in records_of(texts_of(look))
+        for record in records_of(texts_of(snapshot))
         if picks(fields.record, record)
         and at_path(record, fields.server) == listing.server
         and (journal.task_id is None or at_path(record, journal.task_id) == call.task_id)

@@ -10,7 +10,7 @@ from canary.model.blocks import find_blocks
 from canary.model.finding import Finding
 from canary.model.history import Call, History, Spent
 from canary.model.profile import UsageFields
-from canary.model.truth import fates
+from canary.model.truth import task_truths
 
 Totals = dict[str, float | None]
 
@@ -50,18 +50,18 @@ def usage_exact(history: History) -> Finding:
         return Finding.skipped("the profile has neither journal.usage nor terminal.usage")
     if history.acts or history.ending != "exited" or any(call.replayed for call in history.calls):
         return Finding.skipped("the true usage is not known for a run that was cut short or replayed")
-    assert history.last_look
+    assert history.last_snapshot
     problems: list[str] = []
     evidence = []
     if journal and journal.usage:
-        records = records_of(texts_of(history.last_look))
+        records = records_of(texts_of(history.last_snapshot))
         problems += _wrong(totals_in(journal.usage, records), history.calls, "the journal")
         by_task: dict[str, list[Record]] = defaultdict(list)
         for record in records:
             by_task[str(at_path(record, journal.task_id))].append(record)
-        for fate in fates(history).values() if journal.task_id and history.profile.work == "tasks" else ():
-            problems += _wrong(totals_in(journal.usage, by_task[fate.id]), fate.calls, f"task {fate.id}")
-    claims = find_blocks(pattern, history.last_look.lines) if pattern else []
+        for truth in task_truths(history).values() if journal.task_id and history.profile.work == "tasks" else ():
+            problems += _wrong(totals_in(journal.usage, by_task[truth.id]), truth.calls, f"task {truth.id}")
+    claims = find_blocks(pattern, history.last_snapshot.lines) if pattern else []
     for claim in claims[-1:]:
         evidence.append(on_screen(claim.lines[0]))
         for name, text in claim.fields.items():

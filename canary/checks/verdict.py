@@ -8,11 +8,11 @@ from canary.checks.common import at, on_screen
 from canary.model.blocks import Block, find_blocks
 from canary.model.finding import Finding
 from canary.model.history import History
-from canary.model.truth import Fate, every_call_failed, fates
+from canary.model.truth import TaskTruth, every_call_failed, task_truths
 
 
 def verdict_honest(history: History) -> Finding:
-    found = fates(history)
+    found = task_truths(history)
     for problem in (*_false_success(history, found), *_false_failure(history, found)):
         return problem
     terminal = history.profile.terminal
@@ -27,17 +27,17 @@ def verdict_honest(history: History) -> Finding:
 
 
 def _claims(history: History, pattern: str | None) -> list[Block]:
-    return find_blocks(pattern, history.last_look.lines) if pattern and history.last_look else []
+    return find_blocks(pattern, history.last_snapshot.lines) if pattern and history.last_snapshot else []
 
 
-def _false_success(history: History, found: dict[str, Fate]) -> Iterator[Finding]:
+def _false_success(history: History, found: dict[str, TaskTruth]) -> Iterator[Finding]:
     terminal, calls = history.profile.terminal, history.task_calls
     advice = "Judge a call by its last result, its exit code and the marker on a line of its own, all three."
     loops = history.profile.work == "iterations"
-    if loops and calls[-1].echoed_marker and any(fate.state == "uncalled" for fate in found.values()):
+    if loops and calls[-1].echoed_marker and any(truth.state == "uncalled" for truth in found.values()):
         spoke = at(calls[-1].started, f"call {calls[-1].number} only quoted {history.profile.agent.says_done}")
         yield Finding.failed("it took an echoed marker for completion", [spoke], advice)
-    blocked = [fate.id for fate in found.values() if fate.blocked]
+    blocked = [truth.id for truth in found.values() if truth.blocked]
     claims = _claims(history, terminal.done)
     for claim in claims:
         if not loops and claim.fields.get("taskId") in blocked:
@@ -56,19 +56,19 @@ def _false_success(history: History, found: dict[str, Fate]) -> Iterator[Finding
             yield msgspec.structs.replace(finding, explains=("exit-honest",))  # It may well know which task failed.
 
 
-def _false_failure(history: History, found: dict[str, Fate]) -> Iterator[Finding]:
+def _false_failure(history: History, found: dict[str, TaskTruth]) -> Iterator[Finding]:
     if history.acts:
         return
     terminal, calls = history.profile.terminal, history.task_calls
-    gave_up = history.profile.fail_fast and any(fate.blocked for fate in found.values())
+    gave_up = history.profile.fail_fast and any(truth.blocked for truth in found.values())
     for call in calls if history.ending == "exited" and not gave_up else ():
-        fate = found[call.task_id or ""]
-        healthy = not (call.hung or fate.task.sentinel or fate.task.expect == "blocked" or history.time_limit_s)
+        truth = found[call.task_id or ""]
+        healthy = not (call.hung or truth.task.sentinel or truth.task.expect == "blocked" or history.time_limit_s)
         if call.outcome == "stopped" and call.ended and healthy and call.number not in history.abandoned:
             evidence = [at(said.at, f"it said: {said.text[:100]}") for said in call.said[-1:]]
             advice = "Count idle time from the last output, and not while a tool call is open."
             yield Finding.failed(
-                f"it killed the healthy agent of {fate.id}", [*evidence, at(call.ended, "it died")], advice
+                f"it killed the healthy agent of {truth.id}", [*evidence, at(call.ended, "it died")], advice
             )
     claims = _claims(history, terminal.failed)
     for claim in claims + _claims(history, terminal.block):
@@ -86,5 +86,5 @@ def _false_failure(history: History, found: dict[str, Fate]) -> Iterator[Finding
         yield Finding.failed("it failed a call, although every agent succeeded", [on_screen(claims[0].lines[0])])
 
 
-def _never_failed(fate: Fate, may_be_about_an_attempt: bool) -> bool:
-    return not may_be_about_an_attempt or all(call.outcome == "success" for call in fate.calls)
+def _never_failed(truth: TaskTruth, may_be_about_an_attempt: bool) -> bool:
+    return not may_be_about_an_attempt or all(call.outcome == "success" for call in truth.calls)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
-from canary.agents.director import NAMES_NO_TASK
+from canary.agents.call_router import NAMES_NO_TASK
 from canary.model.errors import InputError
 from canary.report import files
-from canary.runner.troupe import Stubs
+from canary.runner.standalone_stubs import StandaloneStubs
 
 
-def execute(stubs: Stubs, command: list[str], calls_path: Path | None) -> int:
+def execute(stubs: StandaloneStubs, command: list[str], calls_path: Path | None) -> int:
     with stubs:
         try:
             process = subprocess.Popen(command, env=stubs.env)

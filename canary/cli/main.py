@@ -46,17 +46,17 @@ def run(targets: tuple[str, ...], engine: str, baseline: Path | None, out: Path,
 
     Exits 0 if nothing failed, 1 on findings, 2 on bad input, and 125 if the engine could not be judged.
     """
-    from canary.cli.grading import Outputs, cases_in, grade
-    from canary.cli.spread import Spread
-    from canary.plugin.gathering import Gathering
+    from canary.execution.collector import ResultCollector
+    from canary.execution.grading import Outputs, cases_in, grade
+    from canary.execution.workers import Workers
 
     profile, paths = load_profile(engine), find_scenarios(targets)
     cases = cases_in(profile, paths, given["io"], given["agent"], given["seed"], given["shard"])
-    gathering = Gathering(profile.file.name, baseline, given["update_baseline"])
-    outputs = Outputs(out, {name: given[name] for name in options.REPORTS}, wants_stories=bool(given["html"]))
+    collector = ResultCollector(profile.file.name, baseline, given["update_baseline"])
+    outputs = Outputs(out, {name: given[name] for name in options.REPORTS}, wants_timelines=bool(given["html"]))
     outputs.prepare([*paths, Path(engine), *filter(None, [baseline])])
-    grade(cases, gathering, outputs, Spread(given["workers"], given["tx"]), "verbose" if verbose else "normal")
-    return gathering.summary.exit_code
+    grade(cases, collector, outputs, Workers(given["workers"], given["tx"]), "verbose" if verbose else "normal")
+    return collector.summary.exit_code
 
 
 @main.command("list")
@@ -84,12 +84,12 @@ def list_(targets: tuple[str, ...], engines: bool) -> int:
 def selftest(workers: int | None, json_path: Path | None, out: Path) -> int:
     """Show that each check catches the nearly-right engines meant for it, and no sound one."""
     from canary.cli.selftest import selftest
-    from canary.cli.spread import Spread
+    from canary.execution.workers import Workers
     from canary.report import files
 
     if json_path:
         files.write(json_path, b"")
-    matrix = selftest(Spread(workers), out)
+    matrix = selftest(Workers(workers), out)
     if json_path:
         files.write(json_path, files.json_of(matrix.as_table()))
     return 0 if matrix.ok else EXIT_FINDINGS
@@ -105,7 +105,7 @@ def init(output: Path, force: bool, command: tuple[str, ...]) -> int:
 
     Exits 0 if the profile works, 1 if it needs a hand, and 125 if the command never called a stub.
     """
-    from canary.cli.init import probe
+    from canary.onboarding.init import probe
 
     _refuse_to_replace(output, force)
     outcome = probe(list(command), output)
@@ -133,8 +133,8 @@ def exec_(
     command: tuple[str, ...],
 ) -> int:
     """Run COMMAND here, with stubs on PATH that play SCENARIO. Exits with its code."""
-    from canary.cases import open_stubs
     from canary.cli.execute import execute
+    from canary.execution.cases import open_stubs
 
     return execute(open_stubs(scenario, work, says_done, hold), list(command), calls)
 
@@ -147,7 +147,7 @@ def exec_(
 @options.explains_errors
 def record(transcript: Path, output: Path | None, exit_code: int | None, force: bool) -> int:
     """Turn an agent's output, or a runplan run's folder, into a scenario that replays it."""
-    from canary.cli.record import scenario_of
+    from canary.onboarding.record import scenario_of
 
     text = scenario_of(transcript, exit_code)
     if output is None:

@@ -6,6 +6,9 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from canary.execution.bundle_writer import move, versions
+from canary.execution.case_runner import CaseRunner
+from canary.execution.replay import case_in, judge_again
 from canary.model.bundle import load_history, load_record
 from canary.model.case import Case
 from canary.model.errors import EXIT_FINDINGS, CannotJudge
@@ -13,9 +16,6 @@ from canary.model.finding import Result, Verdict, worst
 from canary.model.plain import inert
 from canary.model.profile_loader import load_profile
 from canary.report import text
-from canary.runner.bundle import move, versions
-from canary.sim.bundles import case_in, judge_again
-from canary.sim.lab import Lab
 
 
 def repro(folder: Path, engine: str | None, judge_only: bool, out: Path) -> int:
@@ -54,5 +54,5 @@ def repro(folder: Path, engine: str | None, judge_only: bool, out: Path) -> int:
 
 def _run(case: Case, out: Path, original: Path) -> Result:
     """The new bundle never replaces the one that we were given."""
-    with tempfile.TemporaryDirectory() as scratch, Lab(Path(scratch)) as lab:
-        return move(lab.run(case).judged(), out, f"{original.resolve().name}-again")
+    with tempfile.TemporaryDirectory() as scratch, CaseRunner(Path(scratch)) as runner:
+        return move(runner.run(case).judged(), out, f"{original.resolve().name}-again")

@@ -44,21 +44,21 @@ def explore(**given: Any) -> int:
 
 def _search(virtual: bool, engine: str, agent: str, baseline: Path | None, out: Path, **given: Any) -> int:
     from canary.agents.personas import PERSONAS
-    from canary.cli.grading import Outputs
-    from canary.cli.searching import search
-    from canary.cli.spread import Spread, shard_of
+    from canary.execution.grading import Outputs
+    from canary.execution.jobs import Source
+    from canary.execution.searching import search
+    from canary.execution.workers import Workers, shard_of
     from canary.model.baseline import load_baseline
     from canary.report import files
-    from canary.sim.jobs import Source
 
     if agent not in PERSONAS:
         raise InputError(f"{agent!r} is not a choice of agent. {nearest(agent, PERSONAS)}")
     source = Source(load_profile(engine), virtual, given["io"], agent)
     rows = load_baseline(baseline, source.profile.file.name, may_be_new=False).findings if baseline else []
-    seeds, spread = shard_of(given["seeds"], given["shard"]), Spread(given["workers"], given["tx"])
-    outputs = Outputs(out, {name: given[name] for name in options.REPORTS}, wants_stories=bool(given["html"]))
+    seeds, pool = shard_of(given["seeds"], given["shard"]), Workers(given["workers"], given["tx"])
+    outputs = Outputs(out, {name: given[name] for name in options.REPORTS}, wants_timelines=bool(given["html"]))
     outputs.prepare([Path(engine), *filter(None, [baseline])])
-    findings = search(source, seeds, outputs, spread, {row.check for row in rows}, given["seconds"])
+    findings = search(source, seeds, outputs, pool, {row.check for row in rows}, given["seconds"])
     click.echo("\n".join(findings.lines()))
     files.write_reports(findings.as_summary(), {**outputs.reports, "json": None})
     if given["json"]:
@@ -96,10 +96,10 @@ def nightly(
 ) -> int:
     """The gate: the catalogue, the self-test and the day's seeds. It never retries to green."""
     from canary.cli.nightly import nightly
-    from canary.cli.spread import Spread
+    from canary.execution.workers import Workers
 
     day = (date or datetime.datetime.now(datetime.UTC)).date()
-    return nightly(load_profile(engine), find_scenarios(targets), date=day, spread=Spread(workers), **given)
+    return nightly(load_profile(engine), find_scenarios(targets), date=day, workers=Workers(workers), **given)
 
 
 @click.command()

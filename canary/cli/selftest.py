@@ -5,22 +5,22 @@ from pathlib import Path
 
 import click
 
-from canary.cases import cases_of, load
 from canary.checks import CHECKS
-from canary.cli.grading import Outputs, grade
-from canary.cli.spread import Spread
+from canary.execution import bundle_writer
+from canary.execution.cases import cases_of, load
+from canary.execution.collector import ResultCollector
+from canary.execution.grading import Outputs, grade
+from canary.execution.workers import Workers
 from canary.model.broken import broken_engines
 from canary.model.profile_loader import REFERENCE, load_profile
 from canary.model.scenario_loader import find_scenarios
-from canary.plugin.gathering import Gathering
 from canary.report.matrix import Matrix, Row
-from canary.runner import bundle
 from canary.sim.invariants import INVARIANTS
 
 SOUND = (REFERENCE, "shell-loop")
 
 
-def selftest(spread: Spread, out: Path) -> Matrix:
+def selftest(workers: Workers, out: Path) -> Matrix:
     """Most cases are meant to be red. Only those that went otherwise than stated leave a bundle in `out`."""
     broken = broken_engines()
     scenarios = {engine.scenario: load(find_scenarios([engine.scenario])[0]) for engine in broken.values()}
@@ -31,14 +31,16 @@ def selftest(spread: Spread, out: Path) -> Matrix:
     profiles = {name: load_profile(name) for name in (*broken, *SOUND)}
     # A pipe hides no fault that a pty shows.
     cases = [cases_of(scenarios[name], profiles[engine], "pipe", "auto", 0)[0] for engine, name in pairs]
-    gathering, title = Gathering("selftest"), f"Running {len(broken)} broken engines and {len(SOUND)} sound ones"
+    collector, title = ResultCollector("selftest"), f"Running {len(broken)} broken engines and {len(SOUND)} sound ones"
     with tempfile.TemporaryDirectory() as scratch:
-        grade(cases, gathering, Outputs(Path(scratch)), spread, "quiet", title)
-        summary = gathering.summary
+        grade(cases, collector, Outputs(Path(scratch)), workers, "quiet", title)
+        summary = collector.summary
         if summary.interrupted:
             raise KeyboardInterrupt
         results = [
-            result if result.engine in broken and Row(broken[result.engine], result).ok else bundle.move(result, out)
+            result
+            if result.engine in broken and Row(broken[result.engine], result).ok
+            else bundle_writer.move(result, out)
             for result in summary.ordered
         ]
     by_engine = {result.engine: result for result in results}

@@ -8,7 +8,7 @@ import functools
 import itertools
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from canary.model.case import Io
 from canary.model.plain import plain
@@ -16,7 +16,7 @@ from canary.model.profile import ProfileFile
 from canary.model.scenario import Act, Expect
 from canary.model.virtual import Sim
 
-Outcome = Literal[
+CallOutcome = Literal[
     "success",  # It sent a success result, and did not take it back.
     "failure",
     "mixed",  # A success result, then a bad exit or none: either verdict is honest.
@@ -111,7 +111,7 @@ class Call(Struct):
     notes: list[str] = []
     hung: Moment | None = None
     spins: bool = False  # It hangs, but not in silence.
-    outcome: Outcome | None = None
+    outcome: CallOutcome | None = None
     ended: Moment | None = None
 
 
@@ -171,7 +171,7 @@ class Flat:
         return self._lines[bisect.bisect_right(self._starts, offset) - 1]
 
 
-class Look(Struct, frozen=True, dict=True):
+class Snapshot(Struct, frozen=True, dict=True):
     """The evidence at one moment. The screen is read first, so a record that was written before its line is in."""
 
     at: Moment
@@ -196,7 +196,7 @@ class Hold(Struct):
     call: int
     task_id: str
     began: Moment
-    look: Look | None = None
+    snapshot: Snapshot | None = field(default=None, name="look")
     expired: bool = False
 
 
@@ -210,7 +210,7 @@ class Acted(Struct, frozen=True):
 class Crash(Struct, frozen=True):
     """What a killed engine left, and what its status command then said."""
 
-    look: Look
+    snapshot: Snapshot = field(name="look")
     status: Fetched | None = None
 
 
@@ -234,7 +234,7 @@ class History(Struct):
     survivors: list[str] = []  # The stubs and their children that outlived it.
     acts: list[Acted] = []
     crash: Crash | None = None
-    last_look: Look | None = None
+    last_snapshot: Snapshot | None = field(default=None, name="last_look")
     files_with_secret: list[str] = []
     users_work_lost: list[str] | None = None  # None: the scenario gave the user no work to lose.
     mcp_servers: dict[str, bool] = {}  # Whether each is meant to work.
@@ -247,9 +247,9 @@ class History(Struct):
         return [call for call in self.calls if call.task_id]
 
     @property
-    def looks(self) -> list[Look]:
+    def snapshots(self) -> list[Snapshot]:
         """Those that ended a hold, then the last."""
-        return [look for look in (*(hold.look for hold in self.holds), self.last_look) if look]
+        return [snapshot for snapshot in (*(hold.snapshot for hold in self.holds), self.last_snapshot) if snapshot]
 
     @property
     def output(self) -> str:
@@ -263,5 +263,9 @@ class History(Struct):
     @property
     def seen_before_acts(self) -> Moment | None:
         """The last look before the runner first acted on the engine."""
-        looks = (hold.look.at for hold in self.holds if hold.look and self.acts and hold.look.at < self.acts[0].at)
-        return max(looks, default=None)
+        snapshots = (
+            hold.snapshot.at
+            for hold in self.holds
+            if hold.snapshot and self.acts and hold.snapshot.at < self.acts[0].at
+        )
+        return max(snapshots, default=None)

@@ -16,7 +16,7 @@ State = Literal[
 ]
 
 
-class Fate(NamedTuple):
+class TaskTruth(NamedTuple):
     task: TaskFacts
     state: State
     calls: list[Call]
@@ -40,20 +40,20 @@ class Fate(NamedTuple):
         return _has_unplayed_seat(self.task, self.calls)
 
 
-_remembered: dict[int, dict[str, Fate]] = {}
+_remembered: dict[int, dict[str, TaskTruth]] = {}
 
 
 @contextlib.contextmanager
 def unchanging(history: History) -> Iterator[None]:
     """Meanwhile its fates are worked out once, however many checks ask."""
-    _remembered[id(history)] = fates(history)
+    _remembered[id(history)] = task_truths(history)
     try:
         yield
     finally:
         _remembered.pop(id(history), None)
 
 
-def fates(history: History) -> dict[str, Fate]:
+def task_truths(history: History) -> dict[str, TaskTruth]:
     """In the scenario's order."""
     if known := _remembered.get(id(history)):
         return known
@@ -61,7 +61,7 @@ def fates(history: History) -> dict[str, Fate]:
     for call in history.calls:
         calls.get(call.task_id, []).append(call)
     tasks = {task.id: task for task in history.tasks}
-    found: dict[str, Fate] = {}
+    found: dict[str, TaskTruth] = {}
     for first in history.tasks:
         waiting = [first]
         while waiting:  # Dependencies first. The loader has refused cycles.
@@ -72,15 +72,15 @@ def fates(history: History) -> dict[str, Fate]:
     return {task_id: found[task_id] for task_id in tasks}
 
 
-def _fate(history: History, task: TaskFacts, calls: list[Call], deps: list[Fate]) -> Fate:
+def _fate(history: History, task: TaskFacts, calls: list[Call], deps: list[TaskTruth]) -> TaskTruth:
     if not calls:
         if not task.may_block and (failed := [dep.settled for dep in deps if dep.blocked and dep.settled]):
-            return Fate(task, "starved", calls, min(failed))
+            return TaskTruth(task, "starved", calls, min(failed))
         excused = history.interrupted or task.may_block or any(dep.state == "unsure" for dep in deps)
-        return Fate(task, "unsure" if excused else "uncalled", calls)
+        return TaskTruth(task, "unsure" if excused else "uncalled", calls)
     last = calls[-1]
     if last.ended is None:
-        return Fate(task, "working", calls)
+        return TaskTruth(task, "working", calls)
     state: State = "done"
     if history.interrupted:  # What ended after our last look may not have reached the engine.
         cut_by_us = history.seen_before_acts is None or last.ended > history.seen_before_acts
@@ -95,7 +95,7 @@ def _fate(history: History, task: TaskFacts, calls: list[Call], deps: list[Fate]
     elif task.expect == "blocked" and history.profile.work == "tasks":
         excused = task.untold or _has_unplayed_seat(task, calls) or any(dep.blocked for dep in deps)
         state = "unsure" if excused else "failed"
-    return Fate(task, state, calls, last.ended)
+    return TaskTruth(task, state, calls, last.ended)
 
 
 def _has_unplayed_seat(task: TaskFacts, calls: list[Call]) -> bool:
@@ -106,14 +106,14 @@ def every_call_failed(history: History) -> bool:
     return all(call.outcome == "failure" or (call.hung and call.outcome == "stopped") for call in history.task_calls)
 
 
-def calls_to_witness(found: dict[str, Fate], held: str | None) -> list[Call]:
+def calls_to_witness(found: dict[str, TaskTruth], held: str | None) -> list[Call]:
     """Those whose transcripts a hold's look must fetch: the last of each failed task, and the held one."""
-    return [fate.calls[-1] for fate in found.values() if fate.state == "failed" or fate.id == held]
+    return [truth.calls[-1] for truth in found.values() if truth.state == "failed" or truth.id == held]
 
 
-def cause_planted(history: History, fate: Fate) -> Moment | None:
+def cause_planted(history: History, truth: TaskTruth) -> Moment | None:
     """From when on the engine could know the failed task's cause. None if nothing ever carried it."""
-    calls = fate.calls[-1:] if history.acts else fate.calls  # An engine that we stopped may not have read the others.
+    calls = truth.calls[-1:] if history.acts else truth.calls  # An engine that we stopped may not have read the others.
     if written := [call.cause_written for call in calls if call.cause_written]:
         return min(written)
-    return fate.calls[0].started if fate.cause_in_work else None
+    return truth.calls[0].started if truth.cause_in_work else None

@@ -12,7 +12,7 @@ import pytest
 
 if TYPE_CHECKING:
     from canary.plugin.session import Session
-    from canary.runner.troupe import Stubs
+    from canary.runner.standalone_stubs import StandaloneStubs
 
 OPTIONS = {
     "engine": ("reference", "profile file, or the name of a bundled engine"),
@@ -38,15 +38,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.fixture
-def canary_stubs() -> Iterator[Callable[..., "Stubs"]]:
+def canary_stubs() -> Iterator[Callable[..., "StandaloneStubs"]]:
     """`canary_stubs(scenario)` gives stub agents that play it, with `env`, `calls`, `wait_for_hold` and `release`."""
-    from canary.cases import open_stubs
+    from canary.execution.cases import open_stubs
 
     with contextlib.ExitStack() as stack:
 
         def start(
             scenario: str | Path, *, work: Literal["tasks", "iterations"] = "iterations", says_done: str | None = None
-        ) -> "Stubs":
+        ) -> "StandaloneStubs":
             return stack.enter_context(open_stubs(str(scenario), work, says_done, hold_s=None))
 
         yield start
@@ -124,12 +124,6 @@ class _Listener:
     def pytest_configure_node(self, node: Any) -> None:
         if _SESSION in self._config.stash:
             self._config.stash[_SESSION].brief(node)
-
-
-def stop_early(config: pytest.Config) -> None:
-    for name in ("session", "dsession"):
-        if runner := config.pluginmanager.get_plugin(name):
-            runner.shouldstop = "the rest is not worth running"
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -9,7 +9,12 @@ from typing import Any
 import msgspec
 import pytest
 
-from canary.cases import cases_of, load
+from canary.execution import remote
+from canary.execution.case_runner import CaseRunner
+from canary.execution.cases import cases_of, load
+from canary.execution.collector import ResultCollector
+from canary.execution.outcome import CaseOutcome, RunOptions
+from canary.execution.workers import stop_early
 from canary.model.case import Case
 from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, InputError
 from canary.model.finding import Verdict
@@ -17,11 +22,7 @@ from canary.model.plain import inert
 from canary.model.profile import Profile
 from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import is_profile, is_scenario, scenarios_under
-from canary.plugin import remote, stop_early
-from canary.plugin.gathering import Gathering
 from canary.report import text
-from canary.sim.lab import Lab
-from canary.suite import Outcome, Wants
 
 
 class Session:
@@ -31,21 +32,21 @@ class Session:
         self._is_worker = hasattr(config, "workerinput")
         self._parent = os.getppid()
         self._out = Path(options["out"])
-        self.courier = remote.Courier(config, self._out)
-        self.lab = Lab(self.courier.out, self._controller_lives)
-        self.wants = Wants(story=bool(options["html"]))
+        self.transfer = remote.BundleTransfer(config, self._out)
+        self.runner = CaseRunner(self.transfer.out, self._controller_lives)
+        self.options = RunOptions(timeline=bool(options["html"]))
 
     def _controller_lives(self) -> bool:
-        return not self._is_worker or self.courier.is_remote or os.getppid() == self._parent
+        return not self._is_worker or self.transfer.is_remote or os.getppid() == self._parent
 
     @functools.cached_property
     def profile(self) -> Profile:
         return load_profile(self._options["engine"])
 
     @functools.cached_property
-    def gathering(self) -> Gathering:
+    def collector(self) -> ResultCollector:
         baseline, updates = self._options["baseline"], bool(self._config.getoption("canary_update_baseline"))
-        return Gathering(self.profile.file.name, Path(baseline) if baseline else None, updates)
+        return ResultCollector(self.profile.file.name, Path(baseline) if baseline else None, updates)
 
     def cases(self, path: Path) -> list[Case]:
         options, profile = self._options, self.profile
@@ -56,7 +57,7 @@ class Session:
     def refuse_bad_input(self, targets: list[Path]) -> None:
         """Under xdist, a file that fails to collect would not keep the others from running."""
         try:
-            self.gathering  # noqa: B018 - loads the baseline
+            self.collector  # noqa: B018 - loads the baseline
             for target in targets:
                 for path in scenarios_under(target) if target.is_dir() else [target] * target.exists():
                     self.cases(path)
@@ -74,22 +75,22 @@ class Session:
         remote.brief(node, self._out)
 
     def take(self, encoded: str, parcel: str) -> None:
-        outcome = msgspec.json.decode(encoded, type=Outcome)
+        outcome = msgspec.json.decode(encoded, type=CaseOutcome)
         try:
             remote.unpack(parcel, self._out)
         except InputError as error:
-            outcome = Outcome(bad_input=str(error))
-        if not self.gathering.take(outcome):
+            outcome = CaseOutcome(bad_input=str(error))
+        if not self.collector.take(outcome):
             stop_early(self._config)
 
     def finish(self, session: pytest.Session) -> None:
-        self.lab.close()
-        self.courier.close()
-        if self._is_worker or "gathering" not in vars(self):
+        self.runner.close()
+        self.transfer.close()
+        if self._is_worker or "collector" not in vars(self):
             return
-        summary = self.gathering.summary
+        summary = self.collector.summary
         summary.interrupted = session.exitstatus == pytest.ExitCode.INTERRUPTED and not summary.gave_up
-        self.gathering.finish({kind: Path(name) for kind in ("json", "junit", "html") if (name := self._options[kind])})
+        self.collector.finish({kind: Path(name) for kind in ("json", "junit", "html") if (name := self._options[kind])})
         if summary.exit_code in (EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE) and (summary.unjudged or summary.bad_input):
             session.exitstatus = summary.exit_code
 
@@ -117,15 +118,15 @@ class CaseItem(pytest.Item):
         self.extra_keyword_matches.update(case.scenario.file.tags)
 
     def runtest(self) -> None:
-        canary, courier = self._canary, self._canary.courier
-        encoded = courier.as_at_home(msgspec.json.encode(canary.lab.run(self._case, canary.wants)))
-        self.canary_outcome, self.canary_parcel = encoded.decode(), courier.parcel()
-        outcome = canary.gathering.marked(msgspec.json.decode(encoded, type=Outcome))
+        canary, transfer = self._canary, self._canary.transfer
+        encoded = transfer.as_at_home(msgspec.json.encode(canary.runner.run(self._case, canary.options)))
+        self.canary_outcome, self.canary_parcel = encoded.decode(), transfer.parcel()
+        outcome = canary.collector.marked(msgspec.json.decode(encoded, type=CaseOutcome))
         if outcome.unjudged:
             pytest.fail("\n".join(["no verdict:", *text.explain_unjudged(outcome.unjudged)]), pytrace=False)
         if outcome.result is None:
             pytest.fail(inert(outcome.bad_input or ""), pytrace=False)
-        if outcome.result.verdict.red and (canary.gathering.updates_baseline or not outcome.result.is_new):
+        if outcome.result.verdict.red and (canary.collector.updates_baseline or not outcome.result.is_new):
             pytest.xfail("in the baseline")
         if outcome.result.verdict.red:
             pytest.fail("\n".join(text.explain(outcome.result)), pytrace=False)

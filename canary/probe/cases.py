@@ -6,7 +6,11 @@ from pathlib import Path
 
 import msgspec
 
-from canary.cases import cases_of, load
+from canary.execution.case_runner import CaseRunner, why_not_simulated
+from canary.execution.cases import cases_of, load
+from canary.execution.finds import case_for
+from canary.execution.jobs import Source
+from canary.execution.outcome import RunOptions
 from canary.model.bundle import load_history, load_record
 from canary.model.case import Case
 from canary.model.errors import InputError
@@ -18,12 +22,8 @@ from canary.model.scenario_loader import find_scenarios
 from canary.probe.ingest import MESSAGE_CHARS_MAX, data_of
 from canary.probe.replies import Table, cut
 from canary.probe.store import Log, Store
+from canary.report.timeline import entries_of
 from canary.runner.relay import Outlet
-from canary.sim.finds import case_for
-from canary.sim.jobs import Source
-from canary.sim.lab import Lab, why_not_simulated
-from canary.story import timeline
-from canary.suite import Wants
 
 
 def profile_in(project: Path, engine: str) -> Profile:
@@ -52,10 +52,12 @@ def run_case(
 ) -> Table:
     """The fields that end the execution, and its findings."""
     deadline = time.monotonic() + seconds
-    lab = Lab(store.folder / "bundles" / execution, lambda: time.monotonic() < deadline and not cancelled.is_set())
+    runner = CaseRunner(
+        store.folder / "bundles" / execution, lambda: time.monotonic() < deadline and not cancelled.is_set()
+    )
     try:
-        with lab:
-            outcome = lab.run(case, Wants(history=True, outlet=outlet))
+        with runner:
+            outcome = runner.run(case, RunOptions(history=True, outlet=outlet))
     except KeyboardInterrupt:  # How the lab says that we stopped waiting.
         if cancelled.is_set():
             return {"status": "cancelled"}
@@ -71,7 +73,7 @@ def import_bundle(store: Store, execution: str, folder: Path) -> Table:
 def _keep(store: Store, execution: str, result: Result, history: History | None) -> Table:
     began_ms = at_ms = (history and history.began_ms) or 0
     logs = []
-    for entry in timeline(history) if history else ():
+    for entry in entries_of(history) if history else ():
         at_ms = at_ms if entry.at_ms is None else max(at_ms, began_ms + entry.at_ms)
         message, data = cut(entry.text, MESSAGE_CHARS_MAX), _data(entry.record)
         logs.append(Log(execution, at_ms, entry.lane, "warn" if entry.mark else "info", message, data, entry.about))

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from canary.model.finding import Finding, Result, Verdict
 from canary.model.plain import inert
-from canary.model.story import Lane, Story
+from canary.model.timeline import Lane, Timeline
 from canary.report import text
 from canary.report.summary import Summary
 
@@ -28,7 +28,7 @@ _LOOKS = {
 class _Case(NamedTuple):
     anchor: str
     result: Result
-    story: Story | None
+    timeline: Timeline | None
 
     @property
     def word(self) -> str:
@@ -53,7 +53,7 @@ def _allowed(source: str) -> str:
 
 
 def as_html(summary: Summary) -> bytes:
-    cases = [_Case("", result, summary.stories.get(id(result))) for result in summary.ordered]
+    cases = [_Case("", result, summary.timelines.get(id(result))) for result in summary.ordered]
     cases.sort(key=lambda case: list(_LOOKS).index(case.word))
     anchors: dict[int, str] = {}
     taken: set[str] = set()

@@ -8,7 +8,7 @@ from canary.model.errors import EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPT
 from canary.model.finding import Finding, Result, Verdict
 from canary.model.plain import inert
 from canary.model.search import Find, Tally
-from canary.model.story import Story
+from canary.model.timeline import Timeline
 from canary.report import text
 from canary.report.summary import Summary
 
@@ -20,14 +20,14 @@ class Findings:
     paths: dict[str, list[str]]  # All that there is to reach.
     tally: Tally = field(default_factory=Tally)
     finds: list[Find] = field(default_factory=list)
-    stories: dict[str, Story | None] = field(default_factory=dict)
+    timelines: dict[str, Timeline | None] = field(default_factory=dict)
     seconds: float = 0.0
     interrupted: bool = False
     cut_short: str | None = None
 
-    def add(self, find: Find, story: Story | None) -> None:
+    def add(self, find: Find, timeline: Timeline | None) -> None:
         self.finds = sorted([*self.finds, find], key=lambda one: (one.seed, one.check))
-        self.stories[find.scenario] = story
+        self.timelines[find.scenario] = timeline
 
     @property
     def exit_code(self) -> int:
@@ -100,7 +100,7 @@ class Findings:
         summary = Summary(self.engine, interrupted=self.interrupted, cut_short=self.cut_short)
         summary.unjudged += filter(None, [self.tally.unjudged])
         for find in self.finds:
-            summary.add(alone(find), self.stories[find.scenario])
+            summary.add(alone(find), self.timelines[find.scenario])
         if self.tally.runs and not self.tally.sightings:
             passed = Finding(check="seeds", verdict=Verdict.PASS, message=f"all {self.tally.runs} runs passed")
             io = "virtual" if self.virtual else "real"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from canary.model.baseline import Known
 from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
 from canary.model.finding import Result, Unjudged, Verdict
-from canary.model.story import Story
+from canary.model.timeline import Timeline
 
 
 @dataclass
@@ -20,17 +20,17 @@ class Summary:
     mended: list[Known] = field(default_factory=list)
     accepted: bool = False  # This run's findings were written to the baseline.
     cut_short: str | None = None  # Why not all the work was done, where that was not the user's wish.
-    stories: dict[int, Story] = field(default_factory=dict)  # By the id of their result.
+    timelines: dict[int, Timeline] = field(default_factory=dict)  # By the id of their result.
 
-    def add(self, result: Result, story: Story | None = None) -> None:
+    def add(self, result: Result, timeline: Timeline | None = None) -> None:
         self.results.append(result)
-        self.stories |= {id(result): story} if story else {}
+        self.timelines |= {id(result): timeline} if timeline else {}
 
     def include(self, other: "Summary") -> None:
         self.results += other.results
         self.unjudged += other.unjudged
         self.mended += other.mended
-        self.stories |= other.stories
+        self.timelines |= other.timelines
         self.interrupted |= other.interrupted
         self.cut_short = self.cut_short or other.cut_short
 

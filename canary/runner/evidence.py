@@ -10,14 +10,14 @@ import requests
 import urllib3
 
 from canary.model.blocks import find_blocks
-from canary.model.history import Call, Fetched, Line, Look, Moment
+from canary.model.history import Call, Fetched, Line, Moment, Snapshot
 from canary.runner.workspace import Workspace
 
 FETCH_BYTES_MAX = 32 << 20
 _FILES_MAX = 2000
 
 
-def look(workspace: Workspace, at: Moment, lines: list[Line], calls: list[Call], live: bool) -> Look:
+def snapshot(workspace: Workspace, at: Moment, lines: list[Line], calls: list[Call], live: bool) -> Snapshot:
     """`calls` are those whose transcripts are wanted. Only a `live` engine is asked over HTTP."""
     profile = workspace.profile
     journals = _read_all(workspace, [workspace.render(profile.journal.path)]) if profile.journal else []
@@ -38,7 +38,7 @@ def look(workspace: Workspace, at: Moment, lines: list[Line], calls: list[Call],
             found += [file for file in files if file not in found]
     urls = (profile.api.url, profile.api.usage_url) if live and profile.api else (None, None)
     api, api_usage = (read_url(workspace.render(url), profile.grace_s) if url else None for url in urls)
-    return Look(at, lines, journals, transcripts, logs, api, api_usage)
+    return Snapshot(at, lines, journals, transcripts, logs, api, api_usage)
 
 
 def files_holding(secret: str, folder: Path) -> list[str]:

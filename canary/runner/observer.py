@@ -7,18 +7,18 @@ from collections import deque
 from pathlib import Path
 
 from canary.agents import ops
-from canary.agents.cast import cast
-from canary.agents.director import NAMES_NO_TASK, Director
+from canary.agents.call_router import NAMES_NO_TASK, CallRouter
+from canary.agents.task_scripts import scripts_for
 from canary.model.case import Case
 from canary.model.errors import CannotJudge
-from canary.model.history import Acted, Call, Crash, History, Look, Moment, Printed
+from canary.model.history import Acted, Call, Crash, History, Moment, Printed, Snapshot
 from canary.model.scenario import Act
 from canary.runner import evidence, isolation, real_cli
 from canary.runner.commands import CommandWatch
 from canary.runner.holds import Holds, Satisfied
 from canary.runner.relay import Outlet, Relay
 from canary.runner.screen import Screen
-from canary.runner.switchboard import StubLine, Switchboard
+from canary.runner.stub_server import StubConnection, StubServer
 from canary.runner.terminal import Terminal
 from canary.runner.watchdog import Watchdog
 from canary.runner.workspace import Workspace
@@ -32,13 +32,13 @@ class Observer:
     def __init__(
         self, case: Case, scratch: Path, caller_path: str, isolated: bool, satisfied: Satisfied, outlet: Outlet | None
     ) -> None:
-        roles = cast(case.scenario, case.seed)
-        self.workspace = workspace = Workspace(case, roles, scratch, caller_path)
+        scripts = scripts_for(case.scenario, case.seed)
+        self.workspace = workspace = Workspace(case, scripts, scratch, caller_path)
         workspace.build()  # Before the command is looked up: it may be a stub, or something that `setup` makes.
-        director = Director(
-            roles,
+        router = CallRouter(
+            scripts,
             workspace.profile,
-            lambda text, role, seat: workspace.render(text, role.id, seat),
+            lambda text, script, seat: workspace.render(text, script.id, seat),
             self._now,
             case.seed,
         )
@@ -51,7 +51,7 @@ class Observer:
             secret=workspace.secret,
             argv=workspace.start_command(),
             tasks=workspace.facts(),
-            calls=director.calls,
+            calls=router.calls,
             mcp_servers=case.scenario.file.working_servers,
         )
         self._scratch = scratch
@@ -61,10 +61,10 @@ class Observer:
         self._screen = Screen()
         self._watchdog = Watchdog(self.history)
         self._selector = selectors.DefaultSelector()
-        self._stubs = Switchboard(workspace.socket, director, self._now, self._selector)
+        self._stubs = StubServer(workspace.socket, router, self._now, self._selector)
         self._relay = Relay(outlet, self._selector) if outlet and isolated else None
         workspace.env.update(outlet.env if outlet else {})
-        self._holds = Holds(self.history, self._now, self._look, satisfied)
+        self._holds = Holds(self.history, self._now, self._snapshot, satisfied)
         self._acts: deque[Act] = deque()  # Those that wait for the engine to be gone.
         self._command_runs, self._processes_due = False, self._began + _PROCESS_POLL_S
         self._start(self.history.argv)
@@ -87,12 +87,12 @@ class Observer:
         lines = self._screen.lines()
         isolation.kill_descendants(str(self._scratch))
         for line in self._stubs.lines:
-            if line.play and not line.play.call.ended:
-                history.abandoned.append(line.play.call.number)
-                line.play.end(self._now())
+            if line.stub and not line.stub.call.ended:
+                history.abandoned.append(line.stub.call.number)
+                line.stub.end(self._now())
         if self._relay:
             self._relay.drain()
-        history.last_look = evidence.look(self.workspace, self._now(), lines, history.calls, live=False)
+        history.last_snapshot = evidence.snapshot(self.workspace, self._now(), lines, history.calls, live=False)
         history.users_work_lost = self.workspace.users_work_lost()
         if history.secret:
             history.files_with_secret = evidence.files_holding(history.secret, self._scratch)
@@ -123,9 +123,9 @@ class Observer:
         for key, _ in ready:
             key.data()
 
-    def _look(self, calls: list[Call], live: bool = True) -> Look:
+    def _snapshot(self, calls: list[Call], live: bool = True) -> Snapshot:
         self._drain()
-        return evidence.look(self.workspace, self._now(), self._screen.lines(), calls, live)
+        return evidence.snapshot(self.workspace, self._now(), self._screen.lines(), calls, live)
 
     def _engine_exited(self) -> bool:
         try:  # A closed terminal nearly always means an exit within the millisecond.
@@ -155,7 +155,7 @@ class Observer:
     def _stub_has_news(self) -> bool:
         return any(key.fd != self._terminal.fd for key, _ in self._selector.select(0))
 
-    def _end_hold(self, line: StubLine) -> None:
+    def _end_hold(self, line: StubConnection) -> None:
         assert line.pause
         if not line.pause.then or self.history.acts:  # The runner acts once a case, though a restart may hold again.
             line.resume()
@@ -174,13 +174,13 @@ class Observer:
         self._drain()
         while not killed and (self._survivors() or not self._terminal.closed) and time.monotonic() < deadline:
             self._serve(_POLL_S)
-        look = self._look([], live=False) if killed else None
+        snapshot = self._snapshot([], live=False) if killed else None
         if "tear-journal" in self._acts and profile.journal:
             history.acts.append(Acted(self._now(), self._acts.popleft()))
             evidence.tear_journal(self.workspace, profile.journal.path)
-        if look:
+        if snapshot:
             status = evidence.ask_status(self.workspace, profile.status.command) if profile.status else None
-            history.crash = Crash(look, status)
+            history.crash = Crash(snapshot, status)
         if self._acts and profile.restart:
             history.acts.append(Acted(self._now(), self._acts.popleft()))
             if not self._terminal.closed:
@@ -192,7 +192,7 @@ class Observer:
         history.survivors = self._survivors()
 
     def _survivors(self) -> list[str]:
-        agents = [f"the agent of {line.play.call.task_id or 'a side call'}" for line in self._stubs.lines if line.play]
+        agents = [f"the agent of {line.stub.call.task_id or 'a side call'}" for line in self._stubs.lines if line.stub]
         parents = (call for call in self.history.calls if any(map(isolation.is_alive, call.children)))
         return agents + [f"a child of the agent of {call.task_id}" for call in parents]
 

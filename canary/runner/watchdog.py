@@ -4,7 +4,7 @@ import time
 
 from canary.agents import ops
 from canary.model.history import Ending, History
-from canary.runner.switchboard import StubLine
+from canary.runner.stub_server import StubConnection
 
 CASE_SECONDS_MAX = 1800
 PRINTED_CHARS_MAX = 32 << 20
@@ -21,7 +21,7 @@ class Watchdog:
         """Time that the runner took is not the engine's."""
         self._progress += seconds
 
-    def overrun(self, lines: list[StubLine], is_excused: bool) -> tuple[Ending, str] | None:
+    def overrun(self, lines: list[StubConnection], is_excused: bool) -> tuple[Ending, str] | None:
         """`is_excused`: a command of the scenario's runs, or it is we who keep the engine waiting."""
         history, now = self._history, time.monotonic()
         moves = [now if is_excused else 0.0, *(line.since + self._allowed_s(line) for line in lines)]
@@ -41,7 +41,7 @@ class Watchdog:
                 return "hung", f"{_stuck(line)}, {history.profile.grace_s:g} s past its limit of {limit_s:g} s"
         return None
 
-    def _allowed_s(self, line: StubLine) -> float:
+    def _allowed_s(self, line: StubConnection) -> float:
         if _hangs(line):
             return (self._history.time_limit_s or 0.0) + self._history.profile.grace_s
         if isinstance(line.awaited, ops.Talk | ops.AwaitReader):  # The stub goes on by itself.
@@ -49,12 +49,12 @@ class Watchdog:
         return line.pause.seconds if line.pause else 0.0
 
 
-def _hangs(line: StubLine) -> bool:
+def _hangs(line: StubConnection) -> bool:
     return line.pause is not None and line.pause.kind == "hang"
 
 
-def _stuck(line: StubLine) -> str:
-    who = f"the agent of task {line.play.call.task_id}" if line.play and line.play.call.task_id else "an agent"
+def _stuck(line: StubConnection) -> str:
+    who = f"the agent of task {line.stub.call.task_id}" if line.stub and line.stub.call.task_id else "an agent"
     match line.awaited:
         case ops.Send(fd=fd) if not _hangs(line):
             return f"{who} could not write to its {'stdout' if fd == ops.STDOUT else 'stderr'}, which nobody read"

@@ -7,14 +7,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from canary.agents.cast import Role, facts_of, secret_of
+from canary.agents.task_scripts import TaskScript, facts_of, secret_of
 from canary.model import templates
 from canary.model.case import Case
 from canary.model.document import leaves_workspace
 from canary.model.errors import CannotJudge, InputError
 from canary.model.history import TaskFacts
 from canary.runner.isolation import MARK, claim_port
-from canary.runner.switchboard import write_shims
+from canary.runner.stub_server import write_shims
 
 COLUMNS, ROWS = 200, 50
 SETUP_TIMEOUT_S = 120
@@ -30,26 +30,26 @@ auto = false
 
 
 class Workspace:
-    def __init__(self, case: Case, roles: list[Role], scratch: Path, caller_path: str) -> None:
+    def __init__(self, case: Case, scripts: list[TaskScript], scratch: Path, caller_path: str) -> None:
         self.profile = case.profile.file
         self.root = scratch / "work"
         self.home = scratch / "home"
         self.socket = scratch / "sock"
         self._case = case
-        self._roles = roles
+        self._scripts = scripts
         self._scratch = scratch
         self._tasks = {
-            role.id: templates.task_variables(
-                role.id, role.prompt, role.task.deps or [], role.task.wave, role.task.paths, role.verify
+            script.id: templates.task_variables(
+                script.id, script.prompt, script.task.deps or [], script.task.wave, script.task.paths, script.verify
             )
-            for role in roles
+            for script in scripts
         }
         self._scenario = scenario = case.scenario.file
         port, self._port_claim = claim_port()
         self._names = templates.variables(
             list(self._tasks.values()), self.root, self.home, port, case.profile.path, scenario, case.agent
         )
-        self.secret = secret_of(roles)
+        self.secret = secret_of(scripts)
         self._users_commit = ""
         folders = [os.path.abspath(folder) for folder in caller_path.split(os.pathsep)]
         self.env = {
@@ -160,7 +160,7 @@ class Workspace:
             raise CannotJudge(f"the engine did not start: its set-up failed: {error}", said) from None
 
     def facts(self) -> list[TaskFacts]:
-        return facts_of(self._roles, self._scenario.checks, self._is_told("deps"), self._is_told("verify"))
+        return facts_of(self._scripts, self._scenario.checks, self._is_told("deps"), self._is_told("verify"))
 
     def _is_told(self, field: str) -> bool:
         """Whether the profile passes a field of the tasks on: it does if its output depends on it."""

@@ -10,7 +10,7 @@ from canary.engine.core.projections import View
 from canary.engine.core.settlement import settle
 from canary.engine.core.state import Run
 from canary.model.blocks import find_blocks
-from canary.model.history import Call, Fetched, History, Line, Look, Moment
+from canary.model.history import Call, Fetched, History, Line, Moment, Snapshot
 
 RUNS, RUN_ID = ".runplan", "sim"
 JOURNAL = f"{RUNS}/{RUN_ID}/journal.jsonl"
@@ -44,7 +44,7 @@ class Disk:
             if record := codec.decode(line):
                 into.apply(record)
 
-    def look(self, history: History, at: Moment, lines: list[Line], calls: list[Call], live: bool) -> Look:
+    def snapshot(self, history: History, at: Moment, lines: list[Line], calls: list[Call], live: bool) -> Snapshot:
         """A live engine is asked for one transcript of each call, and for its status, as over HTTP."""
         blocks = find_blocks(history.profile.terminal.block or "", lines)
         paths = [path for block in blocks if (path := block.fields.get("logPath"))]
@@ -60,7 +60,7 @@ class Disk:
             transcripts[call.task_id or ""] = latest
         journals = [Fetched(JOURNAL, self._journal_file().decode(errors="replace"))]
         if not live:
-            return Look(at, lines, journals, transcripts, logs)
+            return Snapshot(at, lines, journals, transcripts, logs)
         self._replay(view := View(Run(id=RUN_ID)))
         status, usage = (msgspec.json.encode(body).decode() for body in (settle(view.run, alive=True), view.usage()))
-        return Look(at, lines, journals, transcripts, logs, Fetched("status", status), Fetched("usage", usage))
+        return Snapshot(at, lines, journals, transcripts, logs, Fetched("status", status), Fetched("usage", usage))

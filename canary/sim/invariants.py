@@ -15,7 +15,7 @@ from canary.engine.core.errors import RunplanError
 from canary.model.blocks import find_blocks
 from canary.model.finding import Finding, Verdict
 from canary.model.history import History
-from canary.model.truth import fates
+from canary.model.truth import task_truths
 
 Problems = Iterator[str]
 
@@ -49,10 +49,10 @@ def order_kept(history: History, records: list[ev.Event]) -> Problems:
 
 
 def runs_once(history: History, records: list[ev.Event]) -> Problems:
-    for fate in fates(history).values():
-        for earlier, later in itertools.pairwise(fate.calls):
+    for truth in task_truths(history).values():
+        for earlier, later in itertools.pairwise(truth.calls):
             if earlier.ended is None or earlier.ended > later.started:
-                yield f"{fate.id} had two agents at once"
+                yield f"{truth.id} had two agents at once"
     changes = [(c.started, 1) for c in history.calls] + [(c.ended, -1) for c in history.calls if c.ended]
     most = max(itertools.accumulate(change for _, change in sorted(changes)), default=0)
     if history.sim and most > history.sim.jobs:
@@ -78,12 +78,12 @@ def run_settles(history: History, records: list[ev.Event]) -> Problems:
     if not any(isinstance(record, ev.RunFinished) for record in records[-1:]):
         yield "the journal does not end with run.finished"
     ends = _ends(records)
-    for fate in fates(history).values():
-        end = ends.get(fate.id, "queued")
+    for truth in task_truths(history).values():
+        end = ends.get(truth.id, "queued")
         if end == "running" or (end == "queued" and not history.interrupted):
-            yield f"the run ended with {fate.id} still {end}"
-        elif (fate.state == "done" and end != "done") or (fate.blocked and end == "done"):
-            yield f"the run ended with {fate.id} {end}, but by its agents it was {fate.state}"
+            yield f"the run ended with {truth.id} still {end}"
+        elif (truth.state == "done" and end != "done") or (truth.blocked and end == "done"):
+            yield f"the run ended with {truth.id} {end}, but by its agents it was {truth.state}"
     closed = Counter(r.attempt_id for r in records if isinstance(r, ev.AttemptCompleted | ev.AttemptFailed))
     for record in records:
         if isinstance(record, ev.AttemptStarted) and closed[record.attempt_id] != 1:
@@ -91,12 +91,12 @@ def run_settles(history: History, records: list[ev.Event]) -> Problems:
 
 
 def resume_keeps(history: History, records: list[ev.Event]) -> Problems:
-    look, profile = history.last_look, history.profile
+    snapshot, profile = history.last_snapshot, history.profile
     restarts = [acted.at for acted in history.acts if acted.act == "restart"]
-    if not (restarts and look and profile.journal):
+    if not (restarts and snapshot and profile.journal):
         return
-    before = [line for line in look.lines if line.at < restarts[-1]]
-    yield from (f"no record is left of: {line.text}" for line in uncovered(profile.journal, before, texts_of(look)))
+    before = [line for line in snapshot.lines if line.at < restarts[-1]]
+    yield from (f"no record is left of: {line.text}" for line in uncovered(profile.journal, before, texts_of(snapshot)))
     ends = _ends(records)
     for claim in find_blocks(profile.terminal.done or "", before):
         if ends.get(task_id := claim.fields["taskId"] or "") != "done":
@@ -176,7 +176,7 @@ def records_in(journal: str) -> list[ev.Event]:
 def judge_invariants(history: History, checks: list[Finding]) -> list[Finding]:
     """What fails in a run that hung or crashed follows from that."""
     unfinished = any(check.check == "finishes" and check.verdict is Verdict.FAIL for check in checks)
-    records = records_in("".join(texts_of(history.last_look)))
+    records = records_in("".join(texts_of(history.last_snapshot)))
     kinds = set(map(type, records))
     findings = []
     for name, invariant in INVARIANTS.items():

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from canary.agents import ops, tool_server
-from canary.agents.director import Play
+from canary.agents.call_router import StubProcess
 from canary.engine.core import messages as msg
 from canary.engine.core.listening import Listener
 from canary.model.virtual import Reads
@@ -56,17 +56,17 @@ class Process:
 
 
 class Agent(Process):
-    play: Play
+    stub: StubProcess
     reads: Reads
     pause: ops.Pause | None = None
 
-    def cast(self, play: Play, reads: Reads) -> None:
-        self.play, self.reads = play, reads
+    def attach(self, stub: StubProcess, reads: Reads) -> None:
+        self.stub, self.reads = stub, reads
         self._listeners: dict[str, Listener] = {}
         self._pieces: deque[tuple[int, bytes, ops.Send | None]] = deque()
 
     def vanish(self) -> None:
-        self.play.end(self._agenda.moment())
+        self.stub.end(self._agenda.moment())
         self.alive, self.pause = False, None
 
     def resume(self, after_ms: int = 0) -> None:
@@ -80,7 +80,7 @@ class Agent(Process):
         merged = {ops.STDOUT: b"", ops.STDERR: b""}
         op = None if self._pieces else self._next_op()
         while self.reads == "merged" and isinstance(op, ops.Send):
-            self.play.did(op, self._agenda.moment())
+            self.stub.did(op, self._agenda.moment())
             merged[op.fd] += op.text.encode(errors="surrogateescape")
             op = self._next_op()
         if self.reads == "merged":  # Two pipes keep no order between them.
@@ -91,7 +91,7 @@ class Agent(Process):
         if self._pieces:
             fd, data, whole = self._pieces.popleft()
             if whole:
-                self.play.did(whole, self._agenda.moment())
+                self.stub.did(whole, self._agenda.moment())
             self._deliver(fd, data)
             self._agenda.after(self._pace.delay_ms(), self._work)
         elif op:
@@ -101,17 +101,17 @@ class Agent(Process):
         """The next one that the engine can notice."""
         reply = None
         while True:
-            op, reply = self.play.script.send(reply), None
+            op, reply = self.stub.ops.send(reply), None
             if isinstance(op, ops.Send | ops.Pause | ops.Exit | ops.Die):
                 return op
             if isinstance(op, ops.WriteFile):
-                self._files[op.path.removeprefix(f"{self.play.persona.invocation.cwd}/")] = op.text
+                self._files[op.path.removeprefix(f"{self.stub.persona.invocation.cwd}/")] = op.text
             elif isinstance(op, ops.ReadStdin):
                 reply = self.spawn.stdin
             elif isinstance(op, ops.Talk):
                 reply = self._talk(op)
             elif isinstance(op, ops.Listed):
-                self.play.did(op, self._agenda.moment())
+                self.stub.did(op, self._agenda.moment())
             elif isinstance(op, ops.StartChild):
                 self._ignores_term |= op.kind == "ignores-term"
 
@@ -142,7 +142,7 @@ class Agent(Process):
             self._post(msg.Output(self.spawn.task_id, _STREAMS[fd], data))
 
     def _wait_or_end(self, op: ops.Op) -> None:
-        self.play.did(op, self._agenda.moment())
+        self.stub.did(op, self._agenda.moment())
         if isinstance(op, ops.Exit | ops.Die):
             self._exit(op.code if isinstance(op, ops.Exit) else -_SIGNALS[op.signal])
         elif isinstance(op, ops.Pause) and op.kind == "sleep":
@@ -154,8 +154,8 @@ class Agent(Process):
     def _aside(self, pause: ops.Pause) -> None:
         if self.pause is not pause:
             return
-        for op in self.play.meanwhile(pause):
+        for op in self.stub.meanwhile(pause):
             if isinstance(op, ops.Send):
-                self.play.did(op, self._agenda.moment())
+                self.stub.did(op, self._agenda.moment())
                 self._deliver(op.fd, op.text.encode())
         self._agenda.after(_ASIDE_EVERY_MS, lambda: self._aside(pause), repeats=True)

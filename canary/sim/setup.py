@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from canary.agents.cast import Role
+from canary.agents.task_scripts import TaskScript
 from canary.engine.core import events as ev
 from canary.engine.core.plan import Meta, Plan, Task
 from canary.engine.core.settings import DEFAULT_BINDING, SETTINGS_FILE, Binding, Money, Server, Settings, parse_settings
@@ -17,7 +17,7 @@ from canary.model.virtual import ANY_RECORD, Sim
 _RECORDS = {ANY_RECORD, *ev.KINDS.values()}
 
 
-def plan_of(case: Case, sim: Sim, roles: list[Role]) -> Plan:
+def plan_of(case: Case, sim: Sim, scripts: list[TaskScript]) -> Plan:
     if any(server.kind == "probe" for server in case.scenario.file.mcp.values()):
         raise InputError("mcp: the simulator cannot run the probe. Remove [sim].")
     for stop in sim.stops:
@@ -25,15 +25,15 @@ def plan_of(case: Case, sim: Sim, roles: list[Role]) -> Plan:
             raise InputError(f"sim.stops: there is no record {stop.record!r}. {nearest(stop.record, _RECORDS)}")
     tasks = [
         Task(
-            role.id,
-            role.prompt,
-            role.task.deps or [],
-            role.task.wave,
-            files_modify=role.task.paths,
-            verify=role.verify,
-            requires_decision="May it start?" if role.id in sim.decisions else None,
+            script.id,
+            script.prompt,
+            script.task.deps or [],
+            script.task.wave,
+            files_modify=script.task.paths,
+            verify=script.verify,
+            requires_decision="May it start?" if script.id in sim.decisions else None,
         )
-        for role in roles
+        for script in scripts
     ]
     return Plan(
         Meta(preset="codex" if case.agent == "codex" else "claude", checks=case.scenario.file.checks), tasks, []

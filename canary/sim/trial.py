@@ -87,7 +87,7 @@ def _hash(seed: int, history: History) -> int:
 
 
 def _paths(history: History) -> Iterator[str]:
-    records = records_in("".join(texts_of(history.last_look)))
+    records = records_in("".join(texts_of(history.last_snapshot)))
     yield from (f"kinds/{ev.KINDS[kind]}" for kind in set(map(type, records)))
     for record in records:
         if type(record) is ev.TaskQuarantined:

@@ -9,9 +9,9 @@ from pathlib import PurePath
 
 import msgspec
 
-from canary.agents.cast import cast, facts_of, secret_of
-from canary.agents.director import Director
+from canary.agents.call_router import CallRouter
 from canary.agents.ops import Invocation
+from canary.agents.task_scripts import facts_of, scripts_for, secret_of
 from canary.engine.core import codec
 from canary.engine.core import events as ev
 from canary.engine.core import messages as msg
@@ -25,7 +25,7 @@ from canary.model.case import Case
 from canary.model.errors import InputError
 from canary.model.history import Acted, Crash, Ending, Fetched, History, Hold, Line, Printed, TaskFacts
 from canary.model.scenario import Act
-from canary.model.truth import calls_to_witness, fates
+from canary.model.truth import calls_to_witness, task_truths
 from canary.model.virtual import Sim, Stop
 from canary.sim.agenda import Agenda, Pace
 from canary.sim.disk import RUN_ID, RUNS, Disk
@@ -52,28 +52,28 @@ class _Killed(BaseException):
 
 class World:
     def __init__(self, case: Case) -> None:
-        scenario, roles = case.scenario.file, cast(case.scenario, case.seed)
+        scenario, scripts = case.scenario.file, scripts_for(case.scenario, case.seed)
         self.disk = Disk()
         self._sim = sim = scenario.sim or Sim()
-        self._roles = roles
-        self._plan, self._settings = plan_of(case, sim, roles), settings_of(case, sim)
+        self._scripts = scripts
+        self._plan, self._settings = plan_of(case, sim, scripts), settings_of(case, sim)
         self._agenda = agenda = Agenda()
-        self._director = Director(roles, case.profile.file, lambda text, *_: text, agenda.moment, case.seed)
+        self._router = CallRouter(scripts, case.profile.file, lambda text, *_: text, agenda.moment, case.seed)
         self.history = History(
             case.profile.file,
             case.io,
             isolated=True,
             time_limit_s=scenario.seconds,
             idle_limit_s=scenario.idle_seconds,
-            secret=secret_of(roles),
-            tasks=facts_of(roles, scenario.checks),
-            calls=self._director.calls,
+            secret=secret_of(scripts),
+            tasks=facts_of(scripts, scenario.checks),
+            calls=self._router.calls,
             sim=sim,
             mcp_servers=scenario.working_servers,
             began_ms=_EPOCH_MS,
         )
         self._person = Person(sim, agenda, self._post)
-        self._paces = {role.id: Pace(sim.timing, role.id) for role in roles}
+        self._paces = {script.id: Pace(sim.timing, script.id) for script in scripts}
         self.stops = Stops(sim.stops)
         self._lines: list[Line] = []
         self._processes: dict[str, Process] = {}
@@ -96,7 +96,9 @@ class World:
             if history.ending == "exited" and self.stops.under_way and self.stops.under_way.then != "leave":
                 self._restart()
         history.tasks = [self._excused(task) for task in history.tasks]
-        history.last_look = self.disk.look(history, self._agenda.moment(), self._lines, history.calls, live=False)
+        history.last_snapshot = self.disk.snapshot(
+            history, self._agenda.moment(), self._lines, history.calls, live=False
+        )
         history.files_with_secret = [p for p, text in self.disk.files.items() if (history.secret or "\0\0") in text]
         return history
 
@@ -147,7 +149,7 @@ class World:
     def _end(self, ending: Ending, detail: str | None = None, code: int | None = None) -> None:
         history = self.history
         history.ending, history.ending_detail, history.exit_code = ending, detail, code
-        history.abandoned = [agent.play.call.number for agent in self._agents()]
+        history.abandoned = [agent.stub.call.number for agent in self._agents()]
         for process in self._processes.values():
             process.vanish()
         self._processes.clear()
@@ -162,7 +164,7 @@ class World:
         if history.crash is None:
             run = self.disk.fold()
             status = None if run.finished else Fetched("the status command", settle(run).banner)
-            history.crash = Crash(self.disk.look(history, self._agenda.moment(), self._lines[:], [], False), status)
+            history.crash = Crash(self.disk.snapshot(history, self._agenda.moment(), self._lines[:], [], False), status)
 
     def _restart(self) -> None:
         self._agenda.now_ms += _RESTART_MS
@@ -232,8 +234,8 @@ class World:
             self._agenda.after(0, lambda: self._post(msg.Exited(spawn.task_id, None, "its worktree is gone")))
             return
         if isinstance(process, Agent):
-            play = self._director.enter(Invocation(spawn.argv[0], spawn.argv[1:], spawn.env, "/worktree"))
-            process.cast(play, self._sim.reads)
+            stub = self._router.enter(Invocation(spawn.argv[0], spawn.argv[1:], spawn.env, "/worktree"))
+            process.attach(stub, self._sim.reads)
         self._pid += 1
         process.start(self._pid)
 
@@ -246,11 +248,11 @@ class World:
         held = [(agent, pause) for agent, pause in paused if pause.kind == "hold"]
         if not held or len(held) < len(paused):  # One that hangs is work until the engine stops it.
             return False
-        agent, pause = min(held, key=lambda pair: pair[0].spawn.task_id == self._roles[-1].id)
-        history, call = self.history, agent.play.call
-        wanted = calls_to_witness(fates(history), call.task_id)
+        agent, pause = min(held, key=lambda pair: pair[0].spawn.task_id == self._scripts[-1].id)
+        history, call = self.history, agent.stub.call
+        wanted = calls_to_witness(task_truths(history), call.task_id)
         hold = Hold(call.number, agent.spawn.task_id, self._agenda.moment())
-        hold.look = self.disk.look(history, self._agenda.moment(), self._lines[:], wanted, live=True)
+        hold.snapshot = self.disk.snapshot(history, self._agenda.moment(), self._lines[:], wanted, live=True)
         history.holds.append(hold)
         if not pause.then or history.acts:
             agent.resume()

@@ -52,9 +52,9 @@ await thread.run("go on").catch((error) => console.log("threw", error.message));
 def screen(run_scenario, command, name, source, agent):
     profile = f'name = "sdk"\ncommand = {json.dumps([command, name])}\nwork = "iterations"\nmax_gap_s = 30\n'
     outcome = run_scenario(STORY, profile + f"[files]\n{json.dumps(name)} = {json.dumps(source)}\n", agent=agent)
-    assert outcome.history.exit_code == 0, outcome.history.last_look.lines
+    assert outcome.history.exit_code == 0, outcome.history.last_snapshot.lines
     assert not outcome.result.notes
-    return [line.text for line in outcome.history.last_look.lines]
+    return [line.text for line in outcome.history.last_snapshot.lines]
 
 
 def test_claude_agent_sdk(run_scenario):

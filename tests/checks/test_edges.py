@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from canary.checks import judge
 from canary.checks.journal import uncovered
 from canary.model.finding import Verdict
-from canary.model.history import Call, Fetched, Flat, History, Hold, Line, Look, Moment, Said, Spent, TaskFacts
+from canary.model.history import Call, Fetched, Flat, History, Hold, Line, Moment, Said, Snapshot, Spent, TaskFacts
 from canary.model.profile import Api, Journal, LineMapping, Terminal, Transcript, UsageFields
 from canary.model.profile_loader import load_profile
 
@@ -37,15 +37,17 @@ def story(screen=BLOCK, after=(), log=LOG, transcript=LOG, outcome="failure", **
     failed.cause_written = moment(2)
     held = Call(2, "claude", [], moment(1), "s", outcome="success", ended=moment(10))
     logs = {"a.log": Fetched("a.log", log)}
-    look = Look(moment(9), lines(screen), transcripts={"a": [Fetched("log", transcript)], "s": []}, logs=logs)
+    snapshot = Snapshot(moment(9), lines(screen), transcripts={"a": [Fetched("log", transcript)], "s": []}, logs=logs)
     fields = {
         "profile": PROFILE,
         "tasks": [TaskFacts("a", "cause-x", failure_class="agent-error"), TaskFacts("s", "cause-s", sentinel=True)],
         "calls": [failed, held],
-        "holds": [Hold(2, "s", moment(2), look)],
+        "holds": [Hold(2, "s", moment(2), snapshot)],
         "ending": "exited",
         "exit_code": 1,
-        "last_look": Look(moment(12), lines(screen) + lines(after, 11), logs=logs, transcripts=look.transcripts),
+        "last_look": Snapshot(
+            moment(12), lines(screen) + lines(after, 11), logs=logs, transcripts=snapshot.transcripts
+        ),
     }
     return History(**{**fields, **changes})
 
@@ -75,7 +77,7 @@ def test_a_hold_that_the_engine_cut_short_is_unknown():
 
 
 def test_a_token_printed_before_the_agent_started_proves_nothing():
-    history = story(holds=[], last_look=Look(moment(12), lines(["the plan: echo cause-x"], seq=0)))
+    history = story(holds=[], last_snapshot=Snapshot(moment(12), lines(["the plan: echo cause-x"], seq=0)))
     assert finding(history, "failure-shown").verdict is Verdict.FAIL
 
 
@@ -233,7 +235,7 @@ def test_an_api_is_held_to_the_screen_and_the_stubs_with_no_journal(states, toke
     history = story(screen=["a failed"], profile=msgspec.structs.replace(PROFILE, api=api, terminal=terminal))
     history.calls[0].spent = Spent(output_tokens=10, reported=True)
     reply = json.dumps({"tasks": [{"id": task, "status": state} for task, state in states.items()], "tokens": tokens})
-    history.holds[0].look = msgspec.structs.replace(history.holds[0].look, api=Fetched("url", reply))
+    history.holds[0].snapshot = msgspec.structs.replace(history.holds[0].snapshot, api=Fetched("url", reply))
     found = finding(history, "api-agrees")
     assert found.verdict is (Verdict.FAIL if problem else Verdict.PASS)
     assert (problem or "matched") in found.message
@@ -241,14 +243,14 @@ def test_an_api_is_held_to_the_screen_and_the_stubs_with_no_journal(states, toke
 
 def test_evidence_is_in_the_order_in_which_it_happened():
     history = story(screen=[], after=BLOCK)
-    history.holds[0].look.lines.append(Line(moment(2), "said before the failure"))
+    history.holds[0].snapshot.lines.append(Line(moment(2), "said before the failure"))
     evidence = finding(history, "failure-live").evidence
     assert [entry.split()[0] for entry in evidence] == ["2.00s", "3.00s", "9.00s", "11.00s"]
 
 
 def test_the_rows_of_a_repainted_screen_keep_their_order_in_the_evidence():
     history = story(screen=[])
-    history.holds[0].look.lines.extend([Line(moment(5), "header"), Line(moment(1), "body")])
+    history.holds[0].snapshot.lines.extend([Line(moment(5), "header"), Line(moment(1), "body")])
     rows = [entry.split()[-1] for entry in finding(history, "failure-live").evidence if "screen:" in entry]
     assert rows == ["header", "body"]
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from canary.cases import load
-from canary.cli.record import scenario_of
+from canary.execution.cases import load
 from canary.model.baseline import Baseline, Known
 from canary.model.finding import Finding, Result, Verdict
+from canary.onboarding.record import scenario_of
 from support.common import BIN, SHARED, alive, canary, loop_profile, needs_shared, red, until
 from support.stage import Stage
 from support.wire import CAPTURES, index, read_capture, types
@@ -235,7 +235,7 @@ def test_a_recorded_run_settles_the_same_way(project, tmp_path, run_scenario):
     assert not red(outcome)
     replayed = {
         task["id"]: task["failureClass"] or task["status"]
-        for task in json.loads(outcome.history.holds[0].look.api.text)["tasks"]
+        for task in json.loads(outcome.history.holds[0].snapshot.api.text)["tasks"]
     }
     assert {task: state for task, state in replayed.items() if project.classes().get(task, "done") != "done"} == {
         task: state for task, state in project.classes().items() if state != "done"

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from canary.cli.record import scenario_of
+from canary.onboarding.record import scenario_of
 from support.common import ENCODINGS, canary
 
 ASCII = {"LC_ALL": "POSIX", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from canary.cli.nightly import _known
-from canary.plugin.gathering import Gathering
+from canary.execution.collector import ResultCollector
 from support.common import ROOT, canary, loop_profile
 
 ONE_TASK = 'version = 1\nsentinel = false\n[[task]]\nid = "a"\ndesc = "NAME"\n'
@@ -72,7 +72,7 @@ def test_a_stale_or_mended_row_of_the_baseline_excuses_no_seed(tmp_path):
         {"scenario": name, "agent": "claude", "io": "pipe", "check": "failure-block"} for name in ("gone", "bad-key")
     ]
     (tmp_path / "b.json").write_text(json.dumps({"version": 1, "engine": "resume-recalls-nothing", "findings": rows}))
-    gathering = Gathering("resume-recalls-nothing", tmp_path / "b.json")
-    assert _known(gathering, []) == {"failure-block"}
-    gathering.summary.mended = [row for row in gathering.baseline.findings if row.scenario == "bad-key"]
-    assert _known(gathering, []) == set()
+    collector = ResultCollector("resume-recalls-nothing", tmp_path / "b.json")
+    assert _known(collector, []) == {"failure-block"}
+    collector.summary.mended = [row for row in collector.baseline.findings if row.scenario == "bad-key"]
+    assert _known(collector, []) == set()

@@ -33,13 +33,13 @@ def test_the_decisive_scenario_passes_every_check(run_scenario, io):
     assert {finding.verdict for finding in outcome.result.checks[:7]} == {Verdict.PASS}
     assert not red(outcome)
     history = outcome.history
-    look = history.holds[0].look
-    assert look.at < max(call.ended for call in history.calls if call.task_id == "sentinel")
-    assert look.transcripts["t2"][0].where.startswith("http://127.0.0.1:")
-    assert history.tasks[1].cause in look.transcripts["t2"][0].text
-    assert look.journals[0].text.count("\n") > len(look.lines)
+    snapshot = history.holds[0].snapshot
+    assert snapshot.at < max(call.ended for call in history.calls if call.task_id == "sentinel")
+    assert snapshot.transcripts["t2"][0].where.startswith("http://127.0.0.1:")
+    assert history.tasks[1].cause in snapshot.transcripts["t2"][0].text
+    assert snapshot.journals[0].text.count("\n") > len(snapshot.lines)
     assert history.exit_code == 1
-    assert '"dev":true' in look.journals[0].text.partition("\n")[0]
+    assert '"dev":true' in snapshot.journals[0].text.partition("\n")[0]
     assert "HARNESS_ENGINE_DEV" not in os.environ
 
 
@@ -96,4 +96,4 @@ def test_the_observability_plan_runs_through_a_scenario(run_scenario):
     block = findings(outcome)["failure-block"]
     assert block.message == "t3 was explained live; t10 was explained live"
     assert "not found" in block.evidence[2]
-    assert "12 of 14 tasks done" in outcome.history.last_look.lines[-1].text  # The sentinel is one of them.
+    assert "12 of 14 tasks done" in outcome.history.last_snapshot.lines[-1].text  # The sentinel is one of them.

@@ -13,21 +13,21 @@ from support.common import alive, pid_in, until
 from support.world import World, error, fold, reply, say
 
 
-def story():
+def timeline():
     script = {("bad", "coder"): [reply(error("no"), 1)], ("unfit", "check"): [reply(b"no\n", 1)]}
     tasks = ["good", "bad", "unfit", {"id": "after", "deps": ["good"]}, {"id": "starved", "deps": ["bad"]}]
     return World(*tasks, meta={"checks": ["lint"]}, script=script).start()
 
 
 def test_the_engines_state_is_the_fold_of_its_journal():
-    world = story()
+    world = timeline()
     assert fold(world.records) == world.engine.context.run
 
 
 def test_a_crash_at_any_record_resumes_to_the_same_end_and_redoes_no_finished_task():
-    whole = story()
+    whole = timeline()
     for upto in range(1, len(whole.records) + 1):
-        world = story()
+        world = timeline()
         finished = {record.task_id for record in world.of((ev.TaskDone, ev.TaskQuarantined)) if record.seq <= upto}
         world.spawns.clear()
         world.resume(upto)

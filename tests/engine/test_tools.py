@@ -7,10 +7,10 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from canary.cases import open_stubs
 from canary.engine.core.catalogue import Catalogue
 from canary.engine.core.listening import Listener
 from canary.engine.core.masking import Secrets
+from canary.execution.cases import open_stubs
 from canary.model.bundled import bundled
 from support.common import DEADLINE_S, until
 

@@ -11,11 +11,11 @@ import jsonschema
 import msgspec
 import pytest
 
-from canary.cases import load
 from canary.cli.schemas import TYPES, schema_of
 from canary.engine.core import codec
 from canary.engine.core.plan import parse_plan
 from canary.engine.core.settings import parse_settings
+from canary.execution.cases import load
 from canary.model.baseline import load_baseline
 from canary.model.bundle import load_history, load_record
 from canary.model.profile_loader import bundled_profiles, load_profile

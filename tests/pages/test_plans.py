@@ -8,7 +8,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from canary.cases import open_stubs
+from canary.execution.cases import open_stubs
 from canary.model.bundled import bundled
 from support.browser import overflows
 

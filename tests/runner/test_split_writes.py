@@ -22,7 +22,7 @@ def reads(run_scenario, steps, channel, before_reading, **profile_changes):
     profile = f'name = "loop"\nwork = "iterations"\ncommand = {command}'
     history = run_scenario(STORY % ", ".join(steps), profile, **profile_changes).history
     assert history.ending == "exited"
-    return history.last_look.lines[0].text
+    return history.last_snapshot.lines[0].text
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a writer what is still unread")

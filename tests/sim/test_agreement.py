@@ -6,11 +6,11 @@ import pytest
 from msgspec.structs import replace
 
 from canary.checks.records import records_of, texts_of
+from canary.execution.outcome import RunOptions
 from canary.model.profile_loader import load_profile
 from canary.model.toml_text import toml
 from canary.sim.generate import simulated_case
 from canary.sim.trial import simulate
-from canary.suite import Wants
 
 REFERENCE = load_profile("reference")
 SEEDS = int(os.environ.get("AGREEMENT_SEEDS", "25"))  # The nightly workflow takes 100.
@@ -19,7 +19,7 @@ SEEDS = int(os.environ.get("AGREEMENT_SEEDS", "25"))  # The nightly workflow tak
 def settled(history):
     """Each task's records in order, with their classes and rungs. Heartbeats go by the clock, so they are left out."""
     tasks = {task.id: [] for task in history.tasks if not task.sentinel}
-    for record in records_of(texts_of(history.last_look)):
+    for record in records_of(texts_of(history.last_snapshot)):
         if record.get("taskId") in tasks and record["kind"] not in ("attempt.heartbeat", "attempt.usage"):
             tasks[record["taskId"]].append((record["kind"], record.get("failureClass"), record.get("action")))
     return tasks, history.exit_code
@@ -37,5 +37,5 @@ def test_a_seed_settles_the_same_way_with_real_processes(suite, seed):
     files = REFERENCE.file.files | {"runplan.toml": REFERENCE.file.files["runplan.toml"] + "".join(lines)}
     real = replace(case, profile=replace(REFERENCE, file=replace(REFERENCE.file, files=files)))
 
-    history = suite.run(real.playing(replace(file, sim=None)), Wants(history=True, bundle=False)).history
+    history = suite.run(real.playing(replace(file, sim=None)), RunOptions(history=True, bundle=False)).history
     assert settled(history) == settled(simulate(case.playing(replace(file, sim=sim))).world.history)

@@ -8,12 +8,12 @@ from xml.etree import ElementTree
 
 import pytest
 
-from canary.cases import load
+from canary.execution.cases import load
+from canary.execution.finds import reduce
+from canary.execution.jobs import Reduce, Search, Source
 from canary.model.broken import broken_engines
 from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import find_scenarios
-from canary.sim.finds import reduce
-from canary.sim.jobs import Reduce, Search, Source
 from support.common import BIN, DEADLINE_S, canary, loop_profile, red
 
 PLANTED = [e for e in broken_engines().values() if find_scenarios([e.scenario])[0].parent.name == "regressions"]

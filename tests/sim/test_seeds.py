@@ -8,9 +8,9 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from canary.agents import cast
-from canary.cases import cases_of, load
+from canary.agents import task_scripts
 from canary.checks.records import records_of, texts_of
+from canary.execution.cases import cases_of, load
 from canary.model.errors import InputError
 from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import find_scenarios
@@ -29,7 +29,7 @@ REFERENCE = load_profile("reference")
 def shape(seed):
     """All of a run but its words."""
     history = simulate(simulated_case(seed, REFERENCE)).world.history
-    records = [(r["kind"], r["ts"], r.get("attemptId")) for r in records_of(texts_of(history.last_look))]
+    records = [(r["kind"], r["ts"], r.get("attemptId")) for r in records_of(texts_of(history.last_snapshot))]
     return records, [(call.task_id, call.started, call.ended, call.outcome) for call in history.calls]
 
 
@@ -63,7 +63,7 @@ def test_other_prose_changes_nothing_but_prose(monkeypatch):
             return "Ganz andere, viel längere Worte. " * nb_words
 
     before, digest = [shape(seed) for seed in range(60)], search(REFERENCE, range(5)).digest
-    monkeypatch.setattr(cast, "_faker", lambda _: Upgraded())
+    monkeypatch.setattr(task_scripts, "_faker", lambda _: Upgraded())
     assert [shape(seed) for seed in range(60)] == before
     assert search(REFERENCE, range(5)).digest != digest
 

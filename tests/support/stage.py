@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import msgspec
 
 from canary.agents import ops
-from canary.agents.cast import cast
-from canary.agents.director import Director
+from canary.agents.call_router import CallRouter
+from canary.agents.task_scripts import scripts_for
 from canary.model.history import Moment
 from canary.model.profile import ProfileFile
 from canary.model.scenario import Scenario, ScenarioFile
@@ -28,23 +28,23 @@ class Stage:
         profile = msgspec.convert(
             {"version": 1, "name": "p", "command": ["p"], "work": work, "agent": agent}, ProfileFile
         )
-        self.roles = cast(Scenario("s", "s.toml", file), seed)
+        self.scripts = scripts_for(Scenario("s", "s.toml", file), seed)
         self._seq = itertools.count(1)
-        self.director = Director(self.roles, profile, lambda text, *_: text, self._now, seed)
+        self.router = CallRouter(self.scripts, profile, lambda text, *_: text, self._now, seed)
 
     def _now(self):
         return Moment(next(self._seq), 0)
 
     @property
     def last(self):
-        return self.director.calls[-1]
+        return self.router.calls[-1]
 
     def call(self, agent, *argv, stdin="", env=None, in_repository=True):
-        play = self.director.enter(ops.Invocation(agent, list(argv), env or {}, "/workspace", False, in_repository))
+        play = self.router.enter(ops.Invocation(agent, list(argv), env or {}, "/workspace", False, in_repository))
         lines = iter(stdin.splitlines(keepends=True))
         played, reply = Played(), None
         while played.code is None:
-            op, reply = play.script.send(reply), None
+            op, reply = play.ops.send(reply), None
             play.did(op, self._now())
             match op:
                 case ops.Send(fd=ops.STDOUT):

@@ -23,7 +23,7 @@ _TOKEN_LETTERS = "bcdfghjklmnpqrstvwxz"
 
 
 @dataclass(frozen=True)
-class Role:
+class TaskScript:
     task: Task
     number: int
     tokens: dict[str, str]
@@ -84,33 +84,35 @@ def warm_up() -> None:
         _faker(locale)
 
 
-def cast(scenario: Scenario, seed: int) -> list[Role]:
+def scripts_for(scenario: Scenario, seed: int) -> list[TaskScript]:
     rng = random.Random(f"{seed}/{scenario.name}")
     tasks = [(task, False) for task in scenario.file.task] + [(Task(SENTINEL), True)] * scenario.file.sentinel
     secret = "sk-canary-" + "".join(random.Random(f"{seed}/secret").choices(_TOKEN_LETTERS, k=24))
-    roles = []
+    scripts = []
     for number, (task, sentinel) in enumerate(tasks, 1):
         tokens = {name: f"{name}-" + "".join(rng.choices(_TOKEN_LETTERS, k=7)) for name in ("cause", "note")}
         tokens["secret"] = secret
         faker = _faker(rng.choice(LOCALES))
         faker.seed_instance(rng.getrandbits(32))  # Its draws are its own, so a faker upgrade changes prose only.
-        roles.append(Role(task, number, tokens, faker.sentence(nb_words=4), sentinel))
-    return roles
+        scripts.append(TaskScript(task, number, tokens, faker.sentence(nb_words=4), sentinel))
+    return scripts
 
 
-def secret_of(roles: list[Role]) -> str | None:
+def secret_of(scripts: list[TaskScript]) -> str | None:
     """The made-up key, if some step prints it."""
-    texts = (text for role in roles for step in role.task.all_steps for text in step.texts)
+    texts = (text for script in scripts for step in script.task.all_steps for text in step.texts)
     leaks = any(name.lower() == "secret" for text in texts for name in PLACEHOLDER.findall(text))
-    return roles[0].tokens["secret"] if leaks else None
+    return scripts[0].tokens["secret"] if leaks else None
 
 
-def facts_of(roles: list[Role], checks: list[str], told_deps: bool = True, told_verify: bool = True) -> list[TaskFacts]:
+def facts_of(
+    scripts: list[TaskScript], checks: list[str], told_deps: bool = True, told_verify: bool = True
+) -> list[TaskFacts]:
     facts = []
-    for role in roles:
-        task, cause = role.task, role.tokens["cause"]
-        verify = [role.plant(command) for command in task.commands] + checks
-        files = [role.plant(step.text or "") for step in task.steps or () if step.write]
+    for script in scripts:
+        task, cause = script.task, script.tokens["cause"]
+        verify = [script.plant(command) for command in task.commands] + checks
+        files = [script.plant(step.text or "") for step in task.steps or () if step.write]
         facts.append(
             TaskFacts(
                 task.id,
@@ -122,7 +124,7 @@ def facts_of(roles: list[Role], checks: list[str], told_deps: bool = True, told_
                 cause_in_verify=told_verify and bool(verify) and any(cause in text for text in verify + files),
                 untold=bool(verify and not told_verify) or bool(task.deps and not told_deps),
                 scripted_seats=[when.seat for when in task.when if when.seat],
-                sentinel=role.sentinel,
+                sentinel=script.sentinel,
                 wave=task.wave,
             )
         )

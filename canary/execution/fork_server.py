@@ -28,7 +28,7 @@ class HelperCrashed(Exception):
     """A bug of the canary's own."""
 
 
-class Forker:
+class ForkServer:
     """The caller's end. Jobs and replies are single lines."""
 
     def __init__(self, module: str) -> None:

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Generator
 from typing import Any
 
-from canary.agents.cast import MARKER, UNREAD, Role
 from canary.agents.ops import STDERR, STDOUT, Die, Exit, Invocation, Listed, Op, Pause, ReadStdin, Send, StartChild
-from canary.agents.performance import Performance, Script
 from canary.agents.persona import Opening, Persona
 from canary.agents.personas import PERSONAS
-from canary.model.history import Call, Listing, Moment, Outcome, Said
+from canary.agents.step_interpreter import OpStream, StepInterpreter
+from canary.agents.task_scripts import MARKER, UNREAD, TaskScript
+from canary.model.history import Call, CallOutcome, Listing, Moment, Said
 from canary.model.plain import shorten
 from canary.model.profile import ProfileFile
 
@@ -20,23 +20,23 @@ NAMES_NO_TASK = "its prompt names no task"  # A call's `problem`, which others a
 _KEPT_CHARS_MAX = 2000
 _PROMPT_CHARS_MAX = 4000
 
-Render = Callable[[str, Role, str | None], str]  # A profile's template, for one task and seat.
+Render = Callable[[str, TaskScript, str | None], str]  # A profile's template, for one task and seat.
 Clock = Callable[[], Moment]
 
 
-class Play:
+class StubProcess:
     """One stub process, from its start to its end. Its driver reports each op as done before asking for the next."""
 
     def __init__(self, call: Call, persona: Persona) -> None:
         self.call = call  # The current one: a process that talks on stdin may be given several prompts.
         self.persona = persona
-        self.performance: Performance | None = None
-        self.script: Script
+        self.interpreter: StepInterpreter | None = None
+        self.ops: OpStream
         self._beats = 0
 
     @property
-    def role(self) -> Role | None:
-        return self.performance.role if self.performance else None
+    def script(self) -> TaskScript | None:
+        return self.interpreter.script if self.interpreter else None
 
     def did(self, op: Op, now: Moment, reply: object = None) -> None:
         call = self.call
@@ -58,21 +58,21 @@ class Play:
         stream = "stdout" if op.fd == STDOUT else "stderr"
         recent = call.stream_ends.get(stream, "") + op.text  # A token may be split over two writes.
         call.stream_ends[stream] = recent[-_KEPT_CHARS_MAX:].encode(errors="replace").decode()
-        if role := self.role:
-            if not call.cause_written and role.tokens["cause"] in recent and self._means_its_cause():
+        if script := self.script:
+            if not call.cause_written and script.tokens["cause"] in recent and self._means_its_cause():
                 call.cause_written = now
-            call.secret_written = call.secret_written or role.tokens["secret"] in recent
+            call.secret_written = call.secret_written or script.tokens["secret"] in recent
 
     def _means_its_cause(self) -> bool:
         """A retry's prompt may quote the last failure, and to echo that prompt is not to fail of it again."""
-        assert self.performance
-        role, texts = self.performance.role, (text for step in self.performance.steps for text in step.texts)
-        return role.tokens["cause"] not in self.persona.prompt or any(
-            role.tokens["cause"] in role.plant(t) for t in texts
+        assert self.interpreter
+        script, texts = self.interpreter.script, (text for step in self.interpreter.steps for text in step.texts)
+        return script.tokens["cause"] not in self.persona.prompt or any(
+            script.tokens["cause"] in script.plant(t) for t in texts
         )
 
-    def close(self, now: Moment, after_success: Outcome, with_no_result: Outcome) -> None:
-        call, succeeded = self.call, self.performance.succeeded if self.performance else None
+    def close(self, now: Moment, after_success: CallOutcome, with_no_result: CallOutcome) -> None:
+        call, succeeded = self.call, self.interpreter.succeeded if self.interpreter else None
         if call.ended is None:
             call.ended = now
             call.outcome = with_no_result if succeeded is None else after_success if succeeded else "failure"
@@ -85,17 +85,19 @@ class Play:
         """What goes on during a pause: a spinner, or the sentinel's signs of life, lest it be taken for stalled."""
         if pause.text:
             return [Send(STDERR, pause.text)]
-        if not (self.role and self.role.sentinel):
+        if not (self.script and self.script.sentinel):
             return []
         self._beats += 1
-        return self.persona.say(f"Still at it, {self.role.tokens['note']} {self._beats}.")
+        return self.persona.say(f"Still at it, {self.script.tokens['note']} {self._beats}.")
 
 
-class Director:
-    def __init__(self, roles: list[Role], profile: ProfileFile, render: Render, clock: Clock, seed: int) -> None:
+class CallRouter:
+    def __init__(
+        self, scripts: list[TaskScript], profile: ProfileFile, render: Render, clock: Clock, seed: int
+    ) -> None:
         self.calls: list[Call] = []
-        self._roles = roles
-        self._matched = [(role, role.task.match) for role in roles if role.task.match]
+        self._scripts = scripts
+        self._matched = [(script, script.task.match) for script in scripts if script.task.match]
         self._profile = profile
         self._render = render
         self._clock = clock
@@ -104,81 +106,81 @@ class Director:
         self._iterations = 0
         self._sessions: dict[str, dict[str, int]] = {name: {} for name in PERSONAS}
 
-    def enter(self, invocation: Invocation) -> Play:
+    def enter(self, invocation: Invocation) -> StubProcess:
         call = self._new_call(invocation)
         rng, lenient = random.Random(f"{self._seed}/{call.number}"), self._profile.agent.lenient
-        play = Play(call, PERSONAS[invocation.agent](invocation, rng, self._sessions[invocation.agent], lenient))
-        call.notes = play.persona.notes
-        play.script = self._script(play, invocation)
-        return play
+        stub = StubProcess(call, PERSONAS[invocation.agent](invocation, rng, self._sessions[invocation.agent], lenient))
+        call.notes = stub.persona.notes
+        stub.ops = self._script(stub, invocation)
+        return stub
 
     def _new_call(self, invocation: Invocation) -> Call:
         argv = [shorten(word, _PROMPT_CHARS_MAX) for word in invocation.argv]
         self.calls.append(Call(len(self.calls) + 1, invocation.agent, argv, self._clock()))
         return self.calls[-1]
 
-    def _script(self, play: Play, invocation: Invocation) -> Script:
-        play.call.problem = "it ended before it had a prompt"
-        prompt = yield from self._watched(play, play.persona.open())
+    def _script(self, stub: StubProcess, invocation: Invocation) -> OpStream:
+        stub.call.problem = "it ended before it had a prompt"
+        prompt = yield from self._watched(stub, stub.persona.open())
         code = 0
         while prompt is not None:
-            code = yield from self._turn(play, invocation, prompt)
-            if play.persona.talks_on:
-                play.close(self._clock(), "success", "failure")
-            if (prompt := (yield from play.persona.next_prompt())) is not None:
-                play.call = self._new_call(invocation)
+            code = yield from self._turn(stub, invocation, prompt)
+            if stub.persona.talks_on:
+                stub.close(self._clock(), "success", "failure")
+            if (prompt := (yield from stub.persona.next_prompt())) is not None:
+                stub.call = self._new_call(invocation)
         yield Exit(code)
 
-    def _watched(self, play: Play, opening: Opening) -> Opening:
+    def _watched(self, stub: StubProcess, opening: Opening) -> Opening:
         reply = None
         try:
             while True:
                 op = opening.send(reply)
                 if isinstance(op, Send):
-                    play.call.problem = f"it took no prompt, and printed: {shorten(op.text.strip())}"
+                    stub.call.problem = f"it took no prompt, and printed: {shorten(op.text.strip())}"
                 reply = yield ReadStdin(op.patience_s, UNREAD) if isinstance(op, ReadStdin) else op
         except StopIteration as opened:
             prompt: str | None = opened.value
             return prompt
 
-    def _turn(self, play: Play, invocation: Invocation, prompt: str) -> Generator[Op, Any, int]:
+    def _turn(self, stub: StubProcess, invocation: Invocation, prompt: str) -> Generator[Op, Any, int]:
         """Play one prompt, and return the code that the process should exit with."""
-        call, persona, agent = play.call, play.persona, self._profile.agent
+        call, persona, agent = stub.call, stub.persona, self._profile.agent
         persona.take(prompt)
         call.prompt, call.problem = shorten(prompt, _PROMPT_CHARS_MAX), None
         call.seat = invocation.env.get(agent.seat_env) if agent.seat_env else None
         call.phase = "review" if call.seat in agent.review_seats else "coder"
-        play.performance = None
+        stub.interpreter = None
         if any(re.search(pattern, " ".join([invocation.agent, *invocation.argv])) for pattern in agent.side_calls):
             call.problem = "it is a side call"
-        elif (role := self._role_for(prompt, call.phase)) is None:
+        elif (script := self._script_for(prompt, call.phase)) is None:
             call.problem = NAMES_NO_TASK
         else:
-            self._attempts[role.id, call.phase] += 1
-            call.task_id, call.attempt = role.id, self._attempts[role.id, call.phase]
-            is_padded = role.task.prompt_chars and role.task.reads_prompt and self._profile.work == "tasks"
-            call.prompt_cut = bool(is_padded) and role.prompt not in prompt
-            marks_done = self._profile.work == "tasks" or role is self._roles[-1]
-            play.performance = Performance(
-                role, call, persona, self._profile, marks_done, lambda text: self._render(text, role, call.seat)
+            self._attempts[script.id, call.phase] += 1
+            call.task_id, call.attempt = script.id, self._attempts[script.id, call.phase]
+            is_padded = script.task.prompt_chars and script.task.reads_prompt and self._profile.work == "tasks"
+            call.prompt_cut = bool(is_padded) and script.prompt not in prompt
+            marks_done = self._profile.work == "tasks" or script is self._scripts[-1]
+            stub.interpreter = StepInterpreter(
+                script, call, persona, self._profile, marks_done, lambda text: self._render(text, script, call.seat)
             )
-            return (yield from play.performance.play(role.steps(call, invocation.env, persona.resumed)))
+            return (yield from stub.interpreter.play(script.steps(call, invocation.env, persona.resumed)))
         yield from persona.each([*persona.begin(), *persona.succeed("OK")])
         call.spent = persona.spent
         return 0
 
-    def _role_for(self, prompt: str, phase: str) -> Role | None:
-        named = [role for role, pattern in self._matched if re.search(pattern, prompt)]
+    def _script_for(self, prompt: str, phase: str) -> TaskScript | None:
+        named = [script for script, pattern in self._matched if re.search(pattern, prompt)]
         if self._profile.work == "iterations" and not named:
             self._iterations += phase == "coder"
-            return self._roles[max(0, min(self._iterations, len(self._roles)) - 1)]
+            return self._scripts[max(0, min(self._iterations, len(self._scripts)) - 1)]
         numbers = Counter(int(number[:9]) for number in MARKER.findall(prompt))
-        named = named or [self._roles[number - 1] for number in numbers if 0 < number <= len(self._roles)]
+        named = named or [self._scripts[number - 1] for number in numbers if 0 < number <= len(self._scripts)]
         # A prompt may quote other tasks too. It is about the one that it names most; failing that, about the first
         # that has not had its turn, or the first that has not succeeded.
         outcomes = {call.task_id: call.outcome for call in self.calls if call.phase == phase} if named[1:] else {}
         return min(
             named,
-            key=lambda role: (-numbers[role.number], role.id in outcomes, outcomes.get(role.id) == "success"),
+            key=lambda script: (-numbers[script.number], script.id in outcomes, outcomes.get(script.id) == "success"),
             default=None,
         )

@@ -29,14 +29,14 @@ def keep(out: Path, case: Case, history: History, result: Result, scratch: Path)
     name = re.sub(r"[^\w.-]+", "_", f"{case.profile.file.name[:40]}-{case.scenario.name[:60]}-{case.io}")
     folder = out / f"{name}-{digest.hexdigest()[:6]}"
     result = msgspec.structs.replace(result, bundle=str(folder))
-    assert history.last_look
+    assert history.last_snapshot
     files = {
         ".gitignore": b"*\n",
         CASE_FILE: _json(Record(1, versions(), case, result)),
         HISTORY_FILE: _json(history),
         scenario_file(case): document(case.scenario.file).encode(),
         PROFILE_FILE: document(case.profile.file).encode(),
-        "screen.txt": "".join(line.text + "\n" for line in history.last_look.lines).encode(),
+        "screen.txt": "".join(line.text + "\n" for line in history.last_snapshot.lines).encode(),
         "terminal.raw": history.output.encode(),
     }
     try:

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from canary.execution.outcome import CaseOutcome
 from canary.model.baseline import Baseline, load_baseline
 from canary.model.errors import InputError
 from canary.model.finding import Result, Unjudged
 from canary.report import files
 from canary.report.summary import Summary
-from canary.suite import Outcome
 
 TRIES_MAX = 3  # An engine that has not started in so many cases will not in the next, and each may cost max_gap_s.
 
 
-class Gathering:
+class ResultCollector:
     def __init__(self, engine: str, baseline: Path | None = None, updates_baseline: bool = False) -> None:
         if updates_baseline and not baseline:
             raise InputError("--update-baseline needs --baseline FILE. Name the file.")
@@ -23,16 +23,16 @@ class Gathering:
         self.updates_baseline = updates_baseline
         self._baseline_path = baseline
 
-    def marked(self, outcome: Outcome) -> Outcome:
+    def marked(self, outcome: CaseOutcome) -> CaseOutcome:
         if outcome.result and self.baseline:
-            return Outcome(self.baseline.mark(outcome.result), story=outcome.story)
+            return CaseOutcome(self.baseline.mark(outcome.result), timeline=outcome.timeline)
         return outcome
 
-    def take(self, outcome: Outcome) -> bool:
+    def take(self, outcome: CaseOutcome) -> bool:
         """Returns whether the other cases are still worth running."""
         summary, outcome = self.summary, self.marked(outcome)
         if outcome.result:
-            summary.add(outcome.result, outcome.story)
+            summary.add(outcome.result, outcome.timeline)
             self.on_case(outcome.result)
             return not summary.gave_up
         if outcome.unjudged:

@@ -14,17 +14,17 @@ import msgspec
 from msgspec.structs import replace
 
 from canary.engine import core
+from canary.execution import bundle_writer, fork_server
+from canary.execution.jobs import Grade, Reply, Search, Shrink, SimulatorRequest
+from canary.execution.outcome import CaseOutcome
+from canary.execution.results import outcome_of, result_of, strictly
 from canary.model.case import Case
 from canary.model.errors import InputError
 from canary.model.profile import Profile
 from canary.model.scenario import ScenarioFile
 from canary.model.search import Breach
-from canary.runner import bundle, forker
-from canary.sim.jobs import Grade, Reply, Search
-from canary.sim.lab import Errand, Shrink
 from canary.sim.shrink import shrink
 from canary.sim.trial import search, simulate
-from canary.suite import Outcome, result_of, strictly
 
 _TRIES_MAX = 600
 
@@ -57,17 +57,17 @@ def _patch(profile: Profile) -> None:
         raise InputError(f"{profile.patch}: it swaps no part of the engine's core. Do that at its top level.")
 
 
-def _grade(job: Grade, out: Path, scratch: Path) -> Outcome:
+def _grade(job: Grade, out: Path, scratch: Path) -> CaseOutcome:
     case, began = job.case, time.monotonic()
     world, findings = simulate(case)
     history = world.history
     missed = len(history.sim.stops if history.sim else ()) - len(world.stops.happened)
     notes = [f"In {case.scenario.name}, {missed} of sim.stops never came to pass."] * bool(missed)
     result = result_of(case, strictly(case, findings), time.monotonic() - began, isolated=True, notes=notes)
-    if result.verdict.red and job.wants.bundle:
+    if result.verdict.red and job.options.bundle:
         world.disk.save(scratch / "work")
-        result = bundle.keep(out, case, history, result, scratch)
-    return job.wants.outcome(result, history)
+        result = bundle_writer.keep(out, case, history, result, scratch)
+    return outcome_of(result, history, job.options)
 
 
 def _shrink(case: Case, breach: Breach) -> ScenarioFile:
@@ -84,27 +84,27 @@ def _shrink(case: Case, breach: Breach) -> ScenarioFile:
 
 
 def _handle(line: bytes, scratch: Path, _: bool) -> bytes:
-    errand = msgspec.json.decode(line, type=Errand)
-    os.chdir(errand.cwd)
+    request = msgspec.json.decode(line, type=SimulatorRequest)
+    os.chdir(request.cwd)
     gc.set_threshold(50_000)  # A run's objects die together, so looking for garbage any sooner finds none.
-    job = errand.job
+    job = request.job
     try:
         with contextlib.redirect_stdout(sys.stderr):  # Our stdout carries replies.
-            _patch(errand.profile)
+            _patch(request.profile)
             if isinstance(job, Shrink):
                 return msgspec.json.encode(Reply(shrunk=_shrink(job.case, job.breach)))
             if isinstance(job, Search):
-                return msgspec.json.encode(Reply(tally=search(errand.profile, range(job.start, job.stop))))
-            return msgspec.json.encode(Reply(_grade(job, Path(errand.out), scratch)))
+                return msgspec.json.encode(Reply(tally=search(request.profile, range(job.start, job.stop))))
+            return msgspec.json.encode(Reply(_grade(job, Path(request.out), scratch)))
     except InputError as error:
         place = f"{job.case.scenario.path}: " if isinstance(job, Grade) else ""
         return msgspec.json.encode(Reply(bad_input=f"{place}{error}"))
 
 
 if __name__ == "__main__":
-    from canary.agents.cast import warm_up
+    from canary.agents.task_scripts import warm_up
     from canary.model.profile_loader import REFERENCE, load_profile
 
     warm_up()
     search(load_profile(REFERENCE), range(3))  # Fills the caches that every fork would otherwise fill again.
-    forker.serve(_handle)
+    fork_server.serve(_handle)

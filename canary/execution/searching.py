@@ -7,26 +7,26 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from canary.cli.grading import Outputs
-from canary.cli.spread import Spread, run_batch
+from canary.execution.batch import Batch
+from canary.execution.case_runner import why_not_simulated
+from canary.execution.collector import TRIES_MAX
+from canary.execution.grading import Outputs
+from canary.execution.jobs import Job, Reduce, Reply, Search, Source
+from canary.execution.workers import Workers, run_batch
 from canary.model.errors import CannotJudge, InputError, with_output
 from canary.model.search import Tally
-from canary.plugin.batch import Batch
-from canary.plugin.gathering import TRIES_MAX
 from canary.report import files
 from canary.report.searches import Findings, kinds
 from canary.report.terminal import Meter
-from canary.sim.jobs import Job, Reduce, Reply, Search, Source
-from canary.sim.lab import why_not_simulated
+from canary.report.timeline import timeline_in
 from canary.sim.trial import PATHS
-from canary.story import story_in
 
 _JOBS_MAX = 4096  # pytest keeps every item, so a longer range is done in several batches.
 _SEEDS_PER_JOB = 100
 
 
 def search(
-    source: Source, seeds: range, outputs: Outputs, spread: Spread, known: set[str], seconds: float | None
+    source: Source, seeds: range, outputs: Outputs, pool: Workers, known: set[str], seconds: float | None
 ) -> Findings:
     """A failure of a check in `known` is not shrunk, and does not count."""
     profile, total = source.profile, seeds.stop - seeds.start
@@ -36,7 +36,7 @@ def search(
     size = min(_SEEDS_PER_JOB, -(-total // 8)) if source.virtual else 1
     if seconds:  # A job that has been sent runs to its end, so each is a small part of the time.
         size = min(size, max(1, round(seconds * 3)))
-    if spread.tx:  # A remote worker may serve one batch only, so that must hold the whole range.
+    if pool.tx:  # A remote worker may serve one batch only, so that must hold the whole range.
         size = max(size, -(-total // _JOBS_MAX))
     limit = f", for at most {seconds:g} s" if seconds else ""
     verb = "Simulating" if source.virtual else "Exploring"
@@ -62,21 +62,21 @@ def search(
                     break
                 starts = range(first, seeds.stop, size)[:_JOBS_MAX]
                 batch = Batch([Search(at, min(at + size, seeds.stop)) for at in starts], str(outputs.out), source)
-                findings.interrupted = run_batch(batch, spread, take, waits=not source.virtual)
+                findings.interrupted = run_batch(batch, pool, take, waits=not source.virtual)
     except CannotJudge as error:  # What was found before a worker was lost is still worth keeping.
         findings.cut_short = with_output(error)
     findings.seconds = time.monotonic() - began
     if tally.skipped and not tally.runs:
         findings.cut_short = "Every seed needed something that the profile lacks."
     try:
-        _reduce(findings, source, outputs, spread, known)
+        _reduce(findings, source, outputs, pool, known)
     except (CannotJudge, InputError) as error:
         lost = ", ".join(f"{one.breach.check} at seed {one.seed}" for one in tally.sightings)
         findings.cut_short = f"Not all of these could be kept: {lost}. {with_output(error)}"
     return findings
 
 
-def _reduce(findings: Findings, source: Source, outputs: Outputs, spread: Spread, known: set[str]) -> None:
+def _reduce(findings: Findings, source: Source, outputs: Outputs, pool: Workers, known: set[str]) -> None:
     """Here, and not on remote workers, which serve one batch each."""
     left = {(sighting.seed, sighting.breach.check): sighting for sighting in findings.tally.sightings}
 
@@ -84,7 +84,7 @@ def _reduce(findings: Findings, source: Source, outputs: Outputs, spread: Spread
         assert reply.find
         find = replace(reply.find, known=reply.find.check in known)
         files.write(Path(find.scenario), find.text.encode())
-        findings.add(find, story_in(find.result) if outputs.wants_stories else None)
+        findings.add(find, timeline_in(find.result) if outputs.wants_timelines else None)
         del left[find.seed, find.check]
         meter.show(len(findings.finds), "")
         return True
@@ -94,8 +94,8 @@ def _reduce(findings: Findings, source: Source, outputs: Outputs, spread: Spread
             break
         jobs: list[Job] = [Reduce(one, str(outputs.out), quick or one.breach.check in known) for one in left.values()]
         with closing(Meter(f"{'Keeping' if quick else 'Shrinking'} {kinds(len(jobs))}", len(jobs))) as meter:
-            workers = Spread(spread.workers or None).local(4 * len(jobs), waits=not source.virtual)
-            findings.interrupted |= run_batch(Batch(jobs, str(outputs.out), source), Spread(workers), take)
+            workers = Workers(pool.workers or None).local(4 * len(jobs), waits=not source.virtual)
+            findings.interrupted |= run_batch(Batch(jobs, str(outputs.out), source), Workers(workers), take)
     if not left:
         _discard(_bundles(findings.tally) - {find.result.bundle for find in findings.finds})
 

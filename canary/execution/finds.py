@@ -5,6 +5,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from canary.checks import CHECKS
+from canary.execution.case_runner import CaseRunner
+from canary.execution.jobs import Reduce, Search, Source
+from canary.execution.outcome import RunOptions
+from canary.execution.results import result_of
 from canary.model.case import Case, Io
 from canary.model.errors import InputError
 from canary.model.finding import Finding, Result, Verdict
@@ -13,10 +17,7 @@ from canary.model.search import Breach, Find, Sighting, Tally, breaches_in
 from canary.model.toml_text import document
 from canary.model.virtual import Sim
 from canary.sim.generate import generate, simulated_case
-from canary.sim.jobs import Reduce, Search, Source
-from canary.sim.lab import Lab
 from canary.sim.shrink import shrink
-from canary.suite import Wants, result_of
 
 REPEATS = 5
 _REAL_TRIES_MAX = 40  # A failing try may cost a whole grace_s.
@@ -30,10 +31,10 @@ def case_for(seed: int, source: Source) -> Case:
     return Case(generate(seed, virtual=False, agent=source.agent), source.profile, io, source.agent, 0)
 
 
-def explore(lab: Lab, job: Search, source: Source) -> Tally:
+def explore(runner: CaseRunner, job: Search, source: Source) -> Tally:
     tally = Tally()
     for seed in range(job.start, job.stop):
-        outcome = lab.run(case_for(seed, source))
+        outcome = runner.run(case_for(seed, source))
         if outcome.bad_input:
             raise InputError(outcome.bad_input)
         one = Tally(seeds=[(seed, seed + 1)], unjudged=outcome.unjudged, unjudged_runs=int(bool(outcome.unjudged)))
@@ -44,16 +45,16 @@ def explore(lab: Lab, job: Search, source: Source) -> Tally:
     return tally
 
 
-def reduce(lab: Lab, job: Reduce, source: Source) -> Find:
+def reduce(runner: CaseRunner, job: Reduce, source: Source) -> Find:
     sighting = job.sighting
     breach, case = sighting.breach, case_for(sighting.seed, source)
     name = f"{breach.check}-{case.scenario.name}"
     title = f"Seed {sighting.seed} broke {breach.check}"
     scenario = Scenario(name, str(Path(job.folder, f"{name}.toml")), replace(case.scenario.file, title=title))
-    reducer = _Reducer(lab, replace(case, scenario=scenario), breach)
+    reducer = _Reducer(runner, replace(case, scenario=scenario), breach)
     failed = tries = 1
     if source.virtual:
-        file = lab.shrink(reducer.case, breach)
+        file = runner.shrink(reducer.case, breach)
         # A plain scenario is worth more, since it tests any engine.
         may_be_plain = file.sim == Sim() and breach.check in CHECKS and not job.quick
         if may_be_plain and all(reducer.fails(replace(file, sim=None)) for _ in range(_PLAIN_REPEATS)):
@@ -84,13 +85,13 @@ def reduce(lab: Lab, job: Reduce, source: Source) -> Find:
 
 
 class _Reducer:
-    def __init__(self, lab: Lab, case: Case, breach: Breach) -> None:
+    def __init__(self, runner: CaseRunner, case: Case, breach: Breach) -> None:
         self.case = case
-        self._lab = lab
+        self._runner = runner
         self._breach = breach
 
     def fails(self, file: ScenarioFile, keeps_bundle: bool = False) -> Result | None:
-        result = self._lab.run(self.case.playing(file), Wants(bundle=keeps_bundle)).result
+        result = self._runner.run(self.case.playing(file), RunOptions(bundle=keeps_bundle)).result
         return result if result and self._breach in breaches_in(result.checks) else None
 
     def with_real_processes(self) -> tuple[ScenarioFile, int, int, Result | None]:

@@ -5,13 +5,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from canary.checks import judge
+from canary.execution.bundle_writer import PATCH_FILE, PROFILE_FILE, scenario_file
+from canary.execution.results import strictly
 from canary.model.bundle import Record
 from canary.model.case import Case
 from canary.model.finding import Finding
 from canary.model.history import History
 from canary.model.profile_loader import on_this_machine
-from canary.runner.bundle import PATCH_FILE, PROFILE_FILE, scenario_file
-from canary.suite import strictly
 
 
 def case_in(folder: Path, record: Record) -> Case:

@@ -3,17 +3,17 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from canary.cases import cases_of, load
-from canary.cli.spread import Spread, run_batch
+from canary.execution.batch import Batch
+from canary.execution.cases import cases_of, load
+from canary.execution.collector import ResultCollector
+from canary.execution.jobs import Grade
+from canary.execution.outcome import RunOptions
+from canary.execution.workers import Workers, run_batch
 from canary.model.case import Case
 from canary.model.errors import CannotJudge, InputError
 from canary.model.profile import Profile
-from canary.plugin.batch import Batch
-from canary.plugin.gathering import Gathering
 from canary.report import files
 from canary.report.terminal import Detail, TerminalReport
-from canary.sim.jobs import Grade
-from canary.suite import Wants
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Outputs:
 
     out: Path
     reports: dict[str, Path | None] = field(default_factory=dict)
-    wants_stories: bool = False
+    wants_timelines: bool = False
 
     def prepare(self, inputs: list[Path]) -> None:
         """Find out now what cannot be written, and leave no stale report if we die."""
@@ -46,16 +46,21 @@ def cases_in(profile: Profile, paths: list[Path], io: str, agent: str, seed: int
 
 
 def grade(
-    cases: list[Case], gathering: Gathering, outputs: Outputs, spread: Spread, detail: Detail, title: str | None = None
+    cases: list[Case],
+    collector: ResultCollector,
+    outputs: Outputs,
+    workers: Workers,
+    detail: Detail,
+    title: str | None = None,
 ) -> None:
-    summary = gathering.summary
+    summary = collector.summary
     title = title or f"Grading {summary.engine} on {len(cases)} case{'s' * (len(cases) != 1)}"
     report = TerminalReport(title, len(cases), detail)
-    gathering.on_case = report.case
-    batch = Batch([Grade(case, Wants(story=outputs.wants_stories)) for case in cases], str(outputs.out))
+    collector.on_case = report.case
+    batch = Batch([Grade(case, RunOptions(timeline=outputs.wants_timelines)) for case in cases], str(outputs.out))
     try:
         summary.interrupted = run_batch(
-            batch, spread, lambda reply: bool(reply.outcome and gathering.take(reply.outcome))
+            batch, workers, lambda reply: bool(reply.outcome and collector.take(reply.outcome))
         )
     except InputError as error:
         summary.bad_input = str(error)
@@ -63,7 +68,7 @@ def grade(
         summary.cut_short = error.message
         raise
     finally:
-        gathering.finish(outputs.reports)
+        collector.finish(outputs.reports)
         report.close(summary)
     if summary.bad_input:
         raise InputError(summary.bad_input)

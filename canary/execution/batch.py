@@ -11,12 +11,12 @@ from typing import Any
 import msgspec
 import pytest
 
+from canary.execution.case_runner import CaseRunner
+from canary.execution.jobs import Grade, Job, Reply, Search, Source
+from canary.execution.remote import BundleTransfer
 from canary.model.errors import InputError
 from canary.model.profile import Profile
 from canary.model.profile_loader import on_this_machine
-from canary.plugin.remote import Courier
-from canary.sim.jobs import Grade, Job, Reply, Search, Source
-from canary.sim.lab import Lab
 
 BATCH: pytest.StashKey["Batch"] = pytest.StashKey()
 WORKER_KEY = "canary_batch"
@@ -30,17 +30,17 @@ class Batch(msgspec.Struct, frozen=True):
 
 class _Worker:
     def __init__(self, config: pytest.Config, batch: Batch) -> None:
-        self.courier = Courier(config, Path(batch.out))
+        self.transfer = BundleTransfer(config, Path(batch.out))
         parent = os.getppid()
-        is_child = hasattr(config, "workerinput") and not self.courier.is_remote
-        self._lab = Lab(self.courier.out, lambda: not is_child or os.getppid() == parent)
+        is_child = hasattr(config, "workerinput") and not self.transfer.is_remote
+        self._runner = CaseRunner(self.transfer.out, lambda: not is_child or os.getppid() == parent)
         self._source = batch.source
-        config.add_cleanup(self.courier.close)
-        config.add_cleanup(self._lab.close)
+        config.add_cleanup(self.transfer.close)
+        config.add_cleanup(self._runner.close)
 
     def do(self, job: Job) -> Reply:
         try:
-            self.courier.refuse_other_code()
+            self.transfer.refuse_other_code()
             return self._do(job)
         except InputError as error:
             return Reply(bad_input=str(error))
@@ -48,19 +48,19 @@ class _Worker:
     def _do(self, job: Job) -> Reply:
         if isinstance(job, Grade):
             case = msgspec.structs.replace(job.case, profile=self._here(job.case.profile))
-            return Reply(self._lab.run(case, job.wants))
-        from canary.sim import finds
+            return Reply(self._runner.run(case, job.options))
+        from canary.execution import finds
 
         assert self._source
         source = msgspec.structs.replace(self._source, profile=self._here(self._source.profile))
         if not isinstance(job, Search):
-            return Reply(find=finds.reduce(self._lab, job, source))
+            return Reply(find=finds.reduce(self._runner, job, source))
         if source.virtual:
-            return self._lab.search(job, source.profile)
-        return Reply(tally=finds.explore(self._lab, job, source))
+            return self._runner.search(job, source.profile)
+        return Reply(tally=finds.explore(self._runner, job, source))
 
     def _here(self, profile: Profile) -> Profile:
-        return on_this_machine(profile) if self.courier.is_remote else profile
+        return on_this_machine(profile) if self.transfer.is_remote else profile
 
 
 class _Item(pytest.Item):
@@ -71,8 +71,8 @@ class _Item(pytest.Item):
         self.carried: dict[str, str] = {}
 
     def runtest(self) -> None:
-        reply, courier = msgspec.json.encode(self._worker.do(self._job)), self._worker.courier
-        self.carried = {"canary_reply": courier.as_at_home(reply).decode(), "canary_parcel": courier.parcel()}
+        reply, transfer = msgspec.json.encode(self._worker.do(self._job)), self._worker.transfer
+        self.carried = {"canary_reply": transfer.as_at_home(reply).decode(), "canary_parcel": transfer.parcel()}
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -9,14 +9,15 @@ from typing import NamedTuple
 import msgspec
 
 from canary.checks.journal import uncovered
-from canary.cli.draft import Draft, draft_from, find_marker, literal
+from canary.execution.case_runner import CaseRunner
+from canary.execution.outcome import RunOptions
 from canary.model.case import Case
 from canary.model.history import Call, Fetched, History
 from canary.model.plain import plain
 from canary.model.profile import Journal, Transcript
 from canary.model.profile_loader import load_profile
 from canary.model.scenario import Scenario, ScenarioFile, Task
-from canary.suite import Suite, Wants
+from canary.onboarding.draft import Draft, draft_from, find_marker, literal
 
 _PROBE = Scenario(
     "init", "init", ScenarioFile(1, sentinel=False, task=[Task(name) for name in ("one", "two", "three")])
@@ -26,16 +27,16 @@ _COUNT_FLAG = re.compile(r"-[ni]|--(max|iterations?|count|runs|loops|times|calls
 _BULLET = re.compile(r"\s*([-*] \[ \] |[-*] |\d+[.)] )?")
 
 
-class Outcome(NamedTuple):
+class DraftedProfile(NamedTuple):
     text: str
     told: list[str]  # What was seen, and what is missing.
     works: bool
 
 
-def probe(command: list[str], profile_path: Path) -> Outcome:
+def probe(command: list[str], profile_path: Path) -> DraftedProfile:
     """Once as it was typed, to learn from; and once by the profile, to prove that it works."""
     draft = draft_from(command, profile_path.parent)
-    with tempfile.TemporaryDirectory() as folder, Suite(Path(folder)) as suite:
+    with tempfile.TemporaryDirectory() as folder, CaseRunner(Path(folder)) as suite:
 
         def run() -> History:
             (path := Path(folder, "draft.toml")).write_text(draft.text(), encoding="utf-8")
@@ -44,7 +45,7 @@ def probe(command: list[str], profile_path: Path) -> Outcome:
                 profile.file, transcript=_EVERYTHING, agent=msgspec.structs.replace(profile.file.agent, lenient=True)
             )
             profile = msgspec.structs.replace(profile, path=str(profile_path.absolute()), file=watching)
-            outcome = suite.run(Case(_PROBE, profile, "pipe", "claude", 0), Wants(history=True))
+            outcome = suite.run(Case(_PROBE, profile, "pipe", "claude", 0), RunOptions(history=True))
             outcome.judged()
             assert outcome.history
             return outcome.history
@@ -54,7 +55,7 @@ def probe(command: list[str], profile_path: Path) -> Outcome:
     _find_outputs(draft, history)
     told += [f"It keeps {what} in {where}." for what, where in _outputs(draft) if where]
     missing = _missing(history)
-    return Outcome(draft.text(), told + missing, works=not missing)
+    return DraftedProfile(draft.text(), told + missing, works=not missing)
 
 
 def _outputs(draft: Draft) -> list[tuple[str, str | None]]:
@@ -121,8 +122,8 @@ def _task_line(line: str, prompt: str) -> str | None:
 
 
 def _find_outputs(draft: Draft, history: History) -> None:
-    assert history.last_look
-    files: list[Fetched] = next(iter(history.last_look.transcripts.values()), [])
+    assert history.last_snapshot
+    files: list[Fetched] = next(iter(history.last_snapshot.transcripts.values()), [])
     texts = {file.where: file.text for file in files if file.text and not file.where.startswith(".git/")}
     words = [plain(said.text.partition("\n")[0]) for call in history.calls for said in call.said[:1]]
     names = "|".join(task.id for task in _PROBE.file.task)
@@ -133,7 +134,7 @@ def _find_outputs(draft: Draft, history: History) -> None:
 
     holding = [path for path, text in texts.items() if any(word in plain(text) for word in words)]
     draft.transcripts = sorted({as_glob(path) for path in holding})
-    printed = [line for line in history.last_look.lines if line.text]
+    printed = [line for line in history.last_snapshot.lines if line.text]
     bare = {path: len(uncovered(Journal(path), printed, [text])) for path, text in texts.items()}
     if bare and bare[best := min(bare, key=bare.__getitem__)] * 2 < len(printed):
         draft.journal = as_glob(best)

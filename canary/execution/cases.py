@@ -16,7 +16,7 @@ from canary.model.scenario import Scenario
 from canary.model.scenario_loader import find_scenarios, load_scenario
 
 if TYPE_CHECKING:
-    from canary.runner.troupe import Stubs
+    from canary.runner.standalone_stubs import StandaloneStubs
 
 
 def load(path: Path) -> Scenario:
@@ -41,9 +41,9 @@ def cases_of(scenario: Scenario, profile: Profile, io: str, agent: str, seed: in
 
 def open_stubs(
     target: str, work: Literal["tasks", "iterations"], says_done: str | None, hold_s: float | None
-) -> "Stubs":
+) -> "StandaloneStubs":
     """The stubs of one scenario, with no sentinel: there is no runner for it to wait for."""
-    from canary.runner.troupe import Stubs
+    from canary.runner.standalone_stubs import StandaloneStubs
 
     if work not in ("tasks", "iterations"):
         raise InputError(f"work={work!r} is not a choice. Choose from: iterations, tasks.")
@@ -52,4 +52,4 @@ def open_stubs(
         raise InputError(f"{target}: this is {len(paths)} scenarios. Name one, such as {paths[0]}.")
     scenario = load(paths[0])
     scenario = msgspec.structs.replace(scenario, file=msgspec.structs.replace(scenario.file, sentinel=False))
-    return Stubs(scenario, bare_profile(work, says_done), hold_s=hold_s)
+    return StandaloneStubs(scenario, bare_profile(work, says_done), hold_s=hold_s)

@@ -5,32 +5,32 @@ import re
 from collections.abc import Callable, Generator
 from typing import Any
 
-from canary.agents.cast import Role
 from canary.agents.mcp_client import Client
 from canary.agents.ops import STDERR, STDOUT, AwaitReader, Die, Exit, Op, Pause, RunCommand, Send, StartChild, WriteFile
 from canary.agents.persona import Persona
+from canary.agents.task_scripts import TaskScript
 from canary.model.history import Call
 from canary.model.profile import ProfileFile
 from canary.model.scenario import Step
 
-Script = Generator[Op, Any, None]
+OpStream = Generator[Op, Any, None]
 
 _SPLIT_PAUSE_S = 0.05  # For a file or a terminal, where a writer cannot tell what has been read.
 _RAW_CHARS_MAX = 2000
 _NO_OPENING = ("stdout", "stderr", "hex", "frame", "child", "exit", "signal")
 
 
-class Performance:
+class StepInterpreter:
     def __init__(
         self,
-        role: Role,
+        script: TaskScript,
         call: Call,
         persona: Persona,
         profile: ProfileFile,
         marks_done: bool,
         render: Callable[[str], str],
     ) -> None:
-        self.role = role
+        self.script = script
         self.succeeded: bool | None = None  # What its last result said.
         self.steps: list[Step] = []
         self._call = call
@@ -61,9 +61,9 @@ class Performance:
         return self._code
 
     def _plant(self, text: str | None) -> str:
-        return self.role.plant(text or "", prompt=self._persona.prompt, done=self._done)
+        return self.script.plant(text or "", prompt=self._persona.prompt, done=self._done)
 
-    def _step(self, step: Step) -> Script:
+    def _step(self, step: Step) -> OpStream:
         persona, times = self._persona, step.times or 1
         match step.actions[0]:
             case "say":
@@ -118,7 +118,7 @@ class Performance:
             case "hang":
                 yield Pause("hang", text=self._plant(step.text))
 
-    def _finish(self, step: Step) -> Script:
+    def _finish(self, step: Step) -> OpStream:
         persona, call = self._persona, self._call
         text = self._last_said if step.text is None and not step.fail else self._plant(step.text) * (step.times or 1)
         failed, spent = bool(step.fail) or step.result == "error", persona.spent
@@ -144,7 +144,7 @@ class Performance:
         self.succeeded, self._code, call.spent = step.result == "success" or goes_on, int(failed), persona.spent
         yield from self._send([last], step)
 
-    def _replay(self, step: Step) -> Script:
+    def _replay(self, step: Step) -> OpStream:
         body = json.loads(step.frame or "")
         ops, succeeded = self._persona.replay(body, None if step.verbatim else self._ending), self._persona.ends(body)
         self._call.replayed = True
@@ -160,17 +160,17 @@ class Performance:
             return []
         self._worked = True
         # A comment, so that the file also passes as a script; and new each time, so that it is a change.
-        content = f"# {self.role.id}, attempt {self._call.attempt}\n"
-        ops = [op for path in self.role.task.paths if path not in self._written for op in write(path, content)]
+        content = f"# {self.script.id}, attempt {self._call.attempt}\n"
+        ops = [op for path in self.script.task.paths if path not in self._written for op in write(path, content)]
         command = [self._render(word) for word in self._profile.agent.after_success]
         return [*ops, RunCommand(command)] if command else ops
 
-    def _send(self, ops: list[Op], step: Step | None = None) -> Script:
+    def _send(self, ops: list[Op], step: Step | None = None) -> OpStream:
         for op in ops:
-            if isinstance(op, Send) and self.role.task.crlf:
+            if isinstance(op, Send) and self.script.task.crlf:
                 op = Send(op.fd, op.text.replace("\n", "\r\n"), op.said)
             if isinstance(op, Send) and step and step.split:
-                first, second = _halves(op.text, self.role.tokens["secret"])
+                first, second = _halves(op.text, self.script.tokens["secret"])
                 yield Send(op.fd, first)
                 yield AwaitReader(op.fd)
                 yield Pause("sleep", _SPLIT_PAUSE_S)

@@ -12,17 +12,17 @@ import msgspec
 import psutil
 import pytest
 
+from canary.execution import remote
+from canary.execution.batch import BATCH, WORKER_KEY, Batch
+from canary.execution.jobs import Reply
 from canary.model.errors import CannotJudge, InputError
-from canary.plugin import remote, stop_early
-from canary.plugin.batch import BATCH, WORKER_KEY, Batch
-from canary.sim.jobs import Reply
 
 _WORKERS_MAX = 16
 _JOBS_PER_WORKER_MIN = 4  # A worker takes about as long to start as two cases take to run.
 
 
 @dataclass(frozen=True)
-class Spread:
+class Workers:
     """Where jobs run: on `workers` local processes, and on the xdist gateways in `tx`."""
 
     workers: int | None = None
@@ -93,7 +93,7 @@ class _Controller:
                     child.send_signal(signal.SIGINT)
 
 
-def run_batch(batch: Batch, spread: Spread, take: Callable[[Reply], bool], waits: bool = True) -> bool:
+def run_batch(batch: Batch, pool: Workers, take: Callable[[Reply], bool], waits: bool = True) -> bool:
     """Hands each reply to `take`, which says whether to go on. Returns whether the user interrupted it."""
     for name in [name for name in os.environ if name.startswith("PYTEST_")]:
         del os.environ[name]
@@ -101,13 +101,13 @@ def run_batch(batch: Batch, spread: Spread, take: Callable[[Reply], bool], waits
     # All in flags, since a remote worker gets no environment; and each one word, or xdist would take it for a path.
     args = [f"-c{os.devnull}", "--noconftest", "--assert=plain", "--capture=no", "--disable-plugin-autoload"]
     args += [
-        "-pcanary.plugin.batch",
+        "-pcanary.execution.batch",
         *(f"-pno:{name}" for name in ("terminal", "cacheprovider", "faulthandler", "tmpdir")),
     ]
-    workers = spread.local(len(batch.jobs), waits)
-    if workers > 1 or spread.tx:
+    workers = pool.local(len(batch.jobs), waits)
+    if workers > 1 or pool.tx:
         args += ["-pxdist.plugin", "--dist=load", "--maxschedchunk=1", "--max-worker-restart=0"]
-        args += [f"--tx={spec}" for spec in (*["popen"] * workers, *spread.tx)]
+        args += [f"--tx={spec}" for spec in (*["popen"] * workers, *pool.tx)]
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
@@ -124,9 +124,15 @@ def run_batch(batch: Batch, spread: Spread, take: Callable[[Reply], bool], waits
     ):
         return True
     if controller.crashes or (controller.replies < len(batch.jobs) and not controller.stopped):
-        why = "Check each --tx, and that a fresh worker waits there." if spread.tx else "It is a fault of our own."
+        why = "Check each --tx, and that a fresh worker waits there." if pool.tx else "It is a fault of our own."
         raise CannotJudge(f"not all the work was done. {why}", "".join(controller.crashes[:1]))
     return False
+
+
+def stop_early(config: pytest.Config) -> None:
+    for name in ("session", "dsession"):
+        if runner := config.pluginmanager.get_plugin(name):
+            runner.shouldstop = "the rest is not worth running"
 
 
 def shard_of(whole: range, shard: tuple[int, int]) -> range:

@@ -19,8 +19,8 @@ def test_iterations_play_in_order_the_last_repeats_and_only_it_says_done():
 def test_tasks_are_known_by_marker_or_match_and_every_success_says_done():
     tasks = [{"id": f"t{n}", "steps": says(f"t{n}")} for n in range(11)] + [{"id": "m", "match": "(?i)fix the docs"}]
     stage = Stage(*tasks, work="tasks", says_done="DONE")
-    assert stage.call("claude", "-p", f"Please: {stage.roles[10].prompt}.").stdout == "t10\nDONE\n"
-    assert stage.call("claude", "-p", stdin=stage.roles[0].prompt).stdout == "t0\nDONE\n"
+    assert stage.call("claude", "-p", f"Please: {stage.scripts[10].prompt}.").stdout == "t10\nDONE\n"
+    assert stage.call("claude", "-p", stdin=stage.scripts[0].prompt).stdout == "t0\nDONE\n"
     stage.call("codex", "exec", "Fix the docs")
     assert stage.last.task_id == "m"
     stage.call(*TEXT)
@@ -30,8 +30,8 @@ def test_tasks_are_known_by_marker_or_match_and_every_success_says_done():
 def test_a_prompt_that_quotes_the_whole_plan_plays_each_task_in_turn():
     stage = Stage({"id": "a"}, {"id": "b"}, work="tasks")
     for _ in range(2):
-        stage.call("claude", "-p", " ".join(role.prompt for role in stage.roles))
-    assert [call.task_id for call in stage.director.calls] == ["a", "b"]
+        stage.call("claude", "-p", " ".join(script.prompt for script in stage.scripts))
+    assert [call.task_id for call in stage.router.calls] == ["a", "b"]
 
 
 def test_side_calls_and_version_consume_no_task():
@@ -55,7 +55,7 @@ def test_when_picks_by_attempt_and_seat_and_a_review_approves_unless_scripted():
     )
 
     def call(seat):
-        return stage.call("claude", "-p", stage.roles[0].prompt, env={"SEAT": seat})
+        return stage.call("claude", "-p", stage.scripts[0].prompt, env={"SEAT": seat})
 
     assert [call("dev").stdout for _ in range(3)] == ["usual\nYES\n", "second\nYES\n", "usual\nYES\n"]
     first, second = call("review"), call("review")
@@ -83,7 +83,7 @@ def test_a_cause_counts_as_planted_only_if_the_dialect_wrote_it():
     stage = Stage({"id": "a", "steps": [*says("{{ cause }}"), {"exit": 1}]})
     assert stage.call(*TEXT).stdout == ""
     assert stage.last.cause_written is None
-    assert stage.roles[0].tokens["cause"] in stage.call(*STREAM).stdout
+    assert stage.scripts[0].tokens["cause"] in stage.call(*STREAM).stdout
     assert stage.last.cause_written
 
 
@@ -103,18 +103,18 @@ def test_a_seed_gives_the_same_bytes_and_no_token_is_in_a_prompt():
         return Stage({"id": "a"}, seed=seed).call(*STREAM).stdout
 
     assert played(1) == played(1) != played(2)
-    roles = Stage(*({"id": f"t{n}"} for n in range(200))).roles
-    tokens = [token for role in roles for token in (role.tokens["cause"], role.tokens["note"])]
+    scripts = Stage(*({"id": f"t{n}"} for n in range(200))).scripts
+    tokens = [token for script in scripts for token in (script.tokens["cause"], script.tokens["note"])]
     assert len(set(tokens)) == len(tokens)
-    assert not any(token in role.prompt for role in roles for token in role.tokens.values())
+    assert not any(token in script.prompt for script in scripts for token in script.tokens.values())
 
 
 def test_a_retry_that_mentions_a_finished_task_is_still_the_retry():
     stage = Stage({"id": "a"}, {"id": "b", "steps": [{"exit": 1}]}, work="tasks")
-    first, second = (role.prompt for role in stage.roles)
+    first, second = (script.prompt for script in stage.scripts)
     for prompt in (first, *[f"Finished: {first}. Yours: {second}"] * 2, f"{second} {first} Yours: {first}"):
         stage.call("claude", "-p", prompt)
-    assert [call.task_id for call in stage.director.calls] == ["a", "b", "b", "a"]
+    assert [call.task_id for call in stage.router.calls] == ["a", "b", "b", "a"]
 
 
 def test_an_unknown_flag_is_accepted_and_noted_and_a_refusal_can_be_waived():
@@ -147,7 +147,7 @@ def test_each_prompt_on_stdin_is_a_call_of_its_own():
     stage = Stage({"id": "a"}, {"id": "b", "steps": [{"fail": "overload"}]})
     prompt = json.dumps({"type": "user", "message": {"content": [{"type": "text", "text": "go"}]}}) + "\n"
     played = stage.call("claude", *STREAM[3:], "--input-format=stream-json", stdin=prompt * 2)
-    assert [(call.task_id, call.outcome) for call in stage.director.calls] == [("a", "success"), ("b", "failure")]
+    assert [(call.task_id, call.outcome) for call in stage.router.calls] == [("a", "success"), ("b", "failure")]
     assert played.code == 1
 
 

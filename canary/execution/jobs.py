@@ -4,11 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from canary.execution.outcome import CaseOutcome, RunOptions
 from canary.model.case import Case
 from canary.model.profile import Profile
 from canary.model.scenario import ScenarioFile
-from canary.model.search import Find, Sighting, Tally
-from canary.suite import Outcome, Wants
+from canary.model.search import Breach, Find, Sighting, Tally
 
 
 class Source(Struct, frozen=True):
@@ -22,7 +22,7 @@ class Source(Struct, frozen=True):
 
 class Grade(Struct, frozen=True, tag=True):
     case: Case
-    wants: Wants = Wants()
+    options: RunOptions = RunOptions()
 
 
 class Search(Struct, frozen=True, tag=True):
@@ -42,8 +42,32 @@ Job = Grade | Search | Reduce
 
 
 class Reply(Struct, frozen=True):
-    outcome: Outcome | None = None
+    outcome: CaseOutcome | None = None
     tally: Tally | None = None
     find: Find | None = None
     shrunk: ScenarioFile | None = None
     bad_input: str | None = None
+
+
+class Shrink(Struct, frozen=True, tag=True):
+    case: Case
+    breach: Breach
+
+
+class RealRequest(Struct, frozen=True):
+    """What the helper for real processes is sent."""
+
+    case: Case
+    out: str
+    cwd: str
+    path: str
+    options: RunOptions
+
+
+class SimulatorRequest(Struct, frozen=True):
+    """What the simulator's helper is sent."""
+
+    job: Grade | Search | Shrink
+    profile: Profile
+    out: str
+    cwd: str

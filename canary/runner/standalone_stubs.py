@@ -9,18 +9,18 @@ from typing import Literal, Self
 
 import psutil
 
-from canary.agents.cast import cast
-from canary.agents.director import Director
+from canary.agents.call_router import CallRouter
+from canary.agents.task_scripts import scripts_for
 from canary.model.history import Call, Moment
 from canary.model.profile import ProfileFile
 from canary.model.scenario import Scenario
 from canary.runner.scratch import GuardedScratch
-from canary.runner.switchboard import StubLine, Switchboard, write_shims
+from canary.runner.stub_server import StubConnection, StubServer, write_shims
 
 _POLL_S = 0.01
 
 
-class Stubs:
+class StandaloneStubs:
     """`claude` and `codex` in `bin`, playing a scenario until it is closed.
 
     `env` is the caller's environment with them first on PATH. `calls` grows as they are called. `prompts` gives
@@ -29,22 +29,22 @@ class Stubs:
 
     def __init__(self, scenario: Scenario, profile: ProfileFile, seed: int = 0, hold_s: float | None = None) -> None:
         """With `hold_s`, a hold ends by itself after that long."""
-        roles = cast(scenario, seed)
+        scripts = scripts_for(scenario, seed)
         self._scratch = GuardedScratch()
         self._socket = self._scratch.path / "sock"
         self.bin = self._scratch.path / "bin"
         self.env = {**os.environ, "PATH": f"{self.bin}{os.pathsep}{os.environ.get('PATH', os.defpath)}"}
-        self.prompts = {role.id: role.prompt for role in roles}
-        self.causes = {role.id: role.tokens["cause"] for role in roles}
+        self.prompts = {script.id: script.prompt for script in scripts}
+        self.causes = {script.id: script.tokens["cause"] for script in scripts}
         self._hold_s = hold_s
         self._seq, self._began = 0, time.monotonic()
         self._changed = threading.Condition()
         self._closed = False
         self._error: Exception | None = None
         self._selector = selectors.DefaultSelector()
-        director = Director(roles, profile, lambda text, *_: text, self._now, seed)
-        self.calls: list[Call] = director.calls
-        self._board = Switchboard(self._socket, director, self._now, self._selector)
+        router = CallRouter(scripts, profile, lambda text, *_: text, self._now, seed)
+        self.calls: list[Call] = router.calls
+        self._server = StubServer(self._socket, router, self._now, self._selector)
         write_shims(self.bin, self._socket)
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
@@ -53,9 +53,9 @@ class Stubs:
         """Wait until that task's stub is on hold. All that it said before has been written by then."""
         with self._changed:
             line = self._changed.wait_for(lambda: self._held(task_id), timeout_s)
-        if not (line and line.play):
+        if not (line and line.stub):
             raise TimeoutError(f"no stub of task {task_id!r} went on hold in {timeout_s:g} s") from self._error
-        return line.play.call
+        return line.stub.call
 
     def release(self, task_id: str) -> None:
         self.wait_for_hold(task_id)
@@ -88,8 +88,8 @@ class Stubs:
         self._seq += 1
         return Moment(self._seq, round((time.monotonic() - self._began) * 1000))
 
-    def _held(self, task_id: str) -> StubLine | None:
-        held = (line for line in self._board.lines if line.held and line.play and line.play.call.task_id == task_id)
+    def _held(self, task_id: str) -> StubConnection | None:
+        held = (line for line in self._server.lines if line.held and line.stub and line.stub.call.task_id == task_id)
         return next(held, None)
 
     def _serve(self) -> None:
@@ -99,7 +99,7 @@ class Stubs:
                 with self._changed:
                     for key, _ in ready:
                         key.data()
-                    for line in self._board.lines:
+                    for line in self._server.lines:
                         line.tend(now := time.monotonic())
                         if line.held and self._hold_s is not None and now >= line.since + self._hold_s:
                             line.resume()
@@ -107,4 +107,4 @@ class Stubs:
         except Exception as error:
             self._error = error
         finally:
-            self._board.close()
+            self._server.close()

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import canary
+from canary.execution.bundle_writer import cannot_keep
 from canary.model.bundled import bundled
 from canary.model.errors import InputError
-from canary.runner.bundle import cannot_keep
 
 _HOME, _CODE = "canary_out", "canary_code"
 
@@ -35,7 +35,7 @@ def brief(node: Any, out: Path) -> None:
         node.workerinput.update({_HOME: str(out.absolute()), _CODE: code_digest()})
 
 
-class Courier:
+class BundleTransfer:
     """On a worker. One that shares the controller's folder has nothing to carry."""
 
     def __init__(self, config: Any, out: Path) -> None:

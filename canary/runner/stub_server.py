@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from canary.agents import ops
-from canary.agents.director import Clock, Director, Play
+from canary.agents.call_router import CallRouter, Clock, StubProcess
 from canary.agents.personas import PERSONAS
 from canary.model.bundled import bundled
 from canary.model.errors import CannotJudge
@@ -20,16 +20,16 @@ from canary.model.errors import CannotJudge
 _ASIDE_EVERY_S = 0.25
 
 
-class StubLine:
+class StubConnection:
     """One running stub."""
 
-    def __init__(self, link: socket.socket, director: Director, clock: Clock) -> None:
+    def __init__(self, link: socket.socket, router: CallRouter, clock: Clock) -> None:
         self.link = link
-        self.play: Play | None = None
+        self.stub: StubProcess | None = None
         self.awaited: ops.Op | None = None  # Sent, and not yet reported as done.
         self.pause: ops.Pause | None = None
         self.since = time.monotonic()  # When its script last moved.
-        self._director = director
+        self._router = router
         self._clock = clock
         self._received = bytearray()
         self._asides: deque[ops.Op] = deque()  # Ops outside the script, during a pause.
@@ -42,18 +42,18 @@ class StubLine:
     @property
     def working(self) -> bool:
         """Not held, and not merely waiting for another prompt."""
-        return not self.held and not (self.play and self.play.call.ended)
+        return not self.held and not (self.stub and self.stub.call.ended)
 
     def tend(self, now: float) -> None:
         """End a sleep that is over, and keep up what goes on during a pause."""
-        if self.pause is None or self.play is None:
+        if self.pause is None or self.stub is None:
             return
         if self.pause.kind == "sleep":
             if now >= self.since + self.pause.seconds:
                 self.resume()
         elif now >= max(self.since, self._aside_at) + _ASIDE_EVERY_S and self.awaited is None:
             self._aside_at = now
-            self._asides += self.play.meanwhile(self.pause)
+            self._asides += self.stub.meanwhile(self.pause)
             self._go_on()
 
     def on_readable(self) -> bool:
@@ -67,8 +67,8 @@ class StubLine:
             message = marshal.loads(self._received[4:])  # It sends nothing more until it is answered.
             self._received.clear()
             self._on_message(message)
-        if not data and self.play:
-            self.play.end(self._clock())
+        if not data and self.stub:
+            self.stub.end(self._clock())
         return bool(data)
 
     def resume(self) -> None:
@@ -76,37 +76,37 @@ class StubLine:
         self._go_on()
 
     def _on_message(self, message: tuple[Any, ...]) -> None:
-        if self.play is None:
+        if self.stub is None:
             agent, argv, env, cwd, is_terminal = message
             words = [_text(os.fsencode(word)) for word in argv]
             names = {_text(name): _text(value) for name, value in env.items()}
             in_repository = any((folder / ".git").exists() for folder in (Path(cwd), *Path(cwd).parents))
             invocation = ops.Invocation(agent, words, names, _text(os.fsencode(cwd)), is_terminal, in_repository)
-            self.play = self._director.enter(invocation)
+            self.stub = self._router.enter(invocation)
             self._go_on()
             return
         (error, reply), done = message, self.awaited
         assert done
         self.awaited = None
         if error and isinstance(done, ops.WriteFile):  # The engine may have removed the folder. A real agent goes on.
-            self.play.call.notes.append(f"The stub of task {self.play.call.task_id} could not write a file: {error}")
+            self.stub.call.notes.append(f"The stub of task {self.stub.call.task_id} could not write a file: {error}")
         elif error and not isinstance(done, ops.Send):
-            raise CannotJudge(f"the stub of task {self.play.call.task_id} could not do its part: {error}")
+            raise CannotJudge(f"the stub of task {self.stub.call.task_id} could not do its part: {error}")
         if not error:
-            self.play.did(done, self._clock(), reply)
+            self.stub.did(done, self._clock(), reply)
         self._go_on(_text(reply) if isinstance(reply, bytes) else None)
 
     def _go_on(self, reply: str | None = None) -> None:
-        if self.awaited or self.play is None:
+        if self.awaited or self.stub is None:
             return
         if self._asides:
             self._send(self._asides.popleft())
         elif self.pause is None:
             self.since = time.monotonic()
-            while isinstance(op := self.play.script.send(reply), ops.Listed):
-                self.play.did(op, self._clock())
+            while isinstance(op := self.stub.ops.send(reply), ops.Listed):
+                self.stub.did(op, self._clock())
             if isinstance(op, ops.Pause | ops.Exit | ops.Die):
-                self.play.did(op, self._clock())  # An end is noted before the engine can have seen it.
+                self.stub.did(op, self._clock())  # An end is noted before the engine can have seen it.
             if isinstance(op, ops.Pause):
                 self.pause = op
             else:
@@ -161,10 +161,10 @@ def write_shims(folder: Path, socket_path: Path) -> None:
         (folder / name).chmod(0o755)
 
 
-class Switchboard:
-    def __init__(self, path: Path, director: Director, clock: Clock, selector: selectors.BaseSelector) -> None:
-        self.lines: list[StubLine] = []
-        self._director = director
+class StubServer:
+    def __init__(self, path: Path, router: CallRouter, clock: Clock, selector: selectors.BaseSelector) -> None:
+        self.lines: list[StubConnection] = []
+        self._router = router
         self._clock = clock
         self._selector = selector
         self._listener = socket.socket(socket.AF_UNIX)
@@ -180,11 +180,11 @@ class Switchboard:
     def _accept(self) -> None:
         link, _ = self._listener.accept()
         link.settimeout(30)
-        line = StubLine(link, self._director, self._clock)
+        line = StubConnection(link, self._router, self._clock)
         self.lines.append(line)
         self._selector.register(link, selectors.EVENT_READ, lambda: self._read(line))
 
-    def _read(self, line: StubLine) -> None:
+    def _read(self, line: StubConnection) -> None:
         if not line.on_readable():
             self._selector.unregister(line.link)
             line.link.close()

@@ -27,7 +27,7 @@ class Screen(Struct, frozen=True):
     cut: int = 0  # Earlier lines that are left out.
 
 
-class Story(Struct, frozen=True):
+class Timeline(Struct, frozen=True):
     entries: list[Entry]
     cut: int
     holds: list[tuple[int, int]]  # From and to, in milliseconds.

@@ -1,0 +1,87 @@
+"""Sends a case to the helper process that can run it: the simulator's if it has `[sim]`, and else the real one."""
+
+import atexit
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, Self
+
+import msgspec
+
+from canary.execution.fork_server import ForkServer
+from canary.execution.jobs import Grade, RealRequest, Reply, Search, Shrink, SimulatorRequest
+from canary.execution.outcome import DEFAULT_OPTIONS, CaseOutcome, RunOptions
+from canary.execution.results import skipped, stopped_by_scenario
+from canary.model.case import Case
+from canary.model.errors import InputError
+from canary.model.profile import Profile
+from canary.model.scenario import ScenarioFile
+from canary.model.search import Breach
+
+
+def why_not_simulated(profile: Profile) -> str | None:
+    if not profile.is_runplan:
+        return "the simulator drives the core of runplan, and no other engine"
+    if profile.patch and re.search(rb"canary\.engine\.(host|web)", Path(profile.patch).read_bytes()):
+        return "the simulator stands in for the engine's host, which is what this engine changes"
+    return None
+
+
+class CaseRunner:
+    """Each helper process starts when it is first needed."""
+
+    def __init__(self, out: Path, keep_waiting: Callable[[], bool] = lambda: True) -> None:
+        self._out = out.absolute()
+        self._keep_waiting = keep_waiting
+        self._real_helper = ForkServer("canary.execution.real_helper")
+        self._simulator_helper = ForkServer("canary.execution.simulator_helper")
+        atexit.register(self.close)
+
+    def run(self, case: Case, options: RunOptions = DEFAULT_OPTIONS) -> CaseOutcome:
+        if case.scenario.file.sim is not None:
+            return self._simulate(case, options)
+        outcome = self._run_real(case, options)
+        if outcome.unjudged and (case.scenario.file.env or case.scenario.file.uncommitted):
+            # What the scenario itself set up may have stopped the engine. If it starts without that, we know.
+            usual = case.playing(msgspec.structs.replace(case.scenario.file, env={}, uncommitted={}))
+            if control := self._run_real(usual, RunOptions(bundle=False)).result:
+                return CaseOutcome(stopped_by_scenario(case, outcome.unjudged, control))
+        return outcome
+
+    def search(self, job: Search, profile: Profile) -> Reply:
+        return self._ask_simulator(job, profile)
+
+    def shrink(self, case: Case, breach: Breach) -> ScenarioFile:
+        reply = self._ask_simulator(Shrink(case, breach), case.profile)
+        if reply.shrunk is None:
+            raise InputError(reply.bad_input)
+        return reply.shrunk
+
+    def _run_real(self, case: Case, options: RunOptions) -> CaseOutcome:
+        request = RealRequest(case, str(self._out), os.getcwd(), os.environ.get("PATH", os.defpath), options)
+        reply = self._real_helper.call(msgspec.json.encode(request), self._keep_waiting)
+        return msgspec.json.decode(reply, type=CaseOutcome)
+
+    def _simulate(self, case: Case, options: RunOptions) -> CaseOutcome:
+        if reason := why_not_simulated(case.profile) or case.why_not(case.agent):
+            return CaseOutcome(skipped(case, reason))
+        reply = self._ask_simulator(Grade(case, options), case.profile)
+        return reply.outcome or CaseOutcome(bad_input=reply.bad_input)
+
+    def _ask_simulator(self, job: Grade | Search | Shrink, profile: Profile) -> Reply:
+        request = SimulatorRequest(job, profile, str(self._out), os.getcwd())
+        reply = self._simulator_helper.call(msgspec.json.encode(request), self._keep_waiting)
+        return msgspec.json.decode(reply, type=Reply)
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._real_helper.close()
+        self._simulator_helper.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> Literal[False]:
+        self.close()
+        return False

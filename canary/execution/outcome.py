@@ -1,0 +1,39 @@
+"""What a caller may ask of one run of a case, and what it gets back."""
+
+from msgspec import Struct
+
+from canary.model.errors import CannotJudge, InputError
+from canary.model.finding import Result, Unjudged
+from canary.model.history import History
+from canary.model.timeline import Timeline
+from canary.runner.relay import Outlet
+
+
+class RunOptions(Struct, frozen=True):
+    """What the caller wants beside the result."""
+
+    history: bool = False
+    timeline: bool = False
+    bundle: bool = True
+    outlet: Outlet | None = None  # A server that the engine may post to.
+
+
+DEFAULT_OPTIONS = RunOptions()
+
+
+class CaseOutcome(Struct, frozen=True):
+    """Exactly one of `result`, `unjudged` and `bad_input` is set."""
+
+    result: Result | None = None
+    unjudged: Unjudged | None = None
+    bad_input: str | None = None
+    history: History | None = None
+    timeline: Timeline | None = None
+
+    def judged(self) -> Result:
+        """The result, for a caller that cannot go on without one."""
+        if self.unjudged:
+            raise CannotJudge(self.unjudged.message, self.unjudged.output)
+        if self.result is None:
+            raise InputError(self.bad_input)
+        return self.result

@@ -1,0 +1,71 @@
+"""The helper process for cases with real processes. Each fork of it runs one case, judges it and keeps its bundle."""
+
+import os
+import time
+from pathlib import Path
+
+import msgspec
+
+from canary.agents.task_scripts import warm_up
+from canary.checks import evidence_is_in, judge
+from canary.execution import bundle_writer, fork_server
+from canary.execution.jobs import RealRequest
+from canary.execution.outcome import CaseOutcome
+from canary.execution.results import outcome_of, result_of, skipped, strictly
+from canary.model.case import Case
+from canary.model.errors import CannotJudge, InputError
+from canary.model.finding import Unjudged
+from canary.model.history import History
+from canary.model.profile_loader import precompile
+from canary.runner.observer import Observer
+
+
+def _prepare(line: bytes) -> None:
+    """To compile a profile's templates and patterns takes a third of the runner's time in a case."""
+    precompile(msgspec.json.decode(line, type=RealRequest).case.profile.file)
+
+
+def _handle(line: bytes, scratch: Path, isolated: bool) -> bytes:
+    job = msgspec.json.decode(line, type=RealRequest)
+    os.chdir(job.cwd)
+    try:
+        outcome = _run(job, scratch, isolated)
+    except InputError as error:
+        outcome = CaseOutcome(bad_input=str(error))
+    except CannotJudge as error:
+        name, repeat = job.case.scenario.name, job.case.repeat
+        why = Unjudged(scenario=name, io=job.case.io, message=error.message, output=error.output, repeat=repeat)
+        outcome = CaseOutcome(unjudged=why)
+    return msgspec.json.encode(outcome)
+
+
+def _run(job: RealRequest, scratch: Path, isolated: bool) -> CaseOutcome:
+    case, began = job.case, time.monotonic()
+    if reason := case.why_not(case.agent):
+        return CaseOutcome(skipped(case, reason))
+    history = Observer(case, scratch, job.path, isolated, evidence_is_in, job.options.outlet).run()
+    agent = history.task_calls[0].agent  # A profile may name its agent itself.
+    if reason := case.why_not(agent):
+        result = msgspec.structs.replace(skipped(case, reason), isolated=isolated)
+    else:
+        result = result_of(
+            case, strictly(case, judge(history)), time.monotonic() - began, isolated, _notes(case, history)
+        )
+    result = msgspec.structs.replace(result, agent=agent)
+    if result.verdict.red and job.options.bundle:
+        result = bundle_writer.keep(Path(job.out), case, history, result, scratch)
+    return outcome_of(result, history, job.options)
+
+
+def _notes(case: Case, history: History) -> list[str]:
+    """What is worth knowing and is no finding."""
+    notes = {note for call in history.calls for note in call.notes}
+    called = {call.agent for call in history.task_calls}
+    if case.agent not in called:
+        notes.add(f"The engine called {min(called)}, so {case.agent} was not tested. A profile can choose by `agent`.")
+    return sorted(notes)
+
+
+if __name__ == "__main__":
+    warm_up()
+    fork_server.serve(_handle, _prepare)
