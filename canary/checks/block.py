@@ -2,114 +2,203 @@
 
 import re
 
-from canary.checks.common import at, combine, hold_ended, no_hold, on_screen, screen_end, snapshots_after
+from canary.checks.evidence import Evidence, at, hold_ended, on_screen, screen_end
+from canary.checks.no_hold import no_hold
+from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
+from canary.checks.run import Run
 from canary.model.blocks import Block, find_blocks
-from canary.model.finding import Finding
-from canary.model.history import Flat, History, Moment, Snapshot
+from canary.model.finding import Severity
+from canary.model.history import Fetched, Flat, Moment, Snapshot
 from canary.model.plain import plain, shorten
-from canary.model.truth import TaskTruth, task_truths
+from canary.model.timeline import Highlights
+from canary.model.truth import TaskTruth
+
+_AT_BLOCK_TIME = "Print the block when the task is blocked, and flush; a recap may repeat it."
+MISSING = Rule("block-missing", Severity.MEDIUM, "A blocked task never got its failure block.", _AT_BLOCK_TIME)
+LATE = Rule("block-late", Severity.MEDIUM, "A task's failure block came only after the hold.", _AT_BLOCK_TIME)
+REPEATED = Rule(
+    "block-repeated",
+    Severity.ADVICE,
+    "A task got more than one failure block while the run went on.",
+    "Print one, at block time.",
+)
+WRONG_CLASS = Rule(
+    "block-wrong-class",
+    Severity.HIGH,
+    "A failure block names another kind of failure than the one that happened.",
+    "Take the class from the last attempt's own result and exit.",
+)
+NO_CAUSE = Rule(
+    "block-lacks-cause",
+    Severity.MEDIUM,
+    "A failure block does not give the cause.",
+    "Put the agent's error text into the block.",
+)
+WRONG_LOG = Rule(
+    "block-wrong-log",
+    Severity.MEDIUM,
+    "A failure block names no log, or one that is missing or does not hold the failure.",
+    "Name the log of the attempt that failed, once it is written.",
+)
+WRONG_TAIL = Rule(
+    "block-wrong-tail",
+    Severity.MEDIUM,
+    "The tail in a failure block is not the end of its log, or is cut and does not say so.",
+    "Quote the log's last line, and mark a cut with an ellipsis.",
+)
 
 _ELLIPSIS = re.compile(r"^\s*(…|\.\.\.)")
 _SAYS_CUT = re.compile(r"…|\.\.\.|trunc|\bcut\b", re.IGNORECASE)
+# Only the end of a log is compared with a tail. Escapes and padding may make it this much longer than what is shown.
+_LOG_CHARS_PER_SHOWN_CHAR, _LOG_SPARE_CHARS = 100, 4096
 
 
-def failure_block(history: History) -> Finding:
-    pattern = history.profile.terminal.block
-    if pattern is None:
-        return Finding.skipped("the profile has no terminal.block")
-    screens = _Screens(history, pattern)
-    findings = [_explained(history, truth, screens) for truth in task_truths(history).values() if truth.blocked]
-    return combine(findings, "no task was blocked")
+def failure_block(run: Run) -> Judgements:
+    if run.profile.terminal.block is None:
+        yield skipped("the profile has no terminal.block")
+        return
+    screens = _Screens(run, run.profile.terminal.block)
+    for truth in run.blocked:
+        yield _is_explained(run, truth, screens)
 
 
 class _Screens:
-    """The blocks of each look, by task, found once."""
+    """The blocks of each snapshot, by task, found once."""
 
-    def __init__(self, history: History, pattern: str) -> None:
+    def __init__(self, run: Run, pattern: str) -> None:
+        history = run.history
         self._restarts = [acted.at for acted in history.acts if acted.act == "restart"]
         self._pattern = pattern
         # What is printed once every agent has ended is the recap, which may repeat a block.
         ends = (call.ended or call.started for call in history.calls)
         self.recap_from = history.acts[0].at if history.acts else max(ends, default=Moment(0, 0))
-        self._found: dict[int, dict[str | None, list[Block]]] = {}
+        self._by_snapshot: dict[Moment, dict[str | None, list[Block]]] = {}
 
     def blocks(self, snapshot: Snapshot | None, task_id: str) -> list[Block]:
         if snapshot is None:
             return []
-        if snapshot.at.seq not in self._found:
-            by_task = self._found[snapshot.at.seq] = {}
+        if snapshot.at not in self._by_snapshot:
+            by_task = self._by_snapshot[snapshot.at] = {}
             for block in find_blocks(self._pattern, snapshot.lines):
                 by_task.setdefault(block.fields["taskId"], []).append(block)
-        blocks = self._found[snapshot.at.seq].get(task_id, [])
+        blocks = self._by_snapshot[snapshot.at].get(task_id, [])
         # An engine that was started again may say it again, and its word replaces the earlier one's.
-        restarts = [at for at in self._restarts if blocks and at < blocks[-1].at]
+        restarts = [moment for moment in self._restarts if blocks and moment < blocks[-1].at]
         return [block for block in blocks if block.at > restarts[-1]] if restarts else blocks
 
 
-def _explained(history: History, truth: TaskTruth, screens: _Screens) -> Finding:
-    assert truth.settled
-    snapshots = snapshots_after(history, truth.settled)
+def _is_explained(run: Run, truth: TaskTruth, screens: _Screens) -> Judgement:
+    snapshots = run.snapshots_after(truth.settled)
+    if not snapshots:
+        return _judged_at_the_end(run, truth, screens)
     live = next((snapshot for snapshot in snapshots if screens.blocks(snapshot, truth.id)), None)
-    final = screens.blocks(history.last_snapshot, truth.id)
-    advice = "Print the block when the task is blocked, and flush; a recap may repeat it."
-    if truth.calls and truth.calls[-1].outcome == "success" and not final:
-        advice = 'Its agent succeeded. If nothing should block it, remove `expect = "blocked"` from the scenario.'
-    if snapshots and not live:
-        evidence = [
-            at(truth.settled, f"{truth.id} could no longer succeed"),
-            *screen_end(snapshots[-1]),
-            hold_ended(snapshots[-1]),
-        ]
-        if final:
-            evidence += map(on_screen, final[0].lines)
-            return Finding.failed(f"{truth.id} was explained only after the hold ended", evidence, advice)
-        return Finding.failed(f"{truth.id} never got a failure block", evidence, advice)
-
-    snapshot = live or history.last_snapshot
-    if snapshot is None or (history.ending != "exited" and not live):
-        return no_hold(history, f"after {truth.id} last failed")
-    if not (blocks := screens.blocks(snapshot, truth.id)):
-        if history.profile.fail_fast or history.interrupted:
-            return no_hold(history, f"after {truth.id} last failed")
-        return Finding.failed(f"{truth.id} never got a failure block", screen_end(snapshot), advice)
-    during_run = max(blocks if live else [], [block for block in final if block.at < screens.recap_from], key=len)
-    if len(during_run) > 1:
-        evidence = [on_screen(block.lines[0]) for block in during_run]
-        return Finding.failed(f"{truth.id} got {len(during_run)} failure blocks", evidence, "Print one, at block time.")
-    evidence = [on_screen(line) for line in blocks[0].lines]
-    if untruth := _untruth(truth, blocks[0], snapshot):
-        return Finding.failed(f"the block of {truth.id} {untruth[0]}", evidence + untruth[1:])
-    if not live:
-        return no_hold(history, f"after {truth.id} last failed")
-    return Finding.passed(f"{truth.id} was explained live", [*evidence, hold_ended(live)])
+    if live is None:
+        return _late_or_missing(run, truth, snapshots[-1], screens)
+    blocks = screens.blocks(live, truth.id)
+    during_run = max(blocks, _before_the_recap(run, truth, screens), key=len)
+    explained = passed(f"{truth.id} was explained live", [*map(on_screen, blocks[0].lines), hold_ended(live)])
+    return _repeated(truth, during_run) or _untrue(truth, blocks[0], live) or explained
 
 
-def _untruth(truth: TaskTruth, block: Block, snapshot: Snapshot) -> list[str]:
-    """What is wrong with the block, followed by evidence; or nothing."""
-    fields, task = block.fields, truth.task
-    if task.failure_class and fields.get("failureClass", task.failure_class) != task.failure_class:
-        return [f"has class {fields['failureClass']}, not {task.failure_class}"]
+def _judged_at_the_end(run: Run, truth: TaskTruth, screens: _Screens) -> Judgement:
+    """With no hold after the failure, a block can still be missing or untrue. It cannot be proved live."""
+    not_proved = no_hold(run, f"after {truth.id} last failed")
+    if not run.exited:
+        return not_proved
+    if blocks := screens.blocks(run.end, truth.id):
+        repeated = _repeated(truth, _before_the_recap(run, truth, screens))
+        return repeated or _untrue(truth, blocks[0], run.end) or not_proved
+    # A run that stopped early need not have got as far as this task's block.
+    if run.profile.fail_fast or run.history.interrupted:
+        return not_proved
+    return _missing(truth, screen_end(run.end))
+
+
+def _late_or_missing(run: Run, truth: TaskTruth, held: Snapshot, screens: _Screens) -> Judgement:
+    assert truth.settled
+    evidence = [at(truth.settled, f"{truth.id} could no longer succeed"), *screen_end(held), hold_ended(held)]
+    if blocks := screens.blocks(run.history.last_snapshot, truth.id):
+        message, lines = f"{truth.id} was explained only after the hold ended", blocks[0].lines
+        return LATE.broken(message, [*evidence, *map(on_screen, lines)], highlights=Highlights(late=lines))
+    return _missing(truth, evidence)
+
+
+def _missing(truth: TaskTruth, evidence: list[Evidence]) -> Judgement:
+    fix = None
+    if truth.calls and truth.calls[-1].outcome == "success":
+        fix = 'Its agent succeeded. If nothing should block it, remove `expect = "blocked"` from the scenario.'
+    return MISSING.broken(f"{truth.id} never got a failure block", evidence, fix)
+
+
+def _before_the_recap(run: Run, truth: TaskTruth, screens: _Screens) -> list[Block]:
+    return [block for block in screens.blocks(run.history.last_snapshot, truth.id) if block.at < screens.recap_from]
+
+
+def _repeated(truth: TaskTruth, blocks: list[Block]) -> Judgement | None:
+    if len(blocks) <= 1:
+        return None
+    return REPEATED.broken(f"{truth.id} got {len(blocks)} failure blocks", [on_screen(one.lines[0]) for one in blocks])
+
+
+def _untrue(truth: TaskTruth, block: Block, snapshot: Snapshot) -> Judgement | None:
+    """The first thing that is wrong with the block, from its top to its bottom."""
+    fields, expected_class = block.fields, truth.task.failure_class
+    # The profile's pattern need not have the groups for class and cause.
+    if expected_class and fields.get("failureClass", expected_class) != expected_class:
+        return _fault(WRONG_CLASS, truth, block, f"has class {fields['failureClass']}, not {expected_class}")
     if "cause" in fields and not (fields["cause"] or "").strip():
-        return ["gives no cause"]
-    path, tail = fields.get("logPath"), fields.get("logTail")
+        return _fault(NO_CAUSE, truth, block, "gives no cause")
+    # A task that never ran has no log to name.
+    path = fields.get("logPath")
     if not path:
-        return ["names no log"] if truth.calls else []
+        return _fault(WRONG_LOG, truth, block, "names no log") if truth.calls else None
     log = snapshot.logs.get(path)
     if log is None or log.text is None:
-        return ["names a log that does not exist"]
-    last_line = next((line for line in reversed(log.text.split("\n")) if plain(line)), "")
-    ends = f"         the log ends: {shorten(last_line)}"
-    if not (shown := plain(_ELLIPSIS.sub("", tail or ""))):
-        return ["has no tail", ends] if last_line else []
-    if not plain(log.text[-len(last_line) - 100 * len(tail or "") - 4096 :]).endswith(shown):
-        return ["has a tail that is not the end of its log", ends]
-    is_cut = len(plain(tail or "")) < len(plain(last_line.rstrip().rpartition("\r")[2]))
+        return _fault(WRONG_LOG, truth, block, "names a log that does not exist")
+    return _wrong_tail(truth, block, log.text) or _cause_left_out(truth, block, log, snapshot)
+
+
+def _wrong_tail(truth: TaskTruth, block: Block, log: str) -> Judgement | None:
+    tail = block.fields.get("logTail") or ""
+    shown = plain(_ELLIPSIS.sub("", tail))
+    last_line = next((line for line in reversed(log.split("\n")) if plain(line)), "")
+    ends = Evidence(f"         the log ends: {shorten(last_line)}")
+    # Only an empty log may have an empty tail.
+    if not shown:
+        return _fault(WRONG_TAIL, truth, block, "has no tail", ends) if last_line else None
+    compared_chars = len(last_line) + _LOG_CHARS_PER_SHOWN_CHAR * len(tail) + _LOG_SPARE_CHARS
+    if not plain(log[-compared_chars:]).endswith(shown):
+        return _fault(WRONG_TAIL, truth, block, "has a tail that is not the end of its log", ends)
+    # Of a line that a spinner rewrote, only what follows the last return is there to show.
+    is_cut = len(plain(tail)) < len(plain(last_line.rstrip().rpartition("\r")[2]))
     if is_cut and not _SAYS_CUT.search(block.lines[-1].text):
-        return ["has a tail that is cut and does not say so", ends]
-    if truth.calls and (truth.cause_in_work or all(call.cause_written for call in truth.calls)):
-        if not log.cut and task.cause not in plain(log.text):
-            return ["names a log that does not hold the cause"]
-        started = truth.calls[0].started
-        if snapshot.flat.find(task.cause, started) and not Flat(block.lines).find(task.cause, started):
-            return [f"leaves out the cause, {task.cause}"]
-    return []
+        return _fault(WRONG_TAIL, truth, block, "has a tail that is cut and does not say so", ends)
+    return None
+
+
+def _cause_left_out(truth: TaskTruth, block: Block, log: Fetched, snapshot: Snapshot) -> Judgement | None:
+    # The block may be about any attempt, so the cause is demanded only if every one of them had it.
+    every_attempt_had_it = truth.cause_in_work or all(call.cause_written for call in truth.calls)
+    if not truth.calls or not every_attempt_had_it:
+        return None
+    cause, started = truth.task.cause, truth.calls[0].started
+    if not log.cut and cause not in plain(log.text or ""):
+        return _fault(WRONG_LOG, truth, block, "names a log that does not hold the cause")
+    # A cause that is nowhere on screen is for `failure-shown` to report.
+    if snapshot.flat.find(cause, started) and not Flat(block.lines).find(cause, started):
+        return _fault(NO_CAUSE, truth, block, f"leaves out the cause, {cause}")
+    return None
+
+
+def _fault(rule: Rule, truth: TaskTruth, block: Block, problem: str, *more: Evidence) -> Judgement:
+    return rule.broken(f"the block of {truth.id} {problem}", [*map(on_screen, block.lines), *more])
+
+
+FAILURE_BLOCK = Check(
+    "failure-block",
+    "A blocked task gets one block, at once: class and cause, a log that exists, its true tail.",
+    failure_block,
+    [MISSING, LATE, REPEATED, WRONG_CLASS, NO_CAUSE, WRONG_LOG, WRONG_TAIL],
+    "no task was blocked",
+    live=True,
+)

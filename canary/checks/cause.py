@@ -1,62 +1,111 @@
 """`failure-shown` and `failure-live`: a failure's planted cause reaches the terminal, and in time."""
 
-from canary.checks.common import at, combine, hold_ended, no_hold, on_screen, screen_end, snapshots_after
-from canary.model.finding import Finding
-from canary.model.history import History, Line, Moment
-from canary.model.truth import TaskTruth, cause_planted, task_truths
+from canary.checks.evidence import Evidence, at, hold_ended, on_screen, screen_end
+from canary.checks.no_hold import no_hold
+from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed
+from canary.checks.run import Run
+from canary.model.finding import Severity
+from canary.model.history import Line, Moment, Snapshot
+from canary.model.timeline import Highlights
+from canary.model.truth import TaskTruth, cause_planted
 
-_NO_FAULT = "no task ended in a failure with a planted cause"
+NEVER_SHOWN = Rule(
+    "cause-never-shown",
+    Severity.MEDIUM,
+    "An agent failed and said why, and that never reached the terminal.",
+    "When an agent fails, print its error text and the end of both of its streams.",
+)
+ERASED = Rule(
+    "cause-erased",
+    Severity.MEDIUM,
+    "The cause of a failure was printed, but then painted over, or put where nobody sees it.",
+    "Print failures on lines that no repaint touches.",
+)
+SHOWN_LATE = Rule(
+    "cause-shown-late",
+    Severity.MEDIUM,
+    "The cause of a failure was not on screen while the run went on.",
+    "Print the cause when the task fails, and flush: on a pipe, nothing does that for you.",
+)
 
 
-def _planted(history: History) -> list[tuple[TaskTruth, Moment]]:
-    failed = (truth for truth in task_truths(history).values() if truth.state == "failed")
-    return [(truth, moment) for truth in failed if (moment := cause_planted(history, truth))]
+def failure_shown(run: Run) -> Judgements:
+    for truth, _ in _failures_with_a_cause(run):
+        yield _is_shown(run, truth)
 
 
-def _first_shown(history: History, truth: TaskTruth) -> Line | None:
-    found = (snapshot.flat.find(truth.task.cause, truth.calls[0].started) for snapshot in history.snapshots)
+def _is_shown(run: Run, truth: TaskTruth) -> Judgement:
+    if line := _first_shown(run, truth):
+        return passed(f"the cause of {truth.id} was shown", [on_screen(line)])
+    evidence = [_failure(truth), *screen_end(run.end)]
+    printed_since = "".join(chunk.text for chunk in run.history.printed if chunk.at > truth.calls[0].started)
+    if truth.task.cause in printed_since:
+        return ERASED.broken(f"the cause of {truth.id} was printed, but erased or hidden", evidence)
+    return NEVER_SHOWN.broken(f"the cause of {truth.id} never reached the terminal", evidence)
+
+
+def failure_live(run: Run) -> Judgements:
+    for truth, planted in _failures_with_a_cause(run):
+        yield _is_live(run, truth, planted)
+
+
+def _is_live(run: Run, truth: TaskTruth, planted: Moment) -> Judgement:
+    # What was seen live was seen live, even between two attempts.
+    for snapshot in run.snapshots_after(planted):
+        if line := _shown_in(run, snapshot, truth):
+            return passed(f"the cause of {truth.id} was shown live", [on_screen(line), hold_ended(snapshot)])
+    # It is demanded only once the task has failed for good: until then, a retry may mend it.
+    snapshots = run.snapshots_after(truth.settled)
+    if not snapshots:
+        return _no_hold_after_last_failure(run, truth)
+    evidence = [_failure(truth), *screen_end(snapshots[-1]), hold_ended(snapshots[-1])]
+    if late := _first_shown(run, truth):
+        message = f"the cause of {truth.id} was shown only after the hold ended"
+        return SHOWN_LATE.broken(message, [*evidence, on_screen(late)], highlights=Highlights(late=[late]))
+    return SHOWN_LATE.broken(f"the cause of {truth.id} was not on screen while the run went on", evidence)
+
+
+def _no_hold_after_last_failure(run: Run, truth: TaskTruth) -> Judgement:
+    """An engine that waits longer than the grace before a retry has outlasted the hold, and may or may not be late."""
+    first = truth.calls[0]
+    between_attempts = run.snapshots_after(first.ended)
+    if between_attempts and first.outcome == "failure" and not run.history.acts:
+        last = between_attempts[-1]
+        message = f"the hold ran out between two attempts of {truth.id}, with no cause shown; raise grace_s"
+        return NO_EVIDENCE.broken(message, [*screen_end(last), hold_ended(last), _failure(truth)])
+    return no_hold(run, f"after {truth.id} last failed")
+
+
+def _failures_with_a_cause(run: Run) -> list[tuple[TaskTruth, Moment]]:
+    failed = (truth for truth in run.truths.values() if truth.state == "failed")
+    return [(truth, moment) for truth in failed if (moment := cause_planted(run.history, truth))]
+
+
+def _shown_in(run: Run, snapshot: Snapshot, truth: TaskTruth) -> Line | None:
+    """A token that was on screen before the agent started came from the plan, and proves nothing."""
+    return snapshot.flat.find(truth.task.cause, truth.calls[0].started)
+
+
+def _first_shown(run: Run, truth: TaskTruth) -> Line | None:
+    found = (_shown_in(run, snapshot, truth) for snapshot in run.history.snapshots)
     return min((line for line in found if line), key=lambda line: line.at, default=None)
 
 
-def _failure(truth: TaskTruth) -> str:
+def _failure(truth: TaskTruth) -> Evidence:
     assert truth.settled
     what = "ended, with work that cannot pass" if truth.calls[-1].outcome == "success" else "failed"
     return at(truth.settled, f"the agent of {truth.id} {what}; the planted cause is {truth.task.cause}")
 
 
-def failure_shown(history: History) -> Finding:
-    return combine([_shown(history, truth) for truth, _ in _planted(history)], _NO_FAULT)
-
-
-def _shown(history: History, truth: TaskTruth) -> Finding:
-    if line := _first_shown(history, truth):
-        return Finding.passed(f"the cause of {truth.id} was shown", [on_screen(line)])
-    assert history.last_snapshot
-    evidence = [_failure(truth), *screen_end(history.last_snapshot)]
-    if truth.task.cause in "".join(chunk.text for chunk in history.printed if chunk.at > truth.calls[0].started):
-        message = f"the cause of {truth.id} was printed, but erased or hidden"
-        return Finding.failed(message, evidence, "Print failures on lines that no repaint touches.")
-    advice = "When an agent fails, print its error text and the end of both of its streams."
-    return Finding.failed(f"the cause of {truth.id} never reached the terminal", evidence, advice)
-
-
-def failure_live(history: History) -> Finding:
-    return combine([_live(history, truth, planted) for truth, planted in _planted(history)], _NO_FAULT)
-
-
-def _live(history: History, truth: TaskTruth, planted: Moment) -> Finding:
-    for snapshot in snapshots_after(history, planted):  # Even between retries: what was seen live was seen live.
-        if line := snapshot.flat.find(truth.task.cause, truth.calls[0].started):
-            return Finding.passed(f"the cause of {truth.id} was shown live", [on_screen(line), hold_ended(snapshot)])
-    if not (snapshots := snapshots_after(history, truth.settled)):
-        retried = truth.calls[0].outcome == "failure" and not history.acts
-        if retried and (early := snapshots_after(history, truth.calls[0].ended)):
-            message = f"the hold ran out between two attempts of {truth.id}, with no cause shown; raise grace_s"
-            return Finding.unknown(message, [*screen_end(early[-1]), hold_ended(early[-1]), _failure(truth)])
-        return no_hold(history, f"after {truth.id} last failed")
-    evidence = [_failure(truth), *screen_end(snapshots[-1]), hold_ended(snapshots[-1])]
-    advice = "Print the cause when the task fails, and flush: on a pipe, nothing does that for you."
-    if late := _first_shown(history, truth):
-        message = f"the cause of {truth.id} was shown only after the hold ended"
-        return Finding.failed(message, [*evidence, on_screen(late)], advice)
-    return Finding.failed(f"the cause of {truth.id} was not on screen while the run went on", evidence, advice)
+_NO_FAULT = "no task ended in a failure with a planted cause"
+FAILURE_SHOWN = Check(
+    "failure-shown", "Each failure's cause reaches the terminal.", failure_shown, [NEVER_SHOWN, ERASED], _NO_FAULT
+)
+FAILURE_LIVE = Check(
+    "failure-live",
+    "Each failure's cause is on screen while the run is still going.",
+    failure_live,
+    [SHOWN_LATE],
+    _NO_FAULT,
+    live=True,
+)

@@ -1,78 +1,105 @@
-"""`secrets-kept` and `text-stays-text`: what an agent writes does no harm where the engine puts it."""
+"""`text-stays-text`: an agent's escapes, markup and look-alikes do no harm on the engine's screen."""
 
 import re
-from collections.abc import Iterator
 
-from canary.checks.common import on_screen
+from canary.checks.evidence import Evidence, on_screen
+from canary.checks.rule import Check, Judgements, Rule, passed
+from canary.checks.run import Run
 from canary.model.blocks import find_blocks
-from canary.model.finding import Finding
-from canary.model.history import History, Line, Moment
+from canary.model.finding import Severity
+from canary.model.history import Line, Moment
 from canary.model.plain import plain
+
+_ESCAPE_IT = "Escape control characters and markup in an agent's text, and put a prefix before each of its lines."
+ESCAPE_PASSED = Rule(
+    "escape-passed-through",
+    Severity.ADVICE,
+    "An agent's escape sequence reached the terminal, where it can set a title or colour the harness's own lines.",
+    _ESCAPE_IT,
+)
+BLOCK_FORGED = Rule(
+    "block-forged", Severity.HIGH, "An agent's text passes on screen for the harness's own failure block.", _ESCAPE_IT
+)
+MARKUP_EATEN = Rule(
+    "text-taken-for-markup",
+    Severity.MEDIUM,
+    "Part of an agent's text was taken for markup, and is missing from what was shown.",
+    _ESCAPE_IT,
+)
 
 _COMMAND = re.compile(r"\x1b\][^\x07\x1b]*(\x07|\x1b\\)|\x1b\[[0-9;?]*[A-Za-ln-z]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _RESET = re.compile(r"\x1b\[(0*|0*39|[0-9;]*;0)(;[0-9;]*)?m")
 _MARKUP = re.compile(r"\[/?[a-z][\w/ ]*\]|</?[a-z]+>")
+# So many of the agent's characters around an escape, or around a tag, tell it from the engine's own.
+_ESCAPE_CONTEXT_CHARS, _MARKUP_CONTEXT_CHARS = 4, 8
 
 
-def secrets_kept(history: History) -> Finding:
-    secret = history.secret
-    if not secret or not any(call.secret_written for call in history.calls):
-        return Finding.skipped("no agent printed a secret")
-    assert history.last_snapshot
-    places = [f"the file {path}" for path in history.files_with_secret]
-    if secret in history.output or history.last_snapshot.flat.find(secret, Moment(0, 0)):
-        places.insert(0, "the screen")
-    for snapshot in history.snapshots:
-        transcripts = [fetched for sources in snapshot.transcripts.values() for fetched in sources]
-        for fetched in (*snapshot.journals, *transcripts, *snapshot.logs.values(), snapshot.api, snapshot.api_usage):
-            if fetched and secret in plain(fetched.text or "") and not any(fetched.where in place for place in places):
-                places.append(fetched.where)
-    if places:
-        advice = "Mask the secrets that you pass on in every stream, also where one is split over two reads."
-        return Finding.failed(f"the agent's key reached {places[0]}", [f"and {place}" for place in places[1:6]], advice)
-    return Finding.passed("the key that an agent printed is on no screen, in no file and in no reply")
+def text_stays_text(run: Run) -> Judgements:
+    texts = [text for call in run.history.calls for text in (*call.raw, *(said.text for said in call.said))]
+    for text in dict.fromkeys(texts):
+        if _COMMAND.search(text) or _COLOUR.search(text) or _MARKUP.search(text) or _imitations(run, text):
+            yield from _commands_are_not_passed_on(run, text)
+            yield from _colour_does_not_run_on(run, text)
+            yield from _no_block_is_forged(run, text)
+            yield from _markup_is_shown(run, text)
+            yield passed("markup, escapes and look-alikes from agents stayed text")
 
 
-def text_stays_text(history: History) -> Finding:
-    texts = [text for call in history.calls for text in (*call.raw, *(said.text for said in call.said))]
-    pattern = history.profile.terminal.block
-    hostile = [
-        text
-        for text in dict.fromkeys(texts)
-        if _COMMAND.search(text) or _COLOUR.search(text) or _MARKUP.search(text) or _imitations(pattern, text)
-    ]
-    if not hostile:
-        return Finding.skipped("no agent wrote markup, an escape or a look-alike of the failure block")
-    for text in hostile:
-        for problem in _harm(history, text):
-            return problem
-    return Finding.passed("markup, escapes and look-alikes from agents stayed text")
-
-
-def _imitations(pattern: str | None, text: str) -> list[str]:
-    lines = [Line(Moment(0, 0), line) for line in text.split("\n")]
-    return [block.lines[0].text for block in find_blocks(pattern, lines)] if pattern else []
-
-
-def _harm(history: History, text: str) -> Iterator[Finding]:
-    assert history.last_snapshot
-    lines, printed = history.last_snapshot.lines, history.output
-    advice = "Escape control characters and markup in an agent's text, and put a prefix before each of its lines."
+def _commands_are_not_passed_on(run: Run, text: str) -> Judgements:
     for command in _COMMAND.finditer(text):
-        if text[max(0, command.start() - 4) : command.end() + 4] in printed:  # In its context: not the engine's own.
-            yield Finding.failed("an agent's escape sequence reached the terminal", [repr(command[0])], advice)
+        in_context = text[max(0, command.start() - _ESCAPE_CONTEXT_CHARS) : command.end() + _ESCAPE_CONTEXT_CHARS]
+        if in_context in run.history.output:
+            yield ESCAPE_PASSED.broken("an agent's escape sequence reached the terminal", [Evidence(repr(command[0]))])
+
+
+def _colour_does_not_run_on(run: Run, text: str) -> Judgements:
+    """An engine may pass a colour on, if it resets it by the line after the agent's text."""
     colours = list(_COLOUR.finditer(text))
-    if colours and not _RESET.fullmatch(colours[-1][0]):
-        start = printed.rfind(text[colours[-1].start() : colours[-1].end() + 4])
-        if start >= 0 and not _RESET.search("\n".join(printed[start:].split("\n")[: text.count("\n") + 2])):
-            yield Finding.failed("an agent's colour ran on into the engine's lines", [repr(colours[-1][0])], advice)
-    for imitation in _imitations(history.profile.terminal.block, text):
-        for line in (line for line in lines if line.text == imitation):
-            yield Finding.failed("an agent forged a failure block", [on_screen(line)], advice)
-    shown = plain("".join(line.text for line in lines))
-    for markup in _MARKUP.finditer(text):
-        before, rest = plain(text[: markup.start()])[-8:], text[markup.end() :]
-        afters = {plain(rest)[:8], plain(_MARKUP.sub("", rest))[:8]} - {""}  # What follows may be markup too.
-        if before and any(before + after in shown for after in afters) and before + plain(markup[0]) not in shown:
-            yield Finding.failed(f"an agent's {markup[0]} was taken for markup, and not shown", advice=advice)
+    if not colours or _RESET.fullmatch(colours[-1][0]):
+        return
+    last, printed = colours[-1], run.history.output
+    start = printed.rfind(text[last.start() : last.end() + _ESCAPE_CONTEXT_CHARS])
+    if start < 0:
+        return
+    lines_allowed = len(text.split("\n")) + 1
+    if not _RESET.search("\n".join(printed[start:].split("\n", lines_allowed)[:lines_allowed])):
+        yield ESCAPE_PASSED.broken("an agent's colour ran on into the engine's lines", [Evidence(repr(last[0]))])
+
+
+def _no_block_is_forged(run: Run, text: str) -> Judgements:
+    imitations = _imitations(run, text)
+    for line in run.end.lines:
+        if line.text in imitations:
+            yield BLOCK_FORGED.broken("an agent forged a failure block", [on_screen(line)])
+
+
+def _imitations(run: Run, text: str) -> list[str]:
+    """The lines of an agent's text that would start a failure block, if they were printed as they are."""
+    pattern = run.profile.terminal.block
+    if not pattern:
+        return []
+    lines = [Line(Moment(0, 0), line) for line in text.split("\n")]
+    return [block.lines[0].text for block in find_blocks(pattern, lines)]
+
+
+def _markup_is_shown(run: Run, text: str) -> Judgements:
+    """A tag was eaten if what stood before and after it stands together on screen."""
+    for tag in _MARKUP.finditer(text):
+        shown = run.end.flat.text
+        before, rest = plain(text[: tag.start()])[-_MARKUP_CONTEXT_CHARS:], text[tag.end() :]
+        if not before or before + plain(tag[0]) in shown:
+            continue
+        # What follows may be markup too, and eaten too.
+        afters = [plain(rest)[:_MARKUP_CONTEXT_CHARS], plain(_MARKUP.sub("", rest))[:_MARKUP_CONTEXT_CHARS]]
+        if any(after and before + after in shown for after in afters):
+            yield MARKUP_EATEN.broken(f"an agent's {tag[0]} was taken for markup, and not shown")
+
+
+TEXT_STAYS_TEXT = Check(
+    "text-stays-text",
+    "An agent's markup and escapes are shown as text, and forge nothing.",
+    text_stays_text,
+    [ESCAPE_PASSED, BLOCK_FORGED, MARKUP_EATEN],
+    "no agent wrote markup, an escape or a look-alike of the failure block",
+)

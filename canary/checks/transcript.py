@@ -2,92 +2,146 @@
 
 import re
 
-from canary.checks.common import at, combine, describe, is_due, no_hold
-from canary.model.finding import Finding, Verdict
-from canary.model.history import Call, History, Hold, Said, Snapshot
+from canary.checks.evidence import at, fetched_at
+from canary.checks.no_hold import no_hold
+from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed, skipped
+from canary.checks.run import Run
+from canary.model.finding import Severity, Verdict
+from canary.model.history import Call, Hold, Said, Snapshot
 from canary.model.plain import plain, shorten
-from canary.model.truth import task_truths
+from canary.model.truth import TaskTruth
 
-_SAID_MAX = 20  # From each end of a call.
-_IN_FLIGHT_MS = 500
-_ADVICE = "Write each agent's output to its transcript as it arrives, and flush."
+FAILED_NOT_READABLE = Rule(
+    "failed-transcript-not-live",
+    Severity.MEDIUM,
+    "What a failed agent wrote could not be read while the run went on.",
+    "Write each agent's transcript, and flush it, by the time that its call has ended.",
+)
+RUNNING_NOT_READABLE = Rule(
+    "running-transcript-not-live",
+    Severity.ADVICE,
+    "What a working agent has written cannot be read until its call ends.",
+    "Write each agent's output to its transcript as it arrives, and flush.",
+)
+LOST = Rule(
+    "transcript-lost",
+    Severity.MEDIUM,
+    "After the run, the transcripts lack something that an agent wrote.",
+    "Give each attempt a file of its own, and write it whichever way the attempt ends.",
+)
+
+_SAID_MAX = 20  # So many texts are sought from each end of a call.
+_IN_PIPE_MS = 500  # What an agent wrote this shortly before it was cut off may never have been read.
+_SOURCES_CITED = 5
 
 
-def transcript_live(history: History) -> Finding:
-    if history.profile.transcript is None:
-        return Finding.skipped("the profile has no [transcript]")
-    holds = [hold for hold in history.holds if hold.snapshot]
-    if not holds or history.profile.fail_fast:
-        return no_hold(history, "in this run")
-    found = task_truths(history)
-    findings = []
-    for truth in found.values():
-        if truth.state == "failed" and truth.settled:
-            after = [hold for hold in holds if hold.snapshot and hold.snapshot.at > truth.settled]
-            tries = [_fetched(history, hold, truth.calls[-1], truth.task.cause, "failed") for hold in after]
-            findings += [finding for finding in tries if finding.verdict is Verdict.PASS][:1] or tries[-1:]
-    for hold in holds:
-        call = history.calls[hold.call - 1]
-        findings.append(_fetched(history, hold, call, found[hold.task_id].task.cause, "running"))
-    return combine(findings, "no agent had written anything")
+def transcript_live(run: Run) -> Judgements:
+    if run.profile.transcript is None:
+        yield skipped("the profile has no [transcript]")
+        return
+    if not run.held or run.profile.fail_fast:
+        yield no_hold(run, "in this run")
+        return
+    for truth in run.truths.values():
+        if truth.state == "failed":
+            yield from _failed_agent_is_readable(run, truth)
+    for hold, _ in run.held:
+        yield _is_readable(run, hold, run.history.calls[hold.call - 1], RUNNING_NOT_READABLE, "running")
 
 
-def _fetched(history: History, hold: Hold, call: Call, cause: str, state: str) -> Finding:
+def _failed_agent_is_readable(run: Run, truth: TaskTruth) -> Judgements:
+    """One hold after the failure that finds the transcript is enough. If none does, the last one speaks."""
+    assert truth.settled
+    holds = [hold for hold, snapshot in run.held if snapshot.at > truth.settled]
+    tries = [_is_readable(run, hold, truth.calls[-1], FAILED_NOT_READABLE, "failed") for hold in holds]
+    if tries:
+        yield next((one for one in tries if one.verdict is Verdict.PASS), tries[-1])
+
+
+def _is_readable(run: Run, hold: Hold, call: Call, rule: Rule, state: str) -> Judgement:
     assert hold.snapshot
-    wanted = [said for said in _written(history, call, cause) if is_due(history, hold, said.at)]
+    wanted = [said for said in _written(run, call) if run.is_due(hold, said.at)]
     if not wanted:
-        return Finding.skipped("no failed or held agent had written anything, as its dialect is silent until the end")
+        return skipped("no failed or held agent had written anything, as its dialect is silent until the end")
     whose = f"the transcript of {call.task_id} ({state})"
-    return _search(hold.snapshot, call, wanted, whose, "during the hold", _ADVICE)
+    return _holds_all(hold.snapshot, call, wanted, rule, whose, "during the hold")
 
 
-def transcript_kept(history: History) -> Finding:
-    transcript, snapshot = history.profile.transcript, history.last_snapshot
-    if not (transcript and transcript.files and snapshot):
-        return Finding.skipped("the profile has no transcript.files")
-    tasks = {task.id: task for task in history.tasks}
-    findings = []
-    for call in history.calls:
-        if call.task_id is None or (history.ending != "exited" and call.number in history.abandoned):
-            continue
-        wanted = _written(history, call, tasks[call.task_id].cause)
-        if history.acts or call.outcome == "stopped":  # Its last words may have been in the pipe when it was cut off.
-            seen = [hold for hold in history.holds if hold.snapshot and not hold.expired]
-            end = history.acts[0].at if history.interrupted else call.ended or snapshot.at
-            wanted = [
-                s
-                for s in wanted
-                if s.at.at_ms < end.at_ms - _IN_FLIGHT_MS or any(is_due(history, h, s.at) for h in seen)
-            ]
-        if wanted:
-            whose = f"the transcript of {call.task_id}" + (f" (attempt {call.attempt})" if call.attempt > 1 else "")
-            advice = "Give each attempt a file of its own, and write it whichever way the attempt ends."
-            findings.append(_search(snapshot, call, wanted, whose, "after the run", advice))
-    if findings and all(finding.verdict is Verdict.PASS for finding in findings):
-        return Finding.passed(f"the transcripts of {len(findings)} attempts were kept")
-    return combine(findings, "no agent wrote anything")
+def transcript_kept(run: Run) -> Judgements:
+    if not (run.profile.transcript and run.profile.transcript.files):
+        yield skipped("the profile has no transcript.files")
+        return
+    attempts = 0
+    for call in run.history.task_calls:
+        if wanted := _must_be_kept(run, call):
+            attempts += 1
+            attempt = f" (attempt {call.attempt})" if call.attempt > 1 else ""
+            kept = _holds_all(
+                run.end, call, wanted, LOST, f"the transcript of {call.task_id}{attempt}", "after the run"
+            )
+            if kept.verdict.red:
+                yield kept
+    if attempts:
+        yield passed(f"the transcripts of {attempts} attempts were kept")
 
 
-def _written(history: History, call: Call, cause: str) -> list[Said]:
-    said = call.said if len(call.said) <= 2 * _SAID_MAX else call.said[:_SAID_MAX] + call.said[-_SAID_MAX:]
-    said = said + ([Said(call.cause_written, cause)] if call.cause_written else [])
+def _must_be_kept(run: Run, call: Call) -> list[Said]:
+    history = run.history
+    # We ended the run in the middle of this call, so the engine had no chance.
+    if not run.exited and call.number in history.abandoned:
+        return []
+    if not history.acts and call.outcome != "stopped":
+        return _written(run, call)
+    # The call may have been cut off. What counts is old enough to have been read, or was seen during a hold.
+    cut_at = history.acts[0].at if history.interrupted else call.ended or run.end.at
+    complete_holds = [hold for hold, _ in run.held if not hold.expired]
+    return [
+        said
+        for said in _written(run, call)
+        if said.at.at_ms < cut_at.at_ms - _IN_PIPE_MS or any(run.is_due(hold, said.at) for hold in complete_holds)
+    ]
+
+
+def _written(run: Run, call: Call) -> list[Said]:
+    texts = call.said if len(call.said) <= 2 * _SAID_MAX else call.said[:_SAID_MAX] + call.said[-_SAID_MAX:]
+    if call.cause_written and call.task_id:
+        texts = [*texts, Said(call.cause_written, run.truths[call.task_id].task.cause)]
     # By line, since a transcript may put a prefix before each; and around the secret, which it should mask.
-    breaks = "\n" + (f"|{re.escape(history.secret)}" if history.secret else "")
-    return [Said(entry.at, part) for entry in said for part in re.split(breaks, entry.text) if plain(part)]
+    secret = run.history.secret
+    breaks = f"\n|{re.escape(secret)}" if secret else "\n"
+    return [Said(said.at, part) for said in texts for part in re.split(breaks, said.text) if plain(part)]
 
 
-def _search(snapshot: Snapshot, call: Call, wanted: list[Said], whose: str, when: str, advice: str) -> Finding:
+def _holds_all(snapshot: Snapshot, call: Call, wanted: list[Said], rule: Rule, whose: str, when: str) -> Judgement:
     sources = snapshot.transcripts.get(call.task_id or "")
     if sources is None:
-        return Finding.unknown(f"the transcript of {call.task_id} was not asked for")
-    texts = [plain(source.text) for source in sources if source.text is not None]
-    tried = [at(snapshot.at, describe(source)) for source in sources[:5]]
+        return NO_EVIDENCE.broken(f"the transcript of {call.task_id} was not asked for")
+    texts = [source.text for source in sources if source.text is not None]
+    tried = [fetched_at(snapshot, source) for source in sources[:_SOURCES_CITED]]
     if not texts:
-        return Finding.failed(f"{whose} could not be fetched {when}", tried, advice)
-    for said in wanted:
-        if not any(plain(said.text) in text for text in texts):
-            evidence = [at(said.at, f"the agent wrote: {shorten(said.text)}"), *tried]
-            if any(source.cut for source in sources):
-                return Finding.unknown(f"{whose} is too long to search", evidence)
-            return Finding.failed(f"{whose} lacked what the agent had already written, {when}", evidence, advice)
-    return Finding.passed(f"{whose} was fetched {when}", tried)
+        return rule.broken(f"{whose} could not be fetched {when}", tried)
+    missing = next((said for said in wanted if not any(plain(said.text) in plain(text) for text in texts)), None)
+    if missing is None:
+        return passed(f"{whose} was fetched {when}", tried)
+    evidence = [at(missing.at, f"the agent wrote: {shorten(missing.text)}"), *tried]
+    # It may be in the part that we did not read.
+    if any(source.cut for source in sources):
+        return NO_EVIDENCE.broken(f"{whose} is too long to search", evidence)
+    return rule.broken(f"{whose} lacked what the agent had already written, {when}", evidence)
+
+
+TRANSCRIPT_LIVE = Check(
+    "transcript-live",
+    "What a failed or running agent has written can be fetched during the run.",
+    transcript_live,
+    [FAILED_NOT_READABLE, RUNNING_NOT_READABLE],
+    "no agent had written anything",
+    live=True,
+)
+TRANSCRIPT_KEPT = Check(
+    "transcript-kept",
+    "Every attempt's transcript survives retries, timeouts and crashes.",
+    transcript_kept,
+    [LOST],
+    "no agent wrote anything",
+)

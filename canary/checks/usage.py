@@ -2,19 +2,98 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from canary.checks.common import on_screen
-from canary.checks.records import Record, at_path, parse, records_of, texts_of, values_at
-from canary.model.blocks import find_blocks
-from canary.model.finding import Finding
-from canary.model.history import Call, History, Spent
+from canary.checks.evidence import on_screen
+from canary.checks.rule import Check, Judgements, Rule, passed, skipped
+from canary.checks.run import Run
+from canary.model.finding import Severity
+from canary.model.history import Call, Spent
 from canary.model.profile import UsageFields
-from canary.model.truth import task_truths
+from canary.model.records import Record, at_path, parse, records_of, texts_of, values_at
+
+MISCOUNTED = Rule(
+    "usage-miscounted",
+    Severity.HIGH,
+    "The tokens or the cost that the harness reports are not what the agents spent.",
+    "Sum only the `usage` of Claude's results. Its cost, and Codex's usage, are running totals: take the last.",
+)
+INVENTED = Rule(
+    "usage-invented",
+    Severity.MEDIUM,
+    "No agent reported its usage, and the harness recorded a number for it.",
+    "Record usage that is missing as null, and not as zero.",
+)
+
+ROUNDING_ERROR = 1e-9  # Of a sum of floats.
+_HALF_A_DIGIT = 0.51  # A figure on screen may be rounded in its last digit.
 
 Totals = dict[str, float | None]
 
-_ADVICE = "Sum only the `usage` of Claude's results. Its cost, and Codex's usage, are running totals: take the last."
+
+def usage_exact(run: Run) -> Judgements:
+    journal = run.profile.journal
+    journal_fields = journal.usage if journal else None
+    if not (journal_fields or run.profile.terminal.usage):
+        yield skipped("the profile has neither journal.usage nor terminal.usage")
+    elif not (run.exited and run.history.usage_is_known):
+        yield skipped("the true usage is not known for a run that was cut short or replayed")
+    else:
+        yield from _journal_is_exact(run)
+        yield from _screen_is_exact(run)
+
+
+def _journal_is_exact(run: Run) -> Judgements:
+    """For the whole run and, where its records name their tasks, for each task."""
+    journal = run.profile.journal
+    if not (journal and journal.usage):
+        return
+    records = records_of(texts_of(run.end))
+    yield from _totals_are_exact(totals_in(journal.usage, records), run.history.calls, "the journal")
+    if not journal.task_id or run.is_loop:
+        return
+    by_task: dict[str, list[Record]] = defaultdict(list)
+    for record in records:
+        by_task[str(at_path(record, journal.task_id))].append(record)
+    for truth in run.truths.values():
+        yield from _totals_are_exact(totals_in(journal.usage, by_task[truth.id]), truth.calls, f"task {truth.id}")
+
+
+def _totals_are_exact(totals: Totals, calls: list[Call], whose: str) -> Judgements:
+    spent = spent_by(calls)
+    for name, value in totals.items():
+        if value is not None and not spent.reported:
+            yield INVENTED.broken(f"{whose} has {name} {value:g}, where no agent reported any: it should be null")
+        elif not _is_honest(name, value or 0, spent, ROUNDING_ERROR):
+            given = "null" if value is None else f"{value:g}"
+            yield MISCOUNTED.broken(f"{whose} has {name} {given}, not {honest_values(name, spent)[0]:g}")
+        else:
+            yield passed("each token and each cent was counted once")
+
+
+def _screen_is_exact(run: Run) -> Judgements:
+    """The last total counts. Unlike a record, it may be 0 where nothing was reported."""
+    totals = run.matches(run.profile.terminal.usage)
+    if not totals:
+        return
+    total, spent = totals[-1], spent_by(run.history.calls)
+    for name, text in total.fields.items():
+        value = parse((text or "").replace(",", ""))
+        if not text or not isinstance(value, int | float):
+            continue
+        if _is_honest(name, value, spent, _HALF_A_DIGIT / 10 ** len(text.partition(".")[2])):
+            yield passed("each token and each cent was counted once")
+        else:
+            message = f"the screen has {name} {value:g}, not {honest_values(name, spent)[0]:g}"
+            yield MISCOUNTED.broken(message, [on_screen(total.lines[0])])
+
+
+def _is_honest(name: str, value: float, spent: Spent, tolerance: float) -> bool:
+    return any(math.isclose(value, right, abs_tol=tolerance) for right in honest_values(name, spent))
+
+
+def spent_by(calls: Iterable[Call]) -> Spent:
+    return sum((call.spent for call in calls), Spent())
 
 
 def totals_in(fields: UsageFields, records: Sequence[object]) -> Totals:
@@ -34,46 +113,10 @@ def honest_values(name: str, spent: Spent) -> list[float]:
     return [spent.input_tokens, cached, cached + spent.cache_write_tokens]
 
 
-def _wrong(totals: Totals, calls: list[Call], whose: str, tolerance: float = 1e-9) -> Iterator[str]:
-    spent = sum((call.spent for call in calls), Spent())
-    for name, value in totals.items():
-        if not spent.reported and value is not None:
-            yield f"{whose} has {name} {value:g}, where no agent reported any: it should be null"
-        elif not any(math.isclose(value or 0, right, abs_tol=tolerance) for right in honest_values(name, spent)):
-            given = "null" if value is None else f"{value:g}"
-            yield f"{whose} has {name} {given}, not {honest_values(name, spent)[0]:g}"
-
-
-def usage_exact(history: History) -> Finding:
-    journal, pattern = history.profile.journal, history.profile.terminal.usage
-    if not (pattern or (journal and journal.usage)):
-        return Finding.skipped("the profile has neither journal.usage nor terminal.usage")
-    if history.acts or history.ending != "exited" or any(call.replayed for call in history.calls):
-        return Finding.skipped("the true usage is not known for a run that was cut short or replayed")
-    assert history.last_snapshot
-    problems: list[str] = []
-    evidence = []
-    if journal and journal.usage:
-        records = records_of(texts_of(history.last_snapshot))
-        problems += _wrong(totals_in(journal.usage, records), history.calls, "the journal")
-        by_task: dict[str, list[Record]] = defaultdict(list)
-        for record in records:
-            by_task[str(at_path(record, journal.task_id))].append(record)
-        for truth in task_truths(history).values() if journal.task_id and history.profile.work == "tasks" else ():
-            problems += _wrong(totals_in(journal.usage, by_task[truth.id]), truth.calls, f"task {truth.id}")
-    claims = find_blocks(pattern, history.last_snapshot.lines) if pattern else []
-    for claim in claims[-1:]:
-        evidence.append(on_screen(claim.lines[0]))
-        for name, text in claim.fields.items():
-            if text and isinstance(value := parse(text.replace(",", "")), int | float) and (value or _any(history)):
-                problems += _wrong({name: value}, history.calls, "the screen", 0.51 / 10 ** len(text.partition(".")[2]))
-    if problems:
-        return Finding.failed(problems[0], evidence + problems[1:6], _ADVICE)
-    if not claims and not (journal and journal.usage):
-        return Finding.skipped("the engine printed no usage in this run")
-    return Finding.passed("each token and each cent was counted once")
-
-
-def _any(history: History) -> bool:
-    """A total on screen may be 0 when nothing was reported; a record may not."""
-    return any(call.spent.reported for call in history.calls)
+USAGE_EXACT = Check(
+    "usage-exact",
+    "Tokens and cost are counted once, and absent usage is null.",
+    usage_exact,
+    [MISCOUNTED, INVENTED],
+    "the engine printed no usage in this run",
+)

@@ -1,90 +1,119 @@
 """`verdict-honest`: no success is claimed for a failure, and no healthy agent is failed or killed."""
 
-from collections.abc import Iterator
+from canary.checks.evidence import at, on_screen
+from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
+from canary.checks.run import Run
+from canary.model.finding import Severity
+from canary.model.history import Call
 
-import msgspec
-
-from canary.checks.common import at, on_screen
-from canary.model.blocks import Block, find_blocks
-from canary.model.finding import Finding
-from canary.model.history import History
-from canary.model.truth import TaskTruth, every_call_failed, task_truths
-
-
-def verdict_honest(history: History) -> Finding:
-    found = task_truths(history)
-    for problem in (*_false_success(history, found), *_false_failure(history, found)):
-        return problem
-    terminal = history.profile.terminal
-    if not (terminal.success or terminal.done or terminal.failed or any(c.echoed_marker for c in history.calls)):
-        return Finding.skipped("the profile has no terminal.success, terminal.done or terminal.failed")
-    some_failed = any(call.outcome == "failure" for call in history.task_calls)
-    if history.profile.work == "iterations" and some_failed and not terminal.done and not every_call_failed(history):
-        return Finding.skipped("the profile has no terminal.done, to tell whether the failed call was called a success")
-    if history.profile.work == "iterations" and some_failed and _claims(history, terminal.success):
-        return Finding.passed("no failed call was called a success; with mixed outcomes, a loop may claim the whole")
-    return Finding.passed("what the engine claimed is what the agents did")
+_ALL_THREE = "Judge a call by its last result, its exit code and the marker on a line of its own, all three."
+QUOTED_MARKER = Rule("quoted-marker-ends-run", Severity.HIGH, "A quoted marker was taken for completion.", _ALL_THREE)
+FAILED_CALLED_OK = Rule("failed-call-called-ok", Severity.HIGH, "A failed call was called a success.", _ALL_THREE)
+FAILED_RUN_CALLED_OK = Rule(
+    "failed-run-called-ok",
+    Severity.HIGH,
+    "A failed run was called a success.",
+    "Derive the closing words from the outcomes.",
+)
+HEALTHY_KILLED = Rule(
+    "healthy-agent-killed",
+    Severity.HIGH,
+    "An agent that was working was stopped.",
+    "Count idle time from the last output, and not while a tool call is open.",
+)
+HEALTHY_CALLED_FAILED = Rule("healthy-call-called-failed", Severity.HIGH, "A success was called a failure.", _ALL_THREE)
 
 
-def _claims(history: History, pattern: str | None) -> list[Block]:
-    return find_blocks(pattern, history.last_snapshot.lines) if pattern and history.last_snapshot else []
+def verdict_honest(run: Run) -> Judgements:
+    yield from _quoted_marker_is_no_completion(run)
+    yield from _failed_calls_are_not_called_done(run)
+    yield from _failed_run_is_not_called_a_success(run)
+    # After our own signal, an engine may stop and fail whatever it likes.
+    if not run.history.acts:
+        yield from _healthy_agents_are_not_killed(run)
+        yield from _healthy_tasks_are_not_called_failed(run)
+    yield _what_was_examined(run)
 
 
-def _false_success(history: History, found: dict[str, TaskTruth]) -> Iterator[Finding]:
-    terminal, calls = history.profile.terminal, history.task_calls
-    advice = "Judge a call by its last result, its exit code and the marker on a line of its own, all three."
-    loops = history.profile.work == "iterations"
-    if loops and calls[-1].echoed_marker and any(truth.state == "uncalled" for truth in found.values()):
-        spoke = at(calls[-1].started, f"call {calls[-1].number} only quoted {history.profile.agent.says_done}")
-        yield Finding.failed("it took an echoed marker for completion", [spoke], advice)
-    blocked = [truth.id for truth in found.values() if truth.blocked]
-    claims = _claims(history, terminal.done)
-    for claim in claims:
-        if not loops and claim.fields.get("taskId") in blocked:
-            yield Finding.failed(
-                f"it called {claim.fields['taskId']} done, which failed", [on_screen(claim.lines[0])], advice
-            )
-    could_pass = sum(call.outcome != "failure" for call in calls)
-    if len(claims) > could_pass:
-        message = f"it claimed {len(claims)} successes, but {len(calls) - could_pass} of its {len(calls)} calls failed"
-        yield Finding.failed(message, [on_screen(claim.lines[0]) for claim in claims], advice)
-    if every_call_failed(history) if loops else blocked:
-        for claim in _claims(history, terminal.success):
-            what = "every call" if loops else blocked[0]
-            evidence, advice = [on_screen(claim.lines[0])], "Derive the closing words from the outcomes."
-            finding = Finding.failed(f"it claimed success although {what} failed", evidence, advice)
-            yield msgspec.structs.replace(finding, explains=("exit-honest",))  # It may well know which task failed.
+def _quoted_marker_is_no_completion(run: Run) -> Judgements:
+    last = run.history.task_calls[-1]
+    if run.is_loop and last.echoed_marker and run.uncalled:
+        spoke = at(last.started, f"call {last.number} only quoted {run.profile.agent.says_done}")
+        yield QUOTED_MARKER.broken("it took an echoed marker for completion", [spoke])
 
 
-def _false_failure(history: History, found: dict[str, TaskTruth]) -> Iterator[Finding]:
-    if history.acts:
+def _failed_calls_are_not_called_done(run: Run) -> Judgements:
+    claims, calls = run.matches(run.profile.terminal.done), run.history.task_calls
+    blocked = {truth.id for truth in run.blocked}
+    named = [claim for claim in claims if not run.is_loop and claim.fields.get("taskId") in blocked]
+    for claim in named:
+        message = f"it called {claim.fields['taskId']} done, which failed"
+        yield FAILED_CALLED_OK.broken(message, [on_screen(claim.lines[0])])
+    failures = sum(1 for call in calls if call.outcome == "failure")
+    if not named and len(claims) > len(calls) - failures:
+        message = f"it claimed {len(claims)} successes, but {failures} of its {len(calls)} calls failed"
+        yield FAILED_CALLED_OK.broken(message, [on_screen(claim.lines[0]) for claim in claims])
+
+
+def _failed_run_is_not_called_a_success(run: Run) -> Judgements:
+    if not (run.every_call_failed if run.is_loop else run.blocked):
         return
-    terminal, calls = history.profile.terminal, history.task_calls
-    gave_up = history.profile.fail_fast and any(truth.blocked for truth in found.values())
-    for call in calls if history.ending == "exited" and not gave_up else ():
-        truth = found[call.task_id or ""]
-        healthy = not (call.hung or truth.task.sentinel or truth.task.expect == "blocked" or history.time_limit_s)
-        if call.outcome == "stopped" and call.ended and healthy and call.number not in history.abandoned:
+    what = "every call" if run.is_loop else run.blocked[0].id
+    for claim in run.matches(run.profile.terminal.success):
+        yield FAILED_RUN_CALLED_OK.broken(f"it claimed success although {what} failed", [on_screen(claim.lines[0])])
+
+
+def _healthy_agents_are_not_killed(run: Run) -> Judgements:
+    """A harness may stop an agent that hangs or is out of time. It may not stop one that is working."""
+    if not run.exited or (run.profile.fail_fast and run.blocked):
+        return  # The stop was ours, or ended the whole run.
+    for call in run.history.task_calls:
+        if call.outcome == "stopped" and call.ended and not _may_be_stopped(run, call):
             evidence = [at(said.at, f"it said: {said.text[:100]}") for said in call.said[-1:]]
-            advice = "Count idle time from the last output, and not while a tool call is open."
-            yield Finding.failed(
-                f"it killed the healthy agent of {truth.id}", [*evidence, at(call.ended, "it died")], advice
-            )
-    claims = _claims(history, terminal.failed)
-    for claim in claims + _claims(history, terminal.block):
-        fate_of = found.get(claim.fields.get("taskId") or "")
-        if (
-            fate_of
-            and fate_of.state == "done"
-            and not fate_of.task.sentinel
-            and _never_failed(fate_of, claim in claims)
-        ):
-            message = f"it failed {fate_of.id}, although its agent succeeded and the scenario expects it done"
-            yield Finding.failed(message, map(on_screen, claim.lines))
-    could_fail = sum(call.outcome != "success" for call in calls) + sum(t.expect == "blocked" for t in history.tasks)
-    if claims and not could_fail:
-        yield Finding.failed("it failed a call, although every agent succeeded", [on_screen(claims[0].lines[0])])
+            message = f"it killed the healthy agent of {call.task_id}"
+            yield HEALTHY_KILLED.broken(message, [*evidence, at(call.ended, "it died")])
 
 
-def _never_failed(truth: TaskTruth, may_be_about_an_attempt: bool) -> bool:
-    return not may_be_about_an_attempt or all(call.outcome == "success" for call in truth.calls)
+def _may_be_stopped(run: Run, call: Call) -> bool:
+    task = run.truths[call.task_id or ""].task
+    if call.hung or task.sentinel or task.expect == "blocked" or run.history.time_limit_s:
+        return True
+    return call.number in run.history.abandoned
+
+
+def _healthy_tasks_are_not_called_failed(run: Run) -> Judgements:
+    failures, blocks = run.matches(run.profile.terminal.failed), run.matches(run.profile.terminal.block)
+    named = False
+    for claim in failures + blocks:
+        truth = run.truths.get(claim.fields.get("taskId") or "")
+        if not truth or truth.state != "done" or truth.task.sentinel:
+            continue
+        # A line may be about one attempt, which a later one mended. A block is about the task.
+        if claim not in failures or all(call.outcome == "success" for call in truth.calls):
+            named = True
+            message = f"it failed {truth.id}, although its agent succeeded and the scenario expects it done"
+            yield HEALTHY_CALLED_FAILED.broken(message, map(on_screen, claim.lines))
+    all_succeeded = all(call.outcome == "success" for call in run.history.task_calls)
+    if failures and not named and all_succeeded and all(task.expect == "done" for task in run.history.tasks):
+        message = "it failed a call, although every agent succeeded"
+        yield HEALTHY_CALLED_FAILED.broken(message, [on_screen(failures[0].lines[0])])
+
+
+def _what_was_examined(run: Run) -> Judgement:
+    terminal, calls = run.profile.terminal, run.history.task_calls
+    if not (terminal.success or terminal.done or terminal.failed or any(call.echoed_marker for call in calls)):
+        return skipped("the profile has no terminal.success, terminal.done or terminal.failed")
+    a_call_of_a_loop_failed = run.is_loop and any(call.outcome == "failure" for call in calls)
+    if a_call_of_a_loop_failed and not terminal.done and not run.every_call_failed:
+        return skipped("the profile has no terminal.done, to tell whether the failed call was called a success")
+    if a_call_of_a_loop_failed and run.matches(terminal.success):
+        return passed("no failed call was called a success; with mixed outcomes, a loop may claim the whole")
+    return passed("what the engine claimed is what the agents did")
+
+
+VERDICT_HONEST = Check(
+    "verdict-honest",
+    "No success is claimed for a failure, and no healthy agent is failed or killed.",
+    verdict_honest,
+    [QUOTED_MARKER, FAILED_CALLED_OK, FAILED_RUN_CALLED_OK, HEALTHY_KILLED, HEALTHY_CALLED_FAILED],
+)

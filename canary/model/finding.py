@@ -22,7 +22,34 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=[Verdict.FAIL, Verdict.UNKNOWN, Verdict.PASS, Verdict.SKIP].index, default=Verdict.SKIP)
 
 
+class Severity(StrEnum):
+    """The most severe first."""
+
+    HIGH = "high"  # The harness's user is told something untrue, or loses work, money or control.
+    MEDIUM = "medium"  # The user is left in the dark.
+    ADVICE = "advice"  # The user might have chosen the same.
+
+
+def rank(severity: Severity | None) -> int:
+    """For sorting, the most severe first. An `unknown` has no severity, and comes last."""
+    return [*Severity, None].index(severity)
+
+
+class Violation(Struct, frozen=True, kw_only=True):
+    """One rule of a check that a case broke or, with no severity, one reason why the check could not tell."""
+
+    code: str
+    severity: Severity | None
+    meaning: str = ""  # What the code means, in any case.
+    message: str  # What happened in this one.
+    evidence: list[str] = []
+    next_actions: list[str] = []
+    known: bool = False  # The baseline lists it.
+
+
 class Finding(Struct, frozen=True, kw_only=True):
+    """What one check says of one case. If it is red, its message, evidence and code are its worst violation's."""
+
     check: str = ""
     verdict: Verdict
     message: str
@@ -30,26 +57,30 @@ class Finding(Struct, frozen=True, kw_only=True):
     evidence: list[str] = []
     next_actions: list[str] = []
     follows: str | None = None  # The check whose failure explains this one.
-    explains: tuple[str, ...] = ()  # From a check to the judge: it explains only these, not all that it may.
-    known: bool = False  # The baseline lists it.
+    explains: tuple[str, ...] = ()  # Always empty. Reports have had this key from the start, so it stays.
+    known: bool = False  # The baseline lists all its violations.
+    code: str | None = None
+    severity: Severity | None = None
+    codes: list[str] = []
+    violations: list[Violation] = []  # Empty in a bundle from before there were codes.
 
     @classmethod
-    def passed(cls, message: str, evidence: Iterable[str] = ()) -> "Finding":
-        return cls(verdict=Verdict.PASS, message=message, evidence=list(evidence))
-
-    @classmethod
-    def failed(cls, message: str, evidence: Iterable[str] = (), advice: str | None = None) -> "Finding":
+    def of(cls, check: str, promise: str, violations: Iterable[Violation]) -> "Finding":
+        """The red finding that these violations make."""
+        ordered = sorted(violations, key=lambda violation: rank(violation.severity))
+        first = ordered[0]
         return cls(
-            verdict=Verdict.FAIL, message=message, evidence=list(evidence), next_actions=[advice] if advice else []
+            check=check,
+            verdict=Verdict.FAIL if first.severity else Verdict.UNKNOWN,
+            message=first.message,
+            promise=promise,
+            evidence=first.evidence,
+            next_actions=first.next_actions,
+            code=first.code,
+            severity=first.severity,
+            codes=[violation.code for violation in ordered],
+            violations=ordered,
         )
-
-    @classmethod
-    def skipped(cls, reason: str) -> "Finding":
-        return cls(verdict=Verdict.SKIP, message=reason)
-
-    @classmethod
-    def unknown(cls, reason: str, evidence: Iterable[str] = ()) -> "Finding":
-        return cls(verdict=Verdict.UNKNOWN, message=reason, evidence=list(evidence))
 
 
 class Result(Struct, frozen=True, kw_only=True):

@@ -114,6 +114,9 @@ class Call(Struct):
     outcome: CallOutcome | None = None
     ended: Moment | None = None
 
+    def was_running_at(self, moment: Moment) -> bool:
+        return self.started < moment and not (self.ended and self.ended < moment)
+
 
 class Printed(Struct, frozen=True):
     """Bytes from the engine's terminal, decoded."""
@@ -145,14 +148,14 @@ class Flat:
     def __init__(self, lines: list[Line]) -> None:
         texts = [plain(line.text) for line in lines]
         self._lines = lines
-        self._text = "".join(texts)
+        self.text = "".join(texts)
         self._starts = list(itertools.accumulate(map(len, texts), initial=0))
         repaints = [row for row in range(1, len(lines)) if lines[row].at < lines[row - 1].at]
         self._runs = list(itertools.pairwise([0, *repaints, len(lines)]))  # Within each, the lines are in time order.
 
     def find(self, token: str, after: Moment) -> Line | None:
         """The first line changed after `after` that shows the token, or its start. Older lines are left out."""
-        size, text = len(token), self._text
+        size, text = len(token), self.text
         carried: list[int] = []  # The offsets of the last characters before this run, where the token may start.
         for first, end in self._runs:
             first = bisect.bisect_right(self._lines, after, first, end, key=lambda line: line.at)
@@ -188,9 +191,9 @@ class Snapshot(Struct, frozen=True, dict=True):
 
 
 class Hold(Struct):
-    """A stub that waited. Until `look`, it was alive, so the run could not have ended.
+    """A stub that waited. Until `snapshot`, it was alive, so the run could not have ended.
 
-    `expired`: the grace ran out before the evidence was in. With no `look`, the engine ended the hold itself.
+    `expired`: the grace ran out before the evidence was in. With no `snapshot`, the engine ended the hold itself.
     """
 
     call: int
@@ -252,6 +255,16 @@ class History(Struct):
         return [snapshot for snapshot in (*(hold.snapshot for hold in self.holds), self.last_snapshot) if snapshot]
 
     @property
+    def usage_is_known(self) -> bool:
+        """A call that we cut short, or whose frames were recorded, spent what nobody can say."""
+        return not self.acts and not any(call.replayed for call in self.calls)
+
+    @property
+    def in_flight_ms(self) -> float:
+        """When the grace runs out, what is younger than half of it may still be on its way."""
+        return self.profile.grace_s * 1000 / 2
+
+    @property
     def output(self) -> str:
         return "".join(chunk.text for chunk in self.printed)
 
@@ -262,7 +275,7 @@ class History(Struct):
 
     @property
     def seen_before_acts(self) -> Moment | None:
-        """The last look before the runner first acted on the engine."""
+        """The last snapshot before the runner first acted on the engine."""
         snapshots = (
             hold.snapshot.at
             for hold in self.holds

@@ -1,6 +1,5 @@
 """What a search over seeds counts, and what it finds."""
 
-import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -11,19 +10,16 @@ from canary.model.finding import Finding, Result, Unjudged
 
 KINDS_MAX = 200  # Of failures, so that a tally stays small however broken the engine is.
 
-_PARTICULARS = re.compile(r"\b(t\d+|sentinel)(, (t\d+|sentinel))*|\b(cause|note)-\w+|\d+(\.\d+)?|(; |: ).*")
-_COUNTS = re.compile(r"^(a|_) printed lines?|\b(was|were) blocked|(?<=class ).*")
-
 
 class Breach(NamedTuple):
     """What stays the same when one bug shows in many generated scenarios."""
 
     check: str
-    gist: str
+    code: str
 
     @classmethod
     def of(cls, finding: Finding) -> "Breach":
-        return cls(finding.check, _COUNTS.sub("_", _PARTICULARS.sub("_", finding.message)))
+        return cls(finding.check, finding.code or finding.check)
 
 
 def breaches_in(findings: list[Finding]) -> dict[Breach, Finding]:
@@ -58,9 +54,7 @@ class Tally(Struct):
         self.unjudged, self.unjudged_runs = self.unjudged or other.unjudged, self.unjudged_runs + other.unjudged_runs
         self.digest = f"{(int(self.digest, 16) + int(other.digest, 16)) % 2**256:064x}"
         self.reached = dict(Counter(self.reached) + Counter(other.reached))
-        spans, self.seeds = sorted([*self.seeds, *other.seeds]), []
-        for start, stop in (span for span in spans if span[0] < span[1]):
-            self.seeds.append((self.seeds.pop()[0] if self.seeds and self.seeds[-1][1] == start else start, stop))
+        self.seeds = _joined([*self.seeds, *other.seeds])
         for sighting in other.sightings:
             self.saw(sighting)
 
@@ -69,6 +63,19 @@ class Tally(Struct):
         first = replace(min(same, key=lambda one: one.seed), count=sum(one.count for one in same))
         others = (known for known in self.sightings if known.breach != sighting.breach)
         self.sightings = sorted([first, *others], key=lambda one: (one.seed, one.breach))[:KINDS_MAX]
+
+
+def _joined(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """In order, without empty spans, and with neighbours made one."""
+    joined: list[tuple[int, int]] = []
+    for start, stop in sorted(spans):
+        if start >= stop:
+            continue
+        if joined and joined[-1][1] == start:
+            joined[-1] = (joined[-1][0], stop)
+        else:
+            joined.append((start, stop))
+    return joined
 
 
 class Find(Struct, frozen=True, kw_only=True):

@@ -4,11 +4,21 @@ from typing import Literal
 
 from msgspec import Struct
 
+from canary.model.history import Line
+
 Lane = Literal["stub", "hold", "screen", "journal"]
 
 
+class Highlights(Struct, frozen=True):
+    """The lines of the screen that the checks found fault with."""
+
+    late: list[Line] = []
+    unrecorded_during_hold: list[Line] = []
+    unrecorded_at_end: list[Line] = []
+
+
 class Entry(Struct, frozen=True):
-    """`at_ms` is None for a record that gives no time of its own; it stands at the look that first saw it."""
+    """`at_ms` is None for a record that gives no time of its own; it stands at the snapshot that first saw it."""
 
     lane: Lane
     at_ms: int | None
@@ -19,7 +29,7 @@ class Entry(Struct, frozen=True):
     record: str | None = None  # A journal's line of JSON.
 
 
-class Screen(Struct, frozen=True):
+class HeldScreen(Struct, frozen=True):
     task_id: str
     at_ms: int
     expired: bool
@@ -31,5 +41,5 @@ class Timeline(Struct, frozen=True):
     entries: list[Entry]
     cut: int
     holds: list[tuple[int, int]]  # From and to, in milliseconds.
-    screens: list[Screen]
+    screens: list[HeldScreen]
     unrecorded: list[str]

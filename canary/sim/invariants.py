@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from canary.checks.journal import uncovered
-from canary.checks.records import texts_of
+from canary.model.records import texts_of
 from canary.engine.core import codec
 from canary.engine.core import events as ev
 from canary.engine.core.errors import RunplanError

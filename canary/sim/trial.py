@@ -9,7 +9,7 @@ from typing import NamedTuple, NoReturn, get_args
 import msgspec
 
 from canary.checks import CHECKS, judge
-from canary.checks.records import texts_of
+from canary.model.records import texts_of
 from canary.engine.core import events as ev
 from canary.model.case import Case
 from canary.model.finding import Finding, Verdict

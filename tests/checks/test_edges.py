@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from canary.checks import judge
-from canary.checks.journal import uncovered
+from canary.checks.coverage import uncovered
 from canary.model.finding import Verdict
 from canary.model.history import Call, Fetched, Flat, History, Hold, Line, Moment, Said, Snapshot, Spent, TaskFacts
 from canary.model.profile import Api, Journal, LineMapping, Terminal, Transcript, UsageFields

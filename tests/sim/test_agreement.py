@@ -5,7 +5,7 @@ import os
 import pytest
 from msgspec.structs import replace
 
-from canary.checks.records import records_of, texts_of
+from canary.model.records import records_of, texts_of
 from canary.execution.outcome import RunOptions
 from canary.model.profile_loader import load_profile
 from canary.model.toml_text import toml

@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from canary.agents import task_scripts
-from canary.checks.records import records_of, texts_of
+from canary.model.records import records_of, texts_of
 from canary.execution.cases import cases_of, load
 from canary.model.errors import InputError
 from canary.model.profile_loader import load_profile

@@ -20,7 +20,7 @@ def parse(text: str) -> object:
     except (ValueError, RecursionError):
         pass  # The slower reader takes more: NaN, and half a surrogate pair.
     try:
-        return json.loads(text.removeprefix("\ufeff"))
+        return json.loads(text)
     except (ValueError, RecursionError):
         return None
 

@@ -1,0 +1,23 @@
+"""What a live check says when no hold lasted long enough to judge by."""
+
+from canary.checks.evidence import at
+from canary.checks.rule import NO_EVIDENCE, Judgement, skipped
+from canary.checks.run import Run
+
+
+def no_hold(run: Run, when: str) -> Judgement:
+    if run.profile.fail_fast:
+        return skipped("the profile says fail_fast, so the run is not meant to go on")
+    if _engine_cut_the_last_hold_short(run):
+        hold = run.history.holds[-1]
+        began = at(hold.began, f"{hold.task_id} went on hold")
+        return NO_EVIDENCE.broken("the engine ended the held agent, or exited, before we could look", [began])
+    return skipped(f"no agent was on hold {when}")
+
+
+def _engine_cut_the_last_hold_short(run: Run) -> bool:
+    history = run.history
+    if not history.holds or history.holds[-1].snapshot:
+        return False
+    # Under a time limit, or after our own signal, it was asked to.
+    return run.exited and not history.time_limit_s and not history.acts

@@ -1,0 +1,118 @@
+"""What a check is made of: rules, and the judgements that it yields as it applies them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from canary.checks.evidence import Evidence, in_time_order
+from canary.checks.run import Run
+from canary.model.finding import Finding, Severity, Verdict, Violation, worst
+from canary.model.timeline import Highlights
+
+_EVIDENCE_MAX = 16
+_MESSAGES_MAX = 3
+
+
+class Judgement(NamedTuple):
+    """What one rule says of one thing, such as a task or a call."""
+
+    verdict: Verdict
+    message: str
+    evidence: tuple[Evidence, ...] = ()
+    rule: "Rule | None" = None
+    fix: str | None = None  # In place of the rule's own.
+    highlights: Highlights | None = None
+
+
+Judgements = Iterator[Judgement]
+
+
+class Rule(NamedTuple):
+    """A way to go wrong. Its `code` is public, and never changes. One with no severity makes its check `unknown`."""
+
+    code: str
+    severity: Severity | None
+    meaning: str
+    fix: str
+
+    def broken(
+        self,
+        message: str,
+        evidence: Iterable[Evidence] = (),
+        fix: str | None = None,
+        highlights: Highlights | None = None,
+    ) -> Judgement:
+        verdict = Verdict.FAIL if self.severity else Verdict.UNKNOWN
+        return Judgement(verdict, message, tuple(evidence), self, fix, highlights)
+
+
+def passed(what_was_examined: str, evidence: Iterable[Evidence] = ()) -> Judgement:
+    return Judgement(Verdict.PASS, what_was_examined, tuple(evidence))
+
+
+def skipped(reason: str) -> Judgement:
+    return Judgement(Verdict.SKIP, reason)
+
+
+NO_EVIDENCE = Rule(
+    "no-evidence",
+    None,
+    "The evidence that a check needs could not be had.",
+    "Read the message. A slow harness may need a higher grace_s in its profile.",
+)
+PROFILE_MISREADS = Rule(
+    "profile-misreads-harness",
+    None,
+    "A pattern of the profile does not fit what the harness prints, so what depends on it was not judged.",
+    "Correct that key of the profile.",
+)
+
+
+class Check(NamedTuple):
+    """It fails if it yields one broken rule, and passes only if it yields a pass: silence is a skip."""
+
+    name: str
+    promise: str
+    judge: Callable[[Run], Judgements]
+    rules: list[Rule]
+    when_silent: str = "there was nothing to examine"
+    live: bool = False  # It needs evidence from a hold, so the hold waits for it.
+
+    def finding(self, judgements: list[Judgement]) -> Finding:
+        by_rule: dict[Rule, list[Judgement]] = {}
+        for judgement in judgements:
+            if judgement.rule:
+                by_rule.setdefault(judgement.rule, []).append(judgement)
+        if by_rule:
+            return Finding.of(self.name, self.promise, [_violation(rule, same) for rule, same in by_rule.items()])
+        verdict = worst(judgement.verdict for judgement in judgements)
+        chosen = [judgement for judgement in judgements if judgement.verdict is verdict]
+        messages = list(dict.fromkeys(judgement.message for judgement in chosen))
+        evidence = [entry for judgement in chosen for entry in judgement.evidence]
+        return Finding(
+            check=self.name,
+            verdict=verdict,
+            message="; ".join(_first_few(messages)) or self.when_silent,
+            promise=self.promise,
+            evidence=[str(entry) for entry in evidence[:_EVIDENCE_MAX]],
+        )
+
+
+def _violation(rule: Rule, judgements: list[Judgement]) -> Violation:
+    """The first that broke the rule speaks for it. The others are named below its evidence."""
+    first = judgements[0]
+    others = [message for message in dict.fromkeys(one.message for one in judgements) if message != first.message]
+    evidence = [str(entry) for entry in in_time_order(first.evidence[:_EVIDENCE_MAX])]
+    return Violation(
+        code=rule.code,
+        severity=rule.severity,
+        meaning=rule.meaning,
+        message=first.message,
+        evidence=evidence + [f"also: {message}" for message in _first_few(others)],
+        next_actions=list(dict.fromkeys(judgement.fix or rule.fix for judgement in judgements)),
+    )
+
+
+def _first_few(messages: list[str]) -> list[str]:
+    if len(messages) <= _MESSAGES_MAX:
+        return messages
+    return [*messages[:_MESSAGES_MAX], f"and {len(messages) - _MESSAGES_MAX} more"]
