@@ -12,7 +12,7 @@ from canary.model.case import Case
 from canary.model.profile_loader import load_profile
 from canary.model.virtual import Sim
 from canary.sim.generate import generate
-from canary.sim.trial import simulate
+from canary.sim.simulation import simulate
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ from canary.engine.core.catalogue import Catalogue
 from canary.engine.core.display import decide
 from canary.engine.core.errors import RunplanError
 from canary.engine.core.events import NoteAdded
-from canary.engine.core.listening import Listener
+from canary.engine.core.listening import McpObserver
 from canary.engine.core.masking import Secrets
 from canary.engine.core.plan import parse_plan
 from canary.engine.core.projections import View
@@ -185,9 +185,9 @@ def test_a_transcript_to_record(tmp_path_factory, data):
     )
 )
 def test_an_mcp_servers_reply(reply):
-    listener, catalogue = Listener(), Catalogue(Secrets(), task_id="t", server="s")
-    listener.from_agent(b'{"id": 1, "method": "tools/list"}')
-    for record in filter(None, map(catalogue.take, listener.from_server(json.dumps(reply).encode()).splitlines())):
+    observer, catalogue = McpObserver(), Catalogue(Secrets(), task_id="t", server="s")
+    observer.from_agent(b'{"id": 1, "method": "tools/list"}')
+    for record in filter(None, map(catalogue.take, observer.from_server(json.dumps(reply).encode()).splitlines())):
         View().apply(record)
         assert decide(codec.fit(record, Secrets())).lines
 

@@ -13,7 +13,7 @@ from canary.model.bundle import Record
 from canary.model.history import History
 from canary.model.profile import ProfileFile
 from canary.model.scenario import ScenarioFile
-from canary.probe.ingest import Event
+from canary.probe.ingest import PostedEvent
 
 Schema = dict[str, Any]
 
@@ -27,7 +27,7 @@ TYPES: dict[str, Any] = {
     "run-setup": Setup,
     "bundle-case": Record,
     "bundle-history": History,
-    "probe-event": Event,
+    "probe-event": PostedEvent,
 }
 _WRITTEN_BY_PEOPLE = ("scenario", "profile", "settings", "plan")  # Their loaders refuse an unknown key.
 

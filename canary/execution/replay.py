@@ -28,6 +28,6 @@ def case_in(folder: Path, record: Record) -> Case:
 
 
 def judge_again(case: Case, history: History) -> list[Finding]:
-    from canary.sim.trial import judge_simulated
+    from canary.sim.simulation import judge_simulated
 
     return strictly(case, judge_simulated(history) if history.sim else judge(history))

@@ -19,7 +19,7 @@ from canary.report import files
 from canary.report.searches import Findings, kinds
 from canary.report.terminal import Meter
 from canary.report.timeline import timeline_in
-from canary.sim.trial import PATHS
+from canary.sim.simulation import PATHS
 
 _JOBS_MAX = 4096  # pytest keeps every item, so a longer range is done in several batches.
 _SEEDS_PER_JOB = 100

@@ -24,7 +24,7 @@ from canary.model.profile import Profile
 from canary.model.scenario import ScenarioFile
 from canary.model.search import Breach
 from canary.sim.shrink import shrink
-from canary.sim.trial import search, simulate
+from canary.sim.simulation import search, simulate
 
 _TRIES_MAX = 600
 

@@ -58,7 +58,7 @@ def run_case(
     try:
         with runner:
             outcome = runner.run(case, RunOptions(history=True, outlet=outlet))
-    except KeyboardInterrupt:  # How the lab says that we stopped waiting.
+    except KeyboardInterrupt:  # How the case runner says that we stopped waiting.
         if cancelled.is_set():
             return {"status": "cancelled"}
         return {"status": "timeout", "note": f"it was stopped after {seconds:g} s"}

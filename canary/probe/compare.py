@@ -38,7 +38,7 @@ Lane = tuple[str, str]
 Key = tuple[Lane, str, int]  # A line, and which time it is said.
 
 
-class Line(NamedTuple):
+class ComparedLine(NamedTuple):
     position: int
     log: Table
     shared_before: int = 0  # How many lines that every execution has come before it: a clock that all can be read by.
@@ -60,18 +60,18 @@ def normal(log: Table, ignore: list[str]) -> str:
     return text_of(log["message"] + data)
 
 
-def lines_of(logs: list[Table], ignore: list[str]) -> dict[Key, Line]:
+def lines_of(logs: list[Table], ignore: list[str]) -> dict[Key, ComparedLine]:
     said: Counter[tuple[Lane, str]] = Counter()
     lines = {}
     for number, log in enumerate(logs):
         lane, text = (log["origin"], log["source"] or ""), normal(log, ignore)
         if not any(word in log["message"] or word in lane for word in ignore):
             said[lane, text] += 1
-            lines[lane, text, said[lane, text]] = Line(number, log)
+            lines[lane, text, said[lane, text]] = ComparedLine(number, log)
     return lines
 
 
-def compare(passing: list[dict[Key, Line]], failing: list[dict[Key, Line]]) -> Table:
+def compare(passing: list[dict[Key, ComparedLine]], failing: list[dict[Key, ComparedLine]]) -> Table:
     everywhere = _in_all([*passing, *failing])
     passing, failing = ([_clocked(lines, everywhere) for lines in side] for side in (passing, failing))
     good, bad = _only_in(passing, failing), _only_in(failing, passing)
@@ -92,25 +92,25 @@ def compare(passing: list[dict[Key, Line]], failing: list[dict[Key, Line]]) -> T
     }
 
 
-def _clocked(lines: dict[Key, Line], everywhere: dict[Key, Line]) -> dict[Key, Line]:
+def _clocked(lines: dict[Key, ComparedLine], everywhere: dict[Key, ComparedLine]) -> dict[Key, ComparedLine]:
     counts = itertools.accumulate((key in everywhere for key in lines), initial=0)
     return {key: line._replace(shared_before=count) for (key, line), count in zip(lines.items(), counts, strict=False)}
 
 
-def _in_all(side: list[dict[Key, Line]]) -> dict[Key, Line]:
+def _in_all(side: list[dict[Key, ComparedLine]]) -> dict[Key, ComparedLine]:
     return {key: line for key, line in side[0].items() if all(key in lines for lines in side[1:])}
 
 
-def _only_in(side: list[dict[Key, Line]], other: list[dict[Key, Line]]) -> dict[Key, Line]:
+def _only_in(side: list[dict[Key, ComparedLine]], other: list[dict[Key, ComparedLine]]) -> dict[Key, ComparedLine]:
     return {key: line for key, line in _in_all(side).items() if not any(key in lines for lines in other)}
 
 
-def _first(lines: dict[Key, Line], lane: Lane) -> Line | None:
+def _first(lines: dict[Key, ComparedLine], lane: Lane) -> ComparedLine | None:
     return next((line for key, line in lines.items() if key[0] == lane), None)
 
 
 def _difference(
-    lane: Lane, good: Line | None, bad: Line | None, kind: str | None = None
+    lane: Lane, good: ComparedLine | None, bad: ComparedLine | None, kind: str | None = None
 ) -> tuple[tuple[int, int], Table]:
     kind = kind or ("differs" if good and bad else "only-when-failing" if bad else "only-when-passing")
     difference = {
@@ -129,7 +129,9 @@ def _difference(
     return min((line.shared_before, line.position) for line in (good, bad) if line), difference
 
 
-def _reordered(passing: list[dict[Key, Line]], failing: list[dict[Key, Line]]) -> list[tuple[tuple[int, int], Table]]:
+def _reordered(
+    passing: list[dict[Key, ComparedLine]], failing: list[dict[Key, ComparedLine]]
+) -> list[tuple[tuple[int, int], Table]]:
     """The first two lines that all have, and that always come in one order when it passes and in the other when not."""
     common = _in_all([*passing, *failing])
     good, bad = ([key for key in side[0] if key in common] for side in (passing, failing))
@@ -143,7 +145,7 @@ def _reordered(passing: list[dict[Key, Line]], failing: list[dict[Key, Line]]) -
     return []
 
 
-def _shown(line: Line | None) -> Table | None:
+def _shown(line: ComparedLine | None) -> Table | None:
     if line is None:
         return None
     log = line.log

@@ -31,7 +31,7 @@ _LEVELS |= {"trace": "debug", "warning": "warn", "critical": "error", "fatal": "
 Name = Annotated[str, msgspec.Meta(max_length=300)]
 
 
-class Event(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+class PostedEvent(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     execution_id: Name
     message: str
     level: Name = "info"
@@ -41,7 +41,7 @@ class Event(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     ts: Annotated[float, msgspec.Meta(ge=1e12, le=1e13)] | None = None
 
 
-_DECODER: msgspec.json.Decoder[Event | list[Event]] = msgspec.json.Decoder(Event | list[Event])
+_DECODER: msgspec.json.Decoder[PostedEvent | list[PostedEvent]] = msgspec.json.Decoder(PostedEvent | list[PostedEvent])
 
 
 def logs_in(body: bytes) -> list[Log]:

@@ -1,4 +1,4 @@
-"""What a simulated engine has written, and the look that the runner would get of it."""
+"""What a simulated engine has written, and the snapshot that the runner would take of it."""
 
 from pathlib import Path
 

@@ -35,7 +35,7 @@ FAULTS = """
 """.split()  # noqa: SIM905
 
 # Records at which a crash is rare by chance, and has much to break.
-_DELICATE = """
+_CRASH_POINTS = """
     run.started run.resumed run.interrupted run.finished task.started task.done task.quarantined task.requeued
     attempt.started attempt.usage attempt.completed attempt.failed work.committed verify.failed fix.rung decision
 """.split()  # noqa: SIM905
@@ -50,14 +50,14 @@ class Fault(NamedTuple):
     file: ScenarioFile
 
     @property
-    def passes_away(self) -> bool:
+    def fails_without_trace(self) -> bool:
         """Whether its agent fails and leaves no trace, so that it can be one attempt of any task."""
         task, steps = self.task, self.task.steps or []
         works = any(step.write or step.result == "success" for step in steps)
         return task.expect == "blocked" and bool(steps) and task.files is None and not works
 
 
-class Dice:
+class SeededRandom:
     def __init__(self, seed: int) -> None:
         self.fraction = random.Random(seed).random
 
@@ -93,16 +93,16 @@ def simulated_case(seed: int, profile: Profile) -> Case:
 
 def generate(seed: int, virtual: bool = True, agent: str | None = None, tasks: int | None = None) -> Scenario:
     """Without `virtual` it has no `[sim]`, and so runs on any harness. `agent` and `tasks` are drawn unless given."""
-    dice = Dice(seed)
-    drawn_agent = "codex" if dice.chance(0.3) else "claude"
+    draw = SeededRandom(seed)
+    drawn_agent = "codex" if draw.chance(0.3) else "claude"
     agent = agent or drawn_agent
     # Only a few faults are on in any one seed: with all of them at once, none would meet itself twice.
     usable = [fault for fault in _faults() if agent in (fault.file.agents or [agent])]
-    on = [dice.pick(usable) for _ in range(1 + dice.below(3))]
+    on = [draw.pick(usable) for _ in range(1 + draw.below(3))]
     if any(fault.file.checks for fault in on):
         on = [fault for fault in on if fault.task.verify != []]
-    count = dice.pick((1, 2, 2, 3, 3, 3, 4, 5, 6))
-    drawn = [_task(dice, f"t{number + 1}", on) for number in range(tasks or count)]
+    count = draw.pick((1, 2, 2, 3, 3, 3, 4, 5, 6))
+    drawn = [_task(draw, f"t{number + 1}", on) for number in range(tasks or count)]
     files = [fault.file for _, faults in drawn for fault in faults]
     timed = any(file.seconds for file in files)
     file = ScenarioFile(
@@ -110,34 +110,34 @@ def generate(seed: int, virtual: bool = True, agent: str | None = None, tasks: i
         f"Seed {seed}",
         agents=[agent] if agent != "claude" or any(file.agents for file in files) else [],
         needs=sorted({need for file in files for need in file.needs}),
-        sentinel=dice.chance(0.8) and not timed,
+        sentinel=draw.chance(0.8) and not timed,
         seconds=_SECONDS if timed else None,
         idle_seconds=_IDLE_SECONDS if any(file.idle_seconds for file in files) else None,
         checks=next((file.checks for file in files if file.checks), []),
         uncommitted=next((file.uncommitted for file in files if file.uncommitted), {}),
-        task=_linked(dice, [task for task, _ in drawn]),
+        task=_linked(draw, [task for task, _ in drawn]),
     )
-    file = replace(file, sim=_sim(dice, file)) if virtual else file
-    return Scenario(f"seed-{seed}", f"seed-{seed}.toml", _with_server(dice, file) if dice.chance(0.03) else file)
+    file = replace(file, sim=_sim(draw, file)) if virtual else file
+    return Scenario(f"seed-{seed}", f"seed-{seed}.toml", _with_server(draw, file) if draw.chance(0.03) else file)
 
 
-def _with_server(dice: Dice, file: ScenarioFile) -> ScenarioFile:
-    server = Server(dice.pick(("stub", "dead")), tools=dice.below(8), page=1 + dice.below(3))
+def _with_server(draw: SeededRandom, file: ScenarioFile) -> ScenarioFile:
+    server = Server(draw.pick(("stub", "dead")), tools=draw.below(8), page=1 + draw.below(3))
     tasks = [replace(task, steps=[Step(list_tools="docs")]) if task.steps is None else task for task in file.task]
     return replace(file, mcp={"docs": server}, task=tasks)
 
 
-def _task(dice: Dice, task_id: str, on: list[Fault]) -> tuple[Task, list[Fault]]:
-    fault, other, mode = dice.pick(on), dice.pick(on), dice.below(10)
+def _task(draw: SeededRandom, task_id: str, on: list[Fault]) -> tuple[Task, list[Fault]]:
+    fault, other, mode = draw.pick(on), draw.pick(on), draw.below(10)
     task, steps = replace(fault.task, id=task_id), fault.task.steps or []
     if mode < 3:
         return Task(task_id), []
-    if mode < 5 and fault.passes_away:
-        return Task(task_id, when=[When(steps, dice.pick((None, None, "review")), attempt=1)]), [fault]
-    if mode == 5 and other.passes_away and other is not fault:
+    if mode < 5 and fault.fails_without_trace:
+        return Task(task_id, when=[When(steps, draw.pick((None, None, "review")), attempt=1)]), [fault]
+    if mode == 5 and other.fails_without_trace and other is not fault:
         first = When(other.task.steps or [], attempt=1)
         return replace(task, when=[first, *task.when], failure_class=None), [fault, other]
-    if mode == 6 and fault.passes_away:
+    if mode == 6 and fault.fails_without_trace:
         return Task(task_id, expect="blocked", when=[When(steps, "review")]), [fault]
     if mode == 6 and task.failure_class == "verify-failed":  # The work fails, and the next attempt breaks down.
         later = When([Step(stderr="Error: {{ cause }}\n"), Step(exit=1)], attempt=2)
@@ -145,55 +145,55 @@ def _task(dice: Dice, task_id: str, on: list[Fault]) -> tuple[Task, list[Fault]]
     return task, [fault]
 
 
-def _linked(dice: Dice, tasks: list[Task]) -> list[Task]:
+def _linked(draw: SeededRandom, tasks: list[Task]) -> list[Task]:
     """Dependencies go to earlier tasks, and waves rise with the order, so there is no cycle."""
-    density, wave = dice.pick((0.0, 0.2, 0.5)), 1 if dice.chance(0.15) else None
+    density, wave = draw.pick((0.0, 0.2, 0.5)), 1 if draw.chance(0.15) else None
     linked: list[Task] = []
     at_risk: set[str] = set()
     for task in tasks:
-        deps = [earlier.id for earlier in linked if dice.chance(density)]
+        deps = [earlier.id for earlier in linked if draw.chance(density)]
         may_starve = not at_risk.isdisjoint(deps)
         if may_starve or task != Task(task.id):
             at_risk.add(task.id)
         linked.append(
             replace(task, deps=deps or None, wave=wave, failure_class=None if may_starve else task.failure_class)
         )
-        wave = wave and wave + dice.chance(0.5)
+        wave = wave and wave + draw.chance(0.5)
     return linked
 
 
-def _sim(dice: Dice, file: ScenarioFile) -> Sim:
+def _sim(draw: SeededRandom, file: ScenarioFile) -> Sim:
     ladders: list[list[Literal["retry", "rebind"]] | None] = [None, None, [], ["retry", "retry"], ["rebind", "retry"]]
-    budgeted, gated = dice.chance(0.35) and file.agents != ["codex"], dice.chance(0.8)  # Codex reports no cost.
-    money = Money(dice.pick((0.002, 0.01)), dice.pick((0.001, 0.005)), dice.pick((0.0, 0.001)), dice.pick((0.2, 1.0)))
-    decisions = [task.id for task in file.task if dice.chance(0.4)] if dice.chance(0.1) else []
+    budgeted, gated = draw.chance(0.35) and file.agents != ["codex"], draw.chance(0.8)  # Codex reports no cost.
+    money = Money(draw.pick((0.002, 0.01)), draw.pick((0.001, 0.005)), draw.pick((0.0, 0.001)), draw.pick((0.2, 1.0)))
+    decisions = [task.id for task in file.task if draw.chance(0.4)] if draw.chance(0.1) else []
     says: list[Says] = ["approve", "approve", *get_args(Says)]
-    answers = [Answer(dice.pick(says), dice.pick((0.0, 0.0, 0.02, 0.25))) for _ in range(dice.below(6))]
+    answers = [Answer(draw.pick(says), draw.pick((0.0, 0.0, 0.02, 0.25))) for _ in range(draw.below(6))]
     asks = bool(decisions) or (budgeted and gated)
-    records = [*_DELICATE, *_MONEY_RECORDS * 8] if asks else _DELICATE
-    stops = [_stop(dice, records, len(file.task)) for _ in range(dice.pick((0, 0, 1, 1, 1, 2, 3)))]
-    if stops and dice.chance(0.1):
+    records = [*_CRASH_POINTS, *_MONEY_RECORDS * 8] if asks else _CRASH_POINTS
+    stops = [_stop(draw, records, len(file.task)) for _ in range(draw.pick((0, 0, 1, 1, 1, 2, 3)))]
+    if stops and draw.chance(0.1):
         stops[-1] = replace(stops[-1], then="leave")
     reads: list[Reads] = ["merged", *get_args(Reads)]
     return Sim(
-        timing=dice.below(1000) if dice.chance(0.8) else 0,
-        reads=dice.pick(reads),
-        jobs=dice.pick((1, 2, 3, 4, 4, 4)),
-        ladder=dice.pick(ladders),
-        fallback=dice.chance(0.3),
-        review=dice.chance(0.6),
-        budget_usd=dice.pick((0.001, 0.002)) if budgeted else None,
+        timing=draw.below(1000) if draw.chance(0.8) else 0,
+        reads=draw.pick(reads),
+        jobs=draw.pick((1, 2, 3, 4, 4, 4)),
+        ladder=draw.pick(ladders),
+        fallback=draw.chance(0.3),
+        review=draw.chance(0.6),
+        budget_usd=draw.pick((0.001, 0.002)) if budgeted else None,
         money=money if budgeted and gated else None,
         decisions=decisions,
         answers=answers if asks else [],
-        notes_s=[dice.below(50) / 1000] if dice.chance(0.05) else [],
+        notes_s=[draw.below(50) / 1000] if draw.chance(0.05) else [],
         stops=stops,
     )
 
 
-def _stop(dice: Dice, records: Sequence[str], tasks: int) -> Stop:
-    how: How = dice.pick(get_args(How))
-    then: Literal["resume", "retry"] = "retry" if dice.chance(0.15) else "resume"
-    if dice.chance(0.5):
-        return Stop(how, ANY_RECORD, 1 + dice.below(12 * tasks), then)
-    return Stop(how, dice.pick(records), dice.pick((1, 1, 2)), then)
+def _stop(draw: SeededRandom, records: Sequence[str], tasks: int) -> Stop:
+    how: How = draw.pick(get_args(How))
+    then: Literal["resume", "retry"] = "retry" if draw.chance(0.15) else "resume"
+    if draw.chance(0.5):
+        return Stop(how, ANY_RECORD, 1 + draw.below(12 * tasks), then)
+    return Stop(how, draw.pick(records), draw.pick((1, 1, 2)), then)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from canary.engine.core import events as ev
 from canary.engine.core.messages import Annotate, Approve, Input
 from canary.model.virtual import Answer, Says, Sim
-from canary.sim.agenda import Agenda
+from canary.sim.scheduler import Scheduler
 
 # For each thing that they may say, its commands: whether each revokes.
 _COMMANDS: dict[Says, tuple[bool, ...]] = {
@@ -18,11 +18,11 @@ _COMMANDS: dict[Says, tuple[bool, ...]] = {
 
 
 class Person:
-    def __init__(self, sim: Sim, agenda: Agenda, post: Callable[[Input], None]) -> None:
+    def __init__(self, sim: Sim, scheduler: Scheduler, post: Callable[[Input], None]) -> None:
         self.refused: set[str] = set()  # The tasks that they said no to.
         self._answers = iter(sim.answers)
         self._notes_s = sim.notes_s
-        self._agenda = agenda
+        self._scheduler = scheduler
         self._post = post
 
     def watch(self) -> None:
@@ -39,4 +39,4 @@ class Person:
             self.refused |= {request.task_id} if revokes else set()
 
     def _send(self, after_s: float, message: Input) -> None:
-        self._agenda.after(round(after_s * 1000), lambda: self._post(message))
+        self._scheduler.after(round(after_s * 1000), lambda: self._post(message))

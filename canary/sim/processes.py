@@ -1,4 +1,4 @@
-"""Processes on virtual time: a stub agent, played by the real director, and a check command."""
+"""Processes on virtual time: a stub agent, driven by the real call router, and a check command."""
 
 import json
 from collections import deque
@@ -7,14 +7,14 @@ from collections.abc import Callable
 from canary.agents import ops, tool_server
 from canary.agents.call_router import StubProcess
 from canary.engine.core import messages as msg
-from canary.engine.core.listening import Listener
+from canary.engine.core.listening import McpObserver
 from canary.model.virtual import Reads
 from canary.sim import shell
-from canary.sim.agenda import Agenda, Pace
 from canary.sim.repository import Files
+from canary.sim.scheduler import Scheduler, TaskDelays
 
 _KILL_AFTER_MS = 2000
-_ASIDE_EVERY_MS = 250
+_PAUSE_OUTPUT_EVERY_MS = 250
 _SIGNALS = {"SIGKILL": 9, "SIGSEGV": 11, "SIGTERM": 15}
 _STREAMS: dict[int, msg.Stream] = {ops.STDOUT: "stdout", ops.STDERR: "stderr"}
 
@@ -22,30 +22,37 @@ _STREAMS: dict[int, msg.Stream] = {ops.STDOUT: "stdout", ops.STDERR: "stderr"}
 class Process:
     """As the host reports one: spawned, then its output, then its exit. Each comes a moment after the fact."""
 
-    def __init__(self, spawn: msg.Spawn, files: Files, agenda: Agenda, pace: Pace, post: Callable[[msg.Input], None]):
+    def __init__(
+        self,
+        spawn: msg.Spawn,
+        files: Files,
+        scheduler: Scheduler,
+        delays: TaskDelays,
+        post: Callable[[msg.Input], None],
+    ):
         self.spawn = spawn
         self.alive = True
         self._files = files
-        self._agenda = agenda
-        self._pace = pace
+        self._scheduler = scheduler
+        self._delays = delays
         self._post = post
         self._ignores_term = False
 
     def start(self, pid: int) -> None:
-        self._agenda.after(0, lambda: self._post(msg.Spawned(self.spawn.task_id, pid)))
-        self._agenda.after(self._pace.delay_ms(), self._work)
+        self._scheduler.after(0, lambda: self._post(msg.Spawned(self.spawn.task_id, pid)))
+        self._scheduler.after(self._delays.delay_ms(), self._work)
 
     def stop(self) -> None:
-        code, delay_ms = (-9, _KILL_AFTER_MS) if self._ignores_term else (-15, self._pace.delay_ms())
-        self._agenda.after(delay_ms, lambda: self._exit(code))
+        code, delay_ms = (-9, _KILL_AFTER_MS) if self._ignores_term else (-15, self._delays.delay_ms())
+        self._scheduler.after(delay_ms, lambda: self._exit(code))
 
-    def vanish(self) -> None:
+    def mark_dead(self) -> None:
         self.alive = False
 
     def _exit(self, code: int) -> None:
         if self.alive:
-            self.vanish()
-            self._agenda.after(self._pace.delay_ms(), lambda: self._post(msg.Exited(self.spawn.task_id, code)))
+            self.mark_dead()
+            self._scheduler.after(self._delays.delay_ms(), lambda: self._post(msg.Exited(self.spawn.task_id, code)))
 
     def _work(self) -> None:
         if self.alive:
@@ -55,23 +62,23 @@ class Process:
             self._exit(code)
 
 
-class Agent(Process):
+class AgentProcess(Process):
     stub: StubProcess
     reads: Reads
     pause: ops.Pause | None = None
 
     def attach(self, stub: StubProcess, reads: Reads) -> None:
         self.stub, self.reads = stub, reads
-        self._listeners: dict[str, Listener] = {}
+        self._observers: dict[str, McpObserver] = {}
         self._pieces: deque[tuple[int, bytes, ops.Send | None]] = deque()
 
-    def vanish(self) -> None:
-        self.stub.end(self._agenda.moment())
+    def mark_dead(self) -> None:
+        self.stub.end(self._scheduler.moment())
         self.alive, self.pause = False, None
 
     def resume(self, after_ms: int = 0) -> None:
         self.pause = None
-        self._agenda.after(after_ms, self._work)
+        self._scheduler.after(after_ms, self._work)
 
     def _work(self) -> None:
         """Play on to the next read of the engine's."""
@@ -80,20 +87,20 @@ class Agent(Process):
         merged = {ops.STDOUT: b"", ops.STDERR: b""}
         op = None if self._pieces else self._next_op()
         while self.reads == "merged" and isinstance(op, ops.Send):
-            self.stub.did(op, self._agenda.moment())
+            self.stub.did(op, self._scheduler.moment())
             merged[op.fd] += op.text.encode(errors="surrogateescape")
             op = self._next_op()
         if self.reads == "merged":  # Two pipes keep no order between them.
-            for fd in sorted(merged, reverse=self._pace.draw() < 0.5):
+            for fd in sorted(merged, reverse=self._delays.draw() < 0.5):
                 self._deliver(fd, merged[fd])
         if isinstance(op, ops.Send):
             self._cut(op)
         if self._pieces:
             fd, data, whole = self._pieces.popleft()
             if whole:
-                self.stub.did(whole, self._agenda.moment())
+                self.stub.did(whole, self._scheduler.moment())
             self._deliver(fd, data)
-            self._agenda.after(self._pace.delay_ms(), self._work)
+            self._scheduler.after(self._delays.delay_ms(), self._work)
         elif op:
             self._wait_or_end(op)
 
@@ -111,20 +118,20 @@ class Agent(Process):
             elif isinstance(op, ops.Talk):
                 reply = self._talk(op)
             elif isinstance(op, ops.Listed):
-                self.stub.did(op, self._agenda.moment())
+                self.stub.did(op, self._scheduler.moment())
             elif isinstance(op, ops.StartChild):
                 self._ignores_term |= op.kind == "ignores-term"
 
     def _talk(self, op: ops.Talk) -> str:
-        """The stub server, behind the tap's own listener."""
-        listener, server = self._listeners.setdefault(op.name, Listener()), json.loads(op.server.argv[-1])
+        """The stub server, behind the tap's own observer."""
+        observer, server = self._observers.setdefault(op.name, McpObserver()), json.loads(op.server.argv[-1])
         reply = ""
         for line in op.text.encode().splitlines():
-            listener.from_agent(line)
+            observer.from_agent(line)
             reply += tool_server.answer(server, line)
         dead = server.get("kind") == "dead"
         reports = (
-            listener.ended("it exited 1", tool_server.LAST_WORDS) if dead else listener.from_server(reply.encode())
+            observer.ended("it exited 1", tool_server.LAST_WORDS) if dead else observer.from_server(reply.encode())
         )
         for report in reports.splitlines():
             self._post(msg.Tapped(self.spawn.task_id, op.name, report))
@@ -132,7 +139,7 @@ class Agent(Process):
 
     def _cut(self, op: ops.Send) -> None:
         """Cuts are fractions of the text, so that other prose changes no delay and no order."""
-        data, draw = op.text.encode(errors="surrogateescape"), self._pace.draw
+        data, draw = op.text.encode(errors="surrogateescape"), self._delays.draw
         cuts = sorted(int(draw() * len(data)) for _ in range(int(draw() * 3))) if self.reads == "pieces" else []
         self._pieces += [(op.fd, data[start:end], None) for start, end in zip([0, *cuts], cuts, strict=False)]
         self._pieces.append((op.fd, data[cuts[-1] if cuts else 0 :], op))
@@ -142,20 +149,20 @@ class Agent(Process):
             self._post(msg.Output(self.spawn.task_id, _STREAMS[fd], data))
 
     def _wait_or_end(self, op: ops.Op) -> None:
-        self.stub.did(op, self._agenda.moment())
+        self.stub.did(op, self._scheduler.moment())
         if isinstance(op, ops.Exit | ops.Die):
             self._exit(op.code if isinstance(op, ops.Exit) else -_SIGNALS[op.signal])
         elif isinstance(op, ops.Pause) and op.kind == "sleep":
-            self._agenda.after(round(op.seconds * 1000), self._work)
+            self._scheduler.after(round(op.seconds * 1000), self._work)
         elif isinstance(op, ops.Pause):
             self.pause = op
-            self._agenda.after(_ASIDE_EVERY_MS, lambda: self._aside(op), repeats=True)
+            self._scheduler.after(_PAUSE_OUTPUT_EVERY_MS, lambda: self._write_during(op), repeats=True)
 
-    def _aside(self, pause: ops.Pause) -> None:
+    def _write_during(self, pause: ops.Pause) -> None:
         if self.pause is not pause:
             return
         for op in self.stub.meanwhile(pause):
             if isinstance(op, ops.Send):
-                self.stub.did(op, self._agenda.moment())
+                self.stub.did(op, self._scheduler.moment())
                 self._deliver(op.fd, op.text.encode())
-        self._agenda.after(_ASIDE_EVERY_MS, lambda: self._aside(pause), repeats=True)
+        self._scheduler.after(_PAUSE_OUTPUT_EVERY_MS, lambda: self._write_during(pause), repeats=True)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 
 from canary.engine.core.messages import Commit, GitDone, GitRefused, Input, Land, Prepare, Retire
-from canary.sim.agenda import Agenda, Pace
+from canary.sim.scheduler import Scheduler, TaskDelays
 
 Files = dict[str, str]
 
@@ -62,10 +62,12 @@ class Repository:
 class GitQueue:
     """One command at a time, as in the host."""
 
-    def __init__(self, repository: Repository, agenda: Agenda, paces: dict[str, Pace], post: Callable[[Input], None]):
+    def __init__(
+        self, repository: Repository, scheduler: Scheduler, delays: dict[str, TaskDelays], post: Callable[[Input], None]
+    ):
         self._repository = repository
-        self._agenda = agenda
-        self._paces = paces
+        self._scheduler = scheduler
+        self._delays = delays
         self._post = post
         self._waiting: deque[Prepare | Commit | Land | Retire] = deque()
 
@@ -76,14 +78,14 @@ class GitQueue:
 
     def outlive_engine(self) -> None:
         """The command that a killed engine had started may still finish."""
-        if self._waiting and self._paces[self._waiting[0].task_id].draw() < 0.5:
+        if self._waiting and self._delays[self._waiting[0].task_id].draw() < 0.5:
             self._repository.perform(self._waiting[0])
 
     def clear(self) -> None:
         self._waiting.clear()
 
     def _start_next(self) -> None:
-        self._agenda.after(self._paces[self._waiting[0].task_id].delay_ms(), self._finish)
+        self._scheduler.after(self._delays[self._waiting[0].task_id].delay_ms(), self._finish)
 
     def _finish(self) -> None:
         reply = self._repository.perform(self._waiting.popleft())

@@ -12,7 +12,7 @@ class Stops:
         self._left = deque(stops)
         self._seen: Counter[str] = Counter()  # Since the engine's latest start.
 
-    def begin_life(self) -> Stop | None:
+    def engine_starts(self) -> Stop | None:
         """The engine starts. Returns the stop that ended it last."""
         last, self.under_way = self.under_way, None
         self._seen.clear()

@@ -27,11 +27,11 @@ from canary.model.history import Acted, Crash, Ending, Fetched, History, Hold, L
 from canary.model.scenario import Act
 from canary.model.truth import calls_to_witness, task_truths
 from canary.model.virtual import Sim, Stop
-from canary.sim.agenda import Agenda, Pace
 from canary.sim.disk import RUN_ID, RUNS, Disk
 from canary.sim.person import Person
-from canary.sim.processes import Agent, Process
+from canary.sim.processes import AgentProcess, Process
 from canary.sim.repository import START, GitQueue, Repository
+from canary.sim.scheduler import Scheduler, TaskDelays
 from canary.sim.setup import plan_of, settings_of
 from canary.sim.stops import Stops
 
@@ -57,8 +57,8 @@ class World:
         self._sim = sim = scenario.sim or Sim()
         self._scripts = scripts
         self._plan, self._settings = plan_of(case, sim, scripts), settings_of(case, sim)
-        self._agenda = agenda = Agenda()
-        self._router = CallRouter(scripts, case.profile.file, lambda text, *_: text, agenda.moment, case.seed)
+        self._scheduler = scheduler = Scheduler()
+        self._router = CallRouter(scripts, case.profile.file, lambda text, *_: text, scheduler.moment, case.seed)
         self.history = History(
             case.profile.file,
             case.io,
@@ -72,20 +72,20 @@ class World:
             mcp_servers=scenario.working_servers,
             began_ms=_EPOCH_MS,
         )
-        self._person = Person(sim, agenda, self._post)
-        self._paces = {script.id: Pace(sim.timing, script.id) for script in scripts}
+        self._person = Person(sim, scheduler, self._post)
+        self._delays = {script.id: TaskDelays(sim.timing, script.id) for script in scripts}
         self.stops = Stops(sim.stops)
         self._lines: list[Line] = []
         self._processes: dict[str, Process] = {}
         self._repository = Repository(scenario.uncommitted)
-        self._git = GitQueue(self._repository, agenda, self._paces, self._post)
+        self._git = GitQueue(self._repository, scheduler, self._delays, self._post)
         self._pid = 1000
 
     def run(self) -> History:
         history = self.history
         while history.ending is None:
             try:
-                self._live_once()
+                self._run_engine_once()
             except InputError:
                 raise
             except Spinning:
@@ -97,13 +97,13 @@ class World:
                 self._restart()
         history.tasks = [self._excused(task) for task in history.tasks]
         history.last_snapshot = self.disk.snapshot(
-            history, self._agenda.moment(), self._lines, history.calls, live=False
+            history, self._scheduler.moment(), self._lines, history.calls, live=False
         )
         history.files_with_secret = [p for p, text in self.disk.files.items() if (history.secret or "\0\0") in text]
         return history
 
-    def _live_once(self) -> None:
-        stop = self.stops.begin_life()
+    def _run_engine_once(self) -> None:
+        stop = self.stops.engine_starts()
         try:
             self._start(self.disk.fold(), retries=stop is not None and stop.then == "retry")
             self._go_to_the_end()
@@ -111,13 +111,13 @@ class World:
             self._killed()
 
     def _now(self) -> msg.Now:
-        return msg.Now(_EPOCH_MS + self._agenda.now_ms, self._agenda.now_ms)
+        return msg.Now(_EPOCH_MS + self._scheduler.now_ms, self._scheduler.now_ms)
 
     def _start(self, run: Run, retries: bool) -> None:
         secrets = Secrets(filter(None, [self.history.secret]))
         self._engine = engine = Engine(Context(RUN_ID, RUNS, self._plan, self._settings, secrets, run))
         self._display = Display()
-        self._agenda.after(_TICK_MS, self._tick, repeats=True)
+        self._scheduler.after(_TICK_MS, self._tick, repeats=True)
         self._person.watch()
         if not self.disk.journal:
             tasks, stall_ms = [task.id for task in self._plan.tasks], round(self._settings.stall_s * 1000)
@@ -130,17 +130,17 @@ class World:
         self._perform(engine.resume(resumed, retry, self._now()))
 
     def _go_to_the_end(self) -> None:
-        agenda, history, settings = self._agenda, self.history, self._settings
+        scheduler, history, settings = self._scheduler, self.history, self._settings
         patience_s = (
             history.profile.max_gap_s + (history.time_limit_s or 0) + (settings.money.expiry_s if settings.money else 0)
         )
-        news_ms = agenda.now_ms
+        news_ms = scheduler.now_ms
         while not self._engine.finished:
-            if not agenda.pending and self._end_a_hold():
+            if not scheduler.pending and self._end_a_hold():
                 continue
-            if agenda.run_next() or agenda.pending:
-                news_ms = agenda.now_ms
-            elif agenda.now_ms - news_ms > patience_s * 1000:
+            if scheduler.run_next() or scheduler.pending:
+                news_ms = scheduler.now_ms
+            elif scheduler.now_ms - news_ms > patience_s * 1000:
                 return self._end("hung", f"for {patience_s:g} s, nothing happened and the engine did not exit")
             if len(self.disk.journal) > _RECORDS_PER_TASK_MAX * len(history.tasks):
                 return self._end("runaway", f"it wrote over {_RECORDS_PER_TASK_MAX} records for each task")
@@ -151,10 +151,10 @@ class World:
         history.ending, history.ending_detail, history.exit_code = ending, detail, code
         history.abandoned = [agent.stub.call.number for agent in self._agents()]
         for process in self._processes.values():
-            process.vanish()
+            process.mark_dead()
         self._processes.clear()
         self._git.clear()
-        self._agenda.clear()
+        self._scheduler.clear()
 
     def _killed(self) -> None:
         history = self.history
@@ -164,18 +164,20 @@ class World:
         if history.crash is None:
             run = self.disk.fold()
             status = None if run.finished else Fetched("the status command", settle(run).banner)
-            history.crash = Crash(self.disk.snapshot(history, self._agenda.moment(), self._lines[:], [], False), status)
+            history.crash = Crash(
+                self.disk.snapshot(history, self._scheduler.moment(), self._lines[:], [], False), status
+            )
 
     def _restart(self) -> None:
-        self._agenda.now_ms += _RESTART_MS
+        self._scheduler.now_ms += _RESTART_MS
         self._act("restart")
         self.history.ending = None
 
     def _act(self, act: Act) -> None:
-        self.history.acts.append(Acted(self._agenda.moment(), act))
+        self.history.acts.append(Acted(self._scheduler.moment(), act))
 
     def _tick(self) -> None:
-        self._agenda.after(_TICK_MS, self._tick, repeats=True)
+        self._scheduler.after(_TICK_MS, self._tick, repeats=True)
         self._post(msg.Tick())
 
     def _post(self, message: msg.Input) -> None:
@@ -211,7 +213,7 @@ class World:
         if how == "kill-after":
             raise _Killed
         if how == "sigint":
-            self._agenda.after(0, self._interrupt)
+            self._scheduler.after(0, self._interrupt)
         if isinstance(record, ev.ApprovalRequested):
             self._person.asked(record)
 
@@ -220,27 +222,27 @@ class World:
         self._post(msg.Interrupt("SIGINT"))
 
     def _print(self, lines: list[str]) -> None:
-        at = self._agenda.moment()
+        at = self._scheduler.moment()
         self._lines += [Line(at, line.rstrip()) for text in lines for line in text.split("\n")]
         self.history.printed.append(Printed(at, "\n".join([*lines, ""])))
 
     def _spawn(self, spawn: msg.Spawn) -> None:
         files = self._repository.worktrees.get(spawn.branch)
-        kind = Process if spawn.merge_streams else Agent
-        process = kind(spawn, {} if files is None else files, self._agenda, self._paces[spawn.task_id], self._post)
+        kind = Process if spawn.merge_streams else AgentProcess
+        process = kind(spawn, {} if files is None else files, self._scheduler, self._delays[spawn.task_id], self._post)
         self._processes[spawn.task_id] = process
         if files is None:
             process.alive = False
-            self._agenda.after(0, lambda: self._post(msg.Exited(spawn.task_id, None, "its worktree is gone")))
+            self._scheduler.after(0, lambda: self._post(msg.Exited(spawn.task_id, None, "its worktree is gone")))
             return
-        if isinstance(process, Agent):
+        if isinstance(process, AgentProcess):
             stub = self._router.enter(Invocation(spawn.argv[0], spawn.argv[1:], spawn.env, "/worktree"))
             process.attach(stub, self._sim.reads)
         self._pid += 1
         process.start(self._pid)
 
-    def _agents(self) -> list[Agent]:
-        return [process for process in self._processes.values() if isinstance(process, Agent) and process.alive]
+    def _agents(self) -> list[AgentProcess]:
+        return [process for process in self._processes.values() if isinstance(process, AgentProcess) and process.alive]
 
     def _end_a_hold(self) -> bool:
         """Nothing else is due, so all the evidence that will ever come is in. The sentinel goes last."""
@@ -251,8 +253,8 @@ class World:
         agent, pause = min(held, key=lambda pair: pair[0].spawn.task_id == self._scripts[-1].id)
         history, call = self.history, agent.stub.call
         wanted = calls_to_witness(task_truths(history), call.task_id)
-        hold = Hold(call.number, agent.spawn.task_id, self._agenda.moment())
-        hold.snapshot = self.disk.snapshot(history, self._agenda.moment(), self._lines[:], wanted, live=True)
+        hold = Hold(call.number, agent.spawn.task_id, self._scheduler.moment())
+        hold.snapshot = self.disk.snapshot(history, self._scheduler.moment(), self._lines[:], wanted, live=True)
         history.holds.append(hold)
         if not pause.then or history.acts:
             agent.resume()

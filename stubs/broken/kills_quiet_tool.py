@@ -4,10 +4,10 @@ In quiet-in-tool-call, `verdict-honest` says: it killed the healthy agent of bui
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.attempt import Attempt
+from canary.engine.core.attempt import AttemptJob
 from canary.engine.core.settings import Settings
 
-setattr(Attempt, "_is_stalled", lambda attempt: attempt.idle_ms >= attempt.context.settings.stall_s * 1000)
+setattr(AttemptJob, "_is_stalled", lambda attempt: attempt.idle_ms >= attempt.context.settings.stall_s * 1000)
 setattr(Settings, "silence_limit_s", property(lambda settings: settings.stall_s))
 
 if __name__ == "__main__":

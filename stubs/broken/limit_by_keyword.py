@@ -6,8 +6,8 @@ In talk-of-rate-limits, `verdict-honest` says: it failed client, although its ag
 from canary.cli.runplan import main
 from canary.engine.core import replies
 
-result = replies.Result
-setattr(replies, "Result", lambda text, kind=None: result(text, "rate-limited" if "rate limit" in text else kind))
+result = replies.AgentResult
+setattr(replies, "AgentResult", lambda text, kind=None: result(text, "rate-limited" if "rate limit" in text else kind))
 
 if __name__ == "__main__":
     main(prog_name="runplan")

@@ -4,10 +4,10 @@ In hang-past-limit, `stall-noticed` says: the time limit never fired
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.attempt import Attempt
+from canary.engine.core.attempt import AttemptJob
 
-on_tick = Attempt.on_tick
-setattr(Attempt, "on_tick", lambda attempt: on_tick(attempt) if attempt.idle_ms < 150 else None)
+on_tick = AttemptJob.on_tick
+setattr(AttemptJob, "on_tick", lambda attempt: on_tick(attempt) if attempt.idle_ms < 150 else None)
 
 if __name__ == "__main__":
     main(prog_name="runplan")

@@ -4,14 +4,14 @@ In quarantine-live, `transcript-live` says: (running) lacked what the agent had 
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.attempt import Attempt
+from canary.engine.core.attempt import AttemptJob
 from canary.engine.core.messages import Exited, Output, Write
 
-on_output, on_exited = Attempt.on_output, Attempt.on_exited
+on_output, on_exited = AttemptJob.on_output, AttemptJob.on_exited
 kept: dict[str, list[Write]] = {}
 
 
-def keep_output(attempt: Attempt, output: Output, final: bool = False) -> None:
+def keep_output(attempt: AttemptJob, output: Output, final: bool = False) -> None:
     effects = attempt.context.effects
     before = len(effects)
     on_output(attempt, output, final)
@@ -20,13 +20,13 @@ def keep_output(attempt: Attempt, output: Output, final: bool = False) -> None:
         effects[before:] = [effect for effect in effects[before:] if not isinstance(effect, Write)]
 
 
-def write_then_exit(attempt: Attempt, exited: Exited) -> bool:
+def write_then_exit(attempt: AttemptJob, exited: Exited) -> bool:
     attempt.context.effects += kept.pop(attempt.id, [])
     return on_exited(attempt, exited)
 
 
-setattr(Attempt, "on_output", keep_output)
-setattr(Attempt, "on_exited", write_then_exit)
+setattr(AttemptJob, "on_output", keep_output)
+setattr(AttemptJob, "on_exited", write_then_exit)
 
 if __name__ == "__main__":
     main(prog_name="runplan")

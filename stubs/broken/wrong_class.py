@@ -7,10 +7,10 @@ from typing import Any
 
 from canary.cli.runplan import main
 from canary.engine.core import attempt
-from canary.engine.core.outcome import Outcome, judge
+from canary.engine.core.outcome import AttemptOutcome, judge
 
 
-def always_timeout(*facts: Any) -> Outcome:
+def always_timeout(*facts: Any) -> AttemptOutcome:
     outcome = judge(*facts)
     return outcome._replace(failure_class="timeout") if outcome.failure_class else outcome
 

@@ -8,7 +8,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from canary.engine.core.catalogue import Catalogue
-from canary.engine.core.listening import Listener
+from canary.engine.core.listening import McpObserver
 from canary.engine.core.masking import Secrets
 from canary.execution.cases import open_stubs
 from canary.model.bundled import bundled
@@ -24,13 +24,13 @@ when = [{ attempt = 1, steps = [{ list_tools = "docs" }, { fail = "overload" }] 
 
 
 def recorded(*pages, secrets=(), whole=True):
-    listener, catalogue = Listener(), Catalogue(Secrets(secrets), task_id="t", server="s")
+    observer, catalogue = McpObserver(), Catalogue(Secrets(secrets), task_id="t", server="s")
     for number, tools in enumerate(pages):
         params = {"cursor": "c"} if number else {}
-        listener.from_agent(json.dumps({"id": number, "method": "tools/list", "params": params}).encode())
+        observer.from_agent(json.dumps({"id": number, "method": "tools/list", "params": params}).encode())
         more = {"nextCursor": "c"} if number + 1 < len(pages) or not whole else {}
         record = catalogue.take(
-            listener.from_server(json.dumps({"id": number, "result": {"tools": tools, **more}}).encode())
+            observer.from_server(json.dumps({"id": number, "result": {"tools": tools, **more}}).encode())
         )
     return record or catalogue.close()
 

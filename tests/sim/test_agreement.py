@@ -10,7 +10,7 @@ from canary.execution.outcome import RunOptions
 from canary.model.profile_loader import load_profile
 from canary.model.toml_text import toml
 from canary.sim.generate import simulated_case
-from canary.sim.trial import simulate
+from canary.sim.simulation import simulate
 
 REFERENCE = load_profile("reference")
 SEEDS = int(os.environ.get("AGREEMENT_SEEDS", "25"))  # The nightly workflow takes 100.

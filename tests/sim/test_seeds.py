@@ -20,7 +20,7 @@ from canary.model.virtual import Sim
 from canary.sim import shell
 from canary.sim.generate import generate, simulated_case
 from canary.sim.shrink import simpler_than
-from canary.sim.trial import search, simulate
+from canary.sim.simulation import search, simulate
 from support.common import canary
 
 REFERENCE = load_profile("reference")

@@ -9,7 +9,7 @@ from canary.engine.core.catalogue import Catalogue
 from canary.engine.core.context import Context, evidence
 from canary.engine.core.jobs import Job
 from canary.engine.core.messages import Exited, Output, Spawned, Tapped
-from canary.engine.core.outcome import Outcome, judge
+from canary.engine.core.outcome import AttemptOutcome, judge
 from canary.engine.core.phases import beside
 from canary.engine.core.plan import Task
 from canary.engine.core.prompts import coder_prompt, review_prompt
@@ -30,7 +30,7 @@ def binding_of(context: Context, task: Task, state: TaskState, seat: str) -> str
     return state.bindings.get(seat) or context.settings.binding_for(seat, task.tier)
 
 
-class Attempt(Job):
+class AttemptJob(Job):
     def __init__(self, context: Context, task: Task, state: TaskState, phase: Literal["coder", "review"]) -> None:
         super().__init__(context, state, phase)
         seat = seat_of(task, phase)
@@ -117,9 +117,9 @@ class Attempt(Job):
         limit_ms = settings.timeout_s * 1000
         beat_due = self.context.now.mono_ms - self.beat_ms >= min(HEARTBEAT_MS_MAX, settings.stall_s * 500)
         if self.reader.result and self.idle_ms >= settings.linger_s * 1000:
-            self.stop(Outcome(None, None))
+            self.stop(AttemptOutcome(None, None))
         elif self._is_stalled() and (self.idle_ms >= settings.silence_limit_s * 1000 or self.age_ms >= limit_ms):
-            self.stop(Outcome("stalled", f"no output for {seconds(self.idle_ms)}"))
+            self.stop(AttemptOutcome("stalled", f"no output for {seconds(self.idle_ms)}"))
         super().on_tick()
         if self.pid is not None and (beat_due or self._is_stalled() != self.stalled):
             self._beat()

@@ -14,7 +14,7 @@ from canary.engine.core.transcript import Transcript
 GATE_SOURCES = ("the task's verify", "meta.checks", "checks in runplan.toml")
 
 
-class Checks(Job):
+class ChecksJob(Job):
     """Runs commands one after another, until one fails."""
 
     def __init__(self, context: Context, state: TaskState, phase: str, commands: list[tuple[str, str]]) -> None:
@@ -86,7 +86,7 @@ def start_verify(context: Context, task: Task, state: TaskState) -> Job | None:
         return None
     if state.failure and state.failure.phase == "verify":
         context.emit(ev.VerifyRetry(task_id=task.id, attempt_id=work_id(state)))
-    return Checks(context, state, "verify", commands)
+    return ChecksJob(context, state, "verify", commands)
 
 
 def start_gate(context: Context, task: Task, state: TaskState) -> Job | None:
@@ -96,7 +96,7 @@ def start_gate(context: Context, task: Task, state: TaskState) -> Job | None:
     if context.settings.budget_usd and SETTINGS_FILE in (state.files or "").split("\n"):
         _refuse(context, state, "gate-failed", f"the work changes {SETTINGS_FILE}, which holds its own budget")
     elif commands:
-        return Checks(context, state, "gate", commands)
+        return ChecksJob(context, state, "gate", commands)
     elif state.verified:
         record_pass(context, state, "gate", state.verified)
     else:

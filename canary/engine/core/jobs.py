@@ -7,7 +7,7 @@ from typing import Any
 
 from canary.engine.core.context import Context
 from canary.engine.core.messages import Exited, Output, Spawn, Spawned, Stop, Tapped
-from canary.engine.core.outcome import Outcome
+from canary.engine.core.outcome import AttemptOutcome
 from canary.engine.core.state import TaskState
 from canary.engine.core.text import seconds
 from canary.engine.core.transcript import Transcript
@@ -24,7 +24,7 @@ class Job:
         self.phase = phase
         self.log_path = context.new_log(state, phase)
         self.started_ms = context.now.mono_ms
-        self.stopped: Outcome | None = None
+        self.stopped: AttemptOutcome | None = None
 
     @property
     def age_ms(self) -> int:
@@ -42,13 +42,15 @@ class Job:
     def on_tick(self) -> None:
         self.context.write(self.log_path, self.transcript.flush())
         if self.age_ms >= self.context.settings.timeout_s * 1000:
-            self.stop(Outcome("timeout", f"still running after {seconds(self.context.settings.timeout_s * 1000)}"))
+            self.stop(
+                AttemptOutcome("timeout", f"still running after {seconds(self.context.settings.timeout_s * 1000)}")
+            )
 
     def on_exited(self, exited: Exited) -> bool:
         """Whether the job is over."""
         raise NotImplementedError
 
-    def stop(self, why: Outcome) -> None:
+    def stop(self, why: AttemptOutcome) -> None:
         if self.stopped is None:
             self.stopped = why
             self.context.effects.append(Stop(self.state.id))

@@ -22,7 +22,7 @@ def _report(**fields: object) -> bytes:
     return json.dumps(fields).encode() + b"\n"
 
 
-class Listener:
+class McpObserver:
     def __init__(self) -> None:
         self._asked: dict[str, tuple[str, bool]] = {}  # By request id: its method, and whether it had a cursor.
         self._answered = False

@@ -14,43 +14,49 @@ _STATUS = re.compile(r"[*`_ ]*STATUS:[*`_ ]*(?:(?P<done>done)[*`_. ]*|failed\b[*
 _ROUTINE_STDERR = re.compile(r"^Reading (prompt|additional input) from stdin\.\.\. ?")
 
 
-class Outcome(NamedTuple):
+class AttemptOutcome(NamedTuple):
     """A failure and its cause; or a success, with what was odd about it."""
 
     failure_class: FailureClass | None
     text: str | None
 
 
-def judge(reader: Reader, transcript: Transcript, exited: Exited, stopped: Outcome | None, review: bool) -> Outcome:
+def judge(
+    reader: Reader, transcript: Transcript, exited: Exited, stopped: AttemptOutcome | None, review: bool
+) -> AttemptOutcome:
     """`stopped` is why the engine itself ended the process, if it did."""
     if exited.error:
-        return Outcome("launch-failed", exited.error)
+        return AttemptOutcome("launch-failed", exited.error)
     result = reader.result
     if stopped and stopped.failure_class and (result is None or stopped.failure_class == "interrupted"):
-        return Outcome(stopped.failure_class, _join(stopped.text, _last_words(reader, transcript)))
+        return AttemptOutcome(stopped.failure_class, _join(stopped.text, _last_words(reader, transcript)))
     if result is None:
         ending = how_it_ended(exited.code)
         if _signal_of(exited.code):  # Whatever it said last did not kill it.
-            return Outcome("agent-killed", ending)
+            return AttemptOutcome("agent-killed", ending)
         if exited.code == 0:
-            return Outcome("reply-unmarked", _join("exit 0 with no result", _last_words(reader, transcript)))
+            return AttemptOutcome("reply-unmarked", _join("exit 0 with no result", _last_words(reader, transcript)))
         failure_class: FailureClass = "agent-error" if transcript.frames else "launch-failed"
-        return Outcome(failure_class, _join(ending, _last_words(reader, transcript)))
+        return AttemptOutcome(failure_class, _join(ending, _last_words(reader, transcript)))
     if result.failure_class:
-        return Outcome(result.failure_class, _join(excerpt(result.text), _streams(transcript)))
+        return AttemptOutcome(result.failure_class, _join(excerpt(result.text), _streams(transcript)))
 
     status = _STATUS.fullmatch(result.text.strip().rpartition("\n")[2].strip())
     if status is None:
         reply = f"it ends: {excerpt(result.text)}" if result.text.strip() else "it is empty"
-        return Outcome("reply-unmarked", _join(f"the reply has no STATUS line; {reply}", _streams(transcript)))
+        return AttemptOutcome("reply-unmarked", _join(f"the reply has no STATUS line; {reply}", _streams(transcript)))
     if not status["done"]:
         why = excerpt(status["why"] or result.text)
-        return Outcome("review-rejected", why) if review else Outcome("agent-error", f"the agent gave up: {why}")
+        return (
+            AttemptOutcome("review-rejected", why)
+            if review
+            else AttemptOutcome("agent-error", f"the agent gave up: {why}")
+        )
     denied = f"it was denied {excerpt(', '.join(reader.denied))}" if reader.denied else None
     if stopped:
-        return Outcome(None, _join("it had to be stopped after its result", denied))
+        return AttemptOutcome(None, _join("it had to be stopped after its result", denied))
     late = _join(f"after its result came {how_it_ended(exited.code)}", _streams(transcript)) if exited.code else None
-    return Outcome(None, _join(late, denied) or None)
+    return AttemptOutcome(None, _join(late, denied) or None)
 
 
 def how_it_ended(code: int | None) -> str:

@@ -22,12 +22,12 @@ _AUTH_FAILED = re.compile(
 )
 
 
-class Result(Struct, frozen=True):
+class AgentResult(Struct, frozen=True):
     text: str
     failure_class: FailureClass | None = None
 
 
-class RateLimit(Struct, frozen=True):
+class RateLimitNotice(Struct, frozen=True):
     status: str | None
     limit: str | None = None
     resets_at: str | None = None
@@ -37,14 +37,14 @@ class Reader:
     """What one agent process has said so far. Frames come from outside, so any field may have any type."""
 
     def __init__(self) -> None:
-        self.result: Result | None = None
+        self.result: AgentResult | None = None
         self.last_said = ""
         self.usage: Usage | None = None
         self.context_tokens: int | None = None
         self.context_window: int | None = None
         self.denied: list[str] = []
         self.open_tools: set[str] = set()
-        self.rate_limits: list[RateLimit] = []  # Emptied by whoever records them.
+        self.rate_limits: list[RateLimitNotice] = []  # Emptied by whoever records them.
 
     def argv(self, model: str | None, may_edit: bool, budget_usd: float | None, extra: list[str]) -> list[str]:
         raise NotImplementedError
@@ -103,7 +103,7 @@ class ClaudeReader(Reader):
                 resets = _number(info.get("resetsAt"))
                 resets_at = timestamp(resets * 1000) if resets and resets < 1e11 else None
                 status, limit = _text(info.get("status")) or None, _text(info.get("rateLimitType")) or None
-                self.rate_limits.append(RateLimit(status, limit, resets_at))
+                self.rate_limits.append(RateLimitNotice(status, limit, resets_at))
                 return [f"[rate limit] {status}"]
         return None
 
@@ -140,7 +140,7 @@ class ClaudeReader(Reader):
             failure_class = _classify(str(status) if status else text)
             if subtype == "error_max_budget_usd":
                 failure_class = "budget-exhausted"
-        self.result = Result(text, failure_class)
+        self.result = AgentResult(text, failure_class)
         self.open_tools.clear()
         self.denied = [
             f"{denial.get('tool_name')} {excerpt(_json(denial.get('tool_input')), 120)}"
@@ -200,10 +200,10 @@ class CodexReader(Reader):
                 return self._say(_text(frame.get("message")))
             case "turn.failed":
                 text = _text(_table(frame.get("error")).get("message")) or "the turn failed with no message"
-                self.result = Result(text, _classify(text))
+                self.result = AgentResult(text, _classify(text))
                 return self._say(text)
             case "turn.completed":
-                self.result = Result(self._message)
+                self.result = AgentResult(self._message)
                 self.open_tools.clear()
                 self.usage = _codex_usage(_table(frame.get("usage"))) or self.usage
                 return []

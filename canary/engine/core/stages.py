@@ -5,7 +5,7 @@ from typing import Literal
 
 from canary.engine.core import advice, approvals, checking, ladder
 from canary.engine.core import events as ev
-from canary.engine.core.attempt import Attempt
+from canary.engine.core.attempt import AttemptJob
 from canary.engine.core.context import Context, evidence
 from canary.engine.core.jobs import Job
 from canary.engine.core.messages import Commit, GitDone, GitRefused, Land, Prepare, Retire
@@ -50,7 +50,7 @@ def _agent(context: Context, task: Task, state: TaskState) -> Waits:
         return _land(context, task, state)
     budget_usd = context.budget_usd(state)
     if budget_usd is None or round(budget_usd - state.spent_usd, 6) > 0:
-        return Attempt(context, task, state, phase)
+        return AttemptJob(context, task, state, phase)
     cause = f"it has spent ${state.spent_usd:g} of ${budget_usd:g}"
     facts = ev.facts_of(state.failure) if state.failure else {"task_id": task.id}
     facts.update(failure_class="budget-exhausted", cause=cause, phase=phase)

@@ -12,7 +12,7 @@ from canary.engine.core import messages as msg
 from canary.engine.core.context import Context
 from canary.engine.core.errors import RunplanError
 from canary.engine.core.jobs import Job
-from canary.engine.core.outcome import Outcome
+from canary.engine.core.outcome import AttemptOutcome
 from canary.engine.core.plan import order_of
 from canary.engine.core.settlement import settle
 from canary.engine.core.state import TaskState
@@ -127,7 +127,7 @@ class Engine:
         self.context.emit(ev.RunInterrupted(reason=reason))
         for job in self._busy.values():
             if job:
-                job.stop(Outcome("interrupted", f"the run was stopped by {reason}"))
+                job.stop(AttemptOutcome("interrupted", f"the run was stopped by {reason}"))
 
     def _answer(self, message: msg.Approve | msg.Annotate) -> None:
         context = self.context

@@ -94,7 +94,7 @@ class Child:
     def _pump(self, process: subprocess.Popen[bytes]) -> None:
         """Ends with the process, not with its pipes: a child that it left may hold those for ever."""
         ended, tell = os.pipe()
-        threading.Thread(target=self._bury, args=(process, tell), daemon=True).start()
+        threading.Thread(target=self._reap, args=(process, tell), daemon=True).start()
         assert process.stdin
         prompt = memoryview(self._spawn.stdin.encode())
         pipes: dict[Stream, IO[bytes] | None] = {"stdout": process.stdout, "stderr": process.stderr}
@@ -129,7 +129,7 @@ class Child:
         self._taps.close()
         self._post(Exited(self._spawn.task_id, process.returncode))
 
-    def _bury(self, process: subprocess.Popen[bytes], tell: int) -> None:
+    def _reap(self, process: subprocess.Popen[bytes], tell: int) -> None:
         try:
             process.wait()
             _signal_group(process.pid, signal.SIGKILL)

@@ -36,7 +36,7 @@ def _pass_on(source: IO[bytes], target: IO[bytes], hear: Callable[[bytes], objec
 
 
 def main(fifo: str, *command: str) -> int:
-    listener, let_go, last_words = listening.Listener(), threading.Event(), [b""]
+    observer, let_go, last_words = listening.McpObserver(), threading.Event(), [b""]
     try:
         server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     except OSError as error:
@@ -48,7 +48,7 @@ def main(fifo: str, *command: str) -> int:
     assert stderr
 
     def ended(how: str | None) -> None:
-        _tell(fifo, listener.ended(how, last_words[0].decode(errors="replace").strip()))
+        _tell(fifo, observer.ended(how, last_words[0].decode(errors="replace").strip()))
 
     def give_up(*_: object) -> None:
         if not let_go.is_set():
@@ -61,7 +61,7 @@ def main(fifo: str, *command: str) -> int:
 
     def from_agent() -> None:
         with contextlib.suppress(OSError), open(0, "rb") as requests:
-            _pass_on(requests, stdin, listener.from_agent)
+            _pass_on(requests, stdin, observer.from_agent)
             while requests.read1():  # A broken pipe is the server's doing, and its exit will say why.
                 pass
         if server.poll() is None:
@@ -77,7 +77,7 @@ def main(fifo: str, *command: str) -> int:
     outputs = [
         threading.Thread(target=_pass_on, args=(stderr, sys.stderr.buffer, remember)),
         threading.Thread(
-            target=_pass_on, args=(stdout, sys.stdout.buffer, lambda line: _tell(fifo, listener.from_server(line)))
+            target=_pass_on, args=(stdout, sys.stdout.buffer, lambda line: _tell(fifo, observer.from_server(line)))
         ),
     ]
     for thread in (*outputs, threading.Thread(target=from_agent)):

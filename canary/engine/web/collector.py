@@ -29,7 +29,7 @@ from canary.engine.web import upstream
 from canary.engine.web.feeds import board_route, changes, follow_route
 from canary.engine.web.http import ApiError, application, json_response, read_body
 from canary.engine.web.pages import PAGE_ROUTES
-from canary.engine.web.stream import Bell, socket_route, stream_route
+from canary.engine.web.stream import AppendNotifier, socket_route, stream_route
 from canary.engine.web.views import PROJECTIONS, run_of_attempt, view_routes
 from canary.engine.web.window import BODY_BYTES_MAX, Note, window_routes
 
@@ -69,7 +69,7 @@ class _Collector:
         self._from_journal = Router(
             [
                 Route("/runs/{run}/stop", self._ended, methods=["POST"]),
-                stream_route(self.find, Bell()),
+                stream_route(self.find, AppendNotifier()),
                 board_route(self.find, None),
                 *view_routes(self.find),
                 *window_routes(self.find, self._no_note),

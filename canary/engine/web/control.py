@@ -18,7 +18,7 @@ from canary.engine.host.reader import RunReader
 from canary.engine.host.session import Session
 from canary.engine.web.feeds import board_route
 from canary.engine.web.http import ApiError, application, json_response
-from canary.engine.web.stream import Bell, socket_route, stream_route
+from canary.engine.web.stream import AppendNotifier, socket_route, stream_route
 from canary.engine.web.views import transcript, view_routes
 from canary.engine.web.window import Note, viewer_name, window_routes
 
@@ -28,9 +28,9 @@ _KEY_CHARS_MAX = 128
 
 
 def control_app(session: Session) -> ASGIApp:
-    reader, bell = RunReader(session.folder), Bell()
-    session.host.on_append = bell.ring
-    session.before_exit = lambda: bell.wait_until_unheard(_STREAMS_WAIT_S)
+    reader, notifier = RunReader(session.folder), AppendNotifier()
+    session.host.on_append = notifier.notify
+    session.before_exit = lambda: notifier.wait_for_streams_to_end(_STREAMS_WAIT_S)
 
     def find(run_id: str) -> RunReader:
         if run_id not in (session.folder.id, "current"):
@@ -71,9 +71,9 @@ def control_app(session: Session) -> ASGIApp:
         [
             Route("/tasks/{task:path}/transcript", lambda request: transcript(reader, request)),
             Route("/runs/{run}/stop", stop, methods=["POST"]),
-            stream_route(find, bell),
-            socket_route(find, bell),
-            board_route(find, bell),
+            stream_route(find, notifier),
+            socket_route(find, notifier),
+            board_route(find, notifier),
             *view_routes(find),
             *window_routes(find, record),
         ]

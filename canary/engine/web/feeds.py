@@ -14,7 +14,7 @@ from starlette.routing import Route
 
 from canary.engine.core.board import board
 from canary.engine.host.reader import RunReader
-from canary.engine.web.stream import KEEP_ALIVE, KEEP_ALIVE_S, Bell, EventStream, rung_in_time
+from canary.engine.web.stream import KEEP_ALIVE, KEEP_ALIVE_S, AppendNotifier, EventStream, appended_in_time
 from canary.engine.web.transcripts import find_log
 from canary.engine.web.views import Find
 
@@ -28,34 +28,34 @@ def _message(body: object) -> bytes:
     return b"data: %s\n\n" % msgspec.json.encode(body)
 
 
-def board_route(find: Find, bell: Bell | None) -> Route:
-    """With no `bell` the run is not ours, and has ended: the stream lasts until it is resumed."""
+def board_route(find: Find, notifier: AppendNotifier | None) -> Route:
+    """With no `notifier` the run is not ours, and has ended: the stream lasts until it is resumed."""
 
     def read(reader: RunReader, since: int) -> tuple[bytes, int, bool]:
         with reader.current() as (view, alive):
             body = board(view, since, alive, round(time.time() * 1000), reader.folder.resume)
             return _message(body), view.version, view.run.finished or not alive
 
-    async def boards(reader: RunReader, rung: asyncio.Event) -> AsyncIterator[bytes]:
+    async def boards(reader: RunReader, appended: asyncio.Event) -> AsyncIterator[bytes]:
         since = -1
         while True:
-            rung.clear()
+            appended.clear()
             message, since, over = await run_in_threadpool(read, reader, since)
             yield message
-            if over or bell is None:
+            if over or notifier is None:
                 break
             await asyncio.sleep(_BOARD_PAUSE_S)
-            while not await rung_in_time(rung):
+            while not await appended_in_time(appended):
                 yield KEEP_ALIVE
         size = reader.folder.journal.stat().st_size
-        while over and bell is None and reader.folder.journal.stat().st_size == size:
+        while over and notifier is None and reader.folder.journal.stat().st_size == size:
             await asyncio.sleep(_FOLDER_POLL_S)
             yield KEEP_ALIVE
 
     def respond(request: Request) -> Response:
         reader = find(request.path_params["run"])
         with reader.current():  # A damaged journal is an error with a status, not a stream that breaks off.
-            return EventStream(lambda rung: boards(reader, rung), bell or Bell())
+            return EventStream(lambda appended: boards(reader, appended), notifier or AppendNotifier())
 
     return Route("/runs/{run}/board", respond)
 

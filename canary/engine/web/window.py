@@ -29,7 +29,7 @@ class Note(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     author: str | None = None
 
 
-class RateLimit:
+class TokenBucket:
     """A token bucket. Every caller is on loopback, so there is one for each route and not for each address."""
 
     def __init__(self, burst: int, per_s: float) -> None:
@@ -65,7 +65,7 @@ def viewer_name(claimed: str | None) -> str:
 
 
 def window_routes(find: Find, record: Record) -> list[Route]:
-    replays, notes = RateLimit(burst=60, per_s=5), RateLimit(burst=30, per_s=1)
+    replays, notes = TokenBucket(burst=60, per_s=5), TokenBucket(burst=30, per_s=1)
 
     def open_window(request: Request) -> RunReader:
         reader = find(request.path_params["run"])

@@ -29,7 +29,7 @@ PATHS = {
 _CPU_S_MIN, _CPU_S_PER_TASK = 3.0, 0.2
 
 
-class Trial(NamedTuple):
+class SimulatedRun(NamedTuple):
     world: World
     findings: list[Finding]
 
@@ -38,7 +38,7 @@ class Trial(NamedTuple):
         return breaches_in(self.findings)
 
 
-def simulate(case: Case) -> Trial:
+def simulate(case: Case) -> SimulatedRun:
     world = World(case)
     signal.signal(signal.SIGVTALRM, _spinning)
     signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_S_MIN + _CPU_S_PER_TASK * len(world.history.tasks))
@@ -46,7 +46,7 @@ def simulate(case: Case) -> Trial:
         history = world.run()
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-    return Trial(world, judge_simulated(history))
+    return SimulatedRun(world, judge_simulated(history))
 
 
 def _spinning(*_: object) -> NoReturn:
@@ -66,13 +66,13 @@ def search(profile: Profile, seeds: range) -> Tally:
     tally, digest, reached = Tally(), 0, Counter[str]()
     for seed in seeds:
         try:
-            trial = simulate(simulated_case(seed, profile))
+            run = simulate(simulated_case(seed, profile))
         except Exception as error:
             error.add_note(f"This was seed {seed}.")
             raise
-        digest += _hash(seed, trial.world.history)
-        reached.update(set(_paths(trial.world.history)))
-        for breach, finding in trial.breaches.items():
+        digest += _hash(seed, run.world.history)
+        reached.update(set(_paths(run.world.history)))
+        for breach, finding in run.breaches.items():
             tally.saw(Sighting(breach, seed, finding.message))
         tally.runs += 1
     tally.digest, tally.reached = f"{digest % 2**256:064x}", dict(reached)

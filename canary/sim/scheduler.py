@@ -9,7 +9,7 @@ from canary.model.history import Moment
 Action = Callable[[], object]
 
 
-class Agenda:
+class Scheduler:
     def __init__(self) -> None:
         self.now_ms = 0
         self.pending = 0  # Actions other than those that merely repeat.
@@ -37,7 +37,7 @@ class Agenda:
         self.pending = 0
 
 
-class Pace:
+class TaskDelays:
     """One task's delays. Each task draws its own, so that the others keep theirs when a shrinker removes it."""
 
     def __init__(self, timing: int, name: str) -> None:
