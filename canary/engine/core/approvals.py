@@ -14,6 +14,8 @@ from canary.engine.core.settings import Money
 from canary.engine.core.state import Approval, TaskState
 from canary.engine.core.text import excerpt, timestamp, wall_ms_of
 
+_AMOUNT_USD_MIN = 1e-6  # Money is rounded to six places, so less would be a debit of nothing.
+
 
 def ask_decision(context: Context, task: Task) -> None:
     question = task.requires_decision
@@ -98,7 +100,7 @@ def _free(context: Context) -> float:
 
 
 def _over_limit(context: Context, amount_usd: float, money: Money) -> str | None:
-    if not amount_usd >= 1e-6:  # Also refuses NaN.
+    if not amount_usd >= _AMOUNT_USD_MIN:  # Also refuses NaN.
         return f"${amount_usd:g} is no amount to spend"
     if amount_usd > money.ceiling_usd:
         return f"${amount_usd:g} is over the ceiling of ${money.ceiling_usd:g}"

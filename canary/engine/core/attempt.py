@@ -20,6 +20,7 @@ from canary.engine.core.text import excerpt, seconds, timestamp
 from canary.engine.core.transcript import Transcript
 
 HEARTBEAT_MS_MAX = 10_000
+_BEATS_PER_STALL = 2  # A reader takes a heartbeat older than `stall_s` for a stall, so they must come more often.
 
 
 def seat_of(task: Task, phase: str | None) -> str:
@@ -115,7 +116,9 @@ class AttemptJob(Job):
     def on_tick(self) -> None:
         settings = self.context.settings
         limit_ms = settings.timeout_s * 1000
-        beat_due = self.context.now.mono_ms - self.beat_ms >= min(HEARTBEAT_MS_MAX, settings.stall_s * 500)
+        beat_due = self.context.now.mono_ms - self.beat_ms >= min(
+            HEARTBEAT_MS_MAX, settings.stall_s * 1000 / _BEATS_PER_STALL
+        )
         if self.reader.result and self.idle_ms >= settings.linger_s * 1000:
             self.stop(AttemptOutcome(None, None))
         elif self._is_stalled() and (self.idle_ms >= settings.silence_limit_s * 1000 or self.age_ms >= limit_ms):

@@ -4,8 +4,9 @@ import msgspec
 
 from canary.engine.core.errors import NextAction
 from canary.engine.core.phases import LOG_PHASES
-from canary.engine.core.projections import View, total
+from canary.engine.core.projections import Segment, View, total
 from canary.engine.core.settlement import TaskOutcome, settle
+from canary.engine.core.state import TaskState
 
 _TAIL_LINES, _TAIL_CHARS = 8, 900
 _NOTES_MAX = 200
@@ -32,15 +33,13 @@ def _card(view: View, outcome: TaskOutcome, alive: bool, now_ms: int) -> dict[st
     own, state = view.of_task(outcome.id), view.run.tasks[outcome.id]
     segments = view.timeline(alive, task_id=outcome.id)
     timed = [segment for segment in segments if segment.duration_ms is not None]
-    logged = {segment.phase for segment in segments} | ({state.stage} if outcome.status == "running" else set())
-    logged |= {"land"} if state.block and state.block.log_path and state.block.phase in ("prepare", "land") else set()
     return {
         "id": outcome.id,
         "outcome": outcome,
         "stage": state.stage,
         "waits": outcome.status != "blocked" and state.approval is not None and state.approval.status == "pending",
         "outputTail": _last_lines(state.block.output_tail, state.block.output_tail_cut) if state.block else None,
-        "phases": [phase for phase in LOG_PHASES if phase in logged],
+        "phases": _phases_with_logs(state, outcome, segments),
         "segments": segments,
         "decisions": [
             msgspec.structs.replace(one, inputs={"failureClass": one.inputs.get("failureClass")})
@@ -48,10 +47,23 @@ def _card(view: View, outcome: TaskOutcome, alive: bool, now_ms: int) -> dict[st
         ],
         "processes": view.processes(now_ms, alive, outcome.id),
         "usage": total(view.attempts[key].usage for key in own.attempts),
-        "workMs": sum(segment.duration_ms or 0 for segment in timed) if timed else None,
-        "fixMs": sum(segment.duration_ms or 0 for segment in timed if segment.rung) if timed else None,
+        "workMs": _duration_ms(timed) if timed else None,
+        "fixMs": _duration_ms([segment for segment in timed if segment.rung]) if timed else None,
         "rungs": own.rungs,
     }
+
+
+def _phases_with_logs(state: TaskState, outcome: TaskOutcome, segments: list[Segment]) -> list[str]:
+    logged = {segment.phase for segment in segments}
+    if outcome.status == "running":  # A round of checks becomes a segment only when it ends.
+        logged.add(state.stage)
+    if state.block and state.block.log_path and state.block.phase in ("prepare", "land"):
+        logged.add("land")  # Whatever git refused is in a log of this phase.
+    return [phase for phase in LOG_PHASES if phase in logged]
+
+
+def _duration_ms(segments: list[Segment]) -> int:
+    return sum(segment.duration_ms or 0 for segment in segments)
 
 
 def _last_lines(text: str | None, is_cut: bool) -> str | None:

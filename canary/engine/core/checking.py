@@ -27,8 +27,8 @@ class ChecksJob(Job):
     def _next(self) -> None:
         """Each command has a transcript of its own, so that a failure's tail holds nothing of the one before."""
         self._header = self.context.secrets.mask(f"$ {self._todo[0][0]}\n")
-        unfinished = self.transcript.tail.text[-1:] not in ("", "\n")
-        self.context.write(self.log_path, "\n" * unfinished + self._header)
+        line_break = "" if self.transcript.tail.text[-1:] in ("", "\n") else "\n"
+        self.context.write(self.log_path, line_break + self._header)
         self.transcript = Transcript(self.context.secrets)
         self._spawn(["/bin/sh", "-c", self._todo[0][0]], {}, merge_streams=True)
 

@@ -12,6 +12,7 @@ from canary.engine.core.masking import Secrets
 from canary.engine.core.text import CUT, timestamp
 
 PAYLOAD_BYTES_MAX = 8192
+_WALL_MS_MAX = 1e14  # In the year 5138. Much later, and `datetime` cannot hold it.
 
 _DECODER: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
 _NAMES = frozenset(KINDS.values())
@@ -109,7 +110,7 @@ def _decode_foreign(line: bytes) -> Event | None:
     if fields.get("taskId") is None:
         fields["taskId"] = fields.get("task")
     if isinstance(fields.get("ts"), int | float):
-        fields["ts"] = timestamp(fields["ts"]) if 0 <= fields["ts"] < 1e14 else None
+        fields["ts"] = timestamp(fields["ts"]) if 0 <= fields["ts"] < _WALL_MS_MAX else None
     while True:  # A value of a shape that we do not know is missing data, and no reason to lose the record.
         try:
             record: Event = msgspec.convert(fields, Record)

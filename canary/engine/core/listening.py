@@ -15,7 +15,8 @@ def _parse(line: bytes) -> list[dict[str, Any]]:
         body = json.loads(line)
     except (ValueError, RecursionError):
         return []
-    return [message for message in (body if isinstance(body, list) else [body]) if isinstance(message, dict)]
+    batch = body if isinstance(body, list) else [body]
+    return [message for message in batch if isinstance(message, dict)]
 
 
 def _report(**fields: object) -> bytes:
@@ -35,8 +36,10 @@ class McpObserver:
 
     def from_server(self, line: bytes) -> bytes:
         """The reports that this line gives rise to."""
+        if self._answered and not self._asked:
+            return b""  # No reply of interest is due, and a tool's result may be long to parse.
         reports = b""
-        for message in _parse(line) if self._asked or not self._answered else ():
+        for message in _parse(line):
             self._answered |= "result" in message
             if "method" in message or not (asked := self._asked.pop(repr(message.get("id")), None)):
                 continue

@@ -13,6 +13,9 @@ from canary.engine.core.transcript import Transcript
 _STATUS = re.compile(r"[*`_ ]*STATUS:[*`_ ]*(?:(?P<done>done)[*`_. ]*|failed\b[*`_: ]*(?P<why>.*))", re.IGNORECASE)
 _ROUTINE_STDERR = re.compile(r"^Reading (prompt|additional input) from stdin\.\.\. ?")
 
+_SIGNAL_EXIT_BASE = 128  # A shell or a launcher reports a child's death by signal N as 128 + N.
+_STANDARD_SIGNALS = range(1, 32)  # A higher exit code, such as 255, is more likely the program's own.
+
 
 class AttemptOutcome(NamedTuple):
     """A failure and its cause; or a success, with what was odd about it."""
@@ -31,32 +34,49 @@ def judge(
     if stopped and stopped.failure_class and (result is None or stopped.failure_class == "interrupted"):
         return AttemptOutcome(stopped.failure_class, _join(stopped.text, _last_words(reader, transcript)))
     if result is None:
-        ending = how_it_ended(exited.code)
-        if _signal_of(exited.code):  # Whatever it said last did not kill it.
-            return AttemptOutcome("agent-killed", ending)
-        if exited.code == 0:
-            return AttemptOutcome("reply-unmarked", _join("exit 0 with no result", _last_words(reader, transcript)))
-        failure_class: FailureClass = "agent-error" if transcript.frames else "launch-failed"
-        return AttemptOutcome(failure_class, _join(ending, _last_words(reader, transcript)))
+        return _without_result(reader, transcript, exited)
     if result.failure_class:
         return AttemptOutcome(result.failure_class, _join(excerpt(result.text), _streams(transcript)))
+    if failure := _failure_in_reply(result.text, transcript, review):
+        return failure
+    return AttemptOutcome(None, _oddities(reader, transcript, exited, was_stopped=stopped is not None))
 
-    status = _STATUS.fullmatch(result.text.strip().rpartition("\n")[2].strip())
+
+def _without_result(reader: Reader, transcript: Transcript, exited: Exited) -> AttemptOutcome:
+    """An agent that gave no result has failed, whatever its exit code."""
+    ending = how_it_ended(exited.code)
+    if _signal_of(exited.code):  # Whatever it said last did not kill it.
+        return AttemptOutcome("agent-killed", ending)
+    if exited.code == 0:
+        return AttemptOutcome("reply-unmarked", _join("exit 0 with no result", _last_words(reader, transcript)))
+    failure_class: FailureClass = "agent-error" if transcript.frames else "launch-failed"
+    return AttemptOutcome(failure_class, _join(ending, _last_words(reader, transcript)))
+
+
+def _failure_in_reply(reply: str, transcript: Transcript, review: bool) -> AttemptOutcome | None:
+    """Only a reply whose last line is `STATUS: done` is a success."""
+    status = _STATUS.fullmatch(reply.strip().rpartition("\n")[2].strip())
     if status is None:
-        reply = f"it ends: {excerpt(result.text)}" if result.text.strip() else "it is empty"
-        return AttemptOutcome("reply-unmarked", _join(f"the reply has no STATUS line; {reply}", _streams(transcript)))
-    if not status["done"]:
-        why = excerpt(status["why"] or result.text)
-        return (
-            AttemptOutcome("review-rejected", why)
-            if review
-            else AttemptOutcome("agent-error", f"the agent gave up: {why}")
-        )
-    denied = f"it was denied {excerpt(', '.join(reader.denied))}" if reader.denied else None
-    if stopped:
-        return AttemptOutcome(None, _join("it had to be stopped after its result", denied))
-    late = _join(f"after its result came {how_it_ended(exited.code)}", _streams(transcript)) if exited.code else None
-    return AttemptOutcome(None, _join(late, denied) or None)
+        end = f"it ends: {excerpt(reply)}" if reply.strip() else "it is empty"
+        return AttemptOutcome("reply-unmarked", _join(f"the reply has no STATUS line; {end}", _streams(transcript)))
+    if status["done"]:
+        return None
+    why = excerpt(status["why"] or reply)
+    if review:
+        return AttemptOutcome("review-rejected", why)
+    return AttemptOutcome("agent-error", f"the agent gave up: {why}")
+
+
+def _oddities(reader: Reader, transcript: Transcript, exited: Exited, was_stopped: bool) -> str | None:
+    """What a person should know about a success. None of it undoes the result."""
+    notes = []
+    if was_stopped:
+        notes.append("it had to be stopped after its result")
+    elif exited.code:
+        notes += [f"after its result came {how_it_ended(exited.code)}", _streams(transcript)]
+    if reader.denied:
+        notes.append(f"it was denied {excerpt(', '.join(reader.denied))}")
+    return _join(*notes) or None
 
 
 def how_it_ended(code: int | None) -> str:
@@ -66,10 +86,9 @@ def how_it_ended(code: int | None) -> str:
 
 
 def _signal_of(code: int | None) -> str | None:
-    """A shell or a launcher reports a child's death by signal N as 128 + N."""
-    if code is None or not (code < 0 or 128 < code < 160):
+    if code is None or not (code < 0 or code - _SIGNAL_EXIT_BASE in _STANDARD_SIGNALS):
         return None
-    number = -code if code < 0 else code - 128
+    number = -code if code < 0 else code - _SIGNAL_EXIT_BASE
     return next((member.name for member in signal.Signals if member == number), f"signal {number}")
 
 

@@ -18,6 +18,7 @@ Preset = Literal["claude", "codex"]
 Node = str | int  # A task's id, or the barrier that stands for the end of a wave.
 
 _ID = re.compile(r"[^\W_][\w.-]{0,63}")
+_TYPO_SIMILARITY = 0.65  # One wrong letter in "task" or "meta" scores 0.75, and two score 0.5.
 
 
 class Meta(msgspec.Struct, frozen=True):
@@ -51,7 +52,8 @@ class Plan(msgspec.Struct, frozen=True):
 
 def listed(value: list[str] | str) -> list[str]:
     """The entries of a key that takes one string or several. A blank command would pass without checking anything."""
-    return [entry for entry in ([value] if isinstance(value, str) else value) if entry.strip()]
+    entries = [value] if isinstance(value, str) else value
+    return [entry for entry in entries if entry.strip()]
 
 
 def is_id(text: str) -> bool:
@@ -134,7 +136,7 @@ def _mistyped(kind: str, record: dict[str, Any]) -> str | None:
     """Any other type is prose, so a slip of the finger would silently drop a task or the plan's checks."""
     keys = {key.lower() for key in record}
     for name, fields in (("task", Task.__struct_fields__), ("meta", Meta.__struct_fields__)):
-        if keys & set(fields) and difflib.get_close_matches(kind[:50], [name], cutoff=0.65):
+        if keys & set(fields) and difflib.get_close_matches(kind[:50], [name], cutoff=_TYPO_SIMILARITY):
             return name
     return "task" if {"id", "desc"} <= keys else None
 

@@ -14,6 +14,12 @@ DEFAULT_STALL_MS = 120_000  # For a journal that does not give its own.
 
 SegmentStatus = Literal["running", "done", "failed", "lost"]
 Key = tuple[str, str | int]  # An attempt's task, and its id or else a number.
+ProcessState = Literal["running", "stalled", "exited", "lost"]
+
+# The records that change what is shown of one attempt.
+_AttemptRecord = (
+    ev.AttemptStarted | ev.AttemptTools | ev.ServerFailed | ev.AttemptUsage | ev.AttemptCompleted | ev.AttemptFailed
+)
 
 
 class Segment(Struct, kw_only=True, rename="camel"):
@@ -62,7 +68,7 @@ class ProcessRecord(Struct, frozen=True, rename="camel"):
     task_id: str
     attempt_id: str | None
     pid: int | None
-    state: Literal["running", "stalled", "exited", "lost"]
+    state: ProcessState
     stalled: bool
     last_activity: str | None
     last_heartbeat: str | None
@@ -108,28 +114,35 @@ class View(Struct):
             self._began_ms, self.started_at = wall_ms_of(record.ts), record.ts
         if isinstance(record, ev.TaskEvent):
             self.of_task(record.task_id).version = self.version
+        if type(record) is ev.AttemptHeartbeat:  # Most of a long journal.
+            self._beats[self._key(record)] = record
+        elif isinstance(record, _AttemptRecord):
+            self._apply_to_attempt(record)
+        else:
+            self._apply_other(record)
+
+    def _apply_to_attempt(self, record: _AttemptRecord) -> None:
+        attempt = self.attempts[self._key(record, starts=isinstance(record, ev.AttemptStarted))]
         match record:
-            case ev.AttemptHeartbeat():
-                self._beats[self._key(record)] = record
             case ev.AttemptStarted():
-                attempt = self.attempts[self._key(record, starts=True)]
                 attempt.started_at, attempt.t0 = record.ts, self._since_start(wall_ms_of(record.ts))
                 attempt.seat, attempt.binding, attempt.phase = record.seat, record.binding, record.phase
                 attempt.agent, attempt.model, attempt.log_path = record.agent, record.model, record.log_path
                 attempt.mcp_servers = [ServerView(name) for name in record.mcp_servers] if record.mcp_servers else None
                 self._supersede(attempt)
             case ev.AttemptTools() | ev.ServerFailed():
-                _note_server(self.attempts[self._key(record)], record)
+                _note_server(attempt, record)
             case ev.AttemptUsage():
-                attempt = self.attempts[self._key(record)]
                 attempt.usage = total([attempt.usage, record.usage]) if attempt.usage else record.usage
             case ev.AttemptCompleted() | ev.AttemptFailed():
-                attempt = self.attempts[self._key(record)]
                 attempt.exit_code = record.exit_code
                 attempt.context_tokens, attempt.context_window = record.context_tokens, record.context_window
                 _close(attempt, record)
                 if isinstance(record, ev.AttemptFailed) and record.failure_class == "rate-limited":
                     self.rate_limits.append(record)
+
+    def _apply_other(self, record: ev.Event) -> None:
+        match record:
             case ev.VerifyPassed() | ev.VerifyFailed():
                 self._add_checks(record, "verify")
             case ev.GatePass() | ev.GateFail():
@@ -223,15 +236,14 @@ class View(Struct):
     def processes(self, now_ms: int, alive: bool, task_id: str | None = None) -> list[ProcessRecord]:
         stall_ms = (self.run.started and self.run.started.stall_ms) or DEFAULT_STALL_MS
         table = []
-        for key in self._beats if task_id is None else self.of_task(task_id).attempts:
+        keys = self._beats if task_id is None else self.of_task(task_id).attempts
+        for key in keys:
             if (beat := self._beats.get(key)) is None:
                 continue
             is_open = self.attempts[key].status == "running"
             beat_ms = wall_ms_of(beat.ts)
             stalled = is_open and (beat.stalled or (beat_ms is not None and now_ms - beat_ms > stall_ms))
-            state: Literal["running", "stalled", "exited", "lost"] = (
-                "exited" if not is_open else "stalled" if stalled else "running" if alive else "lost"
-            )
+            state = _process_state(is_open, stalled, alive)
             table.append(
                 ProcessRecord(beat.task_id, beat.attempt_id, beat.pid, state, stalled, beat.last_activity, beat.ts)
             )
@@ -275,6 +287,14 @@ class View(Struct):
             "approvals": bool(self.run.approvals),
             "liveWindow": bool(started and started.live_window),
         }
+
+
+def _process_state(is_open: bool, stalled: bool, engine_alive: bool) -> ProcessState:
+    if not is_open:
+        return "exited"
+    if stalled:
+        return "stalled"
+    return "running" if engine_alive else "lost"
 
 
 def _note_server(attempt: Attempt, record: ev.AttemptTools | ev.ServerFailed) -> None:

@@ -13,6 +13,9 @@ from canary.engine.core.text import excerpt, timestamp
 
 Frame = dict[str, Any]
 
+_EPOCH_S_MAX = 1e11  # In the year 5138. A larger number is no time in seconds.
+_NUMBER_MAX = 1e15  # No real count or cost is as large, and JSON readers keep whole numbers exact up to here.
+
 _CONTEXT_KEYS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 # Applied to error texts alone: a healthy agent may well talk about rate limits.
@@ -101,7 +104,7 @@ class ClaudeReader(Reader):
             case "rate_limit_event", _:
                 info = _table(frame.get("rate_limit_info"))
                 resets = _number(info.get("resetsAt"))
-                resets_at = timestamp(resets * 1000) if resets and resets < 1e11 else None
+                resets_at = timestamp(resets * 1000) if resets and resets < _EPOCH_S_MAX else None
                 status, limit = _text(info.get("status")) or None, _text(info.get("rateLimitType")) or None
                 self.rate_limits.append(RateLimitNotice(status, limit, resets_at))
                 return [f"[rate limit] {status}"]
@@ -253,7 +256,9 @@ def _text(value: object) -> str:
 
 
 def _number(value: object) -> float | None:
-    return value if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e15 else None
+    return (
+        value if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < _NUMBER_MAX else None
+    )
 
 
 def _count(value: object) -> int | None:

@@ -13,6 +13,9 @@ from canary.engine.core.reading import convert, decode
 SETTINGS_FILE = "runplan.toml"
 DEFAULT_BINDING = "default"
 
+_STALLS_BEFORE_STOP = 10  # A person who sees the warning of a stall has time to look into it.
+_SILENCE_S_MIN = 15.0  # However short `stall_s` is, a healthy agent may think for some seconds.
+
 # tomllib takes time that grows with the square of a dotted key's length.
 _DEEP_KEY = re.compile(r"""(?<![\w-])(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}""")
 
@@ -67,7 +70,7 @@ class Settings(msgspec.Struct, frozen=True):
     @property
     def silence_limit_s(self) -> float:
         """How long an agent may be silent before it is stopped: well after the stall was announced."""
-        return self.silence_s or max(10 * self.stall_s, 15.0)
+        return self.silence_s or max(_STALLS_BEFORE_STOP * self.stall_s, _SILENCE_S_MIN)
 
     @property
     def secret_names(self) -> list[str]:
@@ -90,13 +93,14 @@ def parse_settings(data: bytes, name: str) -> Settings:
             raise RecursionError("a key is nested too deeply")
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        hint = "; the file holds a no-break space or a curly quote" * bool(set(text) & set("\xa0“”‘’"))
+        hint = "; the file holds a no-break space or a curly quote" if set(text) & set("\xa0“”‘’") else ""
         raise RunplanError(f"{name}: not TOML: {error}{hint}", "Correct the syntax there.") from None
     settings = convert(table, Settings, name)
     known = {DEFAULT_BINDING, *settings.bindings}
     wanted = [(f"bindings.{key}.fallback", value.fallback) for key, value in settings.bindings.items()]
     for seat, entry in settings.seats.items():
-        wanted += [(f"seats.{seat}", value) for value in ([entry] if isinstance(entry, str) else entry.values())]
+        named = [entry] if isinstance(entry, str) else entry.values()
+        wanted += [(f"seats.{seat}", binding) for binding in named]
     for key, binding in wanted:
         if binding is not None and binding not in known:
             raise RunplanError(f"{name}: {key} names {binding!r}, which is no binding", nearest(binding, known))

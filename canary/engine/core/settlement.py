@@ -49,27 +49,48 @@ def settle(run: Run, *, alive: bool = False, ending: bool = False, resume: NextA
     ended = run.finished or ending
     died = not ended and not alive
     tasks = [_outcome(task, died, resume) for task in run.tasks.values()]
-    done = sum(task.status == "done" for task in tasks)
-    blocked = [task.id for task in tasks if task.status == "blocked"]
     status: RunStatus = "failed"
-    if not ended and alive:
+    if ended:
+        status = _final_status(run, tasks)
+    elif alive:
         status = "running"
-    elif ended and done and not run.interrupted:
-        status = "success" if done == len(tasks) else "partial" if done + len(blocked) == len(tasks) else "failed"
+    exit_code = 0 if status in ("success", "running") else 1
+    next_actions = []
+    if status == "running":
+        next_actions = _open_questions(run)
+    elif resume and (died or run.interrupted):
+        next_actions = [resume]
+    return Settlement(run.id, status, exit_code, _summary(run, tasks, died), tasks, next_actions)
 
+
+def _final_status(run: Run, tasks: list[TaskOutcome]) -> RunStatus:
+    """A run that ended by itself is a success if every task is done, and partial if the others are all blocked."""
+    statuses = {task.status for task in tasks}
+    if run.interrupted:
+        return "failed"
+    if statuses == {"done"}:
+        return "success"
+    if statuses == {"done", "blocked"}:
+        return "partial"
+    return "failed"
+
+
+def _summary(run: Run, tasks: list[TaskOutcome], died: bool) -> str:
+    done = sum(task.status == "done" for task in tasks)
     summary = f"{done} of {len(tasks)} tasks done"
-    if blocked:
+    if blocked := [task.id for task in tasks if task.status == "blocked"]:
         more = f" and {len(blocked) - _NAMED_MAX} more" if len(blocked) > _NAMED_MAX else ""
         summary += f"; blocked: {', '.join(blocked[:_NAMED_MAX])}{more}"
     if died:
         summary += "; the engine died before the run ended"
     elif run.interrupted:
         summary += f"; interrupted by {run.interrupted}"
-    next_actions = [resume] if resume and status == "failed" and (died or run.interrupted) else []
-    if status == "running":
-        waiting = (approval.request for approval in run.approvals.values() if approval.status == "pending")
-        next_actions = [NextAction(f"Answer task {ask.task_id}: {ask.question}", ask.command) for ask in waiting]
-    return Settlement(run.id, status, 0 if status in ("success", "running") else 1, summary, tasks, next_actions)
+    return summary
+
+
+def _open_questions(run: Run) -> list[NextAction]:
+    waiting = (approval.request for approval in run.approvals.values() if approval.status == "pending")
+    return [NextAction(f"Answer task {ask.task_id}: {ask.question}", ask.command) for ask in waiting]
 
 
 def _outcome(task: TaskState, died: bool, resume: NextAction | None) -> TaskOutcome:

@@ -81,7 +81,11 @@ class Run(Struct):
                 self._apply_approval(task, record)
             else:
                 self._apply_task(task, record)
-        elif isinstance(record, ev.RunStarted):
+        else:
+            self._apply_run(record)
+
+    def _apply_run(self, record: ev.Event) -> None:
+        if isinstance(record, ev.RunStarted):
             self.started, self.landed = record, record.base_commit
             self.tasks = {task_id: TaskState(task_id) for task_id in record.tasks}
         elif isinstance(record, ev.RunResumed):
@@ -148,14 +152,21 @@ def _apply_progress(task: TaskState, record: ev.AttemptEvent) -> None:
             task.rung_changed = record.commit != task.commit
             task.commit, task.files = record.commit, record.files
             task.stage = "climb" if task.setback else "verify"
-        case ev.VerifyPassed():
-            task.stage, task.verified = "gate", record.checks
-            task.logs += bool(record.checks)
-        case ev.GatePass():
-            task.stage = "review"
-            task.logs += len(record.checks) > len(task.verified or ())
+        case ev.VerifyPassed() | ev.GatePass():
+            _apply_pass(task, record)
         case ev.Decision():
             _apply_decision(task, record)
+
+
+def _apply_pass(task: TaskState, record: ev.VerifyPassed | ev.GatePass) -> None:
+    if isinstance(record, ev.VerifyPassed):
+        task.stage, task.verified = "gate", record.checks
+        ran_commands = bool(record.checks)
+    else:  # The gate's record repeats the verify commands, which it did not run again.
+        task.stage = "review"
+        ran_commands = len(record.checks) > len(task.verified or ())
+    if ran_commands:  # Otherwise no log was started.
+        task.logs += 1
 
 
 def _apply_decision(task: TaskState, record: ev.Decision) -> None:
@@ -177,8 +188,8 @@ def _apply_failure(task: TaskState, record: ev.Failure) -> None:
     if isinstance(record, ev.TaskQuarantined):
         task.status, task.block = "blocked", record
         return
-    if isinstance(record, ev.VerifyFailed | ev.GateFail | ev.GitFailed):
-        task.logs += record.log_path is not None
+    if isinstance(record, ev.VerifyFailed | ev.GateFail | ev.GitFailed) and record.log_path is not None:
+        task.logs += 1
     if record.failure_class == "interrupted":  # Nobody's fault: the same stage is played again.
         task.cut_short = record
         return

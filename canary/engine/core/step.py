@@ -81,8 +81,7 @@ class Engine:
                 self.context.emit(ev.recalled(state.approval.request))
 
     def step(self, message: msg.Input, now: msg.Now) -> list[msg.Effect]:
-        context = self.context
-        context.now = now
+        self.context.now = now
         match message:
             case msg.Output():
                 self._job(message.task_id).on_output(message)
@@ -93,12 +92,8 @@ class Engine:
             case msg.Exited():
                 if self._job(message.task_id).on_exited(message):
                     self._drive(message.task_id)
-            case msg.GitDone():
-                stages.on_git_done(context, context.run.tasks[message.task_id], message)
-                self._drive(message.task_id)
-            case msg.GitRefused():
-                stages.on_git_refused(context, context.run.tasks[message.task_id], message)
-                self._drive(message.task_id)
+            case msg.GitDone() | msg.GitRefused():
+                self._on_git_reply(message)
             case msg.Tick():
                 self._tick()
             case msg.Interrupt():
@@ -106,6 +101,14 @@ class Engine:
             case msg.Approve() | msg.Annotate():
                 self._answer(message)
         return self._advance()
+
+    def _on_git_reply(self, reply: msg.GitDone | msg.GitRefused) -> None:
+        state = self.context.run.tasks[reply.task_id]
+        if isinstance(reply, msg.GitDone):
+            stages.on_git_done(self.context, state, reply)
+        else:
+            stages.on_git_refused(self.context, state, reply)
+        self._drive(reply.task_id)
 
     def _job(self, task_id: str) -> Job:
         job = self._busy[task_id]

@@ -1,6 +1,7 @@
 """Text from agents and commands: its verbatim tail, short excerpts of it, and a form that is safe to print."""
 
 import functools
+import json
 import re
 from datetime import UTC, datetime
 
@@ -10,6 +11,14 @@ CUT = "…"
 
 _COLOUR = re.compile(r"\x1b\[[0-9;:]*m")
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def decode_text(data: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32, as an editor or a shell may have saved it. A byte-order mark is not part of the text.
+
+    Raises UnicodeDecodeError, which is a ValueError.
+    """
+    return data.decode(json.detect_encoding(data))
 
 
 class Tail:

@@ -10,9 +10,11 @@ from pathlib import Path
 from canary.engine.core import codec
 from canary.engine.core import events as ev
 from canary.engine.core.errors import RunplanError
+from canary.engine.core.text import decode_text
 
 LINE_BYTES_MAX = 16 << 20
 _BLOCK_BYTES = 1 << 17
+_LOCK_WAIT_S = 0.5  # A reader holds the lock for an instant, to see whether anyone writes.
 
 # An fsync costs 200 times a write, so only what must outlive a power cut pays it.
 _DURABLE = (ev.TaskQuarantined, ev.TaskDone, ev.ApprovalEvent, ev.RunFinished, ev.AttemptFailed)
@@ -24,7 +26,7 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        deadline = time.monotonic() + 0.5  # A reader holds the lock for an instant, to see whether anyone writes.
+        deadline = time.monotonic() + _LOCK_WAIT_S
         while not _try_lock(self._fd, fcntl.LOCK_EX):
             if time.monotonic() > deadline:
                 os.close(self._fd)
@@ -114,8 +116,8 @@ class Follower:
 
     def _decode_edited(self, line: bytes, error: ValueError) -> ev.Event | None:
         """An editor may have added a byte-order mark or a blank line."""
-        bare = line.removeprefix(b"\xef\xbb\xbf").strip()
         try:
+            bare = decode_text(line).encode().strip()
             return codec.decode(bare) if bare else None
         except ValueError:
             raise self._damaged(str(error)) from None

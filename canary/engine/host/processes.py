@@ -17,6 +17,8 @@ from canary.engine.core.messages import Exited, Input, Output, Spawn, Spawned, S
 
 TERM_GRACE_S = 2.0
 _READ_BYTES = 1 << 16
+_READS_AFTER_EXIT_MAX = 64  # More than the pipes hold; bounded, in case a survivor keeps writing.
+_KILL_ROUNDS_MAX = 10  # A process may fork while it is being killed.
 _REPORT_BYTES_MAX = 64 << 20
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -47,7 +49,8 @@ class _Taps:
         for end in ends:
             self._post(Tapped(self._spawn.task_id, server, bytes(held + end)))
             held.clear()
-        held += rest if len(held) < _REPORT_BYTES_MAX else b""
+        if len(held) < _REPORT_BYTES_MAX:
+            held += rest
 
     def close(self) -> None:
         for fd, path in zip(self.servers, self._spawn.taps.values(), strict=True):
@@ -95,39 +98,48 @@ class Child:
         """Ends with the process, not with its pipes: a child that it left may hold those for ever."""
         ended, tell = os.pipe()
         threading.Thread(target=self._reap, args=(process, tell), daemon=True).start()
-        assert process.stdin
-        prompt = memoryview(self._spawn.stdin.encode())
-        pipes: dict[Stream, IO[bytes] | None] = {"stdout": process.stdout, "stderr": process.stderr}
         with selectors.DefaultSelector() as selector:
             selector.register(ended, selectors.EVENT_READ)
-            selector.register(process.stdin, selectors.EVENT_WRITE)
-            os.set_blocking(process.stdin.fileno(), False)
-            for stream, pipe in pipes.items():
-                if pipe:
-                    selector.register(pipe, selectors.EVENT_READ, stream)
-            for fd in self._taps.servers:
-                selector.register(fd, selectors.EVENT_READ)
-            last_reads = 64  # More than the pipes hold; bounded, in case a survivor keeps writing.
-            while last_reads:
-                keys = [key for key, _ in selector.select()]
-                if any(key.fd == ended for key in keys):
-                    last_reads = last_reads - 1 if len(keys) > 1 else 0
-                for key in keys:
-                    if key.fd in self._taps.servers:
-                        self._taps.read(key.fd)
-                    elif key.data and (data := os.read(key.fd, _READ_BYTES)):
-                        self._post(Output(self._spawn.task_id, key.data, data))
-                    elif key.data:
-                        selector.unregister(key.fd)
-                    elif key.fd != ended and not (prompt := _send(key.fd, prompt)):
-                        selector.unregister(key.fd)
-                        process.stdin.close()
-        for pipe in (process.stdin, *pipes.values()):
+            self._register_pipes(selector, process)
+            self._move_bytes(selector, process, ended)
+        for pipe in (process.stdin, process.stdout, process.stderr):
             if pipe:
                 pipe.close()
         os.close(ended)
         self._taps.close()
         self._post(Exited(self._spawn.task_id, process.returncode))
+
+    def _register_pipes(self, selector: selectors.BaseSelector, process: subprocess.Popen[bytes]) -> None:
+        """The key of an output pipe has the stream's name as its data."""
+        assert process.stdin
+        selector.register(process.stdin, selectors.EVENT_WRITE)
+        os.set_blocking(process.stdin.fileno(), False)
+        pipes: dict[Stream, IO[bytes] | None] = {"stdout": process.stdout, "stderr": process.stderr}
+        for stream, pipe in pipes.items():
+            if pipe:
+                selector.register(pipe, selectors.EVENT_READ, stream)
+        for fd in self._taps.servers:
+            selector.register(fd, selectors.EVENT_READ)
+
+    def _move_bytes(self, selector: selectors.BaseSelector, process: subprocess.Popen[bytes], ended: int) -> None:
+        """Write the prompt and post the output, until `ended` is readable and the pipes have nothing more."""
+        assert process.stdin
+        prompt = memoryview(self._spawn.stdin.encode())
+        last_reads = _READS_AFTER_EXIT_MAX
+        while last_reads:
+            keys = [key for key, _ in selector.select()]
+            if any(key.fd == ended for key in keys):
+                last_reads = last_reads - 1 if len(keys) > 1 else 0
+            for key in keys:
+                if key.fd in self._taps.servers:
+                    self._taps.read(key.fd)
+                elif key.data and (data := os.read(key.fd, _READ_BYTES)):
+                    self._post(Output(self._spawn.task_id, key.data, data))
+                elif key.data:
+                    selector.unregister(key.fd)
+                elif key.fd != ended and not (prompt := _send(key.fd, prompt)):
+                    selector.unregister(key.fd)
+                    process.stdin.close()
 
     def _reap(self, process: subprocess.Popen[bytes], tell: int) -> None:
         try:
@@ -179,7 +191,8 @@ def kill_marked(marks: dict[str, str], own_only: bool = False) -> None:
     """End the processes whose environment holds `marks`, with their children."""
     me = psutil.Process()
     doomed: list[psutil.Process] = []
-    for process in _adopted() if own_only else psutil.process_iter():
+    candidates = _adopted() if own_only else psutil.process_iter()
+    for process in candidates:
         with contextlib.suppress(psutil.Error, OSError):
             if process != me and marks.items() <= process.environ().items():
                 doomed += [process, *process.children(recursive=True)]
@@ -189,7 +202,7 @@ def kill_marked(marks: dict[str, str], own_only: bool = False) -> None:
 
 
 def kill_descendants() -> None:
-    for _ in range(10):  # One may fork while it is being killed.
+    for _ in range(_KILL_ROUNDS_MAX):
         if not (alive := psutil.Process().children(recursive=True)):
             return
         _kill(alive)

@@ -13,6 +13,7 @@ import msgspec
 from canary.engine.core.events import Event
 from canary.engine.core.projections import View
 from canary.engine.core.state import Run
+from canary.engine.core.text import decode_text
 from canary.engine.host.journal import Follower, has_writer
 from canary.engine.host.runs import RunFolder
 
@@ -54,15 +55,19 @@ class RunReader:
             over = view.run.finished or not alive
         records = list(itertools.islice((r for r in self._from(offset) if r["seq"] > since), limit))
         with self._lock:
-            for record in (record for record in records if record.get("tools")):
-                attempt = self._view.attempts.get((record["taskId"], record["attemptId"]))
-                record["tools"] = None if attempt and attempt.superseded else record["tools"]
+            for record in records:
+                if record.get("tools") and self._is_superseded(record["taskId"], record["attemptId"]):
+                    record["tools"] = None
         return records, over and len(records) < limit
+
+    def _is_superseded(self, task_id: str, attempt_id: str) -> bool:
+        attempt = self._view.attempts.get((task_id, attempt_id))
+        return attempt is not None and attempt.superseded
 
     def _from(self, offset: int) -> Iterator[dict[str, Any]]:
         seq = 0
         for line in Follower(self.folder.journal, offset).lines():
-            if bare := line.removeprefix(b"\xef\xbb\xbf").strip():
+            if bare := decode_text(line).strip():
                 record = msgspec.json.decode(bare)
                 seq = record["seq"] = record["seq"] if isinstance(record.get("seq"), int) else seq + 1
                 record["taskId"] = record.get("taskId") or record.get("task")

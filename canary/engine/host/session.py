@@ -20,6 +20,7 @@ from canary.engine.core.settings import SETTINGS_FILE, Settings, parse_settings
 from canary.engine.core.settlement import Settlement, settle
 from canary.engine.core.state import Run
 from canary.engine.core.step import Engine
+from canary.engine.core.text import decode_text
 from canary.engine.host import control_file, processes, runs
 from canary.engine.host.control_file import Control
 from canary.engine.host.inbox import Inbox
@@ -142,7 +143,7 @@ def _saved_setup(folder: runs.RunFolder, run: Run) -> Setup:
 
 def read_setup(path: Path, revealed: Callable[[str], str] = str) -> Setup:
     try:
-        table = msgspec.json.decode(revealed(path.read_text("utf-8-sig")))
+        table = msgspec.json.decode(revealed(decode_text(path.read_bytes())))
         refuse_newer(table, str(path))
         return msgspec.convert(table, Setup)
     except (OSError, ValueError, RecursionError) as error:

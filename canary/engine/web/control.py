@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import functools
 import hmac
 import os
 
@@ -37,35 +38,11 @@ def control_app(session: Session) -> ASGIApp:
             raise ApiError(404, f"there is no run {run_id!r} here", f"This is run {session.folder.id}.")
         return reader
 
-    def check_token(request: Request) -> None:
-        given = request.headers.get("authorization", "").encode()
-        if not hmac.compare_digest(given, f"Bearer {session.control.token}".encode()):
-            raise ApiError(401, "this needs the run's control token", "Go through `runplan serve`, which holds it.")
-
     async def stop(request: Request) -> Response:
         find(request.path_params["run"])
-        check_token(request)
+        _check_token(session, request)
         session.host.post(Interrupt("a request to the API"))
         return json_response({"stopping": True}, 202)
-
-    async def record(request: Request, note: Note) -> Event:
-        author = viewer_name(note.author)
-        if "authorization" in request.headers:
-            check_token(request)
-            author = f"user:{psutil.Process().username()}"
-        key = request.headers.get("idempotency-key")
-        if key and len(key) > _KEY_CHARS_MAX:
-            raise ApiError(400, f"the Idempotency-Key is over {_KEY_CHARS_MAX} characters", "Shorten it.")
-        answer: concurrent.futures.Future[Event | RunplanError] = concurrent.futures.Future()
-        answer.set_running_or_notify_cancel()  # So that our timeout cannot cancel it under the loop's hands.
-        session.host.annotate(Annotate(os.urandom(8).hex(), author, note.text, note.about, key), answer.set_result)
-        try:
-            outcome = await asyncio.wait_for(asyncio.wrap_future(answer), _NOTE_WAIT_S)
-        except TimeoutError:
-            raise ApiError(503, "the run did not take the note", "See whether it has ended.") from None
-        if isinstance(outcome, RunplanError):
-            raise ApiError(409, outcome.message, "Use a new Idempotency-Key for a new note.")
-        return outcome
 
     return application(
         [
@@ -75,6 +52,32 @@ def control_app(session: Session) -> ASGIApp:
             socket_route(find, notifier),
             board_route(find, notifier),
             *view_routes(find),
-            *window_routes(find, record),
+            *window_routes(find, functools.partial(_record_note, session)),
         ]
     )
+
+
+def _check_token(session: Session, request: Request) -> None:
+    given = request.headers.get("authorization", "").encode()
+    if not hmac.compare_digest(given, f"Bearer {session.control.token}".encode()):
+        raise ApiError(401, "this needs the run's control token", "Go through `runplan serve`, which holds it.")
+
+
+async def _record_note(session: Session, request: Request, note: Note) -> Event:
+    author = viewer_name(note.author)
+    if "authorization" in request.headers:
+        _check_token(session, request)
+        author = f"user:{psutil.Process().username()}"
+    key = request.headers.get("idempotency-key")
+    if key and len(key) > _KEY_CHARS_MAX:
+        raise ApiError(400, f"the Idempotency-Key is over {_KEY_CHARS_MAX} characters", "Shorten it.")
+    answer: concurrent.futures.Future[Event | RunplanError] = concurrent.futures.Future()
+    answer.set_running_or_notify_cancel()  # So that our timeout cannot cancel it under the loop's hands.
+    session.host.annotate(Annotate(os.urandom(8).hex(), author, note.text, note.about, key), answer.set_result)
+    try:
+        outcome = await asyncio.wait_for(asyncio.wrap_future(answer), _NOTE_WAIT_S)
+    except TimeoutError:
+        raise ApiError(503, "the run did not take the note", "See whether it has ended.") from None
+    if isinstance(outcome, RunplanError):
+        raise ApiError(409, outcome.message, "Use a new Idempotency-Key for a new note.")
+    return outcome

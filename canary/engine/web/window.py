@@ -12,6 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from canary.engine.core.events import Event
+from canary.engine.core.text import decode_text
 from canary.engine.host.reader import RunReader
 from canary.engine.web.http import ApiError, json_response, read_body
 from canary.engine.web.views import Find, events_page
@@ -49,7 +50,7 @@ class TokenBucket:
 
 def note_in(body: bytes) -> Note:
     try:
-        note = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"), type=Note)
+        note = msgspec.json.decode(decode_text(body), type=Note)
     except (ValueError, RecursionError) as error:
         raise ApiError(400, f"the body is not a note: {error}", 'Send a JSON object: {"text": "..."}.') from None
     if not note.text.strip():
