@@ -14,7 +14,7 @@ from canary.execution.outcome import RunOptions
 from canary.model.bundle import load_history, load_record
 from canary.model.case import Case
 from canary.model.errors import InputError
-from canary.model.finding import Result, Verdict
+from canary.model.finding import Finding, Result, Verdict
 from canary.model.history import History
 from canary.model.profile import Profile
 from canary.model.profile_loader import load_profile
@@ -71,23 +71,43 @@ def import_bundle(store: Store, execution: str, folder: Path) -> Table:
 
 
 def _keep(store: Store, execution: str, result: Result, history: History | None) -> Table:
-    began_ms = at_ms = (history and history.began_ms) or 0
+    logs, ended_ms = [], 0
+    if history:
+        logs = _timeline_logs(execution, history)
+        ended_ms = logs[-1].at_ms if logs else history.began_ms or 0
+    judged = [finding for finding in result.checks if finding.verdict is not Verdict.SKIP]
+    store.add_logs([*logs, *(_finding_log(execution, ended_ms, finding) for finding in judged)])
+    status = _status(result)
+    notes = [f"{finding.check}: {finding.message}" for finding in result.defects]
+    if status == "skipped":
+        notes.append(result.checks[0].message)
+    if result.bundle:
+        notes.append(f"its bundle is {result.bundle}")
+    return {"status": status, "exitCode": history and history.exit_code, "note": cut("; ".join(notes)) or None}
+
+
+def _timeline_logs(execution: str, history: History) -> list[Log]:
+    """Time never goes back, and an entry without a time takes that of the one before, so that the order is kept."""
+    began_ms = at_ms = history.began_ms or 0
     logs = []
-    for entry in entries_of(history) if history else ():
+    for entry in entries_of(history):
         at_ms = at_ms if entry.at_ms is None else max(at_ms, began_ms + entry.at_ms)
         message, data = cut(entry.text, MESSAGE_CHARS_MAX), _data(entry.record)
         logs.append(Log(execution, at_ms, entry.lane, "warn" if entry.mark else "info", message, data, entry.about))
-    for finding in (finding for finding in result.checks if finding.verdict is not Verdict.SKIP):
-        red, message = finding.verdict.red, f"{finding.verdict}: {finding.message}"
-        details = {"evidence": finding.evidence, "advice": finding.next_actions}
-        data = data_of(msgspec.json.encode(details)) if red else None
-        logs.append(Log(execution, at_ms, "check", "error" if red else "debug", message, data, finding.check))
-    store.add_logs(logs)
-    status = "failed" if result.verdict.red else "passed" if result.verdict is Verdict.PASS else "skipped"
-    notes = [f"{finding.check}: {finding.message}" for finding in result.defects]
-    notes += [result.checks[0].message] if status == "skipped" else []
-    notes += [f"its bundle is {result.bundle}"] if result.bundle else []
-    return {"status": status, "exitCode": history and history.exit_code, "note": cut("; ".join(notes)) or None}
+    return logs
+
+
+def _finding_log(execution: str, at_ms: int, finding: Finding) -> Log:
+    red, message = finding.verdict.red, f"{finding.verdict}: {finding.message}"
+    details = {"evidence": finding.evidence, "advice": finding.next_actions}
+    data = data_of(msgspec.json.encode(details)) if red else None
+    return Log(execution, at_ms, "check", "error" if red else "debug", message, data, finding.check)
+
+
+def _status(result: Result) -> str:
+    if result.verdict.red:
+        return "failed"
+    return "passed" if result.verdict is Verdict.PASS else "skipped"
 
 
 def _data(record: str | None) -> str | None:

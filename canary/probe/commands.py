@@ -15,6 +15,7 @@ from canary.probe.store import Log, Origin, Store
 
 LINES_MAX = 100_000
 _TAIL_LINES = 200  # Kept beyond that limit: a program's last words tell the most.
+_LINE_BYTES_KEPT = 4 * (MESSAGE_CHARS_MAX + 1)  # Enough to see that a line is too long, at four bytes a character.
 
 
 class _Lines:
@@ -28,8 +29,9 @@ class _Lines:
     def feed(self, origin: Origin, data: bytes) -> None:
         """Empty data is the stream's end."""
         *lines, rest = (self._held[origin] + data).split(b"\n")
-        self._held[origin] = rest[: 4 * MESSAGE_CHARS_MAX + 4]
-        lines += [rest] if rest and not data else []
+        self._held[origin] = rest[:_LINE_BYTES_KEPT]
+        if rest and not data:
+            lines.append(rest)
         room, now_ms = max(0, LINES_MAX - self._count), time.time_ns() // 1_000_000
         self._count += len(lines)
 
@@ -86,9 +88,18 @@ def run_command(
         ended.get("problem"),
         ended.get("leftovers") and f"{ended['leftovers']} processes that it left were ended",
     ]
-    notes += [f"it was stopped after {seconds:g} s"] * (ended.get("stopped") == "timeout")
-    status = ended.get("stopped") or ("error" if "problem" in ended else "failed" if ended["code"] else "passed")
-    return {"status": status, "exitCode": ended.get("code"), "note": "; ".join(filter(None, notes)) or None}
+    if ended.get("stopped") == "timeout":
+        notes.append(f"it was stopped after {seconds:g} s")
+    return {"status": _status(ended), "exitCode": ended.get("code"), "note": "; ".join(filter(None, notes)) or None}
+
+
+def _status(ended: Table) -> str:
+    """`ended` is the supervisor's report."""
+    if stopped := ended.get("stopped"):
+        return str(stopped)
+    if "problem" in ended:
+        return "error"
+    return "failed" if ended["code"] else "passed"
 
 
 def _capture(supervisor: subprocess.Popen[bytes], lines: _Lines, cancelled: threading.Event) -> None:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from canary.probe.replies import Table, cut
 
 _DIFFERENCES_MAX = 8
+_WHOLE_DATA_CHARS = 1500  # Longer data is shown as text, and cut, so that all the differences fit one reply.
 
 _INCIDENTAL = [
     (
@@ -149,9 +150,8 @@ def _shown(line: ComparedLine | None) -> Table | None:
     if line is None:
         return None
     log = line.log
-    data = (
-        json.loads(log["data"]) if log["data"] and len(log["data"]) < 1500 else log["data"] and cut(log["data"], 1000)
-    )
+    if data := log["data"]:
+        data = json.loads(data) if len(data) < _WHOLE_DATA_CHARS else cut(data, 1000)
     return {
         "executionId": log["execution"],
         "logId": log["id"],

@@ -13,6 +13,8 @@ from canary.probe.tool import Id, Title, Tool
 
 COMPARED_LOGS_MAX = 20_000  # Of each execution.
 _COMPARED_MAX = 10  # On each side.
+_TRUSTED_MIN = 2  # On each side. A single execution cannot show which of its lines vary anyway.
+_SESSION_RUNS_MAX = 200  # The latest of a session, among which both sides are looked for.
 
 
 class ExecutionCompare(Tool):
@@ -41,7 +43,7 @@ class ExecutionCompare(Tool):
         reply |= compare.compare(passing, failing)
         if any(one["logCount"] > COMPARED_LOGS_MAX for side in sides for one in side):
             reply["cut"] = f"Only the first {COMPARED_LOGS_MAX} logs of each execution were compared."
-        if min(map(len, sides)) < 2:
+        if min(map(len, sides)) < _TRUSTED_MIN:
             reply["warning"] = "With one execution on a side, a difference may be chance. Repeat it, and compare more."
         if not (first := reply["firstDifference"]):
             return {
@@ -55,16 +57,7 @@ class ExecutionCompare(Tool):
     def _sides(self, store: Store) -> tuple[list[Table], list[Table]]:
         executions = [store.get("executions", wanted) for wanted in dict.fromkeys(self.execution_ids)]
         if self.session_id is not None and not executions:
-            store.get("sessions", self.session_id)
-            executions = store.rows(
-                "SELECT * FROM executions WHERE sessionId = ? ORDER BY rowid DESC LIMIT 200", self.session_id
-            )
-            executions = [
-                one
-                for one in executions
-                if (one["what"], one["label"]) == (executions[0]["what"], executions[0]["label"])
-                or one["kind"] == "manual"
-            ]
+            executions = _latest_alike(store, self.session_id)
         passing = [one for one in executions if one["status"] == "passed"][:_COMPARED_MAX]
         failing = [one for one in executions if one["status"] in ("failed", "timeout")][:_COMPARED_MAX]
         if passing and failing:
@@ -76,3 +69,15 @@ class ExecutionCompare(Tool):
             f"a comparison needs both outcomes, and of these {len(passing)} passed and {len(failing)} failed",
             Next("Choose others, or make more with execution_run's `repeat`.", "execution_list", listed),
         )
+
+
+def _latest_alike(store: Store, session_id: str) -> list[Table]:
+    """The session's runs of what it ran last, newest first. Nobody knows what a manual one ran, so each counts."""
+    store.get("sessions", session_id)
+    query = f"SELECT * FROM executions WHERE sessionId = ? ORDER BY rowid DESC LIMIT {_SESSION_RUNS_MAX}"
+    executions = store.rows(query, session_id)
+    return [
+        one
+        for one in executions
+        if (one["what"], one["label"]) == (executions[0]["what"], executions[0]["label"]) or one["kind"] == "manual"
+    ]

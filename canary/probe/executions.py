@@ -94,8 +94,6 @@ class ExecutionGetLogs(Tool):
         execution = store.get("executions", self.execution_id)
         indexed = {"hypothesisId": self.hypothesis_id, "level": self.level, "origin": self.origin}
         searched = {"source": self.source, "message data": self.search}
-        filters = ({name: value for name, value in given.items() if value} for given in (indexed, searched))
-        found = logs.read_page(
-            store, self.execution_id, next(filters), next(filters), self.cursor, self.newest_first, self.limit
-        )
+        equal, holding = ({name: value for name, value in given.items() if value} for given in (indexed, searched))
+        found = logs.read_page(store, self.execution_id, equal, holding, self.cursor, self.newest_first, self.limit)
         return {"status": execution["status"], "logCount": execution["logCount"], **found}

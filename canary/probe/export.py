@@ -23,11 +23,14 @@ def markdown(session: Table, hypotheses: list[Table], executions: list[Table]) -
         f"Session `{session['id']}`, begun {session['createdAt']}, is {session['status']}.",
     ]
     for heading, key in (("Symptom", "description"), ("Root cause", "rootCause"), ("Fix", "fix")):
-        blocks += [f"## {heading}", _text(session[key])] if session[key] else []
-    blocks += ["## Hypotheses"] * bool(hypotheses)
+        if session[key]:
+            blocks += [f"## {heading}", _text(session[key])]
+    if hypotheses:
+        blocks.append("## Hypotheses")
     for hypothesis in hypotheses:
         blocks.append(f"### {hypothesis['status'].capitalize()}: {_text(hypothesis['statement'])}")
-        blocks += [f"Prediction: {_text(hypothesis['prediction'])}"] if hypothesis["prediction"] else []
+        if hypothesis["prediction"]:
+            blocks.append(f"Prediction: {_text(hypothesis['prediction'])}")
         for entry in hypothesis["evidence"]:
             cited = "".join(f" `{execution}`" for execution in entry["executionIds"])
             blocks.append(f"- {entry['status']}: {_text(entry['text'])}{cited}")

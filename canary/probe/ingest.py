@@ -88,7 +88,10 @@ def data_of(raw: bytes) -> str | None:
 def _depth(text: str) -> int:
     depth = deepest = 0
     for token in re.findall(r'"(?:[^"\\]|\\.)*"|[][{}]', text):
-        depth += (token in "[{") - (token in "]}")
+        if token in ("[", "{"):
+            depth += 1
+        elif token in ("]", "}"):
+            depth -= 1
         deepest = max(deepest, depth)
     return deepest
 

@@ -7,6 +7,7 @@ from canary.probe.replies import Table, page
 from canary.probe.store import Store, stamp
 
 SCAN_ROWS_MAX = 100_000  # For a filter that no index serves.
+_PAST_ALL_IDS = 2**62
 
 
 def read_page(
@@ -15,7 +16,9 @@ def read_page(
     """`indexed` columns must be equal to their value, and `searched` ones must hold it."""
     beyond, order = ("<", "DESC") if backwards else (">", "ASC")
     where = " AND ".join(["execution = ?", f"id {beyond} ?", *(f"{name} = ?" for name in indexed)])
-    values = [execution, cursor if cursor is not None else 2**62 if backwards else 0, *indexed.values()]
+    if cursor is None:
+        cursor = _PAST_ALL_IDS if backwards else 0
+    values = [execution, cursor, *indexed.values()]
     stop = None
     if searched or len(indexed) > 1:
         lead = f"execution = ? AND id {beyond} ?" + "".join(f" AND {name} = ?" for name in list(indexed)[:1])
@@ -24,11 +27,20 @@ def read_page(
     if stop is not None:
         where, values = f"{where} AND id {'>=' if backwards else '<='} ?", [*values, stop]
     for columns, text in searched.items():
-        where += " AND (" + " OR ".join(f"{name} LIKE ? ESCAPE '\\'" for name in columns.split()) + ")"
-        values += ["%" + text.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%"] * len(
-            columns.split()
-        )
+        names = columns.split()
+        where += " AND (" + " OR ".join(f"{name} LIKE ? ESCAPE '\\'" for name in names) + ")"
+        values += [_pattern_holding(text) for _ in names]
     rows = store.rows(f"SELECT * FROM logs WHERE {where} ORDER BY id {order} LIMIT ?", *values, limit + 1)
+    return _reply(rows, limit, stop)
+
+
+def _pattern_holding(text: str) -> str:
+    """For LIKE, with its wildcards escaped."""
+    return "%" + text.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%"
+
+
+def _reply(rows: list[Table], limit: int, stop: int | None) -> Table:
+    """`stop` is the id at which the scan was ended, if there are logs beyond it."""
     logs, more = page(shown(rows), limit)
     reply: Table = {"logs": logs, "nextCursor": logs[-1]["id"] if more else stop}
     if more and len(logs) < limit:

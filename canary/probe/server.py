@@ -46,14 +46,15 @@ def _parse(name: str, arguments: Table) -> Tool:
     try:
         return msgspec.json.decode(msgspec.json.encode(arguments), type=TOOLS[name])
     except (ValueError, RecursionError) as error:
-        unknown = "".join(f" {nearest(key, fields)}" for key in list(arguments.keys() - fields.keys())[:1] if fields)
+        unknown = next((key for key in arguments if key not in fields), None)
+        advice = f" {nearest(unknown, fields)}" if unknown is not None and fields else ""
         wrong = re.search(r"`\$\.(\w+)", str(error))
         kept = {key: value for key, value in arguments.items() if key in fields and not (wrong and wrong[1] == key)}
         needed = {key: f"<{key}>" for key, field in fields.items() if field.required and key not in kept}
         again = Next(
             "Call it again, with what is in <> filled in." if needed else "Call it again.", name, kept | needed
         )
-        raise ProbeError(f"{name}: {error}.{unknown}", again) from None
+        raise ProbeError(f"{name}: {error}.{advice}", again) from None
 
 
 def call(probe: Probe, name: str, arguments: Table, cancelled: threading.Event) -> tuple[Table, bool]:
