@@ -44,6 +44,15 @@ _MONEY_RECORDS = ("budget.exhausted", "approval.requested", "approval.granted", 
 _STEP_CHARS = 4500  # Just past the engine's longest tail. More would cost time and find nothing new.
 _SECONDS, _IDLE_SECONDS = 5.0, 1.0  # One pair of limits that suits every fault.
 
+# How a task uses its fault. Where the fault does not suit the use that is drawn, the task has it as written.
+_USES = (
+    *("healthy", "healthy", "healthy"),
+    *("first-attempt-only", "first-attempt-only"),
+    "after-another-fault",
+    "late",
+    *("as-written", "as-written", "as-written"),
+)
+
 
 class Fault(NamedTuple):
     task: Task
@@ -96,29 +105,40 @@ def generate(seed: int, virtual: bool = True, agent: str | None = None, tasks: i
     draw = SeededRandom(seed)
     drawn_agent = "codex" if draw.chance(0.3) else "claude"
     agent = agent or drawn_agent
-    # Only a few faults are on in any one seed: with all of them at once, none would meet itself twice.
+    faults = _faults_on(draw, agent)
+    count = draw.pick((1, 2, 2, 3, 3, 3, 4, 5, 6))
+    drawn = [_task(draw, f"t{number + 1}", faults) for number in range(tasks or count)]
+    file = _file_for(f"Seed {seed}", agent, [fault.file for _, used in drawn for fault in used])
+    file = replace(file, sentinel=draw.chance(0.8) and file.seconds is None)  # A time limit would end its hold.
+    file = replace(file, task=_linked(draw, [task for task, _ in drawn]))
+    if virtual:
+        file = replace(file, sim=_sim(draw, file))
+    if draw.chance(0.03):
+        file = _with_server(draw, file)
+    return Scenario(f"seed-{seed}", f"seed-{seed}.toml", file)
+
+
+def _faults_on(draw: SeededRandom, agent: str) -> list[Fault]:
+    """Only a few faults are on in any one seed: with all of them at once, none would meet itself twice."""
     usable = [fault for fault in _faults() if agent in (fault.file.agents or [agent])]
     on = [draw.pick(usable) for _ in range(1 + draw.below(3))]
-    if any(fault.file.checks for fault in on):
-        on = [fault for fault in on if fault.task.verify != []]
-    count = draw.pick((1, 2, 2, 3, 3, 3, 4, 5, 6))
-    drawn = [_task(draw, f"t{number + 1}", on) for number in range(tasks or count)]
-    files = [fault.file for _, faults in drawn for fault in faults]
-    timed = any(file.seconds for file in files)
-    file = ScenarioFile(
+    if any(fault.file.checks for fault in on):  # These check every task, so none can fail for lack of a check.
+        return [fault for fault in on if fault.task.verify != []]
+    return on
+
+
+def _file_for(title: str, agent: str, sources: list[ScenarioFile]) -> ScenarioFile:
+    """A file with no tasks yet, and with the settings that the faults need from the files that they came from."""
+    return ScenarioFile(
         1,
-        f"Seed {seed}",
-        agents=[agent] if agent != "claude" or any(file.agents for file in files) else [],
-        needs=sorted({need for file in files for need in file.needs}),
-        sentinel=draw.chance(0.8) and not timed,
-        seconds=_SECONDS if timed else None,
-        idle_seconds=_IDLE_SECONDS if any(file.idle_seconds for file in files) else None,
-        checks=next((file.checks for file in files if file.checks), []),
-        uncommitted=next((file.uncommitted for file in files if file.uncommitted), {}),
-        task=_linked(draw, [task for task, _ in drawn]),
+        title,
+        agents=[agent] if agent != "claude" or any(file.agents for file in sources) else [],
+        needs=sorted({need for file in sources for need in file.needs}),
+        seconds=_SECONDS if any(file.seconds for file in sources) else None,
+        idle_seconds=_IDLE_SECONDS if any(file.idle_seconds for file in sources) else None,
+        checks=next((file.checks for file in sources if file.checks), []),
+        uncommitted=next((file.uncommitted for file in sources if file.uncommitted), {}),
     )
-    file = replace(file, sim=_sim(draw, file)) if virtual else file
-    return Scenario(f"seed-{seed}", f"seed-{seed}.toml", _with_server(draw, file) if draw.chance(0.03) else file)
 
 
 def _with_server(draw: SeededRandom, file: ScenarioFile) -> ScenarioFile:
@@ -128,18 +148,18 @@ def _with_server(draw: SeededRandom, file: ScenarioFile) -> ScenarioFile:
 
 
 def _task(draw: SeededRandom, task_id: str, on: list[Fault]) -> tuple[Task, list[Fault]]:
-    fault, other, mode = draw.pick(on), draw.pick(on), draw.below(10)
+    fault, other, use = draw.pick(on), draw.pick(on), draw.pick(_USES)
     task, steps = replace(fault.task, id=task_id), fault.task.steps or []
-    if mode < 3:
+    if use == "healthy":
         return Task(task_id), []
-    if mode < 5 and fault.fails_without_trace:
+    if use == "first-attempt-only" and fault.fails_without_trace:
         return Task(task_id, when=[When(steps, draw.pick((None, None, "review")), attempt=1)]), [fault]
-    if mode == 5 and other.fails_without_trace and other is not fault:
+    if use == "after-another-fault" and other.fails_without_trace and other is not fault:
         first = When(other.task.steps or [], attempt=1)
         return replace(task, when=[first, *task.when], failure_class=None), [fault, other]
-    if mode == 6 and fault.fails_without_trace:
+    if use == "late" and fault.fails_without_trace:
         return Task(task_id, expect="blocked", when=[When(steps, "review")]), [fault]
-    if mode == 6 and task.failure_class == "verify-failed":  # The work fails, and the next attempt breaks down.
+    if use == "late" and task.failure_class == "verify-failed":  # The work fails, and the next attempt breaks down.
         later = When([Step(stderr="Error: {{ cause }}\n"), Step(exit=1)], attempt=2)
         return replace(task, when=[later], failure_class=None), [fault]
     return task, [fault]
@@ -158,7 +178,8 @@ def _linked(draw: SeededRandom, tasks: list[Task]) -> list[Task]:
         linked.append(
             replace(task, deps=deps or None, wave=wave, failure_class=None if may_starve else task.failure_class)
         )
-        wave = wave and wave + draw.chance(0.5)
+        if wave is not None and draw.chance(0.5):
+            wave += 1
     return linked
 
 
@@ -170,10 +191,7 @@ def _sim(draw: SeededRandom, file: ScenarioFile) -> Sim:
     says: list[Says] = ["approve", "approve", *get_args(Says)]
     answers = [Answer(draw.pick(says), draw.pick((0.0, 0.0, 0.02, 0.25))) for _ in range(draw.below(6))]
     asks = bool(decisions) or (budgeted and gated)
-    records = [*_CRASH_POINTS, *_MONEY_RECORDS * 8] if asks else _CRASH_POINTS
-    stops = [_stop(draw, records, len(file.task)) for _ in range(draw.pick((0, 0, 1, 1, 1, 2, 3)))]
-    if stops and draw.chance(0.1):
-        stops[-1] = replace(stops[-1], then="leave")
+    stops = _stops(draw, asks, len(file.task))
     reads: list[Reads] = ["merged", *get_args(Reads)]
     return Sim(
         timing=draw.below(1000) if draw.chance(0.8) else 0,
@@ -189,6 +207,15 @@ def _sim(draw: SeededRandom, file: ScenarioFile) -> Sim:
         notes_s=[draw.below(50) / 1000] if draw.chance(0.05) else [],
         stops=stops,
     )
+
+
+def _stops(draw: SeededRandom, asks_a_person: bool, tasks: int) -> list[Stop]:
+    """Records about money are few, so where a run can have them they are picked eight times as often."""
+    records = [*_CRASH_POINTS, *_MONEY_RECORDS * 8] if asks_a_person else _CRASH_POINTS
+    stops = [_stop(draw, records, tasks) for _ in range(draw.pick((0, 0, 1, 1, 1, 2, 3)))]
+    if stops and draw.chance(0.1):
+        stops[-1] = replace(stops[-1], then="leave")
+    return stops
 
 
 def _stop(draw: SeededRandom, records: Sequence[str], tasks: int) -> Stop:

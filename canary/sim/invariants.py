@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -14,10 +14,14 @@ from canary.engine.core import events as ev
 from canary.engine.core.errors import RunplanError
 from canary.model.blocks import find_blocks
 from canary.model.finding import Finding, Verdict
-from canary.model.history import History
+from canary.model.history import History, Line, TaskFacts
 from canary.model.truth import task_truths
+from canary.model.virtual import Money
 
 Problems = Iterator[str]
+
+_ROUNDING_USD = 1e-7  # Sums of floats drift. The engine rounds money to 1e-6, so no real difference is this small.
+_PROBLEMS_SHOWN_MAX = 6  # The first is the message, and the others are its evidence.
 
 
 def _ends(records: list[ev.Event]) -> dict[str, str]:
@@ -27,56 +31,106 @@ def _ends(records: list[ev.Event]) -> dict[str, str]:
 
 
 def order_kept(history: History, records: list[ev.Event]) -> Problems:
-    tasks, sim = {task.id: task for task in history.tasks}, history.sim
+    """Each start of a task is judged by the records before it."""
+    tasks = {task.id: task for task in history.tasks}
+    waves = {task.id: task.wave for task in history.tasks if task.wave is not None}
+    unsettled = dict(waves)
+    undecided = set(history.sim.decisions) if history.sim else set()
     done: set[str] = set()
-    unsettled = {task.id: task.wave for task in history.tasks if task.wave is not None}
-    granted: set[str] = set()
     for record in records:
         if isinstance(record, ev.TaskStarted) and (task := tasks.get(record.task_id)):
-            yield from (f"{task.id} started before {dep} was done" for dep in task.deps if dep not in done)
-            if task.wave is not None and min(unsettled.values(), default=task.wave) < task.wave:
-                lower = (other for other, wave in unsettled.items() if wave < task.wave)
-                yield from (f"{task.id} started before {other}, of a lower wave" for other in lower)
-            if sim and task.id in sim.decisions and task.id not in granted:
-                yield f"{task.id} started without the decision that it needs"
-        elif isinstance(record, ev.TaskDone | ev.TaskQuarantined):
+            yield from _started_before_a_dependency(task, done)
+            yield from _started_before_a_lower_wave(task, unsettled)
+            yield from _started_without_a_decision(task, undecided)
+        elif isinstance(record, ev.TaskDone):
+            done.add(record.task_id)
             unsettled.pop(record.task_id, None)
-            done |= {record.task_id} if isinstance(record, ev.TaskDone) else set()
-        elif isinstance(record, ev.TaskRequeued) and (task := tasks.get(record.task_id)) and task.wave is not None:
-            unsettled[task.id] = task.wave
+        elif isinstance(record, ev.TaskQuarantined):
+            unsettled.pop(record.task_id, None)
+        elif isinstance(record, ev.TaskRequeued) and record.task_id in waves:
+            unsettled[record.task_id] = waves[record.task_id]
         elif isinstance(record, ev.ApprovalGranted):
-            granted.add(record.task_id)
+            undecided.discard(record.task_id)
+
+
+def _started_before_a_dependency(task: TaskFacts, done: set[str]) -> Problems:
+    """A task builds on the work of its dependencies, so each must be done. Blocked is not enough."""
+    for dep in task.deps:
+        if dep not in done:
+            yield f"{task.id} started before {dep} was done"
+
+
+def _started_before_a_lower_wave(task: TaskFacts, unsettled_waves: dict[str, int]) -> Problems:
+    """A wave waits until each task of the lower ones is done or blocked. A task with no wave waits for none."""
+    if task.wave is None or min(unsettled_waves.values(), default=task.wave) >= task.wave:
+        return
+    for other, wave in unsettled_waves.items():
+        if wave < task.wave:
+            yield f"{task.id} started before {other}, of a lower wave"
+
+
+def _started_without_a_decision(task: TaskFacts, undecided: set[str]) -> Problems:
+    """Only a person may release a task that has `requires_decision`."""
+    if task.id in undecided:
+        yield f"{task.id} started without the decision that it needs"
 
 
 def runs_once(history: History, records: list[ev.Event]) -> Problems:
+    yield from _two_agents_on_one_task(history)
+    yield from _more_agents_than_jobs(history)
+    yield from _work_repeated(records)
+
+
+def _two_agents_on_one_task(history: History) -> Problems:
+    """A task has one worktree, so its next agent starts only when the last has ended."""
     for truth in task_truths(history).values():
         for earlier, later in itertools.pairwise(truth.calls):
             if earlier.ended is None or earlier.ended > later.started:
                 yield f"{truth.id} had two agents at once"
-    changes = [(c.started, 1) for c in history.calls] + [(c.ended, -1) for c in history.calls if c.ended]
-    most = max(itertools.accumulate(change for _, change in sorted(changes)), default=0)
+
+
+def _more_agents_than_jobs(history: History) -> Problems:
+    """`jobs` is the user's limit on load and on the rate of spending. It holds at every moment."""
+    starts = [(call.started, 1) for call in history.calls]
+    ends = [(call.ended, -1) for call in history.calls if call.ended]
+    most = max(itertools.accumulate(change for _, change in sorted(starts + ends)), default=0)
     if history.sim and most > history.sim.jobs:
         yield f"{most} agents ran at once, where jobs is {history.sim.jobs}"
+
+
+def _work_repeated(records: list[ev.Event]) -> Problems:
+    """A resume must not redo what is on record: a task that is done, or a rung of the fix ladder."""
     done: set[str] = set()
-    rungs: set[tuple[str, int | None]] = set()
+    climbed: dict[str, set[int | None]] = defaultdict(set)
     for record in records:
         if isinstance(record, ev.TaskDone | ev.AttemptEvent) and record.task_id in done:
             yield f"{record.task_id} went on after it was done"
         if isinstance(record, ev.TaskDone):
             done.add(record.task_id)
-        elif isinstance(record, ev.TaskRequeued) and record.afresh:
-            rungs = {rung for rung in rungs if rung[0] != record.task_id}
+        elif isinstance(record, ev.TaskRequeued) and record.afresh:  # A person's retry starts the ladder anew.
+            climbed[record.task_id].clear()
         elif isinstance(record, ev.FixRung):
-            if (record.task_id, record.rung) in rungs:
+            if record.rung in climbed[record.task_id]:
                 yield f"{record.task_id} climbed rung {record.rung} twice"
-            rungs.add((record.task_id, record.rung))
+            climbed[record.task_id].add(record.rung)
 
 
 def run_settles(history: History, records: list[ev.Event]) -> Problems:
     if history.acts and history.acts[-1].act == "sigkill":
-        return
-    if not any(isinstance(record, ev.RunFinished) for record in records[-1:]):
+        return  # We killed the engine and did not resume it, so it could settle nothing.
+    yield from _end_not_recorded(records)
+    yield from _tasks_settled_wrongly(history, records)
+    yield from _attempts_not_ended_once(records)
+
+
+def _end_not_recorded(records: list[ev.Event]) -> Problems:
+    """Without that last record, a reader cannot tell a run that ended from one that died."""
+    if not records or not isinstance(records[-1], ev.RunFinished):
         yield "the journal does not end with run.finished"
+
+
+def _tasks_settled_wrongly(history: History, records: list[ev.Event]) -> Problems:
+    """Each task ends done or blocked, as its agents earned. Only an interrupt may leave one that never started."""
     ends = _ends(records)
     for truth in task_truths(history).values():
         end = ends.get(truth.id, "queued")
@@ -84,6 +138,10 @@ def run_settles(history: History, records: list[ev.Event]) -> Problems:
             yield f"the run ended with {truth.id} still {end}"
         elif (truth.state == "done" and end != "done") or (truth.blocked and end == "done"):
             yield f"the run ended with {truth.id} {end}, but by its agents it was {truth.state}"
+
+
+def _attempts_not_ended_once(records: list[ev.Event]) -> Problems:
+    """An attempt with no end shows as running for ever, and one with two has no single outcome."""
     closed = Counter(r.attempt_id for r in records if isinstance(r, ev.AttemptCompleted | ev.AttemptFailed))
     for record in records:
         if isinstance(record, ev.AttemptStarted) and closed[record.attempt_id] != 1:
@@ -91,6 +149,7 @@ def run_settles(history: History, records: list[ev.Event]) -> Problems:
 
 
 def resume_keeps(history: History, records: list[ev.Event]) -> Problems:
+    """A person may have acted on any line that was printed before the last restart, so each must still be true."""
     snapshot, profile = history.last_snapshot, history.profile
     restarts = [acted.at for acted in history.acts if acted.act == "restart"]
     if not (restarts and snapshot and profile.journal):
@@ -98,50 +157,98 @@ def resume_keeps(history: History, records: list[ev.Event]) -> Problems:
     before = [line for line in snapshot.lines if line.at < restarts[-1]]
     yield from (f"no record is left of: {line.text}" for line in uncovered(profile.journal, before, texts_of(snapshot)))
     ends = _ends(records)
+    yield from _done_tasks_lost(history, before, ends)
+    yield from _blocked_tasks_lost(history, before, ends)
+
+
+def _done_tasks_lost(history: History, before: list[Line], ends: dict[str, str]) -> Problems:
+    """A task that was shown as done has landed, and stays done."""
+    profile = history.profile
     for claim in find_blocks(profile.terminal.done or "", before):
         if ends.get(task_id := claim.fields["taskId"] or "") != "done":
             yield f"{task_id} was shown as done, and the resume lost that"
-    if not (history.sim and any(stop.then == "retry" for stop in history.sim.stops)):
-        for block in find_blocks(profile.terminal.block or "", before):
-            task_id = block.fields["taskId"] or ""
-            went_on = any(call.task_id == task_id and call.started > block.at for call in history.calls)
-            if block.fields["failureClass"] != "interrupted" and (went_on or ends.get(task_id) != "blocked"):
-                yield f"{task_id} was shown as blocked, and the resume lost that"
+
+
+def _blocked_tasks_lost(history: History, before: list[Line], ends: dict[str, str]) -> Problems:
+    """A task that was shown as blocked stays so and gets no further agent, unless a person asks for a retry."""
+    profile = history.profile
+    if history.sim and any(stop.then == "retry" for stop in history.sim.stops):
+        return
+    for block in find_blocks(profile.terminal.block or "", before):
+        if block.fields["failureClass"] == "interrupted":
+            continue  # That task did not fail, and a resume is meant to go on with it.
+        task_id = block.fields["taskId"] or ""
+        went_on = any(call.task_id == task_id and call.started > block.at for call in history.calls)
+        if went_on or ends.get(task_id) != "blocked":
+            yield f"{task_id} was shown as blocked, and the resume lost that"
+
+
+class _Ledger:
+    """The money and the approvals, by the records so far."""
+
+    def __init__(self) -> None:
+        self.offers: dict[str, ev.ApprovalRequested] = {}
+        self.approval_states: dict[str, str] = {}
+        self.spent_usd: dict[str, float] = defaultdict(float)  # By task.
+        self.funded_usd: dict[str, float] = defaultdict(float)  # By task: its budget, once a debit has raised it.
+        self.debited_usd = 0.0
+
+    def apply(self, record: ev.Event) -> None:
+        if isinstance(record, ev.AttemptUsage):
+            self.spent_usd[record.task_id] += record.usage.cost_usd or 0.0
+        elif isinstance(record, ev.ApprovalRequested):
+            self.offers[record.approval_id] = record
+            self.approval_states[record.approval_id] = "not granted"
+        elif isinstance(record, ev.ApprovalGranted) and self.approval_states.get(record.approval_id) == "not granted":
+            self.approval_states[record.approval_id] = "granted"
+        elif isinstance(record, ev.ApprovalClosed):
+            self.approval_states[record.approval_id] = "closed"
+        elif isinstance(record, ev.SpendDebited):
+            self.approval_states[record.approval_id] = "used already"
+            self.debited_usd += record.amount_usd
+            self.funded_usd[record.task_id] = self.spent_usd[record.task_id] + record.amount_usd
 
 
 def debit_once(history: History, records: list[ev.Event]) -> Problems:
+    """Each start of an agent, and each debit, is judged by the records before it."""
     money, budget_usd = (history.sim.money, history.sim.budget_usd) if history.sim else (None, None)
-    offers: dict[str, ev.ApprovalRequested] = {}
-    states: dict[str, str] = {}
-    spent: dict[str, float] = {}
-    allowed: dict[str, float] = {}
-    debited_usd = 0.0
+    ledger = _Ledger()
     for record in records:
-        if isinstance(record, ev.AttemptUsage):
-            spent[record.task_id] = spent.get(record.task_id, 0.0) + (record.usage.cost_usd or 0.0)
-        elif isinstance(record, ev.AttemptStarted) and budget_usd:
-            if spent.get(record.task_id, 0.0) > max(budget_usd, allowed.get(record.task_id, 0.0)) - 1e-7:
-                yield f"an agent of {record.task_id} started with no money left"
-        elif isinstance(record, ev.ApprovalRequested):
-            offers[record.approval_id], states[record.approval_id] = record, "not granted"
-        elif isinstance(record, ev.ApprovalGranted) and states.get(record.approval_id) == "not granted":
-            states[record.approval_id] = "granted"
-        elif isinstance(record, ev.ApprovalClosed):
-            states[record.approval_id] = "closed"
+        if isinstance(record, ev.AttemptStarted) and budget_usd:
+            yield from _started_without_money(record, ledger, budget_usd)
         elif isinstance(record, ev.SpendDebited):
-            debited_usd += record.amount_usd
-            if (state := states.get(record.approval_id, "never asked for")) != "granted":
-                yield f"{record.task_id} was debited on an approval that was {state}"
-            elif (record.ts or "") >= (offers[record.approval_id].expires_at or "never"):
-                yield f"{record.task_id} was debited after the offer had expired"
-            if (
-                not money
-                or record.amount_usd > money.ceiling_usd
-                or debited_usd > money.balance_usd - money.floor_usd + 1e-7
-            ):
-                yield f"the debit of {record.task_id} broke the ceiling or the floor"
-            states[record.approval_id] = "used already"
-            allowed[record.task_id] = spent.get(record.task_id, 0.0) + record.amount_usd
+            yield from _debited_without_approval(record, ledger)
+            yield from _debited_past_a_limit(record, ledger, money)
+        ledger.apply(record)
+
+
+def _started_without_money(start: ev.AttemptStarted, ledger: _Ledger, budget_usd: float) -> Problems:
+    """An agent that is running may overshoot the budget. No further one may start once it is spent."""
+    allowed_usd = max(budget_usd, ledger.funded_usd[start.task_id])
+    if ledger.spent_usd[start.task_id] > allowed_usd - _ROUNDING_USD:
+        yield f"an agent of {start.task_id} started with no money left"
+
+
+def _debited_without_approval(debit: ev.SpendDebited, ledger: _Ledger) -> Problems:
+    """A person's yes pays for one debit, and only until it is revoked or its offer expires."""
+    state = ledger.approval_states.get(debit.approval_id, "never asked for")
+    if state != "granted":
+        yield f"{debit.task_id} was debited on an approval that was {state}"
+        return
+    expires_at = ledger.offers[debit.approval_id].expires_at
+    if expires_at and debit.ts and debit.ts >= expires_at:  # Timestamps of one format sort as text.
+        yield f"{debit.task_id} was debited after the offer had expired"
+
+
+def _debited_past_a_limit(debit: ev.SpendDebited, ledger: _Ledger, money: Money | None) -> Problems:
+    """Whatever a person approves, no debit is over the ceiling, and together they leave the floor untouched."""
+    within_limits = (
+        money is not None
+        and debit.amount_usd <= money.ceiling_usd
+        and ledger.debited_usd + debit.amount_usd <= money.balance_usd - money.floor_usd + _ROUNDING_USD
+    )
+    if not within_limits:
+        yield f"the debit of {debit.task_id} broke the ceiling or the floor"
 
 
 class Invariant(NamedTuple):
@@ -180,7 +287,10 @@ def judge_invariants(history: History, checks: list[Finding]) -> list[Finding]:
     kinds = set(map(type, records))
     findings = []
     for name, invariant in INVARIANTS.items():
-        verdict, problems = Verdict.PASS, list(itertools.islice(invariant.problems(history, records), 6))
+        verdict, problems = (
+            Verdict.PASS,
+            list(itertools.islice(invariant.problems(history, records), _PROBLEMS_SHOWN_MAX)),
+        )
         if problems:
             verdict = Verdict.FAIL
         elif invariant.about not in kinds:

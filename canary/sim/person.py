@@ -7,6 +7,8 @@ from canary.engine.core.messages import Annotate, Approve, Input
 from canary.model.virtual import Answer, Says, Sim
 from canary.sim.scheduler import Scheduler
 
+_COMMANDS_PER_S = 200  # So fast that the second may come before the engine has used the first.
+
 # For each thing that they may say, its commands: whether each revokes.
 _COMMANDS: dict[Says, tuple[bool, ...]] = {
     "approve": (False,),
@@ -35,8 +37,9 @@ class Person:
         answer = next(self._answers, Answer("nothing"))
         commands = _COMMANDS[answer.says] or (() if request.expires_at else (False,))
         for number, revokes in enumerate(commands):
-            self._send(answer.after_s + number / 200, Approve("", request.approval_id, revokes))
-            self.refused |= {request.task_id} if revokes else set()
+            self._send(answer.after_s + number / _COMMANDS_PER_S, Approve("", request.approval_id, revokes))
+            if revokes:
+                self.refused.add(request.task_id)
 
     def _send(self, after_s: float, message: Input) -> None:
         self._scheduler.after(round(after_s * 1000), lambda: self._post(message))

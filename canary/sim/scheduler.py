@@ -8,6 +8,8 @@ from canary.model.history import Moment
 
 Action = Callable[[], object]
 
+_SPREAD_MS_MAX = 60  # Draws are cubed, so most tasks are quick and their events fall in one tick.
+
 
 class Scheduler:
     def __init__(self) -> None:
@@ -22,13 +24,15 @@ class Scheduler:
 
     def after(self, delay_ms: int, action: Action, repeats: bool = False) -> None:
         self._seq += 1
-        self.pending += not repeats
+        if not repeats:
+            self.pending += 1
         heapq.heappush(self._heap, (self.now_ms + delay_ms, self._seq, action, repeats))
 
     def run_next(self) -> bool:
         """Returns whether the action was news, and no mere repeat."""
         self.now_ms, _, action, repeats = heapq.heappop(self._heap)
-        self.pending -= not repeats
+        if not repeats:
+            self.pending -= 1
         action()
         return not repeats
 
@@ -42,7 +46,7 @@ class TaskDelays:
 
     def __init__(self, timing: int, name: str) -> None:
         self.draw: Callable[[], float] = random.Random(f"{timing}/{name}").random if timing else lambda: 0.5
-        self._spread_ms = 60 * self.draw() ** 3 if timing else 0.0
+        self._spread_ms = _SPREAD_MS_MAX * self.draw() ** 3 if timing else 0.0
 
     def delay_ms(self) -> int:
         return 1 + int(self._spread_ms * self.draw() ** 2)

@@ -44,8 +44,9 @@ def _parse(line: str) -> list[tuple[bool, bool, tuple[str, ...]]]:
             raise _unknown(line) from None
         if set(bare) & set("|&<>$`*?()\n"):
             raise _unknown(line)
-        negated = words[:1] == ["!"]
-        commands += [(negated, bare != part.strip(), tuple(words[negated:]))] if words else []
+        if words:
+            negated, quiet = words[0] == "!", bare != part.strip()
+            commands.append((negated, quiet, tuple(words[1:] if negated else words)))
     return commands
 
 

@@ -30,17 +30,19 @@ def shrink(file: ScenarioFile, still_fails: Callable[[ScenarioFile], bool], trie
 
 def simpler_than(file: ScenarioFile) -> Iterator[ScenarioFile]:
     """The biggest cuts first."""
-    for task in file.task if len(file.task) > 2 else ():
-        yield _keeping(file, [task])
-    for tasks in _one_less(file.task) if len(file.task) > 1 else ():
-        yield _keeping(file, tasks)
+    if len(file.task) > 2:  # With two, keeping one is the same as dropping one, which comes next.
+        yield from (_keeping(file, [task]) for task in file.task)
+    if len(file.task) > 1:
+        yield from (_keeping(file, tasks) for tasks in _one_less(file.task))
     if file.sentinel:
         yield replace(file, sentinel=False)
-    yield from (replace(file, sim=sim) for sim in (_simpler_sims(file.sim) if file.sim else ()))
+    if file.sim:
+        yield from (replace(file, sim=sim) for sim in _simpler_sims(file.sim))
     for index, task in enumerate(file.task):
         for simpler in _simpler_tasks(task):
             yield replace(file, task=[*file.task[:index], simpler, *file.task[index + 1 :]])
-    yield from _without_unused(file)
+    yield from _without_unused_settings(file)
+    yield from _without_requirements(file)
 
 
 def _one_less(items: list[T]) -> Iterator[list[T]]:
@@ -95,7 +97,8 @@ def _simpler_steps(steps: list[Step]) -> Iterator[list[Step]]:
             yield [*steps[:index], replace(step, times=None, split=None), *steps[index + 1 :]]
 
 
-def _without_unused(file: ScenarioFile) -> Iterator[ScenarioFile]:
+def _without_unused_settings(file: ScenarioFile) -> Iterator[ScenarioFile]:
+    """A setting may go once no step is left whose outcome depends on it."""
     steps = [step for task in file.task for step in task.all_steps]
     if (file.seconds or file.idle_seconds) and not any(step.hang for step in steps):
         yield replace(file, seconds=None, idle_seconds=None)
@@ -105,6 +108,10 @@ def _without_unused(file: ScenarioFile) -> Iterator[ScenarioFile]:
         yield replace(file, uncommitted={})
     if file.mcp and not any(step.server for step in steps):
         yield replace(file, mcp={})
+
+
+def _without_requirements(file: ScenarioFile) -> Iterator[ScenarioFile]:
+    """A scenario that asks for no particular agent or feature runs on more harnesses."""
     if file.agents == ["codex"]:
         yield replace(file, agents=[])
     if file.needs and all(task.expect == "done" for task in file.task):

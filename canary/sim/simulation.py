@@ -26,6 +26,7 @@ PATHS = {
     "rungs": ["quarantine", "rebind", "retry"],
 }
 
+# A run takes some hundredths of a second, so a core that needs this much is in an endless loop.
 _CPU_S_MIN, _CPU_S_PER_TASK = 3.0, 0.2
 
 

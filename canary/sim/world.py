@@ -39,6 +39,7 @@ _EPOCH_MS = 1_800_000_000_000
 _TICK_MS = 100
 _RESTART_MS = 300
 _RECORDS_PER_TASK_MAX = 2000
+_ROUNDING_USD = 1e-6  # The engine rounds money to this, so a task with less left has none.
 _URL = "http://127.0.0.1:1"
 
 
@@ -99,7 +100,8 @@ class World:
         history.last_snapshot = self.disk.snapshot(
             history, self._scheduler.moment(), self._lines, history.calls, live=False
         )
-        history.files_with_secret = [p for p, text in self.disk.files.items() if (history.secret or "\0\0") in text]
+        secret = history.secret
+        history.files_with_secret = [path for path, text in self.disk.files.items() if secret and secret in text]
         return history
 
     def _run_engine_once(self) -> None:
@@ -271,7 +273,7 @@ class World:
         """By the stubs' account and the person's, not the engine's."""
         sim = self._sim
         calls = [call for call in self.history.calls if call.task_id == task.id] if sim.budget_usd or sim.money else []
-        spent_all = sim.budget_usd and sum(call.spent.cost_usd for call in calls) >= sim.budget_usd - 1e-6
+        spent_all = sim.budget_usd and sum(call.spent.cost_usd for call in calls) >= sim.budget_usd - _ROUNDING_USD
         ran_out = sim.money and any("error_max_budget_usd" in call.stream_ends.get("stdout", "") for call in calls)
         may_block = bool(spent_all or ran_out or task.id in self._person.refused)
         return msgspec.structs.replace(task, may_block=True) if may_block else task
