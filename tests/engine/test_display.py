@@ -34,7 +34,9 @@ def printed(records, verbose=False):
 @pytest.mark.parametrize("kind", ev.KINDS, ids=ev.KINDS.values())
 def test_no_kind_is_silent(kind):
     assert kind in display.POLICY
-    assert all(line.strip() for line in display.decide(sample(kind)).lines)
+    lines = display.decide(sample(kind)).lines
+    assert lines
+    assert all(line.strip() for line in lines)
     assert printed([beat(True) if kind is ev.AttemptHeartbeat else sample(kind)], verbose=True)
 
 

@@ -90,7 +90,7 @@ def test_seat_and_tier_pick_a_binding_and_a_reviewer_may_not_edit():
 def test_every_attempt_ends_with_a_positive_duration():
     world = World("a", "b", script={("a", "coder"): FAILS}).start()
     ends = world.of((ev.AttemptCompleted, ev.AttemptFailed))
-    assert len(ends) == len(world.of(ev.AttemptStarted))
+    assert len(ends) == len(world.of(ev.AttemptStarted)) > 0
     assert all(type(end.duration_ms) is int and end.duration_ms > 0 for end in ends)
 
 

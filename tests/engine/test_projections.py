@@ -113,7 +113,7 @@ def test_a_legacy_journal_projects_nulls(tmp_path):
         s[key] for s in shown["timeline"] for key in ("agentId", "startedAt", "t0", "durationMs", "journalSeq")
     } == {None}
     assert shown["decisions"] == shown["ratelimits"] == shown["processes"] == []
-    assert not any(shown["capabilities"].values())
+    assert set(shown["capabilities"].values()) == {False}
     assert [(r["seq"], r["taskId"], r["attemptId"]) for r in reader.events(3, 10)[0]] == [
         (4, "a", None),
         (5, "a", None),

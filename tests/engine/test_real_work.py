@@ -157,7 +157,9 @@ def test_an_agent_that_leaves_its_branch_moves_no_other_and_keeps_its_work(proje
     project.agent("b", f"git {switch}; work; result true no; exit 1")
     project.run()
     assert project.git("rev-list", "--count", "spare", "main") == "1"
-    for block in project.records("task.quarantined"):
+    blocks = project.records("task.quarantined")
+    assert [block["taskId"] for block in blocks] == ["a", "b"]
+    for block in blocks:
         assert project.git("show", f"{block['branch']}:{block['taskId']}.txt")
 
 

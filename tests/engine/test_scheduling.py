@@ -70,7 +70,7 @@ def test_lasting_silence_ends_as_stalled_and_steady_work_as_timeout():
 def test_quiet_inside_a_tool_call_is_no_stall():
     tool = b'{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t1","name":"Bash","input":{}}]}}\n'
     world = World("a", settings="stall_s = 1", script={("a", "coder"): [reply(tool, None)]}).start().wait(60)
-    assert not any(beat.stalled for beat in world.of(ev.AttemptHeartbeat))
+    assert {beat.stalled for beat in world.of(ev.AttemptHeartbeat)} == {False}
     assert world.outcome() == {"a": "running"}
 
 

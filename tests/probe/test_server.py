@@ -62,8 +62,10 @@ def test_the_tools_have_the_names_of_the_requirements(schemas):
 
 def test_the_guide_is_whole_by_stage_and_in_the_prompt_and_names_real_tools(probe, schemas):
     whole = probe("debug_workflow_guide")
-    assert all(probe("debug_workflow_guide", stage=stage)["guide"] in whole["guide"] for stage in whole["stages"])
-    assert set(re.findall(r"\b[a-z]+_[a-z_]+\b", whole["guide"])) <= set(schemas)
+    parts = [probe("debug_workflow_guide", stage=stage)["guide"] for stage in whole["stages"]]
+    assert len(set(parts)) == len(parts) > 1
+    assert all(part and part in whole["guide"] for part in parts)
+    assert {"execution_run"} <= set(re.findall(r"\b[a-z]+_[a-z_]+\b", whole["guide"])) <= set(schemas)
     prompt = probe.portal.call(probe.client.get_prompt, "debug", {"problem": "the cart is wrong"})
     assert prompt.messages[0].content.text == whole["guide"] + "\n\n## The problem\nthe cart is wrong"
     with pytest.raises(MCPError) as error:

@@ -142,4 +142,6 @@ def test_an_engine_that_misbehaves_in_odd_ways_gives_finds_and_no_crash(tmp_path
     (tmp_path / "bug.py").write_text(patch)
     run = canary("sim", "--seeds", seeds, "--engine", "bug.py", "-n", "1", "--json", "r.json", cwd=tmp_path)
     assert (run.returncode, said in run.stdout) == (1, True), run
-    assert all(load(tmp_path / found["scenario"]) for found in failures(tmp_path))
+    kept = [load(tmp_path / found["scenario"]) for found in failures(tmp_path)]
+    assert kept
+    assert all(scenario.file.task for scenario in kept)

@@ -85,7 +85,9 @@ def test_a_generated_scenario_is_a_file_that_loads_as_itself(tmp_path):
 def test_whatever_the_shrinker_tries_is_smaller_and_true_to_its_expectations():
     for seed in range(25):
         case = simulated_case(seed, REFERENCE)
-        for file in simpler_than(case.scenario.file):
+        candidates = list(simpler_than(case.scenario.file))
+        assert candidates
+        for file in candidates:
             assert file != case.scenario.file
             assert msgspec.convert(tomllib.loads(document(file)), type(file)) == file
             assert simulate(case.playing(file)).breaches == {}, document(file)
@@ -96,7 +98,9 @@ def test_the_catalogue_passes_on_virtual_time_too(path):
     scenario = load(path)
     if any(server.kind == "probe" for server in scenario.file.mcp.values()):
         pytest.skip("the probe is a real program")
-    for case in cases_of(scenario, REFERENCE, "pipe", "both", 0):
+    cases = cases_of(scenario, REFERENCE, "pipe", "both", 0)
+    assert cases
+    for case in cases:
         assert simulate(case.playing(replace(scenario.file, sim=scenario.file.sim or Sim()))).breaches == {}
 
 
