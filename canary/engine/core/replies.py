@@ -13,6 +13,9 @@ from canary.engine.core.text import excerpt, timestamp
 
 Frame = dict[str, Any]
 
+_EPOCH_S_MAX = 1e11  # In the year 5138. A larger number is no time in seconds.
+_NUMBER_MAX = 1e15  # No real count or cost is as large, and JSON readers keep whole numbers exact up to here.
+
 _CONTEXT_KEYS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 # Applied to error texts alone: a healthy agent may well talk about rate limits.
@@ -22,12 +25,12 @@ _AUTH_FAILED = re.compile(
 )
 
 
-class Result(Struct, frozen=True):
+class AgentResult(Struct, frozen=True):
     text: str
     failure_class: FailureClass | None = None
 
 
-class RateLimit(Struct, frozen=True):
+class RateLimitNotice(Struct, frozen=True):
     status: str | None
     limit: str | None = None
     resets_at: str | None = None
@@ -37,14 +40,14 @@ class Reader:
     """What one agent process has said so far. Frames come from outside, so any field may have any type."""
 
     def __init__(self) -> None:
-        self.result: Result | None = None
+        self.result: AgentResult | None = None
         self.last_said = ""
         self.usage: Usage | None = None
         self.context_tokens: int | None = None
         self.context_window: int | None = None
         self.denied: list[str] = []
         self.open_tools: set[str] = set()
-        self.rate_limits: list[RateLimit] = []  # Emptied by whoever records them.
+        self.rate_limits: list[RateLimitNotice] = []  # Emptied by whoever records them.
 
     def argv(self, model: str | None, may_edit: bool, budget_usd: float | None, extra: list[str]) -> list[str]:
         raise NotImplementedError
@@ -101,9 +104,9 @@ class ClaudeReader(Reader):
             case "rate_limit_event", _:
                 info = _table(frame.get("rate_limit_info"))
                 resets = _number(info.get("resetsAt"))
-                resets_at = timestamp(resets * 1000) if resets and resets < 1e11 else None
+                resets_at = timestamp(resets * 1000) if resets and resets < _EPOCH_S_MAX else None
                 status, limit = _text(info.get("status")) or None, _text(info.get("rateLimitType")) or None
-                self.rate_limits.append(RateLimit(status, limit, resets_at))
+                self.rate_limits.append(RateLimitNotice(status, limit, resets_at))
                 return [f"[rate limit] {status}"]
         return None
 
@@ -140,7 +143,7 @@ class ClaudeReader(Reader):
             failure_class = _classify(str(status) if status else text)
             if subtype == "error_max_budget_usd":
                 failure_class = "budget-exhausted"
-        self.result = Result(text, failure_class)
+        self.result = AgentResult(text, failure_class)
         self.open_tools.clear()
         self.denied = [
             f"{denial.get('tool_name')} {excerpt(_json(denial.get('tool_input')), 120)}"
@@ -200,10 +203,10 @@ class CodexReader(Reader):
                 return self._say(_text(frame.get("message")))
             case "turn.failed":
                 text = _text(_table(frame.get("error")).get("message")) or "the turn failed with no message"
-                self.result = Result(text, _classify(text))
+                self.result = AgentResult(text, _classify(text))
                 return self._say(text)
             case "turn.completed":
-                self.result = Result(self._message)
+                self.result = AgentResult(self._message)
                 self.open_tools.clear()
                 self.usage = _codex_usage(_table(frame.get("usage"))) or self.usage
                 return []
@@ -253,7 +256,9 @@ def _text(value: object) -> str:
 
 
 def _number(value: object) -> float | None:
-    return value if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e15 else None
+    return (
+        value if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < _NUMBER_MAX else None
+    )
 
 
 def _count(value: object) -> int | None:

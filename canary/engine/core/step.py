@@ -12,7 +12,7 @@ from canary.engine.core import messages as msg
 from canary.engine.core.context import Context
 from canary.engine.core.errors import RunplanError
 from canary.engine.core.jobs import Job
-from canary.engine.core.outcome import Outcome
+from canary.engine.core.outcome import AttemptOutcome
 from canary.engine.core.plan import order_of
 from canary.engine.core.settlement import settle
 from canary.engine.core.state import TaskState
@@ -81,8 +81,7 @@ class Engine:
                 self.context.emit(ev.recalled(state.approval.request))
 
     def step(self, message: msg.Input, now: msg.Now) -> list[msg.Effect]:
-        context = self.context
-        context.now = now
+        self.context.now = now
         match message:
             case msg.Output():
                 self._job(message.task_id).on_output(message)
@@ -93,12 +92,8 @@ class Engine:
             case msg.Exited():
                 if self._job(message.task_id).on_exited(message):
                     self._drive(message.task_id)
-            case msg.GitDone():
-                stages.on_git_done(context, context.run.tasks[message.task_id], message)
-                self._drive(message.task_id)
-            case msg.GitRefused():
-                stages.on_git_refused(context, context.run.tasks[message.task_id], message)
-                self._drive(message.task_id)
+            case msg.GitDone() | msg.GitRefused():
+                self._on_git_reply(message)
             case msg.Tick():
                 self._tick()
             case msg.Interrupt():
@@ -106,6 +101,14 @@ class Engine:
             case msg.Approve() | msg.Annotate():
                 self._answer(message)
         return self._advance()
+
+    def _on_git_reply(self, reply: msg.GitDone | msg.GitRefused) -> None:
+        state = self.context.run.tasks[reply.task_id]
+        if isinstance(reply, msg.GitDone):
+            stages.on_git_done(self.context, state, reply)
+        else:
+            stages.on_git_refused(self.context, state, reply)
+        self._drive(reply.task_id)
 
     def _job(self, task_id: str) -> Job:
         job = self._busy[task_id]
@@ -127,7 +130,7 @@ class Engine:
         self.context.emit(ev.RunInterrupted(reason=reason))
         for job in self._busy.values():
             if job:
-                job.stop(Outcome("interrupted", f"the run was stopped by {reason}"))
+                job.stop(AttemptOutcome("interrupted", f"the run was stopped by {reason}"))
 
     def _answer(self, message: msg.Approve | msg.Annotate) -> None:
         context = self.context

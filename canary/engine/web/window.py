@@ -12,6 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from canary.engine.core.events import Event
+from canary.engine.core.text import decode_text
 from canary.engine.host.reader import RunReader
 from canary.engine.web.http import ApiError, json_response, read_body
 from canary.engine.web.views import Find, events_page
@@ -29,7 +30,7 @@ class Note(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     author: str | None = None
 
 
-class RateLimit:
+class TokenBucket:
     """A token bucket. Every caller is on loopback, so there is one for each route and not for each address."""
 
     def __init__(self, burst: int, per_s: float) -> None:
@@ -49,7 +50,7 @@ class RateLimit:
 
 def note_in(body: bytes) -> Note:
     try:
-        note = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"), type=Note)
+        note = msgspec.json.decode(decode_text(body), type=Note)
     except (ValueError, RecursionError) as error:
         raise ApiError(400, f"the body is not a note: {error}", 'Send a JSON object: {"text": "..."}.') from None
     if not note.text.strip():
@@ -65,7 +66,7 @@ def viewer_name(claimed: str | None) -> str:
 
 
 def window_routes(find: Find, record: Record) -> list[Route]:
-    replays, notes = RateLimit(burst=60, per_s=5), RateLimit(burst=30, per_s=1)
+    replays, notes = TokenBucket(burst=60, per_s=5), TokenBucket(burst=30, per_s=1)
 
     def open_window(request: Request) -> RunReader:
         reader = find(request.path_params["run"])
