@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from canary.execution.cases import load
-from canary.model.case import Case
+from canary.model.case import DEFAULT_AGENT, Case
 from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import find_scenarios
 
@@ -41,7 +41,7 @@ def scratch() -> Iterator[Path]:
 
 
 def case_of(scenario: str, engine: str = "reference") -> Case:
-    return Case(load(find_scenarios([scenario])[0]), load_profile(engine), "pipe", "claude", 0)
+    return Case(load(find_scenarios([scenario])[0]), load_profile(engine), "pipe", DEFAULT_AGENT, 0)
 
 
 def project(folder: Path, agent: str, tasks: int) -> Path:
@@ -103,6 +103,6 @@ def medians_ms(rounds: int, *jobs: Callable[[], object]) -> list[float]:
     return [statistics.median(taken) for taken in times]
 
 
-def workers(delays_ms: list[float]) -> str:
+def median_and_p99(delays_ms: list[float]) -> str:
     cuts = statistics.quantiles(delays_ms, n=100, method="inclusive")
     return f"median {cuts[49]:.1f} ms, p99 {cuts[98]:.1f} ms, of {len(delays_ms)}"

@@ -9,7 +9,17 @@ from pathlib import Path
 
 import requests
 
-from benchmarks.common import DONE, RUNPLAN, STAMP_AND_FAIL, collector, cost, long_journal, project, scratch, workers
+from benchmarks.common import (
+    DONE,
+    RUNPLAN,
+    STAMP_AND_FAIL,
+    collector,
+    cost,
+    long_journal,
+    median_and_p99,
+    project,
+    scratch,
+)
 
 
 def exit_to_block(folder: Path) -> None:
@@ -23,7 +33,7 @@ def exit_to_block(folder: Path) -> None:
         stamp = subprocess.run(["claude"], capture_output=True).stderr
         floor.append((time.time_ns() - int(stamp)) / 1e6)
     for name, delays in (("agent exit to block on screen", ours), ("  floor, a bare wait for the exit", floor)):
-        print(f"{name}: {workers(delays)}")
+        print(f"{name}: {median_and_p99(delays)}")
 
 
 def big_journal(folder: Path) -> None:

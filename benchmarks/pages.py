@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 from playwright.sync_api import Browser, sync_playwright
 
-from benchmarks.common import RUNPLAN, collector, long_journal, medians_ms, project, scratch, workers
+from benchmarks.common import RUNPLAN, collector, long_journal, median_and_p99, medians_ms, project, scratch
 
 WATCH = """window.seen = {};
 new MutationObserver(() => {
@@ -56,7 +56,7 @@ def record_to_page(browser: Browser, folder: Path) -> None:
         seen = page.evaluate("seen")
     lines = re.findall(r'.*"task.quarantined".*', (root / ".runplan" / run_id / "journal.jsonl").read_text())
     written = {r["taskId"]: datetime.fromisoformat(r["ts"]).timestamp() * 1000 for r in map(msgspec.json.decode, lines)}
-    print(f"record to page: {workers([seen[task] - at_ms for task, at_ms in written.items()])}")
+    print(f"record to page: {median_and_p99([seen[task] - at_ms for task, at_ms in written.items()])}")
 
 
 def main() -> None:

@@ -27,11 +27,11 @@ def install(folder: Path, pin: str) -> str:
 
 def main() -> None:
     for engine, pin in PINS.items():
-        with scratch() as folder, CaseRunner(folder) as suite:
+        with scratch() as folder, CaseRunner(folder) as runner:
             os.environ["PATH"] += f":{install(folder / 'env', pin)}" if pin else ""
             delays_ms = []
             for _ in range(RUNS):
-                history = suite.run(case_of("cause-on-stderr", engine), RunOptions(history=True, bundle=False)).history
+                history = runner.run(case_of("cause-on-stderr", engine), RunOptions(history=True, bundle=False)).history
                 assert history
                 assert history.last_snapshot
                 if not history.isolated:

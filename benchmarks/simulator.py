@@ -20,8 +20,8 @@ def main() -> None:
     scenarios = (generate(seed, virtual=False, agent="claude", tasks=5) for seed in range(40))
     cases = [Case(scenario, profile, "pipe", "claude", 0) for scenario in scenarios]
     gc.set_threshold(50_000)  # As in the simulator's own process.
-    with scratch() as folder, CaseRunner(folder) as suite:
-        suite.run(cases[0])
+    with scratch() as folder, CaseRunner(folder) as runner:
+        runner.run(cases[0])
         waits = [any(s.hang or s.sleep or s.seconds for t in c.scenario.file.task for s in t.all_steps) for c in cases]
         real_s, virtual_s = [], []
         for case in cases:
@@ -31,7 +31,7 @@ def main() -> None:
             assert not any(simulate(virtual).breaches for _ in range(10))
             virtual_s.append((time.perf_counter() - began) / 10)
             began = time.perf_counter()
-            suite.run(case)
+            runner.run(case)
             real_s.append(time.perf_counter() - began)
         for name, chosen in (("all", [True] * len(cases)), ("those with no scripted wait", [not one for one in waits])):
             real, fast = (sum(itertools.compress(times, chosen)) for times in (real_s, virtual_s))

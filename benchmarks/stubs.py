@@ -21,17 +21,17 @@ def main() -> None:
     with open_stubs("all-succeed", "iterations", None, None) as stubs:
         floor, stub = medians_ms(200, bare, run(stubs.bin / "claude", "--version"))
     print(f"a stub, from start to exit: {stub:.1f} ms, {stub / floor:.2f} times `python -c pass` ({floor:.1f} ms)")
-    with scratch() as folder, CaseRunner(folder) as suite:
+    with scratch() as folder, CaseRunner(folder) as runner:
         for engine, name, expected in (
             ("reference", "cause-on-stderr", "pass"),
             ("reference", "quarantine-live", "pass"),
             ("missing-flush", "quarantine-live", "fail"),
         ):
-            result = suite.run(case := case_of(name, engine)).result
+            result = runner.run(case := case_of(name, engine)).result
             assert result
             assert result.verdict == expected
-            floor, whole = medians_ms(15 if expected == "pass" else 2, bare, functools.partial(suite.run, case))
-            grace = f"; its grace_s is {case.profile.file.grace_s:g}" * (expected == "fail")
+            floor, whole = medians_ms(15 if expected == "pass" else 2, bare, functools.partial(runner.run, case))
+            grace = f"; its grace_s is {case.profile.file.grace_s:g}" if expected == "fail" else ""
             print(f"{name} on {engine}: {whole:.0f} ms, {whole / floor:.0f} start-ups{grace}")
 
         roots = [project(folder, DONE, 3) for _ in range(15)]
@@ -41,5 +41,5 @@ def main() -> None:
         def alone() -> None:
             subprocess.run([*RUNPLAN, "run", "plan.jsonl"], cwd=roots.pop(), stdout=subprocess.DEVNULL, check=True)
 
-        floor, whole = medians_ms(len(roots), alone, functools.partial(suite.run, case_of("all-succeed")))
+        floor, whole = medians_ms(len(roots), alone, functools.partial(runner.run, case_of("all-succeed")))
         print(f"a case of three tasks: {whole:.0f} ms, {whole / floor:.1f} times the engine alone ({floor:.0f} ms)")

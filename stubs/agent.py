@@ -1,4 +1,4 @@
-"""The stub agent: it tells the director how it was called, and does as it is told.
+"""The stub agent: it tells the stub server how it was called, and does as it is told.
 
 It starts once for every call, under `python -I -S`, so it imports only what is built into the interpreter.
 Usage: agent.py SOCKET NAME [ARGUMENT ...]
@@ -24,7 +24,7 @@ def receive(link: _socket.socket, size: int) -> bytes:
     data = bytearray()
     while len(data) < size:
         if not (more := link.recv(min(size - len(data), 1 << 20))):
-            posix._exit(1)  # The director has gone, and so has our reason to live.
+            posix._exit(1)  # The stub server has gone, and so has our reason to live.
         data += more
     return bytes(data)
 
@@ -111,7 +111,7 @@ def start_child(link: _socket.socket, kind: str) -> int:
             if kind != "holds-stdout":  # One fault at a time.
                 posix.closerange(0, 3)
             _signal.signal(_signal.SIGHUP, _signal.SIG_IGN)  # Or a closing pty would tidy up for the engine.
-            while posix.access(sys.argv[1], posix.F_OK):  # Like the stub, it goes when the director does.
+            while posix.access(sys.argv[1], posix.F_OK):  # Like the stub, it goes when the stub server does.
                 time.sleep(0.2)
     finally:
         posix._exit(0)
@@ -170,6 +170,23 @@ def talk(
     return line
 
 
+NO_REPLY = object()  # A stub that outlives its own signal must not be given more to do.
+
+
+def obey(link: _socket.socket, order: str, details: "list[Any]") -> object:
+    """Carry out one order, and return its reply."""
+    if order == "exit":
+        posix._exit(details[0])
+    if order == "die":
+        _signal.signal(_signal.SIGTERM, _signal.SIG_DFL)
+        posix.kill(posix.getpid(), getattr(_signal, details[0]))
+        return NO_REPLY
+    if order in ("send", "file", "run"):
+        return {"send": write, "file": write_file, "run": run}[order](*details)  # type: ignore[operator]
+    with_link = {"stdin": read_stdin, "reader": await_reader, "talk": talk, "child": start_child}
+    return with_link[order](link, *details)  # type: ignore[operator]
+
+
 def main() -> None:
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
     _signal.signal(_signal.SIGPIPE, _signal.SIG_DFL)
@@ -185,23 +202,8 @@ def main() -> None:
     while True:
         order, *details = marshal.loads(receive(link, int.from_bytes(receive(link, 4))))
         try:
-            if order == "exit":
-                posix._exit(details[0])
-            elif order == "die":
-                _signal.signal(_signal.SIGTERM, _signal.SIG_DFL)
-                posix.kill(posix.getpid(), getattr(_signal, details[0]))
-            elif order == "stdin":
-                send(link, (None, read_stdin(link, *details)))
-            elif order == "reader":
-                await_reader(link, *details)
-                send(link, (None, None))
-            elif order == "talk":
-                send(link, (None, talk(link, *details)))
-            elif order == "child":
-                send(link, (None, start_child(link, *details)))
-            else:
-                {"send": write, "file": write_file, "run": run}[order](*details)  # type: ignore[operator]
-                send(link, (None, None))
+            if (reply := obey(link, order, details)) is not NO_REPLY:
+                send(link, (None, reply))
         except OSError as error:
             send(link, (str(error), None))
 

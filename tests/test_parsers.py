@@ -42,7 +42,7 @@ from canary.probe.ingest import logs_in
 from canary.probe.logs import shown
 from canary.probe.replies import ProbeError, bounded
 from support.common import ROOT
-from support.stage import Stage
+from support.stub_driver import StubDriver as Stage
 
 SAMPLES = ROOT / "tests" / "formats" / "v1"
 

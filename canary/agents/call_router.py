@@ -1,4 +1,4 @@
-"""The director: tells which task a call is for, and keeps the ground truth of every call. It does no I/O."""
+"""Tells which task a call is for, and keeps the ground truth of every call. It does no I/O."""
 
 import random
 import re
@@ -8,7 +8,7 @@ from typing import Any
 
 from canary.agents.ops import STDERR, STDOUT, Die, Exit, Invocation, Listed, Op, Pause, ReadStdin, Send, StartChild
 from canary.agents.persona import Opening, Persona
-from canary.agents.personas import PERSONAS
+from canary.agents.personas import load_personas
 from canary.agents.step_interpreter import OpStream, StepInterpreter
 from canary.agents.task_scripts import MARKER, UNREAD, TaskScript
 from canary.model.history import Call, CallOutcome, Listing, Moment, Said
@@ -19,6 +19,8 @@ NAMES_NO_TASK = "its prompt names no task"  # A call's `problem`, which others a
 
 _KEPT_CHARS_MAX = 2000
 _PROMPT_CHARS_MAX = 4000
+_TASK_NUMBER_DIGITS_MAX = 9  # A prompt may hold any run of digits, and `int` refuses a very long one.
+_PERSONA_CLASSES = load_personas()  # On import, so that a helper process has them before it forks.
 
 Render = Callable[[str, TaskScript, str | None], str]  # A profile's template, for one task and seat.
 Clock = Callable[[], Moment]
@@ -104,14 +106,22 @@ class CallRouter:
         self._seed = seed
         self._attempts: Counter[tuple[str, str]] = Counter()
         self._iterations = 0
-        self._sessions: dict[str, dict[str, int]] = {name: {} for name in PERSONAS}
+        self._sessions: dict[str, dict[str, int]] = {name: {} for name in _PERSONA_CLASSES}
+        self._personas: list[Persona] = []
+
+    @property
+    def waived_refusal(self) -> bool:
+        """Whether some stub was lenient, and went on where the real CLI would have refused the call."""
+        return any(persona.waived_refusal for persona in self._personas)
 
     def enter(self, invocation: Invocation) -> StubProcess:
         call = self._new_call(invocation)
         rng, lenient = random.Random(f"{self._seed}/{call.number}"), self._profile.agent.lenient
-        stub = StubProcess(call, PERSONAS[invocation.agent](invocation, rng, self._sessions[invocation.agent], lenient))
-        call.notes = stub.persona.notes
-        stub.ops = self._script(stub, invocation)
+        persona = _PERSONA_CLASSES[invocation.agent](invocation, rng, self._sessions[invocation.agent], lenient)
+        self._personas.append(persona)
+        stub = StubProcess(call, persona)
+        call.notes = persona.notes
+        stub.ops = self._ops(stub, invocation)
         return stub
 
     def _new_call(self, invocation: Invocation) -> Call:
@@ -119,7 +129,7 @@ class CallRouter:
         self.calls.append(Call(len(self.calls) + 1, invocation.agent, argv, self._clock()))
         return self.calls[-1]
 
-    def _script(self, stub: StubProcess, invocation: Invocation) -> OpStream:
+    def _ops(self, stub: StubProcess, invocation: Invocation) -> OpStream:
         stub.call.problem = "it ended before it had a prompt"
         prompt = yield from self._watched(stub, stub.persona.open())
         code = 0
@@ -144,7 +154,7 @@ class CallRouter:
             return prompt
 
     def _turn(self, stub: StubProcess, invocation: Invocation, prompt: str) -> Generator[Op, Any, int]:
-        """Play one prompt, and return the code that the process should exit with."""
+        """Answer one prompt, and return the code that the process should exit with."""
         call, persona, agent = stub.call, stub.persona, self._profile.agent
         persona.take(prompt)
         call.prompt, call.problem = shorten(prompt, _PROMPT_CHARS_MAX), None
@@ -164,7 +174,7 @@ class CallRouter:
             stub.interpreter = StepInterpreter(
                 script, call, persona, self._profile, marks_done, lambda text: self._render(text, script, call.seat)
             )
-            return (yield from stub.interpreter.play(script.steps(call, invocation.env, persona.resumed)))
+            return (yield from stub.interpreter.run(script.steps(call, invocation.env, persona.resumed)))
         yield from persona.each([*persona.begin(), *persona.succeed("OK")])
         call.spent = persona.spent
         return 0
@@ -172,9 +182,10 @@ class CallRouter:
     def _script_for(self, prompt: str, phase: str) -> TaskScript | None:
         named = [script for script, pattern in self._matched if re.search(pattern, prompt)]
         if self._profile.work == "iterations" and not named:
-            self._iterations += phase == "coder"
+            if phase == "coder":
+                self._iterations += 1
             return self._scripts[max(0, min(self._iterations, len(self._scripts)) - 1)]
-        numbers = Counter(int(number[:9]) for number in MARKER.findall(prompt))
+        numbers = Counter(int(number[:_TASK_NUMBER_DIGITS_MAX]) for number in MARKER.findall(prompt))
         named = named or [self._scripts[number - 1] for number in numbers if 0 < number <= len(self._scripts)]
         # A prompt may quote other tasks too. It is about the one that it names most; failing that, about the first
         # that has not had its turn, or the first that has not succeeded.

@@ -5,7 +5,7 @@ import json
 from collections.abc import Generator
 from typing import Any, TypeVar
 
-from canary.agents.ops import Listed, Op, Server, Talk
+from canary.agents.ops import Listed, Op, ServerCommand, Talk
 
 T = TypeVar("T")
 Talks = Generator[Op, Any, T]
@@ -17,7 +17,7 @@ _PAGES_MAX = 10_000
 
 
 class Client:
-    def __init__(self, servers: dict[str, Server]) -> None:
+    def __init__(self, servers: dict[str, ServerCommand]) -> None:
         self.servers = servers
         self._ids = itertools.count(1)
         # For each server that is up, the notification that goes with its next request.
@@ -40,9 +40,11 @@ class Client:
         return found
 
     def list_tools(self, name: str) -> Talks[list[str] | None]:
+        if name not in self._unsent:  # The server is not up.
+            return None
         tools: list[tuple[str, str]] = []
         params: Table = {}
-        for _ in range(_PAGES_MAX if name in self._unsent else 0):
+        for _ in range(_PAGES_MAX):
             if (result := (yield from self._request(name, "tools/list", params))) is None:
                 yield Listed(name, None)
                 break
@@ -65,7 +67,8 @@ class Client:
     def _request(self, name: str, method: str, params: Table) -> Talks[Table | None]:
         number = next(self._ids)
         text = self._unsent.get(name, "") + _line(id=number, method=method, params=params)
-        self._unsent |= {name: ""} if name in self._unsent else {}
+        if name in self._unsent:
+            self._unsent[name] = ""
         for _ in range(_LINES_MAX):
             if not (line := (yield Talk(name, self.servers[name], text))):
                 break

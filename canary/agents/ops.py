@@ -57,8 +57,8 @@ class RunCommand(Struct, frozen=True):
     argv: list[str]
 
 
-class Server(Struct, frozen=True):
-    """An MCP server, as the engine described it."""
+class ServerCommand(Struct, frozen=True):
+    """How to start an MCP server, as the engine described it."""
 
     argv: list[str]
     env: dict[str, str]
@@ -68,7 +68,7 @@ class Talk(Struct, frozen=True):
     """Send `text` to a server, which is started if need be. The reply is its next line, or "" if it has none."""
 
     name: str
-    server: Server
+    server: ServerCommand
     text: str
     patience_s: float = 60.0
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, Send, Server
+from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, Send, ServerCommand
 from canary.model.history import Spent
 from canary.model.scenario import Failure, Notice
 
@@ -80,6 +80,7 @@ class Persona(ABC):
         self.tools: dict[str, list[str] | None] = {}  # By MCP server; None for one that failed.
         self.last_said: str | None = None
         self.requests = 0
+        self.waived_refusal = False  # It went on where the real CLI would have refused the call.
         self.spent = Spent()  # What it has reported for the current prompt.
         unknown = sorted(self.args.flags.keys() - _words(self.SWITCHES, self.VALUED, self.LISTS))
         self.notes = [f"The stub accepted {invocation.agent} {flag}, a flag that it does not know." for flag in unknown]
@@ -130,7 +131,7 @@ class Persona(ABC):
     def end_tool(self, output: str) -> list[Op]: ...
 
     @abstractmethod
-    def servers(self) -> dict[str, Server]:
+    def servers(self) -> dict[str, ServerCommand]:
         """The MCP servers on stdio that its arguments name."""
 
     @abstractmethod
@@ -166,6 +167,7 @@ class Persona(ABC):
     def refuses(self, complaint: str) -> bool:
         """Whether to refuse where the real CLI does. A lenient stub goes on, and the report says so."""
         if self._lenient:
+            self.waived_refusal = True
             self.notes.append(f"The real {self.invocation.agent} would have refused a call: {complaint}")
         return not self._lenient
 
@@ -202,13 +204,15 @@ def frame(body: object, said: str | None = None) -> Send:
     return Send(STDOUT, text + "\n", said)
 
 
-def servers_in(tables: object) -> dict[str, Server]:
+def servers_in(tables: object) -> dict[str, ServerCommand]:
     """Both CLIs describe a server by `command`, `args` and `env`."""
+    if not isinstance(tables, dict):
+        return {}
     found = {}
-    for name, table in tables.items() if isinstance(tables, dict) else ():
+    for name, table in tables.items():
         with contextlib.suppress(msgspec.ValidationError):
             given = msgspec.convert(table, _ServerTable)
-            found[name] = Server([given.command, *given.args], given.env)
+            found[name] = ServerCommand([given.command, *given.args], given.env)
     return found
 
 

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from canary.agents.persona import Frame
-from canary.agents.personas import PERSONAS
+from canary.agents.personas import load_personas
 
 Mask = Callable[[str], str]
 StepTable = dict[str, Any]
+
+SECRET_CHARS_MIN = 8  # A shorter text is too common to be taken for a key.
 
 _KEYS = re.compile(
     r"\b((sk|glpat)-[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|(AKIA|ASIA)[A-Z0-9]{16}|xox[abprs]-[\w-]{10,}"
@@ -46,8 +48,9 @@ def record(stdout: str, stderr: str, mask: Mask) -> Recording:
             steps.append({"frame": json.dumps(frames[-1], ensure_ascii=False, separators=(",", ":"))})
         if not found:
             steps += _raw("stdout", mask(line))
-    agent = next((name for frame in frames for name, persona in PERSONAS.items() if persona.speaks(frame)), None)
-    ends = [end for frame in frames if agent and (end := PERSONAS[agent].ends(frame)) is not None]
+    personas = load_personas()
+    agent = next((name for frame in frames for name, persona in personas.items() if persona.speaks(frame)), None)
+    ends = [end for frame in frames if agent and (end := personas[agent].ends(frame)) is not None]
     return Recording(steps, agent, ends[-1] if ends else None)
 
 
@@ -74,7 +77,7 @@ def _masked(value: Any, mask: Mask, key: str = "") -> Any:
         return [_masked(item, mask) for item in value]
     if not isinstance(value, str):
         return value
-    is_secret = re.search(r"(?i)(key|token|secret|password)$", key) and len(value) >= 8
+    is_secret = re.search(r"(?i)(key|token|secret|password)$", key) and len(value) >= SECRET_CHARS_MIN
     return "[masked]" if is_secret else mask(value.encode(errors="replace").decode())
 
 

@@ -1,4 +1,4 @@
-"""Plays a task's steps for one call, in a persona's words."""
+"""Turns a task's steps into the ops of one call, in a persona's words."""
 
 import json
 import re
@@ -44,7 +44,7 @@ class StepInterpreter:
         self._last_said = ""
         self._code = 0
 
-    def play(self, steps: list[Step]) -> Generator[Op, Any, int]:
+    def run(self, steps: list[Step]) -> Generator[Op, Any, int]:
         """Returns the code that the real CLI would exit with, unless a step ends the process first."""
         if not any({"result", "fail", "frame", "exit", "signal", "hang"} & set(step.actions) for step in steps):
             steps = [*steps, Step(result="success")]
@@ -57,66 +57,77 @@ class StepInterpreter:
         for step in steps:
             if step.actions[0] not in _NO_OPENING and step.fail != "unknown-session":
                 yield from self._send(self._persona.begin())
-            yield from self._step(step)
+            yield from _ACTIONS[step.actions[0]](self, step)
         return self._code
 
     def _plant(self, text: str | None) -> str:
         return self.script.plant(text or "", prompt=self._persona.prompt, done=self._done)
 
-    def _step(self, step: Step) -> OpStream:
-        persona, times = self._persona, step.times or 1
-        match step.actions[0]:
-            case "say":
-                self._last_said = self._plant(step.say)
-                for _ in range(times):
-                    yield from self._send(persona.say(self._last_said), step)
-            case "stdout" | "stderr" as stream:
-                text = self._plant(getattr(step, stream)) * times
-                self._call.raw.append(text[-_RAW_CHARS_MAX:])
-                yield from self._send([Send(STDOUT if stream == "stdout" else STDERR, text)], step)
-            case "hex":
-                data = bytes.fromhex(step.hex or "").decode(errors="surrogateescape")
-                yield Send(STDERR if step.to == "stderr" else STDOUT, data)
-            case "frame":
-                yield from self._replay(step)
-            case "write":
-                self._written.add(step.write or "")
-                yield from self._send(persona.write(step.write or "", self._plant(step.text)))
-            case "deny":
-                yield from self._send(persona.deny(self._plant(step.deny)))
-            case "tool":
-                yield from self._send(persona.start_tool(self._plant(step.tool)))
-                yield Pause("sleep", step.seconds or 0.0)
-                yield from self._send(persona.end_tool(self._plant(step.text)))
-            case "list_tools" if step.server:
-                tools = yield from self._mcp.list_tools(step.server)
-                yield from self._send(
-                    persona.say(f"I have {'no' if tools is None else len(tools)} tools from {step.server}.")
-                )
-            case "call_tool" if step.call_tool:
-                server, _, tool = step.call_tool.partition("/")
-                arguments = json.loads(step.text or "{}")
-                arguments = {
-                    key: self._plant(value) if isinstance(value, str) else value for key, value in arguments.items()
-                }
-                yield from self._send(persona.start_mcp(server, tool, arguments))
-                yield from self._send(persona.end_mcp(*(yield from self._mcp.call_tool(server, tool, arguments))))
-            case "notice" if step.notice:
-                yield from self._send(persona.notice(step.notice))
-            case "child" if step.child:
-                yield StartChild(step.child)
-            case "result" | "fail":
-                yield from self._finish(step)
-            case "exit":
-                yield Exit(step.exit or 0)
-            case "signal":
-                yield Die(f"SIG{step.signal}".upper())
-            case "sleep":
-                yield Pause("sleep", step.sleep or 0.0)
-            case "hold":
-                yield Pause("hold", then=tuple(step.then or ()))
-            case "hang":
-                yield Pause("hang", text=self._plant(step.text))
+    def _say(self, step: Step) -> OpStream:
+        self._last_said = self._plant(step.say)
+        for _ in range(step.times or 1):
+            yield from self._send(self._persona.say(self._last_said), step)
+
+    def _print_raw(self, step: Step) -> OpStream:
+        fd, source = (STDERR, step.stderr) if step.stdout is None else (STDOUT, step.stdout)
+        text = self._plant(source) * (step.times or 1)
+        self._call.raw.append(text[-_RAW_CHARS_MAX:])
+        yield from self._send([Send(fd, text)], step)
+
+    def _print_bytes(self, step: Step) -> OpStream:
+        data = bytes.fromhex(step.hex or "").decode(errors="surrogateescape")
+        yield Send(STDERR if step.to == "stderr" else STDOUT, data)
+
+    def _write(self, step: Step) -> OpStream:
+        self._written.add(step.write or "")
+        yield from self._send(self._persona.write(step.write or "", self._plant(step.text)))
+
+    def _deny(self, step: Step) -> OpStream:
+        yield from self._send(self._persona.deny(self._plant(step.deny)))
+
+    def _use_tool(self, step: Step) -> OpStream:
+        yield from self._send(self._persona.start_tool(self._plant(step.tool)))
+        yield Pause("sleep", step.seconds or 0.0)
+        yield from self._send(self._persona.end_tool(self._plant(step.text)))
+
+    def _list_mcp_tools(self, step: Step) -> OpStream:
+        if not step.server:
+            return
+        tools = yield from self._mcp.list_tools(step.server)
+        count = "no" if tools is None else len(tools)
+        yield from self._send(self._persona.say(f"I have {count} tools from {step.server}."))
+
+    def _call_mcp_tool(self, step: Step) -> OpStream:
+        assert step.call_tool
+        server, _, tool = step.call_tool.partition("/")
+        given = json.loads(step.text or "{}")
+        arguments = {key: self._plant(value) if isinstance(value, str) else value for key, value in given.items()}
+        yield from self._send(self._persona.start_mcp(server, tool, arguments))
+        text, failed = yield from self._mcp.call_tool(server, tool, arguments)
+        yield from self._send(self._persona.end_mcp(text, failed))
+
+    def _notice(self, step: Step) -> OpStream:
+        assert step.notice
+        yield from self._send(self._persona.notice(step.notice))
+
+    def _start_child(self, step: Step) -> OpStream:
+        assert step.child
+        yield StartChild(step.child)
+
+    def _exit(self, step: Step) -> OpStream:
+        yield Exit(step.exit or 0)
+
+    def _die(self, step: Step) -> OpStream:
+        yield Die(f"SIG{step.signal}".upper())
+
+    def _sleep(self, step: Step) -> OpStream:
+        yield Pause("sleep", step.sleep or 0.0)
+
+    def _hold(self, step: Step) -> OpStream:
+        yield Pause("hold", then=tuple(step.then or ()))
+
+    def _hang(self, step: Step) -> OpStream:
+        yield Pause("hang", text=self._plant(step.text))
 
     def _finish(self, step: Step) -> OpStream:
         persona, call = self._persona, self._call
@@ -176,6 +187,30 @@ class StepInterpreter:
                 yield Pause("sleep", _SPLIT_PAUSE_S)
                 op = Send(op.fd, second, op.said)
             yield op
+
+
+# The method for each of `model.scenario.ACTIONS`.
+_ACTIONS: dict[str, Callable[[StepInterpreter, Step], OpStream]] = {
+    "say": StepInterpreter._say,
+    "stdout": StepInterpreter._print_raw,
+    "stderr": StepInterpreter._print_raw,
+    "hex": StepInterpreter._print_bytes,
+    "frame": StepInterpreter._replay,
+    "write": StepInterpreter._write,
+    "deny": StepInterpreter._deny,
+    "tool": StepInterpreter._use_tool,
+    "list_tools": StepInterpreter._list_mcp_tools,
+    "call_tool": StepInterpreter._call_mcp_tool,
+    "notice": StepInterpreter._notice,
+    "child": StepInterpreter._start_child,
+    "sleep": StepInterpreter._sleep,
+    "hold": StepInterpreter._hold,
+    "hang": StepInterpreter._hang,
+    "result": StepInterpreter._finish,
+    "fail": StepInterpreter._finish,
+    "exit": StepInterpreter._exit,
+    "signal": StepInterpreter._die,
+}
 
 
 def _halves(text: str, secret: str) -> tuple[str, str]:

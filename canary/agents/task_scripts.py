@@ -1,4 +1,4 @@
-"""Casts a scenario for one seed: each task gets its tokens, its prompt and its default steps."""
+"""Turns a scenario into a script for each task and one seed: its tokens, its prompt and its default steps."""
 
 import functools
 import random
@@ -38,7 +38,9 @@ class TaskScript:
     def prompt(self) -> str:
         """Plain words on one line, so that a profile can put it anywhere. A scenario's own `desc` stays as it is."""
         words = [self.task.desc or f"Do task {self.id}", f"canary-task-{self.number}"]
-        words += [UNREAD] * (not self.task.reads_prompt) + ["padding"] * (self.task.prompt_chars // 8)
+        if not self.task.reads_prompt:
+            words.append(UNREAD)
+        words += ["padding"] * (self.task.prompt_chars // len("padding "))
         return " ".join(words)
 
     @property
@@ -86,7 +88,9 @@ def warm_up() -> None:
 
 def scripts_for(scenario: Scenario, seed: int) -> list[TaskScript]:
     rng = random.Random(f"{seed}/{scenario.name}")
-    tasks = [(task, False) for task in scenario.file.task] + [(Task(SENTINEL), True)] * scenario.file.sentinel
+    tasks = [(task, False) for task in scenario.file.task]
+    if scenario.file.sentinel:
+        tasks.append((Task(SENTINEL), True))
     secret = "sk-canary-" + "".join(random.Random(f"{seed}/secret").choices(_TOKEN_LETTERS, k=24))
     scripts = []
     for number, (task, sentinel) in enumerate(tasks, 1):
@@ -108,24 +112,32 @@ def secret_of(scripts: list[TaskScript]) -> str | None:
 def facts_of(
     scripts: list[TaskScript], checks: list[str], told_deps: bool = True, told_verify: bool = True
 ) -> list[TaskFacts]:
-    facts = []
-    for script in scripts:
-        task, cause = script.task, script.tokens["cause"]
-        verify = [script.plant(command) for command in task.commands] + checks
-        files = [script.plant(step.text or "") for step in task.steps or () if step.write]
-        facts.append(
-            TaskFacts(
-                task.id,
-                cause,
-                task.expect,
-                task.failure_class,
-                deps=(task.deps or []) if told_deps else [],
-                verify=verify if told_verify else [],
-                cause_in_verify=told_verify and bool(verify) and any(cause in text for text in verify + files),
-                untold=bool(verify and not told_verify) or bool(task.deps and not told_deps),
-                scripted_seats=[when.seat for when in task.when if when.seat],
-                sentinel=script.sentinel,
-                wave=task.wave,
-            )
-        )
-    return facts
+    return [_facts(script, checks, told_deps, told_verify) for script in scripts]
+
+
+def _facts(script: TaskScript, checks: list[str], told_deps: bool, told_verify: bool) -> TaskFacts:
+    task = script.task
+    deps, verify = task.deps or [], [script.plant(command) for command in task.commands] + checks
+    known_deps = deps if told_deps else []
+    known_verify = verify if told_verify else []
+    return TaskFacts(
+        task.id,
+        script.tokens["cause"],
+        task.expect,
+        task.failure_class,
+        deps=known_deps,
+        verify=known_verify,
+        cause_in_verify=_may_print_cause(script, known_verify),
+        untold=known_deps != deps or known_verify != verify,
+        scripted_seats=[when.seat for when in task.when if when.seat],
+        sentinel=script.sentinel,
+        wave=task.wave,
+    )
+
+
+def _may_print_cause(script: TaskScript, verify: list[str]) -> bool:
+    """A verify command can print the cause if it holds that token, or if a file that the stub writes does."""
+    if not verify:
+        return False
+    files = [script.plant(step.text or "") for step in script.task.steps or () if step.write]
+    return any(script.tokens["cause"] in text for text in verify + files)

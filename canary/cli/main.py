@@ -8,6 +8,7 @@ from typing import Any, Literal
 import click
 
 from canary import __version__
+from canary.agents.personas import PERSONAS, one_of
 from canary.cli import options, seeds
 from canary.cli.utf8 import restart_in_utf8
 from canary.model.broken import broken_engines
@@ -30,7 +31,7 @@ def main() -> None:
 @options.targets
 @options.engine(default=REFERENCE)
 @options.io
-@click.option("--agent", type=str.lower, default="auto", metavar="NAME", help="claude, codex or both.")
+@click.option("--agent", type=str.lower, default="auto", metavar="NAME", help=f"{one_of([*PERSONAS, 'both'])}.")
 @options.workers
 @options.tx
 @options.shard
@@ -83,13 +84,14 @@ def list_(targets: tuple[str, ...], engines: bool) -> int:
 @options.explains_errors
 def selftest(workers: int | None, json_path: Path | None, out: Path) -> int:
     """Show that each check catches the nearly-right engines meant for it, and no sound one."""
-    from canary.cli.selftest import selftest
+    from canary.execution.selftest import selftest
     from canary.execution.workers import Workers
     from canary.report import files
 
     if json_path:
         files.write(json_path, b"")
     matrix = selftest(Workers(workers), out)
+    options.echo_lines(matrix.lines())
     if json_path:
         files.write(json_path, files.json_of(matrix.as_table()))
     return 0 if matrix.ok else EXIT_FINDINGS
@@ -133,10 +135,18 @@ def exec_(
     command: tuple[str, ...],
 ) -> int:
     """Run COMMAND here, with stubs on PATH that play SCENARIO. Exits with its code."""
-    from canary.cli.execute import execute
     from canary.execution.cases import open_stubs
+    from canary.execution.stubbed_command import calls_without_task, run_with_stubs
+    from canary.report import files
 
-    return execute(open_stubs(scenario, work, says_done, hold), list(command), calls)
+    stubs = open_stubs(scenario, work, says_done, hold)
+    code = run_with_stubs(stubs, list(command))
+    if strays := calls_without_task(stubs):
+        advice = "Give the scenario's tasks a `match` for your prompts."
+        click.echo(f"canary: {strays} of {len(stubs.calls)} calls played no task, and only said OK. {advice}", err=True)
+    if calls:
+        files.write(calls, files.json_of({"version": 1, "causes": stubs.causes, "calls": stubs.calls}))
+    return code
 
 
 @main.command()

@@ -14,9 +14,11 @@ from canary.cli.utf8 import foreign_name
 from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_INTERRUPTED, CannotJudge, InputError
 from canary.model.plain import inert
 
-Command = Callable[..., Any]
+CommandFunction = Callable[..., Any]
 
 SEED_MAX = 2**63 - 1
+_WORKERS_MAX = 256  # More than these is surely a slip of the hand.
+_MINUTES_MAX = 10_000  # About a week.
 REPORTS = {"json": "a JSON report", "junit": "a JUnit report", "html": "a page that shows why each case failed"}
 
 
@@ -40,9 +42,13 @@ def explains_errors(command: Callable[..., int]) -> Callable[..., NoReturn]:
     return run
 
 
+def echo_lines(lines: list[str]) -> None:
+    click.echo("\n".join(lines))
+
+
 def _workers(_: click.Context, __: click.Parameter, value: str) -> int | None:
-    if value != "auto" and not (re.fullmatch("[0-9]{1,3}", value) and int(value) <= 256):
-        raise click.BadParameter("give `auto` or a number up to 256")
+    if value != "auto" and not (re.fullmatch("[0-9]{1,3}", value) and int(value) <= _WORKERS_MAX):
+        raise click.BadParameter(f"give `auto` or a number up to {_WORKERS_MAX}")
     return None if value == "auto" else int(value)
 
 
@@ -67,28 +73,30 @@ def _tx(_: click.Context, __: click.Parameter, specs: tuple[str, ...]) -> tuple[
 
 
 def _minutes(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
-    if value is not None and (math.isnan(value) or not 0 < value <= 10_000):
-        raise click.BadParameter("give a number above 0, up to 10000")
+    if value is not None and (math.isnan(value) or not 0 < value <= _MINUTES_MAX):
+        raise click.BadParameter(f"give a number above 0, up to {_MINUTES_MAX}")
     return value and value * 60
 
 
-def reports(command: Command) -> Command:
+def reports(command: CommandFunction) -> CommandFunction:
     for name, about in reversed(REPORTS.items()):
         command = click.option(f"--{name}", type=Path, metavar="FILE", help=f"Write {about}.")(command)
     return command
 
 
-def engine(**settings: Any) -> Callable[[Command], Command]:
+def engine(**settings: Any) -> Callable[[CommandFunction], CommandFunction]:
     return click.option(
         "--engine", metavar="PROFILE", **{"help": "A profile file, or a bundled engine's name.", **settings}
     )
 
 
-def out(default: str = ".canary", about: str = "Where red cases leave their bundles.") -> Callable[[Command], Command]:
+def out(
+    default: str = ".canary", about: str = "Where red cases leave their bundles."
+) -> Callable[[CommandFunction], CommandFunction]:
     return click.option("--out", type=Path, default=default, metavar="DIR", help=about)
 
 
-def minutes(default: float | None) -> Callable[[Command], Command]:
+def minutes(default: float | None) -> Callable[[CommandFunction], CommandFunction]:
     about = "Hand out no more seeds after this long."
     return click.option("--minutes", "seconds", type=float, default=default, callback=_minutes, metavar="M", help=about)
 

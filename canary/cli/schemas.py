@@ -9,7 +9,7 @@ from canary.engine.core.plan import Meta, Task
 from canary.engine.core.settings import Settings
 from canary.engine.host.session import Setup
 from canary.model.baseline import Baseline
-from canary.model.bundle import Record
+from canary.model.bundle import BundleRecord
 from canary.model.history import History
 from canary.model.profile import ProfileFile
 from canary.model.scenario import ScenarioFile
@@ -25,7 +25,7 @@ TYPES: dict[str, Any] = {
     "baseline": Baseline,
     "journal": JournalRecord,
     "run-setup": Setup,
-    "bundle-case": Record,
+    "bundle-case": BundleRecord,
     "bundle-history": History,
     "probe-event": Event,
 }

@@ -5,14 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
+from canary.agents.personas import PERSONAS, one_of
 from canary.cli import options
-from canary.model.errors import InputError, nearest
+from canary.model.case import DEFAULT_AGENT
+from canary.model.errors import EXIT_FINDINGS, InputError
 from canary.model.profile_loader import REFERENCE, load_profile
 from canary.model.scenario_loader import find_scenarios
 
 
-def _searches(command: options.Command) -> options.Command:
+def _searches(command: options.CommandFunction) -> options.CommandFunction:
     out = options.out(about="Where each failure leaves its scenario and its bundle.")
     for option in (options.reports, out, options.shard, options.tx, options.workers, options.minutes(None)):
         command = option(command)
@@ -26,14 +29,14 @@ def _searches(command: options.Command) -> options.Command:
 @options.explains_errors
 def sim(**given: Any) -> int:
     """Run generated scenarios through runplan's core on virtual time, and shrink those that fail."""
-    return _search(True, io="pipe", agent="claude", baseline=None, **given)
+    return _search(True, io="pipe", agent=DEFAULT_AGENT, baseline=None, **given)
 
 
 @click.command()
 @options.seeds
 @options.engine(default=REFERENCE)
 @options.io
-@click.option("--agent", type=str.lower, default="claude", metavar="NAME", help="claude or codex.")
+@click.option("--agent", type=str.lower, default=DEFAULT_AGENT, metavar="NAME", help=f"{one_of(PERSONAS)}.")
 @_searches
 @options.baseline
 @options.explains_errors
@@ -43,7 +46,7 @@ def explore(**given: Any) -> int:
 
 
 def _search(virtual: bool, engine: str, agent: str, baseline: Path | None, out: Path, **given: Any) -> int:
-    from canary.agents.personas import PERSONAS
+    from canary.execution.cases import require_choice
     from canary.execution.grading import Outputs
     from canary.execution.jobs import Source
     from canary.execution.searching import search
@@ -51,19 +54,18 @@ def _search(virtual: bool, engine: str, agent: str, baseline: Path | None, out: 
     from canary.model.baseline import load_baseline
     from canary.report import files
 
-    if agent not in PERSONAS:
-        raise InputError(f"{agent!r} is not a choice of agent. {nearest(agent, PERSONAS)}")
+    require_choice(agent, list(PERSONAS), "agent")
     source = Source(load_profile(engine), virtual, given["io"], agent)
     rows = load_baseline(baseline, source.profile.file.name, may_be_new=False).findings if baseline else []
-    seeds, pool = shard_of(given["seeds"], given["shard"]), Workers(given["workers"], given["tx"])
+    seeds, workers = shard_of(given["seeds"], given["shard"]), Workers(given["workers"], given["tx"])
     outputs = Outputs(out, {name: given[name] for name in options.REPORTS}, wants_timelines=bool(given["html"]))
     outputs.prepare([Path(engine), *filter(None, [baseline])])
-    findings = search(source, seeds, outputs, pool, {row.check for row in rows}, given["seconds"])
-    click.echo("\n".join(findings.lines()))
-    files.write_reports(findings.as_summary(), {**outputs.reports, "json": None})
+    report = search(source, seeds, outputs, workers, {row.check for row in rows}, given["seconds"])
+    options.echo_lines(report.lines())
+    files.write_reports(report.as_summary(), {**outputs.reports, "json": None})
     if given["json"]:
-        files.write(given["json"], files.json_of(findings.as_table()))
-    return findings.exit_code
+        files.write(given["json"], files.json_of(report.as_table()))
+    return report.exit_code
 
 
 @click.command()
@@ -74,11 +76,27 @@ def _search(virtual: bool, engine: str, agent: str, baseline: Path | None, out: 
 @options.explains_errors
 def repro(bundle: Path, engine: str | None, judge: bool, out: Path) -> int:
     """Run the case in BUNDLE again, and say whether the same check fails. Exits 1 if any does."""
-    from canary.cli.repro import repro
+    from canary.execution import replay
+    from canary.execution.bundle_writer import versions
+    from canary.model.bundle import load_record
+    from canary.report import repro as words
 
     if judge and engine:
         raise InputError("--judge runs no engine. Leave out one of --judge and --engine.")
-    return repro(bundle, engine, judge, out)
+    folder = bundle.parent if bundle.is_file() else bundle
+    record = load_record(folder)
+    options.echo_lines(words.opening(record, versions(), engine, judge))
+    if judge:
+        result = replay.judge_bundle(folder, record)
+    else:
+        case = replay.case_in(folder, record)
+        if engine:
+            case = replace(case, profile=load_profile(engine))
+        elif replay.lacks_profile_dir(case, record):
+            click.echo(words.profile_is_gone(record))
+        result = replay.run_again(case, folder, out)
+    options.echo_lines(words.closing(record.result, result, replay.failed_again(record.result, result), judge))
+    return EXIT_FINDINGS if result.verdict.red else 0
 
 
 @click.command()
@@ -95,11 +113,14 @@ def nightly(
     targets: tuple[str, ...], engine: str, date: datetime.datetime | None, workers: int | None, **given: Any
 ) -> int:
     """The gate: the catalogue, the self-test and the day's seeds. It never retries to green."""
-    from canary.cli.nightly import nightly
+    from canary.execution.nightly import nightly
     from canary.execution.workers import Workers
 
     day = (date or datetime.datetime.now(datetime.UTC)).date()
-    return nightly(load_profile(engine), find_scenarios(targets), date=day, workers=Workers(workers), **given)
+    profile, paths = load_profile(engine), find_scenarios(targets)
+    night = nightly(profile, paths, date=day, workers=Workers(workers), show=options.echo_lines, **given)
+    options.echo_lines([*night.lines(), f"Reports and bundles are in {given['out']}"])
+    return night.exit_code
 
 
 @click.command()

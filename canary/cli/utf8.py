@@ -1,24 +1,25 @@
 """Both commands take file names, arguments and pipes as UTF-8, so that the locale changes no result."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from canary.model.encoding import has_utf8_name
+from canary.runner.interpreter import python_command
+
 
 def restart_in_utf8() -> None:
-    """By a flag and not a variable, which the programs that we start would inherit."""
     if sys.getfilesystemencoding() != "utf-8":
-        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+        os.execv(sys.executable, python_command(*sys.orig_argv[1:]))
 
 
 def foreign_name(options: Iterable[object]) -> str | None:
-    """The first of the current folder and these paths whose name no journal or report could hold."""
+    """The first of the current folder and these paths whose name is not UTF-8, spelled so that it can be printed."""
     for path in (Path(), *(option for option in options if isinstance(option, Path))):
-        try:
-            str(path.absolute()).encode()
-        except UnicodeEncodeError:
-            return os.fsencode(path.absolute()).decode(errors="backslashreplace")
-        except FileNotFoundError:  # The current folder is gone, which is for the command to say if it matters.
-            pass
+        # If the current folder is gone, that is for the command to say, where it matters.
+        with contextlib.suppress(FileNotFoundError):
+            if not has_utf8_name(path):
+                return os.fsencode(path.absolute()).decode(errors="backslashreplace")
     return None

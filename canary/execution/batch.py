@@ -72,7 +72,10 @@ class _Item(pytest.Item):
 
     def runtest(self) -> None:
         reply, transfer = msgspec.json.encode(self._worker.do(self._job)), self._worker.transfer
-        self.carried = {"canary_reply": transfer.as_at_home(reply).decode(), "canary_parcel": transfer.parcel()}
+        self.carried = {
+            "canary_reply": transfer.with_controller_paths(reply).decode(),
+            "canary_bundles": transfer.pack(),
+        }
 
 
 @pytest.hookimpl(tryfirst=True)

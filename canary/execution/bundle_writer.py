@@ -12,7 +12,7 @@ from pathlib import Path, PurePath
 import msgspec
 
 from canary import __version__
-from canary.model.bundle import CASE_FILE, HISTORY_FILE, Record
+from canary.model.bundle import CASE_FILE, HISTORY_FILE, BundleRecord
 from canary.model.case import Case
 from canary.model.errors import InputError
 from canary.model.finding import Result
@@ -32,7 +32,7 @@ def keep(out: Path, case: Case, history: History, result: Result, scratch: Path)
     assert history.last_snapshot
     files = {
         ".gitignore": b"*\n",
-        CASE_FILE: _json(Record(1, versions(), case, result)),
+        CASE_FILE: _json(BundleRecord(1, versions(), case, result)),
         HISTORY_FILE: _json(history),
         scenario_file(case): document(case.scenario.file).encode(),
         PROFILE_FILE: document(case.profile.file).encode(),

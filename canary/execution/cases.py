@@ -7,7 +7,7 @@ import msgspec
 
 from canary.agents.personas import PERSONAS
 from canary.checks import CHECKS
-from canary.model.case import Case, Io
+from canary.model.case import DEFAULT_AGENT, Case, Io
 from canary.model.document import Document
 from canary.model.errors import InputError, nearest
 from canary.model.profile import Profile
@@ -23,20 +23,33 @@ def load(path: Path) -> Scenario:
     """A scenario, with the names that only the checks and the personas can vouch for checked too."""
     scenario = load_scenario(path)
     for key, names, known in (("proves", scenario.file.proves, CHECKS), ("agents", scenario.file.agents, PERSONAS)):
-        for name in (name for name in names if name not in known):
-            raise Document(path).error((key,), f"{name!r} is not known. {nearest(name, known)}")
+        if unknown := [name for name in names if name not in known]:
+            raise Document(path).error((key,), f"{unknown[0]!r} is not known. {nearest(unknown[0], known)}")
     return scenario
 
 
 def cases_of(scenario: Scenario, profile: Profile, io: str, agent: str, seed: int) -> list[Case]:
-    """`auto` is the first agent that the scenario is for, and `both` is all of them."""
-    agents, ios = scenario.file.agents or list(PERSONAS), [name for name in get_args(Io) if io in (name, "both")]
-    if not ios or agent not in (*PERSONAS, "auto", "both"):
-        word, choices = (agent, [*PERSONAS, "auto", "both"]) if ios else (io, [*get_args(Io), "both"])
-        raise InputError(f"{word!r} is not a choice of {'agent' if ios else 'I/O'}. {nearest(word, choices)}")
-    ios = ios[-1:] if scenario.file.sim else ios  # Virtual time has no terminal.
-    chosen = {"auto": agents[:1], "both": agents}.get(agent, [agent])
-    return [Case(scenario, profile, kind, name, seed) for name in chosen for kind in ios]
+    require_choice(io, [*get_args(Io), "both"], "I/O")
+    require_choice(agent, [*PERSONAS, "auto", "both"], "agent")
+    ios = [name for name in get_args(Io) if io in (name, "both")]
+    if scenario.file.sim:  # Virtual time has no terminal.
+        ios = ios[-1:]
+    return [Case(scenario, profile, kind, name, seed) for name in _agents(scenario, agent) for kind in ios]
+
+
+def _agents(scenario: Scenario, choice: str) -> list[str]:
+    """`auto` is the default agent, or the first that the scenario lists. `both` is all that it is for."""
+    listed = scenario.file.agents
+    if choice == "auto":
+        return listed[:1] or [DEFAULT_AGENT]
+    if choice == "both":
+        return listed or list(PERSONAS)
+    return [choice]
+
+
+def require_choice(word: str, choices: list[str], of: str) -> None:
+    if word not in choices:
+        raise InputError(f"{word!r} is not a choice of {of}. {nearest(word, choices)}")
 
 
 def open_stubs(

@@ -21,13 +21,15 @@ from canary.sim.shrink import shrink
 
 REPEATS = 5
 _REAL_TRIES_MAX = 40  # A failing try may cost a whole grace_s.
-_PLAIN_REPEATS = 3
+_PLAIN_REPEATS = 3  # A simulated failure must show so often with real processes to be kept without `[sim]`.
+_FLAKY_TRIES = 3  # A failure that comes and goes gets so many runs to show in each smaller file.
 
 
 def case_for(seed: int, source: Source) -> Case:
     if source.virtual:
         return simulated_case(seed, source.profile)
-    io: Io = source.io if source.io != "both" else "pty" if seed % 2 else "pipe"
+    alternating: Io = "pty" if seed % 2 else "pipe"
+    io = alternating if source.io == "both" else source.io
     return Case(generate(seed, virtual=False, agent=source.agent), source.profile, io, source.agent, 0)
 
 
@@ -100,10 +102,11 @@ class _Reducer:
         again = self._repeat(whole)
         if not again:
             return whole, 1, REPEATS + 1, None
-        patience = range(1 if len(again) == REPEATS else 3)
+        is_steady = len(again) == REPEATS
+        patience = range(1 if is_steady else _FLAKY_TRIES)
         small = shrink(whole, lambda file: any(self.fails(file) for _ in patience), _REAL_TRIES_MAX)
         # A file that fails less often than the one it came from would make a poorer test.
-        if small != whole and len(shrunk := self._repeat(small)) >= (REPEATS if len(again) == REPEATS else 1):
+        if small != whole and len(shrunk := self._repeat(small)) >= (REPEATS if is_steady else 1):
             return small, len(shrunk), REPEATS, shrunk[-1]
         again = self._repeat(whole) if small != whole else again  # So that the bundle is this file's.
         return (whole, len(again), REPEATS, again[-1]) if again else (whole, 1, REPEATS + 1, None)

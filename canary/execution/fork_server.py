@@ -18,10 +18,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from canary.runner import isolation
+from canary.runner.interpreter import python_command
 from canary.runner.scratch import make_scratch, remove_scratch
 
 # Called in the child with the job, an empty folder that is removed afterwards, and whether it is isolated.
 Handler = Callable[[bytes, Path, bool], bytes]
+
+_KEEP_WAITING_POLL_S = 0.2
 
 
 class HelperCrashed(Exception):
@@ -37,7 +40,7 @@ class ForkServer:
 
     def call(self, job: bytes, keep_waiting: Callable[[], bool] = lambda: True) -> bytes:
         if self._process is None:
-            argv = [sys.executable, "-P", "-Xutf8", "-m", self._module]
+            argv = python_command("-P", "-m", self._module)
             self._process = subprocess.Popen(
                 argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
             )
@@ -47,7 +50,7 @@ class ForkServer:
             with contextlib.suppress(BrokenPipeError):
                 self._process.stdin.write(job + b"\n")
                 self._process.stdin.flush()
-            while not select.select([self._process.stdout], [], [], 0.2)[0]:
+            while not select.select([self._process.stdout], [], [], _KEEP_WAITING_POLL_S)[0]:
                 if not keep_waiting():
                     raise KeyboardInterrupt
             reply: bytes = self._process.stdout.readline()

@@ -11,6 +11,7 @@ from canary.execution.outcome import RunOptions
 from canary.execution.workers import Workers, run_batch
 from canary.model.case import Case
 from canary.model.errors import CannotJudge, InputError
+from canary.model.plain import count_of
 from canary.model.profile import Profile
 from canary.report import files
 from canary.report.terminal import Detail, TerminalReport
@@ -54,7 +55,7 @@ def grade(
     title: str | None = None,
 ) -> None:
     summary = collector.summary
-    title = title or f"Grading {summary.engine} on {len(cases)} case{'s' * (len(cases) != 1)}"
+    title = title or f"Grading {summary.engine} on {count_of(len(cases), 'case')}"
     report = TerminalReport(title, len(cases), detail)
     collector.on_case = report.case
     batch = Batch([Grade(case, RunOptions(timeline=outputs.wants_timelines)) for case in cases], str(outputs.out))

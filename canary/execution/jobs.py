@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from canary.execution.outcome import CaseOutcome, RunOptions
-from canary.model.case import Case
+from canary.model.case import DEFAULT_AGENT, Case
 from canary.model.profile import Profile
 from canary.model.scenario import ScenarioFile
 from canary.model.search import Breach, Find, Sighting, Tally
@@ -17,7 +17,7 @@ class Source(Struct, frozen=True):
     profile: Profile
     virtual: bool
     io: Literal["pty", "pipe", "both"] = "both"
-    agent: str = "claude"
+    agent: str = DEFAULT_AGENT
 
 
 class Grade(Struct, frozen=True, tag=True):

@@ -29,6 +29,7 @@ class CaseOutcome(Struct, frozen=True):
     bad_input: str | None = None
     history: History | None = None
     timeline: Timeline | None = None
+    waived_refusal: bool = False  # A lenient stub took a call that the real CLI would have refused.
 
     def judged(self) -> Result:
         """The result, for a caller that cannot go on without one."""

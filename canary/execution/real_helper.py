@@ -43,7 +43,8 @@ def _run(job: RealRequest, scratch: Path, isolated: bool) -> CaseOutcome:
     case, began = job.case, time.monotonic()
     if reason := case.why_not(case.agent):
         return CaseOutcome(skipped(case, reason))
-    history = Observer(case, scratch, job.path, isolated, evidence_is_in, job.options.outlet).run()
+    observer = Observer(case, scratch, job.path, isolated, evidence_is_in, job.options.outlet)
+    history = observer.run()
     agent = history.task_calls[0].agent  # A profile may name its agent itself.
     if reason := case.why_not(agent):
         result = msgspec.structs.replace(skipped(case, reason), isolated=isolated)
@@ -54,7 +55,8 @@ def _run(job: RealRequest, scratch: Path, isolated: bool) -> CaseOutcome:
     result = msgspec.structs.replace(result, agent=agent)
     if result.verdict.red and job.options.bundle:
         result = bundle_writer.keep(Path(job.out), case, history, result, scratch)
-    return outcome_of(result, history, job.options)
+    outcome = outcome_of(result, history, job.options)
+    return msgspec.structs.replace(outcome, waived_refusal=observer.router.waived_refusal)
 
 
 def _notes(case: Case, history: History) -> list[str]:

@@ -1,4 +1,4 @@
-"""A worker on another machine: it must run the same code, and its bundles travel home inside its reports."""
+"""A worker on another machine: it must run the same code, and its bundles reach the controller inside its reports."""
 
 import atexit
 import base64
@@ -17,7 +17,7 @@ from canary.execution.bundle_writer import cannot_keep
 from canary.model.bundled import bundled
 from canary.model.errors import InputError
 
-_HOME, _CODE = "canary_out", "canary_code"
+_CONTROLLER_OUT, _CODE = "canary_out", "canary_code"
 
 
 @functools.cache
@@ -28,11 +28,11 @@ def code_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 
 
-def brief(node: Any, out: Path) -> None:
+def configure_worker(node: Any, out: Path) -> None:
     """On the controller, for each worker."""
     spec = node.gateway.spec
     if not spec.popen or spec.chdir or spec.python:
-        node.workerinput.update({_HOME: str(out.absolute()), _CODE: code_digest()})
+        node.workerinput.update({_CONTROLLER_OUT: str(out.absolute()), _CODE: code_digest()})
 
 
 class BundleTransfer:
@@ -40,9 +40,9 @@ class BundleTransfer:
 
     def __init__(self, config: Any, out: Path) -> None:
         told = getattr(config, "workerinput", {})
-        self._home: str | None = told.get(_HOME)
+        self._controller_out: str | None = told.get(_CONTROLLER_OUT)
         self._code: str | None = told.get(_CODE)
-        self.is_remote = self._home is not None
+        self.is_remote = self._controller_out is not None
         self.out = Path(tempfile.mkdtemp(prefix="canary-out-")) if self.is_remote else out
         if self.is_remote:
             atexit.register(self.close)
@@ -52,13 +52,15 @@ class BundleTransfer:
             problem = f"a worker runs other code ({code_digest()}) than the controller ({self._code})"
             raise InputError(f"{problem}. Install the same harness-canary on both, and start the worker anew.")
 
-    def as_at_home(self, encoded: bytes) -> bytes:
+    def with_controller_paths(self, encoded: bytes) -> bytes:
         """A JSON reply, with each bundle's path as it will be on the controller."""
-        here, there = (json.dumps(str(path), ensure_ascii=False)[1:-1].encode() for path in (self.out, self._home))
+        here, there = (
+            json.dumps(str(path), ensure_ascii=False)[1:-1].encode() for path in (self.out, self._controller_out)
+        )
         return encoded.replace(here, there) if self.is_remote else encoded
 
-    def parcel(self) -> str:
-        """The bundles that were kept since the last parcel."""
+    def pack(self) -> str:
+        """The bundles that were kept since the last call, as a zip file in base64."""
         files = sorted(path for path in self.out.rglob("*") if path.is_file()) if self.is_remote else []
         if not files:
             return ""
@@ -74,11 +76,11 @@ class BundleTransfer:
             shutil.rmtree(self.out, ignore_errors=True)
 
 
-def unpack(parcel: str, out: Path) -> None:
-    if not parcel:
+def unpack(packed: str, out: Path) -> None:
+    if not packed:
         return
     try:
-        with zipfile.ZipFile(io.BytesIO(base64.b64decode(parcel))) as archive:
+        with zipfile.ZipFile(io.BytesIO(base64.b64decode(packed))) as archive:
             for name in {name.partition("/")[0] for name in archive.namelist()} - {"", ".", ".."}:
                 shutil.rmtree(out / name, ignore_errors=True)
             archive.extractall(out)  # It drops `..` and a leading `/` from names.

@@ -1,20 +1,23 @@
-"""A bundle on whichever machine it has come to: its case, ready to run, and its history, judged anew."""
+"""A bundle on whichever machine it has come to: its case run again, or its history judged anew."""
 
+import tempfile
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from canary.checks import judge
-from canary.execution.bundle_writer import PATCH_FILE, PROFILE_FILE, scenario_file
+from canary.execution.bundle_writer import PATCH_FILE, PROFILE_FILE, move, scenario_file
+from canary.execution.case_runner import CaseRunner
 from canary.execution.results import strictly
-from canary.model.bundle import Record
+from canary.model.bundle import BundleRecord, load_history
 from canary.model.case import Case
-from canary.model.finding import Finding
+from canary.model.errors import CannotJudge
+from canary.model.finding import Finding, Result, Verdict, worst
 from canary.model.history import History
 from canary.model.profile_loader import on_this_machine
 
 
-def case_in(folder: Path, record: Record) -> Case:
+def case_in(folder: Path, record: BundleRecord) -> Case:
     """`profile_dir` is where the profile was, if that exists here, and otherwise the current folder."""
     case, profile = record.case, record.case.profile
     if profile.patch and not profile.is_bundled:
@@ -27,7 +30,37 @@ def case_in(folder: Path, record: Record) -> Case:
     return replace(case, scenario=scenario, profile=on_this_machine(profile))
 
 
+def lacks_profile_dir(case: Case, record: BundleRecord) -> bool:
+    """Whether the folder of the user's profile is not on this machine, so that the current one stands in for it."""
+    return case.profile.path != record.case.profile.path and not case.profile.is_runplan
+
+
+def run_again(case: Case, original: Path, out: Path) -> Result:
+    """The new bundle never replaces the one that we were given."""
+    with tempfile.TemporaryDirectory() as scratch, CaseRunner(Path(scratch)) as runner:
+        return move(runner.run(case).judged(), out, f"{original.resolve().name}-again")
+
+
+def judge_bundle(folder: Path, record: BundleRecord) -> Result:
+    """What today's checks say of the saved history."""
+    findings = judge_again(record.case, load_history(folder))
+    return replace(record.result, checks=findings, verdict=worst(f.verdict for f in findings), bundle=None)
+
+
 def judge_again(case: Case, history: History) -> list[Finding]:
     from canary.sim.trial import judge_simulated
 
     return strictly(case, judge_simulated(history) if history.sim else judge(history))
+
+
+def failed_again(before: Result, now: Result) -> list[str]:
+    """The checks of the old defects that have the same verdict now. One that skips now has not passed: that raises."""
+    findings = {finding.check: finding for finding in now.checks}
+    same = []
+    for defect in before.defects:
+        finding = findings.get(defect.check, Finding.skipped("it did not run"))
+        if finding.verdict is defect.verdict:
+            same.append(defect.check)
+        elif finding.verdict is Verdict.SKIP and not now.verdict.red:
+            raise CannotJudge(f"{defect.check} was not judged this time: {finding.message}")
+    return same

@@ -16,32 +16,49 @@ from canary.execution.workers import Workers, run_batch
 from canary.model.errors import CannotJudge, InputError, with_output
 from canary.model.search import Tally
 from canary.report import files
-from canary.report.searches import Findings, kinds
+from canary.report.searches import SearchReport, kinds
 from canary.report.terminal import Meter
 from canary.report.timeline import timeline_in
 from canary.sim.trial import PATHS
 
 _JOBS_MAX = 4096  # pytest keeps every item, so a longer range is done in several batches.
 _SEEDS_PER_JOB = 100
+_JOBS_MIN = 8  # So that a short range, too, keeps several workers busy.
+_SEEDS_PER_JOB_AND_SECOND = 3  # Of a time limit. A job that has been sent runs to its end, so each must be short.
 
 
 def search(
-    source: Source, seeds: range, outputs: Outputs, pool: Workers, known: set[str], seconds: float | None
-) -> Findings:
+    source: Source, seeds: range, outputs: Outputs, workers: Workers, known: set[str], seconds: float | None
+) -> SearchReport:
     """A failure of a check in `known` is not shrunk, and does not count."""
-    profile, total = source.profile, seeds.stop - seeds.start
+    profile = source.profile
     if source.virtual and (reason := why_not_simulated(profile)):
         raise InputError(f"{profile.given_as}: {reason}. Use `canary explore`, which runs real processes.")
-    findings = Findings(profile.file.name, source.virtual, PATHS if source.virtual else {})
-    size = min(_SEEDS_PER_JOB, -(-total // 8)) if source.virtual else 1
-    if seconds:  # A job that has been sent runs to its end, so each is a small part of the time.
-        size = min(size, max(1, round(seconds * 3)))
-    if pool.tx:  # A remote worker may serve one batch only, so that must hold the whole range.
-        size = max(size, -(-total // _JOBS_MAX))
+    report = SearchReport(profile.file.name, source.virtual, PATHS if source.virtual else {})
+    tally, began = report.tally, time.monotonic()
+    try:
+        _run_seeds(report, source, seeds, outputs, workers, seconds)
+    except CannotJudge as error:  # What was found before a worker was lost is still worth keeping.
+        report.cut_short = with_output(error)
+    report.seconds = time.monotonic() - began
+    if tally.skipped and not tally.runs:
+        report.cut_short = "Every seed needed something that the profile lacks."
+    try:
+        _reduce(report, source, outputs, workers, known)
+    except (CannotJudge, InputError) as error:
+        lost = ", ".join(f"{one.breach.check} at seed {one.seed}" for one in tally.sightings)
+        report.cut_short = f"Not all of these could be kept: {lost}. {with_output(error)}"
+    return report
+
+
+def _run_seeds(
+    report: SearchReport, source: Source, seeds: range, outputs: Outputs, workers: Workers, seconds: float | None
+) -> None:
+    """Adds to the report's tally until the seeds or the time run out."""
+    tally, began, total = report.tally, time.monotonic(), seeds.stop - seeds.start
+    size = _seeds_per_job(total, source, workers, seconds)
     limit = f", for at most {seconds:g} s" if seconds else ""
     verb = "Simulating" if source.virtual else "Exploring"
-    title = f"{verb} {findings.engine} on seeds {seeds.start}:{seeds.stop}{limit}"
-    tally, began = findings.tally, time.monotonic()
 
     def take(reply: Reply) -> bool:
         assert reply.tally
@@ -52,52 +69,55 @@ def search(
         return goes_on()
 
     def goes_on() -> bool:
-        hopeless = tally.unjudged_runs >= TRIES_MAX and not tally.runs
-        return not hopeless and not (seconds and tally.runs and time.monotonic() - began > seconds)
+        if not tally.runs:  # However short the time, one seed is judged, unless the engine will not start.
+            return tally.unjudged_runs < TRIES_MAX
+        return not seconds or time.monotonic() - began <= seconds
 
-    try:
-        with closing(Meter(title, total)) as meter:
-            for first in range(seeds.start, seeds.stop, size * _JOBS_MAX):
-                if findings.interrupted or not goes_on():
-                    break
-                starts = range(first, seeds.stop, size)[:_JOBS_MAX]
-                batch = Batch([Search(at, min(at + size, seeds.stop)) for at in starts], str(outputs.out), source)
-                findings.interrupted = run_batch(batch, pool, take, waits=not source.virtual)
-    except CannotJudge as error:  # What was found before a worker was lost is still worth keeping.
-        findings.cut_short = with_output(error)
-    findings.seconds = time.monotonic() - began
-    if tally.skipped and not tally.runs:
-        findings.cut_short = "Every seed needed something that the profile lacks."
-    try:
-        _reduce(findings, source, outputs, pool, known)
-    except (CannotJudge, InputError) as error:
-        lost = ", ".join(f"{one.breach.check} at seed {one.seed}" for one in tally.sightings)
-        findings.cut_short = f"Not all of these could be kept: {lost}. {with_output(error)}"
-    return findings
+    with closing(Meter(f"{verb} {report.engine} on seeds {seeds.start}:{seeds.stop}{limit}", total)) as meter:
+        for first in range(seeds.start, seeds.stop, size * _JOBS_MAX):
+            if report.interrupted or not goes_on():
+                break
+            starts = range(first, seeds.stop, size)[:_JOBS_MAX]
+            batch = Batch([Search(at, min(at + size, seeds.stop)) for at in starts], str(outputs.out), source)
+            report.interrupted = run_batch(batch, workers, take, waits=not source.virtual)
 
 
-def _reduce(findings: Findings, source: Source, outputs: Outputs, pool: Workers, known: set[str]) -> None:
+def _seeds_per_job(total: int, source: Source, workers: Workers, seconds: float | None) -> int:
+    size = min(_SEEDS_PER_JOB, _divide_up(total, _JOBS_MIN)) if source.virtual else 1
+    if seconds:
+        size = min(size, max(1, round(seconds * _SEEDS_PER_JOB_AND_SECOND)))
+    if workers.tx:  # A remote worker may serve one batch only, so that must hold the whole range.
+        size = max(size, _divide_up(total, _JOBS_MAX))
+    return size
+
+
+def _divide_up(total: int, parts: int) -> int:
+    """In whole numbers, since a range of seeds may be too long for a float."""
+    return (total + parts - 1) // parts
+
+
+def _reduce(report: SearchReport, source: Source, outputs: Outputs, workers: Workers, known: set[str]) -> None:
     """Here, and not on remote workers, which serve one batch each."""
-    left = {(sighting.seed, sighting.breach.check): sighting for sighting in findings.tally.sightings}
+    left = {(sighting.seed, sighting.breach.check): sighting for sighting in report.tally.sightings}
 
     def take(reply: Reply) -> bool:
         assert reply.find
         find = replace(reply.find, known=reply.find.check in known)
         files.write(Path(find.scenario), find.text.encode())
-        findings.add(find, timeline_in(find.result) if outputs.wants_timelines else None)
+        report.add(find, timeline_in(find.result) if outputs.wants_timelines else None)
         del left[find.seed, find.check]
-        meter.show(len(findings.finds), "")
+        meter.show(len(report.finds), "")
         return True
 
-    for quick in (findings.interrupted, True):  # After Ctrl-C, what is left is kept without running anything slow.
+    for quick in (report.interrupted, True):  # After Ctrl-C, what is left is kept without running anything slow.
         if not left:
             break
         jobs: list[Job] = [Reduce(one, str(outputs.out), quick or one.breach.check in known) for one in left.values()]
         with closing(Meter(f"{'Keeping' if quick else 'Shrinking'} {kinds(len(jobs))}", len(jobs))) as meter:
-            workers = Workers(pool.workers or None).local(4 * len(jobs), waits=not source.virtual)
-            findings.interrupted |= run_batch(Batch(jobs, str(outputs.out), source), Workers(workers), take)
+            local = workers.for_slow_jobs(len(jobs), waits=not source.virtual)
+            report.interrupted |= run_batch(Batch(jobs, str(outputs.out), source), local, take)
     if not left:
-        _discard(_bundles(findings.tally) - {find.result.bundle for find in findings.finds})
+        _discard(_bundles(report.tally) - {find.result.bundle for find in report.finds})
 
 
 def _bundles(tally: Tally) -> set[str | None]:

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import importlib
+import operator
 import os
 import pkgutil
 import runpy
@@ -53,7 +54,8 @@ def _patch(profile: Profile) -> None:
         raise InputError(
             f"{profile.patch}: it cannot be loaded: {type(error).__name__}: {error}. Correct it."
         ) from None
-    if list(map(id, before)) == list(map(id, _core())):
+    after = _core()
+    if len(before) == len(after) and all(map(operator.is_, before, after)):
         raise InputError(f"{profile.patch}: it swaps no part of the engine's core. Do that at its top level.")
 
 
@@ -62,7 +64,7 @@ def _grade(job: Grade, out: Path, scratch: Path) -> CaseOutcome:
     world, findings = simulate(case)
     history = world.history
     missed = len(history.sim.stops if history.sim else ()) - len(world.stops.happened)
-    notes = [f"In {case.scenario.name}, {missed} of sim.stops never came to pass."] * bool(missed)
+    notes = [f"In {case.scenario.name}, {missed} of sim.stops never came to pass."] if missed else []
     result = result_of(case, strictly(case, findings), time.monotonic() - began, isolated=True, notes=notes)
     if result.verdict.red and job.options.bundle:
         world.disk.save(scratch / "work")

@@ -16,24 +16,33 @@ from canary.execution import remote
 from canary.execution.batch import BATCH, WORKER_KEY, Batch
 from canary.execution.jobs import Reply
 from canary.model.errors import CannotJudge, InputError
+from canary.runner.interpreter import use_utf8_in_xdist_workers
 
 _WORKERS_MAX = 16
 _JOBS_PER_WORKER_MIN = 4  # A worker takes about as long to start as two cases take to run.
+_SIMULATED_JOBS_PER_WORKER_MIN = 2
+_WAITING_WORKERS_PER_CORE = 2
 
 
 @dataclass(frozen=True)
 class Workers:
-    """Where jobs run: on `workers` local processes, and on the xdist gateways in `tx`."""
+    """Where jobs run: on `count` local processes (with None, as many as pay off), and on the xdist gateways in `tx`."""
 
-    workers: int | None = None
+    count: int | None = None
     tx: tuple[str, ...] = ()
 
     def local(self, jobs: int, waits: bool) -> int:
         """A case with real processes `waits` about as long as it computes."""
-        if self.workers is not None or self.tx:
-            return min(self.workers or 0, jobs)
+        if self.count is not None or self.tx:
+            return min(self.count or 0, jobs)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return min(2 * cores, _WORKERS_MAX, jobs // _JOBS_PER_WORKER_MIN) if waits else min(cores, jobs // 2)
+        if waits:
+            return min(_WAITING_WORKERS_PER_CORE * cores, _WORKERS_MAX, jobs // _JOBS_PER_WORKER_MIN)
+        return min(cores, jobs // _SIMULATED_JOBS_PER_WORKER_MIN)
+
+    def for_slow_jobs(self, jobs: int, waits: bool) -> "Workers":
+        """Local workers only, for jobs of which each is long enough to be worth a worker's start."""
+        return Workers(Workers(self.count or None).local(_JOBS_PER_WORKER_MIN * jobs, waits))
 
 
 class _Controller:
@@ -52,7 +61,7 @@ class _Controller:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput[WORKER_KEY] = msgspec.json.encode(self._batch)
-        remote.brief(node, Path(self._batch.out))
+        remote.configure_worker(node, Path(self._batch.out))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
@@ -67,7 +76,7 @@ class _Controller:
         self.replies += 1
         reply = msgspec.json.decode(vars(report).pop("canary_reply"), type=Reply)
         try:
-            remote.unpack(vars(report).pop("canary_parcel"), Path(self._batch.out))
+            remote.unpack(vars(report).pop("canary_bundles"), Path(self._batch.out))
             if reply.bad_input:
                 raise InputError(reply.bad_input)
             goes_on = self._take(reply)
@@ -93,25 +102,13 @@ class _Controller:
                     child.send_signal(signal.SIGINT)
 
 
-def run_batch(batch: Batch, pool: Workers, take: Callable[[Reply], bool], waits: bool = True) -> bool:
+def run_batch(batch: Batch, workers: Workers, take: Callable[[Reply], bool], waits: bool = True) -> bool:
     """Hands each reply to `take`, which says whether to go on. Returns whether the user interrupted it."""
     for name in [name for name in os.environ if name.startswith("PYTEST_")]:
         del os.environ[name]
-    os.environ["PYTHONUTF8"] = "1"  # For local workers. A case has an environment of its own.
-    # All in flags, since a remote worker gets no environment; and each one word, or xdist would take it for a path.
-    args = [f"-c{os.devnull}", "--noconftest", "--assert=plain", "--capture=no", "--disable-plugin-autoload"]
-    args += [
-        "-pcanary.execution.batch",
-        *(f"-pno:{name}" for name in ("terminal", "cacheprovider", "faulthandler", "tmpdir")),
-    ]
-    workers = pool.local(len(batch.jobs), waits)
-    if workers > 1 or pool.tx:
-        args += ["-pxdist.plugin", "--dist=load", "--maxschedchunk=1", "--max-worker-restart=0"]
-        args += [f"--tx={spec}" for spec in (*["popen"] * workers, *pool.tx)]
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+    use_utf8_in_xdist_workers()
+    args = _pytest_args(workers.local(len(batch.jobs), waits), workers.tx)
+    _stop_on_signals()
     controller = _Controller(batch, take)
     try:
         code = pytest.main(args, [controller])
@@ -124,9 +121,29 @@ def run_batch(batch: Batch, pool: Workers, take: Callable[[Reply], bool], waits:
     ):
         return True
     if controller.crashes or (controller.replies < len(batch.jobs) and not controller.stopped):
-        why = "Check each --tx, and that a fresh worker waits there." if pool.tx else "It is a fault of our own."
+        why = "Check each --tx, and that a fresh worker waits there." if workers.tx else "It is a fault of our own."
         raise CannotJudge(f"not all the work was done. {why}", "".join(controller.crashes[:1]))
     return False
+
+
+def _pytest_args(local_count: int, tx: tuple[str, ...]) -> list[str]:
+    """All in flags, since a remote worker gets no environment; and each one word, or xdist would take it for a path."""
+    args = [f"-c{os.devnull}", "--noconftest", "--assert=plain", "--capture=no", "--disable-plugin-autoload"]
+    args.append("-pcanary.execution.batch")
+    args += [f"-pno:{name}" for name in ("terminal", "cacheprovider", "faulthandler", "tmpdir")]
+    if local_count > 1 or tx:  # A single local worker is this process itself.
+        args += ["-pxdist.plugin", "--dist=load", "--maxschedchunk=1", "--max-worker-restart=0"]
+        args += ["--tx=popen"] * local_count
+        args += [f"--tx={spec}" for spec in tx]
+    return args
+
+
+def _stop_on_signals() -> None:
+    """Each acts as Ctrl-C does, so that the reports are still written. A SIGHUP that `nohup` ignores stays ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
 
 
 def stop_early(config: pytest.Config) -> None:

@@ -6,6 +6,7 @@ from typing import Literal, TypeVar
 import msgspec
 
 from canary.model.case import Case
+from canary.model.encoding import decode
 from canary.model.errors import InputError
 from canary.model.finding import Result
 from canary.model.history import History
@@ -16,7 +17,7 @@ CASE_FILE, HISTORY_FILE = "case.json", "history.json"
 FILE_BYTES_MAX = 1 << 30
 
 
-class Record(msgspec.Struct, frozen=True):
+class BundleRecord(msgspec.Struct, frozen=True):
     """What ran, on what, and what the checks said."""
 
     version: Literal[1]
@@ -25,8 +26,8 @@ class Record(msgspec.Struct, frozen=True):
     result: Result
 
 
-def load_record(folder: Path) -> Record:
-    return _load(folder, CASE_FILE, Record)
+def load_record(folder: Path) -> BundleRecord:
+    return _load(folder, CASE_FILE, BundleRecord)
 
 
 def load_history(folder: Path) -> History:
@@ -34,17 +35,39 @@ def load_history(folder: Path) -> History:
 
 
 def _load(folder: Path, name: str, kind: type[T]) -> T:
-    path = folder / name
+    path, text = folder / name, ""
     try:
         if path.stat().st_size > FILE_BYTES_MAX:
             raise InputError(
                 f"{path}: the file is over the limit of {FILE_BYTES_MAX >> 30} GiB. Run its scenario instead."
             )
-        return msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"), type=kind)
+        text = decode(path.read_bytes())
+        return msgspec.json.decode(text, type=kind)
     except OSError as error:
         raise InputError(
             f"{folder}: not a bundle: {name}: {error.strerror}. Name the folder that a red case kept."
         ) from None
     except (ValueError, RecursionError) as error:
-        advice = "Upgrade harness-canary." if ".version`" in str(error) else "Copy the bundle again."
+        advice = "Upgrade harness-canary." if _has_other_version(text) else "Copy the bundle again."
         raise InputError(f"{path}: cannot read it: {error}. {advice}") from None
+
+
+class _Versions(msgspec.Struct):
+    """Of a stored file, only its version and the ways to the scenario and the profile, which have their own."""
+
+    version: object = 1
+    case: "_Versions | None" = None
+    scenario: "_Versions | None" = None
+    profile: "_Versions | None" = None
+    file: "_Versions | None" = None
+
+    def are_ours(self) -> bool:
+        parts = (self.case, self.scenario, self.profile, self.file)
+        return self.version == 1 and all(part.are_ours() for part in parts if part)
+
+
+def _has_other_version(text: str) -> bool:
+    try:
+        return not msgspec.json.decode(text, type=_Versions).are_ours()
+    except (ValueError, RecursionError):
+        return False  # It is damaged, whatever its version.

@@ -12,6 +12,8 @@ from canary.model.scenario import Scenario, ScenarioFile
 
 Io = Literal["pty", "pipe"]
 
+DEFAULT_AGENT = "claude"  # Of a case for which neither the user nor the scenario names one.
+
 
 class Case(Struct, frozen=True):
     scenario: Scenario
@@ -30,7 +32,8 @@ class Case(Struct, frozen=True):
         return shlex.join(["canary", "run", target, *options])
 
     def playing(self, file: ScenarioFile) -> "Case":
-        agent = self.agent if self.agent in file.agents or not self.scenario.file.agents else "claude"
+        """The same case with another scenario file. An agent that only the old file asked for goes with it."""
+        agent = self.agent if self.agent in file.agents or not self.scenario.file.agents else DEFAULT_AGENT
         return structs.replace(self, scenario=structs.replace(self.scenario, file=file), agent=agent)
 
     def why_not(self, agent: str) -> str | None:

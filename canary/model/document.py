@@ -1,6 +1,5 @@
 """A user's TOML file: read as editors save it, checked against a type, and able to name the line of a mistake."""
 
-import json
 import re
 import tomllib
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
+from canary.model.encoding import decode, has_utf8_name
 from canary.model.errors import InputError, nearest
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ def read_text(path: Path, errors: str = "strict") -> str:
     if len(data) > FILE_BYTES_MAX:
         raise InputError(f"{path}: the file is over the limit of {FILE_BYTES_MAX >> 20} MiB. Split it.")
     try:
-        text = data.decode(json.detect_encoding(data), errors)
+        text = decode(data, errors, any_unicode=True)
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
         raise InputError(f"{path}:{line}: the file is not UTF-8. Save it as UTF-8.") from None
@@ -45,7 +45,7 @@ class Document:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.text = read_text(path)
-        if re.search("[\ud800-\udfff]", str(path.absolute())):
+        if not has_utf8_name(path):
             raise InputError(f"{path.absolute()}: the name is not UTF-8. Rename it, or set PYTHONUTF8=1.")
 
     def load(self, kind: type[T]) -> T:

@@ -8,6 +8,10 @@ EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130
 EXIT_CANNOT_JUDGE = 125  # `git bisect run` takes this as "skip".
 
+_OUTPUT_LINES_MAX = 20
+_COMPARED_CHARS_MAX = 200  # difflib is slow on a long word, which is near no choice anyway.
+_CHOICES_MAX = 40
+
 
 class InputError(Exception):
     """A user's file or argument is wrong. The message gives the place, the cause and the next move."""
@@ -25,11 +29,11 @@ class CannotJudge(Exception):
 def with_output(error: Exception) -> str:
     """Its message, and the last of what the engine printed if it has that."""
     output = error.output if isinstance(error, CannotJudge) else ""
-    return "\n".join([str(error), *output.splitlines()[-20:]])
+    return "\n".join([str(error), *output.splitlines()[-_OUTPUT_LINES_MAX:]])
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
     """Advice for a word that is none of `choices`."""
     known = sorted(choices)
-    near = difflib.get_close_matches(word[:200], known, n=1)
-    return f"Change it to {near[0]!r}." if near else f"Choose from: {', '.join(known[:40])}."
+    near = difflib.get_close_matches(word[:_COMPARED_CHARS_MAX], known, n=1)
+    return f"Change it to {near[0]!r}." if near else f"Choose from: {', '.join(known[:_CHOICES_MAX])}."

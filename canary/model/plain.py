@@ -39,3 +39,8 @@ def inert(text: str) -> str:
 
 def shorten(text: str, chars: int = 200) -> str:
     return text if len(text) <= chars else f"{text[: chars // 2]} … {text[-chars // 2 :]}"
+
+
+def count_of(count: int, noun: str) -> str:
+    """`1 case`, `2 cases`."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-Seconds = Annotated[float, Meta(gt=0, le=3600)]
+WaitSeconds = Annotated[float, Meta(gt=0, le=3600)]
 Command = Annotated[list[str], Meta(min_length=1)]
 Fields = dict[str, str | int | bool]  # Picks the records that have these values.
 
@@ -109,8 +109,8 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     timeout_args: list[str] | None = None
     stall_args: list[str] | None = None
     restart: Command | None = None
-    grace_s: Seconds = 2.0
-    max_gap_s: Seconds = 10.0
+    grace_s: WaitSeconds = 2.0
+    max_gap_s: WaitSeconds = 10.0
     fail_fast: bool = False
     strict: bool = False
     features: list[str] = []

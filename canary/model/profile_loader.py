@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from canary.model import templates
 from canary.model.broken import broken_engines
 from canary.model.bundled import PROFILES
+from canary.model.case import DEFAULT_AGENT
 from canary.model.document import Document, Keys
 from canary.model.errors import InputError, nearest
 from canary.model.profile import Agent, Profile, ProfileFile, UsageFields
@@ -83,11 +84,7 @@ def _load(given_as: str, path: Path) -> Profile:
     for keys, pattern in _patterns(file):
         document.check_regex(keys, pattern)
     if file.terminal.block is not None:
-        groups = re.compile(file.terminal.block).groupindex
-        for name in groups.keys() - BLOCK_GROUPS:
-            raise document.error(("terminal", "block"), f"unknown group {name!r}. {nearest(name, BLOCK_GROUPS)}")
-        if missing := [name for name in ("taskId", "logPath", "logTail") if name not in groups]:
-            raise document.error(("terminal", "block"), f"the pattern needs a group (?P<{missing[0]}>...). Add it.")
+        _check_block_groups(document, file.terminal.block)
     if file.transcript and not (file.transcript.files or file.transcript.url):
         raise document.error(("transcript",), "it does not say where. Add `files` or `url`.")
     if file.journal and file.journal.format == "text" and file.journal.lines:
@@ -98,6 +95,15 @@ def _load(given_as: str, path: Path) -> Profile:
             raise document.error(("terminal", "usage"), f"its groups must be among: {', '.join(names)}. Name them so.")
     document.check_env(file.env)
     return Profile(given_as, str(path.absolute()), file)
+
+
+def _check_block_groups(document: Document, pattern: str) -> None:
+    groups = re.compile(pattern).groupindex
+    if unknown := [name for name in groups if name not in BLOCK_GROUPS]:
+        problem = f"unknown group {unknown[0]!r}. {nearest(unknown[0], BLOCK_GROUPS)}"
+        raise document.error(("terminal", "block"), problem)
+    if missing := [name for name in ("taskId", "logPath", "logTail") if name not in groups]:
+        raise document.error(("terminal", "block"), f"the pattern needs a group (?P<{missing[0]}>...). Add it.")
 
 
 def _patterns(file: ProfileFile) -> Iterator[tuple[Keys, str]]:
@@ -115,26 +121,32 @@ def _check_templates(document: Document, file: ProfileFile) -> None:
     """Render everything once with made-up tasks, so that a mistake shows now and not in the middle of a run."""
     tasks = [templates.task_variables(name, "prompt", [], 1, ["file"], ["true"]) for name in ("a", "b")]
     names = templates.variables(
-        tasks, Path("/workspace"), Path("/home"), 1, str(document.path), _ANY_SCENARIO, "claude"
+        tasks, Path("/workspace"), Path("/home"), 1, str(document.path), _ANY_SCENARIO, DEFAULT_AGENT
     )
-    for_task = {**names, "task": tasks[0], "seat": "coder"}
+    for_run = _TemplateChecker(document, names)
+    for_task = _TemplateChecker(document, {**names, "task": tasks[0], "seat": "coder"})
+    for key, word in _command_words(file):
+        for_run.render((key,), word)
+    for name, value in file.env.items():
+        for_run.render(("env", name), value)
+    for name, text in file.files.items():
+        for_run.check_path(("files", name), name)
+        for_run.render(("files", name), text)
+    for word in (*file.agent.after_success, file.agent.says_done or "", file.agent.says_failed or ""):
+        for_task.render(("agent",), word)
+    if file.journal:
+        for_run.check_path(("journal", "path"), file.journal.path)
+    if file.transcript:
+        for pattern in file.transcript.files:
+            for_task.check_path(("transcript", "files"), pattern)
+        for_task.check_url(("transcript", "url"), file.transcript.url)
+    if file.api:
+        for_run.check_url(("api", "url"), file.api.url)
+        for_run.check_url(("api", "usage_url"), file.api.usage_url)
 
-    def render(keys: Keys, source: str, variables: templates.Variables = names) -> str:
-        if "\0" in source:
-            raise document.error(keys, "it holds a NUL character. Remove it.")
-        try:
-            return templates.render(source, variables)
-        except templates.TemplateError as error:
-            raise document.error(keys, f"bad template: {error}. It can use: {', '.join(variables)}.") from None
 
-    def check_place(keys: Keys, path: str) -> None:
-        document.check_path(keys, re.sub(r"^/(workspace|home)/", "", path))
-
-    def check_url(keys: Keys, url: str | None, variables: templates.Variables) -> None:
-        if url is not None and not _LOOPBACK_URL.match(render(keys, url, variables)):
-            advice = "Start it with http://127.0.0.1:{{ port }}/."
-            raise document.error(keys, f"a case is offline, so the URL must be on loopback. {advice}")
-
+def _command_words(file: ProfileFile) -> list[tuple[str, str]]:
+    """Each word of each command, after the key that holds it."""
     commands = {
         "command": file.command,
         "timeout_args": file.timeout_args or [],
@@ -143,22 +155,29 @@ def _check_templates(document: Document, file: ProfileFile) -> None:
         "status": file.status.command if file.status else [],
         "setup": [word for command in file.setup_commands for word in command],
     }
-    for key, words in commands.items():
-        for word in words:
-            render((key,), word)
-    for name, value in file.env.items():
-        render(("env", name), value)
-    for name, text in file.files.items():
-        check_place(("files", name), render(("files", name), name))
-        render(("files", name), text)
-    for word in (*file.agent.after_success, file.agent.says_done or "", file.agent.says_failed or ""):
-        render(("agent",), word, for_task)
-    if file.journal:
-        check_place(("journal", "path"), render(("journal", "path"), file.journal.path))
-    if transcript := file.transcript:
-        for pattern in transcript.files:
-            check_place(("transcript", "files"), render(("transcript", "files"), pattern, for_task))
-        check_url(("transcript", "url"), transcript.url, for_task)
-    if file.api:
-        check_url(("api", "url"), file.api.url, names)
-        check_url(("api", "usage_url"), file.api.usage_url, names)
+    return [(key, word) for key, words in commands.items() for word in words]
+
+
+class _TemplateChecker:
+    """Renders a profile's templates with one set of variables, and places each mistake in the file."""
+
+    def __init__(self, document: Document, variables: templates.Variables) -> None:
+        self._document = document
+        self._variables = variables
+
+    def render(self, keys: Keys, source: str) -> str:
+        if "\0" in source:
+            raise self._document.error(keys, "it holds a NUL character. Remove it.")
+        try:
+            return templates.render(source, self._variables)
+        except templates.TemplateError as error:
+            problem = f"bad template: {error}. It can use: {', '.join(self._variables)}."
+            raise self._document.error(keys, problem) from None
+
+    def check_path(self, keys: Keys, source: str) -> None:
+        self._document.check_path(keys, re.sub(r"^/(workspace|home)/", "", self.render(keys, source)))
+
+    def check_url(self, keys: Keys, source: str | None) -> None:
+        if source is not None and not _LOOPBACK_URL.match(self.render(keys, source)):
+            advice = "Start it with http://127.0.0.1:{{ port }}/."
+            raise self._document.error(keys, f"a case is offline, so the URL must be on loopback. {advice}")

@@ -1,4 +1,4 @@
-"""A scenario: the tasks of one story, what their stubs do, and what is expected. It names no engine."""
+"""A scenario: its tasks, what their stubs do, and what is expected. It names no engine."""
 
 import functools
 from typing import Annotated, Literal
@@ -14,7 +14,7 @@ SECONDS_MAX = 600
 Seconds = Annotated[float, Meta(ge=0, le=SECONDS_MAX)]
 Limit = Annotated[float, Meta(gt=0, le=SECONDS_MAX)]
 Expect = Literal["done", "blocked"]
-Result = Literal["success", "error", "declined", "unmarked"]
+ResultKind = Literal["success", "error", "declined", "unmarked"]
 Failure = Literal[
     "rate-limit",
     "plan-limit",
@@ -52,7 +52,7 @@ class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     sleep: Seconds | None = None
     hold: bool | str | None = None
     hang: bool | None = None
-    result: Result | None = None
+    result: ResultKind | None = None
     fail: Failure | None = None
     exit: Annotated[int, Meta(ge=0, le=255)] | None = None
     signal: Literal["kill", "term", "segv"] | None = None

@@ -15,6 +15,8 @@ from canary.model.scenario import ACTIONS, MODIFIERS, SENTINEL, TOKENS, Scenario
 
 TASKS_MAX = 1000
 STEP_CHARS_MAX = 8 << 20
+_FRAME_CHARS = 512  # About what a persona wraps around each text that it says.
+_CYCLE_SHOWN_MAX = 30
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _ID = re.compile(r"(?!.*\.\.)[^\W_][\w.-]{0,63}(?<!\.)(?<!\.lock)")
@@ -38,9 +40,14 @@ def find_scenarios(targets: Iterable[str]) -> list[Path]:
                 problem = "the folder holds no .toml file" if path.exists() else "no such file, folder or scenario"
                 raise InputError(f"{target}: {problem}. {nearest(path.stem, names)}")
             path = names[target]
-        for file in scenarios_under(path) if path.is_dir() else [path]:
+        for file in scenarios_at(path):
             found.setdefault(file.resolve(), file)
     return list(found.values())
+
+
+def scenarios_at(path: Path) -> list[Path]:
+    """The file itself, or the scenarios in the folder."""
+    return scenarios_under(path) if path.is_dir() else [path]
 
 
 def scenarios_under(folder: Path) -> list[Path]:
@@ -56,7 +63,7 @@ def is_profile(path: Path) -> bool:
 
 
 def is_scenario(path: Path) -> bool:
-    """Whether a file is meant as a scenario. It is judged by its look, so that one with a mistake is still found."""
+    """Whether a file is meant as a scenario. It is not parsed, so that one with a mistake is still found."""
     head = re.split(r"^\s*\[", text := read_text(path), maxsplit=1, flags=re.M)[0]
     keys = set(re.findall(r"^\s*(\w+)\s*=", head.lower(), re.M))
     has_tasks = "plan" in keys or re.search(r"^\s*\[\[\s*task\s*\]\]", text, re.I | re.M)
@@ -69,25 +76,32 @@ def load_scenario(path: Path) -> Scenario:
     for name in file.uncommitted:
         document.check_path(("uncommitted", name), name)
     document.check_env(file.env)
-    tasks: dict[str, tuple[Task, Blame]] = {}
-    if file.plan is not None:
-        if "\0" in file.plan or not (path.parent / file.plan).is_file():
-            raise document.error(("plan",), f"there is no file {file.plan!r}. Give its path from this file's folder.")
-        _add_all(tasks, _plan_tasks(path.parent / file.plan))
-    own: dict[str, tuple[Task, Blame]] = {}
-    _add_all(own, (_own_task(document, index, task) for index, task in enumerate(file.task)))
-    for key, (task, blame) in own.items():
-        tasks[key] = _override(*tasks[key], task, blame) if key in tasks else (task, blame)
+    tasks = _merged_tasks(document, file)
     if not 0 < len(tasks) <= TASKS_MAX:
         raise document.error(("task",), f"{len(tasks)} tasks. Give it from 1 to {TASKS_MAX}, as [[task]] or by `plan`.")
     if file.sentinel and SENTINEL in tasks:
         raise tasks[SENTINEL][1]("id", f"{SENTINEL!r} is the id of the task that the runner adds. Choose another.")
     _check_graph({task.id: (task, blame) for task, blame in tasks.values()})
     ids = [task.id for task, _ in tasks.values()]
-    for name in (name for name in (file.sim.decisions if file.sim else ()) if name not in ids):
-        raise document.error(("sim", "decisions"), f"there is no task {name!r}. {nearest(name, ids)}")
+    if file.sim and (unknown := [name for name in file.sim.decisions if name not in ids]):
+        raise document.error(("sim", "decisions"), f"there is no task {unknown[0]!r}. {nearest(unknown[0], ids)}")
     merged = msgspec.structs.replace(file, plan=None, task=[task for task, _ in tasks.values()])
     return Scenario(path.stem, str(path), merged)
+
+
+def _merged_tasks(document: Document, file: ScenarioFile) -> dict[str, tuple[Task, Blame]]:
+    """The plan's tasks with the file's own laid over them, by case-folded id."""
+    tasks: dict[str, tuple[Task, Blame]] = {}
+    if file.plan is not None:
+        plan = document.path.parent / file.plan
+        if "\0" in file.plan or not plan.is_file():
+            raise document.error(("plan",), f"there is no file {file.plan!r}. Give its path from this file's folder.")
+        _add_all(tasks, _plan_tasks(plan))
+    own: dict[str, tuple[Task, Blame]] = {}
+    _add_all(own, (_own_task(document, index, task) for index, task in enumerate(file.task)))
+    for key, (task, blame) in own.items():
+        tasks[key] = _override(*tasks[key], task, blame) if key in tasks else (task, blame)
+    return tasks
 
 
 def _add_all(tasks: dict[str, tuple[Task, Blame]], more: Iterable[tuple[Task, Blame]]) -> None:
@@ -128,31 +142,43 @@ def _own_task(document: Document, index: int, task: Task) -> tuple[Task, Blame]:
 def _check_steps(document: Document, keys: Keys, steps: list[Step]) -> None:
     for index, step in enumerate(steps):
         here = (*keys, index)
-        if len(step.actions) != 1:
-            problem = f"it has {' and '.join(step.actions) or 'no action'}"
-            raise document.error(here, f"{problem}. Give each step one of: {', '.join(ACTIONS)}.")
+        if mistake := _mistake_in(step):
+            raise document.error(here, mistake)
         action = step.actions[0]
-        for name in MODIFIERS:
-            if getattr(step, name) is not None and name not in ACTIONS[action][0]:
-                raise document.error(here, f"`{name}` does not go with `{action}`. Remove it.")
-        if step.then and step.then not in _ACTS:
-            choices = ", ".join(json.dumps(acts) for acts in _ACTS)
-            raise document.error(here, f"the runner cannot act in that order. Choose from: {choices}.")
-        if step.frame is not None and not _is_json_object(step.frame):
-            raise document.error(here, "the frame is not a JSON object. Correct it.")
-        if step.call_tool and step.text and not _is_json_object(step.text):
-            raise document.error(here, "the tool's arguments are not a JSON object. Correct `text`.")
-        if getattr(step, action) is False:
-            raise document.error(here, f"`{action} = false` does nothing. Remove the step.")
         if action in ("exit", "signal", "hang") and index < len(steps) - 1:
             raise document.error((*keys, index + 1), f"no step can follow `{action}`. Move or remove it.")
         if step.write is not None:
             document.check_path(here, step.write)
-        texts = step.texts
-        frame_chars = 512 if action == "say" else 0
-        if (sum(map(len, texts)) + frame_chars) * (step.times or 1) > STEP_CHARS_MAX:
+        if _chars_written(step) > STEP_CHARS_MAX:
             raise document.error(here, f"the step writes over {STEP_CHARS_MAX >> 20} MiB. Lower `times`.")
-        _check_placeholders(document, here, texts)
+        _check_placeholders(document, here, step.texts)
+
+
+def _mistake_in(step: Step) -> str | None:
+    """What is wrong with a step by itself, and how to mend it."""
+    if len(step.actions) != 1:
+        return f"it has {' and '.join(step.actions) or 'no action'}. Give each step one of: {', '.join(ACTIONS)}."
+    action = step.actions[0]
+    for name in MODIFIERS:
+        if getattr(step, name) is not None and name not in ACTIONS[action][0]:
+            return f"`{name}` does not go with `{action}`. Remove it."
+    if step.then and step.then not in _ACTS:
+        choices = ", ".join(json.dumps(acts) for acts in _ACTS)
+        return f"the runner cannot act in that order. Choose from: {choices}."
+    if step.frame is not None and not _is_json_object(step.frame):
+        return "the frame is not a JSON object. Correct it."
+    if step.call_tool and step.text and not _is_json_object(step.text):
+        return "the tool's arguments are not a JSON object. Correct `text`."
+    if getattr(step, action) is False:
+        return f"`{action} = false` does nothing. Remove the step."
+    return None
+
+
+def _chars_written(step: Step) -> int:
+    once = sum(map(len, step.texts))
+    if step.say is not None:
+        once += _FRAME_CHARS
+    return once * (step.times or 1)
 
 
 def _is_json_object(text: str) -> bool:
@@ -181,7 +207,7 @@ class _PlanTask(msgspec.Struct):
     verify: list[str] | str | None = None
 
 
-_OTHER_PLAN_KEYS = ("type", "seat", "tier", "acceptance", "requires_decision")
+_PLAN_KEYS = {*_PlanTask.__struct_fields__, "type", "seat", "tier", "acceptance", "requires_decision"}
 
 
 def _plan_tasks(path: Path) -> Iterator[tuple[Task, Blame]]:
@@ -197,8 +223,8 @@ def _plan_tasks(path: Path) -> Iterator[tuple[Task, Blame]]:
             record = {key.strip().lower(): value for key, value in spelled.items() if value is not None}
             if str(record.get("type")).strip().lower() != "task":
                 continue
-            for key in record.keys() - (known := {*_PlanTask.__struct_fields__, *_OTHER_PLAN_KEYS}):
-                raise blame(key, f"unknown key {key!r}. {nearest(key, known)}")
+            if unknown := [key for key in record if key not in _PLAN_KEYS]:
+                raise blame(unknown[0], f"unknown key {unknown[0]!r}. {nearest(unknown[0], _PLAN_KEYS)}")
             found = msgspec.json.decode(msgspec.json.encode(record), type=_PlanTask)
         except (ValueError, RecursionError) as error:
             raise blame("", f"not a plan record: {error}. Write one JSON object a line.") from None
@@ -216,9 +242,15 @@ def _check_graph(tasks: dict[str, tuple[Task, Blame]]) -> None:
         )
     except graphlib.CycleError as error:
         cycle = error.args[1][::-1]
-        raise tasks[cycle[0]][1]("deps", f"dependency cycle: {' -> '.join(cycle[:30])}. Remove one link.") from None
+        shown = " -> ".join(cycle[:_CYCLE_SHOWN_MAX])
+        raise tasks[cycle[0]][1]("deps", f"dependency cycle: {shown}. Remove one link.") from None
+    _check_waves([tasks[task_id] for task_id in order])
+
+
+def _check_waves(dependencies_first: list[tuple[Task, Blame]]) -> None:
+    """A task cannot wait for one of a later wave, however many tasks lie between them."""
     latest_wave: dict[str, int] = {}  # The highest wave that a task is in or waits for.
-    for task, blame in (tasks[task_id] for task_id in order):
+    for task, blame in dependencies_first:
         waves = [latest_wave[dep] for dep in task.deps or () if dep in latest_wave]
         if task.wave is not None and waves and max(waves) > task.wave:
             raise blame("deps", f"task {task.id} of wave {task.wave} waits for wave {max(waves)}. Correct the waves.")

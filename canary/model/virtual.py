@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-Seconds = Annotated[float, Meta(ge=0, le=600)]
+VirtualSeconds = Annotated[float, Meta(ge=0, le=600)]
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 
@@ -26,7 +26,7 @@ class Stop(Struct, frozen=True, omit_defaults=True):
 
 class Answer(Struct, frozen=True, omit_defaults=True):
     says: Says
-    after_s: Seconds = 0.0
+    after_s: VirtualSeconds = 0.0
 
 
 class Money(Struct, frozen=True, omit_defaults=True):
@@ -47,5 +47,5 @@ class Sim(Struct, frozen=True, omit_defaults=True):
     money: Money | None = None
     decisions: list[str] = []
     answers: list[Answer] = []
-    notes_s: list[Seconds] = []
+    notes_s: list[VirtualSeconds] = []
     stops: list[Stop] = []

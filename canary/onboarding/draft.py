@@ -80,7 +80,7 @@ def draft_from(command: list[str], profile_dir: Path) -> Draft:
         prefix, name = re.fullmatch(r"(--[\w-]+=)?(.*)", word, re.DOTALL).groups("")  # type: ignore[union-attr]
         path = Path(name)
         exists = os.path.exists(name) and (index > 0 or "/" in name)
-        if exists and path.is_file() and (index == 0 or path.suffix in _CODE or os.access(path, os.X_OK)):
+        if exists and _is_program(path, is_first_word=index == 0):
             near = os.path.relpath(path.absolute(), profile_dir.absolute())
             draft.command.append(prefix + (literal(name) if path.is_absolute() else f"{{{{ profile_dir }}}}/{near}"))
             draft.name = path.stem if not sources else draft.name
@@ -89,13 +89,23 @@ def draft_from(command: list[str], profile_dir: Path) -> Draft:
         draft.command.append(literal(word))
         if exists and not leaves_workspace(name):
             _copy(draft, sorted(path.rglob("*")) if path.is_dir() else [path])
-    beside = (path for path in sorted(Path().iterdir()) if path.is_file() and path.suffix not in _CODE)
-    prompts = [
-        p for p in beside if (p.suffix == ".md" and not _NOT_A_PROMPT.match(p.name)) or p.name in "".join(sources)
-    ]
-    _copy(draft, [path for path in prompts if path.suffix != ".log"])
+    _copy(draft, _files_beside("".join(sources)))
     draft.says_done = find_marker([*command, *draft.files.values(), *sources])
     return draft
+
+
+def _is_program(path: Path, is_first_word: bool) -> bool:
+    return path.is_file() and (is_first_word or path.suffix in _CODE or os.access(path, os.X_OK))
+
+
+def _files_beside(source_code: str) -> list[Path]:
+    """What the harness may read in the current folder: Markdown that could be a prompt, and what its code names."""
+    files = (path for path in sorted(Path().iterdir()) if path.is_file() and path.suffix not in (*_CODE, ".log"))
+    return [path for path in files if _may_be_prompt(path) or path.name in source_code]
+
+
+def _may_be_prompt(path: Path) -> bool:
+    return path.suffix == ".md" and not _NOT_A_PROMPT.match(path.name)
 
 
 def find_marker(texts: list[str]) -> str | None:

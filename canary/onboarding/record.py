@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path, PurePath
 from typing import Any
 
-from canary.agents.recording import Recording, StepTable, mask_text, record
+from canary.agents.recording import SECRET_CHARS_MIN, Recording, StepTable, mask_text, record
 from canary.engine.core import events as ev
 from canary.engine.core.errors import RunplanError
 from canary.engine.core.masking import Secrets, secrets_in
@@ -26,8 +26,8 @@ _REPLAYED = (*_BY_THE_AGENT, "review-rejected", "verify-failed", "dependency-blo
 
 def _mask(text: str) -> str:
     home = str(Path.home())
-    text = Secrets(secrets_in(os.environ).values()).mask(text) if len(text) >= 8 else text
-    return mask_text(text.replace(f"{home}/", "~/") if len(home) > 1 else text)
+    text = Secrets(secrets_in(os.environ).values()).mask(text) if len(text) >= SECRET_CHARS_MIN else text
+    return mask_text(text.replace(f"{home}/", "~/") if home != "/" else text)
 
 
 def scenario_of(source: Path, exit_code: int | None) -> str:
@@ -78,16 +78,22 @@ def _run_tasks(journal: Path) -> tuple[list[Table], set[str]]:
     tasks = []
     for state in view.run.tasks.values():
         attempts = [attempt for attempt in view.attempts.values() if attempt.task_id == state.id]
-        tasks.append({"id": state.id, "deps": deps.get(state.id), **_expectation(state.block)})
-        coders = [_attempt_steps(journal.parent, a) for a in attempts if a.phase != "review"]
-        reviews = [_attempt_steps(journal.parent, a) for a in attempts if a.phase == "review"]
-        when: list[Table] = [{"attempt": number, "steps": steps} for number, steps in enumerate(coders[:-1], 1)]
-        when += [{"seat": "review", "attempt": number, "steps": steps} for number, steps in enumerate(reviews[:-1], 1)]
-        when += [{"seat": "review", "steps": steps} for steps in reviews[-1:]]
-        tasks[-1].update(steps=coders[-1] if coders else None, when=when)
+        steps = _task_steps(journal.parent, attempts)
+        tasks.append({"id": state.id, "deps": deps.get(state.id), **_expectation(state.block), **steps})
     if not view.attempts:
         raise InputError(f"{journal}: no agent ran, so there is nothing to replay. Name another run.")
     return tasks, {attempt.agent for attempt in view.attempts.values() if attempt.agent}
+
+
+def _task_steps(folder: Path, attempts: list[Attempt]) -> Table:
+    """The last attempt of each phase gives its default steps, and each earlier one gets a `when` with its number."""
+    coders = [_attempt_steps(folder, attempt) for attempt in attempts if attempt.phase != "review"]
+    reviews = [_attempt_steps(folder, attempt) for attempt in attempts if attempt.phase == "review"]
+    when: list[Table] = [{"attempt": number, "steps": steps} for number, steps in enumerate(coders[:-1], 1)]
+    when += [{"seat": "review", "attempt": number, "steps": steps} for number, steps in enumerate(reviews[:-1], 1)]
+    if reviews:
+        when.append({"seat": "review", "steps": reviews[-1]})
+    return {"steps": coders[-1] if coders else None, "when": when}
 
 
 def _expectation(block: ev.TaskQuarantined | None) -> Table:

@@ -1,6 +1,7 @@
 """The pytest plugin: each scenario file that pytest is pointed at becomes its cases.
 
-It is loaded by every pytest run where the package is installed, so until it meets a TOML file it imports nothing.
+It is loaded by every pytest run where the package is installed, so until it meets a TOML file it imports only the
+names of the personas.
 """
 
 import contextlib
@@ -10,14 +11,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pytest
 
+from canary.agents.personas import PERSONAS, one_of
+
 if TYPE_CHECKING:
-    from canary.plugin.session import Session
+    from canary.plugin.state import PluginState
     from canary.runner.standalone_stubs import StandaloneStubs
 
 OPTIONS = {
     "engine": ("reference", "profile file, or the name of a bundled engine"),
     "io": ("both", "pty, pipe or both"),
-    "agent": ("auto", "claude, codex or both"),
+    "agent": ("auto", one_of([*PERSONAS, "both"])),
     "seed": ("0", "seed of the planted tokens and the prose"),
     "out": (".canary", "folder for the bundles of red cases"),
     "json": ("", "write a JSON report to this file"),
@@ -26,7 +29,7 @@ OPTIONS = {
     "baseline": ("", "findings listed in this file are expected failures"),
 }
 
-_SESSION: pytest.StashKey["Session"] = pytest.StashKey()
+_STATE: pytest.StashKey["PluginState"] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -39,7 +42,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.fixture
 def canary_stubs() -> Iterator[Callable[..., "StandaloneStubs"]]:
-    """`canary_stubs(scenario)` gives stub agents that play it, with `env`, `calls`, `wait_for_hold` and `release`."""
+    """`canary_stubs(scenario)` gives stub agents that follow it, with `env`, `calls`, `wait_for_hold` and `release`."""
     from canary.execution.cases import open_stubs
 
     with contextlib.ExitStack() as stack:
@@ -52,12 +55,12 @@ def canary_stubs() -> Iterator[Callable[..., "StandaloneStubs"]]:
         yield start
 
 
-def session_of(config: pytest.Config) -> "Session":
-    if _SESSION not in config.stash:
-        from canary.plugin.session import Session
+def state_of(config: pytest.Config) -> "PluginState":
+    if _STATE not in config.stash:
+        from canary.plugin.state import PluginState
 
-        config.stash[_SESSION] = Session(config, {name: _option(config, name) for name in OPTIONS})
-    return config.stash[_SESSION]
+        config.stash[_STATE] = PluginState(config, {name: _option(config, name) for name in OPTIONS})
+    return config.stash[_STATE]
 
 
 def _option(config: pytest.Config, name: str) -> str:
@@ -87,7 +90,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
     targets = [target for target in _targets(config) if _is_ours(config, target)]
     if targets and not hasattr(config, "workerinput"):
-        session_of(config).refuse_bad_input(targets)
+        state_of(config).refuse_bad_input(targets)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -96,7 +99,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     config = parent.config
     if not (targets := [target for target in _targets(config) if file_path.resolve().is_relative_to(target)]):
         return None
-    return session_of(config).collect(parent, file_path, any(_is_ours(config, target) for target in targets))
+    return state_of(config).collect(parent, file_path, any(_is_ours(config, target) for target in targets))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -106,7 +109,7 @@ def pytest_runtest_makereport(
     report = yield
     if call.when == "call" and (outcome := getattr(item, "canary_outcome", None)):
         vars(report)["canary_outcome"] = outcome  # As text, which xdist carries from a worker to the controller.
-        vars(report)["canary_parcel"] = vars(item).pop("canary_parcel", "")
+        vars(report)["canary_bundles"] = vars(item).pop("canary_bundles", "")
     return report
 
 
@@ -118,12 +121,12 @@ class _Listener:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if outcome := getattr(report, "canary_outcome", None):
-            session_of(self._config).take(outcome, report.canary_parcel)
+            state_of(self._config).take(outcome, report.canary_bundles)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        if _SESSION in self._config.stash:
-            self._config.stash[_SESSION].brief(node)
+        if _STATE in self._config.stash:
+            self._config.stash[_STATE].configure_worker(node)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -132,5 +135,5 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
-    if _SESSION in session.config.stash:
-        session.config.stash[_SESSION].finish(session)
+    if _STATE in session.config.stash:
+        session.config.stash[_STATE].finish(session)

@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from canary.model.encoding import decode
 from canary.probe.replies import Next, ProbeError, cut
 from canary.probe.store import STATUS, Level, Log, Store
 from canary.runner.scratch import GuardedScratch
@@ -46,7 +47,7 @@ _DECODER: msgspec.json.Decoder[Event | list[Event]] = msgspec.json.Decoder(Event
 
 def logs_in(body: bytes) -> list[Log]:
     try:
-        sent = _DECODER.decode(body.removeprefix(b"\xef\xbb\xbf"))
+        sent = _DECODER.decode(decode(body))
         events = sent if isinstance(sent, list) else [sent]
         if not 0 < len(events) <= BATCH_MAX:
             problem = f"a batch holds from 1 to {BATCH_MAX} events, not {len(events)}"

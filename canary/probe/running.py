@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, to_builtins
 
+from canary.agents.personas import AgentName
 from canary.model.errors import CannotJudge, InputError, with_output
 from canary.probe import logs
 from canary.probe.commands import run_command
@@ -44,7 +45,7 @@ class ExecutionRun(Tool):
     bundle: Place | None = None
     engine: Place | None = None
     io: Literal["pty", "pipe"] | None = None
-    agent: Literal["claude", "codex"] | None = None
+    agent: AgentName | None = None
     repeat: Annotated[int, Meta(ge=1, le=20)] = 1
     timeout_seconds: Annotated[float, Meta(gt=0, le=3600)] = 60
 

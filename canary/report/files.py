@@ -48,7 +48,8 @@ def as_junit(summary: Summary) -> bytes:
             add(result.label, result.seconds, "skipped" if result.verdict is Verdict.SKIP else None, told[0], told)
     for case in summary.unjudged:
         add(f"{case.scenario} [{case.io}]", 0, "error", case.message, explain_unjudged(case))
-    if problem := summary.bad_input or summary.cut_short or "the run was interrupted" * summary.interrupted:
+    interruption = "the run was interrupted" if summary.interrupted else None
+    if problem := summary.bad_input or summary.cut_short or interruption:
         add("the whole run", 0, "error", problem, [])  # Or a report of half the cases would look green.
     suite.set("tests", str(len(suite)))
     suite.set("time", f"{sum(result.seconds for result in summary.results):.3f}")

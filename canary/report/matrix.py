@@ -68,11 +68,13 @@ class Matrix(NamedTuple):
 
     def closing(self) -> list[str]:
         sound = " and ".join(dict.fromkeys(result.engine for result in self.controls))
-        return [
+        lines = [
             f"{sum(row.ok for row in self.rows)} of {len(self.rows)} broken engines were caught as stated.",
             f"{len(self.alarms)} false alarms in {len(self.controls)} cases of the sound engines, {sound}.",
-            *[f"{self.unjudged} cases gave no verdict."] * bool(self.unjudged),
         ]
+        if self.unjudged:
+            lines.append(f"{self.unjudged} cases gave no verdict.")
+        return lines
 
     def as_table(self) -> dict[str, object]:
         engines = [
@@ -104,4 +106,5 @@ class Matrix(NamedTuple):
 def _details(result: Result | None) -> list[str]:
     if result is None:
         return ["     it was not judged"]
-    return [f"     {line}" for line in ["no check failed"] * (not result.verdict.red) + explain(result)]
+    lines = explain(result) if result.verdict.red else ["no check failed", *explain(result)]
+    return [f"     {line}" for line in lines]

@@ -2,7 +2,9 @@
 
 import datetime
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 
@@ -11,12 +13,17 @@ from canary.model.errors import EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPT
 from canary.model.plain import inert, shorten
 from canary.report import files
 from canary.report.matrix import Matrix
-from canary.report.searches import Findings, describe
+from canary.report.searches import SearchReport, describe
 from canary.report.summary import Summary
 
 _ROWS_MAX = 100  # A job's summary page has a limit of 1 MiB.
+_CELL_CHARS_MAX = 600
 
-Row = tuple[str, str, str]  # What, why, and the command that repeats it.
+
+class Change(NamedTuple):
+    what: str
+    why: str
+    repeat: str  # The command that repeats it.
 
 
 class Flaky(msgspec.Struct, frozen=True):
@@ -38,31 +45,50 @@ class Night:
     catalogue: Summary
     flaky: list[Flaky] = field(default_factory=list)
     selftest: Matrix | None = None
-    seeds: Findings | None = None
+    seeds: SearchReport | None = None
 
     @property
     def exit_code(self) -> int:
         codes = {self.catalogue.exit_code, self.seeds.exit_code if self.seeds else EXIT_CANNOT_JUDGE}
-        codes |= {EXIT_FINDINGS} if self.selftest and not self.selftest.ok else set()
+        if self.selftest and not self.selftest.ok:
+            codes.add(EXIT_FINDINGS)
         return next((code for code in (EXIT_INTERRUPTED, EXIT_FINDINGS) if code in codes), max(codes))
 
-    def changes(self) -> dict[str, list[Row]]:
+    def changes(self) -> dict[str, list[Change]]:
+        changes: dict[str, list[Change]] = {"new": [], "flaky": [], "mended": []}
+        for kind, change in (*self._catalogue_changes(), *self._selftest_changes(), *self._seed_changes()):
+            changes[kind].append(change)
+        return changes
+
+    def _catalogue_changes(self) -> Iterator[tuple[str, Change]]:
         rates = {flaky.key: f"failed {flaky.failed} of {flaky.tries} runs" for flaky in self.flaky}
-        changes: dict[str, list[Row]] = {"new": [], "flaky": [], "mended": []}
         for result in self.catalogue.ordered:
             for finding in (finding for finding in result.defects if not finding.known):
-                rate = rates.get(key := Known(result.scenario, result.agent, result.io, finding.check))
-                why = f"{rate}: {finding.message}" if rate else finding.message
-                changes["flaky" if rate else "new"].append((str(key), why, result.repeat))
+                key = Known(result.scenario, result.agent, result.io, finding.check)
+                if key in rates:
+                    yield "flaky", Change(str(key), f"{rates[key]}: {finding.message}", result.repeat)
+                else:
+                    yield "new", Change(str(key), finding.message, result.repeat)
         for key in self.catalogue.mended:
-            changes["flaky" if key in rates else "mended"].append((str(key), rates.get(key, "it passes"), ""))
-        for row in self.selftest.wrong if self.selftest else ():
-            changes["new"].append((f"the self-test of {row.engine.name}", row.message, "canary selftest"))
-        for result in self.selftest.alarms if self.selftest else ():
-            changes["new"].append((f"a false alarm on {result.engine}", result.defects[0].message, result.repeat))
-        for find in (find for find in (self.seeds.finds if self.seeds else ()) if not find.known):
-            changes["flaky" if find.flaky else "new"].append((describe(find), find.message, find.result.repeat))
-        return changes
+            if key in rates:
+                yield "flaky", Change(str(key), rates[key], "")
+            else:
+                yield "mended", Change(str(key), "it passes", "")
+
+    def _selftest_changes(self) -> Iterator[tuple[str, Change]]:
+        if not self.selftest:
+            return
+        for row in self.selftest.wrong:
+            yield "new", Change(f"the self-test of {row.engine.name}", row.message, "canary selftest")
+        for result in self.selftest.alarms:
+            yield "new", Change(f"a false alarm on {result.engine}", result.defects[0].message, result.repeat)
+
+    def _seed_changes(self) -> Iterator[tuple[str, Change]]:
+        if not self.seeds:
+            return
+        for find in self.seeds.finds:
+            if not find.known:
+                yield "flaky" if find.flaky else "new", Change(describe(find), find.message, find.result.repeat)
 
     def parts(self) -> dict[str, str]:
         catalogue, seeds = self.catalogue, self.seeds
@@ -96,8 +122,9 @@ class Night:
         for name, rows in self.changes().items():
             if rows:
                 lines += ["", f"## {name.capitalize()}", "", "| What | Why | Repeat |", "|---|---|---|"]
-                lines += [f"| {' | '.join(_code(shorten(cell, 600)) for cell in row)} |" for row in rows[:_ROWS_MAX]]
-                lines += ["", f"{len(rows) - _ROWS_MAX} more are in report.json."] * (len(rows) > _ROWS_MAX)
+                lines += map(_table_row, rows[:_ROWS_MAX])
+            if len(rows) > _ROWS_MAX:
+                lines += ["", f"{len(rows) - _ROWS_MAX} more are in report.json."]
         return "\n".join([*lines, ""])
 
     def as_table(self) -> dict[str, object]:
@@ -121,9 +148,14 @@ class Night:
         for part in (self.catalogue, self.seeds and self.seeds.as_summary()):
             if part:
                 whole.include(part)
-        for result in self.selftest.as_results() if self.selftest else ():
-            whole.add(result)
+        if self.selftest:
+            for result in self.selftest.as_results():
+                whole.add(result)
         return whole
+
+
+def _table_row(change: Change) -> str:
+    return f"| {' | '.join(_code(shorten(cell, _CELL_CHARS_MAX)) for cell in change)} |"
 
 
 def _code(text: str) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple, get_args
 import jinja2
 from markupsafe import Markup
 
+from canary.model.errors import EXIT_FINDINGS
 from canary.model.finding import Finding, Result, Verdict
 from canary.model.plain import inert
 from canary.model.timeline import Lane, Timeline
@@ -16,7 +17,8 @@ from canary.report.summary import Summary
 
 _HERE = Path(__file__).parent
 _POLICY = "default-src 'none'; style-src {style}; script-src {script}; img-src data:; base-uri 'none'"
-_LOOKS = {
+# For each word: its sign, and its CSS class.
+_BADGES = {
     "fail": ("✕", "bad"),
     "unknown": ("?", "warn"),
     "known": ("k", "warn"),
@@ -25,7 +27,7 @@ _LOOKS = {
 }
 
 
-class _Case(NamedTuple):
+class _PageCase(NamedTuple):
     anchor: str
     result: Result
     timeline: Timeline | None
@@ -52,15 +54,33 @@ def _allowed(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-def as_html(summary: Summary) -> bytes:
-    cases = [_Case("", result, summary.timelines.get(id(result))) for result in summary.ordered]
-    cases.sort(key=lambda case: list(_LOOKS).index(case.word))
-    anchors: dict[int, str] = {}
+def _page_order(case: _PageCase) -> int:
+    """The worst come first."""
+    return list(_BADGES).index(case.word)
+
+
+def _anchored_cases(summary: Summary) -> list[_PageCase]:
+    """In the summary's order. Of cases with one label, the first on the page gets the anchor with no number."""
+    cases = [_PageCase("", result, timeline) for result, timeline in summary.ordered_cases]
     taken: set[str] = set()
-    for result in (case.result for case in cases):
-        anchor = "-".join(f"{result.scenario} {result.io} {result.agent}".split())
-        anchors[id(result)] = anchor if anchor not in taken else f"{anchor}-{len(taken)}"
-        taken.add(anchors[id(result)])
+    for index, case in sorted(enumerate(cases), key=lambda pair: _page_order(pair[1])):
+        anchor = "-".join(f"{case.result.scenario} {case.result.io} {case.result.agent}".split())
+        if anchor in taken:
+            anchor = f"{anchor}-{len(taken)}"
+        taken.add(anchor)
+        cases[index] = case._replace(anchor=anchor)
+    return cases
+
+
+def _defects(cases: list[_PageCase]) -> list[tuple[Finding, list[_PageCase]]]:
+    """One finding of each kind, and the cases that show it."""
+    kinds = text.by_kind([case.result for case in cases])
+    return [(seen[0][1], [cases[index] for index, _ in seen]) for seen in kinds]
+
+
+def as_html(summary: Summary) -> bytes:
+    anchored = _anchored_cases(summary)
+    cases = sorted(anchored, key=_page_order)
     style = (_HERE.parent / "theme.css").read_text("utf-8") + (_HERE / "page.css").read_text("utf-8")
     script = (_HERE / "page.js").read_text("utf-8")
     environment = jinja2.Environment(
@@ -68,13 +88,13 @@ def as_html(summary: Summary) -> bytes:
     )
     page = environment.from_string((_HERE / "page.html").read_text("utf-8")).render(
         summary=summary,
-        cases=[case._replace(anchor=anchors[id(case.result)]) for case in cases],
+        cases=cases,
         checks=list(dict.fromkeys(finding.check for case in cases for finding in case.result.checks)),
-        defects=[(seen[0][1], [(r, anchors[id(r)]) for r, _ in seen]) for seen in text.by_kind(summary)],
+        defects=_defects(anchored),
         counts=text.counts(summary),
         remarks=text.remarks(summary),
-        overall={0: "pass", 1: "fail"}.get(summary.exit_code, "unknown"),
-        looks=_LOOKS,
+        overall={0: "pass", EXIT_FINDINGS: "fail"}.get(summary.exit_code, "unknown"),
+        badges=_BADGES,
         lanes=get_args(Lane),
         word=_word,
         Verdict=Verdict,

@@ -6,15 +6,17 @@ import msgspec
 
 from canary.model.errors import EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
 from canary.model.finding import Finding, Result, Verdict
-from canary.model.plain import inert
+from canary.model.plain import count_of, inert
 from canary.model.search import Find, Tally
 from canary.model.timeline import Timeline
 from canary.report import text
 from canary.report.summary import Summary
 
+_DIGEST_CHARS = 16
+
 
 @dataclass
-class Findings:
+class SearchReport:
     engine: str
     virtual: bool
     paths: dict[str, list[str]]  # All that there is to reach.
@@ -56,20 +58,18 @@ class Findings:
         return f"{self.engine}: " + ", ".join(counts + [f"{count} {name}" for name, count in others.items() if count])
 
     def lines(self) -> list[str]:
-        lines = []
-        for find in self.finds:
-            lines += [f"{'known' if find.known else 'FLAKY' if find.flaky else 'FAIL'} {describe(find)}"]
-            details = [] if find.known else text.explain(alone(find))[1:]
-            lines += [*(f"     {line}" for line in [*details, f"scenario: {find.scenario}"]), ""]
+        lines = [line for find in self.finds for line in _lines_of(find)]
         if self.tally.unjudged:
             lines += ["NO VERDICT", *(f"     {line}" for line in text.explain_unjudged(self.tally.unjudged)[:-1])]
         for group, counts in self.reached.items():
             missed = [name for name, count in counts.items() if not count]
             but = f"; not {', '.join(missed)}" if missed else ""
             lines.append(f"reached {len(counts) - len(missed)} of {len(counts)} {group}{but}")
-        lines.append(f"seeds: {self.seeds}" + f"; digest {self.tally.digest[:16]}" * self.virtual)
+        digest = f"; digest {self.tally.digest[:_DIGEST_CHARS]}" if self.virtual else ""
+        lines.append(f"seeds: {self.seeds}{digest}")
         lines += [self.headline(), *(self.cut_short or "").splitlines()]
-        lines += ["Interrupted: the other seeds did not run."] * self.interrupted
+        if self.interrupted:
+            lines.append("Interrupted: the other seeds did not run.")
         return [inert(line) for line in lines]
 
     def as_table(self) -> dict[str, object]:
@@ -110,13 +110,20 @@ class Findings:
 
 
 def kinds(count: int) -> str:
-    return f"{count} kind{'s' * (count != 1)} of failure"
+    return f"{count_of(count, 'kind')} of failure"
 
 
 def describe(find: Find) -> str:
-    seeds = f"seed {find.seed}" + f" and {find.count - 1} more" * (find.count > 1)
-    rate = f", failed {find.failed} of {find.tries} runs" * (find.tries > 1)
-    return f"{find.check}: {seeds}; {find.tasks} task{'s' * (find.tasks > 1)}{rate}"
+    rate = f", failed {find.failed} of {find.tries} runs" if find.tries > 1 else ""
+    return f"{find.check}: seed {find.seed}{text.and_more(find.count)}; {count_of(find.tasks, 'task')}{rate}"
+
+
+def _lines_of(find: Find) -> list[str]:
+    if find.known:
+        word, details = "known", []
+    else:
+        word, details = "FLAKY" if find.flaky else "FAIL", text.explain(alone(find))[1:]
+    return [f"{word} {describe(find)}", *(f"     {line}" for line in [*details, f"scenario: {find.scenario}"]), ""]
 
 
 def alone(find: Find) -> Result:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from canary.model.baseline import Known
 from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
@@ -9,10 +10,15 @@ from canary.model.finding import Result, Unjudged, Verdict
 from canary.model.timeline import Timeline
 
 
+class JudgedCase(NamedTuple):
+    result: Result
+    timeline: Timeline | None
+
+
 @dataclass
 class Summary:
     engine: str
-    results: list[Result] = field(default_factory=list)
+    judged: list[JudgedCase] = field(default_factory=list)
     unjudged: list[Unjudged] = field(default_factory=list)
     bad_input: str | None = None
     interrupted: bool = False
@@ -20,24 +26,29 @@ class Summary:
     mended: list[Known] = field(default_factory=list)
     accepted: bool = False  # This run's findings were written to the baseline.
     cut_short: str | None = None  # Why not all the work was done, where that was not the user's wish.
-    timelines: dict[int, Timeline] = field(default_factory=dict)  # By the id of their result.
 
     def add(self, result: Result, timeline: Timeline | None = None) -> None:
-        self.results.append(result)
-        self.timelines |= {id(result): timeline} if timeline else {}
+        self.judged.append(JudgedCase(result, timeline))
 
     def include(self, other: "Summary") -> None:
-        self.results += other.results
+        self.judged += other.judged
         self.unjudged += other.unjudged
         self.mended += other.mended
-        self.timelines |= other.timelines
         self.interrupted |= other.interrupted
         self.cut_short = self.cut_short or other.cut_short
 
     @property
-    def ordered(self) -> list[Result]:
+    def results(self) -> list[Result]:
+        return [case.result for case in self.judged]
+
+    @property
+    def ordered_cases(self) -> list[JudgedCase]:
         """The same order whichever worker finished first."""
-        return sorted(self.results, key=lambda result: (result.scenario, result.agent, result.io, result.repeat))
+        return sorted(self.judged, key=_place_in_report)
+
+    @property
+    def ordered(self) -> list[Result]:
+        return [case.result for case in self.ordered_cases]
 
     @property
     def isolated(self) -> bool:
@@ -72,3 +83,7 @@ class Summary:
             return EXIT_FINDINGS
         all_skipped = self.cases[Verdict.SKIP] == len(self.results)
         return EXIT_CANNOT_JUDGE if self.unjudged or self.cut_short or all_skipped else 0
+
+
+def _place_in_report(case: JudgedCase) -> tuple[str, ...]:
+    return case.result.scenario, case.result.agent, case.result.io, case.result.repeat

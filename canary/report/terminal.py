@@ -72,7 +72,9 @@ class TerminalReport:
         self._entry(word, _STYLES[outcome.verdict], text.headline(outcome), details)
 
     def _entry(self, word: str, style: str, title: str, details: list[str]) -> None:
-        body = "".join(f"\n     {line}" for line in details) + "\n" * bool(details)
+        body = "".join(f"\n     {line}" for line in details)
+        if details:
+            body += "\n"
         self._meter.print(Text.assemble((word, style), f" {title}", body))
 
     def close(self, summary: Summary) -> None:

@@ -3,8 +3,12 @@
 from collections.abc import Collection
 
 from canary.model.finding import Finding, Result, Unjudged, Verdict
-from canary.model.plain import inert, shorten
+from canary.model.plain import count_of, inert, shorten
 from canary.report.summary import Summary
+
+_RECAP_CASES_MIN = 3  # The findings of fewer cases are still on screen, and need no recap.
+_RECAP_MESSAGE_CHARS = 110
+_OUTPUT_LINE_CHARS = 2000
 
 
 def headline(result: Result) -> str:
@@ -22,19 +26,42 @@ def explain(result: Result, told: Collection[str] = ()) -> list[str]:
     A defect whose kind is in `told` gets one line.
     """
     lines = [result.title] if result.title else []
-    for finding in (finding for finding in result.checks if finding.verdict.red):
-        consequences = [other.check for other in result.checks if other.follows == finding.check]
-        if finding.follows and (finding.known or not any(f.known for f in result.checks if f.check == finding.follows)):
+    for finding in result.checks:
+        if not finding.verdict.red or _is_told_with_its_cause(finding, result):
             continue
-        standing = " is unknown" * (finding.verdict is Verdict.UNKNOWN) + " (known)" * finding.known
-        lines.append(f"{finding.check}{standing}: {finding.message}")
+        lines.append(f"{finding.check}{_standing(finding)}: {finding.message}")
         if not finding.known and kind_of(finding) not in told:
-            lines += [f"  promise: {finding.promise}"] if finding.promise else []
-            lines += [f"  {entry}" for entry in finding.evidence]
-            lines += [f"  for the same reason: {', '.join(consequences)}"] if consequences else []
-            lines += [f"  next: {action}" for action in finding.next_actions]
-    lines += [f"bundle: {result.bundle}"] if result.bundle else []
+            lines += _details(finding, result)
+    if result.bundle:
+        lines.append(f"bundle: {result.bundle}")
     return [inert(line) for line in [*lines, f"repeat: {result.repeat}"]]
+
+
+def _is_told_with_its_cause(finding: Finding, result: Result) -> bool:
+    """A consequence gets no entry of its own, unless it is new and the baseline has only its cause."""
+    if not finding.follows:
+        return False
+    cause_is_known = any(other.known for other in result.checks if other.check == finding.follows)
+    return finding.known or not cause_is_known
+
+
+def _standing(finding: Finding) -> str:
+    unknown = " is unknown" if finding.verdict is Verdict.UNKNOWN else ""
+    return f"{unknown} (known)" if finding.known else unknown
+
+
+def _details(finding: Finding, result: Result) -> list[str]:
+    lines = [f"promise: {finding.promise}"] if finding.promise else []
+    lines += finding.evidence
+    if consequences := [other.check for other in result.checks if other.follows == finding.check]:
+        lines.append(f"for the same reason: {', '.join(consequences)}")
+    lines += [f"next: {action}" for action in finding.next_actions]
+    return [f"  {line}" for line in lines]
+
+
+def and_more(count: int) -> str:
+    """What follows the first of `count` things."""
+    return f" and {count - 1} more" if count > 1 else ""
 
 
 def kind_of(finding: Finding) -> str:
@@ -42,26 +69,29 @@ def kind_of(finding: Finding) -> str:
     return f"{finding.check}/{finding.verdict}/{finding.next_actions or finding.message}"
 
 
-def by_kind(summary: Summary) -> list[list[tuple[Result, Finding]]]:
-    """Each kind of new defect once, the most frequent first."""
-    kinds: dict[str, list[tuple[Result, Finding]]] = {}
-    for result in summary.ordered:
+def by_kind(results: list[Result]) -> list[list[tuple[int, Finding]]]:
+    """Each kind of new defect once, the most frequent first, with the index of each result that shows it."""
+    kinds: dict[str, list[tuple[int, Finding]]] = {}
+    for index, result in enumerate(results):
         for finding in (finding for finding in result.defects if not finding.known):
-            kinds.setdefault(kind_of(finding), []).append((result, finding))
+            kinds.setdefault(kind_of(finding), []).append((index, finding))
     return sorted(kinds.values(), key=len, reverse=True)
 
 
 def defects(summary: Summary) -> list[str]:
-    lines = []
-    for seen in by_kind(summary):
-        (result, finding), more = seen[0], f" and {len(seen) - 1} more" * (len(seen) > 1)
-        lines.append(f"  {finding.check}: {shorten(finding.message, 110)} ({result.scenario}{more})")
-    return [f"{len(lines)} distinct finding{'s' * (len(lines) > 1)}:", *lines] if lines else []
+    lines, results = [], summary.ordered
+    for seen in by_kind(results):
+        index, finding = seen[0]
+        where = f"{results[index].scenario}{and_more(len(seen))}"
+        lines.append(f"  {finding.check}: {shorten(finding.message, _RECAP_MESSAGE_CHARS)} ({where})")
+    return [f"{count_of(len(lines), 'distinct finding')}:", *lines] if lines else []
 
 
 def explain_unjudged(case: Unjudged) -> list[str]:
-    output = [f"  | {shorten(line, 2000)}" for line in case.output.rstrip().split("\n")] if case.output.strip() else []
-    said = ["its output:", *output] if output else ["it printed nothing"]
+    if output := case.output.rstrip():
+        said = ["its output:", *(f"  | {shorten(line, _OUTPUT_LINE_CHARS)}" for line in output.split("\n"))]
+    else:
+        said = ["it printed nothing"]
     return [inert(line) for line in [case.message, *said, f"repeat: {case.repeat}"]]
 
 
@@ -70,12 +100,14 @@ def counts(summary: Summary) -> str:
     counts = [f"{cases[Verdict.PASS]} passed", f"{cases[Verdict.FAIL]} failed"]
     others = {"unknown": cases[Verdict.UNKNOWN], "skipped": cases[Verdict.SKIP], "not judged": len(summary.unjudged)}
     counts += [f"{count} {name}" for name, count in others.items() if count]
-    counts += [f"{summary.known_cases} of them in the baseline"] * bool(summary.known_cases)
+    if summary.known_cases:
+        counts.append(f"{summary.known_cases} of them in the baseline")
     return ", ".join(counts)
 
 
 def closing(summary: Summary, seconds: float) -> list[str]:
-    lines = (defects(summary) if len(summary.results) > 2 else []) + [f"mended: {known}" for known in summary.mended]
+    lines = defects(summary) if len(summary.results) >= _RECAP_CASES_MIN else []
+    lines += [f"mended: {known}" for known in summary.mended]
     lines += [f"{summary.engine}: {counts(summary)} in {seconds:.1f} s; {summary.skipped_checks} checks skipped"]
     return [inert(line) for line in lines + remarks(summary)]
 

@@ -4,12 +4,14 @@ import glob
 import os
 import subprocess
 import time
+from http import HTTPStatus
 from pathlib import Path
 
 import requests
 import urllib3
 
 from canary.model.blocks import find_blocks
+from canary.model.encoding import decode
 from canary.model.history import Call, Fetched, Line, Moment, Snapshot
 from canary.runner.workspace import Workspace
 
@@ -21,14 +23,31 @@ def snapshot(workspace: Workspace, at: Moment, lines: list[Line], calls: list[Ca
     """`calls` are those whose transcripts are wanted. Only a `live` engine is asked over HTTP."""
     profile = workspace.profile
     journals = _read_all(workspace, [workspace.render(profile.journal.path)]) if profile.journal else []
-    blocks = find_blocks(profile.terminal.block, lines) if profile.terminal.block else []
-    paths = {path for block in blocks if (path := block.fields.get("logPath"))}
-    logs = {path: read_file(_located(workspace, path), path) for path in sorted(paths)}
+    logs = _logs(workspace, lines)
+    transcripts = _transcripts(workspace, calls, live)
+    api = api_usage = None
+    if live and profile.api:
+        api, api_usage = _ask_api(workspace, profile.api.url), _ask_api(workspace, profile.api.usage_url)
+    return Snapshot(at, lines, journals, transcripts, logs, api, api_usage)
+
+
+def _logs(workspace: Workspace, lines: list[Line]) -> dict[str, Fetched]:
+    """The files that the failure blocks on screen name."""
+    pattern = workspace.profile.terminal.block
+    if not pattern:
+        return {}
+    paths = {path for block in find_blocks(pattern, lines) if (path := block.fields.get("logPath"))}
+    return {path: read_file(_located(workspace, path), path) for path in sorted(paths)}
+
+
+def _transcripts(workspace: Workspace, calls: list[Call], live: bool) -> dict[str, list[Fetched]]:
+    """By task: from the engine's URL while it lives, and otherwise from its files."""
+    profile = workspace.profile
+    if not profile.transcript:
+        return {}
     transcripts: dict[str, list[Fetched]] = {}
     read: dict[str, list[Fetched]] = {}  # Tasks often share one pattern.
-    for task_id, seat in dict.fromkeys((call.task_id, call.seat) for call in calls):
-        if not (task_id and profile.transcript):
-            continue
+    for task_id, seat in dict.fromkeys((call.task_id, call.seat) for call in calls if call.task_id):
         found = transcripts.setdefault(task_id, [])
         if live and profile.transcript.url:
             found.append(read_url(workspace.render(profile.transcript.url, task_id, seat), profile.grace_s))
@@ -36,9 +55,11 @@ def snapshot(workspace: Workspace, at: Moment, lines: list[Line], calls: list[Ca
         for pattern in (workspace.render(source, task_id, seat) for source in profile.transcript.files):
             files = read[pattern] = read.get(pattern) or _read_all(workspace, [pattern])
             found += [file for file in files if file not in found]
-    urls = (profile.api.url, profile.api.usage_url) if live and profile.api else (None, None)
-    api, api_usage = (read_url(workspace.render(url), profile.grace_s) if url else None for url in urls)
-    return Snapshot(at, lines, journals, transcripts, logs, api, api_usage)
+    return transcripts
+
+
+def _ask_api(workspace: Workspace, url: str | None) -> Fetched | None:
+    return read_url(workspace.render(url), workspace.profile.grace_s) if url else None
 
 
 def files_holding(secret: str, folder: Path) -> list[str]:
@@ -60,7 +81,7 @@ def ask_status(workspace: Workspace, command: list[str]) -> Fetched:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return Fetched("the status command", None, str(error))
-    return Fetched("the status command", (done.stdout + done.stderr).decode(errors="replace"))
+    return Fetched("the status command", decode(done.stdout + done.stderr, "replace"))
 
 
 def tear_journal(workspace: Workspace, path: str) -> None:
@@ -90,7 +111,7 @@ def read_file(path: Path, where: str) -> Fetched:
             return Fetched(where, None, "no such file")
         with path.open("rb") as file:
             start = file.seek(max(0, os.fstat(file.fileno()).st_size - FETCH_BYTES_MAX))
-            return Fetched(where, file.read(FETCH_BYTES_MAX).decode(errors="replace"), cut=start > 0)
+            return Fetched(where, decode(file.read(FETCH_BYTES_MAX), "replace"), cut=start > 0)
     except OSError as error:
         return Fetched(where, None, error.strerror)
 
@@ -115,7 +136,7 @@ def read_url(url: str, timeout_s: float) -> Fetched:
                     body += chunk
             except urllib3.exceptions.HTTPError:
                 pass
-    text = body.decode(errors="replace")
-    if response.status_code != 200:
+    text = decode(bytes(body), "replace")
+    if response.status_code != HTTPStatus.OK:
         return Fetched(url, None, f"HTTP {response.status_code}: {text[:200]}")
     return Fetched(url, text, cut=len(body) >= FETCH_BYTES_MAX)

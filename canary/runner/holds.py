@@ -14,6 +14,11 @@ from canary.runner.stub_server import StubConnection
 # Whether a history, with the one hold that it has, lacks nothing that the checks would ask for.
 Satisfied = Callable[[History], bool]
 
+_EARLY_GAP_PER_TASK_S = 1 / 20_000  # To tell that it is too early takes longer the more tasks there are.
+_SNAPSHOT_GAP_MIN_S = 0.01
+_SNAPSHOT_GAP_MAX_S = 0.2
+_GAP_SHARE_OF_WAIT = 1 / 4
+
 
 @dataclass
 class _Held:
@@ -34,20 +39,25 @@ class Holds:
         self._held: dict[StubConnection, _Held] = {}
         self._has_sentinel = any(task.sentinel for task in history.tasks)
 
-    def tend(self, lines: list[StubConnection], engine_works: bool) -> StubConnection | None:
-        """The line whose hold has ended, if one has."""
+    def tend(self, connections: list[StubConnection], engine_works: bool) -> StubConnection | None:
+        """The connection whose hold has ended, if one has."""
         now = time.monotonic()
-        self._held = {line: self._held.get(line) or self._begin(line, now) for line in lines if line.held}
+        self._held = {
+            connection: self._held.get(connection) or self._begin(connection, now)
+            for connection in connections
+            if connection.held
+        }
         scripted = any(not held.sentinel for held in self._held.values())
-        for line, held in list(self._held.items()):
+        for connection, held in list(self._held.items()):
             if engine_works or (held.sentinel and scripted):
                 held.grace_from = now
             expired = now - held.grace_from >= self._history.profile.grace_s
             if (expired or now >= held.next_snapshot) and self._try_release(held, expired, engine_works):
-                del self._held[line]
+                del self._held[connection]
                 for other in self._held.values():
                     other.grace_from = time.monotonic()
-                return line  # Whatever the engine did during the look must be seen before the next hold is judged.
+                # Whatever the engine did during the snapshot must be seen before the next hold is judged.
+                return connection
         return None
 
     def excuse(self, seconds: float) -> None:
@@ -55,32 +65,31 @@ class Holds:
         for held in self._held.values():
             held.grace_from += seconds
 
-    def _begin(self, line: StubConnection, now: float) -> _Held:
-        assert line.stub
-        assert line.stub.script
-        hold = Hold(line.stub.call.number, line.stub.script.id, self._clock())
+    def _begin(self, connection: StubConnection, now: float) -> _Held:
+        assert connection.stub
+        assert connection.stub.script
+        hold = Hold(connection.stub.call.number, connection.stub.script.id, self._clock())
         self._history.holds.append(hold)
-        return _Held(hold, line.stub.script.sentinel, now, now)
+        return _Held(hold, connection.stub.script.sentinel, now, now)
 
     def _try_release(self, held: _Held, expired: bool, engine_works: bool) -> bool:
-        found = task_truths(self._history)
+        truths = task_truths(self._history)
         began = time.monotonic()
-        if not expired and self._is_early(held, found, engine_works):
-            held.next_snapshot = began + len(found) / 20_000
+        if not expired and self._is_early(held, truths, engine_works):
+            held.next_snapshot = began + len(truths) * _EARLY_GAP_PER_TASK_S
             return False
-        snapshot = self._snapshot(calls_to_witness(found, held.hold.task_id))
+        snapshot = self._snapshot(calls_to_witness(truths, held.hold.task_id))
         complete = self._satisfied(
             msgspec.structs.replace(self._history, holds=[msgspec.structs.replace(held.hold, snapshot=snapshot)])
         )
         if complete or expired:
             held.hold.snapshot, held.hold.expired = snapshot, not complete
             return True
-        # Look less often the longer it takes, and never so often that looking starves the engine.
         now = time.monotonic()
-        held.next_snapshot = now + max(0.01, min(0.2, (now - held.grace_from) / 4), min(0.2, now - began))
+        held.next_snapshot = now + _snapshot_gap_s(now - held.grace_from, now - began)
         return False
 
-    def _is_early(self, held: _Held, found: dict[str, TaskTruth], engine_works: bool) -> bool:
+    def _is_early(self, held: _Held, truths: dict[str, TaskTruth], engine_works: bool) -> bool:
         """Whether a failure may be yet to come that this hold is there to witness."""
         if self._history.profile.work == "iterations" or (self._has_sentinel and not held.sentinel):
             return False
@@ -89,9 +98,15 @@ class Holds:
             return True
 
         def waits_for_hold(truth: TaskTruth) -> bool:
-            return any(dep in on_hold or found[dep].state == "uncalled" for dep in truth.task.deps)
+            return any(dep in on_hold or truths[dep].state == "uncalled" for dep in truth.task.deps)
 
-        return any(_more_to_come(truth) and not waits_for_hold(truth) for truth in found.values())
+        return any(_more_to_come(truth) and not waits_for_hold(truth) for truth in truths.values())
+
+
+def _snapshot_gap_s(waited_s: float, snapshot_took_s: float) -> float:
+    """Snapshots come less often the longer a hold lasts, and never so often that taking them starves the engine."""
+    wanted_s = max(waited_s * _GAP_SHARE_OF_WAIT, snapshot_took_s)
+    return max(_SNAPSHOT_GAP_MIN_S, min(_SNAPSHOT_GAP_MAX_S, wanted_s))
 
 
 def _more_to_come(truth: TaskTruth) -> bool:

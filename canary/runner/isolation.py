@@ -17,6 +17,7 @@ MARK = "CANARY_CASE"
 _CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 0x1
 _PR_SET_CHILD_SUBREAPER = 36
+_KILL_ROUNDS_MAX = 50  # One process may fork while the others are being killed.
 
 
 def enter_loopback_only() -> None:
@@ -83,7 +84,7 @@ def descendants(mark: str | None = None) -> list[psutil.Process]:
 
 
 def kill_descendants(mark: str | None = None) -> None:
-    for _ in range(50):  # One may fork while the others are being killed.
+    for _ in range(_KILL_ROUNDS_MAX):
         if not (alive := descendants(mark)):
             return
         for process in alive:

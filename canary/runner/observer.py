@@ -8,6 +8,7 @@ from pathlib import Path
 
 from canary.agents import ops
 from canary.agents.call_router import NAMES_NO_TASK, CallRouter
+from canary.agents.personas import PERSONAS, one_of
 from canary.agents.task_scripts import scripts_for
 from canary.model.case import Case
 from canary.model.errors import CannotJudge
@@ -15,17 +16,18 @@ from canary.model.history import Acted, Call, Crash, History, Moment, Printed, S
 from canary.model.scenario import Act
 from canary.runner import evidence, isolation, real_cli
 from canary.runner.commands import CommandWatch
+from canary.runner.engine_process import EngineProcess
 from canary.runner.holds import Holds, Satisfied
 from canary.runner.relay import Outlet, Relay
-from canary.runner.screen import Screen
+from canary.runner.screen import RenderedScreen
 from canary.runner.stub_server import StubConnection, StubServer
-from canary.runner.terminal import Terminal
 from canary.runner.watchdog import Watchdog
 from canary.runner.workspace import Workspace
 
 _POLL_S = 0.02
 _PROCESS_POLL_S = 0.1
 _AFTERMATH_S = 0.5  # How long a `tee` or a dying stub may take after the engine has exited.
+_SHOWN_LINES_MAX = 60  # Of an engine that never called a stub.
 
 
 class Observer:
@@ -35,7 +37,7 @@ class Observer:
         scripts = scripts_for(case.scenario, case.seed)
         self.workspace = workspace = Workspace(case, scripts, scratch, caller_path)
         workspace.build()  # Before the command is looked up: it may be a stub, or something that `setup` makes.
-        router = CallRouter(
+        self.router = router = CallRouter(
             scripts,
             workspace.profile,
             lambda text, script, seat: workspace.render(text, script.id, seat),
@@ -58,7 +60,7 @@ class Observer:
         self._seq = 0
         self._began = time.monotonic()
         self.history.began_ms = round(time.time() * 1000)
-        self._screen = Screen()
+        self._screen = RenderedScreen()
         self._watchdog = Watchdog(self.history)
         self._selector = selectors.DefaultSelector()
         self._stubs = StubServer(workspace.socket, router, self._now, self._selector)
@@ -70,10 +72,10 @@ class Observer:
         self._start(self.history.argv)
 
     def _start(self, argv: list[str]) -> None:
-        self._terminal = Terminal(argv, self.workspace.root, self.workspace.env, self.history.io)
-        self._selector.register(self._terminal.fd, selectors.EVENT_READ, lambda: None)
+        self._engine = EngineProcess(argv, self.workspace.root, self.workspace.env, self.history.io)
+        self._selector.register(self._engine.fd, selectors.EVENT_READ, lambda: None)
         commands = [command for task in self.history.tasks for command in task.verify]
-        self._commands = CommandWatch(list(dict.fromkeys(commands)), self._terminal.process.pid)
+        self._commands = CommandWatch(list(dict.fromkeys(commands)), self._engine.process.pid)
 
     def run(self) -> History:
         history = self.history
@@ -86,10 +88,10 @@ class Observer:
         self._drain()
         lines = self._screen.lines()
         isolation.kill_descendants(str(self._scratch))
-        for line in self._stubs.lines:
-            if line.stub and not line.stub.call.ended:
-                history.abandoned.append(line.stub.call.number)
-                line.stub.end(self._now())
+        for connection in self._stubs.connections:
+            if connection.stub and not connection.stub.call.ended:
+                history.abandoned.append(connection.stub.call.number)
+                connection.stub.end(self._now())
         if self._relay:
             self._relay.drain()
         history.last_snapshot = evidence.snapshot(self.workspace, self._now(), lines, history.calls, live=False)
@@ -97,7 +99,7 @@ class Observer:
         if history.secret:
             history.files_with_secret = evidence.files_holding(history.secret, self._scratch)
         if not history.task_calls:
-            raise CannotJudge(self._why_no_call(), "\n".join(line.text for line in lines[-60:]))
+            raise CannotJudge(self._why_no_call(), "\n".join(line.text for line in lines[-_SHOWN_LINES_MAX:]))
         return history
 
     def _now(self) -> Moment:
@@ -105,17 +107,17 @@ class Observer:
         return Moment(self._seq, round((time.monotonic() - self._began) * 1000))
 
     def _drain(self) -> None:
-        if self._terminal.closed:
+        if self._engine.closed:
             return
-        if text := self._terminal.read():
+        if text := self._engine.read():
             self._watchdog.printed_chars += len(text)
             self.history.printed.append(Printed(at := self._now(), text))
             began = time.monotonic()
             self._screen.feed(text, at)  # Slow for megabytes of repaints, and meanwhile the engine waits for us.
             self._watchdog.excuse(taken := time.monotonic() - began)
             self._holds.excuse(taken)
-        if self._terminal.closed:
-            self._selector.unregister(self._terminal.fd)
+        if self._engine.closed:
+            self._selector.unregister(self._engine.fd)
 
     def _serve(self, wait_s: float) -> None:
         ready = self._selector.select(wait_s)
@@ -129,50 +131,53 @@ class Observer:
 
     def _engine_exited(self) -> bool:
         try:  # A closed terminal nearly always means an exit within the millisecond.
-            self._terminal.process.wait(_POLL_S if self._terminal.closed and not self._stubs.lines else 0)
+            self._engine.process.wait(_POLL_S if self._engine.closed and not self._stubs.connections else 0)
         except subprocess.TimeoutExpired:
             return False
         return True
 
     def _tend(self) -> None:
-        now, lines = time.monotonic(), self._stubs.lines
-        for line in lines:
-            line.tend(now)
+        now, connections = time.monotonic(), self._stubs.connections
+        for connection in connections:
+            connection.tend(now)
         if now >= self._processes_due:
             self._command_runs, self._processes_due = self._commands.running(), now + _PROCESS_POLL_S
             if not self.history.calls and (path := real_cli.running()):
                 raise CannotJudge(f"the engine started a real agent, which we stopped. {real_cli.advice(path)}")
-        works = self._command_runs or any(line.working for line in lines)
-        overrun = self._watchdog.overrun(lines, self._command_runs or (not works and any(line.held for line in lines)))
+        works = self._command_runs or any(connection.working for connection in connections)
+        waits_for_us = not works and any(connection.held for connection in connections)
+        overrun = self._watchdog.overrun(connections, is_excused=self._command_runs or waits_for_us)
         if overrun and overrun[0] == "hung" and self._stub_has_news():
             return
         if overrun:
             self.history.ending, self.history.ending_detail = overrun
-        elif released := self._holds.tend(lines, works):
+        elif released := self._holds.tend(connections, works):
             self._end_hold(released)
         self._watchdog.excuse(time.monotonic() - now)
 
     def _stub_has_news(self) -> bool:
-        return any(key.fd != self._terminal.fd for key, _ in self._selector.select(0))
+        return any(key.fd != self._engine.fd for key, _ in self._selector.select(0))
 
-    def _end_hold(self, line: StubConnection) -> None:
-        assert line.pause
-        if not line.pause.then or self.history.acts:  # The runner acts once a case, though a restart may hold again.
-            line.resume()
+    def _end_hold(self, connection: StubConnection) -> None:
+        assert connection.pause
+        if (
+            not connection.pause.then or self.history.acts
+        ):  # The runner acts once a case, though a restart may hold again.
+            connection.resume()
             return
-        first, *later = line.pause.then
+        first, *later = connection.pause.then
         self._acts += later
         self.history.acts.append(Acted(self._now(), first))
-        self._terminal.interrupt(first)
+        self._engine.interrupt(first)
         # The agent works on for a while, then ends, so that an engine that lets it finish can stop too.
-        line.pause, line.since = ops.Pause("sleep", self.history.profile.grace_s), time.monotonic()
+        connection.pause, connection.since = ops.Pause("sleep", self.history.profile.grace_s), time.monotonic()
 
     def _after_exit(self) -> None:
         history, profile = self.history, self.history.profile
         killed = bool(history.acts) and history.acts[-1].act == "sigkill"
         deadline = time.monotonic() + _AFTERMATH_S
         self._drain()
-        while not killed and (self._survivors() or not self._terminal.closed) and time.monotonic() < deadline:
+        while not killed and (self._survivors() or not self._engine.closed) and time.monotonic() < deadline:
             self._serve(_POLL_S)
         snapshot = self._snapshot([], live=False) if killed else None
         if "tear-journal" in self._acts and profile.journal:
@@ -183,16 +188,17 @@ class Observer:
             history.crash = Crash(snapshot, status)
         if self._acts and profile.restart:
             history.acts.append(Acted(self._now(), self._acts.popleft()))
-            if not self._terminal.closed:
-                self._selector.unregister(self._terminal.fd)
+            if not self._engine.closed:
+                self._selector.unregister(self._engine.fd)
             self._watchdog.overrun([], is_excused=True)
             self._start(self.workspace.command(profile.restart))
             return
-        history.ending, history.exit_code = "exited", self._terminal.process.returncode
+        history.ending, history.exit_code = "exited", self._engine.process.returncode
         history.survivors = self._survivors()
 
     def _survivors(self) -> list[str]:
-        agents = [f"the agent of {line.stub.call.task_id or 'a side call'}" for line in self._stubs.lines if line.stub]
+        stubs = (connection.stub for connection in self._stubs.connections if connection.stub)
+        agents = [f"the agent of {stub.call.task_id or 'a side call'}" for stub in stubs]
         parents = (call for call in self.history.calls if any(map(isolation.is_alive, call.children)))
         return agents + [f"a child of the agent of {call.task_id}" for call in parents]
 
@@ -200,11 +206,12 @@ class Observer:
         history = self.history
         ending = f"exited with code {history.exit_code}" if history.ending == "exited" else "was stopped by us"
         if not history.calls:
+            commands = one_of(f"`{name}`" for name in PERSONAS)
             bundled = real_cli.installed_beside(history.argv[0])
-            advice = real_cli.advice(bundled) if bundled else "It must run `claude` or `codex` from PATH."
+            advice = real_cli.advice(bundled) if bundled else f"It must run {commands} from PATH."
             return f"the engine never called a stub, and {ending}. {advice}"
         call = history.calls[-1]
-        advice = " Put each task's `prompt` into the profile's plan." * (call.problem == NAMES_NO_TASK)
-        return (
-            f"the engine never called a stub for a task, and {ending}. It ran {call.agent}, but {call.problem}.{advice}"
-        )
+        why = f"the engine never called a stub for a task, and {ending}. It ran {call.agent}, but {call.problem}."
+        if call.problem == NAMES_NO_TASK:
+            return f"{why} Put each task's `prompt` into the profile's plan."
+        return why

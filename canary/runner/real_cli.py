@@ -25,7 +25,7 @@ def running() -> str | None:
 def installed_beside(program: str) -> str | None:
     """In the Python environment that `program` belongs to."""
     for environment in dict.fromkeys((Path(program).parent.parent, Path(program).resolve().parent.parent)):
-        for path in environment.glob("lib/python*/site-packages/claude_agent_sdk/_bundled/claude"):
+        if path := next(environment.glob("lib/python*/site-packages/claude_agent_sdk/_bundled/claude"), None):
             return str(path)
     return None
 

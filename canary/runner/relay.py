@@ -9,6 +9,7 @@ from msgspec import Struct
 
 _SEND_S = 5.0
 _DRAIN_S = 2.0
+_DRAIN_POLL_S = 0.05
 
 
 class Outlet(Struct, frozen=True):
@@ -34,7 +35,8 @@ class Relay:
         deadline = time.monotonic() + _DRAIN_S
         while time.monotonic() < deadline:
             ours = (self._listener, *self._links)
-            ready = [key for key, _ in self._selector.select(0.05 if self._links else 0) if key.fileobj in ours]
+            wait_s = _DRAIN_POLL_S if self._links else 0
+            ready = [key for key, _ in self._selector.select(wait_s) if key.fileobj in ours]
             if not ready and not self._links:
                 return
             for key in ready:

@@ -7,12 +7,13 @@ import tempfile
 from pathlib import Path
 
 _SOCKET_PATH_BYTES_MAX = 100
+_NAMES_BYTES = 24  # The folder's own name and the socket's, with their slashes.
 
 
 def make_scratch() -> Path:
     """A socket's path has a short limit, which a long TMPDIR would break."""
     parent = os.path.realpath(tempfile.gettempdir())
-    fits = len(os.fsencode(parent)) + 24 <= _SOCKET_PATH_BYTES_MAX and os.pathsep not in parent
+    fits = len(os.fsencode(parent)) + _NAMES_BYTES <= _SOCKET_PATH_BYTES_MAX and os.pathsep not in parent
     return Path(tempfile.mkdtemp(prefix="canary-", dir=parent if fits else os.path.realpath("/tmp")))
 
 

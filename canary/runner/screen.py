@@ -13,7 +13,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _UNPARSED = re.compile(r"\x1b\[[0-9;]*:[0-9;:]*m|\x1b\[[<=>][0-9;]*[a-zA-Z]")  # pyte would print parts of these.
 
 
-class Screen:
+class RenderedScreen:
     """Output that only adds lines needs no emulator, which takes microseconds a character. The rest goes to pyte."""
 
     def __init__(self) -> None:

@@ -21,7 +21,7 @@ _POLL_S = 0.01
 
 
 class StandaloneStubs:
-    """`claude` and `codex` in `bin`, playing a scenario until it is closed.
+    """A command for each persona in `bin`. They follow a scenario until it is closed.
 
     `env` is the caller's environment with them first on PATH. `calls` grows as they are called. `prompts` gives
     each task's prompt and `causes` its planted token, by id.
@@ -52,16 +52,16 @@ class StandaloneStubs:
     def wait_for_hold(self, task_id: str, timeout_s: float = 30) -> Call:
         """Wait until that task's stub is on hold. All that it said before has been written by then."""
         with self._changed:
-            line = self._changed.wait_for(lambda: self._held(task_id), timeout_s)
-        if not (line and line.stub):
+            connection = self._changed.wait_for(lambda: self._held(task_id), timeout_s)
+        if not (connection and connection.stub):
             raise TimeoutError(f"no stub of task {task_id!r} went on hold in {timeout_s:g} s") from self._error
-        return line.stub.call
+        return connection.stub.call
 
     def release(self, task_id: str) -> None:
         self.wait_for_hold(task_id)
         with self._changed:
-            if line := self._held(task_id):
-                line.resume()
+            if connection := self._held(task_id):
+                connection.resume()
 
     def close(self) -> None:
         """Ends every stub and its children. Raises if a stub could not do its part."""
@@ -89,7 +89,11 @@ class StandaloneStubs:
         return Moment(self._seq, round((time.monotonic() - self._began) * 1000))
 
     def _held(self, task_id: str) -> StubConnection | None:
-        held = (line for line in self._server.lines if line.held and line.stub and line.stub.call.task_id == task_id)
+        held = (
+            connection
+            for connection in self._server.connections
+            if connection.held and connection.stub and connection.stub.call.task_id == task_id
+        )
         return next(held, None)
 
     def _serve(self) -> None:
@@ -99,10 +103,10 @@ class StandaloneStubs:
                 with self._changed:
                     for key, _ in ready:
                         key.data()
-                    for line in self._server.lines:
-                        line.tend(now := time.monotonic())
-                        if line.held and self._hold_s is not None and now >= line.since + self._hold_s:
-                            line.resume()
+                    for connection in self._server.connections:
+                        connection.tend(now := time.monotonic())
+                        if connection.held and self._hold_s is not None and now >= connection.since + self._hold_s:
+                            connection.resume()
                     self._changed.notify_all()
         except Exception as error:
             self._error = error

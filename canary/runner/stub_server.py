@@ -1,11 +1,10 @@
-"""The director's socket: one line to each stub, over which its ops go out one at a time."""
+"""The socket that the stubs call: one connection to each stub, over which its ops go out one at a time."""
 
 import marshal
 import os
 import selectors
 import shlex
 import socket
-import sys
 import time
 from collections import deque
 from pathlib import Path
@@ -16,8 +15,11 @@ from canary.agents.call_router import CallRouter, Clock, StubProcess
 from canary.agents.personas import PERSONAS
 from canary.model.bundled import bundled
 from canary.model.errors import CannotJudge
+from canary.runner.interpreter import python_command
 
 _ASIDE_EVERY_S = 0.25
+_LENGTH_BYTES = 4  # Each message, in either direction, begins with its length.
+_SEND_TIMEOUT_S = 30  # A stub that takes no order for so long has been suspended.
 
 
 class StubConnection:
@@ -63,8 +65,8 @@ class StubConnection:
         except ConnectionError:
             data = b""
         self._received += data
-        if len(self._received) >= 4 and len(self._received) >= 4 + int.from_bytes(self._received[:4]):
-            message = marshal.loads(self._received[4:])  # It sends nothing more until it is answered.
+        if len(self._received) >= _LENGTH_BYTES + int.from_bytes(self._received[:_LENGTH_BYTES]):
+            message = marshal.loads(self._received[_LENGTH_BYTES:])  # It sends nothing more until it is answered.
             self._received.clear()
             self._on_message(message)
         if not data and self.stub:
@@ -116,7 +118,7 @@ class StubConnection:
         self.awaited = op
         data = marshal.dumps(_order(op))
         try:
-            self.link.sendall(len(data).to_bytes(4) + data)
+            self.link.sendall(len(data).to_bytes(_LENGTH_BYTES) + data)
         except TimeoutError:
             raise CannotJudge("a stub stopped taking orders: something has suspended it") from None
         except ConnectionError:
@@ -124,6 +126,7 @@ class StubConnection:
 
 
 def _order(op: ops.Op) -> tuple[Any, ...]:
+    """An op as `stubs/agent.py` takes it."""
     match op:
         case ops.Send():
             return "send", op.fd, op.text.encode(errors="surrogateescape")
@@ -133,10 +136,16 @@ def _order(op: ops.Op) -> tuple[Any, ...]:
             return "stdin", op.patience_s, op.stop_at and op.stop_at.encode()
         case ops.ReadLine():
             return "stdin", None, b"\n"
-        case ops.StartChild():
-            return "child", op.kind
         case ops.WriteFile():
             return "file", op.path.encode(), op.text.encode()
+    return _process_order(op)
+
+
+def _process_order(op: ops.Op) -> tuple[Any, ...]:
+    """The ops that start a process, talk to one, or end the stub's own."""
+    match op:
+        case ops.StartChild():
+            return "child", op.kind
         case ops.RunCommand():
             return "run", op.argv
         case ops.Talk():
@@ -155,7 +164,7 @@ def _text(data: bytes) -> str:
 def write_shims(folder: Path, socket_path: Path) -> None:
     """The commands that a harness finds on PATH. Each names the socket itself: harnesses filter the environment."""
     folder.mkdir()
-    stub = [sys.executable, "-I", "-S", "-Xutf8", str(bundled() / "stubs" / "agent.py"), str(socket_path)]
+    stub = python_command("-I", "-S", str(bundled() / "stubs" / "agent.py"), str(socket_path))
     for name in PERSONAS:
         (folder / name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join([*stub, name])} "$@"\n'))
         (folder / name).chmod(0o755)
@@ -163,7 +172,7 @@ def write_shims(folder: Path, socket_path: Path) -> None:
 
 class StubServer:
     def __init__(self, path: Path, router: CallRouter, clock: Clock, selector: selectors.BaseSelector) -> None:
-        self.lines: list[StubConnection] = []
+        self.connections: list[StubConnection] = []
         self._router = router
         self._clock = clock
         self._selector = selector
@@ -173,19 +182,19 @@ class StubServer:
         selector.register(self._listener, selectors.EVENT_READ, self._accept)
 
     def close(self) -> None:
-        """Every stub exits when its line goes."""
-        for link in (self._listener, *(line.link for line in self.lines)):
+        """Every stub exits when its connection closes."""
+        for link in (self._listener, *(connection.link for connection in self.connections)):
             link.close()
 
     def _accept(self) -> None:
         link, _ = self._listener.accept()
-        link.settimeout(30)
-        line = StubConnection(link, self._router, self._clock)
-        self.lines.append(line)
-        self._selector.register(link, selectors.EVENT_READ, lambda: self._read(line))
+        link.settimeout(_SEND_TIMEOUT_S)
+        connection = StubConnection(link, self._router, self._clock)
+        self.connections.append(connection)
+        self._selector.register(link, selectors.EVENT_READ, lambda: self._read(connection))
 
-    def _read(self, line: StubConnection) -> None:
-        if not line.on_readable():
-            self._selector.unregister(line.link)
-            line.link.close()
-            self.lines.remove(line)
+    def _read(self, connection: StubConnection) -> None:
+        if not connection.on_readable():
+            self._selector.unregister(connection.link)
+            connection.link.close()
+            self.connections.remove(connection)

@@ -21,13 +21,16 @@ class Watchdog:
         """Time that the runner took is not the engine's."""
         self._progress += seconds
 
-    def overrun(self, lines: list[StubConnection], is_excused: bool) -> tuple[Ending, str] | None:
+    def overrun(self, connections: list[StubConnection], is_excused: bool) -> tuple[Ending, str] | None:
         """`is_excused`: a command of the scenario's runs, or it is we who keep the engine waiting."""
         history, now = self._history, time.monotonic()
-        moves = [now if is_excused else 0.0, *(line.since + self._allowed_s(line) for line in lines)]
+        moves = [
+            now if is_excused else 0.0,
+            *(connection.since + self._allowed_s(connection) for connection in connections),
+        ]
         self._progress = max(self._progress, min(now, max(moves)))
         if now - self._progress > history.profile.max_gap_s:
-            stuck = "; ".join(_stuck(line) for line in lines if not line.held)
+            stuck = "; ".join(_stuck(connection) for connection in connections if not connection.held)
             return "hung", f"for {history.profile.max_gap_s:g} s, {stuck or 'no agent ran and the engine did not exit'}"
         if len(history.calls) > CALLS_PER_TASK_MAX * len(history.tasks):
             return "runaway", f"it made over {CALLS_PER_TASK_MAX} calls for each task"
@@ -35,28 +38,32 @@ class Watchdog:
             return "runaway", f"it printed over {PRINTED_CHARS_MAX >> 20} MiB"
         if now - self._began > CASE_SECONDS_MAX:
             return "runaway", f"it ran for over {CASE_SECONDS_MAX} s"
-        for line in lines:  # The engine was given a limit, so there is no need to wait out max_gap_s.
+        for connection in connections:  # The engine was given a limit, so there is no need to wait out max_gap_s.
             limit_s = history.time_limit_s
-            if limit_s and _hangs(line) and now - line.since > limit_s + history.profile.grace_s:
-                return "hung", f"{_stuck(line)}, {history.profile.grace_s:g} s past its limit of {limit_s:g} s"
+            if limit_s and _hangs(connection) and now - connection.since > limit_s + history.profile.grace_s:
+                return "hung", f"{_stuck(connection)}, {history.profile.grace_s:g} s past its limit of {limit_s:g} s"
         return None
 
-    def _allowed_s(self, line: StubConnection) -> float:
-        if _hangs(line):
+    def _allowed_s(self, connection: StubConnection) -> float:
+        if _hangs(connection):
             return (self._history.time_limit_s or 0.0) + self._history.profile.grace_s
-        if isinstance(line.awaited, ops.Talk | ops.AwaitReader):  # The stub goes on by itself.
-            return line.awaited.patience_s
-        return line.pause.seconds if line.pause else 0.0
+        if isinstance(connection.awaited, ops.Talk | ops.AwaitReader):  # The stub goes on by itself.
+            return connection.awaited.patience_s
+        return connection.pause.seconds if connection.pause else 0.0
 
 
-def _hangs(line: StubConnection) -> bool:
-    return line.pause is not None and line.pause.kind == "hang"
+def _hangs(connection: StubConnection) -> bool:
+    return connection.pause is not None and connection.pause.kind == "hang"
 
 
-def _stuck(line: StubConnection) -> str:
-    who = f"the agent of task {line.stub.call.task_id}" if line.stub and line.stub.call.task_id else "an agent"
-    match line.awaited:
-        case ops.Send(fd=fd) if not _hangs(line):
+def _stuck(connection: StubConnection) -> str:
+    who = (
+        f"the agent of task {connection.stub.call.task_id}"
+        if connection.stub and connection.stub.call.task_id
+        else "an agent"
+    )
+    match connection.awaited:
+        case ops.Send(fd=fd) if not _hangs(connection):
             return f"{who} could not write to its {'stdout' if fd == ops.STDOUT else 'stderr'}, which nobody read"
         case ops.ReadStdin() | ops.ReadLine():
             return f"{who} waited for its stdin to be closed"

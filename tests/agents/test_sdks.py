@@ -11,7 +11,7 @@ from support.common import needs_namespaces
 
 pytestmark = needs_namespaces
 
-STORY = """sentinel = false
+SCENARIO = """sentinel = false
 [[task]]
 id = "good"
 steps = [{ say = "Hello" }, { tool = "ls", text = "a" }, { notice = "limit-warning" }, { say = "Bye" }]
@@ -51,7 +51,7 @@ await thread.run("go on").catch((error) => console.log("threw", error.message));
 
 def screen(run_scenario, command, name, source, agent):
     profile = f'name = "sdk"\ncommand = {json.dumps([command, name])}\nwork = "iterations"\nmax_gap_s = 30\n'
-    outcome = run_scenario(STORY, profile + f"[files]\n{json.dumps(name)} = {json.dumps(source)}\n", agent=agent)
+    outcome = run_scenario(SCENARIO, profile + f"[files]\n{json.dumps(name)} = {json.dumps(source)}\n", agent=agent)
     assert outcome.history.exit_code == 0, outcome.history.last_snapshot.lines
     assert not outcome.result.notes
     return [line.text for line in outcome.history.last_snapshot.lines]

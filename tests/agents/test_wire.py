@@ -3,7 +3,7 @@
 import pytest
 
 from support.common import needs_shared
-from support.stage import Stage
+from support.stub_driver import StubDriver
 from support.wire import differences, read_capture
 
 pytestmark = needs_shared
@@ -60,13 +60,13 @@ STEPS = {
 @pytest.mark.parametrize("capture", STEPS)
 def test_the_stub_matches_the_capture(capture):
     entry, stdout, stderr = read_capture(capture)
-    stage = Stage({"id": "a", "files": [], "steps": STEPS[capture]})
+    driver = StubDriver({"id": "a", "files": [], "steps": STEPS[capture]})
     if capture in ("claude/resume.stream", "claude/resume-id-in-use"):
-        stage.call("claude", "-p", "first", "--session-id", SESSION)
+        driver.call("claude", "-p", "first", "--session-id", SESSION)
     env = {"CLAUDE_CODE_SDK_READS_SESSION_STATE": "1"}
-    played = stage.call(*entry["argv"], stdin=entry["stdin"] or "", env=env, in_repository="git-repo" not in capture)
-    assert differences((played.code, played.stdout, played.stderr), (entry["exit_code"], stdout, stderr)) == []
-    assert not stage.last.notes
+    output = driver.call(*entry["argv"], stdin=entry["stdin"] or "", env=env, in_repository="git-repo" not in capture)
+    assert differences((output.code, output.stdout, output.stderr), (entry["exit_code"], stdout, stderr)) == []
+    assert not driver.last.notes
 
 
 def test_the_comparison_notices_a_missing_frame_a_wrong_field_and_a_wrong_exit():

@@ -10,7 +10,8 @@ from canary.report import matrix
 from canary.sim.invariants import INVARIANTS
 from support.common import canary
 
-ONE_OF_TWO_MISSTATED = """from canary.cli import main, selftest
+ONE_OF_TWO_MISSTATED = """from canary.cli import main
+from canary.execution import selftest
 engines = selftest.broken_engines()
 misstated = engines["seq-gap"]._replace(reason="other words")
 selftest.broken_engines = lambda: {"seq-gap": misstated, "usage-summed": engines["usage-summed"]}

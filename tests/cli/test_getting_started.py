@@ -13,7 +13,7 @@ from canary.model.baseline import Baseline, Known
 from canary.model.finding import Finding, Result, Verdict
 from canary.onboarding.record import scenario_of
 from support.common import BIN, SHARED, alive, canary, loop_profile, needs_shared, red, until
-from support.stage import Stage
+from support.stub_driver import StubDriver
 from support.wire import CAPTURES, index, read_capture, types
 
 LOOP = """#!/bin/sh
@@ -196,8 +196,8 @@ def test_every_json_capture_replays_the_same_frame_types(tmp_path, capture):
     path = recorded(CAPTURES / f"{capture}.stdout", tmp_path)
     (agent,) = load(path).file.agents
     argv = {"claude": "-p go --output-format stream-json --verbose", "codex": "exec --json go"}[agent]
-    played = Stage(*tomllib.loads(path.read_text())["task"]).call(agent, *argv.split())
-    assert (agent, types(played.stdout)) == (capture.split("/")[0], types(read_capture(capture)[1]))
+    output = StubDriver(*tomllib.loads(path.read_text())["task"]).call(agent, *argv.split())
+    assert (agent, types(output.stdout)) == (capture.split("/")[0], types(read_capture(capture)[1]))
     assert "/home/user" not in path.read_text()
 
 

@@ -60,7 +60,7 @@ def test_seeds_spread_and_give_what_one_machine_gives(tmp_path, start_worker):
 
 def test_a_worker_with_other_code_is_refused(tmp_path, start_worker):
     shutil.copytree(Path(package.__file__).parent, tmp_path / "old" / "canary")
-    with (tmp_path / "old" / "canary" / "suite.py").open("a") as file:
+    with (tmp_path / "old" / "canary" / "__init__.py").open("a") as file:
         file.write("# older\n")
     for name in ("stubs", "scenarios"):
         (tmp_path / "old" / name).symlink_to(bundled() / name)

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from canary.cli.nightly import _known
 from canary.execution.collector import ResultCollector
+from canary.execution.nightly import _known
 from support.common import ROOT, canary, loop_profile
 
 ONE_TASK = 'version = 1\nsentinel = false\n[[task]]\nid = "a"\ndesc = "NAME"\n'

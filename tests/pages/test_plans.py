@@ -13,7 +13,7 @@ from canary.model.bundled import bundled
 from support.browser import overflows
 
 HOSTILE = "<img src=x onerror=alert(1)><b>bold</b>"
-STORY = f"""version = 1
+SCENARIO = f"""version = 1
 [[task]]
 id = "doomed"
 match = "# Task doomed"
@@ -54,7 +54,7 @@ class Scene:
 
 @pytest.fixture
 def scene(project, page, tmp_path):
-    (tmp_path / "story.toml").write_text(STORY)
+    (tmp_path / "story.toml").write_text(SCENARIO)
     with open_stubs(str(tmp_path / "story.toml"), "tasks", "STATUS: done", None) as stubs:
         yield Scene(project, stubs, page)
 

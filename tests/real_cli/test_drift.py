@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from support.mock_api import MockApi, Reply
-from support.stage import Stage
+from support.stub_driver import StubDriver
 from support.wire import differences
 
 HELLO = [{"say": "Hello."}], [Reply("Hello.")]
@@ -76,7 +76,7 @@ def test_the_stub_has_not_drifted(project, real_env, situation):
     with MockApi(lambda _: replies[min(api.requests, len(replies) - 1)]) as api:
         options = {"cwd": project.root, "env": real_env(api.url), "capture_output": True, "text": True, "timeout": 120}
         real = subprocess.run(command.split(), input=stdin, check=False, **options)
-    ours = Stage({"id": "a", "files": [], "steps": steps}).call(*command.split(), stdin=stdin)
+    ours = StubDriver({"id": "a", "files": [], "steps": steps}).call(*command.split(), stdin=stdin)
     drift = differences((ours.code, ours.stdout, ours.stderr), (real.returncode, real.stdout, real.stderr))
     print(f"\n{situation}: {'; '.join(drift) or 'no drift'}", end=" ")
     assert drift == []

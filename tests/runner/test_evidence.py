@@ -1,5 +1,6 @@
 import os
 
+import pytest
 import requests
 import responses
 
@@ -29,3 +30,16 @@ def test_no_answer_is_told_from_no_server_and_no_proxy_is_used(monkeypatch):
 def test_a_named_pipe_is_not_opened(tmp_path):
     os.mkfifo(tmp_path / "log")
     assert read_file(tmp_path / "log", "log").problem == "no such file"
+
+
+@responses.activate
+def test_what_is_fetched_loses_a_leading_byte_order_mark(tmp_path):
+    (tmp_path / "log").write_bytes(b"\xef\xbb\xbf{}")
+    responses.get(URL, body=b"\xef\xbb\xbf{}")
+    assert (read_file(tmp_path / "log", "log").text, read_url(URL, 1).text) == ("{}", "{}")
+
+
+@pytest.mark.parametrize("start", [b"\0\0", b"a\0", b"\xff\xfe"])
+def test_a_log_is_utf_8_whatever_bytes_it_begins_with(tmp_path, start):
+    (tmp_path / "log").write_bytes(start + b"the cause")
+    assert read_file(tmp_path / "log", "log").text.endswith("the cause")

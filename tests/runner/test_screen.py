@@ -3,14 +3,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from canary.model.history import Moment
-from canary.runner.screen import Screen
+from canary.runner.screen import RenderedScreen
 from canary.runner.workspace import COLUMNS, ROWS
 
 REPAINT = "spinner\r\x1b[2K"
 
 
 def shown(*chunks):
-    screen = Screen()
+    screen = RenderedScreen()
     for seq, chunk in enumerate(chunks, 1):
         screen.feed(chunk, Moment(seq, 0))
     return screen.lines()

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-STORY = 'sentinel = false\n[[task]]\nid = "a"\nsteps = [%s, { exit = 0 }]'
+SCENARIO = 'sentinel = false\n[[task]]\nid = "a"\nsteps = [%s, { exit = 0 }]'
 SPLIT = '{ stderr = "one.two.", split = true }'
 HARNESS = """import os, select, socket, subprocess, sys, time
 ours, theirs = os.pipe() if sys.argv[1] == "pipe" else [end.detach() for end in socket.socketpair()]
@@ -20,7 +20,7 @@ agent.wait()
 def reads(run_scenario, steps, channel, before_reading, **profile_changes):
     command = json.dumps([sys.executable, "-c", HARNESS % before_reading, channel])
     profile = f'name = "loop"\nwork = "iterations"\ncommand = {command}'
-    history = run_scenario(STORY % ", ".join(steps), profile, **profile_changes).history
+    history = run_scenario(SCENARIO % ", ".join(steps), profile, **profile_changes).history
     assert history.ending == "exited"
     return history.last_snapshot.lines[0].text
 

@@ -3,7 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
-from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadLine, ReadStdin, Send, Server, WriteFile
+from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadLine, ReadStdin, Send, ServerCommand, WriteFile
 from canary.agents.persona import Frame, Opening, Persona, frame, leave, servers_in
 from canary.model.history import Spent
 from canary.model.scenario import Failure, Notice
@@ -167,8 +167,8 @@ class Claude(Persona):
     def end_tool(self, output: str) -> list[Op]:
         return self._tool_result(output, {"stdout": output, "stderr": ""})
 
-    def servers(self) -> dict[str, Server]:
-        found: dict[str, Server] = {}
+    def servers(self) -> dict[str, ServerCommand]:
+        found: dict[str, ServerCommand] = {}
         for config in self.args.flags.get("--mcp-config", []):
             try:
                 found |= servers_in(json.loads(config)["mcpServers"])
@@ -203,8 +203,9 @@ class Claude(Persona):
         error = _API_ERRORS[name] if name else _ApiError("", "unknown")
         text = f"{error.text} {text}".strip()
         ops = self._rate_limit("rejected") if name == "plan-limit" else []
-        for attempt in range(RETRIES if error.retried_as else 0):
-            ops += self._retry(attempt + 1, error.status, error.retried_as)
+        if error.retried_as:
+            for attempt in range(1, RETRIES + 1):
+                ops += self._retry(attempt, error.status, error.retried_as)
         if name == "cut-stream":
             ops += self._frame({**self._assistant({"type": "text", "text": "Hello from"}), "aborted": True})
         made_up = self._assistant({"type": "text", "text": text})
@@ -365,6 +366,3 @@ class Claude(Persona):
     @staticmethod
     def ends(body: Frame) -> bool | None:
         return not body.get("is_error") if body.get("type") == "result" else None
-
-
-PERSONA = Claude

@@ -4,7 +4,7 @@ import contextlib
 import posixpath
 import tomllib
 
-from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadStdin, Send, Server, WriteFile
+from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadStdin, Send, ServerCommand, WriteFile
 from canary.agents.persona import Frame, Opening, Persona, frame, leave, servers_in
 from canary.model.history import Spent
 from canary.model.scenario import Failure, Notice
@@ -133,7 +133,7 @@ class Codex(Persona):
     def end_tool(self, output: str) -> list[Op]:
         return self._complete(f" succeeded in 0ms:\n{output}\n", aggregated_output=output, exit_code=0)
 
-    def servers(self) -> dict[str, Server]:
+    def servers(self) -> dict[str, ServerCommand]:
         tables: dict[str, Frame] = {}
         for setting in (*self.args.flags.get("-c", ()), *self.args.flags.get("--config", ())):
             with contextlib.suppress(ValueError, AttributeError, TypeError):
@@ -189,7 +189,10 @@ class Codex(Persona):
             why = f"thread/resume failed: no rollout found for thread id {self.session} (code -32600)"
             return [Send(STDERR, f"Error: thread/resume: {why} {text}".rstrip() + "\n")]
         message, retried = _FAILURES[name] if name else ("", False)
-        ops = [op for attempt in range(RETRIES * retried) for op in self._reconnect(attempt + 1, message)]
+        ops: list[Op] = []
+        if retried:
+            for attempt in range(1, RETRIES + 1):
+                ops += self._reconnect(attempt, message)
         text = f"{message} {text}".strip()
         ops += self._last_message("") + self._either({"type": "error", "message": text}, f"ERROR: {text}\n")
         return ops + self._either({"type": "turn.failed", "error": {"message": text}}, f"ERROR: {text}\n", text)
@@ -221,6 +224,3 @@ class Codex(Persona):
     @staticmethod
     def ends(body: Frame) -> bool | None:
         return {"turn.completed": True, "turn.failed": False}.get(str(body.get("type")))
-
-
-PERSONA = Codex

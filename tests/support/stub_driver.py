@@ -1,4 +1,4 @@
-"""Plays one call of the stub with no process: what it would write, and how it would end."""
+"""Drives one call of the stub with no process: what it would write, and how it would end."""
 
 import itertools
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from canary.model.scenario import Scenario, ScenarioFile
 
 
 @dataclass
-class Played:
+class StubOutput:
     stdout: str = ""
     stderr: str = ""
     code: int | str | None = None
@@ -22,7 +22,7 @@ class Played:
     others: list = field(default_factory=list)
 
 
-class Stage:
+class StubDriver:
     def __init__(self, *tasks, work="iterations", sentinel=False, seed=0, **agent):
         file = msgspec.convert({"version": 1, "sentinel": sentinel, "task": list(tasks)}, ScenarioFile)
         profile = msgspec.convert(
@@ -40,27 +40,27 @@ class Stage:
         return self.router.calls[-1]
 
     def call(self, agent, *argv, stdin="", env=None, in_repository=True):
-        play = self.router.enter(ops.Invocation(agent, list(argv), env or {}, "/workspace", False, in_repository))
+        stub = self.router.enter(ops.Invocation(agent, list(argv), env or {}, "/workspace", False, in_repository))
         lines = iter(stdin.splitlines(keepends=True))
-        played, reply = Played(), None
-        while played.code is None:
-            op, reply = play.ops.send(reply), None
-            play.did(op, self._now())
+        output, reply = StubOutput(), None
+        while output.code is None:
+            op, reply = stub.ops.send(reply), None
+            stub.did(op, self._now())
             match op:
                 case ops.Send(fd=ops.STDOUT):
-                    played.stdout += op.text
+                    output.stdout += op.text
                 case ops.Send():
-                    played.stderr += op.text
+                    output.stderr += op.text
                 case ops.ReadStdin():
                     reply = stdin
                 case ops.ReadLine():
                     reply = next(lines, "")
                 case ops.WriteFile():
-                    played.files[op.path] = op.text
+                    output.files[op.path] = op.text
                 case ops.Exit():
-                    played.code = op.code
+                    output.code = op.code
                 case ops.Die():
-                    played.code = op.signal
+                    output.code = op.signal
                 case _:
-                    played.others.append(op)
-        return played
+                    output.others.append(op)
+        return output

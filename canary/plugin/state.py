@@ -1,4 +1,4 @@
-"""The plugin at work: scenario files as pytest nodes, and their outcomes gathered on the controller."""
+"""The plugin at work: scenario files as pytest nodes, and their outcomes collected on the controller."""
 
 import functools
 import os
@@ -21,11 +21,11 @@ from canary.model.finding import Verdict
 from canary.model.plain import inert
 from canary.model.profile import Profile
 from canary.model.profile_loader import load_profile
-from canary.model.scenario_loader import is_profile, is_scenario, scenarios_under
+from canary.model.scenario_loader import is_profile, is_scenario, scenarios_at
 from canary.report import text
 
 
-class Session:
+class PluginState:
     def __init__(self, config: pytest.Config, options: dict[str, str]) -> None:
         self._config = config
         self._options = options
@@ -58,8 +58,8 @@ class Session:
         """Under xdist, a file that fails to collect would not keep the others from running."""
         try:
             self.collector  # noqa: B018 - loads the baseline
-            for target in targets:
-                for path in scenarios_under(target) if target.is_dir() else [target] * target.exists():
+            for target in filter(Path.exists, targets):  # pytest itself reports one that is missing.
+                for path in scenarios_at(target):
                     self.cases(path)
         except InputError as error:
             pytest.exit(inert(str(error)), EXIT_BAD_INPUT)
@@ -69,15 +69,15 @@ class Session:
             wanted = not is_profile(path) if surely_ours else is_scenario(path)
         except InputError:
             wanted = surely_ours
-        return ScenarioFile.from_parent(parent, path=path, canary=self) if wanted else None
+        return ScenarioNode.from_parent(parent, path=path, canary=self) if wanted else None
 
-    def brief(self, node: Any) -> None:
-        remote.brief(node, self._out)
+    def configure_worker(self, node: Any) -> None:
+        remote.configure_worker(node, self._out)
 
-    def take(self, encoded: str, parcel: str) -> None:
+    def take(self, encoded: str, packed: str) -> None:
         outcome = msgspec.json.decode(encoded, type=CaseOutcome)
         try:
-            remote.unpack(parcel, self._out)
+            remote.unpack(packed, self._out)
         except InputError as error:
             outcome = CaseOutcome(bad_input=str(error))
         if not self.collector.take(outcome):
@@ -95,8 +95,8 @@ class Session:
             session.exitstatus = summary.exit_code
 
 
-class ScenarioFile(pytest.File):
-    def __init__(self, *, canary: Session, **kwargs: Any) -> None:
+class ScenarioNode(pytest.File):
+    def __init__(self, *, canary: PluginState, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._canary = canary
 
@@ -110,7 +110,7 @@ class ScenarioFile(pytest.File):
 
 
 class CaseItem(pytest.Item):
-    def __init__(self, *, case: Case, canary: Session, **kwargs: Any) -> None:
+    def __init__(self, *, case: Case, canary: PluginState, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._case = case
         self._canary = canary
@@ -119,8 +119,8 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         canary, transfer = self._canary, self._canary.transfer
-        encoded = transfer.as_at_home(msgspec.json.encode(canary.runner.run(self._case, canary.options)))
-        self.canary_outcome, self.canary_parcel = encoded.decode(), transfer.parcel()
+        encoded = transfer.with_controller_paths(msgspec.json.encode(canary.runner.run(self._case, canary.options)))
+        self.canary_outcome, self.canary_bundles = encoded.decode(), transfer.pack()
         outcome = canary.collector.marked(msgspec.json.decode(encoded, type=CaseOutcome))
         if outcome.unjudged:
             pytest.fail("\n".join(["no verdict:", *text.explain_unjudged(outcome.unjudged)]), pytrace=False)

@@ -22,7 +22,7 @@ _READ_BYTES = 1 << 16
 _READS_MAX = 64  # In one go, so that an engine that never stops printing cannot starve the stubs.
 
 
-class Terminal:
+class EngineProcess:
     def __init__(self, argv: list[str], cwd: Path, env: dict[str, str], io: Io) -> None:
         self.fd, theirs = os.openpty() if io == "pty" else os.pipe()
         if io == "pty":

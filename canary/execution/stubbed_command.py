@@ -2,17 +2,16 @@
 
 import signal
 import subprocess
-from pathlib import Path
-
-import click
 
 from canary.agents.call_router import NAMES_NO_TASK
 from canary.model.errors import InputError
-from canary.report import files
 from canary.runner.standalone_stubs import StandaloneStubs
 
+_SIGNAL_EXIT_BASE = 128  # A shell reports death by a signal as this plus the signal's number.
 
-def execute(stubs: StandaloneStubs, command: list[str], calls_path: Path | None) -> int:
+
+def run_with_stubs(stubs: StandaloneStubs, command: list[str]) -> int:
+    """Returns the command's exit code, as a shell would give it. The stubs are closed afterwards."""
     with stubs:
         try:
             process = subprocess.Popen(command, env=stubs.env)
@@ -22,10 +21,8 @@ def execute(stubs: StandaloneStubs, command: list[str], calls_path: Path | None)
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda got, _: process.send_signal(got))
         code = process.wait()
-    if strays := sum(call.problem == NAMES_NO_TASK for call in stubs.calls):
-        advice = "Give the scenario's tasks a `match` for your prompts."
-        click.echo(f"canary: {strays} of {len(stubs.calls)} calls played no task, and only said OK. {advice}", err=True)
-    if calls_path:
-        report = {"version": 1, "causes": stubs.causes, "calls": stubs.calls}
-        files.write(calls_path, files.json_of(report))
-    return 128 - code if code < 0 else code
+    return _SIGNAL_EXIT_BASE - code if code < 0 else code
+
+
+def calls_without_task(stubs: StandaloneStubs) -> int:
+    return sum(call.problem == NAMES_NO_TASK for call in stubs.calls)

@@ -1,31 +1,34 @@
 """`canary nightly`: the catalogue, the self-test and the day's seeds, as one gate with one set of reports."""
 
 import datetime
+from collections.abc import Callable
 from pathlib import Path
 
-import click
 from msgspec.structs import replace
 
-from canary.cli.selftest import selftest
 from canary.execution.case_runner import why_not_simulated
 from canary.execution.collector import ResultCollector
 from canary.execution.grading import Outputs, cases_in, grade
 from canary.execution.jobs import Source
 from canary.execution.searching import search
+from canary.execution.selftest import selftest
 from canary.execution.workers import Workers, shard_of
+from canary.model.baseline import Known
 from canary.model.case import Case
 from canary.model.errors import CannotJudge, InputError, with_output
+from canary.model.finding import Result
 from canary.model.profile import Profile
 from canary.model.scenario_loader import find_scenarios
 from canary.report import files
 from canary.report.night import Flaky, Night
+from canary.report.summary import Summary
 
 REPORTS = {"json": "report.json", "junit": "junit.xml", "html": "report.html", "markdown": "summary.md"}
 
 _SEEDS_A_DAY = 10**6
 _REAL_SEEDS_A_DAY = 4096
-_REPEATS = 4
-_REPEATED_MAX = 20
+_REPEATS = 4  # Of a case that changed, to tell whether it is flaky.
+_REPEATED_MAX = 20  # So that a night on which everything changed still ends.
 
 
 def nightly(
@@ -37,7 +40,9 @@ def nightly(
     out: Path,
     workers: Workers,
     shard: tuple[int, int],
-) -> int:
+    show: Callable[[list[str]], None],
+) -> Night:
+    """`show` is given the lines of the self-test and of the seeds, each as soon as that part ends."""
     collector = ResultCollector(profile.file.name, baseline)
     cases = cases_in(profile, paths, "both", "auto", 0, shard)
     reports = {kind: out / name for kind, name in REPORTS.items()}
@@ -49,10 +54,12 @@ def nightly(
     try:
         grade(cases, collector, outputs, workers, "red")
         if collector.summary.is_whole:
-            night.flaky = _flaky(cases, night, out / "repeats", workers)
-            night.selftest = selftest(workers, outputs.out) if shard[0] == 1 else None
+            night.flaky = _flaky(cases, collector.summary, out / "repeats", workers)
+            if shard[0] == 1:  # It is not split, so the first shard alone runs it.
+                night.selftest = selftest(workers, outputs.out)
+                show(night.selftest.lines())
             night.seeds = search(Source(profile, virtual), seeds, outputs, workers, _known(collector, paths), seconds)
-            click.echo("\n".join(night.seeds.lines()))
+            show(night.seeds.lines())
     except KeyboardInterrupt:
         collector.summary.interrupted = True
     except (CannotJudge, InputError) as error:  # What has been found so far still gets its reports.
@@ -60,8 +67,7 @@ def nightly(
     files.write_reports(night.as_summary(), {kind: reports[kind] for kind in ("junit", "html")})
     files.write(reports["json"], files.json_of(night.as_table()))
     files.write(reports["markdown"], night.as_markdown().encode())
-    click.echo("\n".join([*night.lines(), f"Reports and bundles are in {out}"]))
-    return night.exit_code
+    return night
 
 
 def _known(collector: ResultCollector, paths: list[Path]) -> set[str]:
@@ -71,30 +77,56 @@ def _known(collector: ResultCollector, paths: list[Path]) -> set[str]:
     return {row.check for row in rows if row.scenario in names}
 
 
-def _flaky(cases: list[Case], night: Night, out: Path, workers: Workers) -> list[Flaky]:
+def _flaky(cases: list[Case], summary: Summary, out: Path, workers: Workers) -> list[Flaky]:
     """Runs again what is new or mended, to say whether it is so every time. No verdict changes."""
-    summary = night.catalogue
-    changed = {(r.scenario, r.agent, r.io, f.check): True for r in summary.ordered for f in r.defects if not f.known}
-    changed |= {(known.scenario, known.agent, known.io, known.check): False for known in summary.mended}
-    wanted = list(dict.fromkeys(key[:3] for key in changed))[:_REPEATED_MAX]
-    labels = {result.repeat: (result.scenario, result.agent, result.io) for result in summary.results}
-    again = [case for case in cases if labels.get(case.repeat) in wanted and not case.scenario.file.sim]
+    changed = _changed(summary)
+    again = _cases_showing(list(changed), cases, summary)
     if not again:
         return []
-    collector, title = ResultCollector(summary.engine), f"Running {len(again)} changed cases {_REPEATS} more times"
+    repeats = _repeat(again, summary.engine, out, workers)
+    flaky = []
+    for key, was_red in changed.items():
+        reds = [was_red, *(_is_red(result, key.check) for result in repeats if _label(result) == _label(key))]
+        if any(reds) and not all(reds):
+            flaky.append(Flaky(key.scenario, key.agent, key.io, key.check, sum(reds), len(reds)))
+    return flaky
+
+
+def _changed(summary: Summary) -> dict[Known, bool]:
+    """Each finding that differs from the baseline, and whether it is red now."""
+    new = [
+        Known(*_label(result), finding.check)
+        for result in summary.ordered
+        for finding in result.defects
+        if not finding.known
+    ]
+    return dict.fromkeys(new, True) | dict.fromkeys(summary.mended, False)
+
+
+def _cases_showing(changed: list[Known], cases: list[Case], summary: Summary) -> list[Case]:
+    """Without those on virtual time, which go the same way every time."""
+    wanted = list(dict.fromkeys(map(_label, changed)))[:_REPEATED_MAX]
+    labels = {result.repeat: _label(result) for result in summary.results}
+    return [case for case in cases if labels.get(case.repeat) in wanted and not case.scenario.file.sim]
+
+
+def _repeat(cases: list[Case], engine: str, out: Path, workers: Workers) -> list[Result]:
+    collector, title = ResultCollector(engine), f"Running {len(cases)} changed cases {_REPEATS} more times"
     # Each under a name of its own, so that no two runs share a bundle.
     copies = [
         replace(case, scenario=replace(case.scenario, path=f"{case.scenario.path}#{number}"))
-        for case in again
+        for case in cases
         for number in range(_REPEATS)
     ]
     grade(copies, collector, Outputs(out), workers, "quiet", title)
     if collector.summary.interrupted:
         raise KeyboardInterrupt
-    flaky = []
-    for (scenario, agent, io, check), was_red in changed.items():
-        runs = (r for r in collector.summary.results if (r.scenario, r.agent, r.io) == (scenario, agent, io))
-        reds = [was_red, *(any(f.check == check and f.verdict.red for f in result.checks) for result in runs)]
-        if len(set(reds)) > 1:
-            flaky.append(Flaky(scenario, agent, io, check, sum(reds), len(reds)))
-    return flaky
+    return collector.summary.results
+
+
+def _label(of: Result | Known) -> tuple[str, str, str]:
+    return of.scenario, of.agent, of.io
+
+
+def _is_red(result: Result, check: str) -> bool:
+    return any(finding.check == check and finding.verdict.red for finding in result.checks)
