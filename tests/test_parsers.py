@@ -49,7 +49,7 @@ from canary.probe.ingest import logs_in
 from canary.probe.logs import shown
 from canary.probe.replies import ProbeError, bounded
 from support.common import ROOT
-from support.stub_driver import StubDriver as Stage
+from support.stub_driver import StubDriver
 
 SAMPLES = ROOT / "tests" / "formats" / "v1"
 
@@ -133,7 +133,7 @@ def frames(agent, *argv):
         {"notice": "limit-warning"},
         {"result": "success"},
     ]
-    return Stage({"id": "a", "steps": steps}).call(agent, *argv, stdin="go").stdout.encode()
+    return StubDriver({"id": "a", "steps": steps}).call(agent, *argv, stdin="go").stdout.encode()
 
 
 FRAMES = {

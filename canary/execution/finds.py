@@ -11,7 +11,7 @@ from canary.execution.outcome import RunOptions
 from canary.execution.results import result_of
 from canary.model.case import Case, Io
 from canary.model.errors import InputError
-from canary.model.finding import Finding, Result, Verdict
+from canary.model.finding import Finding, Result, Severity, Verdict, Violation
 from canary.model.scenario import Scenario, ScenarioFile
 from canary.model.search import Breach, Find, Sighting, Tally, breaches_in
 from canary.model.toml_text import document
@@ -67,7 +67,8 @@ def reduce(runner: CaseRunner, job: Reduce, source: Source) -> Find:
     else:
         file, failed, tries, result = reducer.with_real_processes()
     if result is None and source.virtual:  # The engine keeps state from one run to the next, or draws on chance.
-        finding = Finding(check=breach.check, verdict=Verdict.FAIL, message=sighting.message)
+        violation = Violation(code=breach.code, severity=Severity.HIGH, message=sighting.message)
+        finding = Finding.of(breach.check, "", [violation])
         file, tries, result = scenario.file, 2, result_of(reducer.case, [finding])
     result = result or sighting.result
     assert result

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from canary.agents.task_scripts import warm_up
-from canary.checks import evidence_is_in, judge
+from canary.checks import assess, evidence_is_in
 from canary.execution import bundle_writer, fork_server
 from canary.execution.jobs import RealRequest
 from canary.execution.outcome import CaseOutcome
@@ -46,16 +46,15 @@ def _run(job: RealRequest, scratch: Path, isolated: bool) -> CaseOutcome:
     observer = Observer(case, scratch, job.path, isolated, evidence_is_in, job.options.outlet)
     history = observer.run()
     agent = history.task_calls[0].agent  # A profile may name its agent itself.
+    findings, highlights = assess(history)
     if reason := case.why_not(agent):
         result = msgspec.structs.replace(skipped(case, reason), isolated=isolated)
     else:
-        result = result_of(
-            case, strictly(case, judge(history)), time.monotonic() - began, isolated, _notes(case, history)
-        )
+        result = result_of(case, strictly(case, findings), time.monotonic() - began, isolated, _notes(case, history))
     result = msgspec.structs.replace(result, agent=agent)
     if result.verdict.red and job.options.bundle:
         result = bundle_writer.keep(Path(job.out), case, history, result, scratch)
-    outcome = outcome_of(result, history, job.options)
+    outcome = outcome_of(result, history, highlights, job.options)
     return msgspec.structs.replace(outcome, waived_refusal=observer.router.waived_refusal)
 
 

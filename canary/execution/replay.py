@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from canary.checks import judge
+from canary.checks import assess, judge
 from canary.execution.bundle_writer import PATCH_FILE, PROFILE_FILE, move, scenario_file
 from canary.execution.case_runner import CaseRunner
 from canary.execution.results import strictly
@@ -15,6 +15,8 @@ from canary.model.errors import CannotJudge
 from canary.model.finding import Finding, Result, Verdict, worst
 from canary.model.history import History
 from canary.model.profile_loader import on_this_machine
+from canary.model.timeline import Timeline
+from canary.report.timeline import timeline_of
 
 
 def case_in(folder: Path, record: BundleRecord) -> Case:
@@ -53,12 +55,20 @@ def judge_again(case: Case, history: History) -> list[Finding]:
     return strictly(case, judge_simulated(history) if history.sim else judge(history))
 
 
+def timeline_in(result: Result) -> Timeline | None:
+    """Of the history in its bundle, if it has one."""
+    if result.bundle is None:
+        return None
+    history = load_history(Path(result.bundle))
+    return timeline_of(history, assess(history).highlights)
+
+
 def failed_again(before: Result, now: Result) -> list[str]:
     """The checks of the old defects that have the same verdict now. One that skips now has not passed: that raises."""
     findings = {finding.check: finding for finding in now.checks}
     same = []
     for defect in before.defects:
-        finding = findings.get(defect.check, Finding.skipped("it did not run"))
+        finding = findings.get(defect.check, Finding(verdict=Verdict.SKIP, message="it did not run"))
         if finding.verdict is defect.verdict:
             same.append(defect.check)
         elif finding.verdict is Verdict.SKIP and not now.verdict.red:

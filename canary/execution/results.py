@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable
 
-import msgspec
-
-from canary.checks import CHECKS
+from canary.checks import CHECKS, rule
+from canary.checks.ending import CRASHED, FINISHES
+from canary.checks.evidence import Evidence
+from canary.checks.rule import NO_EVIDENCE
 from canary.execution.outcome import CaseOutcome, RunOptions
 from canary.model.case import Case
 from canary.model.finding import Finding, Result, Unjudged, Verdict, worst
 from canary.model.history import History
+from canary.model.timeline import Highlights
 from canary.report.timeline import timeline_of
+
+_LAST_LINES_CITED = 5
 
 
 def result_of(
@@ -43,23 +47,24 @@ def strictly(case: Case, findings: list[Finding]) -> list[Finding]:
 
 def _unknown(finding: Finding) -> Finding:
     message = f"the scenario is there to prove this, so it may not skip, but {finding.message}"
-    return msgspec.structs.replace(finding, verdict=Verdict.UNKNOWN, message=message)
+    return CHECKS[finding.check].finding([NO_EVIDENCE.broken(message)])
 
 
 def stopped_by_scenario(case: Case, why: Unjudged, control: Result) -> Result:
+    """The engine starts without the scenario's environment and uncommitted work, and does not start with them."""
     env = " ".join(f"{name}={value}" for name, value in case.scenario.file.env.items())
-    failed = Finding.failed(f"with {env}, the engine does not get as far as an agent", why.output.split("\n")[-5:])
-    skipped = Finding.skipped("no agent ran" if env else "the engine declines to start beside uncommitted work")
-    checks = [
-        msgspec.structs.replace(failed if env and name == "finishes" else skipped, check=name, promise=check.promise)
-        for name, check in CHECKS.items()
-    ]
-    return msgspec.structs.replace(control, verdict=worst(c.verdict for c in checks), checks=checks, bundle=None)
+    reason = "no agent ran" if env else "the engine declines to start beside uncommitted work"
+    findings = {name: check.finding([rule.skipped(reason)]) for name, check in CHECKS.items()}
+    if env:
+        last_words = map(Evidence, why.output.split("\n")[-_LAST_LINES_CITED:])
+        crashed = CRASHED.broken(f"with {env}, the engine does not get as far as an agent", last_words)
+        findings[FINISHES.name] = FINISHES.finding([crashed])
+    return result_of(case, list(findings.values()), control.seconds, control.isolated, control.notes)
 
 
-def outcome_of(result: Result, history: History, options: RunOptions) -> CaseOutcome:
+def outcome_of(result: Result, history: History, highlights: Highlights, options: RunOptions) -> CaseOutcome:
     return CaseOutcome(
         result,
         history=history if options.history else None,
-        timeline=timeline_of(history) if options.timeline else None,
+        timeline=timeline_of(history, highlights) if options.timeline else None,
     )

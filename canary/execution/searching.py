@@ -12,13 +12,13 @@ from canary.execution.case_runner import why_not_simulated
 from canary.execution.collector import TRIES_MAX
 from canary.execution.grading import Outputs
 from canary.execution.jobs import Job, Reduce, Reply, Search, Source
+from canary.execution.replay import timeline_in
 from canary.execution.workers import Workers, run_batch
 from canary.model.errors import CannotJudge, InputError, with_output
 from canary.model.search import Tally
 from canary.report import files
 from canary.report.searches import SearchReport, kinds
 from canary.report.terminal import Meter
-from canary.report.timeline import timeline_in
 from canary.sim.simulation import PATHS
 
 _JOBS_MAX = 4096  # pytest keeps every item, so a longer range is done in several batches.

@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from canary.checks import assess
 from canary.engine import core
 from canary.execution import bundle_writer, fork_server
 from canary.execution.jobs import Grade, Reply, Search, Shrink, SimulatorRequest
@@ -24,6 +25,7 @@ from canary.model.errors import InputError
 from canary.model.profile import Profile
 from canary.model.scenario import ScenarioFile
 from canary.model.search import Breach
+from canary.model.timeline import Highlights
 from canary.sim.shrink import shrink
 from canary.sim.simulation import search, simulate
 
@@ -69,7 +71,8 @@ def _grade(job: Grade, out: Path, scratch: Path) -> CaseOutcome:
     if result.verdict.red and job.options.bundle:
         world.disk.save(scratch / "work")
         result = bundle_writer.keep(out, case, history, result, scratch)
-    return outcome_of(result, history, job.options)
+    highlights = assess(history).highlights if job.options.timeline else Highlights()
+    return outcome_of(result, history, highlights, job.options)
 
 
 def _shrink(case: Case, breach: Breach) -> ScenarioFile:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from canary.checks.journal import uncovered
+from canary.checks.coverage import uncovered
 from canary.execution.case_runner import CaseRunner
 from canary.execution.outcome import RunOptions
 from canary.model.case import DEFAULT_AGENT, Case

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import msgspec
 
+from canary.checks import assess
 from canary.execution.case_runner import CaseRunner, why_not_simulated
 from canary.execution.cases import cases_of, load
 from canary.execution.finds import case_for
 from canary.execution.jobs import Source
 from canary.execution.outcome import RunOptions
 from canary.model.bundle import load_history, load_record
-from canary.model.case import Case
+from canary.model.case import DEFAULT_AGENT, Case
 from canary.model.errors import InputError
 from canary.model.finding import Finding, Result, Verdict
 from canary.model.history import History
@@ -43,7 +44,7 @@ def scenario_case(project: Path, scenario: str, profile: Profile, io: str, agent
 
 def seed_case(seed: int, profile: Profile, io: str | None, agent: str | None) -> Case:
     """The case that `canary sim` would run, or else `canary explore`."""
-    source = Source(profile, why_not_simulated(profile) is None, agent=agent or "claude")
+    source = Source(profile, why_not_simulated(profile) is None, agent=agent or DEFAULT_AGENT)
     return case_for(seed, msgspec.structs.replace(source, io=io) if io else source)
 
 
@@ -90,7 +91,7 @@ def _timeline_logs(execution: str, history: History) -> list[Log]:
     """Time never goes back, and an entry without a time takes that of the one before, so that the order is kept."""
     began_ms = at_ms = history.began_ms or 0
     logs = []
-    for entry in entries_of(history):
+    for entry in entries_of(history, assess(history).highlights):
         at_ms = at_ms if entry.at_ms is None else max(at_ms, began_ms + entry.at_ms)
         message, data = cut(entry.text, MESSAGE_CHARS_MAX), _data(entry.record)
         logs.append(Log(execution, at_ms, entry.lane, "warn" if entry.mark else "info", message, data, entry.about))

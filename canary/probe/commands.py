@@ -4,7 +4,6 @@ import json
 import os
 import selectors
 import subprocess
-import sys
 import threading
 import time
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from canary.probe.ingest import MESSAGE_CHARS_MAX
 from canary.probe.replies import Table
 from canary.probe.store import Log, Origin, Store
+from canary.runner.interpreter import python_command
 
 LINES_MAX = 100_000
 _TAIL_LINES = 200  # Kept beyond that limit: a program's last words tell the most.
@@ -67,7 +67,7 @@ def run_command(
     with open(report, "rb") as reports:
         try:
             supervisor = subprocess.Popen(
-                [sys.executable, "-P", "-Xutf8", "-m", "canary.probe.supervisor", str(theirs)],
+                python_command("-P", "-m", "canary.probe.supervisor", str(theirs)),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -7,14 +7,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from canary.checks.journal import uncovered
-from canary.model.records import texts_of
+from msgspec.structs import replace
+
+from canary.checks.coverage import uncovered
 from canary.engine.core import codec
 from canary.engine.core import events as ev
 from canary.engine.core.errors import RunplanError
 from canary.model.blocks import find_blocks
-from canary.model.finding import Finding, Verdict
+from canary.model.finding import Finding, Severity, Verdict, Violation
 from canary.model.history import History, Line, TaskFacts
+from canary.model.records import texts_of
 from canary.model.truth import task_truths
 from canary.model.virtual import Money
 
@@ -287,19 +289,21 @@ def judge_invariants(history: History, checks: list[Finding]) -> list[Finding]:
     kinds = set(map(type, records))
     findings = []
     for name, invariant in INVARIANTS.items():
-        verdict, problems = (
-            Verdict.PASS,
-            list(itertools.islice(invariant.problems(history, records), _PROBLEMS_SHOWN_MAX)),
-        )
-        if problems:
-            verdict = Verdict.FAIL
-        elif invariant.about not in kinds:
-            verdict, problems = Verdict.SKIP, [f"the journal has no {ev.KINDS[invariant.about]}"]
-        message, *more = problems or [f"it held over {len(records)} records"]
-        follows = "finishes" if unfinished and verdict.red else None
-        findings.append(
-            Finding(
-                check=name, verdict=verdict, message=message, promise=invariant.promise, evidence=more, follows=follows
-            )
-        )
+        if problems := list(itertools.islice(invariant.problems(history, records), _PROBLEMS_SHOWN_MAX)):
+            finding = Finding.of(name, invariant.promise, [_violation(name, invariant, problems)])
+            findings.append(replace(finding, follows="finishes") if unfinished else finding)
+        elif invariant.about in kinds:
+            message = f"it held over {len(records)} records"
+            findings.append(Finding(check=name, verdict=Verdict.PASS, message=message, promise=invariant.promise))
+        else:
+            message = f"the journal has no {ev.KINDS[invariant.about]}"
+            findings.append(Finding(check=name, verdict=Verdict.SKIP, message=message, promise=invariant.promise))
     return findings
+
+
+def _violation(name: str, invariant: Invariant, problems: list[str]) -> Violation:
+    """An invariant has one code. Each is about work, money or the truth, so each is severe."""
+    meaning = f"This did not hold: {invariant.promise}"
+    return Violation(
+        code=f"not-{name}", severity=Severity.HIGH, meaning=meaning, message=problems[0], evidence=problems[1:]
+    )

@@ -9,12 +9,12 @@ from typing import NamedTuple, NoReturn, get_args
 import msgspec
 
 from canary.checks import CHECKS, judge
-from canary.model.records import texts_of
 from canary.engine.core import events as ev
 from canary.model.case import Case
 from canary.model.finding import Finding, Verdict
 from canary.model.history import History
 from canary.model.profile import Profile
+from canary.model.records import texts_of
 from canary.model.search import Breach, Sighting, Tally, breaches_in
 from canary.sim.generate import simulated_case
 from canary.sim.invariants import judge_invariants, records_in

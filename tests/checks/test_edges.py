@@ -61,7 +61,9 @@ def test_an_empty_history_is_unknown_to_every_check():
 
 
 def test_a_sound_story_passes_and_judges_the_same_once_saved():
-    assert not [finding for finding in judge(story()) if finding.verdict.red]
+    verdicts = {finding.check: finding.verdict for finding in judge(story())}
+    assert set(verdicts.values()) == {Verdict.PASS, Verdict.SKIP}
+    assert {verdicts[check] for check in ("failure-live", "failure-block", "exit-honest")} == {Verdict.PASS}
     assert judge(msgspec.json.decode(msgspec.json.encode(story()), type=History)) == judge(story())
 
 

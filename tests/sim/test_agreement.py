@@ -5,9 +5,9 @@ import os
 import pytest
 from msgspec.structs import replace
 
-from canary.model.records import records_of, texts_of
 from canary.execution.outcome import RunOptions
 from canary.model.profile_loader import load_profile
+from canary.model.records import records_of, texts_of
 from canary.model.toml_text import toml
 from canary.sim.generate import simulated_case
 from canary.sim.simulation import simulate

@@ -9,10 +9,10 @@ import pytest
 from msgspec.structs import replace
 
 from canary.agents import task_scripts
-from canary.model.records import records_of, texts_of
 from canary.execution.cases import cases_of, load
 from canary.model.errors import InputError
 from canary.model.profile_loader import load_profile
+from canary.model.records import records_of, texts_of
 from canary.model.scenario_loader import find_scenarios
 from canary.model.search import Tally
 from canary.model.toml_text import document
