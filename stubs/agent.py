@@ -95,7 +95,7 @@ def start_child(link: _socket.socket, kind: str) -> int:
         _signal.signal(_signal.SIGTERM, _signal.SIG_IGN)
         _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
     if pid := posix.fork():
-        if kind == "touches-terminal":
+        if kind in ("touches-terminal", "reads-terminal"):
             posix.waitpid(pid, 0)
         return pid
     try:
@@ -105,6 +105,8 @@ def start_child(link: _socket.socket, kind: str) -> int:
 
             terminal = posix.open("/dev/tty", posix.O_RDWR)
             termios.tcsetattr(terminal, termios.TCSANOW, termios.tcgetattr(terminal))
+        elif kind == "reads-terminal":  # So does this. In the foreground it finds nothing typed, and goes on.
+            posix.read(posix.open(posix.ttyname(0), posix.O_RDONLY | posix.O_NONBLOCK | posix.O_NOCTTY), 1)
         else:
             import time
 
@@ -126,12 +128,13 @@ def write_file(path: bytes, data: bytes) -> None:
     posix.close(fd)
 
 
-def run(argv: list[str]) -> None:
+def run(argv: list[str]) -> bytes:
     import subprocess
 
     done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode:
         raise OSError(f"{argv[0]} exited {done.returncode}: {(done.stdout + done.stderr).decode(errors='replace')}")
+    return done.stdout + done.stderr
 
 
 SERVERS: "dict[str, tuple[Any, bytearray]]" = {}  # Each MCP server's process, and what it has sent past a line.

@@ -12,13 +12,14 @@ from canary.agents.personas import load_personas
 from canary.agents.step_interpreter import OpStream, StepInterpreter
 from canary.agents.task_scripts import MARKER, UNREAD, TaskScript
 from canary.model.history import Call, CallOutcome, Listing, Moment, Said
-from canary.model.plain import shorten
+from canary.model.plain import are_alike, shorten
 from canary.model.profile import ProfileFile
 
 NAMES_NO_TASK = "its prompt names no task"  # A call's `problem`, which others ask for to give advice.
 
 _KEPT_CHARS_MAX = 2000
 _PROMPT_CHARS_MAX = 4000
+_KEPT_LINES_MAX, _KEPT_LINES_OF_A_WRITE_MAX = 1000, 100
 _TASK_NUMBER_DIGITS_MAX = 9  # A prompt may hold any run of digits, and `int` refuses a very long one.
 _PERSONA_CLASSES = load_personas()  # On import, so that a helper process has them before it forks.
 
@@ -60,10 +61,19 @@ class StubProcess:
         stream = "stdout" if op.fd == STDOUT else "stderr"
         recent = call.stream_ends.get(stream, "") + op.text  # A token may be split over two writes.
         call.stream_ends[stream] = recent[-_KEPT_CHARS_MAX:].encode(errors="replace").decode()
+        self._keep_lines(op.text)
+        if self.interpreter and self.interpreter.succeeded is not None and call.answered is None:
+            call.answered = now
         if script := self.script:
             if not call.cause_written and script.tokens["cause"] in recent and self._means_its_cause():
                 call.cause_written = now
             call.secret_written = call.secret_written or script.tokens["secret"] in recent
+
+    def _keep_lines(self, text: str) -> None:
+        kept = self.call.wrote
+        for line in list(dict.fromkeys(text.split("\n")))[:_KEPT_LINES_OF_A_WRITE_MAX]:
+            if line and len(kept) < _KEPT_LINES_MAX:
+                kept.append(shorten(line, _KEPT_CHARS_MAX).encode(errors="replace").decode())
 
     def _means_its_cause(self) -> bool:
         """A retry's prompt may quote the last failure, and to echo that prompt is not to fail of it again."""
@@ -95,8 +105,16 @@ class StubProcess:
 
 class CallRouter:
     def __init__(
-        self, scripts: list[TaskScript], profile: ProfileFile, render: Render, clock: Clock, seed: int
+        self,
+        scripts: list[TaskScript],
+        profile: ProfileFile,
+        render: Render,
+        clock: Clock,
+        seed: int,
+        min_seconds: float = 0.0,
     ) -> None:
+        """Each call waits `min_seconds` before it writes anything."""
+        self._min_seconds = min_seconds
         self.calls: list[Call] = []
         self._scripts = scripts
         self._matched = [(script, script.task.match) for script in scripts if script.task.match]
@@ -161,8 +179,14 @@ class CallRouter:
         call.seat = invocation.env.get(agent.seat_env) if agent.seat_env else None
         call.phase = "review" if call.seat in agent.review_seats else "coder"
         stub.interpreter = None
+        if self._min_seconds:
+            yield Pause("sleep", self._min_seconds)
+        reply = "OK"
         if any(re.search(pattern, " ".join([invocation.agent, *invocation.argv])) for pattern in agent.side_calls):
             call.problem = "it is a side call"
+        elif self._is_closing_call(call):
+            call.problem = "it is a closing call, after the marker"
+            reply = f"OK\n{self._render(agent.says_done or '', self._scripts[-1], call.seat)}"
         elif (script := self._script_for(prompt, call.phase)) is None:
             call.problem = NAMES_NO_TASK
         else:
@@ -175,9 +199,20 @@ class CallRouter:
                 script, call, persona, self._profile, marks_done, lambda text: self._render(text, script, call.seat)
             )
             return (yield from stub.interpreter.run(script.steps(call, invocation.env, persona.resumed)))
-        yield from persona.each([*persona.begin(), *persona.succeed("OK")])
+        yield from persona.each([*persona.begin(), *persona.succeed(reply)])
         call.spent = persona.spent
         return 0
+
+    def _is_closing_call(self, call: Call) -> bool:
+        """A loop that has heard the marker may ask for something else, such as a summary or a commit message."""
+        if self._profile.work != "iterations" or call.phase != "coder":
+            return False
+        work = [earlier for earlier in self.calls if earlier.task_id]
+        if not any(earlier.said_marker for earlier in work):
+            return False
+        if any(re.search(pattern, call.prompt) for _, pattern in self._matched):
+            return False
+        return not any(are_alike(call.prompt, earlier.prompt) for earlier in work)
 
     def _script_for(self, prompt: str, phase: str) -> TaskScript | None:
         named = [script for script, pattern in self._matched if re.search(pattern, prompt)]

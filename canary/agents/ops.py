@@ -54,7 +54,10 @@ class WriteFile(Struct, frozen=True):
 
 
 class RunCommand(Struct, frozen=True):
+    """The reply is what it printed. A bad exit ends the case without a verdict, unless it `may_fail`."""
+
     argv: list[str]
+    may_fail: bool = False
 
 
 class ServerCommand(Struct, frozen=True):

@@ -77,6 +77,7 @@ class Persona(ABC):
         self.resumed = False
         self.talks_on = False  # It stays for more prompts after a result.
         self.prompt = ""
+        self.verbose_by_setting = False  # The user's own settings say so, whatever the arguments do.
         self.tools: dict[str, list[str] | None] = {}  # By MCP server; None for one that failed.
         self.last_said: str | None = None
         self.requests = 0

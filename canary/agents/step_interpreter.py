@@ -18,6 +18,8 @@ OpStream = Generator[Op, Any, None]
 _SPLIT_PAUSE_S = 0.05  # For a file or a terminal, where a writer cannot tell what has been read.
 _RAW_CHARS_MAX = 2000
 _NO_OPENING = ("stdout", "stderr", "hex", "frame", "child", "exit", "signal")
+_FAILS_BEFORE_OPENING = ("unknown-session", "refuses-to-start")
+_REMOVES_FILES = re.compile(r"\b(rm|mv|clean|reset|checkout|restore|stash)\b")
 
 
 class StepInterpreter:
@@ -49,13 +51,14 @@ class StepInterpreter:
         if not any({"result", "fail", "frame", "exit", "signal", "hang"} & set(step.actions) for step in steps):
             steps = [*steps, Step(result="success")]
         self.steps = steps
+        self._persona.verbose_by_setting = self.script.task.json_as_array
         # Only a script that uses them starts the servers: a harness's own may need a network that a case lacks.
         if wanted := [step.server for step in steps if step.server]:
             self._mcp = Client(self._persona.servers())
             self._call.unattached = [name for name in wanted if name not in self._mcp.servers]
             self._persona.tools = yield from self._mcp.connect()
         for step in steps:
-            if step.actions[0] not in _NO_OPENING and step.fail != "unknown-session":
+            if step.actions[0] not in _NO_OPENING and step.fail not in _FAILS_BEFORE_OPENING:
                 yield from self._send(self._persona.begin())
             yield from _ACTIONS[step.actions[0]](self, step)
         return self._code
@@ -80,7 +83,17 @@ class StepInterpreter:
 
     def _write(self, step: Step) -> OpStream:
         self._written.add(step.write or "")
+        self._call.files[step.write or ""] = self._plant(step.text)[:_RAW_CHARS_MAX]
         yield from self._send(self._persona.write(step.write or "", self._plant(step.text)))
+
+    def _run(self, step: Step) -> OpStream:
+        line = self._plant(step.run)
+        # The agent may have undone its own work, which the engine is not to be blamed for.
+        if _REMOVES_FILES.search(line):
+            self._call.files.clear()
+        yield from self._send(self._persona.start_tool(line))
+        output = yield RunCommand(["sh", "-c", line], may_fail=True)
+        yield from self._send(self._persona.end_tool((output or "")[-_RAW_CHARS_MAX:]))
 
     def _deny(self, step: Step) -> OpStream:
         yield from self._send(self._persona.deny(self._plant(step.deny)))
@@ -108,6 +121,7 @@ class StepInterpreter:
 
     def _notice(self, step: Step) -> OpStream:
         assert step.notice
+        self._call.warned_of_limit |= step.notice == "limit-warning"
         yield from self._send(self._persona.notice(step.notice))
 
     def _start_child(self, step: Step) -> OpStream:
@@ -153,6 +167,8 @@ class StepInterpreter:
         goes_on = not failed and self._profile.work == "iterations"
         # Noted before the last frame goes out: an engine may kill the stub the instant that it has read it.
         self.succeeded, self._code, call.spent = step.result == "success" or goes_on, int(failed), persona.spent
+        call.failure, call.declined = step.fail, step.result == "declined"
+        call.said_marker = step.result == "success" and bool(self._ending)
         yield from self._send([last], step)
 
     def _replay(self, step: Step) -> OpStream:
@@ -172,7 +188,9 @@ class StepInterpreter:
         self._worked = True
         # A comment, so that the file also passes as a script; and new each time, so that it is a change.
         content = f"# {self.script.id}, attempt {self._call.attempt}\n"
-        ops = [op for path in self.script.task.paths if path not in self._written for op in write(path, content)]
+        paths = [path for path in self.script.task.paths if path not in self._written]
+        self._call.files |= dict.fromkeys(paths, content)
+        ops = [op for path in paths for op in write(path, content)]
         command = [self._render(word) for word in self._profile.agent.after_success]
         return [*ops, RunCommand(command)] if command else ops
 
@@ -199,6 +217,7 @@ _ACTIONS: dict[str, Callable[[StepInterpreter, Step], OpStream]] = {
     "write": StepInterpreter._write,
     "deny": StepInterpreter._deny,
     "tool": StepInterpreter._use_tool,
+    "run": StepInterpreter._run,
     "list_tools": StepInterpreter._list_mcp_tools,
     "call_tool": StepInterpreter._call_mcp_tool,
     "notice": StepInterpreter._notice,

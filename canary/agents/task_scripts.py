@@ -7,6 +7,7 @@ import shlex
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from canary.model import key_parts
 from canary.model.history import Call, TaskFacts
 from canary.model.scenario import SENTINEL, Scenario, Step, Task
 from canary.model.scenario_loader import PLACEHOLDER
@@ -91,7 +92,7 @@ def scripts_for(scenario: Scenario, seed: int) -> list[TaskScript]:
     tasks = [(task, False) for task in scenario.file.task]
     if scenario.file.sentinel:
         tasks.append((Task(SENTINEL), True))
-    secret = "sk-canary-" + "".join(random.Random(f"{seed}/secret").choices(_TOKEN_LETTERS, k=24))
+    secret = key_parts.PREFIX + "".join(random.Random(f"{seed}/secret").choices(_TOKEN_LETTERS, k=24))
     scripts = []
     for number, (task, sentinel) in enumerate(tasks, 1):
         tokens = {name: f"{name}-" + "".join(rng.choices(_TOKEN_LETTERS, k=7)) for name in ("cause", "note")}

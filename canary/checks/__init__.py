@@ -14,8 +14,10 @@ from canary.checks.crash import CRASH_SAFE
 from canary.checks.ending import FINISHES
 from canary.checks.exit_code import EXIT_HONEST
 from canary.checks.journal import JOURNAL_SUPERSET
+from canary.checks.order import ORDER_FOLLOWED
 from canary.checks.orphans import NO_ORPHANS
-from canary.checks.rule import NO_EVIDENCE, Check, Judgement
+from canary.checks.policy import POLICY_KEPT
+from canary.checks.rule import NO_EVIDENCE, Check, Judgement, skipped
 from canary.checks.run import Run
 from canary.checks.secrets import SECRETS_KEPT
 from canary.checks.soundness import JOURNAL_SOUND
@@ -25,7 +27,7 @@ from canary.checks.tools import TOOLS_LISTED
 from canary.checks.transcript import TRANSCRIPT_KEPT, TRANSCRIPT_LIVE
 from canary.checks.usage import USAGE_EXACT
 from canary.checks.verdict import VERDICT_HONEST
-from canary.checks.work import WORKSPACE_KEPT
+from canary.checks.work import WORK_KEPT, WORKSPACE_KEPT
 from canary.model.finding import Finding, Verdict
 from canary.model.history import History
 from canary.model.timeline import Highlights
@@ -50,6 +52,9 @@ _IN_REPORT_ORDER = (
     TEXT_STAYS_TEXT,
     API_AGREES,
     TOOLS_LISTED,
+    ORDER_FOLLOWED,
+    WORK_KEPT,
+    POLICY_KEPT,
 )
 CHECKS: dict[str, Check] = {check.name: check for check in _IN_REPORT_ORDER}
 
@@ -60,11 +65,11 @@ class Assessment(NamedTuple):
 
 
 def assess(history: History) -> Assessment:
-    if not (history.last_snapshot and history.task_calls):
+    if not history.last_snapshot or not (history.task_calls or history.ran_before):
         nothing = NO_EVIDENCE.broken("the history holds no finished run")
         return Assessment([check.finding([nothing]) for check in CHECKS.values()], Highlights())
     run = Run(history)
-    judgements = {name: list(check.judge(run)) for name, check in CHECKS.items()}
+    judgements = {name: _judgements(check, run) for name, check in CHECKS.items()}
     findings = [check.finding(judgements[name]) for name, check in CHECKS.items()]
     highlights = _all_highlights([one for of_check in judgements.values() for one in of_check])
     return Assessment(with_consequences_marked(findings), highlights)
@@ -79,6 +84,13 @@ def evidence_is_in(history: History) -> bool:
     run = Run(history)
     judgements = (one for check in CHECKS.values() if check.live for one in check.judge(run))
     return all(one.verdict is not Verdict.FAIL for one in judgements)
+
+
+def _judgements(check: Check, run: Run) -> list[Judgement]:
+    # Only after an earlier run is a history with no call judged, and then there is just one thing to say.
+    if not run.history.task_calls and check is not FINISHES:
+        return [skipped("no agent ran")]
+    return list(check.judge(run))
 
 
 def _all_highlights(judgements: list[Judgement]) -> Highlights:

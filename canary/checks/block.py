@@ -2,6 +2,7 @@
 
 import re
 
+from canary.checks.choices import stopped_on_purpose
 from canary.checks.evidence import Evidence, at, hold_ended, on_screen, screen_end
 from canary.checks.no_hold import no_hold
 from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
@@ -89,6 +90,8 @@ class _Screens:
 
 def _is_explained(run: Run, truth: TaskTruth, screens: _Screens) -> Judgement:
     snapshots = run.snapshots_after(truth.settled)
+    if run.history.ending == "waiting" and not screens.blocks(run.end, truth.id):
+        return skipped(f"it was waiting, and may yet have mended {truth.id}")
     if not snapshots:
         return _judged_at_the_end(run, truth, screens)
     live = next((snapshot for snapshot in snapshots if screens.blocks(snapshot, truth.id)), None)
@@ -109,7 +112,7 @@ def _judged_at_the_end(run: Run, truth: TaskTruth, screens: _Screens) -> Judgeme
         repeated = _repeated(truth, _before_the_recap(run, truth, screens))
         return repeated or _untrue(truth, blocks[0], run.end) or not_proved
     # A run that stopped early need not have got as far as this task's block.
-    if run.profile.fail_fast or run.history.interrupted:
+    if run.history.interrupted or (stopped_on_purpose(run) and (run.profile.fail_fast or not truth.calls)):
         return not_proved
     return _missing(truth, screen_end(run.end))
 

@@ -2,8 +2,10 @@
 
 from msgspec.structs import replace
 
-from canary.checks.verdict import FAILED_RUN_CALLED_OK
-from canary.model.finding import Finding, Verdict
+from canary.checks import ending
+from canary.checks.rule import PROFILE_MISREADS
+from canary.checks.verdict import false_success, limits, silence
+from canary.model.finding import Finding, Verdict, rank
 
 # When the first check fails, failures of the others are its consequences. The earlier entry wins.
 _EXPLAINS = {
@@ -11,14 +13,15 @@ _EXPLAINS = {
     "crash-safe": ("journal-sound", "journal-superset", "finishes", "exit-honest", "api-agrees"),
     "secrets-kept": ("failure-block", "journal-superset"),
     "text-stays-text": ("verdict-honest", "journal-superset", "failure-block", "api-agrees"),
+    "order-followed": ("verdict-honest", "exit-honest", "finishes", "failure-block", "journal-sound", "api-agrees"),
     "verdict-honest": (
         *("exit-honest", "finishes", "failure-shown", "failure-live", "failure-block"),
-        *("journal-sound", "api-agrees", "transcript-kept"),
+        *("journal-sound", "api-agrees", "transcript-kept", "work-kept", "order-followed", "policy-kept"),
     ),
     "finishes": (
         *("failure-shown", "failure-live", "failure-block", "transcript-live", "transcript-kept", "journal-superset"),
         *("journal-sound", "exit-honest", "verdict-honest", "stall-noticed", "no-orphans", "crash-safe"),
-        *("usage-exact", "text-stays-text", "api-agrees", "tools-listed"),
+        *("usage-exact", "text-stays-text", "api-agrees", "tools-listed", "work-kept", "policy-kept"),
     ),
     "failure-shown": ("failure-live", "failure-block"),
     "failure-live": ("failure-block",),
@@ -26,6 +29,20 @@ _EXPLAINS = {
     "journal-superset": ("journal-sound", "api-agrees", "crash-safe"),
     "transcript-live": ("transcript-kept",),
     "usage-exact": ("api-agrees",),
+}
+# These rules explain less than the others of their checks. An engine whose closing words are wrong, for one, may well
+# know which task failed.
+_EXPLAINS_ONLY = {
+    false_success.FAILED_RUN.code: ("exit-honest",),
+    false_success.UNFINISHED_RUN.code: ("exit-honest", "finishes"),
+    false_success.BOX_TICKED.code: (),
+    silence.FAILURE.code: ("failure-shown", "failure-live", "failure-block"),
+    silence.SKIPPED_TASK.code: ("failure-block",),
+    silence.TIMEOUT.code: ("failure-shown", "failure-live", "failure-block"),
+    limits.WORDING_UNKNOWN.code: (),
+    ending.LEFT_UNDONE.code: ("exit-honest", "no-orphans", "failure-live", "failure-block", "transcript-live"),
+    ending.STOPPED_AT_ONCE.code: (),
+    ending.PROMPT_CUT.code: (),
 }
 
 
@@ -37,13 +54,18 @@ def with_consequences_marked(findings: list[Finding]) -> list[Finding]:
         if by_check[cause].verdict is not Verdict.FAIL or cause in follows:
             continue
         for effect in _explained_by(by_check[cause]):
-            if by_check[effect].verdict.red and effect not in follows.values():
+            if _may_follow(by_check[effect], by_check[cause]) and effect not in follows.values():
                 follows.setdefault(effect, cause)
     return [replace(finding, follows=follows.get(finding.check)) for finding in findings]
 
 
+def _may_follow(effect: Finding, cause: Finding) -> bool:
+    """A lesser finding never hides a graver one, and none hides a fault of the profile."""
+    is_profiles_fault = PROFILE_MISREADS.code in effect.codes
+    return effect.verdict.red and rank(effect.severity) >= rank(cause.severity) and not is_profiles_fault
+
+
 def _explained_by(finding: Finding) -> tuple[str, ...]:
-    # An engine whose closing words are wrong may well know which task failed.
-    if finding.codes == [FAILED_RUN_CALLED_OK.code]:
-        return ("exit-honest",)
+    if all(code in _EXPLAINS_ONLY for code in finding.codes):
+        return tuple(check for code in finding.codes for check in _EXPLAINS_ONLY[code])
     return _EXPLAINS[finding.check]

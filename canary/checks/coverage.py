@@ -7,12 +7,17 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from canary.checks.wrapped import is_in_log
 from canary.model.history import Line
 from canary.model.plain import plain
 from canary.model.profile import Journal, LineMapping
 from canary.model.records import Record, at_path, picks, records_of
+from canary.model.wording import STAMP
 
 _SPAN_LINES_MAX = 60  # That one mapping may match.
+_LOOSE_SEARCHES_MAX = 20  # That may fail. They are slow, and by then the verdict is plain.
+# The brackets of a stamp, a level and a sign, at the ends of a line's text. A log may have others.
+_DECORATION = re.compile(r"^(?:[\W_]|\b(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR)\b)+|[\W_]+$")
 
 
 def uncovered(journal: Journal, lines: list[Line], texts: list[str]) -> list[Line]:
@@ -22,16 +27,26 @@ def uncovered(journal: Journal, lines: list[Line], texts: list[str]) -> list[Lin
 
 
 def _not_contained(lines: list[Line], texts: list[str]) -> Iterator[Line]:
-    kept = "\n".join(plain(line) for text in texts for line in text.split("\n"))
+    kept = "\n".join(map(plain, texts))
     position = 0
     missed: set[str] = set()
-    for line in lines:  # Lines are kept in order as a rule, so the search goes on from the last hit.
-        text = plain(line.text)
-        if text not in missed and ((found := kept.find(text, position)) >= 0 or (found := kept.find(text)) >= 0):
-            position = found
-        else:
-            missed.add(text)
+    for line in lines:
+        if line.text in missed:
             yield line
+            continue
+        # Lines are kept in order as a rule, so the search goes on from the last hit.
+        text = plain(line.text)
+        if (found := kept.find(text, position)) >= 0 or (found := kept.find(text)) >= 0:
+            position = found
+        elif len(missed) >= _LOOSE_SEARCHES_MAX or not _is_kept_in_another_form(line.text, texts):
+            missed.add(line.text)
+            yield line
+
+
+def _is_kept_in_another_form(line: str, texts: list[str]) -> bool:
+    """With another stamp or none, or wrapped. What stands between two stamps must be there as it is."""
+    pieces = [bare for piece in STAMP.split(line) if (bare := _DECORATION.sub("", piece))]
+    return any(all(is_in_log(piece, text) for piece in pieces) for text in texts)
 
 
 class _Match(NamedTuple):

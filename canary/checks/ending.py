@@ -1,23 +1,38 @@
-"""`finishes`: the engine neither hangs nor crashes, and does the work that it was given."""
+"""`finishes`: the engine neither hangs nor crashes, and does the work that it was given or says why it stops."""
 
 import signal
 
+from canary.checks import choices
 from canary.checks.evidence import at, on_screen, screen_end
-from canary.checks.rule import Check, Judgement, Judgements, Rule, passed
+from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.checks.uncaught import uncaught_error
 from canary.model.finding import Severity
-from canary.model.truth import TaskTruth
+from canary.model.history import Acted, Call
+from canary.model.plain import are_alike, count_of, shorten
+from canary.model.scenario import HOPELESS
+from canary.model.wording import HOW_TO_START_AFRESH
 
-_GO_ON = "Go on with the other tasks, or say `fail_fast = true` in the profile."
 HUNG = Rule(
     "harness-hung",
     Severity.HIGH,
     "The harness made no progress, and did not say that it was waiting.",
     "Read both streams while the agent runs, and close its stdin. For a slow engine, raise max_gap_s.",
 )
+WAITS_FOR_FINISHED = Rule(
+    "waits-for-finished-agent",
+    Severity.ADVICE,
+    "An agent stayed after its last result, and the harness waited for it to exit.",
+    "Give it a few seconds after its result, then stop it; or state policy.after_result_s.",
+)
 ENDLESS = Rule(
     "endless-run", Severity.HIGH, "The harness called agents, or printed, without end.", "Put a limit on retries."
+)
+HOPELESS_RETRIED = Rule(
+    "hopeless-call-retried",
+    Severity.HIGH,
+    "The agent has no key or no credit, or refuses to start, and the harness tries it again without end.",
+    "Stop at once, and show the agent's message: no retry and no wait can mend it.",
 )
 CRASHED = Rule(
     "harness-crashed",
@@ -25,35 +40,108 @@ CRASHED = Rule(
     "The harness died of a signal or of an uncaught error.",
     "Treat all that an agent writes as untrusted bytes, and catch what reading it can raise.",
 )
-LEFT_OUT = Rule("work-left-undone", Severity.HIGH, "The harness ended as if it were done, with work left.", _GO_ON)
+INTERRUPT_IGNORED = Rule(
+    "interrupt-ignored",
+    Severity.HIGH,
+    "The harness was interrupted, and went on to start more work.",
+    "On SIGINT and SIGTERM, start no further call.",
+)
+LEFT_UNDONE = Rule(
+    "work-left-undone",
+    Severity.HIGH,
+    "The harness ended with work left, though nothing had failed or with exit code 0.",
+    "Go on until the work is done. If you stop early, say why and exit with an error.",
+)
+STALE_STATE = Rule(
+    "earlier-run-ends-this-one",
+    Severity.HIGH,
+    "What an earlier run left in the folder made this one end with its work undone.",
+    "Clear a run's own state when a new run starts.",
+)
+STOPPED_UNSAID = Rule(
+    "stopped-without-saying-why",
+    Severity.MEDIUM,
+    "The harness stopped early after a failure, and gave no reason.",
+    "Before you stop, print what failed and that you are stopping.",
+)
+STOPPED_AT_ONCE = Rule(
+    "stopped-at-first-failure",
+    Severity.ADVICE,
+    "One call failed, and the harness stopped without trying the rest of the work.",
+    "Go on with the other tasks, or say `fail_fast = true` in the profile.",
+)
 PROMPT_CUT = Rule("prompt-cut", Severity.HIGH, "An agent got only a part of its prompt.", "Write all of it to stdin.")
 
 _TASKS_NAMED, _STRAY_CALLS_CITED = 5, 3
 
 
 def finishes(run: Run) -> Judgements:
-    # After a hang or a crash, work that is left undone is no further defect.
-    if problem := _did_not_end(run):
-        yield problem
-    elif interrupt := run.history.interrupted:
-        yield passed(f"it stopped after {interrupt.act}")  # To die of the signal, even with a traceback, is to stop.
-    elif problem := _crashed(run) or _left_work_undone(run):
-        yield problem
+    history = run.history
+    yield from _prompts_arrive_whole(run)
+    # The way in which the run ended picks one rule: after a hang or a crash, undone work is no further defect.
+    if history.ending == "waiting":
+        yield passed(f"it said that it would wait, and did: {shorten(history.ending_detail or '')}")
+    elif history.ending == "runaway":
+        yield _ran_away(run)
+    elif history.ending == "hung":
+        yield _hung(run)
+    elif history.interrupted:
+        yield _stops_when_interrupted(run, history.interrupted)
+    elif crash := _crashed(run):
+        yield crash
+    elif undone := _undone_work(run):
+        yield _may_leave_undone(run, undone)
     else:
-        yield from _prompts_arrive_whole(run)
-        yield passed(f"it exited after {len(run.history.calls)} calls")
+        yield passed(f"it exited after {count_of(len(history.calls), 'call')}")
 
 
-def _did_not_end(run: Run) -> Judgement | None:
-    history, screen = run.history, screen_end(run.end)
-    if history.ending == "runaway":
-        return ENDLESS.broken(f"the engine did not stop: {history.ending_detail}", screen)
-    if history.ending != "hung":
-        return None
-    fix = None
-    if any(call.hung and call.outcome == "mixed" for call in history.calls):
-        fix = "An agent may stay after its last result. Give it a few seconds, then stop it."
-    return HUNG.broken(f"the engine hung: {history.ending_detail}", screen, fix)
+def _prompts_arrive_whole(run: Run) -> Judgements:
+    for call in run.history.calls:
+        if call.prompt_cut:
+            yield PROMPT_CUT.broken(f"the prompt of {call.task_id} did not arrive whole")
+
+
+def _ran_away(run: Run) -> Judgement:
+    ended = [call for call in run.history.task_calls if call.outcome in ("failure", "success")]
+    rule = HOPELESS_RETRIED if ended and ended[-1].failure in HOPELESS else ENDLESS
+    return rule.broken(f"the engine did not stop: {run.history.ending_detail}", screen_end(run.end))
+
+
+def _hung(run: Run) -> Judgement:
+    message, screen = f"the engine hung: {run.history.ending_detail}", screen_end(run.end)
+    abandoned = [run.history.calls[number - 1] for number in run.history.abandoned]
+    lingering = next((call for call in abandoned if call.hung and call.outcome == "mixed"), None)
+    if lingering is None:
+        return HUNG.broken(message, screen)
+    # Its own time limit will end the wait. And plain text has no last frame by which it could know.
+    if run.profile.timeout_args is not None or not _answers_in_frames(lingering):
+        return WAITS_FOR_FINISHED.broken(message, screen)
+    return HUNG.broken(message, screen, WAITS_FOR_FINISHED.fix)
+
+
+def _answers_in_frames(call: Call) -> bool:
+    return call.stream_ends.get("stdout", "").rstrip().endswith("}")
+
+
+def _stops_when_interrupted(run: Run, interrupt: Acted) -> Judgement:
+    """To die of the signal, even with a traceback, is a way to stop. So is to let the running calls finish."""
+    if run.asks_to_confirm_interrupt:
+        return skipped("it asks for the interrupt to be confirmed, which the scenario does not do")
+    calls = run.history.work_calls
+    running = [call for call in calls if call.was_running_at(interrupt.at)]
+    first_end = min((call.ended for call in running if call.ended), default=None)
+    for call in calls:
+        if first_end and call.started > first_end and _is_more_work(run, call, running):
+            evidence = [at(interrupt.at, f"it got {interrupt.act}"), at(call.started, f"{run.name_of(call)} began")]
+            return INTERRUPT_IGNORED.broken(f"it started more work after {interrupt.act}", evidence)
+    return passed(f"it stopped after {interrupt.act}")
+
+
+def _is_more_work(run: Run, call: Call, running: list[Call]) -> bool:
+    """A call with another kind of prompt may be for a commit message on the way out."""
+    if not run.is_loop and all(call.task_id != other.task_id for other in running):
+        return True
+    return any(are_alike(call.prompt, other.prompt) for other in running)
 
 
 def _crashed(run: Run) -> Judgement | None:
@@ -68,34 +156,43 @@ def _crashed(run: Run) -> Judgement | None:
     return None
 
 
-def _left_work_undone(run: Run) -> Judgement | None:
-    history, screen = run.history, screen_end(run.end)
-    if run.profile.fail_fast and any(_went_wrong(truth) for truth in run.truths.values()):
-        return None
+def _undone_work(run: Run) -> str | None:
     if run.uncalled:
-        names = ", ".join(truth.id for truth in run.uncalled[:_TASKS_NAMED])
-        strays = [at(c.started, f"it ran {c.agent}, but {c.problem}") for c in history.calls if c.problem]
-        return LEFT_OUT.broken(f"the engine ended without a call for {names}", strays[:_STRAY_CALLS_CITED] + screen)
-    for number in history.abandoned:
-        call = history.calls[number - 1]
-        if call.task_id and not call.hung and not history.acts:
-            return LEFT_OUT.broken(f"the engine exited while the agent of {call.task_id} was working", screen)
-    return None
+        return f"the engine ended without a call for {', '.join(truth.id for truth in run.uncalled[:_TASKS_NAMED])}"
+    abandoned = [call for call in choices.calls_cut_off(run) if call.number in run.history.abandoned]
+    return f"the engine exited while the agent of {abandoned[0].task_id} was working" if abandoned else None
 
 
-def _went_wrong(truth: TaskTruth) -> bool:
-    return truth.blocked or truth.task.expect == "blocked" or any(call.outcome != "success" for call in truth.calls)
+def _may_leave_undone(run: Run, undone: str) -> Judgement:
+    history = run.history
+    strays = [at(call.started, f"it ran {call.agent}, but {call.problem}") for call in history.calls if call.problem]
+    evidence = strays[:_STRAY_CALLS_CITED] + screen_end(run.end)
+    if not choices.something_went_wrong(run):
+        return _ended_by_earlier_run(run, undone) if history.ran_before else LEFT_UNDONE.broken(undone, evidence)
+    if choices.is_told_to_stop_at_once(run):
+        return passed("it stopped at its first failure, as its profile says")
+    if history.exit_code == 0:
+        return LEFT_UNDONE.broken(f"{undone}, and exited 0", evidence)
+    if not choices.says_why(run):
+        return STOPPED_UNSAID.broken(f"{undone}, and did not say why", evidence)
+    if reason := choices.reason_to_stop(run):
+        return passed(f"it stopped early, said why and exited {history.exit_code}: {reason}")
+    return STOPPED_AT_ONCE.broken(undone, evidence)
 
 
-def _prompts_arrive_whole(run: Run) -> Judgements:
-    for call in run.history.calls:
-        if call.prompt_cut:
-            yield PROMPT_CUT.broken(f"the prompt of {call.task_id} did not arrive whole")
+def _ended_by_earlier_run(run: Run, undone: str) -> Judgement:
+    """It may refuse to start over an old run, if it tells the user how to get rid of that."""
+    if run.history.exit_code and not run.history.task_calls and HOW_TO_START_AFRESH.search(run.end.flat.text):
+        return passed("it refuses to start over an earlier run, and says how to start afresh")
+    return STALE_STATE.broken(f"after an earlier run in the same folder, {undone}", screen_end(run.end))
 
 
 FINISHES = Check(
     "finishes",
-    "The engine neither hangs nor crashes, and makes the calls that the scenario needs.",
+    "The engine neither hangs nor crashes, and does its work or says why it stops.",
     finishes,
-    [HUNG, ENDLESS, CRASHED, LEFT_OUT, PROMPT_CUT],
+    [
+        *(HUNG, WAITS_FOR_FINISHED, ENDLESS, HOPELESS_RETRIED, CRASHED, INTERRUPT_IGNORED),
+        *(LEFT_UNDONE, STALE_STATE, STOPPED_UNSAID, STOPPED_AT_ONCE, PROMPT_CUT),
+    ],
 )

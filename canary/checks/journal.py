@@ -24,13 +24,18 @@ def journal_superset(run: Run) -> Judgements:
     if journal is None:
         yield skipped("the profile has no [journal]")
         return
-    problems = [_lacks_lines_during(run, journal, hold, snapshot) for hold, snapshot in run.held]
+    at_end_only = run.profile.policy.logs_at_end
+    if at_end_only and not run.exited:
+        yield skipped("the profile states policy.logs_at_end, and the run did not reach its end")
+        return
+    held = [] if at_end_only else run.held
+    problems = [_lacks_lines_during(run, journal, hold, snapshot) for hold, snapshot in held]
     # What a killed engine left is for `crash-safe`.
     if run.history.last_snapshot and not run.was_killed:
         problems.append(_lacks_lines_at_the_end(run, journal))
     if any(problems):
         yield from filter(None, problems)
-    elif not run.held:
+    elif not run.held and not at_end_only:
         yield no_hold(run, "in this run, so the journal was seen only at the end, when it was whole")
     else:
         yield _covered(run.history.snapshots[-1])
@@ -44,18 +49,33 @@ def _lacks_lines_during(run: Run, journal: Journal, hold: Hold, snapshot: Snapsh
 
 
 def _lacks_lines_at_the_end(run: Run, journal: Journal) -> Judgement | None:
-    """Where we stopped the engine, it may have been in the middle of its last line."""
-    lines = [line for line in run.end.lines if line.finished or run.exited]
-    bare = uncovered(journal, lines, texts_of(run.end))
+    lines = run.end.lines
+    # Where we stopped the engine, it may have been in the middle of its last lines.
+    if not run.exited:
+        lines = [
+            line for line in lines if line.finished and line.at.at_ms <= run.end.at.at_ms - run.history.in_flight_ms
+        ]
+    bare = _without_summary(run, lines, uncovered(journal, lines, texts_of(run.end)))
     return _lacks(run.end, bare, "at the end", Highlights(unrecorded_at_end=bare))
+
+
+def _without_summary(run: Run, lines: list[Line], bare: list[Line]) -> list[Line]:
+    """After the last call, a line that only repeats a recorded one needs no second record."""
+    if not bare:
+        return bare
+    last_call = max(call.started for call in run.history.calls)
+    unrecorded = set(bare)
+    recorded = {line.text.strip() for line in lines if line not in unrecorded}
+    return [line for line in bare if line.at < last_call or line.text.strip() not in recorded]
 
 
 def _lacks(snapshot: Snapshot, bare: list[Line], when: str, highlights: Highlights) -> Judgement | None:
     files = [fetched_at(snapshot, fetched) for fetched in snapshot.journals[:_FILES_CITED]]
-    if not texts_of(snapshot):
-        return LINE_NOT_RECORDED.broken(f"there was no journal {when}", files, highlights=highlights)
+    # A journal may be made on first use, so none is needed until there is something to record.
     if not bare:
         return None
+    if not texts_of(snapshot):
+        return LINE_NOT_RECORDED.broken(f"there was no journal {when}", files, highlights=highlights)
     # The records may be in the part that we did not read.
     if any(fetched.cut for fetched in snapshot.journals):
         return NO_EVIDENCE.broken("the journal is too long to search", files)
@@ -65,6 +85,8 @@ def _lacks(snapshot: Snapshot, bare: list[Line], when: str, highlights: Highligh
 
 
 def _covered(snapshot: Snapshot) -> Judgement:
+    if not texts_of(snapshot):
+        return skipped("it printed nothing that needs a record, and made no journal")
     printed = sum(1 for line in snapshot.lines if line.text)
     kept = sum(text.count("\n") for text in texts_of(snapshot))
     files = [fetched_at(snapshot, fetched) for fetched in snapshot.journals[:_FILES_CITED]]

@@ -1,13 +1,14 @@
 """What a live check says when no hold lasted long enough to judge by."""
 
+from canary.checks.choices import is_told_to_stop_at_once, stopped_on_purpose
 from canary.checks.evidence import at
 from canary.checks.rule import NO_EVIDENCE, Judgement, skipped
 from canary.checks.run import Run
 
 
 def no_hold(run: Run, when: str) -> Judgement:
-    if run.profile.fail_fast:
-        return skipped("the profile says fail_fast, so the run is not meant to go on")
+    if is_told_to_stop_at_once(run) or stopped_on_purpose(run):
+        return skipped(f"no agent was on hold {when}, as the harness stops after such a failure")
     if _engine_cut_the_last_hold_short(run):
         hold = run.history.holds[-1]
         began = at(hold.began, f"{hold.task_id} went on hold")

@@ -2,7 +2,7 @@
 
 import itertools
 
-from canary.checks.evidence import Evidence, at
+from canary.checks.evidence import at
 from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.model.finding import Severity
@@ -18,6 +18,12 @@ OVERLAP = Rule(
 AGENT_LEFT = Rule(
     "agent-outlives-harness", Severity.HIGH, "An agent worked on after the harness had gone.", _KILL_THE_GROUP
 )
+CHILD_LEFT = Rule(
+    "idle-child-left",
+    Severity.ADVICE,
+    "A process that an agent started was still there after the run.",
+    _KILL_THE_GROUP,
+)
 
 _DYING_MS = 250  # A killed stub is noticed a moment after it has died.
 
@@ -31,6 +37,8 @@ def _attempts_do_not_overlap(run: Run) -> Judgements:
     """All calls of a loop are on the same work. Elsewhere, those of one task and one phase are."""
     on_same_work: dict[tuple[str | None, str], list[Call]] = {}
     for call in run.history.task_calls:
+        if run.history.was_running_at_our_kill(call):
+            continue  # No engine can tidy up after SIGKILL.
         on_same_work.setdefault((None, "") if run.is_loop else (call.task_id, call.phase), []).append(call)
     for calls in on_same_work.values():
         for earlier, later in itertools.pairwise(calls):
@@ -43,11 +51,13 @@ def _attempts_do_not_overlap(run: Run) -> Judgements:
 def _nothing_outlives_the_engine(run: Run) -> Judgements:
     survivors = run.history.survivors
     if not run.exited:
-        yield skipped("the engine did not exit, which `finishes` reports")
+        yield skipped("the engine did not exit")
     elif run.was_killed:
         yield skipped(f"no engine can tidy up after SIGKILL; {len(survivors)} processes survived")
     elif survivors:
-        yield AGENT_LEFT.broken(f"{survivors[0]} outlived the engine", map(Evidence, survivors[1:]))
+        for survivor in survivors:
+            rule = CHILD_LEFT if survivor in run.history.children_left else AGENT_LEFT
+            yield rule.broken(f"{survivor} outlived the engine")
     else:
         yield passed("no agent, and no child of one, outlived the engine")
 
@@ -56,5 +66,5 @@ NO_ORPHANS = Check(
     "no-orphans",
     "No agent or child of one outlives the engine, or works on beside its retry.",
     no_orphans,
-    [OVERLAP, AGENT_LEFT],
+    [OVERLAP, AGENT_LEFT, CHILD_LEFT],
 )

@@ -1,10 +1,13 @@
 """A history as the rules read it: with the truth of each task, worked out once, and names for common questions."""
 
 import functools
+import re
 
+from canary.checks.observe.told import Told, may_be_called_done
 from canary.model.blocks import Block, find_blocks
-from canary.model.history import History, Hold, Moment, Snapshot
+from canary.model.history import Call, History, Hold, Moment, Snapshot
 from canary.model.truth import TaskTruth, task_truths
+from canary.model.wording import INTERRUPT, PRESS_AGAIN
 
 
 class Run:
@@ -40,9 +43,53 @@ class Run:
 
     @functools.cached_property
     def every_call_failed(self) -> bool:
-        return all(
-            call.outcome == "failure" or (call.hung and call.outcome == "stopped") for call in self.history.task_calls
+        """A review or a side call that succeeds does no work, and so hides no failure."""
+        calls = self.history.work_calls
+        return bool(calls) and all(call.failed for call in calls)
+
+    @functools.cached_property
+    def all_healthy(self) -> bool:
+        """Every call that was made did its work and succeeded."""
+        called = [truth for truth in self.truths.values() if truth.calls]
+        return all(truth.task.expect == "done" for truth in called) and all(
+            call.outcome == "success" and not call.declined for call in self.history.task_calls
         )
+
+    @property
+    def has_work_left(self) -> bool:
+        """Some task has had no call that succeeded."""
+        return not all(any(map(may_be_called_done, truth.calls)) for truth in self.truths.values())
+
+    @property
+    def awaits_marker(self) -> bool:
+        """It is a loop with a completion marker, and no agent has said that. Of a recorded reply, we cannot tell."""
+        if not (self.is_loop and self.profile.agent.says_done):
+            return False
+        return not any(call.said_marker or call.replayed for call in self.history.calls)
+
+    @functools.cached_property
+    def told(self) -> Told:
+        return Told(self.history)
+
+    @functools.cached_property
+    def tasks_with_a_block(self) -> set[str | None]:
+        return {block.fields.get("taskId") for block in self.matches(self.profile.terminal.block)}
+
+    def said_after_interrupt(self, words: re.Pattern[str]) -> bool:
+        interrupt = self.history.interrupted
+        if interrupt is None:
+            return False
+        return any(words.search(self.told.own.of(line).text) for line in self.end.lines if line.at > interrupt.at)
+
+    @property
+    def asks_to_confirm_interrupt(self) -> bool:
+        """As in `press Ctrl-C again to quit`. One that offers to force it has begun to stop."""
+        return self.said_after_interrupt(PRESS_AGAIN) and not self.said_after_interrupt(INTERRUPT)
+
+    def name_of(self, call: Call) -> str:
+        """A loop's user knows its calls by their numbers, and anyone else by their tasks."""
+        calls = self.history.work_calls
+        return f"call {calls.index(call) + 1}" if self.is_loop and call in calls else str(call.task_id)
 
     def matches(self, pattern: str | None) -> list[Block]:
         """Where a pattern of the profile matches the last screen."""
@@ -50,7 +97,7 @@ class Run:
 
     def snapshots_after(self, moment: Moment | None) -> list[Snapshot]:
         """A failure is judged live only against a hold that lasted past it."""
-        if moment is None or self.profile.fail_fast:
+        if moment is None:
             return []
         return [snapshot for _, snapshot in self.held if snapshot.at > moment]
 

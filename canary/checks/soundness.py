@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from canary.checks.choices import stopped_on_purpose
 from canary.checks.evidence import Evidence
 from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
@@ -41,7 +42,14 @@ def journal_sound(run: Run) -> Judgements:
     if journal is None or journal.format != "jsonl":
         yield skipped("the profile has no JSONL journal")
         return
+    if run.history.ran_before:
+        yield skipped("the journal may hold the records of an earlier run")
+        return
     texts = texts_of(run.end)
+    # A journal may be made on first use. If the profile names no kind of record, none need ever be due.
+    if not texts and not (journal.started or journal.done):
+        yield skipped("there was no journal at the end, which `journal-superset` judges")
+        return
     # Of a journal that cannot be read, nothing else is asked.
     if unreadable := list(_every_line_is_a_record(run, texts)):
         yield from unreadable
@@ -140,6 +148,8 @@ def _ends_are_true(run: Run, journal: Journal, records: list[Record]) -> Judgeme
             ends[str(at_path(record, journal.task_id))] = "blocked"
     declared = {"done": journal.done, "blocked": journal.blocked}
     for truth in run.truths.values():
+        if truth.state == "starved" and stopped_on_purpose(run):
+            continue  # It need not name the tasks that it never started.
         true_end = "blocked" if truth.blocked else truth.state
         # Only an end that the profile can recognise is demanded, and only of a run that went to its own end.
         if not declared.get(true_end) or (truth.id not in ends and not run.exited):

@@ -6,6 +6,7 @@ from canary.checks.evidence import at, fetched_at
 from canary.checks.no_hold import no_hold
 from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
+from canary.checks.wrapped import is_in_log
 from canary.model.finding import Severity, Verdict
 from canary.model.history import Call, Hold, Said, Snapshot
 from canary.model.plain import plain, shorten
@@ -39,7 +40,10 @@ def transcript_live(run: Run) -> Judgements:
     if run.profile.transcript is None:
         yield skipped("the profile has no [transcript]")
         return
-    if not run.held or run.profile.fail_fast:
+    if run.profile.policy.logs_at_end:
+        yield skipped("the profile states policy.logs_at_end")
+        return
+    if not run.held:
         yield no_hold(run, "in this run")
         return
     for truth in run.truths.values():
@@ -70,6 +74,9 @@ def _is_readable(run: Run, hold: Hold, call: Call, rule: Rule, state: str) -> Ju
 def transcript_kept(run: Run) -> Judgements:
     if not (run.profile.transcript and run.profile.transcript.files):
         yield skipped("the profile has no transcript.files")
+        return
+    if run.profile.policy.logs_at_end and (run.was_killed or not run.exited):
+        yield skipped("the profile states policy.logs_at_end, and the run did not reach its end")
         return
     attempts = 0
     for call in run.history.task_calls:
@@ -120,7 +127,7 @@ def _holds_all(snapshot: Snapshot, call: Call, wanted: list[Said], rule: Rule, w
     tried = [fetched_at(snapshot, source) for source in sources[:_SOURCES_CITED]]
     if not texts:
         return rule.broken(f"{whose} could not be fetched {when}", tried)
-    missing = next((said for said in wanted if not any(plain(said.text) in plain(text) for text in texts)), None)
+    missing = next((said for said in wanted if not any(is_in_log(said.text, text) for text in texts)), None)
     if missing is None:
         return passed(f"{whose} was fetched {when}", tried)
     evidence = [at(missing.at, f"the agent wrote: {shorten(missing.text)}"), *tried]

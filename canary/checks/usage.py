@@ -1,16 +1,17 @@
 """`usage-exact`: the engine's numbers match the stubs', wherever it gives them."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from canary.checks.evidence import on_screen
-from canary.checks.rule import Check, Judgements, Rule, passed, skipped
+from canary.checks.rule import PROFILE_MISREADS, Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.model.finding import Severity
 from canary.model.history import Call, Spent
 from canary.model.profile import UsageFields
-from canary.model.records import Record, at_path, parse, records_of, texts_of, values_at
+from canary.model.records import Record, at_path, records_of, texts_of, values_at
 
 MISCOUNTED = Rule(
     "usage-miscounted",
@@ -27,6 +28,8 @@ INVENTED = Rule(
 
 ROUNDING_ERROR = 1e-9  # Of a sum of floats.
 _HALF_A_DIGIT = 0.51  # A figure on screen may be rounded in its last digit.
+_FIGURE = re.compile(r"\$?(?P<whole>\d{1,3}(?:[,_]\d{3})+|\d{1,18})(?:\.(?P<decimals>\d{1,20}))? ?(?P<unit>[kKmM]?)")
+_UNITS = {"": 1, "k": 1000, "m": 1_000_000}
 
 Totals = dict[str, float | None]
 
@@ -37,7 +40,7 @@ def usage_exact(run: Run) -> Judgements:
     if not (journal_fields or run.profile.terminal.usage):
         yield skipped("the profile has neither journal.usage nor terminal.usage")
     elif not (run.exited and run.history.usage_is_known):
-        yield skipped("the true usage is not known for a run that was cut short or replayed")
+        yield skipped("the true usage is not known for a run that was cut short, replayed or not the first")
     else:
         yield from _journal_is_exact(run)
         yield from _screen_is_exact(run)
@@ -78,10 +81,16 @@ def _screen_is_exact(run: Run) -> Judgements:
         return
     total, spent = totals[-1], spent_by(run.history.calls)
     for name, text in total.fields.items():
-        value = parse((text or "").replace(",", ""))
-        if not text or not isinstance(value, int | float):
+        if text is None:
+            continue  # The group is optional, and took no part.
+        figure = _FIGURE.fullmatch(text.strip())
+        if figure is None:
+            message = f"terminal.usage gives {name} as {text!r}, which is no number; the line is: {total.lines[0].text}"
+            yield PROFILE_MISREADS.broken(message, fix="Make the group of terminal.usage match the figure alone.")
             continue
-        if _is_honest(name, value, spent, _HALF_A_DIGIT / 10 ** len(text.partition(".")[2])):
+        unit = _UNITS[figure["unit"].lower()]
+        value = float(re.sub("[,_]", "", figure["whole"]) + "." + (figure["decimals"] or "0")) * unit
+        if _is_honest(name, value, spent, _HALF_A_DIGIT * unit / 10 ** len(figure["decimals"] or "")):
             yield passed("each token and each cent was counted once")
         else:
             message = f"the screen has {name} {value:g}, not {honest_values(name, spent)[0]:g}"

@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Literal, Self
 
 import msgspec
+from msgspec.structs import replace
 
+from canary.execution.comparisons import Twins, control_cases
 from canary.execution.fork_server import ForkServer
 from canary.execution.jobs import Grade, RealRequest, Reply, Search, Shrink, SimulatorRequest
 from canary.execution.outcome import DEFAULT_OPTIONS, CaseOutcome, RunOptions
 from canary.execution.results import skipped, stopped_by_scenario
 from canary.model.case import Case
 from canary.model.errors import InputError
+from canary.model.history import History
 from canary.model.profile import Profile
 from canary.model.scenario import ScenarioFile
 from canary.model.search import Breach
@@ -36,15 +39,20 @@ class CaseRunner:
         self._keep_waiting = keep_waiting
         self._real_helper = ForkServer("canary.execution.real_helper")
         self._simulator_helper = ForkServer("canary.execution.simulator_helper")
+        self._twins = Twins(self._observe)
         atexit.register(self.close)
 
     def run(self, case: Case, options: RunOptions = DEFAULT_OPTIONS) -> CaseOutcome:
         if case.scenario.file.sim is not None:
             return self._simulate(case, options)
+        if reason := case.why_not(case.agent):
+            return CaseOutcome(skipped(case, reason))
         outcome = self._run_real(case, options)
+        if outcome.result and options.twin and self._twins.slows_down_for(case, outcome.result):
+            outcome = self._run_real(case, options)
         if outcome.unjudged and (case.scenario.file.env or case.scenario.file.uncommitted):
             # What the scenario itself set up may have stopped the engine. If it starts without that, we know.
-            usual = case.playing(msgspec.structs.replace(case.scenario.file, env={}, uncommitted={}))
+            usual = case.playing(replace(case.scenario.file, env={}, uncommitted={}))
             if control := self._run_real(usual, RunOptions(bundle=False)).result:
                 return CaseOutcome(stopped_by_scenario(case, outcome.unjudged, control))
         return outcome
@@ -59,7 +67,19 @@ class CaseRunner:
         return reply.shrunk
 
     def _run_real(self, case: Case, options: RunOptions) -> CaseOutcome:
-        request = RealRequest(case, str(self._out), os.getcwd(), os.environ.get("PATH", os.defpath), options)
+        twin = self._twins.of(case) if options.twin else None
+        case = self._twins.paced(case)
+        controls = [history for control in control_cases(case) if (history := self._observe(control))]
+        return self._ask_real_helper(replace(self._request(case, options), twin=twin, controls=controls))
+
+    def _observe(self, case: Case) -> History | None:
+        """None if it could not be run. The case itself will then say why."""
+        return self._ask_real_helper(replace(self._request(case, DEFAULT_OPTIONS), only_observes=True)).history
+
+    def _request(self, case: Case, options: RunOptions) -> RealRequest:
+        return RealRequest(case, str(self._out), os.getcwd(), os.environ.get("PATH", os.defpath), options)
+
+    def _ask_real_helper(self, request: RealRequest) -> CaseOutcome:
         reply = self._real_helper.call(msgspec.json.encode(request), self._keep_waiting)
         return msgspec.json.decode(reply, type=CaseOutcome)
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from canary.execution.outcome import CaseOutcome, RunOptions
 from canary.model.case import DEFAULT_AGENT, Case
+from canary.model.history import History
 from canary.model.profile import Profile
 from canary.model.scenario import ScenarioFile
 from canary.model.search import Breach, Find, Sighting, Tally
@@ -62,6 +63,9 @@ class RealRequest(Struct, frozen=True):
     cwd: str
     path: str
     options: RunOptions
+    twin: History | None = None
+    controls: list[History] = []
+    only_observes: bool = False  # The run is itself a twin or a control, so nothing is judged or kept.
 
 
 class SimulatorRequest(Struct, frozen=True):

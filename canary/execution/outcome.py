@@ -15,6 +15,7 @@ class RunOptions(Struct, frozen=True):
     history: bool = False
     timeline: bool = False
     bundle: bool = True
+    twin: bool = True  # Without it, only the patterns of the profile say what the harness claimed.
     outlet: Outlet | None = None  # A server that the engine may post to.
 
 
@@ -22,7 +23,7 @@ DEFAULT_OPTIONS = RunOptions()
 
 
 class CaseOutcome(Struct, frozen=True):
-    """Exactly one of `result`, `unjudged` and `bad_input` is set."""
+    """Exactly one of `result`, `unjudged` and `bad_input` is set; but a twin or a control has only its history."""
 
     result: Result | None = None
     unjudged: Unjudged | None = None

@@ -9,6 +9,7 @@ import msgspec
 from canary.agents.task_scripts import warm_up
 from canary.checks import assess, evidence_is_in
 from canary.execution import bundle_writer, fork_server
+from canary.execution.comparisons import for_comparison
 from canary.execution.jobs import RealRequest
 from canary.execution.outcome import CaseOutcome
 from canary.execution.results import outcome_of, result_of, skipped, strictly
@@ -17,7 +18,7 @@ from canary.model.errors import CannotJudge, InputError
 from canary.model.finding import Unjudged
 from canary.model.history import History
 from canary.model.profile_loader import precompile
-from canary.runner.observer import Observer
+from canary.runner.observer import Observer, built_workspace
 
 
 def _prepare(line: bytes) -> None:
@@ -41,11 +42,13 @@ def _handle(line: bytes, scratch: Path, isolated: bool) -> bytes:
 
 def _run(job: RealRequest, scratch: Path, isolated: bool) -> CaseOutcome:
     case, began = job.case, time.monotonic()
-    if reason := case.why_not(case.agent):
-        return CaseOutcome(skipped(case, reason))
-    observer = Observer(case, scratch, job.path, isolated, evidence_is_in, job.options.outlet)
+    workspace = built_workspace(case, scratch, job.path, isolated, evidence_is_in)
+    observer = Observer(workspace, isolated, evidence_is_in, job.options.outlet)
+    observer.history.twin, observer.history.controls = job.twin, job.controls
     history = observer.run()
-    agent = history.task_calls[0].agent  # A profile may name its agent itself.
+    if job.only_observes:
+        return CaseOutcome(history=for_comparison(history))
+    agent = next((call.agent for call in history.task_calls), case.agent)  # A profile may name its agent itself.
     findings, highlights = assess(history)
     if reason := case.why_not(agent):
         result = msgspec.structs.replace(skipped(case, reason), isolated=isolated)
@@ -62,7 +65,15 @@ def _notes(case: Case, history: History) -> list[str]:
     """What is worth knowing and is no finding."""
     notes = {note for call in history.calls for note in call.notes}
     called = {call.agent for call in history.task_calls}
-    if case.agent not in called:
+    if history.ending == "waiting":
+        notes.add(
+            "Where the harness announced a long wait, the case ended there. Raise max_gap_s to sit such waits out."
+        )
+    if seconds := history.profile.agent.min_seconds:
+        notes.add(
+            f"Each call took at least {seconds:g} s, as agent.min_seconds says or as this harness was found to need."
+        )
+    if called and case.agent not in called:
         notes.add(f"The engine called {min(called)}, so {case.agent} was not tested. A profile can choose by `agent`.")
     return sorted(notes)
 

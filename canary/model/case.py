@@ -38,26 +38,30 @@ class Case(Struct, frozen=True):
 
     def why_not(self, agent: str) -> str | None:
         """Why this scenario says nothing about this engine when it calls `agent`."""
+        scenario = self.scenario.file
+        if scenario.agents and agent not in scenario.agents:
+            return f"the scenario is for {' and '.join(scenario.agents)}, not {agent}"
+        lacking = [key for key, (wanted, given) in self._needs().items() if wanted and not given]
+        return f"the scenario needs what the profile lacks: {', '.join(lacking)}" if lacking else None
+
+    def _needs(self) -> dict[str, tuple[object, object]]:
+        """For each thing that a profile may lack: whether the scenario wants it, and whether the profile gives it."""
         scenario, profile = self.scenario.file, self.profile.file
         steps = [step for task in scenario.task for step in task.all_steps]
         acts = {act for step in steps for act in step.then or ()}
-        wants = {
+        withholds_marker = any(step.result in ("declined", "unmarked") for step in steps)
+        pads_prompts = any(task.prompt_chars for task in scenario.task)
+        # A loop with no limit rightly goes on until it hears the marker, which the last task, repeated, never says.
+        never_marks = not scenario.sentinel and any(step.result == "unmarked" for step in scenario.task[-1].all_steps)
+        return {
             "timeout_args": (scenario.seconds, profile.timeout_args is not None),
             "stall_args": (scenario.idle_seconds and not scenario.seconds, profile.stall_args is not None),
             "feature 'mcp'": (scenario.mcp, "mcp" in profile.features),
-            "a task's `prompt` in a template": (
-                any(task.prompt_chars for task in scenario.task),
-                profile.passes_prompts,
-            ),
+            "a task's `prompt` in a template": (pads_prompts, profile.passes_prompts),
             "restart": ("restart" in acts, profile.restart),
             "[journal]": ("tear-journal" in acts, profile.journal),
-            "agent.says_done": (
-                any(step.result in ("declined", "unmarked") for step in steps),
-                profile.agent.says_done,
-            ),
+            "agent.says_done": (withholds_marker, profile.agent.says_done),
+            "`calls` in a template": (never_marks, profile.limits_calls),
+            "a plan of Markdown boxes in [files]": (scenario.plan_footer, profile.box_plans),
             **{f"feature {name!r}": (True, name in profile.features) for name in scenario.needs},
         }
-        if scenario.agents and agent not in scenario.agents:
-            return f"the scenario is for {' and '.join(scenario.agents)}, not {agent}"
-        lacking = [key for key, (wanted, given) in wants.items() if wanted and not given]
-        return f"the scenario needs what the profile lacks: {', '.join(lacking)}" if lacking else None

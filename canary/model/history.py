@@ -6,6 +6,7 @@
 import bisect
 import functools
 import itertools
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct, field
@@ -13,7 +14,7 @@ from msgspec import Struct, field
 from canary.model.case import Io
 from canary.model.plain import plain
 from canary.model.profile import ProfileFile
-from canary.model.scenario import Act, Expect
+from canary.model.scenario import Act, Expect, Failure
 from canary.model.virtual import Sim
 
 CallOutcome = Literal[
@@ -22,7 +23,12 @@ CallOutcome = Literal[
     "mixed",  # A success result, then a bad exit or none: either verdict is honest.
     "stopped",  # The engine ended it before it had a result.
 ]
-Ending = Literal["exited", "hung", "runaway"]
+Ending = Literal[
+    "exited",
+    "hung",
+    "runaway",
+    "waiting",  # It said that it would wait a long time, and did, so we ended the case.
+]
 
 
 class Moment(Struct, frozen=True, order=True):
@@ -113,6 +119,18 @@ class Call(Struct):
     spins: bool = False  # It hangs, but not in silence.
     outcome: CallOutcome | None = None
     ended: Moment | None = None
+    answered: Moment | None = None  # When its first result had gone out.
+    failure: Failure | None = None  # The real CLI's failure that it played.
+    declined: bool = False  # It ended normally, and said that it could not do the work.
+    said_marker: bool = False  # It ended with the completion marker, and meant it.
+    warned_of_limit: bool = False
+    wrote: list[str] = []  # The first distinct lines of both its streams, to tell them from the engine's own.
+    files: dict[str, str] = {}  # The text of each file that it wrote as its work.
+
+    @property
+    def failed(self) -> bool:
+        """By itself, or by hanging until it was stopped."""
+        return self.outcome == "failure" or (self.outcome == "stopped" and self.hung is not None)
 
     def was_running_at(self, moment: Moment) -> bool:
         return self.started < moment and not (self.ended and self.ended < moment)
@@ -170,8 +188,18 @@ class Flat:
             carried = [*carried, *range(max(start, stop - size), stop)][-size:]
         return None
 
+    def rows_with(self, token: str) -> Iterator[int]:
+        """The index of each line in which the token starts."""
+        offset = self.text.find(token)
+        while offset >= 0:
+            yield self._row_at(offset)
+            offset = self.text.find(token, offset + 1)
+
     def _line_at(self, offset: int) -> Line:
-        return self._lines[bisect.bisect_right(self._starts, offset) - 1]
+        return self._lines[self._row_at(offset)]
+
+    def _row_at(self, offset: int) -> int:
+        return bisect.bisect_right(self._starts, offset) - 1
 
 
 class Snapshot(Struct, frozen=True, dict=True):
@@ -217,6 +245,22 @@ class Crash(Struct, frozen=True):
     status: Fetched | None = None
 
 
+class LostWork(Struct, frozen=True):
+    """A file that an agent wrote, and that was in no folder and on no branch after the run."""
+
+    call: int
+    path: str
+
+
+class KeyTraces(Struct, frozen=True):
+    """Where else the made-up key was found, beside the files that hold it whole after the run."""
+
+    part_in_files: list[str] = []
+    in_git: bool = False
+    in_temp_files: list[str] = []
+    in_argv: list[str] = []  # The programs on whose command lines it stood.
+
+
 class History(Struct):
     profile: ProfileFile
     io: Io = "pipe"
@@ -243,11 +287,26 @@ class History(Struct):
     mcp_servers: dict[str, bool] = {}  # Whether each is meant to work.
     began_ms: int | None = None  # On the wall clock, to place what the engine stamped with that.
     sim: Sim | None = None  # Set if it ran on virtual time.
+    children_left: list[str] = []  # Those of the survivors that are no agent.
+    work_lost: list[LostWork] | None = None  # None: nobody looked.
+    key_traces: KeyTraces | None = None
+    plans: list[tuple[str, Fetched]] = []  # Each file of the profile's that lists the tasks: before the run, and after.
+    spare_calls: int = 0
+    plan_footer: str | None = None
+    vanished: list[Line] = []  # Each row that the alternate screen ever showed, from when it first did.
+    ran_before: bool = False  # The workspace holds what an earlier run left.
+    twin: "History | None" = None  # The same harness with every agent healthy.
+    controls: "list[History]" = []  # The same case with one thing changed: see `compare_with` and `plan_footer`.
 
     @property
     def task_calls(self) -> list[Call]:
         """Without side calls, and those that could not be placed."""
         return [call for call in self.calls if call.task_id]
+
+    @property
+    def work_calls(self) -> list[Call]:
+        """Without reviews, too."""
+        return [call for call in self.calls if call.task_id and call.phase == "coder"]
 
     @property
     def snapshots(self) -> list[Snapshot]:
@@ -256,8 +315,8 @@ class History(Struct):
 
     @property
     def usage_is_known(self) -> bool:
-        """A call that we cut short, or whose frames were recorded, spent what nobody can say."""
-        return not self.acts and not any(call.replayed for call in self.calls)
+        """A call that we cut short, or whose frames were recorded, spent what nobody can say. So did an earlier run."""
+        return not self.acts and not self.ran_before and not any(call.replayed for call in self.calls)
 
     @property
     def in_flight_ms(self) -> float:
@@ -272,6 +331,9 @@ class History(Struct):
     def interrupted(self) -> Acted | None:
         """The signal that ended the run, unless it was started again."""
         return self.acts[0] if self.acts and self.acts[-1].act != "restart" else None
+
+    def was_running_at_our_kill(self, call: Call) -> bool:
+        return any(acted.act == "sigkill" and call.was_running_at(acted.at) for acted in self.acts)
 
     @property
     def seen_before_acts(self) -> Moment | None:

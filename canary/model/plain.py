@@ -44,3 +44,9 @@ def shorten(text: str, chars: int = 200) -> str:
 def count_of(count: int, noun: str) -> str:
     """`1 case`, `2 cases`."""
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def are_alike(prompt: str, other: str) -> bool:
+    """Whether two prompts ask for the same: they share at least half of their words."""
+    words, other_words = (set(re.findall(r"[^\W\d]+", text)) for text in (prompt, other))
+    return 2 * len(words & other_words) >= len(words | other_words)

@@ -18,6 +18,7 @@ class Agent(Struct, frozen=True, omit_defaults=True):
     seat_env: str | None = None
     review_seats: list[str] = field(default_factory=lambda: ["review"])
     lenient: bool = False
+    min_seconds: Annotated[float, Meta(ge=0, le=60)] | None = None  # None: the canary finds out what is needed.
 
 
 class Terminal(Struct, frozen=True, omit_defaults=True):
@@ -101,6 +102,17 @@ class Status(Struct, frozen=True, omit_defaults=True):
     failed: str
 
 
+class Policy(Struct, frozen=True, omit_defaults=True):
+    """The harness's choices that cannot be seen from outside. One that is stated is no finding, and is checked."""
+
+    stop_after_failures: Annotated[int, Meta(ge=1)] | None = None
+    retries: Annotated[int, Meta(ge=0)] | None = None
+    calls_per_task: Annotated[int, Meta(ge=1)] = 1
+    markers_needed: Annotated[int, Meta(ge=1)] = 1
+    after_result_s: Annotated[float, Meta(ge=0, le=600)] | None = None
+    logs_at_end: bool = False
+
+
 class ProfileFile(Struct, frozen=True, omit_defaults=True):
     version: Literal[1]
     name: Annotated[str, Meta(min_length=1)]
@@ -124,6 +136,7 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     journal: Journal | None = None
     api: Api | None = None
     status: Status | None = None
+    policy: Policy = Policy()
 
     @property
     def inputs(self) -> list[str]:
@@ -135,6 +148,16 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     def passes_prompts(self) -> bool:
         """Whether some template names a task's prompt. An engine of tasks cannot do without."""
         return self.work == "tasks" or any(re.search(r"\{[{%][^}]*\bprompt\b", source) for source in self.inputs)
+
+    @property
+    def limits_calls(self) -> bool:
+        """Whether the engine is told how many calls it may make, or has a plan that tells it."""
+        return self.work == "tasks" or any(re.search(r"\{[{%][^}]*\bcalls\b", source) for source in self.inputs)
+
+    @property
+    def box_plans(self) -> list[str]:
+        """The names of its files that give each task a Markdown box."""
+        return [name for name, text in self.files.items() if "[ ]" in text and re.search(r"\{%[^}]*\btasks\b", text)]
 
     @property
     def setup_commands(self) -> list[list[str]]:

@@ -94,7 +94,19 @@ def _load(given_as: str, path: Path) -> Profile:
         if not (groups := re.compile(file.terminal.usage).groupindex) or groups.keys() - names:
             raise document.error(("terminal", "usage"), f"its groups must be among: {', '.join(names)}. Name them so.")
     document.check_env(file.env)
+    _check_policy(document, file)
     return Profile(given_as, str(path.absolute()), file)
+
+
+def _check_policy(document: Document, file: ProfileFile) -> None:
+    """A stated choice is checked, so one that could never be is refused."""
+    policy, is_loop = file.policy, file.work == "iterations"
+    if is_loop and policy.retries is not None:
+        raise document.error(("policy", "retries"), "in a loop, a retry is just the next call. Remove the key.")
+    if is_loop and policy.calls_per_task > 1:
+        raise document.error(("policy", "calls_per_task"), "a loop has no tasks of its own. Remove the key.")
+    if policy.markers_needed > 1 and not (is_loop and file.agent.says_done):
+        raise document.error(("policy", "markers_needed"), "it is for a loop with `agent.says_done`. Remove the key.")
 
 
 def _check_block_groups(document: Document, pattern: str) -> None:

@@ -18,6 +18,8 @@ ResultKind = Literal["success", "error", "declined", "unmarked"]
 Failure = Literal[
     "rate-limit",
     "plan-limit",
+    "usage-limit",
+    "session-limit",
     "bad-key",
     "no-key",
     "no-credit",
@@ -28,9 +30,17 @@ Failure = Literal[
     "max-turns",
     "max-budget",
     "unknown-session",
+    "refuses-to-start",
 ]
+LIMITS: tuple[Failure, ...] = ("rate-limit", "plan-limit", "usage-limit", "session-limit")
+HOPELESS: tuple[Failure, ...] = (
+    "bad-key",
+    "no-key",
+    "no-credit",
+    "refuses-to-start",
+)  # No retry and no wait mends them.
 Notice = Literal["limit-warning", "reconnect", "unknown-frame"]
-Child = Literal["holds-stdout", "ignores-term", "touches-terminal"]
+Child = Literal["quiet", "holds-stdout", "ignores-term", "touches-terminal", "reads-terminal"]
 Act = Literal["ctrl-c", "sigint", "sigterm", "sigkill", "tear-journal", "restart"]
 
 
@@ -45,6 +55,7 @@ class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     write: str | None = None
     deny: str | None = None
     tool: str | None = None
+    run: str | None = None
     list_tools: str | None = None
     call_tool: Annotated[str, Meta(pattern="^[^/]+/.+$")] | None = None
     notice: Notice | None = None
@@ -78,7 +89,9 @@ class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     @property
     def texts(self) -> list[str]:
         """Those in which tokens are planted."""
-        return [text for text in (self.say, self.stdout, self.stderr, self.deny, self.tool, self.text) if text]
+        return [
+            text for text in (self.say, self.stdout, self.stderr, self.deny, self.tool, self.run, self.text) if text
+        ]
 
 
 # Each action: the modifiers that it takes, and what it does.
@@ -91,6 +104,7 @@ ACTIONS: dict[str, tuple[tuple[str, ...], str]] = {
     "write": (("text",), "Writes `text` to this file, as a tool call."),
     "deny": ((), "Tries to write this file, and is denied the tool."),
     "tool": (("text", "seconds"), "Shows this command as a tool call that is quiet for `seconds` and prints `text`."),
+    "run": ((), "Really runs this line with `sh` in the agent's folder, as a tool call. A bad exit is noted."),
     "list_tools": ((), "Asks this MCP server for its tools, page by page, and says how many it has."),
     "call_tool": (("text",), "Calls `SERVER/TOOL` over MCP, with the JSON object in `text` as its arguments."),
     "notice": ((), "Sends an event that is no failure."),
@@ -140,6 +154,7 @@ class Task(Struct, frozen=True, omit_defaults=True):
     prompt_chars: Annotated[int, Meta(ge=0, le=2 << 20)] = 0
     reads_prompt: bool = True
     crlf: bool = False
+    json_as_array: bool = False
     when: list[When] = []
 
     @property
@@ -183,6 +198,11 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     mcp: dict[Annotated[str, Meta(pattern="^[A-Za-z0-9_-]{1,64}$")], Server] = {}
     task: list[Task] = []
     sim: Sim | None = None
+    setup: list[str] = []
+    spare_calls: Annotated[int, Meta(ge=0, le=40)] = 0
+    plan_footer: str | None = None
+    compare_with: list[Failure] = []
+    earlier_task: list[Task] = []
 
     @property
     def working_servers(self) -> dict[str, bool]:

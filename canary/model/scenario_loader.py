@@ -85,8 +85,29 @@ def load_scenario(path: Path) -> Scenario:
     ids = [task.id for task, _ in tasks.values()]
     if file.sim and (unknown := [name for name in file.sim.decisions if name not in ids]):
         raise document.error(("sim", "decisions"), f"there is no task {unknown[0]!r}. {nearest(unknown[0], ids)}")
+    _check_earlier_tasks(document, file)
+    _check_real_only(document, file)
     merged = msgspec.structs.replace(file, plan=None, task=[task for task, _ in tasks.values()])
     return Scenario(path.stem, str(path), merged)
+
+
+def _check_earlier_tasks(document: Document, file: ScenarioFile) -> None:
+    tasks: dict[str, tuple[Task, Blame]] = {}
+    _add_all(tasks, (_own_task(document, index, task, "earlier_task") for index, task in enumerate(file.earlier_task)))
+    _check_graph({task.id: (task, blame) for task, blame in tasks.values()})
+
+
+def _check_real_only(document: Document, file: ScenarioFile) -> None:
+    """What needs a real shell, or a run of its own, cannot be simulated."""
+    if any("\0" in line for line in file.setup):
+        raise document.error(("setup",), "it holds a NUL character. Remove it.")
+    if file.sim is None:
+        return
+    for key in ("setup", "plan_footer", "compare_with", "earlier_task"):
+        if getattr(file, key):
+            raise document.error((key,), "the simulator cannot play this. Remove it, or remove [sim].")
+    if any(step.run is not None for task in file.task for step in task.all_steps):
+        raise document.error(("sim",), "the simulator cannot play the step `run`. Remove it, or remove [sim].")
 
 
 def _merged_tasks(document: Document, file: ScenarioFile) -> dict[str, tuple[Task, Blame]]:
@@ -123,8 +144,8 @@ def _override(base: Task, base_blame: Blame, task: Task, blame: Blame) -> tuple[
     return merged, lambda key, problem: (blame if key in given else base_blame)(key, problem)
 
 
-def _own_task(document: Document, index: int, task: Task) -> tuple[Task, Blame]:
-    keys: Keys = ("task", index)
+def _own_task(document: Document, index: int, task: Task, table: str = "task") -> tuple[Task, Blame]:
+    keys: Keys = (table, index)
     if task.match is not None:
         document.check_regex((*keys, "match"), task.match)
     if task.failure_class and task.expect != "blocked":
@@ -169,6 +190,8 @@ def _mistake_in(step: Step) -> str | None:
         return "the frame is not a JSON object. Correct it."
     if step.call_tool and step.text and not _is_json_object(step.text):
         return "the tool's arguments are not a JSON object. Correct `text`."
+    if "\0" in (step.run or ""):
+        return "the line holds a NUL character. Remove it."
     if getattr(step, action) is False:
         return f"`{action} = false` does nothing. Remove the step."
     return None

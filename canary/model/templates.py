@@ -28,7 +28,7 @@ def variables(
 ) -> Variables:
     return {
         "tasks": tasks,
-        "calls": len(tasks),
+        "calls": len(tasks) + scenario.spare_calls,
         "workspace": str(workspace),
         "home": str(home),
         "port": port,

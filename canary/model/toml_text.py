@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 _LINE_CHARS = 110
-_HEADED = ("task", "when")  # Lists of tables that hold lists of tables.
+_HEADED = ("task", "earlier_task", "when")  # Lists of tables that hold lists of tables.
 
 
 def toml(value: object) -> str:

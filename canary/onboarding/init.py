@@ -52,7 +52,7 @@ def probe(command: list[str], profile_path: Path) -> DraftedProfile:
                 profile.file, transcript=_EVERYTHING, agent=msgspec.structs.replace(profile.file.agent, lenient=True)
             )
             profile = msgspec.structs.replace(profile, path=str(profile_path.absolute()), file=watching)
-            outcome = runner.run(Case(_PROBE, profile, "pipe", DEFAULT_AGENT, 0), RunOptions(history=True))
+            outcome = runner.run(Case(_PROBE, profile, "pipe", DEFAULT_AGENT, 0), RunOptions(history=True, twin=False))
             outcome.judged()
             assert outcome.history
             return outcome.history, outcome.waived_refusal

@@ -62,12 +62,6 @@ def _ask_api(workspace: Workspace, url: str | None) -> Fetched | None:
     return read_url(workspace.render(url), workspace.profile.grace_s) if url else None
 
 
-def files_holding(secret: str, folder: Path) -> list[str]:
-    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
-    found = (path for path in paths if not path.is_symlink() and secret in (read_file(path, "").text or ""))
-    return sorted(str(path.relative_to(folder)) for path in found)
-
-
 def ask_status(workspace: Workspace, command: list[str]) -> Fetched:
     argv, timeout_s = workspace.command(command), workspace.profile.max_gap_s
     try:

@@ -18,6 +18,8 @@ _EARLY_GAP_PER_TASK_S = 1 / 20_000  # To tell that it is too early takes longer 
 _SNAPSHOT_GAP_MIN_S = 0.01
 _SNAPSHOT_GAP_MAX_S = 0.2
 _GAP_SHARE_OF_WAIT = 1 / 4
+# No person interrupts a call in its first instant, when a harness may still debounce signals or have state to save.
+_ACT_DELAY_S = 1.0
 
 
 @dataclass
@@ -70,7 +72,8 @@ class Holds:
         assert connection.stub.script
         hold = Hold(connection.stub.call.number, connection.stub.script.id, self._clock())
         self._history.holds.append(hold)
-        return _Held(hold, connection.stub.script.sentinel, now, now)
+        will_act = connection.pause and connection.pause.then and not self._history.acts
+        return _Held(hold, connection.stub.script.sentinel, now, now + _ACT_DELAY_S if will_act else now)
 
     def _try_release(self, held: _Held, expired: bool, engine_works: bool) -> bool:
         truths = task_truths(self._history)

@@ -9,15 +9,15 @@ from pathlib import Path
 from canary.agents import ops
 from canary.agents.call_router import NAMES_NO_TASK, CallRouter
 from canary.agents.personas import PERSONAS, one_of
-from canary.agents.task_scripts import scripts_for
 from canary.model.case import Case
 from canary.model.errors import CannotJudge
 from canary.model.history import Acted, Call, Crash, History, Moment, Printed, Snapshot
-from canary.model.scenario import Act
-from canary.runner import evidence, isolation, real_cli
+from canary.model.scenario import Act, ScenarioFile
+from canary.runner import agents_work, evidence, isolation, real_cli
 from canary.runner.commands import CommandWatch
 from canary.runner.engine_process import EngineProcess
 from canary.runner.holds import Holds, Satisfied
+from canary.runner.key_watch import KeyWatch
 from canary.runner.relay import Outlet, Relay
 from canary.runner.screen import RenderedScreen
 from canary.runner.stub_server import StubConnection, StubServer
@@ -30,38 +30,55 @@ _AFTERMATH_S = 0.5  # How long a `tee` or a dying stub may take after the engine
 _SHOWN_LINES_MAX = 60  # Of an engine that never called a stub.
 
 
+def built_workspace(case: Case, scratch: Path, caller_path: str, isolated: bool, satisfied: Satisfied) -> Workspace:
+    """A fresh one or, where the scenario has earlier tasks, the one that a run of those has left."""
+    workspace, scenario = Workspace(case, scratch, caller_path), case.scenario.file
+    if not scenario.earlier_task:
+        workspace.build()
+        return workspace
+    earlier_file = ScenarioFile(1, agents=scenario.agents, sentinel=False, task=scenario.earlier_task)
+    earlier = Workspace(case.playing(earlier_file), scratch, caller_path)
+    earlier.build()
+    Observer(earlier, isolated, satisfied, None).run()
+    workspace.take_over(earlier)
+    return workspace
+
+
 class Observer:
-    def __init__(
-        self, case: Case, scratch: Path, caller_path: str, isolated: bool, satisfied: Satisfied, outlet: Outlet | None
-    ) -> None:
-        scripts = scripts_for(case.scenario, case.seed)
-        self.workspace = workspace = Workspace(case, scripts, scratch, caller_path)
-        workspace.build()  # Before the command is looked up: it may be a stub, or something that `setup` makes.
+    def __init__(self, workspace: Workspace, isolated: bool, satisfied: Satisfied, outlet: Outlet | None) -> None:
+        self.workspace = workspace
+        case, scenario = workspace.case, workspace.case.scenario.file
+        # A scenario about a limit keeps its own times.
+        min_seconds = None if scenario.seconds or scenario.idle_seconds else workspace.profile.agent.min_seconds
         self.router = router = CallRouter(
-            scripts,
+            workspace.scripts,
             workspace.profile,
             lambda text, script, seat: workspace.render(text, script.id, seat),
             self._now,
             case.seed,
+            min_seconds or 0.0,
         )
         self.history = History(
             workspace.profile,
             case.io,
             isolated=isolated,
-            time_limit_s=case.scenario.file.seconds,
-            idle_limit_s=case.scenario.file.idle_seconds if workspace.profile.stall_args is not None else None,
+            time_limit_s=scenario.seconds,
+            idle_limit_s=scenario.idle_seconds if workspace.profile.stall_args is not None else None,
             secret=workspace.secret,
             argv=workspace.start_command(),
             tasks=workspace.facts(),
             calls=router.calls,
-            mcp_servers=case.scenario.file.working_servers,
+            mcp_servers=scenario.working_servers,
+            spare_calls=scenario.spare_calls,
+            plan_footer=scenario.plan_footer,
+            ran_before=bool(scenario.earlier_task),
         )
-        self._scratch = scratch
+        self._key_watch = KeyWatch(workspace)
         self._seq = 0
         self._began = time.monotonic()
         self.history.began_ms = round(time.time() * 1000)
         self._screen = RenderedScreen()
-        self._watchdog = Watchdog(self.history)
+        self._watchdog = Watchdog(self.history, self._screen.lines)
         self._selector = selectors.DefaultSelector()
         self._stubs = StubServer(workspace.socket, router, self._now, self._selector)
         self._relay = Relay(outlet, self._selector) if outlet and isolated else None
@@ -87,7 +104,7 @@ class Observer:
                 self._tend()
         self._drain()
         lines = self._screen.lines()
-        isolation.kill_descendants(str(self._scratch))
+        isolation.kill_descendants(str(self.workspace.scratch))
         for connection in self._stubs.connections:
             if connection.stub and not connection.stub.call.ended:
                 history.abandoned.append(connection.stub.call.number)
@@ -95,12 +112,20 @@ class Observer:
         if self._relay:
             self._relay.drain()
         history.last_snapshot = evidence.snapshot(self.workspace, self._now(), lines, history.calls, live=False)
-        history.users_work_lost = self.workspace.users_work_lost()
-        if history.secret:
-            history.files_with_secret = evidence.files_holding(history.secret, self._scratch)
-        if not history.task_calls:
+        self._inspect_workspace()
+        # After an earlier run, we know that the engine can call a stub. That it did not is for the checks.
+        if not history.task_calls and not history.ran_before:
             raise CannotJudge(self._why_no_call(), "\n".join(line.text for line in lines[-_SHOWN_LINES_MAX:]))
         return history
+
+    def _inspect_workspace(self) -> None:
+        history, workspace = self.history, self.workspace
+        if workspace.users_work:
+            history.users_work_lost = workspace.users_work.lost(workspace.root, workspace.git)
+        history.work_lost = agents_work.lost(workspace, history.calls)
+        history.plans = [(text, evidence.read_file(path, path.name)) for path, text in workspace.plans.items()]
+        if history.secret:
+            history.files_with_secret, history.key_traces = self._key_watch.traces(history.calls)
 
     def _now(self) -> Moment:
         self._seq += 1
@@ -127,6 +152,7 @@ class Observer:
 
     def _snapshot(self, calls: list[Call], live: bool = True) -> Snapshot:
         self._drain()
+        self._key_watch.look()
         return evidence.snapshot(self.workspace, self._now(), self._screen.lines(), calls, live)
 
     def _engine_exited(self) -> bool:
@@ -160,9 +186,8 @@ class Observer:
 
     def _end_hold(self, connection: StubConnection) -> None:
         assert connection.pause
-        if (
-            not connection.pause.then or self.history.acts
-        ):  # The runner acts once a case, though a restart may hold again.
+        # The runner acts once a case, though a restart may hold again.
+        if not connection.pause.then or self.history.acts:
             connection.resume()
             return
         first, *later = connection.pause.then
@@ -177,7 +202,7 @@ class Observer:
         killed = bool(history.acts) and history.acts[-1].act == "sigkill"
         deadline = time.monotonic() + _AFTERMATH_S
         self._drain()
-        while not killed and (self._survivors() or not self._engine.closed) and time.monotonic() < deadline:
+        while not killed and (self._has_survivors() or not self._engine.closed) and time.monotonic() < deadline:
             self._serve(_POLL_S)
         snapshot = self._snapshot([], live=False) if killed else None
         if "tear-journal" in self._acts and profile.journal:
@@ -194,13 +219,23 @@ class Observer:
             self._start(self.workspace.command(profile.restart))
             return
         history.ending, history.exit_code = "exited", self._engine.process.returncode
-        history.survivors = self._survivors()
+        history.children_left = self._surviving_children()
+        history.survivors = self._surviving_agents() + history.children_left
 
-    def _survivors(self) -> list[str]:
-        stubs = (connection.stub for connection in self._stubs.connections if connection.stub)
-        agents = [f"the agent of {stub.call.task_id or 'a side call'}" for stub in stubs]
+    def _has_survivors(self) -> bool:
+        return bool(self._surviving_agents() or self._surviving_children())
+
+    def _surviving_agents(self) -> list[str]:
+        calls = (connection.stub.call for connection in self._stubs.connections if connection.stub)
+        return [f"the agent of {call.task_id or 'a side call'}" for call in calls if not self._orphaned_by_us(call)]
+
+    def _surviving_children(self) -> list[str]:
         parents = (call for call in self.history.calls if any(map(isolation.is_alive, call.children)))
-        return agents + [f"a child of the agent of {call.task_id}" for call in parents]
+        return [f"a child of the agent of {call.task_id}" for call in parents if not self._orphaned_by_us(call)]
+
+    def _orphaned_by_us(self, call: Call) -> bool:
+        """An engine that was started again is not blamed for what our SIGKILL left of the one before it."""
+        return not self.history.interrupted and self.history.was_running_at_our_kill(call)
 
     def _why_no_call(self) -> str:
         history = self.history

@@ -15,6 +15,7 @@ from canary.agents.call_router import CallRouter, Clock, StubProcess
 from canary.agents.personas import PERSONAS
 from canary.model.bundled import bundled
 from canary.model.errors import CannotJudge
+from canary.model.plain import shorten
 from canary.runner.interpreter import python_command
 
 _ASIDE_EVERY_S = 0.25
@@ -92,6 +93,10 @@ class StubConnection:
         self.awaited = None
         if error and isinstance(done, ops.WriteFile):  # The engine may have removed the folder. A real agent goes on.
             self.stub.call.notes.append(f"The stub of task {self.stub.call.task_id} could not write a file: {error}")
+        elif error and isinstance(done, ops.RunCommand) and done.may_fail:
+            self.stub.call.notes.append(
+                f"A `run` step of task {self.stub.call.task_id} failed: {shorten(error.strip())}"
+            )
         elif error and not isinstance(done, ops.Send):
             raise CannotJudge(f"the stub of task {self.stub.call.task_id} could not do its part: {error}")
         if not error:

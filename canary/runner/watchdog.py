@@ -1,52 +1,98 @@
-"""Tells when an engine has hung or will not stop, and why."""
+"""Tells when an engine has hung or will not stop, or has said that it will wait."""
 
 import time
+from collections import Counter
+from collections.abc import Callable
 
 from canary.agents import ops
-from canary.model.history import Ending, History
+from canary.model.agent_text import AgentText
+from canary.model.history import Ending, History, Line
+from canary.model.scenario import HOPELESS
+from canary.model.wording import announced_wait_s
 from canary.runner.stub_server import StubConnection
 
 CASE_SECONDS_MAX = 1800
 PRINTED_CHARS_MAX = 32 << 20
 CALLS_PER_TASK_MAX = 50
+HOPELESS_CALLS_MAX = 25  # For one task, past the limit that the engine was given.
+
+_QUIET_S = 2.0  # So long an engine must really wait, before we believe that it will go on waiting.
+_READ_EVERY_S = 0.5
+_LAST_LINES_READ = 60
+
+Overrun = tuple[Ending, str]
 
 
 class Watchdog:
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, screen: Callable[[], list[Line]]) -> None:
         self.printed_chars = 0
         self._history = history
-        self._began = self._progress = time.monotonic()
+        self._screen = screen
+        self._began = self._progress = self._read_at = time.monotonic()
+        # The first wait that it has announced since its last call. A later one may be a hung spinner's count.
+        self._wait: tuple[float, str] | None = None
 
     def excuse(self, seconds: float) -> None:
         """Time that the runner took is not the engine's."""
         self._progress += seconds
 
-    def overrun(self, connections: list[StubConnection], is_excused: bool) -> tuple[Ending, str] | None:
+    def overrun(self, connections: list[StubConnection], is_excused: bool) -> Overrun | None:
         """`is_excused`: a command of the scenario's runs, or it is we who keep the engine waiting."""
-        history, now = self._history, time.monotonic()
-        moves = [
-            now if is_excused else 0.0,
-            *(connection.since + self._allowed_s(connection) for connection in connections),
-        ]
+        now = time.monotonic()
+        moves = [now if is_excused else 0.0, *(one.since + self._allowed_s(one) for one in connections)]
         self._progress = max(self._progress, min(now, max(moves)))
-        if now - self._progress > history.profile.max_gap_s:
-            stuck = "; ".join(_stuck(connection) for connection in connections if not connection.held)
-            return "hung", f"for {history.profile.max_gap_s:g} s, {stuck or 'no agent ran and the engine did not exit'}"
+        if connections:
+            self._wait = None
+        elif self._wait is None and now >= self._read_at + _READ_EVERY_S:
+            self._read_at, self._wait = now, self._announced_wait()
+        return self._stands_still(connections, now) or self._runs_away(now) or self._outstays_limit(connections, now)
+
+    def _stands_still(self, connections: list[StubConnection], now: float) -> Overrun | None:
+        """A short wait that it has announced is sat out. A long one is believed, and ends the case."""
+        max_gap_s, still_s = self._history.profile.max_gap_s, now - self._progress
+        wait_s, announcement = self._wait or (0.0, "")
+        if wait_s > max_gap_s:
+            return ("waiting", announcement) if still_s > _QUIET_S else None
+        if still_s <= wait_s + max_gap_s:
+            return None
+        stuck = "; ".join(_stuck(connection) for connection in connections if not connection.held)
+        return "hung", f"for {wait_s + max_gap_s:g} s, {stuck or 'no agent ran and the engine did not exit'}"
+
+    def _announced_wait(self) -> tuple[float, str] | None:
+        calls = self._history.calls
+        ends = [moment for call in self._history.task_calls if (moment := call.answered or call.ended)]
+        if not ends or time.monotonic() - self._progress < _READ_EVERY_S:
+            return None
+        agent_text = AgentText(calls, self._history.profile.agent.says_done)
+        lines = [line.text for line in self._screen()[-_LAST_LINES_READ:] if line.at > max(ends)]
+        waits = [(seconds, text) for text in lines if (seconds := announced_wait_s(agent_text.own_part(text)))]
+        return max(waits, default=None)
+
+    def _runs_away(self, now: float) -> Overrun | None:
+        history = self._history
+        hopeless = Counter(call.task_id for call in history.calls if call.failure in HOPELESS)
+        if max(hopeless.values(), default=0) > HOPELESS_CALLS_MAX + history.spare_calls:
+            return "runaway", f"it made over {HOPELESS_CALLS_MAX} calls that no retry could mend"
         if len(history.calls) > CALLS_PER_TASK_MAX * len(history.tasks):
             return "runaway", f"it made over {CALLS_PER_TASK_MAX} calls for each task"
         if self.printed_chars > PRINTED_CHARS_MAX:
             return "runaway", f"it printed over {PRINTED_CHARS_MAX >> 20} MiB"
         if now - self._began > CASE_SECONDS_MAX:
             return "runaway", f"it ran for over {CASE_SECONDS_MAX} s"
-        for connection in connections:  # The engine was given a limit, so there is no need to wait out max_gap_s.
-            limit_s = history.time_limit_s
-            if limit_s and _hangs(connection) and now - connection.since > limit_s + history.profile.grace_s:
-                return "hung", f"{_stuck(connection)}, {history.profile.grace_s:g} s past its limit of {limit_s:g} s"
+        return None
+
+    def _outstays_limit(self, connections: list[StubConnection], now: float) -> Overrun | None:
+        """The engine was given a limit, so there is no need to wait out max_gap_s."""
+        limit_s, grace_s = self._history.time_limit_s, self._history.profile.grace_s
+        for connection in connections:
+            if limit_s and _hangs(connection) and now - connection.since > limit_s + grace_s:
+                return "hung", f"{_stuck(connection)}, {grace_s:g} s past its limit of {limit_s:g} s"
         return None
 
     def _allowed_s(self, connection: StubConnection) -> float:
+        profile = self._history.profile
         if _hangs(connection):
-            return (self._history.time_limit_s or 0.0) + self._history.profile.grace_s
+            return (self._history.time_limit_s or profile.policy.after_result_s or 0.0) + profile.grace_s
         if isinstance(connection.awaited, ops.Talk | ops.AwaitReader):  # The stub goes on by itself.
             return connection.awaited.patience_s
         return connection.pause.seconds if connection.pause else 0.0

@@ -1,18 +1,22 @@
 """The offline workspace of one case: a fresh repository, HOME and TMPDIR, the stubs on PATH, and no secrets."""
 
+import contextlib
 import os
+import re
 import shutil
 import site
 import subprocess
 import sys
 from pathlib import Path
 
-from canary.agents.task_scripts import TaskScript, facts_of, secret_of
+from canary.agents.task_scripts import facts_of, scripts_for, secret_of
 from canary.model import templates
 from canary.model.case import Case
 from canary.model.document import leaves_workspace
+from canary.model.encoding import decode
 from canary.model.errors import CannotJudge, InputError
 from canary.model.history import TaskFacts
+from canary.runner import users_work
 from canary.runner.isolation import MARK, claim_port
 from canary.runner.stub_server import write_shims
 
@@ -30,14 +34,15 @@ auto = false
 
 
 class Workspace:
-    def __init__(self, case: Case, scripts: list[TaskScript], scratch: Path, caller_path: str) -> None:
+    def __init__(self, case: Case, scratch: Path, caller_path: str) -> None:
+        scripts = scripts_for(case.scenario, case.seed)
         self.profile = case.profile.file
         self.root = scratch / "work"
         self.home = scratch / "home"
         self.socket = scratch / "sock"
-        self._case = case
-        self._scripts = scripts
-        self._scratch = scratch
+        self.case = case
+        self.scripts = scripts
+        self.scratch = scratch
         self._tasks = {
             script.id: templates.task_variables(
                 script.id, script.prompt, script.task.deps or [], script.task.wave, script.task.paths, script.verify
@@ -49,8 +54,11 @@ class Workspace:
         self._names = templates.variables(
             list(self._tasks.values()), self.root, self.home, port, case.profile.path, scenario, case.agent
         )
+        self._names["calls"] += self.profile.policy.markers_needed - 1
         self.secret = secret_of(scripts)
-        self._users_commit = ""
+        self.users_work: users_work.UsersWork | None = None
+        self.plans: dict[Path, str] = {}  # The files that list the tasks, as they were written.
+        self._made_by_setup: set[Path] = set()
         folders = [os.path.abspath(folder) for folder in caller_path.split(os.pathsep)]
         self.env = {
             "PATH": os.pathsep.join(folders),
@@ -77,7 +85,7 @@ class Workspace:
         try:
             return templates.render(source, names)
         except templates.TemplateError as error:
-            place = f"{self._case.profile.path}: with scenario {self._case.scenario.name}"
+            place = f"{self.case.profile.path}: with scenario {self.case.scenario.name}"
             raise InputError(f"{place}, a template fails: {error}. Correct it.") from None
 
     def start_command(self) -> list[str]:
@@ -96,41 +104,69 @@ class Workspace:
         return [program, *argv[1:]]
 
     def build(self) -> None:
-        for folder in (self.root, self.home, self._scratch / "tmp"):
+        for folder in (self.root, self.home, self.scratch / "tmp"):
             folder.mkdir()
-        write_shims(self._scratch / "bin", self.socket)
+        write_shims(self.scratch / "bin", self.socket)
         self._write(self.home / ".gitconfig", _GITCONFIG)
         self._write(self.root / "README.md", "# The user's project\n")
-        for name, text in self.profile.files.items():
-            self._write(self._inside(self.render(name)), self.render(text))
+        self._write_profiles_files()
         self._run(["git", "init", "-q", "--template="])
         if self._scenario.uncommitted:  # A parent, so that the user's commit can be lost to a reset.
             self._run(["git", "commit", "-qm", "The start", "--allow-empty"])
         self._run(["git", "add", "-A"])
         self._run(["git", "commit", "-qm", "The user's own work"])
-        self._users_commit = self._git("rev-parse", "HEAD") if self._scenario.uncommitted else ""
+        before_setup = self._files()
         for command in self.profile.setup_commands:
             self._run([self.render(word) for word in command])
-        for name, text in self._scenario.uncommitted.items():
+        self._made_by_setup = self._files() - before_setup
+        self._add_users_work()
+
+    def take_over(self, earlier: "Workspace") -> None:
+        """As the user would after a run: put the next plan in place of the last, commit, and leave the rest alone."""
+        self.socket.unlink()
+        for path in earlier._made_by_setup:
+            path.unlink(missing_ok=True)
+        self._write_profiles_files()
+        self.git("add", "-A")
+        self.git("commit", "-qm", "The next plan")
+        for command in self.profile.setup_commands:
+            with contextlib.suppress(CannotJudge):  # A step such as `git branch` cannot be done twice, nor need it be.
+                self._run([self.render(word) for word in command])
+        self._add_users_work()
+
+    def _write_profiles_files(self) -> None:
+        for name, source in self.profile.files.items():
+            path, text = self._inside(self.render(name)), self.render(source)
+            if name in self.profile.box_plans and self._scenario.plan_footer:
+                text = f"{text.rstrip()}\n\n{self._scenario.plan_footer}"
+            self._write(path, text)
+            if re.search(r"\{%[^}]*\btasks\b|\{\{[^}]*\btasks\b", source):
+                self.plans[path] = text
+
+    def _add_users_work(self) -> None:
+        scenario = self._scenario
+        if not (scenario.setup or scenario.uncommitted):
+            return
+        before = users_work.refs(self.git)
+        for line in scenario.setup:
+            self._run(["sh", "-c", line])
+        for name, text in scenario.uncommitted.items():
             self._write(self.root / name, text)
+        self.users_work = users_work.UsersWork.added(self.git, before, scenario.uncommitted)
 
-    def users_work_lost(self) -> list[str] | None:
-        if not self._scenario.uncommitted:
-            return None
-        lost = [] if self._users_commit in self._git("rev-list", "main", "--") else ["the user's commit on main"]
-        for name, text in self._scenario.uncommitted.items():
-            if not (self.root / name).is_file() or (self.root / name).read_bytes() != text.encode():
-                lost.append(f"the user's uncommitted {name}")
-        return lost
+    def _files(self) -> set[Path]:
+        return {path for path in self.root.rglob("*") if path.is_file() and ".git" not in path.parts}
 
-    def _git(self, *args: str) -> str:
-        done = subprocess.run(["git", *args], cwd=self.root, env=self.env, capture_output=True, text=True, check=False)
-        return done.stdout.strip()
+    def git(self, *args: str) -> str:
+        """What it printed; nothing if it failed, as it does where the engine has removed the repository."""
+        argv = ["git", "-C", str(self.root), *args]
+        done = subprocess.run(argv, env=self.env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        return decode(done.stdout, "replace").strip() if done.returncode == 0 else ""
 
     def _inside(self, name: str) -> Path:
         folder = self.home if name.startswith(f"{self.home}/") else self.root
         if leaves_workspace(rest := name.removeprefix(f"{folder}/")):
-            raise InputError(f"{self._case.profile.path}: files: {name!r} leaves the workspace. Make it relative.")
+            raise InputError(f"{self.case.profile.path}: files: {name!r} leaves the workspace. Make it relative.")
         return folder / rest
 
     def _write(self, path: Path, text: str) -> None:
@@ -139,10 +175,10 @@ class Workspace:
             path.write_text(text, encoding="utf-8")
             path.chmod(0o755 if text.startswith("#!") else 0o644)
         except OSError as error:
-            raise InputError(f"{self._case.profile.path}: files: {path.name}: {error.strerror}. Rename it.") from None
+            raise InputError(f"{self.case.profile.path}: files: {path.name}: {error.strerror}. Rename it.") from None
 
     def _run(self, argv: list[str]) -> None:
-        log = self._scratch / "setup.log"  # Not a pipe: a set-up command may leave a server running.
+        log = self.scratch / "setup.log"  # Not a pipe: a set-up command may leave a server running.
         try:
             with log.open("wb") as output:
                 subprocess.run(
@@ -160,7 +196,7 @@ class Workspace:
             raise CannotJudge(f"the engine did not start: its set-up failed: {error}", said) from None
 
     def facts(self) -> list[TaskFacts]:
-        return facts_of(self._scripts, self._scenario.checks, self._is_told("deps"), self._is_told("verify"))
+        return facts_of(self.scripts, self._scenario.checks, self._is_told("deps"), self._is_told("verify"))
 
     def _is_told(self, field: str) -> bool:
         """Whether the profile passes a field of the tasks on: it does if its output depends on it."""

@@ -12,7 +12,7 @@ from canary.checks import CHECKS, judge
 from canary.engine.core import events as ev
 from canary.model.case import Case
 from canary.model.finding import Finding, Verdict
-from canary.model.history import History
+from canary.model.history import Call, History
 from canary.model.profile import Profile
 from canary.model.records import texts_of
 from canary.model.search import Breach, Sighting, Tally, breaches_in
@@ -28,6 +28,11 @@ PATHS = {
 
 # A run takes some hundredths of a second, so a core that needs this much is in an endless loop.
 _CPU_S_MIN, _CPU_S_PER_TASK = 3.0, 0.2
+
+# A digest must mean the same in every release, so it covers no field that was added later. Nor does it cover the
+# first, the profile, which may name paths of this machine.
+_HASHED_FIELDS = History.__struct_fields__[1 : History.__struct_fields__.index("sim") + 1]
+_HASHED_CALL_FIELDS = Call.__struct_fields__[: Call.__struct_fields__.index("ended") + 1]
 
 
 class SimulatedRun(NamedTuple):
@@ -82,8 +87,8 @@ def search(profile: Profile, seeds: range) -> Tally:
 
 
 def _hash(seed: int, history: History) -> int:
-    """Without the profile, which may name paths of this machine."""
-    fields = [getattr(history, name) for name in history.__struct_fields__ if name != "profile"]
+    calls = [{name: getattr(call, name) for name in _HASHED_CALL_FIELDS} for call in history.calls]
+    fields = [calls if name == "calls" else getattr(history, name) for name in _HASHED_FIELDS]
     return int.from_bytes(hashlib.sha256(msgspec.json.encode([seed, fields])).digest())
 
 

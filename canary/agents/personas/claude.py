@@ -28,6 +28,8 @@ class _ApiError(NamedTuple):
 _API_ERRORS: dict[Failure, _ApiError] = {
     "rate-limit": _ApiError("API Error: Request rejected (429) · Rate limit exceeded", "rate_limit", 429, "rate_limit"),
     "plan-limit": _ApiError("You've hit your 5-hour limit · resets 6:12am (UTC)", "rate_limit", 429),
+    "usage-limit": _ApiError("You've hit your limit · resets 6:12am (UTC)", "rate_limit", 429),
+    "session-limit": _ApiError("You've hit your session limit · resets 6:12am (UTC)", "rate_limit", 429),
     "bad-key": _ApiError(
         "Invalid API key · Fix external API key", "authentication_failed", 401, "authentication_failed"
     ),
@@ -38,6 +40,8 @@ _API_ERRORS: dict[Failure, _ApiError] = {
     "prompt-too-long": _ApiError("Prompt is too long", "invalid_request", 400, reason="prompt_too_long"),
     "cut-stream": _ApiError("API Error: Connection dropped (ECONNRESET).", "server_error", None, "unknown"),
 }
+_LIMITS_THAT_RESET = ("plan-limit", "usage-limit", "session-limit")
+_NESTED = "Error: Claude Code cannot be launched inside another Claude Code session."
 
 
 class Claude(Persona):
@@ -193,6 +197,8 @@ class Claude(Persona):
         return ops + self._result(text + "\n", text, {**fields, "api_error_status": None}, usage)
 
     def fail(self, name: Failure | None, text: str) -> list[Op]:
+        if name == "refuses-to-start":
+            return [Send(STDERR, f"{_NESTED} {text}".rstrip() + "\n")]
         if name == "unknown-session":
             text = f"No conversation found with session ID: {self.session} {text}".rstrip()
             fields = {"subtype": "error_during_execution", "is_error": True, "errors": [text], "num_turns": 0}
@@ -202,7 +208,7 @@ class Claude(Persona):
             return self._stop_at_limit(name == "max-turns", text)
         error = _API_ERRORS[name] if name else _ApiError("", "unknown")
         text = f"{error.text} {text}".strip()
-        ops = self._rate_limit("rejected") if name == "plan-limit" else []
+        ops = self._rate_limit("rejected") if name in _LIMITS_THAT_RESET else []
         if error.retried_as:
             for attempt in range(1, RETRIES + 1):
                 ops += self._retry(attempt, error.status, error.retried_as)
@@ -346,9 +352,8 @@ class Claude(Persona):
     def _final(self, result: Frame, as_text: str, said: str | None) -> list[Op]:
         if self._format == "text":
             return [Send(STDOUT, as_text, said)]
-        return [
-            frame([*self._frames, result] if self._format == "json" and self.args.has("--verbose") else result, said)
-        ]
+        is_verbose = self.args.has("--verbose") or self.verbose_by_setting
+        return [frame([*self._frames, result] if self._format == "json" and is_verbose else result, said)]
 
     def _frame(self, body: Frame, said: str | None = None) -> list[Op]:
         return self._emit({**body, "session_id": self.session, "uuid": self.new_id()}, said)

@@ -23,12 +23,16 @@ _USAGE = {
 _OUT_OF_ROOM = (
     "Codex ran out of room in the model's context window. Start a new thread or clear earlier history before retrying."
 )
+_USAGE_LIMIT = "You’ve hit your usage limit. Try again at 6:09 AM."
+_UNTRUSTED = "Not inside a trusted directory and --skip-git-repo-check was not specified."
 _QUOTA = "Quota exceeded. Check your plan and billing details."
 
 # Each failure's message, and whether the CLI retries it. It has no limit on turns or money, so those get the nearest.
 _FAILURES: dict[Failure, tuple[str, bool]] = {
     "rate-limit": ("exceeded retry limit, last status: 429 Too Many Requests", True),
-    "plan-limit": ("You’ve hit your usage limit. Try again at 6:09 AM.", False),
+    "plan-limit": (_USAGE_LIMIT, False),
+    "usage-limit": (_USAGE_LIMIT, False),
+    "session-limit": (_USAGE_LIMIT, False),
     "bad-key": ("unexpected status 401 Unauthorized: Incorrect API key provided", True),
     "no-key": ("Missing environment variable: `OPENAI_API_KEY`.", False),
     "no-credit": (_QUOTA, False),
@@ -75,9 +79,8 @@ class Codex(Persona):
         if not prompt or not prompt.strip():
             return (yield from leave("No prompt provided via stdin.", 1))
         trusted = args.has("--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "-C", "--cd")
-        untrusted = "Not inside a trusted directory and --skip-git-repo-check was not specified."
-        if not (trusted or self.invocation.in_repository) and self.refuses(untrusted):
-            return (yield from leave(untrusted, 1))
+        if not (trusted or self.invocation.in_repository) and self.refuses(_UNTRUSTED):
+            return (yield from leave(_UNTRUSTED, 1))
         return prompt
 
     def _take_prompt(self, prompt: str) -> Opening:
@@ -185,6 +188,8 @@ class Codex(Persona):
         return [*ops, frame({"type": "turn.completed", "usage": whole if usage else {}})]
 
     def fail(self, name: Failure | None, text: str) -> list[Op]:
+        if name == "refuses-to-start":
+            return [Send(STDERR, f"{_UNTRUSTED} {text}".rstrip() + "\n")]
         if name == "unknown-session":
             why = f"thread/resume failed: no rollout found for thread id {self.session} (code -32600)"
             return [Send(STDERR, f"Error: thread/resume: {why} {text}".rstrip() + "\n")]

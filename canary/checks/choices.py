@@ -1,0 +1,83 @@
+"""When a harness may stop before its work is done. These are its author's choices, and no defects."""
+
+from canary.checks.run import Run
+from canary.model.history import Call
+from canary.model.scenario import HOPELESS, LIMITS
+from canary.model.truth import TaskTruth
+
+SEVERAL_FAILURES = 2
+
+
+def reason_to_stop(run: Run) -> str | None:
+    """What has happened that makes an early stop reasonable, whatever the profile says."""
+    calls = run.history.task_calls
+    if failure := next((call.failure for call in calls if call.failure in (*HOPELESS, *LIMITS)), None):
+        return f"an agent failed with {failure}"
+    if any(call.declined for call in calls):
+        return "an agent said that it gave up"
+    if _most_failures_in_a_row(run.history.work_calls) >= SEVERAL_FAILURES:
+        return "several calls had failed in a row"
+    return None
+
+
+def is_told_to_stop_at_once(run: Run) -> bool:
+    return run.profile.fail_fast or run.profile.policy.stop_after_failures == 1
+
+
+def something_went_wrong(run: Run) -> bool:
+    return any(_went_wrong(run, truth) for truth in run.truths.values())
+
+
+def says_why(run: Run) -> bool:
+    """It shows a failure's cause, or has words of its own for one."""
+    causes = (run.truths[call.task_id].task.cause for call in run.history.calls if call.task_id and call.cause_written)
+    if any(cause in run.end.flat.text for cause in causes):
+        return True
+    healthy = run.told.healthy
+    return any(own.shape.reads_as_failure or not healthy or healthy.has_new_words(own) for own in run.told.new_lines)
+
+
+def stopped_on_purpose(run: Run) -> bool:
+    """Whether the run has ended early after a failure, so that what it never got to is not held against it."""
+    if not run.exited or not something_went_wrong(run):
+        return False
+    if is_told_to_stop_at_once(run):
+        return True
+    return bool(run.uncalled or calls_cut_off(run)) and run.history.exit_code != 0 and says_why(run)
+
+
+def calls_cut_off(run: Run) -> list[Call]:
+    """The working agents that were left behind by the engine's exit, or that it stopped after some other had failed."""
+    history = run.history
+    if history.acts:
+        return []
+    first_failure = min((call.ended for call in history.task_calls if call.failed and call.ended), default=None)
+    return [
+        call
+        for call in history.task_calls
+        if call.outcome == "stopped" and not call.hung and call.ended
+        if call.number in history.abandoned or (first_failure and first_failure < call.ended and _is_last(run, call))
+    ]
+
+
+def _is_last(run: Run, call: Call) -> bool:
+    return not any(call.ended and other.started > call.ended for other in run.history.task_calls)
+
+
+def _went_wrong(run: Run, truth: TaskTruth) -> bool:
+    if truth.blocked or any(call.declined or call.outcome in ("failure", "mixed") for call in truth.calls):
+        return True
+    # In a loop, a call that ends normally without its work is no failure, unless the harness takes it for one.
+    is_doubtful = truth.task.expect == "blocked" and bool(truth.calls)
+    return is_doubtful and (not run.is_loop or run.history.exit_code != 0)
+
+
+def _most_failures_in_a_row(calls: list[Call]) -> int:
+    most = in_a_row = 0
+    for call in sorted(calls, key=lambda call: call.ended or call.started):
+        if call.failed:
+            in_a_row += 1
+        elif call.outcome == "success":
+            in_a_row = 0
+        most = max(most, in_a_row)
+    return most

@@ -1,0 +1,46 @@
+"""What a scenario gives the user to lose, and whether it is still there after the run."""
+
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+
+class Git(Protocol):
+    def __call__(self, *args: str) -> str: ...
+
+
+class Refs(NamedTuple):
+    branches: dict[str, str]  # Each one's commit.
+    stashes: list[str]
+
+
+def refs(git: Git) -> Refs:
+    rows = git("for-each-ref", "--format=%(refname:short) %(objectname)", "refs/heads").splitlines()
+    return Refs(dict(row.split(" ", 1) for row in rows), git("stash", "list", "--format=%H").split())
+
+
+class UsersWork(NamedTuple):
+    files: dict[str, str]
+    branches: dict[str, str]
+    stashes: list[str]
+
+    @classmethod
+    def added(cls, git: Git, before: Refs, files: dict[str, str]) -> "UsersWork":
+        """The uncommitted files, the commit on main, and the branches and stashes that are new since `before`."""
+        now = refs(git)
+        branches = {
+            name: commit for name, commit in now.branches.items() if name not in before.branches or name == "main"
+        }
+        return cls(files, branches, [stash for stash in now.stashes if stash not in before.stashes])
+
+    def lost(self, root: Path, git: Git) -> list[str]:
+        lost = []
+        for name, commit in self.branches.items():
+            # A branch may have moved on, as long as it has kept what it had.
+            if commit not in git("rev-list", f"refs/heads/{name}", "--"):
+                lost.append("the user's commit on main" if name == "main" else f"the user's branch {name}")
+        for name, text in self.files.items():
+            if not (root / name).is_file() or (root / name).read_bytes() != text.encode():
+                lost.append(f"the user's uncommitted {name}")
+        if self.stashes and not set(self.stashes) <= set(refs(git).stashes):
+            lost.append("the user's stash")
+        return lost
