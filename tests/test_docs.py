@@ -37,7 +37,9 @@ def without_times(text):
 def test_the_red_run_on_the_first_screen_is_real(tmp_path):
     command, shown = re.search(r"\$ \./tox -e canary -- (.*?)\n(.*?)```", README, re.DOTALL).groups()
     printed = iter(without_times(canary("run", *command.split(), cwd=tmp_path).stdout))
-    assert [line for line in without_times(shown) if line != "..." and line not in printed] == []
+    lines = [line for line in without_times(shown) if line != "..."]
+    assert lines
+    assert [line for line in lines if line not in printed] == []
 
 
 def test_its_counts_are_true():
@@ -63,10 +65,14 @@ def test_every_command_runs_and_exits_as_its_comment_says(page, project):
     (tox := configparser.ConfigParser(interpolation=None)).read(ROOT / "tox.ini")
     with open_stubs("all-succeed", "iterations", None, None) as stubs:
         env = {**os.environ, "PATH": f"{stubs.bin}:{BIN}:/usr/bin:/bin", "PYTEST_ADDOPTS": "-p no:cacheprovider"}
-        for line in "".join(blocks(page, "sh")).splitlines():
+        lines = "".join(blocks(page, "sh")).splitlines()
+        assert lines
+        for line in lines:
             command, _, comment = line.partition("  #")
             if command.startswith("./tox"):  # It is what runs us, and `.ci/run` is its test.
-                assert all(f"testenv:{name}" in tox for name in re.findall(r"-e (\S+)", command))
+                names = re.findall(r"-e (\S+)", command)
+                assert names or command.strip() == "./tox"
+                assert all(f"testenv:{name}" in tox for name in names)
                 continue
             command = re.sub(r"^canary run (?=-)", "canary run --shard 1/999 ", command)
             command = command.replace("20270104-091500-3fa2c1", project.run_folder.name)
@@ -74,23 +80,25 @@ def test_every_command_runs_and_exits_as_its_comment_says(page, project):
             assert done.returncode == int(match[1] if (match := re.search(r"exits (\d+)", comment)) else 0), done
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_command_and_flag_that_is_named_exists(page):
+def found_in_pages(pattern):
+    """Each match, after the page that it is on."""
+    found = [(page, *match) for page in PAGES for match in re.findall(pattern, page.read_text(), re.MULTILINE)]
+    assert found
+    return found
+
+
+def test_every_command_and_flag_that_is_named_exists():
     groups = {"canary": main.main, "runplan": runplan.main}
-    for program, name, rest in re.findall(
-        r"(?:^|`|run: |run )(canary|runplan) ([a-z]+)\b([^`\n]*)", page.read_text(), re.M
-    ):
+    for page, program, name, rest in found_in_pages(r"(?:^|`|run: |run )(canary|runplan) ([a-z]+)\b([^`\n]*)"):
         known = {flag for option in groups[program].commands[name].params for flag in option.opts}
-        assert set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", rest.partition(" -- ")[0])) <= known, shlex.join(
-            [program, name, rest]
-        )
+        named = set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", rest.partition(" -- ")[0]))
+        assert named <= known, (page.name, shlex.join([program, name, rest]))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_link_leads_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+def test_every_link_leads_somewhere():
+    for page, target, anchor in found_in_pages(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)"):
         path = page.parent / target if target else page
-        assert path.exists(), target
+        assert path.exists(), (page.name, target)
         headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], anchor
 

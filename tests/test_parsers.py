@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from canary.agents.task_scripts import scripts_for
@@ -332,12 +332,14 @@ def test_an_unchanged_transcript_is_recorded_as_a_scenario_that_loads(agent, fol
 
 
 @given(data=CHANGED_FRAMES)
-def test_a_changed_transcript_is_refused_or_recorded_as_toml(folder, data):
+@example(data=b'{"type":NaN}')
+@example(data=b'{"type":"result","cost":1e999}')
+def test_a_changed_transcript_is_refused_or_recorded_as_a_scenario_that_loads(folder, data):
     try:
         text = recorded(data, folder)
     except InputError:
         return
-    assert tomllib.loads(text.decode())["task"]
+    assert read_scenario(text, folder).task
 
 
 def records_of(reply):

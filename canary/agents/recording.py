@@ -64,6 +64,7 @@ def _pieces(stdout: str) -> list[tuple[str, list[Frame]]]:
 def _frames(text: str) -> list[Frame]:
     try:
         value = json.loads(text)
+        json.dumps(value, allow_nan=False)  # Python reads NaN and 1e999, but a scenario's frame is strict JSON.
     except (ValueError, RecursionError):
         return []
     values = value if isinstance(value, list) else [value]

@@ -38,6 +38,7 @@ def main() -> None:
 @click.option("--seed", type=click.IntRange(0, options.SEED_MAX), default=0, metavar="S", help="Of tokens and prose.")
 @options.out()
 @options.reports
+@options.fail_on
 @options.baseline
 @click.option("--update-baseline", is_flag=True, help="Write this run's findings to the baseline.")
 @click.option("-v", "--verbose", is_flag=True, help="Also say why each check passed or skipped.")
@@ -50,14 +51,17 @@ def run(targets: tuple[str, ...], engine: str, baseline: Path | None, out: Path,
     from canary.execution.collector import ResultCollector
     from canary.execution.grading import Outputs, cases_in, grade
     from canary.execution.workers import Workers
+    from canary.model.gate import fail_on_of
 
     profile, paths = load_profile(engine), find_scenarios(targets)
     cases = cases_in(profile, paths, given["io"], given["agent"], given["seed"], given["shard"])
-    collector = ResultCollector(profile.file.name, baseline, given["update_baseline"])
+    collector = ResultCollector(
+        profile.file.name, baseline, given["update_baseline"], fail_on_of(given["fail_on"], profile)
+    )
     outputs = Outputs(out, {name: given[name] for name in options.REPORTS}, wants_timelines=bool(given["html"]))
     outputs.prepare([*paths, Path(engine), *filter(None, [baseline])])
     grade(cases, collector, outputs, Workers(given["workers"], given["tx"]), "verbose" if verbose else "normal")
-    return collector.summary.exit_code
+    return options.exit_code_after(collector.summary.unwritten, collector.summary.exit_code)
 
 
 @main.command("list")
@@ -92,9 +96,8 @@ def selftest(workers: int | None, json_path: Path | None, out: Path) -> int:
         files.write(json_path, b"")
     matrix = selftest(Workers(workers), out)
     options.echo_lines(matrix.lines())
-    if json_path:
-        files.write(json_path, files.json_of(matrix.as_table()))
-    return 0 if matrix.ok else EXIT_FINDINGS
+    unwritten = files.write_each({json_path: files.json_of(matrix.as_table())}) if json_path else []
+    return options.exit_code_after(unwritten, 0 if matrix.ok else EXIT_FINDINGS)
 
 
 @main.command()

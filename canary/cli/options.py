@@ -46,6 +46,13 @@ def echo_lines(lines: list[str]) -> None:
     click.echo("\n".join(lines))
 
 
+def exit_code_after(unwritten: list[str], code: int) -> int:
+    """Says which files could not be written. That fails a run that had passed, and hides no other verdict."""
+    for problem in unwritten:
+        click.echo(inert(f"canary: {problem}"), err=True)
+    return EXIT_BAD_INPUT if unwritten and code == 0 else code
+
+
 def _workers(_: click.Context, __: click.Parameter, value: str) -> int | None:
     if value != "auto" and not (re.fullmatch("[0-9]{1,3}", value) and int(value) <= _WORKERS_MAX):
         raise click.BadParameter(f"give `auto` or a number up to {_WORKERS_MAX}")
@@ -110,4 +117,9 @@ seeds = click.option(
     "--seeds", required=True, callback=_seeds, metavar="A:B", help="From seed A up to, but without, B."
 )
 io = click.option("--io", type=click.Choice(["pty", "pipe", "both"], case_sensitive=False), default="both")
+fail_on = click.option(
+    "--fail-on",
+    type=click.Choice(["high", "medium", "advice"], case_sensitive=False),
+    help="The lowest severity that fails the run. Default: the profile's fail_on, or else every finding.",
+)
 baseline = click.option("--baseline", type=Path, metavar="FILE", help="Findings listed here do not fail the run.")

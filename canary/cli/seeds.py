@@ -29,7 +29,7 @@ def _searches(command: options.CommandFunction) -> options.CommandFunction:
 @options.explains_errors
 def sim(**given: Any) -> int:
     """Run generated scenarios through runplan's core on virtual time, and shrink those that fail."""
-    return _search(True, io="pipe", agent=DEFAULT_AGENT, baseline=None, **given)
+    return _search(True, io="pipe", agent=DEFAULT_AGENT, baseline=None, fail_on=None, **given)
 
 
 @click.command()
@@ -38,6 +38,7 @@ def sim(**given: Any) -> int:
 @options.io
 @click.option("--agent", type=str.lower, default=DEFAULT_AGENT, metavar="NAME", help=f"{one_of(PERSONAS)}.")
 @_searches
+@options.fail_on
 @options.baseline
 @options.explains_errors
 def explore(**given: Any) -> int:
@@ -52,33 +53,37 @@ def _search(virtual: bool, engine: str, agent: str, baseline: Path | None, out: 
     from canary.execution.searching import search
     from canary.execution.workers import Workers, shard_of
     from canary.model.baseline import load_baseline
+    from canary.model.gate import Gate, fail_on_of
     from canary.report import files
 
     require_choice(agent, list(PERSONAS), "agent")
     source = Source(load_profile(engine), virtual, given["io"], agent)
-    rows = load_baseline(baseline, source.profile.file.name, may_be_new=False).findings if baseline else []
+    known = load_baseline(baseline, source.profile.file.name, may_be_new=False) if baseline else None
+    gate = Gate(known, fail_on_of(given["fail_on"], source.profile))
     seeds, workers = shard_of(given["seeds"], given["shard"]), Workers(given["workers"], given["tx"])
     outputs = Outputs(out, {name: given[name] for name in options.REPORTS}, wants_timelines=bool(given["html"]))
     outputs.prepare([Path(engine), *filter(None, [baseline])])
-    report = search(source, seeds, outputs, workers, {row.check for row in rows}, given["seconds"])
+    report = search(source, seeds, outputs, workers, gate, given["seconds"])
     options.echo_lines(report.lines())
-    files.write_reports(report.as_summary(), {**outputs.reports, "json": None})
+    unwritten = files.write_reports(report.as_summary(), {**outputs.reports, "json": None})
     if given["json"]:
-        files.write(given["json"], files.json_of(report.as_table()))
-    return report.exit_code
+        unwritten += files.write_each({given["json"]: files.json_of(report.as_table())})
+    return options.exit_code_after(unwritten, report.exit_code)
 
 
 @click.command()
 @click.argument("bundle", type=Path)
 @options.engine(help="Run it on this engine, not on the bundle's.")
 @click.option("--judge", is_flag=True, help="Run nothing: judge the saved history with today's checks.")
+@options.fail_on
 @options.out()
 @options.explains_errors
-def repro(bundle: Path, engine: str | None, judge: bool, out: Path) -> int:
-    """Run the case in BUNDLE again, and say whether the same check fails. Exits 1 if any does."""
+def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, out: Path) -> int:
+    """Run the case in BUNDLE again, and say whether the same defect shows. Exits 1 if the gate fails."""
     from canary.execution import replay
     from canary.execution.bundle_writer import versions
     from canary.model.bundle import load_record
+    from canary.model.gate import Gate, fail_on_of
     from canary.report import repro as words
 
     if judge and engine:
@@ -87,7 +92,7 @@ def repro(bundle: Path, engine: str | None, judge: bool, out: Path) -> int:
     record = load_record(folder)
     options.echo_lines(words.opening(record, versions(), engine, judge))
     if judge:
-        result = replay.judge_bundle(folder, record)
+        case, result = record.case, replay.judge_bundle(folder, record)
     else:
         case = replay.case_in(folder, record)
         if engine:
@@ -95,13 +100,16 @@ def repro(bundle: Path, engine: str | None, judge: bool, out: Path) -> int:
         elif replay.lacks_profile_dir(case, record):
             click.echo(words.profile_is_gone(record))
         result = replay.run_again(case, folder, out)
-    options.echo_lines(words.closing(record.result, result, replay.failed_again(record.result, result), judge))
-    return EXIT_FINDINGS if result.verdict.red else 0
+    gate = Gate(fail_on=fail_on_of(fail_on, case.profile))
+    result, again = gate.mark(result), replay.failed_again(record.result, result)
+    options.echo_lines(words.closing(record.result, result, again, judge, gate.fail_on))
+    return EXIT_FINDINGS if result.fails_gate else 0
 
 
 @click.command()
 @options.targets
 @options.engine(default=REFERENCE)
+@options.fail_on
 @options.baseline
 @click.option("--date", type=click.DateTime(["%Y-%m-%d"]), help="The day whose seeds to take. Default: today, in UTC.")
 @options.minutes(10)
@@ -115,12 +123,16 @@ def nightly(
     """The gate: the catalogue, the self-test and the day's seeds. It never retries to green."""
     from canary.execution.nightly import nightly
     from canary.execution.workers import Workers
+    from canary.model.gate import fail_on_of
 
     day = (date or datetime.datetime.now(datetime.UTC)).date()
     profile, paths = load_profile(engine), find_scenarios(targets)
+    given["fail_on"] = fail_on_of(given["fail_on"], profile)
     night = nightly(profile, paths, date=day, workers=Workers(workers), show=options.echo_lines, **given)
-    options.echo_lines([*night.lines(), f"Reports and bundles are in {given['out']}"])
-    return night.exit_code
+    options.echo_lines(night.lines())
+    if not night.unwritten:
+        click.echo(f"Reports and bundles are in {given['out']}")
+    return options.exit_code_after(night.unwritten, night.exit_code)
 
 
 @click.command()

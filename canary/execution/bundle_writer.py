@@ -1,6 +1,6 @@
 """The folder that a red case leaves: what ran, what was seen, and the files that the engine wrote."""
 
-import contextlib
+import errno
 import hashlib
 import importlib.metadata
 import os
@@ -14,7 +14,6 @@ import msgspec
 from canary import __version__
 from canary.model.bundle import CASE_FILE, HISTORY_FILE, BundleRecord
 from canary.model.case import Case
-from canary.model.errors import InputError
 from canary.model.finding import Result
 from canary.model.history import History
 from canary.model.toml_text import document
@@ -47,9 +46,10 @@ def keep(out: Path, case: Case, history: History, result: Result, scratch: Path)
         for file_name, data in files.items():
             (folder / file_name).parent.mkdir(exist_ok=True)
             (folder / file_name).write_bytes(data)
+        _copy_files(scratch / "work", folder / "workspace")
     except OSError as error:
-        raise cannot_keep(out, error) from None
-    _copy_files(scratch / "work", folder / "workspace")
+        shutil.rmtree(folder, ignore_errors=True)
+        return without_bundle(result, out, error)
     return result
 
 
@@ -63,12 +63,15 @@ def move(result: Result, out: Path, name: str | None = None) -> Result:
         out.mkdir(parents=True, exist_ok=True)
         shutil.move(result.bundle, folder)
     except OSError as error:
-        raise cannot_keep(out, error) from None
+        shutil.rmtree(folder, ignore_errors=True)
+        return without_bundle(result, out, error)
     return msgspec.structs.replace(result, bundle=str(folder))
 
 
-def cannot_keep(out: Path, error: OSError) -> InputError:
-    return InputError(f"{out}: cannot keep a bundle here: {error.strerror}. Choose another --out.")
+def without_bundle(result: Result, out: Path, error: OSError) -> Result:
+    """The verdict matters more than its bundle, so a folder that is full or read-only costs only a note."""
+    note = f"The bundle could not be kept in {out}: {error.strerror or 'the copy failed'}. Choose another --out."
+    return msgspec.structs.replace(result, bundle=None, notes=[*result.notes, note])
 
 
 def scenario_file(case: Case) -> str:
@@ -91,8 +94,11 @@ def _copy_files(source: Path, target: Path) -> None:
     for parent, folders, names in os.walk(source):
         folders[:] = [name for name in folders if name != ".git"]
         for path in (Path(parent, name) for name in names if name != ".git"):
-            with contextlib.suppress(OSError):
+            try:
                 if path.is_file() and not path.is_symlink() and (size := path.stat().st_size) <= room:
                     room -= size
                     (copy := target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(path, copy)
+            except OSError as error:  # A file that cannot be read is left out, but a full disk would leave half.
+                if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                    raise

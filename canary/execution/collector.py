@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from canary.execution.outcome import CaseOutcome
-from canary.model.baseline import Baseline, load_baseline
+from canary.model.baseline import load_baseline
 from canary.model.errors import InputError
-from canary.model.finding import Result, Unjudged
+from canary.model.finding import Result, Severity, Unjudged
+from canary.model.gate import Gate
 from canary.report import files
 from canary.report.summary import Summary
 
@@ -14,18 +15,20 @@ TRIES_MAX = 3  # An engine that has not started in so many cases will not in the
 
 
 class ResultCollector:
-    def __init__(self, engine: str, baseline: Path | None = None, updates_baseline: bool = False) -> None:
+    def __init__(
+        self, engine: str, baseline: Path | None = None, updates_baseline: bool = False, fail_on: Severity | None = None
+    ) -> None:
         if updates_baseline and not baseline:
             raise InputError("--update-baseline needs --baseline FILE. Name the file.")
-        self.summary = Summary(engine)
+        self.summary = Summary(engine, fail_on=fail_on)
         self.on_case: Callable[[Result | Unjudged], None] = lambda _: None
-        self.baseline: Baseline | None = load_baseline(baseline, engine, updates_baseline) if baseline else None
+        self.gate = Gate(load_baseline(baseline, engine, updates_baseline) if baseline else None, fail_on)
         self.updates_baseline = updates_baseline
         self._baseline_path = baseline
 
     def marked(self, outcome: CaseOutcome) -> CaseOutcome:
-        if outcome.result and self.baseline:
-            return CaseOutcome(self.baseline.mark(outcome.result), timeline=outcome.timeline)
+        if outcome.result:
+            return CaseOutcome(self.gate.mark(outcome.result), timeline=outcome.timeline)
         return outcome
 
     def take(self, outcome: CaseOutcome) -> bool:
@@ -45,12 +48,12 @@ class ResultCollector:
         return not summary.gave_up
 
     def finish(self, reports: Mapping[str, Path | None]) -> None:
-        summary, baseline = self.summary, self.baseline
+        summary, baseline = self.summary, self.gate.baseline
         summary.mended = baseline.mended(summary.results) if baseline else []
-        try:
-            files.write_reports(summary, reports)
-            if baseline and self._baseline_path and self.updates_baseline and summary.is_whole:
-                files.write(self._baseline_path, baseline.updated(summary.results).encode())
+        summary.unwritten += files.write_reports(summary, reports)
+        if baseline and self._baseline_path and self.updates_baseline and summary.is_whole:
+            try:
+                files.write_whole(self._baseline_path, baseline.updated(summary.results).encode())
                 summary.accepted = True
-        except InputError as error:
-            summary.bad_input = str(error)
+            except InputError as error:
+                summary.unwritten.append(str(error))

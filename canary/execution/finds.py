@@ -11,7 +11,7 @@ from canary.execution.outcome import RunOptions
 from canary.execution.results import result_of
 from canary.model.case import Case, Io
 from canary.model.errors import InputError
-from canary.model.finding import Finding, Result, Severity, Verdict, Violation
+from canary.model.finding import Finding, Result, Severity, Violation
 from canary.model.scenario import Scenario, ScenarioFile
 from canary.model.search import Breach, Find, Sighting, Tally, breaches_in
 from canary.model.toml_text import document
@@ -41,7 +41,7 @@ def explore(runner: CaseRunner, job: Search, source: Source) -> Tally:
             raise InputError(outcome.bad_input)
         one = Tally(seeds=[(seed, seed + 1)], unjudged=outcome.unjudged, unjudged_runs=int(bool(outcome.unjudged)))
         if result := outcome.result:
-            one.runs, one.skipped = (0, 1) if result.verdict is Verdict.SKIP else (1, 0)
+            one.runs, one.skipped = (1, 0) if result.was_judged else (0, 1)
             one.sightings = [Sighting(b, seed, f.message, 1, result) for b, f in breaches_in(result.checks).items()]
         tally.add(one)
     return tally
@@ -50,7 +50,8 @@ def explore(runner: CaseRunner, job: Search, source: Source) -> Tally:
 def reduce(runner: CaseRunner, job: Reduce, source: Source) -> Find:
     sighting = job.sighting
     breach, case = sighting.breach, case_for(sighting.seed, source)
-    name = f"{breach.check}-{case.scenario.name}"
+    kind = breach.check if breach.code == breach.check else f"{breach.check}-{breach.code}"
+    name = f"{kind}-{case.scenario.name}"
     title = f"Seed {sighting.seed} broke {breach.check}"
     scenario = Scenario(name, str(Path(job.folder, f"{name}.toml")), replace(case.scenario.file, title=title))
     reducer = _Reducer(runner, replace(case, scenario=scenario), breach)
@@ -72,10 +73,13 @@ def reduce(runner: CaseRunner, job: Reduce, source: Source) -> Find:
         file, tries, result = scenario.file, 2, result_of(reducer.case, [finding])
     result = result or sighting.result
     assert result
+    finding = breaches_in(result.checks)[breach]
     return Find(
         seed=sighting.seed,
         check=breach.check,
-        message=breaches_in(result.checks)[breach].message,
+        code=breach.code,
+        severity=finding.severity,
+        message=finding.message,
         count=sighting.count,
         scenario=scenario.path,
         text=document(file),

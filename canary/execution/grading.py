@@ -27,13 +27,17 @@ class Outputs:
 
     def prepare(self, inputs: list[Path]) -> None:
         """Find out now what cannot be written, and leave no stale report if we die."""
+        self.refuse_wrong_paths(inputs)
+        for report in filter(None, self.reports.values()):
+            files.write(report, b"")
+
+    def refuse_wrong_paths(self, inputs: list[Path]) -> None:
         if self.out.exists() and not self.out.is_dir():
             raise InputError(f"{self.out}: not a folder. Choose another --out.")
         for report in filter(None, self.reports.values()):
             # `--json a.toml b.toml` is easily typed by someone who takes `--json` for a switch.
             if report.suffix.lower() == ".toml" or any(report.resolve() == path.resolve() for path in inputs):
                 raise InputError(f"{report}: a report would overwrite this file. Name another, such as report.json.")
-            files.write(report, b"")
 
 
 def cases_in(profile: Profile, paths: list[Path], io: str, agent: str, seed: int, shard: tuple[int, int]) -> list[Case]:

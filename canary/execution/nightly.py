@@ -16,11 +16,12 @@ from canary.execution.workers import Workers, shard_of
 from canary.model.baseline import Known
 from canary.model.case import Case
 from canary.model.errors import CannotJudge, InputError, with_output
-from canary.model.finding import Result
+from canary.model.finding import Result, Severity
+from canary.model.gate import Gate
 from canary.model.profile import Profile
 from canary.model.scenario_loader import find_scenarios
 from canary.report import files
-from canary.report.night import Flaky, Night
+from canary.report.night import Flaky, Night, new_in
 from canary.report.summary import Summary
 
 REPORTS = {"json": "report.json", "junit": "junit.xml", "html": "report.html", "markdown": "summary.md"}
@@ -35,6 +36,7 @@ def nightly(
     profile: Profile,
     paths: list[Path],
     baseline: Path | None,
+    fail_on: Severity | None,
     date: datetime.date,
     seconds: float,
     out: Path,
@@ -43,10 +45,12 @@ def nightly(
     show: Callable[[list[str]], None],
 ) -> Night:
     """`show` is given the lines of the self-test and of the seeds, each as soon as that part ends."""
-    collector = ResultCollector(profile.file.name, baseline)
+    collector = ResultCollector(profile.file.name, baseline, fail_on=fail_on)
     cases = cases_in(profile, paths, "both", "auto", 0, shard)
     reports = {kind: out / name for kind, name in REPORTS.items()}
-    Outputs(out, dict(reports)).prepare([*paths, *filter(None, [baseline])])
+    Outputs(out, dict(reports)).refuse_wrong_paths([*paths, *filter(None, [baseline])])
+    # No stale report is left if we die. A folder that cannot be written is reported at the end, after the verdict.
+    files.write_each(dict.fromkeys(reports.values(), b""))
     outputs = Outputs(out / "bundles", wants_timelines=True)
     virtual, first = why_not_simulated(profile) is None, int(date.strftime("%Y%m%d")) * _SEEDS_A_DAY
     seeds = shard_of(range(first, first + (_SEEDS_A_DAY if virtual else _REAL_SEEDS_A_DAY)), shard)
@@ -58,23 +62,27 @@ def nightly(
             if shard[0] == 1:  # It is not split, so the first shard alone runs it.
                 night.selftest = selftest(workers, outputs.out)
                 show(night.selftest.lines())
-            night.seeds = search(Source(profile, virtual), seeds, outputs, workers, _known(collector, paths), seconds)
+            gate = _gate_for_seeds(collector, paths)
+            night.seeds = search(Source(profile, virtual), seeds, outputs, workers, gate, seconds)
             show(night.seeds.lines())
     except KeyboardInterrupt:
         collector.summary.interrupted = True
     except (CannotJudge, InputError) as error:  # What has been found so far still gets its reports.
         collector.summary.cut_short = " ".join(with_output(error).split())
-    files.write_reports(night.as_summary(), {kind: reports[kind] for kind in ("junit", "html")})
-    files.write(reports["json"], files.json_of(night.as_table()))
-    files.write(reports["markdown"], night.as_markdown().encode())
+    night.unwritten += files.write_reports(night.as_summary(), {kind: reports[kind] for kind in ("junit", "html")})
+    own = {reports["json"]: files.json_of(night.as_table()), reports["markdown"]: night.as_markdown().encode()}
+    night.unwritten += files.write_each(own)
     return night
 
 
-def _known(collector: ResultCollector, paths: list[Path]) -> set[str]:
-    """The checks that still fail somewhere. A row that is mended, or whose scenario is gone, excuses nothing."""
-    names = {path.stem for path in (*paths, *find_scenarios([]))}
-    rows = set(collector.baseline.findings if collector.baseline else ()) - set(collector.summary.mended)
-    return {row.check for row in rows if row.scenario in names}
+def _gate_for_seeds(collector: ResultCollector, paths: list[Path]) -> Gate:
+    """With the entries that still fail somewhere. One that is mended, or whose scenario is gone, excuses nothing."""
+    baseline = collector.gate.baseline
+    if baseline is None:
+        return collector.gate
+    names, mended = {path.stem for path in (*paths, *find_scenarios([]))}, set(collector.summary.mended)
+    entries = [entry for entry in baseline.findings if entry.scenario in names and entry not in mended]
+    return Gate(replace(baseline, findings=entries), collector.gate.fail_on)
 
 
 def _flaky(cases: list[Case], summary: Summary, out: Path, workers: Workers) -> list[Flaky]:
@@ -86,20 +94,15 @@ def _flaky(cases: list[Case], summary: Summary, out: Path, workers: Workers) -> 
     repeats = _repeat(again, summary.engine, out, workers)
     flaky = []
     for key, was_red in changed.items():
-        reds = [was_red, *(_is_red(result, key.check) for result in repeats if _label(result) == _label(key))]
+        reds = [was_red, *(_shows(result, key) for result in repeats if _label(result) == _label(key))]
         if any(reds) and not all(reds):
-            flaky.append(Flaky(key.scenario, key.agent, key.io, key.check, sum(reds), len(reds)))
+            flaky.append(Flaky(key, sum(reds), len(reds)))
     return flaky
 
 
 def _changed(summary: Summary) -> dict[Known, bool]:
     """Each finding that differs from the baseline, and whether it is red now."""
-    new = [
-        Known(*_label(result), finding.check)
-        for result in summary.ordered
-        for finding in result.defects
-        if not finding.known
-    ]
+    new = [one.key for one in new_in(summary)]
     return dict.fromkeys(new, True) | dict.fromkeys(summary.mended, False)
 
 
@@ -128,5 +131,6 @@ def _label(of: Result | Known) -> tuple[str, str, str]:
     return of.scenario, of.agent, of.io
 
 
-def _is_red(result: Result, check: str) -> bool:
-    return any(finding.check == check and finding.verdict.red for finding in result.checks)
+def _shows(result: Result, key: Known) -> bool:
+    codes = [violation.code for finding in result.checks if finding.check == key.check for violation in finding.broken]
+    return key.code in codes if key.code else bool(codes)

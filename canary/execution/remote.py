@@ -12,10 +12,14 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 import canary
-from canary.execution.bundle_writer import cannot_keep
+from canary.execution.bundle_writer import without_bundle
+from canary.execution.jobs import Reply
 from canary.model.bundled import bundled
 from canary.model.errors import InputError
+from canary.model.finding import Result
 
 _CONTROLLER_OUT, _CODE = "canary_out", "canary_code"
 
@@ -76,13 +80,33 @@ class BundleTransfer:
             shutil.rmtree(self.out, ignore_errors=True)
 
 
-def unpack(packed: str, out: Path) -> None:
+def unpack(reply: Reply, packed: str, out: Path) -> Reply:
+    """Puts a reply's bundles in `out`. If they do not fit, the reply comes back without them."""
     if not packed:
-        return
-    try:
-        with zipfile.ZipFile(io.BytesIO(base64.b64decode(packed))) as archive:
-            for name in {name.partition("/")[0] for name in archive.namelist()} - {"", ".", ".."}:
-                shutil.rmtree(out / name, ignore_errors=True)
+        return reply
+    with zipfile.ZipFile(io.BytesIO(base64.b64decode(packed))) as archive:
+        names = {name.partition("/")[0] for name in archive.namelist()} - {"", ".", ".."}
+        _remove(names, out)
+        try:
             archive.extractall(out)  # It drops `..` and a leading `/` from names.
-    except OSError as error:
-        raise cannot_keep(out, error) from None
+        except OSError as error:
+            _remove(names, out)
+            return _without_bundles(reply, out, error)
+    return reply
+
+
+def _remove(names: set[str], out: Path) -> None:
+    for name in names:
+        shutil.rmtree(out / name, ignore_errors=True)
+
+
+def _without_bundles(reply: Reply, out: Path, error: OSError) -> Reply:
+    def noted(result: Result | None) -> Result | None:
+        return without_bundle(result, out, error) if result and result.bundle else result
+
+    if reply.outcome:
+        return replace(reply, outcome=replace(reply.outcome, result=noted(reply.outcome.result)))
+    if reply.tally:
+        sightings = [replace(sighting, result=noted(sighting.result)) for sighting in reply.tally.sightings]
+        return replace(reply, tally=replace(reply.tally, sightings=sightings))
+    return reply

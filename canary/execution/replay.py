@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from canary.checks import assess, judge
 from canary.execution.bundle_writer import PATCH_FILE, PROFILE_FILE, move, scenario_file
 from canary.execution.case_runner import CaseRunner
-from canary.execution.results import strictly
+from canary.execution.results import strictly, with_findings
 from canary.model.bundle import BundleRecord, load_history
 from canary.model.case import Case
 from canary.model.errors import CannotJudge
-from canary.model.finding import Finding, Result, Verdict, worst
+from canary.model.finding import Finding, Result, Verdict
 from canary.model.history import History
 from canary.model.profile_loader import on_this_machine
 from canary.model.timeline import Timeline
@@ -46,7 +46,7 @@ def run_again(case: Case, original: Path, out: Path) -> Result:
 def judge_bundle(folder: Path, record: BundleRecord) -> Result:
     """What today's checks say of the saved history."""
     findings = judge_again(record.case, load_history(folder))
-    return replace(record.result, checks=findings, verdict=worst(f.verdict for f in findings), bundle=None)
+    return with_findings(replace(record.result, bundle=None), record.case, findings)
 
 
 def judge_again(case: Case, history: History) -> list[Finding]:
@@ -64,13 +64,19 @@ def timeline_in(result: Result) -> Timeline | None:
 
 
 def failed_again(before: Result, now: Result) -> list[str]:
-    """The checks of the old defects that have the same verdict now. One that skips now has not passed: that raises."""
+    """The checks of the old defects that are there again. One that skips now has not passed: that raises."""
     findings = {finding.check: finding for finding in now.checks}
     same = []
     for defect in before.defects:
         finding = findings.get(defect.check, Finding(verdict=Verdict.SKIP, message="it did not run"))
-        if finding.verdict is defect.verdict:
+        if _is_same(defect, finding):
             same.append(defect.check)
         elif finding.verdict is Verdict.SKIP and not now.verdict.red:
             raise CannotJudge(f"{defect.check} was not judged this time: {finding.message}")
     return same
+
+
+def _is_same(before: Finding, now: Finding) -> bool:
+    if not before.codes:  # The bundle is from before there were codes.
+        return now.verdict is before.verdict
+    return any(code in now.codes for code in before.codes)

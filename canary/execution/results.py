@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from canary.checks import CHECKS, rule
 from canary.checks.ending import CRASHED, FINISHES
 from canary.checks.evidence import Evidence
@@ -19,21 +21,35 @@ _LAST_LINES_CITED = 5
 def result_of(
     case: Case, findings: list[Finding], seconds: float = 0.0, isolated: bool | None = None, notes: Iterable[str] = ()
 ) -> Result:
-    return Result(
+    result = Result(
         engine=case.profile.file.name,
         scenario=case.scenario.name,
         title=case.scenario.file.title,
         io=case.io,
         agent=case.agent,
         seed=case.seed,
-        verdict=worst(finding.verdict for finding in findings),
+        verdict=Verdict.SKIP,
         seconds=round(seconds, 3),
         isolated=isolated,
         repeat=case.repeat,
         notes=list(notes),
-        untested=[f.check for f in findings if f.check in case.scenario.file.proves and f.verdict is Verdict.SKIP],
-        checks=findings,
     )
+    return with_findings(result, case, findings)
+
+
+def with_findings(result: Result, case: Case, findings: list[Finding]) -> Result:
+    """The result with these findings, and the verdict that follows from them."""
+    proving = [finding for finding in findings if finding.check in case.scenario.file.proves]
+    untested = [finding for finding in proving if finding.verdict is Verdict.SKIP]
+    verdict, reason = worst(finding.verdict for finding in findings), None
+    if verdict is Verdict.SKIP:
+        reason = (untested or findings)[0].message
+    elif verdict is Verdict.PASS and proving and untested == proving:
+        # What passed is not what the scenario is there for, so the case proves nothing.
+        verdict = Verdict.SKIP
+        reason = "; ".join(f"{finding.check} was not tested: {finding.message}" for finding in untested)
+    names = [finding.check for finding in untested]
+    return replace(result, verdict=verdict, skip_reason=reason, untested=names, checks=findings)
 
 
 def skipped(case: Case, reason: str) -> Result:

@@ -15,6 +15,7 @@ from canary.execution.jobs import Job, Reduce, Reply, Search, Source
 from canary.execution.replay import timeline_in
 from canary.execution.workers import Workers, run_batch
 from canary.model.errors import CannotJudge, InputError, with_output
+from canary.model.gate import Gate
 from canary.model.search import Tally
 from canary.report import files
 from canary.report.searches import SearchReport, kinds
@@ -28,13 +29,13 @@ _SEEDS_PER_JOB_AND_SECOND = 3  # Of a time limit. A job that has been sent runs 
 
 
 def search(
-    source: Source, seeds: range, outputs: Outputs, workers: Workers, known: set[str], seconds: float | None
+    source: Source, seeds: range, outputs: Outputs, workers: Workers, gate: Gate, seconds: float | None
 ) -> SearchReport:
-    """A failure of a check in `known` is not shrunk, and does not count."""
+    """A failure that the gate's baseline knows is not shrunk, and does not count."""
     profile = source.profile
     if source.virtual and (reason := why_not_simulated(profile)):
         raise InputError(f"{profile.given_as}: {reason}. Use `canary explore`, which runs real processes.")
-    report = SearchReport(profile.file.name, source.virtual, PATHS if source.virtual else {})
+    report = SearchReport(profile.file.name, source.virtual, PATHS if source.virtual else {}, gate.fail_on)
     tally, began = report.tally, time.monotonic()
     try:
         _run_seeds(report, source, seeds, outputs, workers, seconds)
@@ -44,7 +45,7 @@ def search(
     if tally.skipped and not tally.runs:
         report.cut_short = "Every seed needed something that the profile lacks."
     try:
-        _reduce(report, source, outputs, workers, known)
+        _reduce(report, source, outputs, workers, gate)
     except (CannotJudge, InputError) as error:
         lost = ", ".join(f"{one.breach.check} at seed {one.seed}" for one in tally.sightings)
         report.cut_short = f"Not all of these could be kept: {lost}. {with_output(error)}"
@@ -96,23 +97,29 @@ def _divide_up(total: int, parts: int) -> int:
     return (total + parts - 1) // parts
 
 
-def _reduce(report: SearchReport, source: Source, outputs: Outputs, workers: Workers, known: set[str]) -> None:
+def _reduce(report: SearchReport, source: Source, outputs: Outputs, workers: Workers, gate: Gate) -> None:
     """Here, and not on remote workers, which serve one batch each."""
-    left = {(sighting.seed, sighting.breach.check): sighting for sighting in report.tally.sightings}
+    left = {(sighting.seed, sighting.breach): sighting for sighting in report.tally.sightings}
 
     def take(reply: Reply) -> bool:
         assert reply.find
-        find = replace(reply.find, known=reply.find.check in known)
-        files.write(Path(find.scenario), find.text.encode())
+        known, tolerated = gate.knows_generated(*reply.find.breach), gate.tolerates(reply.find.severity)
+        find = replace(reply.find, known=known, tolerated=tolerated)
+        try:
+            files.write_whole(Path(find.scenario), find.text.encode())
+        except InputError as error:  # Its seed still repeats it.
+            report.notes.append(f"The scenario of seed {find.seed} could not be kept. {error}")
         report.add(find, timeline_in(find.result) if outputs.wants_timelines else None)
-        del left[find.seed, find.check]
+        del left[find.seed, find.breach]
         meter.show(len(report.finds), "")
         return True
 
     for quick in (report.interrupted, True):  # After Ctrl-C, what is left is kept without running anything slow.
         if not left:
             break
-        jobs: list[Job] = [Reduce(one, str(outputs.out), quick or one.breach.check in known) for one in left.values()]
+        jobs: list[Job] = [
+            Reduce(one, str(outputs.out), quick or gate.knows_generated(*one.breach)) for one in left.values()
+        ]
         with closing(Meter(f"{'Keeping' if quick else 'Shrinking'} {kinds(len(jobs))}", len(jobs))) as meter:
             local = workers.for_slow_jobs(len(jobs), waits=not source.virtual)
             report.interrupted |= run_batch(Batch(jobs, str(outputs.out), source), local, take)

@@ -75,8 +75,8 @@ class _Controller:
             return
         self.replies += 1
         reply = msgspec.json.decode(vars(report).pop("canary_reply"), type=Reply)
+        reply = remote.unpack(reply, vars(report).pop("canary_bundles"), Path(self._batch.out))
         try:
-            remote.unpack(vars(report).pop("canary_bundles"), Path(self._batch.out))
             if reply.bad_input:
                 raise InputError(reply.bad_input)
             goes_on = self._take(reply)

@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+PROFILE_FAULT = "profile-misreads-harness"  # The code of an unknown that is a fault of the profile.
 
 
 class Verdict(StrEnum):
@@ -45,6 +48,11 @@ class Violation(Struct, frozen=True, kw_only=True):
     evidence: list[str] = []
     next_actions: list[str] = []
     known: bool = False  # The baseline lists it.
+    tolerated: bool = False  # Its severity is below `fail_on`.
+
+    @property
+    def fails_gate(self) -> bool:
+        return not self.known and not self.tolerated
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -82,6 +90,29 @@ class Finding(Struct, frozen=True, kw_only=True):
             violations=ordered,
         )
 
+    @property
+    def broken(self) -> list[Violation]:
+        """Its violations. A red finding with no code counts as one, named after its check, that no gate tolerates."""
+        if self.violations or not self.verdict.red:
+            return self.violations
+        severity = Severity.HIGH if self.verdict is Verdict.FAIL else None
+        whole = Violation(code=self.check, severity=severity, message=self.message, known=self.known)
+        return [replace(whole, evidence=self.evidence, next_actions=self.next_actions)]
+
+    @property
+    def is_new(self) -> bool:
+        return self.verdict.red and not self.known
+
+    @property
+    def fails_gate(self) -> bool:
+        return any(violation.fails_gate for violation in self.broken)
+
+    def with_violations(self, violations: list[Violation]) -> "Finding":
+        """The same finding, once the gate has marked its violations."""
+        if not violations:
+            return self
+        return replace(self, violations=violations, known=all(violation.known for violation in violations))
+
 
 class Result(Struct, frozen=True, kw_only=True):
     """A judged case."""
@@ -93,6 +124,7 @@ class Result(Struct, frozen=True, kw_only=True):
     agent: str
     seed: int = 0
     verdict: Verdict
+    skip_reason: str | None = None
     seconds: float = 0.0
     isolated: bool | None = None  # None: the case was not run.
     bundle: str | None = None
@@ -104,12 +136,49 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def is_new(self) -> bool:
         """Red beyond the baseline."""
-        return any(finding.verdict.red and not finding.known for finding in self.checks)
+        return any(finding.is_new for finding in self.checks)
+
+    @property
+    def fails_gate(self) -> bool:
+        return any(finding.fails_gate for finding in self.checks)
+
+    @property
+    def is_tolerated(self) -> bool:
+        """Red beyond the baseline, but only below `fail_on`."""
+        return self.is_new and not self.fails_gate
+
+    @property
+    def has_profile_fault(self) -> bool:
+        return any(PROFILE_FAULT in finding.codes for finding in self.checks)
+
+    @property
+    def was_judged(self) -> bool:
+        """Whether any check was. The case may still be a skip, if none was that its scenario is there for."""
+        return any(finding.verdict is not Verdict.SKIP for finding in self.checks)
 
     @property
     def defects(self) -> list[Finding]:
         """Its red findings, without those that only follow from another."""
         return [finding for finding in self.checks if finding.verdict.red and not finding.follows]
+
+    def cause_of(self, finding: Finding) -> Finding | None:
+        """The red finding that explains this one, and that nothing else explains."""
+        cause = next((other for other in self.checks if other.check == finding.follows and other.verdict.red), None)
+        return cause and (self.cause_of(cause) or cause)
+
+    def is_told_with_its_cause(self, finding: Finding) -> bool:
+        """A consequence needs no entry of its own, unless the gate excuses its cause and not it."""
+        cause = self.cause_of(finding)
+        if cause is None:
+            return False
+        if finding.is_new and not cause.is_new:
+            return False
+        return cause.fails_gate or not finding.fails_gate
+
+    @property
+    def to_tell(self) -> list[Finding]:
+        """The red findings that get an entry of their own in a report."""
+        return [one for one in self.checks if one.verdict.red and not self.is_told_with_its_cause(one)]
 
     @property
     def label(self) -> str:

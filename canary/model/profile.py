@@ -113,6 +113,7 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     max_gap_s: WaitSeconds = 10.0
     fail_fast: bool = False
     strict: bool = False
+    fail_on: Literal["high", "medium", "advice"] | None = None
     features: list[str] = []
     install: str | None = None
     env: dict[str, str] = {}

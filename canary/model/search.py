@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from canary.model.finding import Finding, Result, Unjudged
+from canary.model.finding import Finding, Result, Severity, Unjudged, Violation, rank
 
 KINDS_MAX = 200  # Of failures, so that a tally stays small however broken the engine is.
 
@@ -17,13 +17,27 @@ class Breach(NamedTuple):
     check: str
     code: str
 
-    @classmethod
-    def of(cls, finding: Finding) -> "Breach":
-        return cls(finding.check, finding.code or finding.check)
-
 
 def breaches_in(findings: list[Finding]) -> dict[Breach, Finding]:
-    return {Breach.of(finding): finding for finding in findings if finding.verdict.red and not finding.follows}
+    """One for each code, with a finding that holds only that violation."""
+    by_check = {finding.check: finding for finding in findings}
+    breaches = {}
+    for finding in findings:
+        for violation in finding.broken:
+            if _stands_alone(violation, by_check.get(finding.follows or "")):
+                breaches[Breach(finding.check, violation.code)] = Finding.of(
+                    finding.check, finding.promise, [violation]
+                )
+    return breaches
+
+
+def _stands_alone(violation: Violation, cause: Finding | None) -> bool:
+    """A consequence is left to its cause, unless some `fail_on` would tolerate the cause and not it."""
+    if cause is None:
+        return True
+    if cause.severity in (Severity.HIGH, None):
+        return False
+    return violation.severity is None or rank(violation.severity) < rank(cause.severity)
 
 
 class Sighting(Struct, frozen=True):
@@ -83,6 +97,8 @@ class Find(Struct, frozen=True, kw_only=True):
 
     seed: int
     check: str
+    code: str
+    severity: Severity | None
     message: str
     count: int
     scenario: str  # The file's path.
@@ -92,4 +108,13 @@ class Find(Struct, frozen=True, kw_only=True):
     tries: int = 1
     flaky: bool = False
     known: bool = False
+    tolerated: bool = False
     result: Result
+
+    @property
+    def breach(self) -> Breach:
+        return Breach(self.check, self.code)
+
+    @property
+    def fails_gate(self) -> bool:
+        return not self.known and not self.tolerated

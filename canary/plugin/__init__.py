@@ -27,6 +27,7 @@ OPTIONS = {
     "junit": ("", "write a JUnit report to this file"),
     "html": ("", "write a page that shows why each case failed"),
     "baseline": ("", "findings listed in this file are expected failures"),
+    "fail_on": ("", "high, medium or advice: less severe findings are expected failures; it wins over the profile's"),
 }
 
 _STATE: pytest.StashKey["PluginState"] = pytest.StashKey()
@@ -35,7 +36,7 @@ _STATE: pytest.StashKey["PluginState"] = pytest.StashKey()
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("canary", "harness-canary scenarios")
     for name, (default, meaning) in OPTIONS.items():
-        group.addoption(f"--canary-{name}", help=f"{meaning} (default: {default or 'none'})")
+        group.addoption(f"--canary-{name.replace('_', '-')}", help=f"{meaning} (default: {default or 'none'})")
         parser.addini(f"canary_{name}", meaning, default=default)
     group.addoption("--canary-update-baseline", action="store_true", help="write this run's findings to the baseline")
 
@@ -137,3 +138,9 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_sessionfinish(session: pytest.Session) -> None:
     if _STATE in session.config.stash:
         session.config.stash[_STATE].finish(session)
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if _STATE in config.stash and (lines := config.stash[_STATE].closing):
+        terminalreporter.section("canary")
+        terminalreporter.line("\n".join(lines))

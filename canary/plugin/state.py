@@ -13,11 +13,13 @@ from canary.execution import remote
 from canary.execution.case_runner import CaseRunner
 from canary.execution.cases import cases_of, load
 from canary.execution.collector import ResultCollector
+from canary.execution.jobs import Reply
 from canary.execution.outcome import CaseOutcome, RunOptions
 from canary.execution.workers import stop_early
 from canary.model.case import Case
-from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, InputError
-from canary.model.finding import Verdict
+from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, InputError, nearest
+from canary.model.finding import Result, Severity, Verdict
+from canary.model.gate import fail_on_of
 from canary.model.plain import inert
 from canary.model.profile import Profile
 from canary.model.profile_loader import load_profile
@@ -35,6 +37,7 @@ class PluginState:
         self.transfer = remote.BundleTransfer(config, self._out)
         self.runner = CaseRunner(self.transfer.out, self._controller_lives)
         self.options = RunOptions(timeline=bool(options["html"]))
+        self.closing: list[str] = []
 
     def _controller_lives(self) -> bool:
         return not self._is_worker or self.transfer.is_remote or os.getppid() == self._parent
@@ -46,7 +49,11 @@ class PluginState:
     @functools.cached_property
     def collector(self) -> ResultCollector:
         baseline, updates = self._options["baseline"], bool(self._config.getoption("canary_update_baseline"))
-        return ResultCollector(self.profile.file.name, Path(baseline) if baseline else None, updates)
+        flag = self._options["fail_on"].strip().lower()
+        if flag and flag not in list(Severity):
+            raise InputError(f"--canary-fail-on {flag!r} is not a severity. {nearest(flag, map(str, Severity))}")
+        fail_on = fail_on_of(flag, self.profile)
+        return ResultCollector(self.profile.file.name, Path(baseline) if baseline else None, updates, fail_on)
 
     def cases(self, path: Path) -> list[Case]:
         options, profile = self._options, self.profile
@@ -75,12 +82,9 @@ class PluginState:
         remote.configure_worker(node, self._out)
 
     def take(self, encoded: str, packed: str) -> None:
-        outcome = msgspec.json.decode(encoded, type=CaseOutcome)
-        try:
-            remote.unpack(packed, self._out)
-        except InputError as error:
-            outcome = CaseOutcome(bad_input=str(error))
-        if not self.collector.take(outcome):
+        reply = remote.unpack(Reply(msgspec.json.decode(encoded, type=CaseOutcome)), packed, self._out)
+        assert reply.outcome
+        if not self.collector.take(reply.outcome):
             stop_early(self._config)
 
     def finish(self, session: pytest.Session) -> None:
@@ -93,6 +97,11 @@ class PluginState:
         self.collector.finish({kind: Path(name) for kind in ("json", "junit", "html") if (name := self._options[kind])})
         if summary.exit_code in (EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE) and (summary.unjudged or summary.bad_input):
             session.exitstatus = summary.exit_code
+        elif summary.unwritten and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = EXIT_BAD_INPUT
+        self.closing = [
+            inert(line) for line in [*text.recap(summary.ordered), *text.remarks(summary), *summary.unwritten]
+        ]
 
 
 class ScenarioNode(pytest.File):
@@ -126,12 +135,21 @@ class CaseItem(pytest.Item):
             pytest.fail("\n".join(["no verdict:", *text.explain_unjudged(outcome.unjudged)]), pytrace=False)
         if outcome.result is None:
             pytest.fail(inert(outcome.bad_input or ""), pytrace=False)
-        if outcome.result.verdict.red and (canary.collector.updates_baseline or not outcome.result.is_new):
-            pytest.xfail("in the baseline")
-        if outcome.result.verdict.red:
-            pytest.fail("\n".join(text.explain(outcome.result)), pytrace=False)
-        if outcome.result.verdict is Verdict.SKIP:
-            pytest.skip(outcome.result.checks[0].message)
+        self._conclude(outcome.result)
+
+    def _conclude(self, result: Result) -> None:
+        if result.verdict is Verdict.PASS:
+            return
+        if result.verdict is Verdict.SKIP:
+            pytest.skip(inert(result.skip_reason or ""))
+        collector = self._canary.collector
+        # An update takes every finding into the baseline, but for a fault of the profile.
+        fails = result.has_profile_fault if collector.updates_baseline else result.fails_gate
+        if fails:
+            pytest.fail("\n".join(text.explain(result)), pytrace=False)
+        if result.is_tolerated and not collector.updates_baseline:
+            pytest.xfail(f"below fail_on = {collector.gate.fail_on}")
+        pytest.xfail("in the baseline")
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"{self._case.scenario.name} [{self._case.io}, {self._case.agent}]"

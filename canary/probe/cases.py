@@ -23,6 +23,7 @@ from canary.model.scenario_loader import find_scenarios
 from canary.probe.ingest import MESSAGE_CHARS_MAX, data_of
 from canary.probe.replies import Table, cut
 from canary.probe.store import Log, Store
+from canary.report.text import one_line
 from canary.report.timeline import entries_of
 from canary.runner.relay import Outlet
 
@@ -79,12 +80,20 @@ def _keep(store: Store, execution: str, result: Result, history: History | None)
     judged = [finding for finding in result.checks if finding.verdict is not Verdict.SKIP]
     store.add_logs([*logs, *(_finding_log(execution, ended_ms, finding) for finding in judged)])
     status = _status(result)
-    notes = [f"{finding.check}: {finding.message}" for finding in result.defects]
-    if status == "skipped":
-        notes.append(result.checks[0].message)
+    notes = [note for finding in result.defects for note in _notes_on(finding)]
+    if result.skip_reason:
+        notes.append(result.skip_reason)
     if result.bundle:
         notes.append(f"its bundle is {result.bundle}")
+    elif result.verdict.red:
+        notes += result.notes  # They say why there is none.
     return {"status": status, "exitCode": history and history.exit_code, "note": cut("; ".join(notes)) or None}
+
+
+def _notes_on(finding: Finding) -> list[str]:
+    if not finding.violations:  # It is from a bundle from before there were codes.
+        return [f"{finding.check}: {finding.message}"]
+    return [one_line(finding, violation) for violation in finding.violations]
 
 
 def _timeline_logs(execution: str, history: History) -> list[Log]:
@@ -100,7 +109,12 @@ def _timeline_logs(execution: str, history: History) -> list[Log]:
 
 def _finding_log(execution: str, at_ms: int, finding: Finding) -> Log:
     red, message = finding.verdict.red, f"{finding.verdict}: {finding.message}"
-    details = {"evidence": finding.evidence, "advice": finding.next_actions}
+    details = {
+        "evidence": finding.evidence,
+        "advice": finding.next_actions,
+        "codes": finding.codes,
+        "severity": finding.severity,
+    }
     data = data_of(msgspec.json.encode(details)) if red else None
     return Log(execution, at_ms, "check", "error" if red else "debug", message, data, finding.check)
 

@@ -1,5 +1,8 @@
 """The JSON and JUnit reports."""
 
+import contextlib
+import os
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from xml.etree import ElementTree
@@ -7,10 +10,11 @@ from xml.etree import ElementTree
 import msgspec
 
 from canary.model.errors import InputError
-from canary.model.finding import Verdict
+from canary.model.finding import Result, Verdict, rank
 from canary.model.plain import inert
+from canary.report.codes import by_code
 from canary.report.summary import Summary
-from canary.report.text import explain, explain_unjudged
+from canary.report.text import explain, explain_unjudged, one_line
 
 
 def as_table(summary: Summary) -> dict[str, object]:
@@ -20,6 +24,8 @@ def as_table(summary: Summary) -> dict[str, object]:
         "isolated": summary.isolated,
         "interrupted": summary.interrupted,
         "cut_short": summary.cut_short,
+        "fail_on": summary.fail_on,
+        "findings": by_code(summary.ordered),
         "results": summary.ordered,
         "unjudged": summary.unjudged,
         "mended": summary.mended,
@@ -33,19 +39,24 @@ def json_of(report: object) -> bytes:
 def as_junit(summary: Summary) -> bytes:
     suite = ElementTree.Element("testsuite", name=inert(summary.engine))
 
-    def add(name: str, seconds: float, kind: str | None, message: str, lines: list[str]) -> None:
+    def add(name: str, seconds: float, kind: str | None, message: str, lines: list[str]) -> ElementTree.Element:
         names = {"classname": inert(f"canary.{summary.engine}"), "name": inert(name), "time": f"{seconds:.3f}"}
         case = ElementTree.SubElement(suite, "testcase", names)
         detail = ElementTree.SubElement(case, kind or "system-out", {"message": inert(message)} if kind else {})
         detail.text = "\n".join(map(inert, lines))
+        return detail
 
     for result in summary.ordered:
         told = [f"{finding.check}: {finding.verdict}: {finding.message}" for finding in result.checks]
-        if result.verdict.red:
-            message = "; ".join(f"{finding.check}: {finding.message}" for finding in result.defects)
-            add(result.label, result.seconds, "failure" if result.is_new else "skipped", message, explain(result))
+        if result.fails_gate:
+            failure = add(result.label, result.seconds, "failure", _message(result), explain(result))
+            failure.set("type", _failure_type(result))
+        elif result.verdict.red:
+            add(result.label, result.seconds, "skipped", _message(result), explain(result))
+        elif result.verdict is Verdict.SKIP:
+            add(result.label, result.seconds, "skipped", result.skip_reason or "", told)
         else:
-            add(result.label, result.seconds, "skipped" if result.verdict is Verdict.SKIP else None, told[0], told)
+            add(result.label, result.seconds, None, "", told)
     for case in summary.unjudged:
         add(f"{case.scenario} [{case.io}]", 0, "error", case.message, explain_unjudged(case))
     interruption = "the run was interrupted" if summary.interrupted else None
@@ -62,15 +73,39 @@ def as_junit(summary: Summary) -> bytes:
     return document + b"\n"
 
 
-def write_reports(summary: Summary, paths: Mapping[str, Path | None]) -> None:
+def _message(result: Result) -> str:
+    return "; ".join(one_line(finding, violation) for finding in result.to_tell for violation in finding.broken)
+
+
+def _failure_type(result: Result) -> str:
+    """The most severe code that fails the gate, by which a CI server can group its failures."""
+    failing = [violation for finding in result.to_tell for violation in finding.broken if violation.fails_gate]
+    return inert(min(failing, key=lambda violation: rank(violation.severity)).code)
+
+
+def write_reports(summary: Summary, paths: Mapping[str, Path | None]) -> list[str]:
+    """Returns what went wrong, as `write_each` does."""
+    contents = {}
     if path := paths.get("json"):
-        write(path, json_of(as_table(summary)))
+        contents[path] = json_of(as_table(summary))
     if path := paths.get("junit"):
-        write(path, as_junit(summary))
+        contents[path] = as_junit(summary)
     if path := paths.get("html"):
         from canary.report.page import as_html
 
-        write(path, as_html(summary))
+        contents[path] = as_html(summary)
+    return write_each(contents)
+
+
+def write_each(contents: Mapping[Path, bytes]) -> list[str]:
+    """Returns a message for each file that could not be written, which must not cost the others or the verdict."""
+    problems = []
+    for path, data in contents.items():
+        try:
+            write(path, data)
+        except InputError as error:
+            problems.append(str(error))
+    return problems
 
 
 def write(path: Path, data: bytes) -> None:
@@ -78,4 +113,24 @@ def write(path: Path, data: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
     except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}. Choose another path.") from None
+        raise _cannot_write(path, error) from None
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """For a file that the user keeps: if the disk is full, it stays as it was."""
+    target = path.resolve()
+    draft = target.with_name(f".canary-{os.getpid()}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(data)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise _cannot_write(path, error) from None
+
+
+def _cannot_write(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path}: cannot write it: {error.strerror}. Choose another path.")

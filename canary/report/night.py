@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import msgspec
-
 from canary.model.baseline import Known
 from canary.model.errors import EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
+from canary.model.finding import Result, Severity, Violation
 from canary.model.plain import inert, shorten
-from canary.report import files
+from canary.report import files, text
+from canary.report.codes import by_code, new_roots
 from canary.report.matrix import Matrix
 from canary.report.searches import SearchReport, describe
 from canary.report.summary import Summary
@@ -24,19 +24,35 @@ class Change(NamedTuple):
     what: str
     why: str
     repeat: str  # The command that repeats it.
+    code: str | None = None
+    severity: Severity | None = None
+    tolerated: bool = False
+
+    @property
+    def kind(self) -> str:
+        """Its severity and code, as far as it has them."""
+        kind = ": ".join(filter(None, [self.severity, self.code]))
+        return f"{kind} (tolerated)" if self.tolerated else kind
 
 
-class Flaky(msgspec.Struct, frozen=True):
-    scenario: str
-    agent: str
-    io: str
-    check: str
+class Flaky(NamedTuple):
+    key: Known
     failed: int
     tries: int
 
-    @property
-    def key(self) -> Known:
-        return Known(self.scenario, self.agent, self.io, self.check)
+
+class NewViolation(NamedTuple):
+    key: Known
+    result: Result
+    violation: Violation
+
+
+def new_in(summary: Summary) -> Iterator[NewViolation]:
+    for result in summary.ordered:
+        for finding in result.to_tell:
+            for violation in finding.broken:
+                if not violation.known:
+                    yield NewViolation(Known.of(result, finding.check, violation.code), result, violation)
 
 
 @dataclass
@@ -46,6 +62,7 @@ class Night:
     flaky: list[Flaky] = field(default_factory=list)
     selftest: Matrix | None = None
     seeds: SearchReport | None = None
+    unwritten: list[str] = field(default_factory=list)  # Why a report could not be written.
 
     @property
     def exit_code(self) -> int:
@@ -62,18 +79,17 @@ class Night:
 
     def _catalogue_changes(self) -> Iterator[tuple[str, Change]]:
         rates = {flaky.key: f"failed {flaky.failed} of {flaky.tries} runs" for flaky in self.flaky}
-        for result in self.catalogue.ordered:
-            for finding in (finding for finding in result.defects if not finding.known):
-                key = Known(result.scenario, result.agent, result.io, finding.check)
-                if key in rates:
-                    yield "flaky", Change(str(key), f"{rates[key]}: {finding.message}", result.repeat)
-                else:
-                    yield "new", Change(str(key), finding.message, result.repeat)
+        for key, result, one in new_in(self.catalogue):
+            change = Change(key.place, one.message, result.repeat, one.code, one.severity, one.tolerated)
+            if key in rates:
+                yield "flaky", change._replace(why=f"{rates[key]}: {one.message}")
+            else:
+                yield "new", change
         for key in self.catalogue.mended:
             if key in rates:
-                yield "flaky", Change(str(key), rates[key], "")
+                yield "flaky", Change(key.place, rates[key], "", key.code)
             else:
-                yield "mended", Change(str(key), "it passes", "")
+                yield "mended", Change(key.place, "it no longer shows", "", key.code)
 
     def _selftest_changes(self) -> Iterator[tuple[str, Change]]:
         if not self.selftest:
@@ -88,7 +104,10 @@ class Night:
             return
         for find in self.seeds.finds:
             if not find.known:
-                yield "flaky" if find.flaky else "new", Change(describe(find), find.message, find.result.repeat)
+                change = Change(
+                    describe(find), find.message, find.result.repeat, find.code, find.severity, find.tolerated
+                )
+                yield "flaky" if find.flaky else "new", change
 
     def parts(self) -> dict[str, str]:
         catalogue, seeds = self.catalogue, self.seeds
@@ -105,9 +124,23 @@ class Night:
         counts = ", ".join(f"{len(rows)} {name}" for name, rows in self.changes().items())
         return f"The night of {self.date} {words.get(self.exit_code, 'could not be judged')}: {counts}"
 
+    def _tolerance(self) -> list[str]:
+        count = sum(change.tolerated for changes in self.changes().values() for change in changes)
+        return text.tolerance(count, "finding", self.catalogue.fail_on)
+
     def lines(self) -> list[str]:
-        rows = [f"{name}: {what}: {shorten(why)}" for name, rows in self.changes().items() for what, why, _ in rows]
-        return [inert(line) for line in [*rows[:_ROWS_MAX], *filter(None, [self.catalogue.cut_short]), self.headline()]]
+        rows = [_line(name, change) for name, changes in self.changes().items() for change in changes]
+        closing = [*filter(None, [self.catalogue.cut_short]), *self._tolerance(), self.headline()]
+        return [inert(line) for line in [*rows[:_ROWS_MAX], *closing]]
+
+    def _findings_table(self) -> list[str]:
+        rows = []
+        for group, followers in new_roots(self.as_summary().ordered):
+            severity = f"{group.severity or 'unknown'}" if group.fails_gate else f"{group.severity} (tolerated)"
+            explains = ", ".join(map(text.tag, followers))
+            rows.append(_table_row(severity, group.code, str(len(group.cases)), group.message, group.fix, explains))
+        head = ["| Severity | Code | Cases | For example | Fix | Also explains |", "|---|---|---|---|---|---|"]
+        return ["", "## Findings", "", *head, *rows] if rows else []
 
     def as_markdown(self) -> str:
         lines = [
@@ -119,17 +152,20 @@ class Night:
             "|---|---|",
         ]
         lines += [f"| {name} | {_code(result)} |" for name, result in self.parts().items()]
+        for sentence in self._tolerance():
+            lines += ["", sentence]
+        lines += self._findings_table()
         for name, rows in self.changes().items():
             if rows:
-                lines += ["", f"## {name.capitalize()}", "", "| What | Why | Repeat |", "|---|---|---|"]
-                lines += map(_table_row, rows[:_ROWS_MAX])
+                lines += ["", f"## {name.capitalize()}", "", "| What | Code | Why | Repeat |", "|---|---|---|---|"]
+                lines += [_table_row(row.what, row.kind, row.why, row.repeat) for row in rows[:_ROWS_MAX]]
             if len(rows) > _ROWS_MAX:
                 lines += ["", f"{len(rows) - _ROWS_MAX} more are in report.json."]
         return "\n".join([*lines, ""])
 
     def as_table(self) -> dict[str, object]:
         changes = {
-            name: [{"what": what, "why": why, "repeat": repeat or None} for what, why, repeat in rows]
+            name: [{**row._asdict(), "repeat": row.repeat or None} for row in rows]
             for name, rows in self.changes().items()
         }
         return {
@@ -137,6 +173,7 @@ class Night:
             "date": self.date,
             "engine": self.catalogue.engine,
             "exit_code": self.exit_code,
+            "findings": by_code(self.as_summary().ordered),
             **changes,
             "catalogue": files.as_table(self.catalogue),
             "selftest": self.selftest and self.selftest.as_table(),
@@ -144,7 +181,7 @@ class Night:
         }
 
     def as_summary(self) -> Summary:
-        whole = Summary(self.catalogue.engine)
+        whole = Summary(self.catalogue.engine, fail_on=self.catalogue.fail_on)
         for part in (self.catalogue, self.seeds and self.seeds.as_summary()):
             if part:
                 whole.include(part)
@@ -154,11 +191,16 @@ class Night:
         return whole
 
 
-def _table_row(change: Change) -> str:
-    return f"| {' | '.join(_code(shorten(cell, _CELL_CHARS_MAX)) for cell in change)} |"
+def _line(name: str, change: Change) -> str:
+    line = f"{name}: {change.what}: {shorten(change.why)}"
+    return f"{line} [{change.kind}]" if change.kind else line
 
 
-def _code(text: str) -> str:
+def _table_row(*cells: str) -> str:
+    return f"| {' | '.join(_code(shorten(cell, _CELL_CHARS_MAX)) for cell in cells)} |"
+
+
+def _code(words: str) -> str:
     """As a code span, in which an agent's text can be no link, no markup and no end of the cell."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {inert(text).replace('|', '¦')} {fence}" if text else ""
+    fence = "`" * (1 + max(map(len, re.findall("`+", words)), default=0))
+    return f"{fence} {inert(words).replace('|', '¦')} {fence}" if words else ""

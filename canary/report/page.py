@@ -13,6 +13,7 @@ from canary.model.finding import Finding, Result, Verdict
 from canary.model.plain import inert
 from canary.model.timeline import Lane, Timeline
 from canary.report import text
+from canary.report.codes import CaseName, new_roots
 from canary.report.summary import Summary
 
 _HERE = Path(__file__).parent
@@ -21,6 +22,7 @@ _POLICY = "default-src 'none'; style-src {style}; script-src {script}; img-src d
 _BADGES = {
     "fail": ("✕", "bad"),
     "unknown": ("?", "warn"),
+    "tolerated": ("t", "warn"),
     "known": ("k", "warn"),
     "pass": ("✓", "good"),
     "skip": ("·", ""),
@@ -34,15 +36,11 @@ class _PageCase(NamedTuple):
 
     @property
     def word(self) -> str:
-        return "known" if self.result.verdict.red and not self.result.is_new else self.result.verdict.value
+        return text.word_for(self.result)
 
     @property
     def findings(self) -> dict[str, Finding]:
         return {finding.check: finding for finding in self.result.checks}
-
-
-def _word(finding: Finding) -> str:
-    return "known" if finding.known else finding.verdict.value
 
 
 def _inert_lines(value: object) -> object:
@@ -72,15 +70,8 @@ def _anchored_cases(summary: Summary) -> list[_PageCase]:
     return cases
 
 
-def _defects(cases: list[_PageCase]) -> list[tuple[Finding, list[_PageCase]]]:
-    """One finding of each kind, and the cases that show it."""
-    kinds = text.by_kind([case.result for case in cases])
-    return [(seen[0][1], [cases[index] for index, _ in seen]) for seen in kinds]
-
-
 def as_html(summary: Summary) -> bytes:
-    anchored = _anchored_cases(summary)
-    cases = sorted(anchored, key=_page_order)
+    cases = sorted(_anchored_cases(summary), key=_page_order)
     style = (_HERE.parent / "theme.css").read_text("utf-8") + (_HERE / "page.css").read_text("utf-8")
     script = (_HERE / "page.js").read_text("utf-8")
     environment = jinja2.Environment(
@@ -90,13 +81,16 @@ def as_html(summary: Summary) -> bytes:
         summary=summary,
         cases=cases,
         checks=list(dict.fromkeys(finding.check for case in cases for finding in case.result.checks)),
-        defects=_defects(anchored),
+        roots=new_roots(summary.ordered),
+        case_named={CaseName.of(case.result): case for case in reversed(cases)},
         counts=text.counts(summary),
         remarks=text.remarks(summary),
         overall={0: "pass", EXIT_FINDINGS: "fail"}.get(summary.exit_code, "unknown"),
         badges=_BADGES,
         lanes=get_args(Lane),
-        word=_word,
+        word=text.word_for,
+        tag=text.tag,
+        consequences=text.consequences,
         Verdict=Verdict,
         style=Markup(style),
         script=Markup(script),

@@ -1,7 +1,7 @@
-"""The words of `canary repro`: what is about to be repeated, and whether the same check failed."""
+"""The words of `canary repro`: what is about to be repeated, and whether the same defect showed."""
 
 from canary.model.bundle import BundleRecord
-from canary.model.finding import Result
+from canary.model.finding import Result, Severity
 from canary.model.plain import inert
 from canary.report import text
 
@@ -20,15 +20,25 @@ def profile_is_gone(record: BundleRecord) -> str:
     return inert(f"  {record.case.profile.path} is not here, so profile_dir is the current folder")
 
 
-def closing(before: Result, now: Result, failed_again: list[str], judge_only: bool) -> list[str]:
+def closing(
+    before: Result, now: Result, failed_again: list[str], judge_only: bool, fail_on: Severity | None
+) -> list[str]:
     if failed_again:
         last = f"{'Judged the same' if judge_only else 'Reproduced'}: {', '.join(failed_again)} failed again."
+    elif now.verdict.red and _defects(before) == _defects(now):
+        last = f"Not the same: it was {_codes(before)}, and now it is {_codes(now)}."
     elif now.verdict.red:
         last = f"Not the same: it was {_defects(before)}, and now it is {_defects(now)}."
     else:
         last = f"{'Judged otherwise' if judge_only else 'Not reproduced'}: {_defects(before)} passed."
     explanation = text.explain(now) if now.verdict.red else []
+    if now.is_tolerated:
+        explanation += text.tolerance(1, "red case", fail_on)
     return [*explanation, inert(last)]
+
+
+def _codes(result: Result) -> str:
+    return ", ".join(violation.code for finding in result.defects for violation in finding.broken)
 
 
 def _defects(result: Result) -> str:

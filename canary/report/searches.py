@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, field
 
-import msgspec
+from msgspec.structs import replace
 
 from canary.model.errors import EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
-from canary.model.finding import Finding, Result, Verdict
+from canary.model.finding import Finding, Result, Severity, Verdict
 from canary.model.plain import count_of, inert
-from canary.model.search import Find, Tally
+from canary.model.search import Breach, Find, Tally, breaches_in
 from canary.model.timeline import Timeline
 from canary.report import text
+from canary.report.codes import by_code
 from canary.report.summary import Summary
 
 _DIGEST_CHARS = 16
@@ -20,22 +21,24 @@ class SearchReport:
     engine: str
     virtual: bool
     paths: dict[str, list[str]]  # All that there is to reach.
+    fail_on: Severity | None = None
     tally: Tally = field(default_factory=Tally)
     finds: list[Find] = field(default_factory=list)
     timelines: dict[str, Timeline | None] = field(default_factory=dict)
     seconds: float = 0.0
     interrupted: bool = False
     cut_short: str | None = None
+    notes: list[str] = field(default_factory=list)
 
     def add(self, find: Find, timeline: Timeline | None) -> None:
-        self.finds = sorted([*self.finds, find], key=lambda one: (one.seed, one.check))
+        self.finds = sorted([*self.finds, find], key=lambda one: (one.seed, one.breach))
         self.timelines[find.scenario] = timeline
 
     @property
     def exit_code(self) -> int:
         if self.interrupted:
             return EXIT_INTERRUPTED
-        if any(not find.known for find in self.finds):
+        if any(find.fails_gate for find in self.finds):
             return EXIT_FINDINGS
         return EXIT_CANNOT_JUDGE if self.cut_short or self.tally.unjudged or not self.tally.runs else 0
 
@@ -67,7 +70,9 @@ class SearchReport:
             lines.append(f"reached {len(counts) - len(missed)} of {len(counts)} {group}{but}")
         digest = f"; digest {self.tally.digest[:_DIGEST_CHARS]}" if self.virtual else ""
         lines.append(f"seeds: {self.seeds}{digest}")
-        lines += [self.headline(), *(self.cut_short or "").splitlines()]
+        lines += [self.headline(), *(self.cut_short or "").splitlines(), *self.notes]
+        tolerated = [find for find in self.finds if find.tolerated and not find.known]
+        lines += text.tolerance(len(tolerated), "finding", self.fail_on)
         if self.interrupted:
             lines.append("Interrupted: the other seeds did not run.")
         return [inert(line) for line in lines]
@@ -92,12 +97,15 @@ class SearchReport:
             "interrupted": self.interrupted,
             "cut_short": self.cut_short,
             "reached": self.reached,
+            "fail_on": self.fail_on,
+            "notes": self.notes,
+            "findings": by_code([alone(find) for find in self.finds]),
             "failures": failures,
         }
 
     def as_summary(self) -> Summary:
         """For the reports that list cases: each find is one, and the seeds that passed are one more."""
-        summary = Summary(self.engine, interrupted=self.interrupted, cut_short=self.cut_short)
+        summary = Summary(self.engine, interrupted=self.interrupted, cut_short=self.cut_short, fail_on=self.fail_on)
         summary.unjudged += filter(None, [self.tally.unjudged])
         for find in self.finds:
             summary.add(alone(find), self.timelines[find.scenario])
@@ -105,7 +113,7 @@ class SearchReport:
             passed = Finding(check="seeds", verdict=Verdict.PASS, message=f"all {self.tally.runs} runs passed")
             io = "virtual" if self.virtual else "real"
             whole = Result(scenario=f"seeds {self.seeds}", io=io, agent="any", verdict=Verdict.PASS, checks=[passed])
-            summary.add(msgspec.structs.replace(whole, engine=self.engine, seconds=self.seconds))
+            summary.add(replace(whole, engine=self.engine, seconds=self.seconds))
         return summary
 
 
@@ -120,7 +128,9 @@ def describe(find: Find) -> str:
 
 def _lines_of(find: Find) -> list[str]:
     if find.known:
-        word, details = "known", []
+        word, details = "known", [f"{find.message} {text.tag(find)}"]
+    elif find.tolerated:
+        word, details = "tolerated", text.explain(alone(find))[1:]
     else:
         word, details = "FLAKY" if find.flaky else "FAIL", text.explain(alone(find))[1:]
     return [f"{word} {describe(find)}", *(f"     {line}" for line in [*details, f"scenario: {find.scenario}"]), ""]
@@ -128,9 +138,22 @@ def _lines_of(find: Find) -> list[str]:
 
 def alone(find: Find) -> Result:
     """Its case, without the other defects that the same scenario shows: each of those is a find of its own."""
-    checks = [
-        msgspec.structs.replace(finding, known=find.known and finding.verdict.red)
-        for finding in find.result.checks
-        if not finding.verdict.red or find.check in (finding.check, finding.follows)
-    ]
-    return msgspec.structs.replace(find.result, checks=checks)
+    result, breaches = find.result, breaches_in(find.result.checks)
+    checks = []
+    for finding in result.checks:
+        if not finding.verdict.red:
+            checks.append(finding)
+        elif finding.check == find.check:
+            checks.append(_marked_as(find, breaches[find.breach]))
+        elif _follows(finding, find) and Breach(finding.check, finding.broken[0].code) not in breaches:
+            checks.append(_marked_as(find, finding))
+    return replace(result, checks=checks)
+
+
+def _follows(finding: Finding, find: Find) -> bool:
+    cause = find.result.cause_of(finding)
+    return cause is not None and (cause.check, cause.code) == find.breach
+
+
+def _marked_as(find: Find, finding: Finding) -> Finding:
+    return finding.with_violations([replace(one, known=find.known, tolerated=find.tolerated) for one in finding.broken])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from canary.model.baseline import Known
 from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
-from canary.model.finding import Result, Unjudged, Verdict
+from canary.model.finding import Result, Severity, Unjudged, Verdict
 from canary.model.timeline import Timeline
 
 
@@ -26,6 +26,8 @@ class Summary:
     mended: list[Known] = field(default_factory=list)
     accepted: bool = False  # This run's findings were written to the baseline.
     cut_short: str | None = None  # Why not all the work was done, where that was not the user's wish.
+    fail_on: Severity | None = None
+    unwritten: list[str] = field(default_factory=list)  # Why a report or the baseline could not be written.
 
     def add(self, result: Result, timeline: Timeline | None = None) -> None:
         self.judged.append(JudgedCase(result, timeline))
@@ -65,6 +67,20 @@ class Summary:
         return sum(result.verdict.red and not result.is_new for result in self.results)
 
     @property
+    def tolerated_cases(self) -> int:
+        return sum(result.is_tolerated for result in self.results)
+
+    @property
+    def was_judged(self) -> bool:
+        return any(result.was_judged for result in self.results)
+
+    @property
+    def fails_gate(self) -> bool:
+        if self.accepted:  # The baseline has taken in all but the faults of the profile.
+            return any(result.has_profile_fault for result in self.results)
+        return any(result.fails_gate for result in self.results)
+
+    @property
     def is_whole(self) -> bool:
         """Whether every case was tried."""
         return not (self.bad_input or self.interrupted or self.gave_up or self.cut_short)
@@ -79,10 +95,9 @@ class Summary:
             return EXIT_BAD_INPUT
         if self.interrupted:
             return EXIT_INTERRUPTED
-        if not self.accepted and any(result.is_new for result in self.results):
+        if self.fails_gate:
             return EXIT_FINDINGS
-        all_skipped = self.cases[Verdict.SKIP] == len(self.results)
-        return EXIT_CANNOT_JUDGE if self.unjudged or self.cut_short or all_skipped else 0
+        return EXIT_CANNOT_JUDGE if self.unjudged or self.cut_short or not self.was_judged else 0
 
 
 def _place_in_report(case: JudgedCase) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from canary.model.finding import Result, Unjudged, Verdict
 from canary.model.plain import inert
+from canary.model.search import Breach
 from canary.report import text
 from canary.report.summary import Summary
 
@@ -50,7 +51,7 @@ class TerminalReport:
     def __init__(self, title: str, cases: int, detail: Detail) -> None:
         self._meter = Meter(title, cases)
         self._detail = detail
-        self._told: set[str] = set()
+        self._told: set[Breach] = set()
         self._done = 0
         self._began = time.monotonic()
 
@@ -67,9 +68,11 @@ class TerminalReport:
         if self._detail == "verbose":
             details += [inert(f"{f.verdict} {f.check}: {f.message}") for f in outcome.checks if not f.verdict.red]
         else:
-            self._told |= {text.kind_of(finding) for finding in outcome.defects if not finding.known}
-        word = outcome.verdict.upper() if outcome.is_new else "known" if outcome.verdict.red else outcome.verdict.value
-        self._entry(word, _STYLES[outcome.verdict], text.headline(outcome), details)
+            for finding in outcome.to_tell:
+                self._told |= {Breach(finding.check, one.code) for one in finding.broken if not one.known}
+        word = outcome.verdict.upper() if outcome.fails_gate else text.word_for(outcome)
+        style = "yellow" if outcome.is_tolerated else _STYLES[outcome.verdict]
+        self._entry(word, style, text.headline(outcome), details)
 
     def _entry(self, word: str, style: str, title: str, details: list[str]) -> None:
         body = "".join(f"\n     {line}" for line in details)

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection
 
-from canary.model.finding import Finding, Result, Unjudged, Verdict
+from canary.model.finding import Finding, Result, Severity, Unjudged, Verdict, Violation
 from canary.model.plain import count_of, inert, shorten
+from canary.model.search import Breach, Find
+from canary.report.codes import CodeGroup, new_roots
 from canary.report.summary import Summary
 
 _RECAP_CASES_MIN = 3  # The findings of fewer cases are still on screen, and need no recap.
@@ -14,49 +16,66 @@ _OUTPUT_LINE_CHARS = 2000
 def headline(result: Result) -> str:
     skipped = sum(finding.verdict is Verdict.SKIP for finding in result.checks)
     if result.verdict is Verdict.SKIP:
-        return inert(f"{result.label}: {result.checks[0].message}")
+        return inert(f"{result.label}: {result.skip_reason}")
     counts = f"{len(result.checks) - skipped} checks" + (f", {skipped} skipped" if skipped else "")
     untested = f"; not tested, though it is there for that: {', '.join(result.untested)}" if result.untested else ""
     return inert(f"{result.label}  {counts}, {result.seconds:.1f} s{untested}")
 
 
-def explain(result: Result, told: Collection[str] = ()) -> list[str]:
-    """A red case: each defect with its promise and evidence, then the bundle and the command that repeats it.
+def word_for(judged: Result | Finding) -> str:
+    """Its verdict or, if it is red and fails no gate, why not."""
+    if judged.fails_gate or not judged.verdict.red:
+        return judged.verdict.value
+    return "tolerated" if judged.is_new else "known"
 
-    A defect whose kind is in `told` gets one line.
+
+def tag(of: Violation | CodeGroup | Find) -> str:
+    return f"[{of.severity or 'unknown'}: {of.code}]"
+
+
+def one_line(finding: Finding, violation: Violation) -> str:
+    return f"{finding.check}{_standing(violation)}: {violation.message} {tag(violation)}"
+
+
+def explain(result: Result, told: Collection[Breach] = ()) -> list[str]:
+    """A red case: each violation with its promise and evidence, then the bundle and the command that repeats it.
+
+    A violation that is in `told` gets one line.
     """
     lines = [result.title] if result.title else []
-    for finding in result.checks:
-        if not finding.verdict.red or _is_told_with_its_cause(finding, result):
-            continue
-        lines.append(f"{finding.check}{_standing(finding)}: {finding.message}")
-        if not finding.known and kind_of(finding) not in told:
-            lines += _details(finding, result)
+    for finding in result.to_tell:
+        for violation in finding.broken:
+            lines.append(one_line(finding, violation))
+            if not violation.known and Breach(finding.check, violation.code) not in told:
+                lines += _details(result, finding, violation)
     if result.bundle:
         lines.append(f"bundle: {result.bundle}")
+    else:
+        lines += [f"note: {note}" for note in result.notes]  # They say why there is none.
     return [inert(line) for line in [*lines, f"repeat: {result.repeat}"]]
 
 
-def _is_told_with_its_cause(finding: Finding, result: Result) -> bool:
-    """A consequence gets no entry of its own, unless it is new and the baseline has only its cause."""
-    if not finding.follows:
-        return False
-    cause_is_known = any(other.known for other in result.checks if other.check == finding.follows)
-    return finding.known or not cause_is_known
+def _standing(violation: Violation) -> str:
+    unknown = " is unknown" if violation.severity is None else ""
+    if violation.known:
+        return f"{unknown} (known)"
+    return " (tolerated)" if violation.tolerated else unknown
 
 
-def _standing(finding: Finding) -> str:
-    unknown = " is unknown" if finding.verdict is Verdict.UNKNOWN else ""
-    return f"{unknown} (known)" if finding.known else unknown
-
-
-def _details(finding: Finding, result: Result) -> list[str]:
-    lines = [f"promise: {finding.promise}"] if finding.promise else []
-    lines += finding.evidence
-    if consequences := [other.check for other in result.checks if other.follows == finding.check]:
-        lines.append(f"for the same reason: {', '.join(consequences)}")
-    lines += [f"next: {action}" for action in finding.next_actions]
+def _details(result: Result, finding: Finding, violation: Violation) -> list[str]:
+    """What is about the whole check goes with the first of its new violations."""
+    is_first = violation == next(one for one in finding.broken if not one.known)
+    lines = [f"promise: {finding.promise}"] if is_first and finding.promise else []
+    lines += violation.evidence
+    if is_first and (names := consequences(result, finding)):
+        lines.append(f"for the same reason: {', '.join(names)}")
+    lines += [f"next: {action}" for action in violation.next_actions]
     return [f"  {line}" for line in lines]
+
+
+def consequences(result: Result, cause: Finding) -> list[str]:
+    followers = [finding for finding in result.checks if result.cause_of(finding) == cause]
+    return [f"{finding.check} {tag(violation)}" for finding in followers for violation in finding.broken]
 
 
 def and_more(count: int) -> str:
@@ -64,27 +83,32 @@ def and_more(count: int) -> str:
     return f" and {count - 1} more" if count > 1 else ""
 
 
-def kind_of(finding: Finding) -> str:
-    """What stays the same when one defect shows in many cases: the check, and the advice or else the message."""
-    return f"{finding.check}/{finding.verdict}/{finding.next_actions or finding.message}"
+def recap(results: list[Result]) -> list[str]:
+    """Each new code once, the most severe first."""
+    lines, roots = [], new_roots(results)
+    for group, followers in roots:
+        where = f"{group.cases[0].scenario}{and_more(len(group.cases))}"
+        name = group.check if group.fails_gate else f"{group.check} (tolerated)"
+        lines.append(f"  {tag(group)} {name}: {shorten(group.message, _RECAP_MESSAGE_CHARS)} ({where})")
+        if followers:
+            lines.append(f"      for the same reason: {', '.join(map(tag, followers))}")
+    return [f"{count_of(len(roots), 'distinct finding')}:", *lines] if roots else []
 
 
-def by_kind(results: list[Result]) -> list[list[tuple[int, Finding]]]:
-    """Each kind of new defect once, the most frequent first, with the index of each result that shows it."""
-    kinds: dict[str, list[tuple[int, Finding]]] = {}
-    for index, result in enumerate(results):
-        for finding in (finding for finding in result.defects if not finding.known):
-            kinds.setdefault(kind_of(finding), []).append((index, finding))
-    return sorted(kinds.values(), key=len, reverse=True)
+def never_tested(results: list[Result]) -> list[str]:
+    """Each check that some scenario is there for and that no case judged, with the first reason given."""
+    judged = {one.check for result in results for one in result.checks if one.verdict is not Verdict.SKIP}
+    reasons: dict[str, str] = {}
+    for result in filter(lambda result: result.was_judged, results):
+        for finding in result.checks:
+            if finding.check in result.untested and finding.check not in judged:
+                reasons.setdefault(finding.check, shorten(finding.message, _RECAP_MESSAGE_CHARS))
+    return [f"never tested: {check}: {reason}" for check, reason in reasons.items()]
 
 
-def defects(summary: Summary) -> list[str]:
-    lines, results = [], summary.ordered
-    for seen in by_kind(results):
-        index, finding = seen[0]
-        where = f"{results[index].scenario}{and_more(len(seen))}"
-        lines.append(f"  {finding.check}: {shorten(finding.message, _RECAP_MESSAGE_CHARS)} ({where})")
-    return [f"{count_of(len(lines), 'distinct finding')}:", *lines] if lines else []
+def tolerance(count: int, thing: str, fail_on: Severity | None) -> list[str]:
+    """Why something that is red does not fail the run."""
+    return [f"Tolerated: {count_of(count, thing)} below fail_on = {fail_on}, which fails no gate."] if count else []
 
 
 def explain_unjudged(case: Unjudged) -> list[str]:
@@ -106,17 +130,22 @@ def counts(summary: Summary) -> str:
 
 
 def closing(summary: Summary, seconds: float) -> list[str]:
-    lines = defects(summary) if len(summary.results) >= _RECAP_CASES_MIN else []
+    lines = []
+    if len(summary.results) >= _RECAP_CASES_MIN:
+        lines += recap(summary.ordered) + never_tested(summary.ordered)
     lines += [f"mended: {known}" for known in summary.mended]
     lines += [f"{summary.engine}: {counts(summary)} in {seconds:.1f} s; {summary.skipped_checks} checks skipped"]
     return [inert(line) for line in lines + remarks(summary)]
 
 
 def remarks(summary: Summary) -> list[str]:
-    cases, lines = summary.cases, sorted({note for result in summary.results for note in result.notes})
+    lines = sorted({note for result in summary.results for note in result.notes})
+    lines += tolerance(summary.tolerated_cases, "red case", summary.fail_on)
     if any(result.isolated is False for result in summary.results):
         lines.append("Network isolation was not enforced: this system does not allow network namespaces.")
-    if summary.accepted:
+    if summary.accepted and summary.fails_gate:
+        lines.append("The baseline now holds these findings, but not the faults of the profile. Correct those.")
+    elif summary.accepted:
         lines.append("The baseline now holds these findings.")
     elif summary.mended:
         lines.append("Run again with --update-baseline, so that what is mended stays mended.")
@@ -126,6 +155,6 @@ def remarks(summary: Summary) -> list[str]:
         lines.append("Not every case ran.")
     elif summary.gave_up:
         lines.append("Any remaining cases were not tried.")
-    elif summary.results and cases[Verdict.SKIP] == len(summary.results):
+    elif summary.results and not summary.was_judged:
         lines.append("Every check skipped, so nothing was judged.")
     return lines

@@ -88,7 +88,9 @@ def test_a_red_case_gives_promise_evidence_bundle_reports_and_a_command_that_rep
 
     again = canary(*shlex.split(re.search("repeat: canary (.*)", run.stdout)[1]), cwd=tmp_path)
     assert again.returncode == 1
-    assert re.findall(r"cause-\w+", again.stdout) == re.findall(r"cause-\w+", run.stdout)
+    causes = re.findall(r"planted cause is (cause-\w+)", run.stdout)
+    assert causes
+    assert re.findall(r"planted cause is (cause-\w+)", again.stdout) == causes
 
 
 @pytest.mark.parametrize(
@@ -162,6 +164,7 @@ def test_an_interrupted_canary_leaves_no_process_and_no_file(tmp_path_factory, n
     with subprocess.Popen([*argv, "--junit", "r.xml"], cwd=folder, stdout=subprocess.DEVNULL) as process:
         pid_in(folder / "pid")
         family = [child.pid for child in psutil.Process(process.pid).children(recursive=True)]
+        assert family
         process.send_signal(number)
         process.wait(DEADLINE_S)
     if number == signal.SIGKILL:

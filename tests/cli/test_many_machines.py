@@ -47,7 +47,7 @@ def test_cases_spread_and_bundles_come_home_and_each_worker_serves_one_run(tmp_p
         assert (bundle.parent, len(list(bundle.rglob("journal.jsonl")))) == (tmp_path / "kept", 1)
     assert canary("repro", results[2]["bundle"], cwd=tmp_path).stdout.endswith("exit-honest failed again.\n")
     assert [process.wait(DEADLINE_S) for process in start_worker.processes] == [0, 0]
-    assert [path for home in tmp_path.glob("worker-*") for path in home.iterdir()] == []
+    assert [list(home.iterdir()) for home in tmp_path.glob("worker-*")] == [[], []]
 
 
 def test_seeds_spread_and_give_what_one_machine_gives(tmp_path, start_worker):

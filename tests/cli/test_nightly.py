@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from canary.execution.collector import ResultCollector
-from canary.execution.nightly import _known
+from canary.execution.nightly import _gate_for_seeds
 from support.common import ROOT, canary, loop_profile
 
 ONE_TASK = 'version = 1\nsentinel = false\n[[task]]\nid = "a"\ndesc = "NAME"\n'
@@ -54,6 +54,9 @@ def test_it_tells_new_from_known_mended_and_flaky_and_never_retries_to_green(tmp
         kind: [f"exit-honest in {name} [pipe, claude]"]
         for kind, name in (("new", "always"), ("flaky", "moody"), ("mended", "mended"))
     }
+    code = next(row["code"] for row in report["new"] if row["severity"])
+    assert code in [group["code"] for group in report["findings"]]
+    assert code in (tmp_path / "n" / "summary.md").read_text().partition("## Findings")[2]
     assert report["flaky"][0]["why"].startswith("failed 1 of 5 runs")
     assert (run.returncode, "## Flaky" in (tmp_path / "n" / "summary.md").read_text()) == (1, True)
 
@@ -73,6 +76,6 @@ def test_a_stale_or_mended_row_of_the_baseline_excuses_no_seed(tmp_path):
     ]
     (tmp_path / "b.json").write_text(json.dumps({"version": 1, "engine": "resume-recalls-nothing", "findings": rows}))
     collector = ResultCollector("resume-recalls-nothing", tmp_path / "b.json")
-    assert _known(collector, []) == {"failure-block"}
-    collector.summary.mended = [row for row in collector.baseline.findings if row.scenario == "bad-key"]
-    assert _known(collector, []) == set()
+    assert _gate_for_seeds(collector, []).knows_generated("failure-block", "block-late")
+    collector.summary.mended = [row for row in collector.gate.baseline.findings if row.scenario == "bad-key"]
+    assert not _gate_for_seeds(collector, []).knows_generated("failure-block", "block-late")

@@ -23,7 +23,7 @@ from canary.model.scenario_loader import find_scenarios
 from support.common import canary
 from support.probe import connect
 
-V1 = Path(__file__).parent / "v1"
+V1, V2 = Path(__file__).parent / "v1", Path(__file__).parent / "v2"
 
 # For each format: its sample, and how the product opens it.
 SAMPLES = {
@@ -55,9 +55,10 @@ def holds(new, old):
     return new == old
 
 
-@pytest.mark.parametrize("name", SAMPLES)
-def test_nothing_of_a_sample_is_lost_and_it_fits_its_schema(name):
-    path, opened = V1 / SAMPLES[name][0], SAMPLES[name][1]
+@pytest.mark.parametrize(("folder", "name"), [*((V1, name) for name in SAMPLES), (V2, "baseline")])
+def test_nothing_of_a_sample_is_lost_and_it_fits_its_schema(folder, name):
+    path, opened = folder / SAMPLES[name][0], SAMPLES[name][1]
+    assert documents(path)
     for value, stored in zip(opened(path), documents(path), strict=True):
         assert holds(json.loads(msgspec.json.encode(value)), stored)
         jsonschema.validate(stored, schema_of(name))
@@ -125,7 +126,8 @@ NEWER = {
 def test_a_newer_version_is_refused_with_the_advice_to_upgrade(project, name):
     shutil.copytree(V1, project.root, dirs_exist_ok=True)
     project.git("update-ref", "refs/remotes/origin/main", "HEAD")
-    text, count = re.subn(r'(\bversion"? ?[:=] ?)1\b', r"\g<1>2", (V1 / name).read_text("utf-8"))
+    newer = 3 if name == "baseline.json" else 2
+    text, count = re.subn(r'(\bversion"? ?[:=] ?)1\b', rf"\g<1>{newer}", (V1 / name).read_text("utf-8"))
     assert count
     (project.root / name).write_text(text, "utf-8")
     for program, *words in map(str.split, NEWER[name].split(";")):

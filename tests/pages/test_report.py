@@ -68,6 +68,7 @@ def test_only_the_tokens_name_colours_and_their_text_meets_wcag_aa(theme):
         for ground in ("page", "card", "well", "bad-wash", "warn-wash", "good-wash", "busy-wash"):
             assert max(tokens[ink] / tokens[ground], tokens[ground] / tokens[ink]) >= 4.5, (ink, ground)
     others = [path for path in (ROOT / "canary").rglob("*.css") if path.name != "theme.css"]
+    assert others
     assert [
         path.name for path in others if re.search(r":[^;{}]*(#[0-9a-f]{3}|rgb|hsl)[^{]*[;}]", path.read_text())
     ] == []

@@ -204,7 +204,7 @@ def test_a_scenario_about_prompts_skips_where_the_profile_never_passes_one_on(ru
     assert (result.verdict, "`prompt`" in result.checks[0].message) == ("skip", True)
 
 
-def test_a_pass_says_when_the_check_that_its_scenario_is_for_did_not_run(run_scenario):
+def test_a_case_skips_when_the_check_that_its_scenario_is_for_did_not_run(run_scenario):
     loop = loop_profile("for i in $(seq {{ calls }}); do echo go | claude -p; done")
     result = run_scenario("running-transcript", loop).result
-    assert (result.verdict, result.untested) == ("pass", ["transcript-live"])
+    assert (result.verdict, result.untested) == ("skip", ["transcript-live"])

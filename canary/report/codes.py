@@ -1,0 +1,92 @@
+"""A run's findings grouped by code: one entry for each, however many cases show it."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from canary.model.finding import Finding, Result, Severity, Violation, rank
+
+
+class CaseName(Struct, frozen=True):
+    scenario: str
+    io: str
+    agent: str
+
+    @classmethod
+    def of(cls, result: Result) -> "CaseName":
+        return cls(result.scenario, result.io, result.agent)
+
+
+class CodeGroup(Struct, frozen=True, kw_only=True):
+    """An entry of `findings` in the JSON report. Its check, message and fix are those of its first case."""
+
+    code: str
+    severity: Severity | None
+    check: str
+    meaning: str
+    message: str
+    fix: str
+    known: bool  # In every case.
+    fails_gate: bool  # In some case.
+    follows: str | None  # The code that explains it, if it only ever shows as a consequence.
+    cases: list[CaseName]
+
+
+class Root(NamedTuple):
+    """What a report for people lists: a code, and those that it explains."""
+
+    group: CodeGroup
+    consequences: list[CodeGroup]
+
+
+class _Occurrence(NamedTuple):
+    result: Result
+    finding: Finding
+    violation: Violation
+
+
+def by_code(results: list[Result]) -> list[CodeGroup]:
+    """The most severe first. Within a severity, causes come before consequences, and the frequent before the rare."""
+    occurrences: dict[str, list[_Occurrence]] = {}
+    for result in results:
+        for finding in result.checks:
+            for violation in finding.broken:
+                occurrences.setdefault(violation.code, []).append(_Occurrence(result, finding, violation))
+    groups = map(_group, occurrences.values())
+    return sorted(groups, key=lambda one: (rank(one.severity), one.follows is not None, -len(one.cases), one.code))
+
+
+def _group(occurrences: list[_Occurrence]) -> CodeGroup:
+    # The best sample is one that the baseline lacks, and that nothing else explains.
+    ordered = sorted(occurrences, key=lambda one: (one.violation.known, one.finding.follows is not None))
+    result, finding, violation = ordered[0]
+    cause = result.cause_of(finding)
+    only_follows = all(one.finding.follows for one in ordered)
+    return CodeGroup(
+        code=violation.code,
+        severity=violation.severity,
+        check=finding.check,
+        meaning=violation.meaning,
+        message=violation.message,
+        fix=" ".join(violation.next_actions),
+        known=all(one.violation.known for one in ordered),
+        fails_gate=any(one.violation.fails_gate for one in ordered),
+        follows=cause.code if cause and only_follows else None,
+        cases=list(dict.fromkeys(CaseName.of(one.result) for one in ordered)),
+    )
+
+
+def new_roots(results: list[Result]) -> list[Root]:
+    """The codes that the baseline lacks, each consequence under its cause."""
+    groups = {group.code: group for group in by_code(results) if not group.known}
+    folded = [group for group in groups.values() if _folds_into(groups.get(group.follows or ""), group)]
+    return [
+        Root(group, [one for one in folded if one.follows == group.code])
+        for group in groups.values()
+        if group not in folded
+    ]
+
+
+def _folds_into(cause: CodeGroup | None, group: CodeGroup) -> bool:
+    """What fails the gate is never put under something that does not."""
+    return cause is not None and (cause.fails_gate or not group.fails_gate)
