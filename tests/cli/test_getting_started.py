@@ -96,7 +96,7 @@ def test_a_baseline_passes_known_findings_fails_new_ones_and_names_mended_ones(t
     assert "Make it with --update-baseline" in run("", "exit 0").stderr
     assert run("", "exit 0", "--update-baseline").returncode == 0
     saved = json.loads((tmp_path / "b.json").read_text())
-    assert (saved["version"], [known["check"] for known in saved["findings"]]) == (1, ["exit-honest"])
+    assert (saved["version"], [known["check"] for known in saved["findings"]]) == (2, ["exit-honest"])
     known = run("", "exit 0", "--seed", "5", "--junit", "r.xml")
     assert (known.returncode, "known every-call-fails" in known.stdout) == (0, True)
     assert 'failures="0"' in (tmp_path / "r.xml").read_text()
