@@ -134,7 +134,7 @@ class Line(Struct, frozen=True):
 
 
 class Fetched(Struct, frozen=True):
-    """A file or a URL. `text` is None if it could not be had; `cut` if we read only its end."""
+    """A file or a URL. `text` is None if it could not be had; `cut` if it is only a part."""
 
     where: str
     text: str | None
@@ -243,6 +243,8 @@ class History(Struct):
     mcp_servers: dict[str, bool] = {}  # Whether each is meant to work.
     began_ms: int | None = None  # On the wall clock, to place what the engine stamped with that.
     sim: Sim | None = None  # Set if it ran on virtual time.
+    trimmed: bool = False  # The output was a flood, so `printed` and the snapshots' lines are only an excerpt.
+    vanished: list[Line] = []  # Each distinct row that the alternate screen ever showed, at its first appearance.
 
     @property
     def task_calls(self) -> list[Call]:

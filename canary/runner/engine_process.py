@@ -6,7 +6,6 @@ import fcntl
 import os
 import signal
 import struct
-import subprocess
 import termios
 from pathlib import Path
 
@@ -14,8 +13,9 @@ import pexpect
 from pexpect.fdpexpect import fdspawn
 
 from canary.model.case import Io
-from canary.model.errors import CannotJudge
 from canary.model.scenario import Act
+from canary.runner.echo import EchoFilter
+from canary.runner.job import Job
 from canary.runner.workspace import COLUMNS, ROWS
 
 _READ_BYTES = 1 << 16
@@ -27,32 +27,16 @@ class EngineProcess:
         self.fd, theirs = os.openpty() if io == "pty" else os.pipe()
         if io == "pty":
             fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", ROWS, COLUMNS, 0, 0))
-
-        def as_from_a_shell() -> None:
-            for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
-                signal.signal(number, signal.SIG_DFL)
-            if io == "pty":
-                fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-
+            os.set_blocking(self.fd, False)  # An engine that never reads our answers must not hold us up.
         try:
-            self.process = subprocess.Popen(
-                argv,
-                cwd=cwd,
-                env=env,
-                stdin=theirs if io == "pty" else subprocess.DEVNULL,
-                stdout=theirs,
-                stderr=theirs,
-                start_new_session=True,
-                preexec_fn=as_from_a_shell,  # Safe here: a case's process has one thread.
-            )
-        except OSError as error:
-            raise CannotJudge(f"the engine did not start: {argv[0]}: {error.strerror}") from None
+            self.process = Job(argv, cwd, env, theirs)
         finally:
             os.close(theirs)
         self.closed = False
         self._io = io
         self._spawn: fdspawn[bytes] = fdspawn(self.fd, use_poll=True)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._echo = EchoFilter()
 
     def interrupt(self, act: Act) -> None:
         """Ctrl-C reaches the whole foreground group, as from a keyboard. A signal goes to the engine's pid alone."""
@@ -62,10 +46,20 @@ class EngineProcess:
             modes = termios.tcgetattr(self.fd)  # The echo of the key is not the engine's, nor is output that it drops.
             modes[3] = modes[3] & ~termios.ECHO | termios.NOFLSH
             termios.tcsetattr(self.fd, termios.TCSANOW, modes)
-            self._spawn.send(b"\x03")
+            self._type("\x03")
         else:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGINT)
+
+    def answer(self, answers: list[str]) -> None:
+        """Send a terminal's answers to the engine's queries. On a pipe, there is no terminal to give any."""
+        if answers and self._io == "pty":
+            self._echo.expect(answers)
+            self._type("".join(answers))
+
+    def _type(self, text: str) -> None:
+        with contextlib.suppress(OSError):  # Its input is full, or it has closed the terminal.
+            self._spawn.send(text.encode())
 
     def read(self) -> str:
         """What has arrived, without waiting."""
@@ -73,8 +67,9 @@ class EngineProcess:
         try:
             while not self.closed and len(chunks) < _READS_MAX:
                 chunks.append(self._spawn.read_nonblocking(_READ_BYTES, timeout=0))
-        except pexpect.TIMEOUT:
+        except (pexpect.TIMEOUT, BlockingIOError):
             pass
         except pexpect.EOF:
             self.closed = True
-        return self._decoder.decode(b"".join(chunks), self.closed)
+        text = self._decoder.decode(b"".join(chunks), self.closed)
+        return self._echo.removed_from(text, more_may_come=bool(chunks) and not self.closed)

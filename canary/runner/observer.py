@@ -12,12 +12,13 @@ from canary.agents.personas import PERSONAS, one_of
 from canary.agents.task_scripts import scripts_for
 from canary.model.case import Case
 from canary.model.errors import CannotJudge
-from canary.model.history import Acted, Call, Crash, History, Moment, Printed, Snapshot
+from canary.model.history import Acted, Call, Crash, History, Line, Moment, Snapshot
 from canary.model.scenario import Act
 from canary.runner import evidence, isolation, real_cli
 from canary.runner.commands import CommandWatch
 from canary.runner.engine_process import EngineProcess
 from canary.runner.holds import Holds, Satisfied
+from canary.runner.printed import PrintedText
 from canary.runner.relay import Outlet, Relay
 from canary.runner.screen import RenderedScreen
 from canary.runner.stub_server import StubConnection, StubServer
@@ -26,7 +27,7 @@ from canary.runner.workspace import Workspace
 
 _POLL_S = 0.02
 _PROCESS_POLL_S = 0.1
-_AFTERMATH_S = 0.5  # How long a `tee` or a dying stub may take after the engine has exited.
+_AFTERMATH_S = 0.5  # How long a `tee` or a dying stub may stay silent after the engine has exited.
 _SHOWN_LINES_MAX = 60  # Of an engine that never called a stub.
 
 
@@ -60,7 +61,8 @@ class Observer:
         self._seq = 0
         self._began = time.monotonic()
         self.history.began_ms = round(time.time() * 1000)
-        self._screen = RenderedScreen()
+        self._screen = RenderedScreen(case.io)
+        self._printed = PrintedText(self.history.printed)
         self._watchdog = Watchdog(self.history)
         self._selector = selectors.DefaultSelector()
         self._stubs = StubServer(workspace.socket, router, self._now, self._selector)
@@ -86,7 +88,7 @@ class Observer:
             else:
                 self._tend()
         self._drain()
-        lines = self._screen.lines()
+        lines = self._read_screen()
         isolation.kill_descendants(str(self._scratch))
         for connection in self._stubs.connections:
             if connection.stub and not connection.stub.call.ended:
@@ -111,13 +113,21 @@ class Observer:
             return
         if text := self._engine.read():
             self._watchdog.printed_chars += len(text)
-            self.history.printed.append(Printed(at := self._now(), text))
-            began = time.monotonic()
-            self._screen.feed(text, at)  # Slow for megabytes of repaints, and meanwhile the engine waits for us.
+            at, began = self._now(), time.monotonic()
+            self._printed.add(text, at)
+            # Slow for megabytes of repaints, and meanwhile the engine waits for us.
+            self._engine.answer(self._screen.feed(text, at))
             self._watchdog.excuse(taken := time.monotonic() - began)
             self._holds.excuse(taken)
         if self._engine.closed:
             self._selector.unregister(self._engine.fd)
+
+    def _read_screen(self) -> list[Line]:
+        """Also brings up to date what the history says of the output."""
+        self._printed.update()
+        self.history.vanished = self._screen.vanished()
+        self.history.trimmed = self._screen.is_trimmed or self._printed.is_trimmed
+        return self._screen.lines()
 
     def _serve(self, wait_s: float) -> None:
         ready = self._selector.select(wait_s)
@@ -127,7 +137,7 @@ class Observer:
 
     def _snapshot(self, calls: list[Call], live: bool = True) -> Snapshot:
         self._drain()
-        return evidence.snapshot(self.workspace, self._now(), self._screen.lines(), calls, live)
+        return evidence.snapshot(self.workspace, self._now(), self._read_screen(), calls, live)
 
     def _engine_exited(self) -> bool:
         try:  # A closed terminal nearly always means an exit within the millisecond.
@@ -175,10 +185,9 @@ class Observer:
     def _after_exit(self) -> None:
         history, profile = self.history, self.history.profile
         killed = bool(history.acts) and history.acts[-1].act == "sigkill"
-        deadline = time.monotonic() + _AFTERMATH_S
         self._drain()
-        while not killed and (self._survivors() or not self._engine.closed) and time.monotonic() < deadline:
-            self._serve(_POLL_S)
+        if not killed:
+            self._wait_for_stragglers()
         snapshot = self._snapshot([], live=False) if killed else None
         if "tear-journal" in self._acts and profile.journal:
             history.acts.append(Acted(self._now(), self._acts.popleft()))
@@ -195,6 +204,16 @@ class Observer:
             return
         history.ending, history.exit_code = "exited", self._engine.process.returncode
         history.survivors = self._survivors()
+
+    def _wait_for_stragglers(self) -> None:
+        """A logger that is behind gets more time whenever it prints, up to the grace."""
+        exited = time.monotonic()
+        deadline, latest = exited + _AFTERMATH_S, exited + max(_AFTERMATH_S, self.history.profile.grace_s)
+        while (self._survivors() or not self._engine.closed) and time.monotonic() < deadline:
+            printed_chars = self._watchdog.printed_chars
+            self._serve(_POLL_S)
+            if self._watchdog.printed_chars > printed_chars:
+                deadline = min(latest, time.monotonic() + _AFTERMATH_S)
 
     def _survivors(self) -> list[str]:
         stubs = (connection.stub for connection in self._stubs.connections if connection.stub)

@@ -82,8 +82,9 @@ def search(profile: Profile, seeds: range) -> Tally:
 
 
 def _hash(seed: int, history: History) -> int:
-    """Without the profile, which may name paths of this machine."""
-    fields = [getattr(history, name) for name in history.__struct_fields__ if name != "profile"]
+    """Without the profile, which may name paths of this machine, and what only a real terminal fills in."""
+    left_out = ("profile", "trimmed", "vanished")
+    fields = [getattr(history, name) for name in history.__struct_fields__ if name not in left_out]
     return int.from_bytes(hashlib.sha256(msgspec.json.encode([seed, fields])).digest())
 
 
