@@ -2,7 +2,7 @@ import importlib
 import sys
 
 USUAL = ("stubs", "engine", "simulator", "pages", "probe", "scale", "peers", "reliability")
-ALL = (*USUAL, "flakes")  # That one takes longer than all the others.
+ALL = (*USUAL, "floods", "flakes")  # Those take longer than all the others.
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(ALL):

@@ -12,6 +12,7 @@ from pathlib import Path, PurePath
 import msgspec
 
 from canary import __version__
+from canary.execution.bundle_size import fitted
 from canary.model.bundle import CASE_FILE, HISTORY_FILE, BundleRecord
 from canary.model.case import Case
 from canary.model.errors import InputError
@@ -19,7 +20,7 @@ from canary.model.finding import Result
 from canary.model.history import History
 from canary.model.toml_text import document
 
-WORKSPACE_BYTES_MAX = 64 << 20
+WORKSPACE_BYTES_MAX = 16 << 20
 PROFILE_FILE, PATCH_FILE = "profile.toml", "engine.py"
 
 
@@ -29,6 +30,7 @@ def keep(out: Path, case: Case, history: History, result: Result, scratch: Path)
     name = re.sub(r"[^\w.-]+", "_", f"{case.profile.file.name[:40]}-{case.scenario.name[:60]}-{case.io}")
     folder = out / f"{name}-{digest.hexdigest()[:6]}"
     result = msgspec.structs.replace(result, bundle=str(folder))
+    history = fitted(history)
     assert history.last_snapshot
     files = {
         ".gitignore": b"*\n",

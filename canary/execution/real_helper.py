@@ -8,12 +8,13 @@ import msgspec
 
 from canary.agents.task_scripts import warm_up
 from canary.checks import assess, evidence_is_in
-from canary.execution import bundle_writer, fork_server
+from canary.execution import bundle_writer, fork_server, regex_guard
 from canary.execution.jobs import RealRequest
 from canary.execution.outcome import CaseOutcome
 from canary.execution.results import outcome_of, result_of, skipped, strictly
 from canary.model.case import Case
 from canary.model.errors import CannotJudge, InputError
+from canary.model.excerpt import TRIMMED_NOTE
 from canary.model.finding import Unjudged
 from canary.model.history import History
 from canary.model.profile_loader import precompile
@@ -29,7 +30,8 @@ def _handle(line: bytes, scratch: Path, isolated: bool) -> bytes:
     job = msgspec.json.decode(line, type=RealRequest)
     os.chdir(job.cwd)
     try:
-        outcome = _run(job, scratch, isolated)
+        with regex_guard.watching(regex_guard.in_case(job.case)):
+            outcome = _run(job, scratch, isolated)
     except InputError as error:
         outcome = CaseOutcome(bad_input=str(error))
     except CannotJudge as error:
@@ -64,6 +66,8 @@ def _notes(case: Case, history: History) -> list[str]:
     called = {call.agent for call in history.task_calls}
     if case.agent not in called:
         notes.add(f"The engine called {min(called)}, so {case.agent} was not tested. A profile can choose by `agent`.")
+    if history.trimmed:
+        notes.add(TRIMMED_NOTE)
     return sorted(notes)
 
 

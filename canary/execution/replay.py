@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from canary.checks import assess, judge
+from canary.execution import regex_guard
 from canary.execution.bundle_writer import PATCH_FILE, PROFILE_FILE, move, scenario_file
 from canary.execution.case_runner import CaseRunner
 from canary.execution.results import strictly
@@ -52,7 +53,8 @@ def judge_bundle(folder: Path, record: BundleRecord) -> Result:
 def judge_again(case: Case, history: History) -> list[Finding]:
     from canary.sim.simulation import judge_simulated
 
-    return strictly(case, judge_simulated(history) if history.sim else judge(history))
+    with regex_guard.watching(regex_guard.in_case(case)):
+        return strictly(case, judge_simulated(history) if history.sim else judge(history))
 
 
 def timeline_in(result: Result) -> Timeline | None:

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from canary.checks import assess
 from canary.engine import core
-from canary.execution import bundle_writer, fork_server
+from canary.execution import bundle_writer, fork_server, regex_guard
 from canary.execution.jobs import Grade, Reply, Search, Shrink, SimulatorRequest
 from canary.execution.outcome import CaseOutcome
 from canary.execution.results import outcome_of, result_of, strictly
@@ -93,8 +93,9 @@ def _handle(line: bytes, scratch: Path, _: bool) -> bytes:
     os.chdir(request.cwd)
     gc.set_threshold(50_000)  # A run's objects die together, so looking for garbage any sooner finds none.
     job = request.job
+    patterns = regex_guard.in_profile(request.profile) if isinstance(job, Search) else regex_guard.in_case(job.case)
     try:
-        with contextlib.redirect_stdout(sys.stderr):  # Our stdout carries replies.
+        with regex_guard.watching(patterns), contextlib.redirect_stdout(sys.stderr):  # Our stdout carries replies.
             _patch(request.profile)
             if isinstance(job, Shrink):
                 return msgspec.json.encode(Reply(shrunk=_shrink(job.case, job.breach)))

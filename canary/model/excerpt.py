@@ -10,6 +10,11 @@ from typing import NamedTuple
 
 from canary.model.history import Moment
 
+TRIMMED_NOTE = (
+    "The output was a flood, so lines were left out. "
+    "The checks saw its head, its tail, and the lines with a planted token or a rare shape."
+)
+
 _TOKEN = re.compile(r"cause-\w{7}|note-\w{7}|sk-canary-\w{0,24}")
 _WITHOUT_DIGITS = str.maketrans("", "", "0123456789abcdef")  # Hexadecimal too, for hashes and ids.
 _SHAPE_CHARS = 200  # Lines that start alike for so long count as alike.

@@ -8,6 +8,7 @@ _SPELLED = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|([nrtbf]))|[\u
 _INVISIBLE = re.compile(
     "[\\s\\\\\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2500-\u259f\ufffd\ud800-\udfff\U00010000-\U0010ffff]+"
 )
+_LONG_CHARS, _HUGE_CHARS = 1 << 10, 1 << 19
 _ASCII_INVISIBLE = dict.fromkeys([*range(0x21), 0x7F])
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -18,12 +19,22 @@ def without_escapes(text: str) -> str:
     return _ESCAPE_SEQUENCE.sub("", text)
 
 
-@functools.lru_cache(maxsize=64)  # Several checks compare the same long transcripts.
 def plain(text: str) -> str:
     """Without spacing, box drawing, colours and escapes: a token that a wrap has split is whole again."""
+    if len(text) < _LONG_CHARS:
+        return _plain(text)
+    return _plain_of_long(text) if len(text) < _HUGE_CHARS else _plain_of_huge(text)
+
+
+def _plain(text: str) -> str:
     if text.isascii() and "\\" not in text and "\x1b" not in text:
         return text.translate(_ASCII_INVISIBLE)
     return _INVISIBLE.sub("", without_escapes(_SPELLED.sub(_unspell, text)))
+
+
+# Several checks compare the same long transcripts. A cache keeps its texts alive, so it holds few of the largest.
+_plain_of_long = functools.lru_cache(maxsize=32)(_plain)
+_plain_of_huge = functools.lru_cache(maxsize=2)(_plain)
 
 
 def _unspell(match: re.Match[str]) -> str:

@@ -56,7 +56,7 @@ def precompile(file: ProfileFile) -> None:
     places += [file.transcript.url, *file.transcript.files] if file.transcript else []
     for source in filter(None, [*file.inputs, *places]):
         templates.precompile(source)
-    for _, pattern in _patterns(file):
+    for _, pattern in patterns_of(file):
         with contextlib.suppress(re.error, RecursionError, OverflowError):
             re.compile(pattern, re.MULTILINE)
 
@@ -81,7 +81,7 @@ def _load(given_as: str, path: Path) -> Profile:
     document = Document(path)
     file = document.load(ProfileFile)
     _check_templates(document, file)
-    for keys, pattern in _patterns(file):
+    for keys, pattern in patterns_of(file):
         document.check_regex(keys, pattern)
     if file.terminal.block is not None:
         _check_block_groups(document, file.terminal.block)
@@ -106,7 +106,7 @@ def _check_block_groups(document: Document, pattern: str) -> None:
         raise document.error(("terminal", "block"), f"the pattern needs a group (?P<{missing[0]}>...). Add it.")
 
 
-def _patterns(file: ProfileFile) -> Iterator[tuple[Keys, str]]:
+def patterns_of(file: ProfileFile) -> Iterator[tuple[Keys, str]]:
     yield from ((("agent", "side_calls"), pattern) for pattern in file.agent.side_calls)
     yield from ((("terminal", key), getattr(file.terminal, key) or "") for key in file.terminal.__struct_fields__)
     if file.status:

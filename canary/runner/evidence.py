@@ -13,6 +13,7 @@ import urllib3
 from canary.model.blocks import find_blocks
 from canary.model.encoding import decode
 from canary.model.history import Call, Fetched, Line, Moment, Snapshot
+from canary.runner import fetch_cache
 from canary.runner.workspace import Workspace
 
 FETCH_BYTES_MAX = 32 << 20
@@ -111,7 +112,8 @@ def read_file(path: Path, where: str) -> Fetched:
             return Fetched(where, None, "no such file")
         with path.open("rb") as file:
             start = file.seek(max(0, os.fstat(file.fileno()).st_size - FETCH_BYTES_MAX))
-            return Fetched(where, decode(file.read(FETCH_BYTES_MAX), "replace"), cut=start > 0)
+            text, is_excerpt = fetch_cache.text_of(file.read(FETCH_BYTES_MAX))
+            return Fetched(where, text, cut=start > 0 or is_excerpt)
     except OSError as error:
         return Fetched(where, None, error.strerror)
 
@@ -136,7 +138,7 @@ def read_url(url: str, timeout_s: float) -> Fetched:
                     body += chunk
             except urllib3.exceptions.HTTPError:
                 pass
-    text = decode(bytes(body), "replace")
+    text, is_excerpt = fetch_cache.text_of(bytes(body))
     if response.status_code != HTTPStatus.OK:
         return Fetched(url, None, f"HTTP {response.status_code}: {text[:200]}")
-    return Fetched(url, text, cut=len(body) >= FETCH_BYTES_MAX)
+    return Fetched(url, text, cut=len(body) >= FETCH_BYTES_MAX or is_excerpt)

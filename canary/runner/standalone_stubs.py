@@ -5,6 +5,7 @@ import os
 import selectors
 import threading
 import time
+from collections.abc import Callable
 from typing import Literal, Self
 
 import psutil
@@ -30,6 +31,7 @@ class StandaloneStubs:
     def __init__(self, scenario: Scenario, profile: ProfileFile, seed: int = 0, hold_s: float | None = None) -> None:
         """With `hold_s`, a hold ends by itself after that long."""
         scripts = scripts_for(scenario, seed)
+        self.scenario = scenario
         self._scratch = GuardedScratch()
         self._socket = self._scratch.path / "sock"
         self.bin = self._scratch.path / "bin"
@@ -39,14 +41,14 @@ class StandaloneStubs:
         self._hold_s = hold_s
         self._seq, self._began = 0, time.monotonic()
         self._changed = threading.Condition()
-        self._closed = False
+        self._thread_serves = True
         self._error: Exception | None = None
         self._selector = selectors.DefaultSelector()
         router = CallRouter(scripts, profile, lambda text, *_: text, self._now, seed)
         self.calls: list[Call] = router.calls
         self._server = StubServer(self._socket, router, self._now, self._selector)
         write_shims(self.bin, self._socket)
-        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread = threading.Thread(target=self._serve_in_thread, daemon=True)
         self._thread.start()
 
     def wait_for_hold(self, task_id: str, timeout_s: float = 30) -> Call:
@@ -63,10 +65,27 @@ class StandaloneStubs:
             if connection := self._held(task_id):
                 connection.resume()
 
+    def stop_thread(self) -> None:
+        """For a caller that will call `serve_while` itself."""
+        self._thread_serves = False
+        self._thread.join()
+
+    def serve_while(self, goes_on: Callable[[], bool]) -> None:
+        while goes_on():
+            ready = self._selector.select(_POLL_S)
+            with self._changed:
+                for key, _ in ready:
+                    key.data()
+                for connection in self._server.connections:
+                    connection.tend(now := time.monotonic())
+                    if connection.held and self._hold_s is not None and now >= connection.since + self._hold_s:
+                        connection.resume()
+                self._changed.notify_all()
+
     def close(self) -> None:
         """Ends every stub and its children. Raises if a stub could not do its part."""
-        self._closed = True
-        self._thread.join()
+        self.stop_thread()
+        self._server.close()
         self._selector.close()
         self._scratch.remove()
         for pid in (pid for call in self.calls for pid in call.children):
@@ -96,19 +115,9 @@ class StandaloneStubs:
         )
         return next(held, None)
 
-    def _serve(self) -> None:
+    def _serve_in_thread(self) -> None:
         try:
-            while not self._closed:
-                ready = self._selector.select(_POLL_S)
-                with self._changed:
-                    for key, _ in ready:
-                        key.data()
-                    for connection in self._server.connections:
-                        connection.tend(now := time.monotonic())
-                        if connection.held and self._hold_s is not None and now >= connection.since + self._hold_s:
-                            connection.resume()
-                    self._changed.notify_all()
+            self.serve_while(lambda: self._thread_serves)
         except Exception as error:
             self._error = error
-        finally:
-            self._server.close()
+            self._server.close()  # Or the stubs would wait for us until the caller closes them.
