@@ -68,8 +68,8 @@ def test_a_profiles_pattern_is_bad_input(run_scenario, tmp_path, key, extra):
 
 
 def test_it_is_stopped_in_the_simulator(run_scenario):
-    outcome = run_scenario('[sim]\n[[task]]\nid = "a"\n', terminal=Terminal(success=ENDLESS))
-    assert "terminal.success: the regex" in outcome.bad_input
+    outcome = run_scenario('[sim]\n[[task]]\nid = "a"\n', terminal=Terminal(done=ENDLESS))
+    assert "terminal.done: the regex" in outcome.bad_input
 
 
 def refusal(*args, cwd):
@@ -79,9 +79,8 @@ def refusal(*args, cwd):
 
 
 def test_it_is_stopped_when_a_bundle_is_judged_again(run_scenario, tmp_path):
-    bundle = Path(
-        run_scenario("every-call-fails", loop_profile(SCRIPT, "[terminal]\nsuccess = 'HARMLESS'")).result.bundle
-    )
+    profile = loop_profile(SCRIPT, "[terminal]\nsuccess = 'HARMLESS'\n[journal]\npath = 'missing'")
+    bundle = Path(run_scenario("every-call-fails", profile, grace_s=0.3).result.bundle)
     for path in bundle.glob("*.json"):
         path.write_text(path.read_text().replace('"HARMLESS"', json.dumps(ENDLESS)))
     assert "terminal.success: the regex" in refusal("repro", "--judge", bundle, cwd=tmp_path)
