@@ -152,7 +152,7 @@ class Line(Struct, frozen=True):
 
 
 class Fetched(Struct, frozen=True):
-    """A file or a URL. `text` is None if it could not be had; `cut` if we read only its end."""
+    """A file or a URL. `text` is None if it could not be had; `cut` if it is only a part."""
 
     where: str
     text: str | None
@@ -297,6 +297,7 @@ class History(Struct):
     ran_before: bool = False  # The workspace holds what an earlier run left.
     twin: "History | None" = None  # The same harness with every agent healthy.
     controls: "list[History]" = []  # The same case with one thing changed: see `compare_with` and `plan_footer`.
+    trimmed: bool = False  # The output was a flood, so `printed` and the snapshots' lines are only an excerpt.
 
     @property
     def task_calls(self) -> list[Call]:
