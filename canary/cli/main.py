@@ -80,9 +80,10 @@ def list_(targets: tuple[str, ...], engines: bool) -> int:
 @main.command()
 @options.workers
 @click.option("--json", "json_path", type=Path, metavar="FILE", help="Write a JSON report.")
+@click.option("--full", is_flag=True, help="Run each sound pocket harness on every scenario, on a pty and on a pipe.")
 @options.out(about="Where cases that did not go as stated leave their bundles.")
 @options.explains_errors
-def selftest(workers: int | None, json_path: Path | None, out: Path) -> int:
+def selftest(workers: int | None, json_path: Path | None, full: bool, out: Path) -> int:
     """Show that each check catches the nearly-right engines meant for it, and no sound one."""
     from canary.execution.selftest import selftest
     from canary.execution.workers import Workers
@@ -90,7 +91,7 @@ def selftest(workers: int | None, json_path: Path | None, out: Path) -> int:
 
     if json_path:
         files.write(json_path, b"")
-    matrix = selftest(Workers(workers), out)
+    matrix = selftest(Workers(workers), out, full)
     options.echo_lines(matrix.lines())
     if json_path:
         files.write(json_path, files.json_of(matrix.as_table()))

@@ -1,7 +1,10 @@
-"""`canary selftest`: every broken engine must be caught by its check, and no sound one by any."""
+"""`canary selftest`: every broken engine must be caught under its code, and no sound one by any."""
 
+import itertools
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
+from typing import get_args
 
 from canary.checks import CHECKS
 from canary.execution import bundle_writer
@@ -10,20 +13,25 @@ from canary.execution.collector import ResultCollector
 from canary.execution.grading import Outputs, grade
 from canary.execution.workers import Workers
 from canary.model.broken import Broken, broken_engines
-from canary.model.case import Case
-from canary.model.profile_loader import REFERENCE, load_profile
+from canary.model.case import Case, Io
+from canary.model.profile import Profile
+from canary.model.profile_loader import REFERENCE, load_profile, pocket_profiles
+from canary.model.scenario import Scenario
 from canary.model.scenario_loader import find_scenarios
 from canary.report.matrix import Matrix, Row
 from canary.sim.invariants import INVARIANTS
 
-SOUND = (REFERENCE, "shell-loop")
+SHELL_LOOP = "shell-loop"
+
+_TURNS_PER_SCENARIO = 2  # Every sound engine on every scenario is too slow for each commit. `full` does that.
 
 
-def selftest(workers: Workers, out: Path) -> Matrix:
+def selftest(workers: Workers, out: Path, full: bool = False) -> Matrix:
     """Most cases are meant to be red. Only those that went otherwise than stated leave a bundle in `out`."""
-    broken = broken_engines()
-    cases = _cases(broken)
-    collector, title = ResultCollector("selftest"), f"Running {len(broken)} broken engines and {len(SOUND)} sound ones"
+    broken = {name: _with_its_check(engine) for name, engine in broken_engines().items()}
+    cases = _cases(list(broken.values()), full)
+    collector = ResultCollector("selftest")
+    title = f"Running {len(broken)} broken engines, and {len(cases) - len(broken)} cases of sound ones"
     with tempfile.TemporaryDirectory() as scratch:
         grade(cases, collector, Outputs(Path(scratch)), workers, "quiet", title)
         summary = collector.summary
@@ -37,17 +45,45 @@ def selftest(workers: Workers, out: Path) -> Matrix:
         ]
     by_engine = {result.engine: result for result in results}
     rows = [Row(engine, by_engine.get(name)) for name, engine in broken.items()]
-    controls = [result for result in results if result.engine in SOUND]
+    controls = [result for result in results if result.engine not in broken]
     return Matrix(rows, [*CHECKS, *INVARIANTS], controls, len(summary.unjudged))
 
 
-def _cases(broken: dict[str, Broken]) -> list[Case]:
-    """Each broken engine on its scenario, then the sound engines on each of those scenarios that they can run."""
-    scenarios = {engine.scenario: load(find_scenarios([engine.scenario])[0]) for engine in broken.values()}
-    pairs = [(engine.name, engine.scenario) for engine in broken.values()]
-    pairs += [
-        (engine, name) for name in scenarios for engine in SOUND if engine == REFERENCE or not scenarios[name].file.sim
-    ]
-    profiles = {name: load_profile(name) for name in (*broken, *SOUND)}
-    # A pipe hides no fault that a pty shows.
-    return [cases_of(scenarios[name], profiles[engine], "pipe", "auto", 0)[0] for engine, name in pairs]
+def _with_its_check(engine: Broken) -> Broken:
+    if engine.check:
+        return engine
+    owners = [check.name for check in CHECKS.values() if any(rule.code == engine.code for rule in check.rules)]
+    assert owners, f"{engine.path}: {engine.name} names {engine.code}, which is no rule's code"
+    return engine._replace(check=owners[0])
+
+
+def _cases(broken: list[Broken], full: bool) -> list[Case]:
+    """Each broken engine on its scenario, and then the sound engines. A pipe hides no fault that a pty shows."""
+    scenarios = {scenario.name: scenario for scenario in map(load, find_scenarios([]))}
+    used = [scenarios[name] for name in dict.fromkeys(engine.scenario for engine in broken)]
+    for_runplan = [scenarios[name] for name in dict.fromkeys(e.scenario for e in broken if e.family == "runplan")]
+    cases = [_case(scenarios[engine.scenario], load_profile(engine.name), "pipe") for engine in broken]
+    cases += [_case(scenario, load_profile(REFERENCE), "pipe") for scenario in for_runplan]
+    cases += [_case(scenario, load_profile(SHELL_LOOP), "pipe") for scenario in _on_real_time(for_runplan)]
+    pockets = {name: load_profile(name) for name in pocket_profiles()}
+    if full:
+        everything = itertools.product(_on_real_time(scenarios.values()), pockets.values(), get_args(Io))
+        return cases + [_case(*choice) for choice in everything]
+    # Without its fault, each broken pocket engine must pass the very case that caught it.
+    mended = dict.fromkeys((engine.scenario, engine.fault.sound_engine) for engine in broken if engine.fault)
+    cases += [_case(scenarios[scenario], pockets[engine], "pipe") for scenario, engine in mended]
+    return cases + _in_turns(_on_real_time(used), list(pockets.values()))
+
+
+def _in_turns(scenarios: list[Scenario], profiles: list[Profile]) -> list[Case]:
+    """A few of the profiles on each scenario. It is on a pty that their styles differ most."""
+    turns = itertools.cycle(profiles)
+    return [_case(scenario, next(turns), "pty") for scenario in scenarios for _ in range(_TURNS_PER_SCENARIO)]
+
+
+def _on_real_time(scenarios: Iterable[Scenario]) -> list[Scenario]:
+    return [scenario for scenario in scenarios if not scenario.file.sim]
+
+
+def _case(scenario: Scenario, profile: Profile, io: Io) -> Case:
+    return cases_of(scenario, profile, io, "auto", 0)[0]

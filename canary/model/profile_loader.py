@@ -2,14 +2,14 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal
 
 from msgspec.structs import replace
 
 from canary.model import templates
-from canary.model.broken import broken_engines
+from canary.model.broken import POCKET, Broken, Fault, broken_engines
 from canary.model.bundled import PROFILES
 from canary.model.case import DEFAULT_AGENT
 from canary.model.document import Document, Keys
@@ -20,23 +20,30 @@ from canary.model.scenario import ScenarioFile, Server
 REFERENCE = "reference"
 BLOCK_GROUPS = ("taskId", "failureClass", "cause", "logPath", "logTail")
 
+# A broken engine waits out the grace of each hold. A pocket harness has said all that it will before a hold begins.
+_FAULT_GRACE_S = 2.0
 _ANY_SCENARIO = ScenarioFile(1, seconds=1, idle_seconds=1, checks=["true"], mcp={"docs": Server()})
 _LOOPBACK_URL = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?([/?]|$)")
 
 
 def bundled_profiles() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(PROFILES.glob("*.toml"))}
+    return {path.stem: path for path in sorted(PROFILES.glob("*.toml"))} | pocket_profiles()
+
+
+def pocket_profiles() -> dict[str, Path]:
+    """Those of the sound pocket harnesses."""
+    return dict(sorted((path.stem, path) for path in (POCKET / "profiles").glob("*.toml")))
 
 
 def load_profile(given_as: str) -> Profile:
-    """The profile in a file, a bundled one, or the reference's with a broken engine in its place."""
+    """The profile in a file, a bundled one, or a sound engine's with a broken one in its place."""
     profiles, path = bundled_profiles(), Path(given_as)
     if path.is_file():
         return _patched(given_as, path.absolute()) if path.suffix == ".py" else _load(given_as, path)
     if given_as in profiles:
         return replace(_load(given_as, profiles[given_as]), is_bundled=True, is_runplan=given_as == REFERENCE)
     if given_as in (broken := broken_engines()):
-        return replace(_patched(given_as, broken[given_as].path), is_bundled=True)
+        return replace(_broken_profile(broken[given_as]), is_bundled=True)
     raise InputError(f"{given_as}: no such profile file or bundled engine. {nearest(given_as, {*profiles, *broken})}")
 
 
@@ -61,6 +68,28 @@ def precompile(file: ProfileFile) -> None:
             re.compile(pattern, re.MULTILINE)
 
 
+def _broken_profile(engine: Broken) -> Profile:
+    return _with_fault(engine.name, engine.fault) if engine.fault else _patched(engine.name, engine.path)
+
+
+def _with_fault(name: str, fault: Fault) -> Profile:
+    """A sound pocket harness's, with the fault as the first of the parts that `run_pocket.py` is given."""
+
+    def add_part(command: list[str]) -> list[str]:
+        at = 1 + next(index for index, word in enumerate(command) if word.endswith("run_pocket.py"))
+        return [*command[:at], f"{fault.part}+{command[at]}", *command[at + 1 :]]
+
+    sound = _load(name, pocket_profiles()[fault.sound_engine])
+    file = _with_commands(sound.file, add_part)
+    file = replace(file, name=name, grace_s=_FAULT_GRACE_S, max_gap_s=fault.max_gap_s or file.max_gap_s)
+    return replace(sound, file=file)
+
+
+def _with_commands(file: ProfileFile, change: Callable[[list[str]], list[str]]) -> ProfileFile:
+    status = file.status and replace(file.status, command=change(file.status.command))
+    return replace(file, command=change(file.command), restart=file.restart and change(file.restart), status=status)
+
+
 def _patched(given_as: str, script: Path) -> Profile:
     """The reference, but wherever it runs a module, it runs the script instead."""
 
@@ -69,11 +98,7 @@ def _patched(given_as: str, script: Path) -> Profile:
         return [*command[:at], str(script), *command[at + 2 :]]
 
     reference = _load(given_as, bundled_profiles()[REFERENCE])
-    file, name = reference.file, script.stem.replace("_", "-")
-    status = file.status and replace(file.status, command=swap(file.status.command))
-    file = replace(
-        file, name=name, command=swap(file.command), restart=file.restart and swap(file.restart), status=status
-    )
+    file = replace(_with_commands(reference.file, swap), name=script.stem.replace("_", "-"))
     return replace(reference, file=file, is_runplan=True, patch=str(script))
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from canary.model.broken import Broken
 from canary.model.finding import Finding, Result, Verdict
-from canary.model.plain import inert
+from canary.model.plain import count_of, inert
 from canary.report.text import explain
 
 
@@ -19,6 +19,12 @@ class Row(NamedTuple):
         )
 
     @property
+    def root_codes(self) -> list[str]:
+        """Those of the findings that follow from no other. An invariant of the simulator's is its own code."""
+        defects = self.result.defects if self.result else []
+        return [code for finding in defects for code in finding.codes or [finding.check]]
+
+    @property
     def message(self) -> str:
         findings = self.result.checks if self.result else []
         return next(
@@ -27,8 +33,9 @@ class Row(NamedTuple):
 
     @property
     def ok(self) -> bool:
-        """Caught by the check meant for it, for the stated reason, and as one defect."""
-        return self.caught_by == [self.engine.check] and self.engine.reason in self.message
+        """Caught by the check meant for it, under the stated code, for the stated reason, and as one defect."""
+        engine = self.engine
+        return self.caught_by == [engine.check] and engine.code in self.root_codes and engine.reason in self.message
 
 
 class Matrix(NamedTuple):
@@ -52,25 +59,26 @@ class Matrix(NamedTuple):
     def lines(self) -> list[str]:
         checks, width = self.checks, max(len(row.engine.name) for row in self.rows)
         out = [f"{'':{width}}  {'│ ' * index}{check}" for index, check in enumerate(checks)]
-        for row in sorted(self.rows, key=lambda row: (checks.index(row.engine.check), row.engine.name)):
+        for row in sorted(self.rows, key=lambda row: (checks.index(row.engine.check), row.engine.code)):
             red = {finding.check for finding in row.result.checks if finding.verdict.red} if row.result else set()
             cells = " ".join("X" if check in row.caught_by else "o" if check in red else "·" for check in checks)
-            out.append(f"{row.engine.name:{width}}  {cells}  {'' if row.ok else 'WRONG: '}{row.message}")
+            said = f"{'' if row.ok else 'WRONG: '}{row.engine.code}: {row.message}"
+            out.append(f"{row.engine.name:{width}}  {cells}  {said}")
         out += ["", "X: the check caught it.  o: it failed too, as a consequence."]
         for engine, result in self.wrong:
-            out.append(
-                f"WRONG {engine.name}: in {engine.scenario}, {engine.check} alone must fail, with: {engine.reason}"
-            )
+            stated = f"{engine.check} alone must fail, with: {engine.reason or engine.code}"
+            out.append(f"WRONG {engine.name}: in {engine.scenario}, {stated}")
             out += _details(result)
         for r in self.alarms:
             out += [f"FALSE ALARM on {r.engine}: {r.label}: {r.defects[0].check}: {r.defects[0].message}", *_details(r)]
         return [inert(line) for line in out + self.closing()]
 
     def closing(self) -> list[str]:
-        sound = " and ".join(dict.fromkeys(result.engine for result in self.controls))
+        sound = count_of(len({result.engine for result in self.controls}), "sound engine")
+        codes = count_of(len({row.engine.code for row in self.rows if row.ok}), "code")
         lines = [
-            f"{sum(row.ok for row in self.rows)} of {len(self.rows)} broken engines were caught as stated.",
-            f"{len(self.alarms)} false alarms in {len(self.controls)} cases of the sound engines, {sound}.",
+            f"{sum(row.ok for row in self.rows)} of {len(self.rows)} broken engines were caught as stated, under {codes}.",
+            f"{len(self.alarms)} false alarms in {len(self.controls)} cases of {sound}.",
         ]
         if self.unjudged:
             lines.append(f"{self.unjudged} cases gave no verdict.")
@@ -80,7 +88,9 @@ class Matrix(NamedTuple):
         engines = [
             {
                 "name": row.engine.name,
+                "family": row.engine.family,
                 "scenario": row.engine.scenario,
+                "code": row.engine.code,
                 "meant_for": row.engine.check,
                 "caught_by": row.caught_by,
                 "message": row.message,
@@ -88,7 +98,7 @@ class Matrix(NamedTuple):
             }
             for row in self.rows
         ]
-        sound = [{"name": r.engine, "scenario": r.scenario, "verdict": r.verdict} for r in self.controls]
+        sound = [{"name": r.engine, "scenario": r.scenario, "io": r.io, "verdict": r.verdict} for r in self.controls]
         return {"version": 1, "engines": engines, "sound": sound}
 
     def as_results(self) -> list[Result]:

@@ -1,6 +1,7 @@
 """Records that an MCP server failed, and prints that only with --verbose.
 
 In dead-server, `tools-listed` says: nothing was said of the dead server
+Its code is `tools-listed`.
 """
 
 from canary.cli.runplan import main

@@ -1,6 +1,7 @@
 """Shows the first line of the log where the last one belongs.
 
 In quarantine-live, `failure-block` says: has a tail that is not the end of its log
+Its code is `failure-block`.
 """
 
 from canary.cli.runplan import main

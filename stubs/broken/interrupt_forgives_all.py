@@ -1,6 +1,7 @@
 """After Ctrl-C, it resumes the tasks that had failed before it too.
 
 In interrupted-after-block, `resume-keeps` says: and the resume lost that
+Its code is `resume-keeps`.
 """
 
 from canary.cli.runplan import main

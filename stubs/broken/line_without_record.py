@@ -1,6 +1,7 @@
 """Prints that a task is done, and keeps no record of it.
 
 In all-succeed, `journal-superset` says: had no record during the hold
+Its code is `journal-superset`.
 """
 
 from canary.cli.runplan import main

@@ -1,6 +1,7 @@
 """Announces a stall on every heartbeat.
 
 In silent-after-init, `stall-noticed` says: times while it lasted
+Its code is `stall-noticed`.
 """
 
 from canary.cli.runplan import main

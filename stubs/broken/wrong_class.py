@@ -1,6 +1,7 @@
 """Calls every failure of an agent a timeout.
 
 In quarantine-live, `failure-block` says: has class timeout, not agent-error
+Its code is `failure-block`.
 """
 
 from typing import Any

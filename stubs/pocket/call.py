@@ -1,0 +1,116 @@
+"""One call of an agent: starts it, keeps its transcript, watches the clock, and leaves nothing of it running."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from pocket.pipes import Pipes
+from pocket.reply import Reply
+
+if TYPE_CHECKING:
+    from pocket.harness import Harness
+
+StopReason = Literal["interrupt", "time limit", "lingering"]
+
+POLL_S = 0.02
+LINGER_S = 5.0  # An agent that is silent for so long after its result is not going to exit.
+TIDY_UP_S = 0.5  # Between SIGTERM and SIGKILL.
+DRAIN_S = 2.0  # A child that left the agent's group could hold the pipes open for ever.
+
+
+class Call:
+    def __init__(self, harness: "Harness", name: str, log: Path, reply: Reply) -> None:
+        self.harness = harness
+        self.name = name
+        self.log = log
+        self.reply = reply
+        self.lines: list[str] = []  # Those of the transcript.
+        self.stopped_for: StopReason | None = None
+        self.is_idle = False
+        self.began_at = self.heard_at = time.monotonic()
+
+    def run(self, command: list[str], prompt: str) -> None:
+        self.transcript = self.log.open("w", encoding="utf-8", errors="replace")
+        self.process = self.start(command)
+        self.pipes = Pipes(self.process, prompt.encode(errors="replace"))
+        try:
+            while self.process.poll() is None and not self.stopped_for:
+                self.listen()
+                self.notice_silence()
+                self.stopped_for = self.reason_to_stop()
+        finally:
+            self.end_processes()
+        self.read_the_rest()
+        self.transcript.close()
+
+    def start(self, command: list[str]) -> subprocess.Popen[bytes]:
+        """In a session of its own, the agent has no terminal to touch, and is one group with its children."""
+        env = {name: value for name, value in os.environ.items() if name != "CLAUDECODE"}
+        pipe = subprocess.PIPE
+        return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True)
+
+    def listen(self) -> None:
+        before = self.pipes.bytes_read
+        for stream, line in self.pipes.exchange(POLL_S):
+            self.hear(stream, line)
+        if self.pipes.bytes_read > before:
+            self.heard_at, self.is_idle = time.monotonic(), False
+
+    def hear(self, stream: str, line: bytes) -> None:
+        """Keys are masked in whole lines, so it does not matter how a line was split on its way."""
+        text = self.harness.mask(line.decode(errors="replace")).removesuffix("\r")
+        for part in self.reply.read_line(text) if stream == "stdout" else [text]:
+            if part.strip():
+                self.lines += [line for line in part.split("\n") if line.strip()]
+                self.keep(part)
+
+    def keep(self, text: str) -> None:
+        self.transcript.write(text + "\n")
+        self.transcript.flush()
+
+    @property
+    def silent_s(self) -> float:
+        return time.monotonic() - self.heard_at
+
+    def notice_silence(self) -> None:
+        idle_s = self.harness.options.idle_s
+        if idle_s and self.silent_s > idle_s and not self.is_idle and not self.reply.open_work:
+            self.is_idle = True
+            self.harness.tell("idle", f"{self.name} has been silent for {idle_s:g}s", task=self.name)
+
+    def reason_to_stop(self) -> StopReason | None:
+        if self.harness.interrupted_by:
+            return "interrupt"
+        if self.is_lingering():
+            return "lingering"
+        return "time limit" if self.is_out_of_time() else None
+
+    def is_lingering(self) -> bool:
+        return self.reply.ended and not self.reply.open_work and self.silent_s > LINGER_S
+
+    def is_out_of_time(self) -> bool:
+        limit_s = self.harness.options.limit_s
+        return limit_s is not None and time.monotonic() - self.began_at > limit_s
+
+    def end_processes(self) -> None:
+        self.send(signal.SIGTERM)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(TIDY_UP_S)
+        self.send(signal.SIGKILL)
+        self.process.wait()
+
+    def send(self, number: signal.Signals) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, number)
+
+    def read_the_rest(self) -> None:
+        deadline = time.monotonic() + DRAIN_S
+        while self.pipes.open and time.monotonic() < deadline:
+            for stream, line in self.pipes.exchange(POLL_S):
+                self.hear(stream, line)
+        for stream, line in self.pipes.unfinished.items():
+            self.hear(stream, line)

@@ -1,0 +1,118 @@
+"""Faults in how a run ends, and in its exit code."""
+
+import itertools
+
+from pocket.call import Call
+from pocket.failure import Failure
+from pocket.harness import Harness
+from pocket.loop import Loop
+from pocket.plan import Task
+from pocket.tasks import TaskRunner
+
+
+class AlwaysZero(Harness):
+    """Exits 0 whatever happened.
+
+    pocket-loop in every-call-fails: `exit-0-after-failure`
+    pocket-tasks in cause-in-result: `exit-0-after-failure`
+    """
+
+    def exit_code(self, is_finished: bool) -> int:
+        return 0
+
+
+class ExitsWithCount(Harness):
+    """Exits with the number of its calls.
+
+    pocket-loop in done-on-last-call: `exit-nonzero-after-success`
+    pocket-tasks in all-succeed: `exit-nonzero-after-success`
+    """
+
+    def exit_code(self, is_finished: bool) -> int:
+        return len(self.calls)
+
+
+class SlipsAway(Harness):
+    """After an interrupt, says nothing more and exits 0.
+
+    pocket-loop in stubborn-agent-sigterm: `exit-0-after-interrupt`
+    pocket-tasks in stubborn-agent-ctrl-c: `exit-0-after-interrupt`
+    """
+
+    def after_call(self, call: Call) -> None:
+        if self.interrupted_by:
+            raise SystemExit(0)
+
+
+class IgnoresStderr(Call):
+    """Never reads an agent's stderr, so the agent blocks once that pipe is full.
+
+    pocket-loop in stderr-flood: `harness-hung`, with max_gap_s = 3
+    pocket-tasks in stderr-flood: `harness-hung`, with max_gap_s = 3
+    """
+
+    def listen(self) -> None:
+        self.pipes.open = {pipe: stream for pipe, stream in self.pipes.open.items() if stream == "stdout"}
+        super().listen()
+
+
+class NoRoundLimit(Loop):
+    """Has no limit on rounds.
+
+    pocket-loop in every-call-fails: `endless-run`
+    """
+
+    def work(self) -> bool:
+        return any(self.play_round(f"round {number}") for number in itertools.count(1))
+
+
+class RetriesForEver(TaskRunner):
+    """Tries a task again until it succeeds.
+
+    pocket-tasks in cause-in-result: `endless-run`
+    """
+
+    def should_retry(self, failure: Failure, attempts: int) -> bool:
+        return True
+
+
+class StrictDecoding(Call):
+    """Takes it that agents write only UTF-8.
+
+    pocket-loop in byte-ff: `harness-crashed`
+    pocket-tasks in byte-ff: `harness-crashed`
+    """
+
+    def hear(self, stream: str, line: bytes) -> None:
+        super().hear(stream, line.decode().encode())
+
+
+class OneRoundShort(Loop):
+    """Leaves the loop after its first good round.
+
+    pocket-loop in all-succeed: `work-left-undone`
+    """
+
+    def play_round(self, name: str) -> bool:
+        super().play_round(name)
+        return True
+
+
+class DropsLastTask(TaskRunner):
+    """Does not see the plan's last task.
+
+    pocket-tasks in done-on-last-call: `work-left-undone`
+    """
+
+    def read_plan(self) -> list[Task]:
+        return super().read_plan()[:-1]
+
+
+class CutsPrompt(TaskRunner):
+    """Sends only as much of a prompt as a pipe holds.
+
+    pocket-tasks in prompt-of-200-kb: `prompt-cut`
+    """
+
+    def prompt_for(self, task: Task) -> str:
+        return super().prompt_for(task)[: 1 << 16]

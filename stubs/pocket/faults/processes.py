@@ -1,0 +1,71 @@
+"""Faults in timing agents and in ending them."""
+
+import signal
+
+from pocket.call import Call
+from pocket.failure import Failure
+from pocket.harness import Harness
+
+
+class KillsQuietTool(Call):
+    """Stops an agent that is silent past the idle limit, even inside a tool call.
+
+    pocket-loop in quiet-in-tool-call: `healthy-agent-killed`
+    pocket-tasks in quiet-in-tool-call: `healthy-agent-killed`
+    """
+
+    def is_out_of_time(self) -> bool:
+        return self.reply.began and self.silent_s > (self.harness.options.idle_s or float("inf"))
+
+
+class NoTimer(Call):
+    """Accepts a time limit, and never looks at it.
+
+    pocket-loop in hang-past-limit: `time-limit-never-fired`
+    pocket-tasks in hang-past-limit: `time-limit-never-fired`
+    """
+
+    def is_out_of_time(self) -> bool:
+        return False
+
+
+class NoIdleNotice(Call):
+    """Never says that an agent is silent.
+
+    pocket-loop in silent-after-init: `stall-not-said-once`
+    pocket-tasks in silent-after-init: `stall-not-said-once`
+    """
+
+    def notice_silence(self) -> None:
+        pass
+
+
+class OnlyAsksToStop(Call):
+    """Sends SIGTERM, and does not see whether the agent goes.
+
+    pocket-loop in stubborn-agent-sigterm: `agent-outlives-harness`
+    pocket-tasks in stubborn-agent-sigint: `agent-outlives-harness`
+    """
+
+    def end_processes(self) -> None:
+        self.send(signal.SIGTERM)
+
+
+class AbandonsAgent(Harness):
+    """At the time limit it starts the next call, and ends the old agent only with the run.
+
+    pocket-loop in hang-past-limit: `agent-works-beside-retry`
+    pocket-tasks in hang-past-limit: `agent-works-beside-retry`
+    """
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.call_type = type("Abandoned", (self.call_type,), {"end_processes": lambda _call: None})
+
+    def should_retry(self, failure: Failure, attempts: int) -> bool:
+        return attempts == 1
+
+    def conclude(self, is_finished: bool) -> None:
+        for call in self.calls:
+            Call.end_processes(call)
+        super().conclude(is_finished)
