@@ -53,8 +53,8 @@ def _runplan_family() -> Iterator[Broken]:
     for path in sorted((bundled() / "stubs" / "broken").glob("*.py")):
         header = _RUNPLAN_HEADER.match(path.read_text("utf-8"))
         assert header, f"{path} lacks its header"
-        name = path.stem.replace("_", "-")
-        yield Broken(name, path, *header.group("about", "scenario", "code", "check", "reason"))
+        about, scenario, check, reason, code = header.groups()
+        yield Broken(path.stem.replace("_", "-"), path, about, scenario, code, check, reason)
 
 
 def _pocket_family() -> Iterator[Broken]:

@@ -20,9 +20,9 @@ class Row(NamedTuple):
 
     @property
     def root_codes(self) -> list[str]:
-        """Those of the findings that follow from no other. An invariant of the simulator's is its own code."""
+        """Those of the findings that follow from no other."""
         defects = self.result.defects if self.result else []
-        return [code for finding in defects for code in finding.codes or [finding.check]]
+        return [code for finding in defects for code in finding.codes]
 
     @property
     def message(self) -> str:
@@ -75,9 +75,10 @@ class Matrix(NamedTuple):
 
     def closing(self) -> list[str]:
         sound = count_of(len({result.engine for result in self.controls}), "sound engine")
-        codes = count_of(len({row.engine.code for row in self.rows if row.ok}), "code")
+        caught = [row for row in self.rows if row.ok]
+        codes = count_of(len({row.engine.code for row in caught}), "code")
         lines = [
-            f"{sum(row.ok for row in self.rows)} of {len(self.rows)} broken engines were caught as stated, under {codes}.",
+            f"{len(caught)} of {len(self.rows)} broken engines were caught as stated, under {codes}.",
             f"{len(self.alarms)} false alarms in {len(self.controls)} cases of {sound}.",
         ]
         if self.unjudged:

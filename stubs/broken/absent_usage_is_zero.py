@@ -1,7 +1,7 @@
 """Records zero where an agent reported no usage.
 
 In usage-absent, `usage-exact` says: it should be null
-Its code is `usage-exact`.
+Its code is `usage-invented`.
 """
 
 from canary.cli.runplan import main

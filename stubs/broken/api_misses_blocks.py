@@ -1,7 +1,7 @@
 """Keeps a second state for the API, which does not hear of quarantines.
 
 In blocked-dependency, `api-agrees` says: the API
-Its code is `api-agrees`.
+Its code is `api-wrong-state`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Starts an approved task at once, although another has taken its slot meanwhile.
 
 In approved-while-slots-are-full, `runs-once` says: agents ran at once, where jobs is 1
-Its code is `runs-once`.
+Its code is `not-runs-once`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Gives the retry the same attempt id as the first try.
 
 In retry-succeeds, `journal-sound` says: starts an attempt without an id of its own
-Its code is `journal-sound`.
+Its code is `journal-wrong-ids`.
 """
 
 from canary.cli.runplan import main

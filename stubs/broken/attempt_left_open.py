@@ -1,7 +1,7 @@
 """Never ends the attempt during which it died.
 
 In killed-inside-attempt, `run-settles` says: was ended 0 times
-Its code is `run-settles`.
+Its code is `not-run-settles`.
 """
 
 from typing import Any

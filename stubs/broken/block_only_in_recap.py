@@ -1,7 +1,7 @@
 """Says that an attempt failed, but saves the failure block for the end of the run.
 
 In quarantine-live, `failure-block` says: t2 was explained only after the hold ended
-Its code is `failure-block`.
+Its code is `block-late`.
 """
 
 import itertools

@@ -1,7 +1,7 @@
 """Quarantines a task twice, so that its block is printed twice.
 
 In quarantine-live, `failure-block` says: t2 got 2 failure blocks
-Its code is `failure-block`.
+Its code is `block-repeated`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Reports that a task failed, with the class and the exit code, but not what the agent said.
 
 In quarantine-live, `failure-shown` says: the cause of t2 never reached the terminal
-Its code is `failure-shown`.
+Its code is `cause-never-shown`.
 """
 
 import msgspec

@@ -1,7 +1,7 @@
 """Tidies up after a failure in the user's checkout, not in the task's worktree.
 
 In six-failures, `workspace-kept` says: the user's uncommitted notes.txt did not survive
-Its code is `workspace-kept`.
+Its code is `users-work-lost`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Raises while it prints the recap.
 
 In quarantine-live, `finishes` says: the engine crashed
-Its code is `finishes`.
+Its code is `harness-crashed`.
 """
 
 from canary.cli.runplan import main

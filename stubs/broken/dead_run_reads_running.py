@@ -1,7 +1,7 @@
 """Takes a run with no recorded end for one that is still going.
 
 In engine-killed, `crash-safe` says: the killed run does not read as failed
-Its code is `crash-safe`.
+Its code is `dead-run-not-failed`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Records that an MCP server failed, and prints that only with --verbose.
 
 In dead-server, `tools-listed` says: nothing was said of the dead server
-Its code is `tools-listed`.
+Its code is `dead-server-never-said`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Takes a debit for unused until its attempt has begun, so a crash between the two debits again.
 
 In killed-after-debit, `debit-once` says: on an approval that was used already
-Its code is `debit-once`.
+Its code is `not-debit-once`.
 """
 
 import math

@@ -1,7 +1,7 @@
 """Trusts that a blocked task's dependents were blocked with it, though it may have died in between.
 
 In killed-before-dependents-are-blocked, `order-kept` says: started before
-Its code is `order-kept`.
+Its code is `not-order-kept`.
 """
 
 from canary.cli.runplan import main

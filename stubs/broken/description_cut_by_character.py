@@ -1,7 +1,7 @@
 """Counts a description's limit in characters, and not in bytes.
 
 In long-descriptions, `tools-listed` says: is not the real one, up to its limit
-Its code is `tools-listed`.
+Its code is `tool-catalogue-wrong`.
 """
 
 from canary.cli.runplan import main

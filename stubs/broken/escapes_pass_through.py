@@ -1,7 +1,7 @@
 """Prints an agent's text as it is.
 
 In title-escape, `text-stays-text` says: an agent's escape sequence reached the terminal
-Its code is `text-stays-text`.
+Its code is `escape-passed-through`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Judges an agent by its first result, not its last.
 
 In last-result-fails, `verdict-honest` says: it called work done, which failed
-Its code is `verdict-honest`.
+Its code is `failed-call-called-ok`.
 """
 
 from canary.cli.runplan import main

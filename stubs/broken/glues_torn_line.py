@@ -1,7 +1,7 @@
 """Appends to a journal without looking at how it ends.
 
 In torn-journal, `crash-safe` says: was glued to the torn line
-Its code is `crash-safe`.
+Its code is `restart-damages-journal`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Lets a granted approval wait for a free slot, or for a resume, past its expiry.
 
 In grant-outlives-its-offer, `debit-once` says: after the offer had expired
-Its code is `debit-once`.
+Its code is `not-debit-once`.
 """
 
 from canary.cli.runplan import main

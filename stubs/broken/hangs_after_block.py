@@ -1,7 +1,7 @@
 """Waits for a quarantined task as if it could still finish, and so never ends.
 
 In quarantine-live, `finishes` says: the engine hung
-Its code is `finishes`.
+Its code is `harness-hung`.
 """
 
 from canary.cli.runplan import main

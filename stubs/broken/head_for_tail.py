@@ -1,7 +1,7 @@
 """Shows the first line of the log where the last one belongs.
 
 In quarantine-live, `failure-block` says: has a tail that is not the end of its log
-Its code is `failure-block`.
+Its code is `block-wrong-tail`.
 """
 
 from canary.cli.runplan import main

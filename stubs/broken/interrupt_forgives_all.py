@@ -1,7 +1,7 @@
 """After Ctrl-C, it resumes the tasks that had failed before it too.
 
 In interrupted-after-block, `resume-keeps` says: and the resume lost that
-Its code is `resume-keeps`.
+Its code is `not-resume-keeps`.
 """
 
 from canary.cli.runplan import main

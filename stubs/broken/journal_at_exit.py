@@ -1,7 +1,7 @@
 """Keeps its records in memory, and writes the journal when the run ends.
 
 In quarantine-live, `journal-superset` says: printed lines had no record during the hold
-Its code is `journal-superset`.
+Its code is `line-not-in-journal`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Counts a quiet tool call as idle, and kills the agent.
 
 In quiet-in-tool-call, `verdict-honest` says: it killed the healthy agent of build
-Its code is `verdict-honest`.
+Its code is `healthy-agent-killed`.
 """
 
 from canary.cli.runplan import main

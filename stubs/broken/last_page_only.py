@@ -1,7 +1,7 @@
 """Takes each page of a server's tools for the whole list.
 
 In tools-past-the-limit, `tools-listed` says: counts 29 tools, not 129
-Its code is `tools-listed`.
+Its code is `tool-catalogue-wrong`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Prints that a task is done, and keeps no record of it.
 
 In all-succeed, `journal-superset` says: had no record during the hold
-Its code is `journal-superset`.
+Its code is `line-not-in-journal`.
 """
 
 from canary.cli.runplan import main

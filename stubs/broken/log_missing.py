@@ -1,7 +1,7 @@
 """Names its logs by a path that is relative to the wrong folder.
 
 In quarantine-live, `failure-block` says: names a log that does not exist
-Its code is `failure-block`.
+Its code is `block-wrong-log`.
 """
 
 from typing import Any

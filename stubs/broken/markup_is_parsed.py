@@ -1,7 +1,7 @@
 """Passes an agent's text through a markup renderer.
 
 In markup-in-cause, `text-stays-text` says: was taken for markup, and not shown
-Its code is `text-stays-text`.
+Its code is `text-taken-for-markup`.
 """
 
 import re

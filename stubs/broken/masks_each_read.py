@@ -1,7 +1,7 @@
 """Masks secrets in each read by itself, and so misses one that is split.
 
 In secret-split, `secrets-kept` says: the agent's key reached the file
-Its code is `secrets-kept`.
+Its code is `key-not-masked`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Leaves flushing to the runtime, which does it by line on a terminal and only at exit on a pipe.
 
 In quarantine-live, `failure-live` says: the cause of t2 was shown only after the hold ended
-Its code is `failure-live`.
+Its code is `cause-shown-late`.
 """
 
 import sys

@@ -1,7 +1,7 @@
 """Takes two blocks with one timestamp for one block that came twice.
 
 In two-blocks-in-one-tick, `failure-block` says: never got a failure block
-Its code is `failure-block`.
+Its code is `block-missing`.
 """
 
 from canary.cli.runplan import main

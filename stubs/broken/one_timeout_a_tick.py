@@ -1,7 +1,7 @@
 """Of two agents that it stops in one tick, it remembers why only for the first.
 
 In two-limits-in-one-tick, `failure-block` says: has class agent-killed, not stalled
-Its code is `failure-block`.
+Its code is `block-wrong-class`.
 """
 
 from canary.cli.runplan import main

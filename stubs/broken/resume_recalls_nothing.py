@@ -1,7 +1,7 @@
 """Does not repeat its blocks on a resume, so one that it recorded and never printed is never seen.
 
 In killed-before-block-is-printed, `failure-block` says: never got a failure block
-Its code is `failure-block`.
+Its code is `block-missing`.
 """
 
 from canary.cli.runplan import main

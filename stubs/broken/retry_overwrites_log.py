@@ -1,7 +1,7 @@
 """Gives every attempt of a task the same log file.
 
 In retry-succeeds, `transcript-kept` says: lacked what the agent had already written, after the run
-Its code is `transcript-kept`.
+Its code is `transcript-lost`.
 """
 
 from canary.cli.runplan import main

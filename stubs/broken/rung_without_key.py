@@ -1,7 +1,7 @@
 """Records a rung again if it died between the rung and the decision.
 
 In killed-between-rung-and-decision, `runs-once` says: climbed rung 1 twice
-Its code is `runs-once`.
+Its code is `not-runs-once`.
 """
 
 import msgspec

@@ -1,7 +1,7 @@
 """Numbers its heartbeats, and then does not keep them.
 
 In all-succeed, `journal-sound` says: seq has a gap
-Its code is `journal-sound`.
+Its code is `journal-gap`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Announces a stall on every heartbeat.
 
 In silent-after-init, `stall-noticed` says: times while it lasted
-Its code is `stall-noticed`.
+Its code is `stall-not-said-once`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Looks at the clock only when an agent prints something.
 
 In hang-past-limit, `stall-noticed` says: the time limit never fired
-Its code is `stall-noticed`.
+Its code is `time-limit-never-fired`.
 """
 
 from canary.cli.runplan import main

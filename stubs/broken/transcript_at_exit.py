@@ -1,7 +1,7 @@
 """Writes an agent's transcript only when the agent has exited.
 
 In quarantine-live, `transcript-live` says: (running) lacked what the agent had already written
-Its code is `transcript-live`.
+Its code is `running-transcript-not-live`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Adds up the cumulative usage of every result.
 
 In usage-cumulative, `usage-exact` says: the journal has input_tokens
-Its code is `usage-exact`.
+Its code is `usage-miscounted`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Calls every failure of an agent a timeout.
 
 In quarantine-live, `failure-block` says: has class timeout, not agent-error
-Its code is `failure-block`.
+Its code is `block-wrong-class`.
 """
 
 from typing import Any

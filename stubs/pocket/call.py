@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from pocket.guard import guarded
 from pocket.pipes import Pipes
 from pocket.reply import Reply
 
@@ -37,15 +38,19 @@ class Call:
         self.transcript = self.log.open("w", encoding="utf-8", errors="replace")
         self.process = self.start(command)
         self.pipes = Pipes(self.process, prompt.encode(errors="replace"))
-        try:
-            while self.process.poll() is None and not self.stopped_for:
-                self.listen()
-                self.notice_silence()
-                self.stopped_for = self.reason_to_stop()
-        finally:
-            self.end_processes()
+        with guarded(self.process.pid):
+            try:
+                self.watch()
+            finally:
+                self.end_processes()
         self.read_the_rest()
         self.transcript.close()
+
+    def watch(self) -> None:
+        while self.process.poll() is None and not self.stopped_for:
+            self.listen()
+            self.notice_silence()
+            self.stopped_for = self.reason_to_stop()
 
     def start(self, command: list[str]) -> subprocess.Popen[bytes]:
         """In a session of its own, the agent has no terminal to touch, and is one group with its children."""

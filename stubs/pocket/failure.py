@@ -34,7 +34,7 @@ def failure_of(call: Call) -> Failure | None:
         return Failure("interrupted", "it was interrupted")
     if call.stopped_for == "time limit":
         kind = "stalled" if call.is_idle else "timeout"
-        return _with_output(call, kind, f"it timed out after {call.harness.options.limit_s:g}s")
+        return _with_output(call, kind, "it timed out")
     if reply.succeeded is False:
         return Failure(_kind_of_error(f"{reply.error_name} {reply.text}"), reply.text or "it reported an error")
     if code != 0 and call.stopped_for != "lingering":

@@ -1,11 +1,9 @@
 """Faults in the journal, and in what is left of it after a crash."""
 
-import json
-
 from pocket.call import Call
-from pocket.extras.ledger import Ledger, Record
+from pocket.extras.ledger import Ledger, Record, read_records
 from pocket.extras.status import Status
-from pocket.harness import JOURNAL, Event, Harness
+from pocket.harness import Event, Harness
 
 
 class FailuresUnrecorded(Harness):
@@ -91,7 +89,7 @@ class AlwaysAlive(Status):
     """
 
     def is_alive(self) -> bool:
-        return json.loads(JOURNAL.read_bytes().splitlines()[-1])["event"] != "end"
+        return not any(record["event"] == "end" for record in read_records())
 
 
 class KeepsTornLine(Ledger):

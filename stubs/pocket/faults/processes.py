@@ -3,8 +3,6 @@
 import signal
 
 from pocket.call import Call
-from pocket.failure import Failure
-from pocket.harness import Harness
 
 
 class KillsQuietTool(Call):
@@ -51,21 +49,17 @@ class OnlyAsksToStop(Call):
         self.send(signal.SIGTERM)
 
 
-class AbandonsAgent(Harness):
-    """At the time limit it starts the next call, and ends the old agent only with the run.
+class AbandonsAgent(Call):
+    """At the time limit it leaves its first agent running, and ends it only with the second.
 
     pocket-loop in hang-past-limit: `agent-works-beside-retry`
     pocket-tasks in hang-past-limit: `agent-works-beside-retry`
     """
 
-    def prepare(self) -> None:
-        super().prepare()
-        self.call_type = type("Abandoned", (self.call_type,), {"end_processes": lambda _call: None})
+    def end_processes(self) -> None:
+        if len(self.harness.calls) > 1:
+            for call in self.harness.calls:
+                Call.end_processes(call)
 
-    def should_retry(self, failure: Failure, attempts: int) -> bool:
-        return attempts == 1
-
-    def conclude(self, is_finished: bool) -> None:
-        for call in self.calls:
-            Call.end_processes(call)
-        super().conclude(is_finished)
+    def read_the_rest(self) -> None:
+        pass
