@@ -28,7 +28,7 @@ _TURNS_PER_SCENARIO = 2  # Every sound engine on every scenario is too slow for 
 
 def selftest(workers: Workers, out: Path, full: bool = False) -> Matrix:
     """Most cases are meant to be red. Only those that went otherwise than stated leave a bundle in `out`."""
-    broken = {name: _with_its_check(engine) for name, engine in broken_engines().items()}
+    broken = {name: with_its_check(engine) for name, engine in broken_engines().items()}
     cases = _cases(list(broken.values()), full)
     collector = ResultCollector("selftest")
     title = f"Running {len(broken)} broken engines, and {len(cases) - len(broken)} cases of sound ones"
@@ -49,7 +49,7 @@ def selftest(workers: Workers, out: Path, full: bool = False) -> Matrix:
     return Matrix(rows, [*CHECKS, *INVARIANTS], controls, len(summary.unjudged))
 
 
-def _with_its_check(engine: Broken) -> Broken:
+def with_its_check(engine: Broken) -> Broken:
     if engine.check:
         return engine
     owners = [check.name for check in CHECKS.values() if any(rule.code == engine.code for rule in check.rules)]

@@ -1,11 +1,17 @@
 """The self-test's own judgement. The broken engines themselves are run by `canary selftest`, which tox calls."""
 
+import re
 import subprocess
 import sys
 
+from msgspec.structs import replace
+
 from canary.checks import CHECKS
-from canary.model.broken import broken_engines
+from canary.execution.selftest import with_its_check
+from canary.model.broken import POCKET, broken_engines
 from canary.model.finding import Finding, Result, Verdict
+from canary.model.profile import Terminal
+from canary.model.profile_loader import load_profile
 from canary.report import matrix
 from canary.sim.invariants import INVARIANTS
 from support.common import canary
@@ -18,34 +24,71 @@ selftest.broken_engines = lambda: {"seq-gap": misstated, "usage-summed": engines
 main.main(["selftest"])
 """
 
+FOR_LOOPS_ONLY = set()
+FOR_TASK_RUNNERS_ONLY = set()
+
 
 def result(*failures, engine="broken"):
-    checks = [Finding(check=check, verdict=Verdict.FAIL, message=message) for check, message in failures]
+    checks = [Finding(check=check, verdict=Verdict.FAIL, message=text, codes=[code]) for check, code, text in failures]
     verdict = Verdict.FAIL if checks else Verdict.PASS
     return Result(engine=engine, scenario="s", io="pipe", agent="claude", verdict=verdict, checks=checks)
 
 
 def test_every_check_has_a_broken_engine():
-    assert {engine.check for engine in broken_engines().values()} == {*CHECKS, *INVARIANTS}
-    assert (len(CHECKS), len(broken_engines()) >= 25) == (19, True)
+    checks = {with_its_check(engine).check for engine in broken_engines().values()}
+    assert checks == {*CHECKS, *INVARIANTS}
+
+
+def test_every_code_with_a_severity_has_a_broken_pocket_harness_of_each_kind_that_it_applies_to():
+    codes = {rule.code for check in CHECKS.values() for rule in check.rules if rule.severity}
+    caught = {"iterations": set(), "tasks": set()}
+    for engine in broken_engines().values():
+        if engine.family == "pocket":
+            caught[load_profile(engine.fault.sound_engine).file.work].add(engine.code)
+    assert caught["iterations"] | caught["tasks"] == codes
+    assert (codes - caught["iterations"], codes - caught["tasks"]) == (FOR_TASK_RUNNERS_ONLY, FOR_LOOPS_ONLY)
+
+
+def test_the_pocket_harnesses_import_only_the_standard_library_and_the_sound_parts_no_fault():
+    imported = set()
+    for path in POCKET.rglob("*.py"):
+        modules = re.findall(r"^\s*(?:from|import) ([\w.]+)", path.read_text("utf-8"), re.MULTILINE)
+        assert path.parent.name == "faults" or not any("faults" in module for module in modules), path
+        imported |= {module.partition(".")[0] for module in modules}
+    assert imported - sys.stdlib_module_names == {"pocket"}
+
+
+def test_a_bare_pocket_profile_has_no_patterns():
+    assert (
+        load_profile("pocket-loop-bare").file.terminal == load_profile("pocket-tasks-bare").file.terminal == Terminal()
+    )
 
 
 def test_a_catch_counts_only_by_the_right_check_for_the_right_reason_and_alone():
     engine = broken_engines()["missing-flush"]
-    right = (engine.check, engine.reason)
-    outcomes = [result(right), result(), None, result((engine.check, "other")), result(("finishes", engine.reason))]
-    rows = [matrix.Row(engine, outcome) for outcome in [*outcomes, result(right, ("finishes", "hung"))]]
-    assert [row.ok for row in rows] == [True, False, False, False, False, False]
-    text = "\n".join(matrix.Matrix(rows, list(CHECKS), [result(("finishes", "hung"), engine="sound")]).lines())
-    assert (text.count("WRONG: "), "FALSE ALARM on sound" in text, "1 of 6 broken" in text) == (5, True, True)
+    right, hung = (engine.check, engine.code, engine.reason), ("finishes", "harness-hung", "hung")
+    one_part_wrong = [result((*right[:index], "other", *right[index + 1 :])) for index in range(len(right))]
+    outcomes = [result(right), result(), None, *one_part_wrong, result(right, hung)]
+    rows = [matrix.Row(engine, outcome) for outcome in outcomes]
+    assert [row.ok for row in rows] == [True, False, False, False, False, False, False]
+    text = "\n".join(matrix.Matrix(rows, list(CHECKS), [result(hung, engine="sound")]).lines())
+    assert (text.count("WRONG: "), "FALSE ALARM on sound" in text, "1 of 7 broken" in text) == (6, True, True)
     below = text.partition("X: the check caught it")[2]
-    assert [below.count(words) for words in ("WRONG missing-flush", "no check failed", "not judged")] == [5, 1, 1]
+    assert [below.count(words) for words in ("WRONG missing-flush", "no check failed", "not judged")] == [6, 1, 1]
     report = matrix.Matrix(rows[:1], list(CHECKS), []).as_table()
     assert (report["version"], report["engines"][0]["name"], report["engines"][0]["caught_by"]) == (
         1,
         engine.name,
         [engine.check],
     )
+    assert (report["engines"][0]["code"], report["engines"][0]["family"]) == ("cause-shown-late", "runplan")
+
+
+def test_a_code_that_only_follows_from_another_finding_is_no_catch():
+    engine = with_its_check(broken_engines()["pocket-loop-never-flushes"])
+    root = Finding(check="failure-shown", verdict=Verdict.FAIL, message="", codes=["cause-never-shown"])
+    effect = Finding(check=engine.check, verdict=Verdict.FAIL, message="", codes=[engine.code], follows=root.check)
+    assert not matrix.Row(engine, replace(result(), checks=[root, effect])).ok
 
 
 def test_only_a_case_that_went_otherwise_is_explained_and_leaves_its_bundle(tmp_path):

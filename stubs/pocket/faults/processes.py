@@ -52,7 +52,7 @@ class OnlyAsksToStop(Call):
 class AbandonsAgent(Call):
     """At the time limit it leaves its first agent running, and ends it only with the second.
 
-    pocket-loop in hang-past-limit: `agent-works-beside-retry`
+    pocket-loop-stamped in hang-past-limit: `agent-works-beside-retry`
     pocket-tasks in hang-past-limit: `agent-works-beside-retry`
     """
 
