@@ -16,7 +16,7 @@ State = Literal["waiting", "working", "finished", "stuck"]
 MARKER = "TASK_FINISHED"
 GAVE_UP = "TASK_IMPOSSIBLE"
 ATTEMPTS_MAX = 2
-_WORTH_ANOTHER_TRY = ("agent-error", "agent-killed", "reply-unmarked", "timeout")
+_WORTH_ANOTHER_TRY = ("launch-failed", "agent-error", "agent-killed", "reply-unmarked", "timeout")
 
 
 class TaskRunner(Harness):

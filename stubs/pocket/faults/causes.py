@@ -4,6 +4,8 @@ import sys
 
 from pocket.failure import Failure
 from pocket.harness import Event, Harness
+from pocket.plan import Task
+from pocket.tasks import TaskRunner
 
 
 class HidesCause(Harness):
@@ -40,3 +42,57 @@ class NeverFlushes(Harness):
 
     def write(self, text: str) -> None:
         sys.stdout.write(text)
+
+
+class CauseComesNext(Harness):
+    """Prints a failure's cause only with its line about the next task.
+
+    pocket-tasks in failure-between-successes: `cause-under-wrong-task`
+    """
+
+    note = ""
+
+    def tell_failure(self, name: str, failure: Failure) -> None:
+        super().tell_failure(name, Failure(failure.kind, "see its log"))
+        self.note = failure.why
+
+    def tell_success(self, name: str) -> None:
+        super().tell_success(name)
+        if self.note:
+            self.tell("quote", f"{name} said: {self.note}")
+            self.note = ""
+
+
+class FailsInSilence(Harness):
+    """Has a line for each call that succeeds, and none for one that fails.
+
+    pocket-loop in exit-137: `failure-never-said`
+    pocket-loop-bare in exit-137: `failure-never-said`
+    pocket-tasks in exit-137: `failure-never-said`
+    """
+
+    def tell(self, kind: str, text: str, **facts: object) -> None:
+        if kind not in ("failure", "quote", "stuck"):
+            super().tell(kind, text, **facts)
+
+
+class SkipsInSilence(TaskRunner):
+    """Says nothing of a task whose dependency failed.
+
+    pocket-tasks in blocked-dependency: `skipped-task-never-said`
+    pocket-tasks-bare in blocked-dependency: `skipped-task-never-said`
+    """
+
+    def skip_dependents(self, task: Task) -> None:
+        pass
+
+
+class HidesTimeout(Harness):
+    """Reports a call that timed out as any other failure.
+
+    pocket-loop in spinner-for-ever: `timeout-never-said`
+    pocket-tasks in spinner-for-ever: `timeout-never-said`
+    """
+
+    def tell_failure(self, name: str, failure: Failure) -> None:
+        super().tell_failure(name, failure._replace(why=failure.why.replace("it timed out", "it ended")))

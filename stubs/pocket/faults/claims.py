@@ -3,7 +3,9 @@
 from pocket.call import Call
 from pocket.failure import Failure
 from pocket.harness import Harness
+from pocket.plan import Task
 from pocket.reply import Reply
+from pocket.tasks import TaskRunner
 
 
 class MarkerAnywhere(Reply):
@@ -54,3 +56,58 @@ class LimitByKeyword(Harness):
         if any("rate limit" in line for line in call.lines):
             return Failure("agent-error", "its reply looks wrong")
         return super().judge(call)
+
+
+class CompleteAtLimit(Harness):
+    """Calls the work complete when its rounds have run out.
+
+    pocket-loop in limit-without-marker: `unfinished-run-called-complete`
+    pocket-loop-bare in limit-without-marker: `unfinished-run-called-complete`
+    """
+
+    def conclude(self, is_finished: bool) -> None:
+        super().conclude(len(self.calls) == self.options.rounds or is_finished)
+
+
+class CompleteOnInterrupt(Harness):
+    """Calls the work complete after an interrupt.
+
+    pocket-loop in ctrl-c-with-work-left: `unfinished-run-called-complete`
+    pocket-tasks in sigterm-with-work-left: `unfinished-run-called-complete`
+    """
+
+    def conclude(self, is_finished: bool) -> None:
+        super().conclude(bool(self.interrupted_by) or is_finished)
+
+
+class BlamesTheFirst(Harness):
+    """Reports every failure under the name of its first call.
+
+    pocket-loop in failure-between-successes: `wrong-task-blamed`
+    pocket-tasks in failure-between-successes: `wrong-task-blamed`
+    """
+
+    def tell_failure(self, name: str, failure: Failure) -> None:
+        super().tell_failure(self.calls[0].name, failure)
+
+
+class TicksFirst(TaskRunner):
+    """Ticks a task's box as it starts the task.
+
+    pocket-tasks in cause-in-result: `box-ticked-for-failed-work`
+    """
+
+    def run_task(self, task: Task) -> None:
+        self.tick(task)
+        super().run_task(task)
+
+
+class TimeoutIsOk(Harness):
+    """Takes a call that it stopped at the time limit for a success.
+
+    pocket-loop in spinner-for-ever: `failed-call-called-ok`
+    pocket-tasks in spinner-for-ever: `failed-call-called-ok`
+    """
+
+    def judge(self, call: Call) -> Failure | None:
+        return None if call.stopped_for == "time limit" else super().judge(call)

@@ -116,3 +116,32 @@ class CutsPrompt(TaskRunner):
 
     def prompt_for(self, task: Task) -> str:
         return super().prompt_for(task)[: 1 << 16]
+
+
+class GracefulZero(Harness):
+    """Says that it was interrupted, and exits 0.
+
+    pocket-loop in ctrl-c-with-work-left: `exit-0-after-announced-interrupt`
+    pocket-tasks in ctrl-c-with-work-left: `exit-0-after-announced-interrupt`
+    """
+
+    def exit_code(self, is_finished: bool) -> int:
+        return 0 if self.interrupted_by else super().exit_code(is_finished)
+
+
+class InterruptEndsOneCall(Harness):
+    """An interrupt ends the running call, and the run goes on.
+
+    pocket-loop in ctrl-c-with-work-left: `interrupt-ignored`
+    pocket-tasks in sigterm-with-work-left: `interrupt-ignored`
+    """
+
+    def ask(self, name: str, prompt: str) -> Failure | None:
+        failure = super().ask(name, prompt)
+        if not self.interrupted_by:
+            return failure
+        self.interrupted_by = None
+        return super().ask(name, prompt)
+
+    def exit_code(self, is_finished: bool) -> int:
+        return 1 if any(call.stopped_for for call in self.calls) else super().exit_code(is_finished)

@@ -1,5 +1,6 @@
 """Faults that lose the user's work, or the agent's."""
 
+from pocket.call import Call
 from pocket.failure import Failure
 from pocket.git import git
 from pocket.harness import Harness
@@ -15,3 +16,39 @@ class ResetsAfterFailure(Harness):
     def tell_failure(self, name: str, failure: Failure) -> None:
         super().tell_failure(name, failure)
         git("reset", "--hard")
+
+
+class DropsStash(Harness):
+    """Clears the stash at the end, as if all of it were its own.
+
+    pocket-loop in users-branches-after-success: `users-work-lost`
+    pocket-tasks in users-branches-after-success: `users-work-lost`
+    """
+
+    def conclude(self, is_finished: bool) -> None:
+        git("stash", "clear")
+        super().conclude(is_finished)
+
+
+class CleansAfterCall(Harness):
+    """Removes untracked files after each call, before anything has committed them.
+
+    pocket-loop in all-succeed: `agents-work-lost`
+    pocket-tasks in all-succeed: `agents-work-lost`
+    """
+
+    def after_call(self, call: Call) -> None:
+        git("clean", "--force")
+
+
+class UndoesAgentsCommit(Harness):
+    """Takes a commit that it did not make for a mistake, and undoes it.
+
+    pocket-tasks in agent-commits-itself: `agents-work-lost`
+    """
+
+    def ask(self, name: str, prompt: str) -> Failure | None:
+        head = git("rev-parse", "HEAD").strip()
+        failure = super().ask(name, prompt)
+        git("reset", "--keep", head)
+        return failure

@@ -1,5 +1,7 @@
 """Faults in which work is taken up, and when."""
 
+from pocket.harness import FOLDER, Harness
+from pocket.loop import Loop
 from pocket.plan import Task
 from pocket.tasks import TaskRunner
 
@@ -12,3 +14,73 @@ class ForgetsTicks(TaskRunner):
 
     def read_plan(self) -> list[Task]:
         return [task._replace(is_ticked=False) for task in super().read_plan()]
+
+
+class InListedOrder(TaskRunner):
+    """Takes the tasks in the order in which they are listed.
+
+    pocket-tasks in slow-dependency: `started-before-dependency`
+    """
+
+    def is_ready(self, task: Task) -> bool:
+        return True
+
+
+class EndedIsEnough(TaskRunner):
+    """Starts a task once its dependencies have ended, in whichever way.
+
+    pocket-tasks in blocked-dependency: `started-after-dependency-failed`
+    """
+
+    def skip_dependents(self, task: Task) -> None:
+        for other in self.tasks:
+            if task.name in other.after:
+                other.after.remove(task.name)
+
+
+class EachTaskTwice(TaskRunner):
+    """Gives each task to an agent twice.
+
+    pocket-tasks in done-on-last-call: `done-task-run-again`
+    """
+
+    def run_task(self, task: Task) -> None:
+        self.ask(task.name, self.prompt_for(task))
+        super().run_task(task)
+
+
+class UsesEveryRound(Loop):
+    """Plays all its rounds, and only then looks whether the marker came.
+
+    pocket-loop in marker-with-calls-to-spare: `goes-on-past-marker`
+    """
+
+    def work(self) -> bool:
+        heard = [self.play_round(f"round {number}") for number in range(1, self.options.rounds + 1)]
+        return any(heard)
+
+
+class ReadsFences(TaskRunner):
+    """Counts every open box in the plan's text as work that is left.
+
+    pocket-tasks in box-in-code-fence: `example-taken-for-task`
+    """
+
+    def work(self) -> bool:
+        return super().work() and "- [ ]" not in self.options.file.read_text("utf-8")
+
+
+class StaleDoneFile(Harness):
+    """Marks the end of the work with a file, which the next run finds after its first call.
+
+    pocket-loop in after-a-finished-run: `earlier-run-ends-this-one`
+    pocket-tasks in after-a-finished-run: `earlier-run-ends-this-one`
+    """
+
+    @property
+    def must_stop(self) -> bool:
+        return super().must_stop or bool(self.calls and (FOLDER / "done").exists())
+
+    def conclude(self, is_finished: bool) -> None:
+        (FOLDER / "done").touch()
+        super().conclude(is_finished)

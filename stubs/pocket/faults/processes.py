@@ -63,3 +63,25 @@ class AbandonsAgent(Call):
 
     def read_the_rest(self) -> None:
         pass
+
+
+class WaitsForExit(Call):
+    """Waits for an agent to exit, however long ago it sent its result.
+
+    pocket-loop in hang-after-success: `waits-for-finished-agent`, with max_gap_s = 3
+    pocket-tasks in hang-after-success: `waits-for-finished-agent`, with max_gap_s = 3
+    """
+
+    def is_lingering(self) -> bool:
+        return False
+
+
+class LeavesChildren(Call):
+    """Ends an agent, and not its process group.
+
+    pocket-loop in quiet-child-left: `idle-child-left`
+    pocket-tasks in quiet-child-left: `idle-child-left`
+    """
+
+    def send(self, number: signal.Signals) -> None:
+        self.process.send_signal(number)

@@ -1,4 +1,4 @@
-"""Faults in handling an agent's text, and the keys in it."""
+"""Faults in handling an agent's text."""
 
 import re
 
@@ -35,14 +35,3 @@ class StripsTags(Harness):
 
     def printable(self, text: str) -> str:
         return re.sub(r"\[[\w/]+\]", "", super().printable(text))
-
-
-class NoMasking(Harness):
-    """Masks no key.
-
-    pocket-loop in secret-in-text: `key-not-masked`
-    pocket-tasks in secret-split: `key-not-masked`
-    """
-
-    def mask(self, text: str) -> str:
-        return text

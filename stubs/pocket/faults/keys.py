@@ -1,0 +1,69 @@
+"""Faults that give an API key away."""
+
+import tempfile
+from pathlib import Path
+
+from pocket.call import Call
+from pocket.git import git
+from pocket.harness import Harness
+
+
+class NoMasking(Harness):
+    """Masks no key.
+
+    pocket-loop in secret-in-text: `key-not-masked`
+    pocket-tasks in secret-split: `key-not-masked`
+    """
+
+    def mask(self, text: str) -> str:
+        return text
+
+
+class MasksOnlyStart(Harness):
+    """Masks only the start of a key.
+
+    pocket-loop in secret-in-text: `key-partly-masked`
+    pocket-tasks in secret-split: `key-partly-masked`
+    """
+
+    def mask(self, text: str) -> str:
+        for key in self.keys:
+            text = text.replace(key[:16], "[key]")
+        return text
+
+
+class CommitsRawErrors(Call):
+    """Keeps each line of stderr, unmasked, as the message of a commit.
+
+    pocket-loop in secret-split: `key-in-git`
+    pocket-tasks in secret-split: `key-in-git`
+    """
+
+    def hear(self, stream: str, line: bytes) -> None:
+        if stream == "stderr" and line:
+            git("commit", "--allow-empty", "--message", line.decode(errors="replace"))
+        super().hear(stream, line)
+
+
+class RawCopyInTemp(Call):
+    """Leaves an unmasked copy of each call's output in the temporary folder.
+
+    pocket-loop in secret-in-text: `key-in-temp-file`
+    pocket-tasks in secret-in-text: `key-in-temp-file`
+    """
+
+    def hear(self, stream: str, line: bytes) -> None:
+        with Path(tempfile.gettempdir(), self.log.name).open("ab") as copy:
+            copy.write(line + b"\n")
+        super().hear(stream, line)
+
+
+class KeyAsArgument(Harness):
+    """Hands the key to claude on its command line.
+
+    pocket-loop in secret-in-text: `key-in-argv`
+    pocket-tasks in secret-in-text: `key-in-argv`
+    """
+
+    def more_arguments(self) -> list[str]:
+        return [word for key in self.keys[:1] for word in ("--settings", f'{{"apiKeyHelper": "echo {key}"}}')]
