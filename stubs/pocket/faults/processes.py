@@ -1,0 +1,87 @@
+"""Faults in timing agents and in ending them."""
+
+import signal
+
+from pocket.call import Call
+
+
+class KillsQuietTool(Call):
+    """Stops an agent that is silent past the idle limit, even inside a tool call.
+
+    pocket-loop in quiet-in-tool-call: `healthy-agent-killed`
+    pocket-tasks in quiet-in-tool-call: `healthy-agent-killed`
+    """
+
+    def is_out_of_time(self) -> bool:
+        return self.reply.began and self.silent_s > (self.harness.options.idle_s or float("inf"))
+
+
+class NoTimer(Call):
+    """Accepts a time limit, and never looks at it.
+
+    pocket-loop in hang-past-limit: `time-limit-never-fired`
+    pocket-tasks in hang-past-limit: `time-limit-never-fired`
+    """
+
+    def is_out_of_time(self) -> bool:
+        return False
+
+
+class NoIdleNotice(Call):
+    """Never says that an agent is silent.
+
+    pocket-loop in silent-after-init: `stall-not-said-once`
+    pocket-tasks in silent-after-init: `stall-not-said-once`
+    """
+
+    def notice_silence(self) -> None:
+        pass
+
+
+class OnlyAsksToStop(Call):
+    """Sends SIGTERM, and does not see whether the agent goes.
+
+    pocket-loop in stubborn-agent-sigterm: `agent-outlives-harness`
+    pocket-tasks in stubborn-agent-sigint: `agent-outlives-harness`
+    """
+
+    def end_processes(self) -> None:
+        self.send(signal.SIGTERM)
+
+
+class AbandonsAgent(Call):
+    """At the time limit it leaves its first agent running, and ends it only with the second.
+
+    pocket-loop-stamped in hang-past-limit: `agent-works-beside-retry`
+    pocket-tasks in hang-past-limit: `agent-works-beside-retry`
+    """
+
+    def end_processes(self) -> None:
+        if len(self.harness.calls) > 1:
+            for call in self.harness.calls:
+                Call.end_processes(call)
+
+    def read_the_rest(self) -> None:
+        pass
+
+
+class WaitsForExit(Call):
+    """Waits for an agent to exit, however long ago it sent its result.
+
+    pocket-loop in hang-after-success: `waits-for-finished-agent`, with max_gap_s = 3
+    pocket-tasks in hang-after-success: `waits-for-finished-agent`, with max_gap_s = 3
+    """
+
+    def is_lingering(self) -> bool:
+        return False
+
+
+class LeavesChildren(Call):
+    """Ends an agent, and not its process group.
+
+    pocket-loop in quiet-child-left: `idle-child-left`
+    pocket-tasks in quiet-child-left: `idle-child-left`
+    """
+
+    def send(self, number: signal.Signals) -> None:
+        self.process.send_signal(number)
