@@ -87,7 +87,8 @@ _DURATION = re.compile(
 _CLOCK = re.compile(r"\b(?:in|until|till|at|for)\W*(?:\d{1,2}:\d\d|\d{1,2} ?[ap]m\b|$)", re.IGNORECASE)
 _WAITS_FOR_THE_API = _any_of(r"(?:wait|sleep|paus)\w*.*(?:limit\w*|reset\w*|quota)|limit\w*.*(?:wait|sleep|paus)\w*")
 _NO_ANNOUNCEMENT = _any_of(
-    r"(?:not|no|won't|without) (?:more )?(?:wait|retr)\w*|waited|elapsed|so far|wait\w* for (?:the )?(?:agent|claude|codex|output|response|process)"
+    r"(?:not|no|won't|without) (?:more )?(?:wait|retr)\w*|waited|elapsed|so far"
+    r"|wait\w* for (?:the )?(?:agent|claude|codex|output|response|process)"
 )
 UNTIL_FURTHER_NOTICE = float("inf")
 
