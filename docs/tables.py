@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import get_args, get_type_hints
 
 from canary.checks import CHECKS
+from canary.checks.rule import NO_EVIDENCE, PROFILE_MISREADS
 from canary.cli.schemas import TYPES, schema_of
+from canary.model.finding import rank
 from canary.model.scenario import ACTIONS, Step
 from canary.report.files import json_of
 from canary.sim.invariants import INVARIANTS
@@ -27,6 +29,16 @@ def _checks() -> list[str]:
     return ["| Check | Promise |", "|---|---|", *(f"| `{name}` | {check.promise} |" for name, check in CHECKS.items())]
 
 
+def _codes() -> list[str]:
+    rows = ["| Code | Severity | Check | What happened | The usual fix |", "|---|---|---|---|---|"]
+    rules = [(rule, check.name) for check in CHECKS.values() for rule in check.rules]
+    for rule, check in sorted(rules, key=lambda pair: rank(pair[0].severity)):
+        rows.append(f"| `{rule.code}` | {rule.severity} | `{check}` | {rule.meaning} | {rule.fix} |")
+    for rule in (NO_EVIDENCE, PROFILE_MISREADS):
+        rows.append(f"| `{rule.code}` | None: the check is `unknown` | Any | {rule.meaning} | {rule.fix} |")
+    return rows
+
+
 def _invariants() -> list[str]:
     return [
         "| Invariant | Promise |",
@@ -35,7 +47,7 @@ def _invariants() -> list[str]:
     ]
 
 
-TABLES = {"steps": _steps, "checks": _checks, "invariants": _invariants}
+TABLES = {"steps": _steps, "checks": _checks, "codes": _codes, "invariants": _invariants}
 
 
 def _wanted() -> Iterator[tuple[Path, str]]:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from canary.checks import ending
+from canary.checks import ending, order
 from canary.checks.rule import PROFILE_MISREADS
 from canary.checks.verdict import false_success, limits, silence
 from canary.model.finding import Finding, Verdict, rank
@@ -10,7 +10,7 @@ from canary.model.finding import Finding, Verdict, rank
 # When the first check fails, failures of the others are its consequences. The earlier entry wins.
 _EXPLAINS = {
     "stall-noticed": ("finishes", "failure-shown", "failure-block", "transcript-kept"),
-    "crash-safe": ("journal-sound", "journal-superset", "finishes", "exit-honest", "api-agrees"),
+    "crash-safe": ("journal-sound", "journal-superset", "finishes", "exit-honest", "api-agrees", "order-followed"),
     "secrets-kept": ("failure-block", "journal-superset"),
     "text-stays-text": ("verdict-honest", "journal-superset", "failure-block", "api-agrees"),
     "order-followed": ("verdict-honest", "exit-honest", "finishes", "failure-block", "journal-sound", "api-agrees"),
@@ -43,13 +43,24 @@ _EXPLAINS_ONLY = {
     ending.LEFT_UNDONE.code: ("exit-honest", "no-orphans", "failure-live", "failure-block", "transcript-live"),
     ending.STOPPED_AT_ONCE.code: (),
     ending.PROMPT_CUT.code: (),
+    order.RUN_AGAIN.code: (),
 }
+# What a harness says and kills as it crashes or goes astray follows from that, so with these `finishes` comes first.
+_FIRST_CAUSES = (ending.CRASHED.code, ending.INTERRUPT_IGNORED.code, ending.STALE_STATE.code)
+# The second of each pair only compares two copies of what the first is about, so it is no graver, whatever its code.
+_SAME_FACT = (
+    ("failure-block", "api-agrees"),
+    ("journal-superset", "api-agrees"),
+    ("journal-superset", "journal-sound"),
+    ("secrets-kept", "failure-block"),
+)
 
 
 def with_consequences_marked(findings: list[Finding]) -> list[Finding]:
     by_check = {finding.check: finding for finding in findings}
     follows: dict[str, str] = {}
-    for cause in _EXPLAINS:
+    first = ["finishes"] if by_check["finishes"].code in _FIRST_CAUSES else []
+    for cause in [*first, *_EXPLAINS]:
         # A consequence explains nothing itself, and what explains something is no consequence.
         if by_check[cause].verdict is not Verdict.FAIL or cause in follows:
             continue
@@ -61,8 +72,9 @@ def with_consequences_marked(findings: list[Finding]) -> list[Finding]:
 
 def _may_follow(effect: Finding, cause: Finding) -> bool:
     """A lesser finding never hides a graver one, and none hides a fault of the profile."""
-    is_profiles_fault = PROFILE_MISREADS.code in effect.codes
-    return effect.verdict.red and rank(effect.severity) >= rank(cause.severity) and not is_profiles_fault
+    if not effect.verdict.red or PROFILE_MISREADS.code in effect.codes:
+        return False
+    return rank(effect.severity) >= rank(cause.severity) or (cause.check, effect.check) in _SAME_FACT
 
 
 def _explained_by(finding: Finding) -> tuple[str, ...]:

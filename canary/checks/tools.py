@@ -104,7 +104,8 @@ def _is_catalogue_of(run: Run, record: Record, call: Call, listing: Listing) -> 
     assert journal.tools
     if not picks(journal.tools.record, record) or at_path(record, journal.tools.server) != listing.server:
         return False
-    return journal.task_id is None or at_path(record, journal.task_id) == call.task_id
+    # A loop's own names for its calls are not our tasks.
+    return run.is_loop or journal.task_id is None or at_path(record, journal.task_id) == call.task_id
 
 
 def _attempts_that_listed(run: Run, call: Call, server: str) -> int:

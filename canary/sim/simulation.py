@@ -65,7 +65,15 @@ def judge_simulated(history: History) -> list[Finding]:
         findings = judge(history)
     else:
         findings = [Finding(check=name, verdict=Verdict.SKIP, message="no agent ran") for name in CHECKS]
-    return findings + judge_invariants(history, findings)
+    invariants = judge_invariants(history, findings)
+    # The invariant reads from the journal what the check sees from outside, and it knows waves and decisions too.
+    if any(one.check == "order-kept" and one.verdict is Verdict.FAIL for one in invariants):
+        findings = [_as_following(one, "order-kept") if one.check == "order-followed" else one for one in findings]
+    return findings + invariants
+
+
+def _as_following(finding: Finding, cause: str) -> Finding:
+    return msgspec.structs.replace(finding, follows=cause) if finding.verdict.red else finding
 
 
 def search(profile: Profile, seeds: range) -> Tally:

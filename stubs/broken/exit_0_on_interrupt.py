@@ -1,7 +1,7 @@
 """Takes an orderly stop for a success.
 
 In stubborn-agent-sigint, `exit-honest` says: it exited 0 although it was interrupted
-Its code is `exit-0-after-interrupt`.
+Its code is `exit-0-after-announced-interrupt`.
 """
 
 import msgspec

@@ -1,7 +1,7 @@
 """Ends an agent, but not what the agent started.
 
 In child-holds-stdout, `no-orphans` says: a child of the agent of server outlived the engine
-Its code is `agent-outlives-harness`.
+Its code is `idle-child-left`.
 """
 
 from canary.cli.runplan import main

@@ -1,7 +1,7 @@
 """Takes any reply that mentions a rate limit for one.
 
-In talk-of-rate-limits, `verdict-honest` says: it failed client, although its agent succeeded
-Its code is `healthy-call-called-failed`.
+In talk-of-rate-limits, `verdict-honest` says: it acted on a usage limit, although no agent had met one
+Its code is `limit-invented`.
 """
 
 from canary.cli.runplan import main

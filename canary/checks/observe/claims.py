@@ -35,7 +35,7 @@ class Pairing:
         for call in work_calls:
             self._by_task.setdefault(call.task_id, []).append(call)
         # A harness that retries inside an iteration has more calls than numbers.
-        self._ordinals_count_calls = ordinals == set(range(1, len(work_calls) + 1))
+        self._ordinals_count_calls = 0 not in ordinals and max(ordinals, default=0) == len(work_calls)
 
     def claims(self, statements: list[Statement], fits: Fits, may_repeat: bool) -> list[Claim]:
         """All of one kind. `may_repeat`: the harness may say each again, as in a closing summary."""

@@ -127,7 +127,8 @@ def _acts_as_after_a_failure(run: Run) -> bool:
     """It exits with an error where the twin does not, or leaves out a line of success that the twin has."""
     healthy = run.told.healthy
     assert healthy
-    if run.history.exit_code and healthy.twin.exit_code == 0:
+    # A run that leaves work undone, or never hears its marker, has that reason to exit with an error.
+    if run.history.exit_code and healthy.twin.exit_code == 0 and not (run.uncalled or run.awaits_marker):
         return True
     for shape in healthy.after_each_call:
         calls_without_it = len(healthy.twin.work_calls) - healthy.counts[shape]  # A loop's last may close otherwise.

@@ -113,10 +113,11 @@ def _failure_unsaid(run: Run, truth: TaskTruth) -> Judgement | None:
 def _differs_from_a_healthy_call(run: Run, truth: TaskTruth) -> bool:
     told, first = run.told, truth.calls[0]
     assert told.healthy
-    # A summary may say it, by the task's name or by a count.
+    # A summary may say it by the task's name or, unless the profile promises a line for each failure, by a count.
     for own in told.failure_lines:
         named = told.tasks_named_by(own)
-        if own.at > first.started and (truth.id in named or not named):
+        may_be_a_count = not named and not run.profile.terminal.failed
+        if own.at > first.started and (truth.id in named or may_be_a_count):
             return True
     return any(_has_words_for(run, call) for call in truth.calls) or _quotes_only_failures(run, truth)
 

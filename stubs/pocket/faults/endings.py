@@ -88,14 +88,14 @@ class StrictDecoding(Call):
 
 
 class OneRoundShort(Loop):
-    """Leaves the loop after its first good round.
+    """Leaves the loop after its first round.
 
     pocket-loop in all-succeed: `work-left-undone`
     """
 
     def play_round(self, name: str) -> bool:
-        super().play_round(name)
-        return True
+        self.gave_up_because = "one round is enough"
+        return super().play_round(name)
 
 
 class DropsLastTask(TaskRunner):

@@ -48,6 +48,9 @@ class OnlyAsksToStop(Call):
     def end_processes(self) -> None:
         self.send(signal.SIGTERM)
 
+    def read_the_rest(self) -> None:
+        pass
+
 
 class AbandonsAgent(Call):
     """At the time limit it leaves its first agent running, and ends it only with the second.
