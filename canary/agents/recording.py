@@ -1,5 +1,6 @@
 """Turns what a real agent printed into the steps that replay it."""
 
+import functools
 import json
 import re
 from collections.abc import Callable
@@ -40,6 +41,7 @@ class Recording(NamedTuple):
 
 
 def record(stdout: str, stderr: str, mask: Mask) -> Recording:
+    mask = functools.cache(mask)  # Every frame has the same few keys.
     steps = _raw("stderr", mask(stderr))
     frames: list[Frame] = []
     for line, found in _pieces(stdout):

@@ -69,12 +69,19 @@ def _under_another_task(run: Run, truth: TaskTruth) -> Judgement | None:
         heading = _heading_of(run, lines, index)
         if heading is None or truth.id in run.told.tasks_named_by(heading):
             return None
+        # The other task's name may be the agent's own word, in a frame that is shown as it came.
+        if heading.line is lines[index] and run.told.tasks_named_by(heading) <= _tasks_named_by_agent(run, truth):
+            return None
         wrong = wrong or (heading, lines[index])
     if wrong is None:
         return None
     other = min(run.told.tasks_named_by(wrong[0]))
     evidence = dict.fromkeys([_failure(truth), on_screen(wrong[0].line), on_screen(wrong[1])])
     return WRONG_TASK.broken(f"the cause of {truth.id} was shown under {other}", evidence)
+
+
+def _tasks_named_by_agent(run: Run, truth: TaskTruth) -> set[str]:
+    return {task_id for call in truth.calls for line in call.wrote for task_id in run.told.own.ids_in(line)}
 
 
 def _heading_of(run: Run, lines: list[Line], index: int) -> OwnLine | None:

@@ -23,7 +23,7 @@ _EXPLAINS = {
         *("journal-sound", "exit-honest", "verdict-honest", "stall-noticed", "no-orphans", "crash-safe"),
         *("usage-exact", "text-stays-text", "api-agrees", "tools-listed", "work-kept", "policy-kept"),
     ),
-    "failure-shown": ("failure-live", "failure-block"),
+    "failure-shown": ("failure-live", "failure-block", "transcript-live", "transcript-kept"),
     "failure-live": ("failure-block",),
     "failure-block": ("api-agrees",),
     "journal-superset": ("journal-sound", "api-agrees", "crash-safe"),

@@ -111,6 +111,9 @@ def _hung(run: Run) -> Judgement:
     message, screen = f"the engine hung: {run.history.ending_detail}", screen_end(run.end)
     abandoned = [run.history.calls[number - 1] for number in run.history.abandoned]
     lingering = next((call for call in abandoned if call.hung and call.outcome == "mixed"), None)
+    if lingering is None and not abandoned and run.history.task_calls[-1].children:
+        fix = "Go on when the agent's process exits, and do not wait for its pipes to close. Then end its group."
+        return HUNG.broken(f"{message}; the last agent had exited, and left a child running", screen, fix)
     if lingering is None:
         return HUNG.broken(message, screen)
     # Its own time limit will end the wait. And plain text has no last frame by which it could know.
@@ -171,6 +174,9 @@ def _may_leave_undone(run: Run, undone: str) -> Judgement:
         return _ended_by_earlier_run(run, undone) if history.ran_before else LEFT_UNDONE.broken(undone, evidence)
     if choices.is_told_to_stop_at_once(run):
         return passed("it stopped at its first failure, as its profile says")
+    # Whether it may then exit 0 is for `exit-honest`.
+    if run.profile.passes_calls and len(history.work_calls) >= len(history.tasks) + history.spare_calls:
+        return passed("its retries used up the limit on calls that it was given")
     if history.exit_code == 0:
         return LEFT_UNDONE.broken(f"{undone}, and exited 0", evidence)
     if not choices.says_why(run):

@@ -20,6 +20,7 @@ NOT_SAID_ONCE = Rule(
 )
 
 _LINES_CITED = 4
+_SHARE_OF_LIMIT = 0.7  # A call that lasted longer was stopped by the time limit: its timer starts before the stub does.
 
 
 def stall_noticed(run: Run) -> Judgements:
@@ -48,12 +49,14 @@ def _is_noticed(run: Run, call: Call) -> Judgement:
 def _not_said_once(run: Run, call: Call) -> Judgement | None:
     assert call.hung
     assert call.ended
+    # A harness that stops an agent for its silence, before the time limit, may say so just afterwards.
+    lasted_s = (call.ended.at_ms - call.started.at_ms) / 1000
+    was_stopped_for_silence = lasted_s < (run.history.time_limit_s or 0) * _SHARE_OF_LIMIT
+    until_ms = call.ended.at_ms + (run.history.in_flight_ms if was_stopped_for_silence else 0)
     said = [
         claim.lines[0]
         for claim in run.matches(run.profile.terminal.stall)
-        if call.hung < claim.at
-        and claim.at.at_ms <= call.ended.at_ms
-        and claim.fields.get("taskId") in (None, call.task_id)
+        if call.hung < claim.at and claim.at.at_ms <= until_ms and claim.fields.get("taskId") in (None, call.task_id)
     ]
     if len(said) == 1:
         return None

@@ -102,16 +102,20 @@ def _must_be_kept(run: Run, call: Call) -> list[Said]:
     # The call may have been cut off. What counts is old enough to have been read, or was seen during a hold.
     cut_at = history.acts[0].at if history.interrupted else call.ended or run.end.at
     complete_holds = [hold for hold, _ in run.held if not hold.expired]
-    return [
-        said
-        for said in _written(run, call)
-        if said.at.at_ms < cut_at.at_ms - _IN_PIPE_MS or any(run.is_due(hold, said.at) for hold in complete_holds)
-    ]
+    # A harness that writes a transcript when its call ends gets no chance to after SIGKILL.
+    had_no_chance = history.was_running_at_our_kill(call)
+    kept = []
+    for said in _written(run, call):
+        was_read = said.at.at_ms < cut_at.at_ms - _IN_PIPE_MS and not had_no_chance
+        if was_read or any(run.is_due(hold, said.at) for hold in complete_holds):
+            kept.append(said)
+    return kept
 
 
 def _written(run: Run, call: Call) -> list[Said]:
     texts = call.said if len(call.said) <= 2 * _SAID_MAX else call.said[:_SAID_MAX] + call.said[-_SAID_MAX:]
-    if call.cause_written and call.task_id:
+    # A call that succeeds has its cause only in a file that it wrote, and a transcript need not quote those.
+    if call.cause_written and call.task_id and call.outcome != "success":
         texts = [*texts, Said(call.cause_written, run.truths[call.task_id].task.cause)]
     # By line, since a transcript may put a prefix before each; and around the secret, which it should mask.
     secret = run.history.secret

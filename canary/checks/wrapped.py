@@ -1,11 +1,19 @@
-"""Finds a text that a logger has wrapped over several lines, each with a stamp or a prefix of its own."""
+"""Finds a text that a logger has wrapped over several lines, each with a stamp or a prefix of its own.
+
+A wrap cuts a text at the end of a line, and the next line goes on after a prefix that the first one has too. Both
+are demanded, so that pieces of other lines do not add up to one that is missing.
+"""
 
 import functools
+import re
 
 from canary.model.plain import plain
 
-_PIECE_CHARS_MIN = 3  # A shorter piece is in any line by chance, unless it ends that line.
 _SEARCHED_CHARS_MAX = 1 << 20  # Of a log's end. This search is slow, and is only the second that is tried.
+# What may stand after a piece: a border, a sign that it goes on, or the place in the source that logged it.
+_RIGHT_MARGIN = re.compile(r"[|…↩⏎+>]?|\w+\.\w+:\d+")
+_NO_LETTER = re.compile(r"[\W\d_]+")
+_WORDS_FOR_GOING_ON = ("", "cont", "continued")
 
 
 def is_in_log(text: str, log: str) -> bool:
@@ -23,24 +31,44 @@ def _plain_lines(log: str) -> list[str]:
     return [bare for line in log.split("\n") if (bare := plain(line))]
 
 
-def _starts_at(rest: str, lines: list[str], index: int) -> bool:
-    while rest:
-        length = _next_piece(rest, lines[index]) if index < len(lines) else 0
-        if length == 0:
+def _starts_at(rest: str, lines: list[str], first: int) -> bool:
+    for index in range(first, len(lines)):
+        found = _next_piece(rest, lines[index])
+        if found is None:
             return False
-        rest, index = rest[length:], index + 1
-    return True
+        prefix, length = found
+        if index > first and not _is_prefix_of_a_wrap(prefix, lines[first]):
+            return False
+        rest = rest[length:]
+        if not rest:
+            return True
+    return False
 
 
-def _next_piece(rest: str, line: str) -> int:
-    """How many characters from the start of `rest` the line holds."""
-    if rest[:_PIECE_CHARS_MIN] not in line:
-        return next((size for size in range(_PIECE_CHARS_MIN - 1, 0, -1) if line.endswith(rest[:size])), 0)
-    shortest, longest = 1, min(len(rest), len(line))
+def _next_piece(rest: str, line: str) -> tuple[str, int] | None:
+    """What the line has before the start of `rest`, and how much of `rest` follows: all, or up to the line's end."""
+    if (start := line.find(rest)) >= 0:
+        return line[:start], len(rest)
+    length = _longest_start_in(rest, line)
+    if length and _RIGHT_MARGIN.fullmatch(line, line.rfind(rest[:length]) + length):
+        return line[: line.rfind(rest[:length])], length
+    # A short piece may end the line, while a longer one stands elsewhere in it by chance.
+    length = next((size for size in range(length - 1, 0, -1) if line.endswith(rest[:size])), 0)
+    return (line[:-length], length) if length else None
+
+
+def _longest_start_in(text: str, line: str) -> int:
+    shortest, longest = 0, min(len(text), len(line))
     while shortest < longest:
         middle = (shortest + longest + 1) // 2
-        if rest[:middle] in line:
+        if text[:middle] in line:
             shortest = middle
         else:
             longest = middle - 1
     return shortest
+
+
+def _is_prefix_of_a_wrap(prefix: str, first_line: str) -> bool:
+    """Its digits and signs may be any, as in a stamp."""
+    letters = _NO_LETTER.sub("", prefix)
+    return letters.lower() in _WORDS_FOR_GOING_ON or _NO_LETTER.sub("", first_line).startswith(letters)

@@ -58,13 +58,13 @@ def watching(patterns: list[UserPattern]) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread() or sys.getprofile():
         yield
         return
-    handler = signal.signal(signal.SIGVTALRM, _Watch(patterns).tick)
-    signal.setitimer(signal.ITIMER_VIRTUAL, _TICK_S, _TICK_S)
+    handler = signal.signal(signal.SIGPROF, _Watch(patterns).tick)
+    signal.setitimer(signal.ITIMER_PROF, _TICK_S, _TICK_S)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, handler)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, handler)
         sys.setprofile(None)
 
 

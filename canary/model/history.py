@@ -330,8 +330,10 @@ class History(Struct):
 
     @property
     def interrupted(self) -> Acted | None:
-        """The signal that ended the run, unless it was started again."""
-        return self.acts[0] if self.acts and self.acts[-1].act != "restart" else None
+        """The signal that ended the run: the first since it was last started."""
+        restarts = [index for index, acted in enumerate(self.acts) if acted.act == "restart"]
+        since_start = self.acts[restarts[-1] + 1 :] if restarts else self.acts
+        return since_start[0] if since_start else None
 
     def was_running_at_our_kill(self, call: Call) -> bool:
         return any(acted.act == "sigkill" and call.was_running_at(acted.at) for acted in self.acts)

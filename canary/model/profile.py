@@ -153,7 +153,11 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     @property
     def limits_calls(self) -> bool:
         """Whether the engine is told how many calls it may make, or has a plan that tells it."""
-        return self.work == "tasks" or any(re.search(r"\{[{%][^}]*\bcalls\b", source) for source in self.inputs)
+        return self.work == "tasks" or self.passes_calls
+
+    @property
+    def passes_calls(self) -> bool:
+        return any(re.search(r"\{[{%][^}]*\bcalls\b", source) for source in self.inputs)
 
     @property
     def box_plans(self) -> list[str]:

@@ -45,7 +45,7 @@ def story(screen=BLOCK, after=(), log=LOG, transcript=LOG, outcome="failure", **
         "holds": [Hold(2, "s", moment(2), snapshot)],
         "ending": "exited",
         "exit_code": 1,
-        "last_look": Snapshot(
+        "last_snapshot": Snapshot(
             moment(12), lines(screen) + lines(after, 11), logs=logs, transcripts=snapshot.transcripts
         ),
     }
@@ -123,8 +123,8 @@ def test_a_transcript_needs_both_the_words_and_the_cause(transcript, verdict):
         ("failure", 3, Verdict.PASS),
         ("success", 1, Verdict.FAIL),
         ("success", 0, Verdict.PASS),
-        ("mixed", 0, Verdict.PASS),
-        ("mixed", 1, Verdict.PASS),
+        ("mixed", 0, Verdict.SKIP),
+        ("mixed", 1, Verdict.SKIP),
     ],
 )
 def test_exit_codes(outcome, code, verdict):
@@ -133,7 +133,7 @@ def test_exit_codes(outcome, code, verdict):
 
 def test_mixed_iterations_allow_any_code():
     history = story(exit_code=0, profile=msgspec.structs.replace(PROFILE, work="iterations"))
-    assert finding(history, "exit-honest").verdict is Verdict.PASS
+    assert finding(history, "exit-honest").verdict is Verdict.SKIP
 
 
 def test_a_traceback_is_a_crash_unless_an_agent_wrote_it():
@@ -191,9 +191,20 @@ def test_a_mapping_consumes_one_record_in_order(screen, bare):
     assert [line.text for line in uncovered(journal, lines(screen), [RECORDS])] == bare
 
 
-def test_a_text_journal_must_hold_a_line_within_one_of_its_own():
-    bare = uncovered(Journal("j"), lines(["two", "one", "one two"]), ["10:00 \x1b[1mone\x1b[0m\ntwo\n"])
-    assert [line.text for line in bare] == ["one two"]
+@pytest.mark.parametrize(
+    ("log", "is_covered"),
+    [
+        ("10:00 \x1b[1mtask b done\x1b[0m\n", True),
+        ("10:00:01 INFO task b\n10:00:02 INFO done\n", True),
+        ("[10:00] INFO task   loop.py:12\n          b done\n", True),
+        ("| task b |\n| (cont.) done |\n", True),
+        ("task b started\ntask a done\n", False),
+        ("starting task b\ntask a done\n", False),
+        ("task b\n\nother\ndone\n", False),
+    ],
+)
+def test_a_text_journal_may_wrap_a_line_but_pieces_of_others_do_not_add_up_to_it(log, is_covered):
+    assert (uncovered(Journal("j"), lines(["task b done"]), [log]) == []) == is_covered
 
 
 def test_one_defect_is_one_finding_with_its_consequences():

@@ -19,15 +19,16 @@ steps = [{ stderr = "Error: {{ cause }}\\n" }, { exit = 1 }]
 expect = "blocked"
 """
 
-# It takes turns between two accounts, and the spare one's settings are out of date.
+# It turns to its other account after each failure, and the spare one's settings are out of date.
 HARNESS = """import subprocess, sys, time
 from pathlib import Path
 # SNIPPET
 turns = Path(__file__).with_name("turns")
-turns.write_text(turns.read_text() + ".")
 account = [{"name": "main", "errors": "show"}, {"name": "spare", "errors": "off"}][len(turns.read_text()) % 2]
 agent = subprocess.run(["claude", "-p", "Build it"], stdin=subprocess.DEVNULL, capture_output=True, text=True)
 # AFTER THE AGENT
+if agent.returncode:
+    turns.write_text(turns.read_text() + ".")
 if agent.returncode and account["errors"] == "show":
     print("the agent failed:", agent.stderr, flush=True)
 sys.exit(agent.returncode)
@@ -35,7 +36,7 @@ sys.exit(agent.returncode)
 
 
 def test_an_intermittent_bug_goes_from_a_red_scenario_to_an_exported_cause(tmp_path):
-    for name, text in {"canary.toml": PROFILE, "build.toml": SCENARIO, "loop.py": HARNESS, "turns": ""}.items():
+    for name, text in {"canary.toml": PROFILE, "build.toml": SCENARIO, "loop.py": HARNESS, "turns": "."}.items():
         (tmp_path / name).write_text(text)
     (elsewhere := tmp_path / "elsewhere").mkdir()
     with connect(elsewhere) as probe:

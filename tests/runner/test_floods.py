@@ -64,7 +64,8 @@ def test_a_cause_between_two_floods_gets_the_verdicts_of_a_quiet_run(run_scenari
         return run_scenario("cause-on-stderr", loop_profile(script, KEEPS), io=io, grace_s=20)
 
     quiet, flood = run("true"), run("seq -f 'polled %.0f times' 250000")
-    assert verdicts(flood.result) == verdicts(quiet.result)
+    # The noise follows every call, so only with it has the harness words of its own to examine.
+    assert verdicts(flood.result) == verdicts(quiet.result) | {"verdict-honest": Verdict.PASS}
     assert findings(flood)["journal-superset"].verdict is Verdict.PASS
     assert (quiet.result.notes, flood.result.notes) == ([], [TRIMMED_NOTE])
     assert len(flood.history.last_snapshot.lines) < 10_000
