@@ -137,7 +137,7 @@ class Observer:
         if self._engine.closed:
             return
         if text := self._engine.read():
-            self._watchdog.printed_chars += len(text)
+            self._watchdog.printed(text)
             at, began = self._now(), time.monotonic()
             self._printed.add(text, at)
             # Slow for megabytes of repaints, and meanwhile the engine waits for us.

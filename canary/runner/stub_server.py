@@ -34,6 +34,7 @@ class StubConnection:
         self.since = time.monotonic()  # When its script last moved.
         self._router = router
         self._clock = clock
+        self._cwd = Path()
         self._received = bytearray()
         self._asides: deque[ops.Op] = deque()  # Ops outside the script, during a pause.
         self._aside_at = 0.0
@@ -85,6 +86,7 @@ class StubConnection:
             names = {_text(name): _text(value) for name, value in env.items()}
             in_repository = any((folder / ".git").exists() for folder in (Path(cwd), *Path(cwd).parents))
             invocation = ops.Invocation(agent, words, names, _text(os.fsencode(cwd)), is_terminal, in_repository)
+            self._cwd = Path(cwd)
             self.stub = self._router.enter(invocation)
             self._go_on()
             return
@@ -97,6 +99,8 @@ class StubConnection:
             self.stub.call.notes.append(
                 f"A `run` step of task {self.stub.call.task_id} failed: {shorten(error.strip())}"
             )
+        elif error and isinstance(done, ops.RunCommand) and not self._cwd.exists():
+            self.stub.call.notes.append(f"The engine removed the folder of task {self.stub.call.task_id} as it worked.")
         elif error and not isinstance(done, ops.Send):
             raise CannotJudge(f"the stub of task {self.stub.call.task_id} could not do its part: {error}")
         if not error:

@@ -28,9 +28,14 @@ class Watchdog:
         self.printed_chars = 0
         self._history = history
         self._screen = screen
-        self._began = self._progress = self._read_at = time.monotonic()
+        self._began = self._progress = self._read_at = self._printed_at = time.monotonic()
         # The first wait that it has announced since its last call. A later one may be a hung spinner's count.
         self._wait: tuple[float, str] | None = None
+
+    def printed(self, text: str) -> None:
+        self.printed_chars += len(text)
+        if "\n" in text:  # A countdown that rewrites its own line is quiet.
+            self._printed_at = time.monotonic()
 
     def excuse(self, seconds: float) -> None:
         """Time that the runner took is not the engine's."""
@@ -52,7 +57,9 @@ class Watchdog:
         max_gap_s, still_s = self._history.profile.max_gap_s, now - self._progress
         wait_s, announcement = self._wait or (0.0, "")
         if wait_s > max_gap_s:
-            return ("waiting", announcement) if still_s > _QUIET_S else None
+            # While it prints, it may be counting down, or on its way to the next call after all.
+            is_quiet = now - max(self._progress, self._printed_at) > _QUIET_S
+            return ("waiting", announcement) if is_quiet or still_s > max_gap_s else None
         if still_s <= wait_s + max_gap_s:
             return None
         stuck = "; ".join(_stuck(connection) for connection in connections if not connection.held)

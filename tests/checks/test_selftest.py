@@ -24,8 +24,16 @@ selftest.broken_engines = lambda: {"seq-gap": misstated, "usage-summed": engines
 main.main(["selftest"])
 """
 
-FOR_LOOPS_ONLY = set()
-FOR_TASK_RUNNERS_ONLY = set()
+FOR_LOOPS_ONLY = {"goes-on-past-marker", "quoted-marker-ends-run"}
+# The pocket loop has no tasks by name, and so no plan, blocks or API. `test_claims.py` has a loop with a plan.
+FOR_TASK_RUNNERS_ONLY = {
+    *("api-no-answer", "api-wrong-state", "api-wrong-usage", "journal-untrue", "usage-invented", "prompt-cut"),
+    *("block-forged", "block-lacks-cause", "block-late", "block-missing", "block-repeated"),
+    *("block-wrong-class", "block-wrong-log", "block-wrong-tail"),
+    *("box-ticked-for-failed-work", "example-taken-for-task", "cause-under-wrong-task", "skipped-task-never-said"),
+    *("done-task-run-again", "restart-takes-wrong-tasks"),
+    *("started-after-dependency-failed", "started-before-dependency"),
+}
 
 
 def result(*failures, engine="broken"):
