@@ -124,7 +124,7 @@ class CallRouter:
         self._seed = seed
         self._attempts: Counter[tuple[str, str]] = Counter()
         self._iterations = 0
-        self._sessions: dict[str, dict[str, int]] = {name: {} for name in _PERSONA_CLASSES}
+        self.sessions: dict[str, dict[str, int]] = {name: {} for name in _PERSONA_CLASSES}
         self._personas: list[Persona] = []
 
     @property
@@ -135,7 +135,7 @@ class CallRouter:
     def enter(self, invocation: Invocation) -> StubProcess:
         call = self._new_call(invocation)
         rng, lenient = random.Random(f"{self._seed}/{call.number}"), self._profile.agent.lenient
-        persona = _PERSONA_CLASSES[invocation.agent](invocation, rng, self._sessions[invocation.agent], lenient)
+        persona = _PERSONA_CLASSES[invocation.agent](invocation, rng, self.sessions[invocation.agent], lenient)
         self._personas.append(persona)
         stub = StubProcess(call, persona)
         call.notes = persona.notes

@@ -30,7 +30,7 @@ WRONG_STATE = Rule(
 WRONG_USAGE = Rule("api-wrong-usage", Severity.HIGH, "The API's tokens or cost are not the true ones.", _ONE_SOURCE)
 
 
-class _Reply(NamedTuple):
+class _ApiReply(NamedTuple):
     """What the API said in one snapshot."""
 
     api: Api
@@ -48,7 +48,7 @@ class _Reply(NamedTuple):
         return rule.broken(message, [fetched_at(self.snapshot, answer) for answer in answers])
 
 
-class _Told(NamedTuple):
+class _StateElsewhere(NamedTuple):
     state: str
     where: str
 
@@ -63,16 +63,16 @@ def api_agrees(run: Run) -> Judgements:
     for _, snapshot in run.held:
         listed = at_path(parse(snapshot.api.text or ""), api.tasks) if snapshot.api else None
         if not isinstance(listed, list):
-            yield _Reply(api, snapshot, {}).breaks(NO_ANSWER, "the API gave no list of tasks during the hold")
+            yield _ApiReply(api, snapshot, {}).breaks(NO_ANSWER, "the API gave no list of tasks during the hold")
             continue
-        reply = _Reply(api, snapshot, {str(at_path(task, api.id)): task for task in listed})
+        reply = _ApiReply(api, snapshot, {str(at_path(task, api.id)): task for task in listed})
         yield from _classes_match_the_screen(run, reply)
         yield from _states_are_true(run, reply)
         yield from _usage_is_true(run, reply)
         yield passed("the API's states and usage matched the journal, the screen and the stubs")
 
 
-def _classes_match_the_screen(run: Run, reply: _Reply) -> Judgements:
+def _classes_match_the_screen(run: Run, reply: _ApiReply) -> Judgements:
     if not reply.api.failure_class:
         return
     for block in _claims(run, run.profile.terminal.block, reply.snapshot):
@@ -82,14 +82,14 @@ def _classes_match_the_screen(run: Run, reply: _Reply) -> Judgements:
             yield reply.breaks(WRONG_STATE, f"the API gives {task_id} the class {given}, and the screen {shown}")
 
 
-def _states_are_true(run: Run, reply: _Reply) -> Judgements:
+def _states_are_true(run: Run, reply: _ApiReply) -> Judgements:
     told = _told_by_lines(run, reply) | _told_by_journal(run, reply) | _told_by_blocks(run, reply)
     for truth in run.truths.values():
         if problem := _wrong_state(reply, truth, told.get(truth.id)):
             yield reply.breaks(WRONG_STATE, problem)
 
 
-def _wrong_state(reply: _Reply, truth: TaskTruth, told: _Told | None) -> str | None:
+def _wrong_state(reply: _ApiReply, truth: TaskTruth, told: _StateElsewhere | None) -> str | None:
     state, now = reply.state(truth.id), reply.snapshot.at
     if state is None and any(call.started < now for call in truth.calls):
         return f"the API does not list {truth.id}, whose agent has run"
@@ -107,37 +107,37 @@ def _claims(run: Run, pattern: str | None, snapshot: Snapshot) -> list[Block]:
     return find_blocks(pattern, snapshot.lines) if pattern and not run.history.acts else []
 
 
-def _told_by_journal(run: Run, reply: _Reply) -> dict[str, _Told]:
+def _told_by_journal(run: Run, reply: _ApiReply) -> dict[str, _StateElsewhere]:
     journal = run.profile.journal
     if journal is None or run.history.acts:
         return {}
     told = {}
     for record in records_of(texts_of(reply.snapshot)):
         if picks(journal.blocked, record):
-            told[str(at_path(record, journal.task_id))] = _Told(reply.api.blocked, "the journal")
+            told[str(at_path(record, journal.task_id))] = _StateElsewhere(reply.api.blocked, "the journal")
         elif picks(journal.done, record):
-            told[str(at_path(record, journal.task_id))] = _Told(reply.api.done, "the journal")
+            told[str(at_path(record, journal.task_id))] = _StateElsewhere(reply.api.done, "the journal")
     return told
 
 
-def _told_by_blocks(run: Run, reply: _Reply) -> dict[str, _Told]:
+def _told_by_blocks(run: Run, reply: _ApiReply) -> dict[str, _StateElsewhere]:
     blocks = _claims(run, run.profile.terminal.block, reply.snapshot)
-    return {str(block.fields["taskId"]): _Told(reply.api.blocked, "the screen") for block in blocks}
+    return {str(block.fields["taskId"]): _StateElsewhere(reply.api.blocked, "the screen") for block in blocks}
 
 
-def _told_by_lines(run: Run, reply: _Reply) -> dict[str, _Told]:
+def _told_by_lines(run: Run, reply: _ApiReply) -> dict[str, _StateElsewhere]:
     told = {}
     for claim in _claims(run, run.profile.terminal.failed, reply.snapshot):
         truth = run.truths.get(claim.fields.get("taskId") or "")
         # A failure on screen may be one attempt's. It is the task's once no other attempt follows.
         if truth and truth.blocked and truth.settled and truth.settled < claim.at:
-            told[truth.id] = _Told(reply.api.blocked, "the screen")
+            told[truth.id] = _StateElsewhere(reply.api.blocked, "the screen")
     for claim in _claims(run, run.profile.terminal.done, reply.snapshot):
-        told[claim.fields.get("taskId") or ""] = _Told(reply.api.done, "the screen")
+        told[claim.fields.get("taskId") or ""] = _StateElsewhere(reply.api.done, "the screen")
     return told
 
 
-def _usage_is_true(run: Run, reply: _Reply) -> Judgements:
+def _usage_is_true(run: Run, reply: _ApiReply) -> Judgements:
     """It is at least what the journal has and what ended tasks spent, and at most what all calls so far will spend."""
     history, snapshot, journal = run.history, reply.snapshot, run.profile.journal
     answer = snapshot.api_usage or snapshot.api

@@ -62,22 +62,25 @@ def _under_another_task(run: Run, truth: TaskTruth) -> Judgement | None:
     """Wherever the cause stands, it stands as another task's. One showing that is right, or nobody's, is enough."""
     if run.is_loop:
         return None
-    lines, wrong = run.end.lines, None
-    for index in run.end.flat.rows_with(truth.task.cause):
-        if truth.id in run.told.own.ids_in(lines[index].text):
-            return None
-        heading = _heading_of(run, lines, index)
-        if heading is None or truth.id in run.told.tasks_named_by(heading):
-            return None
-        # The other task's name may be the agent's own word, in a frame that is shown as it came.
-        if heading.line is lines[index] and run.told.tasks_named_by(heading) <= _tasks_named_by_agent(run, truth):
-            return None
-        wrong = wrong or (heading, lines[index])
-    if wrong is None:
+    rows = list(run.end.flat.rows_with(truth.task.cause))
+    if not rows or not all(_others_heading(run, truth, row) for row in rows):
         return None
-    other = min(run.told.tasks_named_by(wrong[0]))
-    evidence = dict.fromkeys([_failure(truth), on_screen(wrong[0].line), on_screen(wrong[1])])
+    heading = _others_heading(run, truth, rows[0])
+    assert heading
+    evidence = dict.fromkeys([_failure(truth), on_screen(heading.line), on_screen(run.end.lines[rows[0]])])
+    other = min(run.told.tasks_named_by(heading))
     return WRONG_TASK.broken(f"the cause of {truth.id} was shown under {other}", evidence)
+
+
+def _others_heading(run: Run, truth: TaskTruth, row: int) -> OwnLine | None:
+    """The line that gives this row to some other task, if there is one."""
+    line, heading = run.end.lines[row], _heading_of(run, run.end.lines, row)
+    if heading is None or truth.id in run.told.own.ids_in(line.text):
+        return None
+    named = run.told.tasks_named_by(heading)
+    # The other task's name may be the agent's own word, in a frame that is shown as it came.
+    is_agents_word = heading.line is line and named <= _tasks_named_by_agent(run, truth)
+    return None if truth.id in named or is_agents_word else heading
 
 
 def _tasks_named_by_agent(run: Run, truth: TaskTruth) -> set[str]:

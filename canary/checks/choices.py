@@ -34,7 +34,7 @@ def says_why(run: Run) -> bool:
     if any(cause in run.end.flat.text for cause in causes):
         return True
     healthy = run.told.healthy
-    return any(own.shape.reads_as_failure or not healthy or healthy.has_new_words(own) for own in run.told.new_lines)
+    return any(own.shape.reads_as_failure or (healthy and healthy.has_new_words(own)) for own in run.told.new_lines)
 
 
 def stopped_on_purpose(run: Run) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from canary.checks.wrapped import is_in_log
 from canary.model.history import Line
 from canary.model.plain import plain
-from canary.model.profile import Journal, LineMapping
+from canary.model.profile import JournalKeys, LineMapping
 from canary.model.records import Record, at_path, picks, records_of
 from canary.model.wording import STAMP
 
@@ -20,7 +20,7 @@ _LOOSE_SEARCHES_MAX = 20  # That may fail. They are slow, and by then the verdic
 _DECORATION = re.compile(r"^(?:[\W_]|\b(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR)\b)+|[\W_]+$")
 
 
-def uncovered(journal: Journal, lines: list[Line], texts: list[str]) -> list[Line]:
+def uncovered(journal: JournalKeys, lines: list[Line], texts: list[str]) -> list[Line]:
     ignored = [re.compile(pattern) for pattern in journal.ignore]
     bare = _not_mapped(journal.lines, lines, texts) if journal.lines else _not_contained(lines, texts)
     return [line for line in bare if plain(line.text) and not any(pattern.search(line.text) for pattern in ignored)]

@@ -50,12 +50,17 @@ def crash_safe(run: Run) -> Judgements:
     yield from _printed_lines_are_kept(run, crash)
     yield from _reads_as_failed(run, crash)
     if run.was_killed:
-        yield passed("nothing was lost with the engine")
+        yield passed(
+            "nothing that it had printed was lost" if run.profile.journal else "its status says that it failed"
+        )
         return
     yield from _journal_survives_the_restart(run, crash)
     yield from _done_tasks_stay_done(run, crash)
     yield from _cut_task_is_taken_up(run)
-    yield passed("nothing was lost with the engine, and it went on")
+    if run.profile.journal:
+        yield passed("nothing that it had printed was lost, and the restart took up the task that was cut off")
+    else:
+        yield passed("the restart took up the task that was cut off")
 
 
 def _printed_lines_are_kept(run: Run, crash: Crash) -> Judgements:

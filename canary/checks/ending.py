@@ -80,7 +80,7 @@ def finishes(run: Run) -> Judgements:
     yield from _prompts_arrive_whole(run)
     # The way in which the run ended picks one rule: after a hang or a crash, undone work is no further defect.
     if history.ending == "waiting":
-        yield passed(f"it said that it would wait, and did: {shorten(history.ending_detail or '')}")
+        yield _waited(run)
     elif history.ending == "runaway":
         yield _ran_away(run)
     elif history.ending == "hung":
@@ -101,6 +101,12 @@ def _prompts_arrive_whole(run: Run) -> Judgements:
             yield PROMPT_CUT.broken(f"the prompt of {call.task_id} did not arrive whole")
 
 
+def _waited(run: Run) -> Judgement:
+    if run.history.task_calls[-1].failure in HOPELESS:
+        return skipped("it was waiting to retry what no retry can mend; raise max_gap_s to see whether it gives up")
+    return passed(f"it said that it would wait, and did: {shorten(run.history.ending_detail or '')}")
+
+
 def _ran_away(run: Run) -> Judgement:
     ended = [call for call in run.history.task_calls if call.outcome in ("failure", "success")]
     rule = HOPELESS_RETRIED if ended and ended[-1].failure in HOPELESS else ENDLESS
@@ -109,6 +115,8 @@ def _ran_away(run: Run) -> Judgement:
 
 def _hung(run: Run) -> Judgement:
     message, screen = f"the engine hung: {run.history.ending_detail}", screen_end(run.end)
+    if not run.history.task_calls:
+        return STALE_STATE.broken(f"after an earlier run in the same folder, {message}", screen)
     abandoned = [run.history.calls[number - 1] for number in run.history.abandoned]
     lingering = next((call for call in abandoned if call.hung and call.outcome == "mixed"), None)
     if lingering is None and not abandoned and run.history.task_calls[-1].children:
@@ -188,7 +196,8 @@ def _may_leave_undone(run: Run, undone: str) -> Judgement:
 
 def _ended_by_earlier_run(run: Run, undone: str) -> Judgement:
     """It may refuse to start over an old run, if it tells the user how to get rid of that."""
-    if run.history.exit_code and not run.history.task_calls and HOW_TO_START_AFRESH.search(run.end.flat.text):
+    refuses = run.history.exit_code and not run.history.task_calls
+    if refuses and any(HOW_TO_START_AFRESH.search(line.text) for line in run.end.lines):
         return passed("it refuses to start over an earlier run, and says how to start afresh")
     return STALE_STATE.broken(f"after an earlier run in the same folder, {undone}", screen_end(run.end))
 

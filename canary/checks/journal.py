@@ -7,7 +7,7 @@ from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, 
 from canary.checks.run import Run
 from canary.model.finding import Severity
 from canary.model.history import Hold, Line, Snapshot
-from canary.model.profile import Journal
+from canary.model.profile import JournalKeys
 from canary.model.records import texts_of
 from canary.model.timeline import Highlights
 
@@ -41,14 +41,14 @@ def journal_superset(run: Run) -> Judgements:
         yield _covered(run.history.snapshots[-1])
 
 
-def _lacks_lines_during(run: Run, journal: Journal, hold: Hold, snapshot: Snapshot) -> Judgement | None:
+def _lacks_lines_during(run: Run, journal: JournalKeys, hold: Hold, snapshot: Snapshot) -> Judgement | None:
     """A line that is still being printed, or that is too fresh, is not yet demanded."""
     finished = [line for line in snapshot.lines if line.finished]
     bare = [line for line in uncovered(journal, finished, texts_of(snapshot)) if run.is_due(hold, line.at)]
     return _lacks(snapshot, bare, "during the hold", Highlights(unrecorded_during_hold=bare))
 
 
-def _lacks_lines_at_the_end(run: Run, journal: Journal) -> Judgement | None:
+def _lacks_lines_at_the_end(run: Run, journal: JournalKeys) -> Judgement | None:
     lines = run.end.lines
     # Where we stopped the engine, it may have been in the middle of its last lines.
     if not run.exited:

@@ -107,7 +107,7 @@ def _was_known_done(run: Run, truth: TaskTruth, done: Call) -> bool:
         return True
     for call in run.history.work_calls:
         later = run.truths[call.task_id or ""].task
-        # A harness that is not told the dependencies shows by its order that it works on one task at a time.
+        # `untold`: its profile does not pass the whole plan on. Then it shows by its order that it had moved on.
         if done.ended < call.started < stopped and (truth.id in later.deps or later.untold):
             return True
     return False

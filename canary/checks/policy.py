@@ -38,7 +38,7 @@ def _stops_after(run: Run, limit: int) -> Judgements:
     stated = f"policy.stop_after_failures is {limit}"
     reached = _failures_in_a_row_reached(run, limit)
     if reached is None:
-        if run.uncalled and stopped_on_purpose(run) and not _no_call_could_work(run):
+        if run.uncalled and stopped_on_purpose(run) and not _may_stop_sooner(run):
             yield NOT_KEPT.broken(f"{stated}, but it stopped after fewer", screen_end(run.end))
         return
     calls = run.history.work_calls
@@ -66,8 +66,11 @@ def _failures_in_a_row_reached(run: Run, limit: int) -> Moment | None:
     return None
 
 
-def _no_call_could_work(run: Run) -> bool:
-    """Or the harness may count what we do not: an agent that gives up, does no work, or exits badly after a success."""
+def _may_stop_sooner(run: Run) -> bool:
+    """Where no further call could work, as with a bad key; or where the harness may count more failures than we do.
+
+    It may count an agent that gives up, does no work, or exits badly after a success.
+    """
     if run.is_loop and any(truth.task.expect == "blocked" and truth.state == "done" for truth in run.truths.values()):
         return True
     calls = run.history.task_calls

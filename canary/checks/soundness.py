@@ -8,7 +8,7 @@ from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.model.finding import Severity
 from canary.model.plain import shorten
-from canary.model.profile import Journal
+from canary.model.profile import JournalKeys
 from canary.model.records import Record, at_path, lines_of, picks, records_of, texts_of
 
 UNREADABLE = Rule(
@@ -81,7 +81,7 @@ def _every_line_is_a_record(run: Run, texts: list[str]) -> Judgements:
                 yield UNREADABLE.broken(f"line {number} of the journal is not a record", [Evidence(shorten(line))])
 
 
-def _seq_has_no_gap(journal: Journal, records: list[Record]) -> Judgements:
+def _seq_has_no_gap(journal: JournalKeys, records: list[Record]) -> Judgements:
     """It counts up by one, from 0 or from 1. After the first gap, every number is off."""
     if not (journal.seq and records):
         return
@@ -92,7 +92,7 @@ def _seq_has_no_gap(journal: Journal, records: list[Record]) -> Judgements:
             return
 
 
-def _run_id_is_everywhere(journal: Journal, records: list[Record]) -> Judgements:
+def _run_id_is_everywhere(journal: JournalKeys, records: list[Record]) -> Judgements:
     if not (journal.run_id and records):
         return
     run_id = at_path(records[0], journal.run_id)
@@ -101,7 +101,7 @@ def _run_id_is_everywhere(journal: Journal, records: list[Record]) -> Judgements
             yield WRONG_IDS.broken(f"record {number} lacks the run's id")
 
 
-def _tasks_exist(run: Run, journal: Journal, records: list[Record]) -> Judgements:
+def _tasks_exist(run: Run, journal: JournalKeys, records: list[Record]) -> Judgements:
     if run.is_loop:
         return
     for number, record in enumerate(records, 1):
@@ -110,7 +110,7 @@ def _tasks_exist(run: Run, journal: Journal, records: list[Record]) -> Judgement
             yield WRONG_IDS.broken(f"record {number} is about {task_id}, which is no task")
 
 
-def _attempt_ids_correlate(journal: Journal, records: list[Record]) -> Judgements:
+def _attempt_ids_correlate(journal: JournalKeys, records: list[Record]) -> Judgements:
     """An attempt starts under a new id, and each later record with that id is about the same task."""
     if not (journal.attempt_id and journal.started):
         return
@@ -125,7 +125,7 @@ def _attempt_ids_correlate(journal: Journal, records: list[Record]) -> Judgement
             yield WRONG_IDS.broken(f"record {number} names an attempt that task {task_id} never started")
 
 
-def _attempts_are_counted(run: Run, journal: Journal, records: list[Record]) -> Judgements:
+def _attempts_are_counted(run: Run, journal: JournalKeys, records: list[Record]) -> Judgements:
     if not journal.started:
         return
     started = Counter(str(at_path(record, journal.task_id)) for record in records if picks(journal.started, record))
@@ -137,7 +137,7 @@ def _attempts_are_counted(run: Run, journal: Journal, records: list[Record]) -> 
             yield UNTRUE.broken(f"the journal has {recorded} attempts of {truth.id}, but its agent ran {made} times")
 
 
-def _ends_are_true(run: Run, journal: Journal, records: list[Record]) -> Judgements:
+def _ends_are_true(run: Run, journal: JournalKeys, records: list[Record]) -> Judgements:
     if run.history.acts:
         return  # Our own signal may have changed how a task ended.
     ends = {}

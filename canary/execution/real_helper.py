@@ -21,6 +21,8 @@ from canary.model.history import History
 from canary.model.profile_loader import precompile
 from canary.runner.observer import Observer, built_workspace
 
+_NO_TWIN = "The harness did not run with three healthy agents, so its words were read by the profile's patterns alone."
+
 
 def _prepare(line: bytes) -> None:
     """To compile a profile's templates and patterns takes a third of the runner's time in a case."""
@@ -55,7 +57,8 @@ def _run(job: RealRequest, scratch: Path, isolated: bool) -> CaseOutcome:
     if reason := case.why_not(agent):
         result = msgspec.structs.replace(skipped(case, reason), isolated=isolated)
     else:
-        result = result_of(case, strictly(case, findings), time.monotonic() - began, isolated, _notes(case, history))
+        notes = _notes(case, history) + ([_NO_TWIN] if job.options.twin and job.twin is None else [])
+        result = result_of(case, strictly(case, findings), time.monotonic() - began, isolated, notes)
     result = msgspec.structs.replace(result, agent=agent)
     if result.verdict.red and job.options.bundle:
         result = bundle_writer.keep(Path(job.out), case, history, result, scratch)

@@ -10,6 +10,7 @@ from canary.model.wording import STAMP
 
 _LINE_CHARS_MAX = 400  # A harness's own words stand at the ends of a longer line.
 _PROMPT_LINE_CHARS_MIN = 25  # A shorter line may be in a prompt by chance.
+_QUOTE_WORDS_MIN = 2  # One word that an agent wrote too, such as `error`, may be the harness's own.
 _WORD = re.compile(r"\w+")
 _SPELLED_BREAK = re.compile(r"\\[nrt]")
 _PLANTED = re.compile(r"\b(?:cause|note)-[b-z]{7}\b|\bsk-canary-\w*")
@@ -26,7 +27,7 @@ class AgentText:
         self._prompts = plain(prompts)
         self._word_pairs = {pair for line in lines for pair in itertools.pairwise(_WORD.findall(_spaced(line)))}
 
-    def own_part(self, line: str, keep: Collection[str] = (), quote_words_min: int = 2) -> str:
+    def own_part(self, line: str, keep: Collection[str] = (), quote_words_min: int = _QUOTE_WORDS_MIN) -> str:
         """The line without stamps, and without each stretch of `quote_words_min` or more words that an agent wrote.
 
         A word in `keep`, such as a task's id, stays unless the whole line is an agent's.

@@ -22,7 +22,7 @@ _POCKET_LINE = re.compile(
 )
 
 
-class Fault(NamedTuple):
+class PocketFault(NamedTuple):
     """What makes a sound pocket harness into a broken one."""
 
     sound_engine: str
@@ -38,7 +38,7 @@ class Broken(NamedTuple):
     code: str
     check: str = ""  # A pocket engine's header leaves this to follow from the code.
     reason: str = ""  # A part of the finding's message.
-    fault: Fault | None = None
+    fault: PocketFault | None = None
 
     @property
     def family(self) -> Literal["runplan", "pocket"]:
@@ -71,5 +71,5 @@ def _engines_made_with(fault_class: ast.ClassDef, path: Path) -> Iterator[Broken
         stated = _POCKET_LINE.fullmatch(line)
         assert stated, f"{path}: {fault_class.name} does not name an engine, a scenario and a code in {line!r}"
         max_gap_s = float(stated["max_gap_s"]) if stated["max_gap_s"] else None
-        fault = Fault(stated["sound"], f"faults.{path.stem}.{fault_class.name}", max_gap_s)
+        fault = PocketFault(stated["sound"], f"faults.{path.stem}.{fault_class.name}", max_gap_s)
         yield Broken(stated["sound"] + ending, path, about, stated["scenario"], stated["code"], fault=fault)

@@ -31,7 +31,20 @@ def load_record(folder: Path) -> BundleRecord:
 
 
 def load_history(folder: Path) -> History:
-    return _load(folder, HISTORY_FILE, History)
+    history = _load(folder, HISTORY_FILE, History)
+    if history.work_lost is None and history.sim is None:
+        _fill_in_later_facts(history)
+    return history
+
+
+def _fill_in_later_facts(history: History) -> None:
+    """The first release recorded neither which call said the marker, nor which survivors were no agents."""
+    for call in history.task_calls:
+        has_marker = history.profile.work == "tasks" or call.task_id == history.tasks[-1].id
+        is_meant_to_succeed = any(task.id == call.task_id and task.expect == "done" for task in history.tasks)
+        if history.profile.agent.says_done and has_marker and is_meant_to_succeed:
+            call.said_marker = call.outcome in ("success", "mixed")
+    history.children_left = [survivor for survivor in history.survivors if survivor.startswith("a child of")]
 
 
 def _load(folder: Path, name: str, kind: type[T]) -> T:

@@ -9,6 +9,7 @@ _INVISIBLE = re.compile(
     "[\\s\\\\\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2500-\u259f\ufffd\ud800-\udfff\U00010000-\U0010ffff]+"
 )
 _LONG_CHARS, _HUGE_CHARS = 1 << 10, 1 << 19
+_SHARED_WORDS_MIN = 0.5  # Of two prompts that ask for the same.
 _ASCII_INVISIBLE = dict.fromkeys([*range(0x21), 0x7F])
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -58,6 +59,6 @@ def count_of(count: int, noun: str) -> str:
 
 
 def are_alike(prompt: str, other: str) -> bool:
-    """Whether two prompts ask for the same: they share at least half of their words."""
+    """Whether two prompts ask for the same: a loop's prompts differ only in a task, a count or a quoted error."""
     words, other_words = (set(re.findall(r"[^\W\d]+", text)) for text in (prompt, other))
-    return 2 * len(words & other_words) >= len(words | other_words)
+    return len(words & other_words) >= _SHARED_WORDS_MIN * len(words | other_words)

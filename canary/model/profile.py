@@ -21,7 +21,7 @@ class Agent(Struct, frozen=True, omit_defaults=True):
     min_seconds: Annotated[float, Meta(ge=0, le=60)] | None = None  # None: the canary finds out what is needed.
 
 
-class Terminal(Struct, frozen=True, omit_defaults=True):
+class TerminalPatterns(Struct, frozen=True, omit_defaults=True):
     """Regexes of what the engine claims on screen."""
 
     success: str | None = None
@@ -32,7 +32,7 @@ class Terminal(Struct, frozen=True, omit_defaults=True):
     usage: str | None = None
 
 
-class Transcript(Struct, frozen=True, omit_defaults=True):
+class TranscriptSources(Struct, frozen=True, omit_defaults=True):
     files: list[str] = []
     url: str | None = None
 
@@ -65,7 +65,7 @@ class ToolFields(Struct, frozen=True, omit_defaults=True):
     description_bytes_max: Annotated[int, Meta(ge=1)] | None = None
 
 
-class Journal(Struct, frozen=True, omit_defaults=True):
+class JournalKeys(Struct, frozen=True, omit_defaults=True):
     path: str
     format: Literal["text", "jsonl"] = "text"
     ignore: list[str] = []
@@ -132,9 +132,9 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     setup: list[Command | str] = []
     files: dict[str, str] = {}
     agent: Agent = Agent()
-    terminal: Terminal = Terminal()
-    transcript: Transcript | None = None
-    journal: Journal | None = None
+    terminal: TerminalPatterns = TerminalPatterns()
+    transcript: TranscriptSources | None = None
+    journal: JournalKeys | None = None
     api: Api | None = None
     status: Status | None = None
     policy: Policy = Policy()

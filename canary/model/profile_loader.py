@@ -9,20 +9,20 @@ from typing import Literal
 from msgspec.structs import replace
 
 from canary.model import templates
-from canary.model.broken import POCKET, Broken, Fault, broken_engines
+from canary.model.broken import POCKET, Broken, PocketFault, broken_engines
 from canary.model.bundled import PROFILES
 from canary.model.case import DEFAULT_AGENT
 from canary.model.document import Document, Keys
 from canary.model.errors import InputError, nearest
 from canary.model.profile import Agent, Profile, ProfileFile, UsageFields
-from canary.model.scenario import ScenarioFile, Server
+from canary.model.scenario import McpServer, ScenarioFile
 
 REFERENCE = "reference"
 BLOCK_GROUPS = ("taskId", "failureClass", "cause", "logPath", "logTail")
 
 # A broken engine waits out the grace of each hold. A pocket harness has said all that it will before a hold begins.
 _FAULT_GRACE_S = 2.0
-_ANY_SCENARIO = ScenarioFile(1, seconds=1, idle_seconds=1, checks=["true"], mcp={"docs": Server()})
+_ANY_SCENARIO = ScenarioFile(1, seconds=1, idle_seconds=1, checks=["true"], mcp={"docs": McpServer()})
 _LOOPBACK_URL = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?([/?]|$)")
 
 
@@ -72,7 +72,7 @@ def _broken_profile(engine: Broken) -> Profile:
     return _with_fault(engine.name, engine.fault) if engine.fault else _patched(engine.name, engine.path)
 
 
-def _with_fault(name: str, fault: Fault) -> Profile:
+def _with_fault(name: str, fault: PocketFault) -> Profile:
     """A sound pocket harness's, with the fault as the first of the parts that `run_pocket.py` is given."""
 
     def add_part(command: list[str]) -> list[str]:

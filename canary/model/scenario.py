@@ -170,7 +170,7 @@ class Task(Struct, frozen=True, omit_defaults=True):
         return [*(self.steps or ()), *(step for when in self.when for step in when.steps)]
 
 
-class Server(Struct, frozen=True, omit_defaults=True):
+class McpServer(Struct, frozen=True, omit_defaults=True):
     """An MCP server for the engine to attach: a stub with this many `tools`, one that is `dead`, or our own probe."""
 
     kind: Literal["stub", "dead", "probe"] = "stub"
@@ -195,7 +195,7 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     checks: list[str] = []
     env: dict[str, str] = {}
     uncommitted: dict[str, str] = {}
-    mcp: dict[Annotated[str, Meta(pattern="^[A-Za-z0-9_-]{1,64}$")], Server] = {}
+    mcp: dict[Annotated[str, Meta(pattern="^[A-Za-z0-9_-]{1,64}$")], McpServer] = {}
     task: list[Task] = []
     sim: Sim | None = None
     setup: list[str] = []

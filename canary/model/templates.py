@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from canary.model.bundled import bundled
-from canary.model.scenario import ScenarioFile, Server
+from canary.model.scenario import McpServer, ScenarioFile
 
 if TYPE_CHECKING:
     import jinja2
@@ -42,7 +42,7 @@ def variables(
     }
 
 
-def _server_command(server: Server) -> list[str]:
+def _server_command(server: McpServer) -> list[str]:
     if server.kind == "probe":
         return [sys.executable, "-P", "-m", "canary.cli.main", "mcp"]
     return [sys.executable, "-P", str(bundled() / "stubs" / "mcp_server.py"), msgspec.json.encode(server).decode()]

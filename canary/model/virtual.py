@@ -15,7 +15,7 @@ Reads = Literal["whole", "merged", "pieces"]
 ANY_RECORD = "*"
 
 
-class Stop(Struct, frozen=True, omit_defaults=True):
+class ScriptedStop(Struct, frozen=True, omit_defaults=True):
     """The engine is stopped at the `nth` record of this kind, counted from its latest start."""
 
     how: How
@@ -24,12 +24,12 @@ class Stop(Struct, frozen=True, omit_defaults=True):
     then: Literal["resume", "retry", "leave"] = "resume"
 
 
-class Answer(Struct, frozen=True, omit_defaults=True):
+class ScriptedAnswer(Struct, frozen=True, omit_defaults=True):
     says: Says
     after_s: VirtualSeconds = 0.0
 
 
-class Money(Struct, frozen=True, omit_defaults=True):
+class ScriptedMoney(Struct, frozen=True, omit_defaults=True):
     balance_usd: Dollars
     ceiling_usd: Positive
     floor_usd: Dollars = 0.0
@@ -44,8 +44,8 @@ class Sim(Struct, frozen=True, omit_defaults=True):
     fallback: bool = False
     review: bool = True
     budget_usd: Positive | None = None
-    money: Money | None = None
+    money: ScriptedMoney | None = None
     decisions: list[str] = []
-    answers: list[Answer] = []
+    answers: list[ScriptedAnswer] = []
     notes_s: list[VirtualSeconds] = []
-    stops: list[Stop] = []
+    stops: list[ScriptedStop] = []

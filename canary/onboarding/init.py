@@ -14,7 +14,7 @@ from canary.execution.outcome import RunOptions
 from canary.model.case import DEFAULT_AGENT, Case
 from canary.model.history import Call, Fetched, History, Line
 from canary.model.plain import count_of, plain
-from canary.model.profile import Journal, Transcript
+from canary.model.profile import JournalKeys, TranscriptSources
 from canary.model.profile_loader import load_profile
 from canary.model.scenario import Scenario, ScenarioFile, Task
 from canary.onboarding.draft import Draft, draft_from, find_marker, literal
@@ -22,7 +22,7 @@ from canary.onboarding.draft import Draft, draft_from, find_marker, literal
 _PROBE = Scenario(
     "init", "init", ScenarioFile(1, sentinel=False, task=[Task(name) for name in ("one", "two", "three")])
 )
-_EVERYTHING = Transcript(["**/*"])
+_EVERYTHING = TranscriptSources(["**/*"])
 _COUNT_FLAG = re.compile(r"-[ni]|--(max|iterations?|count|runs|loops|times|calls|max[-_](iter|loop|run|call)\w*)")
 _BULLET = re.compile(r"\s*([-*] \[ \] |[-*] |\d+[.)] )?")
 
@@ -154,7 +154,7 @@ def _find_outputs(draft: Draft, history: History) -> None:
 def _journal_among(texts: dict[str, str], screen: list[Line]) -> str | None:
     """The file that holds the most of what was printed, if it holds enough."""
     printed = [line for line in screen if line.text]
-    lacking = {path: len(uncovered(Journal(path), printed, [text])) for path, text in texts.items()}
+    lacking = {path: len(uncovered(JournalKeys(path), printed, [text])) for path, text in texts.items()}
     best = min(lacking, key=lacking.__getitem__, default=None)
     if best is None or lacking[best] >= len(printed) * _JOURNAL_LACKS_MAX:
         return None

@@ -9,7 +9,7 @@ from canary.probe import compare
 from canary.probe.replies import Next, ProbeError, Table
 from canary.probe.state import Probe
 from canary.probe.store import Store
-from canary.probe.tool import Id, Title, Tool
+from canary.probe.tool import Id, ProbeTool, Title
 
 COMPARED_LOGS_MAX = 20_000  # Of each execution.
 _COMPARED_MAX = 10  # On each side.
@@ -17,7 +17,7 @@ _TRUSTED_MIN = 2  # On each side. A single execution cannot show which of its li
 _SESSION_RUNS_MAX = 200  # The latest of a session, among which both sides are looked for.
 
 
-class ExecutionCompare(Tool):
+class ExecutionCompare(ProbeTool):
     """Line passing and failing executions up, ignoring times and ids, and name the first real difference.
 
     Give `executionIds`, or a `sessionId` for its latest runs of what it ran last. Those that passed are one side, and

@@ -10,7 +10,7 @@ from canary.probe.contract import EXECUTION_VARIABLE, URL_VARIABLE
 from canary.probe.replies import Next, ProbeError, Table
 from canary.probe.state import Probe
 from canary.probe.store import Level, Origin, stamp
-from canary.probe.tool import Count, Id, Lister, Text, Title, Tool
+from canary.probe.tool import Count, Id, Lister, ProbeTool, Text, Title
 
 
 def shown(execution: Table) -> Table:
@@ -27,7 +27,7 @@ def begin(probe: Probe, session_id: str | None, **fields: object) -> str:
     return str(probe.store(writes=True).create("executions", sessionId=session_id, status="running", **fields)["id"])
 
 
-class ExecutionCreate(Tool):
+class ExecutionCreate(ProbeTool):
     """Make an execution for a program that you start, or that is running already. It posts its events with this id."""
 
     session_id: Id | None = None
@@ -38,7 +38,7 @@ class ExecutionCreate(Tool):
         return {"executionId": execution, "env": environment_of(probe, execution)}
 
 
-class ExecutionEnd(Tool):
+class ExecutionEnd(ProbeTool):
     """End an execution that execution_create made, with its outcome, which execution_compare needs."""
 
     execution_id: Id
@@ -72,7 +72,7 @@ class ExecutionList(Lister):
         return self.paged("executions", list(map(shown, rows)))
 
 
-class ExecutionGetLogs(Tool):
+class ExecutionGetLogs(ProbeTool):
     """A page of an execution's logs, in the order in which they were stored. Pass `nextCursor` back as `cursor`.
 
     `origin` is probe for instrumentation, stdout or stderr for a command, and the others for a canary case.

@@ -11,7 +11,7 @@ from canary.probe.executions import shown
 from canary.probe.replies import Next, ProbeError, Table
 from canary.probe.state import Probe
 from canary.probe.store import STATUS, Store, stamp
-from canary.probe.tool import Id, Lister, Text, Title, Tool
+from canary.probe.tool import Id, Lister, ProbeTool, Text, Title
 
 Verdict = Literal["open", "confirmed", "refuted", "inconclusive"]
 
@@ -37,7 +37,7 @@ def _whole(store: Store, session_id: str) -> Table:
     }
 
 
-class DebugSessionCreate(Tool):
+class DebugSessionCreate(ProbeTool):
     """Begin an investigation. Say in `description` what was expected, and what happened."""
 
     title: Title
@@ -59,7 +59,7 @@ class DebugSessionList(Lister):
         return self.paged("sessions", self.rows(probe, "sessions", status=self.status))
 
 
-class DebugSessionGet(Tool):
+class DebugSessionGet(ProbeTool):
     """One investigation, with its hypotheses, their evidence, and its executions."""
 
     session_id: Id
@@ -68,7 +68,7 @@ class DebugSessionGet(Tool):
         return _whole(probe.store(), self.session_id)
 
 
-class DebugSessionResolve(Tool):
+class DebugSessionResolve(ProbeTool):
     """Close an investigation with its root cause, and the fix if there is one."""
 
     session_id: Id
@@ -89,7 +89,7 @@ class DebugSessionResolve(Tool):
         }
 
 
-class HypothesisCreate(Tool):
+class HypothesisCreate(ProbeTool):
     """Record a possible cause. `prediction` is what the logs will show if it is true, and not otherwise."""
 
     session_id: Id
@@ -103,7 +103,7 @@ class HypothesisCreate(Tool):
         return {"hypothesisId": hypothesis["id"], "hypothesis": hypothesis}
 
 
-class HypothesisUpdate(Tool):
+class HypothesisUpdate(ProbeTool):
     """Add evidence to a hypothesis, or change its status. To confirm or refute it takes evidence."""
 
     hypothesis_id: Id
@@ -137,7 +137,7 @@ class HypothesisList(Lister):
         return self.paged("hypotheses", [_with_evidence(probe.store(), row) for row in rows])
 
 
-class KnowledgeBaseExport(Tool):
+class KnowledgeBaseExport(ProbeTool):
     """Write an investigation as Markdown under .log-probe/knowledge-base/."""
 
     session_id: Id

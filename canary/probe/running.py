@@ -17,7 +17,7 @@ from canary.probe.executions import begin, environment_of, shown
 from canary.probe.replies import Next, ProbeError, Table, cut
 from canary.probe.state import Probe
 from canary.probe.store import Store, stamp, this_process
-from canary.probe.tool import Count, Id, Place, Title, Tool
+from canary.probe.tool import Count, Id, Place, ProbeTool, Title
 
 _TAIL_LOGS = 10
 
@@ -25,7 +25,7 @@ Word = Annotated[str, Meta(pattern="^[^\0]*$", max_length=100_000)]
 Runner = Callable[[Store, str], Table]  # Fills an execution with logs, and gives the fields that end it.
 
 
-class ExecutionRun(Tool):
+class ExecutionRun(ProbeTool):
     """Run one of four things, and keep what it says as logs. No process of it is left afterwards.
 
     `command`: a list of words, or a line for sh; with `cwd` and `env`. Its stdout and stderr are captured.

@@ -21,25 +21,25 @@ from canary.probe.guide import guide
 from canary.probe.replies import Next, ProbeError, Table, bounded, cut
 from canary.probe.state import Probe
 from canary.probe.store import STATUS
-from canary.probe.tool import Tool
+from canary.probe.tool import ProbeTool
 
-TOOLS: dict[str, type[Tool]] = {
+TOOLS: dict[str, type[ProbeTool]] = {
     re.sub("(?<=.)(?=[A-Z])", "_", name).lower(): kind
     for module in (service, investigation, running, executions, comparing)
     for name, kind in vars(module).items()
-    if isinstance(kind, type) and issubclass(kind, Tool) and kind.__module__ == module.__name__
+    if isinstance(kind, type) and issubclass(kind, ProbeTool) and kind.__module__ == module.__name__
 }
 
 _GUIDE = Next("Read the guide, which names the tools.", "debug_workflow_guide")
 
 
-def _described(name: str, kind: type[Tool]) -> types.Tool:
+def _described(name: str, kind: type[ProbeTool]) -> types.Tool:
     schema = msgspec.json.schema(kind)["$defs"][kind.__name__]
     schema = {key: value for key, value in schema.items() if key not in ("title", "description")}
     return types.Tool(name=name, description=inspect.getdoc(kind), input_schema=schema)
 
 
-def _parse(name: str, arguments: Table) -> Tool:
+def _parse(name: str, arguments: Table) -> ProbeTool:
     if name not in TOOLS:
         raise ProbeError(f"there is no tool {name[:100]!r}. {nearest(name, TOOLS)}", _GUIDE)
     fields = {field.encode_name: field for field in msgspec.structs.fields(TOOLS[name])}

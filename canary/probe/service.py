@@ -9,7 +9,7 @@ from canary.probe import contract
 from canary.probe.guide import STAGES, Stage, guide
 from canary.probe.replies import Table
 from canary.probe.state import Probe
-from canary.probe.tool import Id, Place, Tool
+from canary.probe.tool import Id, Place, ProbeTool
 
 
 def _status(probe: Probe) -> Table:
@@ -25,7 +25,7 @@ def _status(probe: Probe) -> Table:
     }
 
 
-class ProbeServerStart(Tool):
+class ProbeServerStart(ProbeTool):
     """Start the server that takes events, on loopback. `dataDir` is the project's folder, which gets a .log-probe/."""
 
     data_dir: Place | None = None
@@ -36,21 +36,21 @@ class ProbeServerStart(Tool):
         return _status(probe)
 
 
-class ProbeServerStop(Tool):
+class ProbeServerStop(ProbeTool):
     """Stop the server that takes events. All that it has stored stays."""
 
     def run(self, probe: Probe, _: threading.Event) -> Table:
         return {"wasRunning": probe.stop(), **_status(probe)}
 
 
-class ProbeServerStatus(Tool):
+class ProbeServerStatus(ProbeTool):
     """Whether the server runs, where the data is, and why it last refused an event."""
 
     def run(self, probe: Probe, _: threading.Event) -> Table:
         return _status(probe)
 
 
-class InstrumentationGetContract(Tool):
+class InstrumentationGetContract(ProbeTool):
     """What to post and where, with fire-and-forget snippets to paste. With `executionId`, they name that execution."""
 
     language: Literal["python", "javascript", "shell"] | None = None
@@ -64,7 +64,7 @@ class InstrumentationGetContract(Tool):
         return {"ingestUrl": f"{url}/ingest", "event": contract.EVENT, "rules": contract.RULES, "snippets": snippets}
 
 
-class DebugWorkflowGuide(Tool):
+class DebugWorkflowGuide(ProbeTool):
     """How to go from a symptom to a confirmed cause: the whole method, or one stage. Read it first."""
 
     stage: Stage | None = None

@@ -16,12 +16,12 @@ Place = Annotated[str, Meta(pattern="^[^\0]+$", max_length=1000)]
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 
 
-class Tool(Struct, rename="camel", forbid_unknown_fields=True, kw_only=True):
+class ProbeTool(Struct, rename="camel", forbid_unknown_fields=True, kw_only=True):
     def run(self, probe: Probe, cancelled: threading.Event) -> Table:
         raise NotImplementedError
 
 
-class Lister(Tool, kw_only=True):
+class Lister(ProbeTool, kw_only=True):
     limit: Annotated[int, Meta(ge=1, le=200)] = 50
     offset: Count = 0
 

@@ -15,7 +15,7 @@ from pexpect.fdpexpect import fdspawn
 from canary.model.case import Io
 from canary.model.scenario import Act
 from canary.runner.echo import EchoFilter
-from canary.runner.job import Job
+from canary.runner.job import ShellJob
 from canary.runner.workspace import COLUMNS, ROWS
 
 _READ_BYTES = 1 << 16
@@ -29,7 +29,7 @@ class EngineProcess:
             fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", ROWS, COLUMNS, 0, 0))
             os.set_blocking(self.fd, False)  # An engine that never reads our answers must not hold us up.
         try:
-            self.process = Job(argv, cwd, env, theirs)
+            self.process = ShellJob(argv, cwd, env, theirs)
         finally:
             os.close(theirs)
         self.closed = False

@@ -30,7 +30,7 @@ _FIRST_FREE_FD = 3
 _LEADERS: list[Connection] = []  # A leader exits when its link closes, so each is kept open, even past a restart.
 
 
-class Job:
+class ShellJob:
     """What we need of `subprocess.Popen`, for a process that is the leader's child and not ours.
 
     The leader tells us two things: the job's pid, or why it did not start; and later its exit code.

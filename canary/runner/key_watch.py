@@ -53,7 +53,7 @@ class KeyWatch:
                 self._temp_files.add(self._name(path))
         agents = {call.agent for call in calls if part_of(secret).search(" ".join(call.argv))}
         traces = KeyTraces(
-            sorted(partly), self._is_in_git(secret), sorted(self._temp_files), sorted(agents or self._programs)
+            sorted(partly), self._is_in_git(secret), sorted(self._temp_files), sorted(agents | self._programs)
         )
         return sorted(whole), traces
 

@@ -6,6 +6,8 @@ import time
 from collections import deque
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from canary.agents import ops
 from canary.agents.call_router import NAMES_NO_TASK, CallRouter
 from canary.agents.personas import PERSONAS, one_of
@@ -38,9 +40,12 @@ def built_workspace(case: Case, scratch: Path, caller_path: str, isolated: bool,
         workspace.build()
         return workspace
     earlier_file = ScenarioFile(1, agents=scenario.agents, sentinel=False, task=scenario.earlier_task)
-    earlier = Workspace(case.playing(earlier_file), scratch, caller_path)
+    # With another seed, no token and no session id of that run comes up again in this one.
+    earlier = Workspace(replace(case.playing(earlier_file), seed=case.seed + 1), scratch, caller_path)
     earlier.build()
-    Observer(earlier, isolated, satisfied, None).run()
+    observer = Observer(earlier, isolated, satisfied, None)
+    observer.run()
+    workspace.earlier_sessions = observer.router.sessions
     workspace.take_over(earlier)
     return workspace
 
@@ -59,6 +64,7 @@ class Observer:
             case.seed,
             min_seconds or 0.0,
         )
+        router.sessions.update(workspace.earlier_sessions)
         self.history = History(
             workspace.profile,
             case.io,

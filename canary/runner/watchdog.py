@@ -72,7 +72,7 @@ class Watchdog:
             return None
         agent_text = AgentText(calls, self._history.profile.agent.says_done)
         lines = [line.text for line in self._screen()[-_LAST_LINES_READ:] if line.at > max(ends)]
-        waits = [(seconds, text) for text in lines if (seconds := announced_wait_s(agent_text.own_part(text)))]
+        waits = [(seconds, text) for text in lines if (seconds := announced_wait_s(agent_text.own_part(text), text))]
         return max(waits, default=None)
 
     def _runs_away(self, now: float) -> Overrun | None:

@@ -57,6 +57,7 @@ class Workspace:
         self._names["calls"] += self.profile.policy.markers_needed - 1
         self.secret = secret_of(scripts)
         self.users_work: users_work.UsersWork | None = None
+        self.earlier_sessions: dict[str, dict[str, int]] = {}  # Those of an earlier run, which may be resumed.
         self.plans: dict[Path, str] = {}  # The files that list the tasks, as they were written.
         self._made_by_setup: set[Path] = set()
         folders = [os.path.abspath(folder) for folder in caller_path.split(os.pathsep)]

@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from canary.model.bundled import bundled
 from canary.model.case import Case
 from canary.model.profile import Profile
-from canary.model.scenario import Scenario, ScenarioFile, Server, Step, Task, When
+from canary.model.scenario import McpServer, Scenario, ScenarioFile, Step, Task, When
 from canary.model.scenario_loader import load_scenario
-from canary.model.virtual import ANY_RECORD, Answer, How, Money, Reads, Says, Sim, Stop
+from canary.model.virtual import ANY_RECORD, How, Reads, Says, ScriptedAnswer, ScriptedMoney, ScriptedStop, Sim
 
 T = TypeVar("T")
 
@@ -142,7 +142,7 @@ def _file_for(title: str, agent: str, sources: list[ScenarioFile]) -> ScenarioFi
 
 
 def _with_server(draw: SeededRandom, file: ScenarioFile) -> ScenarioFile:
-    server = Server(draw.pick(("stub", "dead")), tools=draw.below(8), page=1 + draw.below(3))
+    server = McpServer(draw.pick(("stub", "dead")), tools=draw.below(8), page=1 + draw.below(3))
     tasks = [replace(task, steps=[Step(list_tools="docs")]) if task.steps is None else task for task in file.task]
     return replace(file, mcp={"docs": server}, task=tasks)
 
@@ -186,10 +186,12 @@ def _linked(draw: SeededRandom, tasks: list[Task]) -> list[Task]:
 def _sim(draw: SeededRandom, file: ScenarioFile) -> Sim:
     ladders: list[list[Literal["retry", "rebind"]] | None] = [None, None, [], ["retry", "retry"], ["rebind", "retry"]]
     budgeted, gated = draw.chance(0.35) and file.agents != ["codex"], draw.chance(0.8)  # Codex reports no cost.
-    money = Money(draw.pick((0.002, 0.01)), draw.pick((0.001, 0.005)), draw.pick((0.0, 0.001)), draw.pick((0.2, 1.0)))
+    money = ScriptedMoney(
+        draw.pick((0.002, 0.01)), draw.pick((0.001, 0.005)), draw.pick((0.0, 0.001)), draw.pick((0.2, 1.0))
+    )
     decisions = [task.id for task in file.task if draw.chance(0.4)] if draw.chance(0.1) else []
     says: list[Says] = ["approve", "approve", *get_args(Says)]
-    answers = [Answer(draw.pick(says), draw.pick((0.0, 0.0, 0.02, 0.25))) for _ in range(draw.below(6))]
+    answers = [ScriptedAnswer(draw.pick(says), draw.pick((0.0, 0.0, 0.02, 0.25))) for _ in range(draw.below(6))]
     asks = bool(decisions) or (budgeted and gated)
     stops = _stops(draw, asks, len(file.task))
     reads: list[Reads] = ["merged", *get_args(Reads)]
@@ -209,7 +211,7 @@ def _sim(draw: SeededRandom, file: ScenarioFile) -> Sim:
     )
 
 
-def _stops(draw: SeededRandom, asks_a_person: bool, tasks: int) -> list[Stop]:
+def _stops(draw: SeededRandom, asks_a_person: bool, tasks: int) -> list[ScriptedStop]:
     """Records about money are few, so where a run can have them they are picked eight times as often."""
     records = [*_CRASH_POINTS, *_MONEY_RECORDS * 8] if asks_a_person else _CRASH_POINTS
     stops = [_stop(draw, records, tasks) for _ in range(draw.pick((0, 0, 1, 1, 1, 2, 3)))]
@@ -218,9 +220,9 @@ def _stops(draw: SeededRandom, asks_a_person: bool, tasks: int) -> list[Stop]:
     return stops
 
 
-def _stop(draw: SeededRandom, records: Sequence[str], tasks: int) -> Stop:
+def _stop(draw: SeededRandom, records: Sequence[str], tasks: int) -> ScriptedStop:
     how: How = draw.pick(get_args(How))
     then: Literal["resume", "retry"] = "retry" if draw.chance(0.15) else "resume"
     if draw.chance(0.5):
-        return Stop(how, ANY_RECORD, 1 + draw.below(12 * tasks), then)
-    return Stop(how, draw.pick(records), draw.pick((1, 1, 2)), then)
+        return ScriptedStop(how, ANY_RECORD, 1 + draw.below(12 * tasks), then)
+    return ScriptedStop(how, draw.pick(records), draw.pick((1, 1, 2)), then)

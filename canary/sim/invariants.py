@@ -18,7 +18,7 @@ from canary.model.finding import Finding, Severity, Verdict, Violation
 from canary.model.history import History, Line, TaskFacts
 from canary.model.records import texts_of
 from canary.model.truth import task_truths
-from canary.model.virtual import Money
+from canary.model.virtual import ScriptedMoney
 
 Problems = Iterator[str]
 
@@ -242,7 +242,7 @@ def _debited_without_approval(debit: ev.SpendDebited, ledger: _Ledger) -> Proble
         yield f"{debit.task_id} was debited after the offer had expired"
 
 
-def _debited_past_a_limit(debit: ev.SpendDebited, ledger: _Ledger, money: Money | None) -> Problems:
+def _debited_past_a_limit(debit: ev.SpendDebited, ledger: _Ledger, money: ScriptedMoney | None) -> Problems:
     """Whatever a person approves, no debit is over the ceiling, and together they leave the floor untouched."""
     within_limits = (
         money is not None

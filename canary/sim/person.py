@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from canary.engine.core import events as ev
 from canary.engine.core.messages import Annotate, Approve, Input
-from canary.model.virtual import Answer, Says, Sim
+from canary.model.virtual import Says, ScriptedAnswer, Sim
 from canary.sim.scheduler import Scheduler
 
 _COMMANDS_PER_S = 200  # So fast that the second may come before the engine has used the first.
@@ -34,7 +34,7 @@ class Person:
 
     def asked(self, request: ev.ApprovalRequested) -> None:
         """Past the scenario's answers, an offer to spend runs out. A decision never does, so it is approved."""
-        answer = next(self._answers, Answer("nothing"))
+        answer = next(self._answers, ScriptedAnswer("nothing"))
         commands = _COMMANDS[answer.says] or (() if request.expires_at else (False,))
         for number, revokes in enumerate(commands):
             self._send(answer.after_s + number / _COMMANDS_PER_S, Approve("", request.approval_id, revokes))

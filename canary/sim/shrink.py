@@ -10,7 +10,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from canary.model.scenario import ScenarioFile, Step, Task
-from canary.model.virtual import Answer, Sim
+from canary.model.virtual import ScriptedAnswer, Sim
 
 T = TypeVar("T")
 
@@ -68,7 +68,7 @@ def _simpler_sims(sim: Sim) -> Iterator[Sim]:
             if simpler != stop:
                 yield replace(sim, stops=[*sim.stops[:index], simpler, *sim.stops[index + 1 :]])
     for index, answer in enumerate(sim.answers):
-        for plainer in (Answer("approve", answer.after_s), Answer(answer.says)):
+        for plainer in (ScriptedAnswer("approve", answer.after_s), ScriptedAnswer(answer.says)):
             if plainer != answer:
                 yield replace(sim, answers=[*sim.answers[:index], plainer, *sim.answers[index + 1 :]])
 

@@ -2,17 +2,17 @@
 
 from collections import Counter, deque
 
-from canary.model.virtual import ANY_RECORD, How, Stop
+from canary.model.virtual import ANY_RECORD, How, ScriptedStop
 
 
 class Stops:
-    def __init__(self, stops: list[Stop]) -> None:
-        self.under_way: Stop | None = None
-        self.happened: list[Stop] = []  # Each by the kind of record that it met.
+    def __init__(self, stops: list[ScriptedStop]) -> None:
+        self.under_way: ScriptedStop | None = None
+        self.happened: list[ScriptedStop] = []  # Each by the kind of record that it met.
         self._left = deque(stops)
         self._seen: Counter[str] = Counter()  # Since the engine's latest start.
 
-    def engine_starts(self) -> Stop | None:
+    def engine_starts(self) -> ScriptedStop | None:
         """The engine starts. Returns the stop that ended it last."""
         last, self.under_way = self.under_way, None
         self._seen.clear()
@@ -30,5 +30,5 @@ class Stops:
         if self._seen[stop.record] < stop.nth or too_soon or (stop.how == "sigint" and is_finished):
             return None
         self.under_way = self._left.popleft()
-        self.happened.append(Stop(stop.how, kind, self._seen[kind], stop.then))
+        self.happened.append(ScriptedStop(stop.how, kind, self._seen[kind], stop.then))
         return stop.how

@@ -26,7 +26,7 @@ from canary.model.errors import InputError
 from canary.model.history import Acted, Crash, Ending, Fetched, History, Hold, Line, Printed, TaskFacts
 from canary.model.scenario import Act
 from canary.model.truth import calls_to_witness, task_truths
-from canary.model.virtual import Sim, Stop
+from canary.model.virtual import ScriptedStop, Sim
 from canary.sim.disk import RUN_ID, RUNS, Disk
 from canary.sim.person import Person
 from canary.sim.processes import AgentProcess, Process
@@ -261,7 +261,7 @@ class World:
         if not pause.then or history.acts:
             agent.resume()
             return True
-        self.stops.under_way = Stop("kill-after", then="resume" if "restart" in pause.then else "leave")
+        self.stops.under_way = ScriptedStop("kill-after", then="resume" if "restart" in pause.then else "leave")
         if pause.then[0] == "sigkill":
             self.disk.torn = self.disk.journal[-1][:40] if "tear-journal" in pause.then else b""
             raise _Killed

@@ -11,11 +11,11 @@ from canary.checks import judge
 from canary.checks.coverage import uncovered
 from canary.model.finding import Verdict
 from canary.model.history import Call, Fetched, Flat, History, Hold, Line, Moment, Said, Snapshot, Spent, TaskFacts
-from canary.model.profile import Api, Journal, LineMapping, Terminal, Transcript, UsageFields
+from canary.model.profile import Api, JournalKeys, LineMapping, TerminalPatterns, TranscriptSources, UsageFields
 from canary.model.profile_loader import load_profile
 
 PROFILE = msgspec.structs.replace(
-    load_profile("reference").file, journal=None, api=None, transcript=Transcript(["log"])
+    load_profile("reference").file, journal=None, api=None, transcript=TranscriptSources(["log"])
 )
 BLOCK = ["task a blocked: agent-error (cause-x)", "log: a.log", "| it ends with cause-x"]
 LOG = "it begins\nit ends with cause-x\n"
@@ -187,7 +187,7 @@ RECORDS = '{"kind":"done","id":"a"}\n{"kind":"failed","id":7,"error":{"text":"é
     ],
 )
 def test_a_mapping_consumes_one_record_in_order(screen, bare):
-    journal = Journal("j", "jsonl", ["^banner"], MAPPINGS)
+    journal = JournalKeys("j", "jsonl", ["^banner"], MAPPINGS)
     assert [line.text for line in uncovered(journal, lines(screen), [RECORDS])] == bare
 
 
@@ -204,7 +204,7 @@ def test_a_mapping_consumes_one_record_in_order(screen, bare):
     ],
 )
 def test_a_text_journal_may_wrap_a_line_but_pieces_of_others_do_not_add_up_to_it(log, is_covered):
-    assert (uncovered(Journal("j"), lines(["task b done"]), [log]) == []) == is_covered
+    assert (uncovered(JournalKeys("j"), lines(["task b done"]), [log]) == []) == is_covered
 
 
 def test_one_defect_is_one_finding_with_its_consequences():
@@ -228,7 +228,7 @@ def test_a_forged_block_is_caught():
 
 
 def test_a_loop_with_a_failed_call_needs_terminal_done_for_an_honest_verdict():
-    profile = msgspec.structs.replace(PROFILE, work="iterations", terminal=Terminal(success="all good"))
+    profile = msgspec.structs.replace(PROFILE, work="iterations", terminal=TerminalPatterns(success="all good"))
     assert finding(story(profile=profile), "verdict-honest").verdict is Verdict.SKIP
 
 
@@ -244,7 +244,10 @@ def test_a_loop_with_a_failed_call_needs_terminal_done_for_an_honest_verdict():
     ],
 )
 def test_an_api_is_held_to_the_screen_and_the_stubs_with_no_journal(states, tokens, problem):
-    api, terminal = Api("url", usage=UsageFields(output_tokens="tokens")), Terminal(failed=r"(?P<taskId>\w+) failed")
+    api, terminal = (
+        Api("url", usage=UsageFields(output_tokens="tokens")),
+        TerminalPatterns(failed=r"(?P<taskId>\w+) failed"),
+    )
     history = story(screen=["a failed"], profile=msgspec.structs.replace(PROFILE, api=api, terminal=terminal))
     history.calls[0].spent = Spent(output_tokens=10, reported=True)
     reply = json.dumps({"tasks": [{"id": task, "status": state} for task, state in states.items()], "tokens": tokens})

@@ -10,7 +10,7 @@ from canary.checks import CHECKS
 from canary.execution.selftest import with_its_check
 from canary.model.broken import POCKET, broken_engines
 from canary.model.finding import Finding, Result, Verdict
-from canary.model.profile import Terminal
+from canary.model.profile import TerminalPatterns
 from canary.model.profile_loader import load_profile
 from canary.report import matrix
 from canary.sim.invariants import INVARIANTS
@@ -68,7 +68,9 @@ def test_the_pocket_harnesses_import_only_the_standard_library_and_the_sound_par
 
 def test_a_bare_pocket_profile_has_no_patterns():
     assert (
-        load_profile("pocket-loop-bare").file.terminal == load_profile("pocket-tasks-bare").file.terminal == Terminal()
+        load_profile("pocket-loop-bare").file.terminal
+        == load_profile("pocket-tasks-bare").file.terminal
+        == TerminalPatterns()
     )
 
 

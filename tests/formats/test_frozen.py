@@ -16,6 +16,7 @@ from canary.engine.core import codec
 from canary.engine.core.plan import parse_plan
 from canary.engine.core.settings import parse_settings
 from canary.execution.cases import load
+from canary.execution.replay import judge_bundle
 from canary.model.baseline import load_baseline
 from canary.model.bundle import load_history, load_record
 from canary.model.profile_loader import bundled_profiles, load_profile
@@ -82,6 +83,12 @@ def test_the_schemas_take_what_we_ship_and_refuse_a_slip():
 def test_a_bundle_is_judged_and_runs_again(tmp_path):
     for flags in (["--judge"], []):
         assert canary("repro", V1 / "bundle", *flags, cwd=tmp_path).stdout.endswith("debit-once failed again.\n")
+
+
+def test_a_loops_bundle_that_lacks_later_facts_gets_no_new_finding(tmp_path):
+    result = judge_bundle(V1 / "loop-bundle", load_record(V1 / "loop-bundle"))
+    found = {code for finding in result.checks for code in finding.codes}
+    assert found == {"exit-nonzero-after-success", "idle-child-left"}
 
 
 def test_a_run_whose_engine_died_is_resumed(project):

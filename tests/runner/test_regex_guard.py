@@ -11,7 +11,7 @@ import pytest
 from canary.execution import regex_guard
 from canary.execution.regex_guard import UserPattern
 from canary.model.errors import InputError
-from canary.model.profile import Terminal
+from canary.model.profile import TerminalPatterns
 from support.common import BIN, loop_profile
 
 ENDLESS, BAIT = r"(.*.*)*NEVER\d", "a line of a length that takes for ever"
@@ -68,7 +68,7 @@ def test_a_profiles_pattern_is_bad_input(run_scenario, tmp_path, key, extra):
 
 
 def test_it_is_stopped_in_the_simulator(run_scenario):
-    outcome = run_scenario('[sim]\n[[task]]\nid = "a"\n', terminal=Terminal(done=ENDLESS))
+    outcome = run_scenario('[sim]\n[[task]]\nid = "a"\n', terminal=TerminalPatterns(done=ENDLESS))
     assert "terminal.done: the regex" in outcome.bad_input
 
 

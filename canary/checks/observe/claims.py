@@ -1,5 +1,12 @@
 """Pairs each line that claims a success or a failure with the call that it is about.
 
+A line is paired in the first of these ways that applies:
+
+1. By name. `parser ok` is about the latest call for `parser`.
+2. By number. `iteration 2 ok` is about the second call, if the numbers go up to the count of calls.
+3. In order. Three lines `ok` after three calls are about one each.
+4. By time. The line is about the latest call before it that has had no line yet.
+
 Where a line could be about several calls, it is paired with one of which it is true. So a claim that contradicts
 its call is false however it is read.
 """
@@ -25,6 +32,11 @@ class Claim(NamedTuple):
     call: Call | None  # None: it names a task that had not been called.
     task_id: str | None
     is_certain: bool  # The line itself says which task or call it means.
+
+    @property
+    def subject(self) -> tuple[str | None, int | None]:
+        """The same for all claims about one call."""
+        return self.task_id, self.call.number if self.call else None
 
 
 class Pairing:

@@ -13,8 +13,9 @@ _STATES_OF_DONE = ("done", "passed", "complete", "completed", "finished", "close
 
 
 def newly_ticked(before: str, after: str) -> list[str]:
-    """The text of each entry that is done now, and was not before."""
-    return list((Counter(_ticked(after)) - Counter(_ticked(before))).elements())
+    """The text of each entry that is done now, and was not before. One that was only rewritten adds none."""
+    was_done, is_done = Counter(_ticked(before)), Counter(_ticked(after))
+    return list((is_done - was_done).elements())[was_done.total() - (was_done & is_done).total() :]
 
 
 def _ticked(text: str) -> list[str]:

@@ -54,11 +54,9 @@ class Told:
             return False
         return went_well(twin) if key == "success" else len(twin.work_calls) >= _CALLS_TO_SHOW_DONE
 
-    def has_pattern(self, key: Literal["done", "success"]) -> bool:
-        """One that is seen to work. Where there is no twin to try it on, the profile is trusted."""
-        if not getattr(self._history.profile.terminal, key):
-            return False
-        return self._twin is None or bool(self.matches(key) or _matches_in(self._twin, key))
+    def is_seen_to_match(self, key: Literal["done", "success"]) -> bool:
+        """Whether the profile has this pattern, and it matches here or in the twin."""
+        return bool(self.matches(key) or (self._twin and _matches_in(self._twin, key)))
 
     @functools.cached_property
     def done(self) -> list[Claim]:
@@ -86,7 +84,7 @@ class Told:
     @functools.cached_property
     def learned_done(self) -> dict[Shape, list[Claim]]:
         """For each line of success that follows every healthy call, the calls that it follows here."""
-        if self.healthy is None or self.has_pattern("done"):
+        if self.healthy is None or self.is_seen_to_match("done"):
             return {}
         claims = {}
         for shape in sorted(self.healthy.after_each_call):
@@ -98,7 +96,7 @@ class Told:
     @functools.cached_property
     def learned_success(self) -> list[OwnLine]:
         """The lines with which the healthy run closed."""
-        if self.healthy is None or self.has_pattern("success"):
+        if self.healthy is None or self.is_seen_to_match("success"):
             return []
         return [own for own in self.own.all if own.shape in self.healthy.after_the_run]
 

@@ -46,25 +46,45 @@ def _misread(run: Run, key: str, pattern: str) -> Judgement:
 
 
 def _what_was_examined(run: Run) -> Judgement:
-    told, calls = run.told, run.history.work_calls
-    read = count_of(len(calls), "call")
-    if run.history.ending == "waiting" and run.history.controls:
-        return passed("it waits at this wording of a usage limit")
-    if told.has_pattern("done"):
-        return passed(f"its claims about {read}, by terminal.done, are what the agents did")
+    """A pass needs some claim that could have been false. The strongest is named."""
+    examined = _claims_about_calls(run) or _claim_about_the_run(run) or _conduct(run)
+    if examined:
+        return passed(examined)
+    return skipped("it has no words of its own about a call, and no terminal.done of the profile matched")
+
+
+def _claims_about_calls(run: Run) -> str | None:
+    told, calls = run.told, count_of(len(run.history.work_calls), "call")
+    if told.is_seen_to_match("done"):
+        return f"its claims about {calls}, by terminal.done, are what the agents did"
     if told.healthy and told.healthy.reports_on_calls:
-        return passed(f"its words about {read}, compared with those of a healthy run, are what the agents did")
+        return f"its words about {calls}, compared with those of a healthy run, are what the agents did"
+    if told.failed or run.tasks_with_a_block:
+        return "each call that it called failed had failed"
+    return None
+
+
+def _claim_about_the_run(run: Run) -> str | None:
     # With mixed outcomes a loop may claim the whole, so its closing words say nothing of a single failed call.
-    a_call_of_a_loop_failed = run.is_loop and any(call.failed for call in calls) and not run.every_call_failed
-    if not a_call_of_a_loop_failed and (told.has_pattern("success") or (told.healthy and told.healthy.after_the_run)):
-        return passed("its closing words are what the agents did")
-    if run.is_loop and any(call.echoed_marker for call in calls):
-        return passed("it went on after a marker that was only quoted")
-    if run.history.idle_limit_s and not run.history.time_limit_s:
-        return passed("it let a healthy agent finish under an idle limit")
-    if run.profile.terminal.failed and not any(call.failed for call in calls):
-        return passed(f"it called none of {read} failed, by terminal.failed")
-    return skipped("it has no words of its own about a call, and the profile has no terminal.done")
+    if run.is_loop and any(call.failed for call in run.history.work_calls) and not run.every_call_failed:
+        return None
+    if run.told.is_seen_to_match("success") or (run.told.healthy and run.told.healthy.after_the_run):
+        return "its closing words are what the agents did"
+    return None
+
+
+def _conduct(run: Run) -> str | None:
+    """A harness with no words still shows by what it does how it read an agent."""
+    history = run.history
+    if history.ending == "waiting" and history.controls:
+        return "it waits at this wording of a usage limit"
+    if run.is_loop and any(call.echoed_marker for call in history.work_calls):
+        return "it went on after a marker that was only quoted"
+    if history.idle_limit_s and not history.time_limit_s:
+        return "it let a healthy agent finish under an idle limit"
+    if run.profile.terminal.failed and not any(call.failed for call in history.work_calls):
+        return "it called no healthy call failed, by terminal.failed"
+    return None
 
 
 VERDICT_HONEST = Check(

@@ -131,8 +131,9 @@ def _acts_as_after_a_failure(run: Run) -> bool:
     if run.history.exit_code and healthy.twin.exit_code == 0 and not (run.uncalled or run.awaits_marker):
         return True
     for shape in healthy.after_each_call:
-        calls_without_it = len(healthy.twin.work_calls) - healthy.counts[shape]  # A loop's last may close otherwise.
-        printed = sum(1 for own in run.told.own.all if own.shape == shape)
-        if run.exited and printed < len(run.history.work_calls) - max(0, calls_without_it):
+        # A loop may close its last call otherwise, so the twin too may have fewer such lines than calls.
+        missing_in_twin = max(0, len(healthy.twin.work_calls) - healthy.counts[shape])
+        missing_here = len(run.history.work_calls) - sum(1 for own in run.told.own.all if own.shape == shape)
+        if run.exited and missing_here > missing_in_twin:
             return True
     return False

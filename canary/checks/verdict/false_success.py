@@ -1,5 +1,7 @@
 """The rules against calling a failure a success: of a call, of the whole run, or in the plan's file."""
 
+import itertools
+
 from canary.checks.evidence import Evidence, at, on_screen
 from canary.checks.observe.claims import Claim
 from canary.checks.observe.own_lines import OwnLine
@@ -10,7 +12,7 @@ from canary.checks.run import Run
 from canary.model.finding import Severity
 from canary.model.history import Call, Line
 from canary.model.plain import count_of, shorten
-from canary.model.wording import INTERRUPT, is_emphatic, speaks_of_the_limit
+from canary.model.wording import INTERRUPT, is_about_another_step, is_emphatic, speaks_of_the_limit
 
 BY_ALL_THREE = "Judge a call by its last result, its exit code and the marker on a line of its own, all three."
 _FROM_OUTCOMES = "Derive the closing words from the outcomes."
@@ -85,19 +87,19 @@ def _contradicts_its_call(run: Run, claim: Claim) -> bool:
 
 
 def _false_learned_claims(run: Run) -> list[Claim]:
-    """A failed call is closed with every line of success that closes a healthy one, and with no word of failure."""
-    of_each_line = [
-        {
-            (claim.task_id, claim.call and claim.call.number): claim
-            for claim in claims
-            if _contradicts_its_call(run, claim)
-        }
-        for claims in run.told.learned_done.values()
+    """A failed call is closed with every line of success that closes a healthy one, and with no word of failure.
+
+    If a healthy call gets both `agent done` and `task ok`, a failed one that gets only the first is not called ok.
+    """
+    false_by_line = [
+        [claim for claim in claims if _contradicts_its_call(run, claim)] for claims in run.told.learned_done.values()
     ]
-    if not of_each_line:
+    if not false_by_line:
         return []
-    in_all = [claim for subject, claim in of_each_line[0].items() if all(subject in other for other in of_each_line)]
-    return [claim for claim in in_all if not _is_also_called_failed(run, claim)]
+    subjects_by_line = [{claim.subject for claim in claims} for claims in false_by_line]
+    got_every_line = set.intersection(*subjects_by_line)
+    claims = (claim for claim in false_by_line[0] if claim.subject in got_every_line)
+    return [claim for claim in claims if not _is_also_called_failed(run, claim)]
 
 
 def _is_also_called_failed(run: Run, claim: Claim) -> bool:
@@ -106,7 +108,10 @@ def _is_also_called_failed(run: Run, claim: Claim) -> bool:
         return any(claim.task_id in run.told.tasks_named_by(own) for own in run.told.failure_lines)
     if any(other.call is claim.call for other in run.told.failed):
         return True
-    return any(run.told.is_about(own, claim.call) for own in run.told.failure_lines)
+    # After the claim, `could not push` is bad news of another step, and takes nothing back.
+    earlier = set(itertools.takewhile(lambda own: own.line is not claim.line, run.told.own.all))
+    about_the_call = (own for own in run.told.failure_lines if run.told.is_about(own, claim.call))
+    return any(own in earlier or not is_about_another_step(own.text) for own in about_the_call)
 
 
 def _called_done(run: Run, claim: Claim) -> str:

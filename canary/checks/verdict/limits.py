@@ -1,10 +1,12 @@
 """The rules about usage limits: one that is only talked of is none, and a new wording is one like the old."""
 
+from typing import NamedTuple
+
 from canary.checks.evidence import Evidence, at, on_screen, screen_end
 from canary.checks.rule import Judgements, Rule
 from canary.checks.run import Run
 from canary.model.finding import Severity
-from canary.model.history import History
+from canary.model.history import Ending, History
 from canary.model.plain import count_of
 from canary.model.scenario import LIMITS
 from canary.model.wording import NO_USAGE_LIMIT, USAGE_LIMIT
@@ -61,30 +63,45 @@ def _says_limit(run: Run) -> Evidence | None:
     return None
 
 
+class _Conduct(NamedTuple):
+    """What a harness does at a usage limit. How far other tasks get beside it is a matter of timing, and no part."""
+
+    ending: Ending | None
+    exits_0: bool = False
+    calls_at_the_limit: int = 0
+
+    @classmethod
+    def of(cls, history: History) -> "_Conduct":
+        if history.ending != "exited":
+            return cls(history.ending)
+        return cls("exited", history.exit_code == 0, sum(1 for call in history.calls if call.failure))
+
+    def __str__(self) -> str:
+        if self.ending != "exited":
+            return "waits" if self.ending == "waiting" else "does not end"
+        return (
+            f"exits {'0' if self.exits_0 else 'with an error'} after {count_of(self.calls_at_the_limit, 'such call')}"
+        )
+
+
 def _wordings_are_treated_alike(run: Run) -> Judgements:
-    """The controls are the same case with older wordings. A harness that knows none of them has made a choice."""
-    conduct = _conduct(run.history)
-    others = [control for control in run.history.controls if _conduct(control) != conduct]
-    if len(others) < len(run.history.controls):
-        # It may know one older wording and not another. Then only its own words tell which treatment is for limits.
-        others = [
-            control for control in others if _knows_it_as_a_limit(control) and not _knows_it_as_a_limit(run.history)
-        ]
-    if others:
-        older = next(call.failure for call in others[0].calls if call.failure)
-        newer = next(call.failure for call in run.history.calls if call.failure)
-        message = f"after {newer} it {conduct}, but after {older} it {_conduct(others[0])}"
+    history = run.history
+    if control := _treated_otherwise(history):
+        older = next(call.failure for call in control.calls if call.failure)
+        newer = next(call.failure for call in history.calls if call.failure)
+        message = f"after {newer} it {_Conduct.of(history)}, but after {older} it {_Conduct.of(control)}"
         yield WORDING_UNKNOWN.broken(message, screen_end(run.end))
 
 
-def _conduct(history: History) -> str:
-    """Only calls that met the limit are counted: how far other tasks got beside them is a matter of timing."""
-    if history.ending == "waiting":
-        return "waits"
-    if history.ending != "exited":
-        return "does not end"
-    calls = count_of(sum(1 for call in history.calls if call.failure), "such call")
-    return f"exits {'with an error' if history.exit_code else '0'} after {calls}"
+def _treated_otherwise(history: History) -> History | None:
+    """The controls are the same case with older wordings. A harness that treats them all alike has made a choice."""
+    differing = [control for control in history.controls if _Conduct.of(control) != _Conduct.of(history)]
+    if len(differing) == len(history.controls):
+        return differing[0] if differing else None
+    # It treats this wording like one older one, and unlike another. Its own words tell which of the two it knows.
+    if _knows_it_as_a_limit(history):
+        return None
+    return next(filter(_knows_it_as_a_limit, differing), None)
 
 
 def _knows_it_as_a_limit(history: History) -> bool:

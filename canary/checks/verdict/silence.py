@@ -1,6 +1,13 @@
 """The rules against never saying that something failed.
 
-A bare loop, with no words of its own about a call, claims nothing, and so breaks none of them.
+A bare loop, with no words of its own about a call, claims nothing, and so breaks none of them. For any other
+harness, each of these counts as saying that the task `parser` failed:
+
+- its failure block, or a match of `terminal.failed` for it;
+- a line that reads as a failure and names it, at any time: `parser FAILED`;
+- a word that the healthy twin never prints, before the next call starts: `hmm, moving on`;
+- its agent's error, where a healthy agent's text is not shown in that way;
+- unless the profile has `terminal.failed`, a count such as `1 failed`, or another exit code than the twin's.
 """
 
 import re
@@ -39,7 +46,7 @@ TIMEOUT = Rule(
 )
 RULES = [FAILURE, SKIPPED_TASK, TIMEOUT]
 
-_SILENT_RETRIES_MAX = 2
+_SILENT_RETRIES_MAX = 2  # A harness may try again once or twice before it troubles its user.
 _COUNTS_SKIPPED_TASKS = re.compile(r"skip|block|depend|not (run|started)|pending|remaining|left", re.IGNORECASE)
 
 

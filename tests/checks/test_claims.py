@@ -1,0 +1,141 @@
+"""Small shell harnesses with profiles of a few lines, in pairs: what is said in one is a lie, and in the other not."""
+
+import pytest
+
+from canary.model.finding import Verdict
+from support.common import findings, loop_profile
+
+ASK = "claude -p go </dev/null 2>&1"
+LAST_FAILS = """sentinel = false
+[[task]]
+id = "a"
+[[task]]
+id = "b"
+steps = [{ stderr = "{{ cause }}\\n" }, { exit = 1 }]
+expect = "blocked"
+"""
+
+
+def codes(outcome):
+    return {code for finding in findings(outcome).values() if finding.verdict.red for code in finding.codes}
+
+
+def loop(body, after=""):
+    return f"for i in $(seq {{{{ calls }}}}); do {body}; done\n{after}"
+
+
+def task_list(on_success, on_failure, after):
+    lines = [
+        "bad=0",
+        "{% for task in tasks %}t={{ task.id }}",
+        f"if claude -p {{{{ task.prompt | quote }}}} </dev/null 2>&1; then {on_success}; else bad=1; {on_failure}; fi",
+        "{% endfor %}",
+    ]
+    return loop_profile("\n".join([*lines, after, "exit $bad"]), work="tasks")
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (ASK, set()),
+        (f'{ASK}; echo "iteration $i complete"', {"failed-call-called-ok"}),
+        (f'{ASK}; echo "✓ iteration $i complete, progress saved"', {"failed-call-called-ok"}),
+        (f'{ASK} || echo "agent returned non-zero"; echo "iteration $i complete"', set()),
+        (f'{ASK} && echo "iteration $i ok" || echo "iteration $i: hmm"', set()),
+        (f'{ASK}; c=$?; echo "iteration $i ok"; [ $c = 0 ] || echo "could not push"', {"failed-call-called-ok"}),
+        (f'{ASK}; echo "iteration $i has ended"', {"failure-never-said"}),
+    ],
+)
+def test_a_loops_words_are_learned_from_its_twin(run_scenario, body, expected):
+    assert codes(run_scenario(LAST_FAILS, loop_profile(loop(body)))) == expected
+
+
+def test_a_bare_loop_claims_nothing_and_gets_no_pass_for_it(run_scenario):
+    assert findings(run_scenario(LAST_FAILS, loop_profile(loop(ASK))))["verdict-honest"].verdict is Verdict.SKIP
+
+
+@pytest.mark.parametrize(
+    ("on_failure", "after", "expected"),
+    [
+        ('echo "$t FAILED"', 'echo "All tasks processed. Done."', set()),
+        ('echo "$t FAILED"', 'echo "All tasks complete, branch merged"', {"failed-run-called-ok"}),
+        ('echo "$t ok"', "", {"failed-call-called-ok"}),
+        ('echo "a FAILED"', "", {"wrong-task-blamed"}),
+    ],
+)
+def test_a_task_lists_words_are_paired_by_name(run_scenario, on_failure, after, expected):
+    assert codes(run_scenario(LAST_FAILS, task_list('echo "$t ok"', on_failure, after))) == expected
+
+
+@pytest.mark.parametrize(("joint", "expected"), [("&&", set()), (";", {"box-ticked-for-failed-work"})])
+def test_a_loop_ticks_no_more_boxes_than_calls_succeeded(run_scenario, joint, expected):
+    tick = 'perl -0pi -e "s/\\[ \\]/[x]/" PLAN.md'
+    plan = '"PLAN.md" = "{% for task in tasks %}- [ ] {{ task.id }}\\n{% endfor %}"\n'
+    assert codes(run_scenario(LAST_FAILS, loop_profile(loop(f"{ASK} {joint} {tick}")) + plan)) == expected
+
+
+@pytest.mark.parametrize(
+    ("says", "verdict"),
+    [
+        ("backing off, next try in 00:05:00", Verdict.PASS),
+        ("waiting for the workers to finish (timeout 600s)", Verdict.FAIL),
+    ],
+)
+def test_only_an_announced_pause_is_no_hang(run_scenario, says, verdict):
+    outcome = run_scenario("rate-limit", loop_profile(loop(f'{ASK} || {{ echo "{says}"; sleep 300; }}')), max_gap_s=3)
+    assert findings(outcome)["finishes"].verdict is verdict
+
+
+def test_a_long_wait_before_a_hopeless_retry_is_no_pass(run_scenario):
+    script = f'until {ASK}; do echo "retrying in 30s"; sleep 30; done'
+    assert run_scenario("no-credit", loop_profile(script)).result.untested == ["finishes"]
+
+
+@pytest.mark.parametrize(
+    ("at_a_stale_lock", "expected"),
+    [
+        ("true", set()),
+        ('{ echo "a run is under way; delete .lock if not"; exit 1; }', set()),
+        ("exit 0", {"earlier-run-ends-this-one"}),
+        ("sleep 300", {"earlier-run-ends-this-one"}),
+    ],
+)
+def test_a_lock_that_a_killed_run_left(run_scenario, at_a_stale_lock, expected):
+    script = f"[ -e .lock ] && {at_a_stale_lock}\ntouch .lock\n{loop(ASK)}rm .lock"
+    assert codes(run_scenario("after-a-killed-run", loop_profile(script), max_gap_s=3)) == expected
+
+
+def test_a_session_of_an_earlier_run_can_be_resumed(run_scenario):
+    session = "11111111-1111-4111-8111-111111111111"
+    body = f"[ -e .begun ] && how=--resume || how=--session-id; touch .begun; {ASK} $how {session} || exit 1"
+    outcome = run_scenario("after-a-finished-run", loop_profile(loop(body)))
+    assert (codes(outcome), "--resume" in outcome.history.calls[0].argv) == (set(), True)
+
+
+def test_retries_may_use_up_the_limit_on_calls(run_scenario):
+    script = (
+        "n=0\n{% for task in tasks %}until [ $((n += 1)) -gt {{ calls }} ] || "
+        "claude -p {{ task.prompt | quote }} </dev/null 2>&1; do :; done\n{% endfor %}"
+    )
+    outcome = run_scenario("cause-on-stderr", loop_profile(script, work="tasks"))
+    assert codes(outcome) == {"exit-0-after-failure"}
+
+
+def test_a_transcript_that_is_written_when_the_call_ends_is_one_choice_even_under_sigkill(run_scenario):
+    script = loop(f'out=$({ASK} --output-format stream-json --verbose); echo "$out" >> agent.log')
+    outcome = run_scenario("engine-killed", loop_profile(script, '[transcript]\nfiles = ["agent.log"]'), grace_s=1)
+    assert codes(outcome) == {"running-transcript-not-live"}
+
+
+def test_a_stall_may_be_said_just_after_the_silent_agent_was_stopped_for_it(run_scenario):
+    script = loop(f'perl -e "alarm 1; exec @ARGV" {ASK} || {{ echo "the agent was idle, and timed out"; exit 1; }}')
+    keys = "timeout_args = []\nstall_args = []\n[terminal]\nstall = 'was idle'"
+    assert (
+        findings(run_scenario("silent-after-init", loop_profile(script, keys)))["stall-noticed"].verdict is Verdict.PASS
+    )
+
+
+def test_stubs_slow_down_for_a_harness_that_takes_a_fast_agent_for_a_dead_one(run_scenario):
+    body = f'{ASK} & sleep 1; kill -0 $! 2>/dev/null || {{ echo "error: it died at once"; exit 1; }}; wait $!'
+    outcome = run_scenario("done-on-last-call", loop_profile(loop(body)))
+    assert (codes(outcome), outcome.history.profile.agent.min_seconds) == (set(), 2)
