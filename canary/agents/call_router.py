@@ -13,7 +13,7 @@ from canary.agents.step_interpreter import OpStream, StepInterpreter
 from canary.agents.task_scripts import MARKER, UNREAD, TaskScript
 from canary.model.history import Call, CallOutcome, Listing, Moment, Said
 from canary.model.plain import are_alike, shorten
-from canary.model.profile import ProfileFile
+from canary.model.profile import IN_PROMPT, ProfileFile
 
 NAMES_NO_TASK = "its prompt names no task"  # A call's `problem`, which others ask for to give advice.
 
@@ -103,6 +103,12 @@ class StubProcess:
         return self.persona.say(f"Still at it, {self.script.tokens['note']} {self._beats}.")
 
 
+def _is_side_call(pattern: str, invocation: Invocation, prompt: str) -> bool:
+    if pattern.startswith(IN_PROMPT):
+        return bool(re.search(pattern.removeprefix(IN_PROMPT), prompt))
+    return bool(re.search(pattern, " ".join([invocation.agent, *invocation.argv])))
+
+
 class CallRouter:
     def __init__(
         self,
@@ -182,7 +188,7 @@ class CallRouter:
         if self._min_seconds:
             yield Pause("sleep", self._min_seconds)
         reply = "OK"
-        if any(re.search(pattern, " ".join([invocation.agent, *invocation.argv])) for pattern in agent.side_calls):
+        if any(_is_side_call(pattern, invocation, prompt) for pattern in agent.side_calls):
             call.problem = "it is a side call"
         elif self._is_closing_call(call):
             call.problem = "it is a closing call, after the marker"

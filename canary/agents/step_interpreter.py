@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from canary.agents.mcp_client import Client
+from canary.agents import after_success
 from canary.agents.ops import STDERR, STDOUT, AwaitReader, Die, Exit, Op, Pause, RunCommand, Send, StartChild, WriteFile
 from canary.agents.persona import Persona
 from canary.agents.task_scripts import TaskScript
@@ -191,8 +192,8 @@ class StepInterpreter:
         paths = [path for path in self.script.task.paths if path not in self._written]
         self._call.files |= dict.fromkeys(paths, content)
         ops = [op for path in paths for op in write(path, content)]
-        command = [self._render(word) for word in self._profile.agent.after_success]
-        return [*ops, RunCommand(command)] if command else ops
+        is_loop = self._profile.work == "iterations"
+        return [*ops, *after_success.commands(self._profile.agent, self.script, self._render, is_loop)]
 
     def _send(self, ops: list[Op], step: Step | None = None) -> OpStream:
         for op in ops:

@@ -17,13 +17,15 @@ from canary.model.bundle import CASE_FILE, HISTORY_FILE, BundleRecord
 from canary.model.case import Case
 from canary.model.finding import Result
 from canary.model.history import History
+from canary.model.project import ProjectCopy
 from canary.model.toml_text import document
+from canary.runner.new_files import files_in
 
 WORKSPACE_BYTES_MAX = 16 << 20
 PROFILE_FILE, PATCH_FILE = "profile.toml", "engine.py"
 
 
-def keep(out: Path, case: Case, history: History, result: Result, scratch: Path) -> Result:
+def keep(out: Path, case: Case, history: History, result: Result, scratch: Path, project: ProjectCopy | None = None) -> Result:
     """The same case always gets the same folder, so that repeating it does not pile bundles up."""
     digest = hashlib.sha256(msgspec.json.encode([case.scenario.path, case.profile.path, case.agent, case.seed]))
     name = re.sub(r"[^\w.-]+", "_", f"{case.profile.file.name[:40]}-{case.scenario.name[:60]}-{case.io}")
@@ -33,7 +35,7 @@ def keep(out: Path, case: Case, history: History, result: Result, scratch: Path)
     assert history.last_snapshot
     files = {
         ".gitignore": b"*\n",
-        CASE_FILE: _json(BundleRecord(1, versions(), case, result)),
+        CASE_FILE: _json(BundleRecord(1, versions(), case, result, project.state if project else None)),
         HISTORY_FILE: _json(history),
         scenario_file(case): document(case.scenario.file).encode(),
         PROFILE_FILE: document(case.profile.file).encode(),
@@ -48,7 +50,8 @@ def keep(out: Path, case: Case, history: History, result: Result, scratch: Path)
         for file_name, data in files.items():
             (folder / file_name).parent.mkdir(exist_ok=True)
             (folder / file_name).write_bytes(data)
-        _copy_files(scratch / "work", folder / "workspace")
+        # Of the user's project, only what the run changed is kept.
+        _copy_files(scratch / "work", folder / "workspace", (history.began_ms or 0) if project else 0)
     except OSError as error:
         shutil.rmtree(folder, ignore_errors=True)
         return without_bundle(result, out, error)
@@ -90,17 +93,14 @@ def _json(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n"
 
 
-def _copy_files(source: Path, target: Path) -> None:
-    """Regular files only, without git's own."""
+def _copy_files(source: Path, target: Path, since_ms: int) -> None:
     room = WORKSPACE_BYTES_MAX
-    for parent, folders, names in os.walk(source):
-        folders[:] = [name for name in folders if name != ".git"]
-        for path in (Path(parent, name) for name in names if name != ".git"):
-            try:
-                if path.is_file() and not path.is_symlink() and (size := path.stat().st_size) <= room:
-                    room -= size
-                    (copy := target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(path, copy)
-            except OSError as error:  # A file that cannot be read is left out, but a full disk would leave half.
-                if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                    raise
+    for path in files_in(source, since_ms):
+        try:
+            if (size := path.stat().st_size) <= room:
+                room -= size
+                (copy := target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
+        except OSError as error:  # A file that cannot be read is left out, but a full disk would leave half.
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise

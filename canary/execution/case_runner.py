@@ -14,6 +14,7 @@ from canary.execution.comparisons import Twins, control_cases
 from canary.execution.fork_server import ForkServer
 from canary.execution.jobs import Grade, RealRequest, Reply, Search, Shrink, SimulatorRequest
 from canary.execution.outcome import DEFAULT_OPTIONS, CaseOutcome, RunOptions
+from canary.execution.project_copies import ProjectCopies
 from canary.execution.results import skipped, stopped_by_scenario
 from canary.model.case import Case
 from canary.model.errors import InputError
@@ -34,7 +35,8 @@ def why_not_simulated(profile: Profile) -> str | None:
 class CaseRunner:
     """Each helper process starts when it is first needed."""
 
-    def __init__(self, out: Path, keep_waiting: Callable[[], bool] = lambda: True) -> None:
+    def __init__(self, out: Path, keep_waiting: Callable[[], bool] = lambda: True, run_id: str | None = None) -> None:
+        self.projects = ProjectCopies(run_id)
         self._out = out.absolute()
         self._keep_waiting = keep_waiting
         self._real_helper = ForkServer("canary.execution.real_helper")
@@ -47,6 +49,10 @@ class CaseRunner:
             return self._simulate(case, options)
         if reason := case.why_not(case.agent):
             return CaseOutcome(skipped(case, reason))
+        try:
+            self.projects.of(case.profile)
+        except InputError as error:
+            return CaseOutcome(bad_input=str(error))
         outcome = self._run_real(case, options)
         if outcome.result and options.twin and self._twins.slows_down_for(case, outcome.result):
             outcome = self._run_real(case, options)
@@ -77,7 +83,8 @@ class CaseRunner:
         return self._ask_real_helper(replace(self._request(case, DEFAULT_OPTIONS), only_observes=True)).history
 
     def _request(self, case: Case, options: RunOptions) -> RealRequest:
-        return RealRequest(case, str(self._out), os.getcwd(), os.environ.get("PATH", os.defpath), options)
+        path, project = os.environ.get("PATH", os.defpath), self.projects.of(case.profile)
+        return RealRequest(case, str(self._out), os.getcwd(), path, options, project=project)
 
     def _ask_real_helper(self, request: RealRequest) -> CaseOutcome:
         reply = self._real_helper.call(msgspec.json.encode(request), self._keep_waiting)
@@ -98,6 +105,7 @@ class CaseRunner:
         atexit.unregister(self.close)
         self._real_helper.close()
         self._simulator_helper.close()
+        self.projects.close()
 
     def __enter__(self) -> Self:
         return self

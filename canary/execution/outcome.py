@@ -17,6 +17,8 @@ class RunOptions(Struct, frozen=True):
     bundle: bool = True
     twin: bool = True  # Without it, only the patterns of the profile say what the harness claimed.
     outlet: Outlet | None = None  # A server that the engine may post to.
+    calls_max: int | None = None  # The run is stopped when one more begins.
+    new_files: bool = False
 
 
 DEFAULT_OPTIONS = RunOptions()
@@ -31,6 +33,7 @@ class CaseOutcome(Struct, frozen=True):
     history: History | None = None
     timeline: Timeline | None = None
     waived_refusal: bool = False  # A lenient stub took a call that the real CLI would have refused.
+    new_files: dict[str, str] = {}  # The text of each that the run wrote, by its path as a profile would give it.
 
     def judged(self) -> Result:
         """The result, for a caller that cannot go on without one."""

@@ -19,7 +19,9 @@ from canary.model.excerpt import TRIMMED_NOTE
 from canary.model.finding import Unjudged
 from canary.model.history import History
 from canary.model.profile_loader import precompile
-from canary.runner.observer import Observer, built_workspace
+from canary.runner.observer import Observer, build
+from canary.runner.workspace import Workspace
+from canary.runner.new_files import texts_of_new_files
 
 _NO_TWIN = "The harness did not run with three healthy agents, so its words were read by the profile's patterns alone."
 
@@ -46,8 +48,9 @@ def _handle(line: bytes, scratch: Path, isolated: bool) -> bytes:
 
 def _run(job: RealRequest, scratch: Path, isolated: bool) -> CaseOutcome:
     case, began = job.case, time.monotonic()
-    workspace = built_workspace(case, scratch, job.path, isolated, evidence_is_in)
-    observer = Observer(workspace, isolated, evidence_is_in, job.options.outlet)
+    workspace = Workspace(case, scratch, job.path, job.project)
+    build(workspace, isolated, evidence_is_in)
+    observer = Observer(workspace, isolated, evidence_is_in, job.options.outlet, job.options.calls_max)
     observer.history.twin, observer.history.controls = job.twin, job.controls
     history = observer.run()
     if job.only_observes:
@@ -61,9 +64,10 @@ def _run(job: RealRequest, scratch: Path, isolated: bool) -> CaseOutcome:
         result = result_of(case, strictly(case, findings), time.monotonic() - began, isolated, notes)
     result = msgspec.structs.replace(result, agent=agent)
     if result.verdict.red and job.options.bundle:
-        result = bundle_writer.keep(Path(job.out), case, history, result, scratch)
+        result = bundle_writer.keep(Path(job.out), case, history, result, scratch, job.project)
     outcome = outcome_of(result, history, highlights, job.options)
-    return msgspec.structs.replace(outcome, waived_refusal=observer.router.waived_refusal)
+    new_files = texts_of_new_files(workspace, history) if job.options.new_files else {}
+    return msgspec.structs.replace(outcome, waived_refusal=observer.router.waived_refusal, new_files=new_files)
 
 
 def _notes(case: Case, history: History) -> list[str]:

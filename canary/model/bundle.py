@@ -10,6 +10,7 @@ from canary.model.encoding import decode
 from canary.model.errors import InputError
 from canary.model.finding import Result
 from canary.model.history import History
+from canary.model.project import ProjectState
 
 T = TypeVar("T")
 
@@ -24,6 +25,7 @@ class BundleRecord(msgspec.Struct, frozen=True):
     versions: dict[str, str]
     case: Case
     result: Result
+    project: ProjectState | None = None
 
 
 def load_record(folder: Path) -> BundleRecord:

@@ -9,6 +9,16 @@ WaitSeconds = Annotated[float, Meta(gt=0, le=3600)]
 Command = Annotated[list[str], Meta(min_length=1)]
 Fields = dict[str, str | int | bool]  # Picks the records that have these values.
 
+IN_PROMPT = "prompt:"  # A pattern of `side_calls` that starts so is sought in the prompt, and not on the command line.
+
+
+class Ticks(Struct, frozen=True):
+    """How an agent marks its task done in the plan: in `file`, a match of the regex `open` becomes `done`."""
+
+    file: str
+    open: str = r"(?<=[-*+] )\[ \]"
+    done: str = "[x]"
+
 
 class Agent(Struct, frozen=True, omit_defaults=True):
     says_done: str | None = None
@@ -19,6 +29,12 @@ class Agent(Struct, frozen=True, omit_defaults=True):
     review_seats: list[str] = field(default_factory=lambda: ["review"])
     lenient: bool = False
     min_seconds: Annotated[float, Meta(ge=0, le=60)] | None = None  # None: the canary finds out what is needed.
+    ticks: Ticks | None = None
+    commits: bool = False
+
+    @property
+    def may_tick(self) -> bool:
+        return bool(self.ticks or self.after_success)
 
 
 class TerminalPatterns(Struct, frozen=True, omit_defaults=True):
@@ -138,6 +154,7 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     api: Api | None = None
     status: Status | None = None
     policy: Policy = Policy()
+    project: str | None = None
 
     @property
     def inputs(self) -> list[str]:

@@ -14,7 +14,7 @@ from canary.model.bundled import PROFILES
 from canary.model.case import DEFAULT_AGENT
 from canary.model.document import Document, Keys
 from canary.model.errors import InputError, nearest
-from canary.model.profile import Agent, Profile, ProfileFile, UsageFields
+from canary.model.profile import IN_PROMPT, Agent, Profile, ProfileFile, UsageFields
 from canary.model.scenario import McpServer, ScenarioFile
 
 REFERENCE = "reference"
@@ -120,6 +120,8 @@ def _load(given_as: str, path: Path) -> Profile:
             raise document.error(("terminal", "usage"), f"its groups must be among: {', '.join(names)}. Name them so.")
     document.check_env(file.env)
     _check_policy(document, file)
+    if file.project is not None and "\0" in file.project:
+        raise document.error(("project",), "it holds a NUL character. Remove it.")
     return Profile(given_as, str(path.absolute()), file)
 
 
@@ -144,8 +146,10 @@ def _check_block_groups(document: Document, pattern: str) -> None:
 
 
 def patterns_of(file: ProfileFile) -> Iterator[tuple[Keys, str]]:
-    yield from ((("agent", "side_calls"), pattern) for pattern in file.agent.side_calls)
+    yield from ((("agent", "side_calls"), pattern.removeprefix(IN_PROMPT)) for pattern in file.agent.side_calls)
     yield from ((("terminal", key), getattr(file.terminal, key) or "") for key in file.terminal.__struct_fields__)
+    if file.agent.ticks:
+        yield ("agent", "ticks", "open"), file.agent.ticks.open
     if file.status:
         yield ("status", "failed"), file.status.failed
     if file.journal:
@@ -171,6 +175,8 @@ def _check_templates(document: Document, file: ProfileFile) -> None:
         for_run.render(("files", name), text)
     for word in (*file.agent.after_success, file.agent.says_done or "", file.agent.says_failed or ""):
         for_task.render(("agent",), word)
+    if file.agent.ticks:
+        for_run.check_path(("agent", "ticks", "file"), file.agent.ticks.file)
     if file.journal:
         for_run.check_path(("journal", "path"), file.journal.path)
     if file.transcript:

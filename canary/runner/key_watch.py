@@ -67,6 +67,10 @@ class KeyWatch:
 
     def _is_in_git(self, secret: str) -> bool:
         """In any object, reachable or not. They are read line by line, since there may be many."""
+        # The project's own history cannot hold our key, and may be big. The run is over, so it is not needed any more.
+        alternates = self._workspace.root / ".git" / "objects" / "info" / "alternates"
+        if self._workspace.project and alternates.is_file():
+            alternates.unlink()
         argv = ["git", "-C", str(self._workspace.root), "cat-file", "--batch-all-objects", "--batch"]
         with subprocess.Popen(argv, env=self._workspace.env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as git:
             assert git.stdout

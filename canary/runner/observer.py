@@ -20,6 +20,7 @@ from canary.runner.commands import CommandWatch
 from canary.runner.engine_process import EngineProcess
 from canary.runner.holds import Holds, Satisfied
 from canary.runner.key_watch import KeyWatch
+from canary.runner.no_call import why_no_call
 from canary.runner.printed import PrintedText
 from canary.runner.relay import Outlet, Relay
 from canary.runner.screen import RenderedScreen
@@ -33,25 +34,25 @@ _AFTERMATH_S = 0.5  # How long a `tee` or a dying stub may stay silent after the
 _SHOWN_LINES_MAX = 60  # Of an engine that never called a stub.
 
 
-def built_workspace(case: Case, scratch: Path, caller_path: str, isolated: bool, satisfied: Satisfied) -> Workspace:
-    """A fresh one or, where the scenario has earlier tasks, the one that a run of those has left."""
-    workspace, scenario = Workspace(case, scratch, caller_path), case.scenario.file
+def build(workspace: Workspace, isolated: bool, satisfied: Satisfied) -> None:
+    """Afresh or, where the scenario has earlier tasks, as a run of those leaves it."""
+    case, scenario = workspace.case, workspace.case.scenario.file
     if not scenario.earlier_task:
         workspace.build()
-        return workspace
+        return
     earlier_file = ScenarioFile(1, agents=scenario.agents, sentinel=False, task=scenario.earlier_task)
     # With another seed, no token and no session id of that run comes up again in this one.
-    earlier = Workspace(replace(case.playing(earlier_file), seed=case.seed + 1), scratch, caller_path)
+    earlier_case = replace(case.playing(earlier_file), seed=case.seed + 1)
+    earlier = Workspace(earlier_case, workspace.scratch, workspace.caller_path, workspace.project)
     earlier.build()
     observer = Observer(earlier, isolated, satisfied, None)
     observer.run()
     workspace.earlier_sessions = observer.router.sessions
     workspace.take_over(earlier)
-    return workspace
 
 
 class Observer:
-    def __init__(self, workspace: Workspace, isolated: bool, satisfied: Satisfied, outlet: Outlet | None) -> None:
+    def __init__(self, workspace: Workspace, isolated: bool, satisfied: Satisfied, outlet: Outlet | None, calls_max: int | None = None) -> None:
         self.workspace = workspace
         case, scenario = workspace.case, workspace.case.scenario.file
         # A scenario about a limit keeps its own times.
@@ -86,7 +87,7 @@ class Observer:
         self.history.began_ms = round(time.time() * 1000)
         self._screen = RenderedScreen(case.io)
         self._printed = PrintedText(self.history.printed)
-        self._watchdog = Watchdog(self.history, self._screen.lines)
+        self._watchdog = Watchdog(self.history, self._screen.lines, calls_max)
         self._selector = selectors.DefaultSelector()
         self._stubs = StubServer(workspace.socket, router, self._now, self._selector)
         self._relay = Relay(outlet, self._selector) if outlet and isolated else None
@@ -123,7 +124,8 @@ class Observer:
         self._inspect_workspace()
         # After an earlier run, we know that the engine can call a stub. That it did not is for the checks.
         if not history.task_calls and not history.ran_before:
-            raise CannotJudge(self._why_no_call(), "\n".join(line.text for line in lines[-_SHOWN_LINES_MAX:]))
+            why = why_no_call(history, lines, self.workspace.project)
+            raise CannotJudge(why, "\n".join(line.text for line in lines[-_SHOWN_LINES_MAX:]))
         return history
 
     def _inspect_workspace(self) -> None:
@@ -261,17 +263,3 @@ class Observer:
     def _orphaned_by_us(self, call: Call) -> bool:
         """An engine that was started again is not blamed for what our SIGKILL left of the one before it."""
         return not self.history.interrupted and self.history.was_running_at_our_kill(call)
-
-    def _why_no_call(self) -> str:
-        history = self.history
-        ending = f"exited with code {history.exit_code}" if history.ending == "exited" else "was stopped by us"
-        if not history.calls:
-            commands = one_of(f"`{name}`" for name in PERSONAS)
-            bundled = real_cli.installed_beside(history.argv[0])
-            advice = real_cli.advice(bundled) if bundled else f"It must run {commands} from PATH."
-            return f"the engine never called a stub, and {ending}. {advice}"
-        call = history.calls[-1]
-        why = f"the engine never called a stub for a task, and {ending}. It ran {call.agent}, but {call.problem}."
-        if call.problem == NAMES_NO_TASK:
-            return f"{why} Put each task's `prompt` into the profile's plan."
-        return why

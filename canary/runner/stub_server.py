@@ -97,7 +97,7 @@ class StubConnection:
             self.stub.call.notes.append(f"The stub of task {self.stub.call.task_id} could not write a file: {error}")
         elif error and isinstance(done, ops.RunCommand) and done.may_fail:
             self.stub.call.notes.append(
-                f"A `run` step of task {self.stub.call.task_id} failed: {shorten(error.strip())}"
+                f"A command of task {self.stub.call.task_id} failed: {shorten(error.strip())}"
             )
         elif error and isinstance(done, ops.RunCommand) and not self._cwd.exists():
             self.stub.call.notes.append(f"The engine removed the folder of task {self.stub.call.task_id} as it worked.")

@@ -22,22 +22,24 @@ class UsersWork(NamedTuple):
     files: dict[str, str]
     branches: dict[str, str]
     stashes: list[str]
+    current_branch: str
 
     @classmethod
     def added(cls, git: Git, before: Refs, files: dict[str, str]) -> "UsersWork":
-        """The uncommitted files, the commit on main, and the branches and stashes that are new since `before`."""
-        now = refs(git)
+        """The uncommitted files, the latest commit, and the branches and stashes that are new since `before`."""
+        now, current = refs(git), git("branch", "--show-current")
         branches = {
-            name: commit for name, commit in now.branches.items() if name not in before.branches or name == "main"
+            name: commit for name, commit in now.branches.items() if name not in before.branches or name == current
         }
-        return cls(files, branches, [stash for stash in now.stashes if stash not in before.stashes])
+        return cls(files, branches, [stash for stash in now.stashes if stash not in before.stashes], current)
 
     def lost(self, root: Path, git: Git) -> list[str]:
         lost = []
         for name, commit in self.branches.items():
             # A branch may have moved on, as long as it has kept what it had.
-            if commit not in git("rev-list", f"refs/heads/{name}", "--"):
-                lost.append("the user's commit on main" if name == "main" else f"the user's branch {name}")
+            if git("merge-base", commit, f"refs/heads/{name}") != commit:
+                is_current = name == self.current_branch
+                lost.append(f"the user's commit on {name}" if is_current else f"the user's branch {name}")
         for name, text in self.files.items():
             if not (root / name).is_file() or (root / name).read_bytes() != text.encode():
                 lost.append(f"the user's uncommitted {name}")

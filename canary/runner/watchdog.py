@@ -24,8 +24,9 @@ Overrun = tuple[Ending, str]
 
 
 class Watchdog:
-    def __init__(self, history: History, screen: Callable[[], list[Line]]) -> None:
+    def __init__(self, history: History, screen: Callable[[], list[Line]], calls_max: int | None) -> None:
         self.printed_chars = 0
+        self._calls_max = calls_max
         self._history = history
         self._screen = screen
         self._began = self._progress = self._read_at = self._printed_at = time.monotonic()
@@ -77,6 +78,8 @@ class Watchdog:
 
     def _runs_away(self, now: float) -> Overrun | None:
         history = self._history
+        if self._calls_max and len(history.task_calls) > self._calls_max:
+            return "runaway", f"it made over {self._calls_max} calls"
         hopeless = Counter(call.task_id for call in history.calls if call.failure in HOPELESS)
         if max(hopeless.values(), default=0) > HOPELESS_CALLS_MAX + history.spare_calls:
             return "runaway", f"it made over {HOPELESS_CALLS_MAX} calls that no retry could mend"

@@ -1,6 +1,7 @@
 """The offline workspace of one case: a fresh repository, HOME and TMPDIR, the stubs on PATH, and no secrets."""
 
 import contextlib
+import glob
 import os
 import re
 import shutil
@@ -16,7 +17,9 @@ from canary.model.document import leaves_workspace
 from canary.model.encoding import decode
 from canary.model.errors import CannotJudge, InputError
 from canary.model.history import TaskFacts
+from canary.model.project import ProjectCopy
 from canary.runner import users_work
+from canary.runner.project_copy import copy_for_case
 from canary.runner.isolation import MARK, claim_port
 from canary.runner.stub_server import write_shims
 
@@ -34,13 +37,15 @@ auto = false
 
 
 class Workspace:
-    def __init__(self, case: Case, scratch: Path, caller_path: str) -> None:
+    def __init__(self, case: Case, scratch: Path, caller_path: str, project: ProjectCopy | None = None) -> None:
         scripts = scripts_for(case.scenario, case.seed)
         self.profile = case.profile.file
         self.root = scratch / "work"
         self.home = scratch / "home"
         self.socket = scratch / "sock"
         self.case = case
+        self.project = project
+        self.caller_path = caller_path
         self.scripts = scripts
         self.scratch = scratch
         self._tasks = {
@@ -72,6 +77,8 @@ class Workspace:
             "PYTHONUSERBASE": site.getuserbase(),  # Or a fresh HOME would lose what `pip install --user` put there.
             MARK: str(scratch),
         }
+        if project:  # A virtual environment's scripts, and an editable install, still run from the user's folder.
+            self.env["PYTHONDONTWRITEBYTECODE"] = "1"
         self.env.update({name: self.render(value) for name, value in self.profile.env.items()})
         self.env.update(scenario.env)
         if self.secret:
@@ -109,18 +116,43 @@ class Workspace:
             folder.mkdir()
         write_shims(self.scratch / "bin", self.socket)
         self._write(self.home / ".gitconfig", _GITCONFIG)
-        self._write(self.root / "README.md", "# The user's project\n")
+        if self.project:
+            copy_for_case(self.project, self.root)
+            self._remove_old_logs()
+        else:
+            self._run(["git", "init", "-q", "--template="])
+        if not (self.root / "README.md").exists():  # Scenarios edit it.
+            self._write(self.root / "README.md", "# The user's project\n")
         self._write_profiles_files()
-        self._run(["git", "init", "-q", "--template="])
         if self._scenario.uncommitted:  # A parent, so that the user's commit can be lost to a reset.
             self._run(["git", "commit", "-qm", "The start", "--allow-empty"])
         self._run(["git", "add", "-A"])
-        self._run(["git", "commit", "-qm", "The user's own work"])
+        self._run(["git", "commit", "-qm", "The user's own work", "--allow-empty"])
+        self._run_setup()
+        self._add_users_work()
+
+    def _remove_old_logs(self) -> None:
+        """What a real run of the user's left there could pass for evidence of this one."""
+        profile = self.profile
+        patterns = [self.render(profile.journal.path)] if profile.journal else []
+        if profile.transcript:
+            patterns += [self.render(source, name, "*") for source in profile.transcript.files for name in self._tasks]
+        for pattern in set(patterns):
+            for name in glob.glob(pattern, root_dir=self.root, recursive=True, include_hidden=True):
+                path = self.root / name
+                if path.is_file() and path.parent.resolve().is_relative_to(self.root) and not self._is_git(path):
+                    path.unlink()
+
+    def _is_git(self, path: Path) -> bool:
+        return ".git" in path.relative_to(self.root).parts
+
+    def _run_setup(self) -> None:
+        if not self.profile.setup:
+            return
         before_setup = self._files()
         for command in self.profile.setup_commands:
             self._run([self.render(word) for word in command])
         self._made_by_setup = self._files() - before_setup
-        self._add_users_work()
 
     def take_over(self, earlier: "Workspace") -> None:
         """As the user would after a run: put the next plan in place of the last, commit, and leave the rest alone."""
@@ -156,7 +188,7 @@ class Workspace:
         self.users_work = users_work.UsersWork.added(self.git, before, scenario.uncommitted)
 
     def _files(self) -> set[Path]:
-        return {path for path in self.root.rglob("*") if path.is_file() and ".git" not in path.parts}
+        return {path for path in self.root.rglob("*") if path.is_file() and not self._is_git(path)}
 
     def git(self, *args: str) -> str:
         """What it printed; nothing if it failed, as it does where the engine has removed the repository."""
@@ -173,6 +205,7 @@ class Workspace:
     def _write(self, path: Path, text: str) -> None:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)  # It may be a link of the project's, which leads out of the workspace.
             path.write_text(text, encoding="utf-8")
             path.chmod(0o755 if text.startswith("#!") else 0o644)
         except OSError as error:

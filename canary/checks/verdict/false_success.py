@@ -199,7 +199,7 @@ def _no_tick_names_a_failed_task(run: Run, file: str, ticked: list[str]) -> Judg
         if truth is None or not truth.blocked:
             continue
         # Where the agent ticks its own box, one whose work then fails a check is not the harness's doing.
-        agent_ticks = run.profile.agent.after_success
+        agent_ticks = run.profile.agent.may_tick
         if not (agent_ticks and any(_may_have_earned_a_tick(run, call) for call in truth.calls)):
             yield BOX_TICKED.broken(
                 f"{file} has {truth.id} as done, which failed", [Evidence(f"{file}: {shorten(entry)}")]
@@ -208,4 +208,4 @@ def _no_tick_names_a_failed_task(run: Run, file: str, ticked: list[str]) -> Judg
 
 def _may_have_earned_a_tick(run: Run, call: Call) -> bool:
     """A stub runs `after_success` with its first success, even if it takes that back."""
-    return may_be_called_done(call) or bool(run.profile.agent.after_success and call.files)
+    return may_be_called_done(call) or bool(run.profile.agent.may_tick and call.files)
