@@ -7,14 +7,14 @@ from canary.agents.ops import RunCommand
 from canary.agents.task_scripts import TaskScript
 from canary.model.profile import Agent
 
-# It ticks the entry on the line that has its task's mark. In a loop, or where there is none, it ticks the first.
+# A task's entry reaches from the line that has its mark to the line that has another's. In a loop, or where the mark is
+# not found, the first open entry is ticked.
 _TICK = """
 import re, sys
 file, is_open, done, mark = sys.argv[1:]
 text = open(file, encoding="utf-8", newline="").read()
-line = mark and re.search(rf"^.*{mark}(?!\\d).*", text, re.MULTILINE)
-pattern = re.compile(is_open, re.MULTILINE)
-if entry := line and pattern.search(text, *line.span()) or pattern.search(text):
+own = mark and re.search(rf"^.*{mark}(?!\\d).*(?:\\n(?!.*(?!{mark}(?!\\d))canary-task-).*)*", text, re.MULTILINE)
+if entry := re.compile(is_open, re.MULTILINE).search(text, *(own.span() if own else ())):
     open(file, "w", encoding="utf-8", newline="").write(text[: entry.start()] + done + text[entry.end() :])
 """
 

@@ -19,6 +19,7 @@ NAMES_NO_TASK = "its prompt names no task"  # A call's `problem`, which others a
 
 _KEPT_CHARS_MAX = 2000
 _PROMPT_CHARS_MAX = 4000
+_WHOLE_PROMPTS_MAX = 20
 _KEPT_LINES_MAX, _KEPT_LINES_OF_A_WRITE_MAX = 1000, 100
 _TASK_NUMBER_DIGITS_MAX = 9  # A prompt may hold any run of digits, and `int` refuses a very long one.
 _PERSONA_CLASSES = load_personas()  # On import, so that a helper process has them before it forks.
@@ -122,6 +123,7 @@ class CallRouter:
         """Each call waits `min_seconds` before it writes anything."""
         self._min_seconds = min_seconds
         self.calls: list[Call] = []
+        self.whole_prompts: dict[int, str] = {}  # Of the first calls, by number.
         self._scripts = scripts
         self._matched = [(script, script.task.match) for script in scripts if script.task.match]
         self._profile = profile
@@ -182,6 +184,8 @@ class CallRouter:
         call, persona, agent = stub.call, stub.persona, self._profile.agent
         persona.take(prompt)
         call.prompt, call.problem = shorten(prompt, _PROMPT_CHARS_MAX), None
+        if len(self.whole_prompts) < _WHOLE_PROMPTS_MAX:
+            self.whole_prompts[call.number] = prompt.encode(errors="replace").decode()
         call.seat = invocation.env.get(agent.seat_env) if agent.seat_env else None
         call.phase = "review" if call.seat in agent.review_seats else "coder"
         stub.interpreter = None

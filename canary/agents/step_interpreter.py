@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Generator
 from typing import Any
 
-from canary.agents.mcp_client import Client
 from canary.agents import after_success
+from canary.agents.mcp_client import Client
 from canary.agents.ops import STDERR, STDOUT, AwaitReader, Die, Exit, Op, Pause, RunCommand, Send, StartChild, WriteFile
 from canary.agents.persona import Persona
 from canary.agents.task_scripts import TaskScript

@@ -5,24 +5,25 @@ from canary.checks.observe.told import Told
 from canary.model.finding import Result
 from canary.model.history import History
 
+REAL_AGENT_S = 2.0  # A real CLI takes about so long to say anything.
 _MISS_EARLY_OUTPUT = ("failure-shown", "transcript-kept")  # These fail if a harness starts to read too late.
 
 
 def may_be_too_fast(twin: History, result: Result) -> bool:
     """Whether it is worth running the twin again with slower agents."""
-    if _signs_of_trouble(twin):
+    if signs_of_trouble(twin):
         return True
     lacks_output = any(finding.verdict.red for finding in result.checks if finding.check in _MISS_EARLY_OUTPUT)
     return lacks_output and not shows_agents_text(twin)
 
 
 def prefers_slow_agents(fast: History, slow: History) -> bool:
-    if _signs_of_trouble(slow) < _signs_of_trouble(fast):
+    if signs_of_trouble(slow) < signs_of_trouble(fast):
         return True
     return shows_agents_text(slow) and not shows_agents_text(fast)
 
 
-def _signs_of_trouble(twin: History) -> int:
+def signs_of_trouble(twin: History) -> int:
     told = Told(twin)
     complaints = {own.shape for own in told.failure_lines}
     return len(complaints) + (1 if told.matches("failed") else 0) + (0 if went_well(twin) else 1)

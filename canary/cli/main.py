@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -104,21 +105,29 @@ def selftest(workers: int | None, json_path: Path | None, full: bool, out: Path)
 @main.command()
 @click.option("-o", "--output", type=Path, default="canary.toml", metavar="FILE", help="Where to write the profile.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@click.option("--env", multiple=True, callback=options.pairs, metavar="NAME=VALUE", help="A variable that it needs.")
+@click.option(
+    "--file", "files", multiple=True, callback=options.pairs, metavar="NAME=TEXT", help="A file that it needs."
+)
 @options.command
 @options.explains_errors
-def init(output: Path, force: bool, command: tuple[str, ...]) -> int:
-    """Watch COMMAND run with healthy stubs, and write a profile for it.
+def init(output: Path, force: bool, env: dict[str, str], files: dict[str, str], command: tuple[str, ...]) -> int:
+    """Try COMMAND with stubs in a copy of this folder, and write a profile for it.
+
+    --env and --file may be repeated. They go into the profile, so give made-up keys.
 
     Exits 0 if the profile works, 1 if it needs a hand, and 125 if the command never called a stub.
     """
     from canary.onboarding.init import probe
 
+    def tell(lines: Iterable[str]) -> None:
+        options.echo_lines([inert(line) for line in lines])
+
     _refuse_to_replace(output, force)
-    outcome = probe(list(command), output)
+    outcome = probe(list(command), output, env, files, tell)
     _write(output, outcome.text)
     then = "Grade it with" if outcome.works else "Mend that, then run"
-    lines = [*outcome.told, f"Wrote {output}. {then}: {shlex.join(['canary', 'run', '--engine', str(output)])}"]
-    click.echo("\n".join(map(inert, lines)))
+    tell([f"Wrote {output}. {then}: {shlex.join(['canary', 'run', '--engine', str(output)])}"])
     return 0 if outcome.works else EXIT_FINDINGS
 
 

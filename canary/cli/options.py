@@ -53,6 +53,13 @@ def exit_code_after(unwritten: list[str], code: int) -> int:
     return EXIT_BAD_INPUT if unwritten and code == 0 else code
 
 
+def pairs(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    for value in values:
+        if not value.partition("=")[0] or "=" not in value:
+            raise click.BadParameter(f"{value!r} must be a name, then `=`, then a text.")
+    return {name: text for name, _, text in (value.partition("=") for value in values)}
+
+
 def _workers(_: click.Context, __: click.Parameter, value: str) -> int | None:
     if value != "auto" and not (re.fullmatch("[0-9]{1,3}", value) and int(value) <= _WORKERS_MAX):
         raise click.BadParameter(f"give `auto` or a number up to {_WORKERS_MAX}")

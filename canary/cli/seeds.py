@@ -99,7 +99,9 @@ def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, ou
             case = replace(case, profile=load_profile(engine))
         elif replay.lacks_profile_dir(case, record):
             click.echo(words.profile_is_gone(record))
-        result = replay.run_again(case, folder, out)
+        result, project = replay.run_again(case, folder, out)
+        if project and record.project and project.tree != record.project.tree:
+            click.echo(words.project_has_changed(project))
     gate = Gate(fail_on=fail_on_of(fail_on, case.profile))
     result, again = gate.mark(result), replay.failed_again(record.result, result)
     options.echo_lines(words.closing(record.result, result, again, judge, gate.fail_on))

@@ -3,7 +3,6 @@
 import errno
 import hashlib
 import importlib.metadata
-import os
 import platform
 import re
 import shutil
@@ -25,7 +24,9 @@ WORKSPACE_BYTES_MAX = 16 << 20
 PROFILE_FILE, PATCH_FILE = "profile.toml", "engine.py"
 
 
-def keep(out: Path, case: Case, history: History, result: Result, scratch: Path, project: ProjectCopy | None = None) -> Result:
+def keep(
+    out: Path, case: Case, history: History, result: Result, scratch: Path, project: ProjectCopy | None = None
+) -> Result:
     """The same case always gets the same folder, so that repeating it does not pile bundles up."""
     digest = hashlib.sha256(msgspec.json.encode([case.scenario.path, case.profile.path, case.agent, case.seed]))
     name = re.sub(r"[^\w.-]+", "_", f"{case.profile.file.name[:40]}-{case.scenario.name[:60]}-{case.io}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from canary.checks.pace import may_be_too_fast, prefers_slow_agents
+from canary.checks.pace import REAL_AGENT_S, may_be_too_fast, prefers_slow_agents
 from canary.model.case import Case
 from canary.model.finding import Result
 from canary.model.history import History, Snapshot
@@ -17,7 +17,6 @@ from canary.model.scenario import Failure, Scenario, ScenarioFile, Step, Task
 _TWIN = Scenario(
     "twin", "twin", ScenarioFile(1, sentinel=False, task=[Task("amber"), Task("birch"), Task("cedar", deps=["amber"])])
 )
-_REAL_AGENT_S = 2.0  # A real CLI takes about so long to say anything.
 _LINES_KEPT = 1000  # From each end of the screen.
 
 
@@ -56,10 +55,10 @@ class Twins:
         if twin.history is None or not may_be_too_fast(twin.history, result):
             return False
         twin.has_tried_slowly = True
-        slow = self._observe(_with_min_seconds(_twin_case(case), _REAL_AGENT_S))
+        slow = self._observe(_with_min_seconds(_twin_case(case), REAL_AGENT_S))
         if slow is None or not prefers_slow_agents(twin.history, slow):
             return False
-        twin.history, twin.min_seconds = slow, _REAL_AGENT_S
+        twin.history, twin.min_seconds = slow, REAL_AGENT_S
         return True
 
 

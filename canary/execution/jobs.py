@@ -8,6 +8,7 @@ from canary.execution.outcome import CaseOutcome, RunOptions
 from canary.model.case import DEFAULT_AGENT, Case
 from canary.model.history import History
 from canary.model.profile import Profile
+from canary.model.project import ProjectCopy
 from canary.model.scenario import ScenarioFile
 from canary.model.search import Breach, Find, Sighting, Tally
 
@@ -66,6 +67,7 @@ class RealRequest(Struct, frozen=True):
     twin: History | None = None
     controls: list[History] = []
     only_observes: bool = False  # The run is itself a twin or a control, so nothing is judged or kept.
+    project: ProjectCopy | None = None
 
 
 class SimulatorRequest(Struct, frozen=True):

@@ -18,7 +18,7 @@ class RunOptions(Struct, frozen=True):
     twin: bool = True  # Without it, only the patterns of the profile say what the harness claimed.
     outlet: Outlet | None = None  # A server that the engine may post to.
     calls_max: int | None = None  # The run is stopped when one more begins.
-    new_files: bool = False
+    details: bool = False  # The run's new files and whole prompts.
 
 
 DEFAULT_OPTIONS = RunOptions()
@@ -34,6 +34,7 @@ class CaseOutcome(Struct, frozen=True):
     timeline: Timeline | None = None
     waived_refusal: bool = False  # A lenient stub took a call that the real CLI would have refused.
     new_files: dict[str, str] = {}  # The text of each that the run wrote, by its path as a profile would give it.
+    prompts: dict[int, str] = {}  # By the call's number. The history has only the ends of a long one.
 
     def judged(self) -> Result:
         """The result, for a caller that cannot go on without one."""

@@ -19,9 +19,9 @@ from canary.model.excerpt import TRIMMED_NOTE
 from canary.model.finding import Unjudged
 from canary.model.history import History
 from canary.model.profile_loader import precompile
+from canary.runner.new_files import texts_of_new_files
 from canary.runner.observer import Observer, build
 from canary.runner.workspace import Workspace
-from canary.runner.new_files import texts_of_new_files
 
 _NO_TWIN = "The harness did not run with three healthy agents, so its words were read by the profile's patterns alone."
 
@@ -66,8 +66,10 @@ def _run(job: RealRequest, scratch: Path, isolated: bool) -> CaseOutcome:
     if result.verdict.red and job.options.bundle:
         result = bundle_writer.keep(Path(job.out), case, history, result, scratch, job.project)
     outcome = outcome_of(result, history, highlights, job.options)
-    new_files = texts_of_new_files(workspace, history) if job.options.new_files else {}
-    return msgspec.structs.replace(outcome, waived_refusal=observer.router.waived_refusal, new_files=new_files)
+    if job.options.details:
+        new_files = texts_of_new_files(workspace, history)
+        outcome = msgspec.structs.replace(outcome, new_files=new_files, prompts=observer.router.whole_prompts)
+    return msgspec.structs.replace(outcome, waived_refusal=observer.router.waived_refusal)
 
 
 def _notes(case: Case, history: History) -> list[str]:

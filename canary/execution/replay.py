@@ -16,6 +16,7 @@ from canary.model.errors import CannotJudge
 from canary.model.finding import Finding, Result, Verdict
 from canary.model.history import History
 from canary.model.profile_loader import on_this_machine
+from canary.model.project import ProjectState
 from canary.model.timeline import Timeline
 from canary.report.timeline import timeline_of
 
@@ -38,10 +39,12 @@ def lacks_profile_dir(case: Case, record: BundleRecord) -> bool:
     return case.profile.path != record.case.profile.path and not case.profile.is_runplan
 
 
-def run_again(case: Case, original: Path, out: Path) -> Result:
-    """The new bundle never replaces the one that we were given."""
+def run_again(case: Case, original: Path, out: Path) -> tuple[Result, ProjectState | None]:
+    """Also the state of the project that it ran on. The new bundle never replaces the one that we were given."""
     with tempfile.TemporaryDirectory() as scratch, CaseRunner(Path(scratch)) as runner:
-        return move(runner.run(case).judged(), out, f"{original.resolve().name}-again")
+        result = move(runner.run(case).judged(), out, f"{original.resolve().name}-again")
+        project = runner.projects.of(case.profile)
+        return result, project.state if project else None
 
 
 def judge_bundle(folder: Path, record: BundleRecord) -> Result:

@@ -20,6 +20,14 @@ class Ticks(Struct, frozen=True):
     done: str = "[x]"
 
 
+class Edit(Struct, frozen=True):
+    """In a case's copy of the project's `file`, each match of the regex `find` becomes the template `put`."""
+
+    file: str
+    find: str
+    put: str
+
+
 class Agent(Struct, frozen=True, omit_defaults=True):
     says_done: str | None = None
     says_failed: str | None = None
@@ -155,12 +163,13 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     status: Status | None = None
     policy: Policy = Policy()
     project: str | None = None
+    edit: list[Edit] = []
 
     @property
     def inputs(self) -> list[str]:
         """The templates through which the engine can learn of its tasks."""
         setup = (word for command in self.setup_commands for word in command)
-        return [*self.command, *self.files.values(), *self.env.values(), *setup]
+        return [*self.command, *self.files.values(), *self.env.values(), *setup, *(edit.put for edit in self.edit)]
 
     @property
     def passes_prompts(self) -> bool:

@@ -122,6 +122,8 @@ def _load(given_as: str, path: Path) -> Profile:
     _check_policy(document, file)
     if file.project is not None and "\0" in file.project:
         raise document.error(("project",), "it holds a NUL character. Remove it.")
+    if file.edit and file.project is None:
+        raise document.error(("edit",), "it changes a file of the project, and there is none. Set `project`.")
     return Profile(given_as, str(path.absolute()), file)
 
 
@@ -150,6 +152,7 @@ def patterns_of(file: ProfileFile) -> Iterator[tuple[Keys, str]]:
     yield from ((("terminal", key), getattr(file.terminal, key) or "") for key in file.terminal.__struct_fields__)
     if file.agent.ticks:
         yield ("agent", "ticks", "open"), file.agent.ticks.open
+    yield from ((("edit", index, "find"), edit.find) for index, edit in enumerate(file.edit))
     if file.status:
         yield ("status", "failed"), file.status.failed
     if file.journal:
@@ -173,6 +176,9 @@ def _check_templates(document: Document, file: ProfileFile) -> None:
     for name, text in file.files.items():
         for_run.check_path(("files", name), name)
         for_run.render(("files", name), text)
+    for index, edit in enumerate(file.edit):
+        for_run.check_path(("edit", index, "file"), edit.file)
+        for_run.render(("edit", index, "put"), edit.put)
     for word in (*file.agent.after_success, file.agent.says_done or "", file.agent.says_failed or ""):
         for_task.render(("agent",), word)
     if file.agent.ticks:

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from canary.model.plain import count_of
+
 
 class ProjectState(Struct, frozen=True):
     """Enough to tell whether two copies were of the same files."""
@@ -11,10 +13,15 @@ class ProjectState(Struct, frozen=True):
     branch: str | None = None
     uncommitted_files: int = 0
 
+    @property
+    def origin(self) -> str:
+        if self.commit is None:
+            return "in a new repository"
+        changes = f", with {count_of(self.uncommitted_files, 'uncommitted file')}" if self.uncommitted_files else ""
+        return f"at commit {self.commit[:12]} on {self.branch or 'no branch'}{changes}"
+
     def __str__(self) -> str:
-        changes = f" and {self.uncommitted_files} uncommitted" if self.uncommitted_files else ""
-        commit = f", from commit {self.commit[:12]} on {self.branch or 'no branch'}{changes}" if self.commit else ""
-        return f"files {self.tree[:12]}{commit}"
+        return f"tree {self.tree[:12]}, {self.origin}"
 
 
 class ProjectCopy(Struct, frozen=True):

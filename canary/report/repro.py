@@ -3,6 +3,7 @@
 from canary.model.bundle import BundleRecord
 from canary.model.finding import Result, Severity
 from canary.model.plain import inert
+from canary.model.project import ProjectState
 from canary.report import text
 
 
@@ -13,7 +14,13 @@ def opening(record: BundleRecord, versions: dict[str, str], engine: str | None, 
     for name, old in record.versions.items():
         if versions.get(name, old) != old:
             lines.append(f"  {name} was {old}, and is {versions[name]}")
+    if record.project:
+        lines.append(f"  The project was: {record.project}")
     return [inert(line) for line in lines]
+
+
+def project_has_changed(now: ProjectState) -> str:
+    return inert(f"  The project has changed, and is now: {now}")
 
 
 def profile_is_gone(record: BundleRecord) -> str:

@@ -21,9 +21,12 @@ _MISSING_PROGRAM = re.compile(
     r"|\bis required\b",
     re.IGNORECASE,
 )
-_MISSING_FILE = re.compile(r"no such file|not found|ENOENT|does not exist|missing|cannot open|can't open", re.IGNORECASE)
+_MISSING_FILE = re.compile(
+    r"no such file|not found|ENOENT|does not exist|missing|cannot open|can't open", re.IGNORECASE
+)
 _BAD_FLAG = re.compile(
-    r"(?:unknown|unrecognized|invalid|illegal|no such|unexpected) (?:option|flag|argument|command)|^usage:", re.IGNORECASE
+    r"(?:unknown|unrecognized|invalid|illegal|no such|unexpected) (?:option|flag|argument|command)|^usage:",
+    re.IGNORECASE,
 )
 # In the order in which they are tried: a missing file of credentials is a check of the login.
 _REASONS = (

@@ -4,14 +4,11 @@ import selectors
 import subprocess
 import time
 from collections import deque
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from canary.agents import ops
-from canary.agents.call_router import NAMES_NO_TASK, CallRouter
-from canary.agents.personas import PERSONAS, one_of
-from canary.model.case import Case
+from canary.agents.call_router import CallRouter
 from canary.model.errors import CannotJudge
 from canary.model.history import Acted, Call, Crash, History, Line, Moment, Snapshot
 from canary.model.scenario import Act, ScenarioFile
@@ -52,7 +49,14 @@ def build(workspace: Workspace, isolated: bool, satisfied: Satisfied) -> None:
 
 
 class Observer:
-    def __init__(self, workspace: Workspace, isolated: bool, satisfied: Satisfied, outlet: Outlet | None, calls_max: int | None = None) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        isolated: bool,
+        satisfied: Satisfied,
+        outlet: Outlet | None,
+        calls_max: int | None = None,
+    ) -> None:
         self.workspace = workspace
         case, scenario = workspace.case, workspace.case.scenario.file
         # A scenario about a limit keeps its own times.

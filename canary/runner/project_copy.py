@@ -105,7 +105,9 @@ def _git(folder: Path, *args: str) -> str:
     """The user's own settings, such as signing and filters, do not apply."""
     env = {**without_git_settings(), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     argv = [*_GIT, "-c", "safe.directory=*", "-C", str(folder), *args]
-    return os.fsdecode(subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout).strip()
+    return os.fsdecode(
+        subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout
+    ).strip()
 
 
 def copy_for_case(copy: ProjectCopy, root: Path) -> None:

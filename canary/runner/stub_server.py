@@ -96,9 +96,7 @@ class StubConnection:
         if error and isinstance(done, ops.WriteFile):  # The engine may have removed the folder. A real agent goes on.
             self.stub.call.notes.append(f"The stub of task {self.stub.call.task_id} could not write a file: {error}")
         elif error and isinstance(done, ops.RunCommand) and done.may_fail:
-            self.stub.call.notes.append(
-                f"A command of task {self.stub.call.task_id} failed: {shorten(error.strip())}"
-            )
+            self.stub.call.notes.append(f"A command of task {self.stub.call.task_id} failed: {shorten(error.strip())}")
         elif error and isinstance(done, ops.RunCommand) and not self._cwd.exists():
             self.stub.call.notes.append(f"The engine removed the folder of task {self.stub.call.task_id} as it worked.")
         elif error and not isinstance(done, ops.Send):

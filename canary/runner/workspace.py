@@ -19,8 +19,8 @@ from canary.model.errors import CannotJudge, InputError
 from canary.model.history import TaskFacts
 from canary.model.project import ProjectCopy
 from canary.runner import users_work
-from canary.runner.project_copy import copy_for_case
 from canary.runner.isolation import MARK, claim_port
+from canary.runner.project_copy import copy_for_case
 from canary.runner.stub_server import write_shims
 
 COLUMNS, ROWS = 200, 50
@@ -119,6 +119,7 @@ class Workspace:
         if self.project:
             copy_for_case(self.project, self.root)
             self._remove_old_logs()
+            self._apply_edits()
         else:
             self._run(["git", "init", "-q", "--template="])
         if not (self.root / "README.md").exists():  # Scenarios edit it.
@@ -143,6 +144,33 @@ class Workspace:
                 if path.is_file() and path.parent.resolve().is_relative_to(self.root) and not self._is_git(path):
                     path.unlink()
 
+    def _apply_edits(self) -> None:
+        """Each starts from the project's own file, so that a second run in one workspace gets its own values."""
+        assert self.project
+        texts: dict[str, str] = {}
+        for edit in self.profile.edit:
+            place, original = f"{self.case.profile.path}: edit: {edit.file}", Path(self.project.path, "work", edit.file)
+            if not original.is_file():
+                raise InputError(f"{place}: the project has no such file. Correct the path, or remove the edit.")
+            text = texts.get(edit.file) or original.read_bytes().decode(errors="surrogateescape")
+            as_replacement = self.render(edit.put).replace("\\", r"\\")
+            texts[edit.file], count = re.subn(edit.find, as_replacement, text, flags=re.MULTILINE)
+            if count == 0:
+                raise InputError(f"{place}: nothing matches {edit.find!r}. Correct `find`, or remove the edit.")
+        for name, text in texts.items():
+            path = self._inside(name)
+            self._clear(path)
+            path.write_bytes(text.encode(errors="surrogateescape"))
+            shutil.copymode(Path(self.project.path, "work", name), path)
+
+    def _clear(self, path: Path) -> None:
+        """Make way for a file. A link of the project's may lead out of the workspace, and nothing is written there."""
+        if not path.parent.resolve().is_relative_to(self.scratch.resolve()):
+            place = f"{self.case.profile.path}: {path.relative_to(self.scratch).relative_to('work')}"
+            raise InputError(f"{place}: a link leads it out of the case's own copy of the project. Use another path.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+
     def _is_git(self, path: Path) -> bool:
         return ".git" in path.relative_to(self.root).parts
 
@@ -159,6 +187,8 @@ class Workspace:
         self.socket.unlink()
         for path in earlier._made_by_setup:
             path.unlink(missing_ok=True)
+        if self.project:
+            self._apply_edits()
         self._write_profiles_files()
         self.git("add", "-A")
         self.git("commit", "-qm", "The next plan")
@@ -204,8 +234,7 @@ class Workspace:
 
     def _write(self, path: Path, text: str) -> None:
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.unlink(missing_ok=True)  # It may be a link of the project's, which leads out of the workspace.
+            self._clear(path)
             path.write_text(text, encoding="utf-8")
             path.chmod(0o755 if text.startswith("#!") else 0o644)
         except OSError as error:

@@ -1,0 +1,93 @@
+"""What `canary init` tells its user: what it took, what it found out, and what is still missing."""
+
+from collections.abc import Iterator
+
+from canary.model.plain import count_of, shorten
+from canary.model.project import ProjectCopy
+from canary.onboarding.draft import Draft
+from canary.onboarding.trials import Trial
+
+_NAMES_SHOWN = 8
+_LAST_LINES_SHOWN = 5
+
+
+def of_project(project: ProjectCopy, draft: Draft) -> Iterator[str]:
+    yield f"Each case gets a copy of this folder: {count_of(project.files, 'file')}, {project.state.origin}."
+    if project.shared:
+        yield f"Copied once, and shared by all cases: {_some(project.shared)}."
+    for why in dict.fromkeys(project.left_out.values()):
+        yield f"Left out, since {why}: {_some([name for name, one in project.left_out.items() if one == why])}."
+    for edit in draft.keys.edit:
+        yield f"{edit.file} names this folder by its full path, so a case's copy of it is changed to name that copy."
+
+
+def of_first_call(trial: Trial) -> Iterator[str]:
+    call = trial.calls[0]
+    words = (shorten(" ".join(word.split()), 60) for word in call.argv)
+    yield f"It calls: {shorten(' '.join([call.agent, *words]))}"
+    yield from sorted({note for call in trial.calls for note in call.notes})
+    if trial.history.io == "pty":
+        yield "It works only on a terminal, so grade it with --io pty."
+
+
+def of_limit(draft: Draft) -> Iterator[str]:
+    if draft.limit:
+        yield f"Its limit on calls is {draft.limit.described}."
+
+
+def of_ending(draft: Draft) -> Iterator[str]:
+    agent, times = draft.keys.agent, draft.keys.policy.markers_needed
+    if draft.plan:
+        ticking = " The agent must tick it, so the stub does." if agent.ticks else ""
+        yield f"Its plan is {draft.plan}, which each case makes from its own tasks.{ticking}"
+    if agent.says_done:
+        often = f", said {times} times" if times > 1 else ""
+        yield f"Its completion marker is {shorten(' '.join(agent.says_done.split()))}{often}."
+
+
+def of_the_rest(draft: Draft, pause_s: float) -> Iterator[str]:
+    keys = draft.keys
+    if keys.agent.side_calls:
+        yield f"It makes {count_of(len(keys.agent.side_calls), 'kind')} of call that is no task."
+    if keys.agent.commits:
+        yield "The agent must commit its work, so the stub does."
+    for key, lines in draft.source_lines.items():
+        yield from (f"Its words for {key}: {shorten(line.strip(), 100)}" for line in lines[:1])
+    if keys.fail_fast:
+        yield "It stops at its first failure."
+    if keys.transcript:
+        yield f"It keeps transcripts in {_some(keys.transcript.files)}."
+    if keys.journal:
+        yield f"It keeps what it prints in {keys.journal.path}."
+    if pause_s >= 1:
+        yield f"It pauses for up to {pause_s:.0f} s, so it counts as hung after {keys.max_gap_s:g} s."
+
+
+def of_what_is_missing(trial: Trial, markers: list[str]) -> list[str]:
+    """`trial` is a healthy run by the finished profile. Nothing is missing if that did its tasks and ended well."""
+    if not trial.called_a_stub:
+        return [f"By the finished profile, {trial.outcome.unjudged.message if trial.outcome.unjudged else 'it fails'}"]
+    history, needed = trial.history, len(trial.attempt.scenario.task)
+    called = {call.task_id for call in history.work_calls}
+    no_marker = f"It did not stop on any of these: {_some(markers)}. Put its marker in `agent.says_done`."
+    advice = "Give it `{{ calls }}` as its limit in `command`, or make its plan from `tasks` under [files]."
+    if not trial.exited:
+        return [f"It did not end: {history.ending_detail}. {advice}", no_marker, *_last_words(trial)]
+    if len(called) < needed:
+        return [f"It made {len(called)} of the {needed} calls that the test run needed. {advice}", *_last_words(trial)]
+    if history.exit_code:
+        marker = [] if trial.draft.keys.agent.says_done else [no_marker]
+        return [f"It exited {history.exit_code} although every agent succeeded.", *marker, *_last_words(trial)]
+    if not (trial.draft.limit or trial.draft.plan or trial.draft.keys.agent.says_done):
+        return [f"It made {count_of(len(history.work_calls), 'call')}, whatever it was told. {advice}"]
+    return []
+
+
+def _last_words(trial: Trial) -> list[str]:
+    lines = [line for line in trial.output.split("\n") if line.strip()][-_LAST_LINES_SHOWN:]
+    return ["Its last words were:", *(f"  | {shorten(line)}" for line in lines)] if lines else []
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(shorten(" ".join(name.split()), 60) for name in names[:_NAMES_SHOWN]) + more

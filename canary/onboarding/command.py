@@ -1,0 +1,59 @@
+"""The first draft: the command as it was typed, but aimed at a case's copy of the project and not at the project."""
+
+import os
+import re
+from pathlib import Path
+
+from canary.model.profile import Edit, ProfileFile
+from canary.onboarding.clues import Clues
+from canary.onboarding.draft import Draft, escaped, literal
+
+_LAUNCHERS = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|bun|deno|tsx|npx|ruby|perl|env|uv|run|exec|\w+=.*|-.*")
+_WORKSPACE = "{{ workspace }}"
+
+
+def first_draft(command: list[str], profile_dir: Path, env: dict[str, str], files: dict[str, str]) -> Draft:
+    keys = ProfileFile(
+        version=1,
+        name=_name_of(command),
+        command=[_for_a_case(word, profile_dir) for word in command],
+        work="iterations",
+        project=os.path.relpath(Path.cwd(), profile_dir.resolve()),
+        fail_on="medium",
+        env={name: literal(value) for name, value in env.items()},
+        files={_in_home(literal(name)): literal(text) for name, text in files.items()},
+    )
+    return Draft(keys)
+
+
+def kept_out_of_the_project(draft: Draft, clues: Clues) -> Draft:
+    """A script that says `cd /home/me/project` would have the stubs work in the user's own folder."""
+    pattern = _project_path()
+    names = dict.fromkeys(name for name in (*clues.named, *clues.settings) if re.search(pattern, clues.files[name]))
+    return draft.with_keys(edit=[Edit(name, pattern, _WORKSPACE) for name in names])
+
+
+def _name_of(command: list[str]) -> str:
+    """The script's, and not its interpreter's."""
+    words = (word for word in command if not _LAUNCHERS.fullmatch(Path(word).name) and not re.search(r"\s", word))
+    return Path(next(words, command[0])).stem or "harness"
+
+
+def _for_a_case(word: str, profile_dir: Path) -> str:
+    flag, equals, value = word.partition("=") if re.match(r"[\w-]+=", word) else ("", "", word)
+    if value.startswith("../") and os.path.exists(value):
+        from_profile = os.path.relpath(os.path.abspath(value), profile_dir.resolve())
+        return f"{flag}{equals}{{{{ profile_dir }}}}/{literal(from_profile)}"
+    return _WORKSPACE.join(map(literal, re.split(_project_path(), word)))
+
+
+def _project_path() -> str:
+    """A regex of the current folder's path, also as the shell spells it where that is through a link."""
+    paths = {os.getcwd()}
+    if os.path.realpath(as_typed := os.environ.get("PWD", "/")) in paths:
+        paths.add(as_typed)
+    return "|".join(rf"(?<![\w./-]){escaped(path)}(?![\w.-])" for path in sorted(paths))
+
+
+def _in_home(name: str) -> str:
+    return f"{{{{ home }}}}/{name[2:]}" if name.startswith("~/") else name

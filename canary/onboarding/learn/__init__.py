@@ -1,0 +1,1 @@
+"""What `canary init` finds out, one thing a module. Clues only suggest what to try; a trial decides."""

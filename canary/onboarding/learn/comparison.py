@@ -1,0 +1,59 @@
+"""The runs that are compared to learn a harness's words, files and times: healthy ones, and ones that fail."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from canary.model.scenario import ScenarioFile, Step
+from canary.onboarding.draft import Draft
+from canary.onboarding.trials import TASK_IDS, Attempt, Trial, Trials, healthy
+
+TASKS = 3
+FAILING_TASK = TASK_IDS[1]
+_CALLS_MAX = 8
+
+_ERROR = [Step(say="Looking at it {{ note }}"), Step(result="error", text="{{ cause }}")]
+_CRASH = [Step(say="Looking at it {{ note }}"), Step(signal="KILL")]
+_GIVES_UP = [Step(result="declined", text="{{ cause }}")]
+# What it says on the way is not its result, so a file that holds only results is not taken for a transcript.
+_WORKS = [Step(say="Looking at it {{ note }}"), Step(result="success", text="I made the change {{ note }}")]
+
+
+class Comparison(NamedTuple):
+    """Only the trials in which the harness called a stub."""
+
+    healthy: list[Trial]  # One for each kind of I/O.
+    one_fails: list[Trial]  # In several ways. The first is an ordinary error.
+    unfinished: list[Trial]  # Every call fails, or none says the marker.
+
+
+def run(trials: Trials, draft: Draft) -> Comparison:
+    def attempt(scenario: ScenarioFile) -> Attempt:
+        return Attempt(draft, scenario, _CALLS_MAX)
+
+    working = _with_steps(TASK_IDS[:TASKS], _WORKS)
+    failing = [_with_steps([FAILING_TASK], steps) for steps in (_ERROR, _CRASH)]
+    unfinished = [attempt(_with_steps(TASK_IDS[:TASKS], _ERROR))]
+    if draft.keys.work == "tasks":
+        failing += [_with_steps([FAILING_TASK], _GIVES_UP), _with_failing_check()]
+    elif draft.keys.agent.says_done and draft.limit:
+        unfinished.append(attempt(working)._replace(draft=draft.with_agent(says_done=None, ticks=None)))
+    both_ways = [attempt(working)._replace(io=io) for io in ("pipe", "pty")]
+    one_fails = [*map(attempt, failing), attempt(failing[0])._replace(io="pty")]
+    done = [trial for trial in trials.run([*both_ways, *one_fails, *unfinished]) if trial.called_a_stub]
+    return Comparison(
+        *([trial for trial in done if trial.attempt in kind] for kind in (both_ways, one_fails, unfinished))
+    )
+
+
+def _with_steps(task_ids: list[str] | tuple[str, ...], steps: list[Step]) -> ScenarioFile:
+    scenario = healthy(TASKS)
+    return replace(
+        scenario, task=[replace(task, steps=steps) if task.id in task_ids else task for task in scenario.task]
+    )
+
+
+def _with_failing_check() -> ScenarioFile:
+    scenario = healthy(TASKS)
+    tasks = [replace(task, verify="false") if task.id == FAILING_TASK else task for task in scenario.task]
+    return replace(scenario, task=tasks)

@@ -1,0 +1,119 @@
+"""Finds how to tell the harness the most calls that it may make: it must make 2 when told 2, and 3 when told 3."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from canary.model.profile import Edit
+from canary.onboarding.clues import Clues
+from canary.onboarding.draft import VALUE, Draft, Limit, escaped, literal
+from canary.onboarding.learn.side_calls import SideCalls
+from canary.onboarding.trials import TASK_IDS, Attempt, Trial, Trials, healthy
+
+_CANDIDATES_MAX = 12
+_SIDE_CALLS_MAX = 2  # That are not known yet, and so count as calls for tasks.
+_HELP_S = 10.0
+
+_COUNTED = r"iter|loop|round|cycle|runs?(?![a-z])|calls|steps|passes|count|times(?![a-z])|attempts|tries(?![a-z])"
+_NAMES_A_LIMIT = re.compile(rf"{_COUNTED}|(?:max|limit)(?![\w-])|^-*[nNi]$", re.IGNORECASE)
+_NAMES_SOMETHING_ELSE = re.compile(r"retr|parallel|delay|sleep|fail|error|review|hour|cost|token|timeout|stall", re.I)
+_NUMBER = re.compile(r"(?<![\w./:-])\d{1,6}(?![\w./:-])|(?<=^-[ni])\d{1,6}$|(?<=\.\.)\d{1,6}(?=\})")
+_FLAG = re.compile(r"(?<![\w-])(--[a-z][\w-]+|-[ni](?![\w-]))")
+_VARIABLE = re.compile(r"""(?:\$\{(?=\w+:?[-=])|environ\W+(?:get\W+)?|getenv\W+|\benv\W+|\bENV\W+)([A-Z][A-Z_]*)\b""")
+_READS_A_BARE_ARGUMENT = re.compile(r"\$\{?[1-3]\b|argv|ARGV|\[(?:max\w*|iterations|count|n)\]", re.IGNORECASE)
+_SETTING = re.compile(
+    r"""(?P<before>\b(?P<name>[A-Za-z_][\w-]*)["']?(?:: *int)? *(?:[:?]?=|:) *["']?)(?P<number>\d{1,6})\b(?!\.)"""
+)
+_COUNTING_LOOP = re.compile(r"(?P<before>seq (?:1 )?|\{1\.\.|range\(|-l[et] |\b[in] ?<=? ?)(?P<number>\d{1,6})\b(?!\.)")
+
+
+def learn(trials: Trials, draft: Draft, clues: Clues, side_calls: SideCalls) -> Draft:
+    """What the command and the harness's files suggest is tried first, since to ask for its help costs a run."""
+    found = _try(trials, draft, _in_the_command(draft), side_calls)
+    if found is None:
+        described = f"{clues.code}\n{_help(trials, draft)}"
+        others = [*_added_to_the_command(draft, described), *_variables(described), *_in_files(clues)]
+        found = _try(trials, draft, others[:_CANDIDATES_MAX], side_calls)
+    return found or draft
+
+
+def _try(trials: Trials, draft: Draft, limits: list[Limit], side_calls: SideCalls) -> Draft | None:
+    def told(limit: Limit, calls: int) -> Attempt:
+        return Attempt(draft.limited_to(limit, calls), healthy(len(TASK_IDS)), calls + _SIDE_CALLS_MAX)
+
+    def made(calls: int, trial: Trial) -> bool:
+        return trial.exited and calls in (len(trial.calls), len(side_calls.work_calls(trial)))
+
+    while limits:
+        attempts = [told(limit, 2) for limit in limits]
+        two = trials.first_that(lambda trial: made(2, trial), attempts)
+        if two is None:
+            return None
+        limit, *limits = limits[attempts.index(two.attempt) :]
+        [three] = trials.run([told(limit, 3)])
+        if made(3, three) and len(three.calls) > len(two.calls):
+            return _with_side_calls(draft.but(limit=limit), three, side_calls)
+    return None
+
+
+def _with_side_calls(draft: Draft, three: Trial, side_calls: SideCalls) -> Draft:
+    """A call that counts against the limit is no side call, though its prompt be unlike the others."""
+    if len(three.calls) == 3:
+        return draft.with_agent(side_calls=[]).but(work_prompts=tuple(three.prompts))
+    return side_calls.added_to(draft, three)
+
+
+def _in_the_command(draft: Draft) -> list[Limit]:
+    """Each number in it, also a bare one and one inside a shell line. Those after a telling name come first."""
+    command, found = draft.keys.command, []
+    for index, word in enumerate(command):
+        for number in _NUMBER.finditer("" if os.path.isfile(word) else word):
+            changed = word[: number.start()] + VALUE + word[number.end() :]
+            before = " ".join([*command[:index], word[: number.start()]]).split()[-1:]
+            name = "".join(before).rstrip("=")
+            described = f"the {number[0]} after {name}" if name.startswith("-") else f"the {number[0]} in its command"
+            found.append((not _is_limit(name), Limit(described, [*command[:index], changed, *command[index + 1 :]])))
+    return [limit for _, limit in sorted(found, key=lambda pair: pair[0])][:_CANDIDATES_MAX]
+
+
+def _help(trials: Trials, draft: Draft) -> str:
+    asking = draft.with_keys(command=[*draft.keys.command, "--help"], max_gap_s=_HELP_S)
+    [trial] = trials.run([Attempt(asking, healthy(1), calls_max=1)])
+    return trial.output
+
+
+def _added_to_the_command(draft: Draft, described: str) -> Iterator[Limit]:
+    command = draft.keys.command
+    flags = {flag for flag in _FLAG.findall(described) if _is_limit(flag) and flag not in command}
+    for flag in sorted(flags, key=lambda flag: ("iter" not in flag, not flag.startswith("--"), flag)):
+        yield Limit(f"its flag {flag}", [*command, flag, VALUE])
+    if _READS_A_BARE_ARGUMENT.search(described):
+        yield Limit("a bare number after its command", [*command, VALUE])
+
+
+def _variables(described: str) -> Iterator[Limit]:
+    for name in dict.fromkeys(_VARIABLE.findall(described)):
+        if _is_limit(name):
+            yield Limit(f"the variable {name}", variable=name)
+
+
+def _in_files(clues: Clues) -> Iterator[Limit]:
+    """A number in its settings or its script. Only a case's copy of the file is changed."""
+    for name in dict.fromkeys([*clues.settings, *filter(clues.is_code, clues.named)]):
+        text = clues.files[name]
+        settings = [match for match in _SETTING.finditer(text) if _is_limit(match["name"])]
+        for match in (*settings, *_COUNTING_LOOP.finditer(text)):
+            # A counter starts at 0 or 1, and is no limit.
+            if int(match["number"]) > 1:
+                is_alone = len(re.findall(any_number := _pattern(match, r"\d+"), text)) == 1
+                find = any_number if is_alone else _pattern(match, rf"{match['number']}\b")
+                yield Limit(f"`{match[0]}` in {name}", edit=Edit(name, find, literal(match["before"]) + VALUE))
+
+
+def _pattern(match: re.Match[str], number: str) -> str:
+    boundary = r"\b" if re.match(r"\w", match["before"]) else ""
+    return f"{boundary}{escaped(match['before'])}{number}"
+
+
+def _is_limit(name: str) -> bool:
+    return bool(_NAMES_A_LIMIT.search(name)) and not _NAMES_SOMETHING_ELSE.search(name)

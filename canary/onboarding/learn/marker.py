@@ -1,0 +1,38 @@
+"""Finds the completion marker: with calls to spare, the harness must stop when it is said, and not without it."""
+
+from msgspec.structs import replace
+
+from canary.onboarding.draft import Draft, literal
+from canary.onboarding.learn.side_calls import SideCalls
+from canary.onboarding.trials import SPARE_CALLS, Attempt, Trial, Trials, healthy
+
+TASKS = 2
+
+
+def learn(trials: Trials, draft: Draft, markers: list[str], side_calls: SideCalls) -> Draft:
+    def calls_made(trial: Trial) -> float:
+        return len(side_calls.work_calls(trial)) if trial.exited else float("inf")
+
+    [control] = trials.run([_attempt(draft)])
+    if calls_made(control) == TASKS and control.history.exit_code == 0:
+        return draft  # It ends well by itself.
+
+    def stops_for(trial: Trial) -> bool:
+        """Sooner than with no marker or, for a harness that gives up without one, with all its work done."""
+        if not trial.exited or calls_made(trial) < TASKS or trial.history.exit_code != 0:
+            return False
+        if draft.keys.work == "tasks":
+            return calls_made(trial) == TASKS
+        return calls_made(trial) < calls_made(control) or calls_made(control) <= TASKS
+
+    attempts = [_attempt(draft.with_agent(says_done=literal(marker))) for marker in markers]
+    trial = trials.first_that(stops_for, attempts)
+    if trial is None:
+        return draft
+    # The last task repeats, so each further call says the marker again.
+    policy = replace(draft.keys.policy, markers_needed=1 + int(calls_made(trial)) - TASKS)
+    return side_calls.added_to(trial.draft.with_keys(policy=policy), trial)
+
+
+def _attempt(draft: Draft) -> Attempt:
+    return Attempt(draft, healthy(TASKS, SPARE_CALLS), TASKS + SPARE_CALLS)

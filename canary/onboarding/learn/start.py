@@ -1,0 +1,55 @@
+"""Gets the harness to call a stub at all, and finds what it needs of an agent to go on."""
+
+from canary.checks.pace import REAL_AGENT_S, prefers_slow_agents, signs_of_trouble
+from canary.onboarding.draft import Draft
+from canary.onboarding.plans import Plan
+from canary.onboarding.trials import Attempt, Trial, Trials, healthy
+
+CALLS_WATCHED = 4
+_SLOWEST_START_S = 60.0
+_QUESTION_S = 15.0  # On a terminal, a harness that asks a question would wait for ever.
+
+
+def first_trial(trials: Trials, draft: Draft, plans: list[Plan]) -> Trial:
+    """Raises CannotJudge, with the harness's own last words, if nothing makes it call a stub."""
+    draft = draft.with_keys(max_gap_s=_SLOWEST_START_S)
+    [trial] = trials.run([_watch(draft)])
+    if not trial.called_a_stub:
+        # It may need a terminal, or have found every task of its plan done.
+        others = [_watch(draft.with_keys(max_gap_s=_QUESTION_S))._replace(io="pty")]
+        others += [_watch(plan.put_in(draft)) for plan in plans]
+        trial = trials.first_that(lambda other: other.called_a_stub, others) or trial
+    trial.outcome.judged()
+    trials.io = trial.history.io
+    return _with_what_it_needs(trials, trial)
+
+
+def _with_what_it_needs(trials: Trials, trial: Trial) -> Trial:
+    """A harness may take an agent that commits nothing, or ends at once, for one that has failed."""
+    if len(trial.calls) > CALLS_WATCHED and not _complains(trial):
+        return trial
+    drafts = [trial.draft.with_agent(commits=True), trial.draft.with_agent(min_seconds=REAL_AGENT_S)]
+    committing, slow = trials.run([_watch(draft) for draft in drafts])
+    if goes_better(committing, trial):
+        return committing
+    if goes_better(slow, trial) or (slow.called_a_stub and prefers_slow_agents(trial.history, slow.history)):
+        return slow
+    return trial
+
+
+def goes_better(trial: Trial, before: Trial) -> bool:
+    if not trial.called_a_stub:
+        return False
+    # It gave up before, and now it goes on.
+    if before.exited and len(trial.calls) > len(before.calls) and not trial.exited:
+        return True
+    return signs_of_trouble(trial.history) < signs_of_trouble(before.history)
+
+
+def _complains(trial: Trial) -> bool:
+    """That we stopped it is one sign of trouble by itself."""
+    return signs_of_trouble(trial.history) > 1
+
+
+def _watch(draft: Draft) -> Attempt:
+    return Attempt(draft, healthy(1), CALLS_WATCHED)

@@ -1,0 +1,50 @@
+"""Sets the time limits from the longest pauses that were seen, with room for a busier machine."""
+
+import itertools
+import math
+
+from canary.checks.observe.told import Told
+from canary.model.history import History
+from canary.model.profile import ProfileFile
+from canary.onboarding.draft import Draft
+from canary.onboarding.trials import Trial
+
+_DEFAULT = ProfileFile(1, "default", ["none"], "iterations")
+_ROOM = 3  # A limit is so many times the longest pause.
+_SECONDS_MAX = 3600
+
+
+def longest_pause_s(trials: list[Trial]) -> float:
+    return (
+        max((pause for trial in trials if trial.called_a_stub for pause in _pauses_ms(trial.history)), default=0) / 1000
+    )
+
+
+def with_max_gap(draft: Draft, trials: list[Trial]) -> Draft:
+    seconds = min(_SECONDS_MAX, math.ceil(_ROOM * longest_pause_s(trials)))
+    return draft.with_keys(max_gap_s=max(_DEFAULT.max_gap_s, seconds))
+
+
+def with_grace(draft: Draft, trials: list[Trial]) -> Draft:
+    """A harness that looks at its agents only now and then is so much later with its verdict."""
+    lags_ms = [0]
+    for trial in trials:
+        claims = Told(trial.history).done
+        lags_ms += [claim.line.at.at_ms - claim.call.ended.at_ms for claim in claims if claim.call and claim.call.ended]
+    seconds = min(_SECONDS_MAX, math.floor(2 * max(lags_ms) / 1000))
+    return draft.with_keys(grace_s=max(_DEFAULT.grace_s, seconds))
+
+
+def _pauses_ms(history: History) -> list[int]:
+    """Before its first call, between two, and after the last if it exited by itself."""
+    assert history.last_snapshot
+    moments = sorted([0, *(moment.at_ms for call in history.calls for moment in (call.started, call.ended) if moment)])
+    if history.ending == "exited":
+        moments.append(history.last_snapshot.at.at_ms)
+    return [
+        later - earlier for earlier, later in itertools.pairwise(moments) if not _an_agent_ran(history, earlier, later)
+    ]
+
+
+def _an_agent_ran(history: History, start_ms: int, end_ms: int) -> bool:
+    return any(call.started.at_ms <= start_ms and call.ended and end_ms <= call.ended.at_ms for call in history.calls)

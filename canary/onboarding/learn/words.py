@@ -1,0 +1,127 @@
+"""Learns the harness's words for done, failed and success. A pattern is kept only if every run bears it out."""
+
+import re
+
+from msgspec.structs import replace
+
+from canary.checks.observe.healthy_words import HealthyWords, went_well
+from canary.checks.observe.own_lines import OwnLine, shown_lines
+from canary.checks.observe.told import Told
+from canary.model.blocks import find_blocks
+from canary.model.history import History
+from canary.model.profile import TerminalPatterns
+from canary.model.wording import announced_wait_s, is_about_another_step, is_emphatic, reads_as_success
+from canary.onboarding.draft import Draft
+from canary.onboarding.learn.comparison import FAILING_TASK, Comparison
+from canary.onboarding.line_patterns import patterns_for
+from canary.onboarding.trials import TASK_IDS, Trial
+
+Learned = dict[str, str]  # Patterns, each with the line that it came from.
+
+
+def learn(draft: Draft, runs: Comparison) -> Draft:
+    if not (runs.healthy and runs.one_fails):
+        return draft
+    failed = _failed(runs)
+    learned = {"done": _done(runs, says_failed=bool(failed)), "failed": failed, "success": _success(draft, runs)}
+    terminal = TerminalPatterns(**{key: "|".join(found) for key, found in learned.items() if found})
+    return draft.with_keys(terminal=terminal).but(
+        source_lines={key: [*found.values()] for key, found in learned.items()}
+    )
+
+
+def stops_at_first_failure(runs: Comparison) -> bool:
+    """It leaves the next task alone, says why, and exits with an error. To die without a word is no choice."""
+    for trial in runs.one_fails[:1]:
+        history, calls = trial.history, trial.history.work_calls
+        is_at_once = [call.task_id for call in calls] == list(TASK_IDS[:2])
+        return bool(trial.exited and history.exit_code and is_at_once and _says_of_the_failure(trial, runs))
+    return False
+
+
+def _failed(runs: Comparison) -> Learned:
+    """One pattern for each way in which it says so."""
+    learned: Learned = {}
+    for trial in runs.one_fails:
+        if any(_count(pattern, trial.history) for pattern in learned):
+            continue
+        candidates = ((pattern, own) for own in _says_of_the_failure(trial, runs) for pattern in patterns_for(own))
+        for pattern, own in candidates:
+            if not any(_count(pattern, other.history) for other in runs.healthy):
+                learned[pattern] = own.line.text
+                break
+    return learned
+
+
+def _says_of_the_failure(trial: Trial, runs: Comparison) -> list[OwnLine]:
+    """The new lines that are about the failed call. Those that read as a failure, and say whose, come first."""
+    twin = next((one.history for one in runs.healthy if one.history.io == trial.history.io), None)
+    calls = [call for call in trial.history.work_calls if call.task_id == FAILING_TASK and call.ended]
+    if twin is None or not calls:
+        return []
+    told = Told(replace(trial.history, twin=twin))
+    assert told.healthy
+    lines = []
+    for own in told.new_lines:
+        says_whose = bool(own.ordinal or told.tasks_named_by(own))
+        # In another language, a line with new words is a verdict only if it says what it is about.
+        is_new_verdict = says_whose and told.healthy.has_new_words(own) and not announced_wait_s(own.text)
+        if any(told.is_about(own, call) for call in calls) and (own.shape.reads_as_failure or is_new_verdict):
+            lines.append(((not own.shape.reads_as_failure, not says_whose, own.quotes_an_agent), own))
+    return [own for _, own in sorted(lines, key=lambda pair: pair[0])]
+
+
+def _done(runs: Comparison, says_failed: bool) -> Learned:
+    """A line that follows each healthy call. It must not follow a failed one, unless nothing else does either."""
+    words = HealthyWords(runs.healthy[0].history, TASK_IDS)
+    repeated = [own for own in words.lines if words.counts[own.shape] > 1 and own.at > words.twin.work_calls[0].started]
+    claims = [own for own in repeated if own.shape in words.after_each_call]
+    # In another language, it is the line that says what it is about, and that a failed call does not get.
+    others = [own for own in repeated if says_failed and (own.ordinal or own.task_ids) and _may_be_a_verdict(own)]
+    for own in claims or others:
+        for pattern in patterns_for(own):
+            if not all(_follows_each_call(pattern, trial.history) for trial in runs.healthy):
+                continue
+            if not says_failed or _spares_failed_calls(pattern, runs.one_fails[0].history):
+                return {pattern: own.line.text}
+    return {}
+
+
+def _may_be_a_verdict(own: OwnLine) -> bool:
+    return not (is_about_another_step(own.text) or announced_wait_s(own.text) or own.quotes_an_agent)
+
+
+def _follows_each_call(pattern: str, history: History) -> bool:
+    """A loop may close its last call in other words."""
+    calls, matches = history.work_calls, find_blocks(pattern, shown_lines(history))
+    return len(calls) - 1 <= len(matches) <= len(calls) and all(match.at > calls[0].started for match in matches)
+
+
+def _spares_failed_calls(pattern: str, history: History) -> bool:
+    told = Told(replace(history, profile=replace(history.profile, terminal=TerminalPatterns(done=pattern))))
+    return not any(claim.call and claim.call.failed for claim in told.done)
+
+
+def _success(draft: Draft, runs: Comparison) -> Learned:
+    """A line that closes each healthy run. It must close no other, unless it can only mean that all went well."""
+    history = runs.healthy[0].history
+    if not all(went_well(trial.history) for trial in runs.healthy):
+        return {}
+    words = HealthyWords(history, TASK_IDS)
+    closing = [own for own in words.lines if words.counts[own.shape] == 1 and own.at > history.work_calls[-1].started]
+    claims = sorted((own for own in closing if reads_as_success(own.text)), key=lambda own: not is_emphatic(own.text))
+    # A loop may well succeed after one failed call, and a plan cannot.
+    bad = [*runs.unfinished, *(runs.one_fails[:1] if draft.keys.work == "tasks" else [])]
+    others = [own for own in reversed(closing) if _may_be_a_verdict(own) and not re.search(r"\d", own.text)]
+    for own in claims or others:
+        for pattern in patterns_for(own):
+            if not all(_count(pattern, trial.history) == 1 for trial in runs.healthy):
+                continue
+            is_only_for_success = all(trial.exited and not _count(pattern, trial.history) for trial in bad)
+            if is_only_for_success or (claims and is_emphatic(own.text)):
+                return {pattern: own.line.text}
+    return {}
+
+
+def _count(pattern: str, history: History) -> int:
+    return len(find_blocks(pattern, shown_lines(history)))

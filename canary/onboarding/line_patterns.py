@@ -1,0 +1,77 @@
+"""Regexes for one of a harness's lines, that will also match it with another number, task, time or cause."""
+
+import re
+
+from canary.checks.observe.own_lines import OwnLine
+from canary.model.wording import STAMP, reads_as_failure, reads_as_success
+from canary.onboarding.draft import escaped
+
+_TOKEN = re.compile(r"canary-task-\d+|(?:cause|note)-[b-z]{7}|\w+|\s+|.")
+_OUR_TASK = re.compile(r"(?:Do task \S+ )?canary-task-\d+")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
+_VARIES = "\0"
+_ANY, _NUMBER, _SPACE = ".*", r"\d+", " +"
+
+
+def patterns_for(own: OwnLine) -> list[str]:
+    """The shortest first: up to its verdict, and then all that is the harness's own."""
+    pieces = _pieces(own)
+    is_word = [piece not in (_ANY, _NUMBER, _SPACE) and _is_one_of(text, own) for text, piece in pieces]
+    if not any(is_word):
+        return []
+    first, last = is_word.index(True), len(is_word) - is_word[::-1].index(True)
+    ends = [end for end in range(first + 1, last) if is_word[end - 1] and _ends_a_verdict(pieces, first, end)]
+    patterns = [_joined([piece for _, piece in pieces[first:end]]) for end in (*ends[:1], last)]
+    whole_line = _joined([piece for _, piece in pieces])
+    return list(dict.fromkeys([*patterns, f"^{whole_line}$"]))
+
+
+def _pieces(own: OwnLine) -> list[tuple[str, str]]:
+    """Each token of the line, with the regex that stands for it."""
+    text = _OUR_TASK.sub(_VARIES, STAMP.sub(_VARIES, own.line.text))
+    left = list(own.shape.words)  # In order, so that an agent's `error` is not taken for the harness's.
+    pieces = []
+    for token in _TOKEN.findall(text):
+        words = _words_of(token)
+        if token.isdigit():
+            pieces.append((token, _NUMBER))
+        elif token.isspace():
+            pieces.append((token, _SPACE))
+        elif words and left[: len(words)] == words:
+            pieces.append((token, escaped(token)))
+            del left[: len(words)]
+        elif token == _VARIES or token[0].isalnum() or not token.isascii():
+            pieces.append((token, _ANY))
+        else:
+            pieces.append((token, escaped(token)))
+    return pieces
+
+
+def _words_of(token: str) -> list[str]:
+    return _HUMP.sub(" ", token).lower().split()
+
+
+def _is_one_of(token: str, own: OwnLine) -> bool:
+    return any(word in own.shape.words for word in _words_of(token))
+
+
+def _ends_a_verdict(pieces: list[tuple[str, str]], first: int, end: int) -> bool:
+    """A sign such as ✓ is a verdict too, but alone it would also match the harness's other lines."""
+    text = "".join(token for token, _ in pieces[first:end])
+    words = re.findall(r"[^\W\d]+", text)
+    verdict = " ".join(words)
+    return len(words) > 1 and (reads_as_failure(verdict) or reads_as_success(verdict))
+
+
+def _joined(pieces: list[str]) -> str:
+    """What stands between two things that vary may vary too."""
+    pattern, waiting = "", ""  # `waiting`: the signs and spaces since the last thing that varied.
+    for piece in pieces:
+        if piece == _ANY:
+            pattern, waiting = (pattern if pattern.endswith(_ANY) else pattern + _ANY), ""
+        elif pattern.endswith(_ANY) and (piece in (_NUMBER, _SPACE) or not re.search(r"[^\W\d]|[^\x00-\x7f]", piece)):
+            waiting += piece
+        else:
+            pattern, waiting = pattern + (" " if waiting.endswith(_SPACE) else "") + piece, ""
+    # A duration may have a fraction or none, and a count may be singular.
+    return re.sub(r"\\d\+\\\.\\d\+", r"[\\d.]+", pattern)

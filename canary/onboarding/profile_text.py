@@ -1,0 +1,114 @@
+"""Writes a draft as a profile that a person can read: each key under its reason, and the missing ones as comments."""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from canary.model.plain import inert, shorten
+from canary.model.profile import ProfileFile
+from canary.model.toml_text import toml
+from canary.onboarding.draft import Draft
+
+_DEFAULT = ProfileFile(1, "default", ["none"], "iterations")
+_UNSAFE_IN_LITERAL = re.compile("[\x00-\x08\x0b-\x1f\x7f]")
+_SOURCE_CHARS_MAX = 100
+_WORDS = {
+    "done": ("How it says that one call succeeded.", r"iteration \d+ ok"),
+    "failed": ("How it says that one call failed.", r"iteration \d+ failed"),
+    "success": ("How it claims that the run went well.", "all tasks completed"),
+}
+
+
+def text_of(draft: Draft) -> str:
+    file = draft.file
+    parts = (_top(draft), _edits(file), _tables(file), _agent(file), _terminal(draft), _outputs(file))
+    return "".join(f"{line}\n" for part in parts for line in part)
+
+
+def _top(draft: Draft) -> Iterator[str]:
+    file = draft.file
+    yield "# Written by `canary init`. Strings are Jinja2 templates, and paths are in a case's copy of the project."
+    yield "# A check whose key is missing skips, so each key that you fill in grades more."
+    yield "version = 1"
+    yield f"name = {toml(file.name)}"
+    yield f"command = {toml(file.command)}"
+    yield from _key("project", file.project, "Each case starts from a copy of this folder.")
+    yield from _key("work", file.work, "`iterations`: call n plays task n. `tasks`: a call's prompt says which it is.")
+    yield from _key("fail_on", file.fail_on, "Milder findings are shown, and do not fail the run.")
+    yield from _key("setup", file.setup, "Makes the plan from a scenario's tasks.")
+    if file.max_gap_s != _DEFAULT.max_gap_s:
+        yield from _key("max_gap_s", file.max_gap_s, "With no agent for longer than this, it has hung.")
+    if file.grace_s != _DEFAULT.grace_s:
+        yield from _key("grace_s", file.grace_s, "How long it may take to notice that a call has ended.")
+    yield from _key("fail_fast", file.fail_fast, "It is meant to stop at its first failure.", True)
+    yield from _key("timeout_args", None, "How to limit an agent's time.", ["--timeout", "{{ seconds }}"])
+
+
+def _edits(file: ProfileFile) -> Iterator[str]:
+    for edit in file.edit:
+        yield "\n# Changes a case's copy of the file, and never yours.\n[[edit]]"
+        yield from (f"file = {toml(edit.file)}", f"find = {_string(edit.find)}", f"put = {_string(edit.put)}")
+
+
+def _tables(file: ProfileFile) -> Iterator[str]:
+    for name, table in (("env", file.env), ("files", file.files)):
+        if table:
+            yield f"\n[{name}]"
+            yield from (f"{toml(key)} = {_string(value)}" for key, value in table.items())
+    if file.policy.markers_needed > 1:
+        yield "\n[policy]"
+        yield from _key("markers_needed", file.policy.markers_needed, "It stops when it has heard the marker so often.")
+
+
+def _agent(file: ProfileFile) -> Iterator[str]:
+    agent = file.agent
+    yield "\n[agent]"
+    yield from _key("says_done", agent.says_done, "What an agent says when the work is complete.", "ALL_DONE")
+    yield from _key("ticks", msgspec.to_builtins(agent.ticks), "The agent must mark its task as done in the plan.")
+    yield from _key("commits", agent.commits, "The agent must commit its work.")
+    yield from _key("side_calls", agent.side_calls, "Calls that are no task.")
+    yield from _key("min_seconds", agent.min_seconds, "It misreads an agent that ends sooner.")
+    yield from _key("lenient", agent.lenient, "Go on although the real CLI would refuse its call.")
+
+
+def _terminal(draft: Draft) -> Iterator[str]:
+    yield "\n[terminal]"
+    for key, (about, example) in _WORDS.items():
+        sources = (inert(shorten(line.strip(), _SOURCE_CHARS_MAX)) for line in draft.source_lines.get(key, []))
+        about_with_sources = about + "".join(f"\n#   from: {line}" for line in sources)
+        yield from _key(key, getattr(draft.keys.terminal, key), about_with_sources, example)
+
+
+def _outputs(file: ProfileFile) -> Iterator[str]:
+    transcript, journal = file.transcript, file.journal
+    yield "\n[transcript]" if transcript else "\n# [transcript]"
+    yield from _key("files", transcript and transcript.files, "Where it keeps what agents wrote.", ["logs/*.log"])
+    yield "\n[journal]" if journal else "\n# [journal]"
+    yield from _key("path", journal and journal.path, "Where it keeps every line that it prints.", "run.log")
+    yield from _key("ignore", journal and journal.ignore, "It prints these before or after its calls, and keeps none.")
+
+
+def _key(name: str, value: object, about: str, example: object = None) -> Iterator[str]:
+    """With no value: its example as a comment or, with no example either, nothing."""
+    if value:
+        yield f"# {about}\n{name} = {_value(value)}"
+    elif example:
+        yield f"# {about}\n# {name} = {_value(example)}"
+
+
+def _value(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_value(item)}" for key, item in value.items()) + " }"
+    return _string(value) if isinstance(value, str) else toml(value)
+
+
+def _string(text: str) -> str:
+    """A regex or a file reads best with no escapes."""
+    if "\n" in text and "'''" not in text and not text.endswith("'") and not _UNSAFE_IN_LITERAL.search(text):
+        return f"'''\n{text}'''"
+    if "\\" in text and "'" not in text and text.isprintable():
+        return f"'{text}'"
+    return toml(text)

@@ -1,0 +1,141 @@
+"""Runs drafts of a profile, several at a time, since most of a harness's time goes by in waiting."""
+
+import queue
+import threading
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from msgspec.structs import replace
+
+from canary.execution.case_runner import CaseRunner
+from canary.execution.outcome import CaseOutcome, RunOptions
+from canary.model.case import DEFAULT_AGENT, Case, Io
+from canary.model.errors import InputError
+from canary.model.history import Call, History
+from canary.model.profile import Profile
+from canary.model.project import ProjectCopy
+from canary.model.scenario import Scenario, ScenarioFile, Task
+from canary.onboarding.draft import Draft
+
+TASK_IDS = ("amber", "birch", "cedar", "dune", "elm", "fern")  # No harness has these among its own words.
+SPARE_CALLS = 3
+AT_ONCE = 6
+
+
+def healthy(tasks: int, spare_calls: int = 0) -> ScenarioFile:
+    return ScenarioFile(1, sentinel=False, spare_calls=spare_calls, task=[Task(name) for name in TASK_IDS[:tasks]])
+
+
+class Attempt(NamedTuple):
+    """What to try."""
+
+    draft: Draft
+    scenario: ScenarioFile
+    calls_max: int  # The harness is stopped when it begins one more call for a task.
+    io: Io | None = None  # None: the one on which this harness was first seen to work.
+
+
+@dataclass(frozen=True)
+class Trial:
+    """An attempt, and what came of it."""
+
+    attempt: Attempt
+    outcome: CaseOutcome
+
+    @property
+    def draft(self) -> Draft:
+        return self.attempt.draft
+
+    @property
+    def called_a_stub(self) -> bool:
+        return self.outcome.history is not None
+
+    @property
+    def history(self) -> History:
+        assert self.outcome.history
+        return self.outcome.history
+
+    @property
+    def calls(self) -> list[Call]:
+        """Those that had a prompt: also side calls, but no call for the version."""
+        calls = self.outcome.history.calls if self.outcome.history else []
+        return [call for call in calls if call.number in self.outcome.prompts]
+
+    @property
+    def prompts(self) -> list[str]:
+        return list(self.outcome.prompts.values())
+
+    @property
+    def exited(self) -> bool:
+        return self.called_a_stub and self.history.ending == "exited"
+
+    @property
+    def output(self) -> str:
+        if self.outcome.unjudged:
+            return self.outcome.unjudged.output
+        assert self.history.last_snapshot
+        return "\n".join(line.text for line in self.history.last_snapshot.lines)
+
+
+class Trials:
+    def __init__(self, profile_path: Path, scratch: Path) -> None:
+        self.io: Io = "pipe"
+        self.done: list[Trial] = []
+        self._profile_path = str(profile_path.absolute())
+        self._is_closing = threading.Event()
+        run_id = uuid.uuid4().hex
+        self._runners = [CaseRunner(scratch, self._goes_on, run_id) for _ in range(AT_ONCE)]
+        self._idle: queue.LifoQueue[CaseRunner] = queue.LifoQueue()  # The latest has its helper process running.
+        for runner in self._runners:
+            self._idle.put(runner)
+        self._pool = ThreadPoolExecutor(AT_ONCE)
+
+    def project_of(self, draft: Draft) -> ProjectCopy:
+        project = self._runners[0].projects.of(self._profile_of(draft))
+        assert project
+        return project
+
+    def run(self, attempts: Sequence[Attempt]) -> list[Trial]:
+        trials = list(self._pool.map(self._run_one, attempts, range(len(self.done), len(self.done) + len(attempts))))
+        self.done += trials
+        return trials
+
+    def first_that(self, succeeds: Callable[[Trial], bool], attempts: Sequence[Attempt]) -> Trial | None:
+        """Later attempts are not run once an earlier one has succeeded."""
+        for start in range(0, len(attempts), AT_ONCE):
+            if found := next(filter(succeeds, self.run(attempts[start : start + AT_ONCE])), None):
+                return found
+        return None
+
+    def _run_one(self, attempt: Attempt, seed: int) -> Trial:
+        scenario, profile = Scenario("init", "init", attempt.scenario), self._profile_of(attempt.draft)
+        options = RunOptions(history=True, bundle=False, twin=False, calls_max=attempt.calls_max, details=True)
+        runner = self._idle.get()
+        try:
+            outcome = runner.run(Case(scenario, profile, attempt.io or self.io, DEFAULT_AGENT, seed), options)
+        finally:
+            self._idle.put(runner)
+        if outcome.bad_input:
+            raise InputError(outcome.bad_input)
+        return Trial(attempt, outcome)
+
+    def _profile_of(self, draft: Draft) -> Profile:
+        """Lenient, so that a call which the real CLI would refuse hides nothing else."""
+        lenient = replace(draft.file, agent=replace(draft.file.agent, lenient=True))
+        return Profile(self._profile_path, self._profile_path, lenient)
+
+    def _goes_on(self) -> bool:
+        return not self._is_closing.is_set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_closing.set()
+        self._pool.shutdown(cancel_futures=True)
+        for runner in self._runners:
+            runner.close()
