@@ -4,14 +4,15 @@ import atexit
 import os
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
 import msgspec
 from msgspec.structs import replace
 
-from canary.execution.comparisons import Twins, control_cases
-from canary.execution.fork_server import ForkServer
+from canary.execution.comparisons import NO_TWIN, Twin, Twins, control_cases
+from canary.execution.fork_server import Answer, ForkServer
 from canary.execution.jobs import Grade, RealRequest, Reply, Search, Shrink, SimulatorRequest
 from canary.execution.outcome import DEFAULT_OPTIONS, CaseOutcome, RunOptions
 from canary.execution.results import skipped, stopped_by_scenario
@@ -21,6 +22,9 @@ from canary.model.history import History
 from canary.model.profile import Profile
 from canary.model.scenario import ScenarioFile
 from canary.model.search import Breach
+
+# Is given a case and the call that runs it, and makes that call when there is room for it.
+Scheduler = Callable[[Case, Callable[[], Answer]], Answer]
 
 
 def why_not_simulated(profile: Profile) -> str | None:
@@ -32,7 +36,7 @@ def why_not_simulated(profile: Profile) -> str | None:
 
 
 class CaseRunner:
-    """Each helper process starts when it is first needed."""
+    """Each helper process starts when it is first needed. Threads that share a runner share its helpers and twins."""
 
     def __init__(self, out: Path, keep_waiting: Callable[[], bool] = lambda: True) -> None:
         self._out = out.absolute()
@@ -40,6 +44,7 @@ class CaseRunner:
         self._real_helper = ForkServer("canary.execution.real_helper")
         self._simulator_helper = ForkServer("canary.execution.simulator_helper")
         self._twins = Twins(self._observe)
+        self.scheduler: Scheduler = lambda _, call: call()
         atexit.register(self.close)
 
     def run(self, case: Case, options: RunOptions = DEFAULT_OPTIONS) -> CaseOutcome:
@@ -48,8 +53,6 @@ class CaseRunner:
         if reason := case.why_not(case.agent):
             return CaseOutcome(skipped(case, reason))
         outcome = self._run_real(case, options)
-        if outcome.result and options.twin and self._twins.slows_down_for(case, outcome.result):
-            outcome = self._run_real(case, options)
         if outcome.unjudged and (case.scenario.file.env or case.scenario.file.uncommitted):
             # What the scenario itself set up may have stopped the engine. If it starts without that, we know.
             usual = case.playing(replace(case.scenario.file, env={}, uncommitted={}))
@@ -67,10 +70,16 @@ class CaseRunner:
         return reply.shrunk
 
     def _run_real(self, case: Case, options: RunOptions) -> CaseOutcome:
-        twin = self._twins.of(case) if options.twin else None
-        case = self._twins.paced(case)
+        twin = self._twins.of(case) if options.twin else NO_TWIN
+        outcome = self._run_beside(twin, case, options)
+        if outcome.result and (slower := self._twins.slower(twin, case, outcome.result)):
+            return self._run_beside(slower, case, options)
+        return outcome
+
+    def _run_beside(self, twin: Twin, case: Case, options: RunOptions) -> CaseOutcome:
+        case = twin.paced(case)
         controls = [history for control in control_cases(case) if (history := self._observe(control))]
-        return self._ask_real_helper(replace(self._request(case, options), twin=twin, controls=controls))
+        return self._ask_real_helper(replace(self._request(case, options), twin=twin.history, controls=controls))
 
     def _observe(self, case: Case) -> History | None:
         """None if it could not be run. The case itself will then say why."""
@@ -80,8 +89,8 @@ class CaseRunner:
         return RealRequest(case, str(self._out), os.getcwd(), os.environ.get("PATH", os.defpath), options)
 
     def _ask_real_helper(self, request: RealRequest) -> CaseOutcome:
-        reply = self._real_helper.call(msgspec.json.encode(request), self._keep_waiting)
-        return msgspec.json.decode(reply, type=CaseOutcome)
+        call = partial(self._real_helper.call, msgspec.json.encode(request), self._keep_waiting)
+        return msgspec.json.decode(self.scheduler(request.case, call).reply, type=CaseOutcome)
 
     def _simulate(self, case: Case, options: RunOptions) -> CaseOutcome:
         if reason := why_not_simulated(case.profile) or case.why_not(case.agent):
@@ -91,8 +100,9 @@ class CaseRunner:
 
     def _ask_simulator(self, job: Grade | Search | Shrink, profile: Profile) -> Reply:
         request = SimulatorRequest(job, profile, str(self._out), os.getcwd())
-        reply = self._simulator_helper.call(msgspec.json.encode(request), self._keep_waiting)
-        return msgspec.json.decode(reply, type=Reply)
+        call = partial(self._simulator_helper.call, msgspec.json.encode(request), self._keep_waiting)
+        answer = self.scheduler(job.case, call) if isinstance(job, Grade) else call()
+        return msgspec.json.decode(answer.reply, type=Reply)
 
     def close(self) -> None:
         atexit.unregister(self.close)

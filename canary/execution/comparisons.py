@@ -1,7 +1,9 @@
 """The runs that a case is compared with: the harness's healthy twin, and the controls that a scenario asks for."""
 
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -21,50 +23,61 @@ _REAL_AGENT_S = 2.0  # A real CLI takes about so long to say anything.
 _LINES_KEPT = 1000  # From each end of the screen.
 
 
-@dataclass
-class _Twin:
-    history: History | None
+class Twin(NamedTuple):
+    history: History | None  # None if the harness did not run with healthy agents.
     min_seconds: float | None = None
+
+    def paced(self, case: Case) -> Case:
+        """The case, with agents as slow as this twin's."""
+        return _with_min_seconds(case, self.min_seconds) if self.min_seconds else case
+
+
+NO_TWIN = Twin(None)
+
+
+@dataclass
+class _Shape:
+    """What is known of one profile with one kind of I/O and one agent. Whoever runs a twin of it holds the lock."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    twin: Twin | None = None
     has_tried_slowly: bool = False
 
 
 class Twins:
-    """A twin is run once for each profile, kind of I/O and agent."""
+    """A twin is run once for each profile, kind of I/O and agent, however many threads ask for it."""
 
     def __init__(self, observe: Callable[[Case], History | None]) -> None:
         self._observe = observe
-        self._by_shape: dict[bytes, _Twin] = {}
+        self._shapes: dict[bytes, _Shape] = {}
 
-    def of(self, case: Case) -> History | None:
-        if _shape(case) not in self._by_shape:
-            self._by_shape[_shape(case)] = _Twin(self._observe(_twin_case(case)))
-        return self._by_shape[_shape(case)].history
+    def of(self, case: Case) -> Twin:
+        shape = self._shape_of(case)
+        with shape.lock:
+            if shape.twin is None:
+                shape.twin = Twin(self._observe(_twin_case(case)))
+            return shape.twin
 
-    def paced(self, case: Case) -> Case:
-        """The case, with agents as slow as this harness was found to need."""
-        twin = self._by_shape.get(_shape(case))
-        return _with_min_seconds(case, twin.min_seconds) if twin and twin.min_seconds else case
-
-    def slows_down_for(self, case: Case, result: Result) -> bool:
-        """Whether this result is void, since the harness misreads even healthy agents that are as fast as our stubs.
+    def slower(self, twin: Twin, case: Case, result: Result) -> Twin | None:
+        """The twin to run the case again with, if the harness misreads even healthy agents as fast as our stubs.
 
         That is decided by two twins, and never by trying the case itself until it passes.
         """
-        twin = self._by_shape[_shape(case)]
-        if twin.has_tried_slowly or case.profile.file.agent.min_seconds is not None:
-            return False
+        if twin.min_seconds or case.profile.file.agent.min_seconds is not None:
+            return None
         if twin.history is None or not may_be_too_fast(twin.history, result):
-            return False
-        twin.has_tried_slowly = True
-        slow = self._observe(_with_min_seconds(_twin_case(case), _REAL_AGENT_S))
-        if slow is None or not prefers_slow_agents(twin.history, slow):
-            return False
-        twin.history, twin.min_seconds = slow, _REAL_AGENT_S
-        return True
+            return None
+        shape = self._shape_of(case)
+        with shape.lock:
+            if not shape.has_tried_slowly:
+                shape.has_tried_slowly = True
+                slow = self._observe(_with_min_seconds(_twin_case(case), _REAL_AGENT_S))
+                if slow and prefers_slow_agents(twin.history, slow):
+                    shape.twin = Twin(slow, _REAL_AGENT_S)
+            return shape.twin if shape.twin and shape.twin.min_seconds else None
 
-
-def _shape(case: Case) -> bytes:
-    return msgspec.json.encode([case.profile, case.io, case.agent])
+    def _shape_of(self, case: Case) -> _Shape:
+        return self._shapes.setdefault(msgspec.json.encode([case.profile, case.io, case.agent]), _Shape())
 
 
 def _twin_case(case: Case) -> Case:

@@ -1,21 +1,29 @@
-"""A helper process that forks once for each case.
+"""A helper process that forks for each job, and so can serve many at once for the price of one start-up.
 
 A case needs a process of its own: it enters a network namespace, adopts orphans, and must clean up even when the
-canary is killed. Forking the caller is unsafe, since pytest's workers have threads, and a new interpreter would pay
-for its imports in every case. The helper has one thread, has imported everything, and sits in its own session, out of
-reach of Ctrl-C. Its stdin is its lifeline: when that closes, it cleans up and goes.
+canary is killed. Forking the caller is unsafe, since it has threads, and a new interpreter would pay for its imports
+in every case. The helper has one thread, has imported everything, and sits in its own session, out of reach of Ctrl-C.
+
+    caller ─▶ helper ─▶ a supervisor for each job ─▶ the job's process
+
+The helper's stdin is a socket, over which the caller hands it a new connection for each job. When the caller closes a
+connection, its supervisor cleans up and goes. When it closes the helper's stdin, they all do.
 """
 
 import contextlib
 import gc
 import os
+import resource
 import select
 import signal
+import socket
 import subprocess
 import sys
+import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from canary.runner import isolation
 from canary.runner.interpreter import python_command
@@ -25,79 +33,167 @@ from canary.runner.scratch import make_scratch, remove_scratch
 Handler = Callable[[bytes, Path, bool], bytes]
 
 _KEEP_WAITING_POLL_S = 0.2
+_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+_NO_REPLY = "the helper process ended without a reply"
 
 
 class HelperCrashed(Exception):
     """A bug of the canary's own."""
 
 
+class Answer(NamedTuple):
+    reply: bytes
+    cpu_s: float  # Of the job's process and all that it started.
+
+
+class _Lifeline(NamedTuple):
+    """A pipe by which each supervisor learns that the helper has ended, also if it was killed."""
+
+    supervisors_end: int
+    helpers_end: int
+
+
 class ForkServer:
-    """The caller's end. Jobs and replies are single lines."""
+    """The caller's end, which any number of threads may use at once. Jobs and replies are single lines."""
 
     def __init__(self, module: str) -> None:
         self._module = module
-        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.RLock()
+        self._helper: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
-    def call(self, job: bytes, keep_waiting: Callable[[], bool] = lambda: True) -> bytes:
-        if self._process is None:
-            argv = python_command("-P", "-m", self._module)
-            self._process = subprocess.Popen(
-                argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-            )
-        assert self._process.stdin
-        assert self._process.stdout
-        try:
-            with contextlib.suppress(BrokenPipeError):
-                self._process.stdin.write(job + b"\n")
-                self._process.stdin.flush()
-            while not select.select([self._process.stdout], [], [], _KEEP_WAITING_POLL_S)[0]:
-                if not keep_waiting():
-                    raise KeyboardInterrupt
-            reply: bytes = self._process.stdout.readline()
-            if not reply.startswith(b"+"):
-                raise HelperCrashed(reply[1:].decode("unicode_escape") or "the helper process ended without a reply")
-        except BaseException:
-            self.close()
-            raise
-        return reply[1:]
+    def call(self, job: bytes, keep_waiting: Callable[[], bool] = lambda: True) -> Answer:
+        """However it ends, all that the job started is gone by then."""
+        with self._connect() as connection, connection.makefile("rb") as replies:
+            try:
+                connection.sendall(job + b"\n")
+                while not select.select([connection], [], [], _KEEP_WAITING_POLL_S)[0]:
+                    if not keep_waiting():
+                        raise KeyboardInterrupt
+                reply, cpu_s = replies.readline(), replies.readline()
+            except ConnectionError:
+                raise HelperCrashed(_NO_REPLY) from None
+            finally:
+                with contextlib.suppress(OSError):  # The supervisor has gone already.
+                    connection.shutdown(socket.SHUT_WR)
+                    replies.read()
+        if not (reply.startswith(b"+") and cpu_s):
+            raise HelperCrashed(reply[1:].decode("unicode_escape") or _NO_REPLY)
+        return Answer(reply[1:], float(cpu_s))
+
+    def _connect(self) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        with self._lock, theirs:
+            try:
+                self._hand_over(theirs)
+            except BaseException:
+                ours.close()
+                self.close()
+                raise
+        return ours
+
+    def _hand_over(self, connection: socket.socket) -> None:
+        if self._helper is None:
+            control, stdin = socket.socketpair()
+            with stdin:
+                argv = python_command("-P", "-m", self._module)
+                process = subprocess.Popen(
+                    argv, stdin=stdin.fileno(), stdout=subprocess.DEVNULL, start_new_session=True
+                )
+            self._helper = process, control
+        _, control = self._helper
+        with contextlib.suppress(ConnectionError):
+            socket.send_fds(control, [b"?"], [connection.fileno()])
+            if control.recv(1):  # macOS loses a socket that its sender closes before it has been received.
+                return
+        raise HelperCrashed(_NO_REPLY)
 
     def close(self) -> None:
         """Returns once the helper, and all that it started, is gone."""
-        if process := self._process:
-            self._process = None
-            for pipe in (process.stdin, process.stdout):
-                with contextlib.suppress(BrokenPipeError):
-                    assert pipe
-                    pipe.close()
-            process.wait()
+        with self._lock:
+            if self._helper:
+                (process, control), self._helper = self._helper, None
+                control.close()
+                process.wait()
 
 
 def serve(handler: Handler, prepare: Callable[[bytes], None] = lambda _: None) -> None:
     """The helper's end. `prepare` sees each job before the fork, to fill caches that later forks inherit."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: sys.exit(1))
     isolation.adopt_orphans()
     isolate = isolation.can_isolate()
     gc.freeze()  # A collection in a child would touch, and so copy, every page that it shares with us.
-    with contextlib.suppress(BrokenPipeError), open(1, "wb", closefd=False) as replies:
-        while (job := sys.stdin.buffer.readline()).endswith(b"\n"):
-            prepare(job)
-            scratch = make_scratch()
-            try:
-                reply = _fork(handler, job, scratch, isolate)
-            finally:
-                signal.pthread_sigmask(signal.SIG_BLOCK, stops := {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
-                isolation.kill_descendants(str(scratch))
-                remove_scratch(scratch)
-                signal.pthread_sigmask(signal.SIG_UNBLOCK, stops)
-            replies.write(reply + b"\n")
-            replies.flush()
+    lifeline = _Lifeline(*os.pipe())
+    supervisors: list[int] = []
+    try:
+        while connection := _next_connection():
+            with connection, connection.makefile("rb") as jobs:
+                if (job := jobs.readline()).endswith(b"\n"):
+                    prepare(job)
+                    with _stop_signals_blocked():
+                        supervisors.append(_start_supervisor(handler, job, connection, lifeline, isolate))
+            supervisors = [pid for pid in supervisors if os.waitpid(pid, os.WNOHANG)[0] == 0]
+    finally:
+        with _stop_signals_blocked():
+            os.close(lifeline.helpers_end)
+            for pid in supervisors:
+                with contextlib.suppress(ChildProcessError):
+                    os.waitpid(pid, 0)
+            isolation.kill_descendants()  # What a supervisor that was killed has left to us.
 
 
-def _fork(handler: Handler, job: bytes, scratch: Path, isolate: bool) -> bytes:
-    read_end, write_end = os.pipe()
-    if os.fork() == 0:
+@contextlib.contextmanager
+def _stop_signals_blocked() -> Iterator[None]:
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+
+
+def _next_connection() -> socket.socket | None:
+    """None once the caller has closed our stdin."""
+    with contextlib.suppress(ConnectionError), socket.socket(fileno=os.dup(sys.stdin.fileno())) as control:
+        _, fds, _, _ = socket.recv_fds(control, 1, 1)
+        if fds:
+            control.sendall(b"!")
+            return socket.socket(fileno=fds[0])
+    return None
+
+
+def _start_supervisor(handler: Handler, job: bytes, caller: socket.socket, lifeline: _Lifeline, isolate: bool) -> int:
+    """The supervisor keeps the stop signals blocked, so that none can cut its cleaning up short."""
+    if pid := os.fork():
+        return pid
+    try:
+        os.close(lifeline.helpers_end)
+        with open(os.devnull, "rb") as nothing:  # The caller must notice if the helper dies, so we let go of its stdin.
+            os.dup2(nothing.fileno(), sys.stdin.fileno())
+        isolation.adopt_orphans()
+        scratch = make_scratch()
         try:
+            reply = _run_in_child(handler, job, scratch, isolate, [caller.fileno(), lifeline.supervisors_end])
+        finally:
+            isolation.kill_descendants(str(scratch))
+            remove_scratch(scratch)
+        used = resource.getrusage(resource.RUSAGE_CHILDREN)
+        caller.sendall(b"%b\n%f\n" % (reply, used.ru_utime + used.ru_stime))
+    except ConnectionError:
+        pass  # The caller has gone.
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
+
+
+def _run_in_child(handler: Handler, job: bytes, scratch: Path, isolate: bool, watched: list[int]) -> bytes:
+    """Gives up as soon as one of `watched` is closed. Nothing is written to them, so then they can be read."""
+    read_end, write_end = os.pipe()
+    if (pid := os.fork()) == 0:
+        try:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+            for fd in watched:
+                os.close(fd)
             try:
                 if isolate:
                     isolation.enter_loopback_only()
@@ -111,6 +207,8 @@ def _fork(handler: Handler, job: bytes, scratch: Path, isolate: bool) -> bytes:
             os._exit(0)
     os.close(write_end)
     with open(read_end, "rb") as pipe:
-        if 0 in select.select([0, read_end], [], [])[0]:  # No job comes while one runs, so the lifeline has closed.
-            sys.exit(1)
-        return pipe.read() or b"-the case's process was killed"
+        if select.select([*watched, read_end], [], [])[0] != [read_end]:
+            return b"-the helper process was stopped"
+        reply = pipe.read()
+    os.waitpid(pid, 0)
+    return reply or b"-the case's process was killed"

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from canary.execution.batch import Batch
 from canary.execution.cases import cases_of, load
 from canary.execution.collector import ResultCollector
 from canary.execution.jobs import Grade
+from canary.execution.local_run import run_locally
 from canary.execution.outcome import RunOptions
-from canary.execution.workers import Workers, run_batch
+from canary.execution.starting_order import in_starting_order
+from canary.execution.workers import Workers
 from canary.model.case import Case
 from canary.model.errors import CannotJudge, InputError
 from canary.model.plain import count_of
@@ -62,11 +63,8 @@ def grade(
     title = title or f"Grading {summary.engine} on {count_of(len(cases), 'case')}"
     report = TerminalReport(title, len(cases), detail)
     collector.on_case = report.case
-    batch = Batch([Grade(case, RunOptions(timeline=outputs.wants_timelines)) for case in cases], str(outputs.out))
     try:
-        summary.interrupted = run_batch(
-            batch, workers, lambda reply: bool(reply.outcome and collector.take(reply.outcome))
-        )
+        summary.interrupted = _run(cases, collector, outputs, workers)
     except InputError as error:
         summary.bad_input = str(error)
     except CannotJudge as error:
@@ -77,3 +75,17 @@ def grade(
         report.close(summary)
     if summary.bad_input:
         raise InputError(summary.bad_input)
+
+
+def _run(cases: list[Case], collector: ResultCollector, outputs: Outputs, workers: Workers) -> bool:
+    """Returns whether the user interrupted it."""
+    options = RunOptions(timeline=outputs.wants_timelines)
+    if workers.tx or workers.count not in (0, 1):  # One at a time, no order is faster than the user's own.
+        cases = in_starting_order(cases)
+    if not workers.tx:
+        return run_locally(cases, options, outputs.out, workers.count, collector.take)
+    from canary.execution.batch import Batch
+    from canary.execution.pytest_run import run_batch
+
+    batch = Batch([Grade(case, options) for case in cases], str(outputs.out))
+    return run_batch(batch, workers, lambda reply: bool(reply.outcome and collector.take(reply.outcome)))

@@ -12,8 +12,9 @@ from canary.execution.case_runner import why_not_simulated
 from canary.execution.collector import TRIES_MAX
 from canary.execution.grading import Outputs
 from canary.execution.jobs import Job, Reduce, Reply, Search, Source
+from canary.execution.pytest_run import run_batch
 from canary.execution.replay import timeline_in
-from canary.execution.workers import Workers, run_batch
+from canary.execution.workers import Workers
 from canary.model.errors import CannotJudge, InputError, with_output
 from canary.model.gate import Gate
 from canary.model.search import Tally

@@ -95,7 +95,7 @@ def _handle(line: bytes, scratch: Path, _: bool) -> bytes:
     job = request.job
     patterns = regex_guard.in_profile(request.profile) if isinstance(job, Search) else regex_guard.in_case(job.case)
     try:
-        with regex_guard.watching(patterns), contextlib.redirect_stdout(sys.stderr):  # Our stdout carries replies.
+        with regex_guard.watching(patterns), contextlib.redirect_stdout(sys.stderr):  # Our stdout leads nowhere.
             _patch(request.profile)
             if isinstance(job, Shrink):
                 return msgspec.json.encode(Reply(shrunk=_shrink(job.case, job.breach)))

@@ -1,22 +1,9 @@
-"""Runs a batch of jobs as a pytest run, shielded from the pytest settings and plugins of whoever calls it."""
+"""Where work is done: how many workers there are, on which machines, and which part of it is this shard's."""
 
-import contextlib
-import os
-import signal
-from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
-import msgspec
-import psutil
-import pytest
-
-from canary.execution import remote
-from canary.execution.batch import BATCH, WORKER_KEY, Batch
-from canary.execution.jobs import Reply
-from canary.model.errors import CannotJudge, InputError
-from canary.runner.interpreter import use_utf8_in_xdist_workers
+from canary.execution.machine import core_numbers
+from canary.model.errors import InputError
 
 _WORKERS_MAX = 16
 _JOBS_PER_WORKER_MIN = 4  # A worker takes about as long to start as two cases take to run.
@@ -35,7 +22,7 @@ class Workers:
         """A case with real processes `waits` about as long as it computes."""
         if self.count is not None or self.tx:
             return min(self.count or 0, jobs)
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = len(core_numbers())
         if waits:
             return min(_WAITING_WORKERS_PER_CORE * cores, _WORKERS_MAX, jobs // _JOBS_PER_WORKER_MIN)
         return min(cores, jobs // _SIMULATED_JOBS_PER_WORKER_MIN)
@@ -43,113 +30,6 @@ class Workers:
     def for_slow_jobs(self, jobs: int, waits: bool) -> "Workers":
         """Local workers only, for jobs of which each is long enough to be worth a worker's start."""
         return Workers(Workers(self.count or None).local(_JOBS_PER_WORKER_MIN * jobs, waits))
-
-
-class _Controller:
-    def __init__(self, batch: Batch, take: Callable[[Reply], bool]) -> None:
-        self.replies = 0
-        self.stopped = self.interrupted = False
-        self.bad_input: str | None = None
-        self.crashes: list[str] = []
-        self._batch = batch
-        self._take = take
-
-    def pytest_configure(self, config: pytest.Config) -> None:
-        self._config = config
-        config.stash[BATCH] = self._batch
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[WORKER_KEY] = msgspec.json.encode(self._batch)
-        remote.configure_worker(node, Path(self._batch.out))
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: Any, error: object) -> None:
-        if error:
-            self.crashes.append(f"the worker {node.gateway.spec} was lost: {error}")
-
-    def pytest_runtest_logreport(self, report: Any) -> None:
-        if report.failed:
-            self.crashes.append(report.longreprtext)
-        if not hasattr(report, "canary_reply"):
-            return
-        self.replies += 1
-        reply = msgspec.json.decode(vars(report).pop("canary_reply"), type=Reply)
-        reply = remote.unpack(reply, vars(report).pop("canary_bundles"), Path(self._batch.out))
-        try:
-            if reply.bad_input:
-                raise InputError(reply.bad_input)
-            goes_on = self._take(reply)
-        except InputError as error:
-            self.bad_input, goes_on = self.bad_input or str(error), False
-        if not goes_on:
-            self.stopped = True
-            stop_early(self._config)
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self.pytest_runtest_logreport(report)
-
-    def pytest_internalerror(self, excrepr: object, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
-        self.crashes.append(str(excrepr) if self.replies else excinfo.exconly())
-        return True
-
-    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        """A signal sent to our pid alone has not reached the workers, which would finish their jobs first."""
-        if excinfo.type is KeyboardInterrupt:
-            self.interrupted = True
-            for child in psutil.Process().children():
-                with contextlib.suppress(psutil.Error):
-                    child.send_signal(signal.SIGINT)
-
-
-def run_batch(batch: Batch, workers: Workers, take: Callable[[Reply], bool], waits: bool = True) -> bool:
-    """Hands each reply to `take`, which says whether to go on. Returns whether the user interrupted it."""
-    for name in [name for name in os.environ if name.startswith("PYTEST_")]:
-        del os.environ[name]
-    use_utf8_in_xdist_workers()
-    args = _pytest_args(workers.local(len(batch.jobs), waits), workers.tx)
-    _stop_on_signals()
-    controller = _Controller(batch, take)
-    try:
-        code = pytest.main(args, [controller])
-    except KeyboardInterrupt:
-        return True
-    if controller.bad_input:
-        raise InputError(controller.bad_input)
-    if controller.interrupted or (
-        code == pytest.ExitCode.INTERRUPTED and not (controller.stopped or controller.crashes)
-    ):
-        return True
-    if controller.crashes or (controller.replies < len(batch.jobs) and not controller.stopped):
-        why = "Check each --tx, and that a fresh worker waits there." if workers.tx else "It is a fault of our own."
-        raise CannotJudge(f"not all the work was done. {why}", "".join(controller.crashes[:1]))
-    return False
-
-
-def _pytest_args(local_count: int, tx: tuple[str, ...]) -> list[str]:
-    """All in flags, since a remote worker gets no environment; and each one word, or xdist would take it for a path."""
-    args = [f"-c{os.devnull}", "--noconftest", "--assert=plain", "--capture=no", "--disable-plugin-autoload"]
-    args.append("-pcanary.execution.batch")
-    args += [f"-pno:{name}" for name in ("terminal", "cacheprovider", "faulthandler", "tmpdir")]
-    if local_count > 1 or tx:  # A single local worker is this process itself.
-        args += ["-pxdist.plugin", "--dist=load", "--maxschedchunk=1", "--max-worker-restart=0"]
-        args += ["--tx=popen"] * local_count
-        args += [f"--tx={spec}" for spec in tx]
-    return args
-
-
-def _stop_on_signals() -> None:
-    """Each acts as Ctrl-C does, so that the reports are still written. A SIGHUP that `nohup` ignores stays ignored."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
-
-
-def stop_early(config: pytest.Config) -> None:
-    for name in ("session", "dsession"):
-        if runner := config.pluginmanager.get_plugin(name):
-            runner.shouldstop = "the rest is not worth running"
 
 
 def shard_of(whole: range, shard: tuple[int, int]) -> range:

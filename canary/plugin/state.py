@@ -15,7 +15,7 @@ from canary.execution.cases import cases_of, load
 from canary.execution.collector import ResultCollector
 from canary.execution.jobs import Reply
 from canary.execution.outcome import CaseOutcome, RunOptions
-from canary.execution.workers import stop_early
+from canary.execution.pytest_run import stop_early
 from canary.model.case import Case
 from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, InputError, nearest
 from canary.model.finding import Result, Severity, Verdict
