@@ -56,7 +56,7 @@ class _StateElsewhere(NamedTuple):
 def api_agrees(run: Run) -> Judgements:
     api = run.profile.api
     if api is None:
-        yield skipped("the profile has no [api]")
+        yield skipped("the profile has no [api]", needs="api.url")
         return
     if not run.held:
         yield no_hold(run, "in this run")

@@ -56,7 +56,7 @@ _LOG_CHARS_PER_SHOWN_CHAR, _LOG_SPARE_CHARS = 100, 4096
 
 def failure_block(run: Run) -> Judgements:
     if run.profile.terminal.block is None:
-        yield skipped("the profile has no terminal.block")
+        yield skipped("the profile has no terminal.block", needs="terminal.block")
         return
     screens = _Screens(run, run.profile.terminal.block)
     for truth in run.blocked:

@@ -45,7 +45,7 @@ def crash_safe(run: Run) -> Judgements:
         yield skipped("the scenario does not kill the engine")
         return
     if run.was_killed and not (run.profile.journal or run.profile.status):
-        yield skipped("the profile has neither [journal] nor [status]")
+        yield skipped("the profile has neither [journal] nor [status]", needs="journal.path")
         return
     yield from _printed_lines_are_kept(run, crash)
     yield from _reads_as_failed(run, crash)

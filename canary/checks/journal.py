@@ -22,7 +22,7 @@ _LINES_CITED, _FILES_CITED = 8, 5
 def journal_superset(run: Run) -> Judgements:
     journal = run.profile.journal
     if journal is None:
-        yield skipped("the profile has no [journal]")
+        yield skipped("the profile has no [journal]", needs="journal.path")
         return
     at_end_only = run.profile.policy.logs_at_end
     if at_end_only and not run.exited:

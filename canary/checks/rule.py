@@ -21,6 +21,7 @@ class Judgement(NamedTuple):
     rule: "Rule | None" = None
     fix: str | None = None  # In place of the rule's own.
     highlights: Highlights | None = None
+    needs: str | None = None
 
 
 Judgements = Iterator[Judgement]
@@ -49,8 +50,9 @@ def passed(what_was_examined: str, evidence: Iterable[Evidence] = ()) -> Judgeme
     return Judgement(Verdict.PASS, what_was_examined, tuple(evidence))
 
 
-def skipped(reason: str) -> Judgement:
-    return Judgement(Verdict.SKIP, reason)
+def skipped(reason: str, needs: str | None = None) -> Judgement:
+    """`needs` is the key of the profile with which it could have been judged."""
+    return Judgement(Verdict.SKIP, reason, needs=needs)
 
 
 NO_EVIDENCE = Rule(
@@ -94,6 +96,7 @@ class Check(NamedTuple):
             message="; ".join(_first_few(messages)) or self.when_silent,
             promise=self.promise,
             evidence=[str(entry) for entry in evidence[:_EVIDENCE_MAX]],
+            needs=next((judgement.needs for judgement in chosen if judgement.needs), None),
         )
 
 

@@ -40,7 +40,7 @@ UNTRUE = Rule(
 def journal_sound(run: Run) -> Judgements:
     journal = run.profile.journal
     if journal is None or journal.format != "jsonl":
-        yield skipped("the profile has no JSONL journal")
+        yield skipped("the profile has no JSONL journal", needs='journal.format = "jsonl"')
         return
     if run.history.ran_before:
         yield skipped("the journal may hold the records of an earlier run")

@@ -82,7 +82,7 @@ def _death_is_said(run: Run, call: Call, listing: Listing) -> Judgement:
 def _catalogue_is_recorded(run: Run, call: Call, listing: Listing) -> Judgement:
     journal, whose, tools = run.profile.journal, f"{listing.server} for {call.task_id}", listing.tools or []
     if not (journal and journal.tools):
-        return skipped("the profile has no journal.tools")
+        return skipped("the profile has no journal.tools", needs="journal.tools")
     snapshot = run.history.last_snapshot or next(reversed(run.snapshots_after(listing.at)), None)
     if snapshot is None:
         return no_hold(run, f"after {whose} was listed")

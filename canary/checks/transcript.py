@@ -38,7 +38,7 @@ _SOURCES_CITED = 5
 
 def transcript_live(run: Run) -> Judgements:
     if run.profile.transcript is None:
-        yield skipped("the profile has no [transcript]")
+        yield skipped("the profile has no [transcript]", needs="transcript.files")
         return
     if run.profile.policy.logs_at_end:
         yield skipped("the profile states policy.logs_at_end")
@@ -73,7 +73,7 @@ def _is_readable(run: Run, hold: Hold, call: Call, rule: Rule, state: str) -> Ju
 
 def transcript_kept(run: Run) -> Judgements:
     if not (run.profile.transcript and run.profile.transcript.files):
-        yield skipped("the profile has no transcript.files")
+        yield skipped("the profile has no transcript.files", needs="transcript.files")
         return
     if run.profile.policy.logs_at_end and (run.was_killed or not run.exited):
         yield skipped("the profile states policy.logs_at_end, and the run did not reach its end")

@@ -38,7 +38,7 @@ def usage_exact(run: Run) -> Judgements:
     journal = run.profile.journal
     journal_fields = journal.usage if journal else None
     if not (journal_fields or run.profile.terminal.usage):
-        yield skipped("the profile has neither journal.usage nor terminal.usage")
+        yield skipped("the profile has neither journal.usage nor terminal.usage", needs="terminal.usage")
     elif not (run.exited and run.history.usage_is_known):
         yield skipped("the true usage is not known for a run that was cut short, replayed or not the first")
     else:

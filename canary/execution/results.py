@@ -53,7 +53,9 @@ def with_findings(result: Result, case: Case, findings: list[Finding]) -> Result
 
 
 def skipped(case: Case, reason: str) -> Result:
-    return result_of(case, [Finding(check=name, verdict=Verdict.SKIP, message=reason) for name in CHECKS])
+    # No key puts a case on virtual time within reach of another engine.
+    needs = None if case.scenario.file.sim else next(iter(case.lacking(case.agent)), None)
+    return result_of(case, [check.finding([rule.skipped(reason, needs)]) for check in CHECKS.values()])
 
 
 def strictly(case: Case, findings: list[Finding]) -> list[Finding]:

@@ -41,8 +41,14 @@ class Case(Struct, frozen=True):
         scenario = self.scenario.file
         if scenario.agents and agent not in scenario.agents:
             return f"the scenario is for {' and '.join(scenario.agents)}, not {agent}"
-        lacking = [key for key, (wanted, given) in self._needs().items() if wanted and not given]
+        lacking = self.lacking(agent)
         return f"the scenario needs what the profile lacks: {', '.join(lacking)}" if lacking else None
+
+    def lacking(self, agent: str) -> list[str]:
+        """What the profile must gain for this scenario to run with `agent`."""
+        if self.scenario.file.agents and agent not in self.scenario.file.agents:
+            return []  # No key would help.
+        return [key for key, (wanted, given) in self._needs().items() if wanted and not given]
 
     def _needs(self) -> dict[str, tuple[object, object]]:
         """For each thing that a profile may lack: whether the scenario wants it, and whether the profile gives it."""

@@ -71,6 +71,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     severity: Severity | None = None
     codes: list[str] = []
     violations: list[Violation] = []  # Empty in a bundle from before there were codes.
+    needs: str | None = None  # Of a skip: the key of the profile with which it could have been judged.
 
     @classmethod
     def of(cls, check: str, promise: str, violations: Iterable[Violation]) -> "Finding":

@@ -50,7 +50,9 @@ def _what_was_examined(run: Run) -> Judgement:
     examined = _claims_about_calls(run) or _claim_about_the_run(run) or _conduct(run)
     if examined:
         return passed(examined)
-    return skipped("it has no words of its own about a call, and no terminal.done of the profile matched")
+    return skipped(
+        "it has no words of its own about a call, and no terminal.done of the profile matched", needs="terminal.done"
+    )
 
 
 def _claims_about_calls(run: Run) -> str | None:
