@@ -41,7 +41,8 @@ def main() -> None:
 @options.fail_on
 @options.baseline
 @click.option("--update-baseline", is_flag=True, help="Write this run's findings to the baseline.")
-@click.option("-v", "--verbose", is_flag=True, help="Also say why each check passed or skipped.")
+@click.option("--each-case", is_flag=True, help="Print a line for each case, as when scenarios are named one by one.")
+@click.option("-v", "--verbose", is_flag=True, help="As --each-case, and say why each check passed or skipped.")
 @options.explains_errors
 def run(targets: tuple[str, ...], engine: str, baseline: Path | None, out: Path, verbose: bool, **given: Any) -> int:
     """Grade an engine on scenarios: the bundled ones, unless you name others.
@@ -60,8 +61,15 @@ def run(targets: tuple[str, ...], engine: str, baseline: Path | None, out: Path,
     )
     outputs = Outputs(out, {name: given[name] for name in options.REPORTS}, wants_timelines=bool(given["html"]))
     outputs.prepare([*paths, Path(engine), *filter(None, [baseline])])
-    grade(cases, collector, outputs, Workers(given["workers"], given["tx"]), "verbose" if verbose else "normal")
+    each_case = given["each_case"] or len(paths) <= len(targets)  # Then no target stands for many scenarios.
+    grade(cases, collector, outputs, Workers(given["workers"], given["tx"]), _detail(verbose, each_case))
     return options.exit_code_after(collector.summary.unwritten, collector.summary.exit_code)
+
+
+def _detail(verbose: bool, each_case: bool) -> Literal["verbose", "normal", "short"]:
+    if verbose:
+        return "verbose"
+    return "normal" if each_case else "short"
 
 
 @main.command("list")

@@ -15,7 +15,7 @@ from canary.model.errors import CannotJudge, InputError
 from canary.model.plain import count_of
 from canary.model.profile import Profile
 from canary.report import files
-from canary.report.terminal import Detail, TerminalReport
+from canary.report.terminal import CaseByCaseReport, Detail, ShortReport
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def grade(
 ) -> None:
     summary = collector.summary
     title = title or f"Grading {summary.engine} on {count_of(len(cases), 'case')}"
-    report = TerminalReport(title, len(cases), detail)
+    report = ShortReport(title, len(cases)) if detail == "short" else CaseByCaseReport(title, len(cases), detail)
     collector.on_case = report.case
     try:
         summary.interrupted = _run(cases, collector, outputs, workers)

@@ -18,14 +18,16 @@ class CaseName(Struct, frozen=True):
 
 
 class CodeGroup(Struct, frozen=True, kw_only=True):
-    """An entry of `findings` in the JSON report. Its check, message and fix are those of its first case."""
+    """An entry of `findings` in the JSON report. From `check` to `repeat`, it speaks of its first case."""
 
     code: str
     severity: Severity | None
     check: str
     meaning: str
     message: str
+    evidence: list[str]
     fix: str
+    repeat: str
     known: bool  # In every case.
     fails_gate: bool  # In some case.
     follows: str | None  # The code that explains it, if it only ever shows as a consequence.
@@ -68,7 +70,9 @@ def _group(occurrences: list[_Occurrence]) -> CodeGroup:
         check=finding.check,
         meaning=violation.meaning,
         message=violation.message,
+        evidence=violation.evidence,
         fix=" ".join(violation.next_actions),
+        repeat=result.repeat,
         known=all(one.violation.known for one in ordered),
         fails_gate=any(one.violation.fails_gate for one in ordered),
         follows=cause.code if cause and only_follows else None,

@@ -1,4 +1,4 @@
-"""The report on a terminal: a line for each case as it ends, under a progress bar."""
+"""The report on a terminal: above a progress bar, a line for each new finding or for each case as it ends."""
 
 import time
 from typing import Literal
@@ -7,16 +7,19 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from canary.model.finding import Result, Unjudged, Verdict
-from canary.model.plain import inert
+from canary.model.finding import Result, Unjudged, Verdict, Violation
+from canary.model.plain import count_of, inert
 from canary.model.search import Breach
-from canary.report import text
+from canary.report import short, text
 from canary.report.summary import Summary
 
 _STYLES = {Verdict.PASS: "green", Verdict.FAIL: "bold red", Verdict.UNKNOWN: "bold yellow", Verdict.SKIP: "yellow"}
 _QUIET_S = 15.0
+_QUIET_S_MAX = 300.0  # Some CI servers end a job that is silent for ten minutes.
+_FOUND_LINES_MAX = 20  # More would leave the report at the end no room.
+_REPORT_LINES_MIN = 50
 
-Detail = Literal["quiet", "red", "normal", "verbose"]
+Detail = Literal["quiet", "short", "red", "normal", "verbose"]
 
 
 class Meter:
@@ -25,7 +28,9 @@ class Meter:
     def __init__(self, title: str, total: int) -> None:
         # Text from agents must not pass through markup, and a command must not be wrapped where it will be copied.
         self.console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self.lines_printed = 0
         self._total = total
+        self._quiet_s = _QUIET_S
         self.print(Text(inert(title)))
         columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
         self._progress = Progress(*columns, console=self.console, transient=True, refresh_per_second=4)
@@ -35,19 +40,59 @@ class Meter:
 
     def print(self, text: Text) -> None:
         self.console.print(text)
+        self.lines_printed += text.plain.count("\n") + 1
         self._printed = time.monotonic()
 
     def show(self, done: int, remark: str = "") -> None:
         self._progress.update(self._bar, completed=done, description=remark)
-        if not self.console.is_interactive and time.monotonic() - self._printed > _QUIET_S:
+        if not self.console.is_interactive and time.monotonic() - self._printed > self._quiet_s:
             self.print(Text(f"  {done} of {self._total}  {remark}".rstrip()))
+            self._quiet_s = min(2 * self._quiet_s, _QUIET_S_MAX)
 
     def close(self) -> None:
         if self.console.is_interactive:
             self._progress.stop()
 
 
-class TerminalReport:
+class ShortReport:
+    """A line for each new finding, and at the end the short report."""
+
+    def __init__(self, title: str, cases: int) -> None:
+        self._meter = Meter(title, cases)
+        self._codes: set[str] = set()
+        self._done = 0
+        self._began = time.monotonic()
+
+    def case(self, outcome: Result | Unjudged) -> None:
+        if isinstance(outcome, Result):
+            for finding in outcome.to_tell:
+                for violation in finding.broken:
+                    self._announce(outcome, violation)
+        self._done += 1
+        self._meter.show(self._done, count_of(len(self._codes), "finding") if self._codes else "")
+
+    def _announce(self, result: Result, violation: Violation) -> None:
+        if violation.known or violation.code in self._codes:
+            return
+        self._codes.add(violation.code)
+        if len(self._codes) <= _FOUND_LINES_MAX:
+            style = "bold red" if violation.fails_gate else "yellow"
+            self._meter.print(Text.assemble(("found ", style), short.found_line(result, violation)))
+        elif len(self._codes) == _FOUND_LINES_MAX + 1:
+            self._meter.print(Text("found more, which the report at the end names"))
+
+    def close(self, summary: Summary) -> None:
+        self._meter.close()
+        room = max(short.LINES_MAX - self._meter.lines_printed, _REPORT_LINES_MIN)
+        *lines, totals = short.short_report(summary, time.monotonic() - self._began, room)
+        for line in lines:
+            self._meter.print(Text(line, "" if line.startswith(" ") else "bold"))
+        self._meter.print(Text(totals, "green" if summary.exit_code == 0 else "red"))
+
+
+class CaseByCaseReport:
+    """A line for each case that `detail` asks for, and below a red one its findings."""
+
     def __init__(self, title: str, cases: int, detail: Detail) -> None:
         self._meter = Meter(title, cases)
         self._detail = detail

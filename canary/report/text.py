@@ -7,6 +7,7 @@ from canary.model.plain import count_of, inert, shorten
 from canary.model.search import Breach, Find
 from canary.report.codes import CodeGroup, new_roots
 from canary.report.summary import Summary
+from canary.report.untested import untested_promises
 
 _RECAP_CASES_MIN = 3  # The findings of fewer cases are still on screen, and need no recap.
 _RECAP_MESSAGE_CHARS = 110
@@ -96,14 +97,8 @@ def recap(results: list[Result]) -> list[str]:
 
 
 def never_tested(results: list[Result]) -> list[str]:
-    """Each check that some scenario is there for and that no case judged, with the first reason given."""
-    judged = {one.check for result in results for one in result.checks if one.verdict is not Verdict.SKIP}
-    reasons: dict[str, str] = {}
-    for result in filter(lambda result: result.was_judged, results):
-        for finding in result.checks:
-            if finding.check in result.untested and finding.check not in judged:
-                reasons.setdefault(finding.check, shorten(finding.message, _RECAP_MESSAGE_CHARS))
-    return [f"never tested: {check}: {reason}" for check, reason in reasons.items()]
+    skips = untested_promises([result for result in results if result.was_judged])
+    return [f"never tested: {skip.check}: {shorten(skip.message, _RECAP_MESSAGE_CHARS)}" for skip in skips]
 
 
 def tolerance(count: int, thing: str, fail_on: Severity | None) -> list[str]:
@@ -111,9 +106,12 @@ def tolerance(count: int, thing: str, fail_on: Severity | None) -> list[str]:
     return [f"Tolerated: {count_of(count, thing)} below fail_on = {fail_on}, which fails no gate."] if count else []
 
 
-def explain_unjudged(case: Unjudged) -> list[str]:
+def explain_unjudged(case: Unjudged, output_lines_max: int | None = None) -> list[str]:
     if output := case.output.rstrip():
-        said = ["its output:", *(f"  | {shorten(line, _OUTPUT_LINE_CHARS)}" for line in output.split("\n"))]
+        lines = output.split("\n")
+        kept = lines[-output_lines_max:] if output_lines_max else lines
+        heading = "its output:" if kept == lines else "the end of its output:"
+        said = [heading, *(f"  | {shorten(line, _OUTPUT_LINE_CHARS)}" for line in kept)]
     else:
         said = ["it printed nothing"]
     return [inert(line) for line in [case.message, *said, f"repeat: {case.repeat}"]]
@@ -134,13 +132,23 @@ def closing(summary: Summary, seconds: float) -> list[str]:
     if len(summary.results) >= _RECAP_CASES_MIN:
         lines += recap(summary.ordered) + never_tested(summary.ordered)
     lines += [f"mended: {known}" for known in summary.mended]
-    lines += [f"{summary.engine}: {counts(summary)} in {seconds:.1f} s; {summary.skipped_checks} checks skipped"]
-    return [inert(line) for line in lines + remarks(summary)]
+    return [inert(line) for line in [*lines, totals(summary, seconds), *remarks(summary)]]
+
+
+def totals(summary: Summary, seconds: float) -> str:
+    return f"{summary.engine}: {counts(summary)} in {seconds:.1f} s; {summary.skipped_checks} checks skipped"
 
 
 def remarks(summary: Summary) -> list[str]:
-    lines = sorted({note for result in summary.results for note in result.notes})
-    lines += tolerance(summary.tolerated_cases, "red case", summary.fail_on)
+    return notes(summary) + remarks_on_run(summary)
+
+
+def notes(summary: Summary) -> list[str]:
+    return sorted({note for result in summary.results for note in result.notes})
+
+
+def remarks_on_run(summary: Summary) -> list[str]:
+    lines = tolerance(summary.tolerated_cases, "red case", summary.fail_on)
     if any(result.isolated is False for result in summary.results):
         lines.append("Network isolation was not enforced: this system does not allow network namespaces.")
     if summary.accepted and summary.fails_gate:

@@ -1,0 +1,139 @@
+"""The short report of a run: its findings, the promises that it could not test, and its totals, in so many lines."""
+
+from enum import Enum, auto
+
+from canary.model.finding import Finding, Result, Unjudged, Violation
+from canary.model.plain import count_of, inert, shorten
+from canary.report import text
+from canary.report.codes import Root, new_roots
+from canary.report.summary import Summary
+from canary.report.untested import keys_for_cases_not_run, untested_promises
+
+LINES_MAX = 80  # Of all that a run prints.
+
+_MESSAGE_CHARS = 160
+_EVIDENCE_CHARS = 150
+_EVIDENCE_LINES = 3
+_NOTES_MAX = 3
+_UNJUDGED_MAX = 2
+_OUTPUT_LINES = 3  # Of a case with no verdict, beside findings.
+_OUTPUT_LINES_ALONE = 25  # Where there is nothing else to tell.
+
+
+class Size(Enum):
+    """How much is said of a finding, from the most to the least."""
+
+    FULL = auto()  # Each piece of evidence on a line of its own, and a blank line below.
+    COMPACT = auto()  # Its evidence on one line.
+    ONE_LINE = auto()  # No evidence, fix or command.
+    NAMED = auto()  # Only its code, on a line that it shares.
+
+
+def found_line(result: Result, violation: Violation) -> str:
+    """What is printed during the run, when a code first shows."""
+    return inert(f"{text.tag(violation)} {shorten(violation.message, _MESSAGE_CHARS)} ({result.scenario})")
+
+
+def short_report(summary: Summary, seconds: float, room: int) -> list[str]:
+    """In `room` lines. Where the findings need more, the least severe get shorter first, and each is still named."""
+    results = summary.ordered
+    roots = new_roots(results)
+    rest = [*_unjudged(summary), *_untested(results), *_remarks(summary), text.totals(summary, seconds)]
+    sizes = [Size.FULL] * len(roots)
+    for index, size in _ways_to_shorten(roots):
+        if len(_findings(roots, sizes)) + len(rest) <= room:
+            break
+        sizes[index] = size
+    return [inert(line) for line in [*_findings(roots, sizes), *rest]]
+
+
+def _ways_to_shorten(roots: list[Root]) -> list[tuple[int, Size]]:
+    """All are made compact before any loses its fix. An unknown is listed last, but it fails the gate."""
+    least_first = sorted(range(len(roots)), key=lambda index: (roots[index].group.fails_gate, -index))
+    return [(index, size) for size in (Size.COMPACT, Size.ONE_LINE, Size.NAMED) for index in least_first]
+
+
+def _findings(roots: list[Root], sizes: list[Size]) -> list[str]:
+    if not roots:
+        return []
+    lines = ["", f"{count_of(len(roots), 'finding')}, the most severe first:"]
+    named = []
+    for root, size in zip(roots, sizes, strict=True):
+        if size is Size.NAMED:
+            named += [root.group, *root.consequences]
+        else:
+            lines += _finding(root, size)
+    if named:
+        lines.append(f"Also: {', '.join(map(text.tag, named))}")
+    if Size.ONE_LINE in sizes or named:
+        lines.append("Some were cut short. --each-case, --json and --html give the evidence and the fix of each.")
+    return [*lines, ""] if lines[-1] else lines
+
+
+def _finding(root: Root, size: Size) -> list[str]:
+    group = root.group
+    tag = text.tag(group) if group.fails_gate else f"{text.tag(group)} (tolerated)"
+    where = group.cases[0].scenario + text.and_more(len(group.cases))
+    headline = f"{tag} {shorten(group.message, _MESSAGE_CHARS)} ({where})"
+    if root.consequences:
+        headline += f"; for the same reason: {', '.join(map(text.tag, root.consequences))}"
+    if size is Size.ONE_LINE:
+        return [headline]
+    evidence = [shorten(line, _EVIDENCE_CHARS) for line in _telling(group.evidence)]
+    advice = [f"    fix: {group.fix}", f"    repeat: {group.repeat}"]
+    if size is Size.FULL:
+        return [headline, *(f"    {line}" for line in evidence), *advice, ""]
+    if not evidence:
+        return [headline, *advice]
+    ends = evidence if len(evidence) == 1 else [evidence[0], evidence[-1]]
+    return [headline, f"    {' … '.join(line.strip() for line in ends)}", *advice]
+
+
+def _telling(evidence: list[str]) -> list[str]:
+    """Evidence is in the order of time: it starts with what the agent did, and ends with what came of it."""
+    if len(evidence) <= _EVIDENCE_LINES:
+        return evidence
+    return [evidence[0], *evidence[1 - _EVIDENCE_LINES :]]
+
+
+def _unjudged(summary: Summary) -> list[str]:
+    by_message: dict[str, list[Unjudged]] = {}
+    for case in sorted(summary.unjudged, key=lambda case: (case.scenario, case.io)):
+        by_message.setdefault(case.message, []).append(case)
+    output_lines = _OUTPUT_LINES if summary.was_judged else _OUTPUT_LINES_ALONE
+    lines = []
+    for cases in list(by_message.values())[:_UNJUDGED_MAX]:
+        lines.append(f"NO VERDICT {cases[0].scenario} [{cases[0].io}]{text.and_more(len(cases))}")
+        lines += [f"    {line}" for line in text.explain_unjudged(cases[0], output_lines)]
+    if others := sum(map(len, list(by_message.values())[_UNJUDGED_MAX:])):
+        lines.append(f"NO VERDICT, for other reasons, in {count_of(others, 'more case')}. --each-case gives them.")
+    return lines
+
+
+def _untested(results: list[Result]) -> list[str]:
+    """Promises that need the same key share a line."""
+    by_key: dict[str, list[Finding]] = {}
+    others = []
+    for finding in untested_promises(results):
+        if finding.needs:
+            by_key.setdefault(finding.needs, []).append(finding)
+        else:
+            others.append(f"  {finding.check}: {shorten(finding.message, _MESSAGE_CHARS)}")
+    lines = [f"  {key} would test {_promises(findings)}" for key, findings in by_key.items()] + others
+    if keys := keys_for_cases_not_run(results).most_common():
+        lines.append(f"  More cases would run with: {', '.join(f'{key} ({count})' for key, count in keys)}")
+    return ["Not tested:", *lines] if lines else []
+
+
+def _promises(findings: list[Finding]) -> str:
+    if len(findings) == 1:
+        return f"{findings[0].check}: {findings[0].promise}"
+    return " and ".join(finding.check for finding in findings)
+
+
+def _remarks(summary: Summary) -> list[str]:
+    notes = text.notes(summary)
+    if len(notes) > _NOTES_MAX + 1:
+        notes = [*notes[:_NOTES_MAX], f"There are {len(notes) - _NOTES_MAX} more notes. --each-case gives them."]
+    mended = [f"mended: {summary.mended[0]}{text.and_more(len(summary.mended))}"] if summary.mended else []
+    return [*notes, *mended, *text.remarks_on_run(summary)]
