@@ -9,7 +9,7 @@ LOG_IMPORTS = """import os, sys
 
 class Logger:
     def find_spec(self, name, path, target=None):
-        if name.startswith("canary."):
+        if name.startswith(("canary.", "pytest")):
             with open(os.environ["IMPORT_LOG"], "a") as log:
                 log.write(f"{os.getpid()} {name}\\n")
 
@@ -18,7 +18,7 @@ sys.meta_path.insert(0, Logger())
 
 
 def importers(tmp_path, scenario):
-    """For each of our modules, the processes that imported it during a run on two workers."""
+    """For pytest and each of our modules, the processes that imported it during a run of two cases at once."""
     (tmp_path / "sitecustomize.py").write_text(LOG_IMPORTS)
     env = {"PYTHONPATH": str(tmp_path), "IMPORT_LOG": str(tmp_path / "imports.log")}
     run = canary("run", scenario, "-n", "2", "--html", "r.html", cwd=tmp_path, env=env)
@@ -33,9 +33,9 @@ def importers(tmp_path, scenario):
 def test_an_ordinary_run_does_not_import_the_simulator(tmp_path):
     found = importers(tmp_path, "all-succeed")
     controller = found["canary.cli.options"]
-    workers = found["canary.execution.batch"] - controller
-    helpers = found["canary.runner.observer"] - controller - workers
-    assert (len(controller), len(workers), bool(helpers)) == (1, 2, True)
+    helpers = found["canary.runner.observer"] - controller
+    assert (len(controller), len(helpers)) == (1, 1)
+    assert not found["pytest"]
     assert not found["canary.sim"]
 
 
