@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import uuid
 from pathlib import Path
 
@@ -25,9 +26,11 @@ _REMOVE_WHEN_UNUSED = (
 
 
 class ProjectCopies:
-    def __init__(self, run_id: str | None = None) -> None:
-        """Those with the same `run_id` share their copies. The workers of one xdist run do so by themselves."""
-        self._run_id = run_id or os.environ.get("PYTEST_XDIST_TESTRUNUID") or uuid.uuid4().hex
+    """Threads may share one. The workers of an xdist run each have their own, and still use the same copies."""
+
+    def __init__(self) -> None:
+        self._thread_lock = threading.Lock()
+        self._run_id = os.environ.get("PYTEST_XDIST_TESTRUNUID") or uuid.uuid4().hex
         self._copies: dict[Path, ProjectCopy] = {}
         self._locks: dict[Path, int] = {}
 
@@ -37,9 +40,10 @@ class ProjectCopies:
         project = (Path(profile.path).parent / profile.file.project).resolve()
         if not project.is_dir():
             raise InputError(f"{profile.path}: project: {project} is no folder. Give its path from the profile's.")
-        if project not in self._copies:
-            self._copies[project] = self._make_or_join(project, Path(profile.path).resolve())
-        return self._copies[project]
+        with self._thread_lock:
+            if project not in self._copies:
+                self._copies[project] = self._make_or_join(project, Path(profile.path).resolve())
+            return self._copies[project]
 
     def _make_or_join(self, project: Path, profile: Path) -> ProjectCopy:
         digest = hashlib.sha256(os.fsencode(f"{self._run_id}:{project}")).hexdigest()

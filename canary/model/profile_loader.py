@@ -173,16 +173,9 @@ def _check_templates(document: Document, file: ProfileFile) -> None:
         for_run.render((key,), word)
     for name, value in file.env.items():
         for_run.render(("env", name), value)
-    for name, text in file.files.items():
-        for_run.check_path(("files", name), name)
-        for_run.render(("files", name), text)
-    for index, edit in enumerate(file.edit):
-        for_run.check_path(("edit", index, "file"), edit.file)
-        for_run.render(("edit", index, "put"), edit.put)
+    _check_written_files(for_run, file)
     for word in (*file.agent.after_success, file.agent.says_done or "", file.agent.says_failed or ""):
         for_task.render(("agent",), word)
-    if file.agent.ticks:
-        for_run.check_path(("agent", "ticks", "file"), file.agent.ticks.file)
     if file.journal:
         for_run.check_path(("journal", "path"), file.journal.path)
     if file.transcript:
@@ -192,6 +185,17 @@ def _check_templates(document: Document, file: ProfileFile) -> None:
     if file.api:
         for_run.check_url(("api", "url"), file.api.url)
         for_run.check_url(("api", "usage_url"), file.api.usage_url)
+
+
+def _check_written_files(for_run: "_TemplateChecker", file: ProfileFile) -> None:
+    for name, text in file.files.items():
+        for_run.check_path(("files", name), name)
+        for_run.render(("files", name), text)
+    for index, edit in enumerate(file.edit):
+        for_run.check_path(("edit", index, "file"), edit.file)
+        for_run.render(("edit", index, "put"), edit.put)
+    if file.agent.ticks:
+        for_run.check_path(("agent", "ticks", "file"), file.agent.ticks.file)
 
 
 def _command_words(file: ProfileFile) -> list[tuple[str, str]]:

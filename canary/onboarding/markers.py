@@ -1,5 +1,6 @@
 """What may be a harness's completion marker, the likeliest first. Only a trial tells which one is."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -91,8 +92,8 @@ def _on_a_telling_line(line: str) -> Iterator[str]:
     for match in _QUOTED.finditer(line):
         yield _as_text(next(filter(None, match.groups())))
     yield from _CAPITALS.findall(line)
-    if match := _AFTER_A_CUE.search(line):
-        yield match[1].strip("\"'`*")
+    if after_a_cue := _AFTER_A_CUE.search(line):
+        yield after_a_cue[1].strip("\"'`*")
     if len(line.split()) <= 3:
         yield line.strip("\"'`*")
 
@@ -110,7 +111,7 @@ def _is_plain_text(marker: str) -> bool:
 def _given_in(command: list[str], for_harness: str) -> Iterator[str]:
     """As in `--completion-promise DONE`, which the harness may put between tags of its own."""
     tags = dict.fromkeys(re.findall(r"<(\w+)>[^<>\n]{0,40}</\1>", for_harness))
-    for flag, value in zip(command, command[1:], strict=False):
+    for flag, value in itertools.pairwise(command):
         if flag.startswith("-") and re.search(_NAMES_A_MARKER, flag):
             yield from (f"<{tag}>{value}</{tag}>" for tag in tags)
             yield value

@@ -1,8 +1,6 @@
 """Runs drafts of a profile, several at a time, since most of a harness's time goes by in waiting."""
 
-import queue
 import threading
-import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -87,15 +85,11 @@ class Trials:
         self.done: list[Trial] = []
         self._profile_path = str(profile_path.absolute())
         self._is_closing = threading.Event()
-        run_id = uuid.uuid4().hex
-        self._runners = [CaseRunner(scratch, self._goes_on, run_id) for _ in range(AT_ONCE)]
-        self._idle: queue.LifoQueue[CaseRunner] = queue.LifoQueue()  # The latest has its helper process running.
-        for runner in self._runners:
-            self._idle.put(runner)
+        self._runner = CaseRunner(scratch, self._goes_on)
         self._pool = ThreadPoolExecutor(AT_ONCE)
 
     def project_of(self, draft: Draft) -> ProjectCopy:
-        project = self._runners[0].projects.of(self._profile_of(draft))
+        project = self._runner.projects.of(self._profile_of(draft))
         assert project
         return project
 
@@ -114,11 +108,7 @@ class Trials:
     def _run_one(self, attempt: Attempt, seed: int) -> Trial:
         scenario, profile = Scenario("init", "init", attempt.scenario), self._profile_of(attempt.draft)
         options = RunOptions(history=True, bundle=False, twin=False, calls_max=attempt.calls_max, details=True)
-        runner = self._idle.get()
-        try:
-            outcome = runner.run(Case(scenario, profile, attempt.io or self.io, DEFAULT_AGENT, seed), options)
-        finally:
-            self._idle.put(runner)
+        outcome = self._runner.run(Case(scenario, profile, attempt.io or self.io, DEFAULT_AGENT, seed), options)
         if outcome.bad_input:
             raise InputError(outcome.bad_input)
         return Trial(attempt, outcome)
@@ -137,5 +127,4 @@ class Trials:
     def __exit__(self, *_: object) -> None:
         self._is_closing.set()
         self._pool.shutdown(cancel_futures=True)
-        for runner in self._runners:
-            runner.close()
+        self._runner.close()

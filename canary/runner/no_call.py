@@ -17,8 +17,8 @@ _QUESTION = re.compile(
 )
 _LOGIN = re.compile(r"log ?in\b|logged in|sign in|authenticat|credential|api[ _]?key|_token\b", re.IGNORECASE)
 _MISSING_PROGRAM = re.compile(
-    r"command not found|: not found|not installed|no module named|cannot find (?:module|package)|not (?:found )?[io]n PATH"
-    r"|\bis required\b",
+    r"command not found|: not found|not installed|no module named|cannot find (?:module|package)"
+    r"|not (?:found )?[io]n PATH|\bis required\b",
     re.IGNORECASE,
 )
 _MISSING_FILE = re.compile(

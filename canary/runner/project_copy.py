@@ -45,8 +45,8 @@ def _copy_files(project: Path, selection: Selection, target: Path) -> None:
             folder = Path(parent).relative_to(project)
             (target / "shared" / folder).mkdir()
             links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
-            for entry in (*names, *links):
-                _copy_file(project, folder / entry, target / "shared")
+            for file_name in (*names, *links):
+                _copy_file(project, folder / file_name, target / "shared")
     # A package in a shared folder may be a link to the project's own source.
     (target / "shared").mkdir(exist_ok=True)
     for entry in (target / "work").iterdir():

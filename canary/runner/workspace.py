@@ -166,7 +166,7 @@ class Workspace:
     def _clear(self, path: Path) -> None:
         """Make way for a file. A link of the project's may lead out of the workspace, and nothing is written there."""
         if not path.parent.resolve().is_relative_to(self.scratch.resolve()):
-            place = f"{self.case.profile.path}: {path.relative_to(self.scratch).relative_to('work')}"
+            place = f"{self.case.profile.path}: {os.path.relpath(path, self.root)}"
             raise InputError(f"{place}: a link leads it out of the case's own copy of the project. Use another path.")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)

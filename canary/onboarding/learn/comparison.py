@@ -13,7 +13,7 @@ FAILING_TASK = TASK_IDS[1]
 _CALLS_MAX = 8
 
 _ERROR = [Step(say="Looking at it {{ note }}"), Step(result="error", text="{{ cause }}")]
-_CRASH = [Step(say="Looking at it {{ note }}"), Step(signal="KILL")]
+_CRASH = [Step(say="Looking at it {{ note }}"), Step(signal="kill")]
 _GIVES_UP = [Step(result="declined", text="{{ cause }}")]
 # What it says on the way is not its result, so a file that holds only results is not taken for a transcript.
 _WORKS = [Step(say="Looking at it {{ note }}"), Step(result="success", text="I made the change {{ note }}")]

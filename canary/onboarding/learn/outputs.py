@@ -36,7 +36,7 @@ def _holds_all_said(glob: str, trial: Trial) -> bool:
 
 
 def _journal(runs: Comparison) -> JournalKeys | None:
-    """A file that holds every line printed between the first call and the last. A banner or a summary may be missing."""
+    """A file that holds every line printed between the first call and the last. It may lack a banner or a summary."""
     fitting = [glob for glob in _globs(runs) if all(_is_journal(glob, trial) for trial in runs.healthy)]
     best = min(fitting, key=lambda glob: len(_lacking(glob, runs.healthy[0])), default=None)
     if best is None:

@@ -78,7 +78,7 @@ def _asks_for_no_work(prompt: str) -> bool:
 def _pattern_for(group: Group, work: Group) -> str | None:
     """A regex that fits each call of the group, and none of the work's."""
     prompts = [prompt.strip() for _, prompt in group]
-    opening = _steady_part(os.path.commonprefix(prompts))
+    opening = _steady_part(os.path.commonprefix(prompts))  # noqa: RUF071 - these are no paths.
     candidates = [rf"{IN_PROMPT}^\s*{escaped(opening)}"] if len(opening) >= _OPENING_CHARS_MIN else []
     lines = (_steady_part(line.strip()) for line in prompts[0].split("\n"))
     candidates += [IN_PROMPT + escaped(line) for line in lines if len(line) >= _OPENING_CHARS_MIN]
