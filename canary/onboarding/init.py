@@ -69,23 +69,19 @@ class _Search:
         ticks = draft.keys.agent.ticks
         # With no ticks, the plan cannot end the loop before the marker does.
         if ticks and draft.keys.work == "iterations":
-            return self._try_markers(draft.with_agent(ticks=None)).with_agent(ticks=ticks)
-        alone = self._try_markers(draft)
-        if alone.keys.agent.says_done or ticks or self._ended_by_itself(draft):
-            return alone
+            found = self._try_markers(draft.with_agent(ticks=None))
+            return found.with_agent(ticks=ticks) if found else draft
+        if found := self._try_markers(draft):
+            return found
+        if ticks:
+            return draft
         # It may believe the marker only once the plan is ticked.
-        for candidate in self._plans[:1] if not draft.plan else [one for one in self._plans if one.path == draft.plan]:
-            for ticking in plan.with_ticks(draft, candidate)[:1]:
-                both = self._try_markers(ticking)
-                if both.keys.agent.says_done:
-                    return both
-        return draft
+        likeliest = [one for one in self._plans if draft.plan in (None, one.path)][:1]
+        ticking = [one for candidate in likeliest for one in plan.with_ticks(draft, candidate)][:1]
+        return next(filter(None, map(self._try_markers, ticking)), draft)
 
-    def _try_markers(self, draft: Draft) -> Draft:
+    def _try_markers(self, draft: Draft) -> Draft | None:
         return marker.learn(self._trials, draft, self.markers, self._side_calls)
-
-    def _ended_by_itself(self, draft: Draft) -> bool:
-        return self._trials.done[-1].draft == draft
 
     def _told_to_the_agent(self) -> list[str]:
         """Its prompts and arguments, and the files to which those send it."""

@@ -73,5 +73,5 @@ def _joined(pieces: list[str]) -> str:
             waiting += piece
         else:
             pattern, waiting = pattern + (" " if waiting.endswith(_SPACE) else "") + piece, ""
-    # A duration may have a fraction or none, and a count may be singular.
+    # A duration may have a fraction or none.
     return re.sub(r"\\d\+\\\.\\d\+", r"[\\d.]+", pattern)

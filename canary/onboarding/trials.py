@@ -1,8 +1,10 @@
 """Runs drafts of a profile, several at a time, since most of a harness's time goes by in waiting."""
 
+import contextlib
+import itertools
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -21,7 +23,7 @@ from canary.onboarding.draft import Draft
 
 TASK_IDS = ("amber", "birch", "cedar", "dune", "elm", "fern")  # No harness has these among its own words.
 SPARE_CALLS = 3
-AT_ONCE = 6
+_AT_ONCE = 8
 
 
 def healthy(tasks: int, spare_calls: int = 0) -> ScenarioFile:
@@ -84,9 +86,10 @@ class Trials:
         self.io: Io = "pipe"
         self.done: list[Trial] = []
         self._profile_path = str(profile_path.absolute())
-        self._is_closing = threading.Event()
-        self._runner = CaseRunner(scratch, self._goes_on)
-        self._pool = ThreadPoolExecutor(AT_ONCE)
+        self._seeds = itertools.count()
+        self._in_this_thread = threading.local()
+        self._runner = CaseRunner(scratch, lambda: not self._in_this_thread.is_needless.is_set())
+        self._pool = ThreadPoolExecutor(_AT_ONCE)
 
     def project_of(self, draft: Draft) -> ProjectCopy:
         project = self._runner.projects.of(self._profile_of(draft))
@@ -94,18 +97,27 @@ class Trials:
         return project
 
     def run(self, attempts: Sequence[Attempt]) -> list[Trial]:
-        trials = list(self._pool.map(self._run_one, attempts, range(len(self.done), len(self.done) + len(attempts))))
-        self.done += trials
-        return trials
+        with self.in_turn(attempts) as trials:
+            return list(trials)
 
-    def first_that(self, succeeds: Callable[[Trial], bool], attempts: Sequence[Attempt]) -> Trial | None:
-        """Later attempts are not run once an earlier one has succeeded."""
-        for start in range(0, len(attempts), AT_ONCE):
-            if found := next(filter(succeeds, self.run(attempts[start : start + AT_ONCE])), None):
-                return found
-        return None
+    @contextlib.contextmanager
+    def in_turn(self, attempts: Sequence[Attempt]) -> Iterator[Iterator[Trial]]:
+        """Later attempts start ahead of their turn. Those that nobody has asked for by the end are stopped."""
+        is_needless = threading.Event()
+        futures = [self._pool.submit(self._run_one, attempt, next(self._seeds), is_needless) for attempt in attempts]
+        try:
+            yield map(self._wait_for, futures)
+        finally:
+            is_needless.set()
+            for future in reversed(futures):
+                future.cancel()
 
-    def _run_one(self, attempt: Attempt, seed: int) -> Trial:
+    def _wait_for(self, future: Future[Trial]) -> Trial:
+        self.done.append(future.result())
+        return self.done[-1]
+
+    def _run_one(self, attempt: Attempt, seed: int, is_needless: threading.Event) -> Trial:
+        self._in_this_thread.is_needless = is_needless
         scenario, profile = Scenario("init", "init", attempt.scenario), self._profile_of(attempt.draft)
         options = RunOptions(history=True, bundle=False, twin=False, calls_max=attempt.calls_max, details=True)
         outcome = self._runner.run(Case(scenario, profile, attempt.io or self.io, DEFAULT_AGENT, seed), options)
@@ -118,13 +130,9 @@ class Trials:
         lenient = replace(draft.file, agent=replace(draft.file.agent, lenient=True))
         return Profile(self._profile_path, self._profile_path, lenient)
 
-    def _goes_on(self) -> bool:
-        return not self._is_closing.is_set()
-
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._is_closing.set()
         self._pool.shutdown(cancel_futures=True)
         self._runner.close()

@@ -44,15 +44,11 @@ def _try(trials: Trials, draft: Draft, limits: list[Limit], side_calls: SideCall
     def made(calls: int, trial: Trial) -> bool:
         return trial.exited and calls in (len(trial.calls), len(side_calls.work_calls(trial)))
 
-    while limits:
-        attempts = [told(limit, 2) for limit in limits]
-        two = trials.first_that(lambda trial: made(2, trial), attempts)
-        if two is None:
-            return None
-        limit, *limits = limits[attempts.index(two.attempt) :]
-        [three] = trials.run([told(limit, 3)])
-        if made(3, three) and len(three.calls) > len(two.calls):
-            return _with_side_calls(draft.but(limit=limit), three, side_calls)
+    with trials.in_turn([told(limit, calls) for limit in limits for calls in (2, 3)]) as tried:
+        for limit in limits:
+            two, three = next(tried), next(tried)
+            if made(2, two) and made(3, three) and len(three.calls) > len(two.calls):
+                return _with_side_calls(draft.but(limit=limit), three, side_calls)
     return None
 
 

@@ -9,15 +9,13 @@ from canary.onboarding.trials import SPARE_CALLS, Attempt, Trial, Trials, health
 TASKS = 2
 
 
-def learn(trials: Trials, draft: Draft, markers: list[str], side_calls: SideCalls) -> Draft:
+def learn(trials: Trials, draft: Draft, markers: list[str], side_calls: SideCalls) -> Draft | None:
+    """The draft as it is, if the harness ends well with no marker. None if it does not, nor with any of these."""
+
     def calls_made(trial: Trial) -> float:
         return len(side_calls.work_calls(trial)) if trial.exited else float("inf")
 
-    [control] = trials.run([_attempt(draft)])
-    if calls_made(control) == TASKS and control.history.exit_code == 0:
-        return draft  # It ends well by itself.
-
-    def stops_for(trial: Trial) -> bool:
+    def stops_for(trial: Trial, control: Trial) -> bool:
         """Sooner than with no marker or, for a harness that gives up without one, with all its work done."""
         if not trial.exited or calls_made(trial) < TASKS or trial.history.exit_code != 0:
             return False
@@ -25,10 +23,14 @@ def learn(trials: Trials, draft: Draft, markers: list[str], side_calls: SideCall
             return calls_made(trial) == TASKS
         return calls_made(trial) < calls_made(control) or calls_made(control) <= TASKS
 
-    attempts = [_attempt(draft.with_agent(says_done=literal(marker))) for marker in markers]
-    trial = trials.first_that(stops_for, attempts)
+    drafts = [draft, *(draft.with_agent(says_done=literal(marker)) for marker in markers)]
+    with trials.in_turn([_attempt(one) for one in drafts]) as tried:
+        control = next(tried)
+        if calls_made(control) == TASKS and control.history.exit_code == 0:
+            return draft
+        trial = next((trial for trial in tried if stops_for(trial, control)), None)
     if trial is None:
-        return draft
+        return None
     # The last task repeats, so each further call says the marker again.
     policy = replace(draft.keys.policy, markers_needed=1 + int(calls_made(trial)) - TASKS)
     return side_calls.added_to(trial.draft.with_keys(policy=policy), trial)

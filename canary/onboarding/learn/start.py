@@ -18,7 +18,8 @@ def first_trial(trials: Trials, draft: Draft, plans: list[Plan]) -> Trial:
         # It may need a terminal, or have found every task of its plan done.
         others = [_watch(draft.with_keys(max_gap_s=_QUESTION_S))._replace(io="pty")]
         others += [_watch(plan.put_in(draft)) for plan in plans]
-        trial = trials.first_that(lambda other: other.called_a_stub, others) or trial
+        with trials.in_turn(others) as tried:
+            trial = next((other for other in tried if other.called_a_stub), trial)
     trial.outcome.judged()
     trials.io = trial.history.io
     return _with_what_it_needs(trials, trial)
