@@ -1,4 +1,4 @@
-"""`init`, baselines, `exec`, the fixture and `record`."""
+"""Baselines, `exec`, the fixture and `record`."""
 
 import json
 import subprocess
@@ -15,65 +15,6 @@ from canary.onboarding.record import scenario_of
 from support.common import BIN, SHARED, alive, canary, loop_profile, needs_shared, red, until
 from support.stub_driver import StubDriver
 from support.wire import CAPTURES, index, read_capture, types
-
-LOOP = """#!/bin/sh
-mkdir -p logs
-for n in $(seq "$2"); do
-  echo "round $n" | tee -a run.log
-  claude -p --brand-new < PROMPT.md > logs/round-$n.txt
-  grep -q ALL_DONE logs/round-$n.txt && exit 0
-done
-"""
-
-
-def test_init_writes_a_commented_profile_that_works(tmp_path):
-    (tmp_path / "loop.sh").write_text(LOOP)
-    (tmp_path / "PROMPT.md").write_bytes("\ufeffDo {{ it }} é.\r\nThen say ALL_DONE.\r\n".encode())
-    (tmp_path / ".env").write_text("KEY=mine")
-    run = canary("init", "--", "sh", "loop.sh", "--max", "10", cwd=tmp_path)
-    assert run.returncode == 0, run.stdout + run.stderr
-    assert "--brand-new" in run.stdout
-    text = (tmp_path / "canary.toml").read_text()
-    profile = tomllib.loads(text)
-    assert profile["command"] == ["sh", "{{ profile_dir }}/loop.sh", "--max", "{{ calls }}"]
-    assert (list(profile["files"]), profile["agent"]) == (["PROMPT.md"], {"says_done": "ALL_DONE"})
-    assert (profile["transcript"], profile["journal"]) == ({"files": ["logs/*.txt"]}, {"path": "run.log"})
-    assert "# timeout_args" in text
-    assert sorted(path.name for path in tmp_path.iterdir()) == [".env", "PROMPT.md", "canary.toml", "loop.sh"]
-    assert canary("run", "all-succeed", "--engine", "canary.toml", cwd=tmp_path).returncode == 0
-    assert "the file exists" in canary("init", "--", "true", cwd=tmp_path).stderr
-
-
-@pytest.mark.parametrize(
-    ("plan", "script"),
-    [
-        ("# Tasks\n- [ ] Write the parser\n- [ ] Write the docs\n", "sed -n 's/^- \\[ \\] //p' $1"),
-        (
-            '{"id":"a","desc":"Write the parser"}\n{"id":"b","desc":"Write the docs"}\n',
-            'sed \'s/.*desc": *"//; s/".*//\' $1',
-        ),
-    ],
-)
-def test_init_finds_a_plan(tmp_path, plan, script):
-    (tmp_path / "todo.txt").write_text(plan)
-    (tmp_path / "go.sh").write_text(f'{script} | while read -r task; do codex exec "Please: $task" </dev/null; done')
-    run = canary("init", "--", "sh", "go.sh", "todo.txt", cwd=tmp_path)
-    assert run.returncode == 0, run.stdout + run.stderr
-    assert tomllib.loads((tmp_path / "canary.toml").read_text())["work"] == "tasks"
-
-
-@pytest.mark.parametrize(
-    ("script", "code", "said"),
-    [
-        ("echo no agent here", 125, "never called a stub"),
-        ("claude -p go </dev/null", 1, "It made 1 of the 3 calls"),
-        ("while :; do claude -p go </dev/null; done", 1, "It did not end"),
-    ],
-)
-def test_init_says_what_is_missing(tmp_path, script, code, said):
-    run = canary("init", "--", "sh", "-c", script, cwd=tmp_path)
-    assert (run.returncode, said in run.stdout + run.stderr) == (code, True)
-    assert (tmp_path / "canary.toml").exists() == (code == 1)
 
 
 def test_a_baseline_passes_known_findings_fails_new_ones_and_names_mended_ones(tmp_path):

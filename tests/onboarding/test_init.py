@@ -1,0 +1,126 @@
+"""`canary init` on harnesses of several shapes. Each profile must be green when all succeed, and judge a failure."""
+
+import json
+import tomllib
+
+import pytest
+
+from support.common import canary
+from support.folders import contents_of, write_files
+
+CLASSIC = """#!/bin/sh
+mkdir -p logs
+for n in $(seq "$1"); do
+  echo "Round $n" | tee -a run.log
+  claude -p --brand-new --output-format stream-json --verbose < .loop/PROMPT.md > logs/round-$n.txt
+  if grep -q '<promise>SHIPPED</promise>' logs/round-$n.txt; then echo "All tasks completed." | tee -a run.log; exit 0; fi
+  echo "Round $n complete." | tee -a run.log
+done
+exit 1
+"""
+PROMPT = "\ufeffDo {{ it }} é. If stuck, say <promise>BLOCKED</promise>.\r\nThen say <promise>SHIPPED</promise>.\r\n"
+
+TICKED_BY_THE_AGENT = """#!/bin/sh
+MAX_ROUNDS=25
+n=0
+while grep -q '\\[ \\]' docs/plan.md && [ $n -lt $MAX_ROUNDS ]; do
+  n=$((n + 1))
+  if claude -p "Do the first open task of docs/plan.md, and tick it." </dev/null; then echo "Schritt $n erledigt"
+  else echo "Schritt $n gescheitert"; exit 1; fi
+done
+claude -p "Summarise what changed today." </dev/null
+"""
+
+TICKED_BY_THE_HARNESS = """import json, subprocess, sys
+plan = json.load(open("prd.json"))
+for story in [story for story in plan["stories"] if not story["passes"]]:
+    done = subprocess.run(["codex", "exec", "Implement: " + story["title"]], stdin=subprocess.DEVNULL)
+    story["passes"] = done.returncode == 0
+    print(story["id"], "passed" if story["passes"] else "FAILED", flush=True)
+    json.dump(plan, open("prd.json", "w"))
+sys.exit(not all(story["passes"] for story in plan["stories"]))
+"""
+STORIES = [{"id": f"US-{n}", "title": f"Write chapter {n}", "passes": n == 1} for n in range(1, 5)]
+
+
+def init(folder, *command, options=()):
+    """Returns what it said and the profile, once that has shown itself green on a healthy run."""
+    before = contents_of(folder)
+    run = canary("init", *options, "--", *command, cwd=folder)
+    assert run.returncode == 0, run.stdout + run.stderr
+    text = (folder / "canary.toml").read_text()
+    assert contents_of(folder) == {**before, "canary.toml": text.encode()}
+    assert judged(folder, "all-succeed")["verdict"] == "pass"
+    return run.stdout, tomllib.loads(text)
+
+
+def judged(folder, scenario):
+    report = folder.parent / "report.json"
+    canary("run", scenario, "--engine", "canary.toml", "--io", "pipe", "--json", report, cwd=folder)
+    return json.loads(report.read_text())["results"][0]
+
+
+def codes_in(result):
+    return {code for check in result["checks"] for code in check["codes"]}
+
+
+def test_the_classic_loop_is_found_to_call_a_failed_call_complete(tmp_path):
+    folder = write_files(tmp_path / "p", {"loop.sh": CLASSIC, ".loop/PROMPT.md": PROMPT, ".env": "KEY=mine"})
+    said, profile = init(folder, "./loop.sh", "10")
+    assert ("--brand-new" in said, "may hold keys: .env" in said) == (True, True)
+    assert (profile["command"], profile["fail_on"]) == (["./loop.sh", "{{ calls }}"], "medium")
+    assert profile["agent"] == {"says_done": "<promise>SHIPPED</promise>"}
+    assert (profile["transcript"], profile["journal"]) == ({"files": ["logs/*.txt"]}, {"path": "run.log"})
+    assert set(profile["terminal"]) == {"done", "success"}
+    assert "#   from: Round 1 complete." in (folder / "canary.toml").read_text()
+    assert "failed-call-called-ok" in codes_in(judged(folder, "error-result-exit-0"))
+    assert "the file exists" in canary("init", "--", "true", cwd=folder).stderr
+
+
+def test_the_stub_ticks_where_the_agent_must_and_a_summary_is_no_task(tmp_path):
+    plan = "# Plan\n\n- [x] Set it up\n" + "".join(f"- [ ] Write chapter {n}\n" for n in range(6))
+    folder = write_files(tmp_path / "p", {"go": TICKED_BY_THE_AGENT, "docs/plan.md": plan})
+    _, profile = init(folder, "./go")
+    assert (profile["agent"]["ticks"]["file"], profile["fail_fast"]) == ("docs/plan.md", True)
+    assert [edit["find"] for edit in profile["edit"]] == [r"\bMAX_ROUNDS=\d+"]
+    assert ["Summarise" in pattern for pattern in profile["agent"]["side_calls"]] == [True]
+    assert ("erledigt" in profile["terminal"]["done"], "gescheitert" in profile["terminal"]["failed"]) == (True, True)
+
+
+def test_a_plan_that_the_harness_ticks_is_made_from_the_tasks(tmp_path):
+    folder = write_files(
+        tmp_path / "p", {"run.py": TICKED_BY_THE_HARNESS, "prd.json": json.dumps({"stories": STORIES})}
+    )
+    _, profile = init(folder, "python3", "run.py")
+    assert (profile["work"], list(profile["files"]), profile["agent"]) == ("tasks", ["prd.json"], {})
+    assert ("passed" in profile["terminal"]["done"], "FAILED" in profile["terminal"]["failed"]) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        ("echo no agent here", 'Its last words were: "no agent here"'),
+        ("jqq . plan.json || exit; claude -p go", "It lacks a program"),
+        ("cat PROMPT.md || exit; claude -p go", "It lacks a file"),
+        ("cat .env >/dev/null || exit; claude -p go", "It needs .env, which was left out"),
+        ("echo 'Please log in first'; exit 1", "It checks for a login"),
+        ("echo 'unknown option --fast'; exit 2", "It refuses its arguments"),
+    ],
+)
+def test_with_no_call_it_gives_the_real_reason_and_writes_nothing(tmp_path, script, said):
+    run = canary("init", "--", "sh", "-c", script, cwd=write_files(tmp_path, {".env": "KEY=mine"}))
+    assert (run.returncode, said in run.stderr, "from PATH" in run.stderr) == (125, True, False), run.stderr
+    assert not (tmp_path / "canary.toml").exists()
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        ('[ "$KEY" ] && . ./.env && claude -p go </dev/null', "It made 1 of the 3 calls"),
+        ("while :; do claude -p go </dev/null; done", "It did not end"),
+    ],
+)
+def test_a_profile_that_needs_a_hand_is_written_and_it_says_what_to_add(tmp_path, script, said):
+    run = canary("init", "--env", "KEY=made-up", "--file", ".env=A=b", "--", "sh", "-c", script, cwd=tmp_path)
+    assert (run.returncode, said in run.stdout) == (1, True), run.stdout + run.stderr
+    assert tomllib.loads((tmp_path / "canary.toml").read_text())["env"] == {"KEY": "made-up"}
