@@ -17,6 +17,7 @@ from canary.model.profile import IN_PROMPT, ProfileFile
 
 NAMES_NO_TASK = "its prompt names no task"  # A call's `problem`, which others ask for to give advice.
 
+_SIDE_REPLY = "OK, as you asked."  # On screen, a lone `OK` would read as the harness's own verdict.
 _KEPT_CHARS_MAX = 2000
 _PROMPT_CHARS_MAX = 4000
 _WHOLE_PROMPTS_MAX = 20
@@ -191,12 +192,13 @@ class CallRouter:
         stub.interpreter = None
         if self._min_seconds:
             yield Pause("sleep", self._min_seconds)
-        reply = "OK"
+        reply = _SIDE_REPLY
         if any(_is_side_call(pattern, invocation, prompt) for pattern in agent.side_calls):
             call.problem = "it is a side call"
+            reply = self._render(agent.side_reply or reply, self._scripts[-1], call.seat)
         elif self._is_closing_call(call):
             call.problem = "it is a closing call, after the marker"
-            reply = f"OK\n{self._render(agent.says_done or '', self._scripts[-1], call.seat)}"
+            reply = f"{_SIDE_REPLY}\n{self._render(agent.says_done or '', self._scripts[-1], call.seat)}"
         elif (script := self._script_for(prompt, call.phase)) is None:
             call.problem = NAMES_NO_TASK
         else:

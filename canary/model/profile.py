@@ -39,6 +39,7 @@ class Agent(Struct, frozen=True, omit_defaults=True):
     min_seconds: Annotated[float, Meta(ge=0, le=60)] | None = None  # None: the canary finds out what is needed.
     ticks: Ticks | None = None
     commits: bool = False
+    side_reply: str | None = None
 
     @property
     def may_tick(self) -> bool:

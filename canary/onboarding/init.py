@@ -1,5 +1,6 @@
 """`canary init`: tries a harness with stubs, one question after another, and writes the profile that fits."""
 
+import re
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -24,6 +25,8 @@ class DraftedProfile(NamedTuple):
 
 def probe(command: list[str], path: Path, env: dict[str, str], files: dict[str, str], tell: Tell) -> DraftedProfile:
     """`tell` is given each thing as it is found out, and at last what is missing."""
+    if re.match(r"\w+=", command[0]):  # As it is typed in a shell.
+        command = ["env", *command]
     draft = first_draft(command, path.parent, env, files)
     with tempfile.TemporaryDirectory() as scratch, Trials(path, Path(scratch)) as trials:
         project = trials.project_of(draft)

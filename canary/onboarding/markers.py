@@ -57,7 +57,7 @@ def _score(marker: str, for_agent: str, for_harness: str, command: list[str]) ->
         bool(_DONE.search(marker)),
         bool(_FRAMED.fullmatch(marker) or _BLOCK.match(marker)),
         bool(_FRAMED.search(marker) or _CAPITALS.search(marker)),
-        bool(re.search(rf"(?:{_LOOKS_FOR}).{{0,20}}{re.escape(marker)}", for_harness)),
+        bool(re.search(rf"(?:{_LOOKS_FOR}).{{0,20}}{re.escape(marker)}|{re.escape(marker)}\W+in ", for_harness)),
     )
     return sum(signs)
 

@@ -68,6 +68,7 @@ def _agent(file: ProfileFile) -> Iterator[str]:
     yield from _key("ticks", msgspec.to_builtins(agent.ticks), "The agent must mark its task as done in the plan.")
     yield from _key("commits", agent.commits, "The agent must commit its work.")
     yield from _key("side_calls", agent.side_calls, "Calls that are no task.")
+    yield from _key("side_reply", agent.side_reply, "What those calls must answer for the work to go on.")
     yield from _key("min_seconds", agent.min_seconds, "It misreads an agent that ends sooner.")
     yield from _key("lenient", agent.lenient, "Go on although the real CLI would refuse its call.")
 

@@ -13,7 +13,9 @@ mkdir -p logs
 for n in $(seq "$1"); do
   echo "Round $n" | tee -a run.log
   claude -p --brand-new --output-format stream-json --verbose < .loop/PROMPT.md > logs/round-$n.txt
-  if grep -q '<promise>SHIPPED</promise>' logs/round-$n.txt; then echo "All tasks completed." | tee -a run.log; exit 0; fi
+  if grep -q '<promise>SHIPPED</promise>' logs/round-$n.txt; then
+    echo "All tasks completed." | tee -a run.log; exit 0
+  fi
   echo "Round $n complete." | tee -a run.log
 done
 exit 1

@@ -12,7 +12,7 @@ from support.common import canary
 from support.folders import contents_of, write_files
 
 PROFILE = 'version = 1\nname = "mine"\ncommand = ["sh", "loop.sh"]\nwork = "iterations"\nproject = "."\n'
-CALLS = "for n in 1 2 3; do claude -p go </dev/null; done\n"
+CALLS = "for n in 1 2 3; do claude -p go </dev/null; done; exit 0\n"
 
 
 def git(folder, *args):

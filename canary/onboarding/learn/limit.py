@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from canary.model.profile import Edit
 from canary.onboarding.clues import Clues
@@ -16,7 +16,11 @@ _HELP_S = 10.0
 
 _COUNTED = r"iter|loop|round|cycle|runs?(?![a-z])|calls|steps|passes|count|times(?![a-z])|attempts|tries(?![a-z])"
 _NAMES_A_LIMIT = re.compile(rf"{_COUNTED}|(?:max|limit)(?![\w-])|^-*[nNi]$", re.IGNORECASE)
-_NAMES_SOMETHING_ELSE = re.compile(r"retr|parallel|delay|sleep|fail|error|review|hour|cost|token|timeout|stall", re.I)
+_NAMES_A_BOUND = re.compile(r"max|limit|budget|total|num|(?<![a-z])per(?![a-z])|(?-i:[a-z]Per[A-Z])", re.IGNORECASE)
+_NAMES_SOMETHING_ELSE = re.compile(
+    r"retr|parallel|delay|sleep|fail|error|review|hour|cost|token|timeout|stall|byte|char|line|size|buffer|sec|_ms",
+    re.IGNORECASE,
+)
 _NUMBER = re.compile(r"(?<![\w./:-])\d{1,6}(?![\w./:-])|(?<=^-[ni])\d{1,6}$|(?<=\.\.)\d{1,6}(?=\})")
 _FLAG = re.compile(r"(?<![\w-])(--[a-z][\w-]+|-[ni](?![\w-]))")
 _VARIABLE = re.compile(r"""(?:\$\{(?=\w+:?[-=])|environ\W+(?:get\W+)?|getenv\W+|\benv\W+|\bENV\W+)([A-Z][A-Z_]*)\b""")
@@ -32,7 +36,14 @@ def learn(trials: Trials, draft: Draft, clues: Clues, side_calls: SideCalls) -> 
     found = _try(trials, draft, _in_the_command(draft), side_calls)
     if found is None:
         described = f"{clues.code}\n{_help(trials, draft)}"
-        others = [*_added_to_the_command(draft, described), *_variables(described), *_in_files(clues)]
+        others = [
+            *_added_to_the_command(draft, described),
+            *_variables(described, _is_limit),
+            *_in_files(clues, _is_limit),
+            *_counting_loops(clues),
+            *_variables(described, _may_be_limit),
+            *_in_files(clues, _may_be_limit),
+        ]
         found = _try(trials, draft, others[:_CANDIDATES_MAX], side_calls)
     return found or draft
 
@@ -67,7 +78,8 @@ def _in_the_command(draft: Draft) -> list[Limit]:
             changed = word[: number.start()] + VALUE + word[number.end() :]
             before = " ".join([*command[:index], word[: number.start()]]).split()[-1:]
             name = "".join(before).rstrip("=")
-            described = f"the {number[0]} after {name}" if name.startswith("-") else f"the {number[0]} in its command"
+            is_named = name.startswith("-") or word[: number.start()].endswith("=")
+            described = f"the {number[0]} after {name}" if is_named else f"the {number[0]} in its command"
             found.append((not _is_limit(name), Limit(described, [*command[:index], changed, *command[index + 1 :]])))
     return [limit for _, limit in sorted(found, key=lambda pair: pair[0])][:_CANDIDATES_MAX]
 
@@ -87,23 +99,35 @@ def _added_to_the_command(draft: Draft, described: str) -> Iterator[Limit]:
         yield Limit("a bare number after its command", [*command, VALUE])
 
 
-def _variables(described: str) -> Iterator[Limit]:
+def _variables(described: str, fits: Callable[[str], bool]) -> Iterator[Limit]:
     for name in dict.fromkeys(_VARIABLE.findall(described)):
-        if _is_limit(name):
+        if fits(name):
             yield Limit(f"the variable {name}", variable=name)
 
 
-def _in_files(clues: Clues) -> Iterator[Limit]:
-    """A number in its settings or its script. Only a case's copy of the file is changed."""
-    for name in dict.fromkeys([*clues.settings, *filter(clues.is_code, clues.named)]):
-        text = clues.files[name]
-        settings = [match for match in _SETTING.finditer(text) if _is_limit(match["name"])]
-        for match in (*settings, *_COUNTING_LOOP.finditer(text)):
-            # A counter starts at 0 or 1, and is no limit.
-            if int(match["number"]) > 1:
-                is_alone = len(re.findall(any_number := _pattern(match, r"\d+"), text)) == 1
-                find = any_number if is_alone else _pattern(match, rf"{match['number']}\b")
-                yield Limit(f"`{match[0]}` in {name}", edit=Edit(name, find, literal(match["before"]) + VALUE))
+def _in_files(clues: Clues, fits: Callable[[str], bool]) -> Iterator[Limit]:
+    """A named number in its settings or its script."""
+    for name, text in _own_files(clues).items():
+        yield from _edits(name, text, (match for match in _SETTING.finditer(text) if fits(match["name"])))
+
+
+def _counting_loops(clues: Clues) -> Iterator[Limit]:
+    for name, text in _own_files(clues).items():
+        yield from _edits(name, text, _COUNTING_LOOP.finditer(text))
+
+
+def _own_files(clues: Clues) -> dict[str, str]:
+    return {name: clues.files[name] for name in (*clues.settings, *filter(clues.is_code, clues.named))}
+
+
+def _edits(name: str, text: str, numbers: Iterator[re.Match[str]]) -> Iterator[Limit]:
+    """Only a case's copy of the file is changed."""
+    for match in numbers:
+        # A counter starts at 0 or 1, and is no limit.
+        if int(match["number"]) > 1:
+            is_alone = len(re.findall(any_number := _pattern(match, r"\d+"), text)) == 1
+            find = any_number if is_alone else _pattern(match, rf"{match['number']}\b")
+            yield Limit(f"`{match[0]}` in {name}", edit=Edit(name, find, literal(match["before"]) + VALUE))
 
 
 def _pattern(match: re.Match[str], number: str) -> str:
@@ -113,3 +137,8 @@ def _pattern(match: re.Match[str], number: str) -> str:
 
 def _is_limit(name: str) -> bool:
     return bool(_NAMES_A_LIMIT.search(name)) and not _NAMES_SOMETHING_ELSE.search(name)
+
+
+def _may_be_limit(name: str) -> bool:
+    """As `maxLegs` and `jobs_per_shift` are: what it counts has a name that we do not know."""
+    return bool(_NAMES_A_BOUND.search(name)) and not _is_limit(name) and not _NAMES_SOMETHING_ELSE.search(name)

@@ -16,6 +16,8 @@ from canary.onboarding.learn.comparison import FAILING_TASK, Comparison
 from canary.onboarding.line_patterns import patterns_for
 from canary.onboarding.trials import TASK_IDS, Trial
 
+_SHELLS_OWN = re.compile(r"^Killed$|\d Killed  ")  # How a shell reports a child that a signal has ended.
+
 Learned = dict[str, str]  # Patterns, each with the line that it came from.
 
 
@@ -50,6 +52,9 @@ def _failed(runs: Comparison) -> Learned:
             if not any(_count(pattern, other.history) for other in runs.healthy):
                 learned[pattern] = own.line.text
                 break
+        # A pattern that misses an ordinary error would be no word for failure.
+        if not learned:
+            break
     return learned
 
 
@@ -63,7 +68,9 @@ def _says_of_the_failure(trial: Trial, runs: Comparison) -> list[OwnLine]:
     assert told.healthy
     lines = []
     for own in told.new_lines:
-        says_whose = bool(own.ordinal or told.tasks_named_by(own))
+        if _SHELLS_OWN.search(own.line.text):
+            continue
+        says_whose = bool(own.ordinal or told.tasks_named_by(own) or _has_number(own, TASK_IDS.index(FAILING_TASK) + 1))
         # In another language, a line with new words is a verdict only if it says what it is about.
         is_new_verdict = says_whose and told.healthy.has_new_words(own) and not announced_wait_s(own.text)
         if any(told.is_about(own, call) for call in calls) and (own.shape.reads_as_failure or is_new_verdict):
@@ -77,7 +84,7 @@ def _done(runs: Comparison, says_failed: bool) -> Learned:
     repeated = [own for own in words.lines if words.counts[own.shape] > 1 and own.at > words.twin.work_calls[0].started]
     claims = [own for own in repeated if own.shape in words.after_each_call]
     # In another language, it is the line that says what it is about, and that a failed call does not get.
-    others = [own for own in repeated if says_failed and (own.ordinal or own.task_ids) and _may_be_a_verdict(own)]
+    others = [own for own in repeated if says_failed and _says_whose(own, repeated) and _may_be_a_verdict(own)]
     for own in claims or others:
         for pattern in patterns_for(own):
             if not all(_follows_each_call(pattern, trial.history) for trial in runs.healthy):
@@ -85,6 +92,16 @@ def _done(runs: Comparison, says_failed: bool) -> Learned:
             if not says_failed or _spares_failed_calls(pattern, runs.one_fails[0].history):
                 return {pattern: own.line.text}
     return {}
+
+
+def _says_whose(own: OwnLine, lines: list[OwnLine]) -> bool:
+    """By a task's id, or by a number that counts up from one line of its shape to the next."""
+    alike = [other for other in lines if other.shape == own.shape]
+    return bool(own.ordinal or own.task_ids) or all(_has_number(one, number) for number, one in enumerate(alike, 1))
+
+
+def _has_number(own: OwnLine, number: int) -> bool:
+    return bool(re.search(rf"(?<![\d.:])0*{number}(?!\d|[.:]\d)", own.text))
 
 
 def _may_be_a_verdict(own: OwnLine) -> bool:
