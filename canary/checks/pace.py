@@ -11,7 +11,8 @@ _MISS_EARLY_OUTPUT = ("failure-shown", "transcript-kept")  # These fail if a har
 
 def may_be_too_fast(twin: History, result: Result) -> bool:
     """Whether it is worth running the twin again with slower agents."""
-    if signs_of_trouble(twin):
+    # That we had to stop an endless loop is no sign that it misreads anything.
+    if signs_of_trouble(twin) > (1 if twin.ending == "runaway" else 0):
         return True
     lacks_output = any(finding.verdict.red for finding in result.checks if finding.check in _MISS_EARLY_OUTPUT)
     return lacks_output and not shows_agents_text(twin)

@@ -40,6 +40,8 @@ def of_ending(draft: Draft) -> Iterator[str]:
     if draft.plan:
         ticking = " The agent must tick it, so the stub does." if agent.ticks else ""
         yield f"Its plan is {draft.plan}, which each case makes from its own tasks.{ticking}"
+    if agent.after_success:
+        yield "It stops when the agent makes a file, so the stub of the last task does."
     if agent.says_done:
         often = f", said {times} times" if times > 1 else ""
         yield f"Its completion marker is {shorten(' '.join(agent.says_done.split()))}{often}."
@@ -49,6 +51,8 @@ def of_the_rest(draft: Draft, pause_s: float) -> Iterator[str]:
     keys = draft.keys
     if keys.agent.side_calls:
         yield f"It makes {count_of(len(keys.agent.side_calls), 'kind')} of call that is no task."
+    if keys.agent.side_reply:
+        yield f"Its reviewer approves by saying {shorten(keys.agent.side_reply)}."
     if keys.agent.commits:
         yield "The agent must commit its work, so the stub does."
     for key, lines in draft.source_lines.items():
@@ -78,7 +82,8 @@ def of_what_is_missing(trial: Trial, markers: list[str]) -> list[str]:
     if history.exit_code:
         marker = [] if trial.draft.keys.agent.says_done else [no_marker]
         return [f"It exited {history.exit_code} although every agent succeeded.", *marker, *_last_words(trial)]
-    if not (trial.draft.limit or trial.draft.plan or trial.draft.keys.agent.says_done):
+    draft = trial.draft
+    if not (draft.limit or draft.plan or draft.keys.agent.says_done or draft.keys.agent.after_success):
         return [f"It made {count_of(len(history.work_calls), 'call')}, whatever it was told. {advice}"]
     return []
 

@@ -10,7 +10,7 @@ from canary.model.profile_loader import load_profile
 from canary.onboarding import account, clues, markers, plans
 from canary.onboarding.command import first_draft, kept_out_of_the_project
 from canary.onboarding.draft import Draft
-from canary.onboarding.learn import comparison, limit, marker, outputs, plan, start, times, words
+from canary.onboarding.learn import approval, comparison, limit, marker, outputs, plan, start, stop_file, times, words
 from canary.onboarding.learn.side_calls import SideCalls
 from canary.onboarding.profile_text import text_of
 from canary.onboarding.trials import SPARE_CALLS, Attempt, Trial, Trials, healthy
@@ -58,6 +58,7 @@ class _Search:
     def how_it_ends(self, tell: Tell) -> Draft:
         trials, first, side_calls = self._trials, self._first, self._side_calls
         draft = side_calls.added_to(times.with_max_gap(first.draft, [first]), first)
+        draft = approval.on_trust(trials, draft, first, side_calls)
         draft = limit.learn(trials, draft, self._clues, side_calls)
         usual_calls = len(side_calls.work_calls(first))
         draft = plan.learn(trials, draft, self._plans, side_calls, usual_calls)
@@ -69,22 +70,30 @@ class _Search:
         return draft
 
     def _with_marker(self, draft: Draft) -> Draft:
-        ticks = draft.keys.agent.ticks
-        # With no ticks, the plan cannot end the loop before the marker does.
-        if ticks and draft.keys.work == "iterations":
-            found = self._try_markers(draft.with_agent(ticks=None))
-            return found.with_agent(ticks=ticks) if found else draft
-        if found := self._try_markers(draft):
+        if draft.keys.agent.ticks:
+            return self._with_marker_beside_ticks(draft)
+        if found := self._try_markers(draft, self.markers):
             return found
-        if ticks:
-            return draft
+        if found := stop_file.learn(self._trials, draft, self._clues, self._told_to_the_agent(), self._side_calls):
+            return found
         # It may believe the marker only once the plan is ticked.
         likeliest = [one for one in self._plans if draft.plan in (None, one.path)][:1]
         ticking = [one for candidate in likeliest for one in plan.with_ticks(draft, candidate)][:1]
-        return next(filter(None, map(self._try_markers, ticking)), draft)
+        return next(filter(None, (self._try_markers(one, self.markers) for one in ticking)), draft)
 
-    def _try_markers(self, draft: Draft) -> Draft | None:
-        return marker.learn(self._trials, draft, self.markers, self._side_calls)
+    def _with_marker_beside_ticks(self, draft: Draft) -> Draft:
+        without_ticks = draft.with_agent(ticks=None)
+        # With no ticks, the plan cannot end the loop before the marker does.
+        if draft.keys.work == "iterations":
+            found = self._try_markers(without_ticks, self.markers)
+            return found.with_agent(ticks=draft.keys.agent.ticks) if found else draft
+        # A harness that ticks when it hears the marker also goes on if the stub ticks for it.
+        told = "\n".join(self._told_to_the_agent())
+        found = self._try_markers(without_ticks, [one for one in self.markers if one in told])
+        return found or self._try_markers(draft, self.markers) or draft
+
+    def _try_markers(self, draft: Draft, candidates: list[str]) -> Draft | None:
+        return marker.learn(self._trials, draft, candidates, self._side_calls)
 
     def _told_to_the_agent(self) -> list[str]:
         """Its prompts and arguments, and the files to which those send it."""
@@ -100,6 +109,9 @@ class _Search:
 
 def _how_it_reports(trials: Trials, draft: Draft, tell: Tell) -> tuple[Draft, Trial]:
     """Also returns a healthy run by the finished profile."""
+    if draft.keys.agent.side_reply:
+        with_it, without = trials.run([_final_check(draft), _final_check(draft.with_agent(side_reply=None))])
+        draft = without.draft if approval.is_idle(with_it, without) else draft
     runs = comparison.run(trials, draft)
     draft = outputs.learn(words.learn(draft, runs), runs)
     draft = draft.with_keys(fail_fast=words.stops_at_first_failure(runs))

@@ -66,6 +66,7 @@ def _agent(file: ProfileFile) -> Iterator[str]:
     yield "\n[agent]"
     yield from _key("says_done", agent.says_done, "What an agent says when the work is complete.", "ALL_DONE")
     yield from _key("ticks", msgspec.to_builtins(agent.ticks), "The agent must mark its task as done in the plan.")
+    yield from _key("after_success", agent.after_success, "The last task makes the file that ends the loop.")
     yield from _key("commits", agent.commits, "The agent must commit its work.")
     yield from _key("side_calls", agent.side_calls, "Calls that are no task.")
     yield from _key("side_reply", agent.side_reply, "What those calls must answer for the work to go on.")

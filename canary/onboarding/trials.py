@@ -74,6 +74,10 @@ class Trial:
         return self.called_a_stub and self.history.ending == "exited"
 
     @property
+    def ended_well(self) -> bool:
+        return self.exited and self.history.exit_code == 0
+
+    @property
     def output(self) -> str:
         if self.outcome.unjudged:
             return self.outcome.unjudged.output

@@ -12,9 +12,12 @@ TASKS = 3
 FAILING_TASK = TASK_IDS[1]
 _CALLS_MAX = 8
 
-_ERROR = [Step(say="Looking at it {{ note }}"), Step(result="error", text="{{ cause }}")]
-_CRASH = [Step(say="Looking at it {{ note }}"), Step(signal="kill")]
-_GIVES_UP = [Step(result="declined", text="{{ cause }}")]
+# A failing agent has changed a file too, so that a line such as `nothing changed` is not taken for a verdict.
+_BEGINS = [Step(say="Looking at it {{ note }}"), Step(write="begun.txt", text="{{ note }}")]
+_ERROR = [*_BEGINS, Step(result="error", text="{{ cause }}")]
+_OUT_OF_TURNS = [*_BEGINS, Step(fail="max-turns")]
+_CRASH = [*_BEGINS, Step(signal="kill")]
+_GIVES_UP = [*_BEGINS, Step(result="declined", text="{{ cause }}")]
 # What it says on the way is not its result, so a file that holds only results is not taken for a transcript.
 _WORKS = [Step(say="Looking at it {{ note }}"), Step(result="success", text="I made the change {{ note }}")]
 
@@ -32,7 +35,7 @@ def run(trials: Trials, draft: Draft) -> Comparison:
         return Attempt(draft, scenario, _CALLS_MAX)
 
     working = _with_steps(TASK_IDS[:TASKS], _WORKS)
-    failing = [_with_steps([FAILING_TASK], steps) for steps in (_ERROR, _CRASH)]
+    failing = [_with_steps([FAILING_TASK], steps) for steps in (_ERROR, _OUT_OF_TURNS, _CRASH)]
     unfinished = [attempt(_with_steps(TASK_IDS[:TASKS], _ERROR))]
     if draft.keys.work == "tasks":
         failing += [_with_steps([FAILING_TASK], _GIVES_UP), _with_failing_check()]

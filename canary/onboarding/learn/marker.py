@@ -17,16 +17,16 @@ def learn(trials: Trials, draft: Draft, markers: list[str], side_calls: SideCall
 
     def stops_for(trial: Trial, control: Trial) -> bool:
         """Sooner than with no marker or, for a harness that gives up without one, with all its work done."""
-        if not trial.exited or calls_made(trial) < TASKS or trial.history.exit_code != 0:
+        if not trial.ended_well or calls_made(trial) < TASKS:
             return False
         if draft.keys.work == "tasks":
             return calls_made(trial) == TASKS
         return calls_made(trial) < calls_made(control) or calls_made(control) <= TASKS
 
     drafts = [draft, *(draft.with_agent(says_done=literal(marker)) for marker in markers)]
-    with trials.in_turn([_attempt(one) for one in drafts]) as tried:
+    with trials.in_turn([with_calls_to_spare(one) for one in drafts]) as tried:
         control = next(tried)
-        if calls_made(control) == TASKS and control.history.exit_code == 0:
+        if control.ended_well and calls_made(control) == TASKS:
             return draft
         trial = next((trial for trial in tried if stops_for(trial, control)), None)
     if trial is None:
@@ -36,5 +36,5 @@ def learn(trials: Trials, draft: Draft, markers: list[str], side_calls: SideCall
     return side_calls.added_to(trial.draft.with_keys(policy=policy), trial)
 
 
-def _attempt(draft: Draft) -> Attempt:
+def with_calls_to_spare(draft: Draft) -> Attempt:
     return Attempt(draft, healthy(TASKS, SPARE_CALLS), TASKS + SPARE_CALLS)

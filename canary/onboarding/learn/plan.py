@@ -27,7 +27,9 @@ def learn(trials: Trials, draft: Draft, plans: list[Plan], side_calls: SideCalls
         # One that names its task in each prompt has read the plan, though it may need a marker to go on.
         trial = min(followed, key=lambda trial: trial.history.exit_code != 0, default=tried[0])
         if _names_one_task_a_call(trial, side_calls):
-            return _with_verify(trials, side_calls.added_to(trial.draft.with_keys(work="tasks"), trial), plan)
+            # Its limit now leaves room for several calls a task, so one that counts against it may be a side call.
+            by_task = trial.attempt._replace(draft=trial.draft.with_keys(work="tasks").but(work_prompts=()))
+            return _with_verify(trials, side_calls.added_to(by_task.draft, Trial(by_task, trial.outcome)), plan)
         if followed:
             return side_calls.added_to(trial.draft, trial)
     return draft

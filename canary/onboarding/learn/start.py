@@ -13,11 +13,11 @@ _QUESTION_S = 15.0  # On a terminal, a harness that asks a question would wait f
 def first_trial(trials: Trials, draft: Draft, plans: list[Plan]) -> Trial:
     """Raises CannotJudge, with the harness's own last words, if nothing makes it call a stub."""
     draft = draft.with_keys(max_gap_s=_SLOWEST_START_S)
-    [trial] = trials.run([_watch(draft)])
+    [trial] = trials.run([watched(draft)])
     if not trial.called_a_stub:
         # It may need a terminal, or have found every task of its plan done.
-        others = [_watch(draft.with_keys(max_gap_s=_QUESTION_S))._replace(io="pty")]
-        others += [_watch(plan.put_in(draft)) for plan in plans]
+        others = [watched(draft.with_keys(max_gap_s=_QUESTION_S))._replace(io="pty")]
+        others += [watched(plan.put_in(draft)) for plan in plans]
         with trials.in_turn(others) as tried:
             trial = next((other for other in tried if other.called_a_stub), trial)
     trial.outcome.judged()
@@ -30,7 +30,7 @@ def _with_what_it_needs(trials: Trials, trial: Trial) -> Trial:
     if len(trial.calls) > CALLS_WATCHED and not _complains(trial):
         return trial
     drafts = [trial.draft.with_agent(commits=True), trial.draft.with_agent(min_seconds=REAL_AGENT_S)]
-    committing, slow = trials.run([_watch(draft) for draft in drafts])
+    committing, slow = trials.run([watched(draft) for draft in drafts])
     if goes_better(committing, trial):
         return committing
     if goes_better(slow, trial) or (slow.called_a_stub and prefers_slow_agents(trial.history, slow.history)):
@@ -52,5 +52,5 @@ def _complains(trial: Trial) -> bool:
     return signs_of_trouble(trial.history) > 1
 
 
-def _watch(draft: Draft) -> Attempt:
+def watched(draft: Draft) -> Attempt:
     return Attempt(draft, healthy(1), CALLS_WATCHED)

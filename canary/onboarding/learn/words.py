@@ -16,7 +16,10 @@ from canary.onboarding.learn.comparison import FAILING_TASK, Comparison
 from canary.onboarding.line_patterns import patterns_for
 from canary.onboarding.trials import TASK_IDS, Trial
 
-_SHELLS_OWN = re.compile(r"^Killed$|\d Killed  ")  # How a shell reports a child that a signal has ended.
+# Not the harness's words: how a shell reports a child that a signal has ended, and how a program dies.
+_SHELLS_OWN = re.compile(r"^Killed$|\d Killed  ")
+_STACK_TRACE = re.compile(r"^Traceback \(most recent|^    at .*:\d+:\d+\)?$|^panic: ", re.MULTILINE)
+_WORK_IS_LEFT = re.compile(r"\b(?:still|not|no|yet|again|continu\w+|left|remain\w*)\b", re.IGNORECASE)
 
 Learned = dict[str, str]  # Patterns, each with the line that it came from.
 
@@ -25,7 +28,7 @@ def learn(draft: Draft, runs: Comparison) -> Draft:
     if not (runs.healthy and runs.one_fails):
         return draft
     failed = _failed(runs)
-    learned = {"done": _done(runs, says_failed=bool(failed)), "failed": failed, "success": _success(draft, runs)}
+    learned = {"done": _done(runs, failed), "failed": failed, "success": _success(draft, runs)}
     terminal = TerminalPatterns(**{key: "|".join(found) for key, found in learned.items() if found})
     return draft.with_keys(terminal=terminal).but(
         source_lines={key: [*found.values()] for key, found in learned.items()}
@@ -45,24 +48,25 @@ def _failed(runs: Comparison) -> Learned:
     """One pattern for each way in which it says so."""
     learned: Learned = {}
     for trial in runs.one_fails:
-        if any(_count(pattern, trial.history) for pattern in learned):
+        if _says(learned, trial):
             continue
         candidates = ((pattern, own) for own in _says_of_the_failure(trial, runs) for pattern in patterns_for(own))
         for pattern, own in candidates:
             if not any(_count(pattern, other.history) for other in runs.healthy):
                 learned[pattern] = own.line.text
                 break
-        # A pattern that misses an ordinary error would be no word for failure.
-        if not learned:
-            break
     return learned
+
+
+def _says(patterns: Learned, trial: Trial) -> bool:
+    return any(_count(pattern, trial.history) for pattern in patterns)
 
 
 def _says_of_the_failure(trial: Trial, runs: Comparison) -> list[OwnLine]:
     """The new lines that are about the failed call. Those that read as a failure, and say whose, come first."""
     twin = next((one.history for one in runs.healthy if one.history.io == trial.history.io), None)
     calls = [call for call in trial.history.work_calls if call.task_id == FAILING_TASK and call.ended]
-    if twin is None or not calls:
+    if twin is None or not calls or _STACK_TRACE.search(trial.output):
         return []
     told = Told(replace(trial.history, twin=twin))
     assert told.healthy
@@ -71,25 +75,28 @@ def _says_of_the_failure(trial: Trial, runs: Comparison) -> list[OwnLine]:
         if _SHELLS_OWN.search(own.line.text):
             continue
         says_whose = bool(own.ordinal or told.tasks_named_by(own) or _has_number(own, TASK_IDS.index(FAILING_TASK) + 1))
-        # In another language, a line with new words is a verdict only if it says what it is about.
-        is_new_verdict = says_whose and told.healthy.has_new_words(own) and not announced_wait_s(own.text)
+        # In another language, it is a line with new words. One that quotes the agent must say what it is about.
+        is_new_verdict = told.healthy.has_new_words(own) and (says_whose or _may_be_a_verdict(own))
+        is_new_verdict = is_new_verdict and not announced_wait_s(own.text)
         if any(told.is_about(own, call) for call in calls) and (own.shape.reads_as_failure or is_new_verdict):
             lines.append(((not own.shape.reads_as_failure, not says_whose, own.quotes_an_agent), own))
     return [own for _, own in sorted(lines, key=lambda pair: pair[0])]
 
 
-def _done(runs: Comparison, says_failed: bool) -> Learned:
+def _done(runs: Comparison, failed: Learned) -> Learned:
     """A line that follows each healthy call. It must not follow a failed one, unless nothing else does either."""
+    noticed = next((trial for trial in runs.one_fails if _says(failed, trial)), None)
     words = HealthyWords(runs.healthy[0].history, TASK_IDS)
     repeated = [own for own in words.lines if words.counts[own.shape] > 1 and own.at > words.twin.work_calls[0].started]
     claims = [own for own in repeated if own.shape in words.after_each_call]
     # In another language, it is the line that says what it is about, and that a failed call does not get.
-    others = [own for own in repeated if says_failed and _says_whose(own, repeated) and _may_be_a_verdict(own)]
+    others = [own for own in repeated if noticed and _says_whose(own, repeated) and _may_be_a_verdict(own)]
+    others = [own for own in others if not _WORK_IS_LEFT.search(own.text)]
     for own in claims or others:
         for pattern in patterns_for(own):
             if not all(_follows_each_call(pattern, trial.history) for trial in runs.healthy):
                 continue
-            if not says_failed or _spares_failed_calls(pattern, runs.one_fails[0].history):
+            if noticed is None or _spares_failed_calls(pattern, noticed.history):
                 return {pattern: own.line.text}
     return {}
 
@@ -129,7 +136,10 @@ def _success(draft: Draft, runs: Comparison) -> Learned:
     claims = sorted((own for own in closing if reads_as_success(own.text)), key=lambda own: not is_emphatic(own.text))
     # A loop may well succeed after one failed call, and a plan cannot.
     bad = [*runs.unfinished, *(runs.one_fails[:1] if draft.keys.work == "tasks" else [])]
-    others = [own for own in reversed(closing) if _may_be_a_verdict(own) and not re.search(r"\d", own.text)]
+    others = [own for own in reversed(closing) if _may_be_a_verdict(own)]
+    # A line with a number may be a total that failing agents only bring to nothing. A run with no marker shows that.
+    if not any(trial.draft.keys.agent.says_done != draft.keys.agent.says_done for trial in bad):
+        others = [own for own in others if not re.search(r"\d", own.text)]
     for own in claims or others:
         for pattern in patterns_for(own):
             if not all(_count(pattern, trial.history) == 1 for trial in runs.healthy):
