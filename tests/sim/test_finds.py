@@ -109,7 +109,7 @@ echo >> COUNT
 
 @pytest.mark.parametrize(("nth", "word"), [(1, "FAIL"), (2, "FLAKY")])
 def test_explore_shrinks_a_failure_of_any_harness_and_gives_the_rate_of_a_flaky_one(tmp_path, nth, word):
-    (tmp_path / "count").write_text("\n")
+    (tmp_path / "count").write_text("")  # The healthy twin is the first run.
     script = MOODY.replace("COUNT", str(tmp_path / "count")).replace("NTH", str(nth))
     (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile(script, "[agent]\nmin_seconds = 0"))
     run = canary("explore", "--engine", "loop.toml", "--seeds", "50", "--json", "r.json", "-n", "1", cwd=tmp_path)
