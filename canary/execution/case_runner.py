@@ -11,7 +11,7 @@ from typing import Literal, Self
 import msgspec
 from msgspec.structs import replace
 
-from canary.execution.comparisons import NO_TWIN, Twin, Twins, control_cases
+from canary.execution.comparisons import NO_TWIN, TWIN_CALLS_MAX, Twin, Twins, control_cases
 from canary.execution.fork_server import Answer, ForkServer
 from canary.execution.jobs import Grade, RealRequest, Reply, Search, Shrink, SimulatorRequest
 from canary.execution.outcome import DEFAULT_OPTIONS, CaseOutcome, RunOptions
@@ -45,7 +45,7 @@ class CaseRunner:
         self._keep_waiting = keep_waiting
         self._real_helper = ForkServer("canary.execution.real_helper")
         self._simulator_helper = ForkServer("canary.execution.simulator_helper")
-        self._twins = Twins(self._observe)
+        self._twins = Twins(partial(self._observe, options=RunOptions(calls_max=TWIN_CALLS_MAX)))
         self.scheduler: Scheduler = lambda _, call: call()
         atexit.register(self.close)
 
@@ -87,9 +87,9 @@ class CaseRunner:
         controls = [history for control in control_cases(case) if (history := self._observe(control))]
         return self._ask_real_helper(replace(self._request(case, options), twin=twin.history, controls=controls))
 
-    def _observe(self, case: Case) -> History | None:
+    def _observe(self, case: Case, options: RunOptions = DEFAULT_OPTIONS) -> History | None:
         """None if it could not be run. The case itself will then say why."""
-        return self._ask_real_helper(replace(self._request(case, DEFAULT_OPTIONS), only_observes=True)).history
+        return self._ask_real_helper(replace(self._request(case, options), only_observes=True)).history
 
     def _request(self, case: Case, options: RunOptions) -> RealRequest:
         path, project = os.environ.get("PATH", os.defpath), self.projects.of(case.profile)

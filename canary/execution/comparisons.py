@@ -19,6 +19,7 @@ from canary.model.scenario import Failure, Scenario, ScenarioFile, Step, Task
 _TWIN = Scenario(
     "twin", "twin", ScenarioFile(1, sentinel=False, task=[Task("amber"), Task("birch"), Task("cedar", deps=["amber"])])
 )
+TWIN_CALLS_MAX = 24  # Every case waits for the twin, and by then an endless loop has shown all its words.
 _LINES_KEPT = 1000  # From each end of the screen.
 
 
