@@ -73,7 +73,9 @@ def of_what_is_missing(trial: Trial, markers: list[str]) -> list[str]:
         return [f"By the finished profile, {trial.outcome.unjudged.message if trial.outcome.unjudged else 'it fails'}"]
     history, needed = trial.history, len(trial.attempt.scenario.task)
     called = {call.task_id for call in history.work_calls}
-    no_marker = f"It did not stop on any of these: {_some(markers)}. Put its marker in `agent.says_done`."
+    no_marker = (
+        f"It stopped on no marker that was tried, such as {_some(markers[:2])}. Put its own in `agent.says_done`."
+    )
     advice = "Give it `{{ calls }}` as its limit in `command`, or make its plan from `tasks` under [files]."
     if not trial.exited:
         return [f"It did not end: {history.ending_detail}. {advice}", no_marker, *_last_words(trial)]

@@ -12,6 +12,7 @@ from canary.model.wording import ORDINAL, STAMP, reads_as_failure
 _TASK_PROMPT = re.compile(r"(?:Do task \S+ )?canary-task-(?P<number>\d{1,9})")
 _PATH = re.compile(r"[\w.~@-]*(?:/[\w.@*-]*[^\W\d][\w.@*-]*)+/?")
 _NAME = re.compile(r"[\w.-]*\w")
+_PLACE = re.compile(r"^\d+[-_]")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 _WORD_OR_SIGN = re.compile(r"[^\W_]+|[✓✔✅☑🎉✗✘✖✕❌⛔🚫💥⚠]")
 _WORD = re.compile(r"\w+")
@@ -71,7 +72,7 @@ class OwnLines:
         tasks = self._history.tasks
         numbers = (int(match["number"]) for match in _TASK_PROMPT.finditer(text))
         by_prompt = {tasks[number - 1].id for number in numbers if 0 < number <= len(tasks)}
-        return by_prompt | self._ids.intersection(_NAME.findall(_PATH.sub(" ", text)))
+        return by_prompt | self._ids.intersection(map(self._as_id, _NAME.findall(_PATH.sub(" ", text))))
 
     def first_id_in(self, entry: str) -> str | None:
         """The task that an entry of a plan is about. Any that it names after that are its dependencies."""
@@ -80,12 +81,16 @@ class OwnLines:
             return self._history.tasks[int(prompt["number"]) - 1].id
         return next((name for name in _NAME.findall(entry) if name in self._ids), None)
 
+    def _as_id(self, name: str) -> str:
+        """A task that is a file is often called by its place and its id, as in `002-docs`."""
+        return name if name in self._ids else _PLACE.sub("", name)
+
     def _read(self, line: Line) -> OwnLine:
         own = self.agent_text.own_part(line.text, keep=self._ids)
         quotes_an_agent = len(_WORD.findall(own)) < len(_WORD.findall(STAMP.sub(" ", line.text)))
         task_ids = frozenset(self.ids_in(own))
         text = _PATH.sub(" ", _TASK_PROMPT.sub(" ", own))
-        text = _NAME.sub(lambda name: "" if name[0] in self._ids else name[0], text)
+        text = _NAME.sub(lambda name: "" if self._as_id(name[0]) in self._ids else name[0], text)
         ordinal = ORDINAL.search(text)
         text = _HUMP.sub(" ", ORDINAL.sub(lambda match: re.sub(r"\d", "", match[0]), text))
         words = tuple(word for word in _WORD_OR_SIGN.findall(text.lower()) if not any(map(str.isdigit, word)))

@@ -127,7 +127,9 @@ def _edits(name: str, text: str, numbers: Iterator[re.Match[str]]) -> Iterator[L
         if int(match["number"]) > 1:
             is_alone = len(re.findall(any_number := _pattern(match, r"\d+"), text)) == 1
             find = any_number if is_alone else _pattern(match, rf"{match['number']}\b")
-            yield Limit(f"`{match[0]}` in {name}", edit=Edit(name, find, literal(match["before"]) + VALUE))
+            line = text.count("\n", 0, match.start()) + 1
+            edit = Edit(name, find, literal(match["before"]) + VALUE)
+            yield Limit(f"the {match['number']} on line {line} of {name}", edit=edit)
 
 
 def _pattern(match: re.Match[str], number: str) -> str:

@@ -16,6 +16,7 @@ _RANK = re.compile(r"priority|order|rank|index|step", re.IGNORECASE)
 _DONE_FLAG = re.compile(r"(?:is)?(?:done|passes|passed|passing|completed?|finished)", re.IGNORECASE)
 _STATE = re.compile(r"status|state", re.IGNORECASE)
 _STATES_OF_DONE = ("done", "completed", "complete", "closed", "finished", "passed")
+_OPEN_STATES = ("pending", "todo", "open", "queued", "ready", "new")
 
 _INDEX = "{{ loop.index }}"
 _DEPS_AS_NUMBERS = (
@@ -39,9 +40,9 @@ class Fields:
         """A record that has `CANARYSLOT0X` and so on for what varies, and the template for each such slot."""
         if not self._records:
             return "CANARYSLOT0X", ["{{ task.prompt | tojson }}"]
-        first = next((record for record in self._records if not self._is_done(record)), self._records[0])
+        likeliest_open = max(reversed(self._records), key=self._signs_of_being_open)
         extra = {key: self._values[key] for key in (self._deps, self.verify) if key}
-        record = {**first, **extra}
+        record = {**likeliest_open, **extra}
         slots: list[str] = []
         for key, value in record.items():
             if template := self._template_for(key, value, with_verify):
@@ -84,6 +85,12 @@ class Fields:
             return True
         is_sentence = len(value) >= ENTRY_CHARS_MIN and " " in value
         return is_sentence and (value in self._asked or not (self._named(_PROMPT, str) or self._named(_NAME, str)))
+
+    def _signs_of_being_open(self, record: Record) -> tuple[bool, ...]:
+        """From the strongest to the weakest. A harness may have its own words for both states."""
+        texts = (value for value in record.values() if isinstance(value, str) and " " in value)
+        is_quoted = any(text in self._asked for text in texts)
+        return not self._is_done(record), str(record.get(self._state or "")).lower() in _OPEN_STATES, is_quoted
 
     def _is_done(self, record: Record) -> bool:
         state = record.get(self._state or "")

@@ -1,4 +1,4 @@
-"""A plan as a list of records, in JSON, JSON lines or YAML. The user's first open task is the model for ours."""
+"""A plan as a list of records, in JSON, JSON lines or YAML. An open task of the user's is the model for ours."""
 
 import json
 import re
