@@ -15,6 +15,8 @@ from canary.onboarding.learn.side_calls import SideCalls
 from canary.onboarding.profile_text import text_of
 from canary.onboarding.trials import SPARE_CALLS, Attempt, Trial, Trials, healthy
 
+_SIDE_BY_SIDE = 2  # Trials that run at once may take so many times as long as the first, which ran alone.
+
 Tell = Callable[[Iterable[str]], None]
 
 
@@ -37,7 +39,7 @@ def probe(command: list[str], path: Path, env: dict[str, str], files: dict[str, 
         tell(account.of_first_call(first))
         search = _Search(trials, found, first)
         draft = search.how_it_ends(tell)
-        draft, check = _how_it_reports(trials, draft, tell)
+        draft, check = _how_it_reports(trials, draft, first, tell)
         text = text_of(draft)
         (written := Path(scratch, path.name)).write_text(text, encoding="utf-8")
         load_profile(str(written))  # What we write must open.
@@ -57,7 +59,9 @@ class _Search:
 
     def how_it_ends(self, tell: Tell) -> Draft:
         trials, first, side_calls = self._trials, self._first, self._side_calls
-        draft = side_calls.added_to(times.with_max_gap(first.draft, [first]), first)
+        draft = side_calls.added_to(
+            times.with_max_gap(first.draft, _SIDE_BY_SIDE * times.longest_pause_s([first], [])), first
+        )
         draft = approval.on_trust(trials, draft, first, side_calls)
         draft = limit.learn(trials, draft, self._clues, side_calls)
         usual_calls = len(side_calls.work_calls(first))
@@ -107,7 +111,7 @@ class _Search:
         return [found.code, *(found.files[name] for name in found.settings), self._first.output]
 
 
-def _how_it_reports(trials: Trials, draft: Draft, tell: Tell) -> tuple[Draft, Trial]:
+def _how_it_reports(trials: Trials, draft: Draft, first: Trial, tell: Tell) -> tuple[Draft, Trial]:
     """Also returns a healthy run by the finished profile."""
     if draft.keys.agent.side_reply:
         with_it, without = trials.run([_final_check(draft), _final_check(draft.with_agent(side_reply=None))])
@@ -116,13 +120,13 @@ def _how_it_reports(trials: Trials, draft: Draft, tell: Tell) -> tuple[Draft, Tr
     draft = outputs.learn(words.learn(draft, runs), runs)
     draft = draft.with_keys(fail_fast=words.stops_at_first_failure(runs))
     draft = draft.with_agent(lenient=any(trial.outcome.waived_refusal for trial in trials.done))
-    seen = [*runs.healthy, *runs.one_fails, *runs.unfinished]
-    draft = times.with_max_gap(draft, seen)
+    pause_s = times.longest_pause_s([first], [*runs.healthy, *runs.one_fails, *runs.unfinished])
+    draft = times.with_max_gap(draft, pause_s)
     check, committing = trials.run([_final_check(draft), _final_check(draft.with_agent(commits=True))])
     if check.called_a_stub and start.goes_better(committing, check):
         check = committing
     draft = times.with_grace(check.draft, [check] if check.called_a_stub else [])
-    tell(account.of_the_rest(draft, times.longest_pause_s(seen)))
+    tell(account.of_the_rest(draft, pause_s))
     return draft, check
 
 

@@ -1,5 +1,6 @@
 """Regexes for one of a harness's lines, that will also match it with another number, task, time or cause."""
 
+import itertools
 import re
 
 from canary.checks.observe.own_lines import OwnLine
@@ -9,6 +10,7 @@ from canary.onboarding.draft import escaped
 _TOKEN = re.compile(r"canary-task-\d+|(?:cause|note)-[b-z]{7}|\w+|\s+|.")
 _OUR_TASK = re.compile(r"(?:Do task \S+ )?canary-task-\d+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
+_TAGS = re.compile(r"(?:[\s\0]*\[[^\]]*\])*")
 _VARIES = "\0"
 _ANY, _NUMBER, _SPACE = ".*", r"\d+", " +"
 
@@ -19,11 +21,21 @@ def patterns_for(own: OwnLine) -> list[str]:
     is_word = [piece not in (_ANY, _NUMBER, _SPACE) and _is_one_of(text, own) for text, piece in pieces]
     if not any(is_word):
         return []
-    first, last = is_word.index(True), len(is_word) - is_word[::-1].index(True)
+    first, last = is_word.index(True, _after_its_tags(pieces, is_word)), len(is_word) - is_word[::-1].index(True)
     ends = [end for end in range(first + 1, last) if is_word[end - 1] and _ends_a_verdict(pieces, first, end)]
     patterns = [_joined([piece for _, piece in pieces[first:end]]) for end in (*ends[:1], last)]
     whole_line = _joined([piece for _, piece in pieces])
     return list(dict.fromkeys([*patterns, f"^{whole_line}$"]))
+
+
+def _after_its_tags(pieces: list[tuple[str, str]], is_word: list[bool]) -> int:
+    """A logger's `[ERROR] [main]` stands before other lines too. It is left out if the rest is a verdict by itself."""
+    text = "".join(token for token, _ in pieces)
+    tags = _TAGS.match(text)
+    assert tags
+    ends = itertools.accumulate(len(token) for token, _ in pieces)
+    count = sum(end <= tags.end() for end in ends)
+    return count if any(is_word[count:]) and _ends_a_verdict(pieces, count, len(pieces)) else 0
 
 
 def _pieces(own: OwnLine) -> list[tuple[str, str]]:

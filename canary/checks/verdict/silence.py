@@ -105,6 +105,9 @@ def _failure_unsaid(run: Run, truth: TaskTruth) -> Judgement | None:
     told, call = run.told, truth.calls[-1]
     if _has_a_block(run, truth) or any(claim.task_id == truth.id for claim in told.failed):
         return None
+    # A harness may have other words for some failures than those of the profile's pattern.
+    if any(own.at > call.started and _names(run, own, truth) for own in told.failure_lines):
+        return None
     message = f"it never said that {run.name_of(call)} failed"
     # The profile's pattern is seen to work, and the lines that it matches say that they are about others.
     if told.failed and all(claim.is_certain for claim in told.failed):
@@ -115,6 +118,13 @@ def _failure_unsaid(run: Run, truth: TaskTruth) -> Judgement | None:
     if run.history.exit_code != told.healthy.twin.exit_code and not run.profile.terminal.failed:
         return None
     return _unsaid(run, FAILURE, truth, message)
+
+
+def _names(run: Run, own: OwnLine, truth: TaskTruth) -> bool:
+    """By its id or, in a loop, by the number of its call."""
+    if run.profile.work == "tasks":
+        return run.told.tasks_named_by(own) == {truth.id}
+    return own.ordinal is not None and truth.calls[-1] in run.history.work_calls[own.ordinal - 1 : own.ordinal]
 
 
 def _differs_from_a_healthy_call(run: Run, truth: TaskTruth) -> bool:

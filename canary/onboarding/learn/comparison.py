@@ -18,8 +18,11 @@ _ERROR = [*_BEGINS, Step(result="error", text="{{ cause }}")]
 _OUT_OF_TURNS = [*_BEGINS, Step(fail="max-turns")]
 _CRASH = [*_BEGINS, Step(signal="kill")]
 _GIVES_UP = [*_BEGINS, Step(result="declined", text="{{ cause }}")]
-# What it says on the way is not its result, so a file that holds only results is not taken for a transcript.
-_WORKS = [Step(say="Looking at it {{ note }}"), Step(result="success", text="I made the change {{ note }}")]
+# It says much on the way, so a file that holds only results or previews is not taken for a transcript.
+_WORKS = [
+    *(Step(say=f"Looking at part {number} of it, and at what calls that {{{{ note }}}}") for number in range(20)),
+    Step(result="success", text="I made the change {{ note }}"),
+]
 
 
 class Comparison(NamedTuple):

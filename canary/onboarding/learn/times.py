@@ -10,18 +10,19 @@ from canary.onboarding.draft import Draft
 from canary.onboarding.trials import Trial
 
 _DEFAULT = ProfileFile(1, "default", ["none"], "iterations")
-_ROOM = 3  # A limit is so many times the longest pause.
+_ROOM = 4  # A limit is so many times the longest pause.
 _SECONDS_MAX = 3600
 
 
-def longest_pause_s(trials: list[Trial]) -> float:
-    return (
-        max((pause for trial in trials if trial.called_a_stub for pause in _pauses_ms(trial.history)), default=0) / 1000
-    )
+def longest_pause_s(alone: list[Trial], side_by_side: list[Trial]) -> float:
+    """Trials that start side by side slow each other down, so only their later pauses count."""
+    pauses = [pause for trial in alone if trial.called_a_stub for pause in _pauses_ms(trial.history)]
+    pauses += [pause for trial in side_by_side for pause in _pauses_ms(trial.history)[1:]]
+    return max(pauses, default=0) / 1000
 
 
-def with_max_gap(draft: Draft, trials: list[Trial]) -> Draft:
-    seconds = min(_SECONDS_MAX, math.ceil(_ROOM * longest_pause_s(trials)))
+def with_max_gap(draft: Draft, pause_s: float) -> Draft:
+    seconds = min(_SECONDS_MAX, math.ceil(_ROOM * pause_s))
     return draft.with_keys(max_gap_s=max(_DEFAULT.max_gap_s, seconds))
 
 
