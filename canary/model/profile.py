@@ -165,6 +165,7 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     policy: Policy = Policy()
     project: str | None = None
     edit: list[Edit] = []
+    from_home: list[str] = []
 
     @property
     def inputs(self) -> list[str]:

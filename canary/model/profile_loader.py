@@ -12,7 +12,7 @@ from canary.model import templates
 from canary.model.broken import POCKET, Broken, PocketFault, broken_engines
 from canary.model.bundled import PROFILES
 from canary.model.case import DEFAULT_AGENT
-from canary.model.document import Document, Keys
+from canary.model.document import Document, Keys, leaves_workspace
 from canary.model.errors import InputError, nearest
 from canary.model.profile import IN_PROMPT, Agent, Profile, ProfileFile, UsageFields
 from canary.model.scenario import McpServer, ScenarioFile
@@ -44,6 +44,8 @@ def load_profile(given_as: str) -> Profile:
         return replace(_load(given_as, profiles[given_as]), is_bundled=True, is_runplan=given_as == REFERENCE)
     if given_as in (broken := broken_engines()):
         return replace(_broken_profile(broken[given_as]), is_bundled=True)
+    if path.name == "canary.toml":
+        raise InputError(f"{given_as}: no such profile file. Write one with: canary init -- YOUR-COMMAND")
     raise InputError(f"{given_as}: no such profile file or bundled engine. {nearest(given_as, {*profiles, *broken})}")
 
 
@@ -120,11 +122,17 @@ def _load(given_as: str, path: Path) -> Profile:
             raise document.error(("terminal", "usage"), f"its groups must be among: {', '.join(names)}. Name them so.")
     document.check_env(file.env)
     _check_policy(document, file)
+    _check_what_is_copied(document, file)
+    return Profile(given_as, str(path.absolute()), file)
+
+
+def _check_what_is_copied(document: Document, file: ProfileFile) -> None:
+    if (name := next(filter(leaves_workspace, file.from_home), None)) is not None:
+        raise document.error(("from_home",), f"{name!r} is not inside the home folder. Give it as in `.my-loop`.")
     if file.project is not None and "\0" in file.project:
         raise document.error(("project",), "it holds a NUL character. Remove it.")
     if file.edit and file.project is None:
         raise document.error(("edit",), "it changes a file of the project, and there is none. Set `project`.")
-    return Profile(given_as, str(path.absolute()), file)
 
 
 def _check_policy(document: Document, file: ProfileFile) -> None:

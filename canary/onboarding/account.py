@@ -22,6 +22,8 @@ def of_project(project: ProjectCopy, draft: Draft) -> Iterator[str]:
 
 
 def of_first_call(trial: Trial) -> Iterator[str]:
+    if names := trial.draft.keys.from_home:
+        yield f"It needs {_some([f'~/{name}' for name in names])}, so each case gets a copy of that too."
     call = trial.calls[0]
     words = (shorten(" ".join(word.split()), 60) for word in call.argv)
     yield f"It calls: {shorten(' '.join([call.agent, *words]))}"

@@ -34,6 +34,7 @@ def _top(draft: Draft) -> Iterator[str]:
     yield f"name = {toml(file.name)}"
     yield f"command = {toml(file.command)}"
     yield from _key("project", file.project, "Each case starts from a copy of this folder.")
+    yield from _key("from_home", file.from_home, "Each case's HOME gets a copy of these from yours.")
     yield from _key("work", file.work, "`iterations`: call n plays task n. `tasks`: a call's prompt says which it is.")
     yield from _key("fail_on", file.fail_on, "Milder findings are shown, and do not fail the run.")
     yield from _key("setup", file.setup, "Makes the plan from a scenario's tasks.")

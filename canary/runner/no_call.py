@@ -38,7 +38,11 @@ _REASONS = (
     ),
     (_BAD_FLAG, "It refuses its arguments", "Correct the command."),
     (_MISSING_PROGRAM, "It lacks a program or a package", "Install that, or have it call claude or codex instead."),
-    (_MISSING_FILE, "It lacks a file", "A case has a fresh HOME, and only the files of `project` and [files]."),
+    (
+        _MISSING_FILE,
+        "It lacks a file",
+        "A case has a fresh HOME, and only the files of `project`, `from_home` and [files].",
+    ),
 )
 
 

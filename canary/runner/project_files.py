@@ -44,7 +44,7 @@ def select(project: Path, profile: Path) -> Selection:
             is_folder = path.is_dir() and not path.is_symlink()
             if path == profile or path.name in _NOT_NEEDED or _is_bundle(path):
                 continue
-            if _MAY_HOLD_KEYS.fullmatch(path.name) and not _holds_packages(path):
+            if may_hold_keys(path.name) and not _holds_packages(path):
                 selection.left_out[str(name)] = MAY_HOLD_KEYS
             elif is_folder and (_holds_packages(path) or (name in ignored and _is_big(path))):
                 _share(selection, path, name)
@@ -59,6 +59,10 @@ def select(project: Path, profile: Path) -> Selection:
                 "apart from what git ignores. Have git ignore its big folders, or use a smaller folder."
             )
     return selection
+
+
+def may_hold_keys(name: str) -> bool:
+    return bool(_MAY_HOLD_KEYS.fullmatch(name))
 
 
 def _entries(folder: Path, project: Path, selection: Selection) -> list[Path]:

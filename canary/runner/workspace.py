@@ -19,6 +19,7 @@ from canary.model.errors import CannotJudge, InputError
 from canary.model.history import TaskFacts
 from canary.model.project import ProjectCopy
 from canary.runner import users_work
+from canary.runner.from_home import copy_from_home
 from canary.runner.isolation import MARK, claim_port
 from canary.runner.project_copy import copy_for_case
 from canary.runner.stub_server import write_shims
@@ -115,6 +116,8 @@ class Workspace:
         for folder in (self.root, self.home, self.scratch / "tmp"):
             folder.mkdir()
         write_shims(self.scratch / "bin", self.socket)
+        for name in self.profile.from_home:
+            copy_from_home(name, self.home, Path(self.case.profile.path))
         self._write(self.home / ".gitconfig", _GITCONFIG)
         if self.project:
             copy_for_case(self.project, self.root)

@@ -65,3 +65,9 @@ def test_records_keep_their_other_fields_and_start_open(name, dump, load):
 def test_plain_lines_are_a_plan_once_a_prompt_has_quoted_one():
     made = made_from_our_tasks("jobs.txt", "a|Write the parser\nb|Write the docs\n", ["Please: Write the parser"])
     assert made == 'amber|Do "amber": é\nbirch|Do "birch": é\n'
+
+
+def test_the_model_of_a_task_is_one_that_was_asked_for_whatever_the_words_for_its_state():
+    tasks = [{"what": f"Write part {n}", "state": state} for n, state in enumerate(["shipped", "waiting", "shipped"])]
+    made = json.loads(made_from_our_tasks("p.json", json.dumps(tasks), ["Please: Write part 1"]))
+    assert [task["state"] for task in made] == ["waiting", "waiting"]

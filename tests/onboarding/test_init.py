@@ -126,3 +126,26 @@ def test_a_profile_that_needs_a_hand_is_written_and_it_says_what_to_add(tmp_path
     run = canary("init", "--env", "KEY=made-up", "--file", ".env=A=b", "--", "sh", "-c", script, cwd=tmp_path)
     assert (run.returncode, said in run.stdout) == (1, True), run.stdout + run.stderr
     assert tomllib.loads((tmp_path / "canary.toml").read_text())["env"] == {"KEY": "made-up"}
+
+
+def test_a_harness_that_is_installed_in_the_home_folder_gets_that_and_no_login(tmp_path):
+    loop = '#!/bin/sh\nls -A ~ ~/.loop > "$1"; cat ~/.claude/login || claude -p go </dev/null\n'
+    home = write_files(tmp_path / "home", {".loop/run": loop, ".loop/.env": "KEY=mine", ".claude/login": "mine"})
+    command = ["sh", "-c", f"cat ~/.claude/login; ~/.loop/run {tmp_path}/seen"]
+    run = canary("init", "--", *command, cwd=write_files(tmp_path / "p", {"a": ""}), env={"HOME": str(home)})
+    assert "It needs ~/.loop, so" in run.stdout, run.stdout + run.stderr
+    assert tomllib.loads((tmp_path / "p/canary.toml").read_text())["from_home"] == [".loop"]
+    assert [name for name in (".env", ".claude", "run") if name in (tmp_path / "seen").read_text().split()] == ["run"]
+
+
+REVIEWED = """#!/bin/sh
+until [ -e .finished ]; do
+  claude -p "Do the next thing. When nothing is left, create the file .finished." </dev/null
+  claude -p "Review the last change. If it is fine, answer APPROVED." </dev/null | grep -q APPROVED || exit 1
+done
+"""
+
+
+def test_a_reviewer_approves_and_a_file_ends_the_loop(tmp_path):
+    _, profile = init(write_files(tmp_path / "p", {"go": REVIEWED}), "./go")
+    assert (profile["agent"]["side_reply"], ".finished" in profile["agent"]["after_success"][-1]) == ("APPROVED", True)

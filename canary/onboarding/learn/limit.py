@@ -92,11 +92,12 @@ def _help(trials: Trials, draft: Draft) -> str:
 
 def _added_to_the_command(draft: Draft, described: str) -> Iterator[Limit]:
     command = draft.keys.command
+    # This goes first, since a script that takes a bare number may also pass over any flag before it.
+    if _READS_A_BARE_ARGUMENT.search(described):
+        yield Limit("a bare number after its command", [*command, VALUE])
     flags = {flag for flag in _FLAG.findall(described) if _is_limit(flag) and flag not in command}
     for flag in sorted(flags, key=lambda flag: ("iter" not in flag, not flag.startswith("--"), flag)):
         yield Limit(f"its flag {flag}", [*command, flag, VALUE])
-    if _READS_A_BARE_ARGUMENT.search(described):
-        yield Limit("a bare number after its command", [*command, VALUE])
 
 
 def _variables(described: str, fits: Callable[[str], bool]) -> Iterator[Limit]:

@@ -1,11 +1,19 @@
 """Gets the harness to call a stub at all, and finds what it needs of an agent to go on."""
 
+import re
+from pathlib import Path
+
 from canary.checks.pace import REAL_AGENT_S, prefers_slow_agents, signs_of_trouble
 from canary.onboarding.draft import Draft
 from canary.onboarding.plans import Plan
 from canary.onboarding.trials import Attempt, Trial, Trials, healthy
+from canary.runner.from_home import is_private
 
 CALLS_WATCHED = 4
+# Only a dot-folder, and of those that many programs share, only one program's part.
+_IN_HOME = re.compile(
+    r"(?:/canary-\w+/home|~)/((?:\.config|\.local/\w+)/\w[\w.-]*\w" r"|\.(?!config\b|local\b|cache\b)\w[\w.-]*\w)"
+)
 _SLOWEST_START_S = 60.0
 _QUESTION_S = 15.0  # On a terminal, a harness that asks a question would wait for ever.
 
@@ -14,6 +22,9 @@ def first_trial(trials: Trials, draft: Draft, plans: list[Plan]) -> Trial:
     """Raises CannotJudge, with the harness's own last words, if nothing makes it call a stub."""
     draft = draft.with_keys(max_gap_s=_SLOWEST_START_S)
     [trial] = trials.run([watched(draft)])
+    while not trial.called_a_stub and (name := _missed_in_home(trial)):
+        draft = draft.with_keys(from_home=[*draft.keys.from_home, name])
+        [trial] = trials.run([watched(draft)])
     if not trial.called_a_stub:
         # It may need a terminal, or have found every task of its plan done.
         others = [watched(draft.with_keys(max_gap_s=_QUESTION_S))._replace(io="pty")]
@@ -23,6 +34,14 @@ def first_trial(trials: Trials, draft: Draft, plans: list[Plan]) -> Trial:
     trial.outcome.judged()
     trials.io = trial.history.io
     return _with_what_it_needs(trials, trial)
+
+
+def _missed_in_home(trial: Trial) -> str | None:
+    """A folder that its last words name in the case's home, and that the user's has."""
+    for name in _IN_HOME.findall(trial.output):
+        if name not in trial.draft.keys.from_home and not is_private(name) and (Path.home() / name).exists():
+            return str(name)
+    return None
 
 
 def _with_what_it_needs(trials: Trials, trial: Trial) -> Trial:
