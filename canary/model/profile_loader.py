@@ -127,8 +127,9 @@ def _load(given_as: str, path: Path) -> Profile:
 
 
 def _check_what_is_copied(document: Document, file: ProfileFile) -> None:
-    if (name := next(filter(leaves_workspace, file.from_home), None)) is not None:
-        raise document.error(("from_home",), f"{name!r} is not inside the home folder. Give it as in `.my-loop`.")
+    for name in file.from_home:
+        if leaves_workspace(name):
+            raise document.error(("from_home",), f"{name!r} is not inside the home folder. Give it as in `.my-loop`.")
     if file.project is not None and "\0" in file.project:
         raise document.error(("project",), "it holds a NUL character. Remove it.")
     if file.edit and file.project is None:

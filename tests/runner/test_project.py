@@ -39,7 +39,7 @@ def run(folder, scenario="every-call-fails"):
 def test_a_case_has_the_project_but_no_key_and_nothing_leads_back(tmp_path):
     looks = "cat .tool/settings node_modules/x/index.js; git branch --show-current; git log --format=%s | tail -1"
     lacks = "git remote; ls .env canary.toml 2>/dev/null; readlink node_modules/x"
-    damage = "echo changed > link; echo changed > node_modules/x/index.js; git reset -q --hard HEAD~; git gc -q"
+    damage = "echo changed > link; echo added > node_modules/x/more.js; git reset -q --hard HEAD~; git gc -q"
     folder = users_project(tmp_path / "p", f"({looks}; {lacks}) > {tmp_path}/seen; {damage}\n")
     (folder / "link").symlink_to(folder / ".tool/settings")
     before = contents_of(folder)
