@@ -183,8 +183,8 @@ def _check_templates(document: Document, file: ProfileFile) -> None:
     for name, value in file.env.items():
         for_run.render(("env", name), value)
     _check_written_files(for_run, file)
-    for word in (*file.agent.after_success, file.agent.says_done, file.agent.says_failed, file.agent.side_reply):
-        for_task.render(("agent",), word or "")
+    for text in (*file.agent.after_success, file.agent.says_done, file.agent.says_failed, file.agent.side_reply):
+        for_task.render(("agent",), text or "")
     if file.journal:
         for_run.check_path(("journal", "path"), file.journal.path)
     if file.transcript:
