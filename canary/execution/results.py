@@ -49,7 +49,8 @@ def with_findings(result: Result, case: Case, findings: list[Finding]) -> Result
         verdict = Verdict.SKIP
         reason = "; ".join(f"{finding.check} was not tested: {finding.message}" for finding in untested)
     names = [finding.check for finding in untested]
-    return replace(result, verdict=verdict, skip_reason=reason, untested=names, checks=findings)
+    proves = case.scenario.file.proves
+    return replace(result, verdict=verdict, skip_reason=reason, proves=proves, untested=names, checks=findings)
 
 
 def skipped(case: Case, reason: str) -> Result:

@@ -131,7 +131,8 @@ class Result(Struct, frozen=True, kw_only=True):
     bundle: str | None = None
     repeat: str = ""
     notes: list[str] = []
-    untested: list[str] = []  # The checks that its scenario is there for, and that skipped.
+    proves: list[str] = []  # The checks that its scenario is there for.
+    untested: list[str] = []  # Those of them that skipped.
     checks: list[Finding] = []
 
     @property

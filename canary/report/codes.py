@@ -58,9 +58,13 @@ def by_code(results: list[Result]) -> list[CodeGroup]:
     return sorted(groups, key=lambda one: (rank(one.severity), one.follows is not None, -len(one.cases), one.code))
 
 
+def _tells_least(one: _Occurrence) -> tuple[bool, bool, bool]:
+    """The best sample is one that the baseline lacks, that nothing else explains, and whose scenario is about it."""
+    return one.violation.known, one.finding.follows is not None, one.result.proves != [one.finding.check]
+
+
 def _group(occurrences: list[_Occurrence]) -> CodeGroup:
-    # The best sample is one that the baseline lacks, and that nothing else explains.
-    ordered = sorted(occurrences, key=lambda one: (one.violation.known, one.finding.follows is not None))
+    ordered = sorted(occurrences, key=_tells_least)
     result, finding, violation = ordered[0]
     cause = result.cause_of(finding)
     only_follows = all(one.finding.follows for one in ordered)
