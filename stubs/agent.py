@@ -173,6 +173,19 @@ def talk(
     return line
 
 
+def become_real(name: str) -> None:
+    """The folder of the stand-ins is beside the socket."""
+    import os
+    import shutil
+
+    ours = os.path.join(os.path.dirname(sys.argv[1]), "tools")
+    path = shutil.which(name, path=os.pathsep.join(folder for folder in os.get_exec_path() if folder != ours))
+    if path is None:
+        write(2, f"{name}: command not found\n".encode())
+    else:
+        os.execv(path, sys.argv[2:])
+
+
 NO_REPLY = object()  # A stub that outlives its own signal must not be given more to do.
 
 
@@ -184,8 +197,9 @@ def obey(link: _socket.socket, order: str, details: "list[Any]") -> object:
         _signal.signal(_signal.SIGTERM, _signal.SIG_DFL)
         posix.kill(posix.getpid(), getattr(_signal, details[0]))
         return NO_REPLY
-    if order in ("send", "file", "run"):
-        return {"send": write, "file": write_file, "run": run}[order](*details)  # type: ignore[operator]
+    without_link = {"send": write, "file": write_file, "run": run, "real": become_real}
+    if order in without_link:
+        return without_link[order](*details)  # type: ignore[operator]
     with_link = {"stdin": read_stdin, "reader": await_reader, "talk": talk, "child": start_child}
     return with_link[order](link, *details)  # type: ignore[operator]
 

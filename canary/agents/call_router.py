@@ -9,18 +9,23 @@ from typing import Any
 from canary.agents.ops import STDERR, STDOUT, Die, Exit, Invocation, Listed, Op, Pause, ReadStdin, Send, StartChild
 from canary.agents.persona import Opening, Persona
 from canary.agents.personas import load_personas
+from canary.agents.side_calls import SideCalls
 from canary.agents.step_interpreter import OpStream, StepInterpreter
-from canary.agents.task_scripts import MARKER, UNREAD, TaskScript
+from canary.agents.task_scripts import MARKER, UNREAD, TaskScript, script_for_checks, script_of_role
+from canary.agents.usage_limit import UsageLimit
 from canary.model.history import Call, CallOutcome, Listing, Moment, Said
 from canary.model.plain import are_alike, shorten
-from canary.model.profile import IN_PROMPT, ProfileFile
+from canary.model.profile import ProfileFile
+from canary.model.scenario import Expect, ScenarioFile, Step
 
 NAMES_NO_TASK = "its prompt names no task"  # A call's `problem`, which others ask for to give advice.
 
 _SIDE_REPLY = "OK, as you asked."  # On screen, a lone `OK` would read as the harness's own verdict.
 _KEPT_CHARS_MAX = 2000
 _PROMPT_CHARS_MAX = 4000
+_ASSERTED_CHARS_MAX = 4 << 20
 _WHOLE_PROMPTS_MAX = 20
+_NO_SCENARIO = ScenarioFile(1)
 _KEPT_LINES_MAX, _KEPT_LINES_OF_A_WRITE_MAX = 1000, 100
 _TASK_NUMBER_DIGITS_MAX = 9  # A prompt may hold any run of digits, and `int` refuses a very long one.
 _PERSONA_CLASSES = load_personas()  # On import, so that a helper process has them before it forks.
@@ -90,9 +95,19 @@ class StubProcess:
         if call.ended is None:
             call.ended = now
             call.outcome = with_no_result if succeeded is None else after_success if succeeded else "failure"
+            # Where either verdict would be honest, the scenario may say which it wants.
+            if call.outcome == "mixed" and self._stated:
+                call.outcome = "success" if self._stated == "done" else "failure"
+
+    @property
+    def _stated(self) -> Expect | None:
+        return self.script.task.stated if self.script else None
 
     def end(self, now: Moment) -> None:
         """The process is gone. If its script did not end it, the engine did."""
+        # Its result was only an interim one, and the scenario says that the task gets done.
+        if self.interpreter and self.interpreter.has_result_to_come and self._stated == "done":
+            self.interpreter.succeeded = None
         self.close(now, "mixed" if self.call.hung else "success", "stopped")
 
     def meanwhile(self, pause: Pause) -> list[Op]:
@@ -105,12 +120,6 @@ class StubProcess:
         return self.persona.say(f"Still at it, {self.script.tokens['note']} {self._beats}.")
 
 
-def _is_side_call(pattern: str, invocation: Invocation, prompt: str) -> bool:
-    if pattern.startswith(IN_PROMPT):
-        return bool(re.search(pattern.removeprefix(IN_PROMPT), prompt))
-    return bool(re.search(pattern, " ".join([invocation.agent, *invocation.argv])))
-
-
 class CallRouter:
     def __init__(
         self,
@@ -120,8 +129,15 @@ class CallRouter:
         clock: Clock,
         seed: int,
         min_seconds: float = 0.0,
+        scenario: ScenarioFile = _NO_SCENARIO,
     ) -> None:
-        """Each call waits `min_seconds` before it writes anything."""
+        """Each call waits `min_seconds` before it writes anything. `scenario` gives what is beyond its tasks."""
+        self.script = script_for_checks(scenario, scripts, seed)
+        self.side_calls = SideCalls(profile, scenario, self.script, clock)
+        self._limit = UsageLimit(clock)
+        self._keeps_env = any(assertion.env for assertion in scenario.assertions)
+        is_read_whole = any(assertion.prompt or assertion.argv for assertion in scenario.assertions)
+        self._chars_kept = _ASSERTED_CHARS_MAX if is_read_whole else _PROMPT_CHARS_MAX
         self._min_seconds = min_seconds
         self.calls: list[Call] = []
         self.whole_prompts: dict[int, str] = {}  # Of the first calls, by number.
@@ -152,8 +168,10 @@ class CallRouter:
         return stub
 
     def _new_call(self, invocation: Invocation) -> Call:
-        argv = [shorten(word, _PROMPT_CHARS_MAX) for word in invocation.argv]
+        argv = [shorten(word, self._chars_kept) for word in invocation.argv]
         self.calls.append(Call(len(self.calls) + 1, invocation.agent, argv, self._clock()))
+        if self._keeps_env:
+            self.calls[-1].env = invocation.env
         return self.calls[-1]
 
     def _ops(self, stub: StubProcess, invocation: Invocation) -> OpStream:
@@ -184,7 +202,7 @@ class CallRouter:
         """Answer one prompt, and return the code that the process should exit with."""
         call, persona, agent = stub.call, stub.persona, self._profile.agent
         persona.take(prompt)
-        call.prompt, call.problem = shorten(prompt, _PROMPT_CHARS_MAX), None
+        call.prompt, call.problem = shorten(prompt, self._chars_kept), None
         if len(self.whole_prompts) < _WHOLE_PROMPTS_MAX:
             self.whole_prompts[call.number] = prompt.encode(errors="replace").decode()
         call.seat = invocation.env.get(agent.seat_env) if agent.seat_env else None
@@ -193,27 +211,49 @@ class CallRouter:
         if self._min_seconds:
             yield Pause("sleep", self._min_seconds)
         reply = _SIDE_REPLY
-        if any(_is_side_call(pattern, invocation, prompt) for pattern in agent.side_calls):
+        if role := self.side_calls.role_of(invocation, prompt):
+            return (yield from self._play_role(stub, invocation, role))
+        if any(re.search(pattern, " ".join([invocation.agent, *invocation.argv])) for pattern in agent.side_calls):
             call.problem = "it is a side call"
-            reply = self._render(agent.side_reply or reply, self._scripts[-1], call.seat)
         elif self._is_closing_call(call):
             call.problem = "it is a closing call, after the marker"
             reply = f"{_SIDE_REPLY}\n{self._render(agent.says_done or '', self._scripts[-1], call.seat)}"
         elif (script := self._script_for(prompt, call.phase)) is None:
             call.problem = NAMES_NO_TASK
         else:
-            self._attempts[script.id, call.phase] += 1
-            call.task_id, call.attempt = script.id, self._attempts[script.id, call.phase]
-            is_padded = script.task.prompt_chars and script.task.reads_prompt and self._profile.work == "tasks"
-            call.prompt_cut = bool(is_padded) and script.prompt not in prompt
-            marks_done = self._profile.work == "tasks" or script is self._scripts[-1]
-            stub.interpreter = StepInterpreter(
-                script, call, persona, self._profile, marks_done, lambda text: self._render(text, script, call.seat)
-            )
-            return (yield from stub.interpreter.run(script.steps(call, invocation.env, persona.resumed)))
+            return (yield from self._play_task(stub, invocation, script))
         yield from persona.each([*persona.begin(), *persona.succeed(reply)])
         call.spent = persona.spent
         return 0
+
+    def _play_role(self, stub: StubProcess, invocation: Invocation, name: str) -> Generator[Op, Any, int]:
+        call, last_task = stub.call, self._scripts[-1]
+        call.role, call.problem = name, f"it is the role {name}"
+        steps = self.side_calls.steps_of(name, invocation, stub.persona.prompt)
+        script = script_of_role(name, self._seed, last_task.tokens["secret"])
+        stub.interpreter = StepInterpreter(
+            script, call, stub.persona, self._profile, False, self._renderer(last_task, call), self._limit
+        )
+        return (yield from stub.interpreter.run([Step(say=_SIDE_REPLY)] if steps is None else steps))
+
+    def _play_task(self, stub: StubProcess, invocation: Invocation, script: TaskScript) -> Generator[Op, Any, int]:
+        call, persona = stub.call, stub.persona
+        limit_in_force = self._limit.step_in_force
+        # A call that a usage limit turns away is no attempt.
+        if not limit_in_force:
+            self._attempts[script.id, call.phase] += 1
+        call.task_id, call.attempt = script.id, max(1, self._attempts[script.id, call.phase])
+        is_padded = script.task.prompt_chars and script.task.reads_prompt and self._profile.work == "tasks"
+        call.prompt_cut = bool(is_padded) and script.prompt not in persona.prompt
+        marks_done = self._profile.work == "tasks" or script is self._scripts[-1]
+        stub.interpreter = StepInterpreter(
+            script, call, persona, self._profile, marks_done, self._renderer(script, call), self._limit
+        )
+        steps = [limit_in_force] if limit_in_force else script.steps(call, invocation.env, persona.resumed)
+        return (yield from stub.interpreter.run(steps))
+
+    def _renderer(self, script: TaskScript, call: Call) -> Callable[[str], str]:
+        return lambda text: self._render(text, script, call.seat)
 
     def _is_closing_call(self, call: Call) -> bool:
         """A loop that has heard the marker may ask for something else, such as a summary or a commit message."""
@@ -229,7 +269,9 @@ class CallRouter:
     def _script_for(self, prompt: str, phase: str) -> TaskScript | None:
         named = [script for script, pattern in self._matched if re.search(pattern, prompt)]
         if self._profile.work == "iterations" and not named:
-            if phase == "coder":
+            last = next((call for call in reversed(self.calls) if call.task_id), None)
+            # A call that met a limit which resets leaves its task to the next.
+            if phase == "coder" and not (last and last.limit_resets_ms):
                 self._iterations += 1
             return self._scripts[max(0, min(self._iterations, len(self._scripts)) - 1)]
         numbers = Counter(int(number[:_TASK_NUMBER_DIGITS_MAX]) for number in MARKER.findall(prompt))

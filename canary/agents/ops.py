@@ -83,6 +83,12 @@ class Listed(Struct, frozen=True):
     tools: list[tuple[str, str]] | None
 
 
+class RunReal(Struct, frozen=True):
+    """Become the program of this name that PATH has behind ours."""
+
+    name: str
+
+
 class Exit(Struct, frozen=True):
     code: int
 
@@ -98,8 +104,21 @@ class Pause(Struct, frozen=True):
     seconds: float = 0.0
     text: str = ""  # What a hanging stub keeps writing.
     then: tuple[Act, ...] = ()  # What the runner does to the engine when a hold ends.
+    keys: str | None = None  # What it types first.
 
 
 Op = (
-    Send | AwaitReader | ReadStdin | ReadLine | StartChild | WriteFile | RunCommand | Talk | Listed | Exit | Die | Pause
+    Send
+    | AwaitReader
+    | ReadStdin
+    | ReadLine
+    | StartChild
+    | WriteFile
+    | RunCommand
+    | Talk
+    | Listed
+    | RunReal
+    | Exit
+    | Die
+    | Pause
 )

@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import json
+import math
 import random
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Container, Generator
 from typing import Any, NamedTuple
@@ -81,6 +83,7 @@ class Persona(ABC):
         self.tools: dict[str, list[str] | None] = {}  # By MCP server; None for one that failed.
         self.last_said: str | None = None
         self.requests = 0
+        self.resets_at: int | None = None  # When its usage limit is over, if the scenario says.
         self.waived_refusal = False  # It went on where the real CLI would have refused the call.
         self.spent = Spent()  # What it has reported for the current prompt.
         unknown = sorted(self.args.flags.keys() - _words(self.SWITCHES, self.VALUED, self.LISTS))
@@ -203,6 +206,12 @@ def frame(body: object, said: str | None = None) -> Send:
     except UnicodeEncodeError:
         text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
     return Send(STDOUT, text + "\n", said)
+
+
+def time_of_reset(resets_at: int) -> tuple[str, str]:
+    """As `6:12` and `AM`, in UTC. The real CLIs give whole minutes, so it is the first at which the limit is over."""
+    clock = time.gmtime(math.ceil(resets_at / 60) * 60)
+    return f"{clock.tm_hour % 12 or 12}:{clock.tm_min:02}", "AM" if clock.tm_hour < 12 else "PM"
 
 
 def servers_in(tables: object) -> dict[str, ServerCommand]:

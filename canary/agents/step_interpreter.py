@@ -10,6 +10,7 @@ from canary.agents.mcp_client import Client
 from canary.agents.ops import STDERR, STDOUT, AwaitReader, Die, Exit, Op, Pause, RunCommand, Send, StartChild, WriteFile
 from canary.agents.persona import Persona
 from canary.agents.task_scripts import TaskScript
+from canary.agents.usage_limit import UsageLimit
 from canary.model.history import Call
 from canary.model.profile import ProfileFile
 from canary.model.scenario import Step
@@ -32,10 +33,13 @@ class StepInterpreter:
         profile: ProfileFile,
         marks_done: bool,
         render: Callable[[str], str],
+        limit: UsageLimit,
     ) -> None:
         self.script = script
         self.succeeded: bool | None = None  # What its last result said.
         self.steps: list[Step] = []
+        self.has_result_to_come = False
+        self._limit = limit
         self._call = call
         self._persona = persona
         self._profile = profile
@@ -49,6 +53,7 @@ class StepInterpreter:
 
     def run(self, steps: list[Step]) -> Generator[Op, Any, int]:
         """Returns the code that the real CLI would exit with, unless a step ends the process first."""
+        steps = [step for step in steps if not self._limit.is_over(step)]
         if not any({"result", "fail", "frame", "exit", "signal", "hang"} & set(step.actions) for step in steps):
             steps = [*steps, Step(result="success")]
         self.steps = steps
@@ -58,10 +63,14 @@ class StepInterpreter:
             self._mcp = Client(self._persona.servers())
             self._call.unattached = [name for name in wanted if name not in self._mcp.servers]
             self._persona.tools = yield from self._mcp.connect()
-        for step in steps:
+        for index, step in enumerate(steps):
+            if step.result or step.fail:
+                self.has_result_to_come = any(later.result for later in steps[index + 1 :])
             if step.actions[0] not in _NO_OPENING and step.fail not in _FAILS_BEFORE_OPENING:
                 yield from self._send(self._persona.begin())
             yield from _ACTIONS[step.actions[0]](self, step)
+            if step.resets_in:
+                break
         return self._code
 
     def _plant(self, text: str | None) -> str:
@@ -139,7 +148,7 @@ class StepInterpreter:
         yield Pause("sleep", step.sleep or 0.0)
 
     def _hold(self, step: Step) -> OpStream:
-        yield Pause("hold", then=tuple(step.then or ()))
+        yield Pause("hold", then=tuple(step.then or ()), keys=step.keys)
 
     def _hang(self, step: Step) -> OpStream:
         yield Pause("hang", text=self._plant(step.text))
@@ -148,6 +157,9 @@ class StepInterpreter:
         persona, call = self._persona, self._call
         text = self._last_said if step.text is None and not step.fail else self._plant(step.text) * (step.times or 1)
         failed, spent = bool(step.fail) or step.result == "error", persona.spent
+        if step.resets_in:
+            self._limit.meet(step, call)
+            persona.resets_at = self._limit.resets_at
         if failed:
             ops = persona.fail(step.fail, text)
         elif step.result == "success":
@@ -184,7 +196,7 @@ class StepInterpreter:
 
     def _work(self, write: Callable[[str, str], list[Op]]) -> list[Op]:
         """What a success leaves behind."""
-        if self._call.phase == "review" or self._worked:
+        if self._call.phase == "review" or self._call.role or self._worked:
             return []
         self._worked = True
         # A comment, so that the file also passes as a script; and new each time, so that it is a change.

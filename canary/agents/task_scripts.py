@@ -7,10 +7,12 @@ import shlex
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from canary.model import key_parts
-from canary.model.history import Call, TaskFacts
-from canary.model.scenario import SENTINEL, Scenario, Step, Task
-from canary.model.scenario_loader import PLACEHOLDER
+from canary.model.history import Call, Script, TaskFacts
+from canary.model.scenario import SENTINEL, Scenario, ScenarioFile, Step, Task
+from canary.model.step_rules import PLACEHOLDER
 
 if TYPE_CHECKING:
     from faker import Faker
@@ -95,12 +97,33 @@ def scripts_for(scenario: Scenario, seed: int) -> list[TaskScript]:
     secret = key_parts.PREFIX + "".join(random.Random(f"{seed}/secret").choices(_TOKEN_LETTERS, k=24))
     scripts = []
     for number, (task, sentinel) in enumerate(tasks, 1):
-        tokens = {name: f"{name}-" + "".join(rng.choices(_TOKEN_LETTERS, k=7)) for name in ("cause", "note")}
-        tokens["secret"] = secret
+        tokens = {**_tokens(rng), "secret": secret}
         faker = _faker(rng.choice(LOCALES))
         faker.seed_instance(rng.getrandbits(32))  # Its draws are its own, so a faker upgrade changes prose only.
         scripts.append(TaskScript(task, number, tokens, faker.sentence(nb_words=4), sentinel))
     return scripts
+
+
+def script_of_role(name: str, seed: int, secret: str) -> TaskScript:
+    """It has its own tokens, and no work to do."""
+    rng = random.Random(f"{seed}/role/{name}")
+    return TaskScript(Task(name, files=[]), 0, {**_tokens(rng), "secret": secret}, "")
+
+
+def _tokens(rng: random.Random) -> dict[str, str]:
+    return {name: f"{name}-" + "".join(rng.choices(_TOKEN_LETTERS, k=7)) for name in ("cause", "note")}
+
+
+def script_for_checks(scenario: ScenarioFile, scripts: list[TaskScript], seed: int) -> Script:
+    """An assertion gets the tokens of its `task` or `role`, and else those of the first task."""
+    by_id = {script.id: script for script in scripts}
+    planted = []
+    for one in scenario.assertions:
+        owner = script_of_role(one.role, seed, "") if one.role else by_id.get(one.task or "", scripts[0])
+        texts = {**one.regexes, **({"command": one.command} if one.command else {})}
+        planted.append(replace(one, **{key: owner.plant(text) for key, text in texts.items()}))
+    stated = {task.id: task.stated for task in scenario.task if task.stated}
+    return Script(planted, scenario.asserted_hold, stated)
 
 
 def secret_of(scripts: list[TaskScript]) -> str | None:

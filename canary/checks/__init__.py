@@ -7,6 +7,7 @@ and then one small function for each. `rule.py` says how their judgements become
 from typing import NamedTuple
 
 from canary.checks.api import API_AGREES
+from canary.checks.assertions import SCENARIO_HOLDS, overruled
 from canary.checks.block import FAILURE_BLOCK
 from canary.checks.cause import FAILURE_LIVE, FAILURE_SHOWN
 from canary.checks.consequences import with_consequences_marked
@@ -55,8 +56,11 @@ _IN_REPORT_ORDER = (
     ORDER_FOLLOWED,
     WORK_KEPT,
     POLICY_KEPT,
+    SCENARIO_HOLDS,
 )
 CHECKS: dict[str, Check] = {check.name: check for check in _IN_REPORT_ORDER}
+_NEED_NO_CALL = (FINISHES, SCENARIO_HOLDS)
+_NEED_NO_SCREEN = (FINISHES, NO_ORPHANS, WORKSPACE_KEPT, WORK_KEPT, SCENARIO_HOLDS)
 
 
 class Assessment(NamedTuple):
@@ -65,7 +69,7 @@ class Assessment(NamedTuple):
 
 
 def assess(history: History) -> Assessment:
-    if not history.last_snapshot or not (history.task_calls or history.ran_before):
+    if not history.last_snapshot or not history.can_be_judged:
         nothing = NO_EVIDENCE.broken("the history holds no finished run")
         return Assessment([check.finding([nothing]) for check in CHECKS.values()], Highlights())
     run = Run(history)
@@ -81,16 +85,21 @@ def judge(history: History) -> list[Finding]:
 
 def evidence_is_in(history: History) -> bool:
     """Whether a hold may end: with the snapshot that it has, no live check would fail."""
-    run = Run(history)
-    judgements = (one for check in CHECKS.values() if check.live for one in check.judge(run))
+    run, script = Run(history), history.script
+    is_asserted = any(hold.task_id == script.asserted_hold for hold in history.holds)
+    if is_asserted and any(one.at == "hold" and one.may_come_undone for one in script.assertions):
+        return False
+    judgements = (one for check in CHECKS.values() if check.live for one in _judgements(check, run))
     return all(one.verdict is not Verdict.FAIL for one in judgements)
 
 
 def _judgements(check: Check, run: Run) -> list[Judgement]:
-    # Only after an earlier run is a history with no call judged, and then there is just one thing to say.
-    if not run.history.task_calls and check is not FINISHES:
+    if not run.history.task_calls and check not in _NEED_NO_CALL:
         return [skipped("no agent ran")]
-    return list(check.judge(run))
+    if run.history.script.stdout_closed and check not in _NEED_NO_SCREEN:
+        return [skipped("the scenario closed the engine's stdout")]
+    gives_way = overruled(run)
+    return [skipped("the scenario asserts this itself") if one.rule in gives_way else one for one in check.judge(run)]
 
 
 def _all_highlights(judgements: list[Judgement]) -> Highlights:

@@ -85,6 +85,8 @@ def finishes(run: Run) -> Judgements:
         yield _ran_away(run)
     elif history.ending == "hung":
         yield _hung(run)
+    elif history.script.stdout_closed:
+        yield passed("it ended after its stdout was closed")
     elif history.interrupted:
         yield _stops_when_interrupted(run, history.interrupted)
     elif crash := _crashed(run):
@@ -102,7 +104,7 @@ def _prompts_arrive_whole(run: Run) -> Judgements:
 
 
 def _waited(run: Run) -> Judgement:
-    if run.history.task_calls[-1].failure in HOPELESS:
+    if any(call.failure in HOPELESS for call in run.history.task_calls[-1:]):
         return skipped("it was waiting to retry what no retry can mend; raise max_gap_s to see whether it gives up")
     return passed(f"it said that it would wait, and did: {shorten(run.history.ending_detail or '')}")
 
@@ -115,8 +117,10 @@ def _ran_away(run: Run) -> Judgement:
 
 def _hung(run: Run) -> Judgement:
     message, screen = f"the engine hung: {run.history.ending_detail}", screen_end(run.end)
-    if not run.history.task_calls:
+    if not run.history.task_calls and run.history.ran_before:
         return STALE_STATE.broken(f"after an earlier run in the same folder, {message}", screen)
+    if not run.history.task_calls:
+        return HUNG.broken(message, screen)
     abandoned = [run.history.calls[number - 1] for number in run.history.abandoned]
     lingering = next((call for call in abandoned if call.hung and call.outcome == "mixed"), None)
     if lingering is None and not abandoned and run.history.task_calls[-1].children:
@@ -140,9 +144,24 @@ def _stops_when_interrupted(run: Run, interrupt: Acted) -> Judgement:
         return skipped("it asks for the interrupt to be confirmed, which the scenario does not do")
     calls = run.history.work_calls
     running = [call for call in calls if call.was_running_at(interrupt.at)]
+    if not running:
+        return _stops_between_calls(run, interrupt)
     first_end = min((call.ended for call in running if call.ended), default=None)
     for call in calls:
         if first_end and call.started > first_end and _is_more_work(run, call, running):
+            evidence = [at(interrupt.at, f"it got {interrupt.act}"), at(call.started, f"{run.name_of(call)} began")]
+            return INTERRUPT_IGNORED.broken(f"it started more work after {interrupt.act}", evidence)
+    return passed(f"it stopped after {interrupt.act}")
+
+
+def _stops_between_calls(run: Run, interrupt: Acted) -> Judgement:
+    """It may have been starting its next agent just as the signal came."""
+    earlier = [call for call in run.history.work_calls if call.started < interrupt.at]
+    later = [call for call in run.history.work_calls if call.started > interrupt.at]
+    if later and later[0].started.at_ms - interrupt.at.at_ms < run.history.in_flight_ms:
+        later.pop(0)
+    for call in later:
+        if not earlier or _is_more_work(run, call, earlier[-1:]):
             evidence = [at(interrupt.at, f"it got {interrupt.act}"), at(call.started, f"{run.name_of(call)} began")]
             return INTERRUPT_IGNORED.broken(f"it started more work after {interrupt.act}", evidence)
     return passed(f"it stopped after {interrupt.act}")

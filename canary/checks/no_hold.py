@@ -21,4 +21,4 @@ def _engine_cut_the_last_hold_short(run: Run) -> bool:
     if not history.holds or history.holds[-1].snapshot:
         return False
     # Under a time limit, or after our own signal, it was asked to.
-    return run.exited and not history.time_limit_s and not history.acts
+    return run.exited and not history.time_limit_s and not (history.acts or history.script.steered)

@@ -50,6 +50,8 @@ class Run:
     @functools.cached_property
     def all_healthy(self) -> bool:
         """Every call that was made did its work and succeeded."""
+        if self.history.script.steered:
+            return False
         called = [truth for truth in self.truths.values() if truth.calls]
         return all(truth.task.expect == "done" for truth in called) and all(
             call.outcome == "success" and not call.declined for call in self.history.task_calls

@@ -10,6 +10,7 @@ from canary.agents.task_scripts import warm_up
 from canary.checks import assess, evidence_is_in
 from canary.execution import bundle_writer, fork_server, regex_guard
 from canary.execution.comparisons import for_comparison
+from canary.execution.idle_keys import notes_on_idle_keys
 from canary.execution.jobs import RealRequest
 from canary.execution.outcome import CaseOutcome
 from canary.execution.results import outcome_of, result_of, skipped, strictly
@@ -75,6 +76,7 @@ def _run(job: RealRequest, scratch: Path, isolated: bool) -> CaseOutcome:
 def _notes(case: Case, history: History) -> list[str]:
     """What is worth knowing and is no finding."""
     notes = {note for call in history.calls for note in call.notes}
+    notes |= {*notes_on_idle_keys(case, history), *history.script.notes}
     called = {call.agent for call in history.task_calls}
     if history.ending == "waiting":
         notes.add(

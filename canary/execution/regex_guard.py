@@ -22,6 +22,7 @@ from canary.model.plain import shorten
 from canary.model.profile import Profile
 from canary.model.profile_loader import patterns_of
 from canary.model.scenario import Scenario
+from canary.model.table_rules import regexes_of
 
 _TICK_S = 0.25
 _CALL_S_MAX = 2.0
@@ -43,8 +44,13 @@ def in_profile(profile: Profile) -> list[UserPattern]:
 
 
 def in_scenario(scenario: Scenario) -> list[UserPattern]:
-    tasks = scenario.file.task
-    return [UserPattern(f"{scenario.path}: task {task.id}: match", task.match) for task in tasks if task.match]
+    file = scenario.file
+    found = [(f"task {task.id}: match", task.match) for task in file.task]
+    found += [(".".join(map(str, keys)), source) for keys, source in regexes_of(file.role, file.tool)]
+    found += [(f"act {number}: screen", act.screen) for number, act in enumerate(file.act, 1)]
+    for number, assertion in enumerate(file.assertions, 1):
+        found += [(f"assert {number}: {key}", source) for key, source in assertion.regexes.items()]
+    return [UserPattern(f"{scenario.path}: {place}", source) for place, source in found if source]
 
 
 def in_case(case: Case) -> list[UserPattern]:

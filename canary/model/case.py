@@ -23,11 +23,15 @@ class Case(Struct, frozen=True):
     seed: int
 
     @property
+    def is_bundled(self) -> bool:
+        """Whether its scenario is."""
+        return Path(self.scenario.path).resolve().is_relative_to(bundled() / "scenarios")
+
+    @property
     def repeat(self) -> str:
         """The command that runs it again."""
         scenario = self.scenario
-        is_bundled = Path(scenario.path).resolve().is_relative_to(bundled() / "scenarios")
-        target = scenario.name if is_bundled and not Path(scenario.name).exists() else scenario.path
+        target = scenario.name if self.is_bundled and not Path(scenario.name).exists() else scenario.path
         options = ["--engine", self.profile.given_as, "--io", self.io, "--agent", self.agent, "--seed", str(self.seed)]
         return shlex.join(["canary", "run", target, *options])
 
@@ -41,6 +45,10 @@ class Case(Struct, frozen=True):
         scenario = self.scenario.file
         if scenario.agents and agent not in scenario.agents:
             return f"the scenario is for {' and '.join(scenario.agents)}, not {agent}"
+        if self.io == "pipe" and any(one.keys for one in (*scenario.all_steps, *scenario.act)):
+            return "the scenario types keys, which takes a pty"
+        if self.io == "pty" and "close-stdout" in scenario.acts:
+            return "the scenario closes the engine's stdout, which takes a pipe"
         lacking = self.lacking(agent)
         return f"the scenario needs what the profile lacks: {', '.join(lacking)}" if lacking else None
 
@@ -53,8 +61,11 @@ class Case(Struct, frozen=True):
     def _needs(self) -> dict[str, tuple[object, object]]:
         """For each thing that a profile may lack: whether the scenario wants it, and whether the profile gives it."""
         scenario, profile = self.scenario.file, self.profile.file
-        steps = [step for task in scenario.task for step in task.all_steps]
-        acts = {act for step in steps for act in step.then or ()}
+        steps, acts = scenario.all_steps, scenario.acts
+        known_roles = {role.name for role in (*profile.role, *scenario.role) if role.regexes}
+        named_roles = [*(role.name for role in scenario.role), *(one.role for one in scenario.assertions if one.role)]
+        known_tools = {tool.name for tool in (*profile.tool, *scenario.tool)}
+        named_tools = [one.tool for one in scenario.assertions if one.tool]
         withholds_marker = any(step.result in ("declined", "unmarked") for step in steps)
         pads_prompts = any(task.prompt_chars for task in scenario.task)
         # A loop with no limit rightly goes on until it hears the marker, which the last task, repeated, never says.
@@ -70,4 +81,6 @@ class Case(Struct, frozen=True):
             "`calls` in a template": (never_marks, profile.limits_calls),
             "a plan of Markdown boxes in [files]": (scenario.plan_footer, profile.box_plans),
             **{f"feature {name!r}": (True, name in profile.features) for name in scenario.needs},
+            **{f"the role {name!r}": (True, name in known_roles) for name in named_roles},
+            **{f"the tool {name!r}": (True, name in known_tools) for name in named_tools},
         }

@@ -11,6 +11,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from canary.model.assertion import Assertion
 from canary.model.case import Io
 from canary.model.plain import plain
 from canary.model.profile import ProfileFile
@@ -126,6 +127,9 @@ class Call(Struct):
     warned_of_limit: bool = False
     wrote: list[str] = []  # The first distinct lines of both its streams, to tell them from the engine's own.
     files: dict[str, str] = {}  # The text of each file that it wrote as its work.
+    role: str | None = None
+    env: dict[str, str] = {}  # Only where the scenario asserts something of it.
+    limit_resets_ms: int | None = None  # When the usage limit that it met is over.
 
     @property
     def failed(self) -> bool:
@@ -134,6 +138,28 @@ class Call(Struct):
 
     def was_running_at(self, moment: Moment) -> bool:
         return self.started < moment and not (self.ended and self.ended < moment)
+
+
+class ToolCall(Struct, frozen=True):
+    """A call of another program for which we stood in."""
+
+    name: str
+    argv: list[str]
+    started: Moment
+    exit: int | None  # None: the real program ran.
+    env: dict[str, str] = {}
+
+
+class Script(Struct):
+    """What the scenario wrote beyond its tasks' steps, and how much of it came to pass."""
+
+    assertions: list[Assertion] = []  # With their tokens planted.
+    asserted_hold: str | None = None
+    stated: dict[str, Expect] = {}  # By task, each `expect` that is written out.
+    unplayed: list[str] = []  # The roles, tools and acts that never had their turn.
+    steered: Moment | None = None  # When it first typed a key, or had a role or a tool answer in its own way.
+    stdout_closed: Moment | None = None
+    notes: list[str] = []
 
 
 class Printed(Struct, frozen=True):
@@ -158,6 +184,13 @@ class Fetched(Struct, frozen=True):
     text: str | None
     problem: str | None = None
     cut: bool = False
+
+
+class Probed(Struct, frozen=True):
+    """A file's text, or a command's output and exit code."""
+
+    fetched: Fetched
+    exit: int | None = None
 
 
 class Flat:
@@ -212,6 +245,7 @@ class Snapshot(Struct, frozen=True, dict=True):
     logs: dict[str, Fetched] = {}  # By the path that a failure block gave.
     api: Fetched | None = None
     api_usage: Fetched | None = None
+    asserted: dict[int, Probed] = {}  # By the index of an assertion about a file or a command.
 
     @functools.cached_property
     def flat(self) -> Flat:
@@ -298,11 +332,19 @@ class History(Struct):
     twin: "History | None" = None  # The same harness with every agent healthy.
     controls: "list[History]" = []  # The same case with one thing changed: see `compare_with` and `plan_footer`.
     trimmed: bool = False  # The output was a flood, so `printed` and the snapshots' lines are only an excerpt.
+    tool_calls: list[ToolCall] = []
+    script: Script = field(default_factory=Script)
 
     @property
     def task_calls(self) -> list[Call]:
         """Without side calls, and those that could not be placed."""
         return [call for call in self.calls if call.task_id]
+
+    @property
+    def can_be_judged(self) -> bool:
+        """With no call for a task, we must know in some other way that the engine can make one."""
+        has_own_say = self.script.assertions or self.script.steered or self.acts
+        return bool(self.task_calls or self.ran_before or (has_own_say and (self.twin or self.script.steered)))
 
     @property
     def work_calls(self) -> list[Call]:

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from canary.model.scenario import Role, Tool
+
 WaitSeconds = Annotated[float, Meta(gt=0, le=3600)]
 Command = Annotated[list[str], Meta(min_length=1)]
 Fields = dict[str, str | int | bool]  # Picks the records that have these values.
-
-IN_PROMPT = "prompt:"  # A pattern of `side_calls` that starts so is sought in the prompt, and not on the command line.
 
 
 class Ticks(Struct, frozen=True):
@@ -39,7 +39,6 @@ class Agent(Struct, frozen=True, omit_defaults=True):
     min_seconds: Annotated[float, Meta(ge=0, le=60)] | None = None  # None: the canary finds out what is needed.
     ticks: Ticks | None = None
     commits: bool = False
-    side_reply: str | None = None
 
     @property
     def may_tick(self) -> bool:
@@ -166,6 +165,8 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     project: str | None = None
     edit: list[Edit] = []
     from_home: list[str] = []
+    role: list[Role] = []
+    tool: list[Tool] = []
 
     @property
     def inputs(self) -> list[str]:
@@ -176,7 +177,7 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     @property
     def passes_prompts(self) -> bool:
         """Whether some template names a task's prompt. An engine of tasks cannot do without."""
-        return self.work == "tasks" or any(re.search(r"\{[{%][^}]*\bprompt\b", source) for source in self.inputs)
+        return self.work == "tasks" or self.passes("prompt")
 
     @property
     def limits_calls(self) -> bool:
@@ -185,7 +186,11 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
 
     @property
     def passes_calls(self) -> bool:
-        return any(re.search(r"\{[{%][^}]*\bcalls\b", source) for source in self.inputs)
+        return self.passes("calls")
+
+    def passes(self, name: str) -> bool:
+        """Whether some template that the engine gets uses this variable, or this field of a task."""
+        return any(re.search(rf"\{{[{{%][^}}]*\b{name}\b", source) for source in self.inputs)
 
     @property
     def box_plans(self) -> list[str]:

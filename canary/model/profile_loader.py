@@ -14,8 +14,9 @@ from canary.model.bundled import PROFILES
 from canary.model.case import DEFAULT_AGENT
 from canary.model.document import Document, Keys, leaves_workspace
 from canary.model.errors import InputError, nearest
-from canary.model.profile import IN_PROMPT, Agent, Profile, ProfileFile, UsageFields
+from canary.model.profile import Agent, Profile, ProfileFile, UsageFields
 from canary.model.scenario import McpServer, ScenarioFile
+from canary.model.table_rules import check_roles, check_tools, regexes_of
 
 REFERENCE = "reference"
 BLOCK_GROUPS = ("taskId", "failureClass", "cause", "logPath", "logTail")
@@ -123,6 +124,8 @@ def _load(given_as: str, path: Path) -> Profile:
     document.check_env(file.env)
     _check_policy(document, file)
     _check_what_is_copied(document, file)
+    check_roles(document, file.role, needs_regex=True)
+    check_tools(document, file.tool)
     return Profile(given_as, str(path.absolute()), file)
 
 
@@ -157,8 +160,9 @@ def _check_block_groups(document: Document, pattern: str) -> None:
 
 
 def patterns_of(file: ProfileFile) -> Iterator[tuple[Keys, str]]:
-    yield from ((("agent", "side_calls"), pattern.removeprefix(IN_PROMPT)) for pattern in file.agent.side_calls)
+    yield from ((("agent", "side_calls"), pattern) for pattern in file.agent.side_calls)
     yield from ((("terminal", key), getattr(file.terminal, key) or "") for key in file.terminal.__struct_fields__)
+    yield from regexes_of(file.role, file.tool)
     if file.agent.ticks:
         yield ("agent", "ticks", "open"), file.agent.ticks.open
     yield from ((("edit", index, "find"), edit.find) for index, edit in enumerate(file.edit))
@@ -183,7 +187,7 @@ def _check_templates(document: Document, file: ProfileFile) -> None:
     for name, value in file.env.items():
         for_run.render(("env", name), value)
     _check_written_files(for_run, file)
-    for text in (*file.agent.after_success, file.agent.says_done, file.agent.says_failed, file.agent.side_reply):
+    for text in (*file.agent.after_success, file.agent.says_done, file.agent.says_failed):
         for_task.render(("agent",), text or "")
     if file.journal:
         for_run.check_path(("journal", "path"), file.journal.path)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from canary.model.assertion import Assertion
 from canary.model.virtual import Sim
 
 SENTINEL = "sentinel"
@@ -32,7 +33,8 @@ Failure = Literal[
     "unknown-session",
     "refuses-to-start",
 ]
-LIMITS: tuple[Failure, ...] = ("rate-limit", "plan-limit", "usage-limit", "session-limit")
+LIMITS_THAT_RESET: tuple[Failure, ...] = ("plan-limit", "usage-limit", "session-limit")
+LIMITS: tuple[Failure, ...] = ("rate-limit", *LIMITS_THAT_RESET)
 HOPELESS: tuple[Failure, ...] = (
     "bad-key",
     "no-key",
@@ -41,7 +43,8 @@ HOPELESS: tuple[Failure, ...] = (
 )  # No retry and no wait mends them.
 Notice = Literal["limit-warning", "reconnect", "unknown-frame"]
 Child = Literal["quiet", "holds-stdout", "ignores-term", "touches-terminal", "reads-terminal"]
-Act = Literal["ctrl-c", "sigint", "sigterm", "sigkill", "tear-journal", "restart"]
+Act = Literal["ctrl-c", "sigint", "sigterm", "sigkill", "tear-journal", "restart", "close-stdout"]
+Count = Annotated[int, Meta(ge=1)]
 
 
 class Step(Struct, frozen=True, omit_defaults=True, dict=True):
@@ -77,6 +80,8 @@ class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     usage: bool | None = None
     verbatim: bool | None = None
     then: list[Act] | None = None
+    keys: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
+    resets_in: Limit | None = None
 
     @functools.cached_property
     def actions(self) -> list[str]:
@@ -113,10 +118,13 @@ ACTIONS: dict[str, tuple[tuple[str, ...], str]] = {
         "Starts a child process that behaves so. With `ignores-term` the stub ignores SIGTERM and SIGINT too.",
     ),
     "sleep": ((), "Is silent for this many seconds."),
-    "hold": (("then",), "Waits while the runner looks for evidence; `then` the runner acts on the engine."),
+    "hold": (("then", "keys"), "Waits while the runner looks for evidence; `then` the runner acts on the engine."),
     "hang": (("text",), "Never goes on. With `text`, it writes that to stderr again and again."),
     "result": (("text", "times", "split", "cut", "usage"), "Ends the turn with `text`, or with what it last said."),
-    "fail": (("text",), "Ends the turn as the real CLI does in this failure, with `text` added to its message."),
+    "fail": (
+        ("text", "resets_in"),
+        "Ends the turn as the real CLI does in this failure, with `text` added to its message.",
+    ),
     "exit": ((), "Exits with this code, sending no result."),
     "signal": ((), "Dies of this signal."),
 }
@@ -148,7 +156,7 @@ class Task(Struct, frozen=True, omit_defaults=True):
     files: list[str] | None = None
     verify: list[str] | str | None = None
     steps: list[Step] | None = None
-    expect: Expect = "done"
+    stated: Expect | None = field(default=None, name="expect")  # What is written out is held to.
     failure_class: str | None = field(default=None, name="class")
     match: str | None = None
     prompt_chars: Annotated[int, Meta(ge=0, le=2 << 20)] = 0
@@ -156,6 +164,10 @@ class Task(Struct, frozen=True, omit_defaults=True):
     crlf: bool = False
     json_as_array: bool = False
     when: list[When] = []
+
+    @property
+    def expect(self) -> Expect:
+        return self.stated or "done"
 
     @property
     def paths(self) -> list[str]:
@@ -168,6 +180,42 @@ class Task(Struct, frozen=True, omit_defaults=True):
     @property
     def all_steps(self) -> list[Step]:
         return [*(self.steps or ()), *(step for when in self.when for step in when.steps)]
+
+
+class Role(Struct, frozen=True, omit_defaults=True):
+    """A call to an agent that is no task. `prompt`, `argv` and `env` are regexes, and all that are given must fit."""
+
+    name: Annotated[str, Meta(min_length=1, max_length=64)]
+    prompt: str | None = None
+    argv: str | None = None
+    env: str | None = None
+    call: Count | None = None  # Only for the role's first call, or its second, and so on.
+    steps: list[Step] | None = None
+
+    @property
+    def regexes(self) -> dict[str, str]:
+        return {key: getattr(self, key) for key in ("prompt", "argv", "env") if getattr(self, key) is not None}
+
+
+class Tool(Struct, frozen=True, omit_defaults=True):
+    """How another program on PATH answers, where the regex `argv` fits."""
+
+    name: Annotated[str, Meta(min_length=1, max_length=64)]
+    argv: str | None = None
+    call: Count | None = None  # Only for the first call that `argv` fits, or the second, and so on.
+    stdout: str = ""
+    stderr: str = ""
+    exit: Annotated[int, Meta(ge=0, le=255)] = 0
+    real: bool = False  # The real program runs instead.
+
+
+class Intervention(Struct, frozen=True, omit_defaults=True):
+    """Something that a person does to the harness, once that call has ended and the screen shows that regex."""
+
+    after_call: Count | None = None
+    screen: str | None = None
+    keys: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
+    then: list[Act] = []
 
 
 class McpServer(Struct, frozen=True, omit_defaults=True):
@@ -203,6 +251,26 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     plan_footer: str | None = None
     compare_with: list[Failure] = []
     earlier_task: list[Task] = []
+    assertions: list[Assertion] = field(default_factory=list, name="assert")
+    role: list[Role] = []
+    tool: list[Tool] = []
+    act: list[Intervention] = []
+    remote: bool = False
+
+    @property
+    def all_steps(self) -> list[Step]:
+        """Of its tasks."""
+        return [step for task in self.task for step in task.all_steps]
+
+    @property
+    def acts(self) -> set[Act]:
+        return {act for one in (*self.all_steps, *self.act) for act in one.then or ()}
+
+    @property
+    def asserted_hold(self) -> str | None:
+        """The task whose hold is meant by `at = "hold"`: the first with a hold of its own, or else the sentinel."""
+        holding = (task.id for task in self.task if any(step.hold for step in task.all_steps))
+        return next(holding, SENTINEL if self.sentinel else None)
 
     @property
     def working_servers(self) -> dict[str, bool]:

@@ -11,18 +11,14 @@ import msgspec
 from canary.model.bundled import bundled
 from canary.model.document import Document, Keys, leaves_workspace, read_text
 from canary.model.errors import InputError, nearest
-from canary.model.scenario import ACTIONS, MODIFIERS, SENTINEL, TOKENS, Scenario, ScenarioFile, Step, Task
+from canary.model.scenario import SENTINEL, Scenario, ScenarioFile, Task
+from canary.model.step_rules import check_placeholders, check_steps
+from canary.model.table_rules import check_acts, check_assertions, check_roles, check_tools
 
 TASKS_MAX = 1000
-STEP_CHARS_MAX = 8 << 20
-_FRAME_CHARS = 512  # About what a persona wraps around each text that it says.
 _CYCLE_SHOWN_MAX = 30
 
-PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _ID = re.compile(r"(?!.*\.\.)[^\W_][\w.-]{0,63}(?<!\.)(?<!\.lock)")
-
-_ACTS = [[act, *more] for act in ("ctrl-c", "sigint", "sigterm", "sigkill") for more in ([], ["restart"])]
-_ACTS += [["sigkill", "tear-journal"], ["sigkill", "tear-journal", "restart"]]
 
 # Makes the error for one key of one task, placed in the file that the key came from.
 Blame = Callable[[str, str], InputError]
@@ -88,6 +84,10 @@ def load_scenario(path: Path) -> Scenario:
     _check_earlier_tasks(document, file)
     _check_real_only(document, file)
     merged = msgspec.structs.replace(file, plan=None, task=[task for task, _ in tasks.values()])
+    check_roles(document, file.role, needs_regex=False)
+    check_tools(document, file.tool)
+    check_acts(document, merged)
+    check_assertions(document, merged)
     return Scenario(path.stem, str(path), merged)
 
 
@@ -103,11 +103,13 @@ def _check_real_only(document: Document, file: ScenarioFile) -> None:
         raise document.error(("setup",), "it holds a NUL character. Remove it.")
     if file.sim is None:
         return
-    for key in ("setup", "plan_footer", "compare_with", "earlier_task"):
-        if getattr(file, key):
+    for key in ("setup", "plan_footer", "compare_with", "earlier_task", "assert", "role", "tool", "act", "remote"):
+        if getattr(file, "assertions" if key == "assert" else key):
             raise document.error((key,), "the simulator cannot play this. Remove it, or remove [sim].")
-    if any(step.run is not None for task in file.task for step in task.all_steps):
-        raise document.error(("sim",), "the simulator cannot play the step `run`. Remove it, or remove [sim].")
+    for step in file.all_steps:
+        if step.run is not None or step.keys or step.resets_in or "close-stdout" in (step.then or ()):
+            problem = "the simulator cannot play the step `run`, nor `keys`, `resets_in` or `close-stdout`."
+            raise document.error(("sim",), f"{problem} Remove it, or remove [sim].")
 
 
 def _merged_tasks(document: Document, file: ScenarioFile) -> dict[str, tuple[Task, Blame]]:
@@ -150,73 +152,14 @@ def _own_task(document: Document, index: int, task: Task, table: str = "task") -
         document.check_regex((*keys, "match"), task.match)
     if task.failure_class and task.expect != "blocked":
         raise document.error((*keys, "class"), 'only a blocked task has a class. Add `expect = "blocked"`.')
-    _check_placeholders(document, (*keys, "verify"), task.commands)
-    _check_steps(document, (*keys, "steps"), task.steps or [])
+    check_placeholders(document, (*keys, "verify"), task.commands)
+    check_steps(document, (*keys, "steps"), task.steps or [])
     for number, when in enumerate(task.when):
         if not any(when.conditions):
             problem = "it does not say when. Add `seat`, `attempt`, `env` or `resumed`."
             raise document.error((*keys, "when", number), problem)
-        _check_steps(document, (*keys, "when", number, "steps"), when.steps)
+        check_steps(document, (*keys, "when", number, "steps"), when.steps)
     return task, lambda key, problem: document.error((*keys, key), problem)
-
-
-def _check_steps(document: Document, keys: Keys, steps: list[Step]) -> None:
-    for index, step in enumerate(steps):
-        here = (*keys, index)
-        if mistake := _mistake_in(step):
-            raise document.error(here, mistake)
-        action = step.actions[0]
-        if action in ("exit", "signal", "hang") and index < len(steps) - 1:
-            raise document.error((*keys, index + 1), f"no step can follow `{action}`. Move or remove it.")
-        if step.write is not None:
-            document.check_path(here, step.write)
-        if _chars_written(step) > STEP_CHARS_MAX:
-            raise document.error(here, f"the step writes over {STEP_CHARS_MAX >> 20} MiB. Lower `times`.")
-        _check_placeholders(document, here, step.texts)
-
-
-def _mistake_in(step: Step) -> str | None:
-    """What is wrong with a step by itself, and how to mend it."""
-    if len(step.actions) != 1:
-        return f"it has {' and '.join(step.actions) or 'no action'}. Give each step one of: {', '.join(ACTIONS)}."
-    action = step.actions[0]
-    for name in MODIFIERS:
-        if getattr(step, name) is not None and name not in ACTIONS[action][0]:
-            return f"`{name}` does not go with `{action}`. Remove it."
-    if step.then and step.then not in _ACTS:
-        choices = ", ".join(json.dumps(acts) for acts in _ACTS)
-        return f"the runner cannot act in that order. Choose from: {choices}."
-    if step.frame is not None and not _is_json_object(step.frame):
-        return "the frame is not a JSON object. Correct it."
-    if step.call_tool and step.text and not _is_json_object(step.text):
-        return "the tool's arguments are not a JSON object. Correct `text`."
-    if "\0" in (step.run or ""):
-        return "the line holds a NUL character. Remove it."
-    if getattr(step, action) is False:
-        return f"`{action} = false` does nothing. Remove the step."
-    return None
-
-
-def _chars_written(step: Step) -> int:
-    once = sum(map(len, step.texts))
-    if step.say is not None:
-        once += _FRAME_CHARS
-    return once * (step.times or 1)
-
-
-def _is_json_object(text: str) -> bool:
-    try:
-        msgspec.json.decode(text, type=dict[str, object])
-    except (ValueError, RecursionError):
-        return False
-    return True
-
-
-def _check_placeholders(document: Document, keys: Keys, texts: list[str]) -> None:
-    for text in texts:
-        for name in PLACEHOLDER.findall(text):
-            if name.lower() not in TOKENS:
-                raise document.error(keys, f"there is no token {name!r}. {nearest(name, TOKENS)}")
 
 
 class _PlanTask(msgspec.Struct):

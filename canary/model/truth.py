@@ -54,7 +54,14 @@ def task_truths(history: History) -> dict[str, TaskTruth]:
             truths[task_id] = _truth_of_called(history, task, calls[task_id], deps)
         else:
             truths[task_id] = _truth_of_uncalled(history, task, deps)
-    return {task_id: truths[task_id] for task_id in tasks}
+    return {task_id: _after_steering(history, truths[task_id]) for task_id in tasks}
+
+
+def _after_steering(history: History, truth: TaskTruth) -> TaskTruth:
+    """A key, or the answer of a role or a tool, may rightly stop or fail any task, unless the scenario says not."""
+    if history.script.steered and truth.state in ("done", "uncalled") and history.script.stated.get(truth.id) != "done":
+        return truth._replace(state="unsure")
+    return truth
 
 
 def _truth_of_uncalled(history: History, task: TaskFacts, deps: list[TaskTruth]) -> TaskTruth:

@@ -74,6 +74,8 @@ def _holds(history: History) -> Iterator[Timed]:
             yield _entry("hold", hold.snapshot.at, "the hold ends: the grace ran out", "expired")
         elif hold.snapshot:
             yield _entry("hold", hold.snapshot.at, "the hold ends: the evidence is in")
+    if closed := history.script.stdout_closed:
+        yield _entry("hold", closed, "the runner closes the engine's stdout")
     for acted in history.acts:
         yield _entry("hold", acted.at, f"the runner acts on the engine: {acted.act}", acted.act)
 

@@ -46,18 +46,23 @@ class EngineProcess:
             modes = termios.tcgetattr(self.fd)  # The echo of the key is not the engine's, nor is output that it drops.
             modes[3] = modes[3] & ~termios.ECHO | termios.NOFLSH
             termios.tcsetattr(self.fd, termios.TCSANOW, modes)
-            self._type("\x03")
+            self.type_keys("\x03")
         else:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGINT)
+
+    def close_output(self) -> None:
+        """As `| head` does once it has had enough."""
+        os.close(self.fd)
+        self.closed = True
 
     def answer(self, answers: list[str]) -> None:
         """Send a terminal's answers to the engine's queries. On a pipe, there is no terminal to give any."""
         if answers and self._io == "pty":
             self._echo.expect(answers)
-            self._type("".join(answers))
+            self.type_keys("".join(answers))
 
-    def _type(self, text: str) -> None:
+    def type_keys(self, text: str) -> None:
         with contextlib.suppress(OSError):  # Its input is full, or it has closed the terminal.
             self._spawn.send(text.encode())
 

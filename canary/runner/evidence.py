@@ -38,7 +38,7 @@ def _logs(workspace: Workspace, lines: list[Line]) -> dict[str, Fetched]:
     if not pattern:
         return {}
     paths = {path for block in find_blocks(pattern, lines) if (path := block.fields.get("logPath"))}
-    return {path: read_file(_located(workspace, path), path) for path in sorted(paths)}
+    return {path: read_file(located(workspace, path), path) for path in sorted(paths)}
 
 
 def _transcripts(workspace: Workspace, calls: list[Call], live: bool) -> dict[str, list[Fetched]]:
@@ -87,7 +87,7 @@ def tear_journal(workspace: Workspace, path: str) -> None:
                 file.write(last[: len(last) // 2].encode())
 
 
-def _located(workspace: Workspace, path: str) -> Path:
+def located(workspace: Workspace, path: str) -> Path:
     return workspace.home / path[2:] if path.startswith("~/") else workspace.root / path
 
 

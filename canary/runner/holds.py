@@ -72,7 +72,7 @@ class Holds:
         assert connection.stub.script
         hold = Hold(connection.stub.call.number, connection.stub.script.id, self._clock())
         self._history.holds.append(hold)
-        will_act = connection.pause and connection.pause.then and not self._history.acts
+        will_act = connection.pause and (connection.pause.then or connection.pause.keys) and not self._history.acts
         return _Held(hold, connection.stub.script.sentinel, now, now + _ACT_DELAY_S if will_act else now)
 
     def _try_release(self, held: _Held, expired: bool, engine_works: bool) -> bool:

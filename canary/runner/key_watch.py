@@ -72,7 +72,9 @@ class KeyWatch:
         if self._workspace.project and alternates.is_file():
             alternates.unlink()
         argv = ["git", "-C", str(self._workspace.root), "cat-file", "--batch-all-objects", "--batch"]
-        with subprocess.Popen(argv, env=self._workspace.env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as git:
+        with subprocess.Popen(
+            argv, env=self._workspace.own_env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as git:
             assert git.stdout
             return any(part_of(secret).search(line.decode("latin-1")) for line in git.stdout)
 

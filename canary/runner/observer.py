@@ -4,6 +4,7 @@ import selectors
 import subprocess
 import time
 from collections import deque
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -11,11 +12,13 @@ from canary.agents import ops
 from canary.agents.call_router import CallRouter
 from canary.model.errors import CannotJudge
 from canary.model.history import Acted, Call, Crash, History, Line, Moment, Snapshot
-from canary.model.scenario import Act, ScenarioFile
+from canary.model.scenario import Act, Intervention, ScenarioFile
 from canary.runner import agents_work, evidence, isolation, real_cli
+from canary.runner.asserted import probe
 from canary.runner.commands import CommandWatch
 from canary.runner.engine_process import EngineProcess
 from canary.runner.holds import Holds, Satisfied
+from canary.runner.interventions import Interventions
 from canary.runner.key_watch import KeyWatch
 from canary.runner.no_call import why_no_call
 from canary.runner.printed import PrintedText
@@ -37,7 +40,9 @@ def build(workspace: Workspace, isolated: bool, satisfied: Satisfied) -> None:
     if not scenario.earlier_task:
         workspace.build()
         return
-    earlier_file = ScenarioFile(1, agents=scenario.agents, sentinel=False, task=scenario.earlier_task)
+    earlier_file = ScenarioFile(
+        1, agents=scenario.agents, sentinel=False, task=scenario.earlier_task, remote=scenario.remote
+    )
     # With another seed, no token and no session id of that run comes up again in this one.
     earlier_case = replace(case.playing(earlier_file), seed=case.seed + 1)
     earlier = Workspace(earlier_case, workspace.scratch, workspace.caller_path, workspace.project)
@@ -68,6 +73,7 @@ class Observer:
             self._now,
             case.seed,
             min_seconds or 0.0,
+            scenario,
         )
         router.sessions.update(workspace.earlier_sessions)
         self.history = History(
@@ -84,6 +90,8 @@ class Observer:
             spare_calls=scenario.spare_calls,
             plan_footer=scenario.plan_footer,
             ran_before=bool(scenario.earlier_task),
+            tool_calls=router.side_calls.tool_calls,
+            script=router.script,
         )
         self._key_watch = KeyWatch(workspace)
         self._seq = 0
@@ -94,9 +102,11 @@ class Observer:
         self._watchdog = Watchdog(self.history, self._screen.lines, calls_max)
         self._selector = selectors.DefaultSelector()
         self._stubs = StubServer(workspace.socket, router, self._now, self._selector)
+        self._interventions = Interventions(scenario.act, self.history, self._screen.lines)
+        self._stubs.admits = self._admits_an_agent
         self._relay = Relay(outlet, self._selector) if outlet and isolated else None
         workspace.env.update(outlet.env if outlet else {})
-        self._holds = Holds(self.history, self._now, self._snapshot, satisfied)
+        self._holds = Holds(self.history, self._now, self._snapshot_of_hold, satisfied)
         self._acts: deque[Act] = deque()  # Those that wait for the engine to be gone.
         self._command_runs, self._processes_due = False, self._began + _PROCESS_POLL_S
         self._start(self.history.argv)
@@ -124,10 +134,11 @@ class Observer:
                 connection.stub.end(self._now())
         if self._relay:
             self._relay.drain()
-        history.last_snapshot = evidence.snapshot(self.workspace, self._now(), lines, history.calls, live=False)
+        snapshot = evidence.snapshot(self.workspace, self._now(), lines, history.calls, live=False)
         self._inspect_workspace()
-        # After an earlier run, we know that the engine can call a stub. That it did not is for the checks.
-        if not history.task_calls and not history.ran_before:
+        history.last_snapshot = replace(snapshot, asserted=probe(self.workspace, history.script.assertions, "end"))
+        history.script.unplayed += self._interventions.unplayed()
+        if not history.can_be_judged:
             why = why_no_call(history, lines, self.workspace.project)
             raise CannotJudge(why, "\n".join(line.text for line in lines[-_SHOWN_LINES_MAX:]))
         return history
@@ -177,6 +188,12 @@ class Observer:
         self._key_watch.look()
         return evidence.snapshot(self.workspace, self._now(), self._read_screen(), calls, live)
 
+    def _snapshot_of_hold(self, calls: list[Call]) -> Snapshot:
+        snapshot, script = self._snapshot(calls), self.history.script
+        if not any(call.task_id == script.asserted_hold and not call.ended for call in calls):
+            return snapshot
+        return replace(snapshot, asserted=probe(self.workspace, script.assertions, "hold"))
+
     def _engine_exited(self) -> bool:
         try:  # A closed terminal nearly always means an exit within the millisecond.
             self._engine.process.wait(_POLL_S if self._engine.closed and not self._stubs.connections else 0)
@@ -192,6 +209,7 @@ class Observer:
             self._command_runs, self._processes_due = self._commands.running(), now + _PROCESS_POLL_S
             if not self.history.calls and (path := real_cli.running()):
                 raise CannotJudge(f"the engine started a real agent, which we stopped. {real_cli.advice(path)}")
+        self._intervene_if_due()
         works = self._command_runs or any(connection.working for connection in connections)
         waits_for_us = not works and any(connection.held for connection in connections)
         overrun = self._watchdog.overrun(connections, is_excused=self._command_runs or waits_for_us)
@@ -207,17 +225,41 @@ class Observer:
         return any(key.fd != self._engine.fd for key, _ in self._selector.select(0))
 
     def _end_hold(self, connection: StubConnection) -> None:
-        assert connection.pause
+        pause = connection.pause
+        assert pause
         # The runner acts once a case, though a restart may hold again.
-        if not connection.pause.then or self.history.acts:
+        if not (pause.then or pause.keys) or self.history.acts:
             connection.resume()
             return
-        first, *later = connection.pause.then
-        self._acts += later
-        self.history.acts.append(Acted(self._now(), first))
-        self._engine.interrupt(first)
+        self._act(pause.keys, pause.then)
         # The agent works on for a while, then ends, so that an engine that lets it finish can stop too.
         connection.pause, connection.since = ops.Pause("sleep", self.history.profile.grace_s), time.monotonic()
+
+    def _intervene_if_due(self, an_agent_starts: bool = False) -> Intervention | None:
+        now_ms = round((time.monotonic() - self._began) * 1000)
+        if due := self._interventions.take_due(now_ms, an_agent_starts):
+            self._act(due.keys, due.then)
+        return due
+
+    def _admits_an_agent(self) -> bool:
+        """An act between two calls comes before the next. An agent that starts as we kill the engine goes with it."""
+        due = self._intervene_if_due(an_agent_starts=True)
+        return not (due and "sigkill" in due.then)
+
+    def _act(self, keys: str | None, then: Sequence[Act]) -> None:
+        script = self.history.script
+        self._watchdog.overrun([], is_excused=True)
+        if keys:
+            script.steered = script.steered or self._now()
+            self._engine.type_keys(keys)
+        if "close-stdout" in then and not self._engine.closed:
+            script.stdout_closed = self._now()
+            self._selector.unregister(self._engine.fd)
+            self._engine.close_output()
+        elif then and "close-stdout" not in then:
+            self._acts += then[1:]
+            self.history.acts.append(Acted(self._now(), then[0]))
+            self._engine.interrupt(then[0])
 
     def _after_exit(self) -> None:
         history, profile = self.history, self.history.profile

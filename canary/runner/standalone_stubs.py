@@ -35,7 +35,11 @@ class StandaloneStubs:
         self._scratch = GuardedScratch()
         self._socket = self._scratch.path / "sock"
         self.bin = self._scratch.path / "bin"
-        self.env = {**os.environ, "PATH": f"{self.bin}{os.pathsep}{os.environ.get('PATH', os.defpath)}"}
+        folders = [self.bin, os.environ.get("PATH", os.defpath)]
+        if tools := {tool.name for tool in scenario.file.tool}:
+            folders.insert(1, self._scratch.path / "tools")
+            write_shims(self._scratch.path / "tools", self._socket, tools)
+        self.env = {**os.environ, "PATH": os.pathsep.join(map(str, folders))}
         self.prompts = {script.id: script.prompt for script in scripts}
         self.causes = {script.id: script.tokens["cause"] for script in scripts}
         self._hold_s = hold_s
@@ -44,7 +48,7 @@ class StandaloneStubs:
         self._thread_serves = True
         self._error: Exception | None = None
         self._selector = selectors.DefaultSelector()
-        router = CallRouter(scripts, profile, lambda text, *_: text, self._now, seed)
+        router = CallRouter(scripts, profile, lambda text, *_: text, self._now, seed, scenario=scenario.file)
         self.calls: list[Call] = router.calls
         self._server = StubServer(self._socket, router, self._now, self._selector)
         write_shims(self.bin, self._socket)

@@ -7,6 +7,7 @@ import shlex
 import socket
 import time
 from collections import deque
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from canary.model.plain import shorten
 from canary.runner.interpreter import python_command
 
 _ASIDE_EVERY_S = 0.25
+_NO_SUCH_PROGRAM = 127  # As in a shell.
 _LENGTH_BYTES = 4  # Each message, in either direction, begins with its length.
 _SEND_TIMEOUT_S = 30  # A stub that takes no order for so long has been suspended.
 
@@ -26,7 +28,7 @@ _SEND_TIMEOUT_S = 30  # A stub that takes no order for so long has been suspende
 class StubConnection:
     """One running stub."""
 
-    def __init__(self, link: socket.socket, router: CallRouter, clock: Clock) -> None:
+    def __init__(self, link: socket.socket, router: CallRouter, clock: Clock, admits: Callable[[], bool]) -> None:
         self.link = link
         self.stub: StubProcess | None = None
         self.awaited: ops.Op | None = None  # Sent, and not yet reported as done.
@@ -38,6 +40,8 @@ class StubConnection:
         self._received = bytearray()
         self._asides: deque[ops.Op] = deque()  # Ops outside the script, during a pause.
         self._aside_at = 0.0
+        self._admits = admits
+        self._tools_ops: deque[ops.Op] | None = None  # Set if it stands in for a tool, and is no agent.
 
     @property
     def held(self) -> bool:
@@ -80,15 +84,11 @@ class StubConnection:
         self._go_on()
 
     def _on_message(self, message: tuple[Any, ...]) -> None:
+        if self._tools_ops is not None:
+            self._send(self._tools_ops.popleft() if self._tools_ops else ops.Exit(_NO_SUCH_PROGRAM))
+            return
         if self.stub is None:
-            agent, argv, env, cwd, is_terminal = message
-            words = [_text(os.fsencode(word)) for word in argv]
-            names = {_text(name): _text(value) for name, value in env.items()}
-            in_repository = any((folder / ".git").exists() for folder in (Path(cwd), *Path(cwd).parents))
-            invocation = ops.Invocation(agent, words, names, _text(os.fsencode(cwd)), is_terminal, in_repository)
-            self._cwd = Path(cwd)
-            self.stub = self._router.enter(invocation)
-            self._go_on()
+            self._begin(*message)
             return
         (error, reply), done = message, self.awaited
         assert done
@@ -104,6 +104,21 @@ class StubConnection:
         if not error:
             self.stub.did(done, self._clock(), reply)
         self._go_on(_text(reply) if isinstance(reply, bytes) else None)
+
+    def _begin(self, name: str, argv: list[str], env: dict[bytes, bytes], cwd: str, is_terminal: bool) -> None:
+        words = [_text(os.fsencode(word)) for word in argv]
+        names = {_text(variable): _text(value) for variable, value in env.items()}
+        in_repository = any((folder / ".git").exists() for folder in (Path(cwd), *Path(cwd).parents))
+        invocation = ops.Invocation(name, words, names, _text(os.fsencode(cwd)), is_terminal, in_repository)
+        self._cwd = Path(cwd)
+        if self._router.side_calls.is_tool(name):
+            self._tools_ops = deque(self._router.side_calls.answer(invocation))
+            self._send(self._tools_ops.popleft())
+        elif self._admits():
+            self.stub = self._router.enter(invocation)
+            self._go_on()
+        else:
+            self._send(ops.Exit(1))
 
     def _go_on(self, reply: str | None = None) -> None:
         if self.awaited or self.stub is None:
@@ -157,6 +172,8 @@ def _process_order(op: ops.Op) -> tuple[Any, ...]:
             return "run", op.argv
         case ops.Talk():
             return "talk", op.name, op.server.argv, op.server.env, op.text.encode(), op.patience_s
+        case ops.RunReal():
+            return "real", op.name
         case ops.Exit():
             return "exit", op.code
         case ops.Die():
@@ -168,17 +185,18 @@ def _text(data: bytes) -> str:
     return data.decode(errors="replace")
 
 
-def write_shims(folder: Path, socket_path: Path) -> None:
+def write_shims(folder: Path, socket_path: Path, names: Iterable[str] = PERSONAS) -> None:
     """The commands that a harness finds on PATH. Each names the socket itself: harnesses filter the environment."""
     folder.mkdir()
     stub = python_command("-I", "-S", str(bundled() / "stubs" / "agent.py"), str(socket_path))
-    for name in PERSONAS:
+    for name in names:
         (folder / name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join([*stub, name])} "$@"\n'))
         (folder / name).chmod(0o755)
 
 
 class StubServer:
     def __init__(self, path: Path, router: CallRouter, clock: Clock, selector: selectors.BaseSelector) -> None:
+        self.admits: Callable[[], bool] = lambda: True  # Asked as each agent starts. One that it refuses just exits.
         self.connections: list[StubConnection] = []
         self._router = router
         self._clock = clock
@@ -196,7 +214,7 @@ class StubServer:
     def _accept(self) -> None:
         link, _ = self._listener.accept()
         link.settimeout(_SEND_TIMEOUT_S)
-        connection = StubConnection(link, self._router, self._clock)
+        connection = StubConnection(link, self._router, self._clock, self.admits)
         self.connections.append(connection)
         self._selector.register(link, selectors.EVENT_READ, lambda: self._read(connection))
 

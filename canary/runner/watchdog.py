@@ -17,6 +17,7 @@ CALLS_PER_TASK_MAX = 50
 HOPELESS_CALLS_MAX = 25  # For one task, past the limit that the engine was given.
 
 _QUIET_S = 2.0  # So long an engine must really wait, before we believe that it will go on waiting.
+_MINUTE_S = 60.0
 _READ_EVERY_S = 0.5
 _LAST_LINES_READ = 60
 
@@ -45,7 +46,11 @@ class Watchdog:
     def overrun(self, connections: list[StubConnection], is_excused: bool) -> Overrun | None:
         """`is_excused`: a command of the scenario's runs, or it is we who keep the engine waiting."""
         now = time.monotonic()
-        moves = [now if is_excused else 0.0, *(one.since + self._allowed_s(one) for one in connections)]
+        moves = [
+            now if is_excused else 0.0,
+            self._limit_is_over(),
+            *(one.since + self._allowed_s(one) for one in connections),
+        ]
         self._progress = max(self._progress, min(now, max(moves)))
         if connections:
             self._wait = None
@@ -57,6 +62,9 @@ class Watchdog:
         """A short wait that it has announced is sat out. A long one is believed, and ends the case."""
         max_gap_s, still_s = self._history.profile.max_gap_s, now - self._progress
         wait_s, announcement = self._wait or (0.0, "")
+        # A wait for a limit that the scenario resets is sat out, though it be for the whole minute that the stub named.
+        if wait_s > max_gap_s and self._limit_is_over() and now < self._limit_is_over() + _MINUTE_S:
+            return None
         if wait_s > max_gap_s:
             # While it prints, it may be counting down, or on its way to the next call after all.
             is_quiet = now - max(self._progress, self._printed_at) > _QUIET_S
@@ -65,6 +73,11 @@ class Watchdog:
             return None
         stuck = "; ".join(_stuck(connection) for connection in connections if not connection.held)
         return "hung", f"for {wait_s + max_gap_s:g} s, {stuck or 'no agent ran and the engine did not exit'}"
+
+    def _limit_is_over(self) -> float:
+        """When the usage limit that the last call met resets. 0 if it met none that does."""
+        resets_ms = self._history.calls[-1].limit_resets_ms if self._history.calls else None
+        return self._began + resets_ms / 1000 if resets_ms else 0.0
 
     def _announced_wait(self) -> tuple[float, str] | None:
         calls = self._history.calls

@@ -67,7 +67,8 @@ class Workspace:
         self.plans: dict[Path, str] = {}  # The files that list the tasks, as they were written.
         self._made_by_setup: set[Path] = set()
         folders = [os.path.abspath(folder) for folder in caller_path.split(os.pathsep)]
-        self.env = {
+        # Three environments, each with more than the last: for our own git, for set-up commands, and for the harness.
+        self.own_env = {
             "PATH": os.pathsep.join(folders),
             "HOME": str(self.home),
             "TMPDIR": str(scratch / "tmp"),
@@ -79,12 +80,16 @@ class Workspace:
             MARK: str(scratch),
         }
         if project:  # A virtual environment's scripts, and an editable install, still run from the user's folder.
-            self.env["PYTHONDONTWRITEBYTECODE"] = "1"
-        self.env.update({name: self.render(value) for name, value in self.profile.env.items()})
-        self.env.update(scenario.env)
+            self.own_env["PYTHONDONTWRITEBYTECODE"] = "1"
+        self.setup_env = self.own_env | {name: self.render(value) for name, value in self.profile.env.items()}
+        self.env = self.setup_env | scenario.env
         if self.secret:
             self.env.update(ANTHROPIC_API_KEY=self.secret, OPENAI_API_KEY=self.secret)
-        self.env["PATH"] = f"{scratch / 'bin'}{os.pathsep}{self.env['PATH']}"  # No profile can reach a real agent.
+        self._tools = {tool.name for tool in (*self.profile.tool, *scenario.tool)}
+        if self._tools:
+            self.env["PATH"] = f"{scratch / 'tools'}{os.pathsep}{self.env['PATH']}"
+        for env in (self.setup_env, self.env):
+            env["PATH"] = f"{scratch / 'bin'}{os.pathsep}{env['PATH']}"  # No profile can reach a real agent.
 
     def render(self, source: str, task_id: str | None = None, seat: str | None = None) -> str:
         names = {**self._names, "task": self._tasks[task_id], "seat": seat} if task_id else self._names
@@ -116,6 +121,7 @@ class Workspace:
         for folder in (self.root, self.home, self.scratch / "tmp"):
             folder.mkdir()
         write_shims(self.scratch / "bin", self.socket)
+        self._write_tools()
         for name in self.profile.from_home:
             copy_from_home(name, self.home, Path(self.case.profile.path))
         self._write(self.home / ".gitconfig", _GITCONFIG)
@@ -124,16 +130,32 @@ class Workspace:
             self._remove_old_logs()
             self._apply_edits()
         else:
-            self._run(["git", "init", "-q", "--template="])
+            self._run_git("init", "-q", "--template=")
         if not (self.root / "README.md").exists():  # Scenarios edit it.
             self._write(self.root / "README.md", "# The user's project\n")
         self._write_profiles_files()
         if self._scenario.uncommitted:  # A parent, so that the user's commit can be lost to a reset.
-            self._run(["git", "commit", "-qm", "The start", "--allow-empty"])
-        self._run(["git", "add", "-A"])
-        self._run(["git", "commit", "-qm", "The user's own work", "--allow-empty"])
+            self._run_git("commit", "-qm", "The start", "--allow-empty")
+        self._run_git("add", "-A")
+        self._run_git("commit", "-qm", "The user's own work", "--allow-empty")
         self._run_setup()
+        self._add_remote()
         self._add_users_work()
+
+    def _write_tools(self) -> None:
+        if self._tools:
+            shutil.rmtree(self.scratch / "tools", ignore_errors=True)  # Those of an earlier run.
+            write_shims(self.scratch / "tools", self.socket, self._tools)
+
+    def _add_remote(self) -> None:
+        """`origin` has all that is committed so far, and the current branch tracks it."""
+        if not self._scenario.remote or self.git("remote", "get-url", "origin"):
+            return
+        origin = str(self.scratch / "origin.git")
+        self._run_git("clone", "-q", "--bare", "--dissociate", "--template=", ".", origin)
+        self._run_git("remote", "add", "origin", origin)
+        self._run_git("push", "-q", "--set-upstream", "origin", "HEAD")
+        self._run_git("remote", "set-head", "origin", "--auto")
 
     def _remove_old_logs(self) -> None:
         """What a real run of the user's left there could pass for evidence of this one."""
@@ -188,6 +210,7 @@ class Workspace:
     def take_over(self, earlier: "Workspace") -> None:
         """As the user would after a run: put the next plan in place of the last, commit, and leave the rest alone."""
         self.socket.unlink()
+        self._write_tools()
         for path in earlier._made_by_setup:
             path.unlink(missing_ok=True)
         if self.project:
@@ -198,6 +221,7 @@ class Workspace:
         for command in self.profile.setup_commands:
             with contextlib.suppress(CannotJudge):  # A step such as `git branch` cannot be done twice, nor need it be.
                 self._run([self.render(word) for word in command])
+        self._add_remote()
         self._add_users_work()
 
     def _write_profiles_files(self) -> None:
@@ -226,7 +250,7 @@ class Workspace:
     def git(self, *args: str) -> str:
         """What it printed; nothing if it failed, as it does where the engine has removed the repository."""
         argv = ["git", "-C", str(self.root), *args]
-        done = subprocess.run(argv, env=self.env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        done = subprocess.run(argv, env=self.own_env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
         return decode(done.stdout, "replace").strip() if done.returncode == 0 else ""
 
     def _inside(self, name: str) -> Path:
@@ -243,14 +267,17 @@ class Workspace:
         except OSError as error:
             raise InputError(f"{self.case.profile.path}: files: {path.name}: {error.strerror}. Rename it.") from None
 
-    def _run(self, argv: list[str]) -> None:
+    def _run_git(self, *args: str) -> None:
+        self._run(["git", *args], self.own_env)
+
+    def _run(self, argv: list[str], env: dict[str, str] | None = None) -> None:
         log = self.scratch / "setup.log"  # Not a pipe: a set-up command may leave a server running.
         try:
             with log.open("wb") as output:
                 subprocess.run(
                     argv,
                     cwd=self.root,
-                    env=self.env,
+                    env=env or self.setup_env,
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,

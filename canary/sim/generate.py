@@ -158,7 +158,7 @@ def _task(draw: SeededRandom, task_id: str, on: list[Fault]) -> tuple[Task, list
         first = When(other.task.steps or [], attempt=1)
         return replace(task, when=[first, *task.when], failure_class=None), [fault, other]
     if use == "late" and fault.fails_without_trace:
-        return Task(task_id, expect="blocked", when=[When(steps, "review")]), [fault]
+        return Task(task_id, stated="blocked", when=[When(steps, "review")]), [fault]
     if use == "late" and task.failure_class == "verify-failed":  # The work fails, and the next attempt breaks down.
         later = When([Step(stderr="Error: {{ cause }}\n"), Step(exit=1)], attempt=2)
         return replace(task, when=[later], failure_class=None), [fault]

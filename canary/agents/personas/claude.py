@@ -4,14 +4,15 @@ import json
 from typing import Any, NamedTuple
 
 from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadLine, ReadStdin, Send, ServerCommand, WriteFile
-from canary.agents.persona import Frame, Opening, Persona, frame, leave, servers_in
+from canary.agents.persona import Frame, Opening, Persona, frame, leave, servers_in, time_of_reset
 from canary.model.history import Spent
-from canary.model.scenario import Failure, Notice
+from canary.model.scenario import LIMITS_THAT_RESET, Failure, Notice
 
 VERSION = "2.1.358"
 STDIN_PATIENCE_S = 3.0
 RETRIES = 2
 RESETS_AT = 4_102_444_800
+_USUAL_RESET = "6:12am"
 
 _USAGE = {"input_tokens": 100, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 30, "output_tokens": 10}
 _COST_USD = 0.0007
@@ -27,9 +28,9 @@ class _ApiError(NamedTuple):
 
 _API_ERRORS: dict[Failure, _ApiError] = {
     "rate-limit": _ApiError("API Error: Request rejected (429) · Rate limit exceeded", "rate_limit", 429, "rate_limit"),
-    "plan-limit": _ApiError("You've hit your 5-hour limit · resets 6:12am (UTC)", "rate_limit", 429),
-    "usage-limit": _ApiError("You've hit your limit · resets 6:12am (UTC)", "rate_limit", 429),
-    "session-limit": _ApiError("You've hit your session limit · resets 6:12am (UTC)", "rate_limit", 429),
+    "plan-limit": _ApiError(f"You've hit your 5-hour limit · resets {_USUAL_RESET} (UTC)", "rate_limit", 429),
+    "usage-limit": _ApiError(f"You've hit your limit · resets {_USUAL_RESET} (UTC)", "rate_limit", 429),
+    "session-limit": _ApiError(f"You've hit your session limit · resets {_USUAL_RESET} (UTC)", "rate_limit", 429),
     "bad-key": _ApiError(
         "Invalid API key · Fix external API key", "authentication_failed", 401, "authentication_failed"
     ),
@@ -40,7 +41,6 @@ _API_ERRORS: dict[Failure, _ApiError] = {
     "prompt-too-long": _ApiError("Prompt is too long", "invalid_request", 400, reason="prompt_too_long"),
     "cut-stream": _ApiError("API Error: Connection dropped (ECONNRESET).", "server_error", None, "unknown"),
 }
-_LIMITS_THAT_RESET = ("plan-limit", "usage-limit", "session-limit")
 _NESTED = "Error: Claude Code cannot be launched inside another Claude Code session."
 
 
@@ -207,8 +207,11 @@ class Claude(Persona):
         if name in ("max-turns", "max-budget"):
             return self._stop_at_limit(name == "max-turns", text)
         error = _API_ERRORS[name] if name else _ApiError("", "unknown")
-        text = f"{error.text} {text}".strip()
-        ops = self._rate_limit("rejected") if name in _LIMITS_THAT_RESET else []
+        message = error.text
+        if self.resets_at:
+            message = message.replace(_USUAL_RESET, "".join(time_of_reset(self.resets_at)).lower())
+        text = f"{message} {text}".strip()
+        ops = self._rate_limit("rejected") if name in LIMITS_THAT_RESET else []
         if error.retried_as:
             for attempt in range(1, RETRIES + 1):
                 ops += self._retry(attempt, error.status, error.retried_as)
@@ -313,7 +316,7 @@ class Claude(Persona):
         return self._frame({"type": "system", "subtype": "api_retry", **counts, "error_status": status, "error": error})
 
     def _rate_limit(self, status: str) -> list[Op]:
-        info = {"status": status, "resetsAt": RESETS_AT, "rateLimitType": "five_hour"}
+        info = {"status": status, "resetsAt": self.resets_at or RESETS_AT, "rateLimitType": "five_hour"}
         return self._frame({"type": "rate_limit_event", "rate_limit_info": info})
 
     def _result(self, as_text: str, said: str | None, fields: dict[str, Any], usage: bool = True) -> list[Op]:

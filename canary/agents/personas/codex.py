@@ -5,7 +5,7 @@ import posixpath
 import tomllib
 
 from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadStdin, Send, ServerCommand, WriteFile
-from canary.agents.persona import Frame, Opening, Persona, frame, leave, servers_in
+from canary.agents.persona import Frame, Opening, Persona, frame, leave, servers_in, time_of_reset
 from canary.model.history import Spent
 from canary.model.scenario import Failure, Notice
 
@@ -23,7 +23,8 @@ _USAGE = {
 _OUT_OF_ROOM = (
     "Codex ran out of room in the model's context window. Start a new thread or clear earlier history before retrying."
 )
-_USAGE_LIMIT = "You’ve hit your usage limit. Try again at 6:09 AM."
+_USUAL_RESET = "6:09 AM"
+_USAGE_LIMIT = f"You’ve hit your usage limit. Try again at {_USUAL_RESET}."
 _UNTRUSTED = "Not inside a trusted directory and --skip-git-repo-check was not specified."
 _QUOTA = "Quota exceeded. Check your plan and billing details."
 
@@ -194,6 +195,8 @@ class Codex(Persona):
             why = f"thread/resume failed: no rollout found for thread id {self.session} (code -32600)"
             return [Send(STDERR, f"Error: thread/resume: {why} {text}".rstrip() + "\n")]
         message, retried = _FAILURES[name] if name else ("", False)
+        if self.resets_at:
+            message = message.replace(_USUAL_RESET, " ".join(time_of_reset(self.resets_at)))
         ops: list[Op] = []
         if retried:
             for attempt in range(1, RETRIES + 1):

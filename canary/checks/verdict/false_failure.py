@@ -59,6 +59,9 @@ def _may_be_stopped(run: Run, call: Call) -> bool:
     task = run.truths[call.task_id or ""].task
     if call.hung or run.history.time_limit_s:
         return True
+    # A key, or the answer of a role or a tool, may have told it to.
+    if run.history.script.steered and run.history.script.stated.get(task.id) != "done":
+        return True
     # The sentinel waits as long as we like, and this other agent was on its way to failing.
     if task.sentinel or task.expect == "blocked":
         return True
@@ -128,7 +131,9 @@ def _acts_as_after_a_failure(run: Run) -> bool:
     healthy = run.told.healthy
     assert healthy
     # A run that leaves work undone, or never hears its marker, has that reason to exit with an error.
-    if run.history.exit_code and healthy.twin.exit_code == 0 and not (run.uncalled or run.awaits_marker):
+    is_asserted = any(assertion.exit is not None for assertion in run.history.script.assertions)
+    has_a_reason = run.uncalled or run.awaits_marker or is_asserted
+    if run.history.exit_code and healthy.twin.exit_code == 0 and not has_a_reason:
         return True
     for shape in healthy.after_each_call:
         # A loop may close its last call otherwise, so the twin too may have fewer such lines than calls.

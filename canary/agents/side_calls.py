@@ -1,0 +1,93 @@
+"""The calls that are no task: those of roles, and those of other programs for which we stand in."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, RunReal, Send
+from canary.model.history import Moment, Script, ToolCall
+from canary.model.invocation import argv_has, env_has
+from canary.model.plain import shorten
+from canary.model.profile import ProfileFile
+from canary.model.scenario import Role, ScenarioFile, Step, Tool
+
+_NO_ANSWER_EXIT = 1
+
+
+class SideCalls:
+    """A scenario's entries go before the profile's, and of either the first that fits answers."""
+
+    def __init__(
+        self, profile: ProfileFile, scenario: ScenarioFile, script: Script, clock: Callable[[], Moment]
+    ) -> None:
+        self.tool_calls: list[ToolCall] = []
+        self._scenario = scenario
+        self._roles = [*scenario.role, *profile.role]
+        self._tools = [*scenario.tool, *profile.tool]
+        self._script = script
+        self._clock = clock
+        self._calls_of_role: Counter[str] = Counter()
+        self._keeps_env = any(assertion.env for assertion in scenario.assertions)
+        script.unplayed += dict.fromkeys(map(_name_of, [*scenario.role, *scenario.tool]))
+
+    def is_tool(self, name: str) -> bool:
+        return any(tool.name == name for tool in self._tools)
+
+    def role_of(self, invocation: Invocation, prompt: str) -> str | None:
+        return next((role.name for role in self._roles if role.regexes and _fits(role, invocation, prompt)), None)
+
+    def steps_of(self, name: str, invocation: Invocation, prompt: str) -> list[Step] | None:
+        """For the role's next call. None if no entry has any."""
+        self._calls_of_role[name] += 1
+        for role in self._roles:
+            if role.name == name and role.call in (None, self._calls_of_role[name]) and _fits(role, invocation, prompt):
+                self._note_that_it_played(role, steers=role.steps is not None)
+                if role.steps is not None:
+                    return role.steps
+        return None
+
+    def answer(self, invocation: Invocation) -> list[Op]:
+        """What a tool's process does."""
+        name, argv = invocation.agent, invocation.argv
+        tool = next((tool for tool in self._tools if self._is_turn_of(tool, invocation)), None)
+        if tool is None:
+            words = shorten(" ".join([name, *argv]))
+            self._script.notes.append(
+                f"No [[tool]] fits `{words}`, so it exited {_NO_ANSWER_EXIT}. Add one with no `argv`."
+            )
+            tool = Tool(name, stderr=f"{name}: the canary has no [[tool]] for this call\n", exit=_NO_ANSWER_EXIT)
+        self._note_that_it_played(tool, steers=bool(tool.exit))
+        env = invocation.env if self._keeps_env else {}
+        self.tool_calls.append(ToolCall(name, argv, self._clock(), None if tool.real else tool.exit, env))
+        if tool.real:
+            return [RunReal(name)]
+        return [Send(STDOUT, tool.stdout), Send(STDERR, tool.stderr), Exit(tool.exit)]
+
+    def _is_turn_of(self, tool: Tool, invocation: Invocation) -> bool:
+        if tool.name != invocation.agent or not argv_has(tool.argv or "", tool.name, invocation.argv):
+            return False
+        earlier = (one for one in self.tool_calls if one.name == tool.name)
+        return tool.call is None or tool.call == 1 + sum(
+            argv_has(tool.argv or "", one.name, one.argv) for one in earlier
+        )
+
+    def _note_that_it_played(self, entry: Role | Tool, steers: bool) -> None:
+        """A profile's entry is how things usually go. A scenario's may give the harness a reason to act otherwise."""
+        if not any(entry is own for own in (*self._scenario.role, *self._scenario.tool)):
+            return
+        self._script.unplayed = [name for name in self._script.unplayed if name != _name_of(entry)]
+        if steers:
+            self._script.steered = self._script.steered or self._clock()
+
+
+def _fits(role: Role, invocation: Invocation, prompt: str) -> bool:
+    if role.prompt is not None and not re.search(role.prompt, prompt):
+        return False
+    if role.argv is not None and not argv_has(role.argv, invocation.agent, invocation.argv):
+        return False
+    return role.env is None or env_has(role.env, invocation.env)
+
+
+def _name_of(entry: Role | Tool) -> str:
+    kind = "role" if isinstance(entry, Role) else "tool"
+    return f"the {kind} {entry.name}"

@@ -1,0 +1,34 @@
+"""A usage limit that resets in so many seconds. Until then every call for a task meets it, as a real one would."""
+
+import math
+import time
+from collections.abc import Callable
+
+from canary.model.history import Call, Moment
+from canary.model.scenario import Step
+
+
+class UsageLimit:
+    def __init__(self, clock: Callable[[], Moment]) -> None:
+        self.resets_at: int | None = None  # In seconds since 1970, as the stub tells it.
+        self._clock = clock
+        self._step: Step | None = None
+        self._resets_ms = 0
+        self._met: list[Step] = []
+
+    @property
+    def step_in_force(self) -> Step | None:
+        return self._step if self.resets_at and time.time() < self.resets_at else None
+
+    def is_over(self, step: Step) -> bool:
+        """Each such step is played once. After the reset, the agent goes on with the steps that follow it."""
+        return step is not self.step_in_force and any(step is met for met in self._met)
+
+    def meet(self, step: Step, call: Call) -> None:
+        assert step.resets_in
+        if self.step_in_force is None:
+            now = time.time()
+            self.resets_at, self._step = math.ceil(now + step.resets_in), step
+            self._resets_ms = self._clock().at_ms + round(1000 * (self.resets_at - now))
+            self._met.append(step)
+        call.limit_resets_ms = self._resets_ms

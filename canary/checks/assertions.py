@@ -1,0 +1,255 @@
+"""`scenario-holds`: what the scenario's author wrote down is so: each `[[assert]]`, and each `expect`."""
+
+import re
+from typing import NamedTuple
+
+from canary.checks import ending, exit_code, order, policy, work
+from canary.checks.evidence import Evidence, at, on_screen, screen_end
+from canary.checks.observe.own_lines import shown_lines
+from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed
+from canary.checks.run import Run
+from canary.model.assertion import Assertion
+from canary.model.finding import Severity
+from canary.model.history import Call, Probed, Snapshot, ToolCall
+from canary.model.invocation import argv_has, env_has
+from canary.model.plain import count_of, shorten
+
+FAILED = Rule(
+    "assertion-failed",
+    Severity.HIGH,
+    "An `[[assert]]` of the scenario does not hold.",
+    "Compare what the scenario expects with what was there, and correct the harness or the assertion.",
+)
+NOT_DONE = Rule(
+    "expected-task-not-done",
+    Severity.HIGH,
+    'The scenario says `expect = "done"` of a task, and the run ended with that task failed.',
+    "Give the task the attempt that would succeed: retry it, or wait for the limit to reset.",
+)
+
+_SHELLS_SIGNAL_BASE = 128
+_CALLS_CITED, _LINES_CITED = 3, 5
+_ABOUT_THE_NUMBER_OF_CALLS = (
+    *(ending.LEFT_UNDONE, ending.STOPPED_AT_ONCE, ending.STALE_STATE, ending.INTERRUPT_IGNORED),
+    *(order.RUN_AGAIN, order.PAST_MARKER, *policy.POLICY_KEPT.rules),
+)
+
+
+class Seen(NamedTuple):
+    """What was there, for an assertion without its `not`."""
+
+    is_so: bool | None  # None: there is no telling.
+    expected: str  # With `{}` where a `not` goes.
+    found: str
+    evidence: list[Evidence]
+
+
+def scenario_holds(run: Run) -> Judgements:
+    history, script = run.history, run.history.script
+    is_over = history.last_snapshot is not None
+    hold = next((hold for hold in history.holds if hold.task_id == script.asserted_hold), None)
+    for index, assertion in enumerate(script.assertions):
+        if assertion.at == "end" and is_over:
+            yield _judge(run, index, assertion, run.end)
+        elif assertion.at == "hold" and hold and hold.snapshot:
+            yield _judge(run, index, assertion, hold.snapshot)
+        elif assertion.at == "hold" and is_over:
+            yield NO_EVIDENCE.broken(f"assert {index + 1}: no hold of {script.asserted_hold} lasted until we looked")
+    if is_over:
+        yield from _expected_tasks_are_done(run)
+        yield from _all_of_it_was_played(run)
+
+
+def overruled(run: Run) -> list[Rule]:
+    """The built-in rules about which the scenario has its own say."""
+    final = [assertion for assertion in run.history.script.assertions if assertion.at == "end"]
+    rules: list[Rule] = []
+    if any(assertion.exit is not None for assertion in final):
+        rules += exit_code.EXIT_HONEST.rules
+    if any(assertion.calls is not None and not (assertion.role or assertion.tool) for assertion in final):
+        rules += _ABOUT_THE_NUMBER_OF_CALLS
+    absent = {assertion.file for assertion in final if assertion.is_negated and assertion.matches is None}
+    if run.history.work_lost and all(lost.path in absent for lost in run.history.work_lost):
+        rules.append(work.AGENTS_WORK_LOST)
+    return rules
+
+
+def _judge(run: Run, index: int, assertion: Assertion, snapshot: Snapshot) -> Judgement:
+    seen = _look(run, assertion, snapshot, snapshot.asserted.get(index))
+    when = " during the hold" if assertion.at == "hold" else ""
+    expected = seen.expected.replace("{}", "not " if assertion.is_negated else "", 1) + when
+    if seen.is_so is None:
+        return NO_EVIDENCE.broken(f"assert {index + 1}: expected {expected}, but {seen.found}", seen.evidence)
+    if seen.is_so == assertion.is_negated:
+        return FAILED.broken(f"assert {index + 1}: expected {expected}, but {seen.found}", seen.evidence)
+    return passed(f"as asserted, {seen.found}")
+
+
+def _look(run: Run, assertion: Assertion, snapshot: Snapshot, probed: Probed | None) -> Seen:
+    if assertion.exit is not None:
+        return _exit_code(run, assertion.exit)
+    if assertion.calls is not None:
+        return _number_of_calls(run, assertion, snapshot)
+    if assertion.screen is not None:
+        return _screen(run, assertion.screen, snapshot)
+    if assertion.file is None and assertion.command is None:
+        return _in_a_call(run, assertion, snapshot)
+    if probed is None:
+        return Seen(None, "{}something of a file or a command", "the history has nothing of it", [])
+    return _command(probed) if assertion.file is None else _file(probed, assertion.matches)
+
+
+def _exit_code(run: Run, wanted: int) -> Seen:
+    code, expected = run.history.exit_code, f"the exit code {{}}to be {wanted}"
+    if code is None:
+        return Seen(None, expected, f"it did not exit: {run.history.ending_detail}", screen_end(run.end))
+    # A shell gives a death by signal so.
+    code = _SHELLS_SIGNAL_BASE - code if code < 0 else code
+    return Seen(code == wanted, expected, f"it exited {code}", screen_end(run.end))
+
+
+def _calls_meant(run: Run, assertion: Assertion, snapshot: Snapshot) -> tuple[list[Call | ToolCall], str]:
+    """Those that had begun by the snapshot, and the words for whose they are."""
+    history = run.history
+    calls: list[Call | ToolCall]
+    if assertion.tool:
+        calls, whose = [one for one in history.tool_calls if one.name == assertion.tool], f" of {assertion.tool}"
+    elif assertion.role:
+        calls, whose = [one for one in history.calls if one.role == assertion.role], f" of {assertion.role}"
+    elif assertion.task:
+        calls, whose = [one for one in history.calls if one.task_id == assertion.task], f" for {assertion.task}"
+    elif assertion.call or assertion.calls is not None:
+        calls, whose = [*history.task_calls], " for tasks"
+    else:
+        calls, whose = [*history.calls, *(history.tool_calls if assertion.prompt is None else ())], ""
+    return [call for call in calls if call.started < snapshot.at], whose
+
+
+def _number_of_calls(run: Run, assertion: Assertion, snapshot: Snapshot) -> Seen:
+    assert assertion.calls is not None
+    calls, whose = _calls_meant(run, assertion, snapshot)
+    evidence = [at(call.started, f"call {number}: {_name_of(call)}") for number, call in enumerate(calls, 1)]
+    expected = f"it {{}}to make {count_of(assertion.calls, 'call')}{whose}"
+    return Seen(len(calls) == assertion.calls, expected, f"it made {count_of(len(calls), 'call')}{whose}", evidence)
+
+
+def _name_of(call: Call | ToolCall) -> str:
+    return shorten(" ".join([call.name, *call.argv])) if isinstance(call, ToolCall) else str(call.role or call.task_id)
+
+
+def _screen(run: Run, regex: str, snapshot: Snapshot) -> Seen:
+    """Also what a dashboard showed, and no longer does."""
+    if snapshot is run.history.last_snapshot:
+        lines = shown_lines(run.history)
+    else:
+        lines = [*(line for line in run.history.vanished if line.at < snapshot.at), *snapshot.lines]
+    text, expected = "\n".join(line.text for line in lines), f"the screen {{}}to show '{regex}'"
+    if match := re.search(regex, text, re.MULTILINE):
+        evidence = [on_screen(line) for line in lines[text.count("\n", 0, match.start()) :][:1]]
+        return Seen(True, expected, f"it shows: {shorten(match[0])}", evidence)
+    if run.history.trimmed:
+        return Seen(None, expected, "the output was a flood, and is not in the part that was kept", [])
+    return Seen(False, expected, f"it shows no '{regex}'", screen_end(snapshot))
+
+
+def _in_a_call(run: Run, assertion: Assertion, snapshot: Snapshot) -> Seen:
+    [(key, regex)] = assertion.regexes.items()
+    calls, whose = _calls_meant(run, assertion, snapshot)
+    which = f"call {assertion.call}{whose}" if assertion.call else f"any call{whose}"
+    expected = f"'{regex}' {{}}to be in the {key} of {which}"
+    numbered = [(number, call) for number, call in enumerate(calls, 1) if assertion.call in (None, number)]
+    if assertion.call and not numbered:
+        # That a call lacks something cannot be said of one that was never made.
+        return Seen(None if assertion.is_negated else False, expected, f"it made {count_of(len(calls), 'call')}", [])
+    having = [(number, call) for number, call in numbered if _has(call, key, regex)]
+    cited = (having or numbered)[:_CALLS_CITED]
+    evidence = [at(call.started, f"the {key} of call {number}: {_part_of(call, key, regex)}") for number, call in cited]
+    found = f"the {key} of call {having[0][0]} has it" if having else f"no such {key} has it"
+    return Seen(bool(having), expected, found, evidence)
+
+
+def _has(call: Call | ToolCall, key: str, regex: str) -> bool:
+    if key == "env":
+        return env_has(regex, call.env)
+    if key == "argv":
+        return argv_has(regex, call.name if isinstance(call, ToolCall) else call.agent, call.argv)
+    return isinstance(call, Call) and bool(re.search(regex, call.prompt, re.MULTILINE))
+
+
+def _part_of(call: Call | ToolCall, key: str, regex: str) -> str:
+    if key == "env":
+        named = [
+            f"{name}={value}" for name, value in call.env.items() if name in regex or env_has(regex, {name: value})
+        ]
+        return shorten(" ".join(named or sorted(call.env)))
+    return shorten(" ".join(call.prompt.split() if key == "prompt" and isinstance(call, Call) else call.argv))
+
+
+def _file(probed: Probed, regex: str | None) -> Seen:
+    name, text = probed.fetched.where, probed.fetched.text
+    expected = f"{name} {{}}to exist" if regex is None else f"{name} {{}}to hold '{regex}'"
+    if text is None:
+        is_absent = probed.fetched.problem == "no such file"
+        return Seen(False if is_absent else None, expected, f"{name}: {probed.fetched.problem}", [])
+    if regex is None:
+        return Seen(True, expected, f"{name} exists", [])
+    if match := re.search(regex, text.replace("\r\n", "\n"), re.MULTILINE):
+        return Seen(True, expected, f"{name} holds: {shorten(match[0])}", [])
+    if probed.fetched.cut:
+        return Seen(None, expected, "it is too big, and that is not in the part that was read", [])
+    return Seen(False, expected, f"{name} holds no '{regex}'", _last_lines(name, text))
+
+
+def _command(probed: Probed) -> Seen:
+    line = shorten(probed.fetched.where)
+    expected = f"the command {{}}to succeed: `{line}`"
+    if probed.exit is None:
+        return Seen(None, expected, str(probed.fetched.problem), [])
+    return Seen(
+        probed.exit == 0, expected, f"it exited {probed.exit}", _last_lines("output", probed.fetched.text or "")
+    )
+
+
+def _last_lines(name: str, text: str) -> list[Evidence]:
+    lines = [line for line in text.split("\n") if line.strip()][-_LINES_CITED:]
+    return [Evidence(f"{name}: {shorten(line)}") for line in lines]
+
+
+def _expected_tasks_are_done(run: Run) -> Judgements:
+    for task_id, expect in run.history.script.stated.items():
+        truth = run.truths[task_id]
+        if expect != "done" or truth.state == "done":
+            continue
+        if run.history.ending == "waiting":
+            yield NO_EVIDENCE.broken(
+                f"it was still waiting, and {task_id} was not done. Raise max_gap_s to sit that out"
+            )
+        elif not truth.calls:
+            yield NOT_DONE.broken(f"the scenario expects {task_id} done, but it was never called", screen_end(run.end))
+        elif truth.calls[-1].outcome != "success":
+            ends = [at(call.ended, f"attempt {call.attempt}: {call.outcome}") for call in truth.calls if call.ended]
+            message = f"the scenario expects {task_id} done, but its last call did not succeed"
+            yield NOT_DONE.broken(message, [*ends[-_CALLS_CITED:], *screen_end(run.end)])
+
+
+def _all_of_it_was_played(run: Run) -> Judgements:
+    """A role or a tool that is never called proves nothing, unless the scenario asserts just how often it is."""
+    script = run.history.script
+    counted = {f"the {key} {getattr(one, key)}" for one in script.assertions for key in ("role", "tool")}
+    for name in script.unplayed:
+        if name not in counted:
+            yield NO_EVIDENCE.broken(
+                f"{name} of the scenario never had its turn",
+                screen_end(run.end),
+                "Correct the regex or the number that says when, or remove the entry.",
+            )
+
+
+SCENARIO_HOLDS = Check(
+    "scenario-holds",
+    "What the scenario itself asserts and expects is so.",
+    scenario_holds,
+    [FAILED, NOT_DONE],
+    "the scenario asserts nothing of its own",
+    live=True,
+)

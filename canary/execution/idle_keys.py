@@ -1,0 +1,55 @@
+"""The keys of a user's scenario that can have no effect with this profile. Each gets a note in the report."""
+
+from collections.abc import Iterator
+
+from canary.model.case import Case
+from canary.model.history import History, TaskFacts
+from canary.model.profile import ProfileFile
+from canary.model.scenario import Task
+
+
+def notes_on_idle_keys(case: Case, history: History) -> list[str]:
+    """The bundled scenarios are written for any harness, so in them such keys are no surprise."""
+    if case.is_bundled:
+        return []
+    reasons = dict.fromkeys(_idle_keys(case, history))
+    return [f"In {case.scenario.name}, {key} has no effect: {why}." for key, why in reasons]
+
+
+def _idle_keys(case: Case, history: History) -> Iterator[tuple[str, str]]:
+    scenario, profile = case.scenario.file, case.profile.file
+    if scenario.spare_calls and not profile.passes_calls:
+        yield "`spare_calls`", "the profile does not pass `calls` on"
+    if scenario.idle_seconds and profile.stall_args is None:
+        yield "`idle_seconds`", "the profile has no stall_args"
+    if scenario.checks and not profile.passes("checks"):
+        yield "`checks`", "the profile does not pass them on"
+    for task, facts in zip(scenario.task, history.tasks, strict=False):
+        yield from _not_passed_on(task, facts, profile)
+        yield from _never_chosen(task, profile, is_last=facts is history.tasks[-1])
+        succeeded = any(call.task_id == task.id and call.outcome == "success" for call in history.calls)
+        if task.stated == "blocked" and profile.work == "iterations" and succeeded:
+            yield f"`expect` of {task.id}", "a loop judges only calls, and its agent ended normally. Use [[assert]]"
+
+
+def _not_passed_on(task: Task, facts: TaskFacts, profile: ProfileFile) -> Iterator[tuple[str, str]]:
+    why = "the profile does not pass it on"
+    if task.deps and not facts.deps:
+        yield "`deps`", why
+    if task.commands and not facts.verify:
+        yield "`verify`", why
+    if task.wave is not None and not profile.passes("wave"):
+        yield "`wave`", why
+    if task.desc and not profile.passes_prompts:
+        yield "`desc`", "no template of the profile has a task's `prompt`"
+    reads_a_class = "<failureClass>" in (profile.terminal.block or "") or (profile.api and profile.api.failure_class)
+    if task.failure_class and not reads_a_class:
+        yield "`class`", "neither terminal.block nor [api] of the profile reads a class"
+
+
+def _never_chosen(task: Task, profile: ProfileFile, is_last: bool) -> Iterator[tuple[str, str]]:
+    for when in task.when:
+        if when.seat not in (None, "coder") and profile.agent.seat_env is None:
+            yield f"`seat = {when.seat!r}`", "the profile has no agent.seat_env. Use a [[role]]"
+        if (when.attempt or 1) > 1 and profile.work == "iterations" and not (is_last or task.match):
+            yield f"`attempt = {when.attempt}` of {task.id}", "a loop's next call plays the next task"

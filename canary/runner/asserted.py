@@ -1,0 +1,59 @@
+"""Gathers the evidence for a scenario's assertions about files and commands."""
+
+import glob
+import subprocess
+from typing import Literal
+
+from canary.model.assertion import Assertion
+from canary.model.history import Fetched, Probed
+from canary.runner.evidence import located, read_file
+from canary.runner.workspace import Workspace
+
+_FILES_MAX = 200
+
+
+def probe(workspace: Workspace, assertions: list[Assertion], at: Literal["end", "hold"]) -> dict[int, Probed]:
+    probed = {}
+    for index, assertion in enumerate(assertions):
+        if assertion.at == at and assertion.file is not None:
+            probed[index] = Probed(_read(workspace, assertion.file))
+        elif assertion.at == at and assertion.command is not None:
+            probed[index] = _run(workspace, assertion.command)
+    return probed
+
+
+def _read(workspace: Workspace, name: str) -> Fetched:
+    """A name that no file has may be a glob, which stands for the texts of all its files."""
+    path = located(workspace, name)
+    if path.is_dir():
+        return Fetched(name, "")
+    folder = workspace.home if name.startswith("~/") else workspace.root
+    matches = glob.glob(name.removeprefix("~/"), root_dir=folder, recursive=True, include_hidden=True)
+    if path.exists() or not matches:
+        return read_file(path, name)
+    files = [read_file(folder / match, match) for match in sorted(matches)[:_FILES_MAX]]
+    is_cut = len(matches) > _FILES_MAX or any(file.cut for file in files)
+    return Fetched(name, "\n".join(file.text or "" for file in files), cut=is_cut)
+
+
+def _run(workspace: Workspace, line: str) -> Probed:
+    log, timeout_s = workspace.scratch / "asserted.log", workspace.profile.max_gap_s
+    try:
+        with log.open("wb") as output:  # Not a pipe, which a child that is left over would keep open.
+            done = subprocess.run(
+                ["sh", "-c", line],
+                cwd=workspace.root,
+                env=workspace.setup_env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                timeout=timeout_s,
+                check=False,
+            )
+    except subprocess.TimeoutExpired:
+        return Probed(Fetched(line, None, f"it took over {timeout_s:g} s"))
+    except OSError as error:
+        return Probed(Fetched(line, None, str(error)))
+    probed = Probed(read_file(log, line), done.returncode)
+    log.unlink()
+    return probed
