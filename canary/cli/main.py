@@ -117,15 +117,18 @@ def selftest(workers: int | None, json_path: Path | None, full: bool, out: Path)
 @click.option(
     "--file", "files", multiple=True, callback=options.pairs, metavar="NAME=TEXT", help="A file that it needs."
 )
+@click.option("--from-home", multiple=True, metavar="PATH", help="A part of your home folder that it needs.")
 @options.command
 @options.explains_errors
-def init(output: Path, force: bool, env: dict[str, str], files: dict[str, str], command: tuple[str, ...]) -> int:
+def init(output: Path, force: bool, command: tuple[str, ...], **given: Any) -> int:
     """Try COMMAND with stubs in a copy of this folder, and write a profile for it.
 
-    --env and --file may be repeated. They go into the profile, so give made-up keys.
+    --env, --file and --from-home may be repeated. They go into the profile, so give made-up keys.
 
     Exits 0 if the profile works, 1 if it needs a hand, and 125 if the command never called a stub.
     """
+    from canary.model.document import leaves_workspace
+    from canary.onboarding.command import Given
     from canary.onboarding.init import probe
 
     def tell(lines: Iterable[str]) -> None:
@@ -133,10 +136,14 @@ def init(output: Path, force: bool, env: dict[str, str], files: dict[str, str], 
             click.echo(inert(line))
 
     _refuse_to_replace(output, force)
-    outcome = probe(list(command), output, env, files, tell)
+    from_home = [name.removeprefix("~/").removeprefix(f"{Path.home()}/") for name in given["from_home"]]
+    if outside := [name for name in from_home if leaves_workspace(name)]:
+        raise InputError(f"--from-home: {outside[0]!r} is not inside the home folder. Give it as in `.my-loop`.")
+    outcome = probe(list(command), output, Given(given["env"], given["files"], from_home), tell)
     _write(output, outcome.text)
     then = "Grade it with" if outcome.works else "Mend that, then run"
-    tell([f"Wrote {output}. {then}: {shlex.join(['canary', 'run', '--engine', str(output)])}"])
+    grading = ["canary", "run", "--engine", str(output), *([] if outcome.runs_beside_itself else ["-n", "1"])]
+    tell([f"Wrote {output}. {then}: {shlex.join(grading)}"])
     return 0 if outcome.works else EXIT_FINDINGS
 
 

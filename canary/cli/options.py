@@ -57,6 +57,8 @@ def pairs(_context: click.Context, _option: click.Parameter, values: tuple[str, 
     for value in values:
         if not value.partition("=")[0] or "=" not in value:
             raise click.BadParameter(f"{value!r} must be a name, then `=`, then a text.")
+        if value.encode(errors="replace").decode() != value:
+            raise click.BadParameter(f"{value!a} is not UTF-8.")
     return {name: text for name, _, text in (value.partition("=") for value in values)}
 
 

@@ -32,6 +32,7 @@ class ProjectCopies:
         self._thread_lock = threading.Lock()
         self._run_id = os.environ.get("PYTEST_XDIST_TESTRUNUID") or uuid.uuid4().hex
         self._copies: dict[Path, ProjectCopy] = {}
+        self._refusals: dict[Path, str] = {}
         self._locks: dict[Path, int] = {}
 
     def of(self, profile: Profile) -> ProjectCopy | None:
@@ -41,8 +42,14 @@ class ProjectCopies:
         if not project.is_dir():
             raise InputError(f"{profile.path}: project: {project} is no folder. Give its path from the profile's.")
         with self._thread_lock:
-            if project not in self._copies:
-                self._copies[project] = self._make_or_join(project, Path(profile.path).resolve())
+            if project in self._refusals:
+                raise InputError(self._refusals[project])
+            try:
+                if project not in self._copies:
+                    self._copies[project] = self._make_or_join(project, Path(profile.path).resolve())
+            except InputError as error:
+                self._refusals[project] = str(error)
+                raise
             return self._copies[project]
 
     def _make_or_join(self, project: Path, profile: Path) -> ProjectCopy:

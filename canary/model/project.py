@@ -32,3 +32,4 @@ class ProjectCopy(Struct, frozen=True):
     files: int  # Those that each case gets a copy of.
     shared: list[str]  # Big ignored folders, which the cases link to.
     left_out: dict[str, str]  # By path, the reason.
+    source: str  # The user's own folder.

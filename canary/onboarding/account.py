@@ -1,11 +1,13 @@
 """What `canary init` tells its user: what it took, what it found out, and what is still missing."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from canary.model.plain import count_of, shorten
 from canary.model.project import ProjectCopy
 from canary.onboarding.draft import Draft
 from canary.onboarding.trials import Trial
+
+Tell = Callable[[Iterable[str]], None]
 
 _NAMES_SHOWN = 8
 _LAST_LINES_SHOWN = 5
@@ -21,13 +23,13 @@ def of_project(project: ProjectCopy, draft: Draft) -> Iterator[str]:
         yield f"{edit.file} names this folder by its full path, so a case's copy of it is changed to name that copy."
 
 
-def of_first_call(trial: Trial) -> Iterator[str]:
-    if names := trial.draft.keys.from_home:
-        yield f"It needs {_some([f'~/{name}' for name in names])}, so each case gets a copy of that too."
+def of_first_call(trial: Trial, one_at_a_time: bool) -> Iterator[str]:
     call = trial.calls[0]
     words = (shorten(" ".join(word.split()), 60) for word in call.argv)
     yield f"It calls: {shorten(' '.join([call.agent, *words]))}"
     yield from sorted({note for call in trial.calls for note in call.notes})
+    if one_at_a_time:
+        yield "It does not run beside itself, so it is tried once at a time."
     if trial.history.io == "pty":
         yield "It works only on a terminal, so grade it with --io pty."
 

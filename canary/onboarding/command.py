@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from canary.model.profile import Edit, ProfileFile
 from canary.onboarding.clues import Clues
@@ -12,7 +13,15 @@ _LAUNCHERS = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|bun|deno|tsx|npx|ruby
 _WORKSPACE = "{{ workspace }}"
 
 
-def first_draft(command: list[str], profile_dir: Path, env: dict[str, str], files: dict[str, str]) -> Draft:
+class Given(NamedTuple):
+    """What the user says that the harness needs."""
+
+    env: dict[str, str]
+    files: dict[str, str]
+    from_home: list[str]
+
+
+def first_draft(command: list[str], profile_dir: Path, given: Given) -> Draft:
     keys = ProfileFile(
         version=1,
         name=_name_of(command),
@@ -20,8 +29,9 @@ def first_draft(command: list[str], profile_dir: Path, env: dict[str, str], file
         work="iterations",
         project=os.path.relpath(Path.cwd(), profile_dir.resolve()),
         fail_on="medium",
-        env={name: literal(value) for name, value in env.items()},
-        files={_in_home(literal(name)): literal(text) for name, text in files.items()},
+        env={name: _aimed_at_the_copy(value) for name, value in given.env.items()},
+        files={_in_home(literal(name)): _aimed_at_the_copy(text) for name, text in given.files.items()},
+        from_home=given.from_home,
     )
     return Draft(keys)
 
@@ -44,7 +54,11 @@ def _for_a_case(word: str, profile_dir: Path) -> str:
     if value.startswith("../") and os.path.exists(value):
         from_profile = os.path.relpath(os.path.abspath(value), profile_dir.resolve())
         return f"{flag}{equals}{{{{ profile_dir }}}}/{literal(from_profile)}"
-    return _WORKSPACE.join(map(literal, re.split(_project_path(), word)))
+    return _aimed_at_the_copy(word)
+
+
+def _aimed_at_the_copy(text: str) -> str:
+    return _WORKSPACE.join(map(literal, re.split(_project_path(), text)))
 
 
 def _project_path() -> str:

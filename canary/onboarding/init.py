@@ -2,13 +2,13 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from canary.model.profile_loader import load_profile
 from canary.onboarding import account, clues, markers, plans
-from canary.onboarding.command import first_draft, kept_out_of_the_project
+from canary.onboarding.account import Tell
+from canary.onboarding.command import Given, first_draft, kept_out_of_the_project
 from canary.onboarding.draft import Draft
 from canary.onboarding.learn import approval, comparison, limit, marker, outputs, plan, start, stop_file, times, words
 from canary.onboarding.learn.side_calls import SideCalls
@@ -17,35 +17,34 @@ from canary.onboarding.trials import SPARE_CALLS, Attempt, Trial, Trials, health
 
 _SIDE_BY_SIDE = 2  # Trials that run at once may take so many times as long as the first, which ran alone.
 
-Tell = Callable[[Iterable[str]], None]
-
 
 class DraftedProfile(NamedTuple):
     text: str
     works: bool
+    runs_beside_itself: bool
 
 
-def probe(command: list[str], path: Path, env: dict[str, str], files: dict[str, str], tell: Tell) -> DraftedProfile:
+def probe(command: list[str], path: Path, given: Given, tell: Tell) -> DraftedProfile:
     """`tell` is given each thing as it is found out, and at last what is missing."""
     if re.match(r"\w+=", command[0]):  # As it is typed in a shell.
         command = ["env", *command]
-    draft = first_draft(command, path.parent, env, files)
+    draft = first_draft(command, path.parent, given)
     with tempfile.TemporaryDirectory() as scratch, Trials(path, Path(scratch)) as trials:
         project = trials.project_of(draft)
         found = clues.gather(command, project)
         draft = kept_out_of_the_project(draft, found)
         tell(account.of_project(project, draft))
-        first = start.first_trial(trials, draft, plans.candidates(found, [], {}, ""))
-        tell(account.of_first_call(first))
+        first = start.first_trial(trials, draft, plans.candidates(found, [], {}, ""), tell)
+        tell(account.of_first_call(first, trials.one_at_a_time))
         search = _Search(trials, found, first)
         draft = search.how_it_ends(tell)
-        draft, check = _how_it_reports(trials, draft, first, tell)
+        draft, check = _how_it_reports(trials, draft, first, found, tell)
         text = text_of(draft)
         (written := Path(scratch, path.name)).write_text(text, encoding="utf-8")
         load_profile(str(written))  # What we write must open.
     missing = account.of_what_is_missing(check, search.markers)
     tell(missing)
-    return DraftedProfile(text, works=not missing)
+    return DraftedProfile(text, works=not missing, runs_beside_itself=not trials.one_at_a_time)
 
 
 class _Search:
@@ -111,13 +110,13 @@ class _Search:
         return [found.code, *(found.files[name] for name in found.settings), self._first.output]
 
 
-def _how_it_reports(trials: Trials, draft: Draft, first: Trial, tell: Tell) -> tuple[Draft, Trial]:
+def _how_it_reports(trials: Trials, draft: Draft, first: Trial, found: clues.Clues, tell: Tell) -> tuple[Draft, Trial]:
     """Also returns a healthy run by the finished profile."""
     if draft.keys.agent.side_reply:
         with_it, without = trials.run([_final_check(draft), _final_check(draft.with_agent(side_reply=None))])
         draft = without.draft if approval.is_idle(with_it, without) else draft
     runs = comparison.run(trials, draft)
-    draft = outputs.learn(words.learn(draft, runs), runs)
+    draft = outputs.learn(words.learn(draft, runs), runs, found.files)
     draft = draft.with_keys(fail_fast=words.stops_at_first_failure(runs))
     draft = draft.with_agent(lenient=any(trial.outcome.waived_refusal for trial in trials.done))
     pause_s = times.longest_pause_s([first], [*runs.healthy, *runs.one_fails, *runs.unfinished])

@@ -88,12 +88,18 @@ class Trial:
 class Trials:
     def __init__(self, profile_path: Path, scratch: Path) -> None:
         self.io: Io = "pipe"
+        self.one_at_a_time = False
         self.done: list[Trial] = []
         self._profile_path = str(profile_path.absolute())
         self._seeds = itertools.count()
         self._in_this_thread = threading.local()
         self._runner = CaseRunner(scratch, lambda: not self._in_this_thread.is_needless.is_set())
         self._pool = ThreadPoolExecutor(_AT_ONCE)
+
+    def go_on_one_at_a_time(self) -> None:
+        self.one_at_a_time = True
+        self._pool.shutdown()
+        self._pool = ThreadPoolExecutor(1)
 
     def project_of(self, draft: Draft) -> ProjectCopy:
         project = self._runner.projects.of(self._profile_of(draft))

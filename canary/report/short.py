@@ -1,5 +1,6 @@
 """The short report of a run: its findings, the promises that it could not test, and its totals, in so many lines."""
 
+import os
 from enum import Enum, auto
 
 from canary.model.finding import Finding, Result, Unjudged, Violation
@@ -136,4 +137,6 @@ def _remarks(summary: Summary) -> list[str]:
     if len(notes) > _NOTES_MAX + 1:
         notes = [*notes[:_NOTES_MAX], f"There are {len(notes) - _NOTES_MAX} more notes. --each-case gives them."]
     mended = [f"mended: {summary.mended[0]}{text.and_more(len(summary.mended))}"] if summary.mended else []
-    return [*notes, *mended, *text.remarks_on_run(summary)]
+    folders = [os.path.dirname(result.bundle) for result in summary.results if result.bundle and result.is_new]
+    kept = [f"Each red case has left a bundle in {folder}, for `canary repro`." for folder in folders[:1]]
+    return [*notes, *mended, *kept, *text.remarks_on_run(summary)]

@@ -14,7 +14,9 @@ import psutil
 
 MARK = "CANARY_CASE"
 
-_CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
+_CLONE_NEWNS, _CLONE_NEWUSER, _CLONE_NEWNET = 0x20000, 0x10000000, 0x40000000
+_MS_RDONLY, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_PRIVATE = 0x1, 0x20, 0x1000, 0x4000, 0x40000
+_MS_KEPT = 0x2 | 0x4 | 0x8  # nosuid, nodev and noexec, which statvfs gives in the same bits.
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 0x1
 _PR_SET_CHILD_SUBREAPER = 36
 _KILL_ROUNDS_MAX = 50  # One process may fork while the others are being killed.
@@ -33,6 +35,21 @@ def enter_loopback_only() -> None:
         Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
     with socket.socket() as control:
         fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+
+
+def make_read_only(folder: Path) -> None:
+    """For this process and all that it starts. Where the system does not allow that, nothing changes."""
+    if sys.platform != "linux":
+        return
+    libc, path = ctypes.CDLL(None), os.fsencode(folder)
+
+    def mount(source: bytes | None, target: bytes, flags: int) -> bool:
+        return bool(libc.mount(source, target, None, ctypes.c_ulong(flags), None) == 0)
+
+    # Private first, or the rest of the machine would see our mount too.
+    is_private = libc.unshare(_CLONE_NEWNS) == 0 and mount(None, b"/", _MS_REC | _MS_PRIVATE)
+    if is_private and mount(path, path, _MS_BIND | _MS_REC):
+        mount(None, path, _MS_REMOUNT | _MS_BIND | _MS_RDONLY | os.statvfs(folder).f_flag & _MS_KEPT)
 
 
 def can_isolate() -> bool:

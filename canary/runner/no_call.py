@@ -41,7 +41,7 @@ _REASONS = (
     (
         _MISSING_FILE,
         "It lacks a file",
-        "A case has a fresh HOME, and only the files of `project`, `from_home` and [files].",
+        "A case has only the project's files, and those of `init --file` or `--from-home`.",
     ),
 )
 

@@ -93,7 +93,7 @@ class Observer:
         self._printed = PrintedText(self.history.printed)
         self._watchdog = Watchdog(self.history, self._screen.lines, calls_max)
         self._selector = selectors.DefaultSelector()
-        self._stubs = StubServer(workspace.socket, router, self._now, self._selector)
+        self._stubs = StubServer(workspace.socket, router, self._now, self._selector, workspace.users_folder)
         self._relay = Relay(outlet, self._selector) if outlet and isolated else None
         workspace.env.update(outlet.env if outlet else {})
         self._holds = Holds(self.history, self._now, self._snapshot, satisfied)
@@ -102,7 +102,8 @@ class Observer:
         self._start(self.history.argv)
 
     def _start(self, argv: list[str]) -> None:
-        self._engine = EngineProcess(argv, self.workspace.root, self.workspace.env, self.history.io)
+        workspace = self.workspace
+        self._engine = EngineProcess(argv, workspace.root, workspace.env, self.history.io, workspace.users_folder)
         self._selector.register(self._engine.fd, selectors.EVENT_READ, lambda: None)
         commands = [command for task in self.history.tasks for command in task.verify]
         self._commands = CommandWatch(list(dict.fromkeys(commands)), self._engine.process.pid)

@@ -1,11 +1,10 @@
 """Copies the user's project: once for the run, and from that copy once for each case.
 
 The run's copy has three parts. `work` is a repository with everything committed, `history` holds its git objects, and
-`shared` holds the big ignored folders. A case copies `work` and links to the others, so nothing in it leads back to
-the user's folder: no link, no remote and no hook.
+`shared` holds installed packages and what was built. A case copies `work` and links to the others, so nothing in it
+leads back to the user's folder: no link, no remote and no hook.
 """
 
-import contextlib
 import os
 import re
 import shutil
@@ -14,29 +13,33 @@ from pathlib import Path
 
 from canary.model.errors import InputError
 from canary.model.project import ProjectCopy, ProjectState
-from canary.runner.project_files import Selection, read_git, select, without_git_settings
+from canary.runner.project_files import Selection, leads_out, read_git, select, without_git_settings
 
 _OWN_COPY_BYTES_MAX = 64 << 10  # A case gets its own copy of a smaller file at the top of a shared folder.
 _GIT = ["git", "-c", "user.name=Canary", "-c", "user.email=canary@localhost", "-c", "maintenance.auto=false"]
 
 
 def make_copy(project: Path, profile: Path, target: Path) -> ProjectCopy:
-    selection = select(project, profile)
     try:
+        selection = select(project, profile)
         _copy_files(project, selection, target)
         state = _make_repository(project, selection, target)
     except (OSError, subprocess.CalledProcessError) as error:
         said = os.fsdecode(error.stderr).strip() if isinstance(error, subprocess.CalledProcessError) else error
-        advice = f"See that it can be read, and that {target.parent} has room."
+        advice = f"See that git is installed, that the folder can be read, and that {target.parent} has room."
         raise InputError(f"{project}: the project could not be copied: {said}. {advice}") from None
-    return ProjectCopy(str(target), state, len(selection.files), list(map(str, selection.shared)), selection.left_out)
+    shared = list(map(str, selection.shared))
+    return ProjectCopy(str(target), state, len(selection.files), shared, selection.left_out, str(project))
 
 
 def _copy_files(project: Path, selection: Selection, target: Path) -> None:
     for name in (Path(), *selection.folders):
         (target / "work" / name).mkdir(parents=True)
     for name in selection.files:
-        _copy_file(project, name, target / "work")
+        if leads_out(project / name, project):
+            shutil.copy2(project / name, target / "work" / name)
+        else:
+            _copy_file(project, name, target / "work")
     for top in selection.shared:
         (target / "shared" / top).parent.mkdir(parents=True, exist_ok=True)
         if not (project / top).is_dir():
@@ -49,19 +52,27 @@ def _copy_files(project: Path, selection: Selection, target: Path) -> None:
                 _copy_file(project, folder / file_name, target / "shared")
     # A package in a shared folder may be a link to the project's own source.
     (target / "shared").mkdir(exist_ok=True)
-    for entry in (target / "work").iterdir():
-        with contextlib.suppress(FileExistsError):
-            (target / "shared" / entry.name).symlink_to(entry)
+    _link_what_is_missing(target / "work", target / "shared")
+
+
+def _link_what_is_missing(work: Path, shared: Path) -> None:
+    for entry in work.iterdir():
+        if os.path.lexists(shared / entry.name):
+            _link_what_is_missing(entry, shared / entry.name)
+        else:
+            (shared / entry.name).symlink_to(entry)
 
 
 def _copy_file(project: Path, name: Path, target: Path) -> None:
     source = project / name
-    if source.is_symlink():
-        leads_to = Path(os.path.normpath(source.parent / source.readlink()))
-        is_inside = leads_to.is_relative_to(project)
-        (target / name).symlink_to(os.path.relpath(leads_to, source.parent) if is_inside else leads_to)
-    elif source.is_file():
-        shutil.copy2(source, target / name)
+    if not source.is_symlink():
+        if source.is_file():
+            shutil.copy2(source, target / name)
+    # In a shared folder, as from a virtual environment to its interpreter.
+    elif leads_out(source, project):
+        (target / name).symlink_to(os.path.realpath(source))
+    else:
+        (target / name).symlink_to(os.path.relpath(os.path.realpath(source), source.parent))
 
 
 def _make_repository(project: Path, selection: Selection, target: Path) -> ProjectState:

@@ -19,6 +19,10 @@ from canary.model.plain import shorten
 from canary.runner.interpreter import python_command
 
 _ASIDE_EVERY_S = 0.25
+_IN_USERS_FOLDER = (
+    "the engine started an agent in {folder}, which is your own folder and not the case's copy, so we stopped it. "
+    "Start it by a path relative to the project, and have it work in the current folder."
+)
 _LENGTH_BYTES = 4  # Each message, in either direction, begins with its length.
 _SEND_TIMEOUT_S = 30  # A stub that takes no order for so long has been suspended.
 
@@ -26,8 +30,9 @@ _SEND_TIMEOUT_S = 30  # A stub that takes no order for so long has been suspende
 class StubConnection:
     """One running stub."""
 
-    def __init__(self, link: socket.socket, router: CallRouter, clock: Clock) -> None:
+    def __init__(self, link: socket.socket, router: CallRouter, clock: Clock, users_folder: Path | None) -> None:
         self.link = link
+        self._users_folder = users_folder
         self.stub: StubProcess | None = None
         self.awaited: ops.Op | None = None  # Sent, and not yet reported as done.
         self.pause: ops.Pause | None = None
@@ -87,6 +92,8 @@ class StubConnection:
             in_repository = any((folder / ".git").exists() for folder in (Path(cwd), *Path(cwd).parents))
             invocation = ops.Invocation(agent, words, names, _text(os.fsencode(cwd)), is_terminal, in_repository)
             self._cwd = Path(cwd)
+            if self._users_folder and self._cwd.is_relative_to(self._users_folder):
+                raise CannotJudge(_IN_USERS_FOLDER.format(folder=self._cwd))
             self.stub = self._router.enter(invocation)
             self._go_on()
             return
@@ -178,7 +185,16 @@ def write_shims(folder: Path, socket_path: Path) -> None:
 
 
 class StubServer:
-    def __init__(self, path: Path, router: CallRouter, clock: Clock, selector: selectors.BaseSelector) -> None:
+    def __init__(
+        self,
+        path: Path,
+        router: CallRouter,
+        clock: Clock,
+        selector: selectors.BaseSelector,
+        users_folder: Path | None = None,
+    ) -> None:
+        """No stub works in `users_folder`."""
+        self._users_folder = users_folder
         self.connections: list[StubConnection] = []
         self._router = router
         self._clock = clock
@@ -196,7 +212,7 @@ class StubServer:
     def _accept(self) -> None:
         link, _ = self._listener.accept()
         link.settimeout(_SEND_TIMEOUT_S)
-        connection = StubConnection(link, self._router, self._clock)
+        connection = StubConnection(link, self._router, self._clock, self._users_folder)
         self.connections.append(connection)
         self._selector.register(link, selectors.EVENT_READ, lambda: self._read(connection))
 

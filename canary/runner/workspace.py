@@ -66,7 +66,8 @@ class Workspace:
         self.earlier_sessions: dict[str, dict[str, int]] = {}  # Those of an earlier run, which may be resumed.
         self.plans: dict[Path, str] = {}  # The files that list the tasks, as they were written.
         self._made_by_setup: set[Path] = set()
-        folders = [os.path.abspath(folder) for folder in caller_path.split(os.pathsep)]
+        self.users_folder = Path(project.source) if project else None
+        folders = [self._aimed_at_the_copy(os.path.abspath(folder)) for folder in caller_path.split(os.pathsep)]
         self.env = {
             "PATH": os.pathsep.join(folders),
             "HOME": str(self.home),
@@ -85,6 +86,14 @@ class Workspace:
         if self.secret:
             self.env.update(ANTHROPIC_API_KEY=self.secret, OPENAI_API_KEY=self.secret)
         self.env["PATH"] = f"{scratch / 'bin'}{os.pathsep}{self.env['PATH']}"  # No profile can reach a real agent.
+
+    def _aimed_at_the_copy(self, folder: str) -> str:
+        """A script that is found on PATH inside the project often goes to the folder that it is in."""
+        real = Path(folder).resolve()
+        if not (self.project and real.is_relative_to(self.project.source)):
+            return folder
+        name = real.relative_to(self.project.source)
+        return str(self.root / name) if Path(self.project.path, "work", name).is_dir() else folder
 
     def render(self, source: str, task_id: str | None = None, seat: str | None = None) -> str:
         names = {**self._names, "task": self._tasks[task_id], "seat": seat} if task_id else self._names

@@ -1,6 +1,7 @@
 """`canary init` on harnesses of several shapes. Each profile must be green when all succeed, and judge a failure."""
 
 import json
+import sys
 import tomllib
 
 import pytest
@@ -72,7 +73,7 @@ def test_the_classic_loop_is_found_to_call_a_failed_call_complete(tmp_path):
     assert ("--brand-new" in said, "may hold keys: .env" in said) == (True, True)
     assert (profile["command"], profile["fail_on"]) == (["./loop.sh", "{{ calls }}"], "medium")
     assert profile["agent"] == {"says_done": "<promise>SHIPPED</promise>"}
-    assert (profile["transcript"], profile["journal"]) == ({"files": ["logs/*.txt"]}, {"path": "run.log"})
+    assert (profile["transcript"], profile["journal"]) == ({"files": ["logs/round-*.txt"]}, {"path": "run.log"})
     assert set(profile["terminal"]) == {"done", "success"}
     assert "#   from: Round 1 complete." in (folder / "canary.toml").read_text()
     assert "failed-call-called-ok" in codes_in(judged(folder, "error-result-exit-0"))
@@ -130,10 +131,12 @@ def test_a_profile_that_needs_a_hand_is_written_and_it_says_what_to_add(tmp_path
 
 def test_a_harness_that_is_installed_in_the_home_folder_gets_that_and_no_login(tmp_path):
     loop = '#!/bin/sh\nls -A ~ ~/.loop > "$1"; cat ~/.claude/login || claude -p go </dev/null\n'
-    home = write_files(tmp_path / "home", {".loop/run": loop, ".loop/.env": "KEY=mine", ".claude/login": "mine"})
-    command = ["sh", "-c", f"cat ~/.claude/login; ~/.loop/run {tmp_path}/seen"]
+    home = write_files(
+        tmp_path / "home", {".loop/run": loop, ".loop/.env": "KEY=mine", ".claude/login": "mine", ".gh/hosts": "mine"}
+    )
+    command = ["sh", "-c", f"cat ~/.claude/login ~/.gh/hosts; ~/.loop/run {tmp_path}/seen"]
     run = canary("init", "--", *command, cwd=write_files(tmp_path / "p", {"a": ""}), env={"HOME": str(home)})
-    assert "It needs ~/.loop, so" in run.stdout, run.stdout + run.stderr
+    assert "It runs a program in ~/.loop, so" in run.stdout, run.stdout + run.stderr
     assert tomllib.loads((tmp_path / "p/canary.toml").read_text())["from_home"] == [".loop"]
     assert [name for name in (".env", ".claude", "run") if name in (tmp_path / "seen").read_text().split()] == ["run"]
 
@@ -149,3 +152,13 @@ done
 def test_a_reviewer_approves_and_a_file_ends_the_loop(tmp_path):
     _, profile = init(write_files(tmp_path / "p", {"go": REVIEWED}), "./go")
     assert (profile["agent"]["side_reply"], ".finished" in profile["agent"]["after_success"][-1]) == ("APPROVED", True)
+
+
+def test_a_harness_that_locks_a_fixed_path_is_tried_alone_and_its_glob_spares_the_prompt(tmp_path):
+    lock = f"exec 9> {tmp_path}/lock; {sys.executable} -Sc 'import fcntl; fcntl.flock(9, 6)' 2>/dev/null || exit 1"
+    loop = f'#!/bin/sh\n{lock}\nfor n in $(seq "$1"); do claude -p < PROMPT.md > iter_$n.md; done\n'
+    folder = write_files(tmp_path / "p", {"loop": loop, "PROMPT.md": "Work."})
+    run = canary("init", "--", "./loop", "5", cwd=folder)
+    assert (run.returncode, run.stdout.endswith("canary.toml -n 1\n")) == (0, True), run.stdout + run.stderr
+    profile = tomllib.loads((folder / "canary.toml").read_text())
+    assert (profile["command"][1], profile["transcript"]) == ("{{ calls }}", {"files": ["iter_*.md"]})

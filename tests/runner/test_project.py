@@ -1,6 +1,7 @@
 """A case's copy of the user's project."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 
 from canary.model.errors import InputError
 from canary.runner import project_files
-from support.common import canary
+from support.common import canary, needs_namespaces
 from support.folders import contents_of, write_files
 
 PROFILE = 'version = 1\nname = "mine"\ncommand = ["sh", "loop.sh"]\nwork = "iterations"\nproject = "."\n'
@@ -82,17 +83,48 @@ def test_an_edit_that_no_longer_fits_is_an_error(tmp_path, edit, said):
 
 
 def test_a_profile_does_not_write_through_a_link_that_leaves_the_project(tmp_path):
-    folder = users_project(tmp_path / "p", "", '[files]\n"notes/plan.md" = "ours"\n')
-    (folder / "notes").symlink_to(write_files(tmp_path / "notes", {"plan.md": "theirs"}))
-    assert "a link leads it out" in run(folder).stderr
-    assert (tmp_path / "notes/plan.md").read_text() == "theirs"
+    script = f"cat notes/* > {tmp_path}/seen; echo more > notes/new\n"
+    folder = users_project(tmp_path / "p", script, '[files]\n"notes/plan.md" = "ours"\n')
+    (folder / "notes").symlink_to(write_files(tmp_path / "notes", {"plan.md": "theirs", "rules": " and rules"}))
+    run(folder)
+    assert (tmp_path / "seen").read_text() == "ours and rules"
+    assert contents_of(tmp_path / "notes") == {"plan.md": b"theirs", "rules": b" and rules"}
 
 
-def test_a_big_ignored_folder_is_shared_and_a_project_past_the_limit_is_refused(tmp_path):
+def test_a_script_on_path_runs_from_the_copy(tmp_path):
+    folder = users_project(tmp_path / "p", f"command -v mine > {tmp_path}/seen\n")
+    write_files(folder, {"bin/mine": "#!/bin/sh\n"})
+    canary(
+        "run",
+        "all-succeed",
+        "--engine=canary.toml",
+        "--io=pipe",
+        cwd=folder,
+        env={"PATH": f"{folder}/bin:{os.defpath}"},
+    )
+    seen = Path((tmp_path / "seen").read_text().strip())
+    assert (seen.name, seen.is_relative_to(folder)) == ("mine", False)
+
+
+@needs_namespaces
+def test_a_harness_that_goes_to_the_users_own_folder_changes_nothing_there_and_is_stopped(tmp_path):
+    folder = users_project(tmp_path / "p", f"cd {tmp_path}/p; touch new; git add -A\n")
+    before = contents_of(folder)
+    done = run(folder)
+    assert (done.returncode, "which is your own folder" in done.stdout) == (125, True), done.stdout
+    assert contents_of(folder) == before
+
+
+def test_what_was_built_is_shared_old_logs_are_not_and_a_project_past_the_limit_is_refused(tmp_path):
     folder = users_project(tmp_path / "p", "")
-    write_files(folder, {".gitignore": "build\nsmall\n", "small/one": "", **{f"build/{n}": "" for n in range(201)}})
+    many = {f"{name}/{n}": "" for name in ("build", ".loop/logs") for n in range(201)}
+    write_files(folder, {".gitignore": "build\n.loop\n", ".loop/settings": "", **many})
     selection = project_files.select(folder, folder / "canary.toml")
-    assert (selection.shared, Path("small/one") in selection.files) == ([Path("build"), Path("node_modules")], True)
+    assert (selection.shared, Path(".loop/settings") in selection.files) == (
+        [Path("build"), Path("node_modules")],
+        True,
+    )
+    assert (Path(".loop/logs") in selection.folders, ".loop/logs/*" in selection.left_out) == (True, True)
     with (folder / "data.bin").open("wb") as sparse:
         sparse.truncate(project_files.BYTES_MAX + 1)
     with pytest.raises(InputError, match="over the limit"):

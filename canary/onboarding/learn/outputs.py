@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+from collections.abc import Collection
 
 from canary.checks.coverage import uncovered
 from canary.checks.observe.own_lines import OwnLines
@@ -13,20 +14,24 @@ from canary.onboarding.learn.comparison import Comparison
 from canary.onboarding.line_patterns import patterns_for
 from canary.onboarding.trials import TASK_IDS, Trial
 
-_VARIES = re.compile(rf"[\w-]*(?:\d|{'|'.join(TASK_IDS)})[\w-]*")
+_IDS = "|".join(TASK_IDS)
+# What will differ in another run: numbers and the ids of our tasks or, as with a random id, the whole word around one.
+_VARIES = (re.compile(rf"\d+|{_IDS}"), re.compile(rf"[\w-]*(?:\d|{_IDS})[\w-]*"))
+_PART_OF_A_RANDOM_ID = re.compile(r"(?<![a-zA-Z])[a-f]+\*|\*[a-f]+(?![a-zA-Z])")
 _JOURNAL_LINES_MIN = 2
 
 
-def learn(draft: Draft, runs: Comparison) -> Draft:
+def learn(draft: Draft, runs: Comparison, users_files: Collection[str]) -> Draft:
     if not runs.healthy:
         return draft
-    return draft.with_keys(transcript=_transcripts(runs), journal=_journal(runs))
+    globs = _globs(runs, users_files)
+    return draft.with_keys(transcript=_transcripts(globs, runs), journal=_journal(globs, runs))
 
 
-def _transcripts(runs: Comparison) -> TranscriptSources | None:
+def _transcripts(globs: list[str], runs: Comparison) -> TranscriptSources | None:
     """Files that hold all that each agent said. One that each call overwrites is a scratch file."""
-    globs = [glob for glob in _globs(runs) if all(_holds_all_said(glob, trial) for trial in runs.healthy)]
-    return TranscriptSources(globs) if globs else None
+    fitting = [glob for glob in globs if all(_holds_all_said(glob, trial) for trial in runs.healthy)]
+    return TranscriptSources(fitting) if fitting else None
 
 
 def _holds_all_said(glob: str, trial: Trial) -> bool:
@@ -35,9 +40,9 @@ def _holds_all_said(glob: str, trial: Trial) -> bool:
     return bool(said) and all(any(is_in_log(words, text) for text in texts) for words in said)
 
 
-def _journal(runs: Comparison) -> JournalKeys | None:
+def _journal(globs: list[str], runs: Comparison) -> JournalKeys | None:
     """A file that holds every line printed between the first call and the last. It may lack a banner or a summary."""
-    fitting = [glob for glob in _globs(runs) if all(_is_journal(glob, trial) for trial in runs.healthy)]
+    fitting = [glob for glob in globs if all(_is_journal(glob, trial) for trial in runs.healthy)]
     best = min(fitting, key=lambda glob: len(_lacking(glob, runs.healthy[0])), default=None)
     if best is None:
         return None
@@ -67,16 +72,33 @@ def _printed(history: History) -> list[Line]:
     return [line for line in history.last_snapshot.lines if line.text.strip()]
 
 
-def _globs(runs: Comparison) -> list[str]:
-    """With `*` for what will differ in another run: words with digits, and the ids of our tasks."""
-    trial = runs.healthy[0]
-    agents_work = {name for call in trial.history.calls for name in call.files}
-    names = (name for name in trial.outcome.new_files if name not in agents_work)
-    return sorted({re.sub(r"\*(?:[.:]?\*)+", "*", _VARIES.sub("*", re.sub(r"[\[\]?]", "*", name))) for name in names})
+def _globs(runs: Comparison, users_files: Collection[str]) -> list[str]:
+    """For each file that the harness wrote, the narrowest that also finds a file in each other run."""
+    first = runs.healthy[0]
+    agents_work = {name for call in first.history.calls for name in call.files}
+    # A case removes the old logs that a glob finds, so it must find nothing else. An old log has a number in its path.
+    no_logs = [name for name in users_files if name not in first.outcome.new_files and not re.search(r"\d", name)]
+    globs = set()
+    for name in first.outcome.new_files.keys() - agents_work:
+        for glob in (_with_stars(name, varies) for varies in _VARIES):
+            if _recurs(glob, runs) and not any(_fits(glob, one) for one in no_logs):
+                globs.add(glob)
+                break
+    return sorted(globs)
+
+
+def _recurs(glob: str, runs: Comparison) -> bool:
+    """Hex digits between the stars are part of a random id, which another run's file might share by chance."""
+    return not _PART_OF_A_RANDOM_ID.search(glob) and all(_texts(glob, trial) for trial in runs.healthy)
+
+
+def _with_stars(name: str, varies: re.Pattern[str]) -> str:
+    return re.sub(r"\*(?:[-_.:T]?\*)+", "*", varies.sub("*", re.sub(r"[\[\]?]", "*", name)))
+
+
+def _fits(glob: str, name: str) -> bool:
+    return fnmatch.fnmatchcase(name, glob) and name.count("/") == glob.count("/")
 
 
 def _texts(glob: str, trial: Trial) -> list[str]:
-    files = trial.outcome.new_files
-    return [
-        files[name] for name in sorted(files) if fnmatch.fnmatchcase(name, glob) and name.count("/") == glob.count("/")
-    ]
+    return [text for name, text in sorted(trial.outcome.new_files.items()) if _fits(glob, name)]

@@ -1,28 +1,35 @@
 """Gets the harness to call a stub at all, and finds what it needs of an agent to go on."""
 
+import os
 import re
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from canary.checks.pace import REAL_AGENT_S, prefers_slow_agents, signs_of_trouble
+from canary.model.scenario import Step, Task
+from canary.onboarding.account import Tell
 from canary.onboarding.draft import Draft
 from canary.onboarding.plans import Plan
-from canary.onboarding.trials import Attempt, Trial, Trials, healthy
+from canary.onboarding.trials import TASK_IDS, Attempt, Trial, Trials, healthy
 from canary.runner.from_home import is_private
 
 CALLS_WATCHED = 4
-# Only a dot-folder, and of those that many programs share, only one program's part.
-_IN_HOME = re.compile(
-    r"(?:/canary-\w+/home|~)/((?:\.config|\.local/\w+)/\w[\w.-]*\w" r"|\.(?!config\b|local\b|cache\b)\w[\w.-]*\w)"
-)
+# A path in a dot-folder of the case's home.
+_IN_HOME = re.compile(r"(?:/canary-\w+/home|~)/(\.\w[\w.-]*(?:/[\w.-]*\w)*)")
+_OF_MANY_PROGRAMS = (".config", ".local", ".cache")
+_SCRIPTS = (".sh", ".py", ".js", ".mjs")
+_OVERLAP_S = 0.5
 _SLOWEST_START_S = 60.0
 _QUESTION_S = 15.0  # On a terminal, a harness that asks a question would wait for ever.
 
 
-def first_trial(trials: Trials, draft: Draft, plans: list[Plan]) -> Trial:
+def first_trial(trials: Trials, draft: Draft, plans: list[Plan], tell: Tell) -> Trial:
     """Raises CannotJudge, with the harness's own last words, if nothing makes it call a stub."""
     draft = draft.with_keys(max_gap_s=_SLOWEST_START_S)
     [trial] = trials.run([watched(draft)])
-    while not trial.called_a_stub and (name := _missed_in_home(trial)):
+    while not trial.called_a_stub and (name := _installed_in_home(trial)):
+        tell([f"It runs a program in ~/{name}, so each case gets a copy of that folder too."])
         draft = draft.with_keys(from_home=[*draft.keys.from_home, name])
         [trial] = trials.run([watched(draft)])
     if not trial.called_a_stub:
@@ -33,14 +40,24 @@ def first_trial(trials: Trials, draft: Draft, plans: list[Plan]) -> Trial:
             trial = next((other for other in tried if other.called_a_stub), trial)
     trial.outcome.judged()
     trials.io = trial.history.io
+    if not _runs_beside_itself(trials, trial.draft):
+        trials.go_on_one_at_a_time()
     return _with_what_it_needs(trials, trial)
 
 
-def _missed_in_home(trial: Trial) -> str | None:
-    """A folder that its last words name in the case's home, and that the user's has."""
-    for name in _IN_HOME.findall(trial.output):
-        if name not in trial.draft.keys.from_home and not is_private(name) and (Path.home() / name).exists():
-            return str(name)
+def _runs_beside_itself(trials: Trials, draft: Draft) -> bool:
+    """A harness may lock a fixed path or port. Each of these two is stopped as its second call begins."""
+    slow = replace(healthy(1), task=[Task(TASK_IDS[0], steps=[Step(sleep=_OVERLAP_S)])])
+    return all(trial.called_a_stub for trial in trials.run([Attempt(draft, slow, calls_max=1)] * 2))
+
+
+def _installed_in_home(trial: Trial) -> str | None:
+    """The dot-folder of a program that its last words miss. Settings may hold a login, so only the user gives those."""
+    for path in map(Path, _IN_HOME.findall(trial.output)):
+        folder, real = path.parts[0], Path.home() / path
+        is_program = real.is_file() and (os.access(real, os.X_OK) or real.suffix in _SCRIPTS)
+        if is_program and folder not in (*_OF_MANY_PROGRAMS, *trial.draft.keys.from_home) and not is_private(folder):
+            return folder
     return None
 
 
