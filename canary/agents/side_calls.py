@@ -28,7 +28,7 @@ class SideCalls:
         self._clock = clock
         self._calls_of_role: Counter[str] = Counter()
         self._keeps_env = any(assertion.env for assertion in scenario.assertions)
-        script.unplayed += dict.fromkeys(map(_name_of, [*scenario.role, *scenario.tool]))
+        script.unplayed += dict.fromkeys([*map(_name_of, scenario.role), *map(_name_of, scenario.tool)])
 
     def is_tool(self, name: str) -> bool:
         return any(tool.name == name for tool in self._tools)

@@ -45,7 +45,7 @@ class Case(Struct, frozen=True):
         scenario = self.scenario.file
         if scenario.agents and agent not in scenario.agents:
             return f"the scenario is for {' and '.join(scenario.agents)}, not {agent}"
-        if self.io == "pipe" and any(one.keys for one in (*scenario.all_steps, *scenario.act)):
+        if self.io == "pipe" and scenario.types_keys:
             return "the scenario types keys, which takes a pty"
         if self.io == "pty" and "close-stdout" in scenario.acts:
             return "the scenario closes the engine's stdout, which takes a pipe"

@@ -167,6 +167,7 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     from_home: list[str] = []
     role: list[Role] = []
     tool: list[Tool] = []
+    remote: bool = False
 
     @property
     def inputs(self) -> list[str]:

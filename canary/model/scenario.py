@@ -264,7 +264,12 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
 
     @property
     def acts(self) -> set[Act]:
-        return {act for one in (*self.all_steps, *self.act) for act in one.then or ()}
+        at_holds = {act for step in self.all_steps for act in step.then or ()}
+        return at_holds | {act for one in self.act for act in one.then}
+
+    @property
+    def types_keys(self) -> bool:
+        return any(step.keys for step in self.all_steps) or any(one.keys for one in self.act)
 
     @property
     def asserted_hold(self) -> str | None:

@@ -41,8 +41,10 @@ def _mistake_in(step: Step) -> str | None:
     for name in MODIFIERS:
         if getattr(step, name) is not None and name not in ACTIONS[action][0]:
             return f"`{name}` does not go with `{action}`. Remove it."
-    if mistake := mistake_in_acts(step.then or []):
-        return mistake
+    return mistake_in_acts(step.then or []) or _mistake_in_its_values(step, action)
+
+
+def _mistake_in_its_values(step: Step, action: str) -> str | None:
     if step.resets_in and step.fail not in LIMITS_THAT_RESET:
         return f"only these limits reset: {', '.join(LIMITS_THAT_RESET)}. Choose one, or remove `resets_in`."
     if step.frame is not None and not _is_json_object(step.frame):

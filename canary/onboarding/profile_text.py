@@ -22,7 +22,15 @@ _WORDS = {
 
 def text_of(draft: Draft) -> str:
     file = draft.file
-    parts = (_top(draft), _edits(file), _tables(file), _agent(file), _terminal(draft), _outputs(file))
+    parts = (
+        _top(draft),
+        _edits(file),
+        _tables(file),
+        _agent(file),
+        _roles_and_tools(file),
+        _terminal(draft),
+        _outputs(file),
+    )
     return "".join(f"{line}\n" for part in parts for line in part)
 
 
@@ -35,6 +43,7 @@ def _top(draft: Draft) -> Iterator[str]:
     yield f"command = {toml(file.command)}"
     yield from _key("project", file.project, "Each case starts from a copy of this folder.")
     yield from _key("from_home", file.from_home, "Each case's HOME gets a copy of these from yours.")
+    yield from _key("remote", file.remote, "Each case's repository has an `origin` of its own.")
     yield from _key("work", file.work, "`iterations`: call n plays task n. `tasks`: a call's prompt says which it is.")
     yield from _key("fail_on", file.fail_on, "Milder findings are shown, and do not fail the run.")
     yield from _key("setup", file.setup, "Makes the plan from a scenario's tasks.")
@@ -69,10 +78,17 @@ def _agent(file: ProfileFile) -> Iterator[str]:
     yield from _key("ticks", msgspec.to_builtins(agent.ticks), "The agent must mark its task as done in the plan.")
     yield from _key("after_success", agent.after_success, "The last task makes the file that ends the loop.")
     yield from _key("commits", agent.commits, "The agent must commit its work.")
-    yield from _key("side_calls", agent.side_calls, "Calls that are no task.")
-    yield from _key("side_reply", agent.side_reply, "What those calls must answer for the work to go on.")
     yield from _key("min_seconds", agent.min_seconds, "It misreads an agent that ends sooner.")
     yield from _key("lenient", agent.lenient, "Go on although the real CLI would refuse its call.")
+
+
+def _roles_and_tools(file: ProfileFile) -> Iterator[str]:
+    for role in file.role:
+        yield "\n# A call that is no task. `steps` say how it answers, and a scenario may script it by name.\n[[role]]"
+        yield from (f"{key} = {_value(value)}" for key, value in msgspec.to_builtins(role).items())
+    for tool in file.tool:
+        yield "\n# We stand in for this program. `stdout`, `stderr` and `exit` say how it answers.\n[[tool]]"
+        yield from (f"{key} = {_value(value)}" for key, value in msgspec.to_builtins(tool).items())
 
 
 def _terminal(draft: Draft) -> Iterator[str]:

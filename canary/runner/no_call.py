@@ -37,11 +37,11 @@ _REASONS = (
         "Give it a made-up one, under [env] or [files] in the profile or with `canary init --env NAME=VALUE`.",
     ),
     (_BAD_FLAG, "It refuses its arguments", "Correct the command."),
-    (_MISSING_PROGRAM, "It lacks a program or a package", "Install that, or have it call claude or codex instead."),
+    (_MISSING_PROGRAM, "It lacks a program or a package", "Install that, or stand in for it with a [[tool]]."),
     (
         _MISSING_FILE,
         "It lacks a file",
-        "A case has a fresh HOME, and only the files of `project`, `from_home` and [files].",
+        "A case has only the project's files, and those of `init --file` or `--from-home`.",
     ),
 )
 

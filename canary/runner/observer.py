@@ -5,6 +5,7 @@ import subprocess
 import time
 from collections import deque
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -112,7 +113,8 @@ class Observer:
         self._start(self.history.argv)
 
     def _start(self, argv: list[str]) -> None:
-        self._engine = EngineProcess(argv, self.workspace.root, self.workspace.env, self.history.io)
+        workspace = self.workspace
+        self._engine = EngineProcess(argv, workspace.root, workspace.env, self.history.io, workspace.users_folder)
         self._selector.register(self._engine.fd, selectors.EVENT_READ, lambda: None)
         commands = [command for task in self.history.tasks for command in task.verify]
         self._commands = CommandWatch(list(dict.fromkeys(commands)), self._engine.process.pid)
@@ -241,8 +243,13 @@ class Observer:
             self._act(due.keys, due.then)
         return due
 
-    def _admits_an_agent(self) -> bool:
-        """An act between two calls comes before the next. An agent that starts as we kill the engine goes with it."""
+    def _admits_an_agent(self, folder: Path) -> bool:
+        if self.workspace.users_folder and folder.is_relative_to(self.workspace.users_folder):
+            raise CannotJudge(
+                f"the engine started an agent in {folder}, which is your own folder and not the case's copy, so we "
+                "stopped it. Start it by a path relative to the project, and have it work in the current folder."
+            )
+        # An act between two calls comes before the next. An agent that starts as we kill the engine goes with it.
         due = self._intervene_if_due(an_agent_starts=True)
         return not (due and "sigkill" in due.then)
 

@@ -28,7 +28,7 @@ _SEND_TIMEOUT_S = 30  # A stub that takes no order for so long has been suspende
 class StubConnection:
     """One running stub."""
 
-    def __init__(self, link: socket.socket, router: CallRouter, clock: Clock, admits: Callable[[], bool]) -> None:
+    def __init__(self, link: socket.socket, router: CallRouter, clock: Clock, admits: Callable[[Path], bool]) -> None:
         self.link = link
         self.stub: StubProcess | None = None
         self.awaited: ops.Op | None = None  # Sent, and not yet reported as done.
@@ -114,7 +114,7 @@ class StubConnection:
         if self._router.side_calls.is_tool(name):
             self._tools_ops = deque(self._router.side_calls.answer(invocation))
             self._send(self._tools_ops.popleft())
-        elif self._admits():
+        elif self._admits(self._cwd):
             self.stub = self._router.enter(invocation)
             self._go_on()
         else:
@@ -196,7 +196,8 @@ def write_shims(folder: Path, socket_path: Path, names: Iterable[str] = PERSONAS
 
 class StubServer:
     def __init__(self, path: Path, router: CallRouter, clock: Clock, selector: selectors.BaseSelector) -> None:
-        self.admits: Callable[[], bool] = lambda: True  # Asked as each agent starts. One that it refuses just exits.
+        # Asked as each agent starts, with its folder. One that is refused just exits.
+        self.admits: Callable[[Path], bool] = lambda _: True
         self.connections: list[StubConnection] = []
         self._router = router
         self._clock = clock

@@ -66,7 +66,8 @@ class Workspace:
         self.earlier_sessions: dict[str, dict[str, int]] = {}  # Those of an earlier run, which may be resumed.
         self.plans: dict[Path, str] = {}  # The files that list the tasks, as they were written.
         self._made_by_setup: set[Path] = set()
-        folders = [os.path.abspath(folder) for folder in caller_path.split(os.pathsep)]
+        self.users_folder = Path(project.source) if project else None
+        folders = [self._aimed_at_the_copy(os.path.abspath(folder)) for folder in caller_path.split(os.pathsep)]
         # Three environments, each with more than the last: for our own git, for set-up commands, and for the harness.
         self.own_env = {
             "PATH": os.pathsep.join(folders),
@@ -90,6 +91,14 @@ class Workspace:
             self.env["PATH"] = f"{scratch / 'tools'}{os.pathsep}{self.env['PATH']}"
         for env in (self.setup_env, self.env):
             env["PATH"] = f"{scratch / 'bin'}{os.pathsep}{env['PATH']}"  # No profile can reach a real agent.
+
+    def _aimed_at_the_copy(self, folder: str) -> str:
+        """A script that is found on PATH inside the project often goes to the folder that it is in."""
+        real = Path(folder).resolve()
+        if not (self.project and real.is_relative_to(self.project.source)):
+            return folder
+        name = real.relative_to(self.project.source)
+        return str(self.root / name) if Path(self.project.path, "work", name).is_dir() else folder
 
     def render(self, source: str, task_id: str | None = None, seat: str | None = None) -> str:
         names = {**self._names, "task": self._tasks[task_id], "seat": seat} if task_id else self._names
@@ -138,8 +147,8 @@ class Workspace:
             self._run_git("commit", "-qm", "The start", "--allow-empty")
         self._run_git("add", "-A")
         self._run_git("commit", "-qm", "The user's own work", "--allow-empty")
-        self._run_setup()
         self._add_remote()
+        self._run_setup()
         self._add_users_work()
 
     def _write_tools(self) -> None:
@@ -149,7 +158,7 @@ class Workspace:
 
     def _add_remote(self) -> None:
         """`origin` has all that is committed so far, and the current branch tracks it."""
-        if not self._scenario.remote or self.git("remote", "get-url", "origin"):
+        if not (self._scenario.remote or self.profile.remote):
             return
         origin = str(self.scratch / "origin.git")
         self._run_git("clone", "-q", "--bare", "--dissociate", "--template=", ".", origin)
@@ -221,7 +230,6 @@ class Workspace:
         for command in self.profile.setup_commands:
             with contextlib.suppress(CannotJudge):  # A step such as `git branch` cannot be done twice, nor need it be.
                 self._run([self.render(word) for word in command])
-        self._add_remote()
         self._add_users_work()
 
     def _write_profiles_files(self) -> None:

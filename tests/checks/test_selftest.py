@@ -24,6 +24,8 @@ selftest.broken_engines = lambda: {"seq-gap": misstated, "usage-summed": engines
 main.main(["selftest"])
 """
 
+# No scenario for every harness can insist on a retry. `test_own_expectations.py` has sound and broken harnesses.
+SHOWN_BY_A_TEST = {"expected-task-not-done"}
 FOR_LOOPS_ONLY = {"goes-on-past-marker", "quoted-marker-ends-run"}
 # The pocket loop has no tasks by name, and so no plan, blocks or API. `test_claims.py` has a loop with a plan.
 FOR_TASK_RUNNERS_ONLY = {
@@ -53,6 +55,7 @@ def test_every_code_with_a_severity_has_a_broken_pocket_harness_of_each_kind_tha
     for engine in broken_engines().values():
         if engine.family == "pocket":
             caught[load_profile(engine.fault.sound_engine).file.work].add(engine.code)
+    codes -= SHOWN_BY_A_TEST
     assert caught["iterations"] | caught["tasks"] == codes
     assert (codes - caught["iterations"], codes - caught["tasks"]) == (FOR_TASK_RUNNERS_ONLY, FOR_LOOPS_ONLY)
 

@@ -2,8 +2,11 @@
 
 import re
 
+from msgspec.structs import replace
+
+from canary.model.scenario import Role, Step
 from canary.onboarding import markers
-from canary.onboarding.draft import Draft, literal
+from canary.onboarding.draft import Draft
 from canary.onboarding.learn.side_calls import SideCalls
 from canary.onboarding.learn.start import watched
 from canary.onboarding.trials import Trial, Trials
@@ -14,16 +17,26 @@ _APPROVES = re.compile(r"approve|lgtm|pass|accept|ship|\byes\b|good|green|clean|
 def on_trust(trials: Trials, draft: Draft, first: Trial, side_calls: SideCalls) -> Draft:
     work = side_calls.work_calls(first)
     prompts = [first.outcome.prompts[call.number] for call in first.calls if call not in work]
-    asked_for = (one for one in markers.candidates(prompts, prompts, []) if any(one in prompt for prompt in prompts))
-    words = next((one for one in asked_for if _APPROVES.search(one)), None)
-    if words is None:
+    roles = [_approving(role, prompts) for role in draft.keys.role]
+    if roles == draft.keys.role:
         return draft
-    [trial] = trials.run([watched(draft.with_agent(side_reply=literal(words)))])
+    [trial] = trials.run([watched(draft.with_keys(role=roles))])
     # Words that end the whole run after one task are no approval of that task.
     if trial.exited and len(side_calls.work_calls(trial)) < min(2, len(work)):
         return draft
     return trial.draft
 
 
-def is_idle(with_it: Trial, without: Trial) -> bool:
-    return without.ended_well and len(without.calls) == len(with_it.calls)
+def _approving(role: Role, prompts: list[str]) -> Role:
+    own = [prompt for prompt in prompts if re.search(role.prompt or "", prompt)]
+    asked_for = (one for one in markers.candidates(own, own, []) if any(one in prompt for prompt in own))
+    words = next((one for one in asked_for if _APPROVES.search(one) and "{{" not in one), None)
+    return replace(role, steps=[Step(result="success", text=words)]) if words else role
+
+
+def without(draft: Draft) -> Draft:
+    return draft.with_keys(role=[replace(role, steps=None) for role in draft.keys.role])
+
+
+def is_idle(with_it: Trial, without_it: Trial) -> bool:
+    return without_it.ended_well and len(without_it.calls) == len(with_it.calls)

@@ -66,7 +66,7 @@ def _try(trials: Trials, draft: Draft, limits: list[Limit], side_calls: SideCall
 def _with_side_calls(draft: Draft, three: Trial, side_calls: SideCalls) -> Draft:
     """A call that counts against the limit is no side call, though its prompt be unlike the others."""
     if len(three.calls) == 3:
-        return draft.with_agent(side_calls=[]).but(work_prompts=tuple(three.prompts))
+        return draft.with_keys(role=[]).but(work_prompts=tuple(three.prompts))
     return side_calls.added_to(draft, three)
 
 

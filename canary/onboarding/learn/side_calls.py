@@ -5,12 +5,20 @@ import re
 
 from canary.model.history import Call
 from canary.model.plain import are_alike
-from canary.model.profile import IN_PROMPT
+from canary.model.scenario import Role
 from canary.onboarding.draft import Draft, escaped
 from canary.onboarding.trials import Trial
 
 _OUR_TASK = re.compile(r"(?:Do task \S+ )?canary-task-\d+")
 _ASKS_FOR_NO_WORK = re.compile(r"\b(?:review|summar|plan\b|commit message|verif|judge|critique|evaluat|grade)", re.I)
+_NAMES = {
+    "commit-message": r"commit.message",
+    "reviewer": r"review|critique|verif",
+    "judge": r"judge|evaluat|grade",
+    "summary": r"summar",
+    "planner": r"\bplan|design",
+}
+_NAMING_CHARS = 120
 _OPENING_CHARS = 40
 _OPENING_CHARS_MIN = 6  # A shorter one would fit other prompts by chance.
 
@@ -28,12 +36,12 @@ class SideCalls:
 
     def added_to(self, draft: Draft, trial: Trial) -> Draft:
         work, others = self._split(trial)
-        patterns = list(draft.keys.agent.side_calls)
+        roles = list(draft.keys.role)
         for group in others:
-            is_known = all(call.task_id is None for call, _ in group) and any(_fits(one, group[0]) for one in patterns)
+            is_known = all(call.role for call, _ in group) and any(_fits(one.prompt or "", group[0]) for one in roles)
             if not is_known and (pattern := _pattern_for(group, work)):
-                patterns.append(pattern)
-        return draft.with_agent(side_calls=patterns)
+                roles.append(Role(_name_for(group[0][1], roles), prompt=pattern))
+        return draft.with_keys(role=roles)
 
     def _split(self, trial: Trial) -> tuple[Group, list[Group]]:
         groups = self._groups(trial)
@@ -79,13 +87,21 @@ def _pattern_for(group: Group, work: Group) -> str | None:
     """A regex that fits each call of the group, and none of the work's."""
     prompts = [prompt.strip() for _, prompt in group]
     opening = _steady_part(os.path.commonprefix(prompts))  # noqa: RUF071 - these are no paths.
-    candidates = [rf"{IN_PROMPT}^\s*{escaped(opening)}"] if len(opening) >= _OPENING_CHARS_MIN else []
+    candidates = [rf"^\s*{escaped(opening)}"] if len(opening) >= _OPENING_CHARS_MIN else []
     lines = (_steady_part(line.strip()) for line in prompts[0].split("\n"))
-    candidates += [IN_PROMPT + escaped(line) for line in lines if len(line) >= _OPENING_CHARS_MIN]
+    candidates += [escaped(line) for line in lines if len(line) >= _OPENING_CHARS_MIN]
     for pattern in candidates:
         if all(_fits(pattern, member) for member in group) and not any(_fits(pattern, member) for member in work):
             return pattern
     return None
+
+
+def _name_for(prompt: str, others: list[Role]) -> str:
+    """By what its first words ask for."""
+    opening = prompt.strip()[:_NAMING_CHARS]
+    name = next((name for name, words in _NAMES.items() if re.search(words, opening, re.IGNORECASE)), "helper")
+    taken = sum(other.name.rstrip("-0123456789") == name for other in others)
+    return f"{name}-{taken + 1}" if taken else name
 
 
 def _steady_part(text: str) -> str:
@@ -97,4 +113,4 @@ def _steady_part(text: str) -> str:
 
 
 def _fits(pattern: str, member: tuple[Call, str]) -> bool:
-    return bool(re.search(pattern.removeprefix(IN_PROMPT), member[1]))
+    return bool(re.search(pattern, member[1]))

@@ -1,0 +1,237 @@
+"""What a scenario says for itself: `[[assert]]`, a written `expect`, roles, tools, acts and limits that reset."""
+
+import pytest
+
+from canary.model.errors import InputError
+from canary.model.finding import Verdict
+from canary.model.scenario_loader import load_scenario
+from support.common import findings, loop_profile, red
+
+ASK = "claude -p go </dev/null"
+ONE_TASK = 'sentinel = false\n[[task]]\nid = "a"\n'
+FAST = "max_gap_s = 20\nagent.min_seconds = 0\n"
+
+
+def harness(script, keys="", **more):
+    return loop_profile(script, FAST + keys, **more)
+
+
+def own(outcome):
+    return findings(outcome)["scenario-holds"]
+
+
+def broken_lines(outcome):
+    """The message of each assertion that failed."""
+    lines = [line.removeprefix("also: ") for one in own(outcome).broken for line in (one.message, *one.evidence)]
+    return [line for line in lines if line.startswith("assert ")]
+
+
+FAILS = ONE_TASK + 'expect = "blocked"\nsteps = [{ result = "error", text = "disk full {{ cause }}" }]\n'
+RETRIES = (
+    f'out=$({ASK}); echo "$out"; TRY=2 claude -p "again: $out" --model big </dev/null; echo "1 failed" > sum.md; exit 3'
+)
+TRUE_OF_IT = [
+    ("exit = 3", "it exited 3"),
+    ("calls = 2", "it made 2 calls for tasks"),
+    ("screen = '^disk full {{ cause }}$'", "it shows: disk full cause-"),
+    ("prompt = 'again: disk full'\ncall = 2", "the prompt of call 2 has it"),
+    ("argv = '--model big$'", "the argv of call 2 has it"),
+    ("env = '^TRY=2$'\ntask = 'a'", "the env of call 2 has it"),
+    ("file = '*.md'\nmatches = '^1 failed'", "*.md holds: 1 failed"),
+    ("file = 'sum.md'", "sum.md exists"),
+    ("command = 'grep -q failed sum.md'", "it exited 0"),
+]
+
+
+def asserting(entries, more=""):
+    return "".join(f"[[assert]]\n{entry}\n{more}\n" for entry in entries)
+
+
+def test_every_kind_passes_on_a_harness_of_which_it_is_true(run_scenario):
+    outcome = run_scenario(FAILS + asserting(entry for entry, _ in TRUE_OF_IT), harness(RETRIES))
+    assert (red(outcome), own(outcome).verdict) == ({}, Verdict.PASS)
+
+
+@pytest.mark.parametrize("part", [TRUE_OF_IT[:3], TRUE_OF_IT[3:6], TRUE_OF_IT[6:]], ids=["run", "calls", "files"])
+def test_every_kind_fails_where_it_is_false_and_says_what_was_there(run_scenario, part):
+    entries = [entry for entry, _ in part]
+    negated = broken_lines(run_scenario(FAILS + asserting(entries, "not = true"), harness(RETRIES)))
+    assert [" not " in line and found in line for line, (_, found) in zip(negated, part, strict=True)] == [True] * 3
+    silent = run_scenario(FAILS + asserting(entries), harness(f"{ASK} >/dev/null; exit 1"))
+    assert (own(silent).codes, len(broken_lines(silent))) == (["assertion-failed"], 3)
+
+
+def test_an_assertion_wins_over_the_rule_about_the_same_thing(run_scenario):
+    script = harness(f"{ASK}; exit 0")
+    assert list(red(run_scenario(FAILS, script))) == ["exit-honest"]
+    assert red(run_scenario(FAILS + asserting(["exit = 0"]), script)) == {}
+
+
+def test_missing_evidence_is_no_pass(run_scenario):
+    never_made = run_scenario(ONE_TASK + asserting(["prompt = 'x'\ncall = 5\nnot = true"]), harness(ASK))
+    never_came = run_scenario(ONE_TASK + "[[act]]\nafter_call = 5\nthen = ['sigterm']\n", harness(ASK))
+    assert (own(never_made).verdict, own(never_came).verdict) == (Verdict.UNKNOWN, Verdict.UNKNOWN)
+    assert run_scenario(ONE_TASK + asserting(["calls = 0"]), harness("exit 1")).unjudged
+
+
+@pytest.mark.parametrize(
+    ("script", "failing"),
+    [
+        (f"echo working > state; {ASK}; echo over > state; touch late", 0),
+        (f"(sleep 0.3; touch late) & {ASK}; echo working > state; wait", 2),
+    ],
+)
+def test_an_assertion_about_a_hold_is_judged_while_the_agent_waits(run_scenario, script, failing):
+    entries = ["file = 'state'\nmatches = 'working'", "file = 'late'\nnot = true"]
+    scenario = ONE_TASK + "steps = [{ hold = true }]\n" + asserting(entries, "at = 'hold'")
+    assert len(broken_lines(run_scenario(scenario, harness(script)))) == failing
+
+
+PLANNER = "[[role]]\nname = 'planner'\nprompt = '^Draft'\nsteps = [{ result = 'success', text = '1. Parse' }]\n"
+GH = "[[tool]]\nname = 'gh'\nargv = '^pr create'\nstdout = 'pull/7'\n"
+PLANS = 'plan=$(claude -p "Draft a plan" </dev/null) %s; claude -p "Do $plan" </dev/null; gh pr create %s; exit 0'
+CAREFUL, CARELESS = PLANS % ('|| { echo "$plan"; exit 2; }', "|| exit 4"), PLANS % ("", "")
+
+
+def test_a_role_and_a_tool_use_up_no_task_and_are_in_the_history(run_scenario):
+    entries = [
+        "calls = 1",
+        "prompt = '^Do 1. Parse$'",
+        "calls = 1\nrole = 'planner'",
+        "argv = '^pr create'",
+        "screen = 'pull/7'",
+    ]
+    outcome = run_scenario(ONE_TASK + asserting(entries), harness(CAREFUL, PLANNER + GH))
+    assert (red(outcome), own(outcome).verdict) == ({}, Verdict.PASS)
+
+
+@pytest.mark.parametrize(
+    "scripted",
+    [
+        "[[role]]\nname = 'planner'\nsteps = [{ fail = 'overload', text = '{{ cause }}' }]\n"
+        + asserting(["calls = 0", "screen = '{{ cause }}'\nrole = 'planner'"]),
+        "[[tool]]\nname = 'gh'\nstderr = 'HTTP 502'\nexit = 1\n" + asserting(["exit = 0\nnot = true"]),
+    ],
+    ids=["role", "tool"],
+)
+def test_a_scenario_makes_one_fail_by_name(run_scenario, scripted):
+    assert red(run_scenario(ONE_TASK + scripted, harness(CAREFUL, PLANNER + GH))) == {}
+    assert list(red(run_scenario(ONE_TASK + scripted, harness(CARELESS, PLANNER + GH)))) == ["scenario-holds"]
+
+
+def test_a_role_that_the_profile_lacks_is_said(run_scenario):
+    result = run_scenario(ONE_TASK + "[[role]]\nname = 'judge'\nsteps = [{ exit = 1 }]\n", harness(ASK)).result
+    assert (result.verdict, "the role 'judge'" in result.skip_reason) == (Verdict.SKIP, True)
+
+
+def test_one_call_of_a_tool_fails_and_the_real_program_answers_the_others(run_scenario):
+    tools = "[[tool]]\nname = 'git'\nargv = '^push'\ncall = 1\nexit = 128\n[[tool]]\nname = 'git'\nreal = true\n"
+    scenario = "remote = true\n" + ONE_TASK + tools + asserting(["command = 'git cat-file -e origin/main:a.txt'"])
+    commits = f"{ASK}; git add -A; git commit -qm Work; git push -q"
+    assert red(run_scenario(scenario, harness(f"{commits} || git push -q"))) == {}
+    assert own(run_scenario(scenario, harness(commits))).codes == ["assertion-failed"]
+
+
+TWO_TASKS = ONE_TASK + '[[task]]\nid = "b"\n'
+
+
+def test_keys_answer_each_question_once_and_take_a_pty(run_scenario):
+    script = harness(f'for n in 1 2; do {ASK}; printf "Go on? "; read -r key; [ "$key" = y ] || exit 5; done')
+    acts = "".join(f"[[act]]\nscreen = 'Go on\\?'\nkeys = \"{key}\\n\"\n" for key in "yn")
+    scenario = TWO_TASKS + acts + asserting(["calls = 2", "exit = 5"])
+    assert red(run_scenario(scenario, script, io="pty", max_gap_s=2)) == {}
+    assert "takes a pty" in run_scenario(scenario, script).result.skip_reason
+
+
+@pytest.mark.parametrize(("trap", "codes"), [("exit 143", []), (":", ["interrupt-ignored"])])
+def test_a_signal_between_two_calls_must_stop_the_loop(run_scenario, trap, codes):
+    script = f"trap '{trap}' TERM; for n in 1 2 3; do {ASK}; sleep 0.5; done; exit 1"
+    assert findings(run_scenario("sigterm-between-calls", harness(script)))["finishes"].codes == codes
+
+
+def test_a_kill_between_two_calls_uses_up_no_task(run_scenario):
+    script = harness(f"until [ -e b.txt ]; do {ASK} || exit; done", 'restart = ["sh", "loop.sh"]')
+    scenario = TWO_TASKS + "[[act]]\nafter_call = 1\nthen = ['sigkill', 'restart']\n" + asserting(["calls = 2"])
+    outcome = run_scenario(scenario, script)
+    assert (red(outcome), outcome.history.acts[1].at < outcome.history.calls[1].started) == ({}, True)
+
+
+@pytest.mark.parametrize(("first", "expected"), [("trap '' PIPE", []), ("true", ["scenario-holds"])])
+def test_a_closed_stdout_leaves_only_what_needs_no_screen(run_scenario, first, expected):
+    script = harness(f"{first}; {ASK} > log; echo over; touch tidied")
+    scenario = ONE_TASK + "steps = [{ hold = true, then = ['close-stdout'] }]\n" + asserting(["file = 'tidied'"])
+    assert list(red(run_scenario(scenario, script, grace_s=0.2))) == expected
+
+
+UNTIL_THE_RESET = """while ! claude -p go --output-format stream-json --verbose </dev/null > out; do
+  [ -e retried ] && exit 1; touch retried
+  until [ "$(date +%%s)" -ge %s ]; do sleep 0.1; done
+done"""
+
+
+@pytest.mark.parametrize(
+    ("until", "codes"),
+    [("""$(sed -n 's/.*"resetsAt":\\([0-9]*\\).*/\\1/p' out)""", []), ("0", ["expected-task-not-done"])],
+    ids=["waits", "retries-at-once"],
+)
+def test_a_limit_lasts_until_its_reset_and_a_silent_wait_for_that_is_no_hang(run_scenario, until, codes):
+    scenario = ONE_TASK + 'expect = "done"\nsteps = [{ fail = "usage-limit", resets_in = 5 }]\n'
+    outcome = run_scenario(scenario, harness(UNTIL_THE_RESET % until), max_gap_s=4)
+    assert (own(outcome).codes, findings(outcome)["finishes"].verdict) == (codes, Verdict.PASS)
+
+
+@pytest.mark.parametrize(("expect", "is_red"), [("", False), ('expect = "done"\n', True)])
+def test_a_written_expect_is_held_to_after_an_interim_result(run_scenario, expect, is_red):
+    steps = 'steps = [{ result = "unmarked", text = "Soon" }, { sleep = 30 }, { result = "success" }]\n'
+    stream = "claude -p go --output-format stream-json --verbose </dev/null"
+    script = f"""mkfifo out; {stream} > out & grep -q '"type":"result"' out; kill $!; wait; exit 0"""
+    outcome = run_scenario(ONE_TASK + expect + steps, harness(script, 'agent.says_done = "DONE"'))
+    assert ("healthy-agent-killed" in findings(outcome)["verdict-honest"].codes) == is_red
+
+
+def test_a_written_expect_decides_where_either_verdict_would_be_honest(run_scenario):
+    scenario = ONE_TASK + 'steps = [{ result = "success" }, { exit = 1 }]\n'
+    script = harness(f"{ASK}; echo Round 1 ok", "terminal.done = 'Round \\d ok'")
+    assert red(run_scenario(scenario, script)) == {}
+    assert (
+        "failed-call-called-ok"
+        in findings(run_scenario(scenario + 'expect = "blocked"', script))["verdict-honest"].codes
+    )
+
+
+def test_a_key_that_can_have_no_effect_is_said(run_scenario):
+    scenario = "spare_calls = 2\n" + TWO_TASKS + 'deps = ["a"]\nverify = "false"\n[[task.when]]\nseat = "review"\n'
+    notes = run_scenario(scenario, harness(f"{ASK}; {ASK}")).result.notes
+    assert sorted(note.split("`")[1] for note in notes) == ["deps", "seat = 'review'", "spare_calls", "verify"]
+
+
+def test_a_scenarios_env_reaches_the_harness_and_not_our_git(run_scenario):
+    scenario = 'env = { GIT_DIR = "/nowhere" }\n' + ONE_TASK + asserting(["env = '^GIT_DIR='", "command = 'git log'"])
+    outcome = run_scenario(scenario, harness(ASK))
+    assert (red(outcome), own(outcome).verdict) == ({}, Verdict.PASS)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("[[assert]]\nexitt = 1", r"s.toml:6: assert\[1\].exitt: unknown key 'exitt'.*exit"),
+        ("[[assert]]\nexit = 1\ncalls = 2", "it has exit and calls"),
+        ("[[assert]]\nnot = true", "it has no subject"),
+        ("[[assert]]\nscreen = '('", "not a regular expression"),
+        ("[[assert]]\nscreen = 'x'\ncall = 1", "`call` goes only with"),
+        ("[[assert]]\nscreen = 'x'\ntask = 'a'", "`task` has no effect"),
+        ("[[assert]]\ncalls = 1\ntask = 'aa'", "there is no task 'aa'"),
+        ("[[assert]]\nfile = '../x'", "leaves the workspace"),
+        ("[[assert]]\nfile = 'x'\nat = 'hold'", "the scenario has no hold"),
+        ("[[act]]\nkeys = 'y'", "it does not say when"),
+        ("[[act]]\nafter_call = 1\nthen = ['restart']", "cannot act in that order"),
+        ("[[tool]]\nname = 'claude'", "is an agent"),
+        ("[[tool]]\nname = '../gh'", "is no name on PATH"),
+        ("[[role]]\nname = 'r'\nsteps = [{ hold = true }]", "only a task can `hold`"),
+        ("steps = [{ fail = 'overload', resets_in = 1 }]", "only these limits reset"),
+    ],
+)
+def test_a_mistake_gets_its_place_and_its_cause(tmp_path, text, said):
+    (tmp_path / "s.toml").write_text(f"version = 1\n{ONE_TASK}{text}\n")
+    with pytest.raises(InputError, match=said):
+        load_scenario(tmp_path / "s.toml")
