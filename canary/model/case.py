@@ -69,7 +69,7 @@ class Case(Struct, frozen=True):
         withholds_marker = any(step.result in ("declined", "unmarked") for step in steps)
         pads_prompts = any(task.prompt_chars for task in scenario.task)
         # A loop with no limit rightly goes on until it hears the marker, which the last task, repeated, never says.
-        never_marks = not scenario.sentinel and any(step.result == "unmarked" for step in scenario.task[-1].all_steps)
+        never_marks = not scenario.sentinel and scenario.task[-1].may_end_unmarked
         return {
             "timeout_args": (scenario.seconds, profile.timeout_args is not None),
             "stall_args": (scenario.idle_seconds and not scenario.seconds, profile.stall_args is not None),

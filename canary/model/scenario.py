@@ -174,6 +174,12 @@ class Task(Struct, frozen=True, omit_defaults=True):
         return [f"{self.id}.txt"] if self.files is None else self.files
 
     @property
+    def may_end_unmarked(self) -> bool:
+        """An interim result does not count."""
+        scripts = (self.steps or [], *(when.steps for when in self.when))
+        return any([step.result for step in steps if step.result][-1:] == ["unmarked"] for steps in scripts)
+
+    @property
     def commands(self) -> list[str]:
         return [self.verify] if isinstance(self.verify, str) else self.verify or []
 
