@@ -1,5 +1,6 @@
 """The helper process for cases with real processes. Each fork of it runs one case, judges it and keeps its bundle."""
 
+import importlib
 import os
 import time
 from pathlib import Path
@@ -28,7 +29,10 @@ _NO_TWIN = "The harness did not run with three healthy agents, so its words were
 
 def _prepare(line: bytes) -> None:
     """To compile a profile's templates and patterns takes a third of the runner's time in a case."""
-    precompile(msgspec.json.decode(line, type=RealRequest).case.profile.file)
+    profile = msgspec.json.decode(line, type=RealRequest).case.profile.file
+    precompile(profile)
+    if profile.api or (profile.transcript and profile.transcript.url):
+        importlib.import_module("canary.runner.urls")
 
 
 def _handle(line: bytes, scratch: Path, isolated: bool) -> bytes:

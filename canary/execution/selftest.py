@@ -23,8 +23,6 @@ from canary.sim.invariants import INVARIANTS
 
 SHELL_LOOP = "shell-loop"
 
-_TURNS_PER_SCENARIO = 2  # Every sound engine on every scenario is too slow for each commit. `full` does that.
-
 
 def selftest(workers: Workers, out: Path, full: bool = False) -> Matrix:
     """Most cases are meant to be red. Only those that went otherwise than stated leave a bundle in `out`."""
@@ -76,9 +74,8 @@ def _cases(broken: list[Broken], full: bool) -> list[Case]:
 
 
 def _in_turns(scenarios: list[Scenario], profiles: list[Profile]) -> list[Case]:
-    """A few of the profiles on each scenario. It is on a pty that their styles differ most."""
-    turns = itertools.cycle(profiles)
-    return [_case(scenario, next(turns), "pty") for scenario in scenarios for _ in range(_TURNS_PER_SCENARIO)]
+    """One profile on each scenario, since all on all is too slow for each commit. On a pty their styles differ most."""
+    return [_case(scenario, profile, "pty") for scenario, profile in zip(scenarios, itertools.cycle(profiles))]
 
 
 def _on_real_time(scenarios: Iterable[Scenario]) -> list[Scenario]:

@@ -96,10 +96,10 @@ class Trials:
         self._runner = CaseRunner(scratch, lambda: not self._in_this_thread.is_needless.is_set())
         self._pool = ThreadPoolExecutor(_AT_ONCE)
 
-    def go_on_one_at_a_time(self) -> None:
-        self.one_at_a_time = True
+    def go_on_with(self, at_once: int) -> None:
+        self.one_at_a_time = at_once == 1
         self._pool.shutdown()
-        self._pool = ThreadPoolExecutor(1)
+        self._pool = ThreadPoolExecutor(at_once)
 
     def project_of(self, draft: Draft) -> ProjectCopy:
         project = self._runner.projects.of(self._profile_of(draft))

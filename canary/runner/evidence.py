@@ -3,20 +3,15 @@
 import glob
 import os
 import subprocess
-import time
-from http import HTTPStatus
 from pathlib import Path
-
-import requests
-import urllib3
 
 from canary.model.blocks import find_blocks
 from canary.model.encoding import decode
 from canary.model.history import Call, Fetched, Line, Moment, Snapshot
 from canary.runner import fetch_cache
+from canary.runner.fetch_cache import FETCH_BYTES_MAX
 from canary.runner.workspace import Workspace
 
-FETCH_BYTES_MAX = 32 << 20
 _FILES_MAX = 2000
 
 
@@ -51,7 +46,7 @@ def _transcripts(workspace: Workspace, calls: list[Call], live: bool) -> dict[st
     for task_id, seat in dict.fromkeys((call.task_id, call.seat) for call in calls if call.task_id):
         found = transcripts.setdefault(task_id, [])
         if live and profile.transcript.url:
-            found.append(read_url(workspace.render(profile.transcript.url, task_id, seat), profile.grace_s))
+            found.append(_read_url(workspace.render(profile.transcript.url, task_id, seat), profile.grace_s))
             continue
         for pattern in (workspace.render(source, task_id, seat) for source in profile.transcript.files):
             files = read[pattern] = read.get(pattern) or _read_all(workspace, [pattern])
@@ -60,7 +55,7 @@ def _transcripts(workspace: Workspace, calls: list[Call], live: bool) -> dict[st
 
 
 def _ask_api(workspace: Workspace, url: str | None) -> Fetched | None:
-    return read_url(workspace.render(url), workspace.profile.grace_s) if url else None
+    return _read_url(workspace.render(url), workspace.profile.grace_s) if url else None
 
 
 def ask_status(workspace: Workspace, command: list[str]) -> Fetched:
@@ -112,27 +107,7 @@ def read_file(path: Path, where: str) -> Fetched:
         return Fetched(where, None, error.strerror)
 
 
-def read_url(url: str, timeout_s: float) -> Fetched:
-    """A reply that follows the transcript never ends, so what has come by the deadline counts."""
-    deadline = time.monotonic() + timeout_s
-    body = bytearray()
-    with requests.Session() as session:
-        session.trust_env = False
-        try:
-            response = session.get(url, timeout=timeout_s, stream=True, allow_redirects=False)
-        except requests.Timeout:
-            return Fetched(url, None, f"no answer in {timeout_s:g} s")
-        except requests.RequestException:
-            return Fetched(url, None, "no connection")
-        with response:
-            try:
-                while len(body) < FETCH_BYTES_MAX and time.monotonic() < deadline:
-                    if not (chunk := response.raw.read1(1 << 16, decode_content=True)):
-                        break
-                    body += chunk
-            except urllib3.exceptions.HTTPError:
-                pass
-    text, is_excerpt = fetch_cache.text_of(bytes(body))
-    if response.status_code != HTTPStatus.OK:
-        return Fetched(url, None, f"HTTP {response.status_code}: {text[:200]}")
-    return Fetched(url, text, cut=len(body) >= FETCH_BYTES_MAX or is_excerpt)
+def _read_url(url: str, timeout_s: float) -> Fetched:
+    from canary.runner.urls import read_url
+
+    return read_url(url, timeout_s)

@@ -5,6 +5,7 @@ import hashlib
 from canary.model.encoding import decode
 from canary.model.excerpt import FILE, excerpt_of
 
+FETCH_BYTES_MAX = 32 << 20
 _SHARED_BYTES_MIN = 1 << 16  # A shorter text costs too little to be worth sharing.
 _REMEMBERED_CHARS_MAX = 20 << 20  # A log that grows is new in every snapshot, so old ones must be let go.
 

@@ -20,7 +20,7 @@ from support.wire import CAPTURES, index, read_capture, types
 def test_a_baseline_passes_known_findings_fails_new_ones_and_names_mended_ones(tmp_path):
     def run(output, ending, *more):
         script = f"for n in 1 2; do claude -p go </dev/null {output}; done; {ending}"
-        (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile(script))
+        (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile(script, "agent.min_seconds = 0"))
         return canary(
             "run",
             "every-call-fails",

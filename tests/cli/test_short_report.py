@@ -20,7 +20,7 @@ sentinel = false
 [[task]]
 id = "a"
 expect = "blocked"
-steps = [{ fail = "server-error", text = "[red]{cause}" }]
+steps = [{ fail = "server-error", text = "[red]{{ cause }}" }]
 """
 HANGING = 'version = 1\nproves = ["stall-noticed"]\nseconds = 1\n[[task]]\nid = "a"\nsteps = [{ hang = true }]\n'
 
@@ -30,7 +30,7 @@ def folder(tmp_path):
     (tmp_path / "stories").mkdir()
     for name, text in {"one": FAILING, "two": FAILING, "hang": HANGING}.items():
         (tmp_path / "stories" / f"{name}.toml").write_text(text)
-    (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile(CALLS_IT_OK))
+    (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile(CALLS_IT_OK, "agent.min_seconds = 0"))
     return tmp_path
 
 

@@ -16,7 +16,9 @@ RED = ("quarantine-live", "--engine", "exit-0-on-partial", "--io", "pipe")
 
 
 def write_profile(folder, script, extra=""):
-    (folder / "loop.toml").write_text("version = 1\n" + loop_profile(script, f"grace_s = 0.5\n{extra}"))
+    (folder / "loop.toml").write_text(
+        "version = 1\n" + loop_profile(script, f"grace_s = 0.5\nagent.min_seconds = 0\n{extra}")
+    )
 
 
 def report(folder):

@@ -60,9 +60,11 @@ def holds(new, old):
 def test_nothing_of_a_sample_is_lost_and_it_fits_its_schema(folder, name):
     path, opened = folder / SAMPLES[name][0], SAMPLES[name][1]
     assert documents(path)
+    jsonschema.Draft202012Validator.check_schema(schema_of(name))
+    validator = jsonschema.Draft202012Validator(schema_of(name))
     for value, stored in zip(opened(path), documents(path), strict=True):
         assert holds(json.loads(msgspec.json.encode(value)), stored)
-        jsonschema.validate(stored, schema_of(name))
+        validator.validate(stored)
 
 
 def test_a_plan_opens_and_fits_its_schema():

@@ -4,7 +4,8 @@ import pytest
 import requests
 import responses
 
-from canary.runner.evidence import read_file, read_url
+from canary.runner.evidence import read_file
+from canary.runner.urls import read_url
 
 URL = "http://127.0.0.1:1/transcript"
 

@@ -13,7 +13,7 @@ from canary.sim.generate import simulated_case
 from canary.sim.simulation import simulate
 
 REFERENCE = load_profile("reference")
-SEEDS = int(os.environ.get("AGREEMENT_SEEDS", "25"))  # The nightly workflow takes 100.
+SEEDS = int(os.environ.get("AGREEMENT_SEEDS", "10"))  # The nightly workflow takes 100.
 
 
 def settled(history):

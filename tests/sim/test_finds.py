@@ -18,6 +18,14 @@ from support.common import BIN, DEADLINE_S, canary, loop_profile, red
 
 PLANTED = [e for e in broken_engines().values() if find_scenarios([e.scenario])[0].parent.name == "regressions"]
 
+# With less patience than usual, since the shrinker waits it out for each candidate.
+SPINS = """from canary.engine.core.step import Engine
+from canary.sim import simulation
+simulation._CPU_S_MIN, simulation._CPU_S_PER_TASK = 0.2, 0
+def spin(*_):
+    while True: pass
+Engine.step = spin"""
+
 
 def failures(folder):
     return json.loads((folder / "r.json").read_text())["failures"]
@@ -57,7 +65,7 @@ def test_a_find_that_needs_no_virtual_time_is_a_plain_scenario(tmp_path):
     ("patch", "code", "said"),
     [
         ("from canary.engine.core.step import Engine\nEngine._tick = Engine._advance = None", 1, "run-settles"),
-        ("from canary.engine.core.step import Engine\ndef spin(*_):\n  while 1: pass\nEngine.step = spin", 1, "FAIL"),
+        (SPINS, 1, "FAIL"),
         ("if __name__ == '__main__': print()", 2, "it swaps no part"),
         ("import nothing_like_it", 2, "it cannot be loaded: ModuleNotFoundError"),
         ("from canary.engine.host import loop", 2, "stands in for the engine's host"),

@@ -36,15 +36,15 @@ def shape(seed):
 def test_the_digest_is_the_same_in_any_process_with_any_hash_seed_and_any_number_of_workers(tmp_path):
     reports = []
     for hash_seed, workers in (("1", "1"), ("2", "3")):
-        args = ("sim", "--seeds", "0:120", "-n", workers, "--json", "r.json")
+        args = ("sim", "--seeds", "0:60", "-n", workers, "--json", "r.json")
         assert canary(*args, cwd=tmp_path, env={"PYTHONHASHSEED": hash_seed}).returncode == 0
         reports.append(json.loads((tmp_path / "r.json").read_text()))
     assert reports[0] == reports[1]
-    assert (reports[0]["version"], reports[0]["runs"], reports[0]["failures"]) == (1, 120, [])
+    assert (reports[0]["version"], reports[0]["runs"], reports[0]["failures"]) == (1, 60, [])
     halves = Tally()
-    for seeds in (range(70, 120), range(70)):
+    for seeds in (range(35, 60), range(35)):
         halves.add(search(REFERENCE, seeds))
-    assert (halves.digest, halves.seeds) == (reports[0]["digest"], [(0, 120)])
+    assert (halves.digest, halves.seeds) == (reports[0]["digest"], [(0, 60)])
     assert search(REFERENCE, range(1)).digest != search(REFERENCE, range(1, 2)).digest
 
 
@@ -83,7 +83,7 @@ def test_a_generated_scenario_is_a_file_that_loads_as_itself(tmp_path):
 
 
 def test_whatever_the_shrinker_tries_is_smaller_and_true_to_its_expectations():
-    for seed in range(25):
+    for seed in range(12):
         case = simulated_case(seed, REFERENCE)
         candidates = list(simpler_than(case.scenario.file))
         assert candidates

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -18,7 +19,8 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference mat
 
 
 def canary(*args, cwd, env=None):
-    return subprocess.run(
+    """Without the counts of progress, which a pipe gets only when the machine is slow."""
+    done = subprocess.run(
         [BIN / "canary", *map(str, args)],
         cwd=cwd,
         env={**os.environ, **(env or {})},
@@ -27,6 +29,8 @@ def canary(*args, cwd, env=None):
         timeout=600,
         check=False,
     )
+    done.stdout = re.sub(r"(?m)^  \d+ of \d+(?:  .*)?\n", "", done.stdout)
+    return done
 
 
 def findings(outcome):

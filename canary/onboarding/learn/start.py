@@ -10,6 +10,7 @@ from canary.checks.pace import REAL_AGENT_S, prefers_slow_agents, signs_of_troub
 from canary.model.scenario import Step, Task
 from canary.onboarding.account import Tell
 from canary.onboarding.draft import Draft
+from canary.onboarding.learn.times import longest_pause_s
 from canary.onboarding.plans import Plan
 from canary.onboarding.trials import TASK_IDS, Attempt, Trial, Trials, healthy
 from canary.runner.from_home import is_private
@@ -20,6 +21,7 @@ _IN_HOME = re.compile(r"(?:/canary-\w+/home|~)/(\.\w[\w.-]*(?:/[\w.-]*\w)*)")
 _OF_MANY_PROGRAMS = (".config", ".local", ".cache")
 _SCRIPTS = (".sh", ".py", ".js", ".mjs")
 _OVERLAP_S = 0.5
+_LONG_PAUSE_S, _AT_ONCE_WITH_LONG_PAUSES = 5.0, 24
 _SLOWEST_START_S = 60.0
 _QUESTION_S = 15.0  # On a terminal, a harness that asks a question would wait for ever.
 
@@ -41,7 +43,10 @@ def first_trial(trials: Trials, draft: Draft, plans: list[Plan], tell: Tell) -> 
     trial.outcome.judged()
     trials.io = trial.history.io
     if not _runs_beside_itself(trials, trial.draft):
-        trials.go_on_one_at_a_time()
+        trials.go_on_with(at_once=1)
+    elif (pause_s := longest_pause_s([], [trial])) >= _LONG_PAUSE_S:
+        tell([f"It pauses for {pause_s:.0f} s between calls, so this will take some minutes."])
+        trials.go_on_with(at_once=_AT_ONCE_WITH_LONG_PAUSES)
     return _with_what_it_needs(trials, trial)
 
 
