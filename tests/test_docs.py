@@ -15,7 +15,7 @@ from canary.engine.core.settings import parse_settings
 from canary.execution.cases import load, open_stubs
 from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import find_scenarios
-from support.common import BIN, ROOT, canary
+from support.common import BIN, ROOT, canary, loop_profile, red
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 README = PAGES[0].read_text()
@@ -40,6 +40,15 @@ def test_the_red_run_on_the_first_screen_is_real(tmp_path):
     lines = [line for line in without_times(shown) if line != "..."]
     assert lines
     assert [line for line in lines if line not in printed] == []
+
+
+def test_the_worked_example_is_red_as_shown_and_green_once_the_harness_is_mended(run_scenario):
+    page = ROOT / "docs" / "scenarios.md"
+    story, shown = blocks(page, "toml")[1].removeprefix("version = 1\n"), blocks(page, "text")[0]
+    script = "claude -p go </dev/null; gh pr create"
+    (found,) = run_scenario(story, loop_profile(f"{script}; exit 0")).result.defects
+    assert shown == f"{found.check}: {found.message} [{found.severity}: {found.code}]\n"
+    assert red(run_scenario(story, loop_profile(script, "agent.min_seconds = 0"))) == {}
 
 
 def test_its_counts_are_true():

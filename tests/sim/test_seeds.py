@@ -98,6 +98,8 @@ def test_the_catalogue_passes_on_virtual_time_too(path):
     scenario = load(path)
     if any(server.kind == "probe" for server in scenario.file.mcp.values()):
         pytest.skip("the probe is a real program")
+    if scenario.file.assertions or scenario.file.act:
+        pytest.skip("it takes real processes")
     cases = cases_of(scenario, REFERENCE, "pipe", "both", 0)
     assert cases
     for case in cases:
