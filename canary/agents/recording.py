@@ -47,13 +47,37 @@ def record(stdout: str, stderr: str, mask: Mask) -> Recording:
     for line, found in _pieces(stdout):
         for frame in found:
             frames.append(_masked(frame, mask))
-            steps.append({"frame": json.dumps(frames[-1], ensure_ascii=False, separators=(",", ":"))})
+            steps.append(_frame_step(frames[-1]))
         if not found:
             steps += _raw("stdout", mask(line))
     personas = load_personas()
     agent = next((name for frame in frames for name, persona in personas.items() if persona.speaks(frame)), None)
     ends = [end for frame in frames if agent and (end := personas[agent].ends(frame)) is not None]
     return Recording(steps, agent, ends[-1] if ends else None)
+
+
+def masked_step(step: StepTable, mask: Mask) -> StepTable:
+    """For a step that we made, whose `frame` is still a dict."""
+    masked: StepTable = _masked(step, mask)
+    return _frame_step(masked["frame"]) if "frame" in masked else masked
+
+
+def frames_in(stdout: str) -> list[Frame]:
+    return [frame for _, found in _pieces(stdout) for frame in found]
+
+
+def json_value(text: str) -> Any:
+    """None if the text is not JSON."""
+    try:
+        value = json.loads(text)
+        json.dumps(value, allow_nan=False)  # Python reads NaN and 1e999, but a scenario's frame is strict JSON.
+    except (ValueError, RecursionError):
+        return None
+    return value
+
+
+def _frame_step(frame: Frame) -> StepTable:
+    return {"frame": json.dumps(frame, ensure_ascii=False, separators=(",", ":"))}
 
 
 def _pieces(stdout: str) -> list[tuple[str, list[Frame]]]:
@@ -64,18 +88,14 @@ def _pieces(stdout: str) -> list[tuple[str, list[Frame]]]:
 
 
 def _frames(text: str) -> list[Frame]:
-    try:
-        value = json.loads(text)
-        json.dumps(value, allow_nan=False)  # Python reads NaN and 1e999, but a scenario's frame is strict JSON.
-    except (ValueError, RecursionError):
-        return []
+    value = json_value(text)
     values = value if isinstance(value, list) else [value]
     return values if all(isinstance(item, dict) and "type" in item for item in values) else []
 
 
 def _masked(value: Any, mask: Mask, key: str = "") -> Any:
     if isinstance(value, dict):
-        return {mask(name): _masked(item, mask, name) for name, item in value.items()}
+        return {_masked(name, mask): _masked(item, mask, name) for name, item in value.items()}
     if isinstance(value, list):
         return [_masked(item, mask) for item in value]
     if not isinstance(value, str):

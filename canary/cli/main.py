@@ -178,7 +178,7 @@ def exec_(
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 @options.explains_errors
 def record(transcript: Path, output: Path | None, exit_code: int | None, force: bool) -> int:
-    """Turn an agent's output, or a runplan run's folder, into a scenario that replays it."""
+    """Turn an agent's output or session log, or a runplan run's folder, into a scenario that replays it."""
     from canary.onboarding.record import scenario_of
 
     text = scenario_of(transcript, exit_code)

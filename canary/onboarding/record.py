@@ -1,11 +1,14 @@
-"""`canary record`: a real agent's output, or a `runplan` run, as a scenario that replays it."""
+"""`canary record`: a real agent's output or session log, or a `runplan` run, as a scenario that replays it."""
 
+import functools
 import os
 import shlex
 from pathlib import Path, PurePath
 from typing import Any
 
-from canary.agents.recording import SECRET_CHARS_MIN, Recording, StepTable, mask_text, record
+from canary.agents.recording import SECRET_CHARS_MIN, Mask, Recording, StepTable, mask_text, masked_step, record
+from canary.agents.session_logs.rows import json_lines
+from canary.agents.session_logs.turn import Turn
 from canary.engine.core import events as ev
 from canary.engine.core.errors import RunplanError
 from canary.engine.core.masking import Secrets, secrets_in
@@ -15,54 +18,132 @@ from canary.engine.host.journal import Follower
 from canary.engine.host.session import read_setup
 from canary.model.document import FILE_BYTES_MAX, read_text
 from canary.model.errors import InputError
+from canary.model.scenario_loader import TASKS_MAX
 from canary.model.toml_text import document
+from canary.onboarding.record_input import read_recorded, refuse_unknown_json, session_in
 
 Table = dict[str, Any]
 
 _SIGNALS = {-9: "kill", -15: "term", -11: "segv"}
 _BY_THE_AGENT = ("launch-failed", "agent-error", "agent-killed", "reply-unmarked", "rate-limited", "auth-failed")
 _REPLAYED = (*_BY_THE_AGENT, "review-rejected", "verify-failed", "dependency-blocked")
+_TEXT_CHARS_TRIED = (None, 4000, 400)  # To fit a long session into a scenario: whole texts first, then shorter ones.
+
+
+def _masker() -> Mask:
+    home, secrets = str(Path.home()), Secrets(secrets_in(os.environ).values())
+
+    @functools.cache
+    def mask(text: str) -> str:
+        text = secrets.mask(text) if len(text) >= SECRET_CHARS_MIN else text
+        return mask_text(text.replace(f"{home}/", "~/") if home != "/" else text)
+
+    return mask
 
 
 def _mask(text: str) -> str:
-    home = str(Path.home())
-    text = Secrets(secrets_in(os.environ).values()).mask(text) if len(text) >= SECRET_CHARS_MIN else text
-    return mask_text(text.replace(f"{home}/", "~/") if home != "/" else text)
+    return _masker()(text)
 
 
 def scenario_of(source: Path, exit_code: int | None) -> str:
-    journal = source / "journal.jsonl" if source.is_dir() else source
-    if source.is_dir() or source.name == "journal.jsonl":
-        if not journal.is_file():
-            raise InputError(f"{source}: no journal.jsonl here. Name one run's folder, such as .runplan/<runId>.")
-        tasks, agents = _run_tasks(journal)
-    else:
-        tasks, agents = _one_task(source, exit_code)
-    head = {"version": 1, "title": _mask(f"A replay of {source.name}"), "tags": ["recorded"], "agents": sorted(agents)}
-    text = document(_given({**head, "task": list(map(_given, tasks))}))
-    if len(text.encode(errors="replace")) > FILE_BYTES_MAX:
-        problem = f"its scenario would be over the limit of {FILE_BYTES_MAX >> 20} MiB"
-        raise InputError(f"{source}: {problem}. Record one agent's output, and only its first and last lines.")
+    try:
+        is_run = source.is_dir() or source.name == "journal.jsonl"
+        text = _scenario_of_run(source) if is_run else _scenario_of_file(source, exit_code)
+    except RecursionError:
+        raise InputError(f"{source}: its JSON is nested too deeply. Remove the line that is.") from None
+    if not _fits(text):
+        raise _too_large(source)
     return text
+
+
+def _fits(text: str) -> bool:
+    return len(text.encode(errors="replace")) <= FILE_BYTES_MAX
+
+
+def _too_large(source: Path) -> InputError:
+    problem = f"its scenario would be over the limit of {FILE_BYTES_MAX >> 20} MiB"
+    return InputError(f"{source}: {problem}. Record one agent's output, and only its first and last lines.")
+
+
+def _scenario_of_run(source: Path) -> str:
+    journal = source / "journal.jsonl" if source.is_dir() else source
+    if not journal.is_file():
+        next_action = "Name one session's file, or one run's folder, such as .runplan/<runId>."
+        raise InputError(f"{source}: no journal.jsonl here. {next_action}")
+    return _document(source, *_run_tasks(journal))
+
+
+def _scenario_of_file(source: Path, exit_code: int | None) -> str:
+    text = read_recorded(source)
+    lines = json_lines(str(source), text)
+    if session := session_in(source, lines):
+        return _scenario_of_session(source, *session, exit_code)
+    if not _fits(text):
+        raise _too_large(source)
+    refuse_unknown_json(source, text, lines)
+    return _document(source, *_one_task(source, text, exit_code))
+
+
+def _scenario_of_session(source: Path, agent: str, turns: list[Turn], exit_code: int | None) -> str:
+    if len(turns) > TASKS_MAX:
+        raise InputError(
+            f"{source}: it has over {TASKS_MAX} prompts, too many for a scenario. Keep only its last lines."
+        )
+    mask = _masker()
+    for chars_max in _TEXT_CHARS_TRIED:
+        tasks = _session_tasks(turns, exit_code, functools.partial(_masked_and_cut, mask, chars_max))
+        note = f"# To fit the limit on size, texts were cut to {chars_max} characters.\n" if chars_max else ""
+        if _fits(text := note + _document(source, tasks, {agent})):
+            return text
+    raise _too_large(source)
+
+
+def _masked_and_cut(mask: Mask, chars_max: int | None, text: str) -> str:
+    """Masked first: half a key no longer looks like one."""
+    text = mask(text)
+    if chars_max is None or len(text) <= chars_max:
+        return text
+    return f"{text[: chars_max // 2]} [cut] {text[-chars_max // 2 :]}"
+
+
+def _session_tasks(turns: list[Turn], exit_code: int | None, mask: Mask) -> list[Table]:
+    """A task for each prompt. `exit_code` is that of the last."""
+    tasks = []
+    for number, turn in enumerate(turns, 1):
+        steps = [masked_step(step, mask) for step in turn.steps]
+        steps += _exit_steps(turn.succeeded, exit_code if number == len(turns) else None)
+        task_id = "replay" if len(turns) == 1 else f"prompt-{number}"
+        tasks.append({"id": task_id, "expect": "done" if turn.succeeded else "blocked", "steps": steps})
+    return tasks
+
+
+def _exit_steps(succeeded: bool | None, exit_code: int | None) -> list[StepTable]:
+    if exit_code is not None:
+        return [{"exit": exit_code}]
+    return [{"exit": 1}] if succeeded is None else []
+
+
+def _document(source: Path, tasks: list[Table], agents: set[str]) -> str:
+    head = {"version": 1, "title": _mask(f"A replay of {source.name}"), "tags": ["recorded"], "agents": sorted(agents)}
+    return document(_given({**head, "task": list(map(_given, tasks))}))
 
 
 def _given(table: Table) -> Table:
     return {key: value for key, value in table.items() if value not in (None, [])}
 
 
-def _one_task(source: Path, exit_code: int | None) -> tuple[list[Table], set[str]]:
+def _one_task(source: Path, stdout: str, exit_code: int | None) -> tuple[list[Table], set[str]]:
     sibling = source.with_suffix(".stderr")
     stderr = read_text(sibling, "replace") if sibling != source and sibling.is_file() else ""
-    stdout = read_text(source, "replace")
-    recording = record(stdout, stderr, _mask)
+    recording = record(stdout, stderr, _masker())
     if not recording.steps:
         raise InputError(f"{source}: the file is empty, so there is nothing to replay. Name an agent's output.")
     steps, succeeded = recording.steps, recording.succeeded
     if recording.agent is None and stdout.strip() and not exit_code:  # Plain text is a final reply.
         steps = [step for step in steps if "stderr" in step] + [{"say": _mask(stdout).strip().replace("{{", "{ {")}]
         succeeded = True
-    elif exit_code is not None or succeeded is None:
-        steps = [*steps, {"exit": 1 if exit_code is None else exit_code}]
+    else:
+        steps = steps + _exit_steps(succeeded, exit_code)
     task = {"id": "replay", "expect": "done" if succeeded else "blocked", "steps": steps}
     return [task], {recording.agent} if recording.agent else set()
 

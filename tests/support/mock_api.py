@@ -8,13 +8,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 @dataclass
 class Reply:
-    """A text, perhaps with a file to write; or an HTTP error; or a stream that is cut."""
+    """A text, perhaps with a file to write or another tool to call; or an HTTP error; or a stream that is cut."""
 
     text: str = ""
     write: tuple[str, str] | None = None
     status: int = 200
     kind: str = "api_error"
     cut: bool = False
+    tool: tuple[str, dict] | None = None
 
 
 class MockApi(ThreadingHTTPServer):
@@ -72,15 +73,15 @@ def _messages(reply, number):
     }
     yield {"type": "message_start", "message": message}
     blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": reply.text})]
-    if reply.write:
-        arguments = json.dumps({"file_path": reply.write[0], "content": reply.write[1]})
-        use = {"type": "tool_use", "id": f"toolu_{number}", "name": "Write", "input": {}}
-        blocks.append((use, {"type": "input_json_delta", "partial_json": arguments}))
+    tool = ("Write", {"file_path": reply.write[0], "content": reply.write[1]}) if reply.write else reply.tool
+    if tool:
+        use = {"type": "tool_use", "id": f"toolu_{number}", "name": tool[0], "input": {}}
+        blocks.append((use, {"type": "input_json_delta", "partial_json": json.dumps(tool[1])}))
     for index, (block, delta) in enumerate(blocks):
         yield {"type": "content_block_start", "index": index, "content_block": block}
         yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
-    stop_reason = "tool_use" if reply.write else "end_turn"
+    stop_reason = "tool_use" if tool else "end_turn"
     yield {"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": 10}}
     yield {"type": "message_stop"}
 
@@ -94,12 +95,15 @@ def _responses(reply, number):
         "type": "response.output_item.done",
         "item": {**message, "content": [{"type": "output_text", "text": reply.text}]},
     }
+    tool = reply.tool
     if reply.write:
         patch = f"*** Begin Patch\n*** Add File: {reply.write[0]}\n+{reply.write[1].rstrip()}\n*** End Patch\n"
+        tool = "apply_patch", patch
+    if tool:
         call = {"type": "custom_tool_call", "namespace": "functions", "name": "exec", "call_id": f"call_{number}"}
         yield {
             "type": "response.output_item.done",
-            "item": {**call, "input": f"text(await tools.apply_patch({json.dumps(patch)}))"},
+            "item": {**call, "input": f"text(await tools.{tool[0]}({json.dumps(tool[1])}))"},
         }
     usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
     yield {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}}
