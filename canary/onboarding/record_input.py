@@ -1,5 +1,6 @@
 """Reads the file that `canary record` is given, and tells a session log from an agent's output and from neither."""
 
+import re
 from pathlib import Path
 
 from canary.agents.persona import Frame
@@ -15,6 +16,7 @@ from canary.model.plain import shorten
 
 _LOG_BYTES_MAX = 256 << 20  # A night's log is far larger than its scenario: most of it was never printed.
 _SHOWN_CHARS_MAX = 80
+_STARTS_AS_JSON = re.compile(r"""\s*(\{|\[\s*[\[\]{"\d])""")  # Prose may start with "[error]".
 _WHAT_RECORD_TAKES = (
     "Name the output of `claude -p` or `codex exec`, a session log from ~/.claude/projects, "
     "a rollout file from ~/.codex/sessions, or the folder of a runplan run."
@@ -52,13 +54,13 @@ def refuse_unknown_json(path: Path, text: str, lines: JsonLines) -> None:
     if any(map(_is_printed_by_a_cli, frames)):
         return
     is_named_so = path.suffix.lower() in (".jsonl", ".ndjson")
-    if lines.rows and len(lines.rows) > len(lines.other_places):
+    if lines.rows and (is_named_so or len(lines.rows) > len(lines.other_places)):
         if len(lines.rows) == 1 and not frames and not is_named_so:
             return  # An agent that was asked for JSON has replied with it.
         place, fields = lines.rows[0]
-    elif frames and text.lstrip().startswith(("{", "[")):  # An array of frames, or one that is pretty-printed.
+    elif frames and _STARTS_AS_JSON.match(text):  # An array of frames, or one that is pretty-printed.
         place, fields = f"{path}:1", frames[0]
-    elif is_named_so and text.lstrip().startswith(("{", "[")):
+    elif is_named_so and _STARTS_AS_JSON.match(text):
         place = lines.other_places[0] if lines.other_places else f"{path}:1"
         raise InputError(f"{place}: this line is not a whole JSON object. {_WHAT_RECORD_TAKES}")
     else:

@@ -42,6 +42,7 @@ class Entry(Struct, rename="camel"):
     is_meta: bool = False
     is_compact_summary: bool = False
     is_api_error_message: bool = False
+    is_aborted_mid_stream: bool = False
     api_error_status: int | None = None
     error: Any = None
     tool_use_result: Any = None
@@ -76,6 +77,13 @@ class Entry(Struct, rename="camel"):
         if self.type != "user" or self.is_sidechain or self.blocks("tool_result"):
             return False
         return not (self.is_from_cli or self.is_interruption)
+
+    @property
+    def denied_call_ids(self) -> list[str]:
+        """A call that was interrupted is logged as a denial too, but says how it ended."""
+        if not self.tool_denial_kind or self.tool_call_ended:
+            return []
+        return [str(result.get("tool_use_id")) for result in self.blocks("tool_result")]
 
     @property
     def subagent_calls(self) -> list[dict[str, Any]]:

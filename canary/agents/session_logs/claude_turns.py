@@ -54,7 +54,7 @@ def _ending(last: Entry, is_torn: bool) -> Frame | None:
 
 
 def _is_final_reply(last: Entry, is_torn: bool) -> bool:
-    if last.type != "assistant" or last.blocks("tool_use"):
+    if last.type != "assistant" or last.blocks("tool_use") or last.is_aborted_mid_stream:
         return False
     if last.message.stop_reason is None:  # Older versions log none. A torn line shows that more was coming.
         return bool(last.text) and not is_torn
@@ -93,9 +93,6 @@ def _result(own: list[Entry], last: Entry) -> Frame:
     # Each block of a reply is an entry of its own, and repeats the reply's usage.
     replies = {entry.message.id or entry.uuid: entry.message for entry in own if entry.type == "assistant"}
     usages = [reply.usage or {} for reply in replies.values()]
-    calls = {str(call.get("id")): call for entry in own for call in entry.blocks("tool_use")}
-    denied = [entry for entry in own if entry.tool_denial_kind and not entry.tool_call_ended]
-    denied_ids = [str(result.get("tool_use_id")) for entry in denied for result in entry.blocks("tool_result")]
     return {
         "type": "result",
         "duration_ms": 1,
@@ -105,17 +102,23 @@ def _result(own: list[Entry], last: Entry) -> Frame:
         "api_error_status": last.api_error_status,
         "total_cost_usd": _cost(own),
         "usage": {name: sum(usage[name] for usage in usages if type(usage.get(name)) is int) for name in _TOKEN_COUNTS},
-        "permission_denials": [
-            {"tool_name": call.get("name"), "tool_use_id": call_id, "tool_input": call.get("input")}
-            for call_id, call in calls.items()
-            if call_id in denied_ids
-        ],
+        "permission_denials": list(_denials(own).values()),
+    }
+
+
+def _denials(entries: list[Entry]) -> dict[str, Frame]:
+    denied = {call_id for entry in entries for call_id in entry.denied_call_ids}
+    calls = {str(call.get("id")): call for entry in entries for call in entry.blocks("tool_use")}
+    return {
+        call_id: {"tool_name": call.get("name"), "tool_use_id": call_id, "tool_input": call.get("input")}
+        for call_id, call in calls.items()
+        if call_id in denied
     }
 
 
 def _frames(entries: list[Entry]) -> list[Frame]:
     frames: list[Frame] = []
-    subagents = _Subagents()
+    subagents, denials = _Subagents(), _denials(entries)
     for entry in entries:
         if entry.is_sidechain:
             frames += subagents.frames(entry)
@@ -124,6 +127,7 @@ def _frames(entries: list[Entry]) -> list[Frame]:
         elif entry.subtype == "compact_boundary":
             frames.append(_compaction(entry))
         elif entry.type in ("user", "assistant") and not entry.is_prompt:
+            frames += [_denial(entry, denials[call_id]) for call_id in entry.denied_call_ids if call_id in denials]
             frames.append(_message(entry, entry.blocks(), parent=None))
         subagents.calls += entry.subagent_calls
     return frames
@@ -167,9 +171,17 @@ def _message(entry: Entry, blocks: list[dict[str, Any]], parent: object) -> Fram
         frame["api_error_status"] = entry.api_error_status
     if entry.tool_use_result is not None:
         frame["tool_use_result"] = entry.tool_use_result
+    if entry.is_aborted_mid_stream:
+        frame["aborted"] = True
     if entry.is_from_cli:
         frame["isSynthetic"] = True
     return frame
+
+
+def _denial(entry: Entry, denial: Frame) -> Frame:
+    call = {"tool_name": denial["tool_name"], "tool_use_id": denial["tool_use_id"]}
+    message = entry.blocks("tool_result")[0].get("content")
+    return {"type": "system", "subtype": "permission_denied", **call, "message": message}
 
 
 def _retry(entry: Entry) -> Frame:
