@@ -73,7 +73,7 @@ def _is_printed_by_a_cli(frame: Frame) -> bool:
     """Other programs too have a `type` of "result" or "user", so a second key has to fit."""
     kind = str(frame["type"])
     if kind in ("user", "assistant"):
-        return isinstance(frame.get("message"), dict)
+        return isinstance(frame.get("message"), dict) and "parentUuid" not in frame  # Only a log's entry has that.
     if kind in ("system", "result"):
         return bool(frame.keys() & {"subtype", "is_error", "result"})
     return kind in ("control_response", "stream_event") or kind.startswith(("thread.", "turn.", "item."))

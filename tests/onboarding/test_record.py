@@ -91,6 +91,7 @@ UNKNOWN_JSON = {
     "after a warning": ("a.out", 'warning\n{"type":"step"}\n{"type":"text"}\n{"ty', 2),
     "one line": ("a.jsonl", '{"level":"info"}', 1),
     "an array": ("a.json", '[\n {\n  "type": "step"\n }\n]', 1),
+    "a log as an array": ("a.json", '[{"type":"user","parentUuid":null,"message":{"content":"Go."}}]', 1),
     "arrays": ("a.jsonl", "[1, 2]\n[3, 4]\n", 1),
     "only a torn line": ("a.jsonl", '{"type":"sys', 1),
     "only bookkeeping": ("a.jsonl", '{"type":"summary","summary":"Greeting"}\n', 1),
