@@ -103,7 +103,7 @@ def selftest(workers: int | None, json_path: Path | None, full: bool, out: Path)
     from canary.report import files
 
     if json_path:
-        files.write(json_path, b"")
+        files.clear(json_path)
     matrix = selftest(Workers(workers), out, full)
     options.echo_lines(matrix.lines())
     unwritten = files.write_each({json_path: files.json_of(matrix.as_table())}) if json_path else []

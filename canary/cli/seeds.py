@@ -79,9 +79,10 @@ def _search(virtual: bool, engine: str, agent: str, baseline: Path | None, out: 
 @options.out()
 @options.explains_errors
 def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, out: Path) -> int:
-    """Run the case in BUNDLE again, and say whether the same defect shows. Exits 1 if the gate fails."""
+    """Run the case in BUNDLE on this checkout, and say whether the same defect shows. Exits 1 if the gate fails."""
     from canary.execution import replay
     from canary.execution.bundle_writer import versions
+    from canary.execution.harness_version import harness_of
     from canary.model.bundle import load_record
     from canary.model.gate import Gate, fail_on_of
     from canary.report import repro as words
@@ -94,11 +95,11 @@ def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, ou
     if judge:
         case, result = record.case, replay.judge_bundle(folder, record)
     else:
-        case = replay.case_in(folder, record)
+        case = replay.case_in(folder, record, Path.cwd())
         if engine:
             case = replace(case, profile=load_profile(engine))
-        elif replay.lacks_profile_dir(case, record):
-            click.echo(words.profile_is_gone(record))
+        for line in words.what_is_tested(harness_of(case.profile), Path.cwd()):
+            click.echo(line)
         result, project = replay.run_again(case, folder, out)
         if project and record.project and project.tree != record.project.tree:
             click.echo(words.project_has_changed(project))
@@ -122,7 +123,7 @@ def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, ou
 def nightly(
     targets: tuple[str, ...], engine: str, date: datetime.datetime | None, workers: int | None, **given: Any
 ) -> int:
-    """The gate: the catalogue, the self-test and the day's seeds. It never retries to green."""
+    """The gate: the scenarios and the day's seeds. It never retries to green."""
     from canary.execution.nightly import nightly
     from canary.execution.workers import Workers
     from canary.model.gate import fail_on_of

@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import importlib.metadata
+import os
 import platform
 import re
 import shutil
@@ -12,6 +13,7 @@ import msgspec
 
 from canary import __version__
 from canary.execution.bundle_size import fitted
+from canary.execution.harness_version import harness_of
 from canary.model.bundle import CASE_FILE, HISTORY_FILE, BundleRecord
 from canary.model.case import Case
 from canary.model.finding import Result
@@ -22,6 +24,8 @@ from canary.runner.new_files import files_in
 
 WORKSPACE_BYTES_MAX = 16 << 20
 PROFILE_FILE, PATCH_FILE = "profile.toml", "engine.py"
+# What GitHub's upload-artifact refuses in a path, what Windows does, and bytes that are not UTF-8.
+_NOT_PORTABLE = re.compile(r'[":<>|*?\\\x00-\x1f\udc80-\udcff]')
 
 
 def keep(
@@ -34,9 +38,10 @@ def keep(
     result = msgspec.structs.replace(result, bundle=str(folder))
     history = fitted(history)
     assert history.last_snapshot
+    record = BundleRecord(1, versions(), case, result, project.state if project else None, harness_of(case.profile))
     files = {
         ".gitignore": b"*\n",
-        CASE_FILE: _json(BundleRecord(1, versions(), case, result, project.state if project else None)),
+        CASE_FILE: _json(record),
         HISTORY_FILE: _json(history),
         scenario_file(case): document(case.scenario.file).encode(),
         PROFILE_FILE: document(case.profile.file).encode(),
@@ -82,12 +87,17 @@ def without_bundle(result: Result, out: Path, error: OSError) -> Result:
 
 def scenario_file(case: Case) -> str:
     """Under its own name, from which its tokens are drawn."""
-    return f"scenario/{PurePath(case.scenario.name).name}.toml"
+    return f"scenario/{_portable(PurePath(case.scenario.name).name)}.toml"
 
 
 def versions() -> dict[str, str]:
     faker = importlib.metadata.version("faker")
     return {"canary": __version__, "python": platform.python_version(), "system": platform.system(), "faker": faker}
+
+
+def _portable(name: str) -> str:
+    """As in a URL: `12:30.log` becomes `12%3A30.log`."""
+    return _NOT_PORTABLE.sub(lambda match: f"%{os.fsencode(match[0])[0]:02X}", name)
 
 
 def _json(value: object) -> bytes:
@@ -100,7 +110,10 @@ def _copy_files(source: Path, target: Path, since_ms: int) -> None:
         try:
             if (size := path.stat().st_size) <= room:
                 room -= size
-                (copy := target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+                copy = target / _portable(str(path.relative_to(source)))
+                while copy.exists():  # Another file had this name from the start.
+                    copy = copy.with_name(f"{copy.name}~")
+                copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, copy)
         except OSError as error:  # A file that cannot be read is left out, but a full disk would leave half.
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

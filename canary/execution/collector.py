@@ -53,7 +53,7 @@ class ResultCollector:
         summary.unwritten += files.write_reports(summary, reports)
         if baseline and self._baseline_path and self.updates_baseline and summary.is_whole:
             try:
-                files.write_whole(self._baseline_path, baseline.updated(summary.results).encode())
+                files.write(self._baseline_path, baseline.updated(summary.results).encode())
                 summary.accepted = True
             except InputError as error:
                 summary.unwritten.append(str(error))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from canary.execution.cases import cases_of, load
 from canary.execution.collector import ResultCollector
 from canary.execution.jobs import Grade
@@ -14,6 +16,7 @@ from canary.model.case import Case
 from canary.model.errors import CannotJudge, InputError
 from canary.model.plain import count_of
 from canary.model.profile import Profile
+from canary.model.scenario_names import distinct_names
 from canary.report import files
 from canary.report.terminal import CaseByCaseReport, Detail, ShortReport
 
@@ -30,7 +33,7 @@ class Outputs:
         """Find out now what cannot be written, and leave no stale report if we die."""
         self.refuse_wrong_paths(inputs)
         for report in filter(None, self.reports.values()):
-            files.write(report, b"")
+            files.clear(report)
 
     def refuse_wrong_paths(self, inputs: list[Path]) -> None:
         if self.out.exists() and not self.out.is_dir():
@@ -43,7 +46,9 @@ class Outputs:
 
 def cases_in(profile: Profile, paths: list[Path], io: str, agent: str, seed: int, shard: tuple[int, int]) -> list[Case]:
     """Shards take turns, since slow scenarios sit together."""
-    cases = [case for path in paths for case in cases_of(load(path), profile, io, agent, seed)]
+    names = distinct_names(paths)
+    scenarios = [replace(load(path), name=names[path]) for path in paths]
+    cases = [case for scenario in scenarios for case in cases_of(scenario, profile, io, agent, seed)]
     if len(cases) < shard[0]:
         raise InputError(
             f"shard {shard[0]}/{shard[1]} would be empty, and so prove nothing. Use at most {len(cases)} shards."

@@ -1,5 +1,6 @@
-"""`canary nightly`: the catalogue, the self-test and the day's seeds, as one gate with one set of reports."""
+"""`canary nightly`: the scenarios, the day's seeds and, on our own engine, the self-test, as one gate with one set of reports."""
 
+import contextlib
 import datetime
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +21,7 @@ from canary.model.finding import Result, Severity
 from canary.model.gate import Gate
 from canary.model.profile import Profile
 from canary.model.scenario_loader import find_scenarios
+from canary.model.scenario_names import distinct_names
 from canary.report import files
 from canary.report.night import Flaky, Night, new_in
 from canary.report.summary import Summary
@@ -49,8 +51,9 @@ def nightly(
     cases = cases_in(profile, paths, "both", "auto", 0, shard)
     reports = {kind: out / name for kind, name in REPORTS.items()}
     Outputs(out, dict(reports)).refuse_wrong_paths([*paths, *filter(None, [baseline])])
-    # No stale report is left if we die. A folder that cannot be written is reported at the end, after the verdict.
-    files.write_each(dict.fromkeys(reports.values(), b""))
+    for report in reports.values():
+        with contextlib.suppress(InputError):  # A folder that cannot be written is reported after the verdict.
+            files.clear(report)
     outputs = Outputs(out / "bundles", wants_timelines=True)
     virtual, first = why_not_simulated(profile) is None, int(date.strftime("%Y%m%d")) * _SEEDS_A_DAY
     seeds = shard_of(range(first, first + (_SEEDS_A_DAY if virtual else _REAL_SEEDS_A_DAY)), shard)
@@ -59,7 +62,7 @@ def nightly(
         grade(cases, collector, outputs, workers, "red")
         if collector.summary.is_whole:
             night.flaky = _flaky(cases, collector.summary, out / "repeats", workers)
-            if shard[0] == 1:  # It is not split, so the first shard alone runs it.
+            if _runs_selftest(profile, shard):
                 night.selftest = selftest(workers, outputs.out)
                 show(night.selftest.lines())
             gate = _gate_for_seeds(collector, paths)
@@ -75,12 +78,18 @@ def nightly(
     return night
 
 
+def _runs_selftest(profile: Profile, shard: tuple[int, int]) -> bool:
+    """It tests the canary, and says nothing of a user's harness. It is not split, so the first shard alone runs it."""
+    return profile.is_bundled and profile.is_runplan and shard[0] == 1
+
+
 def _gate_for_seeds(collector: ResultCollector, paths: list[Path]) -> Gate:
     """With the entries that still fail somewhere. One that is mended, or whose scenario is gone, excuses nothing."""
     baseline = collector.gate.baseline
     if baseline is None:
         return collector.gate
-    names, mended = {path.stem for path in (*paths, *find_scenarios([]))}, set(collector.summary.mended)
+    names = {*distinct_names(paths).values(), *(path.stem for path in find_scenarios([]))}
+    mended = set(collector.summary.mended)
     entries = [entry for entry in baseline.findings if entry.scenario in names and entry not in mended]
     return Gate(replace(baseline, findings=entries), collector.gate.fail_on)
 

@@ -1,5 +1,7 @@
 """A bundle on whichever machine it has come to: its case run again, or its history judged anew."""
 
+import contextlib
+import shlex
 import tempfile
 from pathlib import Path
 
@@ -9,40 +11,44 @@ from canary.checks import assess, judge
 from canary.execution import regex_guard
 from canary.execution.bundle_writer import PATCH_FILE, PROFILE_FILE, move, scenario_file
 from canary.execution.case_runner import CaseRunner
+from canary.execution.relocation import relocated
 from canary.execution.results import strictly, with_findings
 from canary.model.bundle import BundleRecord, load_history
 from canary.model.case import Case
-from canary.model.errors import CannotJudge
+from canary.model.errors import CannotJudge, InputError
 from canary.model.finding import Finding, Result, Verdict
 from canary.model.history import History
-from canary.model.profile_loader import on_this_machine
+from canary.model.profile import Profile
+from canary.model.profile_loader import load_profile, on_this_machine
 from canary.model.project import ProjectState
 from canary.model.timeline import Timeline
 from canary.report.timeline import timeline_of
 
 
-def case_in(folder: Path, record: BundleRecord) -> Case:
-    """`profile_dir` is where the profile was, if that exists here, and otherwise the current folder."""
+def case_in(folder: Path, record: BundleRecord, here: Path) -> Case:
+    """The bundle's scenario and profile, on the checkout that the folder `here` is in."""
     case, profile = record.case, record.case.profile
     if profile.patch and not profile.is_bundled:
         profile = replace(profile, given_as=str(folder / PATCH_FILE))
-    elif not profile.is_bundled and not Path(profile.path).is_file():
-        profile = replace(profile, given_as=str(folder / PROFILE_FILE), path=str(Path.cwd() / PROFILE_FILE))
     elif not profile.is_bundled:
-        profile = replace(profile, given_as=profile.path)
+        profile = relocated(profile, record.harness, here)
+        profile = replace(profile, given_as=profile.path if _is_in_its_file(profile) else str(folder / PROFILE_FILE))
     scenario = replace(case.scenario, path=str(folder / scenario_file(case)))
     return replace(case, scenario=scenario, profile=on_this_machine(profile))
 
 
-def lacks_profile_dir(case: Case, record: BundleRecord) -> bool:
-    """Whether the folder of the user's profile is not on this machine, so that the current one stands in for it."""
-    return case.profile.path != record.case.profile.path and not case.profile.is_runplan
+def _is_in_its_file(profile: Profile) -> bool:
+    with contextlib.suppress(InputError):
+        return load_profile(profile.path).file == profile.file
+    return False
 
 
 def run_again(case: Case, original: Path, out: Path) -> tuple[Result, ProjectState | None]:
     """Also the state of the project that it ran on. The new bundle never replaces the one that we were given."""
     with tempfile.TemporaryDirectory() as scratch, CaseRunner(Path(scratch)) as runner:
         result = move(runner.run(case).judged(), out, f"{original.resolve().name}-again")
+        if case.profile.given_as == str(original / PROFILE_FILE):  # `canary run` would take that folder as profile_dir.
+            result = replace(result, repeat=shlex.join(["canary", "repro", str(original)]))
         project = runner.projects.of(case.profile)
         return result, project.state if project else None
 

@@ -107,7 +107,7 @@ def _reduce(report: SearchReport, source: Source, outputs: Outputs, workers: Wor
         known, tolerated = gate.knows_generated(*reply.find.breach), gate.tolerates(reply.find.severity)
         find = replace(reply.find, known=known, tolerated=tolerated)
         try:
-            files.write_whole(Path(find.scenario), find.text.encode())
+            files.write(Path(find.scenario), find.text.encode())
         except InputError as error:  # Its seed still repeats it.
             report.notes.append(f"The scenario of seed {find.seed} could not be kept. {error}")
         report.add(find, timeline_in(find.result) if outputs.wants_timelines else None)

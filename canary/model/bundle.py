@@ -9,6 +9,7 @@ from canary.model.case import Case
 from canary.model.encoding import decode
 from canary.model.errors import InputError
 from canary.model.finding import Result
+from canary.model.harness import Harness
 from canary.model.history import History
 from canary.model.project import ProjectState
 
@@ -26,6 +27,7 @@ class BundleRecord(msgspec.Struct, frozen=True):
     case: Case
     result: Result
     project: ProjectState | None = None
+    harness: Harness | None = None
 
 
 def load_record(folder: Path) -> BundleRecord:

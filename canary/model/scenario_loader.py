@@ -29,13 +29,13 @@ Blame = Callable[[str, str], InputError]
 
 
 def find_scenarios(targets: Iterable[str]) -> list[Path]:
-    """Files, the files under folders, and bundled scenarios or themes by name. With no target, all bundled ones."""
+    """Files, the files under folders, and bundled scenarios or themes by name. `catalogue`, or no target, is all."""
     home = bundled() / "scenarios"
     found: dict[Path, Path] = {}
     for target in list(targets) or [str(home)]:
         path = Path(target)
         if not path.exists() or (path.is_dir() and not scenarios_under(path)):
-            names = {entry.stem: entry for entry in home.rglob("*")}
+            names = {entry.stem: entry for entry in home.rglob("*")} | {"catalogue": home}
             if target not in names:
                 problem = "the folder holds no .toml file" if path.exists() else "no such file, folder or scenario"
                 raise InputError(f"{target}: {problem}. {nearest(path.stem, names)}")

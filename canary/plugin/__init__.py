@@ -60,7 +60,7 @@ def state_of(config: pytest.Config) -> "PluginState":
     if _STATE not in config.stash:
         from canary.plugin.state import PluginState
 
-        config.stash[_STATE] = PluginState(config, {name: _option(config, name) for name in OPTIONS})
+        config.stash[_STATE] = PluginState(config, {name: _option(config, name) for name in OPTIONS}, _targets(config))
     return config.stash[_STATE]
 
 

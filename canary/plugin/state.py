@@ -1,5 +1,6 @@
 """The plugin at work: scenario files as pytest nodes, and their outcomes collected on the controller."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Iterator
@@ -24,11 +25,13 @@ from canary.model.plain import inert
 from canary.model.profile import Profile
 from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import is_profile, is_scenario, scenarios_at
+from canary.model.scenario_names import distinct_names
 from canary.report import text
 
 
 class PluginState:
-    def __init__(self, config: pytest.Config, options: dict[str, str]) -> None:
+    def __init__(self, config: pytest.Config, options: dict[str, str], targets: list[Path]) -> None:
+        self._targets = targets
         self._config = config
         self._options = options
         self._is_worker = hasattr(config, "workerinput")
@@ -55,11 +58,20 @@ class PluginState:
         fail_on = fail_on_of(flag, self.profile)
         return ResultCollector(self.profile.file.name, Path(baseline) if baseline else None, updates, fail_on)
 
+    @functools.cached_property
+    def _names(self) -> dict[Path, str]:
+        paths: list[Path] = []
+        for target in self._targets:
+            with contextlib.suppress(InputError):  # A file that cannot be read is reported when it is collected.
+                paths += [path for path in scenarios_at(target) if path.suffix.lower() == ".toml" and is_scenario(path)]
+        return distinct_names(paths)
+
     def cases(self, path: Path) -> list[Case]:
         options, profile = self._options, self.profile
         if not options["seed"].isdecimal():
             raise InputError(f"--canary-seed {options['seed']!r} is not a whole number. Give one such as 0.")
-        return cases_of(load(path), profile, options["io"].lower(), options["agent"].lower(), int(options["seed"]))
+        scenario = msgspec.structs.replace(load(path), name=self._names.get(path.resolve(), path.stem))
+        return cases_of(scenario, profile, options["io"].lower(), options["agent"].lower(), int(options["seed"]))
 
     def refuse_bad_input(self, targets: list[Path]) -> None:
         """Under xdist, a file that fails to collect would not keep the others from running."""

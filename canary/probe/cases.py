@@ -1,5 +1,6 @@
 """An execution that is a case of the canary's: its history, journal and findings become its logs."""
 
+import json
 import threading
 import time
 from pathlib import Path
@@ -10,8 +11,10 @@ from canary.checks import assess
 from canary.execution.case_runner import CaseRunner, why_not_simulated
 from canary.execution.cases import cases_of, load
 from canary.execution.finds import case_for
+from canary.execution.harness_version import harness_of
 from canary.execution.jobs import Source
 from canary.execution.outcome import RunOptions
+from canary.execution.replay import case_in
 from canary.model.bundle import load_history, load_record
 from canary.model.case import DEFAULT_AGENT, Case
 from canary.model.errors import InputError
@@ -23,6 +26,7 @@ from canary.model.scenario_loader import find_scenarios
 from canary.probe.ingest import MESSAGE_CHARS_MAX, data_of
 from canary.probe.replies import Table, cut
 from canary.probe.store import Log, Store
+from canary.report.repro import what_is_tested
 from canary.report.text import one_line
 from canary.report.timeline import entries_of
 from canary.runner.relay import Outlet
@@ -47,6 +51,32 @@ def seed_case(seed: int, profile: Profile, io: str | None, agent: str | None) ->
     """The case that `canary sim` would run, or else `canary explore`."""
     source = Source(profile, why_not_simulated(profile) is None, agent=agent or DEFAULT_AGENT)
     return case_for(seed, msgspec.structs.replace(source, io=io) if io else source)
+
+
+def bundle_case(project: Path, folder: Path, engine: str | None) -> Case:
+    """The case that `canary repro` would run in the project's folder."""
+    case = case_in(folder, load_record(folder), project)
+    return msgspec.structs.replace(case, profile=profile_in(project, engine)) if engine else case
+
+
+def with_env(case: Case, env: dict[str, str]) -> Case:
+    """As if the profile had these variables: the healthy twin gets them too, and the stubs stay first on PATH."""
+    if env and case.scenario.file.sim:
+        raise InputError("env: this case runs on virtual time, and starts no process. Leave env out.")
+    if overruled := sorted(env.keys() & case.scenario.file.env.keys()):
+        raise InputError(f"env: the scenario sets {overruled[0]} itself. Leave it out, or change the scenario.")
+    templates = {name: _as_template(value) for name, value in env.items()}
+    file = msgspec.structs.replace(case.profile.file, env={**case.profile.file.env, **templates})
+    return msgspec.structs.replace(case, profile=msgspec.structs.replace(case.profile, file=file))
+
+
+def _as_template(value: str) -> str:
+    return "{{ " + json.dumps(value, ensure_ascii=False) + " }}" if "{" in value else value
+
+
+def describe(case: Case, project: Path) -> str:
+    tested = [line.strip() for line in what_is_tested(harness_of(case.profile), project.resolve())]
+    return ". ".join([f"{case.scenario.name} [{case.io}, {case.agent}] on {case.profile.file.name}", *tested])
 
 
 def run_case(

@@ -25,7 +25,8 @@ STAGES: dict[Stage, str] = {
         data.
     """,
     "reproduce": """
-        Call execution_run with a command, a scenario or a seed. For a bug that comes and goes, set repeat until you
+        Call execution_run with a command, a scenario, a seed, or a bundle and rerun. Give the harness the variables
+        that it needs in env. For a bug that comes and goes, set repeat until you
         have at least two runs that pass and two that fail. For a program that is already running, call
         execution_create, give it that id, have the bug triggered, and call execution_end with the outcome.
     """,

@@ -12,6 +12,7 @@ from canary.probe.replies import Next, ProbeError, Table
 from canary.probe.state import Probe
 from canary.probe.store import STATUS, Store, stamp
 from canary.probe.tool import Id, Lister, ProbeTool, Text, Title
+from canary.report import whole_file
 
 Verdict = Literal["open", "confirmed", "refuted", "inconclusive"]
 
@@ -147,8 +148,7 @@ class KnowledgeBaseExport(ProbeTool):
         path = probe.folder / "knowledge-base" / export.file_name(whole["session"])
         text = export.markdown(**whole)
         try:
-            path.parent.mkdir(exist_ok=True)
-            path.write_text(text, encoding="utf-8")
+            whole_file.write(path, text.encode())
         except OSError as error:
             raise ProbeError(f"{path}: cannot write it: {error.strerror}", STATUS) from None
         return {"path": str(path), "markdown": text}

@@ -31,7 +31,9 @@ class ExecutionRun(ProbeTool):
     `command`: a list of words, or a line for sh; with `cwd` and `env`. Its stdout and stderr are captured.
     `scenario`: a canary scenario's name or file, run offline on `engine` (a profile's file, or a bundled name).
     `seed`: the scenario that `canary sim`, or for another harness `canary explore`, makes of it.
-    `bundle`: the folder that a red case kept. Nothing runs: its saved history is loaded.
+    `bundle`: the folder that a red case kept. Its saved history is loaded. With `rerun`, its case runs again
+    instead, on the project's checkout or on `engine`.
+    A case's harness gets none of your environment but PATH: give it what it needs in `env`.
     `repeat` makes that many executions, for a bug that comes and goes. `timeoutSeconds` is for each.
     """
 
@@ -43,6 +45,7 @@ class ExecutionRun(ProbeTool):
     scenario: Place | None = None
     seed: Count | None = None
     bundle: Place | None = None
+    rerun: bool = False
     engine: Place | None = None
     io: Literal["pty", "pipe"] | None = None
     agent: AgentName | None = None
@@ -70,17 +73,22 @@ class ExecutionRun(ProbeTool):
         return reply
 
     def _given(self) -> Table:
-        return {name: value for name, value in to_builtins(self).items() if value not in (None, {})}
+        given = {name: value for name, value in to_builtins(self).items() if value not in (None, {})}
+        if not self.rerun:
+            del given["rerun"]
+        return given
 
     def _prepare(self, probe: Probe, cancelled: threading.Event) -> tuple[str, str, Runner]:
-        case_keys = {"engine", "io", "agent"}
-        takes = {"command": {"cwd", "env"}, "scenario": case_keys, "seed": case_keys, "bundle": set()}
+        case_keys = {"engine", "io", "agent", "env"}
+        bundle_keys = {"rerun", "engine", "env"} if self.rerun else set()
+        takes = {"command": {"cwd", "env"}, "scenario": case_keys, "seed": case_keys, "bundle": bundle_keys}
         if len(kinds := [kind for kind in takes if getattr(self, kind) is not None]) != 1:
             example = Next("Name one.", "execution_run", {"scenario": "quarantine-live"})
             raise ProbeError("give exactly one of command, scenario, seed and bundle", example)
-        if stray := sorted(({"cwd", "env", *case_keys} - takes[kinds[0]]) & self._given().keys()):
+        if stray := sorted(({"cwd", "rerun", *case_keys} - takes[kinds[0]]) & self._given().keys()):
             without = {name: value for name, value in self._given().items() if name not in stray}
-            raise ProbeError(f"{stray[0]} does not go with {kinds[0]}", Next("Leave it out.", "execution_run", without))
+            unless = ", unless rerun is true" if kinds == ["bundle"] and stray[0] in ("engine", "env") else ""
+            raise ProbeError(f"{stray[0]} does not go with {kinds[0]}{unless}", Next("Leave it out.", "execution_run", without))
         return (kinds[0], *(self._case if self.command is None else self._command)(probe, cancelled))
 
     def _command(self, probe: Probe, cancelled: threading.Event) -> tuple[str, Runner]:
@@ -99,20 +107,24 @@ class ExecutionRun(ProbeTool):
         from canary.probe import cases
         from canary.runner.relay import Outlet
 
+        profile_name = self.engine or "reference"
         if self.bundle is not None:
             folder = probe.project / self.bundle
-            return load_record(folder).result.repeat, functools.partial(cases.import_bundle, folder=folder)
-        profile = cases.profile_in(probe.project, self.engine or "reference")
-        if self.seed is None:
-            case = cases.scenario_case(probe.project, self.scenario or "", profile, self.io or "pipe", self.agent)
+            if not self.rerun:
+                return load_record(folder).result.repeat, functools.partial(cases.import_bundle, folder=folder)
+            case = cases.bundle_case(probe.project, folder, self.engine)
+        elif self.seed is not None:
+            case = cases.seed_case(self.seed, cases.profile_in(probe.project, profile_name), self.io, self.agent)
         else:
-            case = cases.seed_case(self.seed, profile, self.io, self.agent)
+            profile = cases.profile_in(probe.project, profile_name)
+            case = cases.scenario_case(probe.project, self.scenario or "", profile, self.io or "pipe", self.agent)
+        case = cases.with_env(case, self.env)
 
         def runner(store: Store, execution: str) -> Table:
             outlet = Outlet(probe.start().port, probe.start().socket_path, environment_of(probe, execution))
             return cases.run_case(store, execution, case, outlet, self.timeout_seconds, cancelled)
 
-        return f"{case.scenario.name} [{case.io}, {case.agent}] on {profile.file.name}", runner
+        return cases.describe(case, probe.project), runner
 
     def _run_one(self, store: Store, execution: str, runner: Runner) -> Table:
         fields: Table = {"status": "error", "note": "the probe itself failed"}

@@ -1,8 +1,6 @@
 """The JSON and JUnit reports."""
 
-import contextlib
-import os
-import shutil
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,9 +10,10 @@ import msgspec
 from canary.model.errors import InputError
 from canary.model.finding import Result, Verdict, rank
 from canary.model.plain import inert
+from canary.report import whole_file
 from canary.report.codes import by_code
 from canary.report.summary import Summary
-from canary.report.text import explain, explain_unjudged, one_line
+from canary.report.text import NOT_ISOLATED, explain, explain_unjudged, one_line
 
 
 def as_table(summary: Summary) -> dict[str, object]:
@@ -62,15 +61,35 @@ def as_junit(summary: Summary) -> bytes:
     interruption = "the run was interrupted" if summary.interrupted else None
     if problem := summary.bad_input or summary.cut_short or interruption:
         add("the whole run", 0, "error", problem, [])  # Or a report of half the cases would look green.
+    _number_namesakes(suite)
     suite.set("tests", str(len(suite)))
     suite.set("time", f"{sum(result.seconds for result in summary.results):.3f}")
     for attribute, kind in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(attribute, str(len(suite.findall(f"testcase/{kind}"))))
+    if summary.lacked_isolation:
+        _say_not_isolated(suite)
     root = ElementTree.Element("testsuites")
     root.append(suite)
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
     return document + b"\n"
+
+
+def _number_namesakes(suite: ElementTree.Element) -> None:
+    """A CI server shows only one test of a name. Cases still share one if the harness called one agent in both."""
+    seen: Counter[str] = Counter()
+    for case in suite:
+        name = case.attrib["name"]
+        seen[name] += 1
+        if seen[name] > 1:
+            case.set("name", f"{name} ({seen[name]})")
+
+
+def _say_not_isolated(suite: ElementTree.Element) -> None:
+    properties = ElementTree.Element("properties")
+    ElementTree.SubElement(properties, "property", name="isolated", value="false")
+    suite.insert(0, properties)
+    ElementTree.SubElement(suite, "system-err").text = NOT_ISOLATED
 
 
 def _message(result: Result) -> str:
@@ -109,26 +128,18 @@ def write_each(contents: Mapping[Path, bytes]) -> list[str]:
 
 
 def write(path: Path, data: bytes) -> None:
+    """Whole or not at all: if the disk is full, the file stays as it was."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
+        whole_file.write(path, data)
     except OSError as error:
         raise _cannot_write(path, error) from None
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """For a file that the user keeps: if the disk is full, it stays as it was."""
-    target = path.resolve()
-    draft = target.with_name(f".canary-{os.getpid()}.tmp")
+def clear(path: Path) -> None:
+    """Before a run: finds out whether the report can be written, and leaves no stale one if we die."""
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(data)
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+        whole_file.clear(path)
     except OSError as error:
-        with contextlib.suppress(OSError):
-            draft.unlink()
         raise _cannot_write(path, error) from None
 
 

@@ -18,6 +18,7 @@ from canary.report.summary import Summary
 
 _ROWS_MAX = 100  # A job's summary page has a limit of 1 MiB.
 _CELL_CHARS_MAX = 600
+_ALLOW_NAMESPACES = "On Ubuntu, first run `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`."
 
 
 class Change(NamedTuple):
@@ -113,11 +114,11 @@ class Night:
         catalogue, seeds = self.catalogue, self.seeds
         others = {"known": catalogue.known_cases, "not judged": len(catalogue.unjudged)}
         counts = [f"{count} {name}" for name, count in (*sorted(catalogue.cases.items()), *others.items()) if count]
-        return {
-            "Catalogue": ", ".join(counts + list(filter(None, [catalogue.cut_short]))) or "no case ran",
-            "Self-test": " ".join(self.selftest.closing()) if self.selftest else "not run",
-            "Seeds": f"{seeds.seeds}; {seeds.headline()} {seeds.cut_short or ''}".strip() if seeds else "not run",
-        }
+        parts = {"Catalogue": ", ".join(counts + list(filter(None, [catalogue.cut_short]))) or "no case ran"}
+        if self.selftest:
+            parts["Self-test"] = " ".join(self.selftest.closing())
+        parts["Seeds"] = f"{seeds.seeds}; {seeds.headline()} {seeds.cut_short or ''}".strip() if seeds else "not run"
+        return parts
 
     def headline(self) -> str:
         words = {0: "passed", EXIT_FINDINGS: "FAILED", EXIT_INTERRUPTED: "was interrupted"}
@@ -152,6 +153,8 @@ class Night:
             "|---|---|",
         ]
         lines += [f"| {name} | {_code(result)} |" for name, result in self.parts().items()]
+        if self.as_summary().lacked_isolation:
+            lines += ["", f"**{text.NOT_ISOLATED}** {_ALLOW_NAMESPACES}"]
         for sentence in self._tolerance():
             lines += ["", sentence]
         lines += self._findings_table()

@@ -1,7 +1,10 @@
 """The words of `canary repro`: what is about to be repeated, and whether the same defect showed."""
 
+from pathlib import Path
+
 from canary.model.bundle import BundleRecord
 from canary.model.finding import Result, Severity
+from canary.model.harness import Harness
 from canary.model.plain import inert
 from canary.model.project import ProjectState
 from canary.report import text
@@ -14,6 +17,8 @@ def opening(record: BundleRecord, versions: dict[str, str], engine: str | None, 
     for name, old in record.versions.items():
         if versions.get(name, old) != old:
             lines.append(f"  {name} was {old}, and is {versions[name]}")
+    if record.harness:
+        lines += [f"  The bundle was made with {part}" for part in _parts(record.harness)]
     if record.project:
         lines.append(f"  The project was: {record.project}")
     return [inert(line) for line in lines]
@@ -23,8 +28,20 @@ def project_has_changed(now: ProjectState) -> str:
     return inert(f"  The project has changed, and is now: {now}")
 
 
-def profile_is_gone(record: BundleRecord) -> str:
-    return inert(f"  {record.case.profile.path} is not here, so profile_dir is the current folder")
+def what_is_tested(harness: Harness, here: Path) -> list[str]:
+    lines = [f"  Testing {part}" for part in _parts(harness)]
+    if harness.checkouts and not any(here.is_relative_to(checkout.path) for checkout in harness.checkouts):
+        lines.append("  That is not the current folder. To test another checkout of the harness, run this there.")
+    return [inert(line) for line in lines]
+
+
+def _parts(harness: Harness) -> list[str]:
+    """A program inside a checkout needs no line of its own."""
+    parts = [f"the checkout {checkout}" for checkout in harness.checkouts]
+    program = harness.program
+    if program and not any(Path(program.path).is_relative_to(checkout.path) for checkout in harness.checkouts):
+        parts.append(f"the program {program}")
+    return parts
 
 
 def closing(

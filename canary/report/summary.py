@@ -58,6 +58,11 @@ class Summary:
         return bool(ran) and all(ran)
 
     @property
+    def lacked_isolation(self) -> bool:
+        """Whether some case ran with the machine's network."""
+        return any(result.isolated is False for result in self.results)
+
+    @property
     def cases(self) -> Counter[Verdict]:
         return Counter(result.verdict for result in self.results)
 

@@ -9,6 +9,7 @@ from canary.report.codes import CodeGroup, new_roots
 from canary.report.summary import Summary
 from canary.report.untested import untested_promises
 
+NOT_ISOLATED = "Network isolation was not enforced: this system does not allow network namespaces."
 _RECAP_CASES_MIN = 3  # The findings of fewer cases are still on screen, and need no recap.
 _RECAP_MESSAGE_CHARS = 110
 _OUTPUT_LINE_CHARS = 2000
@@ -149,8 +150,8 @@ def notes(summary: Summary) -> list[str]:
 
 def remarks_on_run(summary: Summary) -> list[str]:
     lines = tolerance(summary.tolerated_cases, "red case", summary.fail_on)
-    if any(result.isolated is False for result in summary.results):
-        lines.append("Network isolation was not enforced: this system does not allow network namespaces.")
+    if summary.lacked_isolation:
+        lines.append(NOT_ISOLATED)
     if summary.accepted and summary.fails_gate:
         lines.append("The baseline now holds these findings, but not the faults of the profile. Correct those.")
     elif summary.accepted:
