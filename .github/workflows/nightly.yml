@@ -17,10 +17,10 @@ jobs:
       matrix:
         shard: [1, 2]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
       - name: Allow the network namespace that keeps each case offline
@@ -30,10 +30,10 @@ jobs:
       - name: The simulator agrees with real processes
         if: ${{ matrix.shard == 2 && !cancelled() }}
         run: AGREEMENT_SEEDS=100 ./tox -e test -- tests/sim/test_agreement.py -n 4
-      - if: ${{ !cancelled() }}
+      - if: ${{ !cancelled() && hashFiles('nightly/summary.md') != '' }}
         run: cat nightly/summary.md >> "$GITHUB_STEP_SUMMARY"
       - if: ${{ always() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: nightly-${{ matrix.shard }}
           path: nightly

@@ -98,7 +98,7 @@ def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, ou
         case = replay.case_in(folder, record, Path.cwd())
         if engine:
             case = replace(case, profile=load_profile(engine))
-        for line in words.what_is_tested(harness_of(case.profile), Path.cwd()):
+        for line in words.what_is_tested(case.profile, harness_of(case.profile), Path.cwd()):
             click.echo(line)
         result, project = replay.run_again(case, folder, out)
         if project and record.project and project.tree != record.project.tree:

@@ -33,12 +33,12 @@ def harness_of(profile: Profile) -> Harness:
 
 def checkout_at(folder: Path) -> Checkout | None:
     """The one that `folder` is in, if that has a commit."""
-    if not folder.is_dir():
+    if not (folder.is_dir() and shutil.which("git")):
         return None
     top, _, commit = read_git(folder, "rev-parse", "--show-toplevel", "HEAD").rpartition("\n")
-    if not top or commit == "HEAD":
+    if not top:
         return None
-    changes = read_git(folder, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no")
+    changes = read_git(folder, "status", "--porcelain", "--untracked-files=no")
     return Checkout(top, commit, bool(changes))
 
 

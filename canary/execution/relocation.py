@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from canary.execution.harness_version import PROFILE_DIR, checkout_at, harness_of
+from canary.model.bundle import HISTORY_FILE
 from canary.model.harness import Checkout, Harness
 from canary.model.profile import Profile, ProfileFile
 from canary.runner.project_files import read_git
@@ -43,7 +44,7 @@ def _find_move(profile: Path, checkouts: list[Checkout], here: Path) -> Move | N
     tops = [Path(checkout.path) for checkout in checkouts if profile.is_relative_to(checkout.path)]
     for old in tops or reversed(profile.parents):
         for new in (top, here):
-            if (new / profile.relative_to(old)).is_file():
+            if (new / profile.relative_to(old)).is_file() and not (new / HISTORY_FILE).exists():  # No bundle.
                 return Move(old, new)
     gone = [Path(checkout.path) for checkout in checkouts if not Path(checkout.path).is_dir()]
     if gone:
@@ -96,4 +97,4 @@ def _moved_text(text: str, profile_dir: Path, move: Move) -> str:
 
     in_full = rf"(?<![\w./}}-]){re.escape(str(move.old))}(?![\w.-])"
     text = str(move.new).join(re.split(in_full, text))
-    return re.sub(rf"{PROFILE_DIR}((?:/[\w.-]+)*)", from_profile_dir, text)
+    return re.sub(rf"{PROFILE_DIR}((?:/[\w .-]+)*)", from_profile_dir, text)

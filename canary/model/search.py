@@ -61,10 +61,12 @@ class Tally(Struct):
     sightings: list[Sighting] = []
     unjudged: Unjudged | None = None
     unjudged_runs: int = 0
+    lacked_isolation: bool = False
 
     def add(self, other: "Tally") -> None:
         self.runs += other.runs
         self.skipped += other.skipped
+        self.lacked_isolation |= other.lacked_isolation
         self.unjudged, self.unjudged_runs = self.unjudged or other.unjudged, self.unjudged_runs + other.unjudged_runs
         self.digest = f"{(int(self.digest, 16) + int(other.digest, 16)) % 2**256:064x}"
         self.reached = dict(Counter(self.reached) + Counter(other.reached))

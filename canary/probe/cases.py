@@ -75,7 +75,7 @@ def _as_template(value: str) -> str:
 
 
 def describe(case: Case, project: Path) -> str:
-    tested = [line.strip() for line in what_is_tested(harness_of(case.profile), project.resolve())]
+    tested = [line.strip() for line in what_is_tested(case.profile, harness_of(case.profile), project.resolve())]
     return ". ".join([f"{case.scenario.name} [{case.io}, {case.agent}] on {case.profile.file.name}", *tested])
 
 

@@ -88,7 +88,9 @@ class ExecutionRun(ProbeTool):
         if stray := sorted(({"cwd", "rerun", *case_keys} - takes[kinds[0]]) & self._given().keys()):
             without = {name: value for name, value in self._given().items() if name not in stray}
             unless = ", unless rerun is true" if kinds == ["bundle"] and stray[0] in ("engine", "env") else ""
-            raise ProbeError(f"{stray[0]} does not go with {kinds[0]}{unless}", Next("Leave it out.", "execution_run", without))
+            raise ProbeError(
+                f"{stray[0]} does not go with {kinds[0]}{unless}", Next("Leave it out.", "execution_run", without)
+            )
         return (kinds[0], *(self._case if self.command is None else self._command)(probe, cancelled))
 
     def _command(self, probe: Probe, cancelled: threading.Event) -> tuple[str, Runner]:

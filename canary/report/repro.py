@@ -6,6 +6,7 @@ from canary.model.bundle import BundleRecord
 from canary.model.finding import Result, Severity
 from canary.model.harness import Harness
 from canary.model.plain import inert
+from canary.model.profile import Profile
 from canary.model.project import ProjectState
 from canary.report import text
 
@@ -28,10 +29,16 @@ def project_has_changed(now: ProjectState) -> str:
     return inert(f"  The project has changed, and is now: {now}")
 
 
-def what_is_tested(harness: Harness, here: Path) -> list[str]:
+def what_is_tested(profile: Profile, harness: Harness, here: Path) -> list[str]:
     lines = [f"  Testing {part}" for part in _parts(harness)]
-    if harness.checkouts and not any(here.is_relative_to(checkout.path) for checkout in harness.checkouts):
+    current = next((checkout for checkout in harness.checkouts if here.is_relative_to(checkout.path)), None)
+    if not harness.checkouts:
+        if not (profile.is_bundled or profile.is_runplan):
+            lines.append(f"  profile_dir is {Path(profile.path).parent}, which is in no git checkout")
+    elif current is None:
         lines.append("  That is not the current folder. To test another checkout of the harness, run this there.")
+    elif harness.program and not Path(harness.program.path).is_relative_to(current.path):
+        lines.append(f"  The command starts {harness.program.path}, which is not in the current checkout")
     return [inert(line) for line in lines]
 
 

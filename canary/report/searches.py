@@ -113,7 +113,8 @@ class SearchReport:
             passed = Finding(check="seeds", verdict=Verdict.PASS, message=f"all {self.tally.runs} runs passed")
             io = "virtual" if self.virtual else "real"
             whole = Result(scenario=f"seeds {self.seeds}", io=io, agent="any", verdict=Verdict.PASS, checks=[passed])
-            summary.add(replace(whole, engine=self.engine, seconds=self.seconds))
+            isolated = not self.tally.lacked_isolation
+            summary.add(replace(whole, engine=self.engine, seconds=self.seconds, isolated=isolated))
         return summary
 
 

@@ -8,13 +8,16 @@ from xml.etree import ElementTree
 import pytest
 
 from canary.execution.collector import ResultCollector
-from canary.execution.nightly import _gate_for_seeds
+from canary.execution.nightly import _gate_for_seeds, _runs_selftest
+from canary.model.profile_loader import load_profile
 from support.common import ROOT, canary, loop_profile
 
 ONE_TASK = 'version = 1\nsentinel = false\n[[task]]\nid = "a"\ndesc = "NAME"\n'
 
 # `always` exits 1 for no reason, `moody` every other time, and `mended` no longer does.
-HARNESS = """for i in $(seq {{ calls }}); do echo go | claude -p; done
+# It makes no call for a generated scenario, so that no time goes into shrinking one.
+HARNESS = """case {{ tasks[0].prompt | quote }} in always*|known*|mended*|moody*) ;; *) exit 9;; esac
+for i in $(seq {{ calls }}); do echo go | claude -p; done
 [ -t 1 ] && exit 0
 case '{{ tasks[0].prompt }}' in
 always*|known*) echo '| `x` <b>'; exit 1;;
@@ -28,7 +31,7 @@ def night(folder, *args):
 
 
 def test_a_green_night_prints_the_seeds_that_the_date_gave(tmp_path):
-    run, report = night(tmp_path, "all-succeed", "--minutes", "0.05", "--shard", "2/2")
+    run, report = night(tmp_path, "all-succeed", "--minutes", "0.0001", "--shard", "2/2", "-n", "1")
     assert (run.returncode, report["seeds"]["seeds"][0][0], report["new"]) == (0, 20270304500000, [])
     assert 0 < report["seeds"]["runs"] < 500000
     assert "seeds: 20270304500000:" in run.stdout
@@ -46,9 +49,9 @@ def test_it_tells_new_from_known_mended_and_flaky_and_never_retries_to_green(tmp
         {"scenario": name, "agent": "claude", "io": "pipe", "check": "exit-honest"} for name in ("known", "mended")
     ]
     (tmp_path / "b.json").write_text(json.dumps({"version": 1, "engine": "loop", "findings": known}))
-    options = ("--engine", "loop.toml", "--baseline", "b.json", "--minutes", "0.0001", "--shard", "2/2")
+    options = ("--engine", "loop.toml", "--baseline", "b.json", "--minutes", "0.0001", "-n", "1")
 
-    run, report = night(tmp_path, *(f"{name}.toml" for name in names), *options)
+    run, report = night(tmp_path, *(f"{name}.toml" for name in names), *options, "--shard", "2/2")
     rows = {kind: [row["what"] for row in report[kind] if " in " in row["what"]] for kind in ("new", "flaky", "mended")}
     assert rows == {
         kind: [f"exit-honest in {name} [pipe, claude]"]
@@ -61,7 +64,14 @@ def test_it_tells_new_from_known_mended_and_flaky_and_never_retries_to_green(tmp
     assert (run.returncode, "## Flaky" in (tmp_path / "n" / "summary.md").read_text()) == (1, True)
 
     (tmp_path / "once").rmdir()
-    assert night(tmp_path, "moody.toml", *options)[0].returncode == 1  # Flaky alone is still red.
+    run, report = night(tmp_path, "moody.toml", *options)
+    assert (run.returncode, report["new"], len(report["flaky"])) == (1, [], 1)  # Flaky alone is still red.
+    assert (report["selftest"], "self-test" in (tmp_path / "n" / "summary.md").read_text().lower()) == (None, False)
+
+
+def test_only_our_own_engine_has_the_selftest():
+    engines = {name: _runs_selftest(load_profile(name), (1, 2)) for name in ("reference", "shell-loop", "ralphy")}
+    assert engines == {"reference": True, "shell-loop": False, "ralphy": False}
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")

@@ -86,8 +86,12 @@ def test_git_bisect_finds_the_planted_commit_past_one_that_does_not_start(projec
     for number, script in enumerate(versions + [LOOP.replace("SINK", "2>/dev/null")] * 2):
         project.commit({"loop.sh": f"# {number}\n{script}"})
         commits.append(project.git("rev-parse", "HEAD"))
+    canary("run", "cause-on-stderr", "--engine", "canary.toml", "--io", "pipe", "--out", "../kept", cwd=project.root)
+    (bundle,) = (project.root.parent / "kept").iterdir()
+    project.git("clone", "-q", ".", "../clone")
+    project.root = project.root.parent / "clone"  # The first checkout stays at a bad commit.
     project.git("bisect", "start", commits[-1], commits[0])
-    command = [BIN / "canary", "run", "cause-on-stderr", "--engine", "canary.toml", "--io", "pipe"]
+    command = [BIN / "canary", "repro", bundle]
     subprocess.run(
         ["git", "bisect", "run", *command], cwd=project.root, env=project.env, check=True, capture_output=True
     )

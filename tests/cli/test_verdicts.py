@@ -13,6 +13,8 @@ LOOP = "for i in $(seq {{ calls }}); do echo go | claude -p; done"
 HIDES_CAUSES = 'for i in $(seq {{ calls }}); do echo go | claude -p >/dev/null 2>&1 || bad=1; done; exit "${bad:-0}"'
 ON_LOOP = ("--engine", "loop.toml", "--io", "pipe")
 RED = ("quarantine-live", "--engine", "exit-0-on-partial", "--io", "pipe")
+# Of its three cases, the last shard gets the simulated one.
+RED_ON_VIRTUAL_TIME = ("all-succeed", "killed-after-debit", "--engine", "debit-before-record")
 
 
 def write_profile(folder, script, extra=""):
@@ -98,7 +100,7 @@ def on_small_disk(tmp_path):
         ("size=16k", ["run", *RED]),
         ("size=16k", ["run", *RED, "--tx=popen//chdir=worker"]),
         ("ro", ["sim", "--seeds=43", "--engine=rung-without-key"]),
-        ("ro", ["nightly", *RED[:3], "--shard=2/2", "--minutes=0.0001"]),
+        ("ro", ["nightly", *RED_ON_VIRTUAL_TIME, "--date=2027-03-04", "--shard=3/3", "--minutes=0.0001", "-n1"]),
     ],
     ids=["read-only", "full", "remote", "sim", "nightly"],
 )
@@ -124,5 +126,5 @@ def test_a_report_or_baseline_with_no_room_costs_neither_the_verdict_nor_the_oth
     flags = ("--json=disk/r.json", "--junit=r.xml", "--baseline=disk/b.json", "--update-baseline")
     run = on_small_disk("size=4k", "run", *RED, *flags, before="cp b.json disk")
     assert (run.returncode, "0 passed, 1 failed" in run.stdout, run.stderr.count("cannot write it")) == (1, True, 2)
-    assert run.stdout.endswith("left: b.json\nr.json\n")
+    assert run.stdout.endswith("left: b.json\n")
     assert "<failure" in (tmp_path / "r.xml").read_text()

@@ -18,7 +18,7 @@ from canary.probe.compare import compare, lines_of
 from canary.probe.logs import read_page
 from canary.probe.replies import ProbeError
 from canary.probe.store import Log, Store
-from support.common import SHARED, alive, canary, needs_namespaces, needs_shared, pid_in, until
+from support.common import SHARED, alive, canary, loop_profile, needs_namespaces, needs_shared, pid_in, until
 from support.probe import connect
 
 
@@ -91,6 +91,9 @@ def test_the_guide_is_whole_by_stage_and_in_the_prompt_and_names_real_tools(prob
         ("execution_run", {"scenario": "quarantine-lives"}, "Change it to 'quarantine-live'"),
         ("execution_run", {"scenario": "all-succeed", "engine": "ralphy"}, "did not start"),
         ("execution_run", {"bundle": "."}, "not a bundle"),
+        ("execution_run", {"bundle": ".", "env": {"A": "1"}}, "unless rerun is true"),
+        ("execution_run", {"scenario": "all-succeed", "rerun": True}, "rerun does not go with scenario"),
+        ("execution_run", {"scenario": "killed-after-debit", "env": {"A": "1"}}, "starts no process"),
         ("execution_compare", {}, "needs both outcomes"),
         ("probe_server_start", {"dataDir": "/"}, "for its lifetime"),
     ],
@@ -259,6 +262,18 @@ def test_a_seed_and_a_bundle_become_logs_and_compare_finds_the_second_debit(prob
     green = probe("execution_run", scenario="killed-after-debit")["executionId"]
     first = probe("execution_compare", executionIds=[red, green])["firstDifference"]
     assert (first["origin"], first["failing"]["data"]["kind"]) == ("journal", "spend.debited")
+
+
+def test_a_bundle_runs_again_and_its_harness_gets_the_environment(probe, folder):
+    script = 'echo go | claude -p; echo "mode is $MODE"; [ "$MODE" != broken ]'
+    (folder / "moody.toml").write_text("version = 1\n" + loop_profile(script))
+    (folder / "one.toml").write_text('version = 1\nsentinel = false\n[[task]]\nid = "a"\n')
+    (red,) = probe("execution_run", scenario="one.toml", engine="moody.toml", env={"MODE": "broken"})["executions"]
+    (bundle,) = (folder / ".log-probe" / "bundles" / red["id"]).iterdir()
+    (same,) = probe("execution_run", bundle=str(bundle), rerun=True)["executions"]
+    (mended,) = probe("execution_run", bundle=str(bundle), rerun=True, env={"MODE": '{{ é "x" }}'})["executions"]
+    assert [one["status"] for one in (red, same, mended)] == ["failed", "failed", "passed"]
+    assert probe.logs(mended["id"], origin="screen", search='mode is {{ é "x" }}')
 
 
 @needs_namespaces
