@@ -1,4 +1,4 @@
-"""`canary nightly`: the scenarios, the day's seeds and, on our own engine, the self-test, as one gate with one set of reports."""
+"""`canary nightly`: the scenarios, the day's seeds and, on our own engine, the self-test, as one gate."""
 
 import contextlib
 import datetime

@@ -97,4 +97,5 @@ def _moved_text(text: str, profile_dir: Path, move: Move) -> str:
 
     in_full = rf"(?<![\w./}}-]){re.escape(str(move.old))}(?![\w.-])"
     text = str(move.new).join(re.split(in_full, text))
-    return re.sub(rf"{PROFILE_DIR}((?:/[\w .-]+)*)", from_profile_dir, text)
+    to_checkout = re.escape(os.path.relpath(move.old, profile_dir))  # It may hold spaces, which else end a path.
+    return re.sub(rf"{PROFILE_DIR}((?:/{to_checkout}(?![\w.-]))?(?:/[\w.-]+)*)", from_profile_dir, text)

@@ -21,7 +21,7 @@ AuthenticationMethods publickey
 PidFile none
 StrictModes no
 PermitUserRC no
-UsePAM yes
+UsePAM {pam}
 """
 CLIENT_SETTINGS = """Host worker
 HostName 127.0.0.1
@@ -45,7 +45,8 @@ def gateway(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     (folder / "known_hosts").write_text(f"worker {(folder / 'host.pub').read_text()}")
-    (folder / "server").write_text(SERVER_SETTINGS.format(port=port, folder=folder))
+    pam = "yes" if os.getuid() == 0 else "no"  # Without it, root is refused if it has no password.
+    (folder / "server").write_text(SERVER_SETTINGS.format(port=port, folder=folder, pam=pam))
     (folder / "client").write_text(CLIENT_SETTINGS.format(port=port, folder=folder))
     with subprocess.Popen([SSHD, "-D", "-e", "-f", folder / "server"], stderr=subprocess.PIPE, text=True) as server:
         try:
