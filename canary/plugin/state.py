@@ -70,7 +70,8 @@ class PluginState:
         options, profile = self._options, self.profile
         if not options["seed"].isdecimal():
             raise InputError(f"--canary-seed {options['seed']!r} is not a whole number. Give one such as 0.")
-        scenario = msgspec.structs.replace(load(path), name=self._names.get(path.resolve(), path.stem))
+        name = self._names.get(path.parent.resolve() / path.name, path.stem)
+        scenario = msgspec.structs.replace(load(path), name=name)
         return cases_of(scenario, profile, options["io"].lower(), options["agent"].lower(), int(options["seed"]))
 
     def refuse_bad_input(self, targets: list[Path]) -> None:

@@ -85,6 +85,10 @@ def test_a_bundle_is_judged_and_runs_again(tmp_path):
         assert canary("repro", V1 / "bundle", *flags, cwd=tmp_path).stdout.endswith("debit-once failed again.\n")
 
 
+def test_a_loops_bundle_that_names_no_checkout_runs_again(tmp_path):
+    assert canary("repro", V1 / "loop-bundle", cwd=tmp_path).stdout.splitlines()[-1].startswith("Reproduced: ")
+
+
 def test_a_loops_bundle_that_lacks_later_facts_gets_no_new_finding(tmp_path):
     result = judge_bundle(V1 / "loop-bundle", load_record(V1 / "loop-bundle"))
     found = {code for finding in result.checks for code in finding.codes}
