@@ -113,7 +113,7 @@ def _session_tasks(turns: list[Turn], exit_code: int | None, mask: Mask) -> list
         steps = [masked_step(step, mask) for step in turn.steps]
         steps += _exit_steps(turn.succeeded, exit_code if number == len(turns) else None)
         task_id = "replay" if len(turns) == 1 else f"prompt-{number}"
-        tasks.append({"id": task_id, "expect": "done" if turn.succeeded else "blocked", "steps": steps})
+        tasks.append({"id": task_id, "expect": None if turn.succeeded else "blocked", "steps": steps})
     return tasks
 
 
@@ -144,7 +144,7 @@ def _one_task(source: Path, stdout: str, exit_code: int | None) -> tuple[list[Ta
         succeeded = True
     else:
         steps = steps + _exit_steps(succeeded, exit_code)
-    task = {"id": "replay", "expect": "done" if succeeded else "blocked", "steps": steps}
+    task = {"id": "replay", "expect": None if succeeded else "blocked", "steps": steps}
     return [task], {recording.agent} if recording.agent else set()
 
 

@@ -110,3 +110,11 @@ def test_json_of_an_unknown_shape_is_refused_with_its_line(tmp_path, case):
 def test_a_reply_that_is_or_quotes_json_is_still_a_reply(tmp_path, reply):
     (tmp_path / "out.txt").write_text(reply + "\n")
     assert tomllib.loads(scenario_of(tmp_path / "out.txt", None))["task"][0]["steps"] == [{"say": reply}]
+
+
+def test_a_recorded_session_can_be_resumed_by_its_id():
+    result = json.dumps({"type": "result", "is_error": False, "result": "ok", "session_id": "recorded"})
+    driver = StubDriver({"id": "a", "steps": [{"frame": result}]}, {"id": "b"})
+    driver.call("claude", "-p", "go", "--output-format", "json")
+    driver.call("claude", "-p", "go on", "--resume", "recorded")
+    assert [call.task_id for call in driver.router.calls] == ["a", "b"]

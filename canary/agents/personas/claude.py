@@ -242,6 +242,8 @@ class Claude(Persona):
 
     def replay(self, body: Frame, ending: str | None) -> list[Op]:
         kind = str(body.get("type"))
+        if "session_id" in body:  # The harness may resume the session that it has been told of.
+            self.sessions.setdefault(str(body["session_id"]), 0)
         if self.talks_on and (kind.startswith("control_") or body.get("subtype") == "session_state_changed"):
             return []  # This call has had a talk of its own.
         if kind != "result":
