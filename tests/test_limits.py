@@ -14,6 +14,7 @@ from support.probe import connect
 
 TASKS = "".join(f'[[task]]\nid = "t{number}"\n' for number in range(1001))
 PLAN = "".join(json.dumps({"type": "task", "id": f"t{number}", "desc": "x"}) + "\n" for number in range(10_001))
+FRAME = '{"type":"system","subtype":"status"}\n'
 HUGE = None  # A sparse file of 8 GiB.
 STEP = 'version = 1\n[[task]]\nid = "a"\nsteps = [{{ {} }}]\n'
 
@@ -21,8 +22,8 @@ CASES = {
     "scenario size": ("canary run f.toml", HUGE, "over the limit of 4 MiB"),
     "profile size": ("canary run --engine f.toml", HUGE, "over the limit of 4 MiB"),
     "baseline size": ("canary run all-succeed --baseline f.json", HUGE, "over the limit of 4 MiB"),
-    "transcript size": ("canary record f.jsonl", HUGE, "over the limit of 4 MiB"),
-    "recorded size": ("canary record f.jsonl", '{"type":"system"}\n' * 200_000, "would be over the limit of 4 MiB"),
+    "transcript size": ("canary record f.jsonl", HUGE, "over the limit of 256 MiB"),
+    "recorded size": ("canary record f.jsonl", FRAME * 100_000, "would be over the limit of 4 MiB"),
     "plan size": ("runplan run f.jsonl", HUGE, "over the limit of 16 MiB"),
     "bundle size": ("canary repro case.json", HUGE, "over the limit of 1 GiB"),
     "journal line": ("runplan status --dir . r/journal.jsonl", HUGE, "a line is over 16 MiB"),

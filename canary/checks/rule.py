@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from canary.checks.evidence import Evidence, in_time_order
 from canary.checks.run import Run
-from canary.model.finding import Finding, Severity, Verdict, Violation, worst
+from canary.model.finding import ALSO, Finding, Severity, Verdict, Violation, worst
 from canary.model.timeline import Highlights
 
 _EVIDENCE_MAX = 16
@@ -110,7 +110,7 @@ def _violation(rule: Rule, judgements: list[Judgement]) -> Violation:
         severity=rule.severity,
         meaning=rule.meaning,
         message=first.message,
-        evidence=evidence + [f"also: {message}" for message in _first_few(others)],
+        evidence=evidence + [ALSO + message for message in _first_few(others)],
         next_actions=list(dict.fromkeys(judgement.fix or rule.fix for judgement in judgements)),
     )
 

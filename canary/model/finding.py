@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 PROFILE_FAULT = "profile-misreads-harness"  # The code of an unknown that is a fault of the profile.
+ALSO = "also: "  # Starts each line of a violation's evidence that names another breach of the same rule.
 
 
 class Verdict(StrEnum):

@@ -3,7 +3,7 @@
 import os
 from enum import Enum, auto
 
-from canary.model.finding import Finding, Result, Unjudged, Violation
+from canary.model.finding import ALSO, Finding, Result, Unjudged, Violation
 from canary.model.plain import count_of, inert, shorten
 from canary.report import text
 from canary.report.codes import Root, new_roots
@@ -92,9 +92,10 @@ def _finding(root: Root, size: Size) -> list[str]:
 
 def _telling(evidence: list[str]) -> list[str]:
     """Evidence is in the order of time: it starts with what the agent did, and ends with what came of it."""
-    if len(evidence) <= _EVIDENCE_LINES:
-        return evidence
-    return [evidence[0], *evidence[1 - _EVIDENCE_LINES :]]
+    own = [line for line in evidence if not line.startswith(ALSO)] or evidence
+    if len(own) <= _EVIDENCE_LINES:
+        return own
+    return [own[0], *own[1 - _EVIDENCE_LINES :]]
 
 
 def _unjudged(summary: Summary) -> list[str]:

@@ -149,7 +149,8 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     with subprocess.Popen([BIN / "canary", "run", "all-succeed"], cwd=tmp_path, stdout=follower, env=env) as process:
         os.close(follower)
         terminal = pexpect.fdpexpect.fdspawn(leader, timeout=DEADLINE_S)
-        terminal.expect("1/2")
+        terminal.expect("0/2")
+        terminal.expect("2/2")  # What lies between is drawn only if it lasts.
         terminal.expect(pexpect.EOF)
         terminal.close()
     assert process.returncode == 0
