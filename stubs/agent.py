@@ -128,10 +128,23 @@ def write_file(path: bytes, data: bytes) -> None:
     posix.close(fd)
 
 
-def run(argv: list[str]) -> bytes:
+def path_without_tools() -> str:
+    """The folder of the stand-ins is beside the socket."""
+    import os
+
+    tools = os.path.join(os.path.dirname(sys.argv[1]), "tools")
+    return os.pathsep.join(folder for folder in os.get_exec_path() if folder != tools)
+
+
+def run(argv: list[str], unset: list[str] | None) -> bytes:
+    """With `unset`, the command is our own, and no stand-in answers it."""
+    import os
     import subprocess
 
-    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    env = None
+    if unset is not None:
+        env = {name: value for name, value in os.environ.items() if name not in unset} | {"PATH": path_without_tools()}
+    done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode:
         raise OSError(f"{argv[0]} exited {done.returncode}: {(done.stdout + done.stderr).decode(errors='replace')}")
     return done.stdout + done.stderr
@@ -174,12 +187,10 @@ def talk(
 
 
 def become_real(name: str) -> None:
-    """The folder of the stand-ins is beside the socket."""
     import os
     import shutil
 
-    ours = os.path.join(os.path.dirname(sys.argv[1]), "tools")
-    path = shutil.which(name, path=os.pathsep.join(folder for folder in os.get_exec_path() if folder != ours))
+    path = shutil.which(name, path=path_without_tools())
     if path is None:
         write(2, f"{name}: command not found\n".encode())
     else:

@@ -96,7 +96,8 @@ class StubProcess:
             call.ended = now
             call.outcome = with_no_result if succeeded is None else after_success if succeeded else "failure"
             # Where either verdict would be honest, the scenario may say which it wants.
-            if call.outcome == "mixed" and self._stated:
+            # But `record` has written `done` for a reply that reports success, whatever its exit code.
+            if call.outcome == "mixed" and self._stated and not (call.replayed and self._stated == "done"):
                 call.outcome = "success" if self._stated == "done" else "failure"
 
     @property
@@ -133,7 +134,8 @@ class CallRouter:
     ) -> None:
         """Each call waits `min_seconds` before it writes anything. `scenario` gives what is beyond its tasks."""
         self.script = script_for_checks(scenario, scripts, seed)
-        self.side_calls = SideCalls(profile, scenario, self.script, clock)
+        self.side_calls = SideCalls(profile, scenario, self.script, clock, scripts[0].plant)
+        self.scenario_env = list(scenario.env)  # The variables that are for the harness alone.
         self._limit = UsageLimit(clock)
         self._keeps_env = any(assertion.env for assertion in scenario.assertions)
         is_read_whole = any(assertion.prompt or assertion.argv for assertion in scenario.assertions)

@@ -58,6 +58,7 @@ class RunCommand(Struct, frozen=True):
 
     argv: list[str]
     may_fail: bool = False
+    is_ours: bool = False  # It runs without the scenario's `env`, and without the stand-ins for tools.
 
 
 class ServerCommand(Struct, frozen=True):

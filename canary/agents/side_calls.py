@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, RunReal, Send
+from canary.model.assertion import Assertion
 from canary.model.history import Moment, Script, ToolCall
 from canary.model.invocation import argv_has, env_has
 from canary.model.plain import shorten
@@ -18,17 +19,27 @@ class SideCalls:
     """A scenario's entries go before the profile's, and of either the first that fits answers."""
 
     def __init__(
-        self, profile: ProfileFile, scenario: ScenarioFile, script: Script, clock: Callable[[], Moment]
+        self,
+        profile: ProfileFile,
+        scenario: ScenarioFile,
+        script: Script,
+        clock: Callable[[], Moment],
+        plant: Callable[[str], str],
     ) -> None:
         self.tool_calls: list[ToolCall] = []
-        self._scenario = scenario
+        self._own: list[Role | Tool] = [*scenario.role, *scenario.tool]
         self._roles = [*scenario.role, *profile.role]
         self._tools = [*scenario.tool, *profile.tool]
         self._script = script
         self._clock = clock
         self._calls_of_role: Counter[str] = Counter()
         self._keeps_env = any(assertion.env for assertion in scenario.assertions)
-        script.unplayed += dict.fromkeys([*map(_name_of, scenario.role), *map(_name_of, scenario.tool)])
+        self._plant = plant
+        self._unplayed = [entry for entry in self._own if _must_play(entry, self._own, scenario.assertions)]
+
+    def unplayed(self) -> list[str]:
+        """The scenario's entries that were meant to have a turn, and have not."""
+        return list(dict.fromkeys(map(_name_of, self._unplayed)))
 
     def is_tool(self, name: str) -> bool:
         return any(tool.name == name for tool in self._tools)
@@ -61,7 +72,7 @@ class SideCalls:
         self.tool_calls.append(ToolCall(name, argv, self._clock(), None if tool.real else tool.exit, env))
         if tool.real:
             return [RunReal(name)]
-        return [Send(STDOUT, tool.stdout), Send(STDERR, tool.stderr), Exit(tool.exit)]
+        return [Send(STDOUT, self._plant(tool.stdout)), Send(STDERR, self._plant(tool.stderr)), Exit(tool.exit)]
 
     def _is_turn_of(self, tool: Tool, invocation: Invocation) -> bool:
         if tool.name != invocation.agent or not argv_has(tool.argv or "", tool.name, invocation.argv):
@@ -73,9 +84,9 @@ class SideCalls:
 
     def _note_that_it_played(self, entry: Role | Tool, steers: bool) -> None:
         """A profile's entry is how things usually go. A scenario's may give the harness a reason to act otherwise."""
-        if not any(entry is own for own in (*self._scenario.role, *self._scenario.tool)):
+        if not any(entry is own for own in self._own):
             return
-        self._script.unplayed = [name for name in self._script.unplayed if name != _name_of(entry)]
+        self._unplayed = [other for other in self._unplayed if other is not entry]
         if steers:
             self._script.steered = self._script.steered or self._clock()
 
@@ -88,6 +99,22 @@ def _fits(role: Role, invocation: Invocation, prompt: str) -> bool:
     return role.env is None or env_has(role.env, invocation.env)
 
 
+def _must_play(entry: Role | Tool, entries: list[Role | Tool], assertions: list[Assertion]) -> bool:
+    # It is only there for the calls that the other entries of its name leave over.
+    if not _conditions(entry) and any(other.name == entry.name and _conditions(other) for other in entries):
+        return False
+    about_it = [one for one in assertions if entry.name == (one.role if isinstance(entry, Role) else one.tool)]
+    # The scenario asserts just how often it is called, or that this very call is never made.
+    return not any(
+        one.calls is not None or (one.is_negated and one.argv and one.argv == entry.argv) for one in about_it
+    )
+
+
+def _conditions(entry: Role | Tool) -> list[str]:
+    regexes = entry.regexes if isinstance(entry, Role) else {"argv": entry.argv}
+    return [f"{key} = {value!r}" for key, value in {**regexes, "call": entry.call}.items() if value is not None]
+
+
 def _name_of(entry: Role | Tool) -> str:
-    kind = "role" if isinstance(entry, Role) else "tool"
-    return f"the {kind} {entry.name}"
+    name = f"the {'role' if isinstance(entry, Role) else 'tool'} {entry.name}"
+    return f"{name} ({', '.join(_conditions(entry))})" if _conditions(entry) else name

@@ -12,7 +12,7 @@ from canary.model.assertion import Assertion
 from canary.model.finding import Severity
 from canary.model.history import Call, Probed, Snapshot, ToolCall
 from canary.model.invocation import argv_has, env_has
-from canary.model.plain import count_of, shorten
+from canary.model.plain import count_of, shorten, without_escapes
 
 FAILED = Rule(
     "assertion-failed",
@@ -29,10 +29,9 @@ NOT_DONE = Rule(
 
 _SHELLS_SIGNAL_BASE = 128
 _CALLS_CITED, _LINES_CITED = 3, 5
-_ABOUT_THE_NUMBER_OF_CALLS = (
-    *(ending.LEFT_UNDONE, ending.STOPPED_AT_ONCE, ending.STALE_STATE, ending.INTERRUPT_IGNORED),
-    *(order.RUN_AGAIN, order.PAST_MARKER, *policy.POLICY_KEPT.rules),
-)
+_NOT_RUN = (126, 127)  # A shell's codes for a program that it cannot run, or cannot find.
+_ABOUT_TOO_FEW_CALLS = (ending.LEFT_UNDONE, ending.STOPPED_AT_ONCE, ending.STALE_STATE)
+_ABOUT_TOO_MANY_CALLS = (order.RUN_AGAIN, order.PAST_MARKER, *policy.POLICY_KEPT.rules)
 
 
 class Seen(NamedTuple):
@@ -58,19 +57,37 @@ def scenario_holds(run: Run) -> Judgements:
     if is_over:
         yield from _expected_tasks_are_done(run)
         yield from _all_of_it_was_played(run)
+        yield from _something_is_asked_of_a_steered_run(run)
 
 
 def overruled(run: Run) -> list[Rule]:
     """The built-in rules about which the scenario has its own say."""
     final = [assertion for assertion in run.history.script.assertions if assertion.at == "end"]
-    rules: list[Rule] = []
-    if any(assertion.exit is not None for assertion in final):
+    rules = _overruled_by_counts(run, final)
+    if any(one.exit is not None and not one.is_negated for one in final):
         rules += exit_code.EXIT_HONEST.rules
-    if any(assertion.calls is not None and not (assertion.role or assertion.tool) for assertion in final):
-        rules += _ABOUT_THE_NUMBER_OF_CALLS
+    if any(one.asks_for_error_exit for one in final):
+        rules.append(exit_code.NONZERO_AFTER_SUCCESS)
     absent = {assertion.file for assertion in final if assertion.is_negated and assertion.matches is None}
     if run.history.work_lost and all(lost.path in absent for lost in run.history.work_lost):
         rules.append(work.AGENTS_WORK_LOST)
+    return rules
+
+
+def _overruled_by_counts(run: Run, assertions: list[Assertion]) -> list[Rule]:
+    """The count for one task says nothing of the others, and a count that is ruled out leaves all other counts open."""
+    counts = {
+        one.task: one.calls
+        for one in assertions
+        if one.calls is not None and not (one.is_negated or one.role or one.tool)
+    }
+    if None in counts:
+        return [*_ABOUT_TOO_FEW_CALLS, *_ABOUT_TOO_MANY_CALLS, ending.INTERRUPT_IGNORED]
+    rules: list[Rule] = []
+    if counts and run.uncalled and all(truth.id in counts for truth in run.uncalled):
+        rules += _ABOUT_TOO_FEW_CALLS
+    if counts and all(truth.id in counts for truth in run.truths.values() if len(truth.calls) > 1):
+        rules += _ABOUT_TOO_MANY_CALLS
     return rules
 
 
@@ -78,11 +95,21 @@ def _judge(run: Run, index: int, assertion: Assertion, snapshot: Snapshot) -> Ju
     seen = _look(run, assertion, snapshot, snapshot.asserted.get(index))
     when = " during the hold" if assertion.at == "hold" else ""
     expected = seen.expected.replace("{}", "not " if assertion.is_negated else "", 1) + when
+    if run.history.ending == "waiting" and assertion.at == "end" and not _is_final(run, assertion, seen):
+        message = f"assert {index + 1}: expected {expected}, but the case ended in a long wait of the harness's"
+        return NO_EVIDENCE.broken(message, seen.evidence, "Raise max_gap_s to sit the wait out, or use `resets_in`.")
     if seen.is_so is None:
         return NO_EVIDENCE.broken(f"assert {index + 1}: expected {expected}, but {seen.found}", seen.evidence)
     if seen.is_so == assertion.is_negated:
         return FAILED.broken(f"assert {index + 1}: expected {expected}, but {seen.found}", seen.evidence)
     return passed(f"as asserted, {seen.found}")
+
+
+def _is_final(run: Run, assertion: Assertion, seen: Seen) -> bool:
+    """Whether it would still be so, had the run gone on. What was shown stays shown, and a call stays made."""
+    if assertion.calls is not None:
+        return len(_calls_meant(run, assertion, run.end)[0]) > assertion.calls
+    return bool(seen.is_so) and assertion.file is None and assertion.command is None
 
 
 def _look(run: Run, assertion: Assertion, snapshot: Snapshot, probed: Probed | None) -> Seen:
@@ -96,7 +123,7 @@ def _look(run: Run, assertion: Assertion, snapshot: Snapshot, probed: Probed | N
         return _in_a_call(run, assertion, snapshot)
     if probed is None:
         return Seen(None, "{}something of a file or a command", "the history has nothing of it", [])
-    return _command(probed) if assertion.file is None else _file(probed, assertion.matches)
+    return _command(probed, assertion.is_negated) if assertion.file is None else _file(probed, assertion.matches)
 
 
 def _exit_code(run: Run, wanted: int) -> Seen:
@@ -138,7 +165,7 @@ def _name_of(call: Call | ToolCall) -> str:
 
 
 def _screen(run: Run, regex: str, snapshot: Snapshot) -> Seen:
-    """Also what a dashboard showed, and no longer does."""
+    """Also what a dashboard showed and no longer does, and a line that was erased."""
     if snapshot is run.history.last_snapshot:
         lines = shown_lines(run.history)
     else:
@@ -147,6 +174,11 @@ def _screen(run: Run, regex: str, snapshot: Snapshot) -> Seen:
     if match := re.search(regex, text, re.MULTILINE):
         evidence = [on_screen(line) for line in lines[text.count("\n", 0, match.start()) :][:1]]
         return Seen(True, expected, f"it shows: {shorten(match[0])}", evidence)
+    printed = without_escapes("".join(chunk.text for chunk in run.history.printed if chunk.at < snapshot.at))
+    if match := re.search(regex, printed.replace("\r\n", "\n").replace("\r", "\n"), re.MULTILINE):
+        return Seen(True, expected, f"it showed, for a while: {shorten(match[0])}", [])
+    if run.history.script.stdout_closed:
+        return Seen(None, expected, "it was not shown before the scenario closed the output", [])
     if run.history.trimmed:
         return Seen(None, expected, "the output was a flood, and is not in the part that was kept", [])
     return Seen(False, expected, f"it shows no '{regex}'", screen_end(snapshot))
@@ -158,9 +190,10 @@ def _in_a_call(run: Run, assertion: Assertion, snapshot: Snapshot) -> Seen:
     which = f"call {assertion.call}{whose}" if assertion.call else f"any call{whose}"
     expected = f"'{regex}' {{}}to be in the {key} of {which}"
     numbered = [(number, call) for number, call in enumerate(calls, 1) if assertion.call in (None, number)]
-    if assertion.call and not numbered:
+    if not numbered:
         # That a call lacks something cannot be said of one that was never made.
-        return Seen(None if assertion.is_negated else False, expected, f"it made {count_of(len(calls), 'call')}", [])
+        made = f"it made {count_of(len(calls), 'call')}{whose}"
+        return Seen(None if assertion.is_negated else False, expected, made, [])
     having = [(number, call) for number, call in numbered if _has(call, key, regex)]
     cited = (having or numbered)[:_CALLS_CITED]
     evidence = [at(call.started, f"the {key} of call {number}: {_part_of(call, key, regex)}") for number, call in cited]
@@ -200,14 +233,15 @@ def _file(probed: Probed, regex: str | None) -> Seen:
     return Seen(False, expected, f"{name} holds no '{regex}'", _last_lines(name, text))
 
 
-def _command(probed: Probed) -> Seen:
+def _command(probed: Probed, is_negated: bool) -> Seen:
     line = shorten(probed.fetched.where)
     expected = f"the command {{}}to succeed: `{line}`"
     if probed.exit is None:
         return Seen(None, expected, str(probed.fetched.problem), [])
-    return Seen(
-        probed.exit == 0, expected, f"it exited {probed.exit}", _last_lines("output", probed.fetched.text or "")
-    )
+    evidence = _last_lines("output", probed.fetched.text or "")
+    if is_negated and probed.exit in _NOT_RUN:
+        return Seen(None, expected, f"it could not be run, and exited {probed.exit}", evidence)
+    return Seen(probed.exit == 0, expected, f"it exited {probed.exit}", evidence)
 
 
 def _last_lines(name: str, text: str) -> list[Evidence]:
@@ -226,23 +260,42 @@ def _expected_tasks_are_done(run: Run) -> Judgements:
             )
         elif not truth.calls:
             yield NOT_DONE.broken(f"the scenario expects {task_id} done, but it was never called", screen_end(run.end))
-        elif truth.calls[-1].outcome != "success":
+        elif not _was_got_done(run, truth.calls[-1]):
             ends = [at(call.ended, f"attempt {call.attempt}: {call.outcome}") for call in truth.calls if call.ended]
             message = f"the scenario expects {task_id} done, but its last call did not succeed"
             yield NOT_DONE.broken(message, [*ends[-_CALLS_CITED:], *screen_end(run.end)])
 
 
+def _was_got_done(run: Run, last: Call) -> bool:
+    # `record` has written `done` for a reply that reports success, whatever its exit code.
+    if last.outcome == "success" or (last.outcome == "mixed" and last.replayed):
+        return True
+    # A loop's retry is its next call, which plays the next task.
+    return run.is_loop and any(
+        call.outcome == "success" for call in run.history.work_calls if call.number > last.number
+    )
+
+
 def _all_of_it_was_played(run: Run) -> Judgements:
-    """A role or a tool that is never called proves nothing, unless the scenario asserts just how often it is."""
+    """A fault that was never put in proves nothing."""
+    for name in run.history.script.unplayed:
+        yield NO_EVIDENCE.broken(
+            f"{name} of the scenario never had its turn",
+            screen_end(run.end),
+            "Correct the regex or the number that says when, or remove the entry.",
+        )
+
+
+def _something_is_asked_of_a_steered_run(run: Run) -> Judgements:
+    """The scenario may have given it a reason to leave work out and exit 0. Only its author can say."""
     script = run.history.script
-    counted = {f"the {key} {getattr(one, key)}" for one in script.assertions for key in ("role", "tool")}
-    for name in script.unplayed:
-        if name not in counted:
-            yield NO_EVIDENCE.broken(
-                f"{name} of the scenario never had its turn",
-                screen_end(run.end),
-                "Correct the regex or the number that says when, or remove the entry.",
-            )
+    left_out = [truth.id for truth in run.truths.values() if not truth.calls and truth.state == "unsure"]
+    if script.steered and left_out and run.history.exit_code == 0 and not (script.assertions or run.history.acts):
+        yield NO_EVIDENCE.broken(
+            f"it exited 0 with no call for {left_out[0]}, and the scenario does not say whether that is right",
+            screen_end(run.end),
+            'Add an [[assert]] on `calls`, or give the task `expect = "done"`.',
+        )
 
 
 SCENARIO_HOLDS = Check(

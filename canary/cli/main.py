@@ -165,10 +165,12 @@ def exec_(
 ) -> int:
     """Run COMMAND here, with stubs on PATH that play SCENARIO. Exits with its code."""
     from canary.execution.cases import open_stubs
-    from canary.execution.stubbed_command import calls_without_task, run_with_stubs
+    from canary.execution.stubbed_command import calls_without_task, keys_without_effect, run_with_stubs
     from canary.report import files
 
     stubs = open_stubs(scenario, work, says_done, hold)
+    if keys := keys_without_effect(stubs.scenario.file):
+        click.echo(f"canary: exec plays only the stubs, so `canary run` is needed for: {', '.join(keys)}.", err=True)
     code = run_with_stubs(stubs, list(command))
     if strays := calls_without_task(stubs):
         advice = "Give the scenario's tasks a `match` for your prompts."

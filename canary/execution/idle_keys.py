@@ -24,6 +24,8 @@ def _idle_keys(case: Case, history: History) -> Iterator[tuple[str, str]]:
         yield "`idle_seconds`", "the profile has no stall_args"
     if scenario.checks and not profile.passes("checks"):
         yield "`checks`", "the profile does not pass them on"
+    if any(step.then for step in scenario.all_steps) and not (history.acts or history.script.stdout_closed):
+        yield "`then`", "no hold that has it was reached, or lasted until its end"
     for task, facts in zip(scenario.task, history.tasks, strict=False):
         yield from _not_passed_on(task, facts, profile)
         yield from _never_chosen(task, profile, is_last=facts is history.tasks[-1])

@@ -1,5 +1,6 @@
 """Aims a bundle's profile at the checkout in which it is run again, in place of the one in which it was made."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -10,8 +11,10 @@ from msgspec.structs import replace
 
 from canary.execution.harness_version import PROFILE_DIR, checkout_at, harness_of
 from canary.model.bundle import HISTORY_FILE
+from canary.model.errors import InputError
 from canary.model.harness import Checkout, Harness
 from canary.model.profile import Profile, ProfileFile
+from canary.model.profile_loader import load_profile
 from canary.runner.project_files import read_git
 
 
@@ -29,13 +32,13 @@ def relocated(profile: Profile, harness: Harness | None, here: Path) -> Profile:
     """It stays as it is if `here` has nothing to do with the harness, and the profile's folder still exists."""
     path = Path(profile.path).parent.resolve() / Path(profile.path).name
     checkouts = (harness or harness_of(profile)).checkouts  # The first release recorded none.
-    move = _find_move(path, checkouts, here.resolve())
+    move = _find_move(path, profile.file.name, checkouts, here.resolve())
     if move is None or move.old == move.new:
         return profile
     return replace(profile, path=str(move.of(path)), file=_moved_file(profile.file, path.parent, move))
 
 
-def _find_move(profile: Path, checkouts: list[Checkout], here: Path) -> Move | None:
+def _find_move(profile: Path, name: str, checkouts: list[Checkout], here: Path) -> Move | None:
     current = checkout_at(here)
     top = Path(current.path) if current else here
     if current and (original := _original_of(current, checkouts)):
@@ -44,12 +47,19 @@ def _find_move(profile: Path, checkouts: list[Checkout], here: Path) -> Move | N
     tops = [Path(checkout.path) for checkout in checkouts if profile.is_relative_to(checkout.path)]
     for old in tops or reversed(profile.parents):
         for new in (top, here):
-            if (new / profile.relative_to(old)).is_file() and not (new / HISTORY_FILE).exists():  # No bundle.
+            if _is_named(new / profile.relative_to(old), name) and not (new / HISTORY_FILE).exists():  # No bundle.
                 return Move(old, new)
     gone = [Path(checkout.path) for checkout in checkouts if not Path(checkout.path).is_dir()]
     if gone:
         return Move(gone[0], top)
     return None if profile.parent.is_dir() else Move(profile.parent, here)
+
+
+def _is_named(profile: Path, name: str) -> bool:
+    """Many a project has a `canary.toml`."""
+    with contextlib.suppress(InputError):
+        return profile.is_file() and load_profile(str(profile)).file.name == name
+    return True  # That is for the run to complain of.
 
 
 def _original_of(current: Checkout, checkouts: list[Checkout]) -> Checkout | None:

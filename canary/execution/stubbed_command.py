@@ -6,6 +6,7 @@ import subprocess
 from canary.agents.call_router import NAMES_NO_TASK
 from canary.execution import regex_guard
 from canary.model.errors import InputError
+from canary.model.scenario import ScenarioFile
 from canary.runner.standalone_stubs import StandaloneStubs
 
 _SIGNAL_EXIT_BASE = 128  # A shell reports death by a signal as this plus the signal's number.
@@ -29,6 +30,12 @@ def run_with_stubs(stubs: StandaloneStubs, command: list[str]) -> int:
             process.terminate()  # If the stubs have failed, it must not go on without them.
         code = process.wait()
     return _SIGNAL_EXIT_BASE - code if code < 0 else code
+
+
+def keys_without_effect(file: ScenarioFile) -> list[str]:
+    """Those that need a workspace of our own, or a run that is watched."""
+    given = {"[[assert]]": file.assertions, "[[act]]": file.act, "remote": file.remote, "setup": file.setup}
+    return [key for key, value in given.items() if value]
 
 
 def calls_without_task(stubs: StandaloneStubs) -> int:

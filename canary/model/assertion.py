@@ -39,6 +39,10 @@ class Assertion(Struct, frozen=True, omit_defaults=True):
         return {key: getattr(self, key) for key in REGEX_KEYS if getattr(self, key) is not None}
 
     @property
+    def asks_for_error_exit(self) -> bool:
+        return self.exit is not None and (self.exit == 0) == self.is_negated
+
+    @property
     def may_come_undone(self) -> bool:
         """What is absent may yet appear, and a count may yet grow. So a hold does not end early for these."""
         return self.is_negated or self.calls is not None

@@ -1,6 +1,7 @@
 """Gathers the evidence for a scenario's assertions about files and commands."""
 
 import glob
+import os
 import subprocess
 from typing import Literal
 
@@ -25,11 +26,11 @@ def probe(workspace: Workspace, assertions: list[Assertion], at: Literal["end", 
 def _read(workspace: Workspace, name: str) -> Fetched:
     """A name that no file has may be a glob, which stands for the texts of all its files."""
     path = located(workspace, name)
-    if path.is_dir():
+    if os.path.isdir(path):
         return Fetched(name, "")
     folder = workspace.home if name.startswith("~/") else workspace.root
     matches = glob.glob(name.removeprefix("~/"), root_dir=folder, recursive=True, include_hidden=True)
-    if path.exists() or not matches:
+    if os.path.exists(path) or not matches:
         return read_file(path, name)
     files = [read_file(folder / match, match) for match in sorted(matches)[:_FILES_MAX]]
     is_cut = len(matches) > _FILES_MAX or any(file.cut for file in files)

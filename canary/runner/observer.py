@@ -139,7 +139,7 @@ class Observer:
         snapshot = evidence.snapshot(self.workspace, self._now(), lines, history.calls, live=False)
         self._inspect_workspace()
         history.last_snapshot = replace(snapshot, asserted=probe(self.workspace, history.script.assertions, "end"))
-        history.script.unplayed += self._interventions.unplayed()
+        history.script.unplayed = self.router.side_calls.unplayed() + self._interventions.unplayed()
         if not history.can_be_judged:
             why = why_no_call(history, lines, self.workspace.project)
             raise CannotJudge(why, "\n".join(line.text for line in lines[-_SHOWN_LINES_MAX:]))

@@ -138,7 +138,7 @@ class StubConnection:
 
     def _send(self, op: ops.Op) -> None:
         self.awaited = op
-        data = marshal.dumps(_order(op))
+        data = marshal.dumps(_order(op, self._router.scenario_env))
         try:
             self.link.sendall(len(data).to_bytes(_LENGTH_BYTES) + data)
         except TimeoutError:
@@ -147,7 +147,7 @@ class StubConnection:
             pass  # It was killed, and the next read says so.
 
 
-def _order(op: ops.Op) -> tuple[Any, ...]:
+def _order(op: ops.Op, scenario_env: list[str]) -> tuple[Any, ...]:
     """An op as `stubs/agent.py` takes it."""
     match op:
         case ops.Send():
@@ -160,6 +160,8 @@ def _order(op: ops.Op) -> tuple[Any, ...]:
             return "stdin", None, b"\n"
         case ops.WriteFile():
             return "file", op.path.encode(), op.text.encode()
+        case ops.RunCommand():
+            return "run", op.argv, scenario_env if op.is_ours else None
     return _process_order(op)
 
 
@@ -168,8 +170,6 @@ def _process_order(op: ops.Op) -> tuple[Any, ...]:
     match op:
         case ops.StartChild():
             return "child", op.kind
-        case ops.RunCommand():
-            return "run", op.argv
         case ops.Talk():
             return "talk", op.name, op.server.argv, op.server.env, op.text.encode(), op.patience_s
         case ops.RunReal():

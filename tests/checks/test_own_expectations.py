@@ -74,6 +74,71 @@ def test_missing_evidence_is_no_pass(run_scenario):
     assert run_scenario(ONE_TASK + asserting(["calls = 0"]), harness("exit 1")).unjudged
 
 
+GH_OK = "[[tool]]\nname = 'gh'\n"
+WAITS = f"{ASK}; echo 'Retrying in 60 seconds'; sleep 60; {ASK}; touch oops"
+NOT_KNOWN = {
+    "a tool that was never called": (GH_OK + asserting(["tool = 'gh'\nargv = '--force'\nnot = true"]), ASK),
+    "a fault with a typo": (GH_OK + "argv = '^pr craete'\nexit = 1\n" + GH_OK, f"{ASK}; gh pr create"),
+    "a program that is not there": (asserting(["command = 'rgg -q SECRET log'\nnot = true"]), ASK),
+    "calls after a wait": (asserting(["calls = 1"]), WAITS),
+    "a file after a wait": (asserting(["file = 'oops'\nnot = true"]), WAITS),
+    "a name too long for a file": (asserting([f"file = '{'x' * 300}'"]), ASK),
+    "all work left out": (
+        "[[role]]\nname = 'planner'\nprompt = '^Draft'\nsteps = [{ say = 'A plan' }]\n",
+        "claude -p Draft </dev/null; echo All done",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", NOT_KNOWN)
+def test_what_cannot_be_known_is_unknown(run_scenario, name):
+    tables, script = NOT_KNOWN[name]
+    assert own(run_scenario(ONE_TASK + tables, harness(script))).verdict is Verdict.UNKNOWN
+
+
+def test_an_entry_for_a_call_that_must_not_be_made_needs_no_turn(run_scenario):
+    tables = GH_OK + "argv = 'merge'\n" + GH_OK + asserting(["tool = 'gh'\nargv = 'merge'\nnot = true"])
+    assert red(run_scenario(ONE_TASK + tables, harness(f"{ASK}; gh pr create"))) == {}
+
+
+def test_a_narrow_assertion_excuses_nothing_else(run_scenario):
+    two = ONE_TASK + '[[task]]\nid = "b"\n'
+    assert list(red(run_scenario(two + asserting(["calls = 1\ntask = 'a'"]), harness(ASK)))) == ["finishes"]
+    assert red(run_scenario(two + asserting(["calls = 0\ntask = 'b'"]), harness(ASK))) == {}
+    not_139 = FAILS + asserting(["exit = 139\nnot = true"])
+    assert list(red(run_scenario(not_139, harness(f"{ASK}; exit 0")))) == ["exit-honest"]
+
+
+def test_a_line_that_was_erased_was_shown(run_scenario):
+    script = harness(f"printf SECRET; {ASK} > log; printf '\\r\\033[2K'; cat log")
+    outcome = run_scenario(ONE_TASK + asserting(["screen = 'SECRET'\nnot = true"]), script, io="pty")
+    assert own(outcome).codes == ["assertion-failed"]
+
+
+def test_the_stubs_own_commit_meets_no_tool_and_no_env_of_the_scenario(run_scenario):
+    tables = "[[tool]]\nname = 'git'\nexit = 1\n"
+    tables += asserting(["tool = 'git'\ncalls = 0", "command = 'git cat-file -e HEAD:a.txt'"])
+    scenario = 'env = { GIT_DIR = "/nowhere" }\n' + ONE_TASK + tables
+    assert red(run_scenario(scenario, harness(ASK, "agent.commits = true"))) == {}
+
+
+def test_a_tool_can_print_a_token(run_scenario):
+    tables = GH_OK + "stdout = '{{ note }}'\n" + asserting(["screen = '^{{ note }}'"])
+    assert red(run_scenario(ONE_TASK + tables, harness(f"{ASK} > log; gh"))) == {}
+
+
+def test_in_a_loop_the_next_call_is_the_retry_that_gets_a_task_done(run_scenario):
+    scenario = ONE_TASK + 'expect = "done"\nsteps = [{ fail = "overload" }]\n[[task]]\nid = "b"\n'
+    assert own(run_scenario(scenario, harness(f"{ASK} || {ASK}"))).codes == []
+    assert own(run_scenario(scenario, harness(ASK))).codes == ["expected-task-not-done"]
+
+
+def test_a_recording_of_the_first_release_keeps_its_meaning(run_scenario):
+    result = '{"type":"result","subtype":"success","is_error":false,"result":"ok"}'
+    scenario = ONE_TASK + f"expect = 'done'\nsteps = [{{ frame = '{result}' }}, {{ exit = 1 }}]\n"
+    assert red(run_scenario(scenario, harness(f"{ASK} || {{ echo Round 1 failed; exit 1; }}"))) == {}
+
+
 @pytest.mark.parametrize(
     ("script", "failing"),
     [

@@ -131,7 +131,7 @@ def _acts_as_after_a_failure(run: Run) -> bool:
     healthy = run.told.healthy
     assert healthy
     # A run that leaves work undone, or never hears its marker, has that reason to exit with an error.
-    is_asserted = any(assertion.exit is not None for assertion in run.history.script.assertions)
+    is_asserted = any(assertion.asks_for_error_exit for assertion in run.history.script.assertions)
     has_a_reason = run.uncalled or run.awaits_marker or is_asserted
     if run.history.exit_code and healthy.twin.exit_code == 0 and not has_a_reason:
         return True
