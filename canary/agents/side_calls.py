@@ -64,7 +64,8 @@ class SideCalls:
         if tool is None:
             words = shorten(" ".join([name, *argv]))
             self._script.notes.append(
-                f"No [[tool]] fits `{words}`, so it exited {_NO_ANSWER_EXIT}. Add one with no `argv`."
+                f"No [[tool]] fits `{words}`, so it exited {_NO_ANSWER_EXIT}. "
+                "Add one with no `argv`, and with `real = true` if the real program should answer."
             )
             tool = Tool(name, stderr=f"{name}: the canary has no [[tool]] for this call\n", exit=_NO_ANSWER_EXIT)
         self._note_that_it_played(tool, steers=bool(tool.exit))

@@ -8,6 +8,7 @@ from canary.checks.evidence import Evidence, at, on_screen, screen_end
 from canary.checks.observe.own_lines import shown_lines
 from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed
 from canary.checks.run import Run
+from canary.checks.verdict.false_failure import CALLED_FAILED
 from canary.model.assertion import Assertion
 from canary.model.finding import Severity
 from canary.model.history import Call, Probed, Snapshot, ToolCall
@@ -68,6 +69,9 @@ def overruled(run: Run) -> list[Rule]:
         rules += exit_code.EXIT_HONEST.rules
     if any(one.asks_for_error_exit for one in final):
         rules.append(exit_code.NONZERO_AFTER_SUCCESS)
+        # Its agents are healthy, so the scenario has made something else fail, such as a push.
+        if run.all_healthy:
+            rules.append(CALLED_FAILED)
     absent = {assertion.file for assertion in final if assertion.is_negated and assertion.matches is None}
     if run.history.work_lost and all(lost.path in absent for lost in run.history.work_lost):
         rules.append(work.AGENTS_WORK_LOST)
@@ -99,7 +103,8 @@ def _judge(run: Run, index: int, assertion: Assertion, snapshot: Snapshot) -> Ju
         message = f"assert {index + 1}: expected {expected}, but the case ended in a long wait of the harness's"
         return NO_EVIDENCE.broken(message, seen.evidence, "Raise max_gap_s to sit the wait out, or use `resets_in`.")
     if seen.is_so is None:
-        return NO_EVIDENCE.broken(f"assert {index + 1}: expected {expected}, but {seen.found}", seen.evidence)
+        fix = "Assert something that the run lets us see. That a call is never made is said by `calls`."
+        return NO_EVIDENCE.broken(f"assert {index + 1}: expected {expected}, but {seen.found}", seen.evidence, fix)
     if seen.is_so == assertion.is_negated:
         return FAILED.broken(f"assert {index + 1}: expected {expected}, but {seen.found}", seen.evidence)
     return passed(f"as asserted, {seen.found}")
@@ -290,7 +295,9 @@ def _something_is_asked_of_a_steered_run(run: Run) -> Judgements:
     """The scenario may have given it a reason to leave work out and exit 0. Only its author can say."""
     script = run.history.script
     left_out = [truth.id for truth in run.truths.values() if not truth.calls and truth.state == "unsure"]
-    if script.steered and left_out and run.history.exit_code == 0 and not (script.assertions or run.history.acts):
+    is_counted = any(one.calls is not None and not (one.role or one.tool) for one in script.assertions)
+    was_told_to_stop = run.history.acts or (script.typed_keys and script.assertions)
+    if script.steered and left_out and run.history.exit_code == 0 and not (is_counted or was_told_to_stop):
         yield NO_EVIDENCE.broken(
             f"it exited 0 with no call for {left_out[0]}, and the scenario does not say whether that is right",
             screen_end(run.end),

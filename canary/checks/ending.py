@@ -4,14 +4,14 @@ import signal
 
 from canary.checks import choices
 from canary.checks.evidence import at, on_screen, screen_end
-from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
+from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.checks.uncaught import uncaught_error
 from canary.model.finding import Severity
-from canary.model.history import Acted, Call
+from canary.model.history import Acted, Call, Line
 from canary.model.plain import are_alike, count_of, shorten
 from canary.model.scenario import HOPELESS
-from canary.model.wording import HOW_TO_START_AFRESH
+from canary.model.wording import ASKS_THE_USER, HOW_TO_START_AFRESH
 
 HUNG = Rule(
     "harness-hung",
@@ -117,6 +117,9 @@ def _ran_away(run: Run) -> Judgement:
 
 def _hung(run: Run) -> Judgement:
     message, screen = f"the engine hung: {run.history.ending_detail}", screen_end(run.end)
+    if question := _open_question(run):
+        fix = "Answer it with [[answer]] in the profile or [[act]] in the scenario, or pass the flag that skips it."
+        return NO_EVIDENCE.broken(f"it waits for an answer to: {shorten(question.text)}", screen, fix)
     if not run.history.task_calls and run.history.ran_before:
         return STALE_STATE.broken(f"after an earlier run in the same folder, {message}", screen)
     if not run.history.task_calls:
@@ -132,6 +135,15 @@ def _hung(run: Run) -> Judgement:
     if run.profile.timeout_args is not None or not _answers_in_frames(lingering):
         return WAITS_FOR_FINISHED.broken(message, screen)
     return HUNG.broken(message, screen, WAITS_FOR_FINISHED.fix)
+
+
+def _open_question(run: Run) -> Line | None:
+    """On a terminal, a harness may ask its user. It has then not hung."""
+    filled = [line for line in run.end.lines if line.text.strip()]
+    if run.history.io != "pty" or run.history.abandoned or not filled:
+        return None
+    last = filled[-1]
+    return last if ASKS_THE_USER.search(last.text) and run.told.own.of(last).text else None
 
 
 def _answers_in_frames(call: Call) -> bool:

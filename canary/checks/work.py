@@ -5,6 +5,7 @@ from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.model.finding import Severity
 from canary.model.plain import count_of
+from canary.model.truth import TaskTruth
 
 USERS_WORK_LOST = Rule(
     "users-work-lost",
@@ -35,7 +36,7 @@ def work_kept(run: Run) -> Judgements:
     history = run.history
     if history.work_lost is None or not run.exited or run.was_killed:
         return
-    done = [truth for truth in run.truths.values() if truth.state == "done" and truth.task.expect == "done"]
+    done = [truth for truth in run.truths.values() if _is_accepted(run, truth)]
     accepted = {call.number: call for truth in done for call in truth.calls if call.outcome == "success" and call.files}
     for lost in history.work_lost:
         if (call := accepted.get(lost.call)) and call.ended:
@@ -43,6 +44,16 @@ def work_kept(run: Run) -> Judgements:
             yield AGENTS_WORK_LOST.broken(f"{lost.path}, the work of {run.name_of(call)}, is gone", evidence)
     if accepted:
         yield passed(f"the files of {count_of(len(accepted), 'successful call')} are in a folder or on a branch")
+
+
+def _is_accepted(run: Run, truth: TaskTruth) -> bool:
+    if truth.task.expect != "done":
+        return False
+    if not (run.history.script.steered and truth.calls and truth.calls[-1].outcome == "success"):
+        return truth.state == "done"
+    # A role or a tool may have given it a reason to refuse the work. So it counts as accepted where it says so.
+    says_all_is_well = run.history.exit_code == 0 and not (run.told.failure_lines or run.told.failed)
+    return truth.state == "done" or says_all_is_well or any(claim.call is truth.calls[-1] for claim in run.told.done)
 
 
 WORK_KEPT = Check(

@@ -34,7 +34,27 @@ def cases_of(scenario: Scenario, profile: Profile, io: str, agent: str, seed: in
     ios = [name for name in get_args(Io) if io in (name, "both")]
     if scenario.file.sim:  # Virtual time has no terminal.
         ios = ios[-1:]
+    _refuse_unknown_names(scenario, profile)
     return [Case(scenario, profile, kind, name, seed) for name in _agents(scenario, agent) for kind in ios]
+
+
+def _refuse_unknown_names(scenario: Scenario, profile: Profile) -> None:
+    """Where there are no roles or tools at all, the scenario is not for this harness, and skips."""
+    file = scenario.file
+    roles = {role.name for role in (*profile.file.role, *file.role) if role.regexes}
+    tools = {tool.name for tool in (*profile.file.tool, *file.tool)}
+    named = [(("role", index, "name"), role.name, roles) for index, role in enumerate(file.role)]
+    for index, one in enumerate(file.assertions):
+        named += [
+            (("assert", index, "role"), one.role or "", roles),
+            (("assert", index, "tool"), one.tool or "", tools),
+        ]
+    for keys, name, known in named:
+        if name and known and name not in known:
+            problem = (
+                f"neither it nor {profile.given_as} says which calls are those of {name!r}. {nearest(name, known)}"
+            )
+            raise Document(Path(scenario.path)).error(keys, problem)
 
 
 def _agents(scenario: Scenario, choice: str) -> list[str]:

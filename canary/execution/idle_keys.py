@@ -32,6 +32,8 @@ def _idle_keys(case: Case, history: History) -> Iterator[tuple[str, str]]:
         succeeded = any(call.task_id == task.id and call.outcome == "success" for call in history.calls)
         if task.stated == "blocked" and profile.work == "iterations" and succeeded:
             yield f"`expect` of {task.id}", "a loop judges only calls, and its agent ended normally. Use [[assert]]"
+        elif task.stated == "blocked" and facts.untold and succeeded:
+            yield f"`expect` of {task.id}", "the harness was not told what would block it. Use [[assert]]"
 
 
 def _not_passed_on(task: Task, facts: TaskFacts, profile: ProfileFile) -> Iterator[tuple[str, str]]:

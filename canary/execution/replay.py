@@ -84,6 +84,9 @@ def failed_again(before: Result, now: Result) -> list[str]:
             same.append(defect.check)
         elif finding.verdict is Verdict.SKIP and not now.verdict.red:
             raise CannotJudge(f"{defect.check} was not judged this time: {finding.message}")
+    # Or `git bisect` would take a commit on which nothing can be seen for a bad one.
+    if not same and now.verdict is Verdict.UNKNOWN:
+        raise CannotJudge(f"{now.defects[0].check} could not be judged this time: {now.defects[0].message}")
     return same
 
 

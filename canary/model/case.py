@@ -7,7 +7,6 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from canary.model.bundled import bundled
-from canary.model.errors import nearest
 from canary.model.profile import Profile
 from canary.model.scenario import Scenario, ScenarioFile
 
@@ -51,14 +50,7 @@ class Case(Struct, frozen=True):
         if self.io == "pty" and "close-stdout" in scenario.acts:
             return "the scenario closes the engine's stdout, which takes a pipe"
         lacking = self.lacking(agent)
-        if not lacking:
-            return None
-        return f"the scenario needs what the profile lacks: {', '.join(lacking)}{self._hint_at_a_role()}"
-
-    def _hint_at_a_role(self) -> str:
-        known = [role.name for role in self.profile.file.role]
-        unknown = [role.name for role in self.scenario.file.role if not role.regexes and role.name not in known]
-        return f". {nearest(unknown[0], known)}".removesuffix(".") if known and unknown else ""
+        return f"the scenario needs what the profile lacks: {', '.join(lacking)}" if lacking else None
 
     def lacking(self, agent: str) -> list[str]:
         """What the profile must gain for this scenario to run with `agent`."""

@@ -45,6 +45,7 @@ class Document:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.text = read_text(path)
+        self._top_keys: tuple[str, ...] = ()
         if not has_utf8_name(path):
             raise InputError(f"{path.absolute()}: the name is not UTF-8. Rename it, or set PYTHONUTF8=1.")
 
@@ -65,6 +66,7 @@ class Document:
         if type(version) is not int or version != 1:
             problem = "there is no version" if version is None else f"version {version!r} is not one that we read"
             raise self.error(("version",), f"{problem}. Start the file with `version = 1`, or upgrade harness-canary.")
+        self._top_keys = getattr(kind, "__struct_encode_fields__", ())
         try:
             return msgspec.convert(self._tidy(table, inspect.type_info(kind), ()), kind)
         except msgspec.ValidationError as error:
@@ -73,6 +75,8 @@ class Document:
             problem = problem.replace("Object missing required field", "it lacks the key").replace(
                 "`object`", "a table"
             )
+            if problem == "Expected `array`, got a table" and keys:
+                problem = f"there may be several, so each starts with [[{keys[-1]}]]"
             raise self.error(keys, f"{problem[0].lower()}{problem[1:]}. Correct it.") from None
 
     def error(self, keys: Keys, problem: str) -> InputError:
@@ -119,7 +123,9 @@ class Document:
         for spelled, value in table.items():
             name = spelled.strip().lower()
             if name not in fields:
-                raise self.error((*keys, spelled), f"unknown key {spelled!r}. {nearest(name, fields)}")
+                is_misplaced = keys and name in self._top_keys
+                advice = "Move it to the top, above the first table." if is_misplaced else nearest(name, fields)
+                raise self.error((*keys, spelled), f"unknown key {spelled!r}. {advice}")
             if name in tidy:
                 raise self.error((*keys, spelled), "the key is given twice, in different letter case. Keep one.")
             tidy[name] = self._tidy(value, fields[name], (*keys, name))

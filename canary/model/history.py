@@ -158,6 +158,7 @@ class Script(Struct):
     stated: dict[str, Expect] = {}  # By task, each `expect` that is written out.
     unplayed: list[str] = []  # The roles, tools and acts that never had their turn.
     steered: Moment | None = None  # When it first typed a key, or had a role or a tool answer in its own way.
+    typed_keys: bool = False
     stdout_closed: Moment | None = None
     notes: list[str] = []
 

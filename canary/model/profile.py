@@ -28,6 +28,13 @@ class Edit(Struct, frozen=True):
     put: str
 
 
+class UsualAnswer(Struct, frozen=True):
+    """On a terminal, `keys` are typed each time that the regex `screen` is shown."""
+
+    screen: Annotated[str, Meta(min_length=1)]
+    keys: Annotated[str, Meta(min_length=1, max_length=1000)]
+
+
 class Agent(Struct, frozen=True, omit_defaults=True):
     says_done: str | None = None
     says_failed: str | None = None
@@ -168,6 +175,7 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     role: list[Role] = []
     tool: list[Tool] = []
     remote: bool = False
+    answer: list[UsualAnswer] = []
 
     @property
     def inputs(self) -> list[str]:

@@ -166,6 +166,7 @@ def patterns_of(file: ProfileFile) -> Iterator[tuple[Keys, str]]:
     if file.agent.ticks:
         yield ("agent", "ticks", "open"), file.agent.ticks.open
     yield from ((("edit", index, "find"), edit.find) for index, edit in enumerate(file.edit))
+    yield from ((("answer", index, "screen"), answer.screen) for index, answer in enumerate(file.answer))
     if file.status:
         yield ("status", "failed"), file.status.failed
     if file.journal:

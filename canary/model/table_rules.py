@@ -89,6 +89,8 @@ def _mistake_in(assertion: Assertion) -> str | None:
     subject, whose = subjects[0], [key for key in WHOSE if getattr(assertion, key) is not None]
     if getattr(assertion, subject) == "" or "\0" in (assertion.command or ""):
         return f"`{subject}` is empty, or holds a NUL character. Correct it."
+    if any("\b" in regex for regex in assertion.regexes.values()):
+        return "in double quotes, TOML reads \\b as a backspace. Put the regex in single quotes."
     if assertion.matches is not None and subject != "file":
         return "`matches` goes only with `file`. Remove it."
     if assertion.call is not None and subject not in OF_A_CALL:

@@ -194,3 +194,6 @@ def _seconds_in(unit: str) -> float:
     if unit.startswith(("ms", "milli")):
         return 0.001
     return {"s": 1, "m": 60, "h": 3600}[unit[0]]
+
+
+ASKS_THE_USER = re.compile(r"[\[(]y(?:es)?/no?\b[^\])]*[\])]|press (?:enter|any key|return)|\?\s*$", re.IGNORECASE)

@@ -114,7 +114,7 @@ class Night:
         catalogue, seeds = self.catalogue, self.seeds
         others = {"known": catalogue.known_cases, "not judged": len(catalogue.unjudged)}
         counts = [f"{count} {name}" for name, count in (*sorted(catalogue.cases.items()), *others.items()) if count]
-        parts = {"Catalogue": ", ".join(counts + list(filter(None, [catalogue.cut_short]))) or "no case ran"}
+        parts = {"Scenarios": ", ".join(counts + list(filter(None, [catalogue.cut_short]))) or "no case ran"}
         if self.selftest:
             parts["Self-test"] = " ".join(self.selftest.closing())
         parts["Seeds"] = f"{seeds.seeds}; {seeds.headline()} {seeds.cut_short or ''}".strip() if seeds else "not run"

@@ -11,6 +11,7 @@ from canary.runner.evidence import located, read_file
 from canary.runner.workspace import Workspace
 
 _FILES_MAX = 200
+_SYNTAX_ERROR = 2  # Many a program exits so for reasons of its own.
 
 
 def probe(workspace: Workspace, assertions: list[Assertion], at: Literal["end", "hold"]) -> dict[int, Probed]:
@@ -55,6 +56,8 @@ def _run(workspace: Workspace, line: str) -> Probed:
         return Probed(Fetched(line, None, f"it took over {timeout_s:g} s"))
     except OSError as error:
         return Probed(Fetched(line, None, str(error)))
-    probed = Probed(read_file(log, line), done.returncode)
+    said = read_file(log, line)
     log.unlink()
-    return probed
+    if done.returncode == _SYNTAX_ERROR and subprocess.run(["sh", "-nc", line], capture_output=True).returncode:
+        return Probed(Fetched(line, None, f"sh cannot read it: {(said.text or '').strip()}"))
+    return Probed(said, done.returncode)

@@ -1,4 +1,4 @@
-"""When an entry of a scenario's `[[act]]` is due. They come in their order, each once."""
+"""When a person does something: a scenario's `[[act]]`, each once and in order, or a profile's `[[answer]]`."""
 
 import re
 from collections import deque
@@ -26,9 +26,19 @@ class Interventions:
         if act.screen and not self._is_shown(act.screen):
             return None
         self._waiting.popleft()
-        if self._waiting:
-            self._seen = {row: line.text for row, line in enumerate(self._screen())}
+        self._take_note_of_screen()
         return act
+
+    def usual_answer(self) -> str | None:
+        """The keys for a question that is newly shown. On a pipe, there is nobody to type them."""
+        answers = self._history.profile.answer if self._history.io == "pty" else []
+        keys = next((answer.keys for answer in answers if self._is_shown(answer.screen)), None)
+        if keys:
+            self._take_note_of_screen()
+        return keys
+
+    def _take_note_of_screen(self) -> None:
+        self._seen = {row: line.text for row, line in enumerate(self._screen())}
 
     def unplayed(self) -> list[str]:
         return [f"act {number}" for number, _ in self._waiting]

@@ -241,6 +241,8 @@ class Observer:
         now_ms = round((time.monotonic() - self._began) * 1000)
         if due := self._interventions.take_due(now_ms, an_agent_starts):
             self._act(due.keys, due.then)
+        elif keys := self._interventions.usual_answer():
+            self._engine.type_keys(keys)
         return due
 
     def _admits_an_agent(self, folder: Path) -> bool:
@@ -257,7 +259,7 @@ class Observer:
         script = self.history.script
         self._watchdog.overrun([], is_excused=True)
         if keys:
-            script.steered = script.steered or self._now()
+            script.steered, script.typed_keys = script.steered or self._now(), True
             self._engine.type_keys(keys)
         if "close-stdout" in then and not self._engine.closed:
             script.stdout_closed = self._now()

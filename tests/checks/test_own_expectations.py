@@ -5,7 +5,7 @@ import pytest
 from canary.model.errors import InputError
 from canary.model.finding import Verdict
 from canary.model.scenario_loader import load_scenario
-from support.common import findings, loop_profile, red
+from support.common import canary, findings, loop_profile, red
 
 ASK = "claude -p go </dev/null"
 ONE_TASK = 'sentinel = false\n[[task]]\nid = "a"\n'
@@ -80,6 +80,7 @@ NOT_KNOWN = {
     "a tool that was never called": (GH_OK + asserting(["tool = 'gh'\nargv = '--force'\nnot = true"]), ASK),
     "a fault with a typo": (GH_OK + "argv = '^pr craete'\nexit = 1\n" + GH_OK, f"{ASK}; gh pr create"),
     "a program that is not there": (asserting(["command = 'rgg -q SECRET log'\nnot = true"]), ASK),
+    "a line that sh cannot read": (asserting(["command = 'if then'\nnot = true"]), ASK),
     "calls after a wait": (asserting(["calls = 1"]), WAITS),
     "a file after a wait": (asserting(["file = 'oops'\nnot = true"]), WAITS),
     "a name too long for a file": (asserting([f"file = '{'x' * 300}'"]), ASK),
@@ -120,6 +121,33 @@ def test_the_stubs_own_commit_meets_no_tool_and_no_env_of_the_scenario(run_scena
     tables += asserting(["tool = 'git'\ncalls = 0", "command = 'git cat-file -e HEAD:a.txt'"])
     scenario = 'env = { GIT_DIR = "/nowhere" }\n' + ONE_TASK + tables
     assert red(run_scenario(scenario, harness(ASK, "agent.commits = true"))) == {}
+
+
+def test_work_that_is_called_done_must_be_kept_whatever_a_role_has_said(run_scenario):
+    script = f"claude -p Draft </dev/null; {ASK}; rm -f ?.txt; echo %s"
+    assert list(red(run_scenario(ONE_TASK + PLANNER, harness(script % "Round done")))) == ["work-kept"]
+    assert red(run_scenario(ONE_TASK + PLANNER, harness(script % "The judge refused it; exit 1"))) == {}
+
+
+def test_a_push_that_the_scenario_has_made_fail_is_no_false_failure(run_scenario):
+    scenario = "remote = true\nsetup = ['git remote set-url origin /nowhere']\n" + ONE_TASK
+    script = f"{ASK}; git push -q || {{ echo push failed; exit 1; }}; echo Round ok"
+    assert red(run_scenario(scenario + asserting(["exit = 1"]), harness(script, "remote = true"))) == {}
+
+
+def test_a_question_is_no_hang_and_the_profile_can_answer_it(run_scenario):
+    script = f'for n in 1 2; do {ASK}; printf "Go on? [y/n] "; read -r key; [ "$key" = y ] || exit 5; done'
+    two = ONE_TASK + '[[task]]\nid = "b"\n'
+    assert findings(run_scenario(two, harness(script), io="pty", max_gap_s=2))["finishes"].codes == ["no-evidence"]
+    answers = "[[answer]]\nscreen = 'Go on'\nkeys = \"y\\n\"\n"
+    assert red(run_scenario(two, harness(script, answers), io="pty")) == {}
+
+
+def test_a_role_that_is_misspelled_is_refused(tmp_path):
+    (tmp_path / "s.toml").write_text(f"version = 1\n{ONE_TASK}[[role]]\nname = 'planer'\n")
+    (tmp_path / "p.toml").write_text("version = 1\n" + harness(ASK, PLANNER))
+    run = canary("run", "s.toml", "--engine", "p.toml", cwd=tmp_path)
+    assert (run.returncode, "s.toml:6: role[1].name" in run.stderr, "'planner'" in run.stderr) == (2, True, True)
 
 
 def test_a_tool_can_print_a_token(run_scenario):
@@ -288,6 +316,9 @@ def test_a_scenarios_env_reaches_the_harness_and_not_our_git(run_scenario):
         ("[[assert]]\ncalls = 1\ntask = 'aa'", "there is no task 'aa'"),
         ("[[assert]]\nfile = '../x'", "leaves the workspace"),
         ("[[assert]]\nfile = 'x'\nat = 'hold'", "the scenario has no hold"),
+        ('[[assert]]\nscreen = "\\bdone"', "as a backspace"),
+        ("[assert]\nexit = 1", r"each starts with \[\[assert\]\]"),
+        ("spare_calls = 1", "Move it to the top"),
         ("[[act]]\nkeys = 'y'", "it does not say when"),
         ("[[act]]\nafter_call = 1\nthen = ['restart']", "cannot act in that order"),
         ("[[tool]]\nname = 'claude'", "is an agent"),
