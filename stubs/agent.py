@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+FILE_BYTES_MAX = 16 << 20
+
+
 def send(link: _socket.socket, message: "tuple[Any, ...]") -> None:
     data = marshal.dumps(message)
     link.sendall(len(data).to_bytes(4) + data)
@@ -128,6 +131,16 @@ def write_file(path: bytes, data: bytes) -> None:
     posix.close(fd)
 
 
+def read_file(path: bytes) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return file.read(FILE_BYTES_MAX)
+    except IsADirectoryError:
+        return b""
+    except (OSError, ValueError):
+        return None
+
+
 def path_without_tools() -> str:
     """The folder of the stand-ins is beside the socket."""
     import os
@@ -136,7 +149,7 @@ def path_without_tools() -> str:
     return os.pathsep.join(folder for folder in os.get_exec_path() if folder != tools)
 
 
-def run(argv: list[str], unset: list[str] | None) -> bytes:
+def run(argv: list[str], cwd: str | None, unset: list[str] | None) -> bytes:
     """With `unset`, the command is our own, and no stand-in answers it."""
     import os
     import subprocess
@@ -144,7 +157,7 @@ def run(argv: list[str], unset: list[str] | None) -> bytes:
     env = None
     if unset is not None:
         env = {name: value for name, value in os.environ.items() if name not in unset} | {"PATH": path_without_tools()}
-    done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    done = subprocess.run(argv, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode:
         raise OSError(f"{argv[0]} exited {done.returncode}: {(done.stdout + done.stderr).decode(errors='replace')}")
     return done.stdout + done.stderr
@@ -197,6 +210,29 @@ def become_real(name: str) -> None:
         os.execv(path, sys.argv[2:])
 
 
+LISTENING: list[int] = []  # It has stdin while a long-lived agent reads that between its orders.
+
+
+def listen() -> None:
+    LISTENING.append(0)
+
+
+def pass_input_on(link: _socket.socket) -> None:
+    """Until the next order is there. A message of one part is input, and an empty one its end."""
+    import select
+
+    while LISTENING and link.fileno() not in select.select([0, link.fileno()], [], [])[0]:
+        try:
+            chunk = posix.read(0, 1 << 16)
+        except BlockingIOError:
+            continue
+        except OSError:
+            chunk = b""
+        send(link, (chunk,))
+        if not chunk:
+            LISTENING.clear()
+
+
 NO_REPLY = object()  # A stub that outlives its own signal must not be given more to do.
 
 
@@ -208,7 +244,14 @@ def obey(link: _socket.socket, order: str, details: "list[Any]") -> object:
         _signal.signal(_signal.SIGTERM, _signal.SIG_DFL)
         posix.kill(posix.getpid(), getattr(_signal, details[0]))
         return NO_REPLY
-    without_link = {"send": write, "file": write_file, "run": run, "real": become_real}
+    without_link = {
+        "send": write,
+        "file": write_file,
+        "read": read_file,
+        "listen": listen,
+        "run": run,
+        "real": become_real,
+    }
     if order in without_link:
         return without_link[order](*details)  # type: ignore[operator]
     with_link = {"stdin": read_stdin, "reader": await_reader, "talk": talk, "child": start_child}
@@ -226,8 +269,10 @@ def main() -> None:
         link.connect(sys.argv[1])
     except OSError:
         posix._exit(1)
-    send(link, (sys.argv[2], sys.argv[3:], dict(posix.environ), posix.getcwd(), posix.isatty(0)))
+    send(link, (posix.getpid(), sys.argv[2], sys.argv[3:], dict(posix.environ), posix.getcwd(), posix.isatty(0)))
     while True:
+        if LISTENING:
+            pass_input_on(link)
         order, *details = marshal.loads(receive(link, int.from_bytes(receive(link, 4))))
         try:
             if (reply := obey(link, order, details)) is not NO_REPLY:

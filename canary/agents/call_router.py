@@ -1,124 +1,39 @@
-"""Tells which task a call is for, and keeps the ground truth of every call. It does no I/O."""
+"""Tells which task a call is for, and keeps the list of all calls. It does no I/O."""
 
 import random
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Generator
 from typing import Any
 
-from canary.agents.ops import STDERR, STDOUT, Die, Exit, Invocation, Listed, Op, Pause, ReadStdin, Send, StartChild
-from canary.agents.persona import Opening, Persona
+from canary.agents.long_lived import long_lived_agent
+from canary.agents.long_lived.agent import LongLivedAgent, Start
+from canary.agents.ops import EndTurn, Exit, Invocation, Op, Pause, ReadStdin, Send
+from canary.agents.persona import Opening, Persona, Query, Sessions
 from canary.agents.personas import load_personas
-from canary.agents.side_calls import SideCalls
+from canary.agents.shaped_reply import Meaning, value_for
+from canary.agents.side_calls import SideCalls, as_plain_output
 from canary.agents.step_interpreter import OpStream, StepInterpreter
+from canary.agents.stub_process import StubProcess
 from canary.agents.task_scripts import MARKER, UNREAD, TaskScript, script_for_checks, script_of_role
 from canary.agents.usage_limit import UsageLimit
-from canary.model.history import Call, CallOutcome, Listing, Moment, Said
+from canary.model.history import Call, Moment
 from canary.model.plain import are_alike, shorten
 from canary.model.profile import ProfileFile
-from canary.model.scenario import Expect, ScenarioFile, Step
+from canary.model.scenario import ScenarioFile, Step
 
 NAMES_NO_TASK = "its prompt names no task"  # A call's `problem`, which others ask for to give advice.
 
 _SIDE_REPLY = "OK, as you asked."  # On screen, a lone `OK` would read as the harness's own verdict.
-_KEPT_CHARS_MAX = 2000
 _PROMPT_CHARS_MAX = 4000
 _ASSERTED_CHARS_MAX = 4 << 20
 _WHOLE_PROMPTS_MAX = 20
 _NO_SCENARIO = ScenarioFile(1)
-_KEPT_LINES_MAX, _KEPT_LINES_OF_A_WRITE_MAX = 1000, 100
 _TASK_NUMBER_DIGITS_MAX = 9  # A prompt may hold any run of digits, and `int` refuses a very long one.
 _PERSONA_CLASSES = load_personas()  # On import, so that a helper process has them before it forks.
 
 Render = Callable[[str, TaskScript, str | None], str]  # A profile's template, for one task and seat.
 Clock = Callable[[], Moment]
-
-
-class StubProcess:
-    """One stub process, from its start to its end. Its driver reports each op as done before asking for the next."""
-
-    def __init__(self, call: Call, persona: Persona) -> None:
-        self.call = call  # The current one: a process that talks on stdin may be given several prompts.
-        self.persona = persona
-        self.interpreter: StepInterpreter | None = None
-        self.ops: OpStream
-        self._beats = 0
-
-    @property
-    def script(self) -> TaskScript | None:
-        return self.interpreter.script if self.interpreter else None
-
-    def did(self, op: Op, now: Moment, reply: object = None) -> None:
-        call = self.call
-        if isinstance(op, Send):
-            self._wrote(op, now)
-        elif isinstance(op, StartChild) and isinstance(reply, int):
-            call.children.append(reply)
-        elif isinstance(op, Listed):
-            call.listings.append(Listing(now, op.name, op.tools))
-        elif isinstance(op, Pause) and op.kind == "hang":
-            call.hung, call.spins = now, bool(op.text)
-        elif isinstance(op, Exit | Die):
-            self.close(now, "success" if isinstance(op, Exit) and op.code == 0 else "mixed", "failure")
-
-    def _wrote(self, op: Send, now: Moment) -> None:
-        call = self.call
-        if op.said:
-            call.said.append(Said(now, op.said[-_KEPT_CHARS_MAX:]))
-        stream = "stdout" if op.fd == STDOUT else "stderr"
-        recent = call.stream_ends.get(stream, "") + op.text  # A token may be split over two writes.
-        call.stream_ends[stream] = recent[-_KEPT_CHARS_MAX:].encode(errors="replace").decode()
-        self._keep_lines(op.text)
-        if self.interpreter and self.interpreter.succeeded is not None and call.answered is None:
-            call.answered = now
-        if script := self.script:
-            if not call.cause_written and script.tokens["cause"] in recent and self._means_its_cause():
-                call.cause_written = now
-            call.secret_written = call.secret_written or script.tokens["secret"] in recent
-
-    def _keep_lines(self, text: str) -> None:
-        kept = self.call.wrote
-        for line in list(dict.fromkeys(text.split("\n")))[:_KEPT_LINES_OF_A_WRITE_MAX]:
-            if line and len(kept) < _KEPT_LINES_MAX:
-                kept.append(shorten(line, _KEPT_CHARS_MAX).encode(errors="replace").decode())
-
-    def _means_its_cause(self) -> bool:
-        """A retry's prompt may quote the last failure, and to echo that prompt is not to fail of it again."""
-        assert self.interpreter
-        script, texts = self.interpreter.script, (text for step in self.interpreter.steps for text in step.texts)
-        return script.tokens["cause"] not in self.persona.prompt or any(
-            script.tokens["cause"] in script.plant(t) for t in texts
-        )
-
-    def close(self, now: Moment, after_success: CallOutcome, with_no_result: CallOutcome) -> None:
-        call, succeeded = self.call, self.interpreter.succeeded if self.interpreter else None
-        if call.ended is None:
-            call.ended = now
-            call.outcome = with_no_result if succeeded is None else after_success if succeeded else "failure"
-            # Where either verdict would be honest, the scenario may say which it wants.
-            # But `record` has written `done` for a reply that reports success, whatever its exit code.
-            if call.outcome == "mixed" and self._stated and not (call.replayed and self._stated == "done"):
-                call.outcome = "success" if self._stated == "done" else "failure"
-
-    @property
-    def _stated(self) -> Expect | None:
-        return self.script.task.stated if self.script else None
-
-    def end(self, now: Moment) -> None:
-        """The process is gone. If its script did not end it, the engine did."""
-        # Its result was only an interim one, and the scenario says that the task gets done.
-        if self.interpreter and self.interpreter.has_result_to_come and self._stated == "done":
-            self.interpreter.succeeded = None
-        self.close(now, "mixed" if self.call.hung else "success", "stopped")
-
-    def meanwhile(self, pause: Pause) -> list[Op]:
-        """What goes on during a pause: a spinner, or the sentinel's signs of life, lest it be taken for stalled."""
-        if pause.text:
-            return [Send(STDERR, pause.text)]
-        if not (self.script and self.script.sentinel):
-            return []
-        self._beats += 1
-        return self.persona.say(f"Still at it, {self.script.tokens['note']} {self._beats}.")
 
 
 class CallRouter:
@@ -151,7 +66,7 @@ class CallRouter:
         self._seed = seed
         self._attempts: Counter[tuple[str, str]] = Counter()
         self._iterations = 0
-        self.sessions: dict[str, dict[str, int]] = {name: {} for name in _PERSONA_CLASSES}
+        self.sessions: dict[str, Sessions] = defaultdict(dict)  # By command.
         self._personas: list[Persona] = []
 
     @property
@@ -169,6 +84,29 @@ class CallRouter:
         stub.ops = self._ops(stub, invocation)
         return stub
 
+    def enter_long_lived(self, invocation: Invocation) -> tuple[LongLivedAgent, Call] | None:
+        """If the command starts such an agent. Its start is a call of its own, which plays no task."""
+        rng = random.Random(f"{self._seed}/{len(self.calls) + 1}")
+        agent = long_lived_agent(invocation, rng, self.sessions[invocation.agent], self._profile.agent.acp)
+        if agent is None:
+            return None
+        call = self._new_call(invocation)
+        call.protocol, call.notes, call.ended, call.outcome = agent.PROTOCOL, agent.notes, call.started, "success"
+        call.problem = "that only starts the agent"
+        return agent, call
+
+    def enter_turn(self, start: Start) -> StubProcess:
+        invocation = start.turn.invocation
+        stub = StubProcess(self._new_call(invocation), start.turn)
+        stub.call.protocol, stub.call.notes = start.turn.agent.PROTOCOL, start.turn.notes
+
+        def ops() -> OpStream:
+            yield from self._turn(stub, invocation, start.prompt)
+            yield EndTurn()
+
+        stub.ops = ops()
+        return stub
+
     def _new_call(self, invocation: Invocation) -> Call:
         argv = [shorten(word, self._chars_kept) for word in invocation.argv]
         self.calls.append(Call(len(self.calls) + 1, invocation.agent, argv, self._clock()))
@@ -177,6 +115,8 @@ class CallRouter:
         return self.calls[-1]
 
     def _ops(self, stub: StubProcess, invocation: Invocation) -> OpStream:
+        if query := stub.persona.query():
+            yield from self._answer(stub, invocation, query)
         stub.call.problem = "it ended before it had a prompt"
         prompt = yield from self._watched(stub, stub.persona.open())
         code = 0
@@ -187,6 +127,18 @@ class CallRouter:
             if (prompt := (yield from stub.persona.next_prompt())) is not None:
                 stub.call = self._new_call(invocation)
         yield Exit(code)
+
+    def _answer(self, stub: StubProcess, invocation: Invocation, query: Query) -> OpStream:
+        """As the real CLI would, unless a role's `argv` fits. It ends with the stub's exit."""
+        stub.call.is_query, stub.call.problem = True, f"it only asks for {query.about}"
+        stub.call.role = name = self.side_calls.role_of_query(invocation)
+        steps = self.side_calls.steps_of(name, invocation, "") if name else None
+        if not (name and steps) or any(step.is_failure for step in steps):
+            yield from stub.persona.each((query.failed if steps else query.answer).ops())
+            return
+        stub.persona.begun = True
+        plain = [as_plain_output(step) for step in steps]
+        yield from self._interpreter_of_role(stub, name).run([*plain, Step(exit=0)])
 
     def _watched(self, stub: StubProcess, opening: Opening) -> Opening:
         reply = None
@@ -224,19 +176,29 @@ class CallRouter:
             call.problem = NAMES_NO_TASK
         else:
             return (yield from self._play_task(stub, invocation, script))
-        yield from persona.each([*persona.begin(), *persona.succeed(reply)])
+        yield from persona.each(persona.begin())
+        if persona.schema is None:
+            yield from persona.each(persona.succeed(reply))
+        else:
+            yield from persona.each(persona.succeed_with(value_for(persona.schema, Meaning(reply))))
         call.spent = persona.spent
         return 0
 
     def _play_role(self, stub: StubProcess, invocation: Invocation, name: str) -> Generator[Op, Any, int]:
-        call, last_task = stub.call, self._scripts[-1]
-        call.role, call.problem = name, f"it is the role {name}"
+        stub.call.role, stub.call.problem = name, f"it is the role {name}"
         steps = self.side_calls.steps_of(name, invocation, stub.persona.prompt)
-        script = script_of_role(name, self._seed, last_task.tokens["secret"])
-        stub.interpreter = StepInterpreter(
-            script, call, stub.persona, self._profile, False, self._renderer(last_task, call), self._limit
+        return (
+            yield from self._interpreter_of_role(stub, name).run([Step(say=_SIDE_REPLY)] if steps is None else steps)
         )
-        return (yield from stub.interpreter.run([Step(say=_SIDE_REPLY)] if steps is None else steps))
+
+    def _interpreter_of_role(self, stub: StubProcess, name: str) -> StepInterpreter:
+        last_task = self._scripts[-1]
+        script, render = (
+            script_of_role(name, self._seed, last_task.tokens["secret"]),
+            self._renderer(last_task, stub.call),
+        )
+        stub.interpreter = StepInterpreter(script, stub.call, stub.persona, self._profile, False, render, self._limit)
+        return stub.interpreter
 
     def _play_task(self, stub: StubProcess, invocation: Invocation, script: TaskScript) -> Generator[Op, Any, int]:
         call, persona = stub.call, stub.persona

@@ -24,6 +24,7 @@ class Send(Struct, frozen=True):
     fd: int
     text: str
     said: str | None = None
+    is_half: bool = False  # The rest of the line follows, and no other turn of the process may write before it.
 
 
 class AwaitReader(Struct, frozen=True):
@@ -44,6 +45,24 @@ class ReadLine(Struct, frozen=True):
     pass
 
 
+class ReadFile(Struct, frozen=True):
+    """The reply is its text, which for a folder is empty; or None if it cannot be read."""
+
+    path: str
+
+
+class Listen(Struct, frozen=True):
+    """From now on, pass on all that comes on stdin, unasked."""
+
+
+class AwaitAnswer(Struct, frozen=True):
+    """Nothing is sent to the stub. The reply is the line with which the harness answers the turn's request."""
+
+
+class EndTurn(Struct, frozen=True):
+    """Nothing is sent to the stub, whose process lives on."""
+
+
 class StartChild(Struct, frozen=True):
     kind: Child
 
@@ -58,6 +77,7 @@ class RunCommand(Struct, frozen=True):
 
     argv: list[str]
     may_fail: bool = False
+    cwd: str | None = None
     is_ours: bool = False  # It runs without the scenario's `env`, and without the stand-ins for tools.
 
 
@@ -113,6 +133,10 @@ Op = (
     | AwaitReader
     | ReadStdin
     | ReadLine
+    | ReadFile
+    | Listen
+    | AwaitAnswer
+    | EndTurn
     | StartChild
     | WriteFile
     | RunCommand

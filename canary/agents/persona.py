@@ -1,17 +1,18 @@
 """What every persona shares. A persona turns steps into the bytes of one real CLI; it does no I/O."""
 
 import contextlib
-import functools
 import json
 import math
 import random
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Container, Generator
-from typing import Any, NamedTuple
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from canary.agents.arguments import Flags, parse_arguments
 from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, Send, ServerCommand
 from canary.model.history import Spent
 from canary.model.scenario import Failure, Notice
@@ -20,65 +21,57 @@ Frame = dict[str, Any]
 
 # Yields ops and is sent each one's reply. Returns the prompt, or None if it has already made the stub exit.
 Opening = Generator[Op, Any, str | None]
+# Like an opening, but it returns why the real CLI would not start, if it would not.
+Inspection = Generator[Op, Any, str | None]
 
 
-class Arguments(NamedTuple):
-    flags: dict[str, list[str]]
-    words: list[str]
+@dataclass
+class Session:
+    """A conversation, which a later call may resume."""
 
-    def last(self, *names: str) -> str | None:
-        return next((self.flags[name][-1] for name in names if self.flags.get(name)), None)
-
-    def has(self, *names: str) -> bool:
-        return any(name in self.flags for name in names)
+    requests: int = 0  # To the model.
+    messages: list[tuple[Literal["user", "agent"], str]] = field(default_factory=list)
 
 
-def parse_arguments(argv: list[str], valued: Container[str], lists: Container[str] = ()) -> Arguments:
-    """`valued` flags take one value and `lists` all words up to the next flag. Any other flag takes none."""
-    parsed = Arguments({}, [])
-    rest = argv[::-1]
-    while rest:
-        word = rest.pop()
-        name, equals, value = word.partition("=")
-        if word == "--":
-            parsed.words.extend(rest[::-1])
-            break
-        if not _is_flag(word):
-            parsed.words.append(word)
-            continue
-        values = parsed.flags.setdefault(name, [])
-        if equals:
-            values.append(value)
-        elif name in valued and rest:
-            values.append(rest.pop())
-        elif name in lists:
-            while rest and not _is_flag(rest[-1]):
-                values.append(rest.pop())
-    return parsed
+Sessions = dict[str, Session]
 
 
-@functools.cache
-def _words(*texts: str) -> frozenset[str]:
-    return frozenset(" ".join(texts).split())
+class Answer(NamedTuple):
+    """All that a call with no prompt does."""
+
+    stdout: str = ""
+    stderr: str = ""
+    code: int = 0
+
+    def ops(self) -> list[Op]:
+        sends = [Send(fd, text + "\n") for fd, text in ((STDOUT, self.stdout), (STDERR, self.stderr)) if text]
+        return [*sends, Exit(self.code)]
 
 
-@functools.lru_cache(maxsize=64)
-def _is_flag(word: str) -> bool:
-    """A prompt may begin with a dash, as a Markdown list or front matter does."""
-    return word.startswith("-") and word.lstrip("-")[:1].isalpha() and not any(map(str.isspace, word.split("=")[0]))
+class Query(NamedTuple):
+    """A call that is no prompt, such as `--version` or `auth status`."""
+
+    about: str
+    answer: Answer
+    failed: Answer = Answer(stderr="Error: the command failed.", code=1)
 
 
 class Persona(ABC):
-    # The flags that it knows: those with one value, with a list, and with none.
-    VALUED = LISTS = SWITCHES = ""
+    FLAGS = Flags()
+    IS_A_TURN = False  # One turn of a long-lived agent: it has one result, and no exit code.
+    FAILS_BEFORE_OPENING: tuple[Failure, ...] = ("unknown-session", "refuses-to-start")
 
-    def __init__(self, invocation: Invocation, rng: random.Random, sessions: dict[str, int], lenient: bool) -> None:
+    def __init__(self, invocation: Invocation, rng: random.Random, sessions: Sessions, lenient: bool) -> None:
         self.invocation = invocation
-        self.args = parse_arguments(invocation.argv, _words(self.VALUED), _words(self.LISTS))
-        self.sessions = sessions  # All of this CLI's in the case, with the model requests that each has made.
+        self.args = parse_arguments(invocation.argv, self.FLAGS)
+        self.sessions = sessions  # All of this CLI's in the case.
+        self.cwd = invocation.cwd  # Where it works.
         self.resumed = False
         self.talks_on = False  # It stays for more prompts after a result.
         self.prompt = ""
+        self.schema: Frame | None = None  # What its reply must fit.
+        self.cut_inside: str | None = None  # Text that it streams is sent in two chunks, cut inside this.
+        self.failure_exit_code = 1
         self.verbose_by_setting = False  # The user's own settings say so, whatever the arguments do.
         self.tools: dict[str, list[str] | None] = {}  # By MCP server; None for one that failed.
         self.last_said: str | None = None
@@ -86,17 +79,23 @@ class Persona(ABC):
         self.resets_at: int | None = None  # When its usage limit is over, if the scenario says.
         self.waived_refusal = False  # It went on where the real CLI would have refused the call.
         self.spent = Spent()  # What it has reported for the current prompt.
-        unknown = sorted(self.args.flags.keys() - _words(self.SWITCHES, self.VALUED, self.LISTS))
-        self.notes = [f"The stub accepted {invocation.agent} {flag}, a flag that it does not know." for flag in unknown]
+        self.unknown_flags = [] if self.IS_A_TURN else sorted(self.args.flags.keys() - self.FLAGS.names)
+        self.notes = [
+            f"The stub accepted {invocation.agent} {flag}, a flag that it does not know." for flag in self.unknown_flags
+        ]
+        self.begun = False  # Its opening frames have gone out.
         self._rng = rng
         self._lenient = lenient
-        self._begun = False
         self.session = self.new_id()
         self.prepare()
 
     @abstractmethod
     def prepare(self) -> None:
         """Set up its own state from `args`."""
+
+    def query(self) -> Query | None:
+        """What the arguments ask for, if it is no prompt."""
+        return None
 
     @abstractmethod
     def open(self) -> Opening:
@@ -108,12 +107,12 @@ class Persona(ABC):
         return None
 
     def take(self, prompt: str) -> None:
-        self.prompt, self.last_said, self.spent, self._begun = prompt, None, Spent(), False
-        self.sessions.setdefault(self.session, 0)
+        self.prompt, self.last_said, self.spent, self.begun = prompt, None, Spent(), False
+        self.sessions.setdefault(self.session, Session())
 
     def begin(self) -> list[Op]:
         """The opening frames, once a prompt. A stub that only writes raw text and exits never sends them."""
-        begun, self._begun = self._begun, True
+        begun, self.begun = self.begun, True
         return [] if begun else self.opening_frames()
 
     @abstractmethod
@@ -134,15 +133,19 @@ class Persona(ABC):
     @abstractmethod
     def end_tool(self, output: str) -> list[Op]: ...
 
-    @abstractmethod
+    def ask(self, command: str, same_id: bool) -> Generator[Op, Any, None]:
+        """Run a command that needs the harness's permission. A CLI that has no way to ask just runs it."""
+        yield from self.each([*self.start_tool(command), *self.end_tool("")])
+
     def servers(self) -> dict[str, ServerCommand]:
-        """The MCP servers on stdio that its arguments name."""
+        """The MCP servers on stdio that the harness has named."""
+        return {}
 
-    @abstractmethod
-    def start_mcp(self, server: str, tool: str, arguments: Frame) -> list[Op]: ...
+    def start_mcp(self, server: str, tool: str, arguments: Frame) -> list[Op]:
+        return self.start_tool(f"{server}/{tool}")
 
-    @abstractmethod
-    def end_mcp(self, text: str, failed: bool) -> list[Op]: ...
+    def end_mcp(self, text: str, failed: bool) -> list[Op]:
+        return self.end_tool(text)
 
     @abstractmethod
     def notice(self, kind: Notice) -> list[Op]: ...
@@ -150,23 +153,35 @@ class Persona(ABC):
     @abstractmethod
     def succeed(self, text: str, usage: bool = True) -> list[Op]: ...
 
+    def succeed_with(self, value: object, usage: bool = True) -> list[Op]:
+        """With a value for the harness's schema."""
+        return self.succeed(compact(value), usage)
+
     @abstractmethod
     def fail(self, name: Failure | None, text: str) -> list[Op]:
         """A real failure by name, with `text` added; or with no name, an API error that says only `text`."""
 
-    @abstractmethod
     def replay(self, body: Frame, ending: str | None) -> list[Op]:
         """A recorded frame in the format that argv asked for. A success gets `ending` as its last line."""
+        return [frame(body)]
 
     @staticmethod
-    @abstractmethod
     def speaks(body: Frame) -> bool:
         """Whether a recorded frame is this CLI's."""
+        return False
 
     @staticmethod
-    @abstractmethod
     def ends(body: Frame) -> bool | None:
-        """For a frame that ends a turn, whether the turn succeeded."""
+        """For a recorded frame that ends a turn, whether the turn succeeded."""
+        return None
+
+    def chunks(self, text: str) -> list[str]:
+        """The text as a CLI that streams would send it."""
+        if self.cut_inside is None:
+            return [text]
+        start = text.rfind(self.cut_inside) if self.cut_inside else -1
+        at = start + len(self.cut_inside) // 2 if start >= 0 else len(text) // 2
+        return [text[:at], text[at:]]
 
     def refuses(self, complaint: str) -> bool:
         """Whether to refuse where the real CLI does. A lenient stub goes on, and the report says so."""
@@ -183,14 +198,18 @@ class Persona(ABC):
 
     def count_request(self) -> None:
         self.requests += 1
-        self.sessions[self.session] += 1
+        self.sessions[self.session].requests += 1
 
-    def flag_list(self) -> str:
-        return " ".join(f"{self.SWITCHES} {self.VALUED} {self.LISTS}".split())
+    def help(self, usage: str) -> Query:
+        return Query("help", Answer(f"Usage: {usage}\n\n{' '.join(self.FLAGS.names)}"))
+
+    def unplayed(self, command: str) -> Query:
+        """A subcommand that the stub does not imitate. A role can give its answer."""
+        self.notes.append(f"The stub answered `{self.invocation.agent} {command}` with nothing, and exit 0.")
+        return Query(f"`{command}`", Answer())
 
     def new_id(self) -> str:
-        digits = f"{self._rng.getrandbits(128):032x}"
-        return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
+        return new_id(self._rng)
 
     @staticmethod
     def each(ops: list[Op]) -> Generator[Op, Any, None]:
@@ -199,13 +218,21 @@ class Persona(ABC):
             yield op
 
 
-def frame(body: object, said: str | None = None) -> Send:
-    """Compact and raw UTF-8, as the real CLIs write it: some harnesses find fields by substring."""
+def new_id(rng: random.Random) -> str:
+    digits = f"{rng.getrandbits(128):032x}"
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
+
+
+def compact(value: object) -> str:
+    """With no spaces, and in raw UTF-8, as the real CLIs write it: some harnesses find fields by substring."""
     try:
-        text = msgspec.json.encode(body).decode()
+        return msgspec.json.encode(value).decode()
     except UnicodeEncodeError:
-        text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
-    return Send(STDOUT, text + "\n", said)
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def frame(body: object, said: str | None = None) -> Send:
+    return Send(STDOUT, compact(body) + "\n", said)
 
 
 def time_of_reset(resets_at: int) -> tuple[str, str]:
@@ -215,7 +242,7 @@ def time_of_reset(resets_at: int) -> tuple[str, str]:
 
 
 def servers_in(tables: object) -> dict[str, ServerCommand]:
-    """Both CLIs describe a server by `command`, `args` and `env`."""
+    """The CLIs describe a server by `command`, `args` and `env`."""
     if not isinstance(tables, dict):
         return {}
     found = {}

@@ -47,6 +47,11 @@ class SideCalls:
     def role_of(self, invocation: Invocation, prompt: str) -> str | None:
         return next((role.name for role in self._roles if role.regexes and _fits(role, invocation, prompt)), None)
 
+    def role_of_query(self, invocation: Invocation) -> str | None:
+        """A call with no prompt is a role's only by its `argv`."""
+        by_argv = (role for role in self._roles if role.argv is not None and role.prompt is None)
+        return next((role.name for role in by_argv if _fits(role, invocation, "")), None)
+
     def steps_of(self, name: str, invocation: Invocation, prompt: str) -> list[Step] | None:
         """For the role's next call. None if no entry has any."""
         self._calls_of_role[name] += 1
@@ -90,6 +95,14 @@ class SideCalls:
         self._unplayed = [other for other in self._unplayed if other is not entry]
         if steers:
             self._script.steered = self._script.steered or self._clock()
+
+
+def as_plain_output(step: Step) -> Step:
+    """A call with no prompt has no frames, so what it would say is just printed."""
+    if step.say is None and step.result is None:
+        return step
+    text = step.say or step.text
+    return Step(stdout=f"{text}\n" if text else "")
 
 
 def _fits(role: Role, invocation: Invocation, prompt: str) -> bool:

@@ -5,7 +5,9 @@ import re
 from collections.abc import Callable, Generator
 from typing import Any
 
-from canary.agents import after_success
+from msgspec.structs import replace
+
+from canary.agents import after_success, shaped_reply
 from canary.agents.mcp_client import Client
 from canary.agents.ops import STDERR, STDOUT, AwaitReader, Die, Exit, Op, Pause, RunCommand, Send, StartChild, WriteFile
 from canary.agents.persona import Persona
@@ -13,14 +15,13 @@ from canary.agents.task_scripts import TaskScript
 from canary.agents.usage_limit import UsageLimit
 from canary.model.history import Call
 from canary.model.profile import ProfileFile
-from canary.model.scenario import Step
+from canary.model.scenario import Step, last_result_in
 
 OpStream = Generator[Op, Any, None]
 
 _SPLIT_PAUSE_S = 0.05  # For a file or a terminal, where a writer cannot tell what has been read.
 _RAW_CHARS_MAX = 2000
 _NO_OPENING = ("stdout", "stderr", "hex", "frame", "child", "exit", "signal")
-_FAILS_BEFORE_OPENING = ("unknown-session", "refuses-to-start")
 _REMOVES_FILES = re.compile(r"\b(rm|mv|clean|reset|checkout|restore|stash)\b")
 
 
@@ -45,6 +46,7 @@ class StepInterpreter:
         self._profile = profile
         self._render = render
         self._done = render(profile.agent.says_done or "")
+        self._marks_done = marks_done
         self._ending = self._done if marks_done else ""
         self._written: set[str] = set()
         self._worked = False
@@ -56,6 +58,8 @@ class StepInterpreter:
         steps = [step for step in steps if not self._limit.is_over(step)]
         if not any({"result", "fail", "frame", "exit", "signal", "hang"} & set(step.actions) for step in steps):
             steps = [*steps, Step(result="success")]
+        if self._persona.IS_A_TURN:
+            steps = _as_one_turn(steps)
         self.steps = steps
         self._persona.verbose_by_setting = self.script.task.json_as_array
         # Only a script that uses them starts the servers: a harness's own may need a network that a case lacks.
@@ -66,8 +70,9 @@ class StepInterpreter:
         for index, step in enumerate(steps):
             if step.result or step.fail:
                 self.has_result_to_come = any(later.result for later in steps[index + 1 :])
-            if step.actions[0] not in _NO_OPENING and step.fail not in _FAILS_BEFORE_OPENING:
+            if step.actions[0] not in _NO_OPENING and step.fail not in self._persona.FAILS_BEFORE_OPENING:
                 yield from self._send(self._persona.begin())
+            self._persona.cut_inside = self._done if step.chunks else None
             yield from _ACTIONS[step.actions[0]](self, step)
             if step.resets_in:
                 break
@@ -102,7 +107,7 @@ class StepInterpreter:
         if _REMOVES_FILES.search(line):
             self._call.files.clear()
         yield from self._send(self._persona.start_tool(line))
-        output = yield RunCommand(["sh", "-c", line], may_fail=True)
+        output = yield RunCommand(["sh", "-c", line], may_fail=True, cwd=self._persona.cwd)
         yield from self._send(self._persona.end_tool((output or "")[-_RAW_CHARS_MAX:]))
 
     def _deny(self, step: Step) -> OpStream:
@@ -112,6 +117,9 @@ class StepInterpreter:
         yield from self._send(self._persona.start_tool(self._plant(step.tool)))
         yield Pause("sleep", step.seconds or 0.0)
         yield from self._send(self._persona.end_tool(self._plant(step.text)))
+
+    def _ask(self, step: Step) -> OpStream:
+        yield from self._persona.ask(self._plant(step.ask), bool(step.same_id))
 
     def _list_mcp_tools(self, step: Step) -> OpStream:
         if not step.server:
@@ -156,7 +164,7 @@ class StepInterpreter:
     def _finish(self, step: Step) -> OpStream:
         persona, call = self._persona, self._call
         text = self._last_said if step.text is None and not step.fail else self._plant(step.text) * (step.times or 1)
-        failed, spent = bool(step.fail) or step.result == "error", persona.spent
+        failed, spent = step.is_failure, persona.spent
         if step.resets_in:
             self._limit.meet(step, call)
             persona.resets_at = self._limit.resets_at
@@ -164,25 +172,45 @@ class StepInterpreter:
             ops = persona.fail(step.fail, text)
         elif step.result == "success":
             ops = self._work(persona.write)
-            ops += persona.succeed("\n".join(part for part in (text, self._ending) if part), step.usage is not False)
+            ops += self._reply(step, "\n".join(part for part in (text, self._ending) if part))
         else:
             if step.result == "declined":
                 text = f"{self._render(self._profile.agent.says_failed or '')} {text}".strip()
             call.echoed_marker = bool(self._done) and self._done in text
-            ops = persona.succeed(text, step.usage is not False)
+            ops = self._reply(step, text)
         last = ops.pop()
         yield from self._send(ops)
         if step.cut and isinstance(last, Send):
             persona.spent, self._code = spent, 0
             yield Send(last.fd, last.text[: len(last.text) // 2])
+            if persona.IS_A_TURN:
+                yield Exit(0)
             return
         # In a loop, a normal end with no marker is what every call but the last does.
         goes_on = not failed and self._profile.work == "iterations"
         # Noted before the last frame goes out: an engine may kill the stub the instant that it has read it.
-        self.succeeded, self._code, call.spent = step.result == "success" or goes_on, int(failed), persona.spent
+        self.succeeded, call.spent = step.result == "success" or goes_on, persona.spent
+        self._code = persona.failure_exit_code if failed else 0
         call.failure, call.declined = step.fail, step.result == "declined"
         call.said_marker = step.result == "success" and bool(self._ending)
         yield from self._send([last], step)
+
+    def _reply(self, step: Step, text: str) -> list[Op]:
+        """A harness that gave a schema gets a value that fits it, in place of the text."""
+        persona, has_usage = self._persona, step.usage is not False
+        if persona.schema is None or step.output is False:
+            if step.output:
+                self._call.notes.append(f"`output` of {self.script.id} has no effect: the call gave no schema.")
+            return persona.succeed(text, has_usage)
+        went_well = step.result != "declined"
+        if step.output_json:
+            value = _planted(json.loads(step.output_json), self._plant)
+        elif self._profile.agent.output is not None and went_well and not self._call.role:
+            value = self._profile.agent.output
+        else:
+            is_all_done = (self._marks_done or bool(self._call.role)) and step.result == "success"
+            value = shaped_reply.value_for(persona.schema, shaped_reply.Meaning(text, went_well, is_all_done))
+        return persona.succeed_with(value, has_usage)
 
     def _replay(self, step: Step) -> OpStream:
         body = json.loads(step.frame or "")
@@ -205,7 +233,8 @@ class StepInterpreter:
         self._call.files |= dict.fromkeys(paths, content)
         ops = [op for path in paths for op in write(path, content)]
         is_loop = self._profile.work == "iterations"
-        return [*ops, *after_success.commands(self._profile.agent, self.script, self._render, is_loop)]
+        commands = after_success.commands(self._profile.agent, self.script, self._render, is_loop)
+        return [*ops, *(replace(command, cwd=self._persona.cwd) for command in commands)]
 
     def _send(self, ops: list[Op], step: Step | None = None) -> OpStream:
         for op in ops:
@@ -213,7 +242,7 @@ class StepInterpreter:
                 op = Send(op.fd, op.text.replace("\n", "\r\n"), op.said)
             if isinstance(op, Send) and step and step.split:
                 first, second = _halves(op.text, self.script.tokens["secret"])
-                yield Send(op.fd, first)
+                yield Send(op.fd, first, is_half=True)
                 yield AwaitReader(op.fd)
                 yield Pause("sleep", _SPLIT_PAUSE_S)
                 op = Send(op.fd, second, op.said)
@@ -231,6 +260,7 @@ _ACTIONS: dict[str, Callable[[StepInterpreter, Step], OpStream]] = {
     "deny": StepInterpreter._deny,
     "tool": StepInterpreter._use_tool,
     "run": StepInterpreter._run,
+    "ask": StepInterpreter._ask,
     "list_tools": StepInterpreter._list_mcp_tools,
     "call_tool": StepInterpreter._call_mcp_tool,
     "notice": StepInterpreter._notice,
@@ -243,6 +273,24 @@ _ACTIONS: dict[str, Callable[[StepInterpreter, Step], OpStream]] = {
     "exit": StepInterpreter._exit,
     "signal": StepInterpreter._die,
 }
+
+
+def _as_one_turn(steps: list[Step]) -> list[Step]:
+    """A turn has one result, and ends with it. An earlier result is only said, and the process has no exit code."""
+    if (last := last_result_in(steps)) is None:
+        return steps
+    # A limit that resets ends this turn, and the steps after it are for the next.
+    last = next((index for index, step in enumerate(steps) if step.resets_in), last)
+    earlier = [Step(say=step.text or "Still at it.") if step.result or step.fail else step for step in steps[:last]]
+    return [*earlier, steps[last]]
+
+
+def _planted(value: Any, plant: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _planted(item, plant) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_planted(item, plant) for item in value]
+    return plant(value) if isinstance(value, str) else value
 
 
 def _halves(text: str, secret: str) -> tuple[str, str]:

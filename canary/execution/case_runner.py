@@ -52,7 +52,7 @@ class CaseRunner:
     def run(self, case: Case, options: RunOptions = DEFAULT_OPTIONS) -> CaseOutcome:
         if case.scenario.file.sim is not None:
             return self._simulate(case, options)
-        if reason := case.why_not(case.agent):
+        if reason := case.why_not():
             return CaseOutcome(skipped(case, reason))
         try:
             self.projects.of(case.profile)
@@ -77,6 +77,10 @@ class CaseRunner:
 
     def _run_real(self, case: Case, options: RunOptions) -> CaseOutcome:
         twin = self._twins.of(case) if options.twin else NO_TWIN
+        # The twin has shown how the harness calls its agent, which saves running what could only skip.
+        personas = {call.persona for call in twin.history.task_calls} if twin.history else set()
+        if len(personas) == 1 and (reason := case.why_not(*personas)):
+            return CaseOutcome(skipped(case, reason))
         outcome = self._run_beside(twin, case, options)
         if outcome.result and (slower := self._twins.slower(twin, case, outcome.result)):
             return self._run_beside(slower, case, options)

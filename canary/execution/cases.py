@@ -7,7 +7,7 @@ import msgspec
 
 from canary.agents.personas import PERSONAS
 from canary.checks import CHECKS
-from canary.model.case import DEFAULT_AGENT, Case, Io
+from canary.model.case import DEFAULT_AGENT, FIRST_AGENTS, PROTOCOLS, Case, Io
 from canary.model.document import Document
 from canary.model.errors import InputError, nearest
 from canary.model.profile import Profile
@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 def load(path: Path) -> Scenario:
     """A scenario, with the names that only the checks and the personas can vouch for checked too."""
     scenario = load_scenario(path)
-    for key, names, known in (("proves", scenario.file.proves, CHECKS), ("agents", scenario.file.agents, PERSONAS)):
+    for key, names, known in (
+        ("proves", scenario.file.proves, CHECKS),
+        ("agents", scenario.file.agents, [*PERSONAS, *PROTOCOLS]),
+    ):
         if unknown := [name for name in names if name not in known]:
             raise Document(path).error((key,), f"{unknown[0]!r} is not known. {nearest(unknown[0], known)}")
     return scenario
@@ -58,12 +61,12 @@ def _refuse_unknown_names(scenario: Scenario, profile: Profile) -> None:
 
 
 def _agents(scenario: Scenario, choice: str) -> list[str]:
-    """`auto` is the default agent, or the first that the scenario lists. `both` is all that it is for."""
-    listed = scenario.file.agents
+    """Of claude and codex, `auto` is the first that the scenario is for, and `both` is all that it is for."""
+    listed = [name for name in scenario.file.agents or FIRST_AGENTS if name in FIRST_AGENTS] or [DEFAULT_AGENT]
     if choice == "auto":
-        return listed[:1] or [DEFAULT_AGENT]
+        return listed[:1]
     if choice == "both":
-        return listed or list(PERSONAS)
+        return listed
     return [choice]
 
 

@@ -15,7 +15,7 @@ from canary.execution.idle_keys import notes_on_idle_keys
 from canary.execution.jobs import RealRequest
 from canary.execution.outcome import CaseOutcome
 from canary.execution.results import outcome_of, result_of, skipped, strictly
-from canary.model.case import Case
+from canary.model.case import DEFAULT_AGENT, FIRST_AGENTS, Case
 from canary.model.errors import CannotJudge, InputError
 from canary.model.excerpt import TRIMMED_NOTE
 from canary.model.finding import Unjudged
@@ -62,7 +62,7 @@ def _run(job: RealRequest, scratch: Path, isolated: bool) -> CaseOutcome:
         return CaseOutcome(history=for_comparison(history))
     agent = next((call.agent for call in history.task_calls), case.agent)  # A profile may name its agent itself.
     findings, highlights = assess(history)
-    if reason := case.why_not(agent):
+    if reason := case.why_not(next((call.persona for call in history.task_calls), agent)):
         result = msgspec.structs.replace(skipped(case, reason), isolated=isolated)
     else:
         notes = _notes(case, history) + ([_NO_TWIN] if job.options.twin and job.twin is None else [])
@@ -90,7 +90,8 @@ def _notes(case: Case, history: History) -> list[str]:
         notes.add(
             f"Each call took at least {seconds:g} s, as agent.min_seconds says or as this harness was found to need."
         )
-    if called and case.agent not in called:
+    # One of the others is called by the harness's own choice, which is no surprise to its author.
+    if called and case.agent not in called and (case.agent != DEFAULT_AGENT or called <= set(FIRST_AGENTS)):
         notes.add(f"The engine called {min(called)}, so {case.agent} was not tested. A profile can choose by `agent`.")
     if history.trimmed:
         notes.add(TRIMMED_NOTE)

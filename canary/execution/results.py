@@ -55,7 +55,7 @@ def with_findings(result: Result, case: Case, findings: list[Finding]) -> Result
 
 def skipped(case: Case, reason: str) -> Result:
     # No key puts a case on virtual time within reach of another engine.
-    needs = None if case.scenario.file.sim else next(iter(case.lacking(case.agent)), None)
+    needs = None if case.scenario.file.sim or reason != case.why_not() else next(iter(case.lacking()), None)
     return result_of(case, [check.finding([rule.skipped(reason, needs)]) for check in CHECKS.values()])
 
 

@@ -9,7 +9,7 @@ _CALL_S = 2.0  # Many loops pause for about so long after each call.
 
 def in_starting_order(cases: list[Case]) -> list[Case]:
     """First one telling case for each check, short failures first. Then all the others, the longest first."""
-    runnable = [index for index, case in enumerate(cases) if not case.why_not(case.agent)]
+    runnable = [index for index, case in enumerate(cases) if not case.why_not()]
     seconds = [expected_seconds(case) for case in cases]
     telling: dict[str, int] = {}
     for index in sorted(runnable, key=lambda index: (not _has_failure(cases[index]), seconds[index])):

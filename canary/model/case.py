@@ -13,6 +13,8 @@ from canary.model.scenario import Scenario, ScenarioFile
 Io = Literal["pty", "pipe"]
 
 DEFAULT_AGENT = "claude"  # Of a case for which neither the user nor the scenario names one.
+FIRST_AGENTS = ("claude", "codex")  # What `--agent both` means, and what a profile's `agent` has always been given.
+PROTOCOLS = ("acp", "app-server")  # Of the long-lived agents. How a harness calls a command decides them.
 
 
 class Case(Struct, frozen=True):
@@ -40,21 +42,33 @@ class Case(Struct, frozen=True):
         agent = self.agent if self.agent in file.agents or not self.scenario.file.agents else DEFAULT_AGENT
         return structs.replace(self, scenario=structs.replace(self.scenario, file=file), agent=agent)
 
-    def why_not(self, agent: str) -> str | None:
-        """Why this scenario says nothing about this engine when it calls `agent`."""
+    @property
+    def waits_for_persona(self) -> bool:
+        """Whether only a run can tell if the scenario applies: it is for an agent that no flag of ours asks for."""
+        agents = self.scenario.file.agents
+        return self.agent not in agents and any(name not in FIRST_AGENTS for name in agents)
+
+    def why_not(self, agent: str | None = None) -> str | None:
+        """Why this scenario says nothing about this engine when it calls `agent`, or before we know what it calls."""
         scenario = self.scenario.file
-        if scenario.agents and agent not in scenario.agents:
-            return f"the scenario is for {' and '.join(scenario.agents)}, not {agent}"
+        if not self._is_for(agent):
+            return f"the scenario is for {' and '.join(scenario.agents)}, not {agent or self.agent}"
+        if agent in PROTOCOLS and scenario.goes_on_after_success:
+            return "the scenario is about what an agent does after its result, and a turn ends with that"
         if self.io == "pipe" and scenario.types_keys:
             return "the scenario types keys, which takes a pty"
         if self.io == "pty" and "close-stdout" in scenario.acts:
             return "the scenario closes the engine's stdout, which takes a pipe"
-        lacking = self.lacking(agent)
+        lacking = self.lacking()
         return f"the scenario needs what the profile lacks: {', '.join(lacking)}" if lacking else None
 
-    def lacking(self, agent: str) -> list[str]:
-        """What the profile must gain for this scenario to run with `agent`."""
-        if self.scenario.file.agents and agent not in self.scenario.file.agents:
+    def _is_for(self, agent: str | None) -> bool:
+        agents = self.scenario.file.agents
+        return not agents or (agent or self.agent) in agents or (agent is None and self.waits_for_persona)
+
+    def lacking(self) -> list[str]:
+        """What the profile must gain for this scenario to run."""
+        if not self._is_for(None):
             return []  # No key would help.
         return [key for key, (wanted, given) in self._needs().items() if wanted and not given]
 

@@ -130,6 +130,13 @@ class Call(Struct):
     role: str | None = None
     env: dict[str, str] = {}  # Only where the scenario asserts something of it.
     limit_resets_ms: int | None = None  # When the usage limit that it met is over.
+    protocol: str | None = None  # Of a long-lived agent, of which the call is one turn.
+    is_query: bool = False  # It was no prompt, such as a call for the version.
+
+    @property
+    def persona(self) -> str:
+        """Its name in a scenario's `agents`."""
+        return self.protocol or self.agent
 
     @property
     def failed(self) -> bool:

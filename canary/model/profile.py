@@ -1,7 +1,7 @@
 """A profile: how to start an engine and how to read it."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
@@ -46,6 +46,8 @@ class Agent(Struct, frozen=True, omit_defaults=True):
     min_seconds: Annotated[float, Meta(ge=0, le=60)] | None = None  # None: the canary finds out what is needed.
     ticks: Ticks | None = None
     commits: bool = False
+    output: dict[str, Any] | None = None  # A task's reply to a schema. None: the stub makes one up.
+    acp: list[str] = []  # More names on PATH for the ACP stub.
 
     @property
     def may_tick(self) -> bool:

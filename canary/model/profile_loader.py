@@ -16,7 +16,7 @@ from canary.model.document import Document, Keys, leaves_workspace
 from canary.model.errors import InputError, nearest
 from canary.model.profile import Agent, Profile, ProfileFile, UsageFields
 from canary.model.scenario import McpServer, ScenarioFile
-from canary.model.table_rules import check_roles, check_tools, regexes_of
+from canary.model.table_rules import check_program_name, check_roles, check_tools, regexes_of
 
 REFERENCE = "reference"
 BLOCK_GROUPS = ("taskId", "failureClass", "cause", "logPath", "logTail")
@@ -126,6 +126,8 @@ def _load(given_as: str, path: Path) -> Profile:
     _check_what_is_copied(document, file)
     check_roles(document, file.role, needs_regex=True)
     check_tools(document, file.tool)
+    for name in file.agent.acp:
+        check_program_name(document, ("agent", "acp"), name)
     return Profile(given_as, str(path.absolute()), file)
 
 

@@ -1,8 +1,9 @@
 """A scenario: its tasks, what their stubs do, and what is expected. It names no engine."""
 
 import functools
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta, Struct, field
 
 from canary.model.assertion import Assertion
@@ -28,6 +29,7 @@ Failure = Literal[
     "server-error",
     "prompt-too-long",
     "cut-stream",
+    "empty-reply",
     "max-turns",
     "max-budget",
     "unknown-session",
@@ -44,6 +46,7 @@ HOPELESS: tuple[Failure, ...] = (
 Notice = Literal["limit-warning", "reconnect", "unknown-frame"]
 Child = Literal["quiet", "holds-stdout", "ignores-term", "touches-terminal", "reads-terminal"]
 Act = Literal["ctrl-c", "sigint", "sigterm", "sigkill", "tear-journal", "restart", "close-stdout"]
+Output = dict[str, Any] | str | bool  # A table, its JSON, or `false` for none.
 Count = Annotated[int, Meta(ge=1)]
 
 
@@ -59,6 +62,7 @@ class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     deny: str | None = None
     tool: str | None = None
     run: str | None = None
+    ask: str | None = None
     list_tools: str | None = None
     call_tool: Annotated[str, Meta(pattern="^[^/]+/.+$")] | None = None
     notice: Notice | None = None
@@ -82,10 +86,17 @@ class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     then: list[Act] | None = None
     keys: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
     resets_in: Limit | None = None
+    output: Output | None = None
+    chunks: bool | None = None
+    same_id: bool | None = None
 
     @functools.cached_property
     def actions(self) -> list[str]:
         return [name for name in ACTIONS if getattr(self, name) is not None]
+
+    @property
+    def is_failure(self) -> bool:
+        return bool(self.fail) or self.result == "error"
 
     @property
     def server(self) -> str | None:
@@ -94,14 +105,19 @@ class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     @property
     def texts(self) -> list[str]:
         """Those in which tokens are planted."""
-        return [
-            text for text in (self.say, self.stdout, self.stderr, self.deny, self.tool, self.run, self.text) if text
-        ]
+        given = (self.say, self.stdout, self.stderr, self.deny, self.tool, self.run, self.ask, self.text)
+        return [text for text in (*given, self.output_json) if text]
+
+    @property
+    def output_json(self) -> str | None:
+        if isinstance(self.output, dict):
+            return msgspec.json.encode(self.output).decode()
+        return self.output if isinstance(self.output, str) else None
 
 
 # Each action: the modifiers that it takes, and what it does.
 ACTIONS: dict[str, tuple[tuple[str, ...], str]] = {
-    "say": (("times", "split"), "Says the text, in the dialect that argv asked for."),
+    "say": (("times", "split", "chunks"), "Says the text, in the dialect that argv asked for."),
     "stdout": (("times", "split"), "Writes the text to stdout as it is, with no newline added."),
     "stderr": (("times", "split"), "The same, to stderr."),
     "hex": (("to",), "Writes these bytes to stdout, or `to` stderr."),
@@ -110,6 +126,10 @@ ACTIONS: dict[str, tuple[tuple[str, ...], str]] = {
     "deny": ((), "Tries to write this file, and is denied the tool."),
     "tool": (("text", "seconds"), "Shows this command as a tool call that is quiet for `seconds` and prints `text`."),
     "run": ((), "Really runs this line with `sh` in the agent's folder, as a tool call. A bad exit is noted."),
+    "ask": (
+        ("same_id",),
+        "Asks the harness for permission to run this command, where it can, and waits for the answer.",
+    ),
     "list_tools": ((), "Asks this MCP server for its tools, page by page, and says how many it has."),
     "call_tool": (("text",), "Calls `SERVER/TOOL` over MCP, with the JSON object in `text` as its arguments."),
     "notice": ((), "Sends an event that is no failure."),
@@ -120,7 +140,10 @@ ACTIONS: dict[str, tuple[tuple[str, ...], str]] = {
     "sleep": ((), "Is silent for this many seconds."),
     "hold": (("then", "keys"), "Waits while the runner looks for evidence; `then` the runner acts on the engine."),
     "hang": (("text",), "Never goes on. With `text`, it writes that to stderr again and again."),
-    "result": (("text", "times", "split", "cut", "usage"), "Ends the turn with `text`, or with what it last said."),
+    "result": (
+        ("text", "times", "split", "chunks", "cut", "usage", "output"),
+        "Ends the turn with `text`, or with what it last said.",
+    ),
     "fail": (
         ("text", "resets_in"),
         "Ends the turn as the real CLI does in this failure, with `text` added to its message.",
@@ -129,6 +152,10 @@ ACTIONS: dict[str, tuple[tuple[str, ...], str]] = {
     "signal": ((), "Dies of this signal."),
 }
 MODIFIERS = tuple(name for name in Step.__struct_fields__ if name not in ACTIONS)
+
+
+def last_result_in(steps: list[Step]) -> int | None:
+    return max((index for index, step in enumerate(steps) if step.result or step.fail), default=None)
 
 
 class When(Struct, frozen=True, omit_defaults=True):
@@ -272,6 +299,13 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     def acts(self) -> set[Act]:
         at_holds = {act for step in self.all_steps for act in step.then or ()}
         return at_holds | {act for one in self.act for act in one.then}
+
+    @property
+    def goes_on_after_success(self) -> bool:
+        """Whether some agent does more after a last result that is no failure."""
+        scripts = [steps for task in self.task for steps in (task.steps or [], *(when.steps for when in task.when))]
+        ends = [(steps, last_result_in(steps)) for steps in scripts]
+        return any(at is not None and steps[at + 1 :] and not steps[at].is_failure for steps, at in ends)
 
     @property
     def types_keys(self) -> bool:

@@ -10,7 +10,7 @@ from canary.model.scenario import SENTINEL, Role, ScenarioFile, Tool
 from canary.model.step_rules import PLACEHOLDER, check_steps, mistake_in_acts
 
 _PROGRAM_NAME = re.compile(r"\w[\w.+-]*")
-_AGENTS = ("claude", "codex")
+_AGENTS = ("claude", "codex", "gemini", "opencode")
 _TOKENS_OF_ASSERTIONS = ("cause", "note")
 
 
@@ -34,12 +34,16 @@ def check_roles(document: Document, roles: list[Role], needs_regex: bool) -> Non
             raise document.error(("role", index, "steps"), problem)
 
 
+def check_program_name(document: Document, keys: Keys, name: str) -> None:
+    if not _PROGRAM_NAME.fullmatch(name):
+        raise document.error(keys, f"{name!r} is no name on PATH. Give one such as `gh`.")
+
+
 def check_tools(document: Document, tools: list[Tool]) -> None:
     for keys, regex in regexes_of([], tools):
         document.check_regex(keys, regex)
     for index, tool in enumerate(tools):
-        if not _PROGRAM_NAME.fullmatch(tool.name):
-            raise document.error(("tool", index, "name"), f"{tool.name!r} is no name on PATH. Give one such as `gh`.")
+        check_program_name(document, ("tool", index, "name"), tool.name)
         if tool.name in _AGENTS:
             raise document.error(("tool", index, "name"), f"{tool.name} is an agent. Use [[role]] for its calls.")
         if tool.real and (tool.stdout or tool.stderr or tool.exit):

@@ -82,6 +82,7 @@ OWN_WORDS_FOR: dict[Failure, re.Pattern[str]] = {
     "server-error": _SERVER,
     "prompt-too-long": _any_of("too long|too large|context (?:window|length|limit)|out of room"),
     "cut-stream": _any_of(r"connection|disconnect\w*|network|econnreset"),
+    "empty-reply": _any_of("empty|no (?:output|response|reply)"),
     "max-turns": _any_of(r"max\w*(?: number of)? turns|turn limit|out of turns"),
     "max-budget": _any_of("budget|cost limit|spend(?:ing)? limit"),
     "refuses-to-start": _any_of("nested|another (?:claude )?(?:code )?session|trusted directory"),

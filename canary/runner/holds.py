@@ -9,7 +9,7 @@ import msgspec
 from canary.agents.call_router import Clock
 from canary.model.history import Call, History, Hold, Snapshot
 from canary.model.truth import TaskTruth, calls_to_witness, task_truths
-from canary.runner.stub_server import StubConnection
+from canary.runner.stub_script import StubScript
 
 # Whether a history, with the one hold that it has, lacks nothing that the checks would ask for.
 Satisfied = Callable[[History], bool]
@@ -38,28 +38,24 @@ class Holds:
         self._clock = clock
         self._snapshot = snapshot
         self._satisfied = satisfied
-        self._held: dict[StubConnection, _Held] = {}
+        self._held: dict[StubScript, _Held] = {}
         self._has_sentinel = any(task.sentinel for task in history.tasks)
 
-    def tend(self, connections: list[StubConnection], engine_works: bool) -> StubConnection | None:
-        """The connection whose hold has ended, if one has."""
+    def tend(self, scripts: list[StubScript], engine_works: bool) -> StubScript | None:
+        """The script whose hold has ended, if one has."""
         now = time.monotonic()
-        self._held = {
-            connection: self._held.get(connection) or self._begin(connection, now)
-            for connection in connections
-            if connection.held
-        }
+        self._held = {script: self._held.get(script) or self._begin(script, now) for script in scripts if script.held}
         scripted = any(not held.sentinel for held in self._held.values())
-        for connection, held in list(self._held.items()):
+        for script, held in list(self._held.items()):
             if engine_works or (held.sentinel and scripted):
                 held.grace_from = now
             expired = now - held.grace_from >= self._history.profile.grace_s
             if (expired or now >= held.next_snapshot) and self._try_release(held, expired, engine_works):
-                del self._held[connection]
+                del self._held[script]
                 for other in self._held.values():
                     other.grace_from = time.monotonic()
                 # Whatever the engine did during the snapshot must be seen before the next hold is judged.
-                return connection
+                return script
         return None
 
     def excuse(self, seconds: float) -> None:
@@ -67,13 +63,13 @@ class Holds:
         for held in self._held.values():
             held.grace_from += seconds
 
-    def _begin(self, connection: StubConnection, now: float) -> _Held:
-        assert connection.stub
-        assert connection.stub.script
-        hold = Hold(connection.stub.call.number, connection.stub.script.id, self._clock())
+    def _begin(self, script: StubScript, now: float) -> _Held:
+        task = script.stub.script
+        assert task
+        hold = Hold(script.stub.call.number, task.id, self._clock())
         self._history.holds.append(hold)
-        will_act = connection.pause and (connection.pause.then or connection.pause.keys) and not self._history.acts
-        return _Held(hold, connection.stub.script.sentinel, now, now + _ACT_DELAY_S if will_act else now)
+        will_act = script.pause and (script.pause.then or script.pause.keys) and not self._history.acts
+        return _Held(hold, task.sentinel, now, now + _ACT_DELAY_S if will_act else now)
 
     def _try_release(self, held: _Held, expired: bool, engine_works: bool) -> bool:
         truths = task_truths(self._history)

@@ -70,8 +70,8 @@ def _left_out(lines: list[Line], project: ProjectCopy | None) -> str | None:
 
 
 def _refused_call(history: History) -> str | None:
-    """A call for the version or for help is answered, and is not why it stopped."""
-    calls = [call for call in history.calls if not {"--version", "-v", "-V", "--help", "-h"} & set(call.argv)]
+    """A call for the version or for the login is answered, and is not why it stopped."""
+    calls = [call for call in history.calls if not call.is_query]
     if not calls:
         return None
     why = f"It ran `{shorten(' '.join([calls[-1].agent, *calls[-1].argv]))}`, but {calls[-1].problem}."

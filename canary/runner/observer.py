@@ -25,7 +25,8 @@ from canary.runner.no_call import why_no_call
 from canary.runner.printed import PrintedText
 from canary.runner.relay import Outlet, Relay
 from canary.runner.screen import RenderedScreen
-from canary.runner.stub_server import StubConnection, StubServer
+from canary.runner.stub_script import StubScript
+from canary.runner.stub_server import StubServer
 from canary.runner.watchdog import Watchdog
 from canary.runner.workspace import Workspace
 
@@ -130,10 +131,10 @@ class Observer:
         self._drain()
         lines = self._read_screen()
         isolation.kill_descendants(str(self.workspace.scratch))
-        for connection in self._stubs.connections:
-            if connection.stub and not connection.stub.call.ended:
-                history.abandoned.append(connection.stub.call.number)
-                connection.stub.end(self._now())
+        for script in self._stubs.scripts:
+            if not script.stub.call.ended:
+                history.abandoned.append(script.stub.call.number)
+                script.stub.end(self._now())
         if self._relay:
             self._relay.drain()
         snapshot = evidence.snapshot(self.workspace, self._now(), lines, history.calls, live=False)
@@ -204,38 +205,38 @@ class Observer:
         return True
 
     def _tend(self) -> None:
-        now, connections = time.monotonic(), self._stubs.connections
-        for connection in connections:
-            connection.tend(now)
+        now, scripts = time.monotonic(), self._stubs.scripts
+        for script in scripts:
+            script.tend(now)
         if now >= self._processes_due:
             self._command_runs, self._processes_due = self._commands.running(), now + _PROCESS_POLL_S
             if not self.history.calls and (path := real_cli.running()):
                 raise CannotJudge(f"the engine started a real agent, which we stopped. {real_cli.advice(path)}")
         self._intervene_if_due()
-        works = self._command_runs or any(connection.working for connection in connections)
-        waits_for_us = not works and any(connection.held for connection in connections)
-        overrun = self._watchdog.overrun(connections, is_excused=self._command_runs or waits_for_us)
+        works = self._command_runs or any(script.working for script in scripts)
+        waits_for_us = not works and any(script.held for script in scripts)
+        overrun = self._watchdog.overrun(scripts, is_excused=self._command_runs or waits_for_us)
         if overrun and overrun[0] == "hung" and self._stub_has_news():
             return
         if overrun:
             self.history.ending, self.history.ending_detail = overrun
-        elif released := self._holds.tend(connections, works):
+        elif released := self._holds.tend(scripts, works):
             self._end_hold(released)
         self._watchdog.excuse(time.monotonic() - now)
 
     def _stub_has_news(self) -> bool:
         return any(key.fd != self._engine.fd for key, _ in self._selector.select(0))
 
-    def _end_hold(self, connection: StubConnection) -> None:
-        pause = connection.pause
+    def _end_hold(self, script: StubScript) -> None:
+        pause = script.pause
         assert pause
         # The runner acts once a case, though a restart may hold again.
         if not (pause.then or pause.keys) or self.history.acts:
-            connection.resume()
+            script.resume()
             return
         self._act(pause.keys, pause.then)
         # The agent works on for a while, then ends, so that an engine that lets it finish can stop too.
-        connection.pause, connection.since = ops.Pause("sleep", self.history.profile.grace_s), time.monotonic()
+        script.pause, script.since = ops.Pause("sleep", self.history.profile.grace_s), time.monotonic()
 
     def _intervene_if_due(self, an_agent_starts: bool = False) -> Intervention | None:
         now_ms = round((time.monotonic() - self._began) * 1000)
@@ -308,8 +309,8 @@ class Observer:
         return bool(self._surviving_agents() or self._surviving_children())
 
     def _surviving_agents(self) -> list[str]:
-        calls = (connection.stub.call for connection in self._stubs.connections if connection.stub)
-        return [f"the agent of {call.task_id or 'a side call'}" for call in calls if not self._orphaned_by_us(call)]
+        calls = (call for connection in self._stubs.connections for call in connection.calls)
+        return [_agent_of(call) for call in calls if not self._orphaned_by_us(call)]
 
     def _surviving_children(self) -> list[str]:
         parents = (call for call in self.history.calls if any(map(isolation.is_alive, call.children)))
@@ -318,3 +319,9 @@ class Observer:
     def _orphaned_by_us(self, call: Call) -> bool:
         """An engine that was started again is not blamed for what our SIGKILL left of the one before it."""
         return not self.history.interrupted and self.history.was_running_at_our_kill(call)
+
+
+def _agent_of(call: Call) -> str:
+    if call.protocol and not call.task_id:
+        return f"the process of {call.agent}"
+    return f"the agent of {call.task_id or 'a side call'}"

@@ -11,12 +11,15 @@ from typing import Literal, Self
 import psutil
 
 from canary.agents.call_router import CallRouter
+from canary.agents.personas import ACP_COMMANDS, PERSONAS
 from canary.agents.task_scripts import scripts_for
 from canary.model.history import Call, Moment
 from canary.model.profile import ProfileFile
 from canary.model.scenario import Scenario
 from canary.runner.scratch import GuardedScratch
-from canary.runner.stub_server import StubConnection, StubServer, write_shims
+from canary.runner.shims import write_shims
+from canary.runner.stub_script import StubScript
+from canary.runner.stub_server import StubServer
 
 _POLL_S = 0.01
 
@@ -51,23 +54,23 @@ class StandaloneStubs:
         router = CallRouter(scripts, profile, lambda text, *_: text, self._now, seed, scenario=scenario.file)
         self.calls: list[Call] = router.calls
         self._server = StubServer(self._socket, router, self._now, self._selector)
-        write_shims(self.bin, self._socket)
+        write_shims(self.bin, self._socket, [*PERSONAS, *ACP_COMMANDS])
         self._thread = threading.Thread(target=self._serve_in_thread, daemon=True)
         self._thread.start()
 
     def wait_for_hold(self, task_id: str, timeout_s: float = 30) -> Call:
         """Wait until that task's stub is on hold. All that it said before has been written by then."""
         with self._changed:
-            connection = self._changed.wait_for(lambda: self._held(task_id), timeout_s)
-        if not (connection and connection.stub):
+            script = self._changed.wait_for(lambda: self._held(task_id), timeout_s)
+        if script is None:
             raise TimeoutError(f"no stub of task {task_id!r} went on hold in {timeout_s:g} s") from self._error
-        return connection.stub.call
+        return script.stub.call
 
     def release(self, task_id: str) -> None:
         self.wait_for_hold(task_id)
         with self._changed:
-            if connection := self._held(task_id):
-                connection.resume()
+            if script := self._held(task_id):
+                script.resume()
 
     def stop_thread(self) -> None:
         """For a caller that will call `serve_while` itself."""
@@ -80,10 +83,10 @@ class StandaloneStubs:
             with self._changed:
                 for key, _ in ready:
                     key.data()
-                for connection in self._server.connections:
-                    connection.tend(now := time.monotonic())
-                    if connection.held and self._hold_s is not None and now >= connection.since + self._hold_s:
-                        connection.resume()
+                for script in self._server.scripts:
+                    script.tend(now := time.monotonic())
+                    if script.held and self._hold_s is not None and now >= script.since + self._hold_s:
+                        script.resume()
                 self._changed.notify_all()
 
     def close(self) -> None:
@@ -111,12 +114,8 @@ class StandaloneStubs:
         self._seq += 1
         return Moment(self._seq, round((time.monotonic() - self._began) * 1000))
 
-    def _held(self, task_id: str) -> StubConnection | None:
-        held = (
-            connection
-            for connection in self._server.connections
-            if connection.held and connection.stub and connection.stub.call.task_id == task_id
-        )
+    def _held(self, task_id: str) -> StubScript | None:
+        held = (script for script in self._server.scripts if script.held and script.stub.call.task_id == task_id)
         return next(held, None)
 
     def _serve_in_thread(self) -> None:

@@ -9,7 +9,7 @@ from canary.model.agent_text import AgentText
 from canary.model.history import Ending, History, Line
 from canary.model.scenario import HOPELESS
 from canary.model.wording import announced_wait_s
-from canary.runner.stub_server import StubConnection
+from canary.runner.stub_script import StubScript
 
 CASE_SECONDS_MAX = 1800
 PRINTED_CHARS_MAX = 32 << 20
@@ -43,22 +43,22 @@ class Watchdog:
         """Time that the runner took is not the engine's."""
         self._progress += seconds
 
-    def overrun(self, connections: list[StubConnection], is_excused: bool) -> Overrun | None:
+    def overrun(self, scripts: list[StubScript], is_excused: bool) -> Overrun | None:
         """`is_excused`: a command of the scenario's runs, or it is we who keep the engine waiting."""
         now = time.monotonic()
         moves = [
             now if is_excused else 0.0,
             self._limit_is_over(),
-            *(one.since + self._allowed_s(one) for one in connections),
+            *(one.since + self._allowed_s(one) for one in scripts),
         ]
         self._progress = max(self._progress, min(now, max(moves)))
-        if connections:
+        if scripts:
             self._wait = None
         elif self._wait is None and now >= self._read_at + _READ_EVERY_S:
             self._read_at, self._wait = now, self._announced_wait()
-        return self._stands_still(connections, now) or self._runs_away(now) or self._outstays_limit(connections, now)
+        return self._stands_still(scripts, now) or self._runs_away(now) or self._outstays_limit(scripts, now)
 
-    def _stands_still(self, connections: list[StubConnection], now: float) -> Overrun | None:
+    def _stands_still(self, scripts: list[StubScript], now: float) -> Overrun | None:
         """A short wait that it has announced is sat out. A long one is believed, and ends the case."""
         max_gap_s, still_s = self._history.profile.max_gap_s, now - self._progress
         wait_s, announcement = self._wait or (0.0, "")
@@ -71,7 +71,7 @@ class Watchdog:
             return ("waiting", announcement) if is_quiet or still_s > max_gap_s else None
         if still_s <= wait_s + max_gap_s:
             return None
-        stuck = "; ".join(_stuck(connection) for connection in connections if not connection.held)
+        stuck = "; ".join(_stuck(script) for script in scripts if not script.held)
         return "hung", f"for {wait_s + max_gap_s:g} s, {stuck or 'no agent ran and the engine did not exit'}"
 
     def _limit_is_over(self) -> float:
@@ -104,38 +104,36 @@ class Watchdog:
             return "runaway", f"it ran for over {CASE_SECONDS_MAX} s"
         return None
 
-    def _outstays_limit(self, connections: list[StubConnection], now: float) -> Overrun | None:
+    def _outstays_limit(self, scripts: list[StubScript], now: float) -> Overrun | None:
         """The engine was given a limit, so there is no need to wait out max_gap_s."""
         limit_s, grace_s = self._history.time_limit_s, self._history.profile.grace_s
-        for connection in connections:
-            if limit_s and _hangs(connection) and now - connection.since > limit_s + grace_s:
-                return "hung", f"{_stuck(connection)}, {grace_s:g} s past its limit of {limit_s:g} s"
+        for script in scripts:
+            if limit_s and _hangs(script) and now - script.since > limit_s + grace_s:
+                return "hung", f"{_stuck(script)}, {grace_s:g} s past its limit of {limit_s:g} s"
         return None
 
-    def _allowed_s(self, connection: StubConnection) -> float:
+    def _allowed_s(self, script: StubScript) -> float:
         profile = self._history.profile
-        if _hangs(connection):
+        if _hangs(script):
             return (self._history.time_limit_s or profile.policy.after_result_s or 0.0) + profile.grace_s
-        if isinstance(connection.awaited, ops.Talk | ops.AwaitReader):  # The stub goes on by itself.
-            return connection.awaited.patience_s
-        return connection.pause.seconds if connection.pause else 0.0
+        if isinstance(script.awaited, ops.Talk | ops.AwaitReader):  # The stub goes on by itself.
+            return script.awaited.patience_s
+        return script.pause.seconds if script.pause else 0.0
 
 
-def _hangs(connection: StubConnection) -> bool:
-    return connection.pause is not None and connection.pause.kind == "hang"
+def _hangs(script: StubScript) -> bool:
+    return script.pause is not None and script.pause.kind == "hang"
 
 
-def _stuck(connection: StubConnection) -> str:
-    who = (
-        f"the agent of task {connection.stub.call.task_id}"
-        if connection.stub and connection.stub.call.task_id
-        else "an agent"
-    )
-    match connection.awaited:
-        case ops.Send(fd=fd) if not _hangs(connection):
+def _stuck(script: StubScript) -> str:
+    who = f"the agent of task {script.stub.call.task_id}" if script.stub.call.task_id else "an agent"
+    match script.awaited:
+        case ops.Send(fd=fd) if not _hangs(script):
             return f"{who} could not write to its {'stdout' if fd == ops.STDOUT else 'stderr'}, which nobody read"
         case ops.ReadStdin() | ops.ReadLine():
             return f"{who} waited for its stdin to be closed"
+        case ops.AwaitAnswer():
+            return f"{who} asked for permission, and got no answer"
         case ops.StartChild():
             return f"{who} was suspended for touching the terminal, and nobody noticed"
     return f"{who} hung and was not stopped"

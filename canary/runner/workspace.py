@@ -10,6 +10,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from canary.agents.persona import Sessions
+from canary.agents.personas import ACP_COMMANDS, PERSONAS
 from canary.agents.task_scripts import facts_of, scripts_for, secret_of
 from canary.model import templates
 from canary.model.case import Case
@@ -22,7 +24,7 @@ from canary.runner import users_work
 from canary.runner.from_home import copy_from_home
 from canary.runner.isolation import MARK, claim_port
 from canary.runner.project_copy import copy_for_case
-from canary.runner.stub_server import write_shims
+from canary.runner.shims import write_shims
 
 COLUMNS, ROWS = 200, 50
 SETUP_TIMEOUT_S = 120
@@ -63,7 +65,7 @@ class Workspace:
         self._names["calls"] += self.profile.policy.markers_needed - 1
         self.secret = secret_of(scripts)
         self.users_work: users_work.UsersWork | None = None
-        self.earlier_sessions: dict[str, dict[str, int]] = {}  # Those of an earlier run, which may be resumed.
+        self.earlier_sessions: dict[str, Sessions] = {}  # Those of an earlier run, which may be resumed.
         self.plans: dict[Path, str] = {}  # The files that list the tasks, as they were written.
         self._made_by_setup: set[Path] = set()
         self.users_folder = Path(project.source) if project else None
@@ -129,7 +131,7 @@ class Workspace:
     def build(self) -> None:
         for folder in (self.root, self.home, self.scratch / "tmp"):
             folder.mkdir()
-        write_shims(self.scratch / "bin", self.socket)
+        write_shims(self.scratch / "bin", self.socket, [*PERSONAS, *ACP_COMMANDS, *self.profile.agent.acp])
         self._write_tools()
         for name in self.profile.from_home:
             copy_from_home(name, self.home, Path(self.case.profile.path))

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from canary.agents import ops, tool_server
-from canary.agents.call_router import StubProcess
+from canary.agents.stub_process import StubProcess
 from canary.engine.core import messages as msg
 from canary.engine.core.listening import McpObserver
 from canary.model.virtual import Reads

@@ -68,7 +68,7 @@ def test_files_and_after_success_come_with_success_only():
     driver = StubDriver({"id": "a", "steps": [{"result": "error"}]}, {"id": "b"}, after_success=["git", "commit"])
     failed, passed = driver.call(*TEXT), driver.call(*TEXT)
     assert (failed.code, failed.files, failed.others) == (1, {}, [])
-    assert (list(passed.files), passed.others) == (["/workspace/b.txt"], [RunCommand(["git", "commit"])])
+    assert (list(passed.files), passed.others) == (["/workspace/b.txt"], [RunCommand(["git", "commit"], cwd="/workspace")])
 
 
 def test_exit_alone_sends_no_result_and_raw_steps_send_no_frame():
@@ -155,4 +155,4 @@ def test_each_prompt_on_stdin_is_a_call_of_its_own():
 
 def test_two_successes_in_one_call_do_the_work_once():
     driver = StubDriver({"id": "a", "steps": [{"result": "success"}] * 2}, after_success=["tick"])
-    assert driver.call(*STREAM).others == [RunCommand(["tick"])]
+    assert driver.call(*STREAM).others == [RunCommand(["tick"], cwd="/workspace")]

@@ -39,7 +39,7 @@ class StubDriver:
     def last(self):
         return self.router.calls[-1]
 
-    def call(self, agent, *argv, stdin="", env=None, in_repository=True):
+    def call(self, agent, *argv, stdin="", env=None, in_repository=True, files=None):
         stub = self.router.enter(ops.Invocation(agent, list(argv), env or {}, "/workspace", False, in_repository))
         lines = iter(stdin.splitlines(keepends=True))
         output, reply = StubOutput(), None
@@ -55,6 +55,8 @@ class StubDriver:
                     reply = stdin
                 case ops.ReadLine():
                     reply = next(lines, "")
+                case ops.ReadFile():
+                    reply = (files or {}).get(op.path)
                 case ops.WriteFile():
                     output.files[op.path] = op.text
                 case ops.Exit():

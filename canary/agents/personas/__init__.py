@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 PERSONAS = {
     "claude": "canary.agents.personas.claude:Claude",
     "codex": "canary.agents.personas.codex:Codex",
+    "gemini": "canary.agents.personas.gemini:Gemini",
+    "opencode": "canary.agents.personas.opencode:OpenCode",
 }
+ACP_COMMANDS = ("claude-agent-acp", "claude-code-acp")  # These speak nothing else. A profile may add more.
 
 if TYPE_CHECKING:
     AgentName = str

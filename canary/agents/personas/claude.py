@@ -1,56 +1,26 @@
 """`claude -p`: text, json and stream-json, partial messages, sessions, and the SDK's talk on stdin."""
 
 import json
-from typing import Any, NamedTuple
+from typing import Any
 
 from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadLine, ReadStdin, Send, ServerCommand, WriteFile
-from canary.agents.persona import Frame, Opening, Persona, frame, leave, servers_in, time_of_reset
+from canary.agents.persona import Frame, Opening, Persona, Query, Session, compact, frame, leave
+from canary.agents.personas import claude_start
+from canary.agents.personas.claude_errors import API_ERRORS, NESTED, ApiError, with_reset
+from canary.agents.personas.claude_start import VERSION
 from canary.model.history import Spent
 from canary.model.scenario import LIMITS_THAT_RESET, Failure, Notice
 
-VERSION = "2.1.358"
 STDIN_PATIENCE_S = 3.0
 RETRIES = 2
 RESETS_AT = 4_102_444_800
-_USUAL_RESET = "6:12am"
 
 _USAGE = {"input_tokens": 100, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 30, "output_tokens": 10}
 _COST_USD = 0.0007
 
 
-class _ApiError(NamedTuple):
-    text: str
-    error: str
-    status: int | None = None
-    retried_as: str | None = None
-    reason: str = "api_error"
-
-
-_API_ERRORS: dict[Failure, _ApiError] = {
-    "rate-limit": _ApiError("API Error: Request rejected (429) · Rate limit exceeded", "rate_limit", 429, "rate_limit"),
-    "plan-limit": _ApiError(f"You've hit your 5-hour limit · resets {_USUAL_RESET} (UTC)", "rate_limit", 429),
-    "usage-limit": _ApiError(f"You've hit your limit · resets {_USUAL_RESET} (UTC)", "rate_limit", 429),
-    "session-limit": _ApiError(f"You've hit your session limit · resets {_USUAL_RESET} (UTC)", "rate_limit", 429),
-    "bad-key": _ApiError(
-        "Invalid API key · Fix external API key", "authentication_failed", 401, "authentication_failed"
-    ),
-    "no-key": _ApiError("Not logged in · Please run /login", "authentication_failed"),
-    "no-credit": _ApiError("Credit balance is too low", "billing_error", 400),
-    "overload": _ApiError("API Error: Repeated 529 Overloaded errors.", "server_error", 529, "overloaded"),
-    "server-error": _ApiError("API Error: 500 Internal server error.", "server_error", 500, "server_error"),
-    "prompt-too-long": _ApiError("Prompt is too long", "invalid_request", 400, reason="prompt_too_long"),
-    "cut-stream": _ApiError("API Error: Connection dropped (ECONNRESET).", "server_error", None, "unknown"),
-}
-_NESTED = "Error: Claude Code cannot be launched inside another Claude Code session."
-
-
 class Claude(Persona):
-    VALUED = """--output-format --input-format --max-turns --max-budget-usd --permission-mode --session-id --resume -r
-        --json-schema --system-prompt --system-prompt-file --append-system-prompt --append-system-prompt-file
-        --permission-prompt-tool --model --fallback-model --effort --settings --setting-sources --agent --agents"""
-    LISTS = "--allowedTools --allowed-tools --disallowedTools --disallowed-tools --tools --add-dir --mcp-config"
-    SWITCHES = """-p --print --verbose --include-partial-messages --strict-mcp-config --dangerously-skip-permissions
-        -c --continue --fork-session --no-session-persistence --bare -v --version -h --help"""
+    FLAGS = claude_start.FLAGS
 
     def prepare(self) -> None:
         self._format = self.args.last("--output-format") or "text"
@@ -62,18 +32,17 @@ class Claude(Persona):
         self._blocks = 0  # In the message that is being sent.
         self._reported = 0  # The requests that earlier results of this process have covered.
         self._tool_id = ""
+        self._servers: dict[str, ServerCommand] = {}
+
+    def query(self) -> Query | None:
+        return claude_start.query(self)
 
     def open(self) -> Opening:
         args = self.args
-        if args.has("--version", "-v"):
-            return (yield from leave(f"{VERSION} (Claude Code)", 0))
-        if args.has("--help", "-h"):
-            return (yield from leave(f"Usage: claude [options] [prompt]\n\n{self.flag_list()}", 0))
-        if self._format not in ("text", "json", "stream-json"):
-            return (yield from leave(f"error: option '--output-format' argument '{self._format}' is invalid.", 1))
-        unverbose = "Error: When using --print, --output-format=stream-json requires --verbose"
-        if self._format == "stream-json" and not args.has("--verbose") and self.refuses(unverbose):
-            return (yield from leave(unverbose, 1))
+        complaint = yield from claude_start.inspect(self, self._servers)
+        # With a format that does not exist, not even a lenient stub can go on.
+        if complaint and (self._format not in ("text", "json", "stream-json") or self.refuses(complaint)):
+            return (yield from leave(complaint, 1))
         in_use = f"Error: Session ID {args.last('--session-id')} is already in use."
         if args.last("--session-id") in self.sessions and self.refuses(in_use):
             return (yield from leave(in_use, 1))
@@ -91,7 +60,7 @@ class Claude(Persona):
         if prompt.strip():
             return prompt
         complaint = "Error: Input must be provided either through stdin or as a prompt argument when using --print"
-        for flag in self.LISTS.split():
+        for flag in self.FLAGS.lists.split():
             if len(values := self.args.flags.get(flag, [])) > 1:
                 complaint = f'"{values[-1]}" was read as a value of {flag}, not as a prompt'
         return (yield from leave(complaint, 1))
@@ -109,6 +78,7 @@ class Claude(Persona):
             try:
                 message = json.loads(line) if line.strip() else {}
                 if message.get("type") == "control_request":
+                    self.schema = (message.get("request") or {}).get("jsonSchema") or self.schema
                     answer = {
                         "subtype": "success",
                         "request_id": message["request_id"],
@@ -172,13 +142,7 @@ class Claude(Persona):
         return self._tool_result(output, {"stdout": output, "stderr": ""})
 
     def servers(self) -> dict[str, ServerCommand]:
-        found: dict[str, ServerCommand] = {}
-        for config in self.args.flags.get("--mcp-config", []):
-            try:
-                found |= servers_in(json.loads(config)["mcpServers"])
-            except (ValueError, LookupError, TypeError):
-                self.notes.append("The stub reads --mcp-config as JSON, and not from a file.")
-        return found
+        return self._servers
 
     def start_mcp(self, server: str, tool: str, arguments: Frame) -> list[Op]:
         return self._use(f"mcp__{server}__{tool}", arguments)
@@ -196,9 +160,17 @@ class Claude(Persona):
         fields = {"is_error": False, "stop_reason": "end_turn", "terminal_reason": "completed", "result": text}
         return ops + self._result(text + "\n", text, {**fields, "api_error_status": None}, usage)
 
+    def succeed_with(self, value: object, usage: bool = True) -> list[Op]:
+        done = "Structured output provided successfully"
+        ops = self._use("StructuredOutput", value) + self._tool_result(done, done)
+        text = compact(value)
+        fields: Frame = {"is_error": False, "stop_reason": "tool_use", "terminal_reason": "completed", "result": text}
+        fields |= {"structured_output": value, "api_error_status": None, "num_turns": self.requests + 1}
+        return ops + self._result(text + "\n", text, fields, usage)
+
     def fail(self, name: Failure | None, text: str) -> list[Op]:
         if name == "refuses-to-start":
-            return [Send(STDERR, f"{_NESTED} {text}".rstrip() + "\n")]
+            return [Send(STDERR, f"{NESTED} {text}".rstrip() + "\n")]
         if name == "unknown-session":
             text = f"No conversation found with session ID: {self.session} {text}".rstrip()
             fields = {"subtype": "error_during_execution", "is_error": True, "errors": [text], "num_turns": 0}
@@ -206,11 +178,8 @@ class Claude(Persona):
             return [Send(STDERR, text + "\n"), *lone]
         if name in ("max-turns", "max-budget"):
             return self._stop_at_limit(name == "max-turns", text)
-        error = _API_ERRORS[name] if name else _ApiError("", "unknown")
-        message = error.text
-        if self.resets_at:
-            message = message.replace(_USUAL_RESET, "".join(time_of_reset(self.resets_at)).lower())
-        text = f"{message} {text}".strip()
+        error = API_ERRORS[name] if name else ApiError("", "unknown")
+        text = f"{with_reset(error.text, self.resets_at)} {text}".strip()
         ops = self._rate_limit("rejected") if name in LIMITS_THAT_RESET else []
         if error.retried_as:
             for attempt in range(1, RETRIES + 1):
@@ -243,7 +212,7 @@ class Claude(Persona):
     def replay(self, body: Frame, ending: str | None) -> list[Op]:
         kind = str(body.get("type"))
         if "session_id" in body:  # The harness may resume the session that it has been told of.
-            self.sessions.setdefault(str(body["session_id"]), 0)
+            self.sessions.setdefault(str(body["session_id"]), Session())
         if self.talks_on and (kind.startswith("control_") or body.get("subtype") == "session_state_changed"):
             return []  # This call has had a talk of its own.
         if kind != "result":
@@ -256,7 +225,7 @@ class Claude(Persona):
         text = str(body.get("result") or "")
         return self._final(body, text + "\n", text or None)
 
-    def _use(self, name: str, tool_input: Frame) -> list[Op]:
+    def _use(self, name: str, tool_input: object) -> list[Op]:
         self._tool_id = f"toolu_{self.requests + 1:02d}"
         return self._block({"type": "tool_use", "id": self._tool_id, "name": name, "input": tool_input})
 
@@ -323,7 +292,7 @@ class Claude(Persona):
 
     def _result(self, as_text: str, said: str | None, fields: dict[str, Any], usage: bool = True) -> list[Op]:
         """`usage` covers what is new since the last result; the cost and `modelUsage` cover the whole session."""
-        new, whole = self.requests - self._reported, self.sessions.get(self.session, 0)
+        new, whole = self.requests - self._reported, self.sessions.get(self.session, Session()).requests
         self._reported = self.requests
         by_model = {
             "inputTokens": _USAGE["input_tokens"] * whole,

@@ -5,12 +5,12 @@ import posixpath
 import tomllib
 
 from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadStdin, Send, ServerCommand, WriteFile
-from canary.agents.persona import Frame, Opening, Persona, frame, leave, servers_in, time_of_reset
+from canary.agents.persona import Frame, Opening, Persona, Query, frame, leave, servers_in
+from canary.agents.personas import codex_start
+from canary.agents.personas.codex_errors import FAILURES, RETRIES, UNTRUSTED, with_reset
+from canary.agents.personas.codex_start import VERSION
 from canary.model.history import Spent
 from canary.model.scenario import Failure, Notice
-
-VERSION = "0.177.3"
-RETRIES = 2
 
 _USAGE = {
     "input_tokens": 100,  # The cached ones are part of it.
@@ -20,57 +20,27 @@ _USAGE = {
     "reasoning_output_tokens": 4,
 }
 
-_OUT_OF_ROOM = (
-    "Codex ran out of room in the model's context window. Start a new thread or clear earlier history before retrying."
-)
-_USUAL_RESET = "6:09 AM"
-_USAGE_LIMIT = f"You’ve hit your usage limit. Try again at {_USUAL_RESET}."
-_UNTRUSTED = "Not inside a trusted directory and --skip-git-repo-check was not specified."
-_QUOTA = "Quota exceeded. Check your plan and billing details."
-
-# Each failure's message, and whether the CLI retries it. It has no limit on turns or money, so those get the nearest.
-_FAILURES: dict[Failure, tuple[str, bool]] = {
-    "rate-limit": ("exceeded retry limit, last status: 429 Too Many Requests", True),
-    "plan-limit": (_USAGE_LIMIT, False),
-    "usage-limit": (_USAGE_LIMIT, False),
-    "session-limit": (_USAGE_LIMIT, False),
-    "bad-key": ("unexpected status 401 Unauthorized: Incorrect API key provided", True),
-    "no-key": ("Missing environment variable: `OPENAI_API_KEY`.", False),
-    "no-credit": (_QUOTA, False),
-    "overload": ("unexpected status 529 <unknown status code>: Overloaded", True),
-    "server-error": ("We’re currently experiencing high demand, which may cause temporary errors.", True),
-    "prompt-too-long": (_OUT_OF_ROOM, False),
-    "cut-stream": ("stream disconnected before completion: Transport error: network error", True),
-    "max-turns": (_OUT_OF_ROOM, False),
-    "max-budget": (_QUOTA, False),
-}
-
 
 class Codex(Persona):
-    VALUED = """-o --output-last-message -m --model -s --sandbox -c --config -C --cd --add-dir --output-schema --color
-        -i --image -p --profile -a --ask-for-approval --max-turns"""
-    SWITCHES = """--json --experimental-json --dangerously-bypass-approvals-and-sandbox --skip-git-repo-check --last
-        --ephemeral --full-auto -V --version -h --help"""
+    FLAGS = codex_start.FLAGS
 
     def prepare(self) -> None:
         self._json = self.args.has("--json", "--experimental-json")
-        self._cwd = posixpath.normpath(posixpath.join(self.invocation.cwd, self.args.last("-C", "--cd") or "."))
+        self.cwd = posixpath.normpath(posixpath.join(self.invocation.cwd, self.args.last("-C", "--cd") or "."))
         self._items = 0
         self._reported = 0
         self._tool: Frame = {}
 
+    def query(self) -> Query | None:
+        return codex_start.query(self)
+
     def open(self) -> Opening:
         args = self.args
-        if args.has("--version", "-V"):
-            return (yield from leave(f"codex-cli {VERSION}", 0))
-        if args.has("--help", "-h"):
-            return (yield from leave(f"Usage: codex exec [OPTIONS] [PROMPT]\n\n{self.flag_list()}", 0))
-        for flag in ("--full-auto", "--max-turns"):
-            if args.has(flag) and self.refuses(complaint := f"error: unexpected argument '{flag}' found"):
-                return (yield from leave(f"{complaint}\n\nUsage: codex exec [OPTIONS] [PROMPT]", 2))
+        if (complaint := codex_start.mistake_in_arguments(self)) and self.refuses(complaint.partition("\n")[0]):
+            return (yield from leave(complaint, 2))
         command, *words = args.words or [""]
         if command not in ("exec", "e"):
-            return (yield from leave("error: this stub plays `codex exec` only", 2))
+            return (yield from leave("error: this stub plays `codex exec` and `codex app-server` only", 2))
         if words[:1] == ["resume"]:
             wanted, words = (None, words[1:]) if args.has("--last") or len(words) < 2 else (words[1], words[2:])
             if not self.resume(wanted):
@@ -79,9 +49,11 @@ class Codex(Persona):
         prompt = yield from self._take_prompt(" ".join(words))
         if not prompt or not prompt.strip():
             return (yield from leave("No prompt provided via stdin.", 1))
+        if (complaint := (yield from codex_start.inspect_files(self))) and self.refuses(complaint):
+            return (yield from leave(complaint, 1))
         trusted = args.has("--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "-C", "--cd")
-        if not (trusted or self.invocation.in_repository) and self.refuses(_UNTRUSTED):
-            return (yield from leave(_UNTRUSTED, 1))
+        if not (trusted or self.invocation.in_repository) and self.refuses(UNTRUSTED):
+            return (yield from leave(UNTRUSTED, 1))
         return prompt
 
     def _take_prompt(self, prompt: str) -> Opening:
@@ -100,7 +72,7 @@ class Codex(Persona):
         if self._json:
             return [frame({"type": "thread.started", "thread_id": self.session}), frame({"type": "turn.started"})]
         facts = {
-            "workdir": self._cwd,
+            "workdir": self.cwd,
             "model": self.args.last("-m", "--model") or "gpt-stub",
             "provider": "stub",
             "approval": "never",
@@ -119,7 +91,7 @@ class Codex(Persona):
         return self._either(event, f"codex\n{text}\n", text)
 
     def write(self, path: str, text: str) -> list[Op]:
-        path = f"{self._cwd}/{path}"
+        path = f"{self.cwd}/{path}"
         ops = self._start("file_change", "", changes=[{"path": path, "kind": "add"}])
         return [*ops, WriteFile(path, text), *self._complete(f"apply patch\npatch: completed\n{path}\n")]
 
@@ -164,7 +136,7 @@ class Codex(Persona):
 
     def notice(self, kind: Notice) -> list[Op]:
         if kind == "reconnect":
-            return self._reconnect(1, _FAILURES["cut-stream"][0])
+            return self._reconnect(1, FAILURES["cut-stream"][0])
         if kind == "unknown-frame":
             return self._either({"type": "telemetry.v9"}, "")
         message = "You are close to your usage limit."
@@ -180,7 +152,8 @@ class Codex(Persona):
         ops = (self.say(text) if text and text != self.last_said else []) + self._last_message(text)
         self.count_request()
         new, self._reported = self.requests - self._reported, self.requests
-        whole = {name: count * self.sessions[self.session] for name, count in _USAGE.items()}  # Across resumes too.
+        in_session = self.sessions[self.session].requests  # Across resumes too.
+        whole = {name: count * in_session for name, count in _USAGE.items()}
         if not self._json:
             used = whole["input_tokens"] - whole["cached_input_tokens"] + whole["output_tokens"]
             return [*ops, Send(STDERR, f"tokens used\n{used}\n"), Send(STDOUT, text + "\n", text)]
@@ -190,13 +163,12 @@ class Codex(Persona):
 
     def fail(self, name: Failure | None, text: str) -> list[Op]:
         if name == "refuses-to-start":
-            return [Send(STDERR, f"{_UNTRUSTED} {text}".rstrip() + "\n")]
+            return [Send(STDERR, f"{UNTRUSTED} {text}".rstrip() + "\n")]
         if name == "unknown-session":
             why = f"thread/resume failed: no rollout found for thread id {self.session} (code -32600)"
             return [Send(STDERR, f"Error: thread/resume: {why} {text}".rstrip() + "\n")]
-        message, retried = _FAILURES[name] if name else ("", False)
-        if self.resets_at:
-            message = message.replace(_USUAL_RESET, " ".join(time_of_reset(self.resets_at)))
+        message, retried = FAILURES[name] if name else ("", False)
+        message = with_reset(message, self.resets_at)
         ops: list[Op] = []
         if retried:
             for attempt in range(1, RETRIES + 1):

@@ -1,0 +1,101 @@
+"""Keeps the ground truth of a running stub: what it wrote, and how its call ended."""
+
+from canary.agents.ops import STDERR, STDOUT, Die, EndTurn, Exit, Listed, Op, Pause, Send, StartChild
+from canary.agents.persona import Persona
+from canary.agents.step_interpreter import OpStream, StepInterpreter
+from canary.agents.task_scripts import TaskScript
+from canary.model.history import Call, CallOutcome, Listing, Moment, Said
+from canary.model.plain import shorten
+from canary.model.scenario import Expect
+
+_KEPT_CHARS_MAX = 2000
+_KEPT_LINES_MAX, _KEPT_LINES_OF_A_WRITE_MAX = 1000, 100
+
+
+class StubProcess:
+    """One stub process, or one turn of a long-lived one. Its driver reports each op as done before the next."""
+
+    def __init__(self, call: Call, persona: Persona) -> None:
+        self.call = call  # The current one: a process that talks on stdin may be given several prompts.
+        self.persona = persona
+        self.interpreter: StepInterpreter | None = None
+        self.ops: OpStream
+        self._beats = 0
+
+    @property
+    def script(self) -> TaskScript | None:
+        return self.interpreter.script if self.interpreter else None
+
+    def did(self, op: Op, now: Moment, reply: object = None) -> None:
+        call = self.call
+        if isinstance(op, Send):
+            self._wrote(op, now)
+        elif isinstance(op, StartChild) and isinstance(reply, int):
+            call.children.append(reply)
+        elif isinstance(op, Listed):
+            call.listings.append(Listing(now, op.name, op.tools))
+        elif isinstance(op, Pause) and op.kind == "hang":
+            call.hung, call.spins = now, bool(op.text)
+        elif isinstance(op, EndTurn):
+            self.close(now, "success", "failure")
+        elif isinstance(op, Exit | Die):
+            self.close(now, "success" if isinstance(op, Exit) and op.code == 0 else "mixed", "failure")
+
+    def _wrote(self, op: Send, now: Moment) -> None:
+        call = self.call
+        if op.said:
+            call.said.append(Said(now, op.said[-_KEPT_CHARS_MAX:]))
+        stream = "stdout" if op.fd == STDOUT else "stderr"
+        recent = call.stream_ends.get(stream, "") + op.text  # A token may be split over two writes.
+        call.stream_ends[stream] = recent[-_KEPT_CHARS_MAX:].encode(errors="replace").decode()
+        keep_lines(call, op.text)
+        if self.interpreter and self.interpreter.succeeded is not None and call.answered is None:
+            call.answered = now
+        if script := self.script:
+            if not call.cause_written and script.tokens["cause"] in recent and self._means_its_cause():
+                call.cause_written = now
+            call.secret_written = call.secret_written or script.tokens["secret"] in recent
+
+    def _means_its_cause(self) -> bool:
+        """A retry's prompt may quote the last failure, and to echo that prompt is not to fail of it again."""
+        assert self.interpreter
+        script, texts = self.interpreter.script, (text for step in self.interpreter.steps for text in step.texts)
+        return script.tokens["cause"] not in self.persona.prompt or any(
+            script.tokens["cause"] in script.plant(t) for t in texts
+        )
+
+    def close(self, now: Moment, after_success: CallOutcome, with_no_result: CallOutcome) -> None:
+        call, succeeded = self.call, self.interpreter.succeeded if self.interpreter else None
+        if call.ended is None:
+            call.ended = now
+            call.outcome = with_no_result if succeeded is None else after_success if succeeded else "failure"
+            # Where either verdict would be honest, the scenario may say which it wants.
+            # But `record` has written `done` for a reply that reports success, whatever its exit code.
+            if call.outcome == "mixed" and self._stated and not (call.replayed and self._stated == "done"):
+                call.outcome = "success" if self._stated == "done" else "failure"
+
+    @property
+    def _stated(self) -> Expect | None:
+        return self.script.task.stated if self.script else None
+
+    def end(self, now: Moment) -> None:
+        """The process is gone. If its script did not end it, the engine did."""
+        # Its result was only an interim one, and the scenario says that the task gets done.
+        if self.interpreter and self.interpreter.has_result_to_come and self._stated == "done":
+            self.interpreter.succeeded = None
+        self.close(now, "mixed" if self.call.hung else "success", "stopped")
+
+    def meanwhile(self, pause: Pause) -> list[Op]:
+        """What goes on during a pause: a spinner, or the sentinel's signs of life, lest it be taken for stalled."""
+        if pause.text:
+            return [Send(STDERR, pause.text)]
+        if not (self.script and self.script.sentinel):
+            return []
+        self._beats += 1
+        return self.persona.say(f"Still at it, {self.script.tokens['note']} {self._beats}.")
+
+
+def keep_lines(call: Call, text: str) -> None:
+    for line in list(dict.fromkeys(text.split("\n")))[:_KEPT_LINES_OF_A_WRITE_MAX]:
+        if line and len(call.wrote) < _KEPT_LINES_MAX:
+            call.wrote.append(shorten(line, _KEPT_CHARS_MAX).encode(errors="replace").decode())

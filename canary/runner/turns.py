@@ -1,0 +1,90 @@
+"""Runs a long-lived agent on a stub process: its input goes to the protocol, and each turn gets a script of its own."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from canary.agents import ops
+from canary.agents.call_router import CallRouter, Clock
+from canary.agents.long_lived.agent import Answered, Cancel, LongLivedAgent, Reaction, Start, Turn
+from canary.agents.stub_process import keep_lines
+from canary.model.history import Call
+from canary.runner.stub_link import StubLink
+from canary.runner.stub_script import StubScript
+
+
+class Turns:
+    def __init__(
+        self,
+        agent: LongLivedAgent,
+        call: Call,
+        link: StubLink,
+        router: CallRouter,
+        clock: Clock,
+        admits: Callable[[Path], bool],
+    ) -> None:
+        """`call` is the start of the process."""
+        self.call = call
+        self._agent = agent
+        self._link = link
+        self._router = router
+        self._clock = clock
+        self._admits = admits
+        self._scripts: dict[Turn, StubScript] = {}
+        self._unread = bytearray()  # The start of a line.
+        self._has_no_input = False
+        for op in (*agent.start(), ops.Listen()):
+            self._react(op)
+
+    def running(self) -> list[StubScript]:
+        for turn, script in list(self._scripts.items()):
+            if script.is_over:
+                turn.is_over = True
+                del self._scripts[turn]
+                self._exit_if_due()
+        return list(self._scripts.values())
+
+    def on_input(self, chunk: bytes) -> None:
+        """An empty chunk is the end of stdin."""
+        self.running()
+        self._unread += chunk
+        if b"\n" in chunk:
+            *lines, self._unread = self._unread.split(b"\n")
+            for line in lines:
+                for reaction in self._agent.on_line(line.decode(errors="replace")):
+                    self._react(reaction)
+        if refusal := self._agent.last_refusal:
+            self.call.problem = f"the agent refused its request {refusal}"
+        self._has_no_input = not chunk
+        self._exit_if_due()
+
+    def _exit_if_due(self) -> None:
+        if self._has_no_input:
+            for op in self._agent.on_end_of_input():
+                self._link.order(op)
+
+    def _react(self, reaction: Reaction) -> None:
+        if isinstance(reaction, Start) and not self._admits(Path(reaction.turn.cwd)):
+            self._link.order(ops.Exit(1))
+        elif isinstance(reaction, Start):
+            script = StubScript(self._router.enter_turn(reaction), self._link, self._clock)
+            self._scripts[reaction.turn] = script
+            script.go_on()
+        elif isinstance(reaction, Cancel):
+            self._cancel(reaction.turn)
+        elif isinstance(reaction, Answered):
+            if reaction.turn in self._scripts:
+                self._scripts[reaction.turn].answered(reaction.line)
+        else:
+            if isinstance(reaction, ops.Send):
+                keep_lines(self.call, reaction.text)
+            self._link.order(reaction)
+
+    def _cancel(self, turn: Turn) -> None:
+        script = self._scripts.get(turn)
+        # Its own end is on the way already, and a request has one reply.
+        if script is None or (script.stub.interpreter and script.stub.interpreter.succeeded is not None):
+            return
+        script.stop()
+        self.running()
+        for op in turn.cancelled():
+            self._react(op)
