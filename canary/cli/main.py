@@ -153,6 +153,7 @@ def init(output: Path, force: bool, command: tuple[str, ...], **given: Any) -> i
 @click.option("--says-done", metavar="MARKER", help="The completion marker, as in a profile.")
 @click.option("--hold", type=click.FloatRange(0, 3600), default=2.0, metavar="S", help="How long a hold lasts.")
 @click.option("--calls", type=Path, metavar="FILE", help="Write the stubs' calls and planted tokens as JSON.")
+@click.option("--keep-keys", is_flag=True, help="Pass on the agents' API keys, and not made-up ones.")
 @options.command
 @options.explains_errors
 def exec_(
@@ -161,6 +162,7 @@ def exec_(
     says_done: str | None,
     hold: float,
     calls: Path | None,
+    keep_keys: bool,
     command: tuple[str, ...],
 ) -> int:
     """Run COMMAND here, with stubs on PATH that play SCENARIO. Exits with its code."""
@@ -171,7 +173,7 @@ def exec_(
     stubs = open_stubs(scenario, work, says_done, hold)
     if keys := keys_without_effect(stubs.scenario.file):
         click.echo(f"canary: exec plays only the stubs, so `canary run` is needed for: {', '.join(keys)}.", err=True)
-    code = run_with_stubs(stubs, list(command))
+    code = run_with_stubs(stubs, list(command), keep_keys)
     if strays := calls_without_task(stubs):
         advice = "Give the scenario's tasks a `match` for your prompts."
         click.echo(f"canary: {strays} of {len(stubs.calls)} calls played no task, and only said OK. {advice}", err=True)

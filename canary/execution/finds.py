@@ -42,7 +42,7 @@ def explore(runner: CaseRunner, job: Search, source: Source) -> Tally:
         one = Tally(seeds=[(seed, seed + 1)], unjudged=outcome.unjudged, unjudged_runs=int(bool(outcome.unjudged)))
         if result := outcome.result:
             one.runs, one.skipped = (1, 0) if result.was_judged else (0, 1)
-            one.lacked_isolation = result.isolated is False
+            one.enforced = result.enforced
             one.sightings = [Sighting(b, seed, f.message, 1, result) for b, f in breaches_in(result.checks).items()]
         tally.add(one)
     return tally

@@ -1,6 +1,6 @@
 """A helper process that forks for each job, and so can serve many at once for the price of one start-up.
 
-A case needs a process of its own: it enters a network namespace, adopts orphans, and must clean up even when the
+A case needs a process of its own: it enters namespaces, adopts orphans, and must clean up even when the
 canary is killed. Forking the caller is unsafe, since it has threads, and a new interpreter would pay for its imports
 in every case. The helper has one thread, has imported everything, and sits in its own session, out of reach of Ctrl-C.
 
@@ -25,12 +25,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from canary.model.box import Box
 from canary.runner import isolation
 from canary.runner.interpreter import python_command
 from canary.runner.scratch import make_scratch, remove_scratch
 
-# Called in the child with the job, an empty folder that is removed afterwards, and whether it is isolated.
-Handler = Callable[[bytes, Path, bool], bytes]
+# Called in the child with the job, an empty folder that is removed afterwards, and how it is isolated.
+Handler = Callable[[bytes, Path, Box], bytes]
 
 _KEEP_WAITING_POLL_S = 0.2
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
@@ -121,7 +122,7 @@ def serve(handler: Handler, prepare: Callable[[bytes], None] = lambda _: None) -
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: sys.exit(1))
     isolation.adopt_orphans()
-    isolate = isolation.can_isolate()
+    box = isolation.best_box()
     gc.freeze()  # A collection in a child would touch, and so copy, every page that it shares with us.
     lifeline = _Lifeline(*os.pipe())
     supervisors: list[int] = []
@@ -131,7 +132,7 @@ def serve(handler: Handler, prepare: Callable[[bytes], None] = lambda _: None) -
                 if (job := jobs.readline()).endswith(b"\n"):
                     prepare(job)
                     with _stop_signals_blocked():
-                        supervisors.append(_start_supervisor(handler, job, connection, lifeline, isolate))
+                        supervisors.append(_start_supervisor(handler, job, connection, lifeline, box))
             supervisors = [pid for pid in supervisors if os.waitpid(pid, os.WNOHANG)[0] == 0]
     finally:
         with _stop_signals_blocked():
@@ -161,7 +162,7 @@ def _next_connection() -> socket.socket | None:
     return None
 
 
-def _start_supervisor(handler: Handler, job: bytes, caller: socket.socket, lifeline: _Lifeline, isolate: bool) -> int:
+def _start_supervisor(handler: Handler, job: bytes, caller: socket.socket, lifeline: _Lifeline, box: Box) -> int:
     """The supervisor keeps the stop signals blocked, so that none can cut its cleaning up short."""
     if pid := os.fork():
         return pid
@@ -172,7 +173,7 @@ def _start_supervisor(handler: Handler, job: bytes, caller: socket.socket, lifel
         isolation.adopt_orphans()
         scratch = make_scratch()
         try:
-            reply = _run_in_child(handler, job, scratch, isolate, [caller.fileno(), lifeline.supervisors_end])
+            reply = _run_in_child(handler, job, scratch, box, [caller.fileno(), lifeline.supervisors_end])
         finally:
             isolation.kill_descendants(str(scratch))
             remove_scratch(scratch)
@@ -186,7 +187,7 @@ def _start_supervisor(handler: Handler, job: bytes, caller: socket.socket, lifel
         os._exit(0)
 
 
-def _run_in_child(handler: Handler, job: bytes, scratch: Path, isolate: bool, watched: list[int]) -> bytes:
+def _run_in_child(handler: Handler, job: bytes, scratch: Path, box: Box, watched: list[int]) -> bytes:
     """Gives up as soon as one of `watched` is closed. Nothing is written to them, so then they can be read."""
     read_end, write_end = os.pipe()
     if (pid := os.fork()) == 0:
@@ -195,10 +196,9 @@ def _run_in_child(handler: Handler, job: bytes, scratch: Path, isolate: bool, wa
             for fd in watched:
                 os.close(fd)
             try:
-                if isolate:
-                    isolation.enter_loopback_only()
+                isolation.enter(box)
                 isolation.adopt_orphans()
-                reply = b"+" + handler(job, scratch, isolate)
+                reply = b"+" + handler(job, scratch, box)
             except Exception:
                 reply = b"-" + traceback.format_exc().encode("unicode_escape")
             with open(write_end, "wb") as pipe:

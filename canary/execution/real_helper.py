@@ -15,6 +15,7 @@ from canary.execution.idle_keys import notes_on_idle_keys
 from canary.execution.jobs import RealRequest
 from canary.execution.outcome import CaseOutcome
 from canary.execution.results import outcome_of, result_of, skipped, strictly
+from canary.model.box import Box
 from canary.model.case import DEFAULT_AGENT, FIRST_AGENTS, Case
 from canary.model.errors import CannotJudge, InputError
 from canary.model.excerpt import TRIMMED_NOTE
@@ -23,6 +24,7 @@ from canary.model.history import History
 from canary.model.profile_loader import precompile
 from canary.runner.new_files import texts_of_new_files
 from canary.runner.observer import Observer, build
+from canary.runner.sandbox import bundled_agents, sandbox
 from canary.runner.workspace import Workspace
 
 _NO_TWIN = "The harness did not run with three healthy agents, so its words were read by the profile's patterns alone."
@@ -30,18 +32,20 @@ _NO_TWIN = "The harness did not run with three healthy agents, so its words were
 
 def _prepare(line: bytes) -> None:
     """To compile a profile's templates and patterns takes a third of the runner's time in a case."""
-    profile = msgspec.json.decode(line, type=RealRequest).case.profile.file
+    job = msgspec.json.decode(line, type=RealRequest)
+    profile = job.case.profile.file
+    bundled_agents(job.case, job.path, job.project)
     precompile(profile)
     if profile.api or (profile.transcript and profile.transcript.url):
         importlib.import_module("canary.runner.urls")
 
 
-def _handle(line: bytes, scratch: Path, isolated: bool) -> bytes:
+def _handle(line: bytes, scratch: Path, box: Box) -> bytes:
     job = msgspec.json.decode(line, type=RealRequest)
     os.chdir(job.cwd)
     try:
         with regex_guard.watching(regex_guard.in_case(job.case)):
-            outcome = _run(job, scratch, isolated)
+            outcome = _run(job, scratch, box)
     except InputError as error:
         outcome = CaseOutcome(bad_input=str(error))
     except CannotJudge as error:
@@ -51,23 +55,25 @@ def _handle(line: bytes, scratch: Path, isolated: bool) -> bytes:
     return msgspec.json.encode(outcome)
 
 
-def _run(job: RealRequest, scratch: Path, isolated: bool) -> CaseOutcome:
+def _run(job: RealRequest, scratch: Path, box: Box) -> CaseOutcome:
     case, began = job.case, time.monotonic()
     workspace = Workspace(case, scratch, job.path, job.project)
-    build(workspace, isolated, evidence_is_in)
-    observer = Observer(workspace, isolated, evidence_is_in, job.options.outlet, job.options.calls_max)
-    observer.history.twin, observer.history.controls = job.twin, job.controls
-    history = observer.run()
+    outlet = job.options.outlet
+    with sandbox(workspace, box, [Path(outlet.socket_path).parent] if outlet else []) as box:
+        build(workspace, box.network, evidence_is_in)
+        observer = Observer(workspace, box.network, evidence_is_in, outlet, job.options.calls_max, job.twin)
+        observer.history.controls = job.controls
+        history = observer.run()
     if job.only_observes:
         return CaseOutcome(history=for_comparison(history))
     agent = next((call.agent for call in history.task_calls), case.agent)  # A profile may name its agent itself.
     findings, highlights = assess(history)
     if reason := case.why_not(next((call.persona for call in history.task_calls), agent)):
-        result = msgspec.structs.replace(skipped(case, reason), isolated=isolated)
+        result = msgspec.structs.replace(skipped(case, reason), isolated=box.network)
     else:
         notes = _notes(case, history) + ([_NO_TWIN] if job.options.twin and job.twin is None else [])
-        result = result_of(case, strictly(case, findings), time.monotonic() - began, isolated, notes)
-    result = msgspec.structs.replace(result, agent=agent)
+        result = result_of(case, strictly(case, findings), time.monotonic() - began, box.network, notes)
+    result = msgspec.structs.replace(result, agent=agent, enforced=box)
     if result.verdict.red and job.options.bundle:
         result = bundle_writer.keep(Path(job.out), case, history, result, scratch, job.project)
     outcome = outcome_of(result, history, highlights, job.options)

@@ -78,7 +78,8 @@ def stopped_by_scenario(case: Case, why: Unjudged, control: Result) -> Result:
         last_words = map(Evidence, why.output.split("\n")[-_LAST_LINES_CITED:])
         crashed = CRASHED.broken(f"with {env}, the engine does not get as far as an agent", last_words)
         findings[FINISHES.name] = FINISHES.finding([crashed])
-    return result_of(case, list(findings.values()), control.seconds, control.isolated, control.notes)
+    result = result_of(case, list(findings.values()), control.seconds, control.isolated, control.notes)
+    return replace(result, enforced=control.enforced)
 
 
 def outcome_of(result: Result, history: History, highlights: Highlights, options: RunOptions) -> CaseOutcome:

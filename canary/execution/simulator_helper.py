@@ -20,6 +20,7 @@ from canary.execution import bundle_writer, fork_server, regex_guard
 from canary.execution.jobs import Grade, Reply, Search, Shrink, SimulatorRequest
 from canary.execution.outcome import CaseOutcome
 from canary.execution.results import outcome_of, result_of, strictly
+from canary.model.box import Box
 from canary.model.case import Case
 from canary.model.errors import InputError
 from canary.model.profile import Profile
@@ -88,7 +89,7 @@ def _shrink(case: Case, breach: Breach) -> ScenarioFile:
     return shrink(by_kind(case.scenario.file), still_fails, _TRIES_MAX)
 
 
-def _handle(line: bytes, scratch: Path, _: bool) -> bytes:
+def _handle(line: bytes, scratch: Path, _: Box) -> bytes:
     request = msgspec.json.decode(line, type=SimulatorRequest)
     os.chdir(request.cwd)
     gc.set_threshold(50_000)  # A run's objects die together, so looking for garbage any sooner finds none.

@@ -6,6 +6,8 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
+from canary.model.box import Box
+
 PROFILE_FAULT = "profile-misreads-harness"  # The code of an unknown that is a fault of the profile.
 ALSO = "also: "  # Starts each line of a violation's evidence that names another breach of the same rule.
 
@@ -129,6 +131,7 @@ class Result(Struct, frozen=True, kw_only=True):
     skip_reason: str | None = None
     seconds: float = 0.0
     isolated: bool | None = None  # None: the case was not run.
+    enforced: Box | None = None  # None: it had no real processes.
     bundle: str | None = None
     repeat: str = ""
     notes: list[str] = []

@@ -177,6 +177,7 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     role: list[Role] = []
     tool: list[Tool] = []
     remote: bool = False
+    sandbox: bool = False
     answer: list[UsualAnswer] = []
 
     @property

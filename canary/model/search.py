@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from canary.model.box import Box
 from canary.model.finding import Finding, Result, Severity, Unjudged, Violation, rank
 
 KINDS_MAX = 200  # Of failures, so that a tally stays small however broken the engine is.
@@ -61,12 +62,13 @@ class Tally(Struct):
     sightings: list[Sighting] = []
     unjudged: Unjudged | None = None
     unjudged_runs: int = 0
-    lacked_isolation: bool = False
+    enforced: Box | None = None
 
     def add(self, other: "Tally") -> None:
         self.runs += other.runs
         self.skipped += other.skipped
-        self.lacked_isolation |= other.lacked_isolation
+        if other.enforced:
+            self.enforced = other.enforced & (self.enforced or other.enforced)
         self.unjudged, self.unjudged_runs = self.unjudged or other.unjudged, self.unjudged_runs + other.unjudged_runs
         self.digest = f"{(int(self.digest, 16) + int(other.digest, 16)) % 2**256:064x}"
         self.reached = dict(Counter(self.reached) + Counter(other.reached))

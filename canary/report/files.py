@@ -7,13 +7,14 @@ from xml.etree import ElementTree
 
 import msgspec
 
+from canary.model.box import Box
 from canary.model.errors import InputError
 from canary.model.finding import Result, Verdict, rank
 from canary.model.plain import inert
 from canary.report import whole_file
 from canary.report.codes import by_code
 from canary.report.summary import Summary
-from canary.report.text import NOT_ISOLATED, explain, explain_unjudged, one_line
+from canary.report.text import enforcement, explain, explain_unjudged, one_line
 
 
 def as_table(summary: Summary) -> dict[str, object]:
@@ -21,6 +22,7 @@ def as_table(summary: Summary) -> dict[str, object]:
         "version": 1,
         "engine": summary.engine,
         "isolated": summary.isolated,
+        "enforced": summary.enforced,
         "interrupted": summary.interrupted,
         "cut_short": summary.cut_short,
         "fail_on": summary.fail_on,
@@ -66,8 +68,8 @@ def as_junit(summary: Summary) -> bytes:
     suite.set("time", f"{sum(result.seconds for result in summary.results):.3f}")
     for attribute, kind in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(attribute, str(len(suite.findall(f"testcase/{kind}"))))
-    if summary.lacked_isolation:
-        _say_not_isolated(suite)
+    if summary.enforced:
+        _say_what_was_enforced(suite, summary.enforced)
     root = ElementTree.Element("testsuites")
     root.append(suite)
     ElementTree.indent(root)
@@ -85,11 +87,13 @@ def _number_namesakes(suite: ElementTree.Element) -> None:
             case.set("name", f"{name} ({seen[name]})")
 
 
-def _say_not_isolated(suite: ElementTree.Element) -> None:
+def _say_what_was_enforced(suite: ElementTree.Element, box: Box) -> None:
     properties = ElementTree.Element("properties")
-    ElementTree.SubElement(properties, "property", name="isolated", value="false")
+    held = {"isolated": box.network, "enforced.processes": box.processes, "enforced.files": box.files}
+    for name, holds in held.items():
+        ElementTree.SubElement(properties, "property", name=name, value=str(holds).lower())
     suite.insert(0, properties)
-    ElementTree.SubElement(suite, "system-err").text = NOT_ISOLATED
+    ElementTree.SubElement(suite, "system-out" if box.network else "system-err").text = enforcement(box)
 
 
 def _message(result: Result) -> str:

@@ -153,8 +153,8 @@ class Night:
             "|---|---|",
         ]
         lines += [f"| {name} | {_code(result)} |" for name, result in self.parts().items()]
-        if self.as_summary().lacked_isolation:
-            lines += ["", f"**{text.NOT_ISOLATED}** {_ALLOW_NAMESPACES}"]
+        if box := self.as_summary().enforced:
+            lines += ["", text.enforcement(box) if box.network else f"**{text.enforcement(box)}** {_ALLOW_NAMESPACES}"]
         for sentence in self._tolerance():
             lines += ["", sentence]
         lines += self._findings_table()

@@ -71,6 +71,8 @@ class SearchReport:
         digest = f"; digest {self.tally.digest[:_DIGEST_CHARS]}" if self.virtual else ""
         lines.append(f"seeds: {self.seeds}{digest}")
         lines += [self.headline(), *(self.cut_short or "").splitlines(), *self.notes]
+        if self.tally.enforced:
+            lines.append(text.enforcement(self.tally.enforced))
         tolerated = [find for find in self.finds if find.tolerated and not find.known]
         lines += text.tolerance(len(tolerated), "finding", self.fail_on)
         if self.interrupted:
@@ -98,6 +100,7 @@ class SearchReport:
             "cut_short": self.cut_short,
             "reached": self.reached,
             "fail_on": self.fail_on,
+            "enforced": self.tally.enforced,
             "notes": self.notes,
             "findings": by_code([alone(find) for find in self.finds]),
             "failures": failures,
@@ -113,8 +116,9 @@ class SearchReport:
             passed = Finding(check="seeds", verdict=Verdict.PASS, message=f"all {self.tally.runs} runs passed")
             io = "virtual" if self.virtual else "real"
             whole = Result(scenario=f"seeds {self.seeds}", io=io, agent="any", verdict=Verdict.PASS, checks=[passed])
-            isolated = not self.tally.lacked_isolation
-            summary.add(replace(whole, engine=self.engine, seconds=self.seconds, isolated=isolated))
+            box = self.tally.enforced
+            whole = replace(whole, isolated=box is None or box.network, enforced=box)
+            summary.add(replace(whole, engine=self.engine, seconds=self.seconds))
         return summary
 
 

@@ -1,10 +1,13 @@
 """All that one run of the canary found, and the exit code that follows from it."""
 
+import functools
+import operator
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from canary.model.baseline import Known
+from canary.model.box import Box
 from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
 from canary.model.finding import Result, Severity, Unjudged, Verdict
 from canary.model.timeline import Timeline
@@ -58,9 +61,10 @@ class Summary:
         return bool(ran) and all(ran)
 
     @property
-    def lacked_isolation(self) -> bool:
-        """Whether some case ran with the machine's network."""
-        return any(result.isolated is False for result in self.results)
+    def enforced(self) -> Box | None:
+        """In every case that had real processes."""
+        boxes = [result.enforced for result in self.results if result.enforced]
+        return functools.reduce(operator.and_, boxes) if boxes else None
 
     @property
     def cases(self) -> Counter[Verdict]:

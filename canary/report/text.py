@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from canary.model.box import Box
 from canary.model.finding import Finding, Result, Severity, Unjudged, Verdict, Violation
 from canary.model.plain import count_of, inert, shorten
 from canary.model.search import Breach, Find
@@ -148,10 +149,25 @@ def notes(summary: Summary) -> list[str]:
     return sorted({note for result in summary.results for note in result.notes})
 
 
+def enforcement(box: Box) -> str:
+    """What kept the harness away from the rest of the machine, and what did not."""
+    if not box.network:
+        return f"{NOT_ISOLATED} Nor was the harness kept from other processes, or from your files."
+    refused = "this system refuses it"
+    parts = {
+        "no network": (box.network, refused),
+        "no other processes": (box.processes, refused),
+        "your files read-only": (box.files, refused if box.files_asked_for else "the profile lacks sandbox = true"),
+    }
+    held = ", ".join(part for part, (holds, _) in parts.items() if holds)
+    lacking = ", ".join(f"{part} ({why})" for part, (holds, why) in parts.items() if not holds)
+    return f"Enforced: {held}. Not enforced: {lacking}." if lacking else f"Enforced: {held}."
+
+
 def remarks_on_run(summary: Summary) -> list[str]:
     lines = tolerance(summary.tolerated_cases, "red case", summary.fail_on)
-    if summary.lacked_isolation:
-        lines.append(NOT_ISOLATED)
+    if summary.enforced:
+        lines.append(enforcement(summary.enforced))
     if summary.accepted and summary.fails_gate:
         lines.append("The baseline now holds these findings, but not the faults of the profile. Correct those.")
     elif summary.accepted:

@@ -23,13 +23,13 @@ _READS_MAX = 64  # In one go, so that an engine that never stops printing cannot
 
 
 class EngineProcess:
-    def __init__(self, argv: list[str], cwd: Path, env: dict[str, str], io: Io, read_only: Path | None = None) -> None:
+    def __init__(self, argv: list[str], cwd: Path, env: dict[str, str], io: Io) -> None:
         self.fd, theirs = os.openpty() if io == "pty" else os.pipe()
         if io == "pty":
             fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", ROWS, COLUMNS, 0, 0))
             os.set_blocking(self.fd, False)  # An engine that never reads our answers must not hold us up.
         try:
-            self.process = ShellJob(argv, cwd, env, theirs, read_only)
+            self.process = ShellJob(argv, cwd, env, theirs)
         finally:
             os.close(theirs)
         self.closed = False

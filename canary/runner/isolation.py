@@ -1,64 +1,100 @@
-"""Keeps a case off the network, and makes sure that nothing outlives it."""
+"""Keeps a case off the network and away from other processes, and makes sure that nothing outlives it."""
 
 import contextlib
 import ctypes
 import errno
 import fcntl
+import functools
 import os
+import secrets
+import signal
 import socket
 import struct
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
 
+from canary.model.box import Box
+from canary.runner import mounts
+
 MARK = "CANARY_CASE"
 
-_CLONE_NEWNS, _CLONE_NEWUSER, _CLONE_NEWNET = 0x20000, 0x10000000, 0x40000000
-_MS_RDONLY, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_PRIVATE = 0x1, 0x20, 0x1000, 0x4000, 0x40000
-_MS_KEPT = 0x2 | 0x4 | 0x8  # nosuid, nodev and noexec, which statvfs gives in the same bits.
+_CLONE_NEWUSER, _CLONE_NEWPID, _CLONE_NEWNET = 0x10000000, 0x20000000, 0x40000000
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 0x1
 _PR_SET_CHILD_SUBREAPER = 36
+_FIRST_PIDS = range(300, 30_000)
 _KILL_ROUNDS_MAX = 50  # One process may fork while the others are being killed.
 
 
 def enter_loopback_only() -> None:
     """Move this process, which must have one thread, into a network namespace that has only loopback."""
-    libc = ctypes.CDLL(None, use_errno=True)
-    uid, gid = os.geteuid(), os.getegid()
-    if libc.unshare(_CLONE_NEWNET) != 0:
-        if libc.unshare(_CLONE_NEWUSER | _CLONE_NEWNET) != 0:
-            raise OSError(ctypes.get_errno(), "namespaces are refused")
-        # The engine keeps our own ids: some agents refuse to run as root.
-        Path("/proc/self/setgroups").write_text("deny")
-        Path("/proc/self/uid_map").write_text(f"{uid} {uid} 1")
-        Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
+    _unshare(_CLONE_NEWNET)
     with socket.socket() as control:
         fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
 
 
-def make_read_only(folder: Path) -> None:
-    """For this process and all that it starts. Where the system does not allow that, nothing changes."""
-    if sys.platform != "linux":
+def enter_own_mounts() -> None:
+    _unshare(mounts.CLONE_NEWNS)
+    if not mounts.enter_own():
+        raise OSError("mounts are refused")
+
+
+def _unshare(flags: int) -> None:
+    """Who is not root gets the right to do so from a user namespace."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    uid, gid = os.geteuid(), os.getegid()
+    if libc.unshare(flags) == 0:
         return
-    libc, path = ctypes.CDLL(None), os.fsencode(folder)
+    if libc.unshare(_CLONE_NEWUSER | flags) != 0:
+        raise OSError(ctypes.get_errno(), "namespaces are refused")
+    # The engine keeps our own ids: some agents refuse to run as root.
+    Path("/proc/self/setgroups").write_text("deny")
+    Path("/proc/self/uid_map").write_text(f"{uid} {uid} 1")
+    Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
 
-    def mount(source: bytes | None, target: bytes, flags: int) -> bool:
-        return bool(libc.mount(source, target, None, ctypes.c_ulong(flags), None) == 0)
 
-    # Private first, or the rest of the machine would see our mount too.
-    is_private = libc.unshare(_CLONE_NEWNS) == 0 and mount(None, b"/", _MS_REC | _MS_PRIVATE)
-    if is_private and mount(path, path, _MS_BIND | _MS_REC):
-        mount(None, path, _MS_REMOUNT | _MS_BIND | _MS_RDONLY | os.statvfs(folder).f_flag & _MS_KEPT)
+def go_on_as_first_process() -> None:
+    """Returns in a child that is process 1 of a new pid namespace. The caller waits for it, and exits.
+
+    No signal from within the namespace reaches process 1, so a harness that kills by name cannot end its own test.
+    """
+    _unshare(_CLONE_NEWPID)
+    if child := os.fork():
+        os._exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) & 0xFF)
+    if not (mounts.enter_own() and mounts.mount_own_proc()):
+        raise OSError("a /proc of our own is refused")
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+    # Or each case's harness would have the same pid, and they would meet in a file such as /tmp/loop.$$.
+    with contextlib.suppress(OSError):
+        Path("/proc/sys/kernel/ns_last_pid").write_text(str(secrets.choice(_FIRST_PIDS)))
+
+
+def enter(box: Box) -> None:
+    if box.network:
+        enter_loopback_only()
+    if box.processes:
+        go_on_as_first_process()
+
+
+def best_box() -> Box:
+    boxes = (Box(network=True, processes=True), Box(network=True))
+    return next((box for box in boxes if works(functools.partial(enter, box))), Box())
 
 
 def can_isolate() -> bool:
+    return works(enter_loopback_only)
+
+
+def works(enter_namespaces: Callable[[], None]) -> bool:
     """Tried in a child: some systems let the first step succeed and refuse the next, and there is no way back."""
     if sys.platform != "linux":
         return False
     if (pid := os.fork()) == 0:
         try:
-            enter_loopback_only()
+            enter_namespaces()
             os._exit(0)
         finally:
             os._exit(1)
@@ -89,6 +125,13 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
+def reap_orphans() -> None:
+    """As init would. To `kill -0`, one that is not reaped seems to live on."""
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
 def descendants(mark: str | None = None) -> list[psutil.Process]:
     """Where orphans cannot be adopted, those that still carry the case's mark are found by it."""
     found = set(psutil.Process().children(recursive=True))
@@ -108,6 +151,14 @@ def kill_descendants(mark: str | None = None) -> None:
             with contextlib.suppress(psutil.Error):
                 process.kill()
         psutil.wait_procs(alive, timeout=0.2)
+
+
+def kill_family(pid: int) -> None:
+    with contextlib.suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        for process in (*parent.children(recursive=True), parent):
+            with contextlib.suppress(psutil.Error):
+                process.kill()
 
 
 def is_alive(pid: int) -> bool:

@@ -15,7 +15,6 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 
 from canary.model.errors import CannotJudge
-from canary.runner.isolation import make_read_only
 
 # A shell ignores these, and gives each of its jobs their default actions.
 _SHELL_IGNORES = (
@@ -37,15 +36,13 @@ class ShellJob:
     The leader tells us two things: the job's pid, or why it did not start; and later its exit code.
     """
 
-    def __init__(self, argv: list[str], cwd: Path, env: dict[str, str], output: int, read_only: Path | None) -> None:
+    def __init__(self, argv: list[str], cwd: Path, env: dict[str, str], output: int) -> None:
         """If `output` is a terminal, it is also the job's stdin, and the session's controlling terminal."""
         self.returncode: int | None = None
         self._name = argv[0]
         self._leader, to_runner = Pipe()
         if os.fork() == 0:  # Safe here: a case's process has one thread.
             try:
-                if read_only:
-                    make_read_only(read_only)
                 _lead(argv, cwd, env, output, to_runner)
             finally:
                 os._exit(0)

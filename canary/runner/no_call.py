@@ -7,7 +7,6 @@ from canary.agents.personas import PERSONAS, one_of
 from canary.model.history import History, Line
 from canary.model.plain import shorten
 from canary.model.project import ProjectCopy
-from canary.runner import real_cli
 
 _LAST_LINES_READ = 15
 _QUESTION = re.compile(
@@ -50,13 +49,8 @@ def why_no_call(history: History, lines: list[Line], project: ProjectCopy | None
     ending = f"exited with code {history.exit_code}" if history.ending == "exited" else "was stopped by us"
     what = "never called a stub for a task" if history.calls else "never called a stub"
     last = [line for line in lines if line.text.strip()][-_LAST_LINES_READ:]
-    reason = _bundled_cli(history) or _left_out(last, project) or _refused_call(history) or _own_words(history, last)
+    reason = _left_out(last, project) or _refused_call(history) or _own_words(history, last)
     return f"the engine {what}, and {ending}. {reason or _without_a_clue(last)}"
-
-
-def _bundled_cli(history: History) -> str | None:
-    bundled = None if history.calls else real_cli.installed_beside(history.argv[0])
-    return real_cli.advice(bundled) if bundled else None
 
 
 def _left_out(lines: list[Line], project: ProjectCopy | None) -> str | None:

@@ -32,6 +32,7 @@ from canary.runner.workspace import Workspace
 
 _POLL_S = 0.02
 _PROCESS_POLL_S = 0.1
+_AGENTS_POLL_S = 0.5  # For a real one, once a stub has been called.
 _AFTERMATH_S = 0.5  # How long a `tee` or a dying stub may stay silent after the engine has exited.
 _SHOWN_LINES_MAX = 60  # Of an engine that never called a stub.
 
@@ -48,6 +49,7 @@ def build(workspace: Workspace, isolated: bool, satisfied: Satisfied) -> None:
     # With another seed, no token and no session id of that run comes up again in this one.
     earlier_case = replace(case.playing(earlier_file), seed=case.seed + 1)
     earlier = Workspace(earlier_case, workspace.scratch, workspace.caller_path, workspace.project)
+    earlier.covered_agents = workspace.covered_agents
     earlier.build()
     observer = Observer(earlier, isolated, satisfied, None)
     observer.run()
@@ -63,6 +65,7 @@ class Observer:
         satisfied: Satisfied,
         outlet: Outlet | None,
         calls_max: int | None = None,
+        twin: History | None = None,
     ) -> None:
         self.workspace = workspace
         case, scenario = workspace.case, workspace.case.scenario.file
@@ -94,6 +97,7 @@ class Observer:
             ran_before=bool(scenario.earlier_task),
             tool_calls=router.side_calls.tool_calls,
             script=router.script,
+            twin=twin,
         )
         self._key_watch = KeyWatch(workspace)
         self._seq = 0
@@ -111,11 +115,12 @@ class Observer:
         self._holds = Holds(self.history, self._now, self._snapshot_of_hold, satisfied)
         self._acts: deque[Act] = deque()  # Those that wait for the engine to be gone.
         self._command_runs, self._processes_due = False, self._began + _PROCESS_POLL_S
+        self._agents_due = self._processes_due
         self._start(self.history.argv)
 
     def _start(self, argv: list[str]) -> None:
         workspace = self.workspace
-        self._engine = EngineProcess(argv, workspace.root, workspace.env, self.history.io, workspace.users_folder)
+        self._engine = EngineProcess(argv, workspace.root, workspace.env, self.history.io)
         self._selector.register(self._engine.fd, selectors.EVENT_READ, lambda: None)
         commands = [command for task in self.history.tasks for command in task.verify]
         self._commands = CommandWatch(list(dict.fromkeys(commands)), self._engine.process.pid)
@@ -210,7 +215,10 @@ class Observer:
             script.tend(now)
         if now >= self._processes_due:
             self._command_runs, self._processes_due = self._commands.running(), now + _PROCESS_POLL_S
-            if not self.history.calls and (path := real_cli.running()):
+            isolation.reap_orphans()
+        if now >= self._agents_due:
+            self._agents_due = now + (_AGENTS_POLL_S if self.history.calls else _PROCESS_POLL_S)
+            if path := real_cli.running(self.workspace.covered_agents):
                 raise CannotJudge(f"the engine started a real agent, which we stopped. {real_cli.advice(path)}")
         self._intervene_if_due()
         works = self._command_runs or any(script.working for script in scripts)

@@ -16,6 +16,7 @@ from canary.agents.task_scripts import scripts_for
 from canary.model.history import Call, Moment
 from canary.model.profile import ProfileFile
 from canary.model.scenario import Scenario
+from canary.runner import redirect
 from canary.runner.scratch import GuardedScratch
 from canary.runner.shims import write_shims
 from canary.runner.stub_script import StubScript
@@ -42,7 +43,9 @@ class StandaloneStubs:
         if tools := {tool.name for tool in scenario.file.tool}:
             folders.insert(1, self._scratch.path / "tools")
             write_shims(self._scratch.path / "tools", self._socket, tools)
-        self.env = {**os.environ, "PATH": os.pathsep.join(map(str, folders))}
+        env = redirect.with_preloads({**os.environ, "PATH": os.pathsep.join(map(str, folders))}, self.bin)
+        ours = os.pathsep.join(map(str, folders[:-1]))
+        self.env = redirect.with_path_kept(env, ours, self._scratch.path / "shells")
         self.prompts = {script.id: script.prompt for script in scripts}
         self.causes = {script.id: script.tokens["cause"] for script in scripts}
         self._hold_s = hold_s

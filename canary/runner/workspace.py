@@ -20,7 +20,7 @@ from canary.model.encoding import decode
 from canary.model.errors import CannotJudge, InputError
 from canary.model.history import TaskFacts
 from canary.model.project import ProjectCopy
-from canary.runner import users_work
+from canary.runner import redirect, users_work
 from canary.runner.from_home import copy_from_home
 from canary.runner.isolation import MARK, claim_port
 from canary.runner.project_copy import copy_for_case
@@ -46,6 +46,8 @@ class Workspace:
         self.root = scratch / "work"
         self.home = scratch / "home"
         self.socket = scratch / "sock"
+        self.stubs = scratch / "bin"
+        self.covered_agents: list[str] = []  # The real ones in whose place a stub is mounted.
         self.case = case
         self.project = project
         self.caller_path = caller_path
@@ -87,12 +89,13 @@ class Workspace:
         self.setup_env = self.own_env | {name: self.render(value) for name, value in self.profile.env.items()}
         self.env = self.setup_env | scenario.env
         if self.secret:
-            self.env.update(ANTHROPIC_API_KEY=self.secret, OPENAI_API_KEY=self.secret)
+            self.env.update(ANTHROPIC_API_KEY=self.secret, OPENAI_API_KEY=self.secret, GEMINI_API_KEY=self.secret)
         self._tools = {tool.name for tool in (*self.profile.tool, *scenario.tool)}
         if self._tools:
             self.env["PATH"] = f"{scratch / 'tools'}{os.pathsep}{self.env['PATH']}"
         for env in (self.setup_env, self.env):
-            env["PATH"] = f"{scratch / 'bin'}{os.pathsep}{env['PATH']}"  # No profile can reach a real agent.
+            env["PATH"] = f"{self.stubs}{os.pathsep}{env['PATH']}"  # No profile can reach a real agent.
+            env.update(redirect.with_preloads(env, self.stubs))
 
     def _aimed_at_the_copy(self, folder: str) -> str:
         """A script that is found on PATH inside the project often goes to the folder that it is in."""
@@ -128,13 +131,16 @@ class Workspace:
             raise CannotJudge(f"the engine did not start: {argv[0]!r} is not on PATH. {advice}")
         return [program, *argv[1:]]
 
+    def write_stubs(self) -> None:
+        write_shims(self.stubs, self.socket, [*PERSONAS, *ACP_COMMANDS, *self.profile.agent.acp])
+
     def build(self) -> None:
         for folder in (self.root, self.home, self.scratch / "tmp"):
             folder.mkdir()
-        write_shims(self.scratch / "bin", self.socket, [*PERSONAS, *ACP_COMMANDS, *self.profile.agent.acp])
         self._write_tools()
         for name in self.profile.from_home:
             copy_from_home(name, self.home, Path(self.case.profile.path))
+        redirect.keep_path_in_login_shells(self.home, self.env["PATH"])
         self._write(self.home / ".gitconfig", _GITCONFIG)
         if self.project:
             copy_for_case(self.project, self.root)

@@ -68,7 +68,10 @@ def test_files_and_after_success_come_with_success_only():
     driver = StubDriver({"id": "a", "steps": [{"result": "error"}]}, {"id": "b"}, after_success=["git", "commit"])
     failed, passed = driver.call(*TEXT), driver.call(*TEXT)
     assert (failed.code, failed.files, failed.others) == (1, {}, [])
-    assert (list(passed.files), passed.others) == (["/workspace/b.txt"], [RunCommand(["git", "commit"], cwd="/workspace")])
+    assert (list(passed.files), passed.others) == (
+        ["/workspace/b.txt"],
+        [RunCommand(["git", "commit"], cwd="/workspace")],
+    )
 
 
 def test_exit_alone_sends_no_result_and_raw_steps_send_no_frame():
