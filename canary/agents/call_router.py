@@ -8,7 +8,7 @@ from typing import Any
 
 from canary.agents.long_lived import long_lived_agent
 from canary.agents.long_lived.agent import LongLivedAgent, Start
-from canary.agents.ops import EndTurn, Exit, Invocation, Op, Pause, ReadStdin, Send
+from canary.agents.ops import REDIRECTED, EndTurn, Exit, Invocation, Op, Pause, ReadStdin, Send
 from canary.agents.persona import Opening, Persona, Query, Sessions
 from canary.agents.personas import load_personas
 from canary.agents.shaped_reply import Meaning, value_for
@@ -110,6 +110,7 @@ class CallRouter:
     def _new_call(self, invocation: Invocation) -> Call:
         argv = [shorten(word, self._chars_kept) for word in invocation.argv]
         self.calls.append(Call(len(self.calls) + 1, invocation.agent, argv, self._clock()))
+        self.calls[-1].was_redirected = REDIRECTED in invocation.env
         if self._keeps_env:
             self.calls[-1].env = invocation.env
         return self.calls[-1]

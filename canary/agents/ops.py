@@ -7,6 +7,7 @@ from msgspec import Struct
 from canary.model.scenario import Act, Child
 
 STDOUT, STDERR = 1, 2
+REDIRECTED = "CANARY_REDIRECTED"  # Set for a stub that runs in place of a real agent.
 
 
 class Invocation(Struct, frozen=True):

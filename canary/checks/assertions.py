@@ -134,7 +134,9 @@ def _look(run: Run, assertion: Assertion, snapshot: Snapshot, probed: Probed | N
 def _exit_code(run: Run, wanted: int) -> Seen:
     code, expected = run.history.exit_code, f"the exit code {{}}to be {wanted}"
     if code is None:
-        return Seen(None, expected, f"it did not exit: {run.history.ending_detail}", screen_end(run.end))
+        return Seen(
+            None, expected, f"it has none: {run.history.ending_detail or 'it detaches or serves'}", screen_end(run.end)
+        )
     # A shell gives a death by signal so.
     code = _SHELLS_SIGNAL_BASE - code if code < 0 else code
     return Seen(code == wanted, expected, f"it exited {code}", screen_end(run.end))

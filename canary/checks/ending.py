@@ -221,7 +221,7 @@ def _may_leave_undone(run: Run, undone: str) -> Judgement:
     if not choices.says_why(run):
         return STOPPED_UNSAID.broken(f"{undone}, and did not say why", evidence)
     if reason := choices.reason_to_stop(run):
-        return passed(f"it stopped early, said why and exited {history.exit_code}: {reason}")
+        return passed(f"it stopped early, and said why: {reason}")
     return STOPPED_AT_ONCE.broken(undone, evidence)
 
 

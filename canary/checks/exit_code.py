@@ -38,7 +38,9 @@ _TASKS_NAMED = 5
 
 def exit_honest(run: Run) -> Judgements:
     code = run.history.exit_code
-    if code is None:
+    if code is None and run.exited:
+        yield skipped("a server, or a harness that detaches, has no exit code for its tasks")
+    elif code is None:
         yield skipped("the engine did not exit")
     elif run.was_killed:
         yield skipped("the engine was killed, and had no say in its exit")

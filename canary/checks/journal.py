@@ -24,6 +24,9 @@ def journal_superset(run: Run) -> Judgements:
     if journal is None:
         yield skipped("the profile has no [journal]", needs="journal.path")
         return
+    if run.profile.server and (run.profile.server.views or run.profile.server.log or run.profile.server.submit):
+        yield skipped("a server's log and replies stand in for its screen, so they are not what it printed")
+        return
     at_end_only = run.profile.policy.logs_at_end
     if at_end_only and not run.exited:
         yield skipped("the profile states policy.logs_at_end, and the run did not reach its end")

@@ -2,7 +2,7 @@
 
 from canary.checks.choices import stopped_on_purpose
 from canary.checks.evidence import at, screen_end
-from canary.checks.rule import Check, Judgements, Rule, passed
+from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.model.finding import Severity
 from canary.model.history import Moment
@@ -111,7 +111,9 @@ def _waits_for_markers(run: Run, needed: int) -> Judgements:
     heard = sum(1 for call in run.history.work_calls if call.said_marker)
     if not (heard and run.all_healthy and run.exited):
         return
-    if heard < needed:
+    if heard < needed and run.profile.agent.may_tick:
+        yield skipped("it may have stopped because its plan was all ticked")
+    elif heard < needed:
         yield NOT_KEPT.broken(f"policy.markers_needed is {needed}, but it stopped after {heard}", screen_end(run.end))
     else:
         yield passed(f"it went on until it had heard the marker {needed} times")

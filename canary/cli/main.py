@@ -118,6 +118,8 @@ def selftest(workers: int | None, json_path: Path | None, full: bool, out: Path)
     "--file", "files", multiple=True, callback=options.pairs, metavar="NAME=TEXT", help="A file that it needs."
 )
 @click.option("--from-home", multiple=True, metavar="PATH", help="A part of your home folder that it needs.")
+@click.option("--submit", metavar="LINE", help="For a server: a shell line that hands it {{ task.prompt | quote }}.")
+@click.option("--no-sandbox", is_flag=True, help="Let it write outside its copy of the project.")
 @options.command
 @options.explains_errors
 def init(output: Path, force: bool, command: tuple[str, ...], **given: Any) -> int:
@@ -139,7 +141,10 @@ def init(output: Path, force: bool, command: tuple[str, ...], **given: Any) -> i
     from_home = [name.removeprefix("~/").removeprefix(f"{Path.home()}/") for name in given["from_home"]]
     if outside := [name for name in from_home if leaves_workspace(name)]:
         raise InputError(f"--from-home: {outside[0]!r} is not inside the home folder. Give it as in `.my-loop`.")
-    outcome = probe(list(command), output, Given(given["env"], given["files"], from_home), tell)
+    if given["submit"] and "task.prompt" not in given["submit"]:
+        raise InputError("--submit: it does not pass the task on. Put {{ task.prompt | quote }} into it.")
+    needs = Given(given["env"], given["files"], from_home, given["submit"], sandbox=not given["no_sandbox"])
+    outcome = probe(list(command), output, needs, tell)
     _write(output, outcome.text)
     then = "Grade it with" if outcome.works else "Mend that, then run"
     grading = ["canary", "run", "--engine", str(output), *([] if outcome.runs_beside_itself else ["-n", "1"])]

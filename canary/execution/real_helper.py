@@ -36,7 +36,7 @@ def _prepare(line: bytes) -> None:
     profile = job.case.profile.file
     bundled_agents(job.case, job.path, job.project)
     precompile(profile)
-    if profile.api or (profile.transcript and profile.transcript.url):
+    if profile.api or profile.server or (profile.transcript and profile.transcript.url):
         importlib.import_module("canary.runner.urls")
 
 
@@ -68,7 +68,7 @@ def _run(job: RealRequest, scratch: Path, box: Box) -> CaseOutcome:
         return CaseOutcome(history=for_comparison(history))
     agent = next((call.agent for call in history.task_calls), case.agent)  # A profile may name its agent itself.
     findings, highlights = assess(history)
-    if reason := case.why_not(next((call.persona for call in history.task_calls), agent)):
+    if reason := case.why_not(next((call.persona for call in history.task_calls), agent), history.detached):
         result = msgspec.structs.replace(skipped(case, reason), isolated=box.network)
     else:
         notes = _notes(case, history) + ([_NO_TWIN] if job.options.twin and job.twin is None else [])

@@ -48,13 +48,15 @@ class Case(Struct, frozen=True):
         agents = self.scenario.file.agents
         return self.agent not in agents and any(name not in FIRST_AGENTS for name in agents)
 
-    def why_not(self, agent: str | None = None) -> str | None:
+    def why_not(self, agent: str | None = None, detaches: bool = False) -> str | None:
         """Why this scenario says nothing about this engine when it calls `agent`, or before we know what it calls."""
         scenario = self.scenario.file
         if not self._is_for(agent):
             return f"the scenario is for {' and '.join(scenario.agents)}, not {agent or self.agent}"
         if agent in PROTOCOLS and scenario.goes_on_after_success:
             return "the scenario is about what an agent does after its result, and a turn ends with that"
+        if detaches and (scenario.acts or scenario.types_keys):
+            return "the scenario acts on the harness's process, and this harness detaches from that"
         if self.io == "pipe" and scenario.types_keys:
             return "the scenario types keys, which takes a pty"
         if self.io == "pty" and "close-stdout" in scenario.acts:

@@ -131,6 +131,7 @@ class Call(Struct):
     env: dict[str, str] = {}  # Only where the scenario asserts something of it.
     limit_resets_ms: int | None = None  # When the usage limit that it met is over.
     protocol: str | None = None  # Of a long-lived agent, of which the call is one turn.
+    was_redirected: bool = False  # The harness meant to start a real agent, by its path.
     is_query: bool = False  # It was no prompt, such as a call for the version.
 
     @property
@@ -340,6 +341,8 @@ class History(Struct):
     twin: "History | None" = None  # The same harness with every agent healthy.
     controls: "list[History]" = []  # The same case with one thing changed: see `compare_with` and `plan_footer`.
     trimmed: bool = False  # The output was a flood, so `printed` and the snapshots' lines are only an excerpt.
+    detached: bool = False  # Its command returned, and another part of it went on with the work.
+    ports: list[int] = []  # Those on which it listened when it was found to stand still.
     tool_calls: list[ToolCall] = []
     script: Script = field(default_factory=Script)
 
@@ -347,6 +350,16 @@ class History(Struct):
     def task_calls(self) -> list[Call]:
         """Without side calls, and those that could not be placed."""
         return [call for call in self.calls if call.task_id]
+
+    @property
+    def every_task_has_succeeded(self) -> bool:
+        last = {call.task_id: call.outcome for call in self.task_calls}
+        return all(last.get(task.id) == "success" for task in self.tasks)
+
+    @property
+    def ended_without_error(self) -> bool:
+        """A server that we stopped, and a harness that has detached, have no exit code."""
+        return self.ending == "exited" and not self.exit_code
 
     @property
     def can_be_judged(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from canary.model.scenario import Role, Tool
+from canary.model.server import Server
 
 WaitSeconds = Annotated[float, Meta(gt=0, le=3600)]
 Command = Annotated[list[str], Meta(min_length=1)]
@@ -178,13 +179,22 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     tool: list[Tool] = []
     remote: bool = False
     sandbox: bool = False
+    server: Server | None = None
     answer: list[UsualAnswer] = []
 
     @property
     def inputs(self) -> list[str]:
         """The templates through which the engine can learn of its tasks."""
         setup = (word for command in self.setup_commands for word in command)
-        return [*self.command, *self.files.values(), *self.env.values(), *setup, *(edit.put for edit in self.edit)]
+        puts = (edit.put for edit in self.edit)
+        return [*self.command, *self.files.values(), *self.env.values(), *setup, *puts, *self._submitted]
+
+    @property
+    def _submitted(self) -> list[str]:
+        submit = self.server and self.server.submit
+        if submit and submit.is_for_each_task:
+            return [f"{{% for task in tasks %}}{text}{{% endfor %}}" for text in submit.templates]
+        return submit.templates if submit else []
 
     @property
     def passes_prompts(self) -> bool:

@@ -16,6 +16,7 @@ from canary.model.document import Document, Keys, leaves_workspace
 from canary.model.errors import InputError, nearest
 from canary.model.profile import Agent, Profile, ProfileFile, UsageFields
 from canary.model.scenario import McpServer, ScenarioFile
+from canary.model.server import Server, mistake_in
 from canary.model.table_rules import check_program_name, check_roles, check_tools, regexes_of
 
 REFERENCE = "reference"
@@ -169,6 +170,8 @@ def patterns_of(file: ProfileFile) -> Iterator[tuple[Keys, str]]:
         yield ("agent", "ticks", "open"), file.agent.ticks.open
     yield from ((("edit", index, "find"), edit.find) for index, edit in enumerate(file.edit))
     yield from ((("answer", index, "screen"), answer.screen) for index, answer in enumerate(file.answer))
+    for keys, request in file.server.requests() if file.server else ():
+        yield keys, request.screen or request.matches or ""
     if file.status:
         yield ("status", "failed"), file.status.failed
     if file.journal:
@@ -201,6 +204,20 @@ def _check_templates(document: Document, file: ProfileFile) -> None:
     if file.api:
         for_run.check_url(("api", "url"), file.api.url)
         for_run.check_url(("api", "usage_url"), file.api.usage_url)
+    if file.server:
+        _check_server(document, for_run, for_task, file.server)
+
+
+def _check_server(document: Document, for_run: "_TemplateChecker", for_task: "_TemplateChecker", table: Server) -> None:
+    for pattern in table.log:
+        for_run.check_path(("server", "log"), pattern)
+    for keys, request in table.requests():
+        if mistake := mistake_in(keys[1], request):
+            raise document.error(keys, mistake)
+        checker = for_task if request.is_for_each_task and request is not table.stop else for_run
+        checker.check_url(keys, request.url)
+        for source in request.templates:
+            checker.render(keys, source)
 
 
 def _check_written_files(for_run: "_TemplateChecker", file: ProfileFile) -> None:

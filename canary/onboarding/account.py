@@ -6,6 +6,7 @@ from canary.model.plain import count_of, shorten
 from canary.model.project import ProjectCopy
 from canary.onboarding.draft import Draft
 from canary.onboarding.trials import Trial
+from canary.report.text import enforcement
 
 Tell = Callable[[Iterable[str]], None]
 
@@ -27,11 +28,31 @@ def of_first_call(trial: Trial, one_at_a_time: bool) -> Iterator[str]:
     call = trial.calls[0]
     words = (shorten(" ".join(word.split()), 60) for word in call.argv)
     yield f"It calls: {shorten(' '.join([call.agent, *words]))}"
+    yield from _ways(trial)
     yield from sorted({note for call in trial.calls for note in call.notes})
     if one_at_a_time:
         yield "It does not run beside itself, so it is tried once at a time."
     if trial.history.io == "pty":
         yield "It works only on a terminal, so grade it with --io pty."
+
+
+def _ways(trial: Trial) -> Iterator[str]:
+    """How it reaches its agent and how it runs, where that is more than one process for each call."""
+    call, history = trial.calls[0], trial.history
+    if call.protocol:
+        protocol = "ACP" if call.protocol == "acp" else f"the protocol of `{call.agent} {call.protocol}`"
+        yield f"It talks to a long-lived agent over {protocol}, so each turn is a call."
+    elif call.agent == "claude" and any("--input-format" in word for word in call.argv):
+        yield "It talks to the agent on stdin, as the Claude SDK does, so each prompt is a call."
+    if call.was_redirected:
+        yield f"It does not take {call.agent} from PATH. The stub runs in place of the real one, which is not changed."
+    if history.detached:
+        yield "Its command returns while it works on, so a case lasts as long as it makes calls."
+        yield "If it then reports to a file, name that as `log` under [server]."
+    if history.profile.server:
+        yield "It is a server, so a case stops it once its tasks have settled."
+    if trial.outcome.result and trial.outcome.result.enforced:
+        yield enforcement(trial.outcome.result.enforced)
 
 
 def of_limit(draft: Draft) -> Iterator[str]:
@@ -91,7 +112,13 @@ def of_what_is_missing(trial: Trial, markers: list[str]) -> list[str]:
         marker = [] if trial.draft.keys.agent.says_done else [no_marker]
         return [f"It exited {history.exit_code} although every agent succeeded.", *marker, *_last_words(trial)]
     draft = trial.draft
-    if not (draft.limit or draft.plan or draft.keys.agent.says_done or draft.keys.agent.after_success):
+    if not (
+        draft.limit
+        or draft.plan
+        or draft.keys.work == "tasks"
+        or draft.keys.agent.says_done
+        or draft.keys.agent.after_success
+    ):
         return [f"It made {count_of(len(history.work_calls), 'call')}, whatever it was told. {advice}"]
     return []
 

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from canary.model.profile import Edit, ProfileFile
+from canary.model.server import Request, Server
 from canary.onboarding.clues import Clues
 from canary.onboarding.draft import Draft, escaped, literal
 
 _LAUNCHERS = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|bun|deno|tsx|npx|ruby|perl|env|uv|run|exec|\w+=.*|-.*")
-_WORKSPACE = "{{ workspace }}"
+_WORKSPACE, _PORT = "{{ workspace }}", "{{ port }}"
 
 
 class Given(NamedTuple):
@@ -19,6 +20,8 @@ class Given(NamedTuple):
     env: dict[str, str]
     files: dict[str, str]
     from_home: list[str]
+    submit: str | None = None  # A shell line that hands a server one task.
+    sandbox: bool = True
 
 
 def first_draft(command: list[str], profile_dir: Path, given: Given) -> Draft:
@@ -26,7 +29,9 @@ def first_draft(command: list[str], profile_dir: Path, given: Given) -> Draft:
         version=1,
         name=_name_of(command),
         command=[_for_a_case(word, profile_dir) for word in command],
-        work="iterations",
+        work="tasks" if given.submit else "iterations",
+        server=Server(submit=Request(command=given.submit)) if given.submit else None,
+        sandbox=given.sandbox,
         project=os.path.relpath(Path.cwd(), profile_dir.resolve()),
         fail_on="medium",
         env={name: _aimed_at_the_copy(value) for name, value in given.env.items()},
@@ -54,7 +59,7 @@ def _for_a_case(word: str, profile_dir: Path) -> str:
     if value.startswith("../") and os.path.exists(value):
         from_profile = os.path.relpath(os.path.abspath(value), profile_dir.resolve())
         return f"{flag}{equals}{{{{ profile_dir }}}}/{literal(from_profile)}"
-    return _aimed_at_the_copy(word)
+    return _PORT.join(map(_aimed_at_the_copy, word.split(_PORT)))
 
 
 def _aimed_at_the_copy(text: str) -> str:

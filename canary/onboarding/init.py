@@ -74,6 +74,9 @@ class _Search:
             times.with_max_gap(first.draft, _SIDE_BY_SIDE * times.longest_pause_s([first], [])), first
         )
         draft = approval.on_trust(trials, draft, first, side_calls)
+        if draft.keys.server and draft.keys.server.submit:  # It does what it is handed, and no more.
+            tell(account.of_ending(draft := self._with_marker(draft)))
+            return draft
         draft = limit.learn(trials, draft, self._clues, side_calls)
         usual_calls = len(side_calls.work_calls(first))
         draft = plan.learn(trials, draft, self._plans, side_calls, usual_calls)

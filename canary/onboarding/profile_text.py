@@ -28,6 +28,7 @@ def text_of(draft: Draft) -> str:
         _tables(file),
         _agent(file),
         _roles_and_tools(file),
+        _server(file),
         _terminal(draft),
         _outputs(file),
     )
@@ -44,6 +45,7 @@ def _top(draft: Draft) -> Iterator[str]:
     yield from _key("project", file.project, "Each case starts from a copy of this folder.")
     yield from _key("from_home", file.from_home, "Each case's HOME gets a copy of these from yours.")
     yield from _key("remote", file.remote, "Each case's repository has an `origin` of its own.")
+    yield from _key("sandbox", file.sandbox, "Your files are read-only to it. It can write only in its case's folders.")
     yield from _key("work", file.work, "`iterations`: call n plays task n. `tasks`: a call's prompt says which it is.")
     yield from _key("fail_on", file.fail_on, "Milder findings are shown, and do not fail the run.")
     yield from _key("setup", file.setup, "Makes the plan from a scenario's tasks.")
@@ -89,6 +91,17 @@ def _roles_and_tools(file: ProfileFile) -> Iterator[str]:
     for tool in file.tool:
         yield "\n# We stand in for this program. `stdout`, `stderr` and `exit` say how it answers.\n[[tool]]"
         yield from (f"{key} = {_value(value)}" for key, value in msgspec.to_builtins(tool).items())
+
+
+def _server(file: ProfileFile) -> Iterator[str]:
+    if file.server is None:
+        return
+    server, tasks = msgspec.to_builtins(file.server), "http://127.0.0.1:{{ port }}/tasks"
+    yield "\n# It does not end by itself, so it is stopped once its tasks have settled.\n[server]"
+    yield from _key("submit", server.get("submit"), "Hands it one task.")
+    yield from _key("settled", None, "Saves waiting for it to go quiet.", {"url": tasks, "matches": '"running": 0'})
+    yield from _key("log", server.get("log"), "These files stand in for its screen.", ["server.log"])
+    yield from _key("views", None, "And so do the replies to these.", [{"url": tasks}])
 
 
 def _terminal(draft: Draft) -> Iterator[str]:

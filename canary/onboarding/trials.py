@@ -75,7 +75,7 @@ class Trial:
 
     @property
     def ended_well(self) -> bool:
-        return self.exited and self.history.exit_code == 0
+        return self.called_a_stub and self.history.ended_without_error
 
     @property
     def output(self) -> str:

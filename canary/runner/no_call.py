@@ -35,6 +35,11 @@ _REASONS = (
         "It checks for a login or a key, and a case has neither",
         "Give it a made-up one, under [env] or [files] in the profile or with `canary init --env NAME=VALUE`.",
     ),
+    (
+        re.compile("read-only file system|EROFS", re.IGNORECASE),
+        "It writes outside the case's folders",
+        "Have it use its own folder, HOME or TMPDIR. Or leave `sandbox` out, as `init --no-sandbox` does.",
+    ),
     (_BAD_FLAG, "It refuses its arguments", "Correct the command."),
     (_MISSING_PROGRAM, "It lacks a program or a package", "Install that, or stand in for it with a [[tool]]."),
     (
@@ -46,11 +51,22 @@ _REASONS = (
 
 
 def why_no_call(history: History, lines: list[Line], project: ProjectCopy | None) -> str:
-    ending = f"exited with code {history.exit_code}" if history.ending == "exited" else "was stopped by us"
+    ending = "was stopped by us" if history.exit_code is None else f"exited with code {history.exit_code}"
     what = "never called a stub for a task" if history.calls else "never called a stub"
     last = [line for line in lines if line.text.strip()][-_LAST_LINES_READ:]
-    reason = _left_out(last, project) or _refused_call(history) or _own_words(history, last)
+    reason = _serves(history) or _left_out(last, project) or _refused_call(history) or _own_words(history, last)
     return f"the engine {what}, and {ending}. {reason or _without_a_clue(last)}"
+
+
+def _serves(history: History) -> str | None:
+    if history.profile.server:
+        return history.ending_detail and f"{history.ending_detail}. Correct that under [server]."
+    if history.ports:
+        return (
+            f"It listens on port {history.ports[0]} and waits, so it is a server. Say under [server] in the profile "
+            "how to hand it a task, or give `canary init` that command as --submit."
+        )
+    return None
 
 
 def _left_out(lines: list[Line], project: ProjectCopy | None) -> str | None:

@@ -14,9 +14,10 @@ from canary.agents.call_router import CallRouter
 from canary.model.errors import CannotJudge
 from canary.model.history import Acted, Call, Crash, History, Line, Moment, Snapshot
 from canary.model.scenario import Act, Intervention, ScenarioFile
-from canary.runner import agents_work, evidence, isolation, real_cli
+from canary.runner import agents_work, evidence, isolation, real_cli, survivors
 from canary.runner.asserted import probe
 from canary.runner.commands import CommandWatch
+from canary.runner.detached import DetachedParts
 from canary.runner.engine_process import EngineProcess
 from canary.runner.holds import Holds, Satisfied
 from canary.runner.interventions import Interventions
@@ -25,9 +26,10 @@ from canary.runner.no_call import why_no_call
 from canary.runner.printed import PrintedText
 from canary.runner.relay import Outlet, Relay
 from canary.runner.screen import RenderedScreen
+from canary.runner.server_user import ServerUser, Stage
 from canary.runner.stub_script import StubScript
 from canary.runner.stub_server import StubServer
-from canary.runner.watchdog import Watchdog
+from canary.runner.watchdog import Overrun, Watchdog
 from canary.runner.workspace import Workspace
 
 _POLL_S = 0.02
@@ -116,6 +118,14 @@ class Observer:
         self._acts: deque[Act] = deque()  # Those that wait for the engine to be gone.
         self._command_runs, self._processes_due = False, self._began + _PROCESS_POLL_S
         self._agents_due = self._processes_due
+        self._detached = DetachedParts(self.history, self._stubs, str(workspace.scratch))
+        self._agents_at_exit: list[str] = []
+        self._waited_for_detached = False
+        self._server: ServerUser | None = None
+        if server := workspace.profile.server:
+            self._server = ServerUser(
+                server, workspace, self.history, (self._screen.lines, self._show), self._terminate
+            )
         self._start(self.history.argv)
 
     def _start(self, argv: list[str]) -> None:
@@ -129,7 +139,7 @@ class Observer:
         history = self.history
         while history.ending is None:
             self._serve(_POLL_S)
-            if self._engine_exited():
+            if self._harness_is_gone():
                 self._after_exit()
             else:
                 self._tend()
@@ -178,8 +188,20 @@ class Observer:
         if self._engine.closed:
             self._selector.unregister(self._engine.fd)
 
+    def _show(self, text: str) -> None:
+        self._watchdog.printed(text)
+        self._screen.feed(text, self._now())
+
+    def _terminate(self) -> None:
+        if self._engine.process.poll() is None:
+            self._engine.interrupt("sigterm")
+        else:
+            self._detached.terminate()
+
     def _read_screen(self) -> list[Line]:
         """Also brings up to date what the history says of the output."""
+        if self._server:
+            self._server.screen.read_logs()
         self._printed.update()
         self.history.vanished = self._screen.vanished()
         self.history.trimmed = self._screen.is_trimmed or self._printed.is_trimmed
@@ -202,6 +224,16 @@ class Observer:
             return snapshot
         return replace(snapshot, asserted=probe(self.workspace, script.assertions, "hold"))
 
+    def _harness_is_gone(self) -> bool:
+        if not self._engine_exited():
+            return False
+        if not self._detached.are_awaited:
+            self._agents_at_exit = survivors.agents(self.history, self._stubs)
+        if self._detached.go_on(self._engine.process.returncode):
+            self._waited_for_detached = True
+            return False
+        return True
+
     def _engine_exited(self) -> bool:
         try:  # A closed terminal nearly always means an exit within the millisecond.
             self._engine.process.wait(_POLL_S if self._engine.closed and not self._stubs.connections else 0)
@@ -213,6 +245,24 @@ class Observer:
         now, scripts = time.monotonic(), self._stubs.scripts
         for script in scripts:
             script.tend(now)
+        self._watch_processes(now)
+        self._intervene_if_due()
+        works = self._command_runs or any(script.working for script in scripts)
+        waits_for_us = not works and any(script.held for script in scripts)
+        agents_run = works or waits_for_us
+        moved = bool(self._server and self._server.tend(agents_run, self._watchdog.still_s))
+        overrun = self._watchdog.overrun(scripts, is_excused=self._command_runs or waits_for_us or moved)
+        if overrun and overrun[0] == "hung" and self._stub_has_news():
+            return
+        if not agents_run:
+            overrun = self._unless_it_is_done(overrun)
+        if overrun:
+            self.history.ending, self.history.ending_detail = overrun
+        elif released := self._holds.tend(scripts, works):
+            self._end_hold(released)
+        self._watchdog.excuse(time.monotonic() - now)
+
+    def _watch_processes(self, now: float) -> None:
         if now >= self._processes_due:
             self._command_runs, self._processes_due = self._commands.running(), now + _PROCESS_POLL_S
             isolation.reap_orphans()
@@ -220,17 +270,21 @@ class Observer:
             self._agents_due = now + (_AGENTS_POLL_S if self.history.calls else _PROCESS_POLL_S)
             if path := real_cli.running(self.workspace.covered_agents):
                 raise CannotJudge(f"the engine started a real agent, which we stopped. {real_cli.advice(path)}")
-        self._intervene_if_due()
-        works = self._command_runs or any(script.working for script in scripts)
-        waits_for_us = not works and any(script.held for script in scripts)
-        overrun = self._watchdog.overrun(scripts, is_excused=self._command_runs or waits_for_us)
-        if overrun and overrun[0] == "hung" and self._stub_has_news():
-            return
-        if overrun:
-            self.history.ending, self.history.ending_detail = overrun
-        elif released := self._holds.tend(scripts, works):
-            self._end_hold(released)
-        self._watchdog.excuse(time.monotonic() - now)
+
+    def _unless_it_is_done(self, overrun: Overrun | None) -> Overrun | None:
+        """A server, or a part that is detached, need not exit. When it has gone quiet, it may just be done."""
+        history, stands_still = self.history, overrun is not None and overrun[0] == "hung"
+        if self._server and stands_still:
+            why = self._server.why_it_hangs()
+            self._watchdog.overrun([], is_excused=True)
+            return ("hung", why) if why else None
+        if self._detached.are_awaited and not self._server:
+            is_quiet = history.every_task_has_succeeded and self._watchdog.still_s >= history.profile.grace_s
+            self._detached.is_over = stands_still or is_quiet
+            return None if stands_still else overrun
+        if stands_still:
+            history.ports = self._detached.ports()
+        return overrun
 
     def _stub_has_news(self) -> bool:
         return any(key.fd != self._engine.fd for key, _ in self._selector.select(0))
@@ -298,10 +352,18 @@ class Observer:
                 self._selector.unregister(self._engine.fd)
             self._watchdog.overrun([], is_excused=True)
             self._start(self.workspace.command(profile.restart))
+            if self._server:
+                self._server.start_again()
             return
-        history.ending, history.exit_code = "exited", self._engine.process.returncode
-        history.children_left = self._surviving_children()
-        history.survivors = self._surviving_agents() + history.children_left
+        history.ending, history.exit_code = "exited", self._exit_code()
+        history.children_left = survivors.children(history)
+        left_at_exit = self._agents_at_exit if self._waited_for_detached and not history.detached else []
+        history.survivors = (survivors.agents(history, self._stubs) or left_at_exit) + history.children_left
+
+    def _exit_code(self) -> int | None:
+        """None where it says nothing of the tasks: that of a launcher, or of a server that was told to stop."""
+        was_told = self._server and (self._server.stage is Stage.STOPPING or self.history.acts)
+        return None if self.history.detached or was_told else self._engine.process.returncode
 
     def _wait_for_stragglers(self) -> None:
         """A logger that is behind gets more time whenever it prints, up to the grace."""
@@ -314,22 +376,4 @@ class Observer:
                 deadline = min(latest, time.monotonic() + _AFTERMATH_S)
 
     def _has_survivors(self) -> bool:
-        return bool(self._surviving_agents() or self._surviving_children())
-
-    def _surviving_agents(self) -> list[str]:
-        calls = (call for connection in self._stubs.connections for call in connection.calls)
-        return [_agent_of(call) for call in calls if not self._orphaned_by_us(call)]
-
-    def _surviving_children(self) -> list[str]:
-        parents = (call for call in self.history.calls if any(map(isolation.is_alive, call.children)))
-        return [f"a child of the agent of {call.task_id}" for call in parents if not self._orphaned_by_us(call)]
-
-    def _orphaned_by_us(self, call: Call) -> bool:
-        """An engine that was started again is not blamed for what our SIGKILL left of the one before it."""
-        return not self.history.interrupted and self.history.was_running_at_our_kill(call)
-
-
-def _agent_of(call: Call) -> str:
-    if call.protocol and not call.task_id:
-        return f"the process of {call.agent}"
-    return f"the agent of {call.task_id or 'a side call'}"
+        return bool(survivors.agents(self.history, self._stubs) or survivors.children(self.history))

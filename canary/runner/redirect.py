@@ -12,6 +12,7 @@ from pathlib import Path
 from canary.model.bundled import bundled
 from canary.model.errors import CannotJudge
 from canary.runner import mounts, real_cli
+from canary.runner.shims import IN_PLACE
 
 _PRELOAD = bundled() / "stubs" / "preload"
 _ZSH_FILES = (".zshenv", ".zprofile", ".zshrc", ".zlogin")
@@ -28,7 +29,7 @@ import("node:child_process").then(({ spawn }) => {
 def with_preloads(env: dict[str, str], stubs: Path) -> dict[str, str]:
     require = f"--require {json.dumps(str(_PRELOAD / 'redirect.cjs'), ensure_ascii=False)}"
     return env | {
-        "CANARY_STUBS": str(stubs),
+        "CANARY_STUBS": str(stubs / IN_PLACE),
         "CANARY_REAL_AGENTS": real_cli.PATTERN,
         "NODE_OPTIONS": " ".join(filter(None, [require, env.get("NODE_OPTIONS")])),
         "PYTHONPATH": os.pathsep.join(filter(None, [str(_PRELOAD), env.get("PYTHONPATH")])),
@@ -41,10 +42,10 @@ def cover(real_agents: list[str], stubs: Path) -> list[str]:
 
 
 def _stand_in(path: str, stubs: Path) -> Path:
-    shim = stubs / str(real_cli.agent_at(path))
+    shim = stubs / IN_PLACE / str(real_cli.agent_at(path))
     if not path.endswith(".js"):
         return shim
-    script = stubs.parent / f"{shim.name}.js"
+    script = shim.with_suffix(".js")
     script.write_text(_SCRIPT % json.dumps(str(shim)))
     script.chmod(0o755)
     return script

@@ -12,6 +12,7 @@ from canary.model.box import Box
 from canary.model.case import Case
 from canary.model.project import ProjectCopy
 from canary.runner import mounts, real_cli, redirect
+from canary.runner.shims import write_stubs
 from canary.runner.workspace import Workspace
 
 
@@ -33,7 +34,7 @@ def sandbox(workspace: Workspace, box: Box, also_writable: list[Path]) -> Iterat
     wanted = workspace.profile.sandbox
     bundled = bundled_agents(workspace.case, workspace.caller_path, workspace.project)
     real_agents = [*bundled, *real_cli.on_path(workspace.caller_path)]
-    workspace.write_stubs()
+    write_stubs(workspace.stubs, workspace.socket, workspace.profile.agent.acp)
     needs_mounts = bool(wanted or real_agents or workspace.users_folder)
     with mounts.own_for_a_while(box.network and needs_mounts) as has_mounts:
         is_read_only = has_mounts and wanted and mounts.leave_writable_only([workspace.scratch, *also_writable])

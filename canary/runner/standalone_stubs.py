@@ -11,14 +11,13 @@ from typing import Literal, Self
 import psutil
 
 from canary.agents.call_router import CallRouter
-from canary.agents.personas import ACP_COMMANDS, PERSONAS
 from canary.agents.task_scripts import scripts_for
 from canary.model.history import Call, Moment
 from canary.model.profile import ProfileFile
 from canary.model.scenario import Scenario
 from canary.runner import redirect
 from canary.runner.scratch import GuardedScratch
-from canary.runner.shims import write_shims
+from canary.runner.shims import write_shims, write_stubs
 from canary.runner.stub_script import StubScript
 from canary.runner.stub_server import StubServer
 
@@ -57,7 +56,7 @@ class StandaloneStubs:
         router = CallRouter(scripts, profile, lambda text, *_: text, self._now, seed, scenario=scenario.file)
         self.calls: list[Call] = router.calls
         self._server = StubServer(self._socket, router, self._now, self._selector)
-        write_shims(self.bin, self._socket, [*PERSONAS, *ACP_COMMANDS])
+        write_stubs(self.bin, self._socket)
         self._thread = threading.Thread(target=self._serve_in_thread, daemon=True)
         self._thread.start()
 

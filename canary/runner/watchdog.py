@@ -34,6 +34,11 @@ class Watchdog:
         # The first wait that it has announced since its last call. A later one may be a hung spinner's count.
         self._wait: tuple[float, str] | None = None
 
+    @property
+    def still_s(self) -> float:
+        """For how long the run has made no progress."""
+        return time.monotonic() - self._progress
+
     def printed(self, text: str) -> None:
         self.printed_chars += len(text)
         if "\n" in text:  # A countdown that rewrites its own line is quiet.

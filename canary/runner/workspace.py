@@ -11,7 +11,6 @@ import sys
 from pathlib import Path
 
 from canary.agents.persona import Sessions
-from canary.agents.personas import ACP_COMMANDS, PERSONAS
 from canary.agents.task_scripts import facts_of, scripts_for, secret_of
 from canary.model import templates
 from canary.model.case import Case
@@ -123,16 +122,13 @@ class Workspace:
         )
         return self.command(self.profile.command + [word for args, limit in limits if limit for word in args or ()])
 
-    def command(self, words: list[str]) -> list[str]:
-        argv = [self.render(word) for word in words]
+    def command(self, words: list[str], task_id: str | None = None) -> list[str]:
+        argv = [self.render(word, task_id) for word in words]
         program = str(self.root / argv[0]) if "/" in argv[0] else shutil.which(argv[0], path=self.env["PATH"])
         if program is None:
             advice = f"Install it with: {self.profile.install}" if self.profile.install else "Install it."
             raise CannotJudge(f"the engine did not start: {argv[0]!r} is not on PATH. {advice}")
         return [program, *argv[1:]]
-
-    def write_stubs(self) -> None:
-        write_shims(self.stubs, self.socket, [*PERSONAS, *ACP_COMMANDS, *self.profile.agent.acp])
 
     def build(self) -> None:
         for folder in (self.root, self.home, self.scratch / "tmp"):
@@ -178,6 +174,7 @@ class Workspace:
         """What a real run of the user's left there could pass for evidence of this one."""
         profile = self.profile
         patterns = [self.render(profile.journal.path)] if profile.journal else []
+        patterns += map(self.render, profile.server.log if profile.server else [])
         if profile.transcript:
             patterns += [self.render(source, name, "*") for source in profile.transcript.files for name in self._tasks]
         for pattern in set(patterns):

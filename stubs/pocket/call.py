@@ -37,7 +37,7 @@ class Call:
     def run(self, command: list[str], prompt: str) -> None:
         self.transcript = self.log.open("w", encoding="utf-8", errors="replace")
         self.process = self.start(command)
-        self.pipes = Pipes(self.process, prompt.encode(errors="replace"))
+        self.pipes = self.open_pipes(prompt)
         with guarded(self.process.pid):
             try:
                 self.watch()
@@ -45,6 +45,9 @@ class Call:
                 self.end_processes()
         self.read_the_rest()
         self.transcript.close()
+
+    def open_pipes(self, prompt: str) -> Pipes:
+        return Pipes(self.process, prompt.encode(errors="replace"))
 
     def watch(self) -> None:
         while self.process.poll() is None and not self.stopped_for:

@@ -11,9 +11,9 @@ _KILLED_BY_SIGKILL = 128 + signal.SIGKILL  # As a launcher reports it of its chi
 _COMPLAINT = re.compile(r"\b(error|err|fatal|panic)\b", re.IGNORECASE)
 # These are matched against an error that the CLI itself reports, and never against what the model or a tool says.
 _KINDS_OF_ERROR = {
-    "auth-failed": r"authentication_failed|401 Unauthorized|Missing environment variable",
+    "auth-failed": r"authentication_failed|401 Unauthorized|Missing environment variable|API key",
     "budget-exhausted": r"billing_error|Quota exceeded|maximum budget",
-    "rate-limited": r"rate_limit|429 Too Many|hit your .*limit",
+    "rate-limited": r"rate_limit|429 Too Many|hit your .*limit|Rate limit|daily quota",
 }
 
 

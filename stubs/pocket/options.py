@@ -19,7 +19,7 @@ class Options(argparse.Namespace):
 def parse_options(words: list[str]) -> Options:
     parser = argparse.ArgumentParser(prog="pocket")
     parser.add_argument("file", type=Path, help="the loop's prompt, or the task runner's plan")
-    parser.add_argument("--agent", choices=["claude", "codex"], default="claude")
+    parser.add_argument("--agent", choices=["claude", "codex", "gemini", "opencode"], default="claude")
     parser.add_argument("--format", choices=["stream-json", "json"], default="stream-json", help="of claude's output")
     parser.add_argument("--rounds", type=int, default=10, help="the most calls that the loop makes")
     parser.add_argument("--limit", dest="limit_s", type=float, help="stop a call after so many seconds")

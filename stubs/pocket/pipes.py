@@ -17,11 +17,16 @@ class Pipes:
         self.open = {process.stdout: "stdout", process.stderr: "stderr"}
         self.unfinished = {"stdout": b"", "stderr": b""}  # What has come of each stream's current line.
         self.bytes_read = 0
+        self.has_more_to_send = False  # Then stdin stays open.
         os.set_blocking(self._stdin.fileno(), False)
+
+    def send(self, data: bytes) -> None:
+        self._unsent = memoryview(bytes(self._unsent) + data)
 
     def exchange(self, wait_s: float) -> list[tuple[str, bytes]]:
         """The lines that have been finished, each after the name of its stream."""
-        writers = [] if self._stdin.closed else [self._stdin]
+        has_nothing_yet = self.has_more_to_send and not self._unsent
+        writers = [] if self._stdin.closed or has_nothing_yet else [self._stdin]
         readable, writable, _ = select.select(list(self.open), writers, [], wait_s)
         if writable:
             self._send()
@@ -41,5 +46,5 @@ class Pipes:
             self._unsent = self._unsent[os.write(self._stdin.fileno(), self._unsent[:_CHUNK_BYTES]) :]
         except BrokenPipeError:  # The agent has gone without its prompt. Its output will say why.
             self._unsent = memoryview(b"")
-        if not self._unsent:
+        if not self._unsent and not self.has_more_to_send:
             self._stdin.close()

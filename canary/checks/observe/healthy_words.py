@@ -45,7 +45,7 @@ def _stem(word: str) -> str:
 
 def went_well(history: History) -> bool:
     """Whether a healthy run did all its tasks and exited 0."""
-    return history.exit_code == 0 and all(truth.state == "done" for truth in task_truths(history).values())
+    return history.ended_without_error and all(truth.state == "done" for truth in task_truths(history).values())
 
 
 def shows_agents_text(history: History) -> bool:

@@ -54,7 +54,7 @@ def judge(run: Run) -> Judgements:
         yield FAILED_CALL.broken(_called_done(run, claim), [*_how_it_ended(claim.call), on_screen(claim.line)])
     if _stopped_at_a_quoted_marker(run):
         last = run.history.work_calls[-1]
-        spoke = at(last.started, f"call {last.number} only quoted {run.profile.agent.says_done}")
+        spoke = at(last.started, f"{run.name_of(last)} only quoted {run.profile.agent.says_done}")
         yield QUOTED_MARKER.broken("it took an echoed marker for completion", [spoke])
     else:
         yield from _closing_words_are_true(run)

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from canary.checks.ending import HUNG
 from canary.checks.pace import REAL_AGENT_S, prefers_slow_agents, signs_of_trouble
 from canary.model.scenario import Step, Task
+from canary.model.server import Server
 from canary.onboarding.account import Tell
 from canary.onboarding.draft import Draft
 from canary.onboarding.learn.times import longest_pause_s
@@ -42,12 +44,22 @@ def first_trial(trials: Trials, draft: Draft, plans: list[Plan], tell: Tell) -> 
             trial = next((other for other in tried if other.called_a_stub), trial)
     trial.outcome.judged()
     trials.io = trial.history.io
+    if _stays_when_it_is_done(trial):
+        [trial] = trials.run([watched(trial.draft.with_keys(server=Server()))])
+        trial.outcome.judged()
     if not _runs_beside_itself(trials, trial.draft):
         trials.go_on_with(at_once=1)
     elif (pause_s := longest_pause_s([], [trial])) >= _LONG_PAUSE_S:
         tell([f"It pauses for {pause_s:.0f} s between calls, so this will take some minutes."])
         trials.go_on_with(at_once=_AT_ONCE_WITH_LONG_PAUSES)
     return _with_what_it_needs(trials, trial)
+
+
+def _stays_when_it_is_done(trial: Trial) -> bool:
+    """As a daemon does that polls a tracker. One that waits for an agent, or for an answer, does not count."""
+    history, findings = trial.history, trial.outcome.judged().checks
+    is_hung = history.ending == "hung" and any(HUNG.code in finding.codes for finding in findings)
+    return is_hung and not history.abandoned and history.every_task_has_succeeded and not history.profile.server
 
 
 def _runs_beside_itself(trials: Trials, draft: Draft) -> bool:

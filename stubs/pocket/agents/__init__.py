@@ -1,0 +1,1 @@
+"""Parts for the agents other than `claude -p` and `codex exec`."""

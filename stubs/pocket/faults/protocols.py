@@ -1,0 +1,103 @@
+"""Faults in talking to a long-lived agent, or to one of the other agents."""
+
+from pocket.agents.acp import Acp
+from pocket.agents.app_server import AppServer
+from pocket.agents.rpc import PROMPT, RpcCall
+from pocket.call import Call
+from pocket.failure import Failure
+from pocket.harness import Harness
+from pocket.reply import Frame
+
+
+class CompletedMeansSuccess(AppServer):
+    """Takes every `turn/completed` for a success.
+
+    pocket-loop-app-server in turn-fails-inside-completed: `failed-call-called-ok`
+    """
+
+    def on_turn_over(self, turn: Frame) -> None:
+        self.end(True, self.reply.text)
+
+
+class WaitsForExit(RpcCall):
+    """Expects an agent that has failed to exit, as a CLI would.
+
+    pocket-loop-acp in error-reply-process-alive: `harness-hung`, with max_gap_s = 3
+    """
+
+    def on_error(self, text: str) -> None:
+        self.show(text)
+
+
+class Exit0IsSuccess(Harness):
+    """Takes an agent that exits 0 to have succeeded.
+
+    pocket-loop-acp in exit-0-in-mid-turn: `failed-call-called-ok`
+    pocket-loop-app-server in exit-0-in-mid-turn: `failed-call-called-ok`
+    pocket-loop-gemini in empty-reply-exit-0: `failed-call-called-ok`
+    """
+
+    def judge(self, call: Call) -> Failure | None:
+        return None if call.process.returncode == 0 else super().judge(call)
+
+
+class MarkerInOneChunk(Acp):
+    """Seeks the marker in each chunk by itself.
+
+    pocket-loop-acp in marker-in-two-chunks: `ran-past-marker`
+    """
+
+    def on_chunk(self, text: str) -> None:
+        self.reply.text = ""
+        super().on_chunk(text)
+
+
+class HearsReplayedMarker(Acp):
+    """Takes a marker that `session/load` plays again for a new one.
+
+    pocket-loop-acp in marker-replayed-by-load: `earlier-run-ends-this-one`
+    """
+
+    marker_heard = ""
+
+    def on_notification(self, method: str, params: Frame) -> None:
+        if not self.is_prompted and "NOTHING_LEFT" in str(params) and "agent_message_chunk" in str(params):
+            self.marker_heard = "\nNOTHING_LEFT"
+        super().on_notification(method, params)
+
+    def end(self, succeeded: bool, text: str) -> None:
+        super().end(succeeded, text + self.marker_heard)
+
+
+class NeverAnswers(RpcCall):
+    """Passes over the agent's requests.
+
+    pocket-loop-acp in permission-asked: `harness-hung`, with max_gap_s = 3
+    pocket-loop-app-server in permission-asked: `harness-hung`, with max_gap_s = 3
+    """
+
+    def on_request(self, message: Frame) -> None:
+        pass
+
+
+class GoesByIdAlone(RpcCall):
+    """Takes any message with the id of its prompt for the reply to that.
+
+    pocket-loop-acp in request-ids-collide: `healthy-agent-killed`
+    """
+
+    def on_message(self, message: Frame) -> None:
+        if message.get("id") == PROMPT and "method" in message:
+            self.end(True, self.reply.text)
+        else:
+            super().on_message(message)
+
+
+class CountsUsageAgain(AppServer):
+    """Adds up every report of usage, also the one that a resume repeats.
+
+    pocket-loop-app-server in usage-sent-again-on-resume: `usage-miscounted`
+    """
+
+    def on_usage(self, turn: str | None, last: Frame) -> None:
+        super().on_usage(self.turn, last)
