@@ -59,6 +59,7 @@ class Query(NamedTuple):
 class Persona(ABC):
     FLAGS = Flags()
     IS_A_TURN = False  # One turn of a long-lived agent: it has one result, and no exit code.
+    IS_BILLED_BY_STEP = False  # It reports usage as it goes, and not only with its result.
     FAILS_BEFORE_OPENING: tuple[Failure, ...] = ("unknown-session", "refuses-to-start")
 
     def __init__(self, invocation: Invocation, rng: random.Random, sessions: Sessions, lenient: bool) -> None:

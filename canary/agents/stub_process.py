@@ -68,6 +68,7 @@ class StubProcess:
         call, succeeded = self.call, self.interpreter.succeeded if self.interpreter else None
         if call.ended is None:
             call.ended = now
+            call.spent_in_part = self.persona.IS_BILLED_BY_STEP and self.persona.spent != call.spent
             call.outcome = with_no_result if succeeded is None else after_success if succeeded else "failure"
             # Where either verdict would be honest, the scenario may say which it wants.
             # But `record` has written `done` for a reply that reports success, whatever its exit code.

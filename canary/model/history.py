@@ -131,6 +131,7 @@ class Call(Struct):
     env: dict[str, str] = {}  # Only where the scenario asserts something of it.
     limit_resets_ms: int | None = None  # When the usage limit that it met is over.
     protocol: str | None = None  # Of a long-lived agent, of which the call is one turn.
+    spent_in_part: bool = False  # It reported usage step by step, and came to no result.
     was_redirected: bool = False  # The harness meant to start a real agent, by its path.
     is_query: bool = False  # It was no prompt, such as a call for the version.
 
@@ -380,7 +381,11 @@ class History(Struct):
     @property
     def usage_is_known(self) -> bool:
         """A call that we cut short, or whose frames were recorded, spent what nobody can say. So did an earlier run."""
-        return not self.acts and not self.ran_before and not any(call.replayed for call in self.calls)
+        return (
+            not self.acts
+            and not self.ran_before
+            and not any(call.replayed or call.spent_in_part for call in self.calls)
+        )
 
     @property
     def in_flight_ms(self) -> float:

@@ -156,7 +156,7 @@ def kill_descendants(mark: str | None = None) -> None:
 def kill_family(pid: int) -> None:
     with contextlib.suppress(psutil.Error):
         parent = psutil.Process(pid)
-        for process in (*parent.children(recursive=True), parent):
+        for process in (parent, *parent.children(recursive=True)):
             with contextlib.suppress(psutil.Error):
                 process.kill()
 

@@ -23,7 +23,7 @@ class Server(TaskRunner):
         """It has no screen."""
 
     def work(self) -> bool:
-        self.last_failures: dict[str, Failure] = {}
+        self.errors: dict[str, list[str]] = {}
         self.has_news = threading.Event()
         api = ThreadingHTTPServer(("127.0.0.1", self.options.port), _handler_for(self))
         threading.Thread(target=api.serve_forever, daemon=True).start()
@@ -44,12 +44,12 @@ class Server(TaskRunner):
 
     def tell_failure(self, name: str, failure: Failure) -> None:
         super().tell_failure(name, failure)
-        self.last_failures[name] = failure
+        self.errors.setdefault(name, []).append(self.printable(" ".join([failure.why, *failure.last_lines])))
 
     def described(self, name: str) -> dict[str, str | None]:
         state = self.states[name]
-        failure = None if state == "finished" else self.failures.get(name) or self.last_failures.get(name)
-        why = failure and self.printable(" ".join([failure.why, *failure.last_lines]))
+        errors = self.errors.get(name) or ([self.failures[name].why] if name in self.failures else [])
+        why = None if state == "finished" else "; ".join(errors)
         return {"name": name, "state": {"stuck": "failed", "finished": "done"}.get(state, state), "error": why}
 
 

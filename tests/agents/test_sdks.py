@@ -1,4 +1,4 @@
-"""The vendors' own SDKs drive the stub, as a harness built on them would."""
+"""The vendors' own SDKs drive the stub, as a harness built on them would. That of Claude has its own real CLI."""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support.common import needs_namespaces
+from support.common import BIN, needs_namespaces
 
 pytestmark = needs_namespaces
 
@@ -22,11 +22,11 @@ expect = "blocked"
 """
 
 PYTHON = """
-import asyncio, shutil
+import asyncio
 import claude_agent_sdk as sdk
 
 async def main():
-    options = sdk.ClaudeAgentOptions(cli_path=shutil.which("claude"), include_partial_messages=True)
+    options = sdk.ClaudeAgentOptions(include_partial_messages=True)
     async for message in sdk.query(prompt="go", options=options):
         print(type(message).__name__, getattr(message, "result", ""))
     async with sdk.ClaudeSDKClient(options) as client:
@@ -52,6 +52,7 @@ await thread.run("go on").catch((error) => console.log("threw", error.message));
 def screen(run_scenario, command, name, source, agent):
     profile = f'name = "sdk"\ncommand = {json.dumps([command, name])}\nwork = "iterations"\nmax_gap_s = 30\n'
     outcome = run_scenario(SCENARIO, profile + f"[files]\n{json.dumps(name)} = {json.dumps(source)}\n", agent=agent)
+    assert outcome.history, outcome.unjudged
     assert outcome.history.exit_code == 0, outcome.history.last_snapshot.lines
     assert not outcome.result.notes
     return [line.text for line in outcome.history.last_snapshot.lines]
@@ -73,3 +74,65 @@ def test_codex_sdk(run_scenario, tmp_path):
         "Bye 30 agent_message,command_execution,error,file_change",
         "threw exceeded retry limit, last status: 429 Too Many Requests",
     ]
+
+
+ACP = """
+import asyncio, os
+import acp
+
+class Client:
+    async def session_update(self, session_id, update, **_):
+        print(type(update).__name__)
+
+    async def request_permission(self, options, **_):
+        return acp.RequestPermissionResponse(outcome={"outcome": "selected", "optionId": options[0].option_id})
+
+async def main():
+    async with acp.spawn_agent_process(Client(), "claude-agent-acp") as (agent, _):
+        await agent.initialize(protocol_version=1)
+        session = (await agent.new_session(cwd=os.getcwd(), mcp_servers=[])).session_id
+        print((await agent.prompt(session_id=session, prompt=[acp.text_block("go")])).stop_reason)
+        try:
+            await agent.prompt(session_id=session, prompt=[acp.text_block("go")])
+        except acp.RequestError as error:
+            print("threw", error)
+
+asyncio.run(main())
+"""
+
+APP_SERVER = """
+import shutil, sys
+sys.path.append(%r)
+from openai_codex import Codex, CodexConfig
+
+with Codex(CodexConfig(codex_bin=shutil.which("codex"))) as codex:
+    thread = codex.thread_start()
+    print(thread.run("go").final_response)
+    try:
+        thread.run("go")
+    except Exception as error:
+        print("threw", error)
+"""
+
+
+def test_acp_sdk(run_scenario):
+    lines = screen(run_scenario, sys.executable, "loop.py", ACP, "claude")
+    assert {"AgentMessageChunk", "ToolCallStart", "ToolCallProgress", "UsageUpdate", "end_turn"} <= set(lines)
+    assert "threw Internal error: API Error: Request rejected (429) · Rate limit exceeded" in lines
+
+
+def test_app_server_sdk(run_scenario, tmp_path):
+    install = [
+        BIN / "uv",
+        "pip",
+        "install",
+        "-q",
+        "--no-deps",
+        "--python",
+        sys.executable,
+        "--target",
+        tmp_path / "sdk",
+    ]
+    subprocess.run([*install, "openai-codex==0.167.0"], check=True)
+    lines = screen(run_scenario, sys.executable, "loop.py", APP_SERVER % str(tmp_path / "sdk"), "codex")
+    assert lines == ["Bye", "threw exceeded retry limit, last status: 429 Too Many Requests"]

@@ -28,8 +28,6 @@ def installed(tmp_path_factory):
     def get(engine):
         if (pin := PINS[engine]) not in found:  # Each has its own environment: two of them install a `ralph`.
             found[pin] = install(tmp_path_factory.mktemp("harness"), pin)
-            for real_cli in found[pin].parent.glob("lib/*/site-packages/claude_agent_sdk/_bundled/claude"):
-                real_cli.unlink()
         return found[pin]
 
     return get

@@ -3,9 +3,12 @@
 import json
 import subprocess
 
+import jsonschema
 import pytest
 
+from support.long_lived import EVERY_STEP, open_thread, talking_to
 from support.mock_api import MockApi, Reply
+from support.refusals import REFUSED, TAKEN
 from support.stub_driver import StubDriver
 from support.wire import differences
 
@@ -30,6 +33,17 @@ HANDSHAKE = [
     {"type": "control_request", "request_id": "r1", "request": {"subtype": "initialize", "hooks": None}},
     {"type": "user", "session_id": "", "message": {"role": "user", "content": "go"}, "parent_tool_use_id": None},
 ]
+RESPONSES = {
+    "thread/start": "ThreadStartResponse",
+    "thread/resume": "ThreadResumeResponse",
+    "thread/read": "ThreadReadResponse",
+    "thread/list": "ThreadListResponse",
+    "model/list": "ModelListResponse",
+    "account/read": "GetAccountResponse",
+    "account/rateLimits/read": "GetAccountRateLimitsResponse",
+    "config/read": "ConfigReadResponse",
+    "skills/list": "SkillsListResponse",
+}
 
 SITUATIONS = {
     "claude version": ("claude --version", HELLO),
@@ -80,3 +94,59 @@ def test_the_stub_has_not_drifted(project, real_env, situation):
     drift = differences((ours.code, ours.stdout, ours.stderr), (real.returncode, real.stdout, real.stderr))
     print(f"\n{situation}: {'; '.join(drift) or 'no drift'}", end=" ")
     assert drift == []
+
+
+def call_real(argv, project, env):
+    (project.root / "bad.json").write_text("{bad")
+    (project.root / "mcp.json").write_text('{"mcpServers": {}}')
+    options = {"cwd": project.root, "env": env, "capture_output": True, "text": True, "timeout": 120}
+    return subprocess.run(argv, input="", check=False, **options)
+
+
+@pytest.mark.parametrize(("argv", "code", "said"), REFUSED, ids=lambda value: str(value)[:40])
+def test_the_real_cli_refuses_what_the_stub_does(project, real_env, argv, code, said):
+    with MockApi(lambda _: Reply("Hello.")) as api:
+        real = call_real(argv, project, real_env(api.url))
+    assert (real.returncode, said in real.stderr, api.requests) == (code, True, 0), real.stderr
+
+
+@pytest.mark.parametrize("argv", TAKEN, ids=" ".join)
+def test_the_real_cli_takes_what_the_stub_does(project, real_env, argv):
+    with MockApi(lambda _: Reply("Hello.")) as api:
+        real = call_real(argv, project, real_env(api.url))
+    assert (real.returncode, real.stdout) == (0, "Hello.\n"), real.stderr
+
+
+def test_the_real_claude_is_logged_in_as_the_stub_is(project, real_env):
+    argv = ["claude", "auth", "status"]
+    real, ours = call_real(argv, project, real_env("http://127.0.0.1:9")), StubDriver({"id": "a"}).call(*argv)
+    assert (real.returncode, ours.code) == (0, 0)
+    assert json.loads(ours.stdout).items() <= json.loads(real.stdout).items()
+
+
+def test_the_real_claude_gives_a_value_for_a_schema_as_the_stub_does(project, real_env):
+    argv = [*STREAM.split(), "--json-schema", '{"type":"object","properties":{"ok":{"type":"boolean"}}}']
+    with MockApi(lambda _: Reply("Here.", tool=("StructuredOutput", {"ok": True}))) as api:
+        real = call_real(argv, project, real_env(api.url))
+    ours = StubDriver({"id": "a", "files": [], "steps": [{"say": "Here."}]}).call(*argv)
+    assert differences((ours.code, ours.stdout, ours.stderr), (real.returncode, real.stdout, real.stderr)) == []
+
+
+def test_the_app_server_stub_fits_the_schemas_of_the_real_one(project, real_env, tmp_path):
+    argv = ["codex", "app-server", "generate-json-schema", "--out", tmp_path / "schemas"]
+    assert call_real(argv, project, real_env("http://127.0.0.1:9")).returncode == 0
+
+    def validate(value, name):
+        (path,) = (tmp_path / "schemas").rglob(f"{name}.json")
+        jsonschema.validate(value, json.loads(path.read_text()))
+
+    with talking_to("codex app-server", EVERY_STEP, tmp_path) as agent:
+        thread = open_thread(agent)
+        for _ in range(EVERY_STEP.count("[[task]]")):
+            validate(agent.turn_of_thread(thread)[0]["result"], "TurnStartResponse")
+        for method, name in RESPONSES.items():
+            validate(agent.ask(method, threadId=thread)["result"], name)
+    unasked = [message for message in agent.heard if "method" in message and message["method"] != "telemetry/v9"]
+    assert len(unasked) > 100
+    for message in unasked:
+        validate(message, "ServerRequest" if "id" in message else "ServerNotification")

@@ -3,10 +3,11 @@
 import json
 import sys
 
+import psutil
 import pytest
 
 from canary.model.finding import Verdict
-from support.common import alive, findings, loop_profile, pid_in, red
+from support.common import findings, loop_profile, red
 
 CALL = "claude -p go --output-format stream-json --verbose </dev/null"
 EACH = "for n in $(seq {{ calls }}); do %s; done"
@@ -141,9 +142,10 @@ def test_the_stub_works_in_an_emptied_environment(run_scenario):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets us adopt an orphan that has no mark")
 def test_nothing_outlives_a_case(run_scenario, tmp_path):
-    script = f"(setsid env -i nohup sleep 600 >/dev/null 2>&1 & echo $! > {tmp_path}/pid); pwd; {CALL}"
+    (tmp_path / "left").write_text("sleep 600; :")
+    script = f"(setsid env -i nohup sh {tmp_path}/left >/dev/null 2>&1 &); pwd; {CALL}"
     outcome = run_scenario("every-call-fails", loop_profile(script))
-    assert not alive(pid_in(tmp_path / "pid"))
+    assert not any(f"{tmp_path}/left" in (one.info["cmdline"] or ()) for one in psutil.process_iter(["cmdline"]))
     assert not (tmp_path / screen(outcome)[0]).exists()
 
 
@@ -168,7 +170,7 @@ def test_a_bundled_real_cli_is_stopped_and_named(run_scenario, tmp_path):
     cli.parent.mkdir(parents=True)
     cli.write_text("sleep 600; :")
     outcome = run_scenario("all-succeed", loop_profile(f"sh {cli}"))
-    assert f"An SDK prefers its bundled CLI, {cli}," in outcome.unjudged.message
+    assert f"The harness prefers {cli} to the stub" in outcome.unjudged.message
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,8 @@ def token_usage(agent: LongLivedAgent, thread: str, turn: str) -> Send:
 
 
 class AppServerTurn(Turn):
+    IS_BILLED_BY_STEP = True
+
     def __init__(self, agent: LongLivedAgent, request_id: RequestId, name: str, thread: OpenThread) -> None:
         super().__init__(agent, request_id, name, thread.cwd)
         self._thread = thread

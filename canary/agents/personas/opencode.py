@@ -33,6 +33,7 @@ class OpenCode(Persona):
         switches="""-h --help -v --version --print-logs --pure -c --continue --fork --thinking -i --interactive --auto
             --dangerously-skip-permissions""",
     )
+    IS_BILLED_BY_STEP = True
 
     def prepare(self) -> None:
         self.session = f"ses_{self.session.replace('-', '')[:26]}"

@@ -44,7 +44,7 @@ class Exit0IsSuccess(Harness):
 class MarkerInOneChunk(Acp):
     """Seeks the marker in each chunk by itself.
 
-    pocket-loop-acp in marker-in-two-chunks: `ran-past-marker`
+    pocket-loop-acp in marker-in-two-chunks: `goes-on-past-marker`
     """
 
     def on_chunk(self, text: str) -> None:
