@@ -78,7 +78,7 @@ def test_codex_sdk(run_scenario, tmp_path):
 
 ACP = """
 import asyncio, os
-import acp
+import acp, acp.schema
 
 class Client:
     async def session_update(self, session_id, update, **_):
@@ -91,9 +91,9 @@ async def main():
     async with acp.spawn_agent_process(Client(), "claude-agent-acp") as (agent, _):
         await agent.initialize(protocol_version=1)
         session = (await agent.new_session(cwd=os.getcwd(), mcp_servers=[])).session_id
-        print((await agent.prompt(session_id=session, prompt=[acp.text_block("go")])).stop_reason)
+        print((await agent.prompt(session_id=session, prompt=[acp.schema.TextContentBlock(type="text", text="go")])).stop_reason)
         try:
-            await agent.prompt(session_id=session, prompt=[acp.text_block("go")])
+            await agent.prompt(session_id=session, prompt=[acp.schema.TextContentBlock(type="text", text="go")])
         except acp.RequestError as error:
             print("threw", error)
 

@@ -16,7 +16,8 @@ class CompletedMeansSuccess(AppServer):
     """
 
     def on_turn_over(self, turn: Frame) -> None:
-        self.end(True, self.reply.text)
+        super().on_turn_over(turn)
+        self.reply.succeeded = True
 
 
 class WaitsForExit(RpcCall):

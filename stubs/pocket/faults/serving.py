@@ -20,7 +20,7 @@ class EndedMeansDone(Server):
     """
 
     def described(self, name: str) -> dict[str, str | None]:
-        return {"name": name, "state": "done"} if self.states[name] == "stuck" else super().described(name)
+        return {"name": name, "state": "done" if self.states[name] in ("stuck", "finished") else "working"}
 
 
 class DoesNotStop(Server):
