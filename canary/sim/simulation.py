@@ -33,6 +33,7 @@ _CPU_S_MIN, _CPU_S_PER_TASK = 3.0, 0.2
 # first, the profile, which may name paths of this machine.
 _HASHED_FIELDS = History.__struct_fields__[1 : History.__struct_fields__.index("sim") + 1]
 _HASHED_CALL_FIELDS = Call.__struct_fields__[: Call.__struct_fields__.index("ended") + 1]
+_LATER_FIELD_OF_SNAPSHOTS = b',"asserted":{}'  # On virtual time it is always empty.
 
 
 class SimulatedRun(NamedTuple):
@@ -97,7 +98,8 @@ def search(profile: Profile, seeds: range) -> Tally:
 def _hash(seed: int, history: History) -> int:
     calls = [{name: getattr(call, name) for name in _HASHED_CALL_FIELDS} for call in history.calls]
     fields = [calls if name == "calls" else getattr(history, name) for name in _HASHED_FIELDS]
-    return int.from_bytes(hashlib.sha256(msgspec.json.encode([seed, fields])).digest())
+    encoded = msgspec.json.encode([seed, fields]).replace(_LATER_FIELD_OF_SNAPSHOTS, b"")
+    return int.from_bytes(hashlib.sha256(encoded).digest())
 
 
 def _paths(history: History) -> Iterator[str]:

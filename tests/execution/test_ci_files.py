@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from canary.execution.grading import cases_in
+from canary.model.box import Box
 from canary.model.finding import Result, Verdict
 from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import find_scenarios
@@ -25,7 +26,8 @@ WRITER = "import resource; from pathlib import Path; from canary.report.whole_fi
 def summary_of(*isolated):
     summary = Summary("loop")
     for one in isolated:
-        summary.add(Result(scenario="s", io="pipe", agent="claude", verdict=Verdict.PASS, isolated=one))
+        box = None if one is None else Box(network=one)
+        summary.add(Result(scenario="s", io="pipe", agent="claude", verdict=Verdict.PASS, isolated=one, enforced=box))
     return summary
 
 

@@ -6,6 +6,7 @@ import tomllib
 
 import pytest
 
+from canary.model.bundled import bundled
 from support.common import canary
 from support.folders import contents_of, write_files
 
@@ -135,7 +136,9 @@ def test_a_harness_that_is_installed_in_the_home_folder_gets_that_and_no_login(t
         tmp_path / "home", {".loop/run": loop, ".loop/.env": "KEY=mine", ".claude/login": "mine", ".gh/hosts": "mine"}
     )
     command = ["sh", "-c", f"cat ~/.claude/login ~/.gh/hosts; ~/.loop/run {tmp_path}/seen"]
-    run = canary("init", "--", *command, cwd=write_files(tmp_path / "p", {"a": ""}), env={"HOME": str(home)})
+    run = canary(
+        "init", "--no-sandbox", "--", *command, cwd=write_files(tmp_path / "p", {"a": ""}), env={"HOME": str(home)}
+    )
     assert "It runs a program in ~/.loop, so" in run.stdout, run.stdout + run.stderr
     assert tomllib.loads((tmp_path / "p/canary.toml").read_text())["from_home"] == [".loop"]
     assert [name for name in (".env", ".claude", "run") if name in (tmp_path / "seen").read_text().split()] == ["run"]
@@ -161,7 +164,39 @@ def test_a_harness_that_locks_a_fixed_path_is_tried_alone_and_its_glob_spares_th
     lock = f"exec 9> {tmp_path}/lock; {sys.executable} -Sc 'import fcntl; fcntl.flock(9, 6)' 2>/dev/null || exit 1"
     loop = f'#!/bin/sh\n{lock}\nfor n in $(seq "$1"); do claude -p < PROMPT.md > iter_$n.md; done\n'
     folder = write_files(tmp_path / "p", {"loop": loop, "PROMPT.md": "Work."})
-    run = canary("init", "--", "./loop", "5", cwd=folder)
+    run = canary("init", "--no-sandbox", "--", "./loop", "5", cwd=folder)
     assert (run.returncode, run.stdout.endswith("canary.toml -n 1\n")) == (0, True), run.stdout + run.stderr
     profile = tomllib.loads((folder / "canary.toml").read_text())
     assert (profile["command"][1], profile["transcript"]) == ("{{ calls }}", {"files": ["iter_*.md"]})
+
+
+def test_a_loop_that_detaches_is_followed_and_gets_the_sandbox(tmp_path):
+    loop = '#!/bin/sh\n(sleep 0.2; for n in $(seq "$1"); do gemini -p go </dev/null; done) &\n'
+    run = canary("init", "--", "./go", "5", cwd=write_files(tmp_path, {"go": loop}))
+    assert (run.returncode, "It calls: gemini" in run.stdout, "returns while it works on" in run.stdout) == (
+        0,
+        True,
+        True,
+    )
+    profile = tomllib.loads((tmp_path / "canary.toml").read_text())
+    assert (profile["sandbox"], profile["command"]) == (True, ["./go", "{{ calls }}"])
+
+
+def test_an_agent_on_acp_is_named(tmp_path):
+    pocket = [sys.executable, str(bundled() / "stubs/run_pocket.py"), "agents.acp.Acp+agents.acp.Command+loop.Loop"]
+    run = canary("init", "--", *pocket, "PROMPT.md", "--rounds", "4", cwd=write_files(tmp_path, {"PROMPT.md": "Work."}))
+    assert "It talks to a long-lived agent over ACP" in run.stdout, run.stdout + run.stderr
+
+
+def test_a_server_is_handed_its_tasks_by_the_line_that_is_given(tmp_path):
+    serves = """#!/bin/sh
+mkdir inbox
+while sleep 0.05; do for task in inbox/*; do
+  [ ! -e "$task" ] || { claude -p < "$task" && echo "${task#*/} ok" || echo "${task#*/} failed"; rm "$task"; }
+done; done
+"""
+    submit = "echo {{ task.prompt | quote }} > new && mv new inbox/{{ task.id }}"
+    run = canary("init", "--submit", submit, "--", "./serve", cwd=write_files(tmp_path, {"serve": serves}))
+    assert (run.returncode, "It is a server" in run.stdout) == (0, True), run.stdout + run.stderr
+    graded = canary("run", "all-succeed", "--engine", "canary.toml", "--io", "pipe", cwd=tmp_path)
+    assert (graded.returncode, "1 passed" in graded.stdout) == (0, True), graded.stdout
