@@ -20,6 +20,4 @@ def main() -> None:
             assert within
             assert (without.processes, within.processes, within.files) == (False, True, True)
             floor, whole = medians_ms(40, partial(bare.run, case), partial(boxed.run, sandboxed))
-            print(
-                f"all-succeed on {engine}: {whole:.0f} ms in the box, {whole / floor:.2f} times without ({floor:.0f} ms)"
-            )
+            print(f"{engine}: {whole:.0f} ms in the box, {whole / floor:.2f} times {floor:.0f} ms without")

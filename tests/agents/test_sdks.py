@@ -87,13 +87,15 @@ class Client:
     async def request_permission(self, options, **_):
         return acp.RequestPermissionResponse(outcome={"outcome": "selected", "optionId": options[0].option_id})
 
+go = [acp.schema.TextContentBlock(type="text", text="go")]
+
 async def main():
     async with acp.spawn_agent_process(Client(), "claude-agent-acp") as (agent, _):
         await agent.initialize(protocol_version=1)
         session = (await agent.new_session(cwd=os.getcwd(), mcp_servers=[])).session_id
-        print((await agent.prompt(session_id=session, prompt=[acp.schema.TextContentBlock(type="text", text="go")])).stop_reason)
+        print((await agent.prompt(session_id=session, prompt=go)).stop_reason)
         try:
-            await agent.prompt(session_id=session, prompt=[acp.schema.TextContentBlock(type="text", text="go")])
+            await agent.prompt(session_id=session, prompt=go)
         except acp.RequestError as error:
             print("threw", error)
 
