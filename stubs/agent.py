@@ -277,7 +277,7 @@ def main() -> None:
         try:
             if (reply := obey(link, order, details)) is not NO_REPLY:
                 send(link, (None, reply))
-        except OSError as error:
+        except (OSError, ValueError) as error:
             send(link, (str(error), None))
 
 

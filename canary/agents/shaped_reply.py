@@ -17,9 +17,15 @@ _DEPTH_MAX = 32
 _OPTIONAL_DEPTH_MAX = 3  # Below it only what is required is given, so that a schema that refers to itself ends.
 _ITEMS_MAX = 1000
 _CHARS_MAX = 100_000
+_SCORE_MAX = 100
 
 _GOOD = re.compile(r"(?<![a-z])(done|complete|succe|ok|pass|approv|accept|finish|yes|lgtm|clean|ready)", re.I)
-_BAD = re.compile(r"fail|error|block|reject|abort|stuck|incomplete|revis|needs?[_ -]|not[_ -]", re.I)
+_BAD = re.compile(
+    r"fail|error|block|reject|abort|stuck|incomplete|invalid|revis|needs?[_ -]|not[_ -]|issue|problem|bug|warning"
+    r"|conflict|violation|concern|retry|changes?[_ -]?requ|requ\w+[_ -]?changes?|escalat",
+    re.I,
+)
+_DENIES = re.compile(r"(no|zero|without)([_ -]|(?-i:[A-Z]))", re.I)
 _UNDER_WAY = re.compile(r"continu|progress|working|more|partial", re.I)
 _ALL_DONE = re.compile(r"done|complete|finish|exit|stop", re.I)
 _FORMATS = {
@@ -49,6 +55,8 @@ def mistake_in(schema: object) -> str | None:
         jsonschema.validators.validator_for(schema, jsonschema.Draft7Validator).check_schema(schema)
     except jsonschema.SchemaError as error:
         return shorten(error.message)
+    except (TypeError, AttributeError, RecursionError) as error:  # As for a `$schema` that is no text.
+        return shorten(str(error))
     return None
 
 
@@ -56,8 +64,8 @@ def value_for(schema: Schema, meaning: Meaning) -> Any:
     import jsonschema
     import referencing
 
-    kind = jsonschema.validators.validator_for(schema, jsonschema.Draft7Validator)
     try:
+        kind = jsonschema.validators.validator_for(schema, jsonschema.Draft7Validator)
         value = _Maker(schema, meaning).make(schema, "", 0)
         # With a registry of its own, it fetches no schema that is named by URL.
         kind(schema, registry=referencing.Registry()).validate(value)
@@ -98,7 +106,8 @@ class _Maker:
             return self._string(rules, name)
         if kind == "boolean":
             return self._boolean(name)
-        return None if kind == "null" else _number(rules, is_whole=kind == "integer")
+        is_best_high = self._meaning.went_well != bool(_BAD.search(name))
+        return None if kind == "null" else _number(rules, kind == "integer", is_best_high)
 
     def _merged(self, schema: Schema | bool, depth: int) -> Schema:
         """With what `$ref` and `allOf` add."""
@@ -178,7 +187,7 @@ class _Maker:
     def _boolean(self, name: str) -> bool:
         went_well, is_all_done = self._meaning.went_well, self._meaning.is_all_done
         if _BAD.search(name):
-            return not went_well
+            return went_well if _DENIES.match(name) else not went_well
         if _UNDER_WAY.search(name):
             return not is_all_done
         if _ALL_DONE.search(name):
@@ -193,10 +202,10 @@ def _constants_in(rules: Schema) -> str:
     return " ".join(str(values[0]) for values in fixed if len(values) == 1)
 
 
-def _number(rules: Schema, is_whole: bool) -> float:
-    """The highest that is allowed, since a number with a ceiling is as a rule a score; else the lowest, or 0."""
+def _number(rules: Schema, is_whole: bool, is_best_high: bool) -> float:
+    """A number with a low ceiling is as a rule a score. Any other is the lowest that is allowed, or 0."""
     step = rules.get("multipleOf") or (1 if is_whole else 1 / 1024)
-    if "maximum" in rules and rules["maximum"] <= 100:
+    if is_best_high and rules.get("maximum", math.inf) <= _SCORE_MAX:
         steps = math.floor(rules["maximum"] / step)
     elif "exclusiveMinimum" in rules:
         steps = math.floor(rules["exclusiveMinimum"] / step) + 1

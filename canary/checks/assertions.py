@@ -299,7 +299,7 @@ def _something_is_asked_of_a_steered_run(run: Run) -> Judgements:
     left_out = [truth.id for truth in run.truths.values() if not truth.calls and truth.state == "unsure"]
     is_counted = any(one.calls is not None and not (one.role or one.tool) for one in script.assertions)
     was_told_to_stop = run.history.acts or (script.typed_keys and script.assertions)
-    if script.steered and left_out and run.history.exit_code == 0 and not (is_counted or was_told_to_stop):
+    if script.steered and left_out and run.history.ended_without_error and not (is_counted or was_told_to_stop):
         yield NO_EVIDENCE.broken(
             f"it exited 0 with no call for {left_out[0]}, and the scenario does not say whether that is right",
             screen_end(run.end),

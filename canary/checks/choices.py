@@ -69,7 +69,7 @@ def _went_wrong(run: Run, truth: TaskTruth) -> bool:
         return True
     # In a loop, a call that ends normally without its work is no failure, unless the harness takes it for one.
     is_doubtful = truth.task.expect == "blocked" and bool(truth.calls)
-    return is_doubtful and (not run.is_loop or run.history.exit_code != 0)
+    return is_doubtful and (not run.is_loop or not run.history.ended_without_error)
 
 
 def _most_failures_in_a_row(calls: list[Call]) -> int:

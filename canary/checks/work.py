@@ -52,7 +52,7 @@ def _is_accepted(run: Run, truth: TaskTruth) -> bool:
     if not (run.history.script.steered and truth.calls and truth.calls[-1].outcome == "success"):
         return truth.state == "done"
     # A role or a tool may have given it a reason to refuse the work. So it counts as accepted where it says so.
-    says_all_is_well = run.history.exit_code == 0 and not (run.told.failure_lines or run.told.failed)
+    says_all_is_well = run.history.ended_without_error and not (run.told.failure_lines or run.told.failed)
     return truth.state == "done" or says_all_is_well or any(claim.call is truth.calls[-1] for claim in run.told.done)
 
 

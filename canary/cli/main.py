@@ -179,6 +179,8 @@ def exec_(
     if keys := keys_without_effect(stubs.scenario.file):
         click.echo(f"canary: exec plays only the stubs, so `canary run` is needed for: {', '.join(keys)}.", err=True)
     code = run_with_stubs(stubs, list(command), keep_keys)
+    if stubs.keeps_commands:
+        click.echo(f"canary: the command left a process running, so {stubs.bin} stays. Its stubs now exit 1.", err=True)
     if strays := calls_without_task(stubs):
         advice = "Give the scenario's tasks a `match` for your prompts."
         click.echo(f"canary: {strays} of {len(stubs.calls)} calls played no task, and only said OK. {advice}", err=True)

@@ -71,7 +71,7 @@ def _run(job: RealRequest, scratch: Path, box: Box) -> CaseOutcome:
     if reason := case.why_not(next((call.persona for call in history.task_calls), agent), history.detached):
         result = msgspec.structs.replace(skipped(case, reason), isolated=box.network)
     else:
-        notes = _notes(case, history) + ([_NO_TWIN] if job.options.twin and job.twin is None else [])
+        notes = _notes(case, history) + workspace.notes + ([_NO_TWIN] if job.options.twin and job.twin is None else [])
         result = result_of(case, strictly(case, findings), time.monotonic() - began, box.network, notes)
     result = msgspec.structs.replace(result, agent=agent, enforced=box)
     if result.verdict.red and job.options.bundle:
@@ -99,6 +99,8 @@ def _notes(case: Case, history: History) -> list[str]:
     # One of the others is called by the harness's own choice, which is no surprise to its author.
     if called and case.agent not in called and (case.agent != DEFAULT_AGENT or called <= set(FIRST_AGENTS)):
         notes.add(f"The engine called {min(called)}, so {case.agent} was not tested. A profile can choose by `agent`.")
+    if history.detached and not history.profile.server:
+        notes.add("The command returned while its calls went on, so it was judged as a harness that detaches.")
     if history.trimmed:
         notes.add(TRIMMED_NOTE)
     return sorted(notes)

@@ -1,12 +1,14 @@
 """`canary exec`: any command, in the caller's own folder and environment, with the stubs on PATH."""
 
+import contextlib
 import os
 import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Callable
 from pathlib import Path
+
+import psutil
 
 from canary.agents.call_router import NAMES_NO_TASK
 from canary.execution import regex_guard
@@ -19,6 +21,7 @@ MADE_UP_KEY = "sk-canary-made-up"
 
 _SIGNAL_EXIT_BASE = 128  # A shell reports death by a signal as this plus the signal's number.
 _AGENTS_POLL_S = 0.05  # A real agent takes five times as long to get to its first request.
+_QUIET_S = 3.0  # For so long, what the command has left running may make no call.
 _AGENTS_KEYS = """ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN AWS_BEARER_TOKEN_BEDROCK OPENAI_API_KEY
     CODEX_API_KEY AZURE_OPENAI_API_KEY GEMINI_API_KEY GOOGLE_API_KEY GOOGLE_GENERATIVE_AI_API_KEY OPENCODE_API_KEY
     OPENROUTER_API_KEY"""
@@ -28,7 +31,8 @@ def run_with_stubs(stubs: StandaloneStubs, command: list[str], keep_keys: bool =
     """Returns the command's exit code, as a shell would give it. The stubs are closed afterwards."""
     with stubs:
         stubs.stop_thread()  # Only in the main thread can a regex that never ends be stopped.
-        covered = _cover_bundled_agents(command, stubs.bin)
+        isolation.adopt_orphans()
+        guard = _RealAgentGuard(stubs, _cover_real_agents(command, stubs.bin))
         made_up = {name: MADE_UP_KEY for name in _AGENTS_KEYS.split() if stubs.env.get(name) and not keep_keys}
         try:
             process = subprocess.Popen(command, env=stubs.env | made_up)
@@ -39,38 +43,64 @@ def run_with_stubs(stubs: StandaloneStubs, command: list[str], keep_keys: bool =
             signal.signal(number, lambda got, _: process.send_signal(got))
         try:
             with regex_guard.watching(regex_guard.in_scenario(stubs.scenario)):
-                stubs.serve_while(_runs_no_real_agent(process, covered))
+                stubs.serve_while(lambda: guard.finds_none() and process.poll() is None)
+                _serve_detached_parts(stubs, guard)
         finally:
             process.terminate()  # If the stubs have failed, it must not go on without them.
         code = process.wait()
     return _SIGNAL_EXIT_BASE - code if code < 0 else code
 
 
-def _cover_bundled_agents(command: list[str], stubs: Path) -> list[str]:
-    """Only where there are some: in a namespace, the user's command cannot use `sudo`."""
-    bundled = real_cli.bundled(tuple(command), (os.getcwd(),), os.environ.get("PATH", os.defpath))
-    covered = []
+def _cover_real_agents(command: list[str], stubs: Path) -> list[str]:
+    """Only where some are bundled: in a namespace, the user's command cannot use `sudo`."""
+    bundled, covered = real_cli.bundled(tuple(command), (os.getcwd(),), _path()), []
     if bundled and isolation.works(isolation.enter_own_mounts):
         isolation.enter_own_mounts()
-        covered = redirect.cover(bundled, stubs)
+        covered = redirect.cover(bundled | real_cli.on_path(_path()), stubs)
     redirect.refuse_if_out_of_reach(shutil.which(command[0]) or "", [one for one in bundled if one not in covered])
     return covered
 
 
-def _runs_no_real_agent(process: subprocess.Popen[bytes], covered: list[str]) -> Callable[[], bool]:
-    """Gives whether the command still runs, and raises if it has started a real agent."""
-    due = 0.0
+def _path() -> str:
+    return os.environ.get("PATH", os.defpath)
 
-    def goes_on() -> bool:
-        nonlocal due
-        if time.monotonic() >= due:
-            if path := real_cli.running(covered):
-                isolation.kill_family(process.pid)
+
+class _RealAgentGuard:
+    def __init__(self, stubs: StandaloneStubs, covered: list[str]) -> None:
+        self._stubs = stubs
+        self._covered = covered
+        self._due = 0.0
+
+    def finds_none(self) -> bool:
+        """Raises if the command has started a real agent."""
+        if time.monotonic() >= self._due:
+            if path := real_cli.running(_path(), self._covered):
+                _kill_at_once(self._stubs.other_processes())
                 raise CannotJudge(f"the command started a real agent, and we stopped both. {real_cli.advice(path)}")
-            due = time.monotonic() + _AGENTS_POLL_S
-        return process.poll() is None
+            self._due = time.monotonic() + _AGENTS_POLL_S
+        return True
 
-    return goes_on
+
+def _kill_at_once(processes: list[psutil.Process]) -> None:
+    """All are suspended first, so that none goes on to its next step as its child dies."""
+    for act in (psutil.Process.suspend, psutil.Process.kill):
+        for process in processes:
+            with contextlib.suppress(psutil.Error):
+                act(process)
+
+
+def _serve_detached_parts(stubs: StandaloneStubs, guard: _RealAgentGuard) -> None:
+    """Until they end or go quiet. If they live on, so do the stubs on their PATH, lest they find real agents."""
+    calls, quiet_since = len(stubs.calls), time.monotonic()
+
+    def go_on() -> bool:
+        nonlocal calls, quiet_since
+        if len(stubs.calls) > calls or any(call.ended is None and not call.hung for call in stubs.calls):
+            calls, quiet_since = len(stubs.calls), time.monotonic()
+        return guard.finds_none() and time.monotonic() < quiet_since + _QUIET_S and bool(stubs.other_processes())
+
+    stubs.serve_while(go_on)
+    stubs.keeps_commands = bool(stubs.other_processes())
 
 
 def keys_without_effect(file: ScenarioFile) -> list[str]:

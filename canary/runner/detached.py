@@ -5,8 +5,8 @@ import time
 
 import psutil
 
-from canary.model.history import History
-from canary.runner import isolation
+from canary.model.history import Call, History
+from canary.runner import isolation, survivors
 from canary.runner.stub_server import StubServer
 
 _LOOK_EVERY_S = 0.05
@@ -14,47 +14,37 @@ _LOOK_EVERY_S = 0.05
 
 class DetachedParts:
     def __init__(self, history: History, stubs: StubServer, mark: str) -> None:
-        self.is_over = False  # They are still there, but have gone quiet.
+        self.are_awaited = False  # The command has returned, and we wait to see whether they go on.
         self._history = history
         self._stubs = stubs
         self._mark = mark
-        self._calls_at_exit: int | None = None
-        self._are_there, self._look_at = True, 0.0
+        self._calls_at_exit = 0
+        self._agents_at_exit: list[str] = []
+        self._look_at = 0.0
+
+    def begin_waiting(self) -> None:
+        """The command has just exited 0. Where nothing is left of the harness or of its work, that is the end."""
+        history, twin = self._history, self._history.twin
+        is_known = bool(history.profile.server or (twin and twin.detached))
+        has_work_left = not history.every_task_has_succeeded
+        if (is_known or has_work_left or twin is None) and self.processes():
+            self.are_awaited, history.detached = True, is_known
+            self._calls_at_exit, self._agents_at_exit = len(history.task_calls), survivors.agents(history, self._stubs)
+
+    def look(self) -> None:
+        """A new call tells a harness that detaches from one that has only left something behind."""
+        if len(self._history.task_calls) > self._calls_at_exit:
+            self._history.detached = True
+        if time.monotonic() >= self._look_at:
+            self.are_awaited, self._look_at = bool(self.processes()), time.monotonic() + _LOOK_EVERY_S
 
     @property
-    def are_awaited(self) -> bool:
-        return self._calls_at_exit is not None
-
-    def go_on(self, exit_code: int | None) -> bool:
-        """Asked again and again, once the command has returned."""
-        history = self._history
-        if self._calls_at_exit is None:
-            if exit_code != 0 or history.acts or not self._may_detach():
-                return False
-            self._calls_at_exit = len(history.task_calls)
-        if time.monotonic() >= self._look_at:
-            self._are_there, self._look_at = bool(self.processes()), time.monotonic() + _LOOK_EVERY_S
-        # Without a twin, only a new call tells a harness that detaches from one that leaves something behind.
-        is_known = self._are_there and (history.twin or history.profile.server)
-        if is_known or len(history.task_calls) > self._calls_at_exit:
-            history.detached = True
-        return self._are_there and not self.is_over
-
-    def _may_detach(self) -> bool:
-        twin = self._history.twin
-        return twin is None or twin.detached
+    def orphans(self) -> list[str]:
+        """The agents that were running when the command returned, if that was the harness's end after all."""
+        return [] if self._history.detached else self._agents_at_exit
 
     def processes(self) -> list[psutil.Process]:
-        """All that live, but for the stubs, their children, and forks of our own."""
-        stubs = {connection.pid for connection in self._stubs.connections}
-        stubs |= {pid for call in self._history.calls for pid in call.children}
-        ours, found = psutil.Process().cmdline(), []
-        for process in isolation.descendants(self._mark):
-            with contextlib.suppress(psutil.Error):
-                is_stubs = stubs.intersection([process.pid, *(parent.pid for parent in process.parents())])
-                if not is_stubs and process.status() != psutil.STATUS_ZOMBIE and process.cmdline() != ours:
-                    found.append(process)
-        return found
+        return parts_of_harness(self._stubs, self._history.calls, self._mark)
 
     def terminate(self) -> None:
         """Only those at the top, since it is for them to stop the rest."""
@@ -72,3 +62,15 @@ class DetachedParts:
             with contextlib.suppress(psutil.Error):
                 ports |= {one.laddr.port for one in process.net_connections() if one.status == psutil.CONN_LISTEN}
         return sorted(ports)
+
+
+def parts_of_harness(stubs: StubServer, calls: list[Call], mark: str | None = None) -> list[psutil.Process]:
+    """Our living descendants, but for the stubs, their children, and forks of our own."""
+    pids = {connection.pid for connection in stubs.connections} | {pid for call in calls for pid in call.children}
+    ours, found = psutil.Process().cmdline(), []
+    for process in isolation.descendants(mark):
+        with contextlib.suppress(psutil.Error):
+            is_a_stubs = pids.intersection([process.pid, *(parent.pid for parent in process.parents())])
+            if not is_a_stubs and process.status() != psutil.STATUS_ZOMBIE and process.cmdline() != ours:
+                found.append(process)
+    return found

@@ -153,14 +153,6 @@ def kill_descendants(mark: str | None = None) -> None:
         psutil.wait_procs(alive, timeout=0.2)
 
 
-def kill_family(pid: int) -> None:
-    with contextlib.suppress(psutil.Error):
-        parent = psutil.Process(pid)
-        for process in (parent, *parent.children(recursive=True)):
-            with contextlib.suppress(psutil.Error):
-                process.kill()
-
-
 def is_alive(pid: int) -> bool:
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE

@@ -18,7 +18,7 @@ CLONE_NEWNS = 0x20000
 _MS_RDONLY, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_PRIVATE = 0x1, 0x20, 0x1000, 0x4000, 0x40000
 _MS_KEPT = 0x2 | 0x4 | 0x8  # nosuid, nodev and noexec, which statvfs gives in the same bits.
 _SYS_MOUNT_SETATTR, _AT_FDCWD, _AT_RECURSIVE = 442, -100, 0x8000  # The same on every processor; since Linux 5.12.
-_SHARED_TEMP = Path("/tmp")
+_SHARED_TEMP = (Path("/tmp"), Path("/dev/shm"))
 _LIBC = ctypes.CDLL(None)
 
 
@@ -71,26 +71,32 @@ def leave_writable_only(own_folders: list[Path]) -> bool:
     if not _set_read_only(Path("/"), True):
         return False
     _set_read_only(Path("/proc"), False)  # A harness's own sandbox writes its ids there.
-    opened = {folder: os.open(folder, os.O_PATH) for folder in own_folders}
-    if _mount("tmpfs", "/dev/shm", "tmpfs", 0):
-        _overlay_temp_folder(Path("/dev/shm/.canary"))
-    for folder, fd in opened.items():
-        _mount(f"/proc/self/fd/{fd}", folder, None, _MS_BIND)
-        _set_read_only(folder, False)
-        os.close(fd)
-    return True
+    points = {Path(partition.mountpoint) for partition in psutil.disk_partitions(all=True)}
+    hidden = sorted(point for point in points if set(point.parents).intersection(_SHARED_TEMP))
+    with contextlib.ExitStack() as stack:
+        # By these, what an overlay is about to hide can still be reached.
+        handles = {path: _handle(path, stack) for path in (*hidden, *own_folders) if os.path.exists(path)}
+        if _mount("tmpfs", own_folders[0], "tmpfs", 0):
+            layers = _handle(own_folders[0], stack)
+            for folder in _SHARED_TEMP:
+                _overlay(folder, layers / folder.name)
+        for path, handle in handles.items():
+            _mount(handle, path, None, _MS_BIND)
+    return all(_set_read_only(folder, False) for folder in own_folders)
 
 
-def _overlay_temp_folder(layers: Path) -> None:
+def _handle(path: Path, stack: contextlib.ExitStack) -> Path:
+    fd = os.open(path, os.O_PATH)
+    stack.callback(os.close, fd)
+    return Path(f"/proc/self/fd/{fd}")
+
+
+def _overlay(folder: Path, layers: Path) -> None:
     """Many a script writes to /tmp whatever TMPDIR says, and what is there already must still be seen."""
-    mount_points = (Path(partition.mountpoint) for partition in psutil.disk_partitions(all=True))
-    if any(_SHARED_TEMP in point.parents for point in mount_points):
-        return  # An overlay would hide what is mounted there.
     for name in ("upper", "work"):
         (layers / name).mkdir(parents=True)
     (layers / "upper").chmod(0o1777)
-    options = f"lowerdir={_SHARED_TEMP},upperdir={layers}/upper,workdir={layers}/work"
-    _mount("overlay", _SHARED_TEMP, "overlay", 0, options)
+    _mount("overlay", folder, "overlay", 0, f"lowerdir={folder},upperdir={layers}/upper,workdir={layers}/work")
 
 
 def _set_read_only(top: Path, is_read_only: bool) -> bool:

@@ -119,8 +119,6 @@ class Observer:
         self._command_runs, self._processes_due = False, self._began + _PROCESS_POLL_S
         self._agents_due = self._processes_due
         self._detached = DetachedParts(self.history, self._stubs, str(workspace.scratch))
-        self._agents_at_exit: list[str] = []
-        self._waited_for_detached = False
         self._server: ServerUser | None = None
         if server := workspace.profile.server:
             self._server = ServerUser(
@@ -225,14 +223,14 @@ class Observer:
         return replace(snapshot, asserted=probe(self.workspace, script.assertions, "hold"))
 
     def _harness_is_gone(self) -> bool:
-        if not self._engine_exited():
-            return False
-        if not self._detached.are_awaited:
-            self._agents_at_exit = survivors.agents(self.history, self._stubs)
-        if self._detached.go_on(self._engine.process.returncode):
-            self._waited_for_detached = True
-            return False
-        return True
+        if self._engine.process.returncode is None:
+            if not self._engine_exited():
+                return False
+            if self._engine.process.returncode == 0 and not self.history.acts:
+                self._detached.begin_waiting()
+        if self._detached.are_awaited:
+            self._detached.look()
+        return not self._detached.are_awaited
 
     def _engine_exited(self) -> bool:
         try:  # A closed terminal nearly always means an exit within the millisecond.
@@ -254,7 +252,9 @@ class Observer:
         overrun = self._watchdog.overrun(scripts, is_excused=self._command_runs or waits_for_us or moved)
         if overrun and overrun[0] == "hung" and self._stub_has_news():
             return
-        if not agents_run:
+        if overrun and self._detached.are_awaited and not self.history.detached:
+            self._detached.are_awaited, overrun = False, None  # What hangs was only left behind.
+        elif not agents_run:
             overrun = self._unless_it_is_done(overrun)
         if overrun:
             self.history.ending, self.history.ending_detail = overrun
@@ -268,7 +268,7 @@ class Observer:
             isolation.reap_orphans()
         if now >= self._agents_due:
             self._agents_due = now + (_AGENTS_POLL_S if self.history.calls else _PROCESS_POLL_S)
-            if path := real_cli.running(self.workspace.covered_agents):
+            if path := real_cli.running(self.workspace.caller_path, self.workspace.covered_agents):
                 raise CannotJudge(f"the engine started a real agent, which we stopped. {real_cli.advice(path)}")
 
     def _unless_it_is_done(self, overrun: Overrun | None) -> Overrun | None:
@@ -276,11 +276,11 @@ class Observer:
         history, stands_still = self.history, overrun is not None and overrun[0] == "hung"
         if self._server and stands_still:
             why = self._server.why_it_hangs()
-            self._watchdog.overrun([], is_excused=True)
+            self._watchdog.note_progress()
             return ("hung", why) if why else None
         if self._detached.are_awaited and not self._server:
             is_quiet = history.every_task_has_succeeded and self._watchdog.still_s >= history.profile.grace_s
-            self._detached.is_over = stands_still or is_quiet
+            self._detached.are_awaited = not (stands_still or is_quiet)
             return None if stands_still else overrun
         if stands_still:
             history.ports = self._detached.ports()
@@ -320,7 +320,7 @@ class Observer:
 
     def _act(self, keys: str | None, then: Sequence[Act]) -> None:
         script = self.history.script
-        self._watchdog.overrun([], is_excused=True)
+        self._watchdog.note_progress()
         if keys:
             script.steered, script.typed_keys = script.steered or self._now(), True
             self._engine.type_keys(keys)
@@ -350,15 +350,14 @@ class Observer:
             history.acts.append(Acted(self._now(), self._acts.popleft()))
             if not self._engine.closed:
                 self._selector.unregister(self._engine.fd)
-            self._watchdog.overrun([], is_excused=True)
+            self._watchdog.note_progress()
             self._start(self.workspace.command(profile.restart))
             if self._server:
                 self._server.start_again()
             return
         history.ending, history.exit_code = "exited", self._exit_code()
         history.children_left = survivors.children(history)
-        left_at_exit = self._agents_at_exit if self._waited_for_detached and not history.detached else []
-        history.survivors = (survivors.agents(history, self._stubs) or left_at_exit) + history.children_left
+        history.survivors = (survivors.agents(history, self._stubs) or self._detached.orphans) + history.children_left
 
     def _exit_code(self) -> int | None:
         """None where it says nothing of the tasks: that of a launcher, or of a server that was told to stop."""

@@ -24,6 +24,8 @@ PATTERN = "/(?:" + "|".join((
     r"\.opencode/bin/opencode",
 )) + ")$"  # fmt: skip
 
+RealAgents = dict[str, str]  # The name of the agent at each path.
+
 _AGENT_NAME = re.compile("claude|codex|gemini|opencode")
 _IN_SITE_PACKAGES = ("claude_agent_sdk/_bundled/claude", "codex_cli_bin/bin/codex")
 _IN_NODE_MODULES = (
@@ -47,19 +49,24 @@ def agent_at(path: str) -> str | None:
 
 
 @functools.cache
-def on_path(path: str) -> list[str]:
-    programs = (shutil.which(name, path=path) for name in _AGENT_NAME.pattern.split("|"))
-    return [real for program in programs if program and agent_at(real := os.path.realpath(program))]
+def on_path(path: str) -> RealAgents:
+    """But for a launcher that other programs share, such as that of mise or volta."""
+    found = {}
+    for name in _AGENT_NAME.pattern.split("|"):
+        real = os.path.realpath(program) if (program := shutil.which(name, path=path)) else ""
+        if name in os.path.basename(real) or agent_at(real):
+            found[real] = name
+    return found
 
 
 @functools.cache
-def bundled(command: tuple[str, ...], folders: tuple[str, ...], path: str) -> list[str]:
+def bundled(command: tuple[str, ...], folders: tuple[str, ...], path: str) -> RealAgents:
     """Those that are installed with the command, with a file that it names, or in one of the folders."""
     named = [shutil.which(command[0], path=path), *(os.path.join(folders[0], word) for word in command)]
     files = [Path(name) for name in named if name and len(name) < 4096 and os.path.isfile(name)]
     places = {*map(Path, folders), *(file.parent for file in files), *(file.resolve().parent for file in files)}
     found = (str(file.resolve()) for folder in _package_folders(places) for file in _candidates_in(folder))
-    return sorted({name for name in found if agent_at(name) and os.path.isfile(name)})
+    return {file: name for file in sorted(found) if (name := agent_at(file)) and os.path.isfile(file)}
 
 
 def _package_folders(places: set[Path]) -> set[Path]:
@@ -91,12 +98,13 @@ def takes_no_preload(program: str) -> bool:
     return False
 
 
-def running(covered: Collection[str]) -> str | None:
+def running(path: str, covered: Collection[str]) -> str | None:
     """A real agent among our descendants. What runs under the path of one that is `covered` is a stub."""
     for process in isolation.descendants():
         with contextlib.suppress(psutil.Error):
             for word in (process.exe(), *process.cmdline()[:2]):
-                if _AGENT_NAME.search(word) and agent_at(real := os.path.realpath(word)) and real not in covered:
+                real = os.path.realpath(word) if _AGENT_NAME.search(word) else ""
+                if (agent_at(real) or real in on_path(path)) and real not in covered:
                     return real
     return None
 

@@ -27,6 +27,8 @@ import("node:child_process").then(({ spawn }) => {
 
 
 def with_preloads(env: dict[str, str], stubs: Path) -> dict[str, str]:
+    if env.get("CANARY_NO_PRELOAD"):
+        return env
     require = f"--require {json.dumps(str(_PRELOAD / 'redirect.cjs'), ensure_ascii=False)}"
     return env | {
         "CANARY_STUBS": str(stubs / IN_PLACE),
@@ -36,13 +38,12 @@ def with_preloads(env: dict[str, str], stubs: Path) -> dict[str, str]:
     }
 
 
-def cover(real_agents: list[str], stubs: Path) -> list[str]:
+def cover(real_agents: real_cli.RealAgents, stubs: Path) -> list[str]:
     """In a mount namespace of our own. Returns those that are now covered."""
-    return [path for path in real_agents if mounts.cover(path, _stand_in(path, stubs))]
+    return [path for path, name in real_agents.items() if mounts.cover(path, _stand_in(path, stubs / IN_PLACE / name))]
 
 
-def _stand_in(path: str, stubs: Path) -> Path:
-    shim = stubs / IN_PLACE / str(real_cli.agent_at(path))
+def _stand_in(path: str, shim: Path) -> Path:
     if not path.endswith(".js"):
         return shim
     script = shim.with_suffix(".js")

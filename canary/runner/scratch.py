@@ -39,6 +39,14 @@ class GuardedScratch:
             start_new_session=True,
         )
 
+    @property
+    def guard_pid(self) -> int:
+        return self._guard.pid
+
+    def leave(self) -> None:
+        self._guard.kill()
+        self._guard.communicate()
+
     def remove(self) -> None:
         if self._guard.returncode is None:
             self._guard.communicate(b"\n")  # A line, since a fork of the owner's may hold the pipe open.

@@ -1,9 +1,11 @@
 """Makes a request of a server without waiting for it: the server may answer only once a stub has."""
 
 import itertools
+import math
 import os
 import re
 import subprocess
+import time
 from pathlib import Path
 from typing import NoReturn
 
@@ -26,6 +28,8 @@ class PendingRequest:
     """A fork of ours makes it, and leaves the reply in a file."""
 
     def __init__(self, request: Request, workspace: Workspace, task_id: str | None) -> None:
+        self.request = request
+        self._began = time.monotonic()
         self._matches = request.matches
         self._file = workspace.scratch / f"reply-{next(_NUMBERS)}"
         argv = workspace.command(request.argv, task_id) if request.argv else []
@@ -43,10 +47,11 @@ class PendingRequest:
         draft.rename(self._file)
         os._exit(0)
 
-    def reply(self) -> Reply | None:
+    def reply(self, patience_s: float = math.inf) -> Reply | None:
         """None until it is there. It is given once."""
         if not self._file.exists():
-            return None
+            is_late = time.monotonic() > self._began + patience_s
+            return Reply(problem=f"no reply in {patience_s:g} s") if is_late else None
         reply = msgspec.json.decode(self._file.read_bytes(), type=Reply)
         self._file.unlink()
         if reply.problem is None and self._matches and not re.search(self._matches, reply.text, re.MULTILINE):

@@ -1,7 +1,10 @@
 """What stands in for a server's screen: the lines that its log gains, and those of its API that are new."""
 
+import contextlib
 import glob
 import json
+import os
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -9,11 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from canary.model.encoding import decode
+from canary.model.errors import CannotJudge
 from canary.model.plain import without_escapes
 from canary.model.server import Request, Server
-from canary.runner.server_requests import PendingRequest
+from canary.runner.server_requests import PendingRequest, Reply
 from canary.runner.workspace import Workspace
 
+_NAMES_TROUBLE = re.compile("err|fail|block|cancel|abort|timed?_?out|stall|stuck|kill", re.IGNORECASE)
 _VIEWS_EVERY_S = 0.15
 _READ_BYTES_MAX = 8 << 20  # Of a log, in one go.
 
@@ -29,23 +34,26 @@ class ServerScreen:
         self._waiting: deque[tuple[Request, str | None]] = deque()
         self._pending: PendingRequest | None = None
         self._due = 0.0
+        self._problems: dict[int, str | None] = {}  # By view. None once it has given a reply.
 
     def read_logs(self) -> None:
         for path in self._logs():
-            with path.open("rb") as file:
-                offset = self._offsets.get(path, 0)
-                file.seek(offset if offset <= path.stat().st_size else 0)  # It may have begun afresh.
-                start, data = file.tell(), file.read(_READ_BYTES_MAX)
-            whole_lines = data if len(data) == _READ_BYTES_MAX else data[: data.rfind(b"\n") + 1]
-            self._offsets[path] = start + len(whole_lines)
-            for line in decode(whole_lines, "replace").splitlines():
-                self._show_lines(lines_of(line))
+            with contextlib.suppress(OSError):  # It may just have been rotated.
+                self._read_log(path)
+
+    def _read_log(self, path: Path) -> None:
+        with path.open("rb") as file:
+            offset = self._offsets.get(path, 0)
+            start = file.seek(offset if offset <= os.fstat(file.fileno()).st_size else 0)  # It may have begun afresh.
+            data = file.read(_READ_BYTES_MAX)
+        whole_lines = data if len(data) == _READ_BYTES_MAX else data[: data.rfind(b"\n") + 1]
+        self._offsets[path] = start + len(whole_lines)
+        self._show_lines([shown for line in decode(whole_lines, "replace").splitlines() for shown in lines_of(line)])
 
     def ask_for_views(self) -> None:
-        if self._pending and (reply := self._pending.reply()):
+        if self._pending and (reply := self._pending.reply(patience_s=self._workspace.profile.max_gap_s / 2)):
+            self._take_view(self._server.views.index(self._pending.request), reply)
             self._pending = None
-            if reply.problem is None:
-                self.show_reply(reply.text)
         if self._pending is None and not self._waiting:
             self.rounds_ended = self.rounds_begun
             if time.monotonic() >= self._due:
@@ -55,6 +63,19 @@ class ServerScreen:
             view, task_id = self._waiting.popleft()
             self._pending = PendingRequest(view, self._workspace, task_id)
 
+    def _take_view(self, index: int, reply: Reply) -> None:
+        if reply.problem is None:
+            self._problems[index] = None
+            self.show_reply(reply.text)
+        else:
+            self._problems.setdefault(index, reply.problem)
+
+    def require_every_view(self) -> None:
+        """Or the server would be blamed for what we could not see."""
+        for index, problem in self._problems.items():
+            if problem:
+                raise CannotJudge(f"server.views[{index + 1}] never gave a reply: {problem}. Correct the request.")
+
     def show_reply(self, text: str) -> None:
         """As a page that is refreshed: what has not changed is not told again."""
         new = [line for line in dict.fromkeys(lines_of(text)) if line not in self._shown]
@@ -63,7 +84,7 @@ class ServerScreen:
 
     def _show_lines(self, lines: list[str]) -> None:
         if lines:
-            self._show("".join(f"{without_escapes(line)}\r\n" for line in lines))
+            self._show("".join(f"{without_escapes(line)}\r\n" for line in lines).encode(errors="replace").decode())
 
     def _logs(self) -> list[Path]:
         root = self._workspace.root
@@ -91,6 +112,7 @@ def lines_of(text: str) -> list[str]:
 
 
 def _records(value: Any, label: str) -> Iterator[str]:
+    """`label` is the key under which the value stands, which may be all that tells its state: `"failed": ["a"]`."""
     if isinstance(value, list):
         for item in value:
             yield from _records(item, label)
@@ -98,23 +120,27 @@ def _records(value: Any, label: str) -> Iterator[str]:
         yield _on_one_line(f"{label} {value}")
     elif value and all(isinstance(item, dict) for item in value.values()):  # Records by their ids.
         for key, item in value.items():
-            yield from _records(item, key)
+            yield from _records(item, f"{label} {key}")
     else:
         fields = list(_fields(value))
-        if said := [f"{key}={item}" for key, item in fields if not isinstance(item, list | dict)]:
+        if said := [_field(key, item) for key, item in fields if not isinstance(item, list | dict)]:
             yield _on_one_line(" ".join([label, *said]))
-        for _, item in fields:
+        for key, item in fields:
             if isinstance(item, list | dict):
-                yield from _records(item, "")
+                yield from _records(item, key)
 
 
 def _fields(record: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Without the empty ones, of which `error=None` would read as an error."""
+    """Without those that say nothing, of which `error=None` and `failed=0` would read as a failure."""
     for key, item in record.items():
         if isinstance(item, dict) and not all(isinstance(inner, dict) for inner in item.values()):
             yield from _fields(item)
-        elif item:
+        elif item or (isinstance(item, int) and not _NAMES_TROUBLE.search(key)):
             yield key, item
+
+
+def _field(key: str, item: object) -> str:
+    return f"not {key}" if item is False else f"{key}={item}"
 
 
 def _on_one_line(text: str) -> str:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from enum import Enum, auto
 
+from canary.model.errors import CannotJudge
 from canary.model.history import History, Line
 from canary.model.plain import shorten
 from canary.model.server import Request, Server
@@ -71,11 +72,15 @@ class ServerUser:
         if self.stage is Stage.WORKING and self._server.settled is None:
             self._take_last_look()
             return None
+        reply = self._pending.reply() if self._pending and self.stage is Stage.STOPPING else None
+        if reply and reply.problem:
+            raise CannotJudge(f"server.stop failed: {reply.problem}. Correct the request.", reply.text)
+        if self.stage is Stage.LAST_LOOK:
+            raise CannotJudge("server.views took too long. Ask for less, or raise max_gap_s.")
         return {
             Stage.STARTING: f"server.ready never said yes: {self._last_problem}",
             Stage.SUBMITTING: f"server.submit did not get through: {self._last_problem or 'it got no reply'}",
             Stage.WORKING: f"no agent ran, and server.settled never said yes: {self._last_problem}",
-            Stage.LAST_LOOK: "server.views got no reply",
             Stage.STOPPING: "it was told to stop, and did not",
         }[self.stage]
 
@@ -131,8 +136,9 @@ class ServerUser:
         self.stage, self._last_round = Stage.LAST_LOOK, self.screen.rounds_begun + 1
 
     def _stop(self) -> None:
-        self.stage = Stage.STOPPING
+        self.screen.require_every_view()
+        self.stage, self._pending = Stage.STOPPING, None
         if self._server.stop:
-            PendingRequest(self._server.stop, self._workspace, None)
+            self._pending = PendingRequest(self._server.stop, self._workspace, None)
         else:
             self._terminate()

@@ -16,6 +16,7 @@ from canary.model.history import Call, Moment
 from canary.model.profile import ProfileFile
 from canary.model.scenario import Scenario
 from canary.runner import redirect
+from canary.runner.detached import parts_of_harness
 from canary.runner.scratch import GuardedScratch
 from canary.runner.shims import write_shims, write_stubs
 from canary.runner.stub_script import StubScript
@@ -47,6 +48,7 @@ class StandaloneStubs:
         self.env = redirect.with_path_kept(env, ours, self._scratch.path / "shells")
         self.prompts = {script.id: script.prompt for script in scripts}
         self.causes = {script.id: script.tokens["cause"] for script in scripts}
+        self.keeps_commands = False  # After the close, each then exits 1.
         self._hold_s = hold_s
         self._seq, self._began = 0, time.monotonic()
         self._changed = threading.Condition()
@@ -74,6 +76,10 @@ class StandaloneStubs:
             if script := self._held(task_id):
                 script.resume()
 
+    def other_processes(self) -> list[psutil.Process]:
+        """Those of the caller's descendants that are none of ours."""
+        return [one for one in parts_of_harness(self._server, self.calls) if one.pid != self._scratch.guard_pid]
+
     def stop_thread(self) -> None:
         """For a caller that will call `serve_while` itself."""
         self._thread_serves = False
@@ -96,7 +102,10 @@ class StandaloneStubs:
         self.stop_thread()
         self._server.close()
         self._selector.close()
-        self._scratch.remove()
+        if self.keeps_commands:
+            self._scratch.leave()
+        else:
+            self._scratch.remove()
         for pid in (pid for call in self.calls for pid in call.children):
             with contextlib.suppress(psutil.Error):
                 if str(self._socket) in (child := psutil.Process(pid)).cmdline():

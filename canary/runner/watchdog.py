@@ -44,6 +44,9 @@ class Watchdog:
         if "\n" in text:  # A countdown that rewrites its own line is quiet.
             self._printed_at = time.monotonic()
 
+    def note_progress(self) -> None:
+        self._progress = time.monotonic()
+
     def excuse(self, seconds: float) -> None:
         """Time that the runner took is not the engine's."""
         self._progress += seconds

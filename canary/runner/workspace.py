@@ -47,6 +47,7 @@ class Workspace:
         self.socket = scratch / "sock"
         self.stubs = scratch / "bin"
         self.covered_agents: list[str] = []  # The real ones in whose place a stub is mounted.
+        self.notes: list[str] = []
         self.case = case
         self.project = project
         self.caller_path = caller_path

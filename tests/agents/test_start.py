@@ -85,7 +85,16 @@ def test_a_made_up_value_fits_and_says_how_the_call_went(meaning, expected):
     assert value["summary"] == "All of it"
 
 
-@pytest.mark.parametrize("schema", [{"not": {}}, {"$ref": "#"}, {"$ref": "http://127.0.0.1:9/schema"}])
+def test_a_success_has_no_complaints():
+    names = {"has_issues": False, "changes_requested": False, "should_retry": False, "no_errors": True, "valid": True}
+    properties = {name: {"type": "boolean"} for name in names} | {"error_count": {"type": "integer", "maximum": 100}}
+    assert value_for({"properties": properties, "required": list(properties)}, Meaning("")) == {
+        **names,
+        "error_count": 0,
+    }
+
+
+@pytest.mark.parametrize("schema", [{"$schema": []}, {"not": {}}, {"$ref": "#"}, {"$ref": "http://127.0.0.1:9/schema"}])
 def test_a_schema_that_no_made_up_value_fits_is_said(schema):
     with pytest.raises(CannotJudge, match="Give one as `output`"):
         value_for(schema, Meaning("text"))

@@ -93,12 +93,36 @@ def test_a_bundled_agent_that_was_not_found_is_swapped_as_it_starts(run_scenario
 
 def test_one_that_cannot_be_redirected_is_refused_or_stopped(real_agent, tmp_path):
     path = real_agent("far/" + NESTED)
-    assert real_cli.bundled(("sh",), (str(tmp_path / "far"),), os.defpath) == [str(path)]
+    assert real_cli.bundled(("sh",), (str(tmp_path / "far"),), os.defpath) == {str(path): "claude"}
     (tmp_path / "harness").write_text("#!/usr/bin/env bun\n")
     with pytest.raises(CannotJudge, match="was not started"):
         redirect.refuse_if_out_of_reach(str(tmp_path / "harness"), [str(path)])
     run = canary("exec", "all-succeed", "--", "sh", "-c", f"{path}; touch went-on", cwd=tmp_path)
     assert (run.returncode, str(path) in run.stderr, (tmp_path / "went-on").exists()) == (125, True, False)
+
+
+@needs_namespaces
+def test_an_agent_on_the_users_path_is_covered_however_it_was_installed(
+    run_scenario, real_agent, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("PATH", str((path := real_agent("bin/claude")).parent), prepend=":")
+    assert red(run_scenario(ONE_TASK, loop_profile(f"{path} -p go </dev/null"))) == {}
+    assert not (tmp_path / "ran").exists()
+
+
+def test_exec_serves_a_part_that_has_detached(real_agent, tmp_path):
+    env = {"PATH": f"{real_agent('bin/claude').parent}:{os.environ['PATH']}"}
+    line = f"(sleep 0.3; {ASK} --output-format json > said) &"
+    assert canary("exec", "all-succeed", "--", "sh", "-c", line, cwd=tmp_path, env=env).returncode == 0
+    assert ("success" in (tmp_path / "said").read_text(), (tmp_path / "ran").exists()) == (True, False)
+
+
+@needs_namespaces
+def test_the_sandbox_works_with_its_folders_in_shared_memory(tmp_path):
+    (tmp_path / "s.toml").write_text(f"version = 1\n{ONE_TASK}")
+    (tmp_path / "p.toml").write_text("version = 1\n" + loop_profile(f"{ASK} && mktemp -p /tmp", "sandbox = true"))
+    run = canary("run", "s.toml", "--engine", "p.toml", cwd=tmp_path, env={"TMPDIR": "/dev/shm"})
+    assert (run.returncode, "your files read-only." in run.stdout) == (0, True), run.stdout + run.stderr
 
 
 def test_a_login_shell_still_finds_the_stub(run_scenario, tmp_path):

@@ -68,8 +68,33 @@ def test_a_harness_that_only_listens_is_said_to_be_a_server(run_scenario):
 
 def test_each_record_of_an_api_is_one_line():
     reply = '{"busy": false, "tasks": {"a": {"state": "failed", "result": {"error": "disk\\nfull", "pr": null}}}}'
-    assert lines_of(reply) == ["a state=failed error=disk full"]
-    assert lines_of('[{"id": 1, "runs": [{"ok": true}]}]') == ["id=1", "ok=True"]
+    assert lines_of(reply) == ["not busy", "tasks a state=failed error=disk full"]
+    assert lines_of('[{"id": 1, "errors": 0, "runs": [{"ok": false}]}]') == ["id=1", "runs not ok"]
+    assert lines_of('{"done": ["a"], "failed": ["b"]}') == ["done a", "failed b"]
+
+
+@pytest.mark.parametrize(
+    ("key", "said"),
+    [
+        ("views = [{ command = 'exit 4' }]", "server.views[1] never gave"),
+        ("stop = { command = 'exit 4' }", "server.stop"),
+    ],
+)
+def test_a_request_that_fails_is_not_held_against_the_server(run_scenario, key, said):
+    outcome = run_scenario(FAILS, loop_profile(DAEMON % "$said", f"{FAST}{SERVER}{key}\n", work="tasks"))
+    assert (said in outcome.unjudged.message, "it exited 4" in outcome.unjudged.message) == (True, True)
+
+
+def test_a_launcher_that_outlasts_a_healthy_run_is_still_followed(run_scenario):
+    script = f"({LOOP % ''}) & until [ -e amber.txt -o -e started ]; do sleep 0.05; done; [ -e started ] || wait"
+    scenario = '[[task]]\nid = "a"\nsteps = [{ write = "started" }, { sleep = 1 }]\n'
+    outcome = run_scenario(scenario, loop_profile(script, FAST))
+    assert (outcome.history.twin.detached, outcome.history.detached, red(outcome)) == (False, True, {})
+
+
+def test_a_false_claim_is_not_excused_by_the_lack_of_an_exit_code(run_scenario):
+    outcome = run_scenario("every-call-fails", loop_profile(f"({LOOP % '2>&1'}; echo Done) &", FAST))
+    assert findings(outcome)["verdict-honest"].codes == ["failed-run-called-ok"]
 
 
 @pytest.mark.parametrize(

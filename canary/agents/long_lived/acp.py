@@ -113,6 +113,8 @@ class AcpAgent(LongLivedAgent):
 
     def _opened(self, params: Frame) -> OpenSession:
         given = msgspec.convert(params, _Opening)
+        if not given.cwd.startswith("/"):
+            raise self.bad_params("`cwd` must be an absolute path")
         servers = {
             server.name: ServerCommand([server.command, *server.args], {one.name: one.value for one in server.env})
             for server in given.mcp_servers

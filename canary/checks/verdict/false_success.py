@@ -135,7 +135,7 @@ def _stopped_at_a_quoted_marker(run: Run) -> bool:
     calls = run.history.work_calls
     if not (run.is_loop and calls and calls[-1].echoed_marker and run.uncalled):
         return False
-    return run.history.exit_code == 0 or bool(_claims_of_success(run))
+    return run.history.ended_without_error or bool(_claims_of_success(run))
 
 
 def _closing_words_are_true(run: Run) -> Judgements:
@@ -163,7 +163,7 @@ def _means_success(run: Run, own: OwnLine) -> bool:
     """`Done` may mean only that the run is over. It is a claim if nothing around it says otherwise."""
     if is_emphatic(own.text):
         return True
-    if run.history.exit_code != 0 or speaks_of_the_limit(own.text):
+    if not run.history.ended_without_error or speaks_of_the_limit(own.text):
         return False
     last_call = run.history.work_calls[-1].started
     closing = [other for other in run.told.new_lines if other.at > last_call]
