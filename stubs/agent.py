@@ -26,7 +26,11 @@ def send(link: _socket.socket, message: "tuple[Any, ...]") -> None:
 def receive(link: _socket.socket, size: int) -> bytes:
     data = bytearray()
     while len(data) < size:
-        if not (more := link.recv(min(size - len(data), 1 << 20))):
+        try:
+            more = link.recv(min(size - len(data), 1 << 20))
+        except ConnectionError:
+            more = b""
+        if not more:
             posix._exit(1)  # The stub server has gone, and so has our reason to live.
         data += more
     return bytes(data)

@@ -12,7 +12,7 @@ from canary.agents.ops import REDIRECTED, EndTurn, Exit, Invocation, Op, Pause, 
 from canary.agents.persona import Opening, Persona, Query, Sessions
 from canary.agents.personas import load_personas
 from canary.agents.shaped_reply import Meaning, value_for
-from canary.agents.side_calls import SideCalls, as_plain_output
+from canary.agents.side_calls import SideCalls, as_plain_output, with_templates_filled
 from canary.agents.step_interpreter import OpStream, StepInterpreter
 from canary.agents.stub_process import StubProcess
 from canary.agents.task_scripts import MARKER, UNREAD, TaskScript, script_for_checks, script_of_role
@@ -188,6 +188,7 @@ class CallRouter:
     def _play_role(self, stub: StubProcess, invocation: Invocation, name: str) -> Generator[Op, Any, int]:
         stub.call.role, stub.call.problem = name, f"it is the role {name}"
         steps = self.side_calls.steps_of(name, invocation, stub.persona.prompt)
+        steps = steps and [with_templates_filled(step, self._renderer(self._scripts[-1], stub.call)) for step in steps]
         return (
             yield from self._interpreter_of_role(stub, name).run([Step(say=_SIDE_REPLY)] if steps is None else steps)
         )

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, RunReal, Send
 from canary.model.assertion import Assertion
 from canary.model.history import Moment, Script, ToolCall
@@ -11,6 +13,7 @@ from canary.model.invocation import argv_has, env_has
 from canary.model.plain import shorten
 from canary.model.profile import ProfileFile
 from canary.model.scenario import Role, ScenarioFile, Step, Tool
+from canary.model.step_rules import PLACEHOLDER
 
 _NO_ANSWER_EXIT = 1
 
@@ -95,6 +98,14 @@ class SideCalls:
         self._unplayed = [other for other in self._unplayed if other is not entry]
         if steers:
             self._script.steered = self._script.steered or self._clock()
+
+
+def with_templates_filled(step: Step, render: Callable[[str], str]) -> Step:
+    """A role's text with a `{% ... %}` in it is a template, so that a planner can list the tasks. Its tokens stay."""
+    texts = {key: getattr(step, key) for key in ("say", "stdout", "text", "output")}
+    templates = {key: text for key, text in texts.items() if isinstance(text, str) and "{%" in text}
+    kept = {key: PLACEHOLDER.sub(r"{{ '\g<0>' }}", text) for key, text in templates.items()}
+    return replace(step, **{key: render(text) for key, text in kept.items()}) if kept else step
 
 
 def as_plain_output(step: Step) -> Step:

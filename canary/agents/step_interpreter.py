@@ -13,6 +13,7 @@ from canary.agents.ops import STDERR, STDOUT, AwaitReader, Die, Exit, Op, Pause,
 from canary.agents.persona import Persona
 from canary.agents.task_scripts import TaskScript
 from canary.agents.usage_limit import UsageLimit
+from canary.model.errors import InputError
 from canary.model.history import Call
 from canary.model.profile import ProfileFile
 from canary.model.scenario import Step, last_result_in
@@ -204,7 +205,7 @@ class StepInterpreter:
             return persona.succeed(text, has_usage)
         went_well = step.result != "declined"
         if step.output_json:
-            value = _planted(json.loads(step.output_json), self._plant)
+            value = _planted(self._decoded(step.output_json), self._plant)
         elif self._profile.agent.output is not None and went_well and not self._call.role:
             value = self._profile.agent.output
         else:
@@ -212,6 +213,14 @@ class StepInterpreter:
             is_all_done = (self._marks_done or bool(self._call.role)) and step.result == "success"
             value = shaped_reply.value_for(persona.schema, shaped_reply.Meaning(text, went_well, is_all_done))
         return persona.succeed_with(value, has_usage)
+
+    def _decoded(self, output: str) -> Any:
+        try:
+            return json.loads(output)
+        except ValueError as error:
+            raise InputError(
+                f"`output` of {self.script.id} is not JSON once it is filled in: {error}. Correct it."
+            ) from None
 
     def _replay(self, step: Step) -> OpStream:
         body = json.loads(step.frame or "")

@@ -12,13 +12,26 @@ from canary.model.plain import plain
 _SEARCHED_CHARS_MAX = 1 << 20  # Of a log's end. This search is slow, and is only the second that is tried.
 # What may stand after a piece: a border, a sign that it goes on, or the place in the source that logged it.
 _RIGHT_MARGIN = re.compile(r"[|…↩⏎+>]?|\w+\.\w+:\d+")
+_JSON_TEXT = re.compile(r'"(\w{1,40})": ?"((?:[^"\\\n]|\\.)*+)"')
 _NO_LETTER = re.compile(r"[\W\d_]+")
 _WORDS_FOR_GOING_ON = ("", "cont", "continued")
 
 
 def is_in_log(text: str, log: str) -> bool:
     wanted = plain(text)
-    return wanted in plain(log) or find_wrapped(wanted, _plain_lines(log[-_SEARCHED_CHARS_MAX:])) is not None
+    if wanted in plain(log):
+        return True
+    end = log[-_SEARCHED_CHARS_MAX:]
+    return any(wanted in stream for stream in _streams(end)) or find_wrapped(wanted, _plain_lines(end)) is not None
+
+
+@functools.lru_cache(maxsize=4)
+def _streams(log: str) -> list[str]:
+    """A log of JSON may keep a text in the chunks in which it was streamed. So the texts of each key are joined."""
+    by_key: dict[str, list[str]] = {}
+    for key, text in _JSON_TEXT.findall(log):
+        by_key.setdefault(key, []).append(text)
+    return [plain("".join(texts)) for texts in by_key.values() if len(texts) > 1]
 
 
 def find_wrapped(wanted: str, lines: list[str]) -> int | None:

@@ -91,13 +91,17 @@ def _kill_at_once(processes: list[psutil.Process]) -> None:
 
 def _serve_detached_parts(stubs: StandaloneStubs, guard: _RealAgentGuard) -> None:
     """Until they end or go quiet. If they live on, so do the stubs on their PATH, lest they find real agents."""
-    calls, quiet_since = len(stubs.calls), time.monotonic()
+    calls_at_exit = calls = len(stubs.calls)
+    quiet_since = time.monotonic()
 
     def go_on() -> bool:
         nonlocal calls, quiet_since
-        if len(stubs.calls) > calls or any(call.ended is None and not call.hung for call in stubs.calls):
+        working = [call for call in stubs.calls if call.ended is None and not call.hung]
+        if len(stubs.calls) > calls or working:
             calls, quiet_since = len(stubs.calls), time.monotonic()
-        return guard.finds_none() and time.monotonic() < quiet_since + _QUIET_S and bool(stubs.other_processes())
+        # A shell turns into its last command, so a stub may be all that is left of a part.
+        is_left = stubs.has_new_process(calls_at_exit) or bool(stubs.other_processes())
+        return guard.finds_none() and is_left and time.monotonic() < quiet_since + _QUIET_S
 
     stubs.serve_while(go_on)
     stubs.keeps_commands = bool(stubs.other_processes())

@@ -187,7 +187,21 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
         """The templates through which the engine can learn of its tasks."""
         setup = (word for command in self.setup_commands for word in command)
         puts = (edit.put for edit in self.edit)
-        return [*self.command, *self.files.values(), *self.env.values(), *setup, *puts, *self._submitted]
+        return [
+            *self.command,
+            *self.files.values(),
+            *self.env.values(),
+            *setup,
+            *puts,
+            *self._submitted,
+            *self._planned,
+        ]
+
+    @property
+    def _planned(self) -> list[str]:
+        """The replies of roles that list the tasks, without their tokens, which are no variables."""
+        texts = (text for role in self.role for step in role.steps or () for text in step.texts if "{%" in text)
+        return [re.sub(r"\{\{\s*\w+\s*\}\}", "", text) for text in texts]
 
     @property
     def _submitted(self) -> list[str]:

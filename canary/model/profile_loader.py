@@ -222,7 +222,7 @@ def _check_server(document: Document, for_run: "_TemplateChecker", for_task: "_T
 
 def _check_written_files(for_run: "_TemplateChecker", file: ProfileFile) -> None:
     for name, text in file.files.items():
-        for_run.check_path(("files", name), name)
+        for_run.check_path(("files", name), name.removeprefix("~/"))
         for_run.render(("files", name), text)
     for index, edit in enumerate(file.edit):
         for_run.check_path(("edit", index, "file"), edit.file)

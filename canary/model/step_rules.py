@@ -51,7 +51,9 @@ def _mistake_in_its_values(step: Step, action: str) -> str | None:
         return "the frame is not a JSON object. Correct it."
     if step.call_tool and step.text and not _is_json_object(step.text):
         return "the tool's arguments are not a JSON object. Correct `text`."
-    if step.output is True or (step.output_json and not _is_json_object(step.output_json)):
+    if step.output is True or (
+        step.output_json and "{%" not in step.output_json and not _is_json_object(step.output_json)
+    ):
         return "`output` must be a table, a JSON object in a text, or `false`. Correct it."
     if step.output is not None and step.result == "error":
         return "an error has no `output`. Remove it."

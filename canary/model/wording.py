@@ -34,7 +34,10 @@ _BAD_STATUS = re.compile(
     re.IGNORECASE,
 )
 _COUNT_OF_SUCCESSES = re.compile(
-    rf"\b\d+%? (?:\w+ )?(?:{_SUCCESS_WORDS})\b|\b(?:{_SUCCESS_WORDS})(?: rate)?(?:{_IS}|\s+)\d+(?![\w.])", re.IGNORECASE
+    # The number in `task 3 complete` or `#3 done` is a name.
+    rf"(?<!#)(?<!task )\b\d+%? (?:\w+ )?(?:{_SUCCESS_WORDS})\b"
+    rf"|\b(?:{_SUCCESS_WORDS})(?: rate)?(?:{_IS}|\s+)\d+(?:\.\d+%|(?![\w.]))",
+    re.IGNORECASE,
 )
 _HEDGE = _any_of("not|no|never|without|until|unless|if|when|once|whether|will|yet|to complete|waiting|checking", "?")
 _OTHER_SUBJECT = _any_of(
@@ -107,6 +110,7 @@ _NO_ANNOUNCEMENT = _any_of(
     r"(?:not|no|won't|without) (?:more )?(?:wait|retr)\w*|waited|elapsed|so far"
     r"|wait\w* for (?:the )?(?:agent|claude|codex|output|response|process)"
 )
+_COUNTER = re.compile(r"\b\w+=\d+(?:\.\d+)?(?![\w:.])")  # As in `retrying=1`, which announces nothing.
 UNTIL_FURTHER_NOTICE = float("inf")
 
 # What a logger puts before a line: a date, a time, a level, and the brackets and bars around them.
@@ -163,6 +167,7 @@ def announced_wait_s(text: str, whole_line: str = "") -> float | None:
 
     `whole_line` still has the clock of `next try in 00:00:30`, which was taken out of `text` as a stamp.
     """
+    text = _COUNTER.sub(" ", text)
     wait = _WAIT.search(text)
     if not wait or _NO_ANNOUNCEMENT.search(text):
         return None

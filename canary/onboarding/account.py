@@ -48,7 +48,6 @@ def _ways(trial: Trial) -> Iterator[str]:
         yield f"It does not take {call.agent} from PATH. The stub runs in place of the real one, which is not changed."
     if history.detached:
         yield "Its command returns while it works on, so a case lasts as long as it makes calls."
-        yield "If it then reports to a file, name that as `log` under [server]."
     if history.profile.server:
         yield "It is a server, so a case stops it once its tasks have settled."
     if trial.outcome.result and trial.outcome.result.enforced:
@@ -86,12 +85,19 @@ def of_the_rest(draft: Draft, pause_s: float) -> Iterator[str]:
         yield from (f"Its words for {key}: {shorten(line.strip(), 100)}" for line in lines[:1])
     if keys.fail_fast:
         yield "It stops at its first failure."
-    if keys.transcript:
-        yield f"It keeps transcripts in {_some(keys.transcript.files)}."
-    if keys.journal:
-        yield f"It keeps what it prints in {keys.journal.path}."
+    yield from _of_its_files(draft)
     if pause_s >= 1:
         yield f"It pauses for up to {pause_s:.0f} s, so it counts as hung after {keys.max_gap_s:g} s."
+
+
+def _of_its_files(draft: Draft) -> Iterator[str]:
+    keys = draft.keys
+    if keys.transcript:
+        yield f"It keeps transcripts in {_some(keys.transcript.files)}."
+    if keys.server and keys.server.log:
+        yield f"It prints nothing as it works, so {_some(keys.server.log)} stands in for its screen."
+    if keys.journal:
+        yield f"It keeps what it prints in {keys.journal.path}."
 
 
 def of_what_is_missing(trial: Trial, markers: list[str]) -> list[str]:
@@ -104,6 +110,8 @@ def of_what_is_missing(trial: Trial, markers: list[str]) -> list[str]:
         f"It stopped on no marker that was tried, such as {_some(markers[:2])}. Put its own in `agent.says_done`."
     )
     advice = "Give it `{{ calls }}` as its limit in `command`, or make its plan from `tasks` under [files]."
+    if unscripted := [role.name for role in trial.draft.keys.role if role.steps is None]:
+        advice += f" Or it needs a certain reply from the role {unscripted[0]}: give that `steps`."
     if not trial.exited:
         return [f"It did not end: {history.ending_detail}. {advice}", no_marker, *_last_words(trial)]
     if len(called) < needed:

@@ -21,13 +21,15 @@ class DetachedParts:
         self._calls_at_exit = 0
         self._agents_at_exit: list[str] = []
         self._look_at = 0.0
+        self._pids: set[int] = set()  # Of the parts when the command returned.
 
     def begin_waiting(self) -> None:
         """The command has just exited 0. Where nothing is left of the harness or of its work, that is the end."""
         history, twin = self._history, self._history.twin
         is_known = bool(history.profile.server or (twin and twin.detached))
         has_work_left = not history.every_task_has_succeeded
-        if (is_known or has_work_left or twin is None) and self.processes():
+        if (is_known or has_work_left or twin is None) and (parts := self.processes()):
+            self._pids = {part.pid for part in parts}
             self.are_awaited, history.detached = True, is_known
             self._calls_at_exit, self._agents_at_exit = len(history.task_calls), survivors.agents(history, self._stubs)
 
@@ -36,7 +38,10 @@ class DetachedParts:
         if len(self._history.task_calls) > self._calls_at_exit:
             self._history.detached = True
         if time.monotonic() >= self._look_at:
-            self.are_awaited, self._look_at = bool(self.processes()), time.monotonic() + _LOOK_EVERY_S
+            # A shell turns into its last command, so a part may have become a stub.
+            became_stub = self._history.detached and any(one.pid in self._pids for one in self._stubs.connections)
+            self.are_awaited = became_stub or bool(self.processes())
+            self._look_at = time.monotonic() + _LOOK_EVERY_S
 
     @property
     def orphans(self) -> list[str]:

@@ -76,6 +76,10 @@ class StandaloneStubs:
             if script := self._held(task_id):
                 script.resume()
 
+    def has_new_process(self, old_calls: int) -> bool:
+        """Whether a stub runs whose call came after the first so many."""
+        return any(call.number > old_calls for one in self._server.connections for call in one.calls)
+
     def other_processes(self) -> list[psutil.Process]:
         """Those of the caller's descendants that are none of ours."""
         return [one for one in parts_of_harness(self._server, self.calls) if one.pid != self._scratch.guard_pid]

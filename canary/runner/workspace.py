@@ -145,6 +145,7 @@ class Workspace:
             self._apply_edits()
         else:
             self._run_git("init", "-q", "--template=")
+            (self.root / ".git" / "info").mkdir(exist_ok=True)  # Harnesses add to its `exclude`.
         if not (self.root / "README.md").exists():  # Scenarios edit it.
             self._write(self.root / "README.md", "# The user's project\n")
         self._write_profiles_files()
@@ -268,6 +269,7 @@ class Workspace:
         return decode(done.stdout, "replace").strip() if done.returncode == 0 else ""
 
     def _inside(self, name: str) -> Path:
+        name = f"{self.home}/{name[2:]}" if name.startswith("~/") else name
         folder = self.home if name.startswith(f"{self.home}/") else self.root
         if leaves_workspace(rest := name.removeprefix(f"{folder}/")):
             raise InputError(f"{self.case.profile.path}: files: {name!r} leaves the workspace. Make it relative.")

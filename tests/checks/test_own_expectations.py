@@ -331,3 +331,24 @@ def test_a_mistake_gets_its_place_and_its_cause(tmp_path, text, said):
     (tmp_path / "s.toml").write_text(f"version = 1\n{ONE_TASK}{text}\n")
     with pytest.raises(InputError, match=said):
         load_scenario(tmp_path / "s.toml")
+
+
+def test_a_planner_can_list_the_tasks(run_scenario):
+    plan = "{% for task in tasks %}{{ task.prompt }}\\n{% endfor %}"
+    planner = f"[[role]]\nname = 'planner'\nprompt = '^Draft'\nsteps = [{{ result = 'unmarked', text = \"{plan}\" }}]\n"
+    script = 'claude -p Draft </dev/null | grep . | while read -r task; do claude -p "$task" </dev/null; done'
+    outcome = run_scenario(TWO_TASKS, harness(script, planner, work="tasks"))
+    assert (red(outcome), [call.task_id for call in outcome.history.task_calls]) == ({}, ["a", "b"])
+
+
+@pytest.mark.parametrize(("whom", "codes"), [("$a", []), ("$a $b", ["healthy-agent-killed"])])
+def test_one_agents_time_limit_is_no_reason_to_stop_another(run_scenario, whom, codes):
+    asks = [f"claude -p canary-task-{number} </dev/null" for number in (1, 2, 3)]
+    script = f"""{asks[0]} & a=$!; until [ -e hangs -o -e amber.txt ]; do sleep 0.02; done; [ -e hangs ] && sleep 0.6
+{asks[1]} & b=$!; until [ -e works -o -e birch.txt ]; do sleep 0.02; done
+[ -e hangs ] && kill {whom} && echo a timed out; wait; {asks[2]}; [ ! -e hangs ]"""
+    tasks = {"a": '{ write = "hangs" }, { hang = true }', "b": '{ write = "works" }, { sleep = 1 }', "c": ""}
+    scenario = "sentinel = false\nseconds = 1\n"
+    scenario += "".join(f'[[task]]\nid = "{name}"\nsteps = [{steps}]\n' for name, steps in tasks.items())
+    outcome = run_scenario(scenario, harness(script, "timeout_args = []", work="tasks"))
+    assert findings(outcome)["verdict-honest"].codes == codes

@@ -3,6 +3,7 @@
 import pytest
 
 from canary.checks.observe.plans import newly_ticked
+from canary.checks.wrapped import is_in_log
 from canary.model import wording
 
 SUCCESS, FAILURE, NEITHER = (True, False), (False, True), (False, False)
@@ -22,6 +23,9 @@ SUCCESS, FAILURE, NEITHER = (True, False), (False, True), (False, False)
         ("git commit: ok", NEITHER),
         ("review (round 2) passed", NEITHER),
         ("Failed: 0", NEITHER),
+        ("Success Rate: 0.0%", NEITHER),
+        ("Task #1 marked complete", SUCCESS),
+        ("Task 3 complete", SUCCESS),
         ("done, 1 failed", FAILURE),
         ('{"ok": false}', FAILURE),
         ("done (exit code 1)", FAILURE),
@@ -63,6 +67,9 @@ def test_closing_words_that_can_only_mean_success(line, is_emphatic):
         ("Task failed after 3 retries (45s)", None),
         ("waiting for the agent, 12s elapsed", None),
         ("will not retry for 30s", None),
+        ("retrying=1 tokens=390 seconds_running=4.2", None),
+        ("waiting=0 rate_limit=60", None),
+        ("attempt=2 delay=30s", 30),
     ],
 )
 def test_announced_waits(line, seconds):
@@ -95,3 +102,8 @@ def test_how_to_start_afresh(line, says_how):
 )
 def test_ticks_that_are_new(before, after, count):
     assert len(newly_ticked(before, after)) == count
+
+
+def test_a_text_that_a_log_keeps_in_chunks_is_in_that_log():
+    log = '{"at":"1","text":"Try"}\n{"at":"2","text":"ing it"}\n'
+    assert (is_in_log("Trying it", log), is_in_log("Trying that", log)) == (True, False)

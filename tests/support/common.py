@@ -68,9 +68,9 @@ def loop_profile(script, extra="", work="iterations"):
     return f'name = "loop"\ncommand = ["sh", "loop.sh"]\nwork = "{work}"\n{extra}\n{files}'
 
 
-def install(folder, requirement):
+def install(folder, requirement, python=sys.executable):
     """A fresh environment that holds `requirement`. Returns the folder of its commands."""
-    subprocess.run([BIN / "uv", "venv", "-q", "--python", sys.executable, folder], check=True)
+    subprocess.run([BIN / "uv", "venv", "-q", "--python", python, folder], check=True)
     subprocess.run([BIN / "uv", "pip", "install", "-q", "--python", folder, requirement], check=True)
     return folder / "bin"
 

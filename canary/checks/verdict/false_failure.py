@@ -29,6 +29,8 @@ WRONG_TASK = Rule(
 )
 RULES = [KILLED, CALLED_FAILED, WRONG_TASK]
 
+_SAME_MOMENT_MS = 250
+
 
 def judge(run: Run) -> Judgements:
     yield from _healthy_agents_are_not_killed(run)
@@ -57,7 +59,7 @@ def _healthy_agents_are_not_killed(run: Run) -> Judgements:
 
 def _may_be_stopped(run: Run, call: Call) -> bool:
     task = run.truths[call.task_id or ""].task
-    if call.hung or run.history.time_limit_s:
+    if call.hung or (run.history.time_limit_s and not _went_with_a_hanging_one(run, call)):
         return True
     # A key, or the answer of a role or a tool, may have told it to.
     if run.history.script.steered and run.history.script.stated.get(task.id) != "done":
@@ -67,6 +69,21 @@ def _may_be_stopped(run: Run, call: Call) -> bool:
         return True
     # It went with the whole run, which `finishes` judges.
     return call.number in run.history.abandoned or (call in calls_cut_off(run) and stopped_on_purpose(run))
+
+
+def _went_with_a_hanging_one(run: Run, call: Call) -> bool:
+    """It was stopped when another's time was up, long before its own, and the run went on."""
+    assert call.ended
+    calls, half_limit_ms = run.history.task_calls, (run.history.time_limit_s or 0) * 1000 / 2
+    if not any(later.started > call.ended for later in calls):
+        return False  # The limit may be that of the whole run.
+    return any(
+        other.hung
+        and other.ended
+        and abs(other.ended.at_ms - call.ended.at_ms) < _SAME_MOMENT_MS
+        and call.started.at_ms - other.started.at_ms > half_limit_ms
+        for other in calls
+    )
 
 
 def _blamed_by_the_profiles_patterns(run: Run) -> dict[str, Line]:

@@ -110,7 +110,10 @@ def _is_also_called_failed(run: Run, claim: Claim) -> bool:
         return True
     # After the claim, `could not push` is bad news of another step, and takes nothing back.
     earlier = set(itertools.takewhile(lambda own: own.line is not claim.line, run.told.own.all))
-    about_the_call = (own for own in run.told.failure_lines if run.told.is_about(own, claim.call))
+    about_the_call = [own for own in run.told.failure_lines if run.told.is_about(own, claim.call)]
+    # A server's view gives a task's state, and a later state takes the place of an earlier one.
+    if run.profile.server and run.profile.server.views and not run.profile.server.log:
+        about_the_call = [own for own in about_the_call if own.at >= claim.line.at]
     return any(own in earlier or not is_about_another_step(own.text) for own in about_the_call)
 
 

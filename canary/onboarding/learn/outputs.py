@@ -4,11 +4,14 @@ import fnmatch
 import re
 from collections.abc import Collection
 
+from msgspec.structs import replace
+
 from canary.checks.coverage import uncovered
 from canary.checks.observe.own_lines import OwnLines
 from canary.checks.wrapped import is_in_log
 from canary.model.history import History, Line
 from canary.model.profile import JournalKeys, TranscriptSources
+from canary.model.server import Server
 from canary.onboarding.draft import Draft, escaped
 from canary.onboarding.learn.comparison import Comparison
 from canary.onboarding.line_patterns import patterns_for
@@ -25,7 +28,17 @@ def learn(draft: Draft, runs: Comparison, users_files: Collection[str]) -> Draft
     if not runs.healthy:
         return draft
     globs = _globs(runs, users_files)
-    return draft.with_keys(transcript=_transcripts(globs, runs), journal=_journal(globs, runs))
+    draft = draft.with_keys(transcript=_transcripts(globs, runs), journal=_journal(globs, runs))
+    return _with_server_log(draft, globs, runs.healthy[0].history)
+
+
+def _with_server_log(draft: Draft, globs: list[str], history: History) -> Draft:
+    """A harness that serves or detaches, and then prints nothing, tells its user in a log."""
+    is_silent = not any(line.at > history.work_calls[0].started for line in _printed(history))
+    logs = [glob for glob in globs if "*" not in glob and glob.endswith((".log", ".out"))]
+    if not (logs and is_silent and (history.detached or draft.keys.server)):
+        return draft
+    return draft.with_keys(server=replace(draft.keys.server or Server(), log=logs))
 
 
 def _transcripts(globs: list[str], runs: Comparison) -> TranscriptSources | None:
