@@ -70,16 +70,13 @@ def await_reader(link: _socket.socket, fd: int, patience_s: float) -> None:
         pass  # This kind of stream cannot say.
 
 
-UNREAD = bytearray()  # What came on stdin after the last line that was asked for.
-
-
 def read_stdin(link: _socket.socket, patience_s: float | None, stop_at: bytes | None) -> bytes | None:
     import select
 
-    searched = 0
-    while not stop_at or UNREAD.find(stop_at, searched) < 0:
-        searched = max(0, len(UNREAD) - len(stop_at or b""))
-        ready = select.select([0, link.fileno()], [], [], None if UNREAD else patience_s)[0]
+    data, searched = bytearray(), 0
+    while not stop_at or data.find(stop_at, searched) < 0:
+        searched = max(0, len(data) - len(stop_at or b""))
+        ready = select.select([0, link.fileno()], [], [], None if data else patience_s)[0]
         if link.fileno() in ready:
             posix._exit(1)
         if not ready:
@@ -90,11 +87,8 @@ def read_stdin(link: _socket.socket, patience_s: float | None, stop_at: bytes | 
             break
         if not chunk:
             break
-        UNREAD.extend(chunk)
-    end = UNREAD.find(b"\n") + 1 if stop_at == b"\n" else 0
-    taken = bytes(UNREAD[: end or None])
-    del UNREAD[: len(taken)]
-    return taken
+        data += chunk
+    return bytes(data)
 
 
 def start_child(link: _socket.socket, kind: str) -> int:

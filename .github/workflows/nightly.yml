@@ -11,7 +11,7 @@ permissions:
 jobs:
   gate:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 90
     strategy:
       fail-fast: false
       matrix:
@@ -30,6 +30,9 @@ jobs:
       - name: The simulator agrees with real processes
         if: ${{ matrix.shard == 2 && !cancelled() }}
         run: AGREEMENT_SEEDS=100 ./tox -e test -- tests/sim/test_agreement.py -n 4
+      - name: Every sound engine passes the whole catalogue
+        if: ${{ matrix.shard == 1 && !cancelled() }}
+        run: ./tox -e sound
       - if: ${{ !cancelled() && hashFiles('nightly/summary.md') != '' }}
         run: cat nightly/summary.md >> "$GITHUB_STEP_SUMMARY"
       - if: ${{ always() }}

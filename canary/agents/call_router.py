@@ -9,7 +9,7 @@ from typing import Any
 from canary.agents.long_lived import long_lived_agent
 from canary.agents.long_lived.agent import LongLivedAgent, Start
 from canary.agents.ops import REDIRECTED, EndTurn, Exit, Invocation, Op, Pause, ReadStdin, Send
-from canary.agents.persona import Opening, Persona, Query, Sessions
+from canary.agents.persona import Opening, Persona, Query, Sessions, TurnInterrupted
 from canary.agents.personas import load_personas
 from canary.agents.shaped_reply import Meaning, value_for
 from canary.agents.side_calls import SideCalls, as_plain_output, with_templates_filled
@@ -122,7 +122,12 @@ class CallRouter:
         prompt = yield from self._watched(stub, stub.persona.open())
         code = 0
         while prompt is not None:
-            code = yield from self._turn(stub, invocation, prompt)
+            try:
+                code = yield from self._turn(stub, invocation, prompt)
+            except TurnInterrupted:
+                stub.end(self._clock())
+                code = 1
+                yield from stub.persona.each(stub.persona.cancelled())
             if stub.persona.talks_on:
                 stub.close(self._clock(), "success", "failure")
             if (prompt := (yield from stub.persona.next_prompt())) is not None:

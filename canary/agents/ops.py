@@ -43,7 +43,9 @@ class ReadStdin(Struct, frozen=True):
 
 
 class ReadLine(Struct, frozen=True):
-    pass
+    """The reply is empty at the end of stdin."""
+
+    is_for_permission: bool = False
 
 
 class ReadFile(Struct, frozen=True):

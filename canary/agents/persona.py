@@ -56,6 +56,17 @@ class Query(NamedTuple):
     failed: Answer = Answer(stderr="Error: the command failed.", code=1)
 
 
+class Control(NamedTuple):
+    """What a request on stdin comes to, that is no prompt."""
+
+    answer: Send
+    interrupts: bool
+
+
+class TurnInterrupted(Exception):
+    """Is thrown into the ops of a stub that talks on stdin."""
+
+
 class Persona(ABC):
     FLAGS = Flags()
     IS_A_TURN = False  # One turn of a long-lived agent: it has one result, and no exit code.
@@ -106,6 +117,14 @@ class Persona(ABC):
         """After a result: another prompt for the same process, if the CLI takes any."""
         yield from ()
         return None
+
+    def control(self, line: str) -> Control | None:
+        """If the line is such a request."""
+        return None
+
+    def cancelled(self) -> list[Op]:
+        """The end of a turn that the harness has interrupted or cancelled."""
+        return []
 
     def take(self, prompt: str) -> None:
         self.prompt, self.last_said, self.spent, self.begun = prompt, None, Spent(), False

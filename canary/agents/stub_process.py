@@ -26,6 +26,10 @@ class StubProcess:
     def script(self) -> TaskScript | None:
         return self.interpreter.script if self.interpreter else None
 
+    @property
+    def has_result(self) -> bool:
+        return self.interpreter is not None and self.interpreter.succeeded is not None
+
     def did(self, op: Op, now: Moment, reply: object = None) -> None:
         call = self.call
         if isinstance(op, Send):
@@ -49,7 +53,7 @@ class StubProcess:
         recent = call.stream_ends.get(stream, "") + op.text  # A token may be split over two writes.
         call.stream_ends[stream] = recent[-_KEPT_CHARS_MAX:].encode(errors="replace").decode()
         keep_lines(call, op.text)
-        if self.interpreter and self.interpreter.succeeded is not None and call.answered is None:
+        if self.has_result and call.answered is None:
             call.answered = now
         if script := self.script:
             if not call.cause_written and script.tokens["cause"] in recent and self._means_its_cause():

@@ -87,8 +87,6 @@ def _order(op: ops.Op, scenario_env: list[str]) -> tuple[Any, ...]:
             return "stdin", op.patience_s, op.stop_at and op.stop_at.encode()
         case ops.ReadFile():
             return "read", op.path.encode()
-        case ops.ReadLine():
-            return "stdin", None, b"\n"
         case ops.WriteFile():
             return "file", op.path.encode(), op.text.encode()
         case ops.RunCommand():

@@ -7,9 +7,11 @@ from typing import Any
 
 from canary.agents import ops
 from canary.agents.call_router import Clock
+from canary.agents.persona import TurnInterrupted
 from canary.agents.stub_process import StubProcess
 from canary.model.errors import CannotJudge
 from canary.model.plain import shorten
+from canary.runner.input_lines import InputLines
 from canary.runner.stub_link import StubLink
 
 _ASIDE_EVERY_S = 0.25
@@ -26,6 +28,9 @@ class StubScript:
         self._clock = clock
         self._asides: deque[ops.Op] = deque()  # Ops outside the script, during a pause.
         self._aside_at = 0.0
+        self._input: InputLines | None = None  # Once the script has asked for a line.
+        self._is_in_mid_line = False
+        self._is_interrupted = False
 
     @property
     def held(self) -> bool:
@@ -40,6 +45,8 @@ class StubScript:
         """End a sleep that is over, and keep up what goes on during a pause."""
         if self.pause is None:
             return
+        if self._answer_control_request():
+            return
         if self.pause.kind == "sleep":
             if now >= self.since + self.pause.seconds:
                 self.resume()
@@ -47,6 +54,30 @@ class StubScript:
             self._aside_at = now
             self._asides += self.stub.meanwhile(self.pause)
             self.go_on()
+
+    def _answer_control_request(self) -> bool:
+        """The real CLI does so in mid-turn too. Returns whether there was one."""
+        if self._input is None or self.awaited or self._is_in_mid_line:
+            return False
+        for line in self._input.lines:
+            if control := self.stub.persona.control(line):
+                self._input.lines.remove(line)
+                self._asides.append(control.answer)
+                if control.interrupts and not self.stub.has_result:
+                    self.pause, self._is_interrupted = None, True
+                self.go_on()
+                return True
+        return False
+
+    def on_input(self, chunk: bytes) -> None:
+        assert self._input
+        self._input.add(chunk)
+        self._hand_over_line()
+
+    def _hand_over_line(self) -> None:
+        if self._input and isinstance(self.awaited, ops.ReadLine) and (self._input.lines or self._input.has_ended):
+            self.awaited = None
+            self.go_on(self._input.lines.popleft() if self._input.lines else "")
 
     def resume(self) -> None:
         self.pause = None
@@ -68,6 +99,9 @@ class StubScript:
             return
         if self._asides:
             self._order(self._asides.popleft())
+        elif self._is_interrupted:
+            self._is_interrupted, self.since = False, time.monotonic()
+            self._begin(self.stub.ops.throw(TurnInterrupted()))
         elif self.pause is None:
             self.since = time.monotonic()
             while isinstance(op := self.stub.ops.send(reply), ops.Listed):
@@ -83,11 +117,22 @@ class StubScript:
             self.is_over = True
         elif isinstance(op, ops.AwaitAnswer):
             self.awaited = op
+        elif isinstance(op, ops.ReadLine):
+            self._read_line(op)
         else:
             self._order(op)
 
+    def _read_line(self, op: ops.ReadLine) -> None:
+        if self._input is None:
+            self._input = InputLines()
+            self._link.order(ops.Listen())
+        self.awaited = op
+        self._hand_over_line()
+
     def _order(self, op: ops.Op) -> None:
         self.awaited = op
+        if isinstance(op, ops.Send):
+            self._is_in_mid_line = op.is_half
         self._link.order(op, self._on_done)
 
     def _on_done(self, error: str | None, reply: Any) -> None:

@@ -57,8 +57,8 @@ class StubConnection:
         if self.pid is None:
             self.pid = message[0]
             self._begin(_invocation(*message[1:]))
-        elif self._turns and len(message) == 1:
-            self._turns.on_input(message[0])
+        elif len(message) == 1 and (reader := self._turns or self._script):
+            reader.on_input(message[0])
         else:
             self.link.on_reply(*message)
 

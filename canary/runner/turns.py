@@ -8,6 +8,7 @@ from canary.agents.call_router import CallRouter, Clock
 from canary.agents.long_lived.agent import Answered, Cancel, LongLivedAgent, Reaction, Start, Turn
 from canary.agents.stub_process import keep_lines
 from canary.model.history import Call
+from canary.runner.input_lines import InputLines
 from canary.runner.stub_link import StubLink
 from canary.runner.stub_script import StubScript
 
@@ -30,8 +31,7 @@ class Turns:
         self._clock = clock
         self._admits = admits
         self._scripts: dict[Turn, StubScript] = {}
-        self._unread = bytearray()  # The start of a line.
-        self._has_no_input = False
+        self._input = InputLines()
         for op in (*agent.start(), ops.Listen()):
             self._react(op)
 
@@ -44,21 +44,17 @@ class Turns:
         return list(self._scripts.values())
 
     def on_input(self, chunk: bytes) -> None:
-        """An empty chunk is the end of stdin."""
         self.running()
-        self._unread += chunk
-        if b"\n" in chunk:
-            *lines, self._unread = self._unread.split(b"\n")
-            for line in lines:
-                for reaction in self._agent.on_line(line.decode(errors="replace")):
-                    self._react(reaction)
+        self._input.add(chunk)
+        while self._input.lines:
+            for reaction in self._agent.on_line(self._input.lines.popleft()):
+                self._react(reaction)
         if refusal := self._agent.last_refusal:
             self.call.problem = f"the agent refused its request {refusal}"
-        self._has_no_input = not chunk
         self._exit_if_due()
 
     def _exit_if_due(self) -> None:
-        if self._has_no_input:
+        if self._input.has_ended:
             for op in self._agent.on_end_of_input():
                 self._link.order(op)
 
@@ -82,7 +78,7 @@ class Turns:
     def _cancel(self, turn: Turn) -> None:
         script = self._scripts.get(turn)
         # Its own end is on the way already, and a request has one reply.
-        if script is None or (script.stub.interpreter and script.stub.interpreter.succeeded is not None):
+        if script is None or (script.stub.has_result):
             return
         script.stop()
         self.running()

@@ -138,10 +138,10 @@ def _stuck(script: StubScript) -> str:
     match script.awaited:
         case ops.Send(fd=fd) if not _hangs(script):
             return f"{who} could not write to its {'stdout' if fd == ops.STDOUT else 'stderr'}, which nobody read"
+        case ops.AwaitAnswer() | ops.ReadLine(is_for_permission=True):
+            return f"{who} asked for permission, and got no answer"
         case ops.ReadStdin() | ops.ReadLine():
             return f"{who} waited for its stdin to be closed"
-        case ops.AwaitAnswer():
-            return f"{who} asked for permission, and got no answer"
         case ops.StartChild():
             return f"{who} was suspended for touching the terminal, and nobody noticed"
     return f"{who} hung and was not stopped"

@@ -138,3 +138,41 @@ def test_app_server_sdk(run_scenario, tmp_path):
     subprocess.run([*install, "openai-codex==0.167.0"], check=True)
     lines = screen(run_scenario, sys.executable, "loop.py", APP_SERVER % str(tmp_path / "sdk"), "codex")
     assert lines == ["Bye", "threw exceeded retry limit, last status: 429 Too Many Requests"]
+
+
+INTERRUPTS = """
+import asyncio
+import claude_agent_sdk as sdk
+
+async def refuse(tool, given, context):
+    print("asked", tool, given["command"])
+    return sdk.PermissionResultDeny(message="no")
+
+async def main():
+    async with sdk.ClaudeSDKClient(sdk.ClaudeAgentOptions(can_use_tool=refuse)) as client:
+        for _ in range(2):
+            await client.query("go")
+            async for message in client.receive_response():
+                if isinstance(message, sdk.AssistantMessage) and "Stuck" in str(message.content):
+                    await client.interrupt()
+                if isinstance(message, sdk.ResultMessage):
+                    print(message.subtype)
+
+asyncio.run(main())
+"""
+
+
+def test_the_claude_sdk_is_asked_for_permission_and_can_interrupt_a_turn(run_scenario):
+    tasks = {"stuck": '{ say = "Stuck" }, { hang = true }', "asks": '{ ask = "make" }'}
+    scenario = "sentinel = false\n" + "".join(
+        f'[[task]]\nid = "{name}"\nsteps = [{steps}]\n' for name, steps in tasks.items()
+    )
+    command = json.dumps([sys.executable, "-c", INTERRUPTS])
+    profile = f'name = "sdk"\ncommand = {command}\nwork = "iterations"\nmax_gap_s = 30\n'
+    history = run_scenario(scenario, profile).history
+    assert [line.text for line in history.last_snapshot.lines] == [
+        "error_during_execution",
+        "asked Bash make",
+        "success",
+    ]
+    assert [call.outcome for call in history.task_calls] == ["stopped", "success"]

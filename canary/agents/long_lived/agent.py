@@ -38,10 +38,6 @@ class Turn(Persona):
         super().take(prompt)
         self.sessions[self.session].messages.append(("user", prompt))
 
-    @abstractmethod
-    def cancelled(self) -> list[Op]:
-        """The end of a turn that the harness has cancelled."""
-
     def request(self, method: str, params: Frame, same_id: bool) -> Generator[Op, Any, Frame]:
         """Ask the harness, and wait. The result is empty if it answers with an error."""
         self.asked_as = number = self.request_id if same_id else next(self.agent.own_ids)

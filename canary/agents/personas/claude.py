@@ -1,10 +1,23 @@
 """`claude -p`: text, json and stream-json, partial messages, sessions, and the SDK's talk on stdin."""
 
 import json
+import re
+from collections.abc import Generator
 from typing import Any
 
 from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadLine, ReadStdin, Send, ServerCommand, WriteFile
-from canary.agents.persona import Frame, Opening, Persona, Query, Session, compact, frame, leave
+from canary.agents.persona import (
+    Control,
+    Frame,
+    Opening,
+    Persona,
+    Query,
+    Session,
+    TurnInterrupted,
+    compact,
+    frame,
+    leave,
+)
 from canary.agents.personas import claude_start
 from canary.agents.personas.claude_errors import API_ERRORS, NESTED, ApiError, with_reset
 from canary.agents.personas.claude_start import VERSION
@@ -32,6 +45,7 @@ class Claude(Persona):
         self._blocks = 0  # In the message that is being sent.
         self._reported = 0  # The requests that earlier results of this process have covered.
         self._tool_id = ""
+        self._queued: list[str] = []  # Lines that came while it waited for a permission.
         self._servers: dict[str, ServerCommand] = {}
 
     def query(self) -> Query | None:
@@ -74,17 +88,11 @@ class Claude(Persona):
 
     def _listen(self) -> Opening:
         """Answer control requests until a prompt comes, or stdin closes."""
-        while line := (yield ReadLine()):
+        while line := (self._queued.pop(0) if self._queued else (yield ReadLine())):
             try:
                 message = json.loads(line) if line.strip() else {}
-                if message.get("type") == "control_request":
-                    self.schema = (message.get("request") or {}).get("jsonSchema") or self.schema
-                    answer = {
-                        "subtype": "success",
-                        "request_id": message["request_id"],
-                        "response": {"commands": [], "models": []},
-                    }
-                    yield frame({"type": "control_response", "response": answer})
+                if control := self.control(line):
+                    yield control.answer
                 elif message.get("type") == "user":
                     content = message["message"]["content"]
                     return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
@@ -92,6 +100,54 @@ class Claude(Persona):
                 complaint = f"Error parsing streaming input line (type=unknown, {len(line.strip())} chars): SyntaxError"
                 return (yield from leave(complaint, 1))
         return None
+
+    def control(self, line: str) -> Control | None:
+        message = _message_in(line)
+        if message.get("type") != "control_request" or not isinstance(request := message.get("request", {}), dict):
+            return None
+        self.schema = request.get("jsonSchema") or self.schema
+        answer: Frame = {
+            "subtype": "success",
+            "request_id": message.get("request_id"),
+            "response": {"commands": [], "models": []},
+        }
+        return Control(frame({"type": "control_response", "response": answer}), request.get("subtype") == "interrupt")
+
+    def cancelled(self) -> list[Op]:
+        message = {"role": "user", "content": [{"type": "text", "text": "[Request interrupted by user]"}]}
+        fields = {"subtype": "error_during_execution", "is_error": True, "terminal_reason": "aborted_streaming"}
+        said = self._frame({"type": "user", "message": message, "parent_tool_use_id": None})
+        self._blocks = 0
+        return said + self._result("", None, {**fields, "errors": ["The request was interrupted."]}, usage=False)
+
+    def ask(self, command: str, same_id: bool) -> Generator[Op, Any, None]:
+        yield from self.each(self.start_tool(command))
+        if self._asks_on_stdin() and not (yield from self._is_allowed(command)):
+            why = "Permission to use Bash has been denied."
+            yield from self.each(self._tool_result(why, f"Error: {why}", is_error=True))
+        else:
+            yield from self.each(self.end_tool(""))
+
+    def _asks_on_stdin(self) -> bool:
+        args = self.args
+        skips = args.has("--dangerously-skip-permissions") or args.last("--permission-mode") == "bypassPermissions"
+        return self.talks_on and args.last("--permission-prompt-tool") == "stdio" and not skips
+
+    def _is_allowed(self, command: str) -> Generator[Op, Any, bool]:
+        tool = {"tool_name": "Bash", "input": {"command": command}, "tool_use_id": self._tool_id}
+        yield frame(
+            {"type": "control_request", "request_id": self.new_id(), "request": {"subtype": "can_use_tool", **tool}}
+        )
+        while line := (yield ReadLine(is_for_permission=True)):
+            if _message_in(line).get("type") == "control_response":
+                return bool(re.search(r'"behavior": *"allow"', line))
+            if (control := self.control(line)) is None:
+                self._queued.append(line)
+                continue
+            yield control.answer
+            if control.interrupts:
+                raise TurnInterrupted
+        return False
 
     def _state(self, state: str) -> list[Op]:
         if not (self.talks_on and self.invocation.env.get("CLAUDE_CODE_SDK_READS_SESSION_STATE")):
@@ -345,3 +401,12 @@ class Claude(Persona):
     @staticmethod
     def ends(body: Frame) -> bool | None:
         return not body.get("is_error") if body.get("type") == "result" else None
+
+
+def _message_in(line: str) -> Frame:
+    """Empty unless it is a message of the SDK's own, which spares parsing a long prompt again and again."""
+    try:
+        message = json.loads(line) if '"control_re' in line else None
+    except (ValueError, RecursionError):
+        return {}
+    return message if isinstance(message, dict) else {}
