@@ -21,6 +21,7 @@ MADE_UP_KEY = "sk-canary-made-up"
 
 _SIGNAL_EXIT_BASE = 128  # A shell reports death by a signal as this plus the signal's number.
 _AGENTS_POLL_S = 0.05  # A real agent takes five times as long to get to its first request.
+_KILL_ROUNDS = 5  # A process may fork before it is suspended.
 _QUIET_S = 3.0  # For so long, what the command has left running may make no call.
 _AGENTS_KEYS = """ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN AWS_BEARER_TOKEN_BEDROCK OPENAI_API_KEY
     CODEX_API_KEY AZURE_OPENAI_API_KEY GEMINI_API_KEY GOOGLE_API_KEY GOOGLE_GENERATIVE_AI_API_KEY OPENCODE_API_KEY
@@ -32,12 +33,13 @@ def run_with_stubs(stubs: StandaloneStubs, command: list[str], keep_keys: bool =
     with stubs:
         stubs.stop_thread()  # Only in the main thread can a regex that never ends be stopped.
         isolation.adopt_orphans()
-        guard = _RealAgentGuard(stubs, _cover_real_agents(command, stubs.bin))
+        covered = _cover_real_agents(command, stubs.bin)
         made_up = {name: MADE_UP_KEY for name in _AGENTS_KEYS.split() if stubs.env.get(name) and not keep_keys}
         try:
             process = subprocess.Popen(command, env=stubs.env | made_up)
         except OSError as error:
             raise InputError(f"{command[0]}: cannot start it: {error.strerror}. Check the command.") from None
+        guard = _RealAgentGuard(stubs, covered, process.pid)
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C has reached the command too, and is its to answer.
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda got, _: process.send_signal(got))
@@ -66,8 +68,9 @@ def _path() -> str:
 
 
 class _RealAgentGuard:
-    def __init__(self, stubs: StandaloneStubs, covered: list[str]) -> None:
+    def __init__(self, stubs: StandaloneStubs, covered: list[str], command_pid: int) -> None:
         self._stubs = stubs
+        self._command_pid = command_pid
         self._covered = covered
         self._due = 0.0
 
@@ -75,10 +78,19 @@ class _RealAgentGuard:
         """Raises if the command has started a real agent."""
         if time.monotonic() >= self._due:
             if path := real_cli.running(_path(), self._covered):
-                _kill_at_once(self._stubs.other_processes())
+                for _ in range(_KILL_ROUNDS):
+                    _kill_at_once(self._stubs.other_processes())
                 raise CannotJudge(f"the command started a real agent, and we stopped both. {real_cli.advice(path)}")
+            self._reap_orphans()
             self._due = time.monotonic() + _AGENTS_POLL_S
         return True
+
+    def _reap_orphans(self) -> None:
+        """We adopt them to see them. One that has ended must be gone, as it would be without us."""
+        for child in psutil.Process().children():
+            if child.pid != self._command_pid:
+                with contextlib.suppress(ChildProcessError):
+                    os.waitpid(child.pid, os.WNOHANG)
 
 
 def _kill_at_once(processes: list[psutil.Process]) -> None:

@@ -150,7 +150,7 @@ def test_a_traceback_is_a_crash_unless_an_agent_wrote_it():
     [
         ('"/bin/harness", line 9, in <module>', ["ValueError: 2 errors", *["a field is missing"] * 8], Verdict.FAIL),
         ('"/bin/harness", line 9, in run_task', ["OSError: gone", *["task a failed"] * 8], Verdict.PASS),
-        ('"/work/check.py", line 1, in <module>', ["AssertionError", "1 task failed"], Verdict.PASS),
+        ('"/app/check.py", line 1, in <module>', ["AssertionError", "1 task failed"], Verdict.PASS),
         ('"/agent.py", line 1, in <module>', ["KeyError", "1 task failed"], Verdict.PASS),
     ],
 )

@@ -57,7 +57,7 @@ def real_agent(tmp_path):
 
     def install(name):
         (path := tmp_path / name).parent.mkdir(parents=True)
-        path.write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\nsleep 600\n")
+        path.write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\nsleep 60\n")
         path.chmod(0o755)
         return path
 
@@ -72,7 +72,7 @@ def test_a_bundled_agent_is_covered_whatever_starts_it_and_stays_as_it_was(run_s
     path = real_agent(NESTED)
     outcome = run_scenario(ONE_TASK, loop_profile(f"env -i {path} -p go </dev/null"))
     assert (red(outcome), outcome.history.calls[0].was_redirected) == ({}, True)
-    assert ((tmp_path / "ran").exists(), "sleep 600" in path.read_text()) == (False, True)
+    assert ((tmp_path / "ran").exists(), "sleep 60" in path.read_text()) == (False, True)
 
 
 STARTS_IT = {
@@ -140,3 +140,8 @@ def test_exec_keeps_the_environment_but_for_the_agents_keys(tmp_path, flags, key
     assert (
         canary("exec", "all-succeed", *flags, "--", "sh", "-c", line, cwd=tmp_path, env=env).stdout == f"{key} mine\n"
     )
+
+
+def test_under_exec_a_daemon_that_has_ended_is_gone(tmp_path):
+    line = "(true & echo $! > pid); while kill -0 $(cat pid) 2>/dev/null; do :; done; exit 3"
+    assert canary("exec", "all-succeed", "--", "sh", "-c", line, cwd=tmp_path).returncode == 3
