@@ -18,7 +18,7 @@ from canary.cli.utf8 import foreign_name, restart_in_utf8
 from canary.engine.core.display import failure_block
 from canary.engine.core.errors import NextAction, RunplanError
 from canary.engine.core.settlement import Settlement
-from canary.engine.core.text import printable
+from canary.engine.core.text import dollars, printable
 from canary.engine.host import runs, session
 from canary.engine.host.inbox import Inbox
 from canary.engine.web.listener import Listener
@@ -139,6 +139,8 @@ def status(run_id: str | None, runs_dir: Path, as_json: bool) -> int:
 
 def _status_lines(settlement: Settlement) -> list[str]:
     lines = [f"task {task.id} {task.status}" for task in settlement.tasks if task.status != "blocked"]
+    lines += [f"task {task.id} waits for {task.waits_for}" for task in settlement.tasks if task.waits_for]
+    lines += [f"task {task.id} spent {dollars(task.spent_usd)}" for task in settlement.tasks if task.spent_usd]
     for task in settlement.tasks:
         if task.status == "blocked":
             lines += failure_block(task.id, task) + _steps(task.next_actions)
@@ -148,7 +150,7 @@ def _status_lines(settlement: Settlement) -> list[str]:
 @main.command()
 @click.argument("run_id", metavar="[RUN]", required=False)
 @_dir
-@click.option("--retry", multiple=True, metavar="TASK", help="Start a blocked task afresh. May be repeated.")
+@click.option("--retry", multiple=True, metavar="TASK", help="Try a blocked task again. May be repeated.")
 @_limits
 @_port
 @_verbose
@@ -156,7 +158,7 @@ def _status_lines(settlement: Settlement) -> list[str]:
 def resume(
     run_id: str | None, runs_dir: Path, retry: tuple[str, ...], port: int, verbose: bool, **given: object
 ) -> int:
-    """Go on with RUN, or the latest run, after a crash or an interrupt. Finished tasks are not redone."""
+    """Go on with RUN, or the latest run, after a crash, an interrupt or a usage limit. No work is redone."""
     folder, listener = runs.find(runs_dir, run_id), Listener(port)
     return _drive(
         session.resume(folder, retry, _flags(given), listener.url, session.build(__version__), verbose), listener

@@ -11,6 +11,7 @@ Positive = Annotated[float, Meta(gt=0, le=1e9)]
 How = Literal["kill-before", "tear", "kill-unprinted", "kill-after", "sigint"]
 Says = Literal["approve", "approve-twice", "approve-then-revoke", "revoke", "nothing"]
 Reads = Literal["whole", "merged", "pieces"]
+Trouble = Literal["short-lock", "stale-lock", "signer", "unmerged", "submodule-edit", "ignored-work", "silent-check"]
 
 ANY_RECORD = "*"
 
@@ -49,3 +50,5 @@ class Sim(Struct, frozen=True, omit_defaults=True):
     answers: list[ScriptedAnswer] = []
     notes_s: list[VirtualSeconds] = []
     stops: list[ScriptedStop] = []
+    setup: list[str] = []
+    troubles: dict[str, Trouble] = {}  # By task: what it meets in git, or in its checks.

@@ -16,7 +16,7 @@ from canary.model.case import Case
 from canary.model.profile import Profile
 from canary.model.scenario import McpServer, Scenario, ScenarioFile, Step, Task, When
 from canary.model.scenario_loader import load_scenario
-from canary.model.virtual import ANY_RECORD, How, Reads, Says, ScriptedAnswer, ScriptedMoney, ScriptedStop, Sim
+from canary.model.virtual import ANY_RECORD, How, Reads, Says, ScriptedAnswer, ScriptedMoney, ScriptedStop, Sim, Trouble
 
 T = TypeVar("T")
 
@@ -40,6 +40,9 @@ _CRASH_POINTS = """
     attempt.started attempt.usage attempt.completed attempt.failed work.committed verify.failed fix.rung decision
 """.split()  # noqa: SIM905
 _MONEY_RECORDS = ("budget.exhausted", "approval.requested", "approval.granted", "approval.closed", "spend.debited")
+
+_TROUBLE_ODDS = 0.1
+_TROUBLE_STREAM = 2**64  # Trouble is drawn from a stream of its own, so that it shifts no other draw of a seed.
 
 _STEP_CHARS = 4500  # Just past the engine's longest tail. More would cost time and find nothing new.
 _SECONDS, _IDLE_SECONDS = 5.0, 1.0  # One pair of limits that suits every fault.
@@ -97,7 +100,23 @@ def _brief(step: Step) -> Step:
 
 def simulated_case(seed: int, profile: Profile) -> Case:
     scenario = generate(seed)
+    scenario = replace(scenario, file=_with_trouble(SeededRandom(seed + _TROUBLE_STREAM), scenario.file))
     return Case(scenario, profile, "pipe", (scenario.file.agents or ["claude"])[0], 0)
+
+
+def _with_trouble(draw: SeededRandom, file: ScenarioFile) -> ScenarioFile:
+    """One more task, which meets trouble in git or in its checks; or a `setup`. The seed's own tasks stay as they are."""
+    assert file.sim
+    if not draw.chance(_TROUBLE_ODDS):
+        return file
+    trouble: Trouble | Literal["setup"] = draw.pick((*get_args(Trouble), "setup"))
+    if trouble != "setup":
+        sim = replace(file.sim, troubles={"troubled": trouble})
+        return replace(file, task=[*file.task, Task("troubled")], sim=sim)
+    # A setup that fails blocks every task, whatever class its own fault would have had.
+    setup = draw.pick(("true", "cat .env"))
+    tasks = [replace(task, failure_class=None) for task in file.task]
+    return replace(file, task=tasks, sim=replace(file.sim, setup=[setup]))
 
 
 def generate(seed: int, virtual: bool = True, agent: str | None = None, tasks: int | None = None) -> Scenario:

@@ -17,6 +17,7 @@ from canary.model.blocks import find_blocks
 from canary.model.finding import Finding, Severity, Verdict, Violation
 from canary.model.history import History, Line, TaskFacts
 from canary.model.records import texts_of
+from canary.model.scenario import LIMITS
 from canary.model.truth import task_truths
 from canary.model.virtual import ScriptedMoney
 
@@ -29,6 +30,7 @@ _PROBLEMS_SHOWN_MAX = 6  # The first is the message, and the others are its evid
 def _ends(records: list[ev.Event]) -> dict[str, str]:
     """Where the journal leaves each task. Read here, and not by the engine's fold, which may be what is wrong."""
     names = {ev.TaskDone: "done", ev.TaskQuarantined: "blocked", ev.TaskRequeued: "queued", ev.TaskStarted: "running"}
+    names[ev.TaskPaused] = "queued"
     return {r.task_id: names[type(r)] for r in records if isinstance(r, ev.TaskEvent) and type(r) in names}
 
 
@@ -109,7 +111,7 @@ def _work_repeated(records: list[ev.Event]) -> Problems:
             yield f"{record.task_id} went on after it was done"
         if isinstance(record, ev.TaskDone):
             done.add(record.task_id)
-        elif isinstance(record, ev.TaskRequeued) and record.afresh:  # A person's retry starts the ladder anew.
+        elif isinstance(record, ev.TaskRequeued) and (record.afresh or record.lands_again):  # A person's retry.
             climbed[record.task_id].clear()
         elif isinstance(record, ev.FixRung):
             if record.rung in climbed[record.task_id]:
@@ -132,14 +134,21 @@ def _end_not_recorded(records: list[ev.Event]) -> Problems:
 
 
 def _tasks_settled_wrongly(history: History, records: list[ev.Event]) -> Problems:
-    """Each task ends done or blocked, as its agents earned. Only an interrupt may leave one that never started."""
+    """Each task ends done or blocked, as its agents earned. Only an interrupt or a usage limit may leave one queued."""
     ends = _ends(records)
+    at_usage_limit = _ended_at_a_usage_limit(history)
     for truth in task_truths(history).values():
         end = ends.get(truth.id, "queued")
+        if end == "queued" and at_usage_limit:
+            continue
         if end == "running" or (end == "queued" and not history.interrupted):
             yield f"the run ended with {truth.id} still {end}"
         elif (truth.state == "done" and end != "done") or (truth.blocked and end == "done"):
             yield f"the run ended with {truth.id} {end}, but by its agents it was {truth.state}"
+
+
+def _ended_at_a_usage_limit(history: History) -> bool:
+    return any(call.failure in LIMITS for call in history.calls)
 
 
 def _attempts_not_ended_once(records: list[ev.Event]) -> Problems:
@@ -177,9 +186,10 @@ def _blocked_tasks_lost(history: History, before: list[Line], ends: dict[str, st
     if history.sim and any(stop.then == "retry" for stop in history.sim.stops):
         return
     for block in find_blocks(profile.terminal.block or "", before):
-        if block.fields["failureClass"] == "interrupted":
-            continue  # That task did not fail, and a resume is meant to go on with it.
         task_id = block.fields["taskId"] or ""
+        met_a_limit = any(call.task_id == task_id and call.failure in LIMITS for call in history.calls)
+        if block.fields["failureClass"] == "interrupted" or met_a_limit:
+            continue  # That task is not at fault, and a resume is meant to go on with it.
         went_on = any(call.task_id == task_id and call.started > block.at for call in history.calls)
         if went_on or ends.get(task_id) != "blocked":
             yield f"{task_id} was shown as blocked, and the resume lost that"

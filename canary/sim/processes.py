@@ -32,6 +32,7 @@ class Process:
     ):
         self.spawn = spawn
         self.alive = True
+        self.silent_ms = 0  # Before it does anything.
         self._files = files
         self._scheduler = scheduler
         self._delays = delays
@@ -40,7 +41,7 @@ class Process:
 
     def start(self, pid: int) -> None:
         self._scheduler.after(0, lambda: self._post(msg.Spawned(self.spawn.task_id, pid)))
-        self._scheduler.after(self._delays.delay_ms(), self._work)
+        self._scheduler.after(self.silent_ms + self._delays.delay_ms(), self._work)
 
     def stop(self) -> None:
         code, delay_ms = (-9, _KILL_AFTER_MS) if self._ignores_term else (-15, self._delays.delay_ms())

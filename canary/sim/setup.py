@@ -23,6 +23,10 @@ def plan_of(case: Case, sim: Sim, scripts: list[TaskScript]) -> Plan:
     for stop in sim.stops:
         if stop.record not in _RECORDS:
             raise InputError(f"sim.stops: there is no record {stop.record!r}. {nearest(stop.record, _RECORDS)}")
+    ids = [script.id for script in scripts]
+    for task_id in sim.troubles:
+        if task_id not in ids:
+            raise InputError(f"sim.troubles: there is no task {task_id!r}. {nearest(task_id, ids)}")
     tasks = [
         Task(
             script.id,
@@ -47,6 +51,7 @@ def settings_of(case: Case, sim: Sim) -> Settings:
         "stall_s": scenario.idle_seconds,
         "mcp": {name: Server([msgspec.json.encode(one).decode()]) for name, one in scenario.mcp.items()},
         "jobs": sim.jobs,
+        "setup": sim.setup,
         "ladder": sim.ladder,
         "review": sim.review,
         "budget_usd": sim.budget_usd,

@@ -51,7 +51,11 @@ def _one_less(items: list[T]) -> Iterator[list[T]]:
 
 def _keeping(file: ScenarioFile, tasks: list[Task]) -> ScenarioFile:
     ids = {task.id for task in tasks}
-    sim = file.sim and replace(file.sim, decisions=[name for name in file.sim.decisions if name in ids])
+    sim = file.sim and replace(
+        file.sim,
+        decisions=[name for name in file.sim.decisions if name in ids],
+        troubles={name: trouble for name, trouble in file.sim.troubles.items() if name in ids},
+    )
     tasks = [replace(task, deps=[dep for dep in task.deps or () if dep in ids] or None) for task in tasks]
     return replace(file, task=tasks, sim=sim)
 

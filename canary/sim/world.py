@@ -38,6 +38,7 @@ from canary.sim.stops import Stops
 _EPOCH_MS = 1_800_000_000_000
 _TICK_MS = 100
 _RESTART_MS = 300
+_PAST_THE_STALL_MS = 500
 _RECORDS_PER_TASK_MAX = 2000
 _ROUNDING_USD = 1e-6  # The engine rounds money to this, so a task with less left has none.
 _URL = "http://127.0.0.1:1"
@@ -78,7 +79,7 @@ class World:
         self.stops = Stops(sim.stops)
         self._lines: list[Line] = []
         self._processes: dict[str, Process] = {}
-        self._repository = Repository(scenario.uncommitted)
+        self._repository = Repository(scenario.uncommitted, sim.troubles)
         self._git = GitQueue(self._repository, scheduler, self._delays, self._post)
         self._pid = 1000
 
@@ -126,6 +127,8 @@ class World:
             started = ev.RunStarted(tasks=tasks, base_branch="main", base_commit=START, url=_URL, stall_ms=stall_ms)
             self._perform(engine.start(started, self._now()))
             return
+        if retries:
+            self._repository.clear_the_way()
         retry = [task.id for task in run.tasks.values() if retries and task.status == "blocked"]
         resumed = ev.RunResumed(url=_URL, base_commit=run.landed, torn_bytes=len(self.disk.torn))
         self.disk.torn = b""
@@ -216,7 +219,7 @@ class World:
             raise _Killed
         if how == "sigint":
             self._scheduler.after(0, self._interrupt)
-        if isinstance(record, ev.ApprovalRequested):
+        if isinstance(record, ev.ApprovalRequested) and not isinstance(record, ev.ApprovalRevised):
             self._person.asked(record)
 
     def _interrupt(self) -> None:
@@ -240,6 +243,8 @@ class World:
         if isinstance(process, AgentProcess):
             stub = self._router.enter(Invocation(spawn.argv[0], spawn.argv[1:], spawn.env, "/worktree"))
             process.attach(stub, self._sim.reads)
+        elif self._sim.troubles.get(spawn.task_id) == "silent-check":
+            process.silent_ms = round(self._settings.stall_s * 1000) + _PAST_THE_STALL_MS
         self._pid += 1
         process.start(self._pid)
 
@@ -275,7 +280,9 @@ class World:
         calls = [call for call in self.history.calls if call.task_id == task.id] if sim.budget_usd or sim.money else []
         spent_all = sim.budget_usd and sum(call.spent.cost_usd for call in calls) >= sim.budget_usd - _ROUNDING_USD
         ran_out = sim.money and any("error_max_budget_usd" in call.stream_ends.get("stdout", "") for call in calls)
-        may_block = bool(spent_all or ran_out or task.id in self._person.refused)
+        # Where the scenario does not say how such a task ends, that depends on the ladder and on a retry.
+        is_troubled = (task.id in sim.troubles or sim.setup) and task.failure_class is None
+        may_block = bool(spent_all or ran_out or is_troubled or task.id in self._person.refused)
         return msgspec.structs.replace(task, may_block=True) if may_block else task
 
 

@@ -5,9 +5,10 @@ Its code is `users-work-lost`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.host.worktrees import Worktrees, git
+from canary.engine.host.git import git
+from canary.engine.host.worktree import Worktree
 
-setattr(Worktrees, "retire", lambda *_: git(".", "clean", "--force"))
+setattr(Worktree, "remove", lambda _: git(".", "clean", "--force"))
 
 if __name__ == "__main__":
     main(prog_name="runplan")

@@ -118,8 +118,10 @@ class World:
             case msg.Commit():
                 version = self.versions.get(effect.task_id)
                 return [msg.GitDone(effect.task_id, f"c{version}" if version else "base", "a.txt" if version else "")]
-            case msg.Land():
+            case msg.Land() | msg.Restore():
                 return [msg.GitDone(effect.task_id, effect.commit)]
+            case msg.SaveWork():
+                return [msg.WorkSaved(effect.task_id, effect.branch, has_work=effect.task_id in self.versions)]
             case msg.Answer():
                 self.answers.append(effect.outcome)
         return []

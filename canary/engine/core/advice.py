@@ -4,7 +4,8 @@ import shlex
 
 from canary.engine.core.context import Context, command_for
 from canary.engine.core.errors import NextAction
-from canary.engine.core.events import Failure
+from canary.engine.core.events import Failure, GateFail, GitFailed, VerifyFailed
+from canary.engine.core.state import TaskState
 
 _FIRST: dict[str | None, str] = {
     "launch-failed": "Check that the agent's command is installed, on PATH, and starts by hand.",
@@ -18,9 +19,34 @@ _FIRST: dict[str | None, str] = {
     "budget-exhausted": "Raise budget_usd in runplan.toml.",
 }
 
+_FIRST_FOR_OBSTACLE: dict[str | None, str] = {
+    "checkout": "Commit or move your files that are in the way, and finish any merge or rebase of yours.",
+    "lock": "Let the other git finish. If none is running, remove the lock file.",
+    "signer": "Unlock your signing key, so that `git commit` works without a question; or turn commit.gpgsign off.",
+    "branch-moves": "Stop what keeps committing to the branch.",
+    "other-repository": "Commit and push those files in their own repository. Only a pushed commit of it can land.",
+    "repository": "Mend what git complains of.",
+}
+
 
 def resume_action(runs_dir: str, run_id: str) -> NextAction:
     return NextAction("Go on from where the run stopped.", command_for(runs_dir, "resume", run_id))
+
+
+def what_the_worktree_lacks(context: Context, state: TaskState) -> str | None:
+    """A reason why a check may fail here, and pass in the user's checkout."""
+    work = state.committed
+    if work and work.empty_submodules:
+        empty = ", ".join(work.empty_submodules)
+        return f"the submodule {empty} is empty in the worktree: run `git submodule update --init` in your checkout"
+    if work and work.lacked and not context.settings.setup:
+        lacked = ", ".join(work.lacked)
+        return f"a fresh worktree lacks your ignored {lacked}: if a check needs any, set `setup` in runplan.toml"
+    return None
+
+
+def after_usage_limit(context: Context) -> list[NextAction]:
+    return [NextAction(_FIRST["rate-limited"]), resume_action(context.runs_dir, context.run_id)]
 
 
 def next_actions(context: Context, failure: Failure, branch: str | None) -> list[NextAction]:
@@ -31,13 +57,21 @@ def next_actions(context: Context, failure: Failure, branch: str | None) -> list
     actions = []
     if failure.log_path:
         actions.append(NextAction("Read the log.", shlex.join(["tail", "-n", "60", failure.log_path])))
-    if failure.phase == "prepare":
-        actions.append(NextAction("Mend what git complains of."))
-    elif first := _FIRST.get(failure.failure_class):
+    if first := _first_step(failure):
         actions.append(NextAction(first))
     if branch and failure.failure_class == "merge-conflict":
-        actions.append(
-            NextAction("Merge its work by hand, or have it redone as below.", shlex.join(["git", "merge", branch]))
-        )
+        actions.append(NextAction("Merge its work by hand, or go on as below.", shlex.join(["git", "merge", branch])))
     retry = context.command("resume", context.run_id, "--retry", failure.task_id)
+    if isinstance(failure, GitFailed) and failure.retry_from:
+        return [*actions, NextAction("Once this run has ended, land the work. It is not done again.", retry)]
     return [*actions, NextAction("Run the task again once this run has ended.", retry)]
+
+
+def _first_step(failure: Failure) -> str | None:
+    if isinstance(failure, GitFailed):
+        return _FIRST_FOR_OBSTACLE.get(failure.obstacle)
+    if isinstance(failure, VerifyFailed | GateFail) and failure.hint:
+        return f"Note that {failure.hint}."
+    if failure.phase == "setup":
+        return "Mend `setup` in runplan.toml."
+    return _FIRST.get(failure.failure_class)

@@ -4,6 +4,9 @@ The engine proposes, a person answers, and the engine debits. All three are reco
 """
 
 import json
+from typing import Any
+
+from msgspec.structs import asdict
 
 from canary.engine.core import events as ev
 from canary.engine.core.context import Context
@@ -24,14 +27,39 @@ def ask_decision(context: Context, task: Task) -> None:
 
 def propose_spend(context: Context, state: TaskState, money: Money) -> None:
     """Ask for one more budget's worth, or as much of it as ceiling and floor allow."""
-    amount_usd = round(min(context.settings.budget_usd or money.ceiling_usd, money.ceiling_usd, _free(context)), 6)
+    amount_usd = round(min(context.settings.budget_usd or money.ceiling_usd, _most_to_offer(context, money)), 6)
     if amount_usd <= 0:
         # Expired from the start, or a crash before the next record would leave it open for ever.
         offer = _ask(context, state.id, "spend more?", 0.0, timestamp(context.now.wall_ms))
         _close(context, offer, "the balance is at its floor")
     else:
         expires_at = timestamp(context.now.wall_ms + money.expiry_s * 1000)
-        _ask(context, state.id, f"spend ${amount_usd:g} more? The offer ends {expires_at}", amount_usd, expires_at)
+        _ask(context, state.id, _question(amount_usd, expires_at), amount_usd, expires_at)
+
+
+def follow_the_balance(context: Context) -> None:
+    """Lower each open offer that could no longer be approved, so that its command always works."""
+    money = context.settings.money
+    if money is None:
+        return
+    most_usd = _most_to_offer(context, money)
+    for approval in context.run.approvals.values():
+        offer = approval.request
+        if approval.status != "pending" or offer.amount_usd is None or offer.amount_usd <= most_usd:
+            continue
+        if most_usd < _AMOUNT_USD_MIN:
+            _close(context, approval, "the balance is at its floor")
+        else:
+            lowered: dict[str, Any] = {"amount_usd": most_usd, "question": _question(most_usd, offer.expires_at)}
+            context.emit(ev.ApprovalRevised(**asdict(offer) | lowered))
+
+
+def _most_to_offer(context: Context, money: Money) -> float:
+    return min(money.ceiling_usd, _free(context))
+
+
+def _question(amount_usd: float, expires_at: str | None) -> str:
+    return f"spend ${amount_usd:g} more? The offer ends {expires_at}"
 
 
 def debit(context: Context, approval: Approval, money: Money) -> None:
@@ -52,6 +80,7 @@ def debit(context: Context, approval: Approval, money: Money) -> None:
             key=f"debit:{request.approval_id}",
         )
     )
+    follow_the_balance(context)
 
 
 def expire(context: Context, approval: Approval) -> bool:

@@ -1,9 +1,10 @@
-"""The verify commands and the gate: which commands judge a task's work, and the record of how they went."""
+"""The commands of `setup`, of verify and of the gate: which they are, and the record of how they went."""
 
+from canary.engine.core import advice
 from canary.engine.core import events as ev
 from canary.engine.core.context import Context, evidence
 from canary.engine.core.jobs import Job
-from canary.engine.core.messages import Exited
+from canary.engine.core.messages import Exited, Output
 from canary.engine.core.outcome import how_it_ended
 from canary.engine.core.plan import Task, listed
 from canary.engine.core.settings import SETTINGS_FILE
@@ -12,6 +13,7 @@ from canary.engine.core.text import Tail, excerpt
 from canary.engine.core.transcript import Transcript
 
 GATE_SOURCES = ("the task's verify", "meta.checks", "checks in runplan.toml")
+_COMMAND_CHARS_MAX = 160
 
 
 class ChecksJob(Job):
@@ -22,6 +24,8 @@ class ChecksJob(Job):
         self.transcript = Transcript(context.secrets)
         self.checks = list(state.verified or []) if phase == "gate" else []
         self._todo = commands
+        self._active_ms = context.now.mono_ms
+        self._stalled: ev.CheckStalled | None = None
         self._next()
 
     def _next(self) -> None:
@@ -30,7 +34,36 @@ class ChecksJob(Job):
         line_break = "" if self.transcript.tail.text[-1:] in ("", "\n") else "\n"
         self.context.write(self.log_path, line_break + self._header)
         self.transcript = Transcript(self.context.secrets)
-        self._spawn(["/bin/sh", "-c", self._todo[0][0]], {}, merge_streams=True)
+        self._on_activity()
+        env = {"RUNPLAN_CHECKOUT": self.context.checkout} if self.phase == "setup" else {}
+        self._spawn(["/bin/sh", "-c", self._todo[0][0]], env, merge_streams=True)
+
+    def on_output(self, output: Output, final: bool = False) -> None:
+        super().on_output(output, final)
+        if output.data and not self.stopped:
+            self._on_activity()
+
+    def _on_activity(self) -> None:
+        self._active_ms = self.context.now.mono_ms
+        if self._stalled:
+            command, self._stalled = self._stalled.command, None
+            self.context.emit(ev.CheckStalled(task_id=self.state.id, phase=self.phase, command=command, stalled=False))
+
+    def on_tick(self) -> None:
+        """A silent command is announced, and not stopped before the time limit: a healthy build may say nothing."""
+        super().on_tick()
+        idle_ms = self.context.now.mono_ms - self._active_ms
+        if self._stalled or self.stopped or idle_ms < self.context.settings.stall_s * 1000:
+            return
+        self._stalled = ev.CheckStalled(
+            task_id=self.state.id,
+            phase=self.phase,
+            command=self._shown(self._todo[0][0]),
+            stalled=True,
+            idle_ms=idle_ms,
+            last_line=self.transcript.tail.last_line()[0],
+        )
+        self.context.emit(self._stalled)
 
     def on_exited(self, exited: Exited) -> bool:
         self._drain()
@@ -42,29 +75,40 @@ class ChecksJob(Job):
             return False
         if ok:
             record_pass(self.context, self.state, self.phase, self.checks, self.age_ms)
-            return True
+        else:
+            self.context.emit(self._failure(self._cause(command, exited)))
+        return True
 
-        output = self.transcript.tail
+    def _shown(self, command: str) -> str:
+        return excerpt(self.context.secrets.mask(command), _COMMAND_CHARS_MAX)
+
+    def _cause(self, command: str, exited: Exited) -> str:
         ending = self.stopped.text if self.stopped else exited.error or how_it_ended(exited.code)
-        cause = f"`{excerpt(self.context.secrets.mask(command), 160)}`: {ending}" + (
-            f": {said}" if (said := output.excerpt()) else ""
-        )
-        fields = evidence(self.log_path, output)
+        cause = f"`{self._shown(command)}`: {ending}"
+        if said := self.transcript.tail.excerpt():
+            cause += f": {said}"
+        return f"after a merge with the branch as it is now, {cause}" if self.state.merged else cause
+
+    def _failure(self, cause: str) -> ev.Failure:
+        fields = evidence(self.log_path, self.transcript.tail)
         if fields["log_tail"] is None:
             fields["log_tail"], fields["log_tail_cut"] = Tail(self._header).last_line()
-        interrupted = self.stopped is not None and self.stopped.failure_class == "interrupted"
         fields.update(
             task_id=self.state.id,
             attempt_id=work_id(self.state),
-            failure_class="interrupted" if interrupted else f"{self.phase}-failed",
+            failure_class="launch-failed" if self.phase == "setup" else f"{self.phase}-failed",
             cause=cause,
             phase=self.phase,
             checks=self.checks,
             duration_ms=self.age_ms,
         )
-        gate = self.phase == "gate"
-        self.context.emit(ev.GateFail(violations=[cause], **fields) if gate else ev.VerifyFailed(**fields))
-        return True
+        if self.stopped and self.stopped.failure_class == "interrupted":
+            fields["failure_class"] = "interrupted"
+        elif self.phase != "setup":
+            fields["hint"] = advice.what_the_worktree_lacks(self.context, self.state)
+        if self.phase == "setup":
+            return ev.SetupFailed(**fields)
+        return ev.GateFail(violations=[cause], **fields) if self.phase == "gate" else ev.VerifyFailed(**fields)
 
 
 def work_id(state: TaskState) -> str | None:
@@ -75,24 +119,36 @@ def work_id(state: TaskState) -> str | None:
 def record_pass(
     context: Context, state: TaskState, phase: str, checks: list[ev.Check], duration_ms: int | None = None
 ) -> None:
+    if phase == "setup":
+        context.emit(ev.SetupPassed(task_id=state.id, checks=checks, duration_ms=duration_ms))
+        return
     kind = ev.GatePass if phase == "gate" else ev.VerifyPassed
     context.emit(kind(task_id=state.id, attempt_id=work_id(state), checks=checks, duration_ms=duration_ms))
 
 
-def start_verify(context: Context, task: Task, state: TaskState) -> Job | None:
-    commands = [(command, GATE_SOURCES[0]) for command in listed(task.verify)]
-    if not commands:
-        record_pass(context, state, "verify", [])
-        return None
-    if state.failure and state.failure.phase == "verify":
-        context.emit(ev.VerifyRetry(task_id=task.id, attempt_id=work_id(state)))
-    return ChecksJob(context, state, "verify", commands)
-
-
-def start_gate(context: Context, task: Task, state: TaskState) -> Job | None:
-    """The task's verify commands have just passed on this very commit, so they count without a second run."""
+def commands_of(context: Context, task: Task, phase: str) -> list[tuple[str, str]]:
+    """Each with its source. The gate leaves out the verify commands, which have just passed on this very commit."""
+    if phase == "setup":
+        return [(command, "setup in runplan.toml") for command in listed(context.settings.setup)]
+    if phase == "verify":
+        return [(command, GATE_SOURCES[0]) for command in listed(task.verify)]
     commands = [(command, GATE_SOURCES[1]) for command in listed(context.plan.meta.checks)]
-    commands += [(command, GATE_SOURCES[2]) for command in listed(context.settings.checks)]
+    return commands + [(command, GATE_SOURCES[2]) for command in listed(context.settings.checks)]
+
+
+def start(context: Context, state: TaskState, commands: list[tuple[str, str]]) -> Job | None:
+    """Start the commands of the task's stage. None: there was nothing to wait for, and the outcome is recorded."""
+    if state.stage == "gate":
+        return _start_gate(context, state, commands)
+    if not commands:
+        record_pass(context, state, state.stage, [])
+        return None
+    if state.stage == "verify" and state.failure and state.failure.phase == "verify" and not state.merged:
+        context.emit(ev.VerifyRetry(task_id=state.id, attempt_id=work_id(state)))
+    return ChecksJob(context, state, state.stage, commands)
+
+
+def _start_gate(context: Context, state: TaskState, commands: list[tuple[str, str]]) -> Job | None:
     if context.settings.budget_usd and SETTINGS_FILE in (state.files or "").split("\n"):
         _refuse(context, state, "gate-failed", f"the work changes {SETTINGS_FILE}, which holds its own budget")
     elif commands:

@@ -72,6 +72,7 @@ def fit(event: Event, secrets: Secrets) -> Event:
 # The fold steers by these, so they stay whole even when a "secret" happens to be a word in them.
 _STRUCTURAL = {"ts", "runId", "key", "taskId", "attemptId", "approvalId", "tasks", "failureClass", "phase", "action"}
 _STRUCTURAL |= {"server", "mcpServers", "binding", "seat", "branch", "commit", "baseCommit", "logPath"}
+_STRUCTURAL |= {"onto", "obstacle", "retryFrom"}
 
 
 def decode(line: bytes) -> Event | None:

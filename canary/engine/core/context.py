@@ -43,6 +43,8 @@ class Context(Struct):
     secrets: Secrets = field(default_factory=Secrets)
     run: Run = field(default_factory=Run)
     tap: tuple[str, ...] = ("tap",)  # The command that stands between an agent and an MCP server.
+    checkout: str = ""  # The user's own.
+    tidy_worktrees: set[str] = set()  # The tasks whose worktrees are known to hold their commit and nothing else.
     now: Now = Now(0, 0)
     effects: list[Effect] = []
 

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol
 
 from canary.engine.core import events as ev
+from canary.engine.core import usage_limits
 from canary.engine.core.settlement import banner
-from canary.engine.core.text import CUT, printable, seconds
+from canary.engine.core.text import CUT, dollars, printable, seconds
 
 Level = Literal["detail", "info", "good", "warn", "error"]
 
@@ -65,6 +66,34 @@ def _failed(what: str) -> Callable[[ev.Failure], Shown]:
     return lambda r: _line("warn", f"task {r.task_id} {what or r.phase} failed: {_why(r)}")
 
 
+def _check_failed(r: ev.VerifyFailed | ev.GateFail) -> Shown:
+    hint = [f"hint: {r.hint}"] if r.hint else []
+    return Shown("warn", [f"task {r.task_id} {r.phase} failed: {_why(r)}", *hint])
+
+
+def _check_stalled(r: ev.CheckStalled) -> Shown:
+    if not r.stalled:
+        return _line("info", f"task {r.task_id} {r.phase} is active again")
+    last = f"; its last line: {r.last_line}" if r.last_line else ""
+    silence = f"no output for {seconds(r.idle_ms or 0)} from `{r.command}`"
+    return _line("warn", f"task {r.task_id} {r.phase} stalled: {silence}{last}")
+
+
+def _out_of_budget(r: ev.BudgetExhausted) -> Shown:
+    spent = f", with {dollars(r.spent_usd)} spent" if r.spent_usd else ""
+    return _line("warn", f"task {r.task_id} is out of budget{spent}: {r.cause}")
+
+
+def _usage_limited(r: ev.UsageLimited) -> Shown:
+    return _line("warn", f"task {r.task_id} met {usage_limits.described(r)}: this run starts no more {r.agent}")
+
+
+def _ignored(r: ev.WorkIgnored) -> Shown:
+    return _line(
+        "warn", f"task {r.task_id} made {r.files}, which git ignores and will not land; a copy is in {r.folder}"
+    )
+
+
 def _heartbeat(r: ev.AttemptHeartbeat) -> Shown:
     if not r.stalled:
         return _line("info", f"task {r.task_id} is active again")
@@ -88,6 +117,11 @@ def _began(r: ev.RunStarted | ev.RunResumed, how: str) -> Shown:
     return Shown("info", [f"run {r.run_id} {how}; API at {r.url}", *watch])
 
 
+def _started(r: ev.RunStarted) -> Shown:
+    warnings = [f"warning: {warning}" for warning in r.warnings or ()]
+    return Shown("info", [*_began(r, f"started from {r.base_branch}").lines, *warnings])
+
+
 def _blocked(r: ev.TaskQuarantined) -> Shown:
     return Shown("error", failure_block(r.task_id, r))
 
@@ -101,13 +135,18 @@ def _commands(checks: list[ev.Check]) -> str:
 
 
 POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
-    ev.RunStarted: lambda r: _began(r, f"started from {r.base_branch}"),
+    ev.RunStarted: _started,
     ev.RunResumed: lambda r: _began(r, "resumed"),
     ev.RunInterrupted: lambda r: _line("warn", f"run {r.run_id} interrupted by {r.reason}: stopping all agents"),
     ev.RunFinished: lambda r: _line(
         "good" if r.status == "success" else "error", banner(r.run_id, r.status, r.summary)
     ),
     ev.TaskStarted: lambda r: _line("detail", f"task {r.task_id} works on branch {r.branch}"),
+    ev.SetupPassed: lambda r: _line("detail", f"task {r.task_id} setup passed: {_commands(r.checks)}"),
+    ev.SetupFailed: _failed(""),
+    ev.TaskWaiting: lambda r: _line("info", f"task {r.task_id} waits for {r.waits_for}"),
+    ev.UsageLimited: _usage_limited,
+    ev.TaskPaused: lambda r: _line("info", f"task {r.task_id} is paused, and waits for {r.waits_for}"),
     ev.TaskRequeued: lambda r: _line("info", f"task {r.task_id} is queued again"),
     ev.TaskDone: lambda r: _line("good", f"task {r.task_id} done"),
     ev.TaskQuarantined: _blocked,
@@ -122,18 +161,23 @@ POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
     ev.AttemptFailed: _failed(""),
     ev.ReplyUnmarked: lambda r: _line("detail", f"task {r.task_id} replied without a STATUS line"),
     ev.WorkCommitted: lambda r: _line("detail", f"task {r.task_id} is at commit {r.commit}"),
+    ev.WorkIgnored: _ignored,
+    ev.WorkMerged: lambda r: _line("detail", f"task {r.task_id} is merged with {r.onto}, and is checked again"),
+    ev.WorkKept: lambda r: _line("info", f"to get the work of task {r.task_id}: {r.command}"),
+    ev.CheckStalled: _check_stalled,
     ev.WorkUnchanged: _failed(""),
     ev.VerifyRetry: lambda r: _line("detail", f"task {r.task_id} is verified again"),
     ev.VerifyPassed: lambda r: _line("detail", f"task {r.task_id} verify passed: {_commands(r.checks)}"),
-    ev.VerifyFailed: _failed(""),
+    ev.VerifyFailed: _check_failed,
     ev.GatePass: lambda r: _line("detail", f"task {r.task_id} gate passed: {_commands(r.checks)}"),
-    ev.GateFail: _failed(""),
+    ev.GateFail: _check_failed,
     ev.GitFailed: _failed("git"),
     ev.FixRung: lambda r: _line("detail", f"task {r.task_id} is on rung {r.rung} of the fix ladder"),
     ev.Decision: lambda r: _line("info", f"task {r.task_id} next: {r.action}, because {r.why}"),
-    ev.BudgetExhausted: lambda r: _line("warn", f"task {r.task_id} is out of budget: {r.cause}"),
+    ev.BudgetExhausted: _out_of_budget,
     ev.ApprovalRequested: _asked,
     ev.ApprovalRecalled: _asked,
+    ev.ApprovalRevised: _asked,
     ev.ApprovalGranted: lambda r: _line("info", f"task {r.task_id} approval {r.approval_id} granted"),
     ev.ApprovalClosed: lambda r: _line("warn", f"task {r.task_id} approval {r.approval_id} closed: {r.reason}"),
     ev.SpendDebited: lambda r: _line("info", f"task {r.task_id} was given ${r.amount_usd}; ${r.balance_usd} is left"),
@@ -165,7 +209,10 @@ class Display:
         shown = decide(record)
         if shown.level == "detail" and not self._verbose:
             return []
-        return [*self.recap(), shown] if isinstance(record, ev.RunFinished) else [shown]
+        if not isinstance(record, ev.RunFinished):
+            return [shown]
+        go_on = [_line("info", printable(f"to go on: {record.resume}"))] if record.resume else []
+        return [*self.recap(), *go_on, shown]
 
     def recap(self) -> list[Shown]:
         return [_line("error", printable(f"recap: {block.task_id} {_why(block)}")) for block in self._blocks]

@@ -27,10 +27,27 @@ FailureClass = Literal[
     "no-check-commands",
     "review-rejected",
     "merge-conflict",
+    "work-unlandable",
+    "land-failed",
     "budget-exhausted",
     "dependency-blocked",
     "interrupted",
 ]
+
+# What kept git from going on.
+Obstacle = Literal[
+    "conflict",  # The work and the branch changed the same lines.
+    "checkout",  # The user has uncommitted files in the way, or is in a merge or a rebase.
+    "rewritten",  # The branch has lost commits on which the work builds.
+    "lock",
+    "signer",
+    "branch-moves",  # It moved each time that the merged result was checked.
+    "half-done",  # The agent left a conflict, a rebase or the like.
+    "other-repository",  # The agent changed a submodule, or made a repository of its own.
+    "worktree-gone",
+    "repository",  # Anything else.
+]
+RetryStage = Literal["commit", "verify"]
 
 
 class Build(Struct, frozen=True):
@@ -109,6 +126,7 @@ class RunStarted(Event, kw_only=True, frozen=True, tag="run.started"):
     stall_ms: int | None = None
     live_window: bool = False
     watch: str | None = None  # The command that serves the run's page.
+    warnings: list[str] | UnsetType = UNSET
 
 
 class RunResumed(Event, kw_only=True, frozen=True, tag="run.resumed"):
@@ -127,15 +145,48 @@ class RunInterrupted(Event, kw_only=True, frozen=True, tag="run.interrupted"):
 class RunFinished(Event, kw_only=True, frozen=True, tag="run.finished"):
     status: str | None = None
     summary: str | None = None
+    resume: str | None = None  # The command that goes on, if the run stopped early.
 
 
 class TaskStarted(TaskEvent, kw_only=True, frozen=True, tag="task.started"):
     branch: str | None = None
     base_commit: str | None = None
+    has_setup: bool = False
+
+
+class SetupPassed(TaskEvent, kw_only=True, frozen=True, tag="setup.passed"):
+    checks: list[Check] = []
+    duration_ms: int | None = None
+
+
+class SetupFailed(Failure, kw_only=True, frozen=True, tag="setup.failed"):
+    checks: list[Check] = []
+    duration_ms: int | None = None
+
+
+class TaskWaiting(TaskEvent, kw_only=True, frozen=True, tag="task.waiting"):
+    """It waits for git, a lock or its turn to land, until its next record."""
+
+    waits_for: str
+
+
+class UsageLimited(TaskEvent, kw_only=True, frozen=True, tag="usage.limited"):
+    """The run starts this agent no more. `resets` is a timestamp, or else the agent's own words."""
+
+    agent: str
+    phase: str | None = None
+    resets: str | None = None
+
+
+class TaskPaused(TaskEvent, kw_only=True, frozen=True, tag="task.paused"):
+    """Its next agent is at a usage limit. It keeps its work, and goes on at a resume."""
+
+    waits_for: str
 
 
 class TaskRequeued(TaskEvent, kw_only=True, frozen=True, tag="task.requeued"):
     afresh: bool = False
+    lands_again: bool = False  # Its work is kept, and only what git refused is tried again.
 
 
 class TaskDone(TaskEvent, kw_only=True, frozen=True, tag="task.done"):
@@ -145,6 +196,7 @@ class TaskDone(TaskEvent, kw_only=True, frozen=True, tag="task.done"):
 class TaskQuarantined(Failure, kw_only=True, frozen=True, tag="task.quarantined"):
     branch: str | None = None
     next_actions: list[NextAction] = field(default_factory=list, name="next_actions")
+    at_usage_limit: bool = False
 
 
 class TaskRecalled(TaskQuarantined, kw_only=True, frozen=True, tag="task.recalled"):
@@ -222,6 +274,40 @@ class ReplyUnmarked(AttemptEvent, kw_only=True, frozen=True, tag="reply.unmarked
 class WorkCommitted(AttemptEvent, kw_only=True, frozen=True, tag="work.committed"):
     commit: str | None = None
     files: str | None = None  # Those that differ from where the task started, one a line.
+    lacked: list[str] = []  # Some ignored files that the user's checkout has, and the worktree has not.
+    empty_submodules: list[str] = []
+
+
+class WorkIgnored(TaskEvent, kw_only=True, frozen=True, tag="work.ignored"):
+    """The task names these files and git ignores them, so they do not land. `folder` has a copy."""
+
+    files: str
+    folder: str
+
+
+class WorkMerged(TaskEvent, kw_only=True, frozen=True, tag="work.merged"):
+    """The branch is at `onto`, which the work lacked. `commit` has both, and lands once it has passed the checks."""
+
+    commit: str
+    onto: str
+    branch_moved: bool = True  # False: a remote base's local branch was already there when the run began.
+
+
+class WorkKept(TaskEvent, kw_only=True, frozen=True, tag="work.kept"):
+    """How to get a blocked task's work: from its branch, or from `folder` if no commit can hold it."""
+
+    command: str
+    folder: str | None = None
+
+
+class CheckStalled(TaskEvent, kw_only=True, frozen=True, tag="check.stalled"):
+    """A command has been silent for `stall_s`; or, without `stalled`, is so no longer."""
+
+    phase: str
+    command: str
+    stalled: bool
+    idle_ms: int | None = None
+    last_line: str | None = None
 
 
 class WorkUnchanged(Failure, kw_only=True, frozen=True, tag="work.unchanged"):
@@ -238,6 +324,7 @@ class VerifyPassed(AttemptEvent, kw_only=True, frozen=True, tag="verify.passed")
 
 
 class VerifyFailed(Failure, kw_only=True, frozen=True, tag="verify.failed"):
+    hint: str | None = None
     checks: list[Check] = []
     duration_ms: int | None = None
 
@@ -248,6 +335,7 @@ class GatePass(AttemptEvent, kw_only=True, frozen=True, tag="gate_pass"):
 
 
 class GateFail(Failure, kw_only=True, frozen=True, tag="gate_fail"):
+    hint: str | None = None
     checks: list[Check] = []
     violations: list[str] = []
     looked_for: list[str] = []
@@ -255,7 +343,8 @@ class GateFail(Failure, kw_only=True, frozen=True, tag="gate_fail"):
 
 
 class GitFailed(Failure, kw_only=True, frozen=True, tag="git.failed"):
-    pass
+    obstacle: Obstacle | None = None
+    retry_from: RetryStage | None = None  # Where a retry goes on, if the work is not at fault.
 
 
 class FixRung(AttemptEvent, kw_only=True, frozen=True, tag="fix.rung"):
@@ -296,6 +385,10 @@ class ApprovalRecalled(ApprovalRequested, kw_only=True, frozen=True, tag="approv
     """The same, for a question that is still open."""
 
 
+class ApprovalRevised(ApprovalRequested, kw_only=True, frozen=True, tag="approval.revised"):
+    """The same offer for less, since the balance no longer covers it."""
+
+
 class ApprovalGranted(ApprovalEvent, kw_only=True, frozen=True, tag="approval.granted"):
     amount_usd: float | None = None
 
@@ -321,6 +414,11 @@ Record = (
     | RunInterrupted
     | RunFinished
     | TaskStarted
+    | SetupPassed
+    | SetupFailed
+    | TaskWaiting
+    | UsageLimited
+    | TaskPaused
     | TaskRequeued
     | TaskDone
     | TaskQuarantined
@@ -335,6 +433,10 @@ Record = (
     | AttemptFailed
     | ReplyUnmarked
     | WorkCommitted
+    | WorkIgnored
+    | WorkMerged
+    | WorkKept
+    | CheckStalled
     | WorkUnchanged
     | VerifyRetry
     | VerifyPassed
@@ -347,6 +449,7 @@ Record = (
     | BudgetExhausted
     | ApprovalRequested
     | ApprovalRecalled
+    | ApprovalRevised
     | ApprovalGranted
     | ApprovalClosed
     | SpendDebited

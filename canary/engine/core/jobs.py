@@ -22,6 +22,7 @@ class Job:
         self.context = context
         self.state = state
         self.phase = phase
+        context.tidy_worktrees.discard(state.id)
         self.log_path = context.new_log(state, phase)
         self.started_ms = context.now.mono_ms
         self.stopped: AttemptOutcome | None = None

@@ -13,8 +13,14 @@ _HOPELESS: dict[str | None, str] = {
     "rate-limited": "another attempt would meet the same limit",
     "auth-failed": "another attempt would use the same credentials",
     "no-check-commands": "no agent can add a check to the plan",
-    "merge-conflict": "a person must choose between the two sides",
     "budget-exhausted": "the task has no money left",
+}
+
+_HOPELESS_OBSTACLES: dict[str | None, str] = {
+    "conflict": "a person must choose between the two sides",
+    "checkout": "only you can clear the way in your checkout",
+    "signer": "no agent can sign for you",
+    "other-repository": "runplan does not commit to another repository",
 }
 
 
@@ -27,10 +33,8 @@ class Choice(NamedTuple):
 
 def choose(settings: Settings, rung: int, binding: str, setback: ev.Failure) -> Choice:
     """The next rung that can help, after `rung` were climbed. Giving up is a rung too."""
-    if why := _HOPELESS.get(setback.failure_class):
+    if why := _why_hopeless(setback):
         return Choice(rung + 1, "quarantine", binding, why)
-    if isinstance(setback, ev.GitFailed):
-        return Choice(rung + 1, "quarantine", binding, "no agent can mend the repository")
     why = "the fix ladder has no rung left"
     fallback = settings.binding(binding).fallback
     for number, action in enumerate(settings.ladder[rung:], rung + 1):
@@ -41,6 +45,16 @@ def choose(settings: Settings, rung: int, binding: str, setback: ev.Failure) -> 
             return Choice(number, action, str(fallback), why)
         why = f"binding {binding!r} has no fallback to turn to"
     return Choice(rung + 1, "quarantine", binding, why)
+
+
+def _why_hopeless(setback: ev.Failure) -> str | None:
+    if isinstance(setback, ev.GitFailed) and setback.obstacle == "half-done":
+        return None  # An agent can finish what it began.
+    if isinstance(setback, ev.GitFailed):
+        return _HOPELESS_OBSTACLES.get(setback.obstacle, "no agent can mend the repository")
+    if isinstance(setback, ev.SetupFailed):
+        return "no agent can work without its worktree"
+    return _HOPELESS.get(setback.failure_class)
 
 
 def climb(context: Context, task: Task, state: TaskState, setback: ev.Failure) -> None:

@@ -5,13 +5,13 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from canary.engine.core.errors import RunplanError
-from canary.engine.core.events import Event
+from canary.engine.core.events import Event, Obstacle
 
 Stream = Literal["stdout", "stderr"]
 
 
 class Now(NamedTuple):
-    """Records and expiry go by the wall clock. Time limits go by the monotonic one, which a suspend does not move."""
+    """Records and expiry go by the wall clock. Time limits go by the monotonic one, which stops with the engine."""
 
     wall_ms: int
     mono_ms: int
@@ -56,14 +56,45 @@ class Exited(Struct, frozen=True):
 
 
 class GitDone(Struct, frozen=True):
+    """All but `commit` answer a `Commit`."""
+
     task_id: str
     commit: str
     files: str = ""
+    ignored_work: list[str] = []  # Those of `named` that git ignores.
+    lacked: list[str] = []
+    empty_submodules: list[str] = []
+
+
+class GitMerged(Struct, frozen=True):
+    """Nothing has landed: the branch is at `onto`, and `commit` is the work merged with that."""
+
+    task_id: str
+    commit: str
+    onto: str
+    branch_moved: bool = True
+
+
+class GitBusy(Struct, frozen=True):
+    """Ask again. Git's file `lock` is in the way, or else another run is landing."""
+
+    task_id: str
+    lock: str | None = None
 
 
 class GitRefused(Struct, frozen=True):
     task_id: str
     output: str
+    obstacle: Obstacle = "repository"
+
+
+class WorkSaved(Struct, frozen=True):
+    """`folder` is the worktree, if the work could not be put on its branch."""
+
+    task_id: str
+    branch: str
+    has_work: bool
+    folder: str | None = None
 
 
 class Approve(Struct, frozen=True):
@@ -81,7 +112,8 @@ class Annotate(Struct, frozen=True):
     key: str | None = None
 
 
-Input = Tick | Interrupt | Spawned | Output | Tapped | Exited | GitDone | GitRefused | Approve | Annotate
+GitReply = GitDone | GitMerged | GitBusy | GitRefused
+Input = Tick | Interrupt | Spawned | Output | Tapped | Exited | GitReply | WorkSaved | Approve | Annotate
 
 
 # Effects, to be carried out in order.
@@ -122,25 +154,55 @@ class Prepare(Struct, frozen=True):
     branch: str
 
 
+class Restore(Struct, frozen=True):
+    """Put the worktree back to `commit`. What `setup` has made stays from now on; before it runs, nothing does."""
+
+    task_id: str
+    branch: str
+    commit: str
+    setup: Literal["to-run", "has-run"] | None = None
+
+
 class Commit(Struct, frozen=True):
     task_id: str
     branch: str
     base_commit: str
     message: str
+    named: list[str] = []  # The words of the task that may be files of its work.
 
 
 class Land(Struct, frozen=True):
+    """Move the user's branch to `commit`, or to `merged` while it stands at `merged_onto`. Otherwise merge."""
+
     task_id: str
     branch: str
     commit: str
+    base_commit: str
+    merged: str | None = None
+    merged_onto: str | None = None
 
 
-class Retire(Struct, frozen=True):
-    """Remove a settled task's worktree. With `keep`, its work stays on its branch. There is no reply."""
+class EndLanding(Struct, frozen=True):
+    """Other runs have been kept from landing since the task's first `Land`. There is no reply."""
+
+    task_id: str
+
+
+class SaveWork(Struct, frozen=True):
+    """Leave a blocked task's work on its branch. That is `commit`, or else what its agent left in the worktree."""
 
     task_id: str
     branch: str
-    keep: bool
+    base_commit: str
+    commit: str | None
+    keeps_worktree: bool
+
+
+class Retire(Struct, frozen=True):
+    """Remove the worktree and the branch of a task that has landed, or never began. There is no reply."""
+
+    task_id: str
+    branch: str
 
 
 class Answer(Struct, frozen=True):
@@ -150,4 +212,6 @@ class Answer(Struct, frozen=True):
     outcome: Event | RunplanError
 
 
-Effect = Emit | Write | Spawn | Stop | Prepare | Commit | Land | Retire | Answer
+GitRequest = Prepare | Restore | Commit | Land
+GitEffect = GitRequest | EndLanding | SaveWork | Retire
+Effect = Emit | Write | Spawn | Stop | GitEffect | Answer

@@ -1,6 +1,6 @@
 """The phases that keep a log. File names, routes and error texts all derive from this one table."""
 
-LOG_PHASES = ("coder", "verify", "gate", "review", "land")
+LOG_PHASES = ("setup", "coder", "verify", "gate", "review", "land")
 
 
 def log_name(task_id: str, number: int, phase: str) -> str:

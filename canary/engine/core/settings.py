@@ -56,6 +56,7 @@ class Settings(msgspec.Struct, frozen=True):
     silence_s: Positive | None = None
     timeout_s: Positive = 3600.0
     linger_s: Positive = 5.0
+    setup: list[str] | str = []
     checks: list[str] | str = []
     review: bool = True
     ladder: list[Literal["retry", "rebind"]] = msgspec.field(default_factory=lambda: ["retry", "rebind"])

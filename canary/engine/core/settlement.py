@@ -6,9 +6,13 @@ Success is asserted from evidence: every task is done and the run recorded its o
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from canary.engine.core import events as ev
+from canary.engine.core import usage_limits
 from canary.engine.core.errors import NextAction
 from canary.engine.core.state import Run, Status, TaskState
+from canary.engine.core.text import dollars
 
 RunStatus = Literal["running", "success", "partial", "failed"]
 
@@ -24,6 +28,8 @@ class TaskOutcome(Struct, frozen=True, rename="camel"):
     log_tail: str | None = None
     log_tail_cut: bool = False
     next_actions: list[NextAction] = field(default_factory=list, name="next_actions")
+    spent_usd: float | None = None
+    waits_for: str | None = None
 
 
 class Settlement(Struct, frozen=True, rename="camel"):
@@ -34,6 +40,7 @@ class Settlement(Struct, frozen=True, rename="camel"):
     tasks: list[TaskOutcome]
     next_actions: list[NextAction] = field(default_factory=list, name="next_actions")
     version: int = 1
+    spent_usd: float | None = None
 
     @property
     def banner(self) -> str:
@@ -48,7 +55,7 @@ def settle(run: Run, *, alive: bool = False, ending: bool = False, resume: NextA
     """`alive`: an engine still writes this journal. `ending`: it is about to record the end."""
     ended = run.finished or ending
     died = not ended and not alive
-    tasks = [_outcome(task, died, resume) for task in run.tasks.values()]
+    tasks = [_with_spend_and_wait(_outcome(task, died, resume), task, died) for task in run.tasks.values()]
     status: RunStatus = "failed"
     if ended:
         status = _final_status(run, tasks)
@@ -58,9 +65,11 @@ def settle(run: Run, *, alive: bool = False, ending: bool = False, resume: NextA
     next_actions = []
     if status == "running":
         next_actions = _open_questions(run)
-    elif resume and (died or run.interrupted):
+    elif resume and (died or run.stops_early):
         next_actions = [resume]
-    return Settlement(run.id, status, exit_code, _summary(run, tasks, died), tasks, next_actions)
+    return Settlement(
+        run.id, status, exit_code, _summary(run, tasks, died), tasks, next_actions, spent_usd=_spent_usd(run)
+    )
 
 
 def _final_status(run: Run, tasks: list[TaskOutcome]) -> RunStatus:
@@ -85,7 +94,33 @@ def _summary(run: Run, tasks: list[TaskOutcome], died: bool) -> str:
         summary += "; the engine died before the run ended"
     elif run.interrupted:
         summary += f"; interrupted by {run.interrupted}"
+    for limit in run.usage_limits.values():
+        summary += f"; stopped at {usage_limits.described(limit)}"
+    if spent_usd := _spent_usd(run):
+        summary += f"; spent {dollars(spent_usd)}"
     return summary
+
+
+def _spent_usd(run: Run) -> float | None:
+    """None if no agent reported a cost."""
+    return round(sum(task.spent_usd for task in run.tasks.values()), 6) or None
+
+
+def _with_spend_and_wait(outcome: TaskOutcome, task: TaskState, died: bool) -> TaskOutcome:
+    waits_for = task.waits_for
+    if task.approval and task.approval.status == "pending":
+        waits_for = f"a person: {task.approval.request.question}"
+    if died or outcome.status in ("done", "blocked"):
+        waits_for = None
+    return replace(outcome, spent_usd=round(task.spent_usd, 6) or None, waits_for=waits_for)
+
+
+def _actions_for_blocked(task: TaskState, block: ev.TaskQuarantined) -> list[NextAction]:
+    kept = task.kept
+    if kept is None or any(action.command == kept.command for action in block.next_actions):
+        return block.next_actions
+    how = "Or see its work, which stays in its worktree." if kept.folder else "Or take its work as it is, unchecked."
+    return [*block.next_actions, NextAction(how, kept.command)]
 
 
 def _open_questions(run: Run) -> list[NextAction]:
@@ -96,9 +131,8 @@ def _open_questions(run: Run) -> list[NextAction]:
 def _outcome(task: TaskState, died: bool, resume: NextAction | None) -> TaskOutcome:
     if block := task.block:
         tail, cut = block.log_tail, block.log_tail_cut
-        return TaskOutcome(
-            task.id, "blocked", block.failure_class, block.cause, block.log_path, tail, cut, block.next_actions
-        )
+        actions = _actions_for_blocked(task, block)
+        return TaskOutcome(task.id, "blocked", block.failure_class, block.cause, block.log_path, tail, cut, actions)
     if died and task.status == "running":
         log_path = task.open_attempt.log_path if task.open_attempt else None
         actions = [resume] if resume else []

@@ -1,20 +1,23 @@
-"""One task's way from its worktree to its landing: what each stage starts, and what git's replies mean."""
+"""One task's way from its worktree to its landing: what each stage starts."""
 
+import re
 from collections.abc import Callable
 from typing import Literal
 
-from canary.engine.core import advice, approvals, checking, ladder
+from canary.engine.core import advice, approvals, checking, ladder, usage_limits
 from canary.engine.core import events as ev
-from canary.engine.core.attempt import AttemptJob
-from canary.engine.core.context import Context, evidence
+from canary.engine.core import messages as msg
+from canary.engine.core.attempt import AttemptJob, binding_of, seat_of
+from canary.engine.core.context import Context
 from canary.engine.core.jobs import Job
-from canary.engine.core.messages import Commit, GitDone, GitRefused, Land, Prepare, Retire
-from canary.engine.core.plan import Task
+from canary.engine.core.plan import Task, listed
 from canary.engine.core.state import Stage, TaskState
-from canary.engine.core.text import Tail, excerpt
 
 # What a stage leaves the task waiting for. None: it has recorded something, and the next stage follows at once.
-Waits = Job | Literal["git", "person"] | None
+Waits = Job | msg.GitRequest | Literal["person", "resume"] | None
+
+_SUBJECT_CHARS_MAX = 72
+_WORD = re.compile(r"[^\s'\";&|<>()=]+")
 
 
 def branch_of(context: Context, state: TaskState) -> str:
@@ -25,11 +28,11 @@ def branch_of(context: Context, state: TaskState) -> str:
 def quarantine(context: Context, state: TaskState, failure: ev.Failure) -> None:
     actions = advice.next_actions(context, failure, state.branch)
     context.emit(ev.TaskQuarantined(branch=state.branch, next_actions=actions, **ev.facts_of(failure)))
-    if state.branch and failure.failure_class != "interrupted":  # A resume needs the worktree as it is.
-        context.effects.append(Retire(state.id, state.branch, keep=True))
 
 
 def _prepare(context: Context, task: Task, state: TaskState) -> Waits:
+    if _usage_limit_for(context, task, state, "coder"):
+        return "resume"
     if task.requires_decision:
         if state.approval is None:
             approvals.ask_decision(context, task)
@@ -40,33 +43,65 @@ def _prepare(context: Context, task: Task, state: TaskState) -> Waits:
             cause = f"it needs a decision, and {state.approval.reason}"
             quarantine(context, state, ev.Failure(task_id=task.id, failure_class="review-rejected", cause=cause))
             return None
-    context.effects.append(Prepare(task.id, branch_of(context, state)))
-    return "git"
+    return msg.Prepare(task.id, branch_of(context, state))
+
+
+def _commands(context: Context, task: Task, state: TaskState) -> Waits:
+    """Commands must see the commit alone, and nothing that earlier ones or a reviewer left."""
+    commands = checking.commands_of(context, task, state.stage)
+    if commands and task.id not in context.tidy_worktrees:
+        return _restore(state)
+    return checking.start(context, state, commands)
+
+
+def _restore(state: TaskState) -> msg.Restore:
+    setup: Literal["to-run", "has-run"] | None = None
+    if state.stage == "setup":
+        setup = "to-run"
+    elif state.is_just_set_up:
+        setup = "has-run"
+    return msg.Restore(state.id, state.branch or "", state.commit_to_check, setup)
 
 
 def _agent(context: Context, task: Task, state: TaskState) -> Waits:
     phase: Literal["coder", "review"] = "review" if state.stage == "review" else "coder"
     if phase == "review" and not context.settings.review:
         return _land(context, task, state)
+    if limit := _usage_limit_for(context, task, state, phase):
+        context.emit(ev.TaskPaused(task_id=task.id, waits_for=usage_limits.described(limit)))
+        return "resume"
     budget_usd = context.budget_usd(state)
-    if budget_usd is None or round(budget_usd - state.spent_usd, 6) > 0:
-        return AttemptJob(context, task, state, phase)
+    if budget_usd is not None and round(budget_usd - state.spent_usd, 6) <= 0:
+        _record_spent_budget(context, state, phase, budget_usd)
+        return None
+    # All that a coder leaves is committed as its work, so it must not find what others left.
+    if phase == "coder" and not state.has_uncommitted_work and task.id not in context.tidy_worktrees:
+        return _restore(state)
+    return AttemptJob(context, task, state, phase)
+
+
+def _usage_limit_for(context: Context, task: Task, state: TaskState, phase: str) -> ev.UsageLimited | None:
+    binding = context.settings.binding(binding_of(context, task, state, seat_of(task, phase)))
+    return context.run.usage_limits.get(binding.agent or context.plan.meta.preset)
+
+
+def _record_spent_budget(context: Context, state: TaskState, phase: str, budget_usd: float) -> None:
     cause = f"it has spent ${state.spent_usd:g} of ${budget_usd:g}"
-    facts = ev.facts_of(state.failure) if state.failure else {"task_id": task.id}
+    facts = ev.facts_of(state.failure) if state.failure else {"task_id": state.id}
     facts.update(failure_class="budget-exhausted", cause=cause, phase=phase)
     context.emit(ev.BudgetExhausted(spent_usd=state.spent_usd, budget_usd=budget_usd, **facts))
-    return None
 
 
 def _commit(context: Context, task: Task, state: TaskState) -> Waits:
-    message = context.secrets.mask(f"{task.id}: {' '.join(task.desc.split())}")[:72]
-    context.effects.append(Commit(task.id, state.branch or "", state.base_commit or "", message))
-    return "git"
+    message = context.secrets.mask(f"{task.id}: {' '.join(task.desc.split())}")[:_SUBJECT_CHARS_MAX]
+    named = [*task.files_modify, *_WORD.findall(" ".join(listed(task.verify)))]
+    return msg.Commit(task.id, state.branch or "", state.base_commit or "", message, named)
 
 
 def _land(context: Context, task: Task, state: TaskState) -> Waits:
-    context.effects.append(Land(task.id, state.branch or "", state.commit or ""))
-    return "git"
+    context.tidy_worktrees.discard(task.id)  # A merge is made there.
+    merged, onto = (state.merged.commit, state.merged.onto) if state.merged else (None, None)
+    return msg.Land(task.id, state.branch or "", state.commit or "", state.base_commit or "", merged, onto)
 
 
 def _exhausted(context: Context, task: Task, state: TaskState) -> Waits:
@@ -91,7 +126,14 @@ def _fund(context: Context, task: Task, state: TaskState) -> Waits:
 
 def _climb(context: Context, task: Task, state: TaskState) -> Waits:
     assert state.setback
-    ladder.climb(context, task, state, state.setback)
+    setback = state.setback
+    if limit := usage_limits.limit_met(state, setback):  # It costs no rung, and the work stays where it is.
+        context.emit(limit)
+        actions = advice.after_usage_limit(context)
+        facts = ev.facts_of(setback)
+        context.emit(ev.TaskQuarantined(branch=state.branch, next_actions=actions, at_usage_limit=True, **facts))
+    else:
+        ladder.climb(context, task, state, setback)
     return None
 
 
@@ -103,10 +145,11 @@ def _quarantine(context: Context, task: Task, state: TaskState) -> Waits:
 
 STAGES: dict[Stage, Callable[[Context, Task, TaskState], Waits]] = {
     "prepare": _prepare,
+    "setup": _commands,
     "coder": _agent,
     "commit": _commit,
-    "verify": checking.start_verify,
-    "gate": checking.start_gate,
+    "verify": _commands,
+    "gate": _commands,
     "review": _agent,
     "land": _land,
     "exhausted": _exhausted,
@@ -114,45 +157,3 @@ STAGES: dict[Stage, Callable[[Context, Task, TaskState], Waits]] = {
     "climb": _climb,
     "quarantine": _quarantine,
 }
-
-
-def on_git_done(context: Context, state: TaskState, done: GitDone) -> None:
-    if state.stage == "prepare":
-        context.emit(ev.TaskStarted(task_id=state.id, branch=branch_of(context, state), base_commit=done.commit))
-    elif state.stage != "commit":
-        context.emit(ev.TaskDone(task_id=state.id, commit=done.commit))
-        context.effects.append(Retire(state.id, state.branch or "", keep=False))
-    elif done.files or state.setback:
-        attempt_id = state.setback.attempt_id if state.setback else checking.work_id(state)
-        context.emit(ev.WorkCommitted(task_id=state.id, attempt_id=attempt_id, commit=done.commit, files=done.files))
-    else:
-        work = state.last_work
-        assert work
-        context.emit(
-            ev.WorkUnchanged(
-                task_id=state.id,
-                attempt_id=work.attempt_id,
-                failure_class="no-change",
-                cause=f"no file changed; {work.note or f'the agent said: {work.reply}'}",
-                phase="coder",
-                log_path=work.log_path,
-                log_tail=work.log_tail,
-                log_tail_cut=work.log_tail_cut,
-            )
-        )
-
-
-def on_git_refused(context: Context, state: TaskState, refused: GitRefused) -> None:
-    output = context.secrets.mask(refused.output.rstrip() + "\n")
-    log_path = context.new_log(state, "land")
-    context.write(log_path, output)
-    context.emit(
-        ev.GitFailed(
-            task_id=state.id,
-            attempt_id=checking.work_id(state),
-            failure_class="launch-failed" if state.stage == "prepare" else "merge-conflict",
-            cause=excerpt(output),
-            phase="prepare" if state.stage == "prepare" else "land",
-            **evidence(log_path, Tail(output)),
-        )
-    )

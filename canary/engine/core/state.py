@@ -11,7 +11,18 @@ from canary.engine.core import events as ev
 
 Status = Literal["pending", "running", "done", "blocked"]
 Stage = Literal[
-    "prepare", "coder", "commit", "verify", "gate", "review", "land", "exhausted", "fund", "climb", "quarantine"
+    "prepare",
+    "setup",
+    "coder",
+    "commit",
+    "verify",
+    "gate",
+    "review",
+    "land",
+    "exhausted",
+    "fund",
+    "climb",
+    "quarantine",
 ]
 
 # Failures that judge the work, not the agent that did it.
@@ -35,6 +46,17 @@ class TaskState(Struct):
     commit: str | None = None
     files: str | None = None
     rung_changed: bool = False  # Whether the last commit differs from the one before it.
+    committed: ev.WorkCommitted | None = None
+    is_just_set_up: bool = False  # No agent has been in the worktree since `setup` ran.
+    has_uncommitted_work: bool = False  # A coder has been in the worktree since the last commit.
+    is_reviewed: bool = False
+    merged: ev.WorkMerged | None = None  # While the merged result is checked and landed.
+    merges: int = 0
+    kept: ev.WorkKept | None = None
+    waits_for: str | None = None
+    last_ts: str | None = None
+    last_agent: str | None = None
+    limit_notice: ev.AttemptRateLimit | None = None  # The last one of its last attempt.
     attempts: int = 0
     open_attempt: ev.AttemptStarted | None = None
     last_work: ev.AttemptCompleted | None = None
@@ -51,6 +73,20 @@ class TaskState(Struct):
     funded_usd: float | None = None  # The budget, once a debit has raised it.
     approval: Approval | None = None
 
+    @property
+    def commit_to_check(self) -> str:
+        return self.merged.commit if self.merged else self.commit or ""
+
+    @property
+    def retry_from(self) -> ev.RetryStage | None:
+        """Where a blocked task goes on with the work that it has, if only git stood in its way."""
+        return self.failure.retry_from if isinstance(self.failure, ev.GitFailed) else None
+
+    @property
+    def goes_on_at_resume(self) -> bool:
+        """Whether it is blocked through no fault of its own."""
+        return self.block is not None and (self.block.failure_class == "interrupted" or self.block.at_usage_limit)
+
 
 class Run(Struct):
     id: str | None = None
@@ -60,9 +96,14 @@ class Run(Struct):
     finished: bool = False
     landed: str | None = None
     debited_usd: float = 0.0
+    usage_limits: dict[str, ev.UsageLimited] = {}  # By agent, since the engine last started.
     tasks: dict[str, TaskState] = {}
     approvals: dict[str, Approval] = {}
     keyed: dict[str, ev.Event] = {}
+
+    @property
+    def stops_early(self) -> bool:
+        return bool(self.interrupted or self.usage_limits)
 
     def apply(self, record: ev.Event) -> None:
         self.seq = record.seq
@@ -71,6 +112,7 @@ class Run(Struct):
             self.keyed[record.key] = record
         if isinstance(record, ev.TaskEvent):
             task = self.tasks.get(record.task_id) or self.tasks.setdefault(record.task_id, TaskState(record.task_id))
+            task.last_ts, task.waits_for = record.ts, None
             if type(record) is ev.AttemptHeartbeat:  # Most of a long journal.
                 task.cut_short = None
             elif isinstance(record, ev.Failure):
@@ -79,6 +121,8 @@ class Run(Struct):
                 _apply_progress(task, record)
             elif isinstance(record, ev.ApprovalEvent):
                 self._apply_approval(task, record)
+            elif isinstance(record, ev.TaskWaiting | ev.TaskPaused | ev.CheckStalled):
+                _apply_wait(task, record)
             else:
                 self._apply_task(task, record)
         else:
@@ -90,6 +134,9 @@ class Run(Struct):
             self.tasks = {task_id: TaskState(task_id) for task_id in record.tasks}
         elif isinstance(record, ev.RunResumed):
             self.interrupted, self.finished, self.landed = None, False, record.base_commit or self.landed
+            self.usage_limits = {}
+            for task in self.tasks.values():
+                task.waits_for = None
         elif isinstance(record, ev.RunInterrupted):
             self.interrupted = record.reason or "a signal"
         elif isinstance(record, ev.RunFinished):
@@ -98,23 +145,46 @@ class Run(Struct):
     def _apply_task(self, task: TaskState, record: ev.TaskEvent) -> None:
         match record:
             case ev.TaskStarted():
-                task.status, task.stage, task.starts = "running", "coder", task.starts + 1
+                task.status, task.starts = "running", task.starts + 1
+                task.stage = "setup" if record.has_setup else "coder"
                 task.branch, task.base_commit, task.commit = record.branch, record.base_commit, record.base_commit
+            case ev.SetupPassed():
+                task.stage, task.is_just_set_up = "coder", True
+                if record.checks:  # Otherwise no log was started.
+                    task.logs += 1
+            case ev.UsageLimited():
+                self.usage_limits[record.agent] = record
+                task.stage, task.setback = "review" if record.phase == "review" else "coder", None
+            case ev.WorkMerged():
+                task.merged, task.merges = record, task.merges + 1
+                # A task's own commands were written for its base. Only the plan's must hold on unpushed commits.
+                task.stage = "verify" if record.branch_moved else "gate"
+            case ev.WorkKept():
+                task.kept = record
             case ev.TaskDone():
                 task.status, self.landed = "done", record.commit
                 task.failure = task.setback = task.block = task.last_work = task.verified = task.files = None
-            case ev.TaskRequeued(afresh=False):
-                task.status, task.block = "pending" if task.stage == "prepare" else "running", None
+                task.committed = task.merged = task.limit_notice = None
             case ev.TaskRequeued():
-                self.tasks[task.id] = TaskState(
-                    task.id,
-                    starts=task.starts,
-                    attempts=task.attempts,
-                    logs=task.logs,
-                    decisions=task.decisions,
-                    spent_usd=task.spent_usd,
-                    funded_usd=task.funded_usd,
-                )
+                self._apply_requeue(task, record)
+
+    def _apply_requeue(self, task: TaskState, record: ev.TaskRequeued) -> None:
+        if record.afresh:
+            self.tasks[task.id] = TaskState(
+                task.id,
+                starts=task.starts,
+                attempts=task.attempts,
+                logs=task.logs,
+                decisions=task.decisions,
+                spent_usd=task.spent_usd,
+                funded_usd=task.funded_usd,
+            )
+        elif record.lands_again:
+            task.status, task.stage = "running", task.retry_from or "verify"
+            task.block = task.failure = task.kept = None
+            task.rung = task.merges = 0
+        else:
+            task.status, task.block = "pending" if task.stage == "prepare" else "running", None
 
     def _apply_approval(self, task: TaskState, record: ev.ApprovalEvent) -> None:
         if isinstance(record, ev.ApprovalRequested):
@@ -135,22 +205,37 @@ class Run(Struct):
                 task.approval = task.setback = None
 
 
+def _apply_wait(task: TaskState, record: ev.TaskWaiting | ev.TaskPaused | ev.CheckStalled) -> None:
+    if isinstance(record, ev.CheckStalled):
+        task.waits_for = f"`{record.command}`, which is silent" if record.stalled else None
+        return
+    task.waits_for = record.waits_for
+    if isinstance(record, ev.TaskPaused):
+        task.status = "pending"
+
+
 def _apply_progress(task: TaskState, record: ev.AttemptEvent) -> None:
     task.cut_short = None
     match record:
         case ev.AttemptStarted():
             task.status, task.open_attempt = "running", record
+            task.last_agent, task.limit_notice, task.is_just_set_up = record.agent, None, False
+            if record.phase != "review":
+                task.has_uncommitted_work = True
             task.attempts += 1
             task.logs += 1
         case ev.AttemptUsage():
             task.spent_usd += record.usage.cost_usd or 0.0
+        case ev.AttemptRateLimit():
+            task.limit_notice = record
         case ev.AttemptCompleted(phase="review"):
-            task.stage, task.open_attempt = "land", None
+            task.stage, task.open_attempt, task.is_reviewed = "land", None, True
         case ev.AttemptCompleted():
             task.stage, task.open_attempt, task.last_work = "commit", None, record
         case ev.WorkCommitted():
             task.rung_changed = record.commit != task.commit
             task.commit, task.files = record.commit, record.files
+            task.committed, task.has_uncommitted_work, task.is_reviewed, task.merges = record, False, False, 0
             task.stage = "climb" if task.setback else "verify"
         case ev.VerifyPassed() | ev.GatePass():
             _apply_pass(task, record)
@@ -163,7 +248,7 @@ def _apply_pass(task: TaskState, record: ev.VerifyPassed | ev.GatePass) -> None:
         task.stage, task.verified = "gate", record.checks
         ran_commands = bool(record.checks)
     else:  # The gate's record repeats the verify commands, which it did not run again.
-        task.stage = "review"
+        task.stage = "land" if task.is_reviewed else "review"
         ran_commands = len(record.checks) > len(task.verified or ())
     if ran_commands:  # Otherwise no log was started.
         task.logs += 1
@@ -188,12 +273,18 @@ def _apply_failure(task: TaskState, record: ev.Failure) -> None:
     if isinstance(record, ev.TaskQuarantined):
         task.status, task.block = "blocked", record
         return
-    if isinstance(record, ev.VerifyFailed | ev.GateFail | ev.GitFailed) and record.log_path is not None:
+    if (
+        isinstance(record, ev.VerifyFailed | ev.GateFail | ev.GitFailed | ev.SetupFailed)
+        and record.log_path is not None
+    ):
         task.logs += 1
     if record.failure_class == "interrupted":  # Nobody's fault: the same stage is played again.
         task.cut_short = record
         return
-    task.setback, task.stage = record, "climb"
+    # What failed its checks is the merged result, so that is what the next agent must mend.
+    if task.merged and record.failure_class in WORK_FAILURES:
+        task.commit, task.base_commit = task.merged.commit, task.merged.onto
+    task.setback, task.stage, task.merged = record, "climb", None
     if isinstance(record, ev.BudgetExhausted):
         task.stage, task.approval = "fund", None
     elif record.failure_class == "budget-exhausted":

@@ -6,11 +6,13 @@ from collections.abc import Iterable
 
 from msgspec import UNSET
 
-from canary.engine.core import approvals, stages
+from canary.engine.core import approvals, git_replies, stages
 from canary.engine.core import events as ev
 from canary.engine.core import messages as msg
+from canary.engine.core.advice import resume_action
 from canary.engine.core.context import Context
 from canary.engine.core.errors import RunplanError
+from canary.engine.core.git_requests import GitRequests
 from canary.engine.core.jobs import Job
 from canary.engine.core.outcome import AttemptOutcome
 from canary.engine.core.plan import order_of
@@ -32,6 +34,8 @@ class Engine:
         self._ready: list[tuple[int, str]] = []  # A heap: tasks start in the plan's order.
         self._busy: dict[str, Job | None] = {}  # Each holds one of the `jobs` slots. None: it waits for git.
         self._parked: dict[str, None] = {}  # Tasks that wait for a person, and hold no slot.
+        self._saving: set[str] = set()  # The branches of blocked tasks, until git has put their work there.
+        self._git = GitRequests(context)
 
     @property
     def finished(self) -> bool:
@@ -43,31 +47,50 @@ class Engine:
         return self._advance()
 
     def resume(self, resumed: ev.RunResumed, retry: Iterable[str], now: msg.Now) -> list[msg.Effect]:
-        """Go on from the folded state. Tasks in `retry` start afresh, with those that they had blocked."""
+        """Go on from the folded state. Tasks in `retry` are queued again, with those that they had blocked."""
         context = self.context
         context.now = now
         context.emit(resumed)
         for state in list(context.run.tasks.values()):
             if attempt := state.open_attempt:
-                context.emit(_abandoned(attempt, now))
-            if state.block and state.block.failure_class == "interrupted":
+                context.emit(_abandoned(attempt, state))
+            if state.goes_on_at_resume:
                 context.emit(ev.TaskRequeued(task_id=state.id))
-        again = deque(retry)
-        while again:
-            task_id = again.popleft()
-            if context.run.tasks[task_id].status == "blocked":
-                context.emit(ev.TaskRequeued(task_id=task_id, afresh=True))
-                again += self._dependents[task_id]
+            self._tidy_up(state)  # The engine may have died before it did.
+        self._requeue(retry)
         self._recall()
+        approvals.follow_the_balance(context)
         for state in list(context.run.tasks.values()):
             # A failure that only lacks its verdict must not wait for a slot or a wave, where Ctrl-C would hide it.
             while state.status == "running" and state.stage in ("climb", "quarantine"):
                 stages.STAGES[state.stage](context, self._tasks[state.id], state)
-            if state.status == "blocked":
+                self._tidy_up(state)
+            if state.status == "blocked" and not state.goes_on_at_resume:
                 self._block_dependents(state.id)
-            if state.branch and state.status in ("done", "blocked"):  # The engine may have died before it tidied up.
-                context.effects.append(msg.Retire(state.id, state.branch, keep=state.status == "blocked"))
         return self._advance()
+
+    def _requeue(self, task_ids: Iterable[str]) -> None:
+        again = deque(task_ids)
+        while again:
+            state = self.context.run.tasks[again.popleft()]
+            if state.status == "blocked":
+                lands_again = state.retry_from is not None
+                self.context.emit(ev.TaskRequeued(task_id=state.id, afresh=not lands_again, lands_again=lands_again))
+                again += self._dependents[state.id]
+
+    def _tidy_up(self, state: TaskState) -> None:
+        """See to the worktree of a task that has settled. A resume needs that of an interrupted one as it is."""
+        if state.branch is None or state.kept or state.goes_on_at_resume:
+            return
+        if state.status == "done":
+            self.context.effects.append(msg.Retire(state.id, state.branch))
+        elif state.status == "blocked":
+            commit = None if state.has_uncommitted_work else state.commit
+            keeps_worktree = state.retry_from is not None
+            self._saving.add(state.branch)
+            self.context.effects.append(
+                msg.SaveWork(state.id, state.branch, state.base_commit or "", commit, keeps_worktree)
+            )
 
     def _recall(self) -> None:
         for state in self.context.run.tasks.values():
@@ -83,17 +106,13 @@ class Engine:
     def step(self, message: msg.Input, now: msg.Now) -> list[msg.Effect]:
         self.context.now = now
         match message:
-            case msg.Output():
-                self._job(message.task_id).on_output(message)
-            case msg.Tapped():
-                self._job(message.task_id).on_tapped(message)
-            case msg.Spawned():
-                self._job(message.task_id).on_spawned(message)
-            case msg.Exited():
-                if self._job(message.task_id).on_exited(message):
-                    self._drive(message.task_id)
-            case msg.GitDone() | msg.GitRefused():
+            case msg.Output() | msg.Tapped() | msg.Spawned() | msg.Exited():
+                self._on_process(message)
+            case msg.GitDone() | msg.GitMerged() | msg.GitRefused() | msg.GitBusy():
                 self._on_git_reply(message)
+            case msg.WorkSaved():
+                self._saving.discard(message.branch)
+                git_replies.on_saved(self.context, self.context.run.tasks[message.task_id], message)
             case msg.Tick():
                 self._tick()
             case msg.Interrupt():
@@ -102,27 +121,38 @@ class Engine:
                 self._answer(message)
         return self._advance()
 
-    def _on_git_reply(self, reply: msg.GitDone | msg.GitRefused) -> None:
-        state = self.context.run.tasks[reply.task_id]
-        if isinstance(reply, msg.GitDone):
-            stages.on_git_done(self.context, state, reply)
-        else:
-            stages.on_git_refused(self.context, state, reply)
-        self._drive(reply.task_id)
+    def _on_process(self, message: msg.Output | msg.Tapped | msg.Spawned | msg.Exited) -> None:
+        job = self._busy[message.task_id]
+        assert job, f"task {message.task_id} runs no process"
+        match message:
+            case msg.Output():
+                job.on_output(message)
+            case msg.Tapped():
+                job.on_tapped(message)
+            case msg.Spawned():
+                job.on_spawned(message)
+            case msg.Exited():
+                if job.on_exited(message):
+                    self._drive(message.task_id)
 
-    def _job(self, task_id: str) -> Job:
-        job = self._busy[task_id]
-        assert job, f"task {task_id} runs no process"
-        return job
+    def _on_git_reply(self, reply: msg.GitReply) -> None:
+        if isinstance(reply, msg.GitBusy) and not self.context.run.interrupted:
+            gave_up = self._git.on_busy(reply)
+            if gave_up is None:
+                return
+            reply = gave_up
+        request = self._git.close(reply.task_id)
+        git_replies.on_reply(self.context, self.context.run.tasks[reply.task_id], request, reply)
+        self._drive(reply.task_id)
 
     def _tick(self) -> None:
         for job in self._busy.values():
             if job:
                 job.on_tick()
-        for task_id in list(self._parked):
-            approval = self.context.run.tasks[task_id].approval
-            if approval and approvals.expire(self.context, approval):
-                self._unpark(task_id)
+        self._git.on_tick()
+        for task_id in self._parked:
+            if approval := self.context.run.tasks[task_id].approval:
+                approvals.expire(self.context, approval)
 
     def _interrupt(self, reason: str) -> None:
         if self.context.run.interrupted or self.finished:
@@ -131,6 +161,9 @@ class Engine:
         for job in self._busy.values():
             if job:
                 job.stop(AttemptOutcome("interrupted", f"the run was stopped by {reason}"))
+        for task_id in self._git.not_with_git():
+            self._git.close(task_id)
+            self._drive(task_id)
 
     def _answer(self, message: msg.Approve | msg.Annotate) -> None:
         context = self.context
@@ -145,8 +178,10 @@ class Engine:
         except RunplanError as error:
             outcome = error
         context.effects.append(msg.Answer(message.request_id, outcome))
+
+    def _unpark_answered(self) -> None:
         for task_id in list(self._parked):
-            approval = context.run.tasks[task_id].approval
+            approval = self.context.run.tasks[task_id].approval
             if approval and approval.status != "pending":
                 self._unpark(task_id)
 
@@ -159,23 +194,36 @@ class Engine:
 
     def _drive(self, task_id: str) -> None:
         """Take a task through its stages until it waits for something or has settled."""
-        context = self.context
-        state = context.run.tasks[task_id]
+        state = self.context.run.tasks[task_id]
         self._busy.pop(task_id, None)
+        waits = self._play_stages(state)
+        is_landing = isinstance(waits, msg.Land) or (state.merged is not None and state.status == "running")
+        if not is_landing:
+            self._git.end_turn_of(task_id)
+        if isinstance(waits, Job):
+            self._busy[task_id] = waits
+        elif waits == "person":
+            self._parked[task_id] = None
+        elif isinstance(waits, msg.GitRequest):
+            self._busy[task_id] = None
+            self._git.ask(waits)
+        elif waits is None:
+            self._on_settled(state)
+
+    def _play_stages(self, state: TaskState) -> stages.Waits:
+        """None if the task has settled."""
         while state.status in ("pending", "running"):
-            if context.run.interrupted and state.stage not in ("climb", "quarantine"):
+            if self.context.run.interrupted and state.stage not in ("climb", "quarantine"):
                 self._block_interrupted(state)
-                return
-            waits = stages.STAGES[state.stage](context, self._tasks[task_id], state)
-            if waits == "person":
-                self._parked[task_id] = None
-                return
-            if waits is not None:
-                self._busy[task_id] = waits if isinstance(waits, Job) else None
-                return
+            elif waits := stages.STAGES[state.stage](self.context, self._tasks[state.id], state):
+                return waits
+        return "resume" if state.goes_on_at_resume else None
+
+    def _on_settled(self, state: TaskState) -> None:
+        self._tidy_up(state)
         if state.status == "blocked":
-            self._block_dependents(task_id)
-        self._order.done(task_id)
+            self._block_dependents(state.id)
+        self._order.done(state.id)
 
     def _block_interrupted(self, state: TaskState) -> None:
         cause = f"the run was stopped by {self.context.run.interrupted}"
@@ -195,29 +243,51 @@ class Engine:
                     blocked.append(state.id)
 
     def _advance(self) -> list[msg.Effect]:
-        context, run = self.context, self.context.run
-        while not run.interrupted:
-            for node in (fresh := self._order.get_ready()):
-                if isinstance(node, str) and run.tasks[node].status in ("pending", "running"):
-                    self._enqueue(node)
-                else:
-                    self._order.done(node)
-            if fresh:
-                continue
-            if not self._ready or len(self._busy) >= context.settings.jobs:
-                break
-            self._drive(heapq.heappop(self._ready)[1])
-        if not run.finished and not self._busy and (run.interrupted or not self._parked):
-            for state in run.tasks.values():
-                if state.status == "running":
-                    self._block_interrupted(state)
-            settlement = settle(run, ending=True)
-            context.emit(ev.RunFinished(status=settlement.status, summary=settlement.summary))
+        context = self.context
+        self._start_tasks()
+        if not context.run.finished and self._has_nothing_to_wait_for():
+            self._finish()
         effects, context.effects = context.effects, []
         return effects
 
+    def _start_tasks(self) -> None:
+        run = self.context.run
+        while not run.interrupted:
+            self._unpark_answered()
+            for node in (fresh := self._order.get_ready()):
+                if not isinstance(node, str):  # The end of a wave.
+                    self._order.done(node)
+                elif run.tasks[node].status in ("pending", "running"):
+                    self._enqueue(node)
+                elif not run.tasks[node].goes_on_at_resume:
+                    self._order.done(node)
+            if fresh:
+                continue
+            if not self._ready or len(self._busy) >= self.context.settings.jobs:
+                break
+            self._drive(heapq.heappop(self._ready)[1])
 
-def _abandoned(attempt: ev.AttemptStarted, now: msg.Now) -> ev.AttemptFailed:
+    def _has_nothing_to_wait_for(self) -> bool:
+        if self._busy or self._saving:
+            return False
+        # A run that stops early asks its open questions again when it is resumed.
+        return not self._parked or self.context.run.stops_early
+
+    def _finish(self) -> None:
+        context, run = self.context, self.context.run
+        for state in run.tasks.values():
+            if state.status == "running" and run.interrupted:
+                self._block_interrupted(state)
+            elif state.status == "running":  # It was parked when a usage limit ended the run.
+                context.emit(ev.TaskPaused(task_id=state.id, waits_for="a person, once the run is resumed"))
+        settlement = settle(run, ending=True)
+        resume = resume_action(context.runs_dir, context.run_id).command if run.stops_early else None
+        context.emit(ev.RunFinished(status=settlement.status, summary=settlement.summary, resume=resume))
+
+
+def _abandoned(attempt: ev.AttemptStarted, state: TaskState) -> ev.AttemptFailed:
+    """It lasted until its last record. Nothing ran between that and the resume."""
+    began_ms, last_ms = wall_ms_of(attempt.ts), wall_ms_of(state.last_ts)
     return ev.AttemptFailed(
         task_id=attempt.task_id,
         attempt_id=attempt.attempt_id,
@@ -225,5 +295,5 @@ def _abandoned(attempt: ev.AttemptStarted, now: msg.Now) -> ev.AttemptFailed:
         cause="the engine died during this attempt",
         phase=attempt.phase,
         log_path=attempt.log_path,
-        duration_ms=max(1, now.wall_ms - (wall_ms_of(attempt.ts) or now.wall_ms)),
+        duration_ms=max(1, last_ms - began_ms) if began_ms and last_ms else None,
     )

@@ -76,6 +76,11 @@ def _picture(match: re.Match[str]) -> str:
     return chr(0x2400 + code) if code < 0x20 else "\ufffd"
 
 
+def dollars(amount_usd: float) -> str:
+    """To the cent, unless that would show a cost as nothing."""
+    return f"${amount_usd:.2f}" if round(amount_usd, 2) else f"${amount_usd:.6f}".rstrip("0").rstrip(".")
+
+
 def seconds(duration_ms: float) -> str:
     return f"{round(duration_ms / 1000, 1):g} s"
 

@@ -13,6 +13,7 @@ from canary.engine.core.errors import RunplanError
 from canary.engine.core.events import Event
 from canary.engine.core.step import Engine
 from canary.engine.host import processes
+from canary.engine.host.clock import Clock
 from canary.engine.host.inbox import Inbox
 from canary.engine.host.journal import Journal
 from canary.engine.host.terminal import Terminal
@@ -22,10 +23,6 @@ TICK_S = 0.1
 _OUTPUTS_QUEUED_MAX = 16  # Past this an agent's pipe fills and it waits, so memory does not grow with its output.
 
 Reply = Callable[[Event | RunplanError], None]
-
-
-def now() -> msg.Now:
-    return msg.Now(time.time_ns() // 1_000_000, time.monotonic_ns() // 1_000_000)
 
 
 def write_file(effect: msg.Write) -> None:
@@ -44,6 +41,7 @@ class Host:
         self.on_append: Callable[[], None] = lambda: None
         self._worktrees = worktrees
         self._inbox = inbox
+        self._clock = Clock()
         self._inputs: queue.SimpleQueue[msg.Input | BaseException] = queue.SimpleQueue()  # Safe in a signal handler.
         self._room = threading.Semaphore(_OUTPUTS_QUEUED_MAX)
         self._git = ThreadPoolExecutor(1)
@@ -60,6 +58,8 @@ class Host:
         """Hand an input to the loop, from any thread."""
         if isinstance(message, msg.Output):
             self._room.acquire()
+        elif isinstance(message, msg.Interrupt):
+            self._worktrees.interrupted.set()
         self._inputs.put(message)
 
     def annotate(self, note: msg.Annotate, reply: Reply) -> None:
@@ -74,7 +74,7 @@ class Host:
         processes.adopt_orphans()
         self._inbox.open()
         try:
-            self._perform(begin(now()))
+            self._perform(begin(self._clock.now()))
             tick_at = time.monotonic() + TICK_S
             while not self.engine.finished:
                 if time.monotonic() >= tick_at:
@@ -84,6 +84,8 @@ class Host:
                     self.post(msg.Tick())
                 self._step(max(0.0, tick_at - time.monotonic()))
         finally:
+            if not self.engine.finished:
+                self._worktrees.interrupted.set()
             for child in self._children.values():
                 child.stop()
             self._git.shutdown(cancel_futures=not self.engine.finished)
@@ -100,7 +102,7 @@ class Host:
             self._room.release()
         elif isinstance(message, msg.Exited):
             del self._children[message.task_id]
-        self._perform(self.engine.step(message, now()))
+        self._perform(self.engine.step(message, self._clock.now()))
 
     def _perform(self, effects: list[msg.Effect]) -> None:
         for effect in effects:
@@ -121,11 +123,9 @@ class Host:
                 case _:
                     self._git.submit(self._do_git, effect)
 
-    def _do_git(self, effect: msg.Prepare | msg.Commit | msg.Land | msg.Retire) -> None:
+    def _do_git(self, effect: msg.GitEffect) -> None:
         try:
-            if isinstance(effect, msg.Retire):
-                self._worktrees.retire(effect)
-            else:
-                self.post(self._worktrees.perform(effect))
+            if reply := self._worktrees.perform(effect):
+                self.post(reply)
         except Exception as error:  # Lost in this thread, it would leave the loop waiting for ever.
             self._inputs.put(error)

@@ -92,7 +92,7 @@ class Child:
 
     def _signal(self, number: int) -> None:
         if self._process and self._process.returncode is None:
-            _signal_group(self._process.pid, number)
+            signal_group(self._process.pid, number)
 
     def _pump(self, process: subprocess.Popen[bytes]) -> None:
         """Ends with the process, not with its pipes: a child that it left may hold those for ever."""
@@ -144,7 +144,7 @@ class Child:
     def _reap(self, process: subprocess.Popen[bytes], tell: int) -> None:
         try:
             process.wait()
-            _signal_group(process.pid, signal.SIGKILL)
+            signal_group(process.pid, signal.SIGKILL)
             with contextlib.suppress(ChildProcessError):
                 while True:  # Those of its group that we adopted.
                     os.waitpid(-process.pid, 0)
@@ -163,7 +163,7 @@ def _send(fd: int, data: memoryview) -> memoryview:
         return data[:0]
 
 
-def _signal_group(pgid: int, number: int) -> None:
+def signal_group(pgid: int, number: int) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(pgid, number)
 
@@ -197,7 +197,7 @@ def kill_marked(marks: dict[str, str], own_only: bool = False) -> None:
             if process != me and marks.items() <= process.environ().items():
                 doomed += [process, *process.children(recursive=True)]
                 if os.getpgid(process.pid) == process.pid:  # Its group may hold orphans that dropped the marks.
-                    _signal_group(process.pid, signal.SIGKILL)
+                    signal_group(process.pid, signal.SIGKILL)
     _kill(doomed)
 
 

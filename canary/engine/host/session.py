@@ -21,13 +21,14 @@ from canary.engine.core.settlement import Settlement, settle
 from canary.engine.core.state import Run
 from canary.engine.core.step import Engine
 from canary.engine.core.text import decode_text
-from canary.engine.host import control_file, processes, runs
+from canary.engine.host import control_file, editable, processes, runs
 from canary.engine.host.control_file import Control
 from canary.engine.host.inbox import Inbox
 from canary.engine.host.journal import Journal
 from canary.engine.host.loop import Host
+from canary.engine.host.repository import Base, find_base, moved_on, refuse_if_unusable
 from canary.engine.host.terminal import Terminal
-from canary.engine.host.worktrees import Base, Worktrees, find_base, moved_on
+from canary.engine.host.worktrees import Worktrees
 
 _TAP = (sys.executable, "-P", "-m", "canary.engine.host.tap")
 
@@ -78,6 +79,7 @@ def build(version: str) -> ev.Build:
 
 def start(plan_path: Path, runs_dir: Path, flags: dict[str, Any], url: str, made: ev.Build, verbose: bool) -> Session:
     plan = parse_plan(runs.read_input(plan_path), str(plan_path))
+    refuse_if_unusable(Path.cwd())
     base = find_base(Path.cwd(), plan.meta.base_branch)
     setup = Setup(str(plan_path.absolute()), plan, _settings(base, flags), flags, base)
     folder = runs.create(runs_dir)
@@ -94,6 +96,7 @@ def start(plan_path: Path, runs_dir: Path, flags: dict[str, Any], url: str, made
         stall_ms=round(setup.settings.stall_s * 1000),
         live_window=setup.settings.live_window,
         watch=folder.watch,
+        warnings=editable.warnings_for(base.root) or msgspec.UNSET,
     )
     return Session(folder, host, control, lambda now: host.engine.start(started, now))
 
@@ -104,10 +107,11 @@ def resume(
     journal = Journal(folder.journal)
     run, whole_bytes = folder.fold()
     setup = _saved_setup(folder, run)
+    refuse_if_unusable(Path(setup.base.root))
     for task_id in retry:
         if task_id not in run.tasks:
             raise RunplanError(f"run {folder.id} has no task {task_id!r}", nearest(task_id, run.tasks))
-        if run.tasks[task_id].status != "blocked":
+        if run.tasks[task_id].status in ("pending", "done"):  # `status` calls a dead engine's running task blocked.
             raise RunplanError(f"task {task_id} is {run.tasks[task_id].status}, not blocked", "Leave out --retry.")
     if retry:
         setup = _as_edited(setup, run)
@@ -168,6 +172,7 @@ def _host(folder: runs.RunFolder, setup: Setup, journal: Journal, run: Run, cont
     )
     runs.write_whole(folder.setup, hide(msgspec.json.encode(stored).decode(), named).encode())
     secrets = Secrets([*named.values(), control.token])
-    engine = Engine(Context(folder.id, str(folder.path.parent), setup.plan, setup.settings, secrets, run, _TAP))
-    worktrees = Worktrees(setup.base, folder.path / "worktrees", run.landed or setup.base.commit)
+    runs_dir = str(folder.path.parent)
+    engine = Engine(Context(folder.id, runs_dir, setup.plan, setup.settings, secrets, run, _TAP, setup.base.root))
+    worktrees = Worktrees(setup.base, folder.path, run.landed or setup.base.commit, setup.settings.timeout_s)
     return Host(engine, journal, Terminal(sys.stdout.buffer, verbose), worktrees, Inbox(folder))

@@ -1,200 +1,133 @@
-"""Git: a worktree for each task, and landing by merge.
-
-The user's branch only ever moves forward, through a fast-forward that git itself refuses where it would touch
-uncommitted files. Nothing is pushed, and nothing outside a task's own worktree is reset.
-"""
+"""Carries out the core's git effects. Nothing is pushed, and nothing outside a task's own worktree is reset."""
 
 import contextlib
-import shutil
-import subprocess
+import functools
+import os
+import threading
 from pathlib import Path
 
-import msgspec
-
-from canary.engine.core.errors import NextAction, RunplanError
-from canary.engine.core.messages import Commit, GitDone, GitRefused, Land, Prepare, Retire
+from canary.engine.core import messages as msg
 from canary.engine.core.settings import SETTINGS_FILE
-from canary.engine.host.processes import environment
+from canary.engine.host import ignored_files, submodules
+from canary.engine.host.git import Committer, GitError, answer_of, git
+from canary.engine.host.landing import Landing
+from canary.engine.host.repository import Base
+from canary.engine.host.repository_lock import RepositoryLock
+from canary.engine.host.worktree import Worktree
 
-GIT_TIMEOUT_S = 600
-
-
-class GitError(Exception):
-    pass
-
-
-class Base(msgspec.Struct, frozen=True):
-    """Where a run starts (`name`, at `commit`), and the local branch on which it lands."""
-
-    root: str
-    name: str
-    commit: str
-    target: str
-
-
-def git(cwd: Path | str, *args: str, config: tuple[str, ...] = ()) -> str:
-    try:
-        done = subprocess.run(
-            ["git", "-c", "core.quotePath=false", "-c", "maintenance.auto=false", *config, *args],
-            cwd=cwd,
-            env=environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            start_new_session=True,  # Ctrl-C must not cut a landing in half.
-            timeout=GIT_TIMEOUT_S,
-            check=False,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise GitError(f"cannot run git {args[0]}: {error}") from None
-    if done.returncode:
-        said = (done.stdout + done.stderr).decode(errors="replace").strip()
-        raise GitError(said or f"git {args[0]} exited {done.returncode}")
-    return done.stdout.decode(errors="surrogateescape").rstrip("\n")
-
-
-def find_base(cwd: Path, base_branch: str | None) -> Base:
-    try:
-        root = git(cwd, "rev-parse", "--show-toplevel")
-    except GitError as error:
-        make = NextAction("Or make one here.", "git init && git commit --allow-empty -m start")
-        raise RunplanError(f"{cwd}: no git repository: {error}", "Start runplan inside one.", make) from None
-    name = base_branch or "HEAD"
-    try:
-        if name.startswith("-"):
-            raise GitError(name)
-        commit, ref = git(root, "rev-parse", f"{name}^{{commit}}", "--symbolic-full-name", name, "--").split("\n")[:2]
-    except GitError:
-        if base_branch is None:
-            first = NextAction("Make the first commit.", "git commit --allow-empty -m start")
-            raise RunplanError(f"{root}: the repository has no commit", first) from None
-        branches = NextAction("Fetch it, or set meta.base_branch to one of these.", "git branch --all")
-        raise RunplanError(f"{root}: the base branch {name!r} does not exist", branches) from None
-    if ref.startswith("refs/heads/"):
-        return Base(root, ref.removeprefix("refs/heads/"), commit, ref)
-    if ref.startswith("refs/remotes/"):
-        return Base(root, name, commit, "refs/heads/" + ref.split("/", 3)[3])
-    raise RunplanError(f"{root}: {name} is not a branch", "Check out a branch, or name one in meta.base_branch.")
-
-
-def moved_on(base: Base, landed: str) -> Base:
-    """The base as it stands now, with all that the run and the user have put on it."""
-    name = base.name if landed == base.commit else base.target.removeprefix("refs/heads/")
-    return find_base(Path(base.root), name)
+_LACKED_MAX = 5
 
 
 class Worktrees:
-    """Call it from one thread: landings must not overlap, and git's own bookkeeping of worktrees is not atomic."""
+    """Call it from one thread. Git's own bookkeeping of worktrees is not atomic, so other runs are kept out too."""
 
-    def __init__(self, base: Base, folder: Path, landed: str) -> None:
+    def __init__(self, base: Base, run_folder: Path, landed: str, timeout_s: float) -> None:
+        self.interrupted = threading.Event()
         self._base = base
-        self._folder = folder
-        self._landed = landed
-        self._identity: tuple[str, ...] | None = None
+        self._run_folder = run_folder
+        self._committer = Committer(base.root, timeout_s, self.interrupted)
+        shared = Path(base.root, git(base.root, "rev-parse", "--git-common-dir"))
+        self._landing = Landing(base, landed, shared, self._committer)
+        self._command_lock = RepositoryLock(shared / "runplan-command")
+        self._landing_lock = RepositoryLock(shared / "runplan-landing")  # Held while a merge is checked, too.
 
     def path(self, branch: str) -> Path:
-        return self._folder / branch.rpartition("/")[2]
+        return self._run_folder / "worktrees" / branch.rpartition("/")[2]
 
-    def perform(self, effect: Prepare | Commit | Land) -> GitDone | GitRefused:
+    def perform(self, effect: msg.GitEffect) -> msg.GitReply | msg.WorkSaved | None:
+        if isinstance(effect, msg.EndLanding):
+            self._landing_lock.release()
+            return None
+        worktree = Worktree(self._base, self.path(effect.branch), effect.branch, self._committer)
+        if isinstance(effect, msg.Retire):
+            self._retire(worktree)
+            return None
+        if isinstance(effect, msg.SaveWork):
+            return self._save(effect, worktree)
         try:
-            match effect:
-                case Prepare():
-                    return self._prepare(effect)
-                case Commit():
-                    commit = self._commit(effect.branch, effect.message)
-                    files = git(self._base.root, "diff", "--name-only", effect.base_commit, commit, "--")
-                    # The settings come first, so that the gate sees them even where the list is cut.
-                    names = sorted(files.split("\n"), key=lambda name: name != SETTINGS_FILE)
-                    return GitDone(effect.task_id, commit, "\n".join(names))
-                case Land():
-                    return self._land(effect)
+            with self._command_lock.held(self.interrupted):
+                return self._answer(effect, worktree)
         except GitError as error:
-            return GitRefused(effect.task_id, str(error).encode(errors="replace").decode())
+            return msg.GitRefused(effect.task_id, _encodable(str(error)), error.obstacle)
+        except OSError as error:
+            return msg.GitRefused(effect.task_id, _encodable(str(error)))
 
-    def retire(self, effect: Retire) -> None:
-        """A worktree whose work could not be put on its branch stays where it is."""
-        if not (self.path(effect.branch) / ".git").exists():
-            return
-        with contextlib.suppress(GitError):
-            if effect.keep:
-                self._commit(effect.branch, f"{effect.task_id}: unfinished work")
-            git(self._base.root, "worktree", "remove", "--force", str(self.path(effect.branch)))
-            if not effect.keep:
-                git(self._base.root, "update-ref", "-d", f"refs/heads/{effect.branch}")
+    def _answer(self, effect: msg.GitRequest, worktree: Worktree) -> msg.GitReply:
+        match effect:
+            case msg.Prepare():
+                commit = self._landing.start_point()
+                worktree.create(commit)
+                return msg.GitDone(effect.task_id, commit)
+            case msg.Restore():
+                return self._restore(effect, worktree)
+            case msg.Commit():
+                return self._commit(effect, worktree)
+            case msg.Land():
+                if not self._landing_lock.try_to_take():
+                    return msg.GitBusy(effect.task_id)
+                return self._landing.land(effect, worktree)
 
-    def _prepare(self, effect: Prepare) -> GitDone:
-        path = self.path(effect.branch)
-        if path.exists():  # The engine died while it made this one, before any agent had worked there.
-            shutil.rmtree(path, ignore_errors=True)
-            with contextlib.suppress(GitError):
-                git(self._base.root, "worktree", "remove", "--force", "--force", str(path))
-        self._git(self._base.root, "worktree", "add", "--quiet", "-B", effect.branch, str(path), self._landed)
-        return GitDone(effect.task_id, self._landed)
+    def _restore(self, effect: msg.Restore, worktree: Worktree) -> msg.GitDone:
+        if not worktree.path.exists():  # A person removed it while the task was blocked, and all its work is committed.
+            worktree.create(effect.commit, is_known=True)
+        worktree.take_over()
+        if effect.setup == "to-run":
+            worktree.undo_setup()
+        elif effect.setup == "has-run":
+            worktree.note_what_setup_made()
+        worktree.restore(effect.commit)
+        return msg.GitDone(effect.task_id, effect.commit)
 
-    def _commit(self, branch: str, message: str) -> str:
-        path = self._own(branch)
-        entries = git(path, "status", "--porcelain=v2", "--branch", "-z", "-uall", "--ignore-submodules=dirty").split(
-            "\0"
+    def _commit(self, effect: msg.Commit, worktree: Worktree) -> msg.GitDone:
+        worktree.take_over()
+        commit = worktree.commit(effect.base_commit, effect.message)
+        # The settings come first, so that the gate sees them even where the list is cut.
+        files = sorted(worktree.changed_files(effect.base_commit, commit), key=lambda name: name != SETTINGS_FILE)
+        named = [name for name in effect.named if name not in files]
+        copies = self._run_folder / "ignored" / effect.task_id
+        lacked = [name for name in self._ignored_in_checkout if not os.path.lexists(worktree.path / name)]
+        return msg.GitDone(
+            effect.task_id,
+            commit,
+            "\n".join(files),
+            ignored_work=ignored_files.copy_named(worktree.path, Path(self._base.root), named, copies),
+            lacked=lacked[:_LACKED_MAX],
+            empty_submodules=submodules.empty_in(worktree.path)[:_LACKED_MAX],
         )
-        if nested := [entry[2:] for entry in entries if entry.startswith("? ") and entry.endswith("/")]:
-            raise GitError(f"{path / nested[0]} is a repository of its own, and its files would not land")
-        if f"# branch.head {branch}" not in entries:  # The agent left its branch, and no other must move.
-            self._git(path, "checkout", "--quiet", "-B", branch)
-        if all(entry.startswith("# ") for entry in entries if entry):
-            return entries[0].removeprefix("# branch.oid ")
-        git(path, "add", "--all")
-        self._git(path, "commit", "--quiet", "--allow-empty", "--message", message)
-        return git(path, "rev-parse", "HEAD")
 
-    def _own(self, branch: str) -> Path:
-        """The worktree, for our own use. Without its `.git` file, git would walk up and act on the user's checkout."""
-        path = self.path(branch)
-        if not (path / ".git").is_file():
-            raise GitError(f"{path} is no longer a git worktree")
-        private = path / (path / ".git").read_text(errors="surrogateescape").removeprefix("gitdir: ").rstrip("\n")
-        if private.parent.name == "worktrees":
-            for name in ("index.lock", "HEAD.lock"):  # No process of the task is left, so a lock is a dead one's.
-                (private / name).unlink(missing_ok=True)
-        return path
+    @functools.cached_property
+    def _ignored_in_checkout(self) -> list[str]:
+        return ignored_files.in_checkout(Path(self._base.root), self._run_folder.parent)
 
-    def _land(self, effect: Land) -> GitDone:
-        base, name = self._base, self._base.target.removeprefix("refs/heads/")
-        tip, _, checkout = git(
-            base.root, "for-each-ref", "--format=%(objectname) %(worktreepath)", base.target
-        ).partition(" ")
-        moved = bool(tip) and tip != self._landed
-        was_on_target = name == base.name or self._landed != base.commit
-        if moved and was_on_target and git(base.root, "merge-base", self._landed, tip) != self._landed:
-            raise GitError(f"{name} was rewritten during the run, and landing would bring its old commits back")
+    def _save(self, effect: msg.SaveWork, worktree: Worktree) -> msg.WorkSaved:
+        """A worktree whose work cannot be put on its branch stays as it is."""
         try:
-            landed = self._merge(effect, self._landed, effect.commit)
-            merged = self._merge(effect, tip, landed) if moved else landed
-            if checkout:
-                self._git(checkout, "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", merged)
-            else:  # Unlike update-ref, this refuses a branch that is being rebased or bisected.
-                self._git(base.root, "branch", "--force", "--no-track", name, merged)
-        except GitError:
-            with contextlib.suppress(GitError):  # Or half a merge would be kept as the task's work.
-                self._git(self._own(effect.branch), "checkout", "--quiet", "--force", effect.branch)
-            raise
-        self._landed = landed
-        return GitDone(effect.task_id, landed)
+            with self._command_lock.held(self.interrupted):
+                if worktree.path.exists():
+                    self._put_on_branch(effect, worktree)
+        except (GitError, OSError):
+            return msg.WorkSaved(effect.task_id, effect.branch, has_work=True, folder=str(worktree.path))
+        is_same = answer_of(self._base.root, "diff", "--quiet", f"{effect.base_commit}...{effect.branch}", "--") == ""
+        return msg.WorkSaved(effect.task_id, effect.branch, has_work=not is_same)
 
-    def _merge(self, effect: Land, onto: str, commit: str) -> str:
-        """Merge in the task's own worktree, where a conflict harms nobody."""
-        if git(self._base.root, "merge-base", onto, commit) == onto:
-            return commit
-        path = self._own(effect.branch)
-        self._git(path, "checkout", "--quiet", "--force", "--detach", onto)
-        git(path, "clean", "--quiet", "--force", "-d")
-        self._git(path, "merge", "--ff", "--no-edit", "--message", f"Land {effect.task_id}", commit)
-        return git(path, "rev-parse", "HEAD")
+    def _put_on_branch(self, effect: msg.SaveWork, worktree: Worktree) -> None:
+        worktree.take_over()
+        if effect.commit:
+            worktree.restore(effect.commit)
+        else:
+            worktree.save(effect.base_commit, f"{effect.task_id}: unfinished work")
+            worktree.changed_files(effect.base_commit, effect.branch)  # It refuses what only the worktree holds.
+        if not effect.keeps_worktree:
+            with contextlib.suppress(GitError):
+                worktree.remove()
 
-    def _git(self, cwd: Path | str, *args: str) -> str:
-        """For commands that make commits or would run hooks. The gate is what checks a task, so hooks are off."""
-        if self._identity is None:
-            self._identity = ()
-            try:
-                git(self._base.root, "var", "GIT_COMMITTER_IDENT")
-            except GitError:
-                self._identity = ("-c", "user.name=runplan", "-c", "user.email=runplan@localhost")
-        return git(cwd, *args, config=("-c", "core.hooksPath=/dev/null", *self._identity))
+    def _retire(self, worktree: Worktree) -> None:
+        """The work has landed, so what cannot be removed is only untidy."""
+        if worktree.exists:
+            with contextlib.suppress(GitError, OSError), self._command_lock.held(self.interrupted):
+                worktree.remove()
+                git(self._base.root, "update-ref", "-d", f"refs/heads/{worktree.branch}")
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()

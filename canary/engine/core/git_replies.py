@@ -1,0 +1,129 @@
+"""What git's replies mean for a task, as records."""
+
+import shlex
+
+from canary.engine.core import checking
+from canary.engine.core import events as ev
+from canary.engine.core import messages as msg
+from canary.engine.core.context import Context, evidence
+from canary.engine.core.plan import listed
+from canary.engine.core.state import TaskState
+from canary.engine.core.text import Tail, excerpt
+
+MERGES_MAX = 10  # Runs take turns, so only a person or a program that keeps committing causes a second merge.
+
+_CLASSES: dict[ev.Obstacle, ev.FailureClass] = {
+    "conflict": "merge-conflict",
+    "checkout": "merge-conflict",
+    "rewritten": "merge-conflict",
+    "half-done": "work-unlandable",
+    "other-repository": "work-unlandable",
+    "worktree-gone": "work-unlandable",
+}
+
+# With these the work is not at fault, and it can land as it is once a person has cleared the way.
+_NOT_ABOUT_THE_WORK = ("checkout", "lock", "signer", "branch-moves", "repository")
+
+
+def on_reply(context: Context, state: TaskState, request: msg.GitRequest, reply: msg.GitReply) -> None:
+    match reply:
+        case msg.GitDone():
+            _on_done(context, state, request, reply)
+        case msg.GitMerged() if state.merges >= MERGES_MAX:
+            problem = f"the branch moved {MERGES_MAX} times while the merged result was being checked"
+            _on_refused(context, state, msg.GitRefused(state.id, problem, "branch-moves"))
+        case msg.GitMerged():
+            context.emit(
+                ev.WorkMerged(task_id=state.id, commit=reply.commit, onto=reply.onto, branch_moved=reply.branch_moved)
+            )
+        case msg.GitRefused() if (
+            not context.run.interrupted
+        ):  # Otherwise we may have ended git, and a resume asks again.
+            _on_refused(context, state, reply)
+
+
+def _on_done(context: Context, state: TaskState, request: msg.GitRequest, done: msg.GitDone) -> None:
+    if isinstance(request, msg.Land):
+        context.emit(ev.TaskDone(task_id=state.id, commit=done.commit))
+        return
+    # A person took their decision back while the worktree was being made.
+    if isinstance(request, msg.Prepare) and state.approval and state.approval.status == "closed":
+        context.effects.append(msg.Retire(state.id, request.branch))
+        return
+    context.tidy_worktrees.add(state.id)
+    if isinstance(request, msg.Prepare):
+        has_setup = bool(listed(context.settings.setup))
+        context.emit(
+            ev.TaskStarted(task_id=state.id, branch=request.branch, base_commit=done.commit, has_setup=has_setup)
+        )
+    elif isinstance(request, msg.Commit):
+        _on_committed(context, state, done)
+
+
+def _on_committed(context: Context, state: TaskState, done: msg.GitDone) -> None:
+    if done.ignored_work:
+        copies = f"{context.runs_dir}/{context.run_id}/ignored/{state.id}"
+        context.emit(ev.WorkIgnored(task_id=state.id, files=", ".join(done.ignored_work), folder=copies))
+    if done.files or state.setback:
+        context.emit(
+            ev.WorkCommitted(
+                task_id=state.id,
+                attempt_id=state.setback.attempt_id if state.setback else checking.work_id(state),
+                commit=done.commit,
+                files=done.files,
+                lacked=done.lacked,
+                empty_submodules=done.empty_submodules,
+            )
+        )
+        return
+    work = state.last_work
+    assert work
+    context.emit(
+        ev.WorkUnchanged(
+            task_id=state.id,
+            attempt_id=work.attempt_id,
+            failure_class="no-change",
+            cause=f"no file changed; {work.note or f'the agent said: {work.reply}'}",
+            phase="coder",
+            log_path=work.log_path,
+            log_tail=work.log_tail,
+            log_tail_cut=work.log_tail_cut,
+        )
+    )
+
+
+def _on_refused(context: Context, state: TaskState, refused: msg.GitRefused) -> None:
+    output = context.secrets.mask(refused.output.rstrip() + "\n")
+    log_path = context.new_log(state, "land")
+    context.write(log_path, output)
+    before_the_agent = state.stage in ("prepare", "setup", "coder")
+    context.emit(
+        ev.GitFailed(
+            task_id=state.id,
+            attempt_id=checking.work_id(state),
+            failure_class="launch-failed" if before_the_agent else _CLASSES.get(refused.obstacle, "land-failed"),
+            cause=excerpt(output),
+            phase="prepare" if before_the_agent else "land",
+            obstacle=refused.obstacle,
+            retry_from=None if before_the_agent else _stage_to_retry_from(state, refused.obstacle),
+            **evidence(log_path, Tail(output)),
+        )
+    )
+
+
+def _stage_to_retry_from(state: TaskState, obstacle: ev.Obstacle) -> ev.RetryStage | None:
+    """Where `--retry` goes on with the work that there is. None if an agent must do it anew."""
+    if obstacle not in _NOT_ABOUT_THE_WORK:
+        return None
+    # The agent that left this work had failed.
+    if state.setback:
+        return None
+    # The checks run again, since a retry reads the plan again.
+    return "commit" if state.stage == "commit" else "verify"
+
+
+def on_saved(context: Context, state: TaskState, saved: msg.WorkSaved) -> None:
+    if state.status != "blocked" or state.branch != saved.branch or not saved.has_work:
+        return
+    words = ["cd", saved.folder] if saved.folder else ["git", "merge", saved.branch]
+    context.emit(ev.WorkKept(task_id=state.id, command=shlex.join(words), folder=saved.folder))

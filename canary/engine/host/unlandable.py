@@ -1,0 +1,123 @@
+"""What an agent may leave in its worktree that must not land. Each rule raises a `GitError` that says what it is."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from canary.engine.host.git import GitError, answer_of, git, git_folder_of, names_from
+
+_MARKER = "^(<{7}|>{7}) "
+_MAY_CONFLICT = re.compile(r"^[^:\n]*\b(merge|pull|rebase|cherry-pick|revert|am)\b", re.MULTILINE)  # In a reflog.
+_NAMED_MAX = 5
+
+# By what git keeps meanwhile: commands that have stopped halfway, so that the files are only a part of the work.
+_UNDER_WAY = {
+    "rebase-merge": "a rebase",
+    "rebase-apply": "a rebase or `git am`",
+    "sequencer": "a cherry-pick or revert",
+    "BISECT_LOG": "a bisect",
+}
+
+# In `git status --porcelain=v2`, how many fields come before the path.
+_FIELDS_OF_CHANGED, _FIELDS_OF_UNMERGED = 8, 10
+
+
+class Unmerged(NamedTuple):
+    path: str
+    is_on_both_sides: bool
+    our_blob: str
+
+
+class Status:
+    """What `git status` says of a worktree."""
+
+    def __init__(self, folder: Path) -> None:
+        self.head = self.branch = ""
+        self.is_clean = True
+        self.unmerged: list[Unmerged] = []
+        self.nested_repositories: list[str] = []
+        self.edited_submodules: list[str] = []
+        options = ("--porcelain=v2", "--branch", "--no-renames", "--untracked-files=all", "--ignore-submodules=none")
+        for entry in names_from(folder, "status", *options):
+            self._read(entry)
+
+    def _read(self, entry: str) -> None:
+        kind, _, rest = entry.partition(" ")
+        if kind != "#":
+            self.is_clean = False
+        if rest.startswith("branch.oid ") and kind == "#":
+            self.head = rest.removeprefix("branch.oid ")
+        elif rest.startswith("branch.head ") and kind == "#":
+            self.branch = rest.removeprefix("branch.head ")
+        elif kind == "?" and rest.endswith("/"):  # Git lists the files of every other folder.
+            self.nested_repositories.append(rest)
+        elif kind == "u":
+            _, sides, *_, our_blob, _, path = entry.split(" ", _FIELDS_OF_UNMERGED)
+            self.unmerged.append(Unmerged(path, sides in ("UU", "AA"), our_blob))
+        elif kind == "1":
+            _, _, submodule_state, *_, path = entry.split(" ", _FIELDS_OF_CHANGED)
+            if "M" in submodule_state or "U" in submodule_state:  # It has modified or untracked files.
+                self.edited_submodules.append(path)
+
+
+def refuse_other_repositories(folder: Path, status: Status) -> None:
+    """A commit holds only the id of another repository's commit, and none of its files."""
+    if status.nested_repositories:
+        nested = folder / status.nested_repositories[0]
+        raise GitError(f"{nested} is a repository of its own, and its files would not land", "other-repository")
+    if status.edited_submodules:
+        edited = _listed(status.edited_submodules)
+        raise GitError(f"files in the submodule {edited} were changed, and those would not land", "other-repository")
+
+
+def refuse_half_done(folder: Path, status: Status) -> None:
+    if unresolved := [file.path for file in status.unmerged if not _was_resolved_by_editing(folder, file)]:
+        problem = f"git lists {_listed(unresolved)} as unmerged: the conflict must be resolved, and the files added"
+        raise GitError(problem, "half-done")
+    for name, command in _UNDER_WAY.items():
+        if (git_folder_of(folder) / name).exists():
+            raise GitError(f"{command} is still under way: it must be finished or aborted", "half-done")
+
+
+def _was_resolved_by_editing(folder: Path, file: Unmerged) -> bool:
+    """We commit for the agent, so it need not have run `git add`. But a conflict with no markers shows no choice."""
+    path = folder / file.path
+    if not file.is_on_both_sides or path.is_symlink() or not path.is_file():
+        return False
+    if re.search(rb"^(<{7,}|>{7,}) ", path.read_bytes(), re.MULTILINE):
+        return False
+    return git(folder, "hash-object", "--", file.path) != file.our_blob
+
+
+def refuse_staged_markers(folder: Path, base_commit: str) -> None:
+    """Markers that the agent added or committed itself. Where it met no conflict, they are its own text."""
+    marked = names_from(folder, "diff", "--cached", "--name-only", f"-S{_MARKER}", "--pickaxe-regex", base_commit, "--")
+    still_marked = [name for name in marked if answer_of(folder, "grep", "--cached", "-E", _MARKER, "--", name)]
+    if still_marked and _may_have_met_a_conflict(folder):
+        raise GitError(f"conflict markers are left in {_listed(still_marked)}: they must be resolved", "half-done")
+
+
+def _may_have_met_a_conflict(folder: Path) -> bool:
+    if git(folder, "ls-files", "--resolve-undo"):
+        return True
+    return bool(_MAY_CONFLICT.search(git(folder, "reflog", "--format=%gs", "HEAD", "--")))
+
+
+def refuse_strangers_commits(folder: Path, status: Status, branch: str, known: list[str]) -> None:
+    """An agent may work on a branch that it made. One that was there before brings commits that are not its work."""
+    if status.branch == branch:
+        return
+    made_here = set()
+    for line in git(folder, "reflog", "--format=%H %gs", "HEAD", "--").splitlines():
+        commit, _, action = line.partition(" ")
+        if not action.startswith(("checkout:", "reset:")):
+            made_here.add(commit)
+    beyond = git(folder, "rev-list", "--first-parent", "--ignore-missing", "HEAD", "--not", branch, *known, "--")
+    if set(beyond.split()) - made_here:
+        problem = f"the agent left its branch for {status.branch}, which has commits that are not this task's"
+        raise GitError(f"{problem}: the work must be on {branch}", "half-done")
+
+
+def _listed(paths: list[str]) -> str:
+    more = f" and {len(paths) - _NAMED_MAX} more" if len(paths) > _NAMED_MAX else ""
+    return ", ".join(paths[:_NAMED_MAX]) + more
