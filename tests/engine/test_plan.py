@@ -5,7 +5,7 @@ from operator import methodcaller
 import pytest
 
 from canary.engine.core.errors import RunplanError
-from canary.engine.core.plan import parse_plan
+from canary.engine.core.plan import EXAMPLE_TASK, parse_plan
 from canary.engine.core.settings import parse_settings
 from support.common import ENCODINGS
 
@@ -120,3 +120,56 @@ def test_a_question_may_nest_900_levels_and_no_more(project, opening, closing):
     live = project.start("run", "plan.jsonl")
     assert project.runplan(*shlex.split(live.expect(r"approve: runplan (.*)\n")[1])).returncode == 0
     assert live.finish() == 0
+
+
+STORIES = {"project": "shop", "userStories": [{"id": "US-1", "title": "Add a cart", "passes": False}]}
+TASKS = [json.loads(task("a")), json.loads(task("b"))]
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize(
+    ("name", "text", "seems"),
+    [
+        ("plan", "# Plan\n\nGoal: a shop\n\n- [ ] Add a cart\n  - [x] Draw it\n", "Markdown"),
+        ("plan", "1. Add a cart\r\n2. Test it\r\n", "Markdown"),
+        ("plan", f"```jsonl\n{task('a')}\n```\n", "Markdown"),
+        ("PLAN.MD", "---\ntitle: Shop\n---\nAdd a cart.\n", "Markdown"),
+        ("plan.md", "[ ] Add a cart\n", "Markdown"),
+        ("prd.json", json.dumps(STORIES), "a prd.json"),
+        ("plan", json.dumps(STORIES, indent=2), "a prd.json"),
+        ("plan", json.dumps({"type": "prd", **STORIES}), "a prd.json"),
+        ("plan", json.dumps(TASKS), "a JSON array"),
+        ("plan", json.dumps(TASKS, indent=2), "a JSON array"),
+        ("plan", f"[\n{task('a')},\n]", "a JSON array"),
+        ("plan", json.dumps({"tasks": TASKS}), "one JSON object with a list"),
+        ("plan", json.dumps(TASKS[0], indent=2), "JSON that is spread over several lines"),
+        ("plan", "\n".join(json.dumps(one, indent=2) for one in TASKS), "JSON that is spread over several lines"),
+        ("plan", "# The shop\ntasks:\n  - id: a\n    desc: Add a cart\n", "YAML"),
+        ("plan", "- id: a\n  desc: Add a cart\n", "YAML"),
+        ("plan.yml", "name: shop\n", "YAML"),
+        ("plan", '[[task]]\nid = "a"\n', "TOML"),
+        ("plan", "Add a cart, please.\n", "plain text"),
+    ],
+)
+def test_a_file_of_another_format_is_named_and_a_plan_is_shown(name, text, seems, encoding):
+    with pytest.raises(RunplanError) as refusal:
+        parse_plan(text.encode(encoding), name)
+    assert refusal.value.message.startswith(f"{name}: this seems to be {seems}")
+    assert EXAMPLE_TASK in refusal.value.next_actions[0].description
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("plan", f"# A comment\n{task('a')}", "plan:1:1: not JSON"),
+        ("plan.md", f"{task('a')}\n- [ ] b", "plan.md:2:1: not JSON"),
+        ("plan", "\n", "plan: the plan has no task"),
+    ],
+)
+def test_a_plan_with_a_mistake_is_not_taken_for_another_format(name, text, message):
+    with pytest.raises(RunplanError, match=message):
+        parse_plan(text.encode(), name)
+
+
+def test_the_example_is_a_plan():
+    assert [one.id for one in parse_plan(EXAMPLE_TASK.encode(), "plan.md").tasks] == ["parser"]

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import msgspec
 
 from canary.engine.core.errors import RunplanError, nearest
+from canary.engine.core.plan_formats import other_format
 from canary.engine.core.reading import convert, decode
 
 TASKS_MAX = 10_000
@@ -19,6 +20,9 @@ Node = str | int  # A task's id, or the barrier that stands for the end of a wav
 
 _ID = re.compile(r"[^\W_][\w.-]{0,63}")
 _TYPO_SIMILARITY = 0.65  # One wrong letter in "task" or "meta" scores 0.75, and two score 0.5.
+
+EXAMPLE_TASK = '{"type": "task", "id": "parser", "desc": "Write the CSV parser.", "verify": ["make test"]}'
+_WHAT_A_PLAN_IS = f"A plan is JSON Lines: one JSON object on each line, and one line for each task, like {EXAMPLE_TASK}"
 
 
 class Meta(msgspec.Struct, frozen=True):
@@ -50,6 +54,10 @@ class Plan(msgspec.Struct, frozen=True):
     prose: list[str]
 
 
+class _NoPlanError(RunplanError):
+    """A refusal that a file of another format would get too."""
+
+
 def listed(value: list[str] | str) -> list[str]:
     """The entries of a key that takes one string or several. A blank command would pass without checking anything."""
     entries = [value] if isinstance(value, str) else value
@@ -62,11 +70,21 @@ def is_id(text: str) -> bool:
 
 
 def parse_plan(data: bytes, name: str) -> Plan:
+    text = decode(data, name)
+    try:
+        return _parse_lines(text, name)
+    except _NoPlanError:
+        if found := other_format(text, name):
+            raise RunplanError(f"{name}: this seems to be {found}, which is not a plan", _WHAT_A_PLAN_IS) from None
+        raise
+
+
+def _parse_lines(text: str, name: str) -> Plan:
     meta: Meta | None = None
     tasks: list[Task] = []
     prose: list[str] = []
     places: dict[str, str] = {}  # By folded id: ids name folders, and macOS folds their case.
-    for number, line in enumerate(decode(data, name).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
         place = f"{name}:{number}"
@@ -84,9 +102,9 @@ def parse_plan(data: bytes, name: str) -> Plan:
         else:
             prose.append(f"{kind}: " + _words(record))
     if not tasks:
-        raise RunplanError(f"{name}: the plan has no task", 'Add a line such as {"type":"task","id":"a","desc":"..."}.')
+        raise _NoPlanError(f"{name}: the plan has no task", _WHAT_A_PLAN_IS)
     _check_graph(tasks, places)
-    return Plan(meta or Meta(), tasks, [text.encode(errors="replace").decode() for text in prose])
+    return Plan(meta or Meta(), tasks, [entry.encode(errors="replace").decode() for entry in prose])
 
 
 def order_of(tasks: list[Task]) -> "graphlib.TopologicalSorter[Node]":
@@ -105,18 +123,18 @@ def order_of(tasks: list[Task]) -> "graphlib.TopologicalSorter[Node]":
 
 
 def _record(line: str, place: str) -> tuple[str, dict[str, Any]]:
-    advice = "Write one JSON object a line."
     try:
         record = json.loads(line)
     except json.JSONDecodeError as error:
-        raise RunplanError(f"{place}:{error.colno}: not JSON: {error.msg}", advice) from None
+        raise _NoPlanError(f"{place}:{error.colno}: not JSON: {error.msg}", _WHAT_A_PLAN_IS) from None
     except (RecursionError, ValueError):
-        raise RunplanError(f"{place}: nested too deeply, or a number is too long", advice) from None
+        raise RunplanError(f"{place}: nested too deeply, or a number is too long", _WHAT_A_PLAN_IS) from None
     if not isinstance(record, dict):
-        raise RunplanError(f"{place}: not a JSON object", advice)
+        raise _NoPlanError(f"{place}: not a JSON object", _WHAT_A_PLAN_IS)
     kind = record.pop(next((key for key in record if key.strip().lower() == "type"), "type"), None)
     if not isinstance(kind, str):
-        raise RunplanError(f"{place}: the record has no type", 'Add "type": "task", "meta", or a word such as "goal".')
+        advice = 'Add "type": "task", "meta", or a word such as "goal".'
+        raise _NoPlanError(f"{place}: the record has no type", advice, _WHAT_A_PLAN_IS)
     return kind.strip().lower(), {key: value for key, value in record.items() if value is not None}
 
 
