@@ -104,7 +104,8 @@ def test_a_line_past_the_limit_is_logged_and_later_frames_still_count():
 
 
 WORDS = "type subtype result assistant user message content text item error usage turn.completed turn.failed "
-WORDS += "item.completed tool_use rate_limit_event rate_limit_info resetsAt modelUsage errors permission_denials"
+WORDS += "item.completed tool_use rate_limit_event rate_limit_info resetsAt modelUsage errors permission_denials "
+WORDS += "system task_started task_updated background_tasks_changed tasks patch status parent_tool_use_id origin"
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from([*WORDS.split(), "\ud800"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(WORDS.split()), inner, max_size=4),

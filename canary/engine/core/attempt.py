@@ -13,14 +13,16 @@ from canary.engine.core.outcome import AttemptOutcome, judge
 from canary.engine.core.phases import beside
 from canary.engine.core.plan import Task
 from canary.engine.core.prompts import coder_prompt, review_prompt
-from canary.engine.core.replies import READERS
+from canary.engine.core.replies import READERS, AgentResult
 from canary.engine.core.settings import Server
 from canary.engine.core.state import TaskState
+from canary.engine.core.status_line import read_status
 from canary.engine.core.text import excerpt, seconds, timestamp
 from canary.engine.core.transcript import Transcript
 
 HEARTBEAT_MS_MAX = 10_000
 _BEATS_PER_STALL = 2  # A reader takes a heartbeat older than `stall_s` for a stall, so they must come more often.
+_LINGERS_FOR_A_COMMAND = 6  # Time for a last test run to report, though a dev server is waited for in vain.
 
 
 def seat_of(task: Task, phase: str | None) -> str:
@@ -45,7 +47,10 @@ class AttemptJob(Job):
         self.active = context.now
         self.beat_ms = context.now.mono_ms
         self.stalled = False
+        self.waits_for: str | None = None  # The background work that the agent is quiet for, in a sentence.
         self._recorded = ev.Usage()
+        self._result: AgentResult | None = None
+        self._concluded_ms: int | None = None  # When the agent gave its STATUS or an error, if it has.
         servers = {
             key: one for key, one in context.settings.mcp.items() if one.seats is None or {seat, phase} & {*one.seats}
         }
@@ -87,6 +92,12 @@ class AttemptJob(Job):
         if record := self._catalogues[tapped.server].take(tapped.line):
             self.context.emit(record)
 
+    def _note_result(self) -> None:
+        result = self.reader.result
+        if result is not self._result:
+            is_final = result and (result.failure_class or read_status(result.text))
+            self._result, self._concluded_ms = result, self.context.now.mono_ms if is_final else None
+
     def on_output(self, output: Output, final: bool = False) -> None:
         raw, log = self.transcript.feed(output.stream, output.data, final)
         self.context.write(self.log_path, log)
@@ -108,6 +119,7 @@ class AttemptJob(Job):
                 ev.AttemptUsage(task_id=self.state.id, attempt_id=self.id, usage=usage.since(self._recorded))
             )
             self._recorded = usage
+        self._note_result()
         if output.data:
             self.active = self.context.now
             if self.stalled and not self.stopped:
@@ -119,17 +131,66 @@ class AttemptJob(Job):
         beat_due = self.context.now.mono_ms - self.beat_ms >= min(
             HEARTBEAT_MS_MAX, settings.stall_s * 1000 / _BEATS_PER_STALL
         )
-        if self.reader.result and self.idle_ms >= settings.linger_s * 1000:
+        for catalogue in self._catalogues.values():
+            if record := catalogue.on_tick(self.context.now.mono_ms):
+                self.context.emit(record)
+        self._announce_wait()
+        if self._is_lingering():
             self.stop(AttemptOutcome(None, None))
+        elif self._has_outwaited_commands():
+            self.stop(
+                AttemptOutcome(None, f"its background work was still running: {self.reader.background.describe()}")
+            )
         elif self._is_stalled() and (self.idle_ms >= settings.silence_limit_s * 1000 or self.age_ms >= limit_ms):
             self.stop(AttemptOutcome("stalled", f"no output for {seconds(self.idle_ms)}"))
         super().on_tick()
         if self.pid is not None and (beat_due or self._is_stalled() != self.stalled):
             self._beat()
 
+    def _is_lingering(self) -> bool:
+        reader = self.reader
+        if reader.result is None or reader.background.open or reader.turn_due:
+            return False
+        return self.idle_ms >= self.context.settings.linger_s * 1000
+
+    @property
+    def _command_wait_ms(self) -> float:
+        return _LINGERS_FOR_A_COMMAND * self.context.settings.linger_s * 1000
+
+    def _command_deadline_ms(self) -> float | None:
+        """When to stop an agent that has concluded, and stays only for commands that may never end."""
+        background = self.reader.background
+        if self._concluded_ms is None or not background.open or background.has_subagent or self.reader.turn_due:
+            return None
+        return self._concluded_ms + self._command_wait_ms
+
+    def _has_outwaited_commands(self) -> bool:
+        deadline_ms = self._command_deadline_ms()
+        return deadline_ms is not None and self.context.now.mono_ms >= deadline_ms
+
+    def _announce_wait(self) -> None:
+        """An agent that is quiet for its background work is not called stalled, so this says why it is quiet."""
+        settings = self.context.settings
+        if not self.reader.background.open:
+            self.waits_for = None
+            return
+        if self.stopped or self.idle_ms < settings.linger_s * 1000:
+            return
+        if self._command_deadline_ms() is None:
+            limit = f"until the time limit of {seconds(settings.timeout_s * 1000)}"
+        else:
+            limit = f"until {seconds(self._command_wait_ms)} after its result"
+        waits_for = f"its background work ({self.reader.background.describe()}), at most {limit}"
+        if waits_for != self.waits_for:
+            self.waits_for = waits_for
+            self.context.write(self.log_path, self.transcript.remark(f"the agent waits for {waits_for}"))
+            self._beat()
+
     def _is_stalled(self) -> bool:
-        """A long build inside a tool call is quiet but healthy; only the time limit ends it."""
-        return self.idle_ms >= self.context.settings.stall_s * 1000 and not self.reader.open_tools
+        """A long build, in a tool call or in the background, is quiet but healthy; only the time limit ends it."""
+        if self.reader.open_tools or self.reader.background.open:
+            return False
+        return self.idle_ms >= self.context.settings.stall_s * 1000
 
     def _beat(self) -> None:
         self.beat_ms, self.stalled = self.context.now.mono_ms, self._is_stalled()

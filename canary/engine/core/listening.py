@@ -9,6 +9,10 @@ from typing import Any
 NAME_CHARS_MAX = 1024
 DESCRIPTION_CHARS_MAX = 4096  # More than is kept, so that a secret is masked before the cut can split it.
 
+# A newer client asks this first. An older server refuses it, ignores it or exits, and the client then tries
+# `initialize`, often on a new process and so through a new tap.
+_PROBE = "server/discover"
+
 
 def _parse(line: bytes) -> list[dict[str, Any]]:
     try:
@@ -27,12 +31,25 @@ class McpObserver:
     def __init__(self) -> None:
         self._asked: dict[str, tuple[str, bool]] = {}  # By request id: its method, and whether it had a cursor.
         self._answered = False
+        self._probed = False
+        self._past_probe = False  # Whether the agent has asked for anything else.
 
-    def from_agent(self, line: bytes) -> None:
+    def from_agent(self, line: bytes) -> bytes:
+        """The reports that this line gives rise to."""
+        reports = b""
         for message in _parse(line):
-            if (method := message.get("method")) in ("initialize", "tools/list") and "id" in message:
-                params = message.get("params")
+            if "method" not in message or "id" not in message:
+                continue
+            method, params = message["method"], message.get("params")
+            if method == _PROBE:
+                self._probed = True
+                continue
+            if not self._probed and not self._past_probe:
+                reports += _report(connected=True)
+            self._past_probe = True
+            if method in ("initialize", "tools/list"):
                 self._asked[repr(message["id"])] = method, isinstance(params, dict) and params.get("cursor") is not None
+        return reports
 
     def from_server(self, line: bytes) -> bytes:
         """The reports that this line gives rise to."""
@@ -40,6 +57,8 @@ class McpObserver:
             return b""  # No reply of interest is due, and a tool's result may be long to parse.
         reports = b""
         for message in _parse(line):
+            if self._probed and not self._answered and "result" in message:
+                reports += _report(connected=True)
             self._answered |= "result" in message
             if "method" in message or not (asked := self._asked.pop(repr(message.get("id")), None)):
                 continue
@@ -55,10 +74,17 @@ class McpObserver:
 
     def ended(self, how: str | None, last_words: str) -> bytes:
         """`how` it ended by itself; or None if the agent let it go."""
-        if how is None and self._answered:
+        was_asked = self._probed or self._past_probe
+        if how is None and (self._answered or not was_asked):
             return b""
         cause = how or "it had not answered when the agent gave it up"
-        return failure(f"{cause}: {last_words}" if last_words else cause)
+        if how is None and not self._past_probe:
+            cause = f"it did not accept {_PROBE}, and the agent asked it nothing else"
+        cause = f"{cause}: {last_words}" if last_words else cause
+        # The probe may have been the trouble. Only the engine can see whether the agent connects again.
+        if self._probed and not self._answered and (how or not self._past_probe):
+            return _report(probe_failed=cause[:DESCRIPTION_CHARS_MAX], exited=how is not None)
+        return failure(cause)
 
 
 def failure(cause: str) -> bytes:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from canary.engine.core.events import FailureClass
 from canary.engine.core.messages import Exited
-from canary.engine.core.replies import Reader
+from canary.engine.core.replies import AgentResult, Reader
+from canary.engine.core.status_line import read_status
 from canary.engine.core.text import Tail, excerpt
 from canary.engine.core.transcript import Transcript
 
-_STATUS = re.compile(r"[*`_ ]*STATUS:[*`_ ]*(?:(?P<done>done)[*`_. ]*|failed\b[*`_: ]*(?P<why>.*))", re.IGNORECASE)
 _ROUTINE_STDERR = re.compile(r"^Reading (prompt|additional input) from stdin\.\.\. ?")
 
 _SIGNAL_EXIT_BASE = 128  # A shell or a launcher reports a child's death by signal N as 128 + N.
@@ -35,11 +35,20 @@ def judge(
         return AttemptOutcome(stopped.failure_class, _join(stopped.text, _last_words(reader, transcript)))
     if result is None:
         return _without_result(reader, transcript, exited)
-    if result.failure_class:
-        return AttemptOutcome(result.failure_class, _join(excerpt(result.text), _streams(transcript)))
-    if failure := _failure_in_reply(result.text, transcript, review):
+    failure = _failure_in_result(result, transcript, review)
+    if failure is None:
+        return AttemptOutcome(None, _oddities(reader, transcript, exited, stopped))
+    if stopped is None:
         return failure
-    return AttemptOutcome(None, _oddities(reader, transcript, exited, was_stopped=stopped is not None))
+    # A reply with no STATUS line may have been an interim one. Then the limit is what failed the attempt.
+    if stopped.failure_class and failure.failure_class == "reply-unmarked":
+        return AttemptOutcome(stopped.failure_class, _join(_stop_note(stopped), failure.text))
+    return AttemptOutcome(failure.failure_class, _join(failure.text, _stop_note(stopped)))
+
+
+def _stop_note(stopped: AttemptOutcome) -> str:
+    note = "it had to be stopped after its result"
+    return f"{note}: {stopped.text}" if stopped.text else note
 
 
 def _without_result(reader: Reader, transcript: Transcript, exited: Exited) -> AttemptOutcome:
@@ -53,25 +62,28 @@ def _without_result(reader: Reader, transcript: Transcript, exited: Exited) -> A
     return AttemptOutcome(failure_class, _join(ending, _last_words(reader, transcript)))
 
 
-def _failure_in_reply(reply: str, transcript: Transcript, review: bool) -> AttemptOutcome | None:
-    """Only a reply whose last line is `STATUS: done` is a success."""
-    status = _STATUS.fullmatch(reply.strip().rpartition("\n")[2].strip())
+def _failure_in_result(result: AgentResult, transcript: Transcript, review: bool) -> AttemptOutcome | None:
+    """Only a reply that ends in `STATUS: done` is a success."""
+    reply = result.text
+    if result.failure_class:
+        return AttemptOutcome(result.failure_class, _join(excerpt(reply), _streams(transcript)))
+    status = read_status(reply)
     if status is None:
         end = f"it ends: {excerpt(reply)}" if reply.strip() else "it is empty"
         return AttemptOutcome("reply-unmarked", _join(f"the reply has no STATUS line; {end}", _streams(transcript)))
-    if status["done"]:
+    if status.done:
         return None
-    why = excerpt(status["why"] or reply)
+    why = excerpt(status.why or reply)
     if review:
         return AttemptOutcome("review-rejected", why)
     return AttemptOutcome("agent-error", f"the agent gave up: {why}")
 
 
-def _oddities(reader: Reader, transcript: Transcript, exited: Exited, was_stopped: bool) -> str | None:
+def _oddities(reader: Reader, transcript: Transcript, exited: Exited, stopped: AttemptOutcome | None) -> str | None:
     """What a person should know about a success. None of it undoes the result."""
     notes = []
-    if was_stopped:
-        notes.append("it had to be stopped after its result")
+    if stopped:
+        notes.append(_stop_note(stopped))
     elif exited.code:
         notes += [f"after its result came {how_it_ended(exited.code)}", _streams(transcript)]
     if reader.denied:

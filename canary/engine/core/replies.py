@@ -6,9 +6,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from canary.engine.core.background import Background
 from canary.engine.core.events import FailureClass, Usage
 from canary.engine.core.plan import Preset
 from canary.engine.core.settings import Server
+from canary.engine.core.status_line import raises_doubt, read_status
 from canary.engine.core.text import excerpt, timestamp
 
 Frame = dict[str, Any]
@@ -47,6 +49,8 @@ class Reader:
         self.context_window: int | None = None
         self.denied: list[str] = []
         self.open_tools: set[str] = set()
+        self.background = Background()
+        self.turn_due = False  # Something has happened since the result that the agent will answer.
         self.rate_limits: list[RateLimitNotice] = []  # Emptied by whoever records them.
 
     def argv(self, model: str | None, may_edit: bool, budget_usd: float | None, extra: list[str]) -> list[str]:
@@ -72,6 +76,8 @@ class ClaudeReader(Reader):
     """`claude -p --output-format stream-json`."""
 
     _model = ""  # That of the main thread's last request.
+    _earlier: AgentResult | None = None  # The result of the turn before this one.
+    _was_woken = False  # Whether background work has ended since that result.
 
     def argv(self, model: str | None, may_edit: bool, budget_usd: float | None, extra: list[str]) -> list[str]:
         argv = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
@@ -88,16 +94,18 @@ class ClaudeReader(Reader):
 
     def read(self, frame: Frame) -> list[str] | None:
         match frame.get("type"), frame.get("subtype"):
+            case "assistant" | "user" | "result", _ if frame.get("parent_tool_use_id"):
+                return self._subagent(frame)
             case "assistant" | "user", _:
                 self.result = None  # An early result is void once the agent works on.
-                content = (message := _table(frame.get("message"))).get("content")
-                if not frame.get("parent_tool_use_id"):  # A subagent has a context of its own.
-                    self._measure(message)
-                blocks = [{"type": "text", "text": content}] if isinstance(content, str) else _tables(content)
-                return [line for block in blocks for line in self._block(block)]
+                self._measure(_table(frame.get("message")))
+                return self._message(frame)
             case "result", _:
                 return self._result(frame)
+            case "system", "task_started" | "task_updated" | "task_notification" | "background_tasks_changed":
+                return self._background(frame)
             case "system", "init":
+                self.turn_due = True  # Each turn begins with this frame.
                 return [f"[session] {frame.get('session_id')} with {frame.get('model')}"]
             case "system", "api_retry":
                 return [f"[retry {frame.get('attempt')}] {frame.get('error')} ({frame.get('error_status')})"]
@@ -109,6 +117,31 @@ class ClaudeReader(Reader):
                 self.rate_limits.append(RateLimitNotice(status, limit, resets_at))
                 return [f"[rate limit] {status}"]
         return None
+
+    def _message(self, frame: Frame) -> list[str]:
+        content = _table(frame.get("message")).get("content")
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else _tables(content)
+        return [line for block in blocks for line in self._block(block)]
+
+    def _subagent(self, frame: Frame) -> list[str]:
+        """It is logged, but the result, the last words and the context are the main thread's alone."""
+        last_said = self.last_said
+        lines = [_json(frame)] if frame["type"] == "result" else self._message(frame)
+        self.last_said = last_said
+        self.turn_due = True  # The main thread will be told what the subagent found.
+        return [f"[subagent] {line}" for line in lines]
+
+    def _background(self, frame: Frame) -> list[str]:
+        ended = self.background.ended
+        self.background.read(frame)
+        if self.background.ended > ended:  # Claude answers the end of background work with another turn.
+            self.turn_due = self._was_woken = True
+        match frame["subtype"]:
+            case "task_started":
+                return [f"[task started] {_text(frame.get('description'))}"]
+            case "task_notification":
+                return [f"[task {frame.get('status')}] {_text(frame.get('summary'))}"]
+        return []
 
     def _measure(self, message: Frame) -> None:
         usage = _table(message.get("usage"))
@@ -143,7 +176,10 @@ class ClaudeReader(Reader):
             failure_class = _classify(str(status) if status else text)
             if subtype == "error_max_budget_usd":
                 failure_class = "budget-exhausted"
-        self.result = AgentResult(text, failure_class)
+        if failure_class or not self._is_afterword(text, frame):
+            self._earlier = AgentResult(text, failure_class)
+        self.result = self._earlier
+        self.turn_due = self._was_woken = False
         self.open_tools.clear()
         self.denied = [
             f"{denial.get('tool_name')} {excerpt(_json(denial.get('tool_input')), 120)}"
@@ -154,6 +190,13 @@ class ClaudeReader(Reader):
             if model.partition("[")[0] == self._model:  # A larger window is a suffix, as in `[1m]`.
                 self.context_window = _count(_table(table).get("contextWindow"))
         return self._say(text)
+
+    def _is_afterword(self, text: str, frame: Frame) -> bool:
+        """An agent that has given its STATUS may be woken by late background work, and only say that it has seen it."""
+        was_woken = self._was_woken or _table(frame.get("origin")).get("kind") == "task-notification"
+        if not was_woken or self._earlier is None or read_status(self._earlier.text) is None:
+            return False
+        return not self.background.any_failed and not raises_doubt(text)
 
 
 def _claude_usage(frame: Frame) -> Usage | None:

@@ -77,6 +77,12 @@ class Transcript:
             if channel.chars and not self._may_be_frame(stream)
         )
 
+    def remark(self, text: str) -> str:
+        """A line of the engine's own for the log. It stays out of the tail, which is the agent's output verbatim."""
+        line_end = "" if self._open_line is None else "\n"
+        self._open_line = None
+        return f"{line_end}[runplan] {self._secrets.mask(text)}\n"
+
     def _may_be_frame(self, stream: Stream) -> bool:
         channel = self._channels[stream]
         framed = self._reader is not None and stream == "stdout" and not channel.mid_line

@@ -67,13 +67,16 @@ class _Tap:
         stdin = self._server.stdin
         assert stdin
         with contextlib.suppress(OSError), open(0, "rb") as requests:
-            _pass_on(requests, stdin, self._observer.from_agent)
+            _pass_on(requests, stdin, self._on_request)
             while requests.read1():  # A broken pipe is the server's doing, and its exit will say why.
                 pass
         if self._server.poll() is None:
             self._on_agent_letting_go()
         with contextlib.suppress(OSError):
             stdin.close()
+
+    def _on_request(self, line: bytes) -> None:
+        _tell(self._fifo, self._observer.from_agent(line))
 
     def _on_stdout(self, line: bytes) -> None:
         _tell(self._fifo, self._observer.from_server(line))
