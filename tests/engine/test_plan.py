@@ -138,6 +138,7 @@ TASKS = [json.loads(task("a")), json.loads(task("b"))]
         ("prd.json", json.dumps(STORIES), "a prd.json"),
         ("plan", json.dumps(STORIES, indent=2), "a prd.json"),
         ("plan", json.dumps({"type": "prd", **STORIES}), "a prd.json"),
+        ("plan", "// The shop\n" + json.dumps(STORIES, indent=2), "a prd.json"),
         ("plan", json.dumps(TASKS), "a JSON array"),
         ("plan", json.dumps(TASKS, indent=2), "a JSON array"),
         ("plan", f"[\n{task('a')},\n]", "a JSON array"),

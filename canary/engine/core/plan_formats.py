@@ -3,6 +3,7 @@
 import json
 import re
 
+_PRD = "a prd.json with user stories"
 _PRD_KEYS = {"userStories", "user_stories"}
 _BY_ENDING = {
     ".md": "Markdown",
@@ -14,6 +15,7 @@ _BY_ENDING = {
 }
 
 _RECORD = re.compile(r'^[ \t]*+\{[ \t]*+["\']', re.MULTILINE)
+_PRD_KEY_LINE = re.compile(r'^[ \t]*+"(?:userStories|user_stories)":', re.MULTILINE)
 _JSON_ARRAY_START = re.compile(r"\[\s*+\{")
 _JSON_OBJECT_START = re.compile(r"\{[ \t]*+\n")
 _TOML_TABLE = re.compile(r"^\[\[?[\w.-]++\]\]?[ \t]*+\n[\w-]++ *+=", re.MULTILINE)
@@ -24,6 +26,8 @@ _MARKDOWN = re.compile(r"^[ \t]*+(?:#{1,6} |[-*+] |\d++[.)] |```)", re.MULTILINE
 def other_format(text: str, name: str) -> str | None:
     """None if the text may well be JSON Lines with a mistake in it."""
     text = text.strip()
+    if _PRD_KEY_LINE.search(text):  # One that was edited by hand may not be valid JSON.
+        return _PRD
     if text.startswith(("{", "[")) and (found := _json_format(text)):
         return found
     # A plan that begins with a record is one, whatever the file is called.
@@ -46,7 +50,7 @@ def _json_format(text: str) -> str | None:
     except (ValueError, RecursionError):
         document = None
     if isinstance(document, dict) and _PRD_KEYS & document.keys():
-        return "a prd.json with user stories"
+        return _PRD
     if _JSON_ARRAY_START.match(text) or (isinstance(document, list) and document):
         return "a JSON array"
     if isinstance(document, dict) and any(_is_list_of_objects(value) for value in document.values()):
