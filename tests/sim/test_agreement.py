@@ -20,7 +20,7 @@ REFERENCE = load_profile("reference")
 SEEDS = range(int(os.environ.get("AGREEMENT_SEEDS", "10")))  # The nightly workflow takes 100.
 
 # These are quick, and between them they reach all that the last test lists.
-CHOSEN_SEEDS = [62, 101, 206, 271, 297, 392, 400, 402, 468, 664, 874]
+CHOSEN_SEEDS = [62, 101, 271, 297, 392, 400, 402, 418, 468, 664, 874]
 
 # The fields of a record that must agree. The others hold times, ids, paths and prose.
 COMPARED = ("kind", "failureClass", "action", "afresh", "amountUsd", "balanceUsd", "reason", "status")
