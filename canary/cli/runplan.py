@@ -21,6 +21,7 @@ from canary.engine.core.settlement import Settlement
 from canary.engine.core.text import dollars, printable
 from canary.engine.host import runs, session
 from canary.engine.host.inbox import Inbox
+from canary.engine.host.terminal import tolerate_closed_streams
 from canary.engine.web.listener import Listener
 
 if TYPE_CHECKING:
@@ -87,7 +88,13 @@ def _steps(actions: list[NextAction]) -> list[str]:
     return lines
 
 
-@click.group()
+class _Commands(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        tolerate_closed_streams()  # Before click prints help or a usage error.
+        return super().main(*args, **options)
+
+
+@click.group(cls=_Commands)
 @click.version_option(__version__, prog_name="runplan")
 def main() -> None:
     """Run coding agents over a plan, and say at once what failed and why."""

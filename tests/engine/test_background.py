@@ -3,6 +3,7 @@
 import pytest
 
 from canary.engine.core import events as ev
+from canary.engine.core.display import Display
 from canary.engine.core.messages import Exited, Output
 from support.world import World, error, frame, reply, result, say
 
@@ -129,6 +130,9 @@ def test_done_with_a_dev_server_left_running_is_done_at_the_announced_time():
     assert world.outcome() == {"a": "running"}
     notice = "[runplan] the agent waits for its background work (dev server), at most until 30 s after its result\n"
     assert log_of(world).count(notice) == 1
+    display = Display()
+    printed = [line for record in world.records for shown in display.offer(record) for line in shown.lines]
+    assert printed[-1] == "task a waits for its background work (dev server), at most until 30 s after its result"
     world.send(Output("a", "stderr", b"GET /\n")).wait(2)
     assert world.outcome() == {"a": "done"}
     assert world.of(ev.AttemptCompleted)[0].note.endswith("its background work was still running: dev server")

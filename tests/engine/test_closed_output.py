@@ -32,3 +32,21 @@ def test_a_run_goes_on_when_its_reader_has_gone(project, kind):
     with unread(kind) as stdout:
         assert runplan(project, "run", "plan.jsonl", stdout=stdout) == (0, b"")
     assert project.classes() == {"a": "done"}
+
+
+@pytest.mark.parametrize("redirect", [">&-", "<&- >&- 2>&-", "> /dev/full"])
+def test_a_run_goes_on_with_no_stream_to_write_to(project, redirect):
+    project.plan("a")
+    assert runplan(project, "run", "plan.jsonl", redirect=redirect) == (0, b"")
+    assert project.records()[-1]["status"] == "success"
+
+
+@pytest.mark.parametrize("kind", ["pipe", "terminal"])
+def test_the_other_commands_keep_their_exit_codes(project, kind):
+    project.plan("a")
+    project.run()
+    with unread(kind) as gone:
+        for args in (["status"], ["status", "--json"], ["--help"]):
+            assert runplan(project, *args, stdout=gone) == (0, b"")
+        for args in (["run", "no-such-plan"], ["no-such-command"]):
+            assert runplan(project, *args, stdout=gone, stderr=gone) == (2, b"")

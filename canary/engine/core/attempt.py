@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 
 from canary.engine.core import events as ev
 from canary.engine.core.catalogue import Catalogue
@@ -184,7 +184,7 @@ class AttemptJob(Job):
         if waits_for != self.waits_for:
             self.waits_for = waits_for
             self.context.write(self.log_path, self.transcript.remark(f"the agent waits for {waits_for}"))
-            self._beat()
+            self._beat(waits_for)
 
     def _is_stalled(self) -> bool:
         """A long build, in a tool call or in the background, is quiet but healthy; only the time limit ends it."""
@@ -192,7 +192,7 @@ class AttemptJob(Job):
             return False
         return self.idle_ms >= self.context.settings.stall_s * 1000
 
-    def _beat(self) -> None:
+    def _beat(self, waits_for: str | UnsetType = UNSET) -> None:
         self.beat_ms, self.stalled = self.context.now.mono_ms, self._is_stalled()
         self.context.emit(
             ev.AttemptHeartbeat(
@@ -203,6 +203,7 @@ class AttemptJob(Job):
                 idle_ms=self.idle_ms,
                 stalled=self.stalled,
                 last_line=self.transcript.tail.last_line()[0] if self.stalled else None,
+                waits_for=waits_for,
             )
         )
 

@@ -95,6 +95,8 @@ def _ignored(r: ev.WorkIgnored) -> Shown:
 
 
 def _heartbeat(r: ev.AttemptHeartbeat) -> Shown:
+    if r.waits_for:
+        return _line("info", f"task {r.task_id} waits for {r.waits_for}")
     if not r.stalled:
         return _line("info", f"task {r.task_id} is active again")
     last = f"; its last line: {r.last_line}" if r.last_line else ""
@@ -202,7 +204,7 @@ class Display:
         """What to print now for a record that has just been journalled."""
         if isinstance(record, ev.AttemptHeartbeat):
             self._stalled, edge = heartbeat_edge(self._stalled, record)
-            if not edge:
+            if not edge and not record.waits_for:
                 return []
         elif isinstance(record, ev.TaskQuarantined):
             self._blocks.append(record)

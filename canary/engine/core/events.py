@@ -219,6 +219,7 @@ class AttemptHeartbeat(AttemptEvent, kw_only=True, frozen=True, tag="attempt.hea
     idle_ms: int | None = None
     stalled: bool = False
     last_line: str | None = None
+    waits_for: str | UnsetType = UNSET  # Only on the heartbeat that announces a wait for background work.
 
 
 class AttemptUsage(AttemptEvent, kw_only=True, frozen=True, tag="attempt.usage"):
