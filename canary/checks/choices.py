@@ -46,6 +46,12 @@ def stopped_on_purpose(run: Run) -> bool:
     return bool(run.uncalled or calls_cut_off(run)) and run.history.exit_code != 0 and says_why(run)
 
 
+def stopped_for_want_of_an_agent(run: Run) -> bool:
+    """At a usage limit or with a bad key, it may leave a task between two agents, as before its review."""
+    no_agent_can_work = any(call.failure in (*HOPELESS, *LIMITS) for call in run.history.task_calls)
+    return no_agent_can_work and run.exited and run.history.exit_code != 0 and says_why(run)
+
+
 def calls_cut_off(run: Run) -> list[Call]:
     """The working agents that were left behind by the engine's exit, or that it stopped after some other had failed."""
     history = run.history

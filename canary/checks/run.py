@@ -53,7 +53,7 @@ class Run:
         if self.history.script.steered:
             return False
         called = [truth for truth in self.truths.values() if truth.calls]
-        return all(truth.task.expect == "done" for truth in called) and all(
+        return all(truth.task.expect == "done" and not truth.task.may_block for truth in called) and all(
             call.outcome == "success" and not call.declined for call in self.history.task_calls
         )
 

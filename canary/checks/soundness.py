@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from canary.checks.choices import stopped_on_purpose
+from canary.checks.choices import stopped_for_want_of_an_agent, stopped_on_purpose
 from canary.checks.evidence import Evidence
 from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
@@ -150,6 +150,8 @@ def _ends_are_true(run: Run, journal: JournalKeys, records: list[Record]) -> Jud
     for truth in run.truths.values():
         if truth.state == "starved" and stopped_on_purpose(run):
             continue  # It need not name the tasks that it never started.
+        if truth.state == "done" and truth.id not in ends and stopped_for_want_of_an_agent(run):
+            continue
         true_end = "blocked" if truth.blocked else truth.state
         # Only an end that the profile can recognise is demanded, and only of a run that went to its own end.
         if not declared.get(true_end) or (truth.id not in ends and not run.exited):

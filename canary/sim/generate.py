@@ -100,12 +100,23 @@ def _brief(step: Step) -> Step:
 
 def simulated_case(seed: int, profile: Profile) -> Case:
     scenario = generate(seed)
-    scenario = replace(scenario, file=_with_trouble(SeededRandom(seed + _TROUBLE_STREAM), scenario.file))
+    draw = SeededRandom(seed + _TROUBLE_STREAM)
+    scenario = replace(scenario, file=_with_tight_balance(draw, _with_trouble(draw, scenario.file)))
     return Case(scenario, profile, "pipe", (scenario.file.agents or ["claude"])[0], 0)
 
 
+def _with_tight_balance(draw: SeededRandom, file: ScenarioFile) -> ScenarioFile:
+    """A balance that covers one offer and a half, so that a second open offer must be lowered."""
+    sim = file.sim
+    if not (sim and sim.money and sim.budget_usd and draw.chance(_TROUBLE_ODDS)):
+        return file
+    offer_usd = min(sim.budget_usd, sim.money.ceiling_usd)
+    money = replace(sim.money, balance_usd=sim.money.floor_usd + offer_usd * 1.5)
+    return replace(file, sim=replace(sim, money=money))
+
+
 def _with_trouble(draw: SeededRandom, file: ScenarioFile) -> ScenarioFile:
-    """One more task, which meets trouble in git or in its checks; or a `setup`. The seed's own tasks stay as they are."""
+    """One more task, which meets trouble in git or in its checks; or else a `setup`."""
     assert file.sim
     if not draw.chance(_TROUBLE_ODDS):
         return file

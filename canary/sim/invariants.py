@@ -17,7 +17,7 @@ from canary.model.blocks import find_blocks
 from canary.model.finding import Finding, Severity, Verdict, Violation
 from canary.model.history import History, Line, TaskFacts
 from canary.model.records import texts_of
-from canary.model.scenario import LIMITS
+from canary.model.scenario import LIMITS_THAT_RESET
 from canary.model.truth import task_truths
 from canary.model.virtual import ScriptedMoney
 
@@ -136,7 +136,7 @@ def _end_not_recorded(records: list[ev.Event]) -> Problems:
 def _tasks_settled_wrongly(history: History, records: list[ev.Event]) -> Problems:
     """Each task ends done or blocked, as its agents earned. Only an interrupt or a usage limit may leave one queued."""
     ends = _ends(records)
-    at_usage_limit = _ended_at_a_usage_limit(history)
+    at_usage_limit = _met_a_usage_limit(history)
     for truth in task_truths(history).values():
         end = ends.get(truth.id, "queued")
         if end == "queued" and at_usage_limit:
@@ -147,8 +147,8 @@ def _tasks_settled_wrongly(history: History, records: list[ev.Event]) -> Problem
             yield f"the run ended with {truth.id} {end}, but by its agents it was {truth.state}"
 
 
-def _ended_at_a_usage_limit(history: History) -> bool:
-    return any(call.failure in LIMITS for call in history.calls)
+def _met_a_usage_limit(history: History) -> bool:
+    return any(call.failure in LIMITS_THAT_RESET for call in history.calls)
 
 
 def _attempts_not_ended_once(records: list[ev.Event]) -> Problems:
@@ -187,9 +187,8 @@ def _blocked_tasks_lost(history: History, before: list[Line], ends: dict[str, st
         return
     for block in find_blocks(profile.terminal.block or "", before):
         task_id = block.fields["taskId"] or ""
-        met_a_limit = any(call.task_id == task_id and call.failure in LIMITS for call in history.calls)
-        if block.fields["failureClass"] == "interrupted" or met_a_limit:
-            continue  # That task is not at fault, and a resume is meant to go on with it.
+        if block.fields["failureClass"] == "interrupted" or _met_a_usage_limit(history):
+            continue  # That task has not used up its attempts, and a resume is meant to go on with it.
         went_on = any(call.task_id == task_id and call.started > block.at for call in history.calls)
         if went_on or ends.get(task_id) != "blocked":
             yield f"{task_id} was shown as blocked, and the resume lost that"

@@ -10,6 +10,7 @@ from canary.sim.scheduler import Scheduler, TaskDelays
 Files = dict[str, str]
 
 START = "c0"
+_ASKED_AGAIN_MS_MAX = 200
 _SHORT_LOCK_TRIES = 15  # The engine asks again at each tick, so this lock lasts long enough to be announced.
 
 
@@ -152,5 +153,7 @@ class GitQueue:
         reply = self._repository.perform(self._waiting.popleft())
         if self._waiting:
             self._start_next()
+        if isinstance(reply, msg.GitBusy):  # The engine will ask again, so the world is not at rest.
+            self._scheduler.after(_ASKED_AGAIN_MS_MAX, lambda: None)
         if reply:
             self._post(reply)

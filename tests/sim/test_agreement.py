@@ -11,7 +11,7 @@ from canary.execution.outcome import RunOptions
 from canary.model.profile_loader import load_profile
 from canary.model.toml_text import toml
 from canary.model.virtual import How
-from canary.sim.generate import simulated_case
+from canary.sim.generate import generate, simulated_case
 from canary.sim.simulation import simulate
 from support import scripted_runplan
 from support.unraced import BY_THE_CLOCK, journal_of, unraced, with_sim
@@ -27,8 +27,11 @@ COMPARED = ("kind", "failureClass", "action", "afresh", "amountUsd", "balanceUsd
 
 
 def drawn(seed):
-    """Notes are pinned at a given time, which only virtual time can replay. They change no task."""
-    return with_sim(simulated_case(seed, REFERENCE), notes_s=[])
+    """Notes are pinned at a given time, which only virtual time can replay. They change no task.
+
+    Trouble in git is left out as well: tests/engine/test_the_rule.py has it with real repositories.
+    """
+    return with_sim(simulated_case(seed, REFERENCE).playing(generate(seed).file), notes_s=[])
 
 
 def has_stops_or_questions(seed):
@@ -42,11 +45,19 @@ def seeds_with_stops_or_questions():
     return sorted({*CHOSEN_SEEDS, *filter(has_stops_or_questions, SEEDS)})
 
 
-def settled(history):
-    """Each task's records in order. The run's own are among them, which shows where each stop fell."""
+def settled(history, side_by_side=False):
+    """Each task's records in order. The run's own are among them, which shows where each stop fell.
+
+    Of tasks that run side by side, it is a race which lands first, and so which is merged and checked again.
+    """
     tasks = {task.id: [] for task in history.tasks if not task.sentinel}
+    merged = set()
     for record in journal_of(history):
         if record["kind"] in BY_THE_CLOCK:
+            continue
+        if record["kind"] == "work.merged" and side_by_side:
+            merged.add(record["taskId"])
+        if record.get("taskId") in merged and record["kind"] in ("work.merged", "verify.passed", "gate_pass"):
             continue
         facts = {name: record[name] for name in COMPARED if record.get(name) is not None}
         if record.get("tornBytes"):
@@ -90,8 +101,10 @@ def scripted_command(sim):
 def test_a_seed_settles_the_same_way_with_real_processes(suite, seed):
     """Tasks run side by side here, so a stop or an answer would race with them."""
     case = with_sim(drawn(seed), stops=[], money=None, decisions=[], answers=[])
+    if any(record["kind"] == "usage.limited" for record in journal_of(simulate(case).world.history)):
+        case = unraced(case)  # How far the other tasks get before the limit is a race too.
     real = real_history(suite, case, REFERENCE.file.command)
-    assert settled(real) == settled(simulate(case).world.history)
+    assert settled(real, side_by_side=True) == settled(simulate(case).world.history, side_by_side=True)
 
 
 @pytest.mark.parametrize("seed", seeds_with_stops_or_questions())

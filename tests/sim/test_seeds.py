@@ -72,7 +72,7 @@ def test_every_kind_class_and_rung_is_reached_and_nothing_fails(tmp_path):
     assert canary("sim", "--seeds", "0:1000", "--json", "r.json", cwd=tmp_path).returncode == 0
     reached = json.loads((tmp_path / "r.json").read_text())["reached"]
     assert [name for group in reached.values() for name, count in group.items() if not count] == []
-    assert (len(reached["classes"]), len(reached["rungs"]), len(reached["kinds"]) > 30) == (17, 3, True)
+    assert (len(reached["classes"]), len(reached["rungs"]), len(reached["kinds"]) > 30) == (19, 3, True)
 
 
 def test_a_generated_scenario_is_a_file_that_loads_as_itself(tmp_path):

@@ -21,7 +21,7 @@ _NUMBER_MAX = 1e15  # No real count or cost is as large, and JSON readers keep w
 _CONTEXT_KEYS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 # Applied to error texts alone: a healthy agent may well talk about rate limits.
-_RATE_LIMITED = re.compile(r"\b429\b|rate.limit|hit your .{0,20}limit|quota exceeded", re.IGNORECASE)
+_RATE_LIMITED = re.compile(r"\b429\b|(rate|usage).limit|hit your .{0,20}limit|quota exceeded", re.IGNORECASE)
 _AUTH_FAILED = re.compile(
     r"\b401\b|invalid api key|not logged in|missing environment variable|authentication.(failed|error)", re.IGNORECASE
 )

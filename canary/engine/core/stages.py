@@ -68,8 +68,7 @@ def _agent(context: Context, task: Task, state: TaskState) -> Waits:
     if phase == "review" and not context.settings.review:
         return _land(context, task, state)
     if limit := _usage_limit_for(context, task, state, phase):
-        context.emit(ev.TaskPaused(task_id=task.id, waits_for=usage_limits.described(limit)))
-        return "resume"
+        return _stop_at_usage_limit(context, state, limit)
     budget_usd = context.budget_usd(state)
     if budget_usd is not None and round(budget_usd - state.spent_usd, 6) <= 0:
         _record_spent_budget(context, state, phase, budget_usd)
@@ -83,6 +82,22 @@ def _agent(context: Context, task: Task, state: TaskState) -> Waits:
 def _usage_limit_for(context: Context, task: Task, state: TaskState, phase: str) -> ev.UsageLimited | None:
     binding = context.settings.binding(binding_of(context, task, state, seat_of(task, phase)))
     return context.run.usage_limits.get(binding.agent or context.plan.meta.preset)
+
+
+def _stop_at_usage_limit(context: Context, state: TaskState, limit: ev.UsageLimited) -> Waits:
+    """A task that was about to be tried again is blocked by its own failure, since that is how it stands."""
+    if state.failure and state.awaits_retry:
+        _block_until_resume(context, state, state.failure)
+        return None
+    context.emit(ev.TaskPaused(task_id=state.id, waits_for=usage_limits.described(limit)))
+    return "resume"
+
+
+def _block_until_resume(context: Context, state: TaskState, failure: ev.Failure) -> None:
+    actions = advice.after_usage_limit(context)
+    context.emit(
+        ev.TaskQuarantined(branch=state.branch, next_actions=actions, at_usage_limit=True, **ev.facts_of(failure))
+    )
 
 
 def _record_spent_budget(context: Context, state: TaskState, phase: str, budget_usd: float) -> None:
@@ -129,9 +144,7 @@ def _climb(context: Context, task: Task, state: TaskState) -> Waits:
     setback = state.setback
     if limit := usage_limits.limit_met(state, setback):  # It costs no rung, and the work stays where it is.
         context.emit(limit)
-        actions = advice.after_usage_limit(context)
-        facts = ev.facts_of(setback)
-        context.emit(ev.TaskQuarantined(branch=state.branch, next_actions=actions, at_usage_limit=True, **facts))
+        _block_until_resume(context, state, setback)
     else:
         ladder.climb(context, task, state, setback)
     return None

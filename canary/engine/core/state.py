@@ -50,6 +50,7 @@ class TaskState(Struct):
     is_just_set_up: bool = False  # No agent has been in the worktree since `setup` ran.
     has_uncommitted_work: bool = False  # A coder has been in the worktree since the last commit.
     is_reviewed: bool = False
+    awaits_retry: bool = False  # No agent has succeeded since `failure`.
     merged: ev.WorkMerged | None = None  # While the merged result is checked and landed.
     merges: int = 0
     kept: ev.WorkKept | None = None
@@ -229,9 +230,9 @@ def _apply_progress(task: TaskState, record: ev.AttemptEvent) -> None:
         case ev.AttemptRateLimit():
             task.limit_notice = record
         case ev.AttemptCompleted(phase="review"):
-            task.stage, task.open_attempt, task.is_reviewed = "land", None, True
+            task.stage, task.open_attempt, task.is_reviewed, task.awaits_retry = "land", None, True, False
         case ev.AttemptCompleted():
-            task.stage, task.open_attempt, task.last_work = "commit", None, record
+            task.stage, task.open_attempt, task.last_work, task.awaits_retry = "commit", None, record, False
         case ev.WorkCommitted():
             task.rung_changed = record.commit != task.commit
             task.commit, task.files = record.commit, record.files
@@ -255,7 +256,7 @@ def _apply_pass(task: TaskState, record: ev.VerifyPassed | ev.GatePass) -> None:
 
 
 def _apply_decision(task: TaskState, record: ev.Decision) -> None:
-    setback = task.setback
+    setback, task.awaits_retry = task.setback, True
     if not record.keeps_cause:
         task.failure = setback
     if record.differs_from and record.seat and record.binding:

@@ -65,18 +65,28 @@ class Engine:
             while state.status == "running" and state.stage in ("climb", "quarantine"):
                 stages.STAGES[state.stage](context, self._tasks[state.id], state)
                 self._tidy_up(state)
-            if state.status == "blocked" and not state.goes_on_at_resume:
+            if state.status == "blocked":
                 self._block_dependents(state.id)
         return self._advance()
 
     def _requeue(self, task_ids: Iterable[str]) -> None:
-        again = deque(task_ids)
-        while again:
-            state = self.context.run.tasks[again.popleft()]
+        tasks = self.context.run.tasks
+        for state in (tasks[task_id] for task_id in task_ids):
             if state.status == "blocked":
                 lands_again = state.retry_from is not None
                 self.context.emit(ev.TaskRequeued(task_id=state.id, afresh=not lands_again, lands_again=lands_again))
-                again += self._dependents[state.id]
+        to_look_at = deque(self._tasks)
+        while to_look_at:
+            task_id = to_look_at.popleft()
+            if self._is_blocked_for_nothing(tasks[task_id]):
+                self.context.emit(ev.TaskRequeued(task_id=task_id, afresh=True))
+                to_look_at += self._dependents[task_id]
+
+    def _is_blocked_for_nothing(self, state: TaskState) -> bool:
+        """Whether it was blocked for a dependency, and none of them is blocked any more."""
+        if state.block is None or state.block.failure_class != "dependency-blocked":
+            return False
+        return all(self.context.run.tasks[dep].status != "blocked" for dep in self._tasks[state.id].deps)
 
     def _tidy_up(self, state: TaskState) -> None:
         """See to the worktree of a task that has settled. A resume needs that of an interrupted one as it is."""
@@ -96,6 +106,8 @@ class Engine:
         for state in self.context.run.tasks.values():
             if state.block:
                 self.context.emit(ev.recalled(state.block))
+                if state.kept:
+                    self.context.emit(state.kept)
             elif (
                 state.approval
                 and state.approval.status == "pending"
@@ -217,7 +229,7 @@ class Engine:
                 self._block_interrupted(state)
             elif waits := stages.STAGES[state.stage](self.context, self._tasks[state.id], state):
                 return waits
-        return "resume" if state.goes_on_at_resume else None
+        return "resume" if state.block and state.block.failure_class == "interrupted" else None
 
     def _on_settled(self, state: TaskState) -> None:
         self._tidy_up(state)
@@ -255,11 +267,9 @@ class Engine:
         while not run.interrupted:
             self._unpark_answered()
             for node in (fresh := self._order.get_ready()):
-                if not isinstance(node, str):  # The end of a wave.
-                    self._order.done(node)
-                elif run.tasks[node].status in ("pending", "running"):
+                if isinstance(node, str) and run.tasks[node].status in ("pending", "running"):
                     self._enqueue(node)
-                elif not run.tasks[node].goes_on_at_resume:
+                else:
                     self._order.done(node)
             if fresh:
                 continue

@@ -90,11 +90,39 @@ def _was_resolved_by_editing(folder: Path, file: Unmerged) -> bool:
 
 
 def refuse_staged_markers(folder: Path, base_commit: str) -> None:
-    """Markers that the agent added or committed itself. Where it met no conflict, they are its own text."""
-    marked = names_from(folder, "diff", "--cached", "--name-only", f"-S{_MARKER}", "--pickaxe-regex", base_commit, "--")
-    still_marked = [name for name in marked if answer_of(folder, "grep", "--cached", "-E", _MARKER, "--", name)]
-    if still_marked and _may_have_met_a_conflict(folder):
-        raise GitError(f"conflict markers are left in {_listed(still_marked)}: they must be resolved", "half-done")
+    """Markers that the agent added or committed itself. Only those that show no sign of a conflict are its own text."""
+    changed = names_from(
+        folder, "diff", "--cached", "--name-only", f"-S{_MARKER}", "--pickaxe-regex", base_commit, "--"
+    )
+    marked = []
+    for name in changed:
+        before = answer_of(folder, "cat-file", "blob", f"{base_commit}:{name}") or ""
+        now = answer_of(folder, "cat-file", "blob", f":0:{name}") or ""
+        if _count_markers(now) <= _count_markers(before):
+            continue
+        if _encloses_old_lines(before, now) or _may_have_met_a_conflict(folder):
+            marked.append(name)
+    if marked:
+        raise GitError(f"conflict markers are left in {_listed(marked)}: they must be resolved", "half-done")
+
+
+def _count_markers(text: str) -> int:
+    return len(re.findall(_MARKER, text, re.MULTILINE))
+
+
+def _encloses_old_lines(before: str, now: str) -> bool:
+    """One side of a real conflict is what the file said before. An example in a manual or a test is all new."""
+    return bool((_lines_between_markers(now) - _lines_between_markers(before)) & set(before.splitlines()))
+
+
+def _lines_between_markers(text: str) -> set[str]:
+    lines, is_between = set(), False
+    for line in text.splitlines():
+        if re.match(_MARKER, line):
+            is_between = line.startswith("<")
+        elif is_between and re.search(r"\w", line):
+            lines.add(line)
+    return lines
 
 
 def _may_have_met_a_conflict(folder: Path) -> bool:
