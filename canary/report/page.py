@@ -10,11 +10,13 @@ from markupsafe import Markup
 
 from canary.model.errors import EXIT_FINDINGS
 from canary.model.finding import Finding, Result, Verdict
-from canary.model.plain import inert
+from canary.model.plain import count_of, inert
 from canary.model.timeline import Lane, Timeline
 from canary.report import text
 from canary.report.codes import CaseName, new_roots
 from canary.report.summary import Summary
+from canary.report.terms import HOLD_TERMS, TERMS, hold_terms_in
+from canary.report.untested import untested_promises
 
 _HERE = Path(__file__).parent
 _POLICY = "default-src 'none'; style-src {style}; script-src {script}; img-src data:; base-uri 'none'"
@@ -42,6 +44,13 @@ class _PageCase(NamedTuple):
     def findings(self) -> dict[str, Finding]:
         return {finding.check: finding for finding in self.result.checks}
 
+    @property
+    def worst_first(self) -> list[Finding]:
+        return sorted(self.result.checks, key=_finding_order)
+
+    def checks_with(self, verdict: Verdict) -> int:
+        return sum(finding.verdict is verdict for finding in self.result.checks)
+
 
 def _inert_lines(value: object) -> object:
     is_text = isinstance(value, str) and not isinstance(value, Markup)
@@ -55,6 +64,28 @@ def _allowed(source: str) -> str:
 def _page_order(case: _PageCase) -> int:
     """The worst come first."""
     return list(_BADGES).index(case.word)
+
+
+def _finding_order(finding: Finding) -> tuple[int, bool]:
+    """The worst come first, and a cause before what follows from it."""
+    return list(_BADGES).index(text.word_for(finding)), finding.follows is not None
+
+
+def _columns(results: list[Result]) -> list[str]:
+    """Every check, placed by its worst finding, so that a failure is never off to the side."""
+    findings = (finding for result in results for finding in result.checks)
+    return list(dict.fromkeys(finding.check for finding in sorted(findings, key=_finding_order)))
+
+
+def _never_judged(results: list[Result]) -> list[Finding]:
+    """One skip for each check that no case judged: if there is one, that of a scenario that is there for the check."""
+    findings = [finding for result in results for finding in result.checks]
+    judged = {finding.check for finding in findings if finding.verdict is not Verdict.SKIP}
+    skips: dict[str, Finding] = {}
+    for finding in [*untested_promises(results), *findings]:
+        if finding.check not in judged:
+            skips.setdefault(finding.check, finding)
+    return list(skips.values())
 
 
 def _anchored_cases(summary: Summary) -> list[_PageCase]:
@@ -73,14 +104,20 @@ def _anchored_cases(summary: Summary) -> list[_PageCase]:
 def as_html(summary: Summary) -> bytes:
     cases = sorted(_anchored_cases(summary), key=_page_order)
     style = (_HERE.parent / "theme.css").read_text("utf-8") + (_HERE / "page.css").read_text("utf-8")
-    script = (_HERE / "page.js").read_text("utf-8")
+    script = (_HERE.parent / "buttons.js").read_text("utf-8") + (_HERE / "page.js").read_text("utf-8")
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, finalize=_inert_lines, trim_blocks=True, lstrip_blocks=True
     )
     page = environment.from_string((_HERE / "page.html").read_text("utf-8")).render(
         summary=summary,
         cases=cases,
-        checks=list(dict.fromkeys(finding.check for case in cases for finding in case.result.checks)),
+        checks=_columns([case.result for case in cases]),
+        never_judged=_never_judged(summary.ordered),
+        skipped_cases=[case for case in cases if case.result.verdict is Verdict.SKIP],
+        terms=TERMS,
+        hold_terms=HOLD_TERMS,
+        hold_terms_in=hold_terms_in,
+        count_of=count_of,
         roots=new_roots(summary.ordered),
         case_named={CaseName.of(case.result): case for case in reversed(cases)},
         counts=text.counts(summary),

@@ -33,13 +33,40 @@ def entries_of(history: History, highlights: Highlights) -> list[Entry]:
 
 
 def timeline_of(history: History, highlights: Highlights) -> Timeline:
-    entries = [replace(e, text=shorten(e.text, _CHARS_MAX), record=None) for e in entries_of(history, highlights)]
+    """Its last entry says how the harness ended. The history has no time for that."""
+    whole = [*entries_of(history, highlights), Entry("hold", None, _ending(history))]
+    entries = [replace(entry, text=shorten(entry.text, _CHARS_MAX), record=None) for entry in whole]
     # Of a long timeline, what is marked stays, then both of its ends.
     by_worth = sorted(range(len(entries)), key=lambda n: (not entries[n].mark, min(n, len(entries) - n)))
     kept = [entries[number] for number in sorted(by_worth[:_ENTRIES_MAX])]
     screens = [_screen_at(hold, hold.snapshot) for hold in history.holds if hold.snapshot][-_SCREENS_MAX:]
     holds = [(hold.began.at_ms, hold.snapshot.at.at_ms) for hold in history.holds if hold.snapshot]
     return Timeline(kept, len(entries) - len(kept), holds, screens, _unrecorded(highlights))
+
+
+def _ending(history: History) -> str:
+    detail = f": {history.ending_detail}" if history.ending_detail else ""
+    match history.ending:
+        case "exited":
+            return _exit(history)
+        case "hung":
+            return f"the harness hung, so we stopped it, and it has no exit code{detail}"
+        case "runaway":
+            return f"the harness would not end, so we stopped it, and it has no exit code{detail}"
+        case "waiting":
+            return f"the harness said that it would wait, so we stopped it, and it has no exit code{detail}"
+        case None:
+            return "the harness's exit code was not recorded"
+
+
+def _exit(history: History) -> str:
+    if history.detached:
+        return "the harness went on in the background, so it has no exit code"
+    if history.exit_code is None:
+        return "the harness was stopped by us, so it has no exit code"
+    if history.exit_code < 0:
+        return f"the harness was ended by signal {-history.exit_code}"
+    return f"the harness exited with code {history.exit_code}"
 
 
 def _order(at: Moment) -> tuple[float, int]:

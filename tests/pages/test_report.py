@@ -1,11 +1,12 @@
 """The HTML report in real Chromium, opened as a file; and the one set of tokens that both pages use."""
 
+import json
 import re
 
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import overflows
+from support.browser import copy_by_keyboard, overflows, selected
 from support.common import ROOT, canary, loop_profile
 
 
@@ -52,6 +53,71 @@ def test_the_simulator_reports_its_finds_the_same_way(page, tmp_path):
     report(page, tmp_path, "sim", "--seeds", "43", "--engine", "rung-without-key")
     expect(page.locator(".defect")).to_contain_text("climbed rung 1 twice")
     expect(page.locator(".timeline .journal", has_text="fix.rung").nth(1)).to_be_visible()
+
+
+def test_what_failed_comes_first_and_is_on_screen_at_any_width(page, tmp_path):
+    report(page, tmp_path, "run", "all-succeed", "title-escape", "--engine", "journal-at-exit", "--io", "pipe")
+    failed = page.locator("#matrix td.bad").first
+    check = failed.get_attribute("title").partition(":")[0]
+    expect(page.locator("#matrix thead th").nth(1)).to_have_text(check)
+    expect(page.locator(".case").first.locator("li").first).to_contain_text(f"✕ {check}")
+    for width in (1100, 780, 360):
+        page.set_viewport_size({"width": width, "height": 700})
+        for cell in page.locator("#matrix td.bad").all():
+            box = cell.bounding_box()
+            assert 0 < box["x"] < box["x"] + box["width"] < width
+        assert not overflows(page)
+    assert check in failed.evaluate("cell => getComputedStyle(cell, '::after').content")
+    expect(page.locator("#matrix td.good:visible")).to_have_count(0)
+    expect(page.locator(".defect h3").first).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("has_clipboard_api", [True, False])
+def test_a_command_is_copied_by_keyboard(page, tmp_path, has_clipboard_api):
+    if not has_clipboard_api:
+        page.add_init_script("delete Navigator.prototype.clipboard")
+    report(page, tmp_path, "sim", "--seeds", "43", "--engine", "rung-without-key")
+    command = page.locator(".command").first
+    assert copy_by_keyboard(page, command) == command.inner_text()
+    assert page.locator(".command").count() == page.locator(".copy").count()
+
+
+def test_where_the_page_may_not_copy_the_command_is_left_selected(page, tmp_path):
+    page.add_init_script("delete Navigator.prototype.clipboard; document.execCommand = () => false")
+    report(page, tmp_path, "sim", "--seeds", "43", "--engine", "rung-without-key")
+    page.locator(".copy").first.press("Enter")
+    expect(page.locator(".copy").first).to_contain_text("Selected")
+    assert selected(page).strip() == page.locator(".command").first.inner_text()
+
+
+def test_hold_sentinel_and_grace_are_explained_where_they_are_met(page, tmp_path):
+    report(page, tmp_path, "run", "quarantine-live", "--engine", "missing-flush", "--io", "pipe")
+    expect(page.locator(".defect dt")).to_have_text(["Hold"])
+    expect(page.locator(".defect dd")).to_contain_text("keep one stub waiting")
+    expect(page.locator(".case dt:visible")).to_have_text(["Hold", "Sentinel", "Grace"])
+    page.get_by_role("link", name="the words used here").click()
+    expect(page.locator("#words + div dt", has_text="Stub")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize(
+    ("last_step", "ending"),
+    [("exit 7", "the harness exited with code 7"), ("kill -9 $$", "the harness was ended by signal 9")],
+)
+def test_the_timeline_ends_with_the_exit_code(page, tmp_path, last_step, ending):
+    (tmp_path / "p.toml").write_text("version = 1\n" + loop_profile(f"echo go | claude -p > /dev/null; {last_step}"))
+    (tmp_path / "s.toml").write_text('version = 1\nsentinel = false\n[[task]]\nid = "a"\n')
+    report(page, tmp_path, "run", "s.toml", "--engine", "p.toml", "--io", "pipe")
+    expect(page.locator(".timeline tr").last).to_contain_text(ending)
+    expect(page.locator(".ending")).to_contain_text(ending)
+
+
+def test_the_headline_says_how_much_was_not_tested(page, tmp_path):
+    report(page, tmp_path, "run", "all-succeed", "--engine", "reference", "--io", "pipe", "--json", "r.json")
+    (case,) = json.loads((tmp_path / "r.json").read_text())["results"]
+    skipped = [one["check"] for one in case["checks"] if one["verdict"] == "skip"]
+    expect(page.locator("h1")).to_contain_text(f"0 failed; {len(skipped)} of {len(case['checks'])} checks not tested")
+    page.get_by_role("link", name="what was not tested").click()
+    expect(page.locator("#untested li > code:first-child:visible")).to_have_text(skipped)
 
 
 def luminance(colour):

@@ -10,6 +10,7 @@ from support.common import DEADLINE_S
 
 expect.set_options(timeout=DEADLINE_S * 1000)
 
+_TABS_MAX = 100
 _NAMES = (
     "chromium",
     "chromium-browser",
@@ -41,6 +42,39 @@ def watched_page(browser, **options):
         yield page
         assert wrong == []
         assert [url for url in page.urls if not url.startswith(("http://127.0.0.1:", "file:", "data:"))] == []
+
+
+def copy_by_keyboard(page, command):
+    """Tab to a command's button and press it. Returns what is then pasted in another tab."""
+    button = command.locator("xpath=following-sibling::button")
+    expect(button).to_be_visible()
+    for _ in range(_TABS_MAX):
+        page.keyboard.press("Tab")
+        if button.evaluate("button => button === document.activeElement"):
+            break
+    expect(button).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(button).to_have_text("Copied")
+    with page.context.new_page() as other:
+        other.set_content("<textarea></textarea>")
+        other.locator("textarea").press("ControlOrMeta+V")
+        return other.locator("textarea").input_value()
+
+
+def select(locator, text):
+    """Select the first place where the text stands in an element, as a reader would."""
+    expect(locator).to_contain_text(text)
+    script = """(element, text) => {
+        const nodes = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+        while (nodes.nextNode() && !nodes.currentNode.data.includes(text));
+        const node = nodes.currentNode, at = node.data.indexOf(text);
+        getSelection().setBaseAndExtent(node, at, node, at + text.length);
+    }"""
+    locator.evaluate(script, text)
+
+
+def selected(page):
+    return page.evaluate("getSelection().toString()")
 
 
 def overflows(page):
