@@ -5,6 +5,7 @@ import pytest
 
 from canary.engine.core import codec
 from canary.engine.core import events as ev
+from canary.engine.core.board import board
 from canary.engine.core.projections import View
 from canary.engine.core.text import wall_ms_of
 from canary.engine.host.reader import RunReader
@@ -12,6 +13,7 @@ from canary.engine.host.runs import RunFolder
 from canary.engine.web.views import PROJECTIONS
 from support.world import START_MS, World, error, frame, reply, result, say
 
+HOUR_MS = 3_600_000
 LEGACY = [
     {"kind": "attempt.started", "task": "a"},
     {"kind": "attempt.failed", "task": "a"},
@@ -100,8 +102,35 @@ def test_the_process_table_has_real_pids_and_never_calls_silence_running(world):
     assert held(1000) == ("running", False)
     assert held(1000, alive=False) == ("lost", False)
     assert held(11_000) == ("stalled", True)  # Its heartbeats have stopped.
+    assert held(11_000, alive=False) == ("lost", False)
     world.wait(11)
     assert held(world.ms) == ("stalled", True)  # Its heartbeats go on, and say so.
+    assert held(world.ms, alive=False) == ("lost", False)
+
+
+def test_the_time_between_a_crash_and_the_resume_is_nobodys_work():
+    world = World("a", script={("a", "coder"): [reply(say("hm"), None), reply(result())]}).start().wait(15)
+    before = view_of(world.records)
+    (lost,) = before.timeline(alive=False)
+    assert (lost.status, lost.duration_ms) == ("lost", before.span_ms - lost.t0)
+    world.ms += HOUR_MS
+    view = view_of(world.resume().records)
+    first, second, *_ = view.timeline(alive=True)
+    assert (first.status, first.duration_ms, first.failure_class) == ("lost", lost.duration_ms, "interrupted")
+    assert (second.active_t0, second.t0) == (before.span_ms, before.span_ms + view.down_ms)
+    assert view.span_ms < HOUR_MS < view.down_ms
+    assert [row.state for row in view.processes(START_MS + world.ms, alive=True)][:2] == ["lost", "exited"]
+
+
+def test_a_card_is_sent_again_when_its_outcome_changes_with_no_record_of_its_own(world):
+    view, sent = view_of(world.records), {}
+
+    def cards(since, alive):
+        return [card["id"] for card in board(view, since, alive, START_MS, None, sent)["tasks"]]
+
+    assert cards(-1, alive=True) == ["a", "b", "held"]
+    assert cards(view.version, alive=True) == []
+    assert cards(view.version, alive=False) == ["held"]
 
 
 def test_a_legacy_journal_projects_nulls(tmp_path):

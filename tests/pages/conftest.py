@@ -1,6 +1,8 @@
 import pytest
 
+from canary.execution.cases import open_stubs
 from support.browser import chromium, find_chromium, watched_page
+from support.plans_page import SCENARIO, Scene
 
 
 @pytest.fixture(scope="module")
@@ -15,3 +17,10 @@ def browser():
 def page(browser):
     with watched_page(browser) as page:
         yield page
+
+
+@pytest.fixture
+def scene(project, page, tmp_path):
+    (tmp_path / "story.toml").write_text(SCENARIO)
+    with open_stubs(str(tmp_path / "story.toml"), "tasks", "STATUS: done", None) as stubs:
+        yield Scene(project, stubs, page)

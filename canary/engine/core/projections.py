@@ -23,7 +23,10 @@ _AttemptRecord = (
 
 
 class Segment(Struct, kw_only=True, rename="camel"):
-    """An attempt or a round of checks. `t0` is milliseconds from the run's start; `agent_id` is whose work it is."""
+    """An attempt or a round of checks. `t0` is milliseconds from the run's start; `agent_id` is whose work it is.
+
+    `active_t0` is `t0` without the time in which no engine ran, between a crash or an end and the resume.
+    """
 
     task_id: str
     attempt_id: str | None
@@ -32,6 +35,7 @@ class Segment(Struct, kw_only=True, rename="camel"):
     status: SegmentStatus
     started_at: str | None
     t0: int | None
+    active_t0: int | None
     journal_seq: int | None
     duration_ms: int | None = None
     failure_class: str | None = None
@@ -102,6 +106,7 @@ class View(Struct):
     notes: list[ev.NoteAdded] = []
     version: int = 0  # Counts records, since a legacy journal has no seq.
     started_at: str | None = None
+    down_ms: int = 0  # The time in which no engine ran: before each resume, back to the record before it.
     _tasks: dict[str, TaskView] = {}
     _last_ts: str | None = None
     _began_ms: int | None = None
@@ -109,6 +114,8 @@ class View(Struct):
     def apply(self, record: ev.Event) -> None:
         self.run.apply(record)
         self.version += 1
+        if isinstance(record, ev.RunResumed):
+            self._resume(record)
         self._last_ts = record.ts or self._last_ts
         if self._began_ms is None:
             self._began_ms, self.started_at = wall_ms_of(record.ts), record.ts
@@ -121,11 +128,29 @@ class View(Struct):
         else:
             self._apply_other(record)
 
+    def _resume(self, record: ev.RunResumed) -> None:
+        """The engine before is known to have run up to its last record, and no longer."""
+        for attempt in self.attempts.values():
+            if attempt.status == "running":
+                attempt.status, attempt.duration_ms = "lost", self._until_last_record_ms(attempt)
+                self.of_task(attempt.task_id).version = self.version
+        last_ms, resumed_ms = wall_ms_of(self._last_ts), wall_ms_of(record.ts)
+        if last_ms is not None and resumed_ms is not None:
+            self.down_ms += max(0, resumed_ms - last_ms)
+
+    def _until_last_record_ms(self, segment: Segment) -> int | None:
+        """None if nothing was recorded after its start: then nobody knows how long it ran."""
+        began_ms, last_ms = wall_ms_of(segment.started_at), wall_ms_of(self._last_ts)
+        if began_ms is None or last_ms is None or last_ms <= began_ms:
+            return None
+        return last_ms - began_ms
+
     def _apply_to_attempt(self, record: _AttemptRecord) -> None:
         attempt = self.attempts[self._key(record, starts=isinstance(record, ev.AttemptStarted))]
         match record:
             case ev.AttemptStarted():
                 attempt.started_at, attempt.t0 = record.ts, self._since_start(wall_ms_of(record.ts))
+                attempt.active_t0 = self._active_ms(wall_ms_of(record.ts))
                 attempt.seat, attempt.binding, attempt.phase = record.seat, record.binding, record.phase
                 attempt.agent, attempt.model, attempt.log_path = record.agent, record.model, record.log_path
                 attempt.mcp_servers = [ServerView(name) for name in record.mcp_servers] if record.mcp_servers else None
@@ -134,6 +159,9 @@ class View(Struct):
                 _note_server(attempt, record)
             case ev.AttemptUsage():
                 attempt.usage = total([attempt.usage, record.usage]) if attempt.usage else record.usage
+            case ev.AttemptFailed() if attempt.status == "lost":
+                # A resume closes it. In older journals, this record's duration runs up to the resume.
+                attempt.failure_class, attempt.note = record.failure_class, record.cause
             case ev.AttemptCompleted() | ev.AttemptFailed():
                 attempt.exit_code = record.exit_code
                 attempt.context_tokens, attempt.context_window = record.context_tokens, record.context_window
@@ -167,7 +195,8 @@ class View(Struct):
 
     @property
     def span_ms(self) -> int | None:
-        return self._since_start(wall_ms_of(self._last_ts))
+        """For how long an engine has run, up to the last record."""
+        return self._active_ms(wall_ms_of(self._last_ts))
 
     def _supersede(self, attempt: Attempt) -> None:
         earlier = (self.attempts[key] for key in reversed(self.of_task(attempt.task_id).attempts))
@@ -197,6 +226,7 @@ class View(Struct):
                 status="running",
                 started_at=None,
                 t0=None,
+                active_t0=None,
                 journal_seq=record.seq or None,
             )
             self._add(self.attempts[key])
@@ -216,6 +246,7 @@ class View(Struct):
             status="done",
             started_at=None if began_ms is None else timestamp(began_ms),
             t0=self._since_start(began_ms),
+            active_t0=self._active_ms(began_ms),
             journal_seq=record.seq or None,
         )
         _close(segment, record)
@@ -224,14 +255,19 @@ class View(Struct):
     def _since_start(self, wall_ms: int | None) -> int | None:
         return None if wall_ms is None or self._began_ms is None else wall_ms - self._began_ms
 
+    def _active_ms(self, wall_ms: int | None) -> int | None:
+        """How long engines had run by this time, which is not before the latest resume."""
+        since_start_ms = self._since_start(wall_ms)
+        return None if since_start_ms is None else since_start_ms - self.down_ms
+
+    def _as_lost(self, segment: Segment) -> Segment:
+        return msgspec.structs.replace(segment, status="lost", duration_ms=self._until_last_record_ms(segment))
+
     def timeline(self, alive: bool, attempts_only: bool = False, task_id: str | None = None) -> list[Segment]:
         """An attempt that a dead engine never closed is `lost`, not running."""
         segments: Iterable[Segment] = self.attempts.values() if attempts_only else self.segments
         segments = segments if task_id is None else self.of_task(task_id).segments
-        return [
-            msgspec.structs.replace(segment, status="lost") if segment.status == "running" and not alive else segment
-            for segment in segments
-        ]
+        return [self._as_lost(one) if one.status == "running" and not alive else one for one in segments]
 
     def processes(self, now_ms: int, alive: bool, task_id: str | None = None) -> list[ProcessRecord]:
         stall_ms = (self.run.started and self.run.started.stall_ms) or DEFAULT_STALL_MS
@@ -240,10 +276,10 @@ class View(Struct):
         for key in keys:
             if (beat := self._beats.get(key)) is None:
                 continue
-            is_open = self.attempts[key].status == "running"
             beat_ms = wall_ms_of(beat.ts)
-            stalled = is_open and (beat.stalled or (beat_ms is not None and now_ms - beat_ms > stall_ms))
-            state = _process_state(is_open, stalled, alive)
+            is_silent = beat.stalled or (beat_ms is not None and now_ms - beat_ms > stall_ms)
+            state = _process_state(self.attempts[key].status, is_silent, alive)
+            stalled = state == "stalled"
             table.append(
                 ProcessRecord(beat.task_id, beat.attempt_id, beat.pid, state, stalled, beat.last_activity, beat.ts)
             )
@@ -289,12 +325,13 @@ class View(Struct):
         }
 
 
-def _process_state(is_open: bool, stalled: bool, engine_alive: bool) -> ProcessState:
-    if not is_open:
+def _process_state(attempt: SegmentStatus, is_silent: bool, engine_alive: bool) -> ProcessState:
+    if attempt in ("done", "failed"):
         return "exited"
-    if stalled:
-        return "stalled"
-    return "running" if engine_alive else "lost"
+    # Only a living engine writes heartbeats, so without one their absence says nothing of the agent.
+    if attempt == "lost" or not engine_alive:
+        return "lost"
+    return "stalled" if is_silent else "running"
 
 
 def _note_server(attempt: Attempt, record: ev.AttemptTools | ev.ServerFailed) -> None:

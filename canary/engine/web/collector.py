@@ -26,7 +26,7 @@ from canary.engine.host import control_file, runs
 from canary.engine.host.journal import has_writer
 from canary.engine.host.reader import RunReader
 from canary.engine.web import upstream
-from canary.engine.web.feeds import board_route, changes, follow_route
+from canary.engine.web.feeds import board_route, changes, follow_route, phases_route
 from canary.engine.web.http import ApiError, application, json_response, read_body
 from canary.engine.web.pages import PAGE_ROUTES
 from canary.engine.web.stream import AppendNotifier, socket_route, stream_route
@@ -149,6 +149,7 @@ def collector_app(runs_dir: Path) -> ASGIApp:
             Route("/stream", lambda _: changes(collector.list_runs)),
             socket_route(collector.find, None),
             follow_route(collector.find),
+            phases_route(collector.find),
             Route("/{_:path}", collector),
         ]
     )

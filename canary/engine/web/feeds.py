@@ -1,4 +1,4 @@
-"""The streams behind /plans. Each starts with the whole state, so a reconnect loses and repeats nothing."""
+"""The streams behind /plans. A reconnect loses and repeats nothing: each sends all that the viewer may lack."""
 
 import asyncio
 import codecs
@@ -13,15 +13,19 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from canary.engine.core.board import board
+from canary.engine.core.settlement import TaskOutcome
 from canary.engine.host.reader import RunReader
-from canary.engine.web.stream import KEEP_ALIVE, KEEP_ALIVE_S, AppendNotifier, EventStream, appended_in_time
-from canary.engine.web.transcripts import find_log
+from canary.engine.web.http import whole_number
+from canary.engine.web.stream import KEEP_ALIVE_S, AppendNotifier, EventStream, appended_in_time
+from canary.engine.web.transcripts import find_log, phases_with_logs
 from canary.engine.web.views import Find
 
 _BOARD_PAUSE_S = 0.02  # Between two boards, so that a viewer costs a busy engine little.
 _FILE_POLL_S = 0.1
 _FOLDER_POLL_S = 0.5
 _LOG_BYTES_MAX = 200_000
+# An event and not a comment, which a browser would hide: the page must tell a quiet run from a server that hangs.
+_STILL_HERE = b"event: alive\ndata: null\n\n"
 
 
 def _message(body: object) -> bytes:
@@ -31,26 +35,27 @@ def _message(body: object) -> bytes:
 def board_route(find: Find, notifier: AppendNotifier | None) -> Route:
     """With no `notifier` the run is not ours, and has ended: the stream lasts until it is resumed."""
 
-    def read(reader: RunReader, since: int) -> tuple[bytes, int, bool]:
+    def read(reader: RunReader, since: int, sent: dict[str, TaskOutcome]) -> tuple[bytes, int, bool]:
         with reader.current() as (view, alive):
-            body = board(view, since, alive, round(time.time() * 1000), reader.folder.resume)
+            body = board(view, since, alive, round(time.time() * 1000), reader.folder.resume, sent)
             return _message(body), view.version, view.run.finished or not alive
 
     async def boards(reader: RunReader, appended: asyncio.Event) -> AsyncIterator[bytes]:
         since = -1
+        sent: dict[str, TaskOutcome] = {}
         while True:
             appended.clear()
-            message, since, over = await run_in_threadpool(read, reader, since)
+            message, since, over = await run_in_threadpool(read, reader, since, sent)
             yield message
             if over or notifier is None:
                 break
             await asyncio.sleep(_BOARD_PAUSE_S)
             while not await appended_in_time(appended):
-                yield KEEP_ALIVE
+                yield _STILL_HERE
         size = reader.folder.journal.stat().st_size
         while over and notifier is None and reader.folder.journal.stat().st_size == size:
             await asyncio.sleep(_FOLDER_POLL_S)
-            yield KEEP_ALIVE
+            yield _STILL_HERE
 
     def respond(request: Request) -> Response:
         reader = find(request.path_params["run"])
@@ -67,11 +72,19 @@ def changes(read: Callable[[], object]) -> Response:
         sent = b""
         while True:
             message = _message(await run_in_threadpool(read))
-            yield KEEP_ALIVE if message == sent else message
+            yield _STILL_HERE if message == sent else message
             sent = message
             await asyncio.sleep(_FOLDER_POLL_S)
 
     return StreamingResponse(messages(), media_type="text/event-stream")
+
+
+def phases_route(find: Find) -> Route:
+    def respond(request: Request) -> Response:
+        folder = find(request.path_params["run"]).folder
+        return changes(lambda: phases_with_logs(folder.path, request.path_params["task"]))
+
+    return Route("/runs/{run}/tasks/{task:path}/phases", respond)
 
 
 def follow_route(find: Find) -> Route:
@@ -81,14 +94,18 @@ def follow_route(find: Find) -> Route:
         def latest() -> Path:
             return find_log(folder.path, request.path_params["task"], query.get("phase"), query.get("log"))
 
-        return StreamingResponse(_follow(latest(), latest), media_type="text/event-stream")
+        path = latest()
+        # A viewer that comes back says how far it had got, and in which log.
+        offset = whole_number(query.get("offset"), "offset") if query.get("name") == path.name else -1
+        return StreamingResponse(_follow(path, offset, latest), media_type="text/event-stream")
 
     return Route("/runs/{run}/tasks/{task:path}/follow", respond)
 
 
-async def _follow(path: Path, latest: Callable[[], Path]) -> AsyncIterator[bytes]:
+async def _follow(path: Path, offset: int, latest: Callable[[], Path]) -> AsyncIterator[bytes]:
     """A log's end, then what is added. It starts afresh with a newer log, or where more came than is worth sending."""
-    decoder, offset, sent_at = codecs.getincrementaldecoder("utf-8")("ignore"), -1, time.monotonic()
+    decoder, sent_at = codecs.getincrementaldecoder("utf-8")("ignore"), time.monotonic()
+    yield _STILL_HERE
     while True:
         size = path.stat().st_size
         if fresh := not 0 <= offset <= size or size - offset > _LOG_BYTES_MAX:
@@ -98,13 +115,14 @@ async def _follow(path: Path, latest: Callable[[], Path]) -> AsyncIterator[bytes
             with path.open("rb") as file:
                 file.seek(offset)
                 data = file.read(size - offset)
-            yield _message(
-                {"name": path.name, "fresh": fresh, "cut": fresh and offset > 0, "text": decoder.decode(data)}
-            )
+            is_cut, text = fresh and offset > 0, decoder.decode(data)
             offset, sent_at = offset + len(data), time.monotonic()
+            half_character, _ = decoder.getstate()
+            reached = offset - len(half_character)
+            yield _message({"name": path.name, "fresh": fresh, "cut": is_cut, "text": text, "offset": reached})
         elif time.monotonic() - sent_at > KEEP_ALIVE_S:
             sent_at = time.monotonic()
-            yield KEEP_ALIVE
+            yield _STILL_HERE
         await asyncio.sleep(_FILE_POLL_S)
         if (newer := latest()) != path:
             path, offset = newer, -1

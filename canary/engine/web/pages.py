@@ -9,7 +9,8 @@ from starlette.routing import Route
 from canary.engine.web.http import ApiError
 
 _STATIC = Path(__file__).parent / "static"
-_FILES = {path.name: path for path in (*_STATIC.iterdir(), Path(__file__).parents[2] / "theme.css")}
+_SHARED_WITH_REPORT = [Path(__file__).parents[2] / name for name in ("theme.css", "buttons.js")]
+_FILES = {path.name: path for path in (*_STATIC.iterdir(), *_SHARED_WITH_REPORT)}
 _TYPES = {".css": "text/css", ".js": "text/javascript"}
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; "

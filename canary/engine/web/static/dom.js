@@ -1,5 +1,7 @@
 // Builds elements and words. Every string becomes a text node, so nothing that an agent wrote is ever parsed.
 
+import { patch } from "./patch.js";
+
 export function h(selector, ...parts) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
@@ -17,12 +19,12 @@ export function h(selector, ...parts) {
 
 const shown = new WeakMap();
 
-// Rebuilds an element only when its data has changed, so that focus and a selection in it survive other news.
+// Shows `build(data)` in an element. Nothing is built while the data stays the same.
 export function put(element, data, build) {
   const key = JSON.stringify(data);
   if (shown.get(element) === key) return;
   shown.set(element, key);
-  element.replaceChildren(...h("div", build(data)).childNodes);
+  patch(element, h("div", build(data)));
 }
 
 export const gap = () => h("span.gap", "not recorded");
@@ -53,20 +55,25 @@ const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle
 
 export const date = (stamp) => (Date.parse(stamp) > 0 ? h("time", { datetime: stamp }, DATE.format(Date.parse(stamp))) : gap());
 export const count = (number) => number.toLocaleString();
-export const dollars = (usd) => `$${usd < 1 ? Number(usd.toPrecision(3)) : usd.toFixed(2)}`;
+const CENTS = new Intl.NumberFormat("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 9 });
+export const dollars = (usd) => `$${usd < 1 ? CENTS.format(usd.toPrecision(3)) : usd.toFixed(2)}`;
 export const plain = (text) => text.replace(/\x1b\[[0-9;:]*m/g, "");
 export const link = (kind, id, text = id) => h("a", { href: `#${kind}/${encodeURIComponent(id)}` }, text);
 export const facts = (pairs) => h("dl.facts", pairs.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
 
-export function table(heads, rows) {
-  const body = rows.map((cells) => h("tr", cells.map((cell) => h("td", cell))));
+// With `keys`, a row stays the same element when others are put before it.
+export function table(heads, rows, keys = []) {
+  const body = rows.map((cells, index) => h("tr", { "data-key": keys[index] ?? index }, cells.map((cell) => h("td", cell))));
   return h("div.scroll", h("table", h("thead", h("tr", heads.map((head) => h("th", head)))), h("tbody", body)));
 }
 
-export const steps = (actions) => h("ol", actions.map((one) => h("li", one.description, one.command && h("pre.command", one.command))));
+// buttons.js makes the button work.
+export const command = (text) => h("div.copyable", h("pre.command", text), h("button.copy", { type: "button", "aria-live": "polite" }, "Copy"));
+export const steps = (actions) => h("ol", actions.map((one) => h("li", one.description, one.command && command(one.command))));
 
 export async function ask(path, options) {
-  const response = await fetch(path, options);
-  if (!response.ok) throw new Error((await response.json()).error);
-  return response;
+  const response = await fetch(path, options).catch(() => Promise.reject(new Error("runplan serve does not answer")));
+  if (response.ok) return response;
+  const body = await response.json().catch(() => ({ error: `the server answered ${response.status}` }));
+  throw Object.assign(new Error(body.error), { status: response.status });
 }

@@ -1,22 +1,27 @@
 // The drawer: one task, attempt or round of checks, chosen by the address, so that each has a link.
 
-import { ask, badge, date, duration, facts, h, link, or, plain, put, table } from "./dom.js";
+import { badge, date, duration, facts, h, link, or, plain, put, table } from "./dom.js";
 import { listen } from "./live.js";
-import { checks, contextBar, decisions, failure, label, segmentLink, usageFacts } from "./parts.js";
+import { fetched, followLog, textPane } from "./panes.js";
+import { checks, contextBar, decisions, failure, label, result, segmentLink, statusBadge, usageFacts, waitsFor } from "./parts.js";
 import { toolCatalogue } from "./tools.js";
-
-const TEXT_CHARS_MAX = 400_000;
 
 export class Drawer {
   #dialog = document.getElementById("drawer");
   #shown = null;
-  #stop = () => {};
+  #stopReading = () => {};
+  #stopListingLogs = () => {};
+  #phases = []; // Those in which the open task has a log.
+  #readAt = null; // The status of the open attempt when its tab was read.
+  #trouble = null;
 
   constructor(base, tasks) {
     Object.assign(this, { base, tasks });
     addEventListener("hashchange", () => this.refresh());
     this.#dialog.onclick = (event) => {
-      if (event.target === this.#dialog && event.offsetX < 0) this.#dialog.close(); // A click on the backdrop.
+      const isOnBackdrop = event.target === this.#dialog && event.offsetX < 0;
+      // The second half of a double click on the link that opened the drawer lands there too.
+      if (isOnBackdrop && event.detail < 2) this.#dialog.close();
     };
     this.#dialog.onclose = () => {
       if (this.#dialog.open) return;
@@ -26,26 +31,38 @@ export class Drawer {
     };
   }
 
-  refresh() {
+  // `trouble` is why the page is not live, if it is not.
+  refresh(trouble = this.#trouble) {
+    this.#trouble = trouble;
     const [, kind, id] = location.hash.match(/^#(task|attempt|segment)\/(.+)/) ?? [];
     if (!kind) return this.#dialog.close();
     const [task, segment] = this.#find(kind, id);
     const key = [location.hash, Boolean(task)].join();
-    if (this.#shown !== key) this.#open(key);
-    const { title, body, tabs } = this.parts;
+    if (this.#shown !== key) this.#open(key, segment ? null : task);
+    const { title, warning, body } = this.parts, isLive = !trouble;
+    put(warning, trouble, () => trouble && [badge("lost", "not live"), ` ${trouble}; trying again`]);
     if (!task) return put(title, id, () => `This run has no such ${kind}`);
     if (segment) {
-      put(title, segment.status, () => [link("task", task.id), ` · ${label(segment)} `, badge(segment.status)]);
+      put(title, [segment.status, isLive], () => [link("task", task.id), ` · ${label(segment)} `, statusBadge(segment.status, isLive)]);
       put(body, segment, () => segmentDetail(segment));
     } else {
-      put(title, task.outcome.status, () => [`${task.id} `, badge(task.outcome.status, task.outcome.failureClass ?? task.outcome.status)]);
-      put(body, [task.outcome, task.segments, task.decisions], () => taskDetail(task));
+      const { status, failureClass } = task.outcome;
+      put(title, [status, failureClass, isLive], () => [`${task.id} `, statusBadge(status, isLive, failureClass ?? status)]);
+      put(body, [task.outcome, task.segments, task.decisions, isLive], () => taskDetail(task, isLive));
     }
-    const sources = this.#sources(task, segment);
-    put(tabs, [...sources.keys()], (names) => names.map((name) => h("button", { onclick: () => this.#read(name, sources) }, name)));
+    this.#showTabs(task, segment);
+  }
+
+  #showTabs(task, segment) {
+    this.sources = this.#sources(task, segment);
+    this.status = segment?.status;
+    const names = [...this.sources.keys()];
+    put(this.parts.tabs, names, () => names.map((name) => h("button", { "data-key": name, onclick: () => this.#read(name) }, name)));
     const failed = task.outcome.logPath?.match(/-(\w+)\.log$/)?.[1];
-    const first = !segment && sources.has(`${failed} log`) ? `${failed} log` : [...sources.keys()][0];
-    if (this.tab === null && first) this.#read(first, sources);
+    const first = [`${failed} log`, "coder log", ...names].find((name) => names.includes(name));
+    if (this.tab === null && first) this.#read(first);
+    // A reply is written when its attempt ends.
+    if (this.tab === "Reply" && this.#readAt !== this.status) this.#read("Reply");
     this.#markTab();
   }
 
@@ -61,36 +78,55 @@ export class Drawer {
     return [];
   }
 
-  #open(key) {
+  #stop() {
+    this.#stopReading();
+    this.#stopListingLogs();
+  }
+
+  #open(key, task) {
     this.#stop();
     this.#shown = key;
     this.tab = null;
-    const parts = (this.parts = { title: h("h2", { id: "drawer-title" }), body: h("div"), tabs: h("div.tabs"), text: h("div") });
+    this.#phases = [];
+    if (task) {
+      const onPhases = (phases) => {
+        this.#phases = phases;
+        this.refresh();
+      };
+      this.#stopListingLogs = listen(() => `${this.#taskPath(task)}/phases`, onPhases, () => {});
+    }
+    const parts = (this.parts = { title: h("h2", { id: "drawer-title" }), warning: h("p"), body: h("div"), tabs: h("div.tabs"), text: h("div") });
     const close = h("button", { onclick: () => this.#dialog.close() }, "Close");
-    this.#dialog.replaceChildren(h("div.top", parts.title, close), parts.body, parts.tabs, parts.text);
+    this.#dialog.replaceChildren(h("div.top", parts.title, close), parts.warning, parts.body, parts.tabs, parts.text);
     if (!this.#dialog.open) this.#dialog.showModal();
     close.focus();
   }
 
+  #taskPath(task) {
+    return `${this.base}/tasks/${encodeURIComponent(task.id)}`;
+  }
+
   // What can be read, by the name of its tab. Each starts to fill an element, and returns how to stop.
   #sources(task, segment) {
-    const follow = (query) => (into) => followLog(`${this.base}/tasks/${encodeURIComponent(task.id)}/follow?${new URLSearchParams(query)}`, into);
-    if (!segment) return new Map(task.phases.map((phase) => [`${phase} log`, follow({ phase })]));
+    const follow = (query) => followLog(`${this.#taskPath(task)}/follow`, query);
+    if (!segment) return new Map(this.#phases.map((phase) => [`${phase} log`, follow({ phase })]));
     if (!("seat" in segment)) {
       const evidence = async (response) => checks((await response.json())[0]);
       return new Map(segment.journalSeq ? [["Evidence", fetched(`${this.base}/events?since=${segment.journalSeq - 1}&limit=1`, evidence)]] : []);
     }
     if (!segment.attemptId || !segment.logPath) return new Map();
-    const text = (part) => fetched(`/attempts/${encodeURIComponent(segment.attemptId)}/${part}`, async (response) => pane(await response.text()));
-    return new Map([["Transcript", follow({ log: segment.logPath.split("/").pop() })], ["Prompt", text("prompt")], ["Reply", text("reply")]]);
+    const text = (part) => fetched(`/attempts/${encodeURIComponent(segment.attemptId)}/${part}`, async (response) => textPane(await response.text()));
+    const reply = segment.status === "running" ? noReplyYet : text("reply");
+    return new Map([["Transcript", follow({ log: segment.logPath.split("/").pop() })], ["Prompt", text("prompt")], ["Reply", reply]]);
   }
 
-  #read(name, sources) {
-    this.#stop();
+  #read(name) {
+    this.#stopReading();
+    this.#readAt = this.status;
     this.tab = name;
     const into = h("div");
     this.parts.text.replaceChildren(into);
-    this.#stop = sources.get(name)(into);
+    this.#stopReading = this.sources.get(name)(into);
     this.#markTab();
   }
 
@@ -99,38 +135,18 @@ export class Drawer {
   }
 }
 
-function pane(text) {
-  const cut = text.length > TEXT_CHARS_MAX ? `\n[cut: ${text.length - TEXT_CHARS_MAX} more characters]` : "";
-  return h("pre", { id: "text", tabindex: 0 }, plain(text.slice(0, TEXT_CHARS_MAX)) + cut);
-}
-
-const fetched = (path, build) => (into) => {
-  ask(path).then(build).then((parts) => into.append(h("div", parts)), (error) => into.append(h("p.gap", error.message)));
+function noReplyYet(into) {
+  into.append(h("p.gap", "The agent has not replied yet. Its reply will appear here when it ends."));
   return () => {};
-};
-
-function followLog(path, into) {
-  const pre = pane(""), said = h("p.quiet");
-  let text = "", name = "", isCut = false;
-  into.append(pre, said);
-  return listen(path, (piece) => {
-    const atEnd = pre.scrollHeight - pre.scrollTop - pre.clientHeight < 40;
-    if (piece.fresh) [text, name, isCut] = ["", piece.name, piece.cut];
-    text += piece.text;
-    if (text.length > TEXT_CHARS_MAX) [text, isCut] = [text.slice(-TEXT_CHARS_MAX / 2), true];
-    if (piece.fresh || isCut) pre.textContent = (isCut ? `[the start of ${name} is left out]\n` : "") + plain(text);
-    else pre.append(plain(piece.text));
-    if (atEnd) pre.scrollTop = pre.scrollHeight;
-  }, (trouble) => (said.textContent = trouble ?? ""));
 }
 
-function taskDetail(task) {
+function taskDetail(task, isLive) {
   const rows = task.segments.map((one) => [
-    segmentLink(task, one, label(one)), badge(one.status, one.failureClass ?? one.status),
+    segmentLink(task, one, label(one)), statusBadge(one.status, isLive, result(one)),
     one.status === "running" ? "–" : or(one.durationMs, duration), contextBar(one),
   ]);
   return [
-    task.outcome.status === "blocked" && failure(task),
+    h("div", waitsFor(task.outcome), task.outcome.status === "blocked" && failure(task)),
     rows.length > 0 && table(["Step", "Result", "Took", "Context window"], rows),
     task.decisions.length > 0 && [h("h4", "Decisions"), decisions(task.decisions)],
     toolCatalogue(task.segments.findLast((one) => one.mcpServers)),
@@ -144,7 +160,7 @@ function segmentDetail(segment) {
     ["Binding", or(segment.binding)], ended && ["Exit code", or(segment.exitCode)], ...usageFacts(segment.usage),
   ] : [];
   return [
-    segment.note && h("p.cause", segment.failureClass && [badge("failed", segment.failureClass), " "], plain(segment.note)),
+    segment.note && h("p.cause", segment.failureClass && [badge(segment.status, result(segment)), " "], plain(segment.note)),
     facts([["Started", date(segment.startedAt)], ended && ["Took", or(segment.durationMs, duration)], ...agent, context && ["Context window", context]]),
     toolCatalogue(segment),
   ];

@@ -1,7 +1,7 @@
 // The waterfall: a lane for each task, on one axis. Bars are placed in CSS, so time moves by one variable.
 
-import { badge, duration, gap, h, link, put, sign } from "./dom.js";
-import { label, segmentLink } from "./parts.js";
+import { duration, gap, h, link, put, sign } from "./dom.js";
+import { label, result, segmentLink, statusBadge, waitsFor } from "./parts.js";
 
 export class Lanes {
   #lanes = new Map();
@@ -11,9 +11,9 @@ export class Lanes {
   #observer = new IntersectionObserver((entries) => entries.forEach((entry) => this.#seen(entry)), { rootMargin: "800px" });
   element = h("div.card", { id: "lanes" }, h("div.lane", h("span"), this.#axis));
 
-  show(task) {
+  show(task, isLive) {
     if (!this.#lanes.has(task.id)) {
-      const lane = h("div.lane", { "data-task": task.id }, h("div.name"), h("div.track"), h("div.untimed"));
+      const lane = h("div.lane", { "data-task": task.id }, h("div.name"), h("div.track"), h("div.untimed"), h("div.reason"));
       this.#lanes.set(task.id, this.element.appendChild(lane));
       if (this.#lanes.size > 40) {
         this.#unseen.set(lane, task);
@@ -22,7 +22,9 @@ export class Lanes {
     }
     const lane = this.#lanes.get(task.id), { status } = task.outcome;
     const word = task.waits ? "waiting" : status;
-    put(lane.firstChild, [word, task.stage], () => [link("task", task.id), badge(word, word === "running" ? task.stage : word)]);
+    const text = word === "running" ? task.stage : word;
+    put(lane.firstChild, [word, text, isLive], () => [link("task", task.id), statusBadge(word, isLive, text)]);
+    put(lane.lastChild, task.outcome.waitsFor ?? null, () => waitsFor(task.outcome));
     if (this.#unseen.has(lane)) this.#unseen.set(lane, task);
     else fill(lane, task);
   }
@@ -51,9 +53,9 @@ function fill(lane, task) {
 function bar(task, segment) {
   const element = segmentLink(task, segment, `${sign(segment.status)} ${label(segment)}`);
   element.className = `bar ${segment.status}`;
-  element.title = [label(segment), segment.failureClass ?? segment.status, segment.durationMs && duration(segment.durationMs)].filter(Boolean).join(" · ");
+  element.title = [label(segment), result(segment), segment.durationMs && duration(segment.durationMs)].filter(Boolean).join(" · ");
   element.tabIndex = -1; // The task's own link leads to them all.
-  element.style.setProperty("--t0", segment.t0);
+  element.style.setProperty("--t0", segment.activeT0);
   if (segment.status !== "running") element.style.setProperty("--ms", segment.durationMs ?? 0);
   return element;
 }

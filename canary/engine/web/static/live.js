@@ -1,41 +1,73 @@
-// A stream of server-sent messages. Each connection starts with the whole state, so a gap loses and repeats nothing.
+// A stream of server-sent messages. Each connection starts with all that the page lacks, so a gap loses nothing.
 
 import { ask } from "./dom.js";
 
-const RETRY_MS = 500;
+export const RETRY_MS = 1000;
+const RECONNECT_MS = 100; // After a stream that merely ended.
+const SILENCE_MS_MAX = 7000; // The server sends a sign of life every 2 s.
 
-export function listen(path, onMessage, onTrouble) {
-  let source, timer, closed = false;
+// `pathNow` gives the address for each connection. `onTrouble` gets why the stream is not live, or null when it is.
+export function listen(pathNow, onMessage, onTrouble) {
+  let source, retryTimer, silenceTimer, closed = false;
 
   function drop() {
-    clearTimeout(timer);
+    clearTimeout(retryTimer);
     source?.close();
+  }
+
+  // A server that is suspended, or a tunnel that has broken, leaves the connection open.
+  function expectSignOfLife() {
+    clearTimeout(silenceTimer);
+    if (closed || document.hidden) return;
+    silenceTimer = setTimeout(() => {
+      onTrouble("the server has gone silent");
+      if (source.readyState === EventSource.OPEN) connect();
+    }, SILENCE_MS_MAX);
+  }
+
+  function heard() {
+    expectSignOfLife();
+    onTrouble(null);
+  }
+
+  // An EventSource does not say why it failed, so we ask again in a way that does.
+  async function retry() {
+    drop();
+    const failed = source, abort = new AbortController();
+    const trouble = await ask(pathNow(), { signal: abort.signal }).then(() => null, (error) => error.message);
+    abort.abort();
+    if (closed || source !== failed) return;
+    if (trouble) {
+      clearTimeout(silenceTimer);
+      onTrouble(trouble);
+    }
+    retryTimer = setTimeout(connect, trouble ? RETRY_MS : RECONNECT_MS);
   }
 
   function connect() {
     drop();
     // A browser has six connections for all its tabs, so one that is out of sight gives its own up.
     if (closed || document.hidden) return;
-    source = new EventSource(path);
+    source = new EventSource(pathNow());
+    source.addEventListener("alive", heard);
     source.onmessage = (event) => {
-      onTrouble(null);
+      heard();
       onMessage(JSON.parse(event.data));
     };
-    source.onerror = async () => {
-      drop();
-      const abort = new AbortController();
-      const trouble = await ask(path, { signal: abort.signal }).then(() => null, (error) => error);
-      abort.abort();
-      if (trouble && !closed) onTrouble(trouble instanceof TypeError ? "runplan serve does not answer" : trouble.message);
-      timer = setTimeout(connect, trouble ? RETRY_MS * 2 : RETRY_MS / 5);
-    };
+    source.onerror = retry;
   }
 
-  document.addEventListener("visibilitychange", connect);
-  connect();
+  function start() {
+    connect();
+    expectSignOfLife();
+  }
+
+  document.addEventListener("visibilitychange", start);
+  start();
   return () => {
     closed = true;
     drop();
-    document.removeEventListener("visibilitychange", connect);
+    clearTimeout(silenceTimer);
+    document.removeEventListener("visibilitychange", start);
   };
 }

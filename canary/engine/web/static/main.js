@@ -1,7 +1,8 @@
 // Chooses the page by its path, and keeps the theme.
 
-import { badge, h, or, put, table } from "./dom.js";
+import { badge, command, h, or, put, table } from "./dom.js";
 import { listen } from "./live.js";
+import { statusBadge } from "./parts.js";
 import { showRun } from "./run.js";
 
 const root = document.documentElement, main = document.querySelector("main");
@@ -16,16 +17,28 @@ function onTrouble(trouble) {
   put(document.getElementById("link"), trouble, () => trouble && [badge("lost", "not live"), ` ${trouble}; trying again`]);
 }
 
-function runList(runs) {
+function runList({ runs, isLive }) {
   const rows = runs.map((run) => [
     h("a", { href: `/plans/${encodeURIComponent(run.runId)}` }, run.runId),
-    badge(run.status ?? "unreadable"),
+    statusBadge(run.status ?? "unreadable", isLive),
     or(run.summary),
   ]);
-  const none = ["There is no run here yet. Start one, and it will appear:", h("pre.command", "runplan run plan.jsonl")];
-  return [h("h1", "Runs"), h("div.card", runs.length ? table(["Run", "Status", "Tasks"], rows) : none)];
+  const none = ["There is no run here yet. Start one, and it will appear:", command("runplan run plan.jsonl")];
+  return [h("h1", "Runs"), h("div.card", runs.length ? table(["Run", "Status", "Tasks"], rows, runs.map((run) => run.runId)) : none)];
+}
+
+function showRunList() {
+  let runs;
+  const show = (isLive) => runs && put(main, { runs, isLive }, runList);
+  listen(() => "/stream", (latest) => {
+    runs = latest;
+    show(true);
+  }, (trouble) => {
+    onTrouble(trouble);
+    show(!trouble);
+  });
 }
 
 const runId = decodeURIComponent(location.pathname.split("/")[2] ?? "");
 if (runId) showRun(main, runId, onTrouble);
-else listen("/stream", (runs) => put(main, runs, runList), onTrouble);
+else showRunList();

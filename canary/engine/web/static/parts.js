@@ -7,7 +7,17 @@ export function segmentLink(task, segment, text) {
   return isAttempt ? link("attempt", segment.attemptId, text) : link("segment", `${task.id}/${task.segments.indexOf(segment)}`, text);
 }
 
+// Without the server, nobody can say that something is still going on.
+export function statusBadge(status, isLive, text = status) {
+  const isGoingOn = ["running", "stalled", "waiting"].includes(status);
+  return isGoingOn && !isLive ? badge("unknown", `last seen: ${text}`) : badge(status, text);
+}
+
+export const waitsFor = (outcome) => outcome.waitsFor && h("p.waits", h("b", "Waits for: "), plain(outcome.waitsFor));
+
 export const label = (segment) => (segment.phase ?? "attempt") + (segment.rung ? `, fix ${segment.rung}` : "");
+
+export const result = (segment) => (segment.status === "failed" && segment.failureClass) || segment.status;
 
 export function failure(task) {
   const { outcome } = task;
@@ -25,7 +35,7 @@ export function decisions(rows) {
     link("task", one.taskId), or(one.rung), or(one.inputs.failureClass),
     [or(one.action), one.differsFrom && ` to ${one.binding}`], or(one.why),
   ];
-  return table(["Task", "Rung", "After", "It chose", "Why"], rows.map(cells));
+  return table(["Task", "Rung", "After", "It chose", "Why"], rows.map(cells), rows.map((one) => `${one.taskId} ${one.seq}`));
 }
 
 export const USAGE = [
@@ -49,8 +59,8 @@ export function idleTimer(process) {
   return since > 0 ? h("span.idle", { "data-since": since }) : gap();
 }
 
-export function tickIdleTimers() {
-  for (const timer of document.querySelectorAll(".idle")) timer.textContent = duration(Date.now() - timer.dataset.since);
+export function tickIdleTimers(now) {
+  for (const timer of document.querySelectorAll(".idle")) timer.textContent = duration(now - timer.dataset.since);
 }
 
 export function checks(record) {
