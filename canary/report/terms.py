@@ -9,8 +9,8 @@ TERMS = {
     "case": "One scenario, run once. Its name says whether the harness wrote to a pipe or a terminal (pty), "
     "and which agent the stubs played.",
     "check": "One promise that a harness should keep. Each case is judged by every check that applies to it.",
-    "hold": "We keep one stand-in agent waiting, so that the run cannot end, and meanwhile look at the screen and the files. "
-    "What shows only after the hold was not shown live.",
+    "hold": "We keep one stand-in agent waiting, so that the run cannot end, and meanwhile look at the screen "
+    "and the files. What shows only after the hold was not shown live.",
     "sentinel": "An extra task that we add to the plan. Its agent is the one that is kept waiting.",
     "grace": "How long a hold waits for the harness to show what it should: grace_s in the profile.",
     "planted cause": "A made-up error text that a failing stub gives, so that we can see where the harness repeats it.",

@@ -185,5 +185,6 @@ def test_what_a_task_waits_for_is_on_its_lane_and_in_its_drawer(scene, page):
     page.route("**/board", lambda route: route.fulfill(body=body, content_type="text/event-stream"))
     page.reload()
     expect(page.locator("#lanes .waits")).to_have_text("Waits for: a <b>lock</b>")
+    expect(page.locator(".lane[data-task=slow] .badge")).to_have_text("! waiting")
     page.locator(".lane[data-task=slow] .name a").click()
     expect(page.locator("dialog .waits")).to_have_text("Waits for: a <b>lock</b>")

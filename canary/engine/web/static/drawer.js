@@ -3,7 +3,7 @@
 import { badge, date, duration, facts, h, link, or, plain, put, table } from "./dom.js";
 import { listen } from "./live.js";
 import { fetched, followLog, textPane } from "./panes.js";
-import { checks, contextBar, decisions, failure, label, result, segmentLink, statusBadge, usageFacts, waitsFor } from "./parts.js";
+import { checks, contextBar, decisions, failure, label, result, segmentLink, statusBadge, taskStatus, usageFacts, waitsFor } from "./parts.js";
 import { toolCatalogue } from "./tools.js";
 
 export class Drawer {
@@ -46,7 +46,7 @@ export class Drawer {
       put(title, [segment.status, isLive], () => [link("task", task.id), ` · ${label(segment)} `, statusBadge(segment.status, isLive)]);
       put(body, segment, () => segmentDetail(segment));
     } else {
-      const { status, failureClass } = task.outcome;
+      const status = taskStatus(task), { failureClass } = task.outcome;
       put(title, [status, failureClass, isLive], () => [`${task.id} `, statusBadge(status, isLive, failureClass ?? status)]);
       put(body, [task.outcome, task.segments, task.decisions, isLive], () => taskDetail(task, isLive));
     }

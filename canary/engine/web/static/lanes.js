@@ -1,7 +1,7 @@
 // The waterfall: a lane for each task, on one axis. Bars are placed in CSS, so time moves by one variable.
 
 import { duration, gap, h, link, put, sign } from "./dom.js";
-import { label, result, segmentLink, statusBadge, waitsFor } from "./parts.js";
+import { label, result, segmentLink, statusBadge, taskStatus, waitsFor } from "./parts.js";
 
 export class Lanes {
   #lanes = new Map();
@@ -20,8 +20,7 @@ export class Lanes {
         this.#observer.observe(lane);
       }
     }
-    const lane = this.#lanes.get(task.id), { status } = task.outcome;
-    const word = task.waits ? "waiting" : status;
+    const lane = this.#lanes.get(task.id), word = taskStatus(task);
     const text = word === "running" ? task.stage : word;
     put(lane.firstChild, [word, text, isLive], () => [link("task", task.id), statusBadge(word, isLive, text)]);
     put(lane.lastChild, task.outcome.waitsFor ?? null, () => waitsFor(task.outcome));

@@ -13,6 +13,7 @@ export function statusBadge(status, isLive, text = status) {
   return isGoingOn && !isLive ? badge("unknown", `last seen: ${text}`) : badge(status, text);
 }
 
+export const taskStatus = (task) => (task.waits || task.outcome.waitsFor ? "waiting" : task.outcome.status);
 export const waitsFor = (outcome) => outcome.waitsFor && h("p.waits", h("b", "Waits for: "), plain(outcome.waitsFor));
 
 export const label = (segment) => (segment.phase ?? "attempt") + (segment.rung ? `, fix ${segment.rung}` : "");
