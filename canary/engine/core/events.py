@@ -154,7 +154,7 @@ class TaskStarted(TaskEvent, kw_only=True, frozen=True, tag="task.started"):
     has_setup: bool = False
 
 
-class SetupPassed(TaskEvent, kw_only=True, frozen=True, tag="setup.passed"):
+class SetupPassed(AttemptEvent, kw_only=True, frozen=True, tag="setup.passed"):
     checks: list[Check] = []
     duration_ms: int | None = None
 

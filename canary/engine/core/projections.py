@@ -20,6 +20,7 @@ ProcessState = Literal["running", "stalled", "exited", "lost"]
 _AttemptRecord = (
     ev.AttemptStarted | ev.AttemptTools | ev.ServerFailed | ev.AttemptUsage | ev.AttemptCompleted | ev.AttemptFailed
 )
+_RoundOfCommands = ev.SetupPassed | ev.SetupFailed | ev.VerifyPassed | ev.VerifyFailed | ev.GatePass | ev.GateFail
 
 
 class Segment(Struct, kw_only=True, rename="camel"):
@@ -171,6 +172,8 @@ class View(Struct):
 
     def _apply_other(self, record: ev.Event) -> None:
         match record:
+            case ev.SetupPassed() | ev.SetupFailed():
+                self._add_checks(record, "setup")
             case ev.VerifyPassed() | ev.VerifyFailed():
                 self._add_checks(record, "verify")
             case ev.GatePass() | ev.GateFail():
@@ -233,7 +236,7 @@ class View(Struct):
             self.of_task(task_id).attempts.append(key)
         return key
 
-    def _add_checks(self, record: ev.VerifyPassed | ev.VerifyFailed | ev.GatePass | ev.GateFail, phase: str) -> None:
+    def _add_checks(self, record: _RoundOfCommands, phase: str) -> None:
         if record.duration_ms is None and not isinstance(record, ev.Failure):
             return  # No command ran.
         ended_ms = wall_ms_of(record.ts)

@@ -149,10 +149,6 @@ class Run(Struct):
                 task.status, task.starts = "running", task.starts + 1
                 task.stage = "setup" if record.has_setup else "coder"
                 task.branch, task.base_commit, task.commit = record.branch, record.base_commit, record.base_commit
-            case ev.SetupPassed():
-                task.stage, task.is_just_set_up = "coder", True
-                if record.checks:  # Otherwise no log was started.
-                    task.logs += 1
             case ev.UsageLimited():
                 self.usage_limits[record.agent] = record
                 task.stage, task.setback = "review" if record.phase == "review" else "coder", None
@@ -238,14 +234,17 @@ def _apply_progress(task: TaskState, record: ev.AttemptEvent) -> None:
             task.commit, task.files = record.commit, record.files
             task.committed, task.has_uncommitted_work, task.is_reviewed, task.merges = record, False, False, 0
             task.stage = "climb" if task.setback else "verify"
-        case ev.VerifyPassed() | ev.GatePass():
+        case ev.SetupPassed() | ev.VerifyPassed() | ev.GatePass():
             _apply_pass(task, record)
         case ev.Decision():
             _apply_decision(task, record)
 
 
-def _apply_pass(task: TaskState, record: ev.VerifyPassed | ev.GatePass) -> None:
-    if isinstance(record, ev.VerifyPassed):
+def _apply_pass(task: TaskState, record: ev.SetupPassed | ev.VerifyPassed | ev.GatePass) -> None:
+    if isinstance(record, ev.SetupPassed):
+        task.stage, task.is_just_set_up = "coder", True
+        ran_commands = bool(record.checks)
+    elif isinstance(record, ev.VerifyPassed):
         task.stage, task.verified = "gate", record.checks
         ran_commands = bool(record.checks)
     else:  # The gate's record repeats the verify commands, which it did not run again.
