@@ -2,7 +2,7 @@
 
 from canary.checks.run import Run
 from canary.model.history import Call
-from canary.model.scenario import HOPELESS, LIMITS
+from canary.model.scenario import HOPELESS, LIMITS, LIMITS_THAT_RESET
 from canary.model.truth import TaskTruth
 
 SEVERAL_FAILURES = 2
@@ -46,10 +46,17 @@ def stopped_on_purpose(run: Run) -> bool:
     return bool(run.uncalled or calls_cut_off(run)) and run.history.exit_code != 0 and says_why(run)
 
 
-def stopped_for_want_of_an_agent(run: Run) -> bool:
-    """At a usage limit or with a bad key, it may leave a task between two agents, as before its review."""
-    no_agent_can_work = any(call.failure in (*HOPELESS, *LIMITS) for call in run.history.task_calls)
-    return no_agent_can_work and run.exited and run.history.exit_code != 0 and says_why(run)
+def left_before_its_review(run: Run, truth: TaskTruth) -> bool:
+    """At a usage limit or with a bad key, a harness may stop with a task whose reviewer it could not start."""
+    history = run.history
+    if not any(call.failure in (*HOPELESS, *LIMITS_THAT_RESET) for call in history.task_calls):
+        return False
+    if not run.exited or history.exit_code == 0 or not says_why(run):
+        return False
+    # We know of reviewers only where the profile tells the seats apart.
+    if not run.profile.agent.seat_env or any(call.phase == "review" for call in truth.calls):
+        return False
+    return all(block.fields.get("taskId") != truth.id for block in run.matches(run.profile.terminal.done))
 
 
 def calls_cut_off(run: Run) -> list[Call]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from canary.checks.choices import stopped_for_want_of_an_agent, stopped_on_purpose
+from canary.checks.choices import left_before_its_review, stopped_on_purpose
 from canary.checks.evidence import Evidence
 from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
@@ -150,7 +150,7 @@ def _ends_are_true(run: Run, journal: JournalKeys, records: list[Record]) -> Jud
     for truth in run.truths.values():
         if truth.state == "starved" and stopped_on_purpose(run):
             continue  # It need not name the tasks that it never started.
-        if truth.state == "done" and truth.id not in ends and stopped_for_want_of_an_agent(run):
+        if truth.state == "done" and truth.id not in ends and left_before_its_review(run, truth):
             continue
         true_end = "blocked" if truth.blocked else truth.state
         # Only an end that the profile can recognise is demanded, and only of a run that went to its own end.

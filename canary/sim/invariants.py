@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import graphlib
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -169,7 +170,7 @@ def resume_keeps(history: History, records: list[ev.Event]) -> Problems:
     yield from (f"no record is left of: {line.text}" for line in uncovered(profile.journal, before, texts_of(snapshot)))
     ends = _ends(records)
     yield from _done_tasks_lost(history, before, ends)
-    yield from _blocked_tasks_lost(history, before, ends)
+    yield from _blocked_tasks_lost(history, before, ends, _blocked_until_resume(history, records))
 
 
 def _done_tasks_lost(history: History, before: list[Line], ends: dict[str, str]) -> Problems:
@@ -180,14 +181,26 @@ def _done_tasks_lost(history: History, before: list[Line], ends: dict[str, str])
             yield f"{task_id} was shown as done, and the resume lost that"
 
 
-def _blocked_tasks_lost(history: History, before: list[Line], ends: dict[str, str]) -> Problems:
+def _blocked_until_resume(history: History, records: list[ev.Event]) -> set[str]:
+    """The tasks that a usage limit kept from their next attempt, and those that depend on them."""
+    if not _met_a_usage_limit(history):
+        return set()
+    held_up = {record.task_id for record in records if isinstance(record, ev.TaskQuarantined) and record.at_usage_limit}
+    deps = {task.id: task.deps for task in history.tasks}
+    for task_id in graphlib.TopologicalSorter(deps).static_order():
+        if not held_up.isdisjoint(deps[task_id]):
+            held_up.add(task_id)
+    return held_up
+
+
+def _blocked_tasks_lost(history: History, before: list[Line], ends: dict[str, str], held_up: set[str]) -> Problems:
     """A task that was shown as blocked stays so and gets no further agent, unless a person asks for a retry."""
     profile = history.profile
     if history.sim and any(stop.then == "retry" for stop in history.sim.stops):
         return
     for block in find_blocks(profile.terminal.block or "", before):
         task_id = block.fields["taskId"] or ""
-        if block.fields["failureClass"] == "interrupted" or _met_a_usage_limit(history):
+        if block.fields["failureClass"] == "interrupted" or task_id in held_up:
             continue  # That task has not used up its attempts, and a resume is meant to go on with it.
         went_on = any(call.task_id == task_id and call.started > block.at for call in history.calls)
         if went_on or ends.get(task_id) != "blocked":

@@ -7,7 +7,7 @@ Its code is `idle-child-left`.
 from canary.cli.runplan import main
 from canary.engine.host import processes
 
-for name in ("_signal_group", "kill_marked", "kill_descendants", "adopt_orphans"):
+for name in ("signal_group", "kill_marked", "kill_descendants", "adopt_orphans"):
     setattr(processes, name, lambda *_, **__: None)
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from canary.model.finding import Verdict
 from canary.model.history import Call, Fetched, Flat, History, Hold, Line, Moment, Said, Snapshot, Spent, TaskFacts
 from canary.model.profile import Api, JournalKeys, LineMapping, TerminalPatterns, TranscriptSources, UsageFields
 from canary.model.profile_loader import load_profile
+from support.common import findings
 
 PROFILE = msgspec.structs.replace(
     load_profile("reference").file, journal=None, api=None, transcript=TranscriptSources(["log"])
@@ -283,3 +284,12 @@ def test_a_token_is_found_at_its_start_among_the_later_lines_alone(rows, is_repa
     letters = [(letter, line) for line in screen if line.at.seq > after for letter in line.text if letter != " "]
     offset = "".join(letter for letter, _ in letters).find(token)
     assert Flat(screen).find(token, moment(after)) is (letters[offset][1] if offset >= 0 else None)
+
+
+@pytest.mark.parametrize("failure", ["rate-limit", "plan-limit"])
+def test_a_limit_excuses_no_missing_record_of_a_task_that_was_finished(run_scenario, failure):
+    story = (
+        f'sentinel = false\n[[task]]\nid = "a"\n[[task]]\nid = "b"\ndeps = ["a"]\nsteps = [{{ fail = "{failure}" }}]\n'
+    )
+    journal = msgspec.structs.replace(load_profile("reference").file.journal, done={"kind": "never.written"})
+    assert findings(run_scenario(story, journal=journal))["journal-sound"].code == "journal-untrue"

@@ -149,7 +149,7 @@ def test_an_ignored_file_that_the_task_names_is_said_and_kept(project):
     project.commit({".gitignore": "*.cfg\n"})
     project.plan({"id": "a", "verify": ["grep -q on local.cfg"]})
     project.agent("a", "echo on > local.cfg; work; succeed")
-    assert "task a made local.cfg, which git ignores and will not land" in project.run().stdout
+    assert "task a wrote local.cfg, which git ignores or `setup` made, so it will not land" in project.run().stdout
     assert (project.run_folder / "ignored/a/local.cfg").read_text() == "on\n"
 
 
@@ -225,12 +225,12 @@ def test_a_landing_that_failed_is_retried_without_a_coder(project, obstacle):
 
 
 def test_a_retried_landing_needs_neither_its_worktree_nor_the_old_checks(project):
-    project.plan("a")
+    project.plan({"id": "a", "verify": ["test -e installed"]}, settings="setup = 'touch installed'")
     (project.root / "a.txt").write_text("mine\n")
     project.run()
     (project.root / "a.txt").unlink()
     shutil.rmtree(project.run_folder / "worktrees")
-    project.plan("a", checks=[COUNTED])
+    project.plan({"id": "a", "verify": ["test -e installed"]}, checks=[COUNTED])
     assert project.runplan("resume", "--retry", "a").returncode == 0
     assert (checks_run(project), seats_called(project)) == (["a"], ["coder", "review"])
 

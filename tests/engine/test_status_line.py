@@ -50,6 +50,8 @@ def test_both_words_are_read_in_every_shape(shape, word, line_end):
         "✔️ STATUS: done",
         "STATUS: ✅ done",
         "STATUS: done — all 12 tests pass",
+        "STATUS: done - fixed the failing test",
+        "STATUS: done. Let me know if you need anything else!",
         "STATUS: done - 12/12 passed, 0 failed",
         "**STATUS: done** (added parser.py and its tests)",
         "STATUS: done ✅ no regressions",

@@ -17,7 +17,7 @@ import pytest
 from support.common import BIN, DEADLINE_S
 from support.drawn_repository import DEEDS, HABITS, build, drawn
 
-CHOSEN_SEEDS = [3, 9, 18, 45, 59, 85]
+CHOSEN_SEEDS = [2, 30, 33, 45, 48, 51]
 SEEDS = range(int(os.environ["GIT_SEEDS"])) if "GIT_SEEDS" in os.environ else CHOSEN_SEEDS
 KILLED = -9
 
@@ -102,8 +102,8 @@ def assert_other_work_can_be_had(project, tasks, printed):
         commands = [shlex.split(step["command"]) for step in tasks[task]["next_actions"] if step["command"]]
         (command,) = [words for words in commands if words[0] in ("git", "cd")]
         if command[0] == "git":
-            assert f"{task}.txt" in files_of(project, command[-1])
-            assert not {"litter.out", "by-reviewer.md", "made-by-setup"} & files_of(project, command[-1]).keys()
+            assert f"{task}.txt" in files_of(project, command[2])
+            assert not {"litter.out", "by-reviewer.md", "made-by-setup"} & files_of(project, command[2]).keys()
         else:
             assert Path(command[-1], f"{task}.txt").exists()
         assert printed is None or shlex.join(command) in printed

@@ -97,7 +97,7 @@ def test_the_run_and_status_say_what_was_spent_and_who_is_waited_for(project):
     project.plan("a", settings="budget_usd = 1\nmoney = { balance_usd = 5, ceiling_usd = 1 }")
     project.agent("a", """work; succeed '"total_cost_usd":1.07'""")
     live = project.start()
-    live.expect(r"task a is out of budget, with \$1\.07 spent[^\0]*approve: ")
+    live.expect(r"task a is out of budget: it has spent \$1\.07[^\0]*approve: ")
     status = project.runplan("status").stdout
     assert "task a waits for a person: spend $1 more?" in status
     assert ("task a spent $1.07" in status, project.status()["spentUsd"]) == (True, 1.07)
@@ -118,3 +118,26 @@ def test_time_in_which_the_engine_was_frozen_counts_against_no_limit(project):
     assert live.get("/runs/current").json()["status"] == "running"
     project.release("gate")
     assert live.finish() == 0
+
+
+def test_a_wave_is_not_over_while_its_task_waits_for_the_reset():
+    settings = 'bindings.other.agent = "codex"\nseats.odd = "other"'
+    tasks = ({"id": "a", "wave": 1}, {"id": "b", "wave": 2, "seat": "odd"})
+    old_wording = reply(error("Claude AI usage limit reached|1800003600"), 1)
+    world = World(*tasks, settings=settings, script={("a", "coder"): [old_wording]}).start()
+    assert (agents_started(world), world.of(ev.UsageLimited)[0].resets) == (
+        [("a", "coder")],
+        "2027-01-15T09:00:00.000Z",
+    )
+
+
+def test_the_decision_of_a_paused_task_has_been_used():
+    script = {
+        ("a", "coder"): [reply(result(), None)],
+        ("b", "coder"): [reply(code=None)],
+        ("c", "coder"): [reply(code=None)],
+    }
+    world = World({"id": "a", "requires_decision": "May it?"}, "b", "c", script=script).start()
+    world.send(msg.Approve("", "r.a1")).send(msg.Output("b", "stdout", AT_THE_LIMIT[0])).send(msg.Exited("b", 1))
+    world.send(msg.Exited("a", 0)).send(msg.Approve("", "r.a1", revoke=True))
+    assert (len(world.of(ev.TaskPaused, "a")), "cannot be revoked" in world.answers[-1].message) == (1, True)

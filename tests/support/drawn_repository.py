@@ -30,6 +30,7 @@ DEEDS = {
     "stops-in-a-rebase": Deed("git rebase hostile; work", lands=False),
     "takes-the-users-branch": Deed("git checkout -q --detach private; work", lands=False),
     "makes-a-repository": Deed("git init -q lib; echo x > lib/x; work", lands=False),
+    "resets-to-the-users-branch": Deed("git reset -q --hard private; work", lands=False),
     "gives-up": Deed("work; result false 'STATUS: failed no'; exit", lands=False),
     "edits-the-users-file": Deed("echo theirs >> dirty.md; work", lands=False),
     "edits-the-submodule": Deed("echo 43 > vendor/answer; work", lands=False),

@@ -24,7 +24,7 @@ _FIRST_FOR_OBSTACLE: dict[str | None, str] = {
     "lock": "Let the other git finish. If none is running, remove the lock file.",
     "signer": "Unlock your signing key, so that `git commit` works without a question; or turn commit.gpgsign off.",
     "branch-moves": "Stop what keeps committing to the branch.",
-    "other-repository": "Commit and push those files in their own repository. Only a pushed commit of it can land.",
+    "other-repository": "Land this work by hand: commit and push those files in their own repository first.",
     "repository": "Mend what git complains of.",
 }
 
@@ -49,7 +49,16 @@ def after_usage_limit(context: Context) -> list[NextAction]:
     return [NextAction(_FIRST["rate-limited"]), resume_action(context.runs_dir, context.run_id)]
 
 
-def next_actions(context: Context, failure: Failure, branch: str | None) -> list[NextAction]:
+def command_to_take_work(state: TaskState, failure: Failure | None) -> str:
+    """It must not do what the landing refused to do."""
+    obstacle = failure.obstacle if isinstance(failure, GitFailed) else None
+    if obstacle == "rewritten":
+        return shlex.join(["git", "cherry-pick", "--no-merges", f"{state.base_commit}..{state.branch}"])
+    spares_ignored_files = ["--no-overwrite-ignore"] if obstacle == "checkout" else []
+    return shlex.join(["git", "merge", state.branch or "", *spares_ignored_files])
+
+
+def next_actions(context: Context, state: TaskState, failure: Failure) -> list[NextAction]:
     if failure.failure_class == "dependency-blocked":
         return []  # Nothing done to this task helps: it is queued again with the task that blocks it.
     if failure.failure_class == "interrupted":
@@ -59,12 +68,12 @@ def next_actions(context: Context, failure: Failure, branch: str | None) -> list
         actions.append(NextAction("Read the log.", shlex.join(["tail", "-n", "60", failure.log_path])))
     if first := _first_step(failure):
         actions.append(NextAction(first))
-    if branch and failure.failure_class == "merge-conflict":
-        actions.append(NextAction("Merge its work by hand, or go on as below.", shlex.join(["git", "merge", branch])))
+    if state.branch and failure.failure_class == "merge-conflict":
+        actions.append(NextAction("Take its work by hand, or go on as below.", command_to_take_work(state, failure)))
     retry = context.command("resume", context.run_id, "--retry", failure.task_id)
     if isinstance(failure, GitFailed) and failure.retry_from:
         return [*actions, NextAction("Once this run has ended, land the work. It is not done again.", retry)]
-    return [*actions, NextAction("Run the task again once this run has ended.", retry)]
+    return [*actions, NextAction("Have an agent do the task afresh, once this run has ended.", retry)]
 
 
 def _first_step(failure: Failure) -> str | None:

@@ -104,7 +104,7 @@ def answer(context: Context, approve: Approve) -> ev.Event:
     if approval.status == "closed":
         raise RunplanError(f"approval {request.approval_id} is closed: {approval.reason}")
     if approve.revoke:
-        if approval.status == "used" or (request.amount_usd is None and state.status != "pending"):
+        if approval.status == "used" or (request.amount_usd is None and state.stage != "prepare"):
             raise RunplanError(f"approval {request.approval_id} has been used, and cannot be revoked")
         return _close(context, approval, "a person revoked it")
     if request.amount_usd is None and approve.amount_usd is not None:

@@ -45,6 +45,7 @@ class Context(Struct):
     tap: tuple[str, ...] = ("tap",)  # The command that stands between an agent and an MCP server.
     checkout: str = ""  # The user's own.
     tidy_worktrees: set[str] = set()  # The tasks whose worktrees are known to hold their commit and nothing else.
+    bare_worktrees: set[str] = set()  # Those that had to be made again, and still lack what `setup` makes.
     now: Now = Now(0, 0)
     effects: list[Effect] = []
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from canary.engine.core import events as ev
 from canary.engine.core import usage_limits
 from canary.engine.core.settlement import banner
-from canary.engine.core.text import CUT, dollars, printable, seconds
+from canary.engine.core.text import CUT, printable, seconds
 
 Level = Literal["detail", "info", "good", "warn", "error"]
 
@@ -79,19 +79,13 @@ def _check_stalled(r: ev.CheckStalled) -> Shown:
     return _line("warn", f"task {r.task_id} {r.phase} stalled: {silence}{last}")
 
 
-def _out_of_budget(r: ev.BudgetExhausted) -> Shown:
-    spent = f", with {dollars(r.spent_usd)} spent" if r.spent_usd else ""
-    return _line("warn", f"task {r.task_id} is out of budget{spent}: {r.cause}")
-
-
 def _usage_limited(r: ev.UsageLimited) -> Shown:
     return _line("warn", f"task {r.task_id} met {usage_limits.described(r)}: this run starts no more {r.agent}")
 
 
 def _ignored(r: ev.WorkIgnored) -> Shown:
-    return _line(
-        "warn", f"task {r.task_id} made {r.files}, which git ignores and will not land; a copy is in {r.folder}"
-    )
+    problem = "which git ignores or `setup` made, so it will not land"
+    return _line("warn", f"task {r.task_id} wrote {r.files}, {problem}; a copy is in {r.folder}")
 
 
 def _heartbeat(r: ev.AttemptHeartbeat) -> Shown:
@@ -176,7 +170,7 @@ POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
     ev.GitFailed: _failed("git"),
     ev.FixRung: lambda r: _line("detail", f"task {r.task_id} is on rung {r.rung} of the fix ladder"),
     ev.Decision: lambda r: _line("info", f"task {r.task_id} next: {r.action}, because {r.why}"),
-    ev.BudgetExhausted: _out_of_budget,
+    ev.BudgetExhausted: lambda r: _line("warn", f"task {r.task_id} is out of budget: {r.cause}"),
     ev.ApprovalRequested: _asked,
     ev.ApprovalRecalled: _asked,
     ev.ApprovalRevised: _asked,

@@ -44,6 +44,7 @@ Obstacle = Literal[
     "branch-moves",  # It moved each time that the merged result was checked.
     "half-done",  # The agent left a conflict, a rebase or the like.
     "other-repository",  # The agent changed a submodule, or made a repository of its own.
+    "users-work",  # The agent popped the user's stash, or committed to the user's branch.
     "worktree-gone",
     "repository",  # Anything else.
 ]
@@ -280,7 +281,7 @@ class WorkCommitted(AttemptEvent, kw_only=True, frozen=True, tag="work.committed
 
 
 class WorkIgnored(TaskEvent, kw_only=True, frozen=True, tag="work.ignored"):
-    """The task names these files and git ignores them, so they do not land. `folder` has a copy."""
+    """The agent's files that do not land: git ignores them, or `setup` made them. `folder` has a copy."""
 
     files: str
     folder: str

@@ -2,7 +2,7 @@
 
 import shlex
 
-from canary.engine.core import checking
+from canary.engine.core import advice, checking
 from canary.engine.core import events as ev
 from canary.engine.core import messages as msg
 from canary.engine.core.context import Context, evidence
@@ -18,6 +18,7 @@ _CLASSES: dict[ev.Obstacle, ev.FailureClass] = {
     "rewritten": "merge-conflict",
     "half-done": "work-unlandable",
     "other-repository": "work-unlandable",
+    "users-work": "work-unlandable",
     "worktree-gone": "work-unlandable",
 }
 
@@ -36,9 +37,8 @@ def on_reply(context: Context, state: TaskState, request: msg.GitRequest, reply:
             context.emit(
                 ev.WorkMerged(task_id=state.id, commit=reply.commit, onto=reply.onto, branch_moved=reply.branch_moved)
             )
-        case msg.GitRefused() if (
-            not context.run.interrupted
-        ):  # Otherwise we may have ended git, and a resume asks again.
+        # After an interrupt we may have ended git ourselves, and a resume asks again.
+        case msg.GitRefused() if not context.run.interrupted:
             _on_refused(context, state, reply)
 
 
@@ -51,8 +51,10 @@ def _on_done(context: Context, state: TaskState, request: msg.GitRequest, done: 
         context.effects.append(msg.Retire(state.id, request.branch))
         return
     context.tidy_worktrees.add(state.id)
+    has_setup = bool(listed(context.settings.setup))
+    if done.is_new_worktree and has_setup and state.stage != "setup":
+        context.bare_worktrees.add(state.id)
     if isinstance(request, msg.Prepare):
-        has_setup = bool(listed(context.settings.setup))
         context.emit(
             ev.TaskStarted(task_id=state.id, branch=request.branch, base_commit=done.commit, has_setup=has_setup)
         )
@@ -125,5 +127,5 @@ def _stage_to_retry_from(state: TaskState, obstacle: ev.Obstacle) -> ev.RetrySta
 def on_saved(context: Context, state: TaskState, saved: msg.WorkSaved) -> None:
     if state.status != "blocked" or state.branch != saved.branch or not saved.has_work:
         return
-    words = ["cd", saved.folder] if saved.folder else ["git", "merge", saved.branch]
-    context.emit(ev.WorkKept(task_id=state.id, command=shlex.join(words), folder=saved.folder))
+    command = shlex.join(["cd", saved.folder]) if saved.folder else advice.command_to_take_work(state, state.failure)
+    context.emit(ev.WorkKept(task_id=state.id, command=command, folder=saved.folder))

@@ -11,9 +11,8 @@ from canary.engine.core import messages as msg
 from canary.engine.core.context import Context
 from canary.engine.core.text import seconds
 
-LOCK_MS_MAX = (
-    15_000  # An editor or a prompt holds a lock for a moment. One that lasts is a dead process's, or a person's.
-)
+# An editor or a prompt holds a lock for a moment. One that lasts is a dead process's, or a person's.
+LOCK_MS_MAX = 15_000
 _SAY_WAIT_AFTER_MS = 1000
 _SAY_SLOW_GIT_AFTER_MS = 10_000
 

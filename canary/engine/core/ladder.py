@@ -19,6 +19,7 @@ _HOPELESS: dict[str | None, str] = {
 _HOPELESS_OBSTACLES: dict[str | None, str] = {
     "conflict": "a person must choose between the two sides",
     "checkout": "only you can clear the way in your checkout",
+    "users-work": "only you can tell your work from the agent's",
     "signer": "no agent can sign for you",
     "other-repository": "runplan does not commit to another repository",
 }

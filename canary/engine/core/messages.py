@@ -56,14 +56,13 @@ class Exited(Struct, frozen=True):
 
 
 class GitDone(Struct, frozen=True):
-    """All but `commit` answer a `Commit`."""
-
     task_id: str
     commit: str
-    files: str = ""
-    ignored_work: list[str] = []  # Those of `named` that git ignores.
+    files: str = ""  # This and the next three answer a `Commit`.
+    ignored_work: list[str] = []
     lacked: list[str] = []
     empty_submodules: list[str] = []
+    is_new_worktree: bool = False  # A `Restore` found none.
 
 
 class GitMerged(Struct, frozen=True):
@@ -168,7 +167,8 @@ class Commit(Struct, frozen=True):
     branch: str
     base_commit: str
     message: str
-    named: list[str] = []  # The words of the task that may be files of its work.
+    files_modify: list[str] = []
+    words_of_checks: list[str] = []  # Some may be files of its work.
 
 
 class Land(Struct, frozen=True):

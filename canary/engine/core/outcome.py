@@ -70,7 +70,8 @@ def _failure_in_result(result: AgentResult, transcript: Transcript, review: bool
     status = read_status(reply)
     if status is None:
         end = f"it ends: {excerpt(reply)}" if reply.strip() else "it is empty"
-        return AttemptOutcome("reply-unmarked", _join(f"the reply has no STATUS line; {end}", _streams(transcript)))
+        lacks = "no STATUS line that clearly ends it" if "STATUS" in reply else "no STATUS line"
+        return AttemptOutcome("reply-unmarked", _join(f"the reply has {lacks}; {end}", _streams(transcript)))
     if status.done:
         return None
     why = excerpt(status.why or reply)

@@ -10,7 +10,7 @@ from canary.engine.core import messages as msg
 from canary.engine.core.attempt import AttemptJob, binding_of, seat_of
 from canary.engine.core.context import Context
 from canary.engine.core.jobs import Job
-from canary.engine.core.plan import Task, listed
+from canary.engine.core.plan import Task
 from canary.engine.core.state import Stage, TaskState
 
 # What a stage leaves the task waiting for. None: it has recorded something, and the next stage follows at once.
@@ -26,7 +26,7 @@ def branch_of(context: Context, state: TaskState) -> str:
 
 
 def quarantine(context: Context, state: TaskState, failure: ev.Failure) -> None:
-    actions = advice.next_actions(context, failure, state.branch)
+    actions = advice.next_actions(context, state, failure)
     context.emit(ev.TaskQuarantined(branch=state.branch, next_actions=actions, **ev.facts_of(failure)))
 
 
@@ -51,6 +51,9 @@ def _commands(context: Context, task: Task, state: TaskState) -> Waits:
     commands = checking.commands_of(context, task, state.stage)
     if commands and task.id not in context.tidy_worktrees:
         return _restore(state)
+    if task.id in context.bare_worktrees:
+        context.bare_worktrees.remove(task.id)
+        return checking.ChecksJob(context, state, "setup", checking.commands_of(context, task, "setup"))
     return checking.start(context, state, commands)
 
 
@@ -109,8 +112,9 @@ def _record_spent_budget(context: Context, state: TaskState, phase: str, budget_
 
 def _commit(context: Context, task: Task, state: TaskState) -> Waits:
     message = context.secrets.mask(f"{task.id}: {' '.join(task.desc.split())}")[:_SUBJECT_CHARS_MAX]
-    named = [*task.files_modify, *_WORD.findall(" ".join(listed(task.verify)))]
-    return msg.Commit(task.id, state.branch or "", state.base_commit or "", message, named)
+    commands = [command for phase in ("verify", "gate") for command, _ in checking.commands_of(context, task, phase)]
+    words = _WORD.findall(" ".join(commands))
+    return msg.Commit(task.id, state.branch or "", state.base_commit or "", message, task.files_modify, words)
 
 
 def _land(context: Context, task: Task, state: TaskState) -> Waits:
@@ -122,6 +126,8 @@ def _land(context: Context, task: Task, state: TaskState) -> Waits:
 def _exhausted(context: Context, task: Task, state: TaskState) -> Waits:
     assert state.setback
     facts = ev.facts_of(state.setback)
+    if state.spent_usd:
+        facts["cause"] = f"{state.setback.cause}; it has spent ${state.spent_usd:g}"
     context.emit(ev.BudgetExhausted(spent_usd=state.spent_usd, budget_usd=context.budget_usd(state), **facts))
     return None
 

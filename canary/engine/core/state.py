@@ -47,7 +47,7 @@ class TaskState(Struct):
     files: str | None = None
     rung_changed: bool = False  # Whether the last commit differs from the one before it.
     committed: ev.WorkCommitted | None = None
-    is_just_set_up: bool = False  # No agent has been in the worktree since `setup` ran.
+    is_just_set_up: bool = False  # Nothing has run in the worktree since `setup`.
     has_uncommitted_work: bool = False  # A coder has been in the worktree since the last commit.
     is_reviewed: bool = False
     awaits_retry: bool = False  # No agent has succeeded since `failure`.
@@ -242,7 +242,8 @@ def _apply_progress(task: TaskState, record: ev.AttemptEvent) -> None:
 
 def _apply_pass(task: TaskState, record: ev.SetupPassed | ev.VerifyPassed | ev.GatePass) -> None:
     if isinstance(record, ev.SetupPassed):
-        task.stage, task.is_just_set_up = "coder", True
+        if task.stage == "setup":  # Otherwise its worktree was made again, and it goes on where it was.
+            task.stage = "coder"
         ran_commands = bool(record.checks)
     elif isinstance(record, ev.VerifyPassed):
         task.stage, task.verified = "gate", record.checks
@@ -250,6 +251,7 @@ def _apply_pass(task: TaskState, record: ev.SetupPassed | ev.VerifyPassed | ev.G
     else:  # The gate's record repeats the verify commands, which it did not run again.
         task.stage = "land" if task.is_reviewed else "review"
         ran_commands = len(record.checks) > len(task.verified or ())
+    task.is_just_set_up = isinstance(record, ev.SetupPassed) or (task.is_just_set_up and not ran_commands)
     if ran_commands:  # Otherwise no log was started.
         task.logs += 1
 
@@ -284,7 +286,7 @@ def _apply_failure(task: TaskState, record: ev.Failure) -> None:
     # What failed its checks is the merged result, so that is what the next agent must mend.
     if task.merged and record.failure_class in WORK_FAILURES:
         task.commit, task.base_commit = task.merged.commit, task.merged.onto
-    task.setback, task.stage, task.merged = record, "climb", None
+    task.setback, task.stage, task.merged, task.is_just_set_up = record, "climb", None, False
     if isinstance(record, ev.BudgetExhausted):
         task.stage, task.approval = "fund", None
     elif record.failure_class == "budget-exhausted":

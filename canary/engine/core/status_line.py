@@ -31,7 +31,8 @@ def _any_of(words: str) -> re.Pattern[str]:
 
 _NO_TROUBLE = re.compile(
     r"\b(?:no|0|zero|without) (?:new |tests? )?(?:fail\w*|errors?|warnings?|issues?|problems?|regressions?)\b"
-    r"|\b(?:no|nothing) (?:further |more |else |left )?(?:actions? |changes? )?(?:is |are )?(?:needed|to do)\b",
+    r"|\b(?:no|nothing) (?:further |more |else |left )?(?:actions? |changes? )?(?:is |are )?(?:needed|to do)\b"
+    r"|\b(?:fixed|resolved) (?:the |all |both |an? |\d+ )*(?:failing|failures?|errors?|broken|missing)\b",
     re.IGNORECASE,
 )
 _TROUBLE = _any_of(
@@ -136,7 +137,7 @@ def _says_done(text: str) -> bool:
     words = _DECORATION.sub("", tail).strip()
     # In "STATUS: done is what I would say", the sentence runs on through the marker.
     is_set_off = _SEPARATOR.match(words) or set(tail) & set(_GOOD_SIGNS)
-    return not words or bool(is_set_off and _is_good_news(words))
+    return not words or bool(is_set_off and _is_a_closing(words.lstrip(".,;:!—–- ")))
 
 
 def _is_good_news(remark: str) -> bool:

@@ -235,7 +235,8 @@ class Engine:
         self._tidy_up(state)
         if state.status == "blocked":
             self._block_dependents(state.id)
-        self._order.done(state.id)
+        if not state.goes_on_at_resume:  # Otherwise its wave is not over.
+            self._order.done(state.id)
 
     def _block_interrupted(self, state: TaskState) -> None:
         cause = f"the run was stopped by {self.context.run.interrupted}"

@@ -4,10 +4,12 @@ import re
 
 from canary.engine.core import events as ev
 from canary.engine.core.state import TaskState
+from canary.engine.core.text import timestamp
 
 # A plain 429 is not among these: it passes within a minute, and may concern one model alone.
 _USAGE_LIMIT = re.compile(r"hit your .{0,20}limit|usage limit|quota exceeded", re.IGNORECASE)
 _RESETS_IN_WORDS = re.compile(r"(?:resets|try again) (?P<when>[^;\n]{1,60}?)(?:\.? *$|\. |;)", re.IGNORECASE)
+_RESETS_AS_EPOCH = re.compile(r"limit reached\|(\d{10})\b")
 
 
 def limit_met(state: TaskState, failure: ev.Failure) -> ev.UsageLimited | None:
@@ -19,6 +21,8 @@ def limit_met(state: TaskState, failure: ev.Failure) -> ev.UsageLimited | None:
     resets = notice.resets_at if notice else None
     if resets is None and (words := _RESETS_IN_WORDS.search(failure.cause or "")):
         resets = words["when"]
+    if resets is None and (epoch := _RESETS_AS_EPOCH.search(failure.cause or "")):
+        resets = timestamp(int(epoch[1]) * 1000)
     return ev.UsageLimited(task_id=state.id, agent=state.last_agent or "", phase=failure.phase, resets=resets)
 
 

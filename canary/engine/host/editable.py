@@ -24,7 +24,7 @@ def warnings_for(root: str) -> list[str]:
     python = shutil.which("python") or shutil.which("python3")
     if python is None:
         return []
-    for folder in _imported_from(python):
+    for folder in _imported_from(str(Path(python).absolute())):
         # A virtual environment may lie in the checkout too, but git tracks nothing in it.
         if folder.is_relative_to(Path(root).resolve()) and answer_of(folder, "ls-files", "--", "*.py"):
             return [
@@ -38,7 +38,12 @@ def warnings_for(root: str) -> list[str]:
 def _imported_from(python: str) -> list[Path]:
     try:
         done = subprocess.run(
-            [python, "-c", _QUESTION], stdin=subprocess.DEVNULL, capture_output=True, timeout=_ANSWER_S_MAX, check=True
+            [python, "-c", _QUESTION],
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_ANSWER_S_MAX,
+            check=True,
         )
         entries, installs = json.loads(done.stdout)
         editable = [one["url"] for one in installs if one.get("dir_info", {}).get("editable")]

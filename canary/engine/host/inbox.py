@@ -58,6 +58,7 @@ class Inbox:
                     raise RunplanError(f"run {self._folder.id} does not answer", "See whether it is suspended.")
                 time.sleep(0.02)
             if not reply.exists():
+                self._refuse_unless_open(approval_id)
                 steps: list[NextAction | str] = (
                     [self._folder.resume, "Then answer again."] if self._folder.resume else []
                 )
@@ -68,3 +69,9 @@ class Inbox:
             reply.unlink(missing_ok=True)
         if answer.error:
             raise RunplanError(answer.error, *answer.next_actions)
+
+    def _refuse_unless_open(self, approval_id: str) -> None:
+        """With no engine, a resume helps only where the question is still open."""
+        approval = self._folder.fold()[0].approvals.get(approval_id)
+        if approval is None or approval.status in ("used", "closed"):
+            raise RunplanError(f"run {self._folder.id} is not running, and has no open approval {approval_id!r}")

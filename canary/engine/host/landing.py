@@ -3,19 +3,18 @@
 It moves by a fast-forward, which git itself refuses where it would touch uncommitted files.
 """
 
-import contextlib
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 from canary.engine.core.messages import GitBusy, GitDone, GitMerged, Land
-from canary.engine.host import submodules
+from canary.engine.host.checkout import PLAIN_FLAGS, PLAIN_MERGE, fast_forward
 from canary.engine.host.git import Committer, GitError, answer_of, contains, git, git_folder_of
 from canary.engine.host.repository import Base
 from canary.engine.host.worktree import Worktree
 
-# The user's options are for their own merges. Here they could squash the work, drop a side, or replay a resolution.
-_PLAIN_MERGE = ("branch.HEAD.mergeOptions=", "pull.twohead=recursive", "rerere.enabled=false")
-_PLAIN_FLAGS = ("--no-autostash", "--no-verify-signatures")
+# Git's words when a file of the user's, or a command of theirs that is under way, keeps it from moving the branch.
+_USER_IS_IN_THE_WAY = re.compile("overwritten|untracked|not concluded|unmerged|checked out at|used by worktree")
 
 
 class Tip(NamedTuple):
@@ -31,18 +30,15 @@ class Landing:
         self._committer = committer
 
     def start_point(self) -> str:
-        """All that has landed, with what the user and other runs have put on the branch since."""
-        if self._follows_the_branch():
-            tip = self._tip().commit
-            if tip and contains(self._base.root, tip, self._landed):
-                return tip
-        return self._landed
+        """The branch as it is now, with what the user and other runs have put on it."""
+        tip = self._tip().commit if self._follows_the_branch() else None
+        return tip or self._landed
 
     def land(self, effect: Land, worktree: Worktree) -> GitDone | GitMerged | GitBusy:
         root, tip = self._base.root, self._tip()
         checked = effect.merged or effect.commit
         # The engine died between this landing and its record.
-        if tip.commit == checked:
+        if tip.commit and contains(root, tip.commit, checked):
             return self._done(effect, checked)
         self._refuse_if_rewritten(effect, tip)
         # A merge is good only for the tip that it was made on: any other has gained or lost commits.
@@ -65,19 +61,18 @@ class Landing:
     def _refuse_if_rewritten(self, effect: Land, tip: Tip) -> None:
         if not tip.commit or not self._follows_the_branch():
             return
-        for commit in {self._landed, effect.base_commit}:
-            if not contains(self._base.root, tip.commit, commit):
-                problem = "was rewritten during the run, and landing would bring its old commits back"
-                raise GitError(f"{self._base.target_name} {problem}", "rewritten")
+        if not contains(self._base.root, tip.commit, effect.base_commit):
+            problem = "was rewritten during the run, and landing would bring its old commits back"
+            raise GitError(f"{self._base.target_name} {problem}", "rewritten")
 
     def _merge(self, effect: Land, onto: str, worktree: Worktree) -> str:
         """Merge in the task's own worktree, where a conflict harms nobody."""
         worktree.take_over()
         worktree.restore(effect.commit)
         git(worktree.path, "checkout", "--quiet", "--force", "--detach", onto)
-        merge = ("merge", "--ff", "--no-edit", *_PLAIN_FLAGS, "--message", f"Land {effect.task_id}", effect.commit)
+        merge = ("merge", "--ff", "--no-edit", *PLAIN_FLAGS, "--message", f"Land {effect.task_id}", effect.commit)
         try:
-            self._committer.run(worktree.path, *merge, config=_PLAIN_MERGE)
+            self._committer.run(worktree.path, *merge, config=PLAIN_MERGE)
         except GitError as error:
             if answer_of(worktree.path, "ls-files", "--unmerged"):
                 raise GitError(str(error), "conflict") from None
@@ -89,7 +84,7 @@ class Landing:
             return GitBusy(effect.task_id, lock=str(lock))
         try:
             if tip.checkout:
-                self._fast_forward(tip, commit, worktree)
+                fast_forward(Path(tip.checkout), self._base.target_name, tip.commit, commit, worktree.path)
             else:
                 self._move_idle_branch(tip, commit)
         except GitError as error:
@@ -97,7 +92,9 @@ class Landing:
                 return GitBusy(effect.task_id)
             if ".lock" in str(error) and "File exists" in str(error):
                 return GitBusy(effect.task_id, lock=str(self._lock_in_the_way(tip) or "a lock file"))
-            raise GitError(str(error), "checkout") from None
+            if _USER_IS_IN_THE_WAY.search(str(error)):
+                raise GitError(str(error), "checkout") from None
+            raise
         return self._done(effect, commit)
 
     def _done(self, effect: Land, commit: str) -> GitDone:
@@ -110,21 +107,6 @@ class Landing:
         if tip.checkout:
             locks += [git_folder_of(Path(tip.checkout)) / name for name in ("index.lock", "HEAD.lock")]
         return next((lock for lock in locks if lock.exists()), None)
-
-    def _fast_forward(self, tip: Tip, commit: str, worktree: Worktree) -> None:
-        checkout = Path(tip.checkout)
-        pinned = submodules.pinned_in(checkout)
-        config = (f"branch.{self._base.target_name}.mergeOptions=", *_PLAIN_MERGE)
-        try:
-            git(
-                checkout, "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", *_PLAIN_FLAGS, commit, config=config
-            )
-        except GitError as error:
-            if "update_ref failed for ref 'HEAD'" in str(error):  # The files have changed, and the branch has not.
-                with contextlib.suppress(GitError):
-                    git(checkout, "read-tree", "-m", "-u", commit, tip.commit)
-            raise
-        submodules.follow(checkout, pinned, worktree.path)
 
     def _move_idle_branch(self, tip: Tip, commit: str) -> None:
         if tip.commit:  # This moves nothing. Unlike update-ref, it refuses a branch that is being rebased or bisected.

@@ -63,12 +63,17 @@ def is_known_elsewhere(worktree: Path, checkout: Path, path: str, commit: str) -
 
 
 def follow(checkout: Path, before: dict[str, str], worktree: Path) -> None:
-    """After a landing, move the user's submodules as it did. One that the user has changed is left as it is."""
+    """After a landing, add and move the user's submodules as it did. One that the user has changed is left as it is."""
     for path, commit in pinned_in(checkout).items():
         users = checkout / path
-        if before.get(path) in (None, commit) or not is_checked_out(users):
-            continue
         with contextlib.suppress(GitError):  # The work has landed, and `git status` shows a submodule that is behind.
-            if git(users, "rev-parse", "HEAD") == before[path] and not git(users, "status", "--porcelain"):
-                _copy(worktree / path, users, commit)
-                git(users, "checkout", "--quiet", "--detach", commit)
+            if path not in before and is_checked_out(worktree / path):
+                git(checkout, "submodule", "--quiet", "init", "--", path)
+            elif before.get(path) == commit or not _is_untouched(users, before.get(path)):
+                continue
+            _copy(worktree / path, users, commit)
+            git(users, "checkout", "--quiet", "--detach", commit)
+
+
+def _is_untouched(folder: Path, commit: str | None) -> bool:
+    return is_checked_out(folder) and git(folder, "rev-parse", "HEAD") == commit and not git(folder, "status", "-s")

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from canary.engine.host import submodules
 from canary.engine.host.git import GitError, answer_of, git, git_folder_of, names_from
 
-_MARKER = "^(<{7}|>{7}) "
+_MARKER = "^(<{7,}|>{7,}) "
 _MAY_CONFLICT = re.compile(r"^[^:\n]*\b(merge|pull|rebase|cherry-pick|revert|am)\b", re.MULTILINE)  # In a reflog.
 _NAMED_MAX = 5
 
@@ -18,8 +19,7 @@ _UNDER_WAY = {
     "BISECT_LOG": "a bisect",
 }
 
-# In `git status --porcelain=v2`, how many fields come before the path.
-_FIELDS_OF_CHANGED, _FIELDS_OF_UNMERGED = 8, 10
+_FIELDS_OF_UNMERGED = 10  # Before its path, in `git status --porcelain=v2`.
 
 
 class Unmerged(NamedTuple):
@@ -36,7 +36,6 @@ class Status:
         self.is_clean = True
         self.unmerged: list[Unmerged] = []
         self.nested_repositories: list[str] = []
-        self.edited_submodules: list[str] = []
         options = ("--porcelain=v2", "--branch", "--no-renames", "--untracked-files=all", "--ignore-submodules=none")
         for entry in names_from(folder, "status", *options):
             self._read(entry)
@@ -54,20 +53,23 @@ class Status:
         elif kind == "u":
             _, sides, *_, our_blob, _, path = entry.split(" ", _FIELDS_OF_UNMERGED)
             self.unmerged.append(Unmerged(path, sides in ("UU", "AA"), our_blob))
-        elif kind == "1":
-            _, _, submodule_state, *_, path = entry.split(" ", _FIELDS_OF_CHANGED)
-            if "M" in submodule_state or "U" in submodule_state:  # It has modified or untracked files.
-                self.edited_submodules.append(path)
 
 
-def refuse_other_repositories(folder: Path, status: Status) -> None:
+def refuse_other_repositories(folder: Path, nested_repositories: list[str]) -> None:
     """A commit holds only the id of another repository's commit, and none of its files."""
-    if status.nested_repositories:
-        nested = folder / status.nested_repositories[0]
+    if nested_repositories:
+        nested = folder / nested_repositories[0]
         raise GitError(f"{nested} is a repository of its own, and its files would not land", "other-repository")
-    if status.edited_submodules:
-        edited = _listed(status.edited_submodules)
-        raise GitError(f"files in the submodule {edited} were changed, and those would not land", "other-repository")
+    if edited := [path for path in submodules.pinned_in(folder) if _has_edits(folder / path)]:
+        problem = f"files in the submodule {_listed(edited)} were changed, and those would not land"
+        raise GitError(problem, "other-repository")
+
+
+def _has_edits(submodule: Path) -> bool:
+    """Each is asked itself: `git status` above it looks into no empty one, and may be told to ignore a nested one."""
+    if not submodules.is_checked_out(submodule):
+        return submodule.is_dir() and any(submodule.iterdir())
+    return not Status(submodule).is_clean or any(_has_edits(submodule / one) for one in submodules.pinned_in(submodule))
 
 
 def refuse_half_done(folder: Path, status: Status) -> None:
@@ -129,21 +131,6 @@ def _may_have_met_a_conflict(folder: Path) -> bool:
     if git(folder, "ls-files", "--resolve-undo"):
         return True
     return bool(_MAY_CONFLICT.search(git(folder, "reflog", "--format=%gs", "HEAD", "--")))
-
-
-def refuse_strangers_commits(folder: Path, status: Status, branch: str, known: list[str]) -> None:
-    """An agent may work on a branch that it made. One that was there before brings commits that are not its work."""
-    if status.branch == branch:
-        return
-    made_here = set()
-    for line in git(folder, "reflog", "--format=%H %gs", "HEAD", "--").splitlines():
-        commit, _, action = line.partition(" ")
-        if not action.startswith(("checkout:", "reset:")):
-            made_here.add(commit)
-    beyond = git(folder, "rev-list", "--first-parent", "--ignore-missing", "HEAD", "--not", branch, *known, "--")
-    if set(beyond.split()) - made_here:
-        problem = f"the agent left its branch for {status.branch}, which has commits that are not this task's"
-        raise GitError(f"{problem}: the work must be on {branch}", "half-done")
 
 
 def _listed(paths: list[str]) -> str:

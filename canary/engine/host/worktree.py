@@ -1,13 +1,13 @@
 """One task's worktree: what in it is the task's work, and putting it back as a commit has it."""
 
 import contextlib
-import os
 import re
 import shutil
 from pathlib import Path
 
-from canary.engine.host import submodules, unlandable
+from canary.engine.host import submodules, unlandable, users_work
 from canary.engine.host.git import Committer, GitError, git, git_folder_of, names_from
+from canary.engine.host.made_by_setup import MadeBySetup
 from canary.engine.host.repository import Base
 
 _UNSIGNED_NOTE = "Saved by runplan, unsigned and unchecked."
@@ -17,6 +17,7 @@ class Worktree:
     def __init__(self, base: Base, path: Path, branch: str, committer: Committer) -> None:
         self.path = path
         self.branch = branch
+        self.made_by_setup = MadeBySetup(path)
         self._base = base
         self._checkout = Path(base.root)
         self._committer = committer
@@ -33,6 +34,7 @@ class Worktree:
                 self.remove()
         add = ("worktree", "add", "--quiet", "-B", self.branch, str(self.path), commit)
         git(self._checkout, *add, config=("core.logAllRefUpdates=true",))  # The reflog tells what the agent did.
+        users_work.note_stashes(self.path)
         submodules.provide(self.path, self._checkout)
 
     def remove(self) -> None:
@@ -49,34 +51,31 @@ class Worktree:
 
     def restore(self, commit: str) -> None:
         """Undo what checks or a reviewer did. What `setup` made, and what git ignores, stays."""
+        self._unhide_files()
         git(self.path, "checkout", "--quiet", "--force", "-B", self.branch, commit)
-        spared = [f"--exclude=/{_as_pattern(name)}" for name in self._made_by_setup()]
+        spared = [f"--exclude=/{_as_pattern(name)}" for name in self.made_by_setup.names()]
         git(self.path, "clean", "--quiet", "--force", "--force", "-d", *spared)
         submodules.provide(self.path, self._checkout)
 
     def undo_setup(self) -> None:
         git(self.path, "clean", "--quiet", "--force", "--force", "-d", "-x")
 
-    def note_what_setup_made(self) -> None:
-        """File by file, so that what the agent later puts into the same folder is still its work."""
-        made = names_from(self.path, "ls-files", "--others", "--exclude-standard")
-        self._setup_list.write_bytes(os.fsencode("\0".join(made)))
-
     def commit(self, base_commit: str, message: str) -> str:
         """Put the agent's work on the task's branch, unless it cannot land. Returns the commit."""
-        status = self._stage(base_commit)
+        has_changes = self._stage(base_commit)
+        head = git(self.path, "rev-parse", "HEAD")
         # Saved work is committed anew, so that what lands is signed.
-        replaces_saved = self._saved_mark.exists()
-        if status.is_clean and not replaces_saved:
-            return status.head
-        amend = ["--amend"] if replaces_saved and self._saved_mark.read_text() == status.head else []
+        is_saved = self._saved_mark.exists() and self._saved_mark.read_text() == head
+        if not has_changes and not is_saved:
+            return head
+        amend = ["--amend"] if is_saved else []
         self._committer.run(self.path, "commit", "--quiet", "--allow-empty", *amend, "--message", message)
         self._saved_mark.unlink(missing_ok=True)
         return git(self.path, "rev-parse", "HEAD")
 
     def save(self, base_commit: str, message: str) -> None:
         """Like `commit`, for a blocked task. It asks no signer, since that may be what blocked it."""
-        if not self._stage(base_commit).is_clean:
+        if self._stage(base_commit):
             self._committer.run_unsigned(self.path, "commit", "--allow-empty", "-m", message, "-m", _UNSIGNED_NOTE)
             self._saved_mark.write_text(git(self.path, "rev-parse", "HEAD"))
 
@@ -95,45 +94,44 @@ class Worktree:
             problem = f"the submodule {path} is at a commit that only this worktree has, so its files would not land"
             raise GitError(problem, "other-repository")
 
-    def _stage(self, base_commit: str) -> unlandable.Status:
-        """Stage all of the agent's work on the task's branch. Returns the status from before that."""
-        made_by_setup = [f":(literal){name}" for name in self._made_by_setup()]
-        if made_by_setup and git(self.path, "rev-list", f"{base_commit}..HEAD", "--", *made_by_setup):
-            # The agent committed such a file, as with `git add -A`. It may be `.env`, so no commit may keep it.
-            self._return_to_branch(unlandable.Status(self.path), base_commit)
-            git(self.path, "reset", "--quiet", "--soft", git(self.path, "merge-base", base_commit, "HEAD"))
+    def _stage(self, base_commit: str) -> bool:
+        """Stage the agent's work, and nothing else, on the task's branch. Returns whether there is any to commit."""
+        self._unhide_files()
         status = unlandable.Status(self.path)
-        status.nested_repositories = [one for one in status.nested_repositories if not self._is_from_setup(one)]
-        unlandable.refuse_other_repositories(self.path, status)
-        self._return_to_branch(status, base_commit)
-        if not status.is_clean:
-            git(self.path, "add", "--all")
-        if made_by_setup:
-            git(self.path, "reset", "--quiet", "--", *made_by_setup)
-            status.is_clean = not git(self.path, "diff", "--cached", "--name-only", "--ignore-submodules=none")
-        unlandable.refuse_staged_markers(self.path, base_commit)
-        return status
-
-    def _return_to_branch(self, status: unlandable.Status, base_commit: str) -> None:
-        """An agent may have left its branch, and no other branch must move."""
+        nested = [path for path in status.nested_repositories if not self.made_by_setup.includes(path)]
+        unlandable.refuse_other_repositories(self.path, nested)
         unlandable.refuse_half_done(self.path, status)
-        unlandable.refuse_strangers_commits(self.path, status, self.branch, [base_commit, self._base.target])
-        if status.branch != self.branch:
+        if status.head != base_commit:
+            users_work.refuse_mixed_history(self.path, base_commit, self._base.target)
+        if status.branch != self.branch:  # The agent left its branch, and no other must move.
             git(self.path, "update-ref", f"refs/heads/{self.branch}", "HEAD")
             git(self.path, "symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
 
-    def _made_by_setup(self) -> list[str]:
-        """The files and folders that `setup` made and git does not ignore."""
-        if not self._setup_list.exists():
-            return []
-        return [name for name in os.fsdecode(self._setup_list.read_bytes()).split("\0") if name]
+        has_changes = not status.is_clean
+        if has_changes:
+            git(self.path, "add", "--all", config=("core.sparseCheckout=false",))
+        if self.made_by_setup.names():
+            self._unstage_what_setup_made(base_commit)
+            has_changes = bool(git(self.path, "diff", "--cached", "--name-only", "--ignore-submodules=none"))
+        unlandable.refuse_staged_markers(self.path, base_commit)
+        users_work.refuse_popped_stash(self.path, base_commit)
+        return has_changes
 
-    def _is_from_setup(self, path: str) -> bool:
-        return any(Path(path).is_relative_to(name) for name in self._made_by_setup())
+    def _unstage_what_setup_made(self, base_commit: str) -> None:
+        paths = [f":(literal){name}" for name in self.made_by_setup.names()]
+        # The agent committed such a file, as with `git add -A`. It may be `.env`, so no commit may keep it.
+        if git(self.path, "rev-list", f"{base_commit}..HEAD", "--", *paths):
+            (git_folder_of(self.path) / "MERGE_HEAD").unlink(missing_ok=True)
+            git(self.path, "reset", "--quiet", "--soft", git(self.path, "merge-base", base_commit, "HEAD"))
+        git(self.path, "reset", "--quiet", "--", *paths)
 
-    @property
-    def _setup_list(self) -> Path:
-        return git_folder_of(self.path) / "runplan-made-by-setup"
+    def _unhide_files(self) -> None:
+        """Git neither sees nor undoes edits to a file that is marked skip-worktree or assume-unchanged."""
+        marked = [entry[2:] for entry in names_from(self.path, "ls-files", "-v") if entry[0] in "hsS"]
+        # A sparse checkout marks the files that it leaves out.
+        if present := [name for name in marked if (self.path / name).exists()]:
+            git(self.path, "update-index", "--no-skip-worktree", "--", *present)
+            git(self.path, "update-index", "--no-assume-unchanged", "--", *present)
 
     @property
     def _saved_mark(self) -> Path:

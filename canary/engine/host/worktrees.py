@@ -68,29 +68,31 @@ class Worktrees:
                 return self._landing.land(effect, worktree)
 
     def _restore(self, effect: msg.Restore, worktree: Worktree) -> msg.GitDone:
-        if not worktree.path.exists():  # A person removed it while the task was blocked, and all its work is committed.
+        is_new = not worktree.path.exists()
+        if is_new:  # A person removed it while the task was blocked, and all its work is committed.
             worktree.create(effect.commit, is_known=True)
         worktree.take_over()
         if effect.setup == "to-run":
             worktree.undo_setup()
         elif effect.setup == "has-run":
-            worktree.note_what_setup_made()
+            worktree.made_by_setup.note()
         worktree.restore(effect.commit)
-        return msg.GitDone(effect.task_id, effect.commit)
+        return msg.GitDone(effect.task_id, effect.commit, is_new_worktree=is_new)
 
     def _commit(self, effect: msg.Commit, worktree: Worktree) -> msg.GitDone:
         worktree.take_over()
+        worktree.made_by_setup.give_up(effect.files_modify)
         commit = worktree.commit(effect.base_commit, effect.message)
         # The settings come first, so that the gate sees them even where the list is cut.
         files = sorted(worktree.changed_files(effect.base_commit, commit), key=lambda name: name != SETTINGS_FILE)
-        named = [name for name in effect.named if name not in files]
-        copies = self._run_folder / "ignored" / effect.task_id
+        unlanded = ignored_files.work_that_will_not_land(effect, worktree, Path(self._base.root), files)
+        ignored_files.copy(unlanded, worktree.path, self._run_folder / "ignored" / effect.task_id)
         lacked = [name for name in self._ignored_in_checkout if not os.path.lexists(worktree.path / name)]
         return msg.GitDone(
             effect.task_id,
             commit,
             "\n".join(files),
-            ignored_work=ignored_files.copy_named(worktree.path, Path(self._base.root), named, copies),
+            ignored_work=unlanded,
             lacked=lacked[:_LACKED_MAX],
             empty_submodules=submodules.empty_in(worktree.path)[:_LACKED_MAX],
         )
@@ -107,8 +109,8 @@ class Worktrees:
                     self._put_on_branch(effect, worktree)
         except (GitError, OSError):
             return msg.WorkSaved(effect.task_id, effect.branch, has_work=True, folder=str(worktree.path))
-        is_same = answer_of(self._base.root, "diff", "--quiet", f"{effect.base_commit}...{effect.branch}", "--") == ""
-        return msg.WorkSaved(effect.task_id, effect.branch, has_work=not is_same)
+        changed = answer_of(self._base.root, "diff", "--name-only", f"{effect.base_commit}...{effect.branch}", "--")
+        return msg.WorkSaved(effect.task_id, effect.branch, has_work=bool(changed))
 
     def _put_on_branch(self, effect: msg.SaveWork, worktree: Worktree) -> None:
         worktree.take_over()
