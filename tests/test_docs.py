@@ -4,6 +4,7 @@ import configparser
 import os
 import re
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -16,6 +17,7 @@ from canary.execution.cases import load, open_stubs
 from canary.model.profile_loader import load_profile
 from canary.model.scenario_loader import find_scenarios
 from support.common import BIN, ROOT, canary, loop_profile, red
+from support.manual import TUTORIAL, blocks, not_printed
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 README = PAGES[0].read_text()
@@ -26,20 +28,45 @@ exit ${failed:-0}
 """
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-
-
-def without_times(text):
-    return [" ".join(re.sub(r"\d+\.\d+", "T", line).split()) for line in text.splitlines()]
-
-
-def test_the_red_run_on_the_first_screen_is_real(tmp_path):
+def test_the_finding_on_the_first_screen_is_real(tmp_path):
     command, shown = re.search(r"\$ \./tox -e canary -- (.*?)\n(.*?)```", README, re.DOTALL).groups()
-    printed = iter(without_times(canary("run", *command.split(), cwd=tmp_path).stdout))
-    lines = [line for line in without_times(shown) if line != "..."]
-    assert lines
-    assert [line for line in lines if line not in printed] == []
+    run = canary("run", *command.split(), "--out", str(tmp_path), cwd=ROOT)
+    assert (run.returncode, "failed-call-called-ok" in shown, not_printed(shown, run.stdout)) == (1, True, [])
+
+
+def test_the_readme_and_the_tutorial_show_the_example_loop():
+    loop = (ROOT / "examples/loop/loop.sh").read_text()
+    assert (blocks(PAGES[0], "bash")[0] in loop, blocks(TUTORIAL, "bash")[0], loop.count("\n")) == (True, loop, 10)
+
+
+@pytest.mark.parametrize("word", ["sentinel", "rung", "seat", "healthy twin"])
+def test_a_word_of_our_own_is_explained_in_the_paragraph_or_row_that_first_has_it(word):
+    explained = re.compile(rf"\*{word}s?\*|\]\(glossary\.md#{word.replace(' ', '-')}\)", re.IGNORECASE)
+    for page in PAGES:
+        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+        with_word = [
+            part for part in re.split(r"\n\n|\n(?=\|)", prose) if re.search(rf"\b{word}s?\b", part, re.IGNORECASE)
+        ]
+        if with_word and page.name != "glossary.md":
+            assert explained.search(with_word[0]), (page.name, with_word[0])
+
+
+def part_of(module):
+    _, package, inner, *_ = [*module.split("."), "", ""]
+    return f"engine/{inner}" if package == "engine" else package
+
+
+def test_the_table_of_imports_is_true():
+    rows = re.findall(r"^\| `([a-z/]+)` \|.*\| (.*) \|$", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+    listed = {part: set(re.findall(r"`([a-z/]+)`", imports)) for part, imports in rows}
+    real = {}
+    for path in (ROOT / "canary").glob("*/**/*.py"):
+        part = part_of(".".join(path.relative_to(ROOT).with_suffix("").parts))
+        imported = re.findall(r"^ *(?:from|import) (canary\.[\w.]+(?: import \w+)?)", path.read_text(), re.MULTILINE)
+        imported = [name.replace(" import ", ".") for name in imported]
+        real.setdefault(part, set()).update(set(map(part_of, imported)) - {part})
+    del real["engine/__init__"]
+    assert listed == real
 
 
 def test_the_worked_example_is_red_as_shown_and_green_once_the_harness_is_mended(run_scenario):
@@ -125,3 +152,8 @@ def test_every_whole_example_loads(tmp_path):
         )
     assert len(examples) >= 4
     assert parse_plan(blocks(ROOT / "docs" / "engine.md", "jsonl")[0].encode(), "plan").tasks
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
+def test_the_tutorials_workflow_passes_actionlint():
+    subprocess.run(["actionlint", "-"], input=blocks(TUTORIAL, "yaml")[0], text=True, check=True)

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from support.common import BIN, ROOT, canary, install, needs_namespaces
+from support.manual import follow_the_tutorial
 
 
 def from_wheel(tmp_path):
@@ -22,7 +23,7 @@ def from_git(tmp_path):
 
 
 @pytest.mark.parametrize("source", [from_wheel, from_git])
-def test_an_install_outside_the_checkout_passes(tmp_path, source):
+def test_an_install_outside_the_checkout_passes_and_runs_the_tutorial(tmp_path, source):
     scripts = install(tmp_path / "my env", source(tmp_path))
     options = {"cwd": tmp_path, "env": {"PATH": "/usr/bin:/bin"}, "capture_output": True, "text": True}
     run = subprocess.run([scripts / "canary", "run", "quarantine-live"], check=False, **options)
@@ -30,6 +31,11 @@ def test_an_install_outside_the_checkout_passes(tmp_path, source):
     broken = [scripts / "canary", "run", "quarantine-live", "--io", "pty", "--engine", "exit-0-on-partial"]
     assert subprocess.run(broken, check=False, **options).returncode == 1
     assert str(tmp_path / "my env") in next(tmp_path.glob(".canary/*/workspace/.runplan/*/journal.jsonl")).read_text()
+
+    (folder := tmp_path / "my loop").mkdir()
+    ran = follow_the_tutorial(folder, scripts)
+    assert [code for command, code in ran if command.startswith("canary run")] == [1, 0, 1, 0, 0]
+    assert f"- run: {ran[-1][0]}\n" in (folder / ".github/workflows/canary.yml").read_text()
 
 
 @needs_namespaces
