@@ -16,6 +16,9 @@ class Flags(NamedTuple):
     def names(self) -> list[str]:
         return " ".join(self).split()
 
+    def includes(self, name: str) -> bool:
+        return any(name in _names(text) for text in self)
+
 
 class Arguments(NamedTuple):
     flags: dict[str, list[str]]
@@ -24,10 +27,13 @@ class Arguments(NamedTuple):
     lacking_value: list[str]  # A flag that needs a value, and is the last word.
 
     def last(self, *names: str) -> str | None:
-        return next((self.flags[name][-1] for name in names if self.flags.get(name)), None)
+        for name in names:
+            if values := self.flags.get(name):
+                return values[-1]
+        return None
 
     def has(self, *names: str) -> bool:
-        return any(name in self.flags for name in names)
+        return not self.flags.keys().isdisjoint(names)
 
     def wrong_choice(self, choices: dict[str, str]) -> tuple[str, str] | None:
         """The first flag whose value is not among its choices, and that value."""
@@ -83,7 +89,7 @@ def _short_flags_in(word: str, known: Flags) -> list[str]:
         return []
     if first in _names(known.valued):
         return [first, tail]
-    if first in _names(known.switches) and all(f"-{letter}" in known.names for letter in tail):
+    if first in _names(known.switches) and all(known.includes(f"-{letter}") for letter in tail):
         return [first, f"-{tail}"]
     return []
 

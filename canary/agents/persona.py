@@ -91,7 +91,8 @@ class Persona(ABC):
         self.resets_at: int | None = None  # When its usage limit is over, if the scenario says.
         self.waived_refusal = False  # It went on where the real CLI would have refused the call.
         self.spent = Spent()  # What it has reported for the current prompt.
-        self.unknown_flags = [] if self.IS_A_TURN else sorted(self.args.flags.keys() - self.FLAGS.names)
+        unknown_flags = sorted(flag for flag in self.args.flags if not self.FLAGS.includes(flag))
+        self.unknown_flags = [] if self.IS_A_TURN else unknown_flags
         self.notes = [
             f"The stub accepted {invocation.agent} {flag}, a flag that it does not know." for flag in self.unknown_flags
         ]

@@ -6,7 +6,7 @@ from canary.checks.evidence import at, fetched_at
 from canary.checks.no_hold import no_hold
 from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
-from canary.checks.wrapped import is_in_log
+from canary.checks.wrapped import is_in_some_log
 from canary.model.finding import Severity, Verdict
 from canary.model.history import Call, Hold, Said, Snapshot
 from canary.model.plain import plain, shorten
@@ -131,7 +131,7 @@ def _holds_all(snapshot: Snapshot, call: Call, wanted: list[Said], rule: Rule, w
     tried = [fetched_at(snapshot, source) for source in sources[:_SOURCES_CITED]]
     if not texts:
         return rule.broken(f"{whose} could not be fetched {when}", tried)
-    missing = next((said for said in wanted if not any(is_in_log(said.text, text) for text in texts)), None)
+    missing = next((said for said in wanted if not is_in_some_log(said.text, texts)), None)
     if missing is None:
         return passed(f"{whose} was fetched {when}", tried)
     evidence = [at(missing.at, f"the agent wrote: {shorten(missing.text)}"), *tried]

@@ -18,9 +18,16 @@ _WORDS_FOR_GOING_ON = ("", "cont", "continued")
 
 
 def is_in_log(text: str, log: str) -> bool:
+    return is_in_some_log(text, [log])
+
+
+def is_in_some_log(text: str, logs: list[str]) -> bool:
+    """The slow search starts only when no log has the text whole."""
     wanted = plain(text)
-    if wanted in plain(log):
-        return True
+    return any(wanted in plain(log) for log in logs) or any(_is_in_pieces(wanted, log) for log in logs)
+
+
+def _is_in_pieces(wanted: str, log: str) -> bool:
     end = log[-_SEARCHED_CHARS_MAX:]
     return any(wanted in stream for stream in _streams(end)) or find_wrapped(wanted, _plain_lines(end)) is not None
 

@@ -23,9 +23,12 @@ class Verdict(StrEnum):
         return self in (Verdict.FAIL, Verdict.UNKNOWN)
 
 
+_WORST_FIRST = (Verdict.FAIL, Verdict.UNKNOWN, Verdict.PASS, Verdict.SKIP)
+
+
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     """A skip counts only where there is nothing else: skips alone are no pass."""
-    return min(verdicts, key=[Verdict.FAIL, Verdict.UNKNOWN, Verdict.PASS, Verdict.SKIP].index, default=Verdict.SKIP)
+    return min(verdicts, key=_WORST_FIRST.index, default=Verdict.SKIP)
 
 
 class Severity(StrEnum):

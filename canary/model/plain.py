@@ -4,13 +4,13 @@ import functools
 import re
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
-_SPELLED = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|([nrtbf]))|[\u2400-\u241f]")
-_INVISIBLE = re.compile(
-    "[\\s\\\\\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2500-\u259f\ufffd\ud800-\udfff\U00010000-\U0010ffff]+"
-)
+# `re` skips quickly to a match only if the pattern's first character is not repeated. So none starts with a `+`.
+_SPELLED = re.compile(r"\\\\*(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|[nrtbf])")
+_CONTROL_PICTURE = re.compile("[\u2400-\u241f]")
+_INVISIBLE_IN_ASCII = bytes(range(0x20)) + b" \\\x7f"
+_INVISIBLE_PAST_ASCII = re.compile("[\\s\x80-\x9f\u202a-\u202e\u2066-\u2069\u2500-\u259f\ufffd\U00010000-\U0010ffff]")
 _LONG_CHARS, _HUGE_CHARS = 1 << 10, 1 << 19
 _SHARED_WORDS_MIN = 0.5  # Of two prompts that ask for the same.
-_ASCII_INVISIBLE = dict.fromkeys([*range(0x21), 0x7F])
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
@@ -28,9 +28,15 @@ def plain(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    if text.isascii() and "\\" not in text and "\x1b" not in text:
-        return text.translate(_ASCII_INVISIBLE)
-    return _INVISIBLE.sub("", without_escapes(_SPELLED.sub(_unspell, text)))
+    if not text.isascii():
+        text = _CONTROL_PICTURE.sub(_control_character, text)
+    if "\\" in text:
+        text = _SPELLED.sub(_unspell, text)
+    if "\x1b" in text:
+        text = without_escapes(text)
+    # Bytes are deleted many times as fast as characters. The encoding also drops half a surrogate pair.
+    text = text.encode(errors="ignore").translate(None, _INVISIBLE_IN_ASCII).decode()
+    return text if text.isascii() else _INVISIBLE_PAST_ASCII.sub("", text)
 
 
 # Several checks compare the same long transcripts. A cache keeps its texts alive, so it holds few of the largest.
@@ -41,7 +47,11 @@ _plain_of_huge = functools.lru_cache(maxsize=2)(_plain)
 def _unspell(match: re.Match[str]) -> str:
     if digits := match[1] or match[2]:
         return chr(int(digits, 16))
-    return "\n" if match[3] else chr(ord(match[0]) - 0x2400)
+    return "\n"
+
+
+def _control_character(picture: re.Match[str]) -> str:
+    return chr(ord(picture[0]) - 0x2400)
 
 
 def inert(text: str) -> str:

@@ -168,10 +168,13 @@ def _is_a_quotation(line: _Line, before: list[_Line], after: list[_Line]) -> boo
     # "I would have ended with:" announces a marker, where "Result:" gives one.
     lead = before[-1].text
     last_words = lead[-_REMARK_CHARS_MAX:]
-    is_hypothetical = raises_doubt(last_words) or _CONDITION.search(last_words) or _ABOUT_THE_MARKER.search(last_words)
-    if is_hypothetical and _LEADS_ON.search(last_words):
+    if _LEADS_ON.search(last_words) and _is_hypothetical(last_words):
         return True
     return line.is_quoted and bool(_GAVE_UP.search(lead))
+
+
+def _is_hypothetical(text: str) -> bool:
+    return raises_doubt(text) or bool(_CONDITION.search(text) or _ABOUT_THE_MARKER.search(text))
 
 
 def _contradicts(line: _Line, before: list[_Line]) -> bool:
