@@ -63,21 +63,19 @@ class Worktree:
     def commit(self, base_commit: str, message: str) -> str:
         """Put the agent's work on the task's branch, unless it cannot land. Returns the commit."""
         has_changes = self._stage(base_commit)
-        head = git(self.path, "rev-parse", "HEAD")
         # Saved work is committed anew, so that what lands is signed.
-        is_saved = self._saved_mark.exists() and self._saved_mark.read_text() == head
-        if not has_changes and not is_saved:
-            return head
-        amend = ["--amend"] if is_saved else []
-        self._committer.run(self.path, "commit", "--quiet", "--allow-empty", *amend, "--message", message)
-        self._saved_mark.unlink(missing_ok=True)
-        return git(self.path, "rev-parse", "HEAD")
+        is_saved = self._saved_mark.exists() and self._saved_mark.read_text() == self._head()
+        if has_changes or is_saved:
+            amend = ["--amend"] if is_saved else []
+            self._committer.run(self.path, "commit", "--quiet", "--allow-empty", *amend, "--message", message)
+            self._saved_mark.unlink(missing_ok=True)
+        return self._head()
 
     def save(self, base_commit: str, message: str) -> None:
         """Like `commit`, for a blocked task. It asks no signer, since that may be what blocked it."""
         if self._stage(base_commit):
             self._committer.run_unsigned(self.path, "commit", "--allow-empty", "-m", message, "-m", _UNSIGNED_NOTE)
-            self._saved_mark.write_text(git(self.path, "rev-parse", "HEAD"))
+            self._saved_mark.write_text(self._head())
 
     def changed_files(self, base_commit: str, commit: str) -> list[str]:
         """What landing the commit would change. A renamed file is there under both its names."""
@@ -88,6 +86,9 @@ class Worktree:
             if mode == submodules.GITLINK_MODE:
                 self._refuse_unpushed(path, pinned)
         return entries[1::2]
+
+    def _head(self) -> str:
+        return git(self.path, "rev-parse", "HEAD")
 
     def _refuse_unpushed(self, path: str, commit: str) -> None:
         if not submodules.is_known_elsewhere(self.path, self._checkout, path, commit):
