@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -90,6 +91,12 @@ def cost(argv: list[str], cwd: Path) -> tuple[float, float]:
     status, peak = subprocess.check_output([sys.executable, "-IS", "-c", _MEASURE, *argv], cwd=cwd).split()
     assert int(status) == 0, argv
     return time.monotonic() - began, int(peak) / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def children_cpu_s() -> float:
+    """What the processes that we started have used. One counts only once it has ended."""
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
 
 
 def medians_ms(rounds: int, *jobs: Callable[[], object]) -> list[float]:

@@ -1,6 +1,8 @@
 """Measures `runplan`, each figure beside its floor from the same run."""
 
+import json
 import re
+import shlex
 import statistics
 import subprocess
 import sys
@@ -61,7 +63,19 @@ def memory(folder: Path) -> None:
         print(f"peak memory with {name}: {megabytes:.0f} MB, in {seconds:.1f} s")
 
 
+def runs_of_checks(folder: Path) -> None:
+    """A project's tests may take minutes, so each further run of them is what a user waits for."""
+    tasks = 8
+    for jobs, situation in ((1, "on an unmoved branch"), (4, "with 4 jobs, whose landings move the branch")):
+        root, tally = project(folder, DONE, tasks), folder / f"checks-with-{jobs}-jobs"
+        meta = json.dumps({"type": "meta", "checks": [f"echo ran >> {shlex.quote(str(tally))}"]})
+        plan = root / "plan.jsonl"
+        plan.write_text(f"{meta}\n{plan.read_text()}")
+        cost([*RUNPLAN, "run", "plan.jsonl", "--jobs", str(jobs)], root)
+        print(f"runs of a task's checks {situation}: {len(tally.read_text().splitlines()) / tasks:.2f}")
+
+
 def main() -> None:
-    for measure in (exit_to_block, big_journal, memory):
+    for measure in (exit_to_block, runs_of_checks, big_journal, memory):
         with scratch() as folder:
             measure(folder)

@@ -1,43 +1,128 @@
-"""The simulator against real processes on the same scenarios, on one core and on two, and its memory."""
+"""The simulator: its rate, the time to find the planted bugs, its gain over real processes, and its memory.
+
+With RELEASED_CANARY set to the `canary` command of another version, the rate is compared with that one's.
+"""
 
 import gc
 import itertools
+import os
+import shutil
+import statistics
+import subprocess
+import sys
 import time
+from pathlib import Path
 
-from msgspec.structs import replace
-
-from benchmarks.common import CANARY, cost, scratch
+from benchmarks import five_task_runs
+from benchmarks.common import CANARY, children_cpu_s, cost, scratch
 from canary.execution.case_runner import CaseRunner
+from canary.execution.jobs import Search
+from canary.model.broken import broken_engines
 from canary.model.case import Case
 from canary.model.profile_loader import load_profile
-from canary.model.virtual import Sim
-from canary.sim.generate import generate
-from canary.sim.simulation import simulate
+from canary.model.scenario_loader import find_scenarios
+
+_ROUNDS = 5
+_START_UPS = 20  # In a round.
+_REPEATS = 5  # Of one simulated case, which is too short to time alone.
+_SEEDS_A_JOB, _SEEDS_MAX = 25, 2000  # As in tests/sim/test_finds.py.
 
 
-def main() -> None:
-    profile = load_profile("reference")
-    scenarios = (generate(seed, virtual=False, agent="claude", tasks=5) for seed in range(40))
-    cases = [Case(scenario, profile, "pipe", "claude", 0) for scenario in scenarios]
+def run_cpu_s(python: str) -> float:
+    return float(subprocess.check_output([python, "-P", five_task_runs.__file__]))
+
+
+def start_up_cpu_s() -> float:
+    before_s = children_cpu_s()
+    for _ in range(_START_UPS):
+        subprocess.run([sys.executable, "-c", "pass"], check=True)
+    return (children_cpu_s() - before_s) / _START_UPS
+
+
+def python_beside(command: str) -> str:
+    python = Path(shutil.which(command) or command).resolve().with_name("python")
+    if not python.exists():
+        sys.exit(f"RELEASED_CANARY: there is no {python}. Name the `canary` command of a virtual environment.")
+    return str(python)
+
+
+def rate() -> None:
+    """The measures take turns, so that a busy moment slows them all."""
+    command = os.environ.get("RELEASED_CANARY")
+    other_python = python_beside(command) if command else None
+    rates, start_ups, gains = [], [], []
+    for _ in range(_ROUNDS):
+        run_s = run_cpu_s(sys.executable)
+        rates.append(1 / run_s)
+        start_ups.append(run_s / start_up_cpu_s())
+        if other_python:
+            gains.append(run_cpu_s(other_python) / run_s)
+    print(f"five-task runs with checks: {statistics.median(rates):.0f} a second of CPU")
+    print(f"  one takes {statistics.median(start_ups):.2f} times the CPU of `python -c pass`")
+    if gains:
+        spread = f"{min(gains):.2f} to {max(gains):.2f} in {_ROUNDS} rounds"
+        print(f"  {statistics.median(gains):.2f} times the other version's rate ({spread})")
+
+
+def first_failing_seed(runner: CaseRunner, engine: str) -> int:
+    profile = load_profile(engine)
+    for start in range(0, _SEEDS_MAX, _SEEDS_A_JOB):
+        tally = runner.search(Search(start, start + _SEEDS_A_JOB), profile).tally
+        assert tally
+        if tally.sightings:
+            return min(sighting.seed for sighting in tally.sightings)
+    sys.exit(f"The bug {engine} was not found in {_SEEDS_MAX} seeds.")
+
+
+def planted_bugs(folder: Path) -> None:
+    """The time is that of the search, with its helper's start-up. Nothing is shrunk."""
+    engines = broken_engines().values()
+    planted = [engine.name for engine in engines if find_scenarios([engine.scenario])[0].parent.name == "regressions"]
+    before_s = children_cpu_s()
+    with CaseRunner(folder) as runner:
+        seeds = {name: first_failing_seed(runner, name) for name in planted}
+    cpu_s = children_cpu_s() - before_s
+    start_ups = cpu_s / start_up_cpu_s()
+    print(f"finding all {len(planted)} planted bugs: {cpu_s:.1f} s of CPU, {start_ups:.0f} times `python -c pass`")
+    for name, seed in seeds.items():
+        print(f"  {name} at seed {seed}")
+
+
+def has_a_scripted_wait(case: Case) -> bool:
+    steps = (step for task in case.scenario.file.task for step in task.all_steps)
+    return any(step.hang or step.sleep or step.seconds for step in steps)
+
+
+def against_real_processes(folder: Path) -> None:
+    cases = five_task_runs.real_cases()
     gc.set_threshold(50_000)  # As in the simulator's own process.
-    with scratch() as folder, CaseRunner(folder) as runner:
+    real_s, virtual_s = [], []
+    with CaseRunner(folder) as runner:
         runner.run(cases[0])
-        waits = [any(s.hang or s.sleep or s.seconds for t in c.scenario.file.task for s in t.all_steps) for c in cases]
-        real_s, virtual_s = [], []
         for case in cases:
-            virtual = case.playing(replace(case.scenario.file, sim=Sim()))
-            simulate(virtual)
+            virtual = five_task_runs.on_virtual_time(case)
+            five_task_runs.simulate_each([virtual])
             began = time.perf_counter()
-            assert not any(simulate(virtual).breaches for _ in range(10))
-            virtual_s.append((time.perf_counter() - began) / 10)
+            five_task_runs.simulate_each([virtual] * _REPEATS)
+            virtual_s.append((time.perf_counter() - began) / _REPEATS)
             began = time.perf_counter()
             runner.run(case)
             real_s.append(time.perf_counter() - began)
-        for name, chosen in (("all", [True] * len(cases)), ("those with no scripted wait", [not one for one in waits])):
-            real, fast = (sum(itertools.compress(times, chosen)) for times in (real_s, virtual_s))
-            print(f"five tasks, {name}: {sum(chosen) / fast:.0f} a second, {real / fast:.0f} times real ones")
+    print(f"the same {len(cases)} cases with real processes: {sum(real_s) / sum(virtual_s):.0f} times as long")
+    no_wait = [not has_a_scripted_wait(case) for case in cases]
+    ratio = sum(itertools.compress(real_s, no_wait)) / sum(itertools.compress(virtual_s, no_wait))
+    print(f"  {ratio:.0f} times for those with no scripted wait")
 
-        (one, small), (two, _) = (cost([*CANARY, "sim", "--seeds", "0:3000", "-n", n], folder) for n in "12")
-        print(f"3,000 seeds: {3000 / one:.0f} a second on one core, and {one / two:.2f} times that on two")
-        _, less = cost([*CANARY, "sim", "--seeds", "0:800", "-n", "1"], folder)
-        print(f"peak memory: {less:.0f} MB for 800 seeds, {small:.0f} MB for 3,000")
+
+def cores_and_memory(folder: Path) -> None:
+    (one, small), (two, _) = (cost([*CANARY, "sim", "--seeds", "0:3000", "-n", n], folder) for n in "12")
+    print(f"3,000 seeds: {3000 / one:.0f} a second on one core, and {one / two:.2f} times that on two")
+    _, less = cost([*CANARY, "sim", "--seeds", "0:800", "-n", "1"], folder)
+    print(f"peak memory: {less:.0f} MB for 800 seeds, {small:.0f} MB for 3,000")
+
+
+def main() -> None:
+    rate()
+    for measure in (planted_bugs, against_real_processes, cores_and_memory):
+        with scratch() as folder:
+            measure(folder)

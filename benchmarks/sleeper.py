@@ -5,7 +5,6 @@ With RELEASED_CANARY set to the `canary` command of another version, that one is
 
 import json
 import os
-import resource
 import subprocess
 import tempfile
 import time
@@ -14,7 +13,7 @@ from typing import NamedTuple
 
 import psutil
 
-from benchmarks.common import CANARY
+from benchmarks.common import CANARY, children_cpu_s
 from canary.execution.machine import Machine
 
 PROFILE = Path(__file__).parent / "classic_loop" / "canary.toml"
@@ -34,11 +33,6 @@ class Measured(NamedTuple):
         return 1000 * self.cpu_s / self.cases_run
 
 
-def _our_cpu_s() -> float:
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime
-
-
 def _machines_cpu_s() -> float:
     times = psutil.cpu_times()
     return times.user + times.nice + times.system
@@ -47,11 +41,11 @@ def _machines_cpu_s() -> float:
 def measure(canary: list[str]) -> Measured:
     with tempfile.TemporaryDirectory() as folder:
         argv = [*canary, "run", "--engine", str(PROFILE), "--json", "report.json"]
-        began, ours, machines = time.monotonic(), _our_cpu_s(), _machines_cpu_s()
+        began, ours, machines = time.monotonic(), children_cpu_s(), _machines_cpu_s()
         with subprocess.Popen(argv, cwd=folder, stdout=subprocess.PIPE, text=True) as run:
             assert run.stdout
             lines = [(time.monotonic() - began, line) for line in run.stdout]
-        wall_s, cpu_s = time.monotonic() - began, _our_cpu_s() - ours
+        wall_s, cpu_s = time.monotonic() - began, children_cpu_s() - ours
         others_cpu_s = max(0.0, _machines_cpu_s() - machines - cpu_s)
         results = json.loads(Path(folder, "report.json").read_text())["results"]
     first_s = next(at_s for at_s, line in lines if line.startswith(("found ", "FAIL ")))
