@@ -50,18 +50,26 @@ def write(fd: int, data: bytes) -> None:
 SLOW_READERS: set[int] = set()
 
 
-def await_reader(link: _socket.socket, fd: int, patience_s: float) -> None:
-    """No event says that a pipe or socket has been emptied, so it keeps asking."""
+def has_unread_bytes(fd: int) -> bool:
     import fcntl
-    import select
     import stat
     import termios
+
+    status = posix.fstat(fd)
+    if not stat.S_ISFIFO(status.st_mode):
+        return any(fcntl.ioctl(fd, termios.TIOCOUTQ, bytes(4)))
+    # To the writer of a pipe, macOS tells it by the size, and Linux by FIONREAD. Each answers the other with 0.
+    return status.st_size > 0 or any(fcntl.ioctl(fd, termios.FIONREAD, bytes(4)))
+
+
+def await_reader(link: _socket.socket, fd: int, patience_s: float) -> None:
+    """No event says that a pipe or socket has been emptied, so it keeps asking."""
+    import select
     import time
 
     deadline = time.monotonic() + patience_s
     try:
-        question = termios.FIONREAD if stat.S_ISFIFO(posix.fstat(fd).st_mode) else termios.TIOCOUTQ
-        while fd not in SLOW_READERS and any(fcntl.ioctl(fd, question, bytes(4))):
+        while fd not in SLOW_READERS and has_unread_bytes(fd):
             if select.select([link], [], [], 0.002)[0]:
                 posix._exit(1)
             if time.monotonic() > deadline:

@@ -58,6 +58,9 @@ def _nothing_outlives_the_engine(run: Run) -> Judgements:
         for survivor in survivors:
             rule = CHILD_LEFT if survivor in run.history.children_left else AGENT_LEFT
             yield rule.broken(f"{survivor} outlived the engine")
+    elif untraced := run.history.untraced:
+        # One of them may be a part of the harness, which starts its next agent when we have stopped looking.
+        yield skipped(f"this system does not show whether the engine left these running: {', '.join(untraced)}")
     else:
         yield passed("no agent, and no child of one, outlived the engine")
 

@@ -34,6 +34,7 @@ from canary.runner.scratch import make_scratch, remove_scratch
 Handler = Callable[[bytes, Path, Box], bytes]
 
 _KEEP_WAITING_POLL_S = 0.2
+_OPEN_FILES = 1024  # The usual limit on Linux, and as many as `select` can watch. On macOS it is 256.
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 _NO_REPLY = "the helper process ended without a reply"
 
@@ -54,10 +55,19 @@ class _Lifeline(NamedTuple):
     helpers_end: int
 
 
+def _allow_enough_open_files() -> None:
+    """Each job that runs holds a socket, and so does each stub in a case."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 class ForkServer:
     """The caller's end, which any number of threads may use at once. Jobs and replies are single lines."""
 
     def __init__(self, module: str) -> None:
+        _allow_enough_open_files()
         self._module = module
         self._lock = threading.RLock()
         self._helper: tuple[subprocess.Popen[bytes], socket.socket] | None = None
@@ -170,12 +180,13 @@ def _start_supervisor(handler: Handler, job: bytes, caller: socket.socket, lifel
         os.close(lifeline.helpers_end)
         with open(os.devnull, "rb") as nothing:  # The caller must notice if the helper dies, so we let go of its stdin.
             os.dup2(nothing.fileno(), sys.stdin.fileno())
-        isolation.adopt_orphans()
+        os.setpgid(0, 0)  # Where orphans are searched for, those of another job must not be in our group.
         scratch = make_scratch()
+        isolation.adopt_orphans(str(scratch))
         try:
             reply = _run_in_child(handler, job, scratch, box, [caller.fileno(), lifeline.supervisors_end])
         finally:
-            isolation.kill_descendants(str(scratch))
+            isolation.kill_descendants()
             remove_scratch(scratch)
         used = resource.getrusage(resource.RUSAGE_CHILDREN)
         caller.sendall(b"%b\n%f\n" % (reply, used.ru_utime + used.ru_stime))
@@ -185,6 +196,14 @@ def _start_supervisor(handler: Handler, job: bytes, caller: socket.socket, lifel
         traceback.print_exc()
     finally:
         os._exit(0)
+
+
+def _handle_and_tidy_up(handler: Handler, job: bytes, scratch: Path, box: Box) -> bytes:
+    isolation.adopt_orphans(str(scratch))
+    try:
+        return handler(job, scratch, box)
+    finally:  # The supervisor does so too. But where orphans are searched for, we know more of them than it does.
+        isolation.kill_descendants()
 
 
 def _run_in_child(handler: Handler, job: bytes, scratch: Path, box: Box, watched: list[int]) -> bytes:
@@ -197,8 +216,7 @@ def _run_in_child(handler: Handler, job: bytes, scratch: Path, box: Box, watched
                 os.close(fd)
             try:
                 isolation.enter(box)
-                isolation.adopt_orphans()
-                reply = b"+" + handler(job, scratch, box)
+                reply = b"+" + _handle_and_tidy_up(handler, job, scratch, box)
             except Exception:
                 reply = b"-" + traceback.format_exc().encode("unicode_escape")
             with open(write_end, "wb") as pipe:

@@ -17,7 +17,7 @@ _QUOTA_FILES = (
 def core_numbers() -> set[int]:
     """Those on which this process may run."""
     if hasattr(os, "sched_getaffinity"):
-        return os.sched_getaffinity(0)
+        return set(os.sched_getaffinity(0))
     return set(range(os.cpu_count() or 1))
 
 

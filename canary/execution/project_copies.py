@@ -18,6 +18,7 @@ from canary.model.profile import Profile
 from canary.model.project import ProjectCopy
 from canary.runner.project_copy import make_copy
 from canary.runner.scratch import remove_scratch
+from canary.runner.spelling import as_on_disk
 
 # Each user of a copy holds a shared lock on its folder. This waits until none does, also if they are killed.
 _REMOVE_WHEN_UNUSED = (
@@ -41,12 +42,13 @@ class ProjectCopies:
         project = (Path(profile.path).parent / profile.file.project).resolve()
         if not project.is_dir():
             raise InputError(f"{profile.path}: project: {project} is no folder. Give its path from the profile's.")
+        project = as_on_disk(project)
         with self._thread_lock:
             if project in self._refusals:
                 raise InputError(self._refusals[project])
             try:
                 if project not in self._copies:
-                    self._copies[project] = self._make_or_join(project, Path(profile.path).resolve())
+                    self._copies[project] = self._make_or_join(project, as_on_disk(Path(profile.path).resolve()))
             except InputError as error:
                 self._refusals[project] = str(error)
                 raise

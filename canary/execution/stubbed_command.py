@@ -15,6 +15,7 @@ from canary.execution import regex_guard
 from canary.model.errors import CannotJudge, InputError
 from canary.model.scenario import ScenarioFile
 from canary.runner import isolation, real_cli, redirect
+from canary.runner.orphan_search import MARK
 from canary.runner.standalone_stubs import StandaloneStubs
 
 MADE_UP_KEY = "sk-canary-made-up"
@@ -32,11 +33,12 @@ def run_with_stubs(stubs: StandaloneStubs, command: list[str], keep_keys: bool =
     """Returns the command's exit code, as a shell would give it. The stubs are closed afterwards."""
     with stubs:
         stubs.stop_thread()  # Only in the main thread can a regex that never ends be stopped.
-        isolation.adopt_orphans()
+        mark = str(stubs.bin)
+        isolation.adopt_orphans(mark)
         covered = _cover_real_agents(command, stubs.bin)
         made_up = {name: MADE_UP_KEY for name in _AGENTS_KEYS.split() if stubs.env.get(name) and not keep_keys}
         try:
-            process = subprocess.Popen(command, env=stubs.env | made_up)
+            process = subprocess.Popen(command, env=stubs.env | made_up | {MARK: mark})
         except OSError as error:
             raise InputError(f"{command[0]}: cannot start it: {error.strerror}. Check the command.") from None
         guard = _RealAgentGuard(stubs, covered, process.pid)
@@ -116,7 +118,7 @@ def _serve_detached_parts(stubs: StandaloneStubs, guard: _RealAgentGuard) -> Non
         return guard.finds_none() and is_left and time.monotonic() < quiet_since + _QUIET_S
 
     stubs.serve_while(go_on)
-    stubs.keeps_commands = bool(stubs.other_processes())
+    stubs.keeps_commands = bool(stubs.other_processes() or isolation.untraced_orphans())
 
 
 def keys_without_effect(file: ScenarioFile) -> list[str]:

@@ -346,6 +346,7 @@ class History(Struct):
     ports: list[int] = []  # Those on which it listened when it was found to stand still.
     tool_calls: list[ToolCall] = []
     script: Script = field(default_factory=Script)
+    untraced: list[str] = []  # New orphans at its exit, of which the system did not let us tell whose they were.
 
     @property
     def task_calls(self) -> list[Call]:

@@ -88,6 +88,8 @@ def run_command(
         ended.get("problem"),
         ended.get("leftovers") and f"{ended['leftovers']} processes that it left were ended",
     ]
+    if untraced := ended.get("untraced"):
+        notes.append(f"this system does not show whether it left these running: {', '.join(untraced)}")
     if ended.get("stopped") == "timeout":
         notes.append(f"it was stopped after {seconds:g} s")
     return {"status": _status(ended), "exitCode": ended.get("code"), "note": "; ".join(filter(None, notes)) or None}

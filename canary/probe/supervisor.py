@@ -12,15 +12,14 @@ import sys
 import time
 
 from canary.runner import isolation
+from canary.runner.orphan_search import MARK
 
 
 def supervise(argv: list[str], cwd: str, env: dict[str, str], seconds: float) -> dict[str, object]:
     mark = f"probe-{os.getpid()}"
-    isolation.adopt_orphans()
+    isolation.adopt_orphans(mark)
     try:
-        process = subprocess.Popen(
-            argv, stdin=subprocess.DEVNULL, cwd=cwd, env={**env, isolation.MARK: mark}, process_group=0
-        )
+        process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, cwd=cwd, env={**env, MARK: mark}, process_group=0)
     except OSError as error:
         return {"problem": f"cannot start {argv[0]}: {error.strerror}"}
     deadline = time.monotonic() + seconds
@@ -30,9 +29,10 @@ def supervise(argv: list[str], cwd: str, env: dict[str, str], seconds: float) ->
                 return {"stopped": "timeout"}
             if select.select([0], [], [], 0.01)[0]:
                 return {"stopped": "cancelled"}
-        return {"code": process.returncode, "leftovers": len(isolation.descendants(mark))}
+        leftovers, untraced = len(isolation.descendants()), isolation.untraced_orphans()
+        return {"code": process.returncode, "leftovers": leftovers, "untraced": untraced}
     finally:
-        isolation.kill_descendants(mark)
+        isolation.kill_descendants()
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
 """Tells whether the engine is running one of the scenario's own commands, which counts as work."""
 
-import contextlib
 import re
 
 import psutil
 
 from canary.runner import isolation
+from canary.runner.process_facts import command_line
 
 
 class CommandWatch:
@@ -23,15 +23,13 @@ class CommandWatch:
         return bool(self._seen)
 
     def _is_command(self, process: psutil.Process) -> bool:
-        with contextlib.suppress(psutil.Error):
-            if process.pid == self._engine_pid or not (words := process.cmdline()):
-                return False
-            line = _bare(" ".join([words[0].rpartition("/")[2], *words[1:]]))
-            # A shell that was given the whole command, or the last part of it, which a shell may turn into.
-            return process in self._seen or any(
-                line.endswith(command) or (len(words) > 1 and command.endswith(line)) for command in self._commands
-            )
-        return False
+        if process.pid == self._engine_pid or not (words := command_line(process)):
+            return False
+        line = _bare(" ".join([words[0].rpartition("/")[2], *words[1:]]))
+        # A shell that was given the whole command, or the last part of it, which a shell may turn into.
+        return process in self._seen or any(
+            line.endswith(command) or (len(words) > 1 and command.endswith(line)) for command in self._commands
+        )
 
 
 def _bare(command: str) -> str:

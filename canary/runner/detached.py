@@ -7,17 +7,17 @@ import psutil
 
 from canary.model.history import Call, History
 from canary.runner import isolation, survivors
+from canary.runner.process_facts import UNREADABLE, command_line
 from canary.runner.stub_server import StubServer
 
 _LOOK_EVERY_S = 0.05
 
 
 class DetachedParts:
-    def __init__(self, history: History, stubs: StubServer, mark: str) -> None:
+    def __init__(self, history: History, stubs: StubServer) -> None:
         self.are_awaited = False  # The command has returned, and we wait to see whether they go on.
         self._history = history
         self._stubs = stubs
-        self._mark = mark
         self._calls_at_exit = 0
         self._agents_at_exit: list[str] = []
         self._look_at = 0.0
@@ -49,14 +49,14 @@ class DetachedParts:
         return [] if self._history.detached else self._agents_at_exit
 
     def processes(self) -> list[psutil.Process]:
-        return parts_of_harness(self._stubs, self._history.calls, self._mark)
+        return parts_of_harness(self._stubs, self._history.calls)
 
     def terminate(self) -> None:
         """Only those at the top, since it is for them to stop the rest."""
         processes = self.processes()
         pids = {process.pid for process in processes}
         for process in processes:
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(*UNREADABLE):
                 if process.ppid() not in pids:
                     process.terminate()
 
@@ -64,18 +64,18 @@ class DetachedParts:
         """On which the harness listens."""
         ports = set()
         for process in self.processes():
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(*UNREADABLE):
                 ports |= {one.laddr.port for one in process.net_connections() if one.status == psutil.CONN_LISTEN}
         return sorted(ports)
 
 
-def parts_of_harness(stubs: StubServer, calls: list[Call], mark: str | None = None) -> list[psutil.Process]:
+def parts_of_harness(stubs: StubServer, calls: list[Call]) -> list[psutil.Process]:
     """Our living descendants, but for the stubs, their children, and forks of our own."""
     pids = {connection.pid for connection in stubs.connections} | {pid for call in calls for pid in call.children}
-    ours, found = psutil.Process().cmdline(), []
-    for process in isolation.descendants(mark):
-        with contextlib.suppress(psutil.Error):
+    ours, found = command_line(psutil.Process()), []
+    for process in isolation.descendants():
+        with contextlib.suppress(*UNREADABLE):
             is_a_stubs = pids.intersection([process.pid, *(parent.pid for parent in process.parents())])
-            if not is_a_stubs and process.status() != psutil.STATUS_ZOMBIE and process.cmdline() != ours:
+            if not is_a_stubs and process.status() != psutil.STATUS_ZOMBIE and command_line(process) != ours:
                 found.append(process)
     return found

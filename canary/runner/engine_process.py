@@ -34,7 +34,7 @@ class EngineProcess:
             os.close(theirs)
         self.closed = False
         self._io = io
-        self._spawn: fdspawn[bytes] = fdspawn(self.fd, use_poll=True)
+        self._spawn: fdspawn[bytes] = fdspawn(self.fd)  # It uses `select`. On macOS, `poll` fails on a terminal.
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._echo = EchoFilter()
 
@@ -48,7 +48,8 @@ class EngineProcess:
             termios.tcsetattr(self.fd, termios.TCSANOW, modes)
             self.type_keys("\x03")
         else:
-            with contextlib.suppress(ProcessLookupError):
+            # macOS refuses a signal to a group in which only zombies are left.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGINT)
 
     def close_output(self) -> None:

@@ -18,14 +18,15 @@ import psutil
 
 from canary.model.box import Box
 from canary.runner import mounts
-
-MARK = "CANARY_CASE"
+from canary.runner.orphan_search import OrphanSearch
 
 _CLONE_NEWUSER, _CLONE_NEWPID, _CLONE_NEWNET = 0x10000000, 0x20000000, 0x40000000
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 0x1
 _PR_SET_CHILD_SUBREAPER = 36
 _FIRST_PIDS = range(300, 30_000)
 _KILL_ROUNDS_MAX = 50  # One process may fork while the others are being killed.
+
+_search: OrphanSearch | None = None  # Set in a process that wanted to adopt orphans, and could not.
 
 
 def enter_loopback_only() -> None:
@@ -119,10 +120,15 @@ def claim_port() -> tuple[int, socket.socket]:
                     raise
 
 
-def adopt_orphans() -> None:
-    """On Linux, whatever a descendant leaves behind becomes our child, even under `setsid env -i`."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+def adopt_orphans(mark: str | None = None) -> None:
+    """On Linux, whatever a descendant leaves behind becomes our child, even under `setsid env -i`.
+
+    Elsewhere `descendants` will search for it, among other ways by this `mark`. A fork must call this anew.
+    """
+    global _search
+    prctl = getattr(ctypes.CDLL(None), "prctl", None)
+    adopts = prctl is not None and prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    _search = None if adopts else OrphanSearch(mark)
 
 
 def reap_orphans() -> None:
@@ -132,29 +138,20 @@ def reap_orphans() -> None:
             pass
 
 
-def descendants(mark: str | None = None) -> list[psutil.Process]:
-    """Where orphans cannot be adopted, those that still carry the case's mark are found by it."""
-    found = set(psutil.Process().children(recursive=True))
-    if mark and sys.platform != "linux":
-        for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error, OSError):
-                if process.environ().get(MARK) == mark:
-                    found.add(process)
-    return list(found)
+def descendants() -> list[psutil.Process]:
+    return _search.ours() if _search else psutil.Process().children(recursive=True)
 
 
-def kill_descendants(mark: str | None = None) -> None:
+def untraced_orphans() -> list[str]:
+    """The processes that `descendants` may have missed. Where orphans are adopted, it misses none."""
+    return _search.untraced() if _search else []
+
+
+def kill_descendants() -> None:
     for _ in range(_KILL_ROUNDS_MAX):
-        if not (alive := descendants(mark)):
+        if not (alive := descendants()):
             return
         for process in alive:
             with contextlib.suppress(psutil.Error):
                 process.kill()
         psutil.wait_procs(alive, timeout=0.2)
-
-
-def is_alive(pid: int) -> bool:
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False

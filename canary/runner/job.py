@@ -88,9 +88,17 @@ def _lead(argv: list[str], cwd: Path, env: dict[str, str], output: int, runner: 
     except OSError as error:
         runner.send(error.strerror or str(error))
         return
-    os.close(output)  # Or the runner would never see the end of the output.
+    # While we hold the output, the runner cannot see its end. But at the last close of a terminal, macOS drops what
+    # is still unread. So we hold a terminal until the job has exited, and the runner has read all that it printed.
+    is_terminal = os.isatty(output)
+    if not is_terminal:
+        os.close(output)
     runner.send(process.pid)
     runner.send(process.wait())
+    if is_terminal:
+        with contextlib.suppress(termios.error):  # The runner has closed its end.
+            termios.tcdrain(output)
+        os.close(output)
     runner.poll(None)  # Nothing ever comes, so this lasts until the runner is gone.
 
 

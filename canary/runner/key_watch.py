@@ -7,12 +7,11 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
-import psutil
-
 from canary.model.history import Call, KeyTraces
 from canary.model.key_parts import part_of
 from canary.runner import isolation
 from canary.runner.evidence import read_file
+from canary.runner.process_facts import command_line
 from canary.runner.workspace import Workspace
 
 
@@ -33,9 +32,8 @@ class KeyWatch:
                 if part.search(text) and self._others_can_read(path):
                     self._temp_files.add(self._name(path))
         for process in isolation.descendants():
-            with contextlib.suppress(psutil.Error):
-                if part.search(" ".join(words := process.cmdline())):
-                    self._programs.add(PurePath(words[0]).name)
+            if part.search(" ".join(words := command_line(process))):
+                self._programs.add(PurePath(words[0]).name)
 
     def traces(self, calls: list[Call]) -> tuple[list[str], KeyTraces]:
         """After the run: the files that hold the key whole, and its other traces."""

@@ -86,6 +86,8 @@ def leave_writable_only(own_folders: list[Path]) -> bool:
 
 
 def _handle(path: Path, stack: contextlib.ExitStack) -> Path:
+    if sys.platform != "linux":
+        raise OSError("only Linux has mount namespaces")
     fd = os.open(path, os.O_PATH)
     stack.callback(os.close, fd)
     return Path(f"/proc/self/fd/{fd}")

@@ -59,6 +59,11 @@ def build(workspace: Workspace, isolated: bool, satisfied: Satisfied) -> None:
     workspace.take_over(earlier)
 
 
+def _selector_for_terminals() -> selectors.BaseSelector:
+    """On macOS, only `select` is sure to work on a terminal. Neither `poll` nor the default, `kqueue`, is."""
+    return getattr(selectors, "EpollSelector", selectors.SelectSelector)()
+
+
 class Observer:
     def __init__(
         self,
@@ -108,7 +113,7 @@ class Observer:
         self._screen = RenderedScreen(case.io)
         self._printed = PrintedText(self.history.printed)
         self._watchdog = Watchdog(self.history, self._screen.lines, calls_max)
-        self._selector = selectors.DefaultSelector()
+        self._selector = _selector_for_terminals()
         self._stubs = StubServer(workspace.socket, router, self._now, self._selector)
         self._interventions = Interventions(scenario.act, self.history, self._screen.lines)
         self._stubs.admits = self._admits_an_agent
@@ -118,7 +123,7 @@ class Observer:
         self._acts: deque[Act] = deque()  # Those that wait for the engine to be gone.
         self._command_runs, self._processes_due = False, self._began + _PROCESS_POLL_S
         self._agents_due = self._processes_due
-        self._detached = DetachedParts(self.history, self._stubs, str(workspace.scratch))
+        self._detached = DetachedParts(self.history, self._stubs)
         self._server: ServerUser | None = None
         if server := workspace.profile.server:
             self._server = ServerUser(
@@ -143,7 +148,7 @@ class Observer:
                 self._tend()
         self._drain()
         lines = self._read_screen()
-        isolation.kill_descendants(str(self.workspace.scratch))
+        isolation.kill_descendants()
         for script in self._stubs.scripts:
             if not script.stub.call.ended:
                 history.abandoned.append(script.stub.call.number)
@@ -356,6 +361,7 @@ class Observer:
                 self._server.start_again()
             return
         history.ending, history.exit_code = "exited", self._exit_code()
+        history.untraced = isolation.untraced_orphans()
         history.children_left = survivors.children(history)
         history.survivors = (survivors.agents(history, self._stubs) or self._detached.orphans) + history.children_left
 

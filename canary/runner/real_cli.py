@@ -8,9 +8,7 @@ import shutil
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-import psutil
-
-from canary.runner import isolation
+from canary.runner import isolation, process_facts
 
 # The end of the path of each real agent. The preloads use it too, so it must mean the same in JavaScript.
 PATTERN = "/(?:" + "|".join((
@@ -101,11 +99,10 @@ def takes_no_preload(program: str) -> bool:
 def running(path: str, covered: Collection[str]) -> str | None:
     """A real agent among our descendants. What runs under the path of one that is `covered` is a stub."""
     for process in isolation.descendants():
-        with contextlib.suppress(psutil.Error):
-            for word in (process.exe(), *process.cmdline()[:2]):
-                real = os.path.realpath(word) if _AGENT_NAME.search(word) else ""
-                if (agent_at(real) or real in on_path(path)) and real not in covered:
-                    return real
+        for word in (process_facts.program(process), *process_facts.command_line(process)[:2]):
+            real = os.path.realpath(word) if _AGENT_NAME.search(word) else ""
+            if (agent_at(real) or real in on_path(path)) and real not in covered:
+                return real
     return None
 
 

@@ -6,7 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-_SOCKET_PATH_BYTES_MAX = 100
+_PREFIX = "canary-"
+_SOCKET_PATH_BYTES_MAX = 100  # macOS allows 103, and Linux 107.
 _NAMES_BYTES = 24  # The folder's own name and the socket's, with their slashes.
 
 
@@ -14,7 +15,13 @@ def make_scratch() -> Path:
     """A socket's path has a short limit, which a long TMPDIR would break."""
     parent = os.path.realpath(tempfile.gettempdir())
     fits = len(os.fsencode(parent)) + _NAMES_BYTES <= _SOCKET_PATH_BYTES_MAX and os.pathsep not in parent
-    return Path(tempfile.mkdtemp(prefix="canary-", dir=parent if fits else os.path.realpath("/tmp")))
+    return Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent if fits else os.path.realpath("/tmp")))
+
+
+def is_in_a_scratch(path: Path) -> bool:
+    """Of this process or of any other."""
+    parents = {Path(tempfile.gettempdir()).resolve(), Path("/tmp").resolve()}
+    return any(folder.name.startswith(_PREFIX) and folder.parent in parents for folder in (path, *path.parents))
 
 
 def remove_scratch(folder: Path) -> None:

@@ -17,6 +17,7 @@ from canary.model.profile import ProfileFile
 from canary.model.scenario import Scenario
 from canary.runner import redirect
 from canary.runner.detached import parts_of_harness
+from canary.runner.process_facts import command_line
 from canary.runner.scratch import GuardedScratch
 from canary.runner.shims import write_shims, write_stubs
 from canary.runner.stub_script import StubScript
@@ -112,7 +113,7 @@ class StandaloneStubs:
             self._scratch.remove()
         for pid in (pid for call in self.calls for pid in call.children):
             with contextlib.suppress(psutil.Error):
-                if str(self._socket) in (child := psutil.Process(pid)).cmdline():
+                if str(self._socket) in command_line(child := psutil.Process(pid)):
                     child.kill()
         if error := self._error:
             self._error = None

@@ -72,8 +72,8 @@ class StubLink:
             self.socket.sendall(len(data).to_bytes(_LENGTH_BYTES) + data)
         except TimeoutError:
             raise CannotJudge("a stub stopped taking orders: something has suspended it") from None
-        except ConnectionError:
-            pass  # It was killed, and the next read says so.
+        except OSError:
+            pass  # It was killed, and the next read says so. macOS has more errors for that than a broken pipe.
 
 
 def _order(op: ops.Op, scenario_env: list[str]) -> tuple[Any, ...]:

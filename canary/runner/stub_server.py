@@ -1,5 +1,6 @@
 """The socket that the stubs call. It tells what each one is: an agent, a long-lived agent, or a tool."""
 
+import contextlib
 import os
 import selectors
 import socket
@@ -16,6 +17,9 @@ from canary.runner.turns import Turns
 
 _NO_SUCH_PROGRAM = 127  # As in a shell.
 _SEND_TIMEOUT_S = 30  # A stub that takes no order for so long has been suspended.
+# A long-lived agent may be sending us its input while we send it an order. Unless the order fits in the socket, each
+# waits for the other. Linux has about this much room by default, and macOS only 8 KB.
+_SEND_BUFFER_BYTES = 256 << 10
 
 
 class StubConnection:
@@ -110,8 +114,13 @@ class StubServer:
             one.close()
 
     def _accept(self) -> None:
-        accepted, _ = self._listener.accept()
+        try:
+            accepted, _ = self._listener.accept()
+        except ConnectionAbortedError:  # So macOS tells of a stub that was killed while it waited for us.
+            return
         accepted.settimeout(_SEND_TIMEOUT_S)
+        with contextlib.suppress(OSError):  # On macOS this fails if the stub has gone, and the first read says so.
+            accepted.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
         link = StubLink(accepted, self._router.scenario_env)
         connection = StubConnection(link, self._router, self._clock, self.admits)
         self.connections.append(connection)

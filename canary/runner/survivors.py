@@ -1,7 +1,7 @@
 """The stubs, and the children of stubs, that are still there when the engine has gone."""
 
 from canary.model.history import Call, History
-from canary.runner import isolation
+from canary.runner.process_facts import is_alive
 from canary.runner.stub_server import StubServer
 
 
@@ -11,7 +11,7 @@ def agents(history: History, stubs: StubServer) -> list[str]:
 
 
 def children(history: History) -> list[str]:
-    parents = (call for call in history.calls if any(map(isolation.is_alive, call.children)))
+    parents = (call for call in history.calls if any(map(is_alive, call.children)))
     return [f"a child of the agent of {call.task_id}" for call in parents if not _orphaned_by_us(history, call)]
 
 

@@ -21,7 +21,8 @@ from canary.model.history import TaskFacts
 from canary.model.project import ProjectCopy
 from canary.runner import redirect, users_work
 from canary.runner.from_home import copy_from_home
-from canary.runner.isolation import MARK, claim_port
+from canary.runner.isolation import claim_port
+from canary.runner.orphan_search import MARK
 from canary.runner.project_copy import copy_for_case
 from canary.runner.shims import write_shims
 

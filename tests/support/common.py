@@ -18,6 +18,10 @@ ENCODINGS = ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference material in ../shared is absent")
 
 
+def only_linux(reason):
+    return pytest.mark.skipif(sys.platform != "linux", reason=reason)
+
+
 def canary(*args, cwd, env=None):
     """Without the counts of progress, which a pipe gets only when the machine is slow."""
     done = subprocess.run(

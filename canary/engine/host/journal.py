@@ -1,5 +1,6 @@
 """The journal file: one writer, one write a record, and readers that follow it from where they stopped."""
 
+import contextlib
 import fcntl
 import math
 import os
@@ -50,12 +51,21 @@ class Journal:
             while line:
                 line = line[os.write(self._fd, line) :]
             if isinstance(record, _DURABLE):
-                os.fsync(self._fd)
+                _write_through(self._fd)
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self.path)) from None
 
     def close(self) -> None:
         os.close(self._fd)
+
+
+def _write_through(fd: int) -> None:
+    """On macOS, `fsync` leaves the data in the drive's own cache, and it takes another call to get it out of that."""
+    if hasattr(fcntl, "F_FULLFSYNC"):
+        with contextlib.suppress(OSError):  # Not every file system has it.
+            fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(fd)
 
 
 def has_writer(path: Path) -> bool:

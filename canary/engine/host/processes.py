@@ -1,11 +1,11 @@
 """Agents and check commands as real processes: their pipes, and their end with all that they started."""
 
 import contextlib
+import ctypes
 import os
 import selectors
 import signal
 import subprocess
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -21,6 +21,15 @@ _READS_AFTER_EXIT_MAX = 64  # More than the pipes hold; bounded, in case a survi
 _KILL_ROUNDS_MAX = 10  # A process may fork while it is being killed.
 _REPORT_BYTES_MAX = 64 << 20
 _PR_SET_CHILD_SUBREAPER = 36
+_INIT_PID = 1
+# On macOS, psutil raises the last two for a process that is just then ending or starting a new program.
+_UNREADABLE = (psutil.Error, OSError, SystemError)
+# The default on macOS is kqueue. It tells of a write to a FIFO only once the write is over, and one of more than 8 KB
+# is not over until we read. So a tap with a long report, and its agent, would wait for ever.
+_SelectorForFifos = getattr(selectors, "EpollSelector", selectors.SelectSelector)
+
+_adopts_orphans = False
+_unfinished: set["Child"] = set()  # Those that may still have left something running.
 
 # An agent that inherits the first takes itself for nested and refuses to start. The others would point its git
 # at the user's checkout, and are set when runplan is started from a hook.
@@ -63,6 +72,7 @@ class Child:
 
     def __init__(self, spawn: Spawn, cwd: Path, post: Callable[[Input], None]) -> None:
         self._spawn = spawn
+        self._cwd = cwd
         self._post = post
         self._process: subprocess.Popen[bytes] | None = None
         self._taps = _Taps(spawn, post)
@@ -81,6 +91,7 @@ class Child:
             self._taps.close()
             post(Exited(spawn.task_id, None, f"cannot start {spawn.argv[0]}: {error.strerror}: {error.filename}"))
             return
+        _unfinished.add(self)
         post(Spawned(spawn.task_id, self._process.pid))
         threading.Thread(target=self._pump, args=(self._process,), daemon=True).start()
 
@@ -90,6 +101,11 @@ class Child:
         timer.daemon = True
         timer.start()
 
+    def kill_what_it_left(self) -> None:
+        assert self._process
+        marks = {name: self._spawn.env[name] for name in ("RUNPLAN_RUN_ID", "RUNPLAN_TASK_ID")}
+        kill_marked(marks, _adopts_orphans, self._cwd.name, session=self._process.pid)
+
     def _signal(self, number: int) -> None:
         if self._process and self._process.returncode is None:
             signal_group(self._process.pid, number)
@@ -98,7 +114,7 @@ class Child:
         """Ends with the process, not with its pipes: a child that it left may hold those for ever."""
         ended, tell = os.pipe()
         threading.Thread(target=self._reap, args=(process, tell), daemon=True).start()
-        with selectors.DefaultSelector() as selector:
+        with _SelectorForFifos() if self._taps.servers else selectors.DefaultSelector() as selector:
             selector.register(ended, selectors.EVENT_READ)
             self._register_pipes(selector, process)
             self._move_bytes(selector, process, ended)
@@ -148,9 +164,9 @@ class Child:
             with contextlib.suppress(ChildProcessError):
                 while True:  # Those of its group that we adopted.
                     os.waitpid(-process.pid, 0)
-            marks = {name: self._spawn.env[name] for name in ("RUNPLAN_RUN_ID", "RUNPLAN_TASK_ID")}
-            kill_marked(marks, own_only=sys.platform == "linux")
+            self.kill_what_it_left()
         finally:
+            _unfinished.discard(self)
             os.close(tell)
 
 
@@ -164,16 +180,16 @@ def _send(fd: int, data: memoryview) -> memoryview:
 
 
 def signal_group(pgid: int, number: int) -> None:
+    """macOS refuses a signal to a group in which only zombies are left."""
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(pgid, number)
 
 
 def adopt_orphans() -> None:
     """On Linux, become the parent of whatever an agent leaves behind, even under `setsid env -i`."""
-    if sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    global _adopts_orphans
+    prctl = getattr(ctypes.CDLL(None), "prctl", None)
+    _adopts_orphans = prctl is not None and prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
 
 
 def _adopted() -> Iterator[psutil.Process]:
@@ -187,21 +203,37 @@ def _adopted() -> Iterator[psutil.Process]:
             yield psutil.Process(int(pid))
 
 
-def kill_marked(marks: dict[str, str], own_only: bool = False) -> None:
-    """End the processes whose environment holds `marks`, with their children."""
+def kill_marked(
+    marks: dict[str, str], own_only: bool = False, worktree_name: str = "", session: int | None = None
+) -> None:
+    """End the processes that have `marks` or are in `session`, with their children."""
     me = psutil.Process()
     doomed: list[psutil.Process] = []
     candidates = _adopted() if own_only else psutil.process_iter()
     for process in candidates:
-        with contextlib.suppress(psutil.Error, OSError):
-            if process != me and marks.items() <= process.environ().items():
+        with contextlib.suppress(*_UNREADABLE):
+            if process != me and (os.getsid(process.pid) == session or _is_marked(process, marks, worktree_name)):
                 doomed += [process, *process.children(recursive=True)]
                 if os.getpgid(process.pid) == process.pid:  # Its group may hold orphans that dropped the marks.
                     signal_group(process.pid, signal.SIGKILL)
     _kill(doomed)
 
 
+def _is_marked(process: psutil.Process, marks: dict[str, str], worktree_name: str) -> bool:
+    """With no `worktree_name`, any worktree of the run counts."""
+    with contextlib.suppress(*_UNREADABLE):
+        if variables := process.environ():
+            return marks.items() <= variables.items()
+    # macOS hides the environment of its own programs, such as `sh`. Those are known by the folder that they work in,
+    # if they are orphans: a shell in which a person looks at a worktree is none.
+    worktree = Path(marks["RUNPLAN_RUN_ID"], "worktrees", worktree_name)
+    return process.ppid() == _INIT_PID and f"/{worktree}/" in f"{process.cwd()}/"
+
+
 def kill_descendants() -> None:
+    if not _adopts_orphans:  # Then what an agent has left is no descendant of ours.
+        for child in list(_unfinished):
+            child.kill_what_it_left()
     for _ in range(_KILL_ROUNDS_MAX):
         if not (alive := psutil.Process().children(recursive=True)):
             return

@@ -17,12 +17,13 @@ from canary.engine.core import listening
 _LINE_BYTES_MAX = 32 << 20  # A longer line is passed on in pieces, and not read.
 _LEAVE_S = 2.0
 _EXIT_NOT_FOUND, _SIGNAL_EXIT_BASE = 127, 128  # We exit as a shell in our place would.
+_TELLING = threading.RLock()  # A long write is not atomic, and on macOS one of over 512 bytes is long.
 
 
 def _tell(fifo: str, reports: bytes) -> None:
     """With the engine gone there is nobody to tell, and the agent's server must work on."""
     if reports:
-        with contextlib.suppress(OSError), open(os.open(fifo, os.O_WRONLY | os.O_NONBLOCK), "wb") as pipe:
+        with _TELLING, contextlib.suppress(OSError), open(os.open(fifo, os.O_WRONLY | os.O_NONBLOCK), "wb") as pipe:
             os.set_blocking(pipe.fileno(), True)
             pipe.write(reports)
 

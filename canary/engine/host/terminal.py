@@ -14,6 +14,7 @@ _STDIN, _STDOUT, _STDERR = 0, 1, 2
 
 # A pipe or a socket with no reader, a terminal that has gone, and a stream that is not open for writing.
 _NO_READER = (errno.EPIPE, errno.ECONNRESET, errno.EIO, errno.EBADF)
+_NO_READER_ON_MACOS = (errno.ENOTCONN, errno.EPROTOTYPE, errno.ENXIO)  # A socket that is closing; a revoked terminal.
 
 
 def tolerate_closed_streams() -> None:
@@ -35,7 +36,7 @@ class _TolerantFile(io.FileIO):
         try:
             return super().write(data)
         except OSError as error:
-            if error.errno not in _NO_READER:  # On a full disk, somebody does miss the output.
+            if error.errno not in _NO_READER + _NO_READER_ON_MACOS:  # On a full disk, somebody does miss the output.
                 raise
             return len(data)
 
