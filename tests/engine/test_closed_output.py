@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.common import BIN, DEADLINE_S
+from support.common import BIN, DEADLINE_S, only_linux
 
 
 @contextlib.contextmanager
@@ -34,7 +34,9 @@ def test_a_run_goes_on_when_its_reader_has_gone(project, kind):
     assert project.classes() == {"a": "done"}
 
 
-@pytest.mark.parametrize("redirect", [">&-", "<&- >&- 2>&-", "> /dev/full"])
+@pytest.mark.parametrize(
+    "redirect", [">&-", "<&- >&- 2>&-", pytest.param("> /dev/full", marks=only_linux("needs /dev/full"))]
+)
 def test_a_run_goes_on_with_no_stream_to_write_to(project, redirect):
     project.plan("a")
     assert runplan(project, "run", "plan.jsonl", redirect=redirect) == (0, b"")

@@ -2,12 +2,15 @@
 
 import datetime
 import os
+import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+import yaml
 
 from canary.execution.grading import cases_in
 from canary.model.box import Box
@@ -17,8 +20,9 @@ from canary.model.scenario_loader import find_scenarios
 from canary.report import files, whole_file
 from canary.report.night import Night
 from canary.report.summary import Summary
-from support.common import loop_profile
+from support.common import ROOT, loop_profile, only_linux
 
+WORKFLOWS = ROOT / ".github" / "workflows"
 ONE_TASK = 'version = 1\nsentinel = false\n[[task]]\nid = "a"\n'
 WRITER = "import resource; from pathlib import Path; from canary.report.whole_file import clear, write\n"
 
@@ -77,6 +81,7 @@ def test_the_catalogue_runs_beside_a_folder_and_only_namesakes_are_renamed(tmp_p
     assert names == [*(path.stem for path in find_scenarios([])), *own]
 
 
+@only_linux("macOS allows no name that is not UTF-8")
 def test_no_name_in_a_bundle_has_a_character_that_an_upload_refuses(run_scenario):
     script = """echo go | claude -p; mkdir 'a:b'; echo 1 > 'a:b/"<>|*?'; echo 2 > 'x:y'; echo 3 > x%3Ay
 echo 4 > "$(printf 'n\\r\\n\\377')"; exit 4"""
@@ -84,3 +89,61 @@ echo 4 > "$(printf 'n\\r\\n\\377')"; exit 4"""
     bundle = Path(outcome.result.bundle)
     assert [path for path in bundle.rglob("*") if set(path.name) & set('":<>|*?\r\n')] == []
     assert {path.read_bytes() for path in bundle.rglob("*") if path.is_file()} >= {b"1\n", b"2\n", b"3\n", b"4\n"}
+
+
+def supported_pythons():
+    """Oldest first."""
+    classifiers = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["classifiers"]
+    return [one.rpartition(" ")[2] for one in classifiers if one.startswith("Programming Language :: Python :: 3.")]
+
+
+def test_each_push_is_tested_on_both_systems_with_the_oldest_and_newest_python():
+    workflow = yaml.load((WORKFLOWS / "test.yml").read_text(), yaml.BaseLoader)
+    (job,) = workflow["jobs"].values()
+    oldest, *_, newest = supported_pythons()
+    assert set(workflow["on"]) == {"push", "pull_request"}
+    assert job["strategy"]["matrix"] == {"os": ["ubuntu-latest", "macos-latest"], "python": [oldest, newest]}
+    assert job["steps"][-1] == {"run": ".ci/run", "env": {"PYTHON": "python${{ matrix.python }}"}}
+    assert f'requires-python = ">={oldest}"' in (ROOT / "pyproject.toml").read_text()
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
+def test_every_workflow_passes_actionlint():
+    subprocess.run(["actionlint", *WORKFLOWS.iterdir()], check=True)
+
+
+def write_script(path, body):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+
+
+def run_with_only(script, folder, *programs):
+    """PATH has these programs, and those that the test has put into `bin`."""
+    (folder / "bin").mkdir(exist_ok=True)
+    for name in programs:
+        (folder / "bin" / name).symlink_to(shutil.which(name))
+    (folder / script).parent.mkdir(exist_ok=True)
+    shutil.copy(ROOT / script, folder / script)
+    return subprocess.run([folder / script], env={"PATH": str(folder / "bin")}, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("version", supported_pythons())
+def test_tox_finds_each_python_where_python3_is_too_old(tmp_path, version):
+    write_script(tmp_path / "bin" / "python3", "exit 1")
+    write_script(tmp_path / "bin" / f"python{version}", '[ "$1" = -c ] || { echo "$*"; exit 7; }')
+    done = run_with_only("tox", tmp_path, "dirname")
+    assert (done.returncode, done.stdout) == (7, "-m venv --clear .tox/.bootstrap\n")
+
+
+def test_the_ci_script_gets_to_tox_on_a_system_without_apt(tmp_path):
+    write_script(tmp_path / "tox", "echo tox ran")
+    done = run_with_only(".ci/run", tmp_path, "bash", "dirname")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "tox ran\n", "")
+
+
+def test_no_two_files_of_the_project_differ_only_in_case():
+    """On macOS, one would overwrite the other."""
+    tops = ("canary", "docs", "scenarios", "stubs", "tests")
+    names = [str(path).casefold() for top in tops for path in (ROOT / top).rglob("*")]
+    assert len(names) == len(set(names)) > 0

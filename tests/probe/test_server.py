@@ -190,6 +190,7 @@ def test_each_snippet_delivers_and_is_silent_when_nobody_listens(probe, folder, 
     assert (unheard["executions"][0]["status"], unheard["lastLogs"]) == ("passed", ["stdout: went on"])
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs setsid")
 def test_a_command_is_captured_and_leaves_nothing_even_past_its_limit(probe, folder):
     stray = "setsid env -i sh -c 'trap \"\" TERM; echo $$ > NAME; exec sleep 600' & until [ -s NAME ]; do :; done"
     run = probe("execution_run", command=f"{stray.replace('NAME', 'a')}; echo out; printf 'err\\377' >&2; exit 3")
