@@ -138,4 +138,5 @@ class Poll:
 
 replaces(select, "poll")(Poll)
 selectors.DefaultSelector = Kqueue
-del selectors.EpollSelector, select.epoll, os.sched_getaffinity, os.pidfd_open, os.O_PATH
+del selectors.EpollSelector, select.epoll, os.sched_getaffinity, os.O_PATH
+vars(os).pop("pidfd_open", None)  # Not every build of Python has it.
