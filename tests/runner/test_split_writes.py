@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from support.common import only_linux
+
 SCENARIO = 'sentinel = false\n[[task]]\nid = "a"\nsteps = [%s, { exit = 0 }]'
 SPLIT = '{ stderr = "one.two.", split = true }'
 HARNESS = """import os, select, socket, subprocess, sys, time
@@ -25,8 +27,9 @@ def reads(run_scenario, steps, channel, before_reading, **profile_changes):
     return history.last_snapshot.lines[0].text
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a writer what is still unread")
-@pytest.mark.parametrize("channel", ["pipe", "socket"])
+@pytest.mark.parametrize(
+    "channel", ["pipe", pytest.param("socket", marks=only_linux("only Linux tells what is unread in a socket"))]
+)
 def test_a_busy_harness_gets_the_halves_in_two_reads(run_scenario, channel):
     busy = "select.select([ours], [], []); time.sleep(0.3)"
     assert reads(run_scenario, [SPLIT], channel, busy) == "['one.', 'two.']"
