@@ -1,4 +1,4 @@
-"""Rewrites the tables and the schemas that come from the code. With `--check`, only says whether one is stale."""
+"""Rewrites what comes from the code: tables, schemas and codes.md. With `--check`, only says what is stale."""
 
 import re
 import sys
@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import get_args, get_type_hints
 
 from canary.checks import CHECKS
-from canary.checks.rule import NO_EVIDENCE, PROFILE_MISREADS
 from canary.cli.schemas import TYPES, schema_of
-from canary.model.finding import rank
+from canary.explain.page import as_markdown
 from canary.model.scenario import ACTIONS, Step
 from canary.report.files import json_of
 from canary.sim.invariants import INVARIANTS
@@ -29,16 +28,6 @@ def _checks() -> list[str]:
     return ["| Check | Promise |", "|---|---|", *(f"| `{name}` | {check.promise} |" for name, check in CHECKS.items())]
 
 
-def _codes() -> list[str]:
-    rows = ["| Code | Severity | Check | What happened | The usual fix |", "|---|---|---|---|---|"]
-    rules = [(rule, check.name) for check in CHECKS.values() for rule in check.rules]
-    for rule, check in sorted(rules, key=lambda pair: rank(pair[0].severity)):
-        rows.append(f"| `{rule.code}` | {rule.severity} | `{check}` | {rule.meaning} | {rule.fix} |")
-    for rule in (NO_EVIDENCE, PROFILE_MISREADS):
-        rows.append(f"| `{rule.code}` | None: the check is `unknown` | Any | {rule.meaning} | {rule.fix} |")
-    return rows
-
-
 def _invariants() -> list[str]:
     return [
         "| Invariant | Promise |",
@@ -47,14 +36,16 @@ def _invariants() -> list[str]:
     ]
 
 
-TABLES = {"steps": _steps, "checks": _checks, "codes": _codes, "invariants": _invariants}
+TABLES = {"steps": _steps, "checks": _checks, "invariants": _invariants}
 
 
 def _wanted() -> Iterator[tuple[Path, str]]:
     def table(match: re.Match[str]) -> str:
         return "\n".join([f"<!-- table: {match[1]} -->", *TABLES[match[1]](), ""])
 
-    for page in Path(__file__).parent.glob("*.md"):
+    codes = Path(__file__).parent / "codes.md"
+    yield codes, as_markdown()
+    for page in set(Path(__file__).parent.glob("*.md")) - {codes}:
         yield page, re.sub(r"<!-- table: (\w+) -->\n(\|.*\n)*", table, page.read_text("utf-8"))
     for name in TYPES:
         yield Path(__file__).parent / "schemas" / f"{name}.json", json_of(schema_of(name)).decode()

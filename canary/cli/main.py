@@ -91,6 +91,21 @@ def list_(targets: tuple[str, ...], engines: bool) -> int:
 
 
 @main.command()
+@click.argument("words", nargs=-1, metavar="[CODE | CHECK]")
+@options.explains_errors
+def explain(words: tuple[str, ...]) -> int:
+    """Explain a finding's code: why it matters, a wrong and a right harness, and how to declare it a choice.
+
+    With a check's name, list its codes. With nothing, list all codes.
+    """
+    from canary.explain.terminal import explanation
+
+    # A shell makes two words of a pasted `[high: code]`.
+    options.echo_lines(explanation(" ".join(words)))
+    return 0
+
+
+@main.command()
 @options.workers
 @click.option("--json", "json_path", type=Path, metavar="FILE", help="Write a JSON report.")
 @click.option("--full", is_flag=True, help="Run each sound pocket harness on every scenario, on a pty and on a pipe.")

@@ -1,5 +1,6 @@
 """A run's findings grouped by code: one entry for each, however many cases show it."""
 
+import shlex
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -32,6 +33,7 @@ class CodeGroup(Struct, frozen=True, kw_only=True):
     fails_gate: bool  # In some case.
     follows: str | None  # The code that explains it, if it only ever shows as a consequence.
     cases: list[CaseName]
+    explain: str  # The command that explains the code.
 
 
 class Root(NamedTuple):
@@ -45,6 +47,11 @@ class _Occurrence(NamedTuple):
     result: Result
     finding: Finding
     violation: Violation
+
+
+def explain_command(code: str) -> str:
+    """A code may come from a bundle that somebody else made, so it is quoted."""
+    return f"canary explain {shlex.quote(code)}"
 
 
 def by_code(results: list[Result]) -> list[CodeGroup]:
@@ -81,6 +88,7 @@ def _group(occurrences: list[_Occurrence]) -> CodeGroup:
         fails_gate=any(one.violation.fails_gate for one in ordered),
         follows=cause.code if cause and only_follows else None,
         cases=list(dict.fromkeys(CaseName.of(one.result) for one in ordered)),
+        explain=explain_command(violation.code),
     )
 
 

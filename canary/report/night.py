@@ -18,6 +18,7 @@ from canary.report.summary import Summary
 
 _ROWS_MAX = 100  # A job's summary page has a limit of 1 MiB.
 _CELL_CHARS_MAX = 600
+_POINTER = "`canary explain CODE` says why a finding matters, shows an example, and says how to declare it a choice."
 _ALLOW_NAMESPACES = "On Ubuntu, first run `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`."
 
 
@@ -132,7 +133,8 @@ class Night:
     def lines(self) -> list[str]:
         rows = [_line(name, change) for name, changes in self.changes().items() for change in changes]
         closing = [*filter(None, [self.catalogue.cut_short]), *self._tolerance(), self.headline()]
-        return [inert(line) for line in [*rows[:_ROWS_MAX], *closing]]
+        pointer = [_POINTER] if new_roots(self.as_summary().ordered) else []
+        return [inert(line) for line in [*rows[:_ROWS_MAX], *pointer, *closing]]
 
     def _findings_table(self) -> list[str]:
         rows = []
@@ -141,7 +143,7 @@ class Night:
             explains = ", ".join(map(text.tag, followers))
             rows.append(_table_row(severity, group.code, str(len(group.cases)), group.message, group.fix, explains))
         head = ["| Severity | Code | Cases | For example | Fix | Also explains |", "|---|---|---|---|---|---|"]
-        return ["", "## Findings", "", *head, *rows] if rows else []
+        return ["", "## Findings", "", *head, *rows, "", _POINTER] if rows else []
 
     def as_markdown(self) -> str:
         lines = [

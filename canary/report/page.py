@@ -13,7 +13,7 @@ from canary.model.finding import Finding, Result, Verdict
 from canary.model.plain import count_of, inert
 from canary.model.timeline import Lane, Timeline
 from canary.report import text
-from canary.report.codes import CaseName, new_roots
+from canary.report.codes import CaseName, explain_command, new_roots
 from canary.report.summary import Summary
 from canary.report.terms import HOLD_TERMS, TERMS, hold_terms_in
 from canary.report.untested import untested_promises
@@ -127,6 +127,7 @@ def as_html(summary: Summary) -> bytes:
         lanes=get_args(Lane),
         word=text.word_for,
         tag=text.tag,
+        explain_command=explain_command,
         consequences=text.consequences,
         Verdict=Verdict,
         style=Markup(style),

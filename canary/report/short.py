@@ -68,7 +68,7 @@ def _findings(roots: list[Root], sizes: list[Size]) -> list[str]:
         lines.append(f"Also: {', '.join(map(text.tag, named))}")
     if Size.ONE_LINE in sizes or named:
         lines.append("Some were cut short. --each-case, --json and --html give the evidence and the fix of each.")
-    return [*lines, ""] if lines[-1] else lines
+    return [*lines, text.pointer(roots), ""]
 
 
 def _finding(root: Root, size: Size) -> list[str]:

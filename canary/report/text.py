@@ -6,7 +6,7 @@ from canary.model.box import Box
 from canary.model.finding import Finding, Result, Severity, Unjudged, Verdict, Violation
 from canary.model.plain import count_of, inert, shorten
 from canary.model.search import Breach, Find
-from canary.report.codes import CodeGroup, new_roots
+from canary.report.codes import CodeGroup, Root, explain_command, new_roots
 from canary.report.summary import Summary
 from canary.report.untested import untested_promises
 
@@ -73,6 +73,7 @@ def _details(result: Result, finding: Finding, violation: Violation) -> list[str
     if is_first and (names := consequences(result, finding)):
         lines.append(f"for the same reason: {', '.join(names)}")
     lines += [f"next: {action}" for action in violation.next_actions]
+    lines.append(f"explain: {explain_command(violation.code)}")
     return [f"  {line}" for line in lines]
 
 
@@ -84,6 +85,11 @@ def consequences(result: Result, cause: Finding) -> list[str]:
 def and_more(count: int) -> str:
     """What follows the first of `count` things."""
     return f" and {count - 1} more" if count > 1 else ""
+
+
+def pointer(roots: list[Root]) -> str:
+    """Where to read more of these findings. The first stands for all."""
+    return f"For why a finding matters, an example, and how to declare it a choice: {roots[0].group.explain}"
 
 
 def recap(results: list[Result]) -> list[str]:

@@ -37,6 +37,7 @@ def test_an_ordinary_run_does_not_import_the_simulator(tmp_path):
     assert (len(controller), len(helpers)) == (1, 1)
     assert not found["pytest"]
     assert not found["canary.sim"]
+    assert not found["canary.explain"]
 
 
 def test_a_scenario_on_virtual_time_does(tmp_path):

@@ -60,6 +60,8 @@ def test_it_tells_new_from_known_mended_and_flaky_and_never_retries_to_green(tmp
     code = next(row["code"] for row in report["new"] if row["severity"])
     assert code in [group["code"] for group in report["findings"]]
     assert code in (tmp_path / "n" / "summary.md").read_text().partition("## Findings")[2]
+    assert "`canary explain CODE`" in (tmp_path / "n" / "summary.md").read_text()
+    assert "`canary explain CODE`" in run.stdout
     assert report["flaky"][0]["why"].startswith("failed 1 of 5 runs")
     assert (run.returncode, "## Flaky" in (tmp_path / "n" / "summary.md").read_text()) == (1, True)
 
