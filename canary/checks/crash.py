@@ -91,9 +91,10 @@ def _journal_survives_the_restart(run: Run, crash: Crash) -> Judgements:
     if any(_is_two_records_glued(line) for text in texts for line in text.split("\n")):
         yield JOURNAL_DAMAGED.broken("the first record after the restart was glued to the torn line", _acts(run))
         return
-    # With several files, a restart may begin a new one that sorts first.
+    # A restart may begin a new file, so it is enough that some file still begins with the old records.
     before = records_of(texts_of(crash.snapshot))
-    if len(crash.snapshot.journals) == 1 and records_of(texts)[: len(before)] != before:
+    is_kept = not before or any(records_of([text])[: len(before)] == before for text in texts)
+    if len(crash.snapshot.journals) == 1 and not is_kept:
         yield JOURNAL_DAMAGED.broken("records from before the crash are gone", _acts(run))
 
 

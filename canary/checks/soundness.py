@@ -76,9 +76,17 @@ def _every_line_is_a_record(run: Run, texts: list[str]) -> Judgements:
         # An engine that did not end by itself may have been in the middle of its last line.
         if run.was_killed or not run.exited:
             lines.pop()
+        previous = ""
         for number, (line, record) in enumerate(lines, 1):
-            if line.strip() and not isinstance(record, dict):
+            if line.strip() and not isinstance(record, dict) and not _is_the_line_that_we_tore(run, line, previous):
                 yield UNREADABLE.broken(f"line {number} of the journal is not a record", [Evidence(shorten(line))])
+            previous = line
+
+
+def _is_the_line_that_we_tore(run: Run, line: str, previous: str) -> bool:
+    """We leave the first half of the last record again. A restart may end that line, and need not remove it."""
+    we_tore_one = any(acted.act == "tear-journal" for acted in run.history.acts)
+    return we_tore_one and line == previous[: len(previous) // 2]
 
 
 def _seq_has_no_gap(journal: JournalKeys, records: list[Record]) -> Judgements:
