@@ -84,7 +84,7 @@ def _every_line_is_a_record(run: Run, texts: list[str]) -> Judgements:
 
 
 def _is_the_line_that_we_tore(run: Run, line: str, previous: str) -> bool:
-    """We leave the first half of the last record again. A restart may end that line, and need not remove it."""
+    """`tear-journal` appends half a copy of the last record. A restart may end that line, and need not remove it."""
     we_tore_one = any(acted.act == "tear-journal" for acted in run.history.acts)
     return we_tore_one and line == previous[: len(previous) // 2]
 

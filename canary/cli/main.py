@@ -36,7 +36,7 @@ def main() -> None:
 @options.workers
 @options.tx
 @options.shard
-@click.option("--seed", type=click.IntRange(0, options.SEED_MAX), default=0, metavar="S", help="Of tokens and prose.")
+@click.option("--seed", type=click.IntRange(0, options.SEED_MAX), default=0, metavar="S", help="Varies what stubs say.")
 @options.out()
 @options.reports
 @options.fail_on

@@ -123,7 +123,7 @@ def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, ou
 def nightly(
     targets: tuple[str, ...], engine: str, date: datetime.datetime | None, workers: int | None, **given: Any
 ) -> int:
-    """The gate: the scenarios and the day's seeds. It never retries to green."""
+    """Run the scenarios, then new generated ones. A failure that passes on a second try still counts."""
     from canary.execution.nightly import nightly
     from canary.execution.workers import Workers
     from canary.model.gate import fail_on_of

@@ -114,7 +114,7 @@ def _serve_detached_parts(stubs: StandaloneStubs, guard: _RealAgentGuard) -> Non
         if len(stubs.calls) > calls or working:
             calls, quiet_since = len(stubs.calls), time.monotonic()
         # A shell turns into its last command, so a stub may be all that is left of a part.
-        is_left = stubs.has_new_process(calls_at_exit) or bool(stubs.other_processes())
+        is_left = stubs.has_new_process(calls_at_exit) or bool(stubs.other_processes() or isolation.untraced_orphans())
         return guard.finds_none() and is_left and time.monotonic() < quiet_since + _QUIET_S
 
     stubs.serve_while(go_on)

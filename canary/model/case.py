@@ -86,17 +86,18 @@ class Case(Struct, frozen=True):
         pads_prompts = any(task.prompt_chars for task in scenario.task)
         # A loop with no limit rightly goes on until it hears the marker, which the last task, repeated, never says.
         never_marks = not scenario.sentinel and scenario.task[-1].may_end_unmarked
+        features = {name.lower() for name in profile.features}
         return {
             "timeout_args": (scenario.seconds, profile.timeout_args is not None),
             "stall_args": (scenario.idle_seconds and not scenario.seconds, profile.stall_args is not None),
-            "feature 'mcp'": (scenario.mcp, "mcp" in profile.features),
+            "feature 'mcp'": (scenario.mcp, "mcp" in features),
             "a task's `prompt` in a template": (pads_prompts, profile.passes_prompts),
             "restart": ("restart" in acts, profile.restart),
             "[journal]": ("tear-journal" in acts, profile.journal),
             "agent.says_done": (withholds_marker, profile.agent.says_done),
             "`calls` in a template": (never_marks, profile.limits_calls),
             "a plan of Markdown boxes in [files]": (scenario.plan_footer, profile.box_plans),
-            **{f"feature {name!r}": (True, name in profile.features) for name in scenario.needs},
+            **{f"feature {name!r}": (True, name.lower() in features) for name in scenario.needs},
             **{f"the role {name!r}": (True, name in known_roles) for name in named_roles},
             **{f"the tool {name!r}": (True, name in known_tools) for name in named_tools},
         }

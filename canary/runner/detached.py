@@ -28,8 +28,8 @@ class DetachedParts:
         history, twin = self._history, self._history.twin
         is_known = bool(history.profile.server or (twin and twin.detached))
         has_work_left = not history.every_task_has_succeeded
-        if (is_known or has_work_left or twin is None) and (parts := self.processes()):
-            self._pids = {part.pid for part in parts}
+        if (is_known or has_work_left or twin is None) and self._may_go_on():
+            self._pids = {part.pid for part in self.processes()}
             self.are_awaited, history.detached = True, is_known
             self._calls_at_exit, self._agents_at_exit = len(history.task_calls), survivors.agents(history, self._stubs)
 
@@ -40,8 +40,12 @@ class DetachedParts:
         if time.monotonic() >= self._look_at:
             # A shell turns into its last command, so a part may have become a stub.
             became_stub = self._history.detached and any(one.pid in self._pids for one in self._stubs.connections)
-            self.are_awaited = became_stub or bool(self.processes())
+            self.are_awaited = became_stub or self._may_go_on()
             self._look_at = time.monotonic() + _LOOK_EVERY_S
+
+    def _may_go_on(self) -> bool:
+        """An orphan that we cannot trace may be a part of the harness too."""
+        return bool(self.processes() or isolation.untraced_orphans())
 
     @property
     def orphans(self) -> list[str]:

@@ -20,7 +20,8 @@ _INIT_PID = 1
 # macOS starts its services and applications as children of process 1 too, at any time.
 _SYSTEM_FOLDERS = ("/System/", "/usr/libexec/", "/usr/sbin/", "/Library/Apple/")
 _APPLICATION = ".app/Contents/"
-_PYTHON_APPLICATION = "/Python.app/Contents/"  # A framework build of Python runs as one.
+# A framework build of Python runs as an application, and Xcode's holds git and make.
+_COMMANDS_IN_APPLICATIONS = ("/Python.app/Contents/", ".app/Contents/Developer/")
 
 
 class _Entry(NamedTuple):
@@ -81,16 +82,19 @@ class OrphanSearch:
         # It is in our own session, or in one that one of ours began.
         if entry.session == os.getpid() or entry.session in self._sessions:
             return True
-        # Whatever still has a parent goes with that. So a person's shell may look into a case's folder.
-        if entry.parent != _INIT_PID:
-            return False
         environment = process_facts.environment(entry.process)
         if MARK in environment:
             return environment[MARK] == self._mark
-        # A script that started us shares our group, so the group counts only where the mark cannot be read.
-        if not environment and entry.group == os.getpgrp():
+        # Whatever else still has a parent goes with that. So a person's shell may look into a case's folder.
+        if entry.parent != _INIT_PID:
+            return False
+        if not environment and entry.group == os.getpgrp() and self._has_a_group_of_its_own():
             return True
         return bool(self._mark and Path(process_facts.working_folder(entry.process)).is_relative_to(self._mark))
+
+    def _has_a_group_of_its_own(self) -> bool:
+        """A case has one. `canary exec` may share the group of a script, whose other commands are not ours."""
+        return os.getpgrp() == os.getpid() or is_in_a_scratch(Path(self._mark or ""))
 
 
 def _is_someone_elses(orphan: psutil.Process) -> bool:
@@ -98,7 +102,7 @@ def _is_someone_elses(orphan: psutil.Process) -> bool:
     if MARK in process_facts.environment(orphan) or is_in_a_scratch(Path(process_facts.working_folder(orphan))):
         return True
     program = process_facts.program(orphan)
-    is_application = _APPLICATION in program and _PYTHON_APPLICATION not in program
+    is_application = _APPLICATION in program and not any(part in program for part in _COMMANDS_IN_APPLICATIONS)
     return is_application or program.startswith(_SYSTEM_FOLDERS)
 
 

@@ -106,9 +106,19 @@ def test_a_process_that_was_seen_before_it_became_an_orphan_ends_with_its_case(r
     assert {alive(pid) for pid in listed(pids)} == {False}
 
 
-@pytest.mark.parametrize("start", ["", SETSID], ids=["session", "folder"])
+def test_a_marked_process_ends_with_its_case_though_its_parent_cannot_be_traced(run_scenario, pids):
+    python = f'{sys.executable} -c "import signal; signal.pause()"'
+    orphan = f"(cd /; {SETSID} sh -c '{python} & echo $! >> {pids}; wait' >/dev/null 2>&1 &)"
+    count = f"$(wc -l < {pids})"
+    script = f"m={count}; {orphan}; until [ {count} -gt $m ]; do sleep 0.01; done; {ASK}"
+    run_scenario(ONE_TASK, loop_profile(script, FAST))
+    assert {alive(pid) for pid in listed(pids)} == {False}
+
+
+@pytest.mark.parametrize("start", ["", SETSID, f"cd /; {SETSID}"], ids=["session", "folder", "nothing"])
 def test_a_detached_shell_is_followed_to_its_calls(run_scenario, start):
-    outcome = run_scenario(ONE_TASK, loop_profile(f"{start} sh -c 'sleep 0.5; {ASK}; :' &", FAST))
+    script = f'work=$PWD; {start} sh -c \'sleep 0.5; cd "$0"; {ASK}; :\' "$work" &'
+    outcome = run_scenario(ONE_TASK, loop_profile(script, FAST))
     assert (outcome.history.detached, len(outcome.history.task_calls)) == (True, 1)
 
 
@@ -155,7 +165,8 @@ def test_a_harness_that_is_stopped_for_a_real_agent_is_gone(run_scenario, pids, 
 
 def test_nothing_is_left_when_the_canary_is_killed(tmp_path, pids):
     (tmp_path / "p.toml").write_text("version = 1\n" + loop_profile(f"{leaves(BY_SESSION, pids)}; sleep 600"))
-    with subprocess.Popen([BIN / "canary", "run", "all-succeed", "--engine", "p.toml"], cwd=tmp_path) as process:
+    command = [BIN / "canary", "run", "all-succeed", "--engine", "p.toml", "--io", "pipe"]  # One harness, so one pid.
+    with subprocess.Popen(command, cwd=tmp_path) as process:
         pid_in(pids)
         process.kill()
     assert until(lambda: not any(map(alive, listed(pids))))

@@ -22,6 +22,7 @@ _KILL_ROUNDS_MAX = 10  # A process may fork while it is being killed.
 _REPORT_BYTES_MAX = 64 << 20
 _PR_SET_CHILD_SUBREAPER = 36
 _INIT_PID = 1
+_READS_OF_AN_ENVIRONMENT = 2  # The first may come just as the process starts a new program.
 # On macOS, psutil raises the last two for a process that is just then ending or starting a new program.
 _UNREADABLE = (psutil.Error, OSError, SystemError)
 # The default on macOS is kqueue. It tells of a write to a FIFO only once the write is over, and one of more than 8 KB
@@ -104,7 +105,7 @@ class Child:
     def kill_what_it_left(self) -> None:
         assert self._process
         marks = {name: self._spawn.env[name] for name in ("RUNPLAN_RUN_ID", "RUNPLAN_TASK_ID")}
-        kill_marked(marks, _adopts_orphans, self._cwd.name, session=self._process.pid)
+        kill_marked(marks, own_only=_adopts_orphans, worktree_name=self._cwd.name, session=self._process.pid)
 
     def _signal(self, number: int) -> None:
         if self._process and self._process.returncode is None:
@@ -221,9 +222,12 @@ def kill_marked(
 
 def _is_marked(process: psutil.Process, marks: dict[str, str], worktree_name: str) -> bool:
     """With no `worktree_name`, any worktree of the run counts."""
-    with contextlib.suppress(*_UNREADABLE):
-        if variables := process.environ():
-            return marks.items() <= variables.items()
+    for _ in range(_READS_OF_AN_ENVIRONMENT):
+        with contextlib.suppress(*_UNREADABLE):
+            if variables := process.environ():
+                return marks.items() <= variables.items()
+    if _adopts_orphans:  # On Linux, an environment that reads as empty is so.
+        return False
     # macOS hides the environment of its own programs, such as `sh`. Those are known by the folder that they work in,
     # if they are orphans: a shell in which a person looks at a worktree is none.
     worktree = Path(marks["RUNPLAN_RUN_ID"], "worktrees", worktree_name)

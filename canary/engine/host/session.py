@@ -120,6 +120,7 @@ def resume(
         setup.settings, mcp=_settings(setup.base, {}).mcp if setup.has_mcp else setup.settings.mcp, **flags
     )
     setup = msgspec.structs.replace(setup, settings=settings, flags=setup.flags | flags)
+    processes.adopt_orphans()
     processes.kill_marked({"RUNPLAN_RUN_ID": folder.id})
     for fifo in folder.path.glob("logs/*/*.fifo"):
         fifo.unlink()
