@@ -29,7 +29,7 @@ exit ${failed:-0}
 
 
 def test_the_finding_on_the_first_screen_is_real(tmp_path):
-    command, shown = re.search(r"\$ \./tox -e canary -- (.*?)\n(.*?)```", README, re.DOTALL).groups()
+    command, shown = re.search(r"\$ \./tox -e canary -- (.*?) +# exits 1\n(.*?)```", README, re.DOTALL).groups()
     run = canary("run", *command.split(), "--out", str(tmp_path), cwd=ROOT)
     assert (run.returncode, "failed-call-called-ok" in shown, not_printed(shown, run.stdout)) == (1, True, [])
 
