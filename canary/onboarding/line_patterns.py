@@ -22,7 +22,10 @@ def patterns_for(own: OwnLine) -> list[str]:
     if not any(is_word):
         return []
     first, last = is_word.index(True, _after_its_tags(pieces, is_word)), len(is_word) - is_word[::-1].index(True)
-    ends = [end for end in range(first + 1, last) if is_word[end - 1] and _ends_a_verdict(pieces, first, end)]
+    word_ends = [end for end in range(first + 1, last) if is_word[end - 1]]
+    ends = [end for end in word_ends if _ends_a_verdict(pieces, first, end)]
+    # Where a sign is the whole verdict, the rest of the line is detail, which a faster or slower call may not get.
+    ends = ends or [end for end in word_ends if _ends_a_sign_and_a_word(pieces, first, end)]
     patterns = [_joined([piece for _, piece in pieces[first:end]]) for end in (*ends[:1], last)]
     whole_line = _joined([piece for _, piece in pieces])
     return list(dict.fromkeys([*patterns, f"^{whole_line}$"]))
@@ -73,6 +76,13 @@ def _ends_a_verdict(pieces: list[tuple[str, str]], first: int, end: int) -> bool
     words = re.findall(r"[^\W\d]+", text)
     verdict = " ".join(words)
     return len(words) > 1 and (reads_as_failure(verdict) or reads_as_success(verdict))
+
+
+def _ends_a_sign_and_a_word(pieces: list[tuple[str, str]], first: int, end: int) -> bool:
+    """As in `✓ Working`."""
+    sign, *rest = (token for token, _ in pieces[first:end])
+    is_verdict = not sign[0].isalnum() and (reads_as_failure(sign) or reads_as_success(sign))
+    return is_verdict and any(token.isalpha() for token in rest)
 
 
 def _joined(pieces: list[str]) -> str:

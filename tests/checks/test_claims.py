@@ -3,6 +3,8 @@
 import pytest
 
 from canary.model.finding import Verdict
+from canary.model.profile import TerminalPatterns
+from canary.model.profile_loader import load_profile
 from support.common import findings, loop_profile
 
 ASK = "claude -p go </dev/null 2>&1"
@@ -139,3 +141,26 @@ def test_stubs_slow_down_for_a_harness_that_takes_a_fast_agent_for_a_dead_one(ru
     body = f'{ASK} & sleep 1; kill -0 $! 2>/dev/null || {{ echo "error: it died at once"; exit 1; }}; wait $!'
     outcome = run_scenario("done-on-last-call", loop_profile(loop(body)))
     assert (codes(outcome), outcome.history.profile.agent.min_seconds) == (set(), 2)
+
+
+@pytest.mark.parametrize(
+    ("parts", "is_said"),
+    [
+        ("styles.ends_on_error.EndsOnError", True),
+        ("faults.causes.FailsInSilence+styles.ends_on_error.EndsOnError", False),
+    ],
+)
+def test_to_end_on_the_agents_error_is_to_say_that_it_failed(run_scenario, parts, is_said):
+    command = [word.replace("tasks.TaskRunner", parts) for word in load_profile("pocket-tasks").file.command]
+    outcome = run_scenario("cause-in-result", "pocket-tasks", command=command, fail_fast=True)
+    assert ("failure-never-said" not in codes(outcome)) == is_said
+
+
+@pytest.mark.parametrize(
+    ("on_failure", "is_said"),
+    [("exit 1", True), ("exit 0", False), ("true", False), ('echo "saving the notes"; exit 1', False)],
+)
+def test_an_error_that_is_only_passed_on_must_be_the_last_words_of_a_failed_run(run_scenario, on_failure, is_said):
+    profile = task_list('echo "$t ok"; echo "saving the notes"', on_failure, "")
+    outcome = run_scenario("cause-in-result", profile, terminal=TerminalPatterns(failed="^lost the agent"))
+    assert ("failure-never-said" not in codes(outcome)) == is_said

@@ -1,6 +1,7 @@
 """`canary init` on harnesses of several shapes. Each profile must be green when all succeed, and judge a failure."""
 
 import json
+import re
 import sys
 import tomllib
 
@@ -200,3 +201,12 @@ done; done
     assert (run.returncode, "It is a server" in run.stdout) == (0, True), run.stdout + run.stderr
     graded = canary("run", "all-succeed", "--engine", "canary.toml", "--io", "pipe", cwd=tmp_path)
     assert (graded.returncode, "1 passed" in graded.stdout) == (0, True), graded.stdout
+
+
+def test_a_line_whose_verdict_is_a_sign_is_known_without_the_detail_that_only_slow_calls_get(tmp_path):
+    script = """for n in $(seq "$1"); do
+  if claude -p go </dev/null >/dev/null 2>&1; then echo "✔ Working [1s] (Thinking: 1s)"; else echo "✖ Call failed"; fi
+done
+"""
+    _, profile = init(write_files(tmp_path / "p", {"loop.sh": script}), "sh", "loop.sh", "5")
+    assert re.search(profile["terminal"]["done"], "✔ Working [313ms]")

@@ -7,6 +7,7 @@ harness, each of these counts as saying that the task `parser` failed:
 - a line that reads as a failure and names it, at any time: `parser FAILED`;
 - a word that the healthy twin never prints, before the next call starts: `hmm, moving on`;
 - its agent's error, where a healthy agent's text is not shown in that way;
+- its agent's error, as the last words of a run that ends there with an error code;
 - unless the profile has `terminal.failed`, a count such as `1 failed`, or another exit code than the twin's.
 """
 
@@ -108,6 +109,8 @@ def _failure_unsaid(run: Run, truth: TaskTruth) -> Judgement | None:
     # A harness may have other words for some failures than those of the profile's pattern.
     if any(own.at > call.started and _names(run, own, truth) for own in told.failure_lines):
         return None
+    if _ends_on_its_error(run, truth):
+        return None
     message = f"it never said that {run.name_of(call)} failed"
     # The profile's pattern is seen to work, and the lines that it matches say that they are about others.
     if told.failed and all(claim.is_certain for claim in told.failed):
@@ -118,6 +121,17 @@ def _failure_unsaid(run: Run, truth: TaskTruth) -> Judgement | None:
     if run.history.exit_code != told.healthy.twin.exit_code and not run.profile.terminal.failed:
         return None
     return _unsaid(run, FAILURE, truth, message)
+
+
+def _ends_on_its_error(run: Run, truth: TaskTruth) -> bool:
+    """A program that prints an error and exits non-zero has said that it failed, with no word of its own."""
+    if not run.history.exit_code or truth.calls[-1] is not run.history.work_calls[-1]:
+        return False
+    rows = list(run.end.flat.rows_with(truth.task.cause))
+    if not rows:
+        return False
+    lines_after = run.end.lines[max(rows) + 1 :]
+    return not any(run.told.own.of(line).shape.words for line in lines_after)
 
 
 def _names(run: Run, own: OwnLine, truth: TaskTruth) -> bool:
