@@ -1,53 +1,67 @@
-"""Every cell of docs/scorecard.md, against a fresh install of each harness."""
+"""Grades a fresh install of each public harness, from the profile that `canary init` writes for it."""
 
-import functools
+import json
 import os
-import re
-import shutil
 import subprocess
-import sys
 
+import msgspec
 import pytest
+from harnesses.installing import make_project
+from harnesses.public_harnesses import HARNESSES
 
-from support.common import ROOT, findings, install, needs_namespaces
+from canary.model import toml_text
+from support.common import BIN, findings, needs_namespaces
 
 pytestmark = needs_namespaces
 
-PINS = {"ralphify": "ralphify==0.3.0", "ralphy": "ralphy==4.0.1", "ralph-orchestrator": "ralph-orchestrator==1.2.3"}
-PINS |= {"takt": "takt@0.39.0", "acpx": "acpx@0.19.1", "claude-task-master": "claude-task-master==0.1.91"}
-PINS["ralphy-parallel"] = PINS["ralphy"]
+WHOLE_CATALOGUE = bool(os.environ.get("WHOLE_CATALOGUE"))
+INIT_WORKS, INIT_NEEDS_A_HAND = 0, 1
+BUNDLED_PROFILES = {
+    "acpx": "acpx",
+    "claude-task-master": "claude-task-master",
+    "ralph-orchestrator": "ralph-orchestrator",
+    "ralphify": "ralphify",
+    "ralphy": "ralphy",
+    "ralphy-parallel": "ralphy",
+    "takt": "takt",
+}
 
 
-def cells():
-    for table in re.findall(r"(?:^\|.*\n)+", (ROOT / "docs/scorecard.md").read_text(), re.MULTILINE):
-        head, _, *rows = (
-            [re.sub("[`*]", "", cell).strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()
-        )
-        for _, scenario, check, *verdicts in rows:
-            for engine, verdict in zip(head[3:], verdicts, strict=True):
-                yield pytest.param(engine, scenario, check, verdict, id=f"{engine}-{scenario}-{check}")
+def laid_over(keys, more):
+    """Tables are merged, and any other value is replaced."""
+    merged = dict(keys)
+    for name, value in more.items():
+        merged[name] = laid_over(keys.get(name, {}), value) if isinstance(value, dict) else value
+    return merged
 
 
-def path_with(pin, folder):
-    """Each has its own environment: two of them install a `ralph`."""
-    if "@" not in pin:
-        python = shutil.which("python3.12") if pin.startswith("claude-task-master") else sys.executable
-        return str(install(folder, pin, python or pytest.skip("needs python3.12")))
-    node = shutil.which("node") or pytest.skip("needs Node.js")
-    if [*map(int, subprocess.check_output([node, "-p", "process.versions.node"]).split(b"."))] < [22, 13]:
-        pytest.skip("needs Node.js 22.13")
-    subprocess.run(["npm", "install", "--silent", "--no-audit", "--no-fund", "--prefix", folder, pin], check=True)
-    return f"{folder}/node_modules/.bin{os.pathsep}{os.path.dirname(node)}"
+@pytest.mark.parametrize("name", HARNESSES)
+def test_the_canary_finds_what_the_scorecard_lists(name, installed, tmp_path):
+    harness = HARNESSES[name]
+    project = make_project(harness, installed(name), tmp_path / "project")
+    (tmp_path / "home").mkdir()
+    env = {"PATH": installed(name).path, "HOME": str(tmp_path / "home"), "LANG": "C.UTF-8"}
+
+    def canary(*words):
+        return subprocess.run([BIN / "canary", *words], cwd=project, env=env, check=False).returncode
+
+    init_exit = canary("init", *harness.init_options, "--", *harness.words)
+    assert init_exit == INIT_WORKS or (init_exit == INIT_NEEDS_A_HAND and harness.init_needs_a_hand)
+    profile = project / "canary.toml"
+    keys = laid_over(msgspec.toml.decode(profile.read_bytes()), msgspec.toml.decode(harness.keys_by_hand))
+    profile.write_text(toml_text.document(keys), encoding="utf-8")
+
+    scenarios = harness.graded_on if WHOLE_CATALOGUE else sorted({finding.scenario for finding in harness.finding})
+    canary("run", *scenarios, "--engine", profile, "--io", "pipe", "--json", tmp_path / "report.json")
+    report = json.loads((tmp_path / "report.json").read_text(encoding="utf-8"))
+    found = [finding for finding in report["findings"] if finding["severity"] in ("high", "medium")]
+    shown = {(finding["code"], case["scenario"]) for finding in found for case in finding["cases"]}
+    assert {(finding.code, finding.scenario) for finding in harness.finding} <= shown
+    assert {finding["code"] for finding in found} == {finding.code for finding in harness.finding}
 
 
-@pytest.fixture(scope="session")
-def installed(tmp_path_factory):
-    path_of_pin = functools.cache(lambda pin: path_with(pin, tmp_path_factory.mktemp("harness")))
-    return lambda engine: path_of_pin(PINS[engine])
-
-
-@pytest.mark.parametrize(("engine", "scenario", "check", "verdict"), list(cells()))
-def test_the_scorecard_is_true(run_scenario, installed, monkeypatch, engine, scenario, check, verdict):
-    monkeypatch.setenv("PATH", f"{installed(engine)}{os.pathsep}/usr/bin:/bin")
-    finding = findings(run_scenario(scenario, engine, io="pty"))[check]
-    assert finding.verdict == verdict, f"{finding.message}\n" + "\n".join(finding.evidence)
+@pytest.mark.parametrize(("profile", "name"), BUNDLED_PROFILES.items())
+def test_a_bundled_profile_takes_its_harness_through_a_healthy_run(profile, name, installed, run_scenario, monkeypatch):
+    monkeypatch.setenv("PATH", installed(name).path)
+    checks = findings(run_scenario("all-succeed", profile, io="pty"))
+    assert checks["finishes"].verdict == "pass", checks["finishes"].message

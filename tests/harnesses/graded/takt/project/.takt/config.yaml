@@ -1,0 +1,1 @@
+provider: claude-sdk

@@ -1,0 +1,65 @@
+"""Installs a public harness into a folder of its own, and makes a small project for it."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from support.common import install
+
+NODE_MIN = [22, 13]  # takt and acpx need it.
+NODE_FROM_NPM = "node@22.22.0"
+
+
+class Installed(NamedTuple):
+    folder: Path
+    path: str  # The PATH on which it is found. Nothing of the user's is on it, so no real agent is.
+
+
+def install_harness(harness, folder, node_folder):
+    if harness.registry == "PyPI":
+        [requirement] = harness.packages
+        commands = [install(folder, requirement, harness.python or sys.executable)]
+    else:
+        npm_install(folder, harness.packages, node_folder)
+        commands = [folder / "node_modules/.bin", node_folder]
+    return Installed(folder, os.pathsep.join([*map(str, commands), "/usr/bin", "/bin"]))
+
+
+def provide_node(folder):
+    """A folder that holds only a `node`: the user's own if that is new enough, and else one from npm."""
+    node = shutil.which("node")
+    version = subprocess.check_output([node, "-p", "process.versions.node"], text=True)
+    if [int(part) for part in version.split(".")] < NODE_MIN:
+        npm_install(folder, [NODE_FROM_NPM], Path(node).parent)
+        node = folder / "node_modules/.bin/node"
+    (folder / "bin").mkdir()
+    (folder / "bin/node").symlink_to(node)
+    return folder / "bin"
+
+
+def npm_install(folder, packages, node_folder):
+    env = {**os.environ, "PATH": f"{node_folder}{os.pathsep}{os.environ['PATH']}"}
+    command = ["npm", "install", "--silent", "--no-audit", "--no-fund", "--prefix", folder, *packages]
+    subprocess.run(command, env=env, check=True)
+
+
+def make_project(harness, installed, folder):
+    """A git repository with one commit."""
+    shutil.copytree(harness.project, folder)
+    git(folder, "init", "--quiet", "--initial-branch", "main")
+    git(folder, "config", "user.name", "A User")
+    git(folder, "config", "user.email", "user@example.com")
+    git(folder, "add", "--all")
+    git(folder, "commit", "--quiet", "--message", "Start")
+    if harness.is_library:
+        shutil.copytree(installed.folder / "node_modules", folder / "node_modules", symlinks=True)
+        (folder / ".git/info/exclude").write_text("node_modules\n")
+    return folder
+
+
+def git(folder, *words):
+    env = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+    return subprocess.check_output(["git", *words], cwd=folder, env=env, text=True)
