@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from support.common import install
+from support.common import BIN, install
 
 NODE_MIN = [22, 13]  # takt and acpx need it.
 NODE_FROM_NPM = "node@22.22.0"
@@ -21,11 +21,22 @@ class Installed(NamedTuple):
 def install_harness(harness, folder, node_folder):
     if harness.registry == "PyPI":
         [requirement] = harness.packages
-        commands = [install(folder, requirement, harness.python or sys.executable)]
+        commands = [install(folder, requirement, python_for(harness))]
     else:
         npm_install(folder, harness.packages, node_folder)
         commands = [folder / "node_modules/.bin", node_folder]
     return Installed(folder, os.pathsep.join([*map(str, commands), "/usr/bin", "/bin"]))
+
+
+def python_for(harness):
+    """An interpreter's path or, if none is found, a version for uv to download."""
+    if harness.python is None:
+        return sys.executable
+    # pyenv puts a command on PATH for each of its versions, which fails unless that version is selected.
+    env = {**os.environ, "PYENV_VERSION": harness.python}
+    command = [BIN / "uv", "python", "find", "--system", harness.python]
+    found = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    return found.stdout.strip() or harness.python
 
 
 def provide_node(folder):
