@@ -16,7 +16,7 @@ NEVER_SHOWN = Rule(
     "cause-never-shown",
     Severity.MEDIUM,
     "An agent failed and said why, and that never reached the terminal.",
-    "When an agent fails, print its error text and the end of both of its streams.",
+    "When an agent fails, print its error text and the start and the end of both of its streams.",
 )
 ERASED = Rule(
     "cause-erased",
@@ -74,8 +74,11 @@ def _under_another_task(run: Run, truth: TaskTruth) -> Judgement | None:
 
 def _others_heading(run: Run, truth: TaskTruth, row: int) -> OwnLine | None:
     """The line that gives this row to some other task, if there is one."""
-    line, heading = run.end.lines[row], _heading_of(run, run.end.lines, row)
-    if heading is None or truth.id in run.told.own.ids_in(line.text):
+    line = run.end.lines[row]
+    if truth.id in run.told.own.ids_in(line.text):
+        return None
+    heading = _heading_of(run, run.end.lines, row)
+    if heading is None:
         return None
     named = run.told.tasks_named_by(heading)
     # The other task's name may be the agent's own word, in a frame that is shown as it came.

@@ -23,7 +23,7 @@ WAITS_FOR_FINISHED = Rule(
     "waits-for-finished-agent",
     Severity.ADVICE,
     "An agent stayed after its last result, and the harness waited for it to exit.",
-    "Give it a few seconds after its result, then stop it; or state policy.after_result_s.",
+    "Give it a few seconds after its result, then stop it. If you already do, state that time as policy.after_result_s.",
 )
 ENDLESS = Rule(
     "endless-run", Severity.HIGH, "The harness called agents, or printed, without end.", "Put a limit on retries."
@@ -134,7 +134,8 @@ def _hung(run: Run) -> Judgement:
     # Its own time limit will end the wait. And plain text has no last frame by which it could know.
     if run.profile.timeout_args is not None or not _answers_in_frames(lingering):
         return WAITS_FOR_FINISHED.broken(message, screen)
-    return HUNG.broken(message, screen, WAITS_FOR_FINISHED.fix)
+    fix = f"{WAITS_FOR_FINISHED.fix} If a time limit of yours would end the wait, give timeout_args in the profile."
+    return HUNG.broken(message, screen, fix)
 
 
 def _open_question(run: Run) -> Line | None:
@@ -194,7 +195,10 @@ def _crashed(run: Run) -> Judgement | None:
         name = next((member.name for member in signal.Signals if member == -code), "a signal")
         return CRASHED.broken(f"the engine died of {name}", screen)
     if line := uncaught_error(run.history, run.end.lines):
-        return CRASHED.broken("the engine crashed", dict.fromkeys([on_screen(line), *screen]))
+        # The system refused to start the agent, so nothing that an agent wrote is at fault.
+        is_too_long = "Argument list too long" in run.end.flat.text or "E2BIG" in run.end.flat.text
+        fix = "Pass the prompt on stdin: an argument has a limit on its length." if is_too_long else None
+        return CRASHED.broken("the engine crashed", dict.fromkeys([on_screen(line), *screen]), fix)
     return None
 
 

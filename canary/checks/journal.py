@@ -13,7 +13,10 @@ from canary.model.timeline import Highlights
 
 _RECORD_FIRST = "Append each record to the journal, flushed, before its line is printed."
 LINE_NOT_RECORDED = Rule(
-    "line-not-in-journal", Severity.MEDIUM, "The journal lacks something that was printed.", _RECORD_FIRST
+    "line-not-in-journal",
+    Severity.MEDIUM,
+    "The journal lacks something that was printed.",
+    f"{_RECORD_FIRST} That goes for an uncaught error too, as at Ctrl-C.",
 )
 
 _LINES_CITED, _FILES_CITED = 8, 5

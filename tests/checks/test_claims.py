@@ -1,5 +1,7 @@
 """Small shell harnesses with profiles of a few lines, in pairs: what is said in one is a lie, and in the other not."""
 
+import sys
+
 import pytest
 
 from canary.model.finding import Verdict
@@ -164,3 +166,22 @@ def test_an_error_that_is_only_passed_on_must_be_the_last_words_of_a_failed_run(
     profile = task_list('echo "$t ok"; echo "saving the notes"', on_failure, "")
     outcome = run_scenario("cause-in-result", profile, terminal=TerminalPatterns(failed="^lost the agent"))
     assert ("failure-never-said" not in codes(outcome)) == is_said
+
+
+@pytest.mark.parametrize(
+    ("scenario", "says", "verdict"),
+    [
+        ("max-turns", "error_max_turns", "pass"),
+        ("max-budget", "error_max_budget_usd", "pass"),
+        ("max-turns", "error_other", "fail"),
+    ],
+)
+def test_a_failure_may_be_named_by_the_results_subtype(run_scenario, scenario, says, verdict):
+    script = loop(f'{ASK} >/dev/null 2>&1 || echo "it failed: {says}"')
+    assert findings(run_scenario(scenario, loop_profile(script)))["failure-shown"].verdict == verdict
+
+
+def test_a_crash_on_a_long_argument_gets_its_own_fix(run_scenario):
+    script = f"{ASK}; {sys.executable} -c \"import subprocess; subprocess.run(['claude', 'x' * 3_000_000])\""
+    finding = findings(run_scenario("all-succeed", loop_profile(script)))["finishes"]
+    assert (finding.code, "Pass the prompt on stdin" in finding.next_actions[0]) == ("harness-crashed", True)

@@ -7,10 +7,12 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
+
 from support.common import BIN, install
 
 NODE_MIN = [22, 13]  # takt and acpx need it.
-NODE_FROM_NPM = "node@22.22.0"
+NODE_FROM_CONDA_FORGE = "nodejs=22"
 
 
 class Installed(NamedTuple):
@@ -40,12 +42,14 @@ def python_for(harness):
 
 
 def provide_node(folder):
-    """A folder that holds only a `node`: the user's own if that is new enough, and else one from npm."""
+    """A folder that holds only a `node`: the user's own if that is new enough, and else that of conda-forge."""
     node = shutil.which("node")
     version = subprocess.check_output([node, "-p", "process.versions.node"], text=True)
     if [int(part) for part in version.split(".")] < NODE_MIN:
-        npm_install(folder, [NODE_FROM_NPM], Path(node).parent)
-        node = folder / "node_modules/.bin/node"
+        micromamba = shutil.which("micromamba") or pytest.skip("needs Node.js 22.13, or micromamba to install it")
+        create = [micromamba, "create", "-q", "-y", "-p", folder / "conda", "-c", "conda-forge", NODE_FROM_CONDA_FORGE]
+        subprocess.run(create, check=True)
+        node = folder / "conda/bin/node"
     (folder / "bin").mkdir()
     (folder / "bin/node").symlink_to(node)
     return folder / "bin"

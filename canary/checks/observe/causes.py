@@ -32,7 +32,7 @@ def own_words_line(told: Told, snapshot: Snapshot, truth: TaskTruth) -> Line | N
     usual = {told.own.of(line).shape for line in snapshot.lines if line.at < truth.calls[0].started}
     usual |= set(told.healthy.counts) if told.healthy else set()
     for line in _lines_after(snapshot, truth.calls[0]):
-        if not words.search(line.text):
+        if not words.search(line.text.replace("_", " ")):  # As in `error_max_turns`.
             continue
         own = told.own.of(line)
         is_about_another = told.tasks_named_by(own) and truth.id not in told.tasks_named_by(own)
