@@ -23,7 +23,7 @@ WAITS_FOR_FINISHED = Rule(
     "waits-for-finished-agent",
     Severity.ADVICE,
     "An agent stayed after its last result, and the harness waited for it to exit.",
-    "Give it a few seconds after its result, then stop it. If you already do, state that time as policy.after_result_s.",
+    "Give it a few seconds after its result, then stop it. If you do, state that time as policy.after_result_s.",
 )
 ENDLESS = Rule(
     "endless-run", Severity.HIGH, "The harness called agents, or printed, without end.", "Put a limit on retries."
@@ -196,7 +196,7 @@ def _crashed(run: Run) -> Judgement | None:
         return CRASHED.broken(f"the engine died of {name}", screen)
     if line := uncaught_error(run.history, run.end.lines):
         # The system refused to start the agent, so nothing that an agent wrote is at fault.
-        is_too_long = "Argument list too long" in run.end.flat.text or "E2BIG" in run.end.flat.text
+        is_too_long = any("Argument list too long" in one.text or "E2BIG" in one.text for one in run.end.lines)
         fix = "Pass the prompt on stdin: an argument has a limit on its length." if is_too_long else None
         return CRASHED.broken("the engine crashed", dict.fromkeys([on_screen(line), *screen]), fix)
     return None
