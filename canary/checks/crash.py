@@ -10,6 +10,7 @@ from canary.model.finding import Severity
 from canary.model.history import Crash
 from canary.model.plain import shorten
 from canary.model.records import at_path, parse, picks, records_of, texts_of
+from canary.model.scenario import LIMITS_THAT_RESET
 
 LINES_LOST = Rule(
     "lines-lost-in-crash",
@@ -56,6 +57,9 @@ def crash_safe(run: Run) -> Judgements:
         return
     yield from _journal_survives_the_restart(run, crash)
     yield from _done_tasks_stay_done(run, crash)
+    if any(call.failure in LIMITS_THAT_RESET for call in run.history.calls) and run.history.exit_code:
+        yield skipped("at a usage limit, the restart may rightly have started no further agent")
+        return
     yield from _cut_task_is_taken_up(run)
     if run.profile.journal:
         yield passed("nothing that it had printed was lost, and the restart took up the task that was cut off")
