@@ -89,6 +89,9 @@ def _can_stop(stop, so_far, later, case):
     # The person has just seen the question again, and what they do about it would race with the stop.
     if any(one["kind"] == "approval.recalled" and one["ts"] == record["ts"] for one in earlier):
         return False
+    # Another task's offer is open. If nobody answers it, the real engine's clock has already been put forward.
+    if _open_offers(earlier) - {record.get("approvalId")}:
+        return False
     # An agent's only usage record comes with its result, when its work is done. It may be killed, but SIGINT
     # would race with its exit.
     if record["kind"] == "attempt.usage" and stop.how != "sigint":
@@ -99,6 +102,11 @@ def _can_stop(stop, so_far, later, case):
     if stop.how == "sigint":
         return _can_interrupt([record, *(one for one in later if one["ts"] == record["ts"])], case.scenario.file)
     return True
+
+
+def _open_offers(records):
+    asked = {one["approvalId"] for one in records if one["kind"] == "approval.recalled" and one["amountUsd"]}
+    return asked - {one["approvalId"] for one in records if one["kind"] in ("approval.granted", "approval.closed")}
 
 
 def _shows_a_call(record):
