@@ -151,7 +151,8 @@ class Run(Struct):
                 task.branch, task.base_commit, task.commit = record.branch, record.base_commit, record.base_commit
             case ev.UsageLimited():
                 self.usage_limits[record.agent] = record
-                task.stage, task.setback = "review" if record.phase == "review" else "coder", None
+                task.stage = "review" if record.phase == "review" else "coder"
+                task.setback = None
             case ev.WorkMerged():
                 task.merged, task.merges = record, task.merges + 1
                 # A task's own commands were written for its base. Only the plan's must hold on unpushed commits.
@@ -181,7 +182,8 @@ class Run(Struct):
             task.block = task.failure = task.kept = None
             task.rung = task.merges = 0
         else:
-            task.status, task.block = "pending" if task.stage == "prepare" else "running", None
+            task.status = "pending" if task.stage == "prepare" else "running"
+            task.block = None
 
     def _apply_approval(self, task: TaskState, record: ev.ApprovalEvent) -> None:
         if isinstance(record, ev.ApprovalRequested):
@@ -226,13 +228,18 @@ def _apply_progress(task: TaskState, record: ev.AttemptEvent) -> None:
         case ev.AttemptRateLimit():
             task.limit_notice = record
         case ev.AttemptCompleted(phase="review"):
-            task.stage, task.open_attempt, task.is_reviewed, task.awaits_retry = "land", None, True, False
+            task.stage, task.open_attempt = "land", None
+            task.is_reviewed = True
+            task.awaits_retry = False
         case ev.AttemptCompleted():
-            task.stage, task.open_attempt, task.last_work, task.awaits_retry = "commit", None, record, False
+            task.stage, task.open_attempt, task.last_work = "commit", None, record
+            task.awaits_retry = False
         case ev.WorkCommitted():
             task.rung_changed = record.commit != task.commit
             task.commit, task.files = record.commit, record.files
-            task.committed, task.has_uncommitted_work, task.is_reviewed, task.merges = record, False, False, 0
+            task.committed = record
+            task.has_uncommitted_work = task.is_reviewed = False
+            task.merges = 0
             task.stage = "climb" if task.setback else "verify"
         case ev.SetupPassed() | ev.VerifyPassed() | ev.GatePass():
             _apply_pass(task, record)
@@ -251,7 +258,10 @@ def _apply_pass(task: TaskState, record: ev.SetupPassed | ev.VerifyPassed | ev.G
     else:  # The gate's record repeats the verify commands, which it did not run again.
         task.stage = "land" if task.is_reviewed else "review"
         ran_commands = len(record.checks) > len(task.verified or ())
-    task.is_just_set_up = isinstance(record, ev.SetupPassed) or (task.is_just_set_up and not ran_commands)
+    if isinstance(record, ev.SetupPassed):
+        task.is_just_set_up = True
+    elif ran_commands:
+        task.is_just_set_up = False
     if ran_commands:  # Otherwise no log was started.
         task.logs += 1
 
@@ -286,7 +296,9 @@ def _apply_failure(task: TaskState, record: ev.Failure) -> None:
     # What failed its checks is the merged result, so that is what the next agent must mend.
     if task.merged and record.failure_class in WORK_FAILURES:
         task.commit, task.base_commit = task.merged.commit, task.merged.onto
-    task.setback, task.stage, task.merged, task.is_just_set_up = record, "climb", None, False
+    task.setback, task.stage = record, "climb"
+    task.merged = None
+    task.is_just_set_up = False
     if isinstance(record, ev.BudgetExhausted):
         task.stage, task.approval = "fund", None
     elif record.failure_class == "budget-exhausted":

@@ -37,7 +37,7 @@ class Landing:
     def land(self, effect: Land, worktree: Worktree) -> GitDone | GitMerged | GitBusy:
         root, tip = self._base.root, self._tip()
         checked = effect.merged or effect.commit
-        # The engine died between this landing and its record.
+        # It has landed already: the engine died before it could record that, or the user merged it by hand.
         if tip.commit and contains(root, tip.commit, checked):
             return self._done(effect, checked)
         self._refuse_if_rewritten(effect, tip)
