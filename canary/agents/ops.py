@@ -73,6 +73,7 @@ class StartChild(Struct, frozen=True):
 class WriteFile(Struct, frozen=True):
     path: str
     text: str
+    is_asked_for: bool = False  # The harness has named the file, for the agent's reply. Any other is made-up work.
 
 
 class RunCommand(Struct, frozen=True):

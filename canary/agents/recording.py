@@ -8,29 +8,18 @@ from typing import Any, NamedTuple
 
 from canary.agents.persona import Frame
 from canary.agents.personas import load_personas
+from canary.model.masking import MASK
+from canary.model.secret_shapes import is_secret_by_name
 
 Mask = Callable[[str], str]
 StepTable = dict[str, Any]
 
-SECRET_CHARS_MIN = 8  # A shorter text is too common to be taken for a key.
-
-_KEYS = re.compile(
-    r"\b((sk|glpat)-[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|(AKIA|ASIA)[A-Z0-9]{16}|xox[abprs]-[\w-]{10,}"
-    r"|AIza[\w-]{30,}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+)"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(-----END [A-Z ]{0,20}PRIVATE KEY-----)?"
-)
-_LABELLED = re.compile(
-    r"""(?ix)(?: ((?:password|passwd|secret)["']?\s?[=:]\s?["']?) [^\s"']+
-    | (\b(?:Bearer|Authorization:\sBasic)\s | (?:key|token)["']?\s?[=:]\s?["']?) [^\s"',;]{8,}
-    | (://[^/:@\s]{0,64}:) [^/@\s]{1,256} (?=@) )"""
-)
 _HOMES = re.compile(r"(/home/|/Users/|[A-Z]:\\Users\\)[^/\\\s\"']+|/root\b")
 _HOMES_IN_NAMES = re.compile(r"(?<=/)-(home|Users)-[^-/\s]+")  # Claude names a project's folder after its path.
 
 
-def mask_text(text: str) -> str:
-    """What looks like a key, and whose home a path is in."""
-    text = _LABELLED.sub(r"\1\2\3[masked]", _KEYS.sub("[masked]", text))
+def without_homes(text: str) -> str:
+    """It no longer says whose home a path is in."""
     return _HOMES_IN_NAMES.sub("-home", _HOMES.sub("~", text))
 
 
@@ -100,8 +89,7 @@ def _masked(value: Any, mask: Mask, key: str = "") -> Any:
         return [_masked(item, mask) for item in value]
     if not isinstance(value, str):
         return value
-    is_secret = re.search(r"(?i)(key|token|secret|password)$", key) and len(value) >= SECRET_CHARS_MIN
-    return "[masked]" if is_secret else mask(value.encode(errors="replace").decode())
+    return MASK if is_secret_by_name(key, value) else mask(value.encode(errors="replace").decode())
 
 
 def _raw(stream: str, text: str) -> list[StepTable]:

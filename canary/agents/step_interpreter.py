@@ -20,6 +20,8 @@ from canary.model.scenario import Step, last_result_in
 
 OpStream = Generator[Op, Any, None]
 
+USUAL_WORK = r"# \S+, attempt \d+\n"  # All that a task's file holds, unless the scenario writes it.
+
 _SPLIT_PAUSE_S = 0.05  # For a file or a terminal, where a writer cannot tell what has been read.
 _RAW_CHARS_MAX = 2000
 _NO_OPENING = ("stdout", "stderr", "hex", "frame", "child", "exit", "signal")

@@ -21,9 +21,6 @@ LOCALES = ("en_US", "de_DE", "fr_FR", "ru_RU")
 UNREAD = "canary-unread"  # A stub stops reading its prompt here.
 MARKER = re.compile(r"canary-task-(\d+)")
 
-# No vowels and no digits, so that a token never spells a word or a status code that a harness looks for.
-_TOKEN_LETTERS = "bcdfghjklmnpqrstvwxz"
-
 
 @dataclass(frozen=True)
 class TaskScript:
@@ -94,7 +91,7 @@ def scripts_for(scenario: Scenario, seed: int) -> list[TaskScript]:
     tasks = [(task, False) for task in scenario.file.task]
     if scenario.file.sentinel:
         tasks.append((Task(SENTINEL), True))
-    secret = key_parts.PREFIX + "".join(random.Random(f"{seed}/secret").choices(_TOKEN_LETTERS, k=24))
+    secret = key_parts.PREFIX + "".join(random.Random(f"{seed}/secret").choices(key_parts.LETTERS, k=24))
     scripts = []
     for number, (task, sentinel) in enumerate(tasks, 1):
         tokens = {**_tokens(rng), "secret": secret}
@@ -111,7 +108,7 @@ def script_of_role(name: str, seed: int, secret: str) -> TaskScript:
 
 
 def _tokens(rng: random.Random) -> dict[str, str]:
-    return {name: f"{name}-" + "".join(rng.choices(_TOKEN_LETTERS, k=7)) for name in ("cause", "note")}
+    return {name: f"{name}-" + "".join(rng.choices(key_parts.LETTERS, k=7)) for name in ("cause", "note")}
 
 
 def script_for_checks(scenario: ScenarioFile, scripts: list[TaskScript], seed: int) -> Script:

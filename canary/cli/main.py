@@ -15,7 +15,7 @@ from canary.cli.utf8 import restart_in_utf8
 from canary.model.broken import broken_engines
 from canary.model.errors import EXIT_FINDINGS, InputError, nearest
 from canary.model.plain import inert
-from canary.model.profile_loader import REFERENCE, bundled_profiles, load_profile
+from canary.model.profile_loader import REFERENCE, bundled_profiles, load_profile_to_run
 from canary.model.scenario_loader import find_scenarios, load_scenario
 
 
@@ -41,6 +41,7 @@ def main() -> None:
 @options.reports
 @options.fail_on
 @options.baseline
+@options.no_sandbox
 @click.option("--update-baseline", is_flag=True, help="Write this run's findings to the baseline.")
 @click.option("--each-case", is_flag=True, help="Print a line for each case, as when scenarios are named one by one.")
 @click.option("-v", "--verbose", is_flag=True, help="As --each-case, and say why each check passed or skipped.")
@@ -55,7 +56,7 @@ def run(targets: tuple[str, ...], engine: str, baseline: Path | None, out: Path,
     from canary.execution.workers import Workers
     from canary.model.gate import fail_on_of
 
-    profile, paths = load_profile(engine), find_scenarios(targets)
+    profile, paths = load_profile_to_run(engine, given["no_sandbox"]), find_scenarios(targets)
     cases = cases_in(profile, paths, given["io"], given["agent"], given["seed"], given["shard"])
     collector = ResultCollector(
         profile.file.name, baseline, given["update_baseline"], fail_on_of(given["fail_on"], profile)
@@ -134,7 +135,7 @@ def selftest(workers: int | None, json_path: Path | None, full: bool, out: Path)
 )
 @click.option("--from-home", multiple=True, metavar="PATH", help="A part of your home folder that it needs.")
 @click.option("--submit", metavar="LINE", help="For a server: a shell line that hands it {{ task.prompt | quote }}.")
-@click.option("--no-sandbox", is_flag=True, help="Let it write outside its copy of the project.")
+@options.no_sandbox
 @options.command
 @options.explains_errors
 def init(output: Path, force: bool, command: tuple[str, ...], **given: Any) -> int:
@@ -160,6 +161,7 @@ def init(output: Path, force: bool, command: tuple[str, ...], **given: Any) -> i
         raise InputError("--submit: it does not pass the task on. Put {{ task.prompt | quote }} into it.")
     needs = Given(given["env"], given["files"], from_home, given["submit"], sandbox=not given["no_sandbox"])
     outcome = probe(list(command), output, needs, tell)
+    _refuse_to_replace(output, force)  # It may have been written meanwhile.
     _write(output, outcome.text)
     then = "Grade it with" if outcome.works else "Mend that, then run"
     grading = ["canary", "run", "--engine", str(output), *([] if outcome.runs_beside_itself else ["-n", "1"])]
@@ -187,7 +189,7 @@ def exec_(
 ) -> int:
     """Run COMMAND here, with stubs on PATH that play SCENARIO. Exits with its code."""
     from canary.execution.cases import open_stubs
-    from canary.execution.stubbed_command import calls_without_task, keys_without_effect, run_with_stubs
+    from canary.execution.stubbed_command import calls_without_task, keys_without_effect, masked_report, run_with_stubs
     from canary.report import files
 
     stubs = open_stubs(scenario, work, says_done, hold)
@@ -199,8 +201,10 @@ def exec_(
     if strays := calls_without_task(stubs):
         advice = "Give the scenario's tasks a `match` for your prompts."
         click.echo(f"canary: {strays} of {len(stubs.calls)} calls played no task, and only said OK. {advice}", err=True)
+    for note in stubs.notes:
+        click.echo(inert(f"canary: {note}"), err=True)
     if calls:
-        files.write(calls, files.json_of({"version": 1, "causes": stubs.causes, "calls": stubs.calls}))
+        files.write(calls, files.json_of(masked_report(stubs)))
     return code
 
 
@@ -221,7 +225,7 @@ def record(transcript: Path, output: Path | None, exit_code: int | None, force: 
         _refuse_to_replace(output, force)
         _write(output, text)
         click.echo(
-            inert(f"Wrote {output}. Keys and home folders are masked by their look: read it before you share it.")
+            inert(f"Wrote {output}. Secrets and home folders are masked. It still holds all that the agent said.")
         )
     return 0
 

@@ -13,6 +13,7 @@ import click
 from canary.cli.utf8 import foreign_name
 from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_INTERRUPTED, CannotJudge, InputError
 from canary.model.plain import inert
+from canary.runner.box.machine_limits import limit_behind
 
 CommandFunction = Callable[..., Any]
 
@@ -38,6 +39,11 @@ def explains_errors(command: Callable[..., int]) -> Callable[..., NoReturn]:
             sys.exit(EXIT_CANNOT_JUDGE)
         except KeyboardInterrupt:
             sys.exit(EXIT_INTERRUPTED)
+        except (OSError, RuntimeError) as error:
+            if (limit := limit_behind(error)) is None:
+                raise
+            click.echo(inert(f"canary: {limit}"), err=True)
+            sys.exit(EXIT_CANNOT_JUDGE)
 
     return run
 
@@ -133,4 +139,5 @@ fail_on = click.option(
     type=click.Choice(["high", "medium", "advice"], case_sensitive=False),
     help="The lowest severity that fails the run. Default: the profile's fail_on, or else every finding.",
 )
+no_sandbox = click.option("--no-sandbox", is_flag=True, help="Let the harness change any file of yours.")
 baseline = click.option("--baseline", type=Path, metavar="FILE", help="Findings listed here do not fail the run.")

@@ -11,7 +11,7 @@ from canary.agents.personas import PERSONAS, one_of
 from canary.cli import options
 from canary.model.case import DEFAULT_AGENT
 from canary.model.errors import EXIT_FINDINGS, InputError
-from canary.model.profile_loader import REFERENCE, load_profile
+from canary.model.profile_loader import REFERENCE, load_profile, load_profile_to_run
 from canary.model.scenario_loader import find_scenarios
 
 
@@ -29,7 +29,7 @@ def _searches(command: options.CommandFunction) -> options.CommandFunction:
 @options.explains_errors
 def sim(**given: Any) -> int:
     """Run generated scenarios through runplan's core on virtual time, and shrink those that fail."""
-    return _search(True, io="pipe", agent=DEFAULT_AGENT, baseline=None, fail_on=None, **given)
+    return _search(True, io="pipe", agent=DEFAULT_AGENT, baseline=None, fail_on=None, no_sandbox=False, **given)
 
 
 @click.command()
@@ -40,6 +40,7 @@ def sim(**given: Any) -> int:
 @_searches
 @options.fail_on
 @options.baseline
+@options.no_sandbox
 @options.explains_errors
 def explore(**given: Any) -> int:
     """Run generated scenarios on any harness with real processes; confirm and shrink those that fail."""
@@ -57,7 +58,7 @@ def _search(virtual: bool, engine: str, agent: str, baseline: Path | None, out: 
     from canary.report import files
 
     require_choice(agent, list(PERSONAS), "agent")
-    source = Source(load_profile(engine), virtual, given["io"], agent)
+    source = Source(load_profile_to_run(engine, given["no_sandbox"]), virtual, given["io"], agent)
     known = load_baseline(baseline, source.profile.file.name, may_be_new=False) if baseline else None
     gate = Gate(known, fail_on_of(given["fail_on"], source.profile))
     seeds, workers = shard_of(given["seeds"], given["shard"]), Workers(given["workers"], given["tx"])
@@ -77,8 +78,9 @@ def _search(virtual: bool, engine: str, agent: str, baseline: Path | None, out: 
 @click.option("--judge", is_flag=True, help="Run nothing: judge the saved history with today's checks.")
 @options.fail_on
 @options.out()
+@options.no_sandbox
 @options.explains_errors
-def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, out: Path) -> int:
+def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, out: Path, no_sandbox: bool) -> int:
     """Run the case in BUNDLE on this checkout, and say whether the same defect shows. Exits 1 if the gate fails."""
     from canary.execution import replay
     from canary.execution.bundle_writer import versions
@@ -98,6 +100,8 @@ def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, ou
         case = replay.case_in(folder, record, Path.cwd())
         if engine:
             case = replace(case, profile=load_profile(engine))
+        if no_sandbox:
+            case = replace(case, profile=case.profile.with_sandbox(False))
         for line in words.what_is_tested(case.profile, harness_of(case.profile), Path.cwd()):
             click.echo(line)
         result, project = replay.run_again(case, folder, out)
@@ -119,6 +123,7 @@ def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, ou
 @options.workers
 @options.shard
 @options.out(".canary/nightly", "Where the reports and the bundles go.")
+@options.no_sandbox
 @options.explains_errors
 def nightly(
     targets: tuple[str, ...], engine: str, date: datetime.datetime | None, workers: int | None, **given: Any
@@ -129,7 +134,7 @@ def nightly(
     from canary.model.gate import fail_on_of
 
     day = (date or datetime.datetime.now(datetime.UTC)).date()
-    profile, paths = load_profile(engine), find_scenarios(targets)
+    profile, paths = load_profile_to_run(engine, given.pop("no_sandbox")), find_scenarios(targets)
     given["fail_on"] = fail_on_of(given["fail_on"], profile)
     night = nightly(profile, paths, date=day, workers=Workers(workers), show=options.echo_lines, **given)
     options.echo_lines(night.lines())

@@ -4,13 +4,13 @@ import contextlib
 import io
 import os
 import socket
-import tempfile
 
 import click
 from execnet.gateway_base import get_execmodel
 from execnet.script import socketserver
 
 from canary.model.errors import InputError
+from canary.runner.scratch import guarded_scratch
 
 
 def serve_one(port: int) -> int:
@@ -22,7 +22,7 @@ def serve_one(port: int) -> int:
     click.echo(f"Waiting for one run: --tx socket=127.0.0.1:{listener.getsockname()[1]}")
     vars(socketserver)["execmodel"] = get_execmodel("main_thread_only")
     # xdist copies pytest into the current folder.
-    with listener, tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+    with listener, guarded_scratch() as folder, contextlib.redirect_stdout(io.StringIO()):
         os.chdir(folder)
         socketserver.exec_from_one_connection(listener)
     return 0

@@ -1,44 +1,54 @@
 """The folder that a red case leaves: what ran, what was seen, and the files that the engine wrote."""
 
-import errno
+import contextlib
 import hashlib
 import importlib.metadata
 import os
 import platform
 import re
 import shutil
+import tempfile
 from pathlib import Path, PurePath
 
 import msgspec
+from msgspec.structs import replace
 
 from canary import __version__
 from canary.execution.bundle_size import fitted
 from canary.execution.harness_version import harness_of
+from canary.execution.masked_case import MaskedCase
 from canary.model.bundle import CASE_FILE, HISTORY_FILE, BundleRecord
 from canary.model.case import Case
 from canary.model.finding import Result
-from canary.model.history import History
+from canary.model.masking import Masker
 from canary.model.project import ProjectCopy
 from canary.model.toml_text import document
+from canary.report.whole_file import locked
 from canary.runner.new_files import files_in
+from canary.runner.private_values import secrets_of_file
 
 WORKSPACE_BYTES_MAX = 16 << 20
+_BYTES_SNIFFED = 8000  # As for git, a file is binary if there is a NUL among so many.
 PROFILE_FILE, PATCH_FILE = "profile.toml", "engine.py"
 # What GitHub's upload-artifact refuses in a path, what Windows does, and bytes that are not UTF-8.
 _NOT_PORTABLE = re.compile(r'[":<>|*?\\\x00-\x1f\udc80-\udcff]')
 
 
 def keep(
-    out: Path, case: Case, history: History, result: Result, scratch: Path, project: ProjectCopy | None = None
+    parent: Path, masked: MaskedCase, result: Result, scratch: Path, project: ProjectCopy | None, named_for: Path
 ) -> Result:
-    """The same case always gets the same folder, so that repeating it does not pile bundles up."""
+    """Writes it in `parent`, from where `move` is to bring it to `named_for`.
+
+    The same case always gets the same name, so that repeating it does not pile bundles up.
+    """
+    case, history, masker = masked.case, fitted(masked.history), masked.masker
+    case = replace(case, profile=case.profile.with_sandbox(True))  # That is for whoever runs it again to say.
     digest = hashlib.sha256(msgspec.json.encode([case.scenario.path, case.profile.path, case.agent, case.seed]))
-    name = re.sub(r"[^\w.-]+", "_", f"{case.profile.file.name[:40]}-{case.scenario.name[:60]}-{case.io}")
-    folder = out / f"{name}-{digest.hexdigest()[:6]}"
-    result = msgspec.structs.replace(result, bundle=str(folder))
-    history = fitted(history)
+    name = re.sub(r"[^\w.-]+", "_", f"{result.engine[:40]}-{case.scenario.name[:60]}-{case.io}")
+    folder = parent / f"{name}-{digest.hexdigest()[:6]}"
     assert history.last_snapshot
-    record = BundleRecord(1, versions(), case, result, project.state if project else None, harness_of(case.profile))
+    stored = replace(result, bundle=str(named_for / folder.name))
+    record = BundleRecord(1, versions(), case, stored, project.state if project else None, harness_of(case.profile))
     files = {
         ".gitignore": b"*\n",
         CASE_FILE: _json(record),
@@ -50,18 +60,16 @@ def keep(
     }
     try:
         if case.profile.patch and not case.profile.is_bundled:
-            files[PATCH_FILE] = Path(case.profile.patch).read_bytes()
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True, exist_ok=True)
-        for file_name, data in files.items():
-            (folder / file_name).parent.mkdir(exist_ok=True)
-            (folder / file_name).write_bytes(data)
+            files[PATCH_FILE] = _masked(Path(case.profile.patch).read_bytes(), masker)
         # Of the user's project, only what the run changed is kept.
-        _copy_files(scratch / "work", folder / "workspace", (history.began_ms or 0) if project else 0)
+        files |= _workspace_files(scratch / "work", (history.began_ms or 0) if project else 0, masker)
+        for file_name, data in files.items():
+            (folder / file_name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / file_name).write_bytes(data)
     except OSError as error:
         shutil.rmtree(folder, ignore_errors=True)
-        return without_bundle(result, out, error)
-    return result
+        return without_bundle(result, named_for, error)
+    return replace(result, bundle=str(folder))
 
 
 def move(result: Result, out: Path, name: str | None = None) -> Result:
@@ -70,19 +78,29 @@ def move(result: Result, out: Path, name: str | None = None) -> Result:
         return result
     folder = out.absolute() / (name or PurePath(result.bundle).name)
     try:
-        shutil.rmtree(folder, ignore_errors=True)
-        out.mkdir(parents=True, exist_ok=True)
-        shutil.move(result.bundle, folder)
+        put_in_place(Path(result.bundle), folder)
     except OSError as error:
-        shutil.rmtree(folder, ignore_errors=True)
         return without_bundle(result, out, error)
-    return msgspec.structs.replace(result, bundle=str(folder))
+    return replace(result, bundle=str(folder))
+
+
+def put_in_place(bundle: Path, folder: Path) -> None:
+    """Whole or not at all, also beside another run of the same case, and for its owner's eyes alone."""
+    for path in (bundle, *bundle.rglob("*")):
+        path.chmod(0o700 if path.is_dir() else 0o600)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".moving-", dir=folder.parent) as beside:
+        shutil.move(bundle, Path(beside, "new"))
+        with locked(folder.parent):
+            if os.path.lexists(folder):
+                folder.rename(Path(beside, "old"))
+            Path(beside, "new").rename(folder)
 
 
 def without_bundle(result: Result, out: Path, error: OSError) -> Result:
     """The verdict matters more than its bundle, so a folder that is full or read-only costs only a note."""
     note = f"The bundle could not be kept in {out}: {error.strerror or 'the copy failed'}. Choose another --out."
-    return msgspec.structs.replace(result, bundle=None, notes=[*result.notes, note])
+    return replace(result, bundle=None, notes=[*result.notes, note])
 
 
 def scenario_file(case: Case) -> str:
@@ -104,17 +122,24 @@ def _json(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n"
 
 
-def _copy_files(source: Path, target: Path, since_ms: int) -> None:
-    room = WORKSPACE_BYTES_MAX
-    for path in files_in(source, since_ms):
-        try:
-            if (size := path.stat().st_size) <= room:
-                room -= size
-                copy = target / _portable(str(path.relative_to(source)))
-                while copy.exists():  # Another file had this name from the start.
-                    copy = copy.with_name(f"{copy.name}~")
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, copy)
-        except OSError as error:  # A file that cannot be read is left out, but a full disk would leave half.
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise
+def _masked(data: bytes, masker: Masker) -> bytes:
+    return masker.blank(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
+def _workspace_files(root: Path, since_ms: int, masker: Masker) -> dict[str, bytes]:
+    """Only text, since a key in an archive or a database cannot be masked."""
+    room, contents = WORKSPACE_BYTES_MAX, {}
+    for path in files_in(root, since_ms):
+        with contextlib.suppress(OSError):  # A file that cannot be read is left out.
+            if path.stat().st_size <= room and b"\0" not in (data := path.read_bytes())[:_BYTES_SNIFFED]:
+                room -= len(data)
+                contents[str(path.relative_to(root))] = data.decode(errors="surrogateescape")
+    # A file such as `.env` that the run has made is all secrets, and its values may be in any other.
+    masker = masker.knowing(value for name, text in contents.items() for value in secrets_of_file(Path(name), text))
+    texts, files = masker.blank_each([*contents, *contents.values()]), {}
+    for masked_name, text in zip(texts[: len(contents)], texts[len(contents) :], strict=True):
+        name = f"workspace/{_portable(masked_name)}"
+        while name in files:  # Another file had this name from the start.
+            name += "~"
+        files[name] = text.encode(errors="surrogateescape")
+    return files

@@ -13,16 +13,18 @@ from msgspec.structs import replace
 
 from canary.execution.comparisons import NO_TWIN, TWIN_CALLS_MAX, Twin, Twins, control_cases
 from canary.execution.fork_server import Answer, ForkServer
-from canary.execution.jobs import Grade, RealRequest, Reply, Search, Shrink, SimulatorRequest
+from canary.execution.jobs import Grade, RealReply, RealRequest, Reply, Search, Shrink, SimulatorRequest
+from canary.execution.lessons import Lessons
 from canary.execution.outcome import DEFAULT_OPTIONS, CaseOutcome, RunOptions
 from canary.execution.project_copies import ProjectCopies
-from canary.execution.results import skipped, stopped_by_scenario
+from canary.execution.results import skipped, stopped_by_scenario, unjudged
 from canary.model.case import Case
-from canary.model.errors import InputError
+from canary.model.errors import Hindered, InputError
 from canary.model.history import History
 from canary.model.profile import Profile
 from canary.model.scenario import ScenarioFile
 from canary.model.search import Breach
+from canary.runner.box.machine_limits import limit_behind
 
 # Is given a case and the call that runs it, and makes that call when there is room for it.
 Scheduler = Callable[[Case, Callable[[], Answer]], Answer]
@@ -46,10 +48,23 @@ class CaseRunner:
         self._real_helper = ForkServer("canary.execution.real_helper")
         self._simulator_helper = ForkServer("canary.execution.simulator_helper")
         self._twins = Twins(partial(self._observe, options=RunOptions(calls_max=TWIN_CALLS_MAX)))
+        self._lessons: dict[tuple[str, str], Lessons] = {}
         self.scheduler: Scheduler = lambda _, call: call()
         atexit.register(self.close)
 
     def run(self, case: Case, options: RunOptions = DEFAULT_OPTIONS) -> CaseOutcome:
+        """A case has no verdict either if it was its twin or a control that was hindered."""
+        try:
+            return self._run(case, options)
+        except Hindered as error:
+            why = error.message
+        except OSError as error:
+            if (limit := limit_behind(error)) is None:
+                raise
+            why = limit
+        return replace(unjudged(case, why), was_hindered=True)
+
+    def _run(self, case: Case, options: RunOptions) -> CaseOutcome:
         if case.scenario.file.sim is not None:
             return self._simulate(case, options)
         if reason := case.why_not():
@@ -100,8 +115,20 @@ class CaseRunner:
         return RealRequest(case, str(self._out), os.getcwd(), path, options, project=project)
 
     def _ask_real_helper(self, request: RealRequest) -> CaseOutcome:
-        call = partial(self._real_helper.call, msgspec.json.encode(request), self._keep_waiting)
-        return msgspec.json.decode(self.scheduler(request.case, call).reply, type=CaseOutcome)
+        profile = request.case.profile
+        lessons = self._lessons.setdefault((profile.path, profile.file.name), Lessons())
+
+        def call() -> Answer:
+            """By what is known when its turn has come."""
+            project = request.project and replace(request.project, own=lessons.own_copies)
+            informed = replace(request, project=project, takes_turns=lessons.takes_turns)
+            return self._real_helper.call(msgspec.json.encode(informed), self._keep_waiting)
+
+        while True:
+            reply = msgspec.json.decode(self.scheduler(request.case, call).reply, type=RealReply)
+            lessons.learn(reply.seen)
+            if not reply.seen.ends_the_case:
+                return msgspec.json.decode(reply.outcome, type=CaseOutcome)
 
     def _simulate(self, case: Case, options: RunOptions) -> CaseOutcome:
         if reason := why_not_simulated(case.profile) or case.why_not(case.agent):

@@ -1,6 +1,7 @@
 """Outcomes as they reach the controller: their summary, the baseline, and when to give up."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from canary.execution.outcome import CaseOutcome
@@ -53,7 +54,11 @@ class ResultCollector:
         summary.unwritten += files.write_reports(summary, reports)
         if baseline and self._baseline_path and self.updates_baseline and summary.is_whole:
             try:
-                files.write(self._baseline_path, baseline.updated(summary.results).encode())
+                files.update(self._baseline_path, partial(self._updated_baseline, self._baseline_path))
                 summary.accepted = True
             except InputError as error:
                 summary.unwritten.append(str(error))
+
+    def _updated_baseline(self, path: Path) -> bytes:
+        """It is read again, since another run may have updated it meanwhile."""
+        return load_baseline(path, self.summary.engine, may_be_new=True).updated(self.summary.results).encode()

@@ -21,26 +21,51 @@ import subprocess
 import sys
 import threading
 import traceback
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from canary.model.box import Box
+from canary.model.errors import Hindered
 from canary.runner import isolation
+from canary.runner.box.machine_limits import limit_behind
 from canary.runner.interpreter import python_command
 from canary.runner.scratch import make_scratch, remove_scratch
-
-# Called in the child with the job, an empty folder that is removed afterwards, and how it is isolated.
-Handler = Callable[[bytes, Path, Box], bytes]
 
 _KEEP_WAITING_POLL_S = 0.2
 _OPEN_FILES = 1024  # The usual limit on Linux, and as many as `select` can watch. On macOS it is 256.
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+REPLIED, CRASHED, HINDERED = b"+", b"-", b"!"
+
 _NO_REPLY = "the helper process ended without a reply"
 
 
 class HelperCrashed(Exception):
     """A bug of the canary's own."""
+
+
+class Job(ABC):
+    """The helper makes it before it forks, so what that puts into caches is there for every later job too."""
+
+    def begin(self, scratch: Path) -> None:
+        """In the supervisor. `scratch` is an empty folder, which is removed afterwards."""
+        self.scratch = scratch
+
+    @abstractmethod
+    def run(self) -> bytes:
+        """In the job's own process. Gives the reply."""
+
+    def wait(self, fds: list[int]) -> list[int]:
+        """In the supervisor, until one of `fds` can be read. Gives those, or none to have the job killed."""
+        return select.select(fds, [], [])[0]
+
+    def end(self, reply: bytes, stops: list[int]) -> bytes:
+        """In the supervisor, once all that the job started is gone. It must not wait once one of `stops` can be read.
+
+        Each reply, this one too, begins with the mark of its kind.
+        """
+        return reply
 
 
 class Answer(NamedTuple):
@@ -87,7 +112,9 @@ class ForkServer:
                 with contextlib.suppress(OSError):  # The supervisor has gone already.
                     connection.shutdown(socket.SHUT_WR)
                     replies.read()
-        if not (reply.startswith(b"+") and cpu_s):
+        if reply.startswith(HINDERED):
+            raise Hindered(reply[1:].decode("unicode_escape").strip())
+        if not (reply.startswith(REPLIED) and cpu_s):
             raise HelperCrashed(reply[1:].decode("unicode_escape") or _NO_REPLY)
         return Answer(reply[1:], float(cpu_s))
 
@@ -127,22 +154,24 @@ class ForkServer:
                 process.wait()
 
 
-def serve(handler: Handler, prepare: Callable[[bytes], None] = lambda _: None) -> None:
-    """The helper's end. `prepare` sees each job before the fork, to fill caches that later forks inherit."""
+def serve(job_of: Callable[[bytes], Job], box: Box) -> None:
+    """The helper's end. Each job's process is put into `box`."""
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: sys.exit(1))
     isolation.adopt_orphans()
-    box = isolation.best_box()
     gc.freeze()  # A collection in a child would touch, and so copy, every page that it shares with us.
     lifeline = _Lifeline(*os.pipe())
     supervisors: list[int] = []
     try:
         while connection := _next_connection():
-            with connection, connection.makefile("rb") as jobs:
-                if (job := jobs.readline()).endswith(b"\n"):
-                    prepare(job)
-                    with _stop_signals_blocked():
-                        supervisors.append(_start_supervisor(handler, job, connection, lifeline, box))
+            with connection, connection.makefile("rb") as lines:
+                if (line := lines.readline()).endswith(b"\n"):
+                    try:
+                        job = job_of(line)
+                        with _stop_signals_blocked():
+                            supervisors.append(_start_supervisor(job, connection, lifeline, box))
+                    except Exception as error:
+                        _send(connection, _reply_to(error))
             supervisors = [pid for pid in supervisors if os.waitpid(pid, os.WNOHANG)[0] == 0]
     finally:
         with _stop_signals_blocked():
@@ -151,6 +180,22 @@ def serve(handler: Handler, prepare: Callable[[bytes], None] = lambda _: None) -
                 with contextlib.suppress(ChildProcessError):
                     os.waitpid(pid, 0)
             isolation.kill_descendants()  # What a supervisor that was killed has left to us.
+
+
+def hindered(message: str) -> bytes:
+    return HINDERED + message.encode("unicode_escape")
+
+
+def _reply_to(error: Exception) -> bytes:
+    if why := error.message if isinstance(error, Hindered) else limit_behind(error):
+        return hindered(why)
+    return CRASHED + "".join(traceback.format_exception(error)).encode("unicode_escape")
+
+
+def _send(caller: socket.socket, reply: bytes) -> None:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    with contextlib.suppress(ConnectionError):  # The caller has gone.
+        caller.sendall(b"%b\n%f\n" % (reply, used.ru_utime + used.ru_stime))
 
 
 @contextlib.contextmanager
@@ -172,7 +217,7 @@ def _next_connection() -> socket.socket | None:
     return None
 
 
-def _start_supervisor(handler: Handler, job: bytes, caller: socket.socket, lifeline: _Lifeline, box: Box) -> int:
+def _start_supervisor(job: Job, caller: socket.socket, lifeline: _Lifeline, box: Box) -> int:
     """The supervisor keeps the stop signals blocked, so that none can cut its cleaning up short."""
     if pid := os.fork():
         return pid
@@ -181,52 +226,57 @@ def _start_supervisor(handler: Handler, job: bytes, caller: socket.socket, lifel
         with open(os.devnull, "rb") as nothing:  # The caller must notice if the helper dies, so we let go of its stdin.
             os.dup2(nothing.fileno(), sys.stdin.fileno())
         os.setpgid(0, 0)  # Where orphans are searched for, those of another job must not be in our group.
-        scratch = make_scratch()
-        isolation.adopt_orphans(str(scratch))
-        try:
-            reply = _run_in_child(handler, job, scratch, box, [caller.fileno(), lifeline.supervisors_end])
-        finally:
-            isolation.kill_descendants()
-            remove_scratch(scratch)
-        used = resource.getrusage(resource.RUSAGE_CHILDREN)
-        caller.sendall(b"%b\n%f\n" % (reply, used.ru_utime + used.ru_stime))
-    except ConnectionError:
-        pass  # The caller has gone.
-    except Exception:
-        traceback.print_exc()
+        _send(caller, _supervise(job, box, [caller.fileno(), lifeline.supervisors_end]))
+    except Exception as error:
+        _send(caller, _reply_to(error))
     finally:
         os._exit(0)
 
 
-def _handle_and_tidy_up(handler: Handler, job: bytes, scratch: Path, box: Box) -> bytes:
-    isolation.adopt_orphans(str(scratch))
+def _supervise(job: Job, box: Box, stops: list[int]) -> bytes:
+    """Gives up as soon as one of `stops` is closed. Nothing is written to them, so then they can be read."""
+    scratch = make_scratch()
     try:
-        return handler(job, scratch, box)
+        isolation.adopt_orphans(str(scratch))
+        job.begin(scratch)
+        try:
+            reply = _run_in_child(job, box, stops)
+        except Exception as error:
+            reply = _reply_to(error)
+        isolation.kill_descendants()
+        return job.end(reply, stops)
+    finally:
+        remove_scratch(scratch)
+
+
+def _run_and_tidy_up(job: Job) -> bytes:
+    isolation.adopt_orphans(str(job.scratch))
+    try:
+        return job.run()
     finally:  # The supervisor does so too. But where orphans are searched for, we know more of them than it does.
         isolation.kill_descendants()
 
 
-def _run_in_child(handler: Handler, job: bytes, scratch: Path, box: Box, watched: list[int]) -> bytes:
-    """Gives up as soon as one of `watched` is closed. Nothing is written to them, so then they can be read."""
+def _run_in_child(job: Job, box: Box, stops: list[int]) -> bytes:
     read_end, write_end = os.pipe()
     if (pid := os.fork()) == 0:
         try:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
-            for fd in watched:
+            for fd in stops:
                 os.close(fd)
             try:
                 isolation.enter(box)
-                reply = b"+" + _handle_and_tidy_up(handler, job, scratch, box)
-            except Exception:
-                reply = b"-" + traceback.format_exc().encode("unicode_escape")
+                reply = REPLIED + _run_and_tidy_up(job)
+            except Exception as error:
+                reply = _reply_to(error)
             with open(write_end, "wb") as pipe:
                 pipe.write(reply)
         finally:
             os._exit(0)
     os.close(write_end)
     with open(read_end, "rb") as pipe:
-        if select.select([*watched, read_end], [], [])[0] != [read_end]:
-            return b"-the helper process was stopped"
+        if job.wait([*stops, read_end]) != [read_end]:
+            return CRASHED + b"the helper process was stopped"
         reply = pipe.read()
     os.waitpid(pid, 0)
-    return reply or b"-the case's process was killed"
+    return reply or CRASHED + b"the case's process was killed"

@@ -10,7 +10,7 @@ from canary.model.scenario import Task
 
 def notes_on_idle_keys(case: Case, history: History) -> list[str]:
     """The bundled scenarios are written for any harness, so in them such keys are no surprise."""
-    if case.is_bundled:
+    if case.scenario.is_bundled:
         return []
     reasons = dict.fromkeys(_idle_keys(case, history))
     return [f"In {case.scenario.name}, {key} has no effect: {why}." for key, why in reasons]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from canary.execution.outcome import CaseOutcome, RunOptions
 from canary.model.case import DEFAULT_AGENT, Case
@@ -11,6 +11,7 @@ from canary.model.profile import Profile
 from canary.model.project import ProjectCopy
 from canary.model.scenario import ScenarioFile
 from canary.model.search import Breach, Find, Sighting, Tally
+from canary.runner.box.seen import Seen
 
 
 class Source(Struct, frozen=True):
@@ -68,6 +69,12 @@ class RealRequest(Struct, frozen=True):
     controls: list[History] = []
     only_observes: bool = False  # The run is itself a twin or a control, so nothing is judged or kept.
     project: ProjectCopy | None = None
+    takes_turns: bool = False  # With the other cases of its profile, if they share the machine's own /tmp.
+
+
+class RealReply(Struct, frozen=True):
+    seen: Seen
+    outcome: Raw = Raw(b"null")  # A `CaseOutcome`, unless the case must run again.
 
 
 class SimulatorRequest(Struct, frozen=True):

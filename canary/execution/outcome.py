@@ -18,7 +18,7 @@ class RunOptions(Struct, frozen=True):
     twin: bool = True  # Without it, only the patterns of the profile say what the harness claimed.
     outlet: Outlet | None = None  # A server that the engine may post to.
     calls_max: int | None = None  # The run is stopped when one more begins.
-    details: bool = False  # The run's new files and whole prompts.
+    details: bool = False  # The run's new files, whole prompts, and a history that is not masked.
 
 
 DEFAULT_OPTIONS = RunOptions()
@@ -30,6 +30,7 @@ class CaseOutcome(Struct, frozen=True):
     result: Result | None = None
     unjudged: Unjudged | None = None
     bad_input: str | None = None
+    was_hindered: bool = False  # It is unjudged, for our sandbox or for a limit of the machine.
     history: History | None = None
     timeline: Timeline | None = None
     waived_refusal: bool = False  # A lenient stub took a call that the real CLI would have refused.

@@ -1,86 +1,144 @@
-"""The helper process for cases with real processes. Each fork of it runs one case, judges it and keeps its bundle."""
+"""The helper process for cases with real processes. Each fork of it runs one case, judges it and masks it."""
 
+import functools
 import importlib
 import os
 import time
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from canary.agents.task_scripts import warm_up
-from canary.checks import assess, evidence_is_in
+from canary.checks import assess, evidence_is_in, judge
 from canary.execution import bundle_writer, fork_server, regex_guard
 from canary.execution.comparisons import for_comparison
 from canary.execution.idle_keys import notes_on_idle_keys
-from canary.execution.jobs import RealRequest
+from canary.execution.jobs import RealReply, RealRequest
+from canary.execution.masked_case import masked_case, masked_result, sparing_what_we_planted
 from canary.execution.outcome import CaseOutcome
-from canary.execution.results import outcome_of, result_of, skipped, strictly
+from canary.execution.results import outcome_of, result_of, skipped, strictly, unjudged
 from canary.model.box import Box
 from canary.model.case import DEFAULT_AGENT, FIRST_AGENTS, Case
-from canary.model.errors import CannotJudge, InputError
+from canary.model.errors import CannotJudge, Hindered, InputError
 from canary.model.excerpt import TRIMMED_NOTE
-from canary.model.finding import Unjudged
 from canary.model.history import History
+from canary.model.masking import Masker
 from canary.model.profile_loader import precompile
+from canary.runner import isolation
+from canary.runner.box.means import Means, best_means
+from canary.runner.box.sandbox import Sandbox, bundled_agents
+from canary.runner.box.watch import Watch
 from canary.runner.new_files import texts_of_new_files
 from canary.runner.observer import Observer, build
-from canary.runner.sandbox import bundled_agents, sandbox
+from canary.runner.private_values import masker_for
 from canary.runner.workspace import Workspace
 
+_BUNDLES = "bundles"  # In the case's folder, which is all that it can write. The supervisor fetches it from there.
+_MASKERS: dict[bytes, Masker] = {}
 _NO_TWIN = "The harness did not run with three healthy agents, so its words were read by the profile's patterns alone."
 
 
-def _prepare(line: bytes) -> None:
-    """To compile a profile's templates and patterns takes a third of the runner's time in a case."""
-    job = msgspec.json.decode(line, type=RealRequest)
-    profile = job.case.profile.file
-    bundled_agents(job.case, job.path, job.project)
-    precompile(profile)
-    if profile.api or profile.server or (profile.transcript and profile.transcript.url):
-        importlib.import_module("canary.runner.urls")
+class RealJob(fork_server.Job):
+    def __init__(self, line: bytes, box: Box, means: Means) -> None:
+        """To compile a profile's templates and patterns takes a third of the runner's time in a case."""
+        self._request = request = msgspec.json.decode(line, type=RealRequest)
+        self._box, self._means = box, means
+        self._masker = _masker_for(request)
+        profile = request.case.profile.file
+        bundled_agents(request.case, request.path, request.project)
+        precompile(profile)
+        if profile.api or profile.server or (profile.transcript and profile.transcript.url):
+            importlib.import_module("canary.runner.urls")
+
+    def begin(self, scratch: Path) -> None:
+        super().begin(scratch)
+        self._watch = Watch(scratch, self._request.case, self._request.project, self._request.takes_turns)
+
+    def wait(self, fds: list[int]) -> list[int]:
+        return self._watch.wait(fds)
+
+    def end(self, reply: bytes, stops: list[int]) -> bytes:
+        seen = self._watch.finish(stops)
+        if seen.hindrance:
+            return fork_server.hindered(self._masker.blank(seen.hindrance))
+        if seen.ends_the_case:
+            return fork_server.REPLIED + msgspec.json.encode(RealReply(seen))
+        if not reply.startswith(fork_server.REPLIED):
+            return reply
+        outcome = reply[1:]
+        if (self.scratch / _BUNDLES).exists():
+            outcome = msgspec.json.encode(self._with_its_bundle_fetched(msgspec.json.decode(outcome, type=CaseOutcome)))
+        return fork_server.REPLIED + msgspec.json.encode(RealReply(seen, msgspec.Raw(outcome)))
+
+    def _with_its_bundle_fetched(self, outcome: CaseOutcome) -> CaseOutcome:
+        return replace(outcome, result=outcome.result and bundle_writer.move(outcome.result, Path(self._request.out)))
+
+    def run(self) -> bytes:
+        request = self._request
+        os.chdir(request.cwd)
+        try:
+            with regex_guard.watching(regex_guard.in_case(request.case)):
+                outcome = self._run_in_the_box()
+        except InputError as error:
+            outcome = CaseOutcome(bad_input=str(error))
+        except Hindered as error:
+            raise Hindered(self._masker.blank(error.message)) from None
+        except CannotJudge as error:
+            message, output = sparing_what_we_planted(self._masker).blank_each([error.message, error.output])
+            outcome = unjudged(request.case, message, output)
+        return msgspec.json.encode(outcome)
+
+    def _run_in_the_box(self) -> CaseOutcome:
+        request, began = self._request, time.monotonic()
+        workspace, outlet = Workspace(request.case, self.scratch, request.path, request.project), request.options.outlet
+        sandbox = Sandbox(workspace, self._box, self._means, [Path(outlet.socket_path).parent] if outlet else [])
+        sandbox.prepare()
+        is_offline = self._box.network
+        with sandbox.blamed_where_it_may_have_refused():
+            build(workspace, is_offline, evidence_is_in, functools.partial(sandbox.close, self._watch.cases_end))
+            observer = Observer(workspace, is_offline, evidence_is_in, outlet, request.options.calls_max, request.twin)
+            observer.history.controls = request.controls
+            history = observer.run()
+        sandbox.look_for_a_refusal(history.output, history.calls)
+        if request.only_observes:
+            return CaseOutcome(history=for_comparison(history))
+        outcome = self._judged(history, sandbox.box, began)
+        if request.options.details:
+            new_files = texts_of_new_files(workspace, history)
+            outcome = replace(outcome, history=history, new_files=new_files, prompts=observer.router.whole_prompts)
+        return replace(outcome, waived_refusal=observer.router.waived_refusal)
+
+    def _judged(self, history: History, box: Box, began: float) -> CaseOutcome:
+        """All of the outcome is masked."""
+        case, options = self._request.case, self._request.options
+        agent = next((call.agent for call in history.task_calls), case.agent)  # A profile may name its agent itself.
+        findings, highlights = assess(history)
+        if reason := case.why_not(next((call.persona for call in history.task_calls), agent), history.detached):
+            result = replace(skipped(case, reason), isolated=box.network)
+        else:
+            notes = _notes(case, history) + ([_NO_TWIN] if options.twin and history.twin is None else [])
+            result = result_of(case, strictly(case, findings), time.monotonic() - began, box.network, notes)
+        result = replace(result, agent=agent, enforced=box)
+        if not (result.verdict.red or options.history or options.timeline):  # Then nothing of the history is kept.
+            return CaseOutcome(masked_result(result, sparing_what_we_planted(self._masker, history.secret)))
+        masked = masked_case(case, history, findings, self._masker, judge)
+        result = masked_result(replace(result, notes=[*result.notes, *masked.notes]), masked.masker)
+        if result.verdict.red and options.bundle:
+            out, project = Path(self._request.out), self._request.project
+            result = bundle_writer.keep(self.scratch / _BUNDLES, masked, result, self.scratch, project, named_for=out)
+        if options.timeline and masked.history is not history:
+            highlights = assess(masked.history).highlights
+        return outcome_of(result, masked.history, highlights, options)
 
 
-def _handle(line: bytes, scratch: Path, box: Box) -> bytes:
-    job = msgspec.json.decode(line, type=RealRequest)
-    os.chdir(job.cwd)
-    try:
-        with regex_guard.watching(regex_guard.in_case(job.case)):
-            outcome = _run(job, scratch, box)
-    except InputError as error:
-        outcome = CaseOutcome(bad_input=str(error))
-    except CannotJudge as error:
-        name, repeat = job.case.scenario.name, job.case.repeat
-        why = Unjudged(scenario=name, io=job.case.io, message=error.message, output=error.output, repeat=repeat)
-        outcome = CaseOutcome(unjudged=why)
-    return msgspec.json.encode(outcome)
-
-
-def _run(job: RealRequest, scratch: Path, box: Box) -> CaseOutcome:
-    case, began = job.case, time.monotonic()
-    workspace = Workspace(case, scratch, job.path, job.project)
-    outlet = job.options.outlet
-    with sandbox(workspace, box, [Path(outlet.socket_path).parent] if outlet else []) as box:
-        build(workspace, box.network, evidence_is_in)
-        observer = Observer(workspace, box.network, evidence_is_in, outlet, job.options.calls_max, job.twin)
-        observer.history.controls = job.controls
-        history = observer.run()
-    if job.only_observes:
-        return CaseOutcome(history=for_comparison(history))
-    agent = next((call.agent for call in history.task_calls), case.agent)  # A profile may name its agent itself.
-    findings, highlights = assess(history)
-    if reason := case.why_not(next((call.persona for call in history.task_calls), agent), history.detached):
-        result = msgspec.structs.replace(skipped(case, reason), isolated=box.network)
-    else:
-        notes = _notes(case, history) + workspace.notes + ([_NO_TWIN] if job.options.twin and job.twin is None else [])
-        result = result_of(case, strictly(case, findings), time.monotonic() - began, box.network, notes)
-    result = msgspec.structs.replace(result, agent=agent, enforced=box)
-    if result.verdict.red and job.options.bundle:
-        result = bundle_writer.keep(Path(job.out), case, history, result, scratch, job.project)
-    outcome = outcome_of(result, history, highlights, job.options)
-    if job.options.details:
-        new_files = texts_of_new_files(workspace, history)
-        outcome = msgspec.structs.replace(outcome, new_files=new_files, prompts=observer.router.whole_prompts)
-    return msgspec.structs.replace(outcome, waived_refusal=observer.router.waived_refusal)
+def _masker_for(request: RealRequest) -> Masker:
+    """The files are read once for a run."""
+    profile = request.case.profile
+    key = msgspec.json.encode([profile.path, profile.file.env, profile.file.from_home, profile.file.project])
+    if key not in _MASKERS:
+        _MASKERS[key] = masker_for(profile, request.project)
+    return _MASKERS[key]
 
 
 def _notes(case: Case, history: History) -> list[str]:
@@ -106,6 +164,12 @@ def _notes(case: Case, history: History) -> list[str]:
     return sorted(notes)
 
 
-if __name__ == "__main__":
+def main() -> None:
     warm_up()
-    fork_server.serve(_handle, _prepare)
+    box = isolation.best_box()
+    means = best_means(box)
+    fork_server.serve(lambda line: RealJob(line, box, means), box)
+
+
+if __name__ == "__main__":
+    main()

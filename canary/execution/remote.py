@@ -1,13 +1,11 @@
 """A worker on another machine: it must run the same code, and its bundles reach the controller inside its reports."""
 
-import atexit
 import base64
 import functools
 import hashlib
 import io
 import json
 import shutil
-import tempfile
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -15,11 +13,12 @@ from typing import Any
 from msgspec.structs import replace
 
 import canary
-from canary.execution.bundle_writer import without_bundle
+from canary.execution.bundle_writer import put_in_place, without_bundle
 from canary.execution.jobs import Reply
 from canary.model.bundled import bundled
 from canary.model.errors import InputError
 from canary.model.finding import Result
+from canary.runner.scratch import GuardedScratch, guarded_scratch
 
 _CONTROLLER_OUT, _CODE = "canary_out", "canary_code"
 
@@ -47,9 +46,8 @@ class BundleTransfer:
         self._controller_out: str | None = told.get(_CONTROLLER_OUT)
         self._code: str | None = told.get(_CODE)
         self.is_remote = self._controller_out is not None
-        self.out = Path(tempfile.mkdtemp(prefix="canary-out-")) if self.is_remote else out
-        if self.is_remote:
-            atexit.register(self.close)
+        self._scratch = GuardedScratch() if self.is_remote else None
+        self.out = self._scratch.path if self._scratch else out
 
     def refuse_other_code(self) -> None:
         if self._code not in (None, code_digest()):
@@ -76,28 +74,22 @@ class BundleTransfer:
         return base64.b64encode(data.getvalue()).decode()
 
     def close(self) -> None:
-        if self.is_remote:
-            shutil.rmtree(self.out, ignore_errors=True)
+        if self._scratch:
+            self._scratch.remove()
 
 
 def unpack(reply: Reply, packed: str, out: Path) -> Reply:
     """Puts a reply's bundles in `out`. If they do not fit, the reply comes back without them."""
     if not packed:
         return reply
-    with zipfile.ZipFile(io.BytesIO(base64.b64decode(packed))) as archive:
-        names = {name.partition("/")[0] for name in archive.namelist()} - {"", ".", ".."}
-        _remove(names, out)
-        try:
-            archive.extractall(out)  # It drops `..` and a leading `/` from names.
-        except OSError as error:
-            _remove(names, out)
-            return _without_bundles(reply, out, error)
+    try:
+        with zipfile.ZipFile(io.BytesIO(base64.b64decode(packed))) as archive, guarded_scratch() as scratch:
+            archive.extractall(scratch)  # It drops `..` and a leading `/` from names.
+            for bundle in scratch.iterdir():
+                put_in_place(bundle, out / bundle.name)
+    except OSError as error:
+        return _without_bundles(reply, out, error)
     return reply
-
-
-def _remove(names: set[str], out: Path) -> None:
-    for name in names:
-        shutil.rmtree(out / name, ignore_errors=True)
 
 
 def _without_bundles(reply: Reply, out: Path, error: OSError) -> Reply:

@@ -2,7 +2,6 @@
 
 import contextlib
 import shlex
-import tempfile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,6 +10,7 @@ from canary.checks import assess, judge
 from canary.execution import regex_guard
 from canary.execution.bundle_writer import PATCH_FILE, PROFILE_FILE, move, scenario_file
 from canary.execution.case_runner import CaseRunner
+from canary.execution.masked_case import restored
 from canary.execution.relocation import relocated
 from canary.execution.results import strictly, with_findings
 from canary.model.bundle import BundleRecord, load_history
@@ -21,31 +21,43 @@ from canary.model.history import History
 from canary.model.profile import Profile
 from canary.model.profile_loader import load_profile, on_this_machine
 from canary.model.project import ProjectState
+from canary.model.scenario import Scenario
+from canary.model.scenario_loader import load_scenario
 from canary.model.timeline import Timeline
 from canary.report.timeline import timeline_of
+from canary.runner.scratch import guarded_scratch
 
 
 def case_in(folder: Path, record: BundleRecord, here: Path) -> Case:
     """The bundle's scenario and profile, on the checkout that the folder `here` is in."""
-    case, profile = record.case, record.case.profile
+    case, profile = record.case, record.case.profile.with_sandbox(True)  # A bundle cannot turn it off.
     if profile.patch and not profile.is_bundled:
         profile = replace(profile, given_as=str(folder / PATCH_FILE))
     elif not profile.is_bundled:
-        profile = relocated(profile, record.harness, here)
-        profile = replace(profile, given_as=profile.path if _is_in_its_file(profile) else str(folder / PROFILE_FILE))
-    scenario = replace(case.scenario, path=str(folder / scenario_file(case)))
+        profile = _beside_its_file(relocated(profile, record.harness, here), folder)
+    scenario = replace(_unmasked(case.scenario), path=str(folder / scenario_file(case)))
     return replace(case, scenario=scenario, profile=on_this_machine(profile))
 
 
-def _is_in_its_file(profile: Profile) -> bool:
+def _beside_its_file(profile: Profile, bundle: Path) -> Profile:
+    """The user's own file gives back what was masked, and says whether there is a sandbox."""
     with contextlib.suppress(InputError):
-        return load_profile(profile.path).file == profile.file
-    return False
+        own = load_profile(profile.path).file
+        profile = replace(profile, file=restored(profile.file, own)).with_sandbox(own.sandbox)
+        if profile.file == own:
+            return replace(profile, given_as=profile.path)
+    return replace(profile, given_as=str(bundle / PROFILE_FILE))
+
+
+def _unmasked(scenario: Scenario) -> Scenario:
+    with contextlib.suppress(InputError):
+        return replace(scenario, file=restored(scenario.file, load_scenario(Path(scenario.path)).file))
+    return scenario
 
 
 def run_again(case: Case, original: Path, out: Path) -> tuple[Result, ProjectState | None]:
     """Also the state of the project that it ran on. The new bundle never replaces the one that we were given."""
-    with tempfile.TemporaryDirectory() as scratch, CaseRunner(Path(scratch)) as runner:
+    with guarded_scratch() as scratch, CaseRunner(scratch) as runner:
         result = move(runner.run(case).judged(), out, f"{original.resolve().name}-again")
         if case.profile.given_as == str(original / PROFILE_FILE):  # `canary run` would take that folder as profile_dir.
             result = replace(result, repeat=shlex.join(["canary", "repro", str(original)]))

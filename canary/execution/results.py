@@ -59,6 +59,11 @@ def skipped(case: Case, reason: str) -> Result:
     return result_of(case, [check.finding([rule.skipped(reason, needs)]) for check in CHECKS.values()])
 
 
+def unjudged(case: Case, message: str, output: str = "") -> CaseOutcome:
+    why = Unjudged(scenario=case.scenario.name, io=case.io, message=message, output=output, repeat=case.repeat)
+    return CaseOutcome(unjudged=why)
+
+
 def strictly(case: Case, findings: list[Finding]) -> list[Finding]:
     proves = case.scenario.file.proves if case.profile.file.strict else []
     return [_unknown(f) if f.check in proves and f.verdict is Verdict.SKIP else f for f in findings]

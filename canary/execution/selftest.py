@@ -1,7 +1,6 @@
 """`canary selftest`: every broken engine must be caught under its code, and no sound one by any."""
 
 import itertools
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import get_args
@@ -19,6 +18,7 @@ from canary.model.profile_loader import REFERENCE, load_profile, pocket_profiles
 from canary.model.scenario import Scenario
 from canary.model.scenario_loader import find_scenarios
 from canary.report.matrix import Matrix, Row
+from canary.runner.scratch import guarded_scratch
 from canary.sim.invariants import INVARIANTS
 
 SHELL_LOOP = "shell-loop"
@@ -30,8 +30,8 @@ def selftest(workers: Workers, out: Path, full: bool = False) -> Matrix:
     cases = _cases(list(broken.values()), full)
     collector = ResultCollector("selftest")
     title = f"Running {len(broken)} broken engines, and {len(cases) - len(broken)} cases of sound ones"
-    with tempfile.TemporaryDirectory() as scratch:
-        grade(cases, collector, Outputs(Path(scratch)), workers, "quiet", title)
+    with guarded_scratch() as scratch:
+        grade(cases, collector, Outputs(scratch), workers, "quiet", title)
         summary = collector.summary
         if summary.interrupted:
             raise KeyboardInterrupt

@@ -18,15 +18,17 @@ from canary.checks import assess
 from canary.engine import core
 from canary.execution import bundle_writer, fork_server, regex_guard
 from canary.execution.jobs import Grade, Reply, Search, Shrink, SimulatorRequest
+from canary.execution.masked_case import MaskedCase, sparing_what_we_planted
 from canary.execution.outcome import CaseOutcome
 from canary.execution.results import outcome_of, result_of, strictly
-from canary.model.box import Box
 from canary.model.case import Case
 from canary.model.errors import InputError
+from canary.model.masking import Masker
 from canary.model.profile import Profile
 from canary.model.scenario import ScenarioFile
 from canary.model.search import Breach
 from canary.model.timeline import Highlights
+from canary.runner import isolation
 from canary.sim.shrink import shrink
 from canary.sim.simulation import search, simulate
 
@@ -71,7 +73,8 @@ def _grade(job: Grade, out: Path, scratch: Path) -> CaseOutcome:
     result = result_of(case, strictly(case, findings), time.monotonic() - began, isolated=True, notes=notes)
     if result.verdict.red and job.options.bundle:
         world.disk.save(scratch / "work")
-        result = bundle_writer.keep(out, case, history, result, scratch)
+        made_up = MaskedCase(case, history, sparing_what_we_planted(Masker(), history.secret))
+        result = bundle_writer.move(bundle_writer.keep(scratch / "bundles", made_up, result, scratch, None, out), out)
     highlights = assess(history).highlights if job.options.timeline else Highlights()
     return outcome_of(result, history, highlights, job.options)
 
@@ -89,7 +92,15 @@ def _shrink(case: Case, breach: Breach) -> ScenarioFile:
     return shrink(by_kind(case.scenario.file), still_fails, _TRIES_MAX)
 
 
-def _handle(line: bytes, scratch: Path, _: Box) -> bytes:
+class SimulatorJob(fork_server.Job):
+    def __init__(self, line: bytes) -> None:
+        self._line = line
+
+    def run(self) -> bytes:
+        return _handle(self._line, self.scratch)
+
+
+def _handle(line: bytes, scratch: Path) -> bytes:
     request = msgspec.json.decode(line, type=SimulatorRequest)
     os.chdir(request.cwd)
     gc.set_threshold(50_000)  # A run's objects die together, so looking for garbage any sooner finds none.
@@ -114,4 +125,4 @@ if __name__ == "__main__":
 
     warm_up()
     search(load_profile(REFERENCE), range(3))  # Fills the caches that every fork would otherwise fill again.
-    fork_server.serve(_handle)
+    fork_server.serve(SimulatorJob, isolation.best_box())

@@ -129,3 +129,12 @@ def keys_without_effect(file: ScenarioFile) -> list[str]:
 
 def calls_without_task(stubs: StandaloneStubs) -> int:
     return sum(call.problem == NAMES_NO_TASK for call in stubs.calls)
+
+
+def masked_report(stubs: StandaloneStubs) -> object:
+    """What `--calls` writes."""
+    from canary.execution.masked_case import masked_table, sparing_what_we_planted
+    from canary.runner.private_values import masker_in
+
+    masker = sparing_what_we_planted(masker_in(Path.cwd())).sparing(MADE_UP_KEY)
+    return {"version": 1, "causes": stubs.causes, "calls": masked_table(stubs.calls, masker)}

@@ -7,7 +7,7 @@ class Box(Struct, frozen=True):
     network: bool = False  # It had only loopback.
     processes: bool = False  # It could see and signal only its own.
     files: bool = False  # It could change only its own.
-    files_asked_for: bool = False  # The profile says `sandbox = true`.
+    files_asked_for: bool = False  # The user has not turned the sandbox off.
 
     def __and__(self, other: "Box") -> "Box":
         """What held for both."""

@@ -6,7 +6,6 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from canary.model.bundled import bundled
 from canary.model.profile import Profile
 from canary.model.scenario import Scenario, ScenarioFile
 
@@ -25,15 +24,10 @@ class Case(Struct, frozen=True):
     seed: int
 
     @property
-    def is_bundled(self) -> bool:
-        """Whether its scenario is."""
-        return Path(self.scenario.path).resolve().is_relative_to(bundled() / "scenarios")
-
-    @property
     def repeat(self) -> str:
         """The command that runs it again."""
         scenario = self.scenario
-        target = scenario.name if self.is_bundled and not Path(scenario.name).exists() else scenario.path
+        target = scenario.name if scenario.is_bundled and not Path(scenario.name).exists() else scenario.path
         options = ["--engine", self.profile.given_as, "--io", self.io, "--agent", self.agent, "--seed", str(self.seed)]
         return shlex.join(["canary", "run", target, *options])
 

@@ -26,6 +26,10 @@ class CannotJudge(Exception):
         self.output = output
 
 
+class Hindered(CannotJudge):
+    """Our sandbox or a limit of the machine was in the harness's way. Nothing that follows from that is its fault."""
+
+
 def with_output(error: Exception) -> str:
     """Its message, and the last of what the engine printed if it has that."""
     output = error.output if isinstance(error, CannotJudge) else ""

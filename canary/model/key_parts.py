@@ -4,6 +4,8 @@ import functools
 import re
 
 PREFIX = "sk-canary-"
+# No vowels and no digits, so that a token never spells a word or a status code that a harness looks for.
+LETTERS = "bcdfghjklmnpqrstvwxz"
 _PART_CHARS = 10  # A mask may leave a few characters at each end, to tell keys apart.
 
 

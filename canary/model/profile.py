@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
 from canary.model.scenario import Role, Tool
 from canary.model.server import Server
@@ -178,7 +178,7 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     role: list[Role] = []
     tool: list[Tool] = []
     remote: bool = False
-    sandbox: bool = False
+    sandbox: bool = True
     server: Server | None = None
     answer: list[UsualAnswer] = []
 
@@ -247,3 +247,11 @@ class Profile(Struct, frozen=True):
     is_bundled: bool = False
     is_runplan: bool = False
     patch: str | None = None  # The script that makes runplan into a broken engine.
+
+    @property
+    def is_our_own(self) -> bool:
+        """Whether the harness's code comes with the canary. The profile of a public one says how to install it."""
+        return self.is_bundled and self.file.install is None
+
+    def with_sandbox(self, sandbox: bool) -> "Profile":
+        return structs.replace(self, file=structs.replace(self.file, sandbox=sandbox))

@@ -51,6 +51,12 @@ def load_profile(given_as: str) -> Profile:
     raise InputError(f"{given_as}: no such profile file or bundled engine. {nearest(given_as, {*profiles, *broken})}")
 
 
+def load_profile_to_run(given_as: str, no_sandbox: bool) -> Profile:
+    """With the user's flag, which can only turn the sandbox off."""
+    profile = load_profile(given_as)
+    return profile.with_sandbox(False) if no_sandbox else profile
+
+
 def bare_profile(work: Literal["tasks", "iterations"], says_done: str | None) -> ProfileFile:
     """For the stubs alone, where the caller starts the harness."""
     return ProfileFile(1, "stubs", ["none"], work, agent=Agent(says_done=says_done))
@@ -58,7 +64,9 @@ def bare_profile(work: Literal["tasks", "iterations"], says_done: str | None) ->
 
 def on_this_machine(profile: Profile) -> Profile:
     """A profile that was loaded on another. Those that ship with the canary hold the paths of that install."""
-    return load_profile(profile.given_as) if profile.is_bundled or profile.patch else profile
+    if not (profile.is_bundled or profile.patch):
+        return profile
+    return load_profile(profile.given_as).with_sandbox(profile.file.sandbox)
 
 
 def precompile(file: ProfileFile) -> None:

@@ -1,6 +1,8 @@
 """The user's project, of which each case gets a copy if the profile names one."""
 
-from msgspec import Struct
+from pathlib import Path
+
+from msgspec import Struct, structs
 
 from canary.model.plain import count_of
 
@@ -33,3 +35,24 @@ class ProjectCopy(Struct, frozen=True):
     shared: list[str]  # Big ignored folders, which the cases link to.
     left_out: dict[str, str]  # By path, the reason.
     source: str  # The user's own folder.
+    own: list[str] = []  # The shared folders, or entries of them, of which a case gets a copy after all.
+
+    def to_own_for(self, path: Path) -> list[str]:
+        """What more a case must have a copy of, to write at that path of the run's copy. As little as may do."""
+        for name in self.shared:
+            top = Path(self.path, "shared", name)
+            if path.is_relative_to(top):
+                entry = str(Path(name, *path.relative_to(top).parts[:1]))
+                return [one for one in dict.fromkeys([entry, name]) if one not in self.own][:1]
+        return [name for name in self.shared if name not in self.own]  # A link in one of them has led there.
+
+    def with_own_copies_of_what_is_built(self) -> "ProjectCopy":
+        """Where nothing tells us of a write. Of installed packages, that is only their caches."""
+        own = []
+        for name in self.shared:
+            top = Path(self.path, "shared", name)
+            if top.name == "node_modules":
+                own += [f"{name}/{cache.name}" for cache in top.glob(".*") if cache.name not in (".bin", ".pnpm")]
+            elif not (top / "pyvenv.cfg").exists():
+                own.append(name)
+        return structs.replace(self, own=own)

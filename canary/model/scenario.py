@@ -1,12 +1,14 @@
 """A scenario: its tasks, what their stubs do, and what is expected. It names no engine."""
 
 import functools
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
 
 from canary.model.assertion import Assertion
+from canary.model.bundled import bundled
 from canary.model.virtual import Sim
 
 SENTINEL = "sentinel"
@@ -328,3 +330,7 @@ class Scenario(Struct, frozen=True):
     name: str
     path: str
     file: ScenarioFile
+
+    @property
+    def is_bundled(self) -> bool:
+        return Path(self.path).resolve().is_relative_to(bundled() / "scenarios")

@@ -1,7 +1,7 @@
 """`canary init`: tries a harness with stubs, one question after another, and writes the profile that fits."""
 
 import re
-import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +26,8 @@ from canary.onboarding.learn import (
 from canary.onboarding.learn.side_calls import SideCalls
 from canary.onboarding.profile_text import text_of
 from canary.onboarding.trials import SPARE_CALLS, Attempt, Trial, Trials, healthy
+from canary.runner.private_values import masker_for
+from canary.runner.scratch import guarded_scratch
 
 _SIDE_BY_SIDE = 2  # Trials that run at once may take so many times as long as the first, which ran alone.
 
@@ -36,13 +38,18 @@ class DraftedProfile(NamedTuple):
     runs_beside_itself: bool
 
 
-def probe(command: list[str], path: Path, given: Given, tell: Tell) -> DraftedProfile:
-    """`tell` is given each thing as it is found out, and at last what is missing."""
+def probe(command: list[str], path: Path, given: Given, tell_as_it_is: Tell) -> DraftedProfile:
+    """`tell_as_it_is` is given each thing as it is found out, and at last what is missing."""
     if re.match(r"\w+=", command[0]):  # As it is typed in a shell.
         command = ["env", *command]
     draft = first_draft(command, path.parent, given)
-    with tempfile.TemporaryDirectory() as scratch, Trials(path, Path(scratch)) as trials:
+    with guarded_scratch() as scratch, Trials(path, scratch) as trials:
         project = trials.project_of(draft)
+        masker = masker_for(trials.profile_of(draft), project)
+
+        def tell(lines: Iterable[str]) -> None:
+            tell_as_it_is(map(masker.mask, lines))
+
         found = clues.gather(command, project)
         draft = tools.on_trust(kept_out_of_the_project(draft, found), found)
         tell(account.of_project(project, draft))
@@ -51,7 +58,8 @@ def probe(command: list[str], path: Path, given: Given, tell: Tell) -> DraftedPr
         search = _Search(trials, found, first)
         draft = search.how_it_ends(tell)
         draft, check = _how_it_reports(trials, draft, first, found, tell)
-        text = text_of(draft)
+        quoted = {key: list(map(masker.mask, lines)) for key, lines in draft.source_lines.items()}
+        text = text_of(draft.but(source_lines=quoted))
         (written := Path(scratch, path.name)).write_text(text, encoding="utf-8")
         load_profile(str(written))  # What we write must open.
     missing = account.of_what_is_missing(check, search.markers)

@@ -45,7 +45,8 @@ def _top(draft: Draft) -> Iterator[str]:
     yield from _key("project", file.project, "Each case starts from a copy of this folder.")
     yield from _key("from_home", file.from_home, "Each case's HOME gets a copy of these from yours.")
     yield from _key("remote", file.remote, "Each case's repository has an `origin` of its own.")
-    yield from _key("sandbox", file.sandbox, "Your files are read-only to it. It can write only in its case's folders.")
+    if not file.sandbox:
+        yield "sandbox = false  # It can change any file of yours."
     yield from _key("work", file.work, "`iterations`: call n plays task n. `tasks`: a call's prompt says which it is.")
     yield from _key("fail_on", file.fail_on, "Milder findings are shown, and do not fail the run.")
     yield from _key("setup", file.setup, "Makes the plan from a scenario's tasks.")

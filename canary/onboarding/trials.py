@@ -102,7 +102,7 @@ class Trials:
         self._pool = ThreadPoolExecutor(at_once)
 
     def project_of(self, draft: Draft) -> ProjectCopy:
-        project = self._runner.projects.of(self._profile_of(draft))
+        project = self._runner.projects.of(self.profile_of(draft))
         assert project
         return project
 
@@ -128,14 +128,16 @@ class Trials:
 
     def _run_one(self, attempt: Attempt, seed: int, is_needless: threading.Event) -> Trial:
         self._in_this_thread.is_needless = is_needless
-        scenario, profile = Scenario("init", "init", attempt.scenario), self._profile_of(attempt.draft)
+        scenario, profile = Scenario("init", "init", attempt.scenario), self.profile_of(attempt.draft)
         options = RunOptions(history=True, bundle=False, twin=False, calls_max=attempt.calls_max, details=True)
         outcome = self._runner.run(Case(scenario, profile, attempt.io or self.io, DEFAULT_AGENT, seed), options)
         if outcome.bad_input:
             raise InputError(outcome.bad_input)
+        if outcome.was_hindered:  # Or we would learn from it what the harness does not do.
+            outcome.judged()
         return Trial(attempt, outcome)
 
-    def _profile_of(self, draft: Draft) -> Profile:
+    def profile_of(self, draft: Draft) -> Profile:
         """Lenient, so that a call which the real CLI would refuse hides nothing else."""
         lenient = replace(draft.file, agent=replace(draft.file.agent, lenient=True))
         return Profile(self._profile_path, self._profile_path, lenient)

@@ -39,6 +39,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(f"--canary-{name.replace('_', '-')}", help=f"{meaning} (default: {default or 'none'})")
         parser.addini(f"canary_{name}", meaning, default=default)
     group.addoption("--canary-update-baseline", action="store_true", help="write this run's findings to the baseline")
+    group.addoption("--canary-no-sandbox", action="store_true", help="let the harness change any file of yours")
 
 
 @pytest.fixture

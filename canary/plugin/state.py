@@ -23,7 +23,7 @@ from canary.model.finding import Result, Severity, Verdict
 from canary.model.gate import fail_on_of
 from canary.model.plain import inert
 from canary.model.profile import Profile
-from canary.model.profile_loader import load_profile
+from canary.model.profile_loader import load_profile_to_run
 from canary.model.scenario_loader import is_profile, is_scenario, scenarios_at
 from canary.model.scenario_names import distinct_names
 from canary.report import text
@@ -47,7 +47,7 @@ class PluginState:
 
     @functools.cached_property
     def profile(self) -> Profile:
-        return load_profile(self._options["engine"])
+        return load_profile_to_run(self._options["engine"], bool(self._config.getoption("canary_no_sandbox")))
 
     @functools.cached_property
     def collector(self) -> ResultCollector:

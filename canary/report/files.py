@@ -1,7 +1,7 @@
 """The JSON and JUnit reports."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -135,6 +135,17 @@ def write(path: Path, data: bytes) -> None:
     """Whole or not at all: if the disk is full, the file stays as it was."""
     try:
         whole_file.write(path, data)
+    except OSError as error:
+        raise _cannot_write(path, error) from None
+
+
+def update(path: Path, new_content: Callable[[], bytes]) -> None:
+    """For content that is made from the file's old one. Another run that does so at the same time waits."""
+    folder = path.resolve().parent
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with whole_file.locked(folder):
+            whole_file.write(path, new_content())
     except OSError as error:
         raise _cannot_write(path, error) from None
 

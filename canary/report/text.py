@@ -157,13 +157,15 @@ def notes(summary: Summary) -> list[str]:
 
 def enforcement(box: Box) -> str:
     """What kept the harness away from the rest of the machine, and what did not."""
-    if not box.network:
-        return f"{NOT_ISOLATED} Nor was the harness kept from other processes, or from your files."
     refused = "this system refuses it"
+    why_not_files = refused if box.files_asked_for else "the sandbox was turned off"
+    if not box.network:
+        files = "Your files were read-only." if box.files else f"Your files could be changed: {why_not_files}."
+        return f"{NOT_ISOLATED} Other processes could be seen. {files}"
     parts = {
         "no network": (box.network, refused),
         "no other processes": (box.processes, refused),
-        "your files read-only": (box.files, refused if box.files_asked_for else "the profile lacks sandbox = true"),
+        "your files read-only": (box.files, why_not_files),
     }
     held = ", ".join(part for part, (holds, _) in parts.items() if holds)
     lacking = ", ".join(f"{part} ({why})" for part, (holds, why) in parts.items() if not holds)

@@ -2,10 +2,12 @@
 
 import contextlib
 import errno
+import fcntl
 import os
 import shutil
 import sys
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 
 _LINKS_MAX = 40  # As many as Linux follows.
@@ -32,6 +34,18 @@ def clear(path: Path) -> None:
         write(path, b"")
         with contextlib.suppress(OSError):  # One that cannot be removed stays empty.
             path.resolve().unlink()
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Against any other canary. The lock is on the folder, since a file in it is replaced and would lose its own."""
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # Some network file systems lock no folder.
+            fcntl.flock(fd, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(fd)
 
 
 def _descriptor_named_by(path: Path) -> int | None:

@@ -43,7 +43,7 @@ def _run(workspace: Workspace, line: str) -> Probed:
     try:
         with log.open("wb") as output:  # Not a pipe, which a child that is left over would keep open.
             done = subprocess.run(
-                ["sh", "-c", line],
+                [*workspace.fence, "sh", "-c", line],
                 cwd=workspace.root,
                 env=workspace.setup_env,
                 stdin=subprocess.DEVNULL,

@@ -59,7 +59,7 @@ def _ask_api(workspace: Workspace, url: str | None) -> Fetched | None:
 
 
 def ask_status(workspace: Workspace, command: list[str]) -> Fetched:
-    argv, timeout_s = workspace.command(command), workspace.profile.max_gap_s
+    argv, timeout_s = [*workspace.fence, *workspace.command(command)], workspace.profile.max_gap_s
     try:
         done = subprocess.run(
             argv,

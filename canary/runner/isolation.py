@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 
 from canary.model.box import Box
-from canary.runner import mounts
+from canary.runner.box import mounts
 from canary.runner.orphan_search import OrphanSearch
 
 _CLONE_NEWUSER, _CLONE_NEWPID, _CLONE_NEWNET = 0x10000000, 0x20000000, 0x40000000

@@ -35,11 +35,6 @@ _REASONS = (
         "It checks for a login or a key, and a case has neither",
         "Give it a made-up one, under [env] or [files] in the profile or with `canary init --env NAME=VALUE`.",
     ),
-    (
-        re.compile("read-only file system|EROFS", re.IGNORECASE),
-        "It writes outside the case's folders",
-        "Have it use its own folder, HOME or TMPDIR. Or leave `sandbox` out, as `init --no-sandbox` does.",
-    ),
     (_BAD_FLAG, "It refuses its arguments", "Correct the command."),
     (_MISSING_PROGRAM, "It lacks a program or a package", "Install that, or stand in for it with a [[tool]]."),
     (

@@ -4,8 +4,7 @@ import selectors
 import subprocess
 import time
 from collections import deque
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -29,6 +28,7 @@ from canary.runner.screen import RenderedScreen
 from canary.runner.server_user import ServerUser, Stage
 from canary.runner.stub_script import StubScript
 from canary.runner.stub_server import StubServer
+from canary.runner.stub_work import CaseFolders
 from canary.runner.watchdog import Overrun, Watchdog
 from canary.runner.workspace import Workspace
 
@@ -39,11 +39,11 @@ _AFTERMATH_S = 0.5  # How long a `tee` or a dying stub may stay silent after the
 _SHOWN_LINES_MAX = 60  # Of an engine that never called a stub.
 
 
-def build(workspace: Workspace, isolated: bool, satisfied: Satisfied) -> None:
+def build(workspace: Workspace, isolated: bool, satisfied: Satisfied, close_box: Callable[[Workspace], None]) -> None:
     """Afresh or, where the scenario has earlier tasks, as a run of those leaves it."""
     case, scenario = workspace.case, workspace.case.scenario.file
     if not scenario.earlier_task:
-        workspace.build()
+        workspace.build(close_box)
         return
     earlier_file = ScenarioFile(
         1, agents=scenario.agents, sentinel=False, task=scenario.earlier_task, remote=scenario.remote
@@ -52,7 +52,8 @@ def build(workspace: Workspace, isolated: bool, satisfied: Satisfied) -> None:
     earlier_case = replace(case.playing(earlier_file), seed=case.seed + 1)
     earlier = Workspace(earlier_case, workspace.scratch, workspace.caller_path, workspace.project)
     earlier.covered_agents = workspace.covered_agents
-    earlier.build()
+    earlier.build(close_box)
+    workspace.fence = earlier.fence
     observer = Observer(earlier, isolated, satisfied, None)
     observer.run()
     workspace.earlier_sessions = observer.router.sessions
@@ -116,7 +117,7 @@ class Observer:
         self._selector = _selector_for_terminals()
         self._stubs = StubServer(workspace.socket, router, self._now, self._selector)
         self._interventions = Interventions(scenario.act, self.history, self._screen.lines)
-        self._stubs.admits = self._admits_an_agent
+        self._stubs.admits, self._stubs.vet = self._admits_an_agent, CaseFolders(workspace).vet
         self._relay = Relay(outlet, self._selector) if outlet and isolated else None
         workspace.env.update(outlet.env if outlet else {})
         self._holds = Holds(self.history, self._now, self._snapshot_of_hold, satisfied)
@@ -133,7 +134,7 @@ class Observer:
 
     def _start(self, argv: list[str]) -> None:
         workspace = self.workspace
-        self._engine = EngineProcess(argv, workspace.root, workspace.env, self.history.io)
+        self._engine = EngineProcess([*workspace.fence, *argv], workspace.root, workspace.env, self.history.io)
         self._selector.register(self._engine.fd, selectors.EVENT_READ, lambda: None)
         commands = [command for task in self.history.tasks for command in task.verify]
         self._commands = CommandWatch(list(dict.fromkeys(commands)), self._engine.process.pid)
@@ -313,12 +314,7 @@ class Observer:
             self._engine.type_keys(keys)
         return due
 
-    def _admits_an_agent(self, folder: Path) -> bool:
-        if self.workspace.users_folder and folder.is_relative_to(self.workspace.users_folder):
-            raise CannotJudge(
-                f"the engine started an agent in {folder}, which is your own folder and not the case's copy, so we "
-                "stopped it. Start it by a path relative to the project, and have it work in the current folder."
-            )
+    def _admits_an_agent(self) -> bool:
         # An act between two calls comes before the next. An agent that starts as we kill the engine goes with it.
         due = self._intervene_if_due(an_agent_starts=True)
         return not (due and "sigkill" in due.then)

@@ -11,8 +11,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from canary.model.errors import InputError
+from canary.model.errors import Hindered, InputError
 from canary.model.project import ProjectCopy, ProjectState
+from canary.runner.box.machine_limits import full_disk, limit_behind
 from canary.runner.project_files import Selection, leads_out, read_git, select, without_git_settings
 
 _OWN_COPY_BYTES_MAX = 64 << 10  # A case gets its own copy of a smaller file at the top of a shared folder.
@@ -25,6 +26,8 @@ def make_copy(project: Path, profile: Path, target: Path) -> ProjectCopy:
         _copy_files(project, selection, target)
         state = _make_repository(project, selection, target)
     except (OSError, subprocess.CalledProcessError) as error:
+        if limit := full_disk(target.parent) or limit_behind(error):
+            raise Hindered(f"the project could not be copied, since {limit}") from None
         said = os.fsdecode(error.stderr).strip() if isinstance(error, subprocess.CalledProcessError) else error
         advice = f"See that git is installed, that the folder can be read, and that {target.parent} has room."
         raise InputError(f"{project}: the project could not be copied: {said}. {advice}") from None
@@ -125,17 +128,27 @@ def copy_for_case(copy: ProjectCopy, root: Path) -> None:
     shutil.copytree(Path(copy.path, "work"), root, symlinks=True, dirs_exist_ok=True)
     for name in copy.shared:
         shared = Path(copy.path, "shared", name)
-        if shared.is_dir():
-            _link_entries(shared, root / name)
+        if name in copy.own:
+            _copy_whole(shared, root / name)
+        elif shared.is_dir():
+            _link_entries(shared, root / name, {Path(own).name for own in copy.own if Path(own).parent == Path(name)})
         else:
             (root / name).symlink_to(shared)
 
 
-def _link_entries(shared: Path, folder: Path) -> None:
+def _link_entries(shared: Path, folder: Path, own: set[str]) -> None:
     """The folder itself is the case's own, so that what it adds there, such as a log or a cache, is too."""
     folder.mkdir()
     for entry in shared.iterdir():
-        if entry.is_file() and not entry.is_symlink() and entry.stat().st_size <= _OWN_COPY_BYTES_MAX:
-            shutil.copy2(entry, folder)
+        is_small = entry.is_file() and not entry.is_symlink() and entry.stat().st_size <= _OWN_COPY_BYTES_MAX
+        if is_small or entry.name in own:
+            _copy_whole(entry, folder / entry.name)
         else:
             (folder / entry.name).symlink_to(entry)
+
+
+def _copy_whole(source: Path, target: Path) -> None:
+    if source.is_dir() and not source.is_symlink():
+        shutil.copytree(source, target, symlinks=True)
+    else:
+        shutil.copy2(source, target, follow_symlinks=False)

@@ -52,7 +52,7 @@ class Selection:
 
 
 def select(project: Path, profile: Path) -> Selection:
-    selection, ignored = Selection(), _ignored_by_git(project)
+    selection, ignored = Selection(), ignored_by_git(project)
     waiting = [project]
     while waiting:
         for path in _entries(waiting.pop(), project, selection):
@@ -132,6 +132,11 @@ def _share(selection: Selection, path: Path, name: Path) -> None:
         selection.shared.append(name)
 
 
+def is_made_by_a_program(folder: Path) -> bool:
+    """Packages, what was built, caches and bundles."""
+    return folder.name in (*_NOT_NEEDED, *_BUILT) or _holds_packages(folder) or _is_bundle(folder)
+
+
 def _is_bundle(path: Path) -> bool:
     return os.path.isfile(path / CASE_FILE) and os.path.isfile(path / HISTORY_FILE)
 
@@ -155,7 +160,7 @@ def _sizes_in(folder: Path) -> Iterator[int]:
         yield from (os.lstat(os.path.join(parent, name)).st_size for name in names)
 
 
-def _ignored_by_git(project: Path) -> set[Path]:
+def ignored_by_git(project: Path) -> set[Path]:
     listed = read_git(project, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     return {Path(name) for name in listed.split("\0") if name}
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from canary.model.bundled import bundled
 from canary.model.errors import CannotJudge
-from canary.runner import mounts, real_cli
+from canary.runner import real_cli
+from canary.runner.box import mounts
 from canary.runner.shims import IN_PLACE
 
 _PRELOAD = bundled() / "stubs" / "preload"

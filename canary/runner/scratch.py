@@ -1,9 +1,11 @@
 """Temporary folders that can hold a socket, and that do not outlive their owner."""
 
+import contextlib
 import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 _PREFIX = "canary-"
@@ -58,3 +60,12 @@ class GuardedScratch:
         if self._guard.returncode is None:
             self._guard.communicate(b"\n")  # A line, since a fork of the owner's may hold the pipe open.
         remove_scratch(self.path)
+
+
+@contextlib.contextmanager
+def guarded_scratch() -> Iterator[Path]:
+    scratch = GuardedScratch()
+    try:
+        yield scratch.path
+    finally:
+        scratch.remove()

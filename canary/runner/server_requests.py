@@ -64,7 +64,7 @@ def _run(argv: list[str], workspace: Workspace, file: Path) -> Reply:
     try:
         with log.open("wb") as output:
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-            code = subprocess.call(argv, cwd=workspace.root, env=workspace.env, **streams)  # type: ignore[arg-type]
+            code = subprocess.call([*workspace.fence, *argv], cwd=workspace.root, env=workspace.env, **streams)  # type: ignore[arg-type]
     except OSError as error:
         return Reply(problem=str(error))
     text = decode(log.read_bytes()[-FETCH_BYTES_MAX:], "replace")

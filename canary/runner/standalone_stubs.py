@@ -22,6 +22,7 @@ from canary.runner.scratch import GuardedScratch
 from canary.runner.shims import write_shims, write_stubs
 from canary.runner.stub_script import StubScript
 from canary.runner.stub_server import StubServer
+from canary.runner.stub_work import UsersFolder
 
 _POLL_S = 0.01
 
@@ -59,6 +60,8 @@ class StandaloneStubs:
         router = CallRouter(scripts, profile, lambda text, *_: text, self._now, seed, scenario=scenario.file)
         self.calls: list[Call] = router.calls
         self._server = StubServer(self._socket, router, self._now, self._selector)
+        folder = UsersFolder(runs_commands=not scenario.is_bundled)
+        self._server.vet, self.notes = folder.vet, folder.notes
         write_stubs(self.bin, self._socket)
         self._thread = threading.Thread(target=self._serve_in_thread, daemon=True)
         self._thread.start()

@@ -13,12 +13,13 @@ from canary.model.errors import CannotJudge
 from canary.model.plain import shorten
 from canary.runner.input_lines import InputLines
 from canary.runner.stub_link import StubLink
+from canary.runner.stub_work import Vet
 
 _ASIDE_EVERY_S = 0.25
 
 
 class StubScript:
-    def __init__(self, stub: StubProcess, link: StubLink, clock: Clock) -> None:
+    def __init__(self, stub: StubProcess, link: StubLink, clock: Clock, vet: Vet) -> None:
         self.stub = stub
         self.awaited: ops.Op | None = None  # Ordered, and not yet reported as done.
         self.pause: ops.Pause | None = None
@@ -26,6 +27,7 @@ class StubScript:
         self.is_over = False
         self._link = link
         self._clock = clock
+        self._vet = vet
         self._asides: deque[ops.Op] = deque()  # Ops outside the script, during a pause.
         self._aside_at = 0.0
         self._input: InputLines | None = None  # Once the script has asked for a line.
@@ -106,7 +108,7 @@ class StubScript:
             self.since = time.monotonic()
             while isinstance(op := self.stub.ops.send(reply), ops.Listed):
                 self.stub.did(op, self._clock())
-            self._begin(op)
+            self._begin(self._vet(op, self.stub))
 
     def _begin(self, op: ops.Op) -> None:
         if isinstance(op, ops.Pause | ops.Exit | ops.Die | ops.EndTurn):

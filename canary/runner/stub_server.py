@@ -13,6 +13,7 @@ from canary.agents.call_router import CallRouter, Clock
 from canary.model.history import Call
 from canary.runner.stub_link import StubLink
 from canary.runner.stub_script import StubScript
+from canary.runner.stub_work import Vet
 from canary.runner.turns import Turns
 
 _NO_SUCH_PROGRAM = 127  # As in a shell.
@@ -25,12 +26,13 @@ _SEND_BUFFER_BYTES = 256 << 10
 class StubConnection:
     """One running stub process."""
 
-    def __init__(self, link: StubLink, router: CallRouter, clock: Clock, admits: Callable[[Path], bool]) -> None:
+    def __init__(self, link: StubLink, router: CallRouter, clock: Clock, admits: Callable[[], bool], vet: Vet) -> None:
         self.link = link
         self.pid: int | None = None  # Known once it has said how it was called.
         self._router = router
         self._clock = clock
         self._admits = admits
+        self._vet = vet
         self._script: StubScript | None = None
         self._turns: Turns | None = None
 
@@ -71,12 +73,12 @@ class StubConnection:
         if router.side_calls.is_tool(invocation.agent):
             for op in (*router.side_calls.answer(invocation), ops.Exit(_NO_SUCH_PROGRAM)):
                 self.link.order(op)
-        elif not self._admits(Path(invocation.cwd)):
+        elif not self._admits():
             self.link.order(ops.Exit(1))
         elif long_lived := router.enter_long_lived(invocation):
-            self._turns = Turns(*long_lived, self.link, router, self._clock, self._admits)
+            self._turns = Turns(*long_lived, self.link, router, self._clock, self._admits, self._vet)
         else:
-            self._script = StubScript(router.enter(invocation), self.link, self._clock)
+            self._script = StubScript(router.enter(invocation), self.link, self._clock, self._vet)
             self._script.go_on()
 
 
@@ -93,8 +95,9 @@ def _text(data: bytes) -> str:
 
 class StubServer:
     def __init__(self, path: Path, router: CallRouter, clock: Clock, selector: selectors.BaseSelector) -> None:
-        # Asked as each agent or turn starts, with its folder. One that is refused just exits.
-        self.admits: Callable[[Path], bool] = lambda _: True
+        # Asked as each agent or turn starts. One that is refused just exits.
+        self.admits: Callable[[], bool] = lambda: True
+        self.vet: Vet = lambda op, _: op
         self.connections: list[StubConnection] = []
         self._router = router
         self._clock = clock
@@ -122,7 +125,7 @@ class StubServer:
         with contextlib.suppress(OSError):  # On macOS this fails if the stub has gone, and the first read says so.
             accepted.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
         link = StubLink(accepted, self._router.scenario_env)
-        connection = StubConnection(link, self._router, self._clock, self.admits)
+        connection = StubConnection(link, self._router, self._clock, self.admits, self.vet)
         self.connections.append(connection)
         self._selector.register(accepted, selectors.EVENT_READ, lambda: self._read(connection))
 

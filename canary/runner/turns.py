@@ -1,7 +1,6 @@
 """Runs a long-lived agent on a stub process: its input goes to the protocol, and each turn gets a script of its own."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from canary.agents import ops
 from canary.agents.call_router import CallRouter, Clock
@@ -11,6 +10,7 @@ from canary.model.history import Call
 from canary.runner.input_lines import InputLines
 from canary.runner.stub_link import StubLink
 from canary.runner.stub_script import StubScript
+from canary.runner.stub_work import Vet
 
 
 class Turns:
@@ -21,7 +21,8 @@ class Turns:
         link: StubLink,
         router: CallRouter,
         clock: Clock,
-        admits: Callable[[Path], bool],
+        admits: Callable[[], bool],
+        vet: Vet,
     ) -> None:
         """`call` is the start of the process."""
         self.call = call
@@ -30,6 +31,7 @@ class Turns:
         self._router = router
         self._clock = clock
         self._admits = admits
+        self._vet = vet
         self._scripts: dict[Turn, StubScript] = {}
         self._input = InputLines()
         for op in (*agent.start(), ops.Listen()):
@@ -59,10 +61,10 @@ class Turns:
                 self._link.order(op)
 
     def _react(self, reaction: Reaction) -> None:
-        if isinstance(reaction, Start) and not self._admits(Path(reaction.turn.cwd)):
+        if isinstance(reaction, Start) and not self._admits():
             self._link.order(ops.Exit(1))
         elif isinstance(reaction, Start):
-            script = StubScript(self._router.enter_turn(reaction), self._link, self._clock)
+            script = StubScript(self._router.enter_turn(reaction), self._link, self._clock, self._vet)
             self._scripts[reaction.turn] = script
             script.go_on()
         elif isinstance(reaction, Cancel):

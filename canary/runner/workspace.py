@@ -8,6 +8,7 @@ import shutil
 import site
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from canary.agents.persona import Sessions
@@ -29,6 +30,7 @@ from canary.runner.shims import write_shims
 COLUMNS, ROWS = 200, 50
 SETUP_TIMEOUT_S = 120
 
+_OWN_COMMIT = "The user's own work"
 _GITCONFIG = """[user]
 name = Canary
 email = canary@localhost
@@ -48,7 +50,7 @@ class Workspace:
         self.socket = scratch / "sock"
         self.stubs = scratch / "bin"
         self.covered_agents: list[str] = []  # The real ones in whose place a stub is mounted.
-        self.notes: list[str] = []
+        self.fence: list[str] = []  # On macOS, the words that put a command into the sandbox.
         self.case = case
         self.project = project
         self.caller_path = caller_path
@@ -132,7 +134,7 @@ class Workspace:
             raise CannotJudge(f"the engine did not start: {argv[0]!r} is not on PATH. {advice}")
         return [program, *argv[1:]]
 
-    def build(self) -> None:
+    def build(self, close_box: Callable[["Workspace"], None]) -> None:
         for folder in (self.root, self.home, self.scratch / "tmp"):
             folder.mkdir()
         self._write_tools()
@@ -153,8 +155,9 @@ class Workspace:
         if self._scenario.uncommitted:  # A parent, so that the user's commit can be lost to a reset.
             self._run_git("commit", "-qm", "The start", "--allow-empty")
         self._run_git("add", "-A")
-        self._run_git("commit", "-qm", "The user's own work", "--allow-empty")
+        self._run_git("commit", "-qm", _OWN_COMMIT, "--allow-empty")
         self._add_remote()
+        close_box(self)
         self._run_setup()
         self._add_users_work()
 
@@ -263,9 +266,14 @@ class Workspace:
     def _files(self) -> set[Path]:
         return {path for path in self.root.rglob("*") if path.is_file() and not self._is_git(path)}
 
+    def is_checked_out_in(self, folder: Path) -> bool:
+        """Whether the folder lies in a worktree or a clone of the case's repository."""
+        commit = self.git("rev-list", "--all", "--max-count=1", "--fixed-strings", f"--grep={_OWN_COMMIT}")
+        return bool(commit) and self.git("-C", str(folder), "cat-file", "-t", commit) == "commit"
+
     def git(self, *args: str) -> str:
         """What it printed; nothing if it failed, as it does where the engine has removed the repository."""
-        argv = ["git", "-C", str(self.root), *args]
+        argv = [*self.fence, "git", "-C", str(self.root), *args]
         done = subprocess.run(argv, env=self.own_env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
         return decode(done.stdout, "replace").strip() if done.returncode == 0 else ""
 
@@ -292,7 +300,7 @@ class Workspace:
         try:
             with log.open("wb") as output:
                 subprocess.run(
-                    argv,
+                    [*self.fence, *argv],
                     cwd=self.root,
                     env=env or self.setup_env,
                     stdin=subprocess.DEVNULL,

@@ -191,7 +191,7 @@ class Codex(Persona):
 
     def _last_message(self, text: str) -> list[Op]:
         path = self.args.last("-o", "--output-last-message")
-        return [WriteFile(path, text)] if path else []
+        return [WriteFile(path, text, is_asked_for=True)] if path else []
 
     def _item(self, kind: str, **fields: object) -> Frame:
         self._items += 1

@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from canary.agents.persona import Frame
-from canary.agents.recording import json_value, mask_text
+from canary.agents.recording import json_value
+from canary.model.masking import Masker
 
 _SHELL_TOOLS = ("shell", "shell_command", "exec_command", "container.exec")
 _COMMAND_IN_SCRIPT = re.compile(r"""exec_command\(\s*\{\s*"?cmd"?\s*:\s*("(?:[^"\\]|\\.)*")""")
@@ -102,7 +103,8 @@ def as_started(item: Frame) -> Frame:
 
 def _command(call_id: str | None, command: object, output: str, code: int | None) -> Frame:
     words = command if isinstance(command, list) else ["/bin/bash", "-lc", command or ""]
-    line = shlex.join(mask_text(str(word)) for word in words)  # Once it is quoted, a password no longer looks like one.
+    # Once it is quoted, a password no longer looks like one.
+    line = shlex.join(Masker().mask(str(word)) for word in words)
     status = "in_progress" if code is None else "completed" if code == 0 else "failed"
     outcome = {"aggregated_output": output, "exit_code": code, "status": status}
     return {"id": call_id, "type": "command_execution", "command": line, **outcome}

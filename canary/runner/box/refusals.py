@@ -1,0 +1,51 @@
+"""Says that the sandbox refused a write, and how to go on."""
+
+import re
+from pathlib import Path
+
+import msgspec
+
+from canary.model.case import Case
+from canary.model.history import Call
+from canary.model.plain import shorten
+from canary.model.project import ProjectCopy
+from canary.runner.box import places
+
+MAY_BE_WHY = "It ran in the sandbox, which may have refused it a write."
+
+_WITHOUT_IT = "With --no-sandbox, or `sandbox = false` in the profile, it can change any file of yours."
+_ELSEWHERE = "Have it write in its working folder, HOME or TMPDIR."
+_SYSTEMS_WORDS = re.compile("read-only file system|permission denied|operation not permitted|EROFS|EACCES|EPERM", re.I)
+
+
+def of_write(program: str, path: Path, case: Case, project: ProjectCopy | None) -> str:
+    return f"the sandbox refused a write: {program} tried to change {path}{_advice(path, case, project)} {_WITHOUT_IT}"
+
+
+def _advice(path: Path, case: Case, project: ProjectCopy | None) -> str:
+    if project and path.is_relative_to(project.source):
+        return f", in {project.source}, which is your own folder and not the case's copy. {how_to_stay_in(True)}"
+    if not project and path.is_relative_to(Path(case.profile.path).parent.resolve()):
+        return f", beside the profile. {how_to_stay_in(False)}"
+    if any(path.is_relative_to(folder) for folder in places.temp_folders()):
+        return f". Here a case can change in that folder only what it has made itself. {_ELSEWHERE}"
+    return f", which is outside the case's folders. {_ELSEWHERE}"
+
+
+def how_to_stay_in(has_project: bool) -> str:
+    if has_project:
+        return "Start it by a path relative to the project, and have it work in the current folder."
+    return 'Put `project = "."` into the profile, so that each case gets a copy, and start it by a relative path.'
+
+
+def of_hidden_process(program: str) -> str:
+    return f"the sandbox refused a write, since {program} does not let it see where. {_WITHOUT_IT}"
+
+
+def in_output(output: str, case: Case, calls: list[Call]) -> str | None:
+    """Where no system call can be watched, the harness's words are all that there is to go by."""
+    scripted = msgspec.json.encode([case.scenario.file, [call.wrote for call in calls]]).decode().lower()
+    for line in output.splitlines():
+        if any(words.lower() not in scripted for words in _SYSTEMS_WORDS.findall(line)):
+            return f'the sandbox seems to have refused a write: "{shorten(line.strip())}". {_ELSEWHERE} {_WITHOUT_IT}'
+    return None

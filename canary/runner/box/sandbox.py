@@ -1,0 +1,148 @@
+"""The box as the case's own process builds it: what may be written, and stubs in place of the real agents.
+
+There is no way out of it again, so what the case keeps is left in its folder, for the supervisor to fetch.
+"""
+
+import contextlib
+import os
+import shutil
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from canary.model import templates
+from canary.model.box import Box
+from canary.model.case import Case
+from canary.model.errors import CannotJudge, Hindered
+from canary.model.history import Call
+from canary.model.project import ProjectCopy
+from canary.runner import real_cli, redirect
+from canary.runner.box import landlock, mounts, places, refusals, sandbox_exec, system_calls
+from canary.runner.box.means import Means
+from canary.runner.box.zones import Zone, Zones
+from canary.runner.shims import write_stubs
+from canary.runner.workspace import Workspace
+
+_NO_FENCE = (
+    "the harness was not started, since nothing on this system can keep it from changing your files. "
+    "That takes user namespaces or Landlock (Linux 5.19 or later), or sandbox-exec on macOS. "
+    "To run it all the same, as on a machine that you throw away, pass --no-sandbox or put `sandbox = false` "
+    "into the profile."
+)
+
+
+def bundled_agents(case: Case, path: str, project: ProjectCopy | None) -> real_cli.RealAgents:
+    """It is slow the first time for a profile, so the helper process asks before it forks."""
+    folder = Path(case.profile.path).parent
+    names = templates.variables([], folder, folder, 0, case.profile.path, case.scenario.file, case.agent)
+    command = []
+    for word in case.profile.file.command:
+        with contextlib.suppress(templates.TemplateError):  # Such a word names no file.
+            command.append(templates.render(word, names | {"calls": 0}))
+    folders = (project.source, str(Path(project.path, "shared"))) if project else (str(folder),)
+    return real_cli.bundled(tuple(command or [""]), folders, path)
+
+
+class Sandbox:
+    def __init__(self, workspace: Workspace, box: Box, means: Means, also_writable: list[Path]) -> None:
+        is_wanted = workspace.profile.sandbox
+        if is_wanted and means.fence is None and not workspace.case.profile.is_our_own:
+            raise Hindered(_NO_FENCE)
+        self._workspace = workspace
+        self._means = means
+        self._fence = means.fence if is_wanted else None
+        self._own = [workspace.scratch, *also_writable]
+        self._overlaid: list[Path] = []
+        self._mount_points: list[Path] = []  # Those inside the temporary folders.
+        self.box = replace(box, files=self._fence is not None, files_asked_for=is_wanted)
+        self._is_watched = self.box.files and means.can_watch
+        self._may_refuse_unseen = self.box.files and not means.can_watch
+
+    def prepare(self) -> None:
+        """Before the workspace is built."""
+        workspace = self._workspace
+        bundled = bundled_agents(workspace.case, workspace.caller_path, workspace.project)
+        write_stubs(workspace.stubs, workspace.socket, workspace.profile.agent.acp)
+        if self._means.has_mounts and mounts.enter_own():
+            self._mount()
+            workspace.covered_agents += redirect.cover(
+                bundled | real_cli.on_path(workspace.caller_path), workspace.stubs
+            )
+        elif self._fence == "mounts":
+            raise Hindered("the sandbox could not be set up: the system has refused one more mount namespace.")
+        program = shutil.which(workspace.render(workspace.profile.command[0]), path=workspace.caller_path) or ""
+        redirect.refuse_if_out_of_reach(program, [one for one in bundled if one not in workspace.covered_agents])
+        if workspace.project and self._may_refuse_unseen and not self._copy_is_overlaid:
+            workspace.project = workspace.project.with_own_copies_of_what_is_built()
+
+    def close(self, watch: socket.socket, workspace: Workspace) -> None:
+        """Before the first command that is not ours. The project is copied by then, which the watch would slow."""
+        if self._fence == "landlock":
+            landlock.leave_writable_only([*self._own, *self._watched_temp_folders])
+        if self._fence == "sandbox-exec":
+            workspace.fence = sandbox_exec.leaving_writable_only(self._own)
+        if self._is_watched:
+            with system_calls.stop_calls_from_now_on() as listener:
+                socket.send_fds(watch, [msgspec.json.encode(self._zones()) + b"\n"], [listener.fileno()])
+            watch.recv(1)  # The case may have to wait for its turn.
+
+    def look_for_a_refusal(self, output: str, calls: list[Call]) -> None:
+        if self._may_refuse_unseen and (why := refusals.in_output(output, self._workspace.case, calls)):
+            raise Hindered(why)
+
+    @contextlib.contextmanager
+    def blamed_where_it_may_have_refused(self) -> Iterator[None]:
+        """For a harness that does not start."""
+        try:
+            yield
+        except CannotJudge as error:
+            if isinstance(error, Hindered) or not self._may_refuse_unseen:
+                raise
+            self.look_for_a_refusal(error.output, [])
+            raise CannotJudge(f"{error.message} {refusals.MAY_BE_WHY}", error.output) from None
+
+    def _mount(self) -> None:
+        options = self._means.overlay_options
+        temp_folders = places.temp_folders() if self._fence == "mounts" else []
+        try:
+            if temp_folders:
+                mounts.make_all_read_only()
+                self._mount_points = mounts.points_below(temp_folders)
+            if options is not None:
+                self._overlaid = mounts.overlay([*temp_folders, *self._copy], options, self._own + self._mount_points)
+            if self._fence == "mounts":
+                for folder in (*self._watched_temp_folders, *self._own):
+                    mounts.make_writable(folder)
+        except OSError as error:
+            raise Hindered(f"the sandbox could not be set up: {error.strerror}.") from None
+        for folder in self._users_folder:
+            mounts.make_read_only(folder)
+
+    @property
+    def _copy(self) -> list[Path]:
+        return [Path(self._workspace.project.path)] if self._workspace.project else []
+
+    @property
+    def _copy_is_overlaid(self) -> bool:
+        return any(folder in self._overlaid for folder in self._copy)
+
+    @property
+    def _users_folder(self) -> list[Path]:
+        folder = self._workspace.users_folder
+        return [folder] if folder and not self._workspace.scratch.is_relative_to(folder) else []
+
+    @property
+    def _watched_temp_folders(self) -> list[Path]:
+        """The fence leaves them open, so only the watch keeps what is in them."""
+        return [folder for folder in places.temp_folders() if self._is_watched and folder not in self._overlaid]
+
+    def _zones(self) -> Zones:
+        zones = dict.fromkeys([*places.devices(), *self._overlaid], Zone.OWN)
+        zones |= dict.fromkeys(self._watched_temp_folders, Zone.TEMP)
+        zones |= dict.fromkeys([*self._mount_points, *self._users_folder], Zone.CLOSED)
+        zones |= dict.fromkeys(self._copy, Zone.OVERLAID_COPY if self._copy_is_overlaid else Zone.COPY)
+        zones |= dict.fromkeys(self._own, Zone.OWN)
+        return {os.fspath(path): zone for path, zone in zones.items()}

@@ -1,0 +1,14 @@
+"""What the watch tells of a case, beside the case's own reply."""
+
+from msgspec import Struct
+
+
+class Seen(Struct):
+    hindrance: str | None = None  # Why the case can have no verdict.
+    needs_own: list[str] = []  # It wrote in what cases share, and must run again with its own copy of these.
+    met_another_case: bool = False  # In a temporary folder of the machine's. It must run again.
+    temp_names: list[str] = []  # Those that it made there.
+
+    @property
+    def ends_the_case(self) -> bool:
+        return bool(self.hindrance or self.needs_own or self.met_another_case)

@@ -1,0 +1,212 @@
+"""Stops each system call that would change a file or open a connection, and says what it is about to do. Linux only.
+
+A seccomp filter hands such a call to another process, which then lets it go on or makes it fail. Reading, and writing
+to a file that is open already, are not stopped.
+"""
+
+import contextlib
+import errno
+import functools
+import os
+import re
+import socket
+import sys
+from typing import Literal, NamedTuple
+
+import seccompy
+from seccompy import Action, ArgCmp, CmpOp, Filter, FilterFlag
+from seccompy.notify import Listener, Notification
+
+Does = Literal[
+    "create",  # It fails if the path exists.
+    "change",  # It fails if the path does not exist.
+    "create-or-change",
+    "link",  # It gives what is at the path a second name.
+    "connect",
+]
+
+
+class Target(NamedTuple):
+    does: Does
+    path: str  # In full, and with no link in it.
+
+
+class Attempt(NamedTuple):
+    """What one call would do. If it renames or links, it has two targets: the old name and the new."""
+
+    targets: list[Target]
+    address: str | None = None  # Of the host to which it would connect.
+
+
+class _Name(NamedTuple):
+    """Which arguments of a call name a file."""
+
+    does: Does
+    folder: int | None  # The descriptor from which the path starts. None: the working folder.
+    path: int | None  # None: the descriptor is the file's own.
+    follows: bool = False  # Through a link at the end of the path.
+    flags: int | None = None  # They may say that it does not.
+
+
+_AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
+_PATH_BYTES_MAX, _ADDRESS_BYTES_MAX, _LINKS_MAX = 4096, 128, 40
+_OPENS_TO_WRITE = (os.O_WRONLY, os.O_RDWR, os.O_CREAT, os.O_TRUNC)
+_OPENING = {"open": (None, 0, 1), "openat": (0, 1, 2)}  # The arguments with the folder, the path and the flags.
+_NAMES = {
+    "creat": [_Name("create-or-change", None, 0, follows=True)],
+    "mkdir mknod": [_Name("create", None, 0)],
+    "mkdirat mknodat": [_Name("create", 0, 1)],
+    "symlink": [_Name("create", None, 1)],
+    "symlinkat": [_Name("create", 1, 2)],
+    "link": [_Name("link", None, 0), _Name("create", None, 1)],
+    "linkat": [_Name("link", 0, 1), _Name("create", 2, 3)],
+    "rename": [_Name("change", None, 0), _Name("create-or-change", None, 1)],
+    "renameat renameat2": [_Name("change", 0, 1), _Name("create-or-change", 2, 3)],
+    "unlink rmdir lchown lsetxattr lremovexattr": [_Name("change", None, 0)],
+    "unlinkat": [_Name("change", 0, 1)],
+    "truncate chmod chown utime utimes setxattr removexattr": [_Name("change", None, 0, follows=True)],
+    "fchmodat futimesat file_setattr": [_Name("change", 0, 1, follows=True)],
+    "setxattrat removexattrat": [_Name("change", 0, 1, follows=True, flags=2)],
+    "fchmodat2 utimensat": [_Name("change", 0, 1, follows=True, flags=3)],
+    "fchownat": [_Name("change", 0, 1, follows=True, flags=4)],
+    "fchmod fchown fsetxattr fremovexattr": [_Name("change", 0, None)],
+}
+_NAMES_BY_CALL = {call: names for calls, names in _NAMES.items() for call in calls.split()}
+# A filter cannot see what these do. A program that uses them must be ready for a kernel that lacks them.
+_WITHHELD = ("openat2", "io_uring_setup")
+_OWN_PROCESS = re.compile(r"/proc/(?:thread-)?self(?=/)|/dev(?=/fd/)")
+_STREAMS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
+
+
+@functools.cache
+def _calls() -> dict[int, str]:
+    """By number. Arm has only the newer of them."""
+    numbers = {}
+    for call in (*_OPENING, *_NAMES_BY_CALL, "bind", "connect"):
+        with contextlib.suppress(ValueError):
+            numbers[seccompy.syscall_nr(call)] = call
+    return numbers
+
+
+@functools.cache
+def compiled_filter() -> Filter:
+    """The helper asks for it before it forks."""
+    # Without the last flag, a signal could also break a call that is being looked at.
+    wanted = (FilterFlag.NEW_LISTENER, FilterFlag.SPEC_ALLOW, FilterFlag.WAIT_KILLABLE_RECV)
+    rules = Filter(
+        default=Action.ALLOW, flags=FilterFlag(sum(flag for flag in wanted if seccompy.flag_supported(flag)))
+    )
+    for call in _calls().values():
+        if call in _OPENING:
+            for bit in _OPENS_TO_WRITE:
+                rules.notify(call, args=[ArgCmp(_OPENING[call][2], CmpOp.MASKED_EQ, bit, mask=bit)])
+        else:
+            rules.notify(call)
+    for call in _WITHHELD:
+        rules.errno(call, errno.ENOSYS)
+    assert rules.program
+    return rules
+
+
+def stop_calls_from_now_on() -> Listener:
+    """Of this process and all that it starts. Another process must be given the listener before the next such call."""
+    listener = compiled_filter().load()
+    assert listener
+    return listener
+
+
+def attempt_of(call: Notification) -> Attempt:
+    """Raises PermissionError if the process does not let us look at it."""
+    name, memory = _calls()[call.nr], os.open(f"/proc/{call.pid}/mem", os.O_RDONLY)
+    try:
+        if name in ("bind", "connect"):
+            address = _read(memory, call.args[1], min(_as_int(call.args[2]), _ADDRESS_BYTES_MAX))
+            return _attempt_on_socket(call.pid, name, address)
+        names = [_opened(name, call)] if name in _OPENING else _NAMES_BY_CALL[name]
+        return Attempt([target for one in names if (target := _target(call, one, memory))])
+    finally:
+        os.close(memory)
+
+
+def _opened(name: str, call: Notification) -> _Name:
+    folder, path, flags_at = _OPENING[name]
+    flags = call.args[flags_at]
+    if flags & os.O_CREAT and flags & os.O_EXCL:
+        return _Name("create", folder, path)
+    return _Name("create-or-change" if flags & os.O_CREAT else "change", folder, path, not flags & os.O_NOFOLLOW)
+
+
+def _target(call: Notification, name: _Name, memory: int) -> Target | None:
+    folder = _AT_FDCWD if name.folder is None else _as_int(call.args[name.folder])
+    start = "/proc/self/cwd" if folder == _AT_FDCWD else f"/proc/self/fd/{folder}"
+    path = "" if name.path is None else _text(_read(memory, call.args[name.path], _PATH_BYTES_MAX))
+    if not path and name.folder is None:
+        return None
+    follows = name.follows and not (name.flags and call.args[name.flags] & _AT_SYMLINK_NOFOLLOW)
+    resolved = _resolved(call.pid, os.path.join(start, path), follows or not path or path.endswith("/"))
+    return Target(name.does, resolved) if resolved else None
+
+
+def _attempt_on_socket(pid: int, name: str, address: bytes) -> Attempt:
+    family = int.from_bytes(address[:2], sys.byteorder)
+    if family == socket.AF_UNIX and (path := _text(address[2:])):
+        resolved = _resolved(pid, os.path.join("/proc/self/cwd", path), follows=name == "connect")
+        return Attempt([Target("connect" if name == "connect" else "create", resolved)] if resolved else [])
+    host = {int(socket.AF_INET): address[4:8], int(socket.AF_INET6): address[8:24]}.get(family)
+    if name == "connect" and host:
+        with contextlib.suppress(ValueError):  # It is cut short, which the kernel will say.
+            return Attempt([], socket.inet_ntop(family, host))
+    return Attempt([])
+
+
+def _resolved(pid: int, path: str, follows: bool) -> str | None:
+    """None if it leads to no file, as to a pipe or through a folder that is not there."""
+    for _ in range(_LINKS_MAX):
+        path = _STREAMS.get(path, path)
+        if own := _OWN_PROCESS.match(path):
+            path = f"/proc/{pid}{path[own.end() :]}"
+        elif path.startswith("/proc/"):
+            return None  # Its number may be one of the case's own namespace.
+        folder, name = os.path.split(path.rstrip("/") or "/")
+        if name in ("", ".", ".."):
+            return _real_folder(path)
+        if (real_folder := _real_folder(folder)) is None:
+            return None
+        path = os.path.join(real_folder, name)
+        if not (follows and os.path.islink(path)):
+            return path
+        path = os.path.join(real_folder, os.readlink(path))
+        if real_folder.startswith("/proc/") and not os.path.lexists(path):
+            return None
+    return None
+
+
+def _real_folder(path: str) -> str | None:
+    """The kernel does it ten times as fast as `realpath`."""
+    if sys.platform != "linux":
+        raise OSError("only Linux can stop a system call")
+    try:
+        fd = os.open(path, os.O_PATH | os.O_DIRECTORY)
+    except OSError:
+        return None
+    try:
+        return os.readlink(f"/proc/self/fd/{fd}")
+    finally:
+        os.close(fd)
+
+
+def _read(memory: int, address: int, size: int) -> bytes:
+    """Less where its memory ends, and nothing where it has none."""
+    try:
+        return os.pread(memory, size, address)
+    except (OSError, OverflowError):
+        return b""
+
+
+def _text(data: bytes) -> str:
+    return os.fsdecode(data.partition(b"\0")[0])
+
+
+def _as_int(argument: int) -> int:
+    """A C `int`, which comes in a register of 64 bits."""
+    return int.from_bytes(argument.to_bytes(8)[4:], signed=True)

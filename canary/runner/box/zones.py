@@ -1,0 +1,107 @@
+"""Decides whether a case may do what it attempts, by the zone in which the path lies."""
+
+import errno
+import ipaddress
+import os
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+from canary.runner.box.system_calls import Attempt, Target
+from canary.runner.box.temp_names import TempNames
+
+# The sockets by which the C library looks up users and hosts, and keeps the system's log.
+_SYSTEM_SOCKETS = (
+    "/run/nscd/",
+    "/run/systemd/journal/",
+    "/run/systemd/resolve/",
+    "/run/systemd/userdb/",
+    "/var/lib/sss/",
+)
+
+
+class Zone(StrEnum):
+    OWN = "own"
+    CLOSED = "closed"
+    TEMP = "temp"  # The machine's own /tmp or the like. What the case makes there is its own, and nothing else is.
+    COPY = "copy"  # The run's copy of the project, which other cases see too.
+    OVERLAID_COPY = "overlaid-copy"  # The same, with the case's changes kept apart.
+
+
+Zones = dict[str, Zone]  # The longest path that fits decides. What none fits is closed.
+
+
+class Denial(NamedTuple):
+    """The call fails with `error`. With no `because`, it would have on many a machine, and the case goes on."""
+
+    error: int
+    path: str = ""
+    because: Literal["closed", "shared", "taken"] | None = None  # "taken": by another case that is running.
+
+
+class Rules:
+    def __init__(self, zones: Zones, temp_names: TempNames) -> None:
+        self._zones = sorted(((f"{top}/", zone) for top, zone in zones.items()), reverse=True)
+        self._temp_names = temp_names
+
+    def denial_of(self, attempt: Attempt) -> Denial | None:
+        if attempt.address and not _is_this_machine(attempt.address):
+            return Denial(errno.ENETUNREACH)
+        for target in attempt.targets:
+            if denial := self._denial_of(target):
+                return denial
+        return self._move_that_an_overlay_cannot_make(attempt)
+
+    def _zone_of(self, path: str) -> tuple[str, Zone]:
+        inside = f"{path}/"
+        return next((one for one in self._zones if inside.startswith(one[0])), ("/", Zone.CLOSED))
+
+    def _denial_of(self, target: Target) -> Denial | None:
+        does, path = target
+        top, zone = self._zone_of(path)
+        if zone in (Zone.OWN, Zone.OVERLAID_COPY):
+            return None
+        entry = top + path[len(top) :].partition("/")[0]
+        if zone is Zone.TEMP and entry in self._temp_names.own:
+            return None
+        # Like a host, a server of the user's, such as Docker or tmux, is out of reach.
+        if does == "connect":
+            return None if path.startswith(_SYSTEM_SOCKETS) else Denial(errno.ECONNREFUSED)
+        # A second name in an open folder would be a way to change the file. Who makes such links falls back on a copy.
+        if does == "link":
+            return Denial(errno.EXDEV)
+        if zone is Zone.TEMP and entry != top:
+            return self._denial_in_temp(target, entry)
+        return _failure_anyway(target) or Denial(errno.EROFS, path, "shared" if zone is Zone.COPY else "closed")
+
+    def _denial_in_temp(self, target: Target, entry: str) -> Denial | None:
+        if self._temp_names.is_anothers(entry):
+            return Denial(errno.EROFS, entry, "taken")
+        if os.path.lexists(entry) or target.does == "change":
+            return _failure_anyway(target) or Denial(errno.EROFS, target.path, "closed")
+        return None if self._temp_names.claim(entry) else Denial(errno.EROFS, entry, "taken")
+
+    def _move_that_an_overlay_cannot_make(self, attempt: Attempt) -> Denial | None:
+        """It is a file system of its own, and cannot rename a folder that it was given."""
+        if [target.does for target in attempt.targets] != ["change", "create-or-change"]:
+            return None
+        inside = [path for _, path in attempt.targets if self._zone_of(path)[1] is Zone.OVERLAID_COPY]
+        if len(inside) == 1 or (inside and os.path.isdir(inside[0])):
+            return Denial(errno.EXDEV, inside[0], "shared")
+        return None
+
+
+def _failure_anyway(target: Target) -> Denial | None:
+    """How the call would fail with no sandbox."""
+    exists = os.path.lexists(target.path)
+    if target.does == "create" and exists:
+        return Denial(errno.EEXIST)
+    if target.does == "change" and not exists:
+        return Denial(errno.ENOENT)
+    if not (os.access(target.path, os.W_OK) or os.access(os.path.dirname(target.path), os.W_OK)):
+        return Denial(errno.EACCES)
+    return None
+
+
+def _is_this_machine(address: str) -> bool:
+    host = ipaddress.ip_address(address.removeprefix("::ffff:") if "." in address else address)
+    return host.is_loopback or host.is_unspecified
