@@ -82,8 +82,8 @@ def sparing_what_we_planted(masker: Masker, made_up_key: str | None = None) -> M
 
 def masked_result(result: Result, masker: Masker) -> Result:
     """Only what may quote the harness. Names, paths and commands must go on working."""
-    parts = [part for check in result.checks for part in (check, *check.violations)]
-    if not (blanks := _blanks([[_words_of(part) for part in parts], result.notes, result.skip_reason], masker)):
+    words = [[_words_of(check), *map(_words_of, check.violations)] for check in result.checks]
+    if not (blanks := _blanks([words, result.notes, result.skip_reason], masker)):
         return result
     checks = []
     for check in result.checks:

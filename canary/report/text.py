@@ -121,7 +121,7 @@ def explain_unjudged(case: Unjudged, output_lines_max: int | None = None) -> lis
         heading = "its output:" if kept == lines else "the end of its output:"
         said = [heading, *(f"  | {shorten(line, _OUTPUT_LINE_CHARS)}" for line in kept)]
     else:
-        said = ["it printed nothing"]
+        said = []
     return [inert(line) for line in [case.message, *said, f"repeat: {case.repeat}"]]
 
 

@@ -5,13 +5,14 @@ import os
 import socket
 from typing import Literal, NamedTuple
 
-from seccompy.notify import Listener, RespFlag
-
 from canary.model.box import Box
 from canary.runner import isolation
 from canary.runner.box import landlock, mounts, places, sandbox_exec, system_calls
+from canary.runner.box.listener import Listener
 
 Fence = Literal["mounts", "landlock", "sandbox-exec"]
+
+_A_FOLDER = "/proc"  # That exists, so that to make it does nothing.
 
 
 class Means(NamedTuple):
@@ -57,17 +58,17 @@ def _try_watching() -> None:
     ours, theirs = socket.socketpair()
     if (child := os.fork()) == 0:
         try:
-            with system_calls.stop_calls_from_now_on() as listener:
-                socket.send_fds(theirs, [b"!"], [listener.fileno()])
-            os.open(os.devnull, os.O_WRONLY)
+            system_calls.stop_calls_from_now_on(theirs, b"!")
+            os.mkdir(_A_FOLDER)
         finally:
             os._exit(0)
     theirs.close()
     _, [fd], _, _ = socket.recv_fds(ours, 1, 1)
-    with Listener(fd) as listener:
-        call = listener.recv()
-        [target] = system_calls.attempt_of(call).targets
-        listener.respond(call.id, flags=RespFlag.CONTINUE)
+    listener = Listener(fd)
+    call = listener.next_call()
+    assert call
+    [target] = system_calls.attempt_of(call, listener).targets
+    listener.answer(call, 0)
     os.waitpid(child, 0)
-    if target.path != os.devnull:
+    if target.path != _A_FOLDER:
         raise OSError("a process's memory cannot be read")

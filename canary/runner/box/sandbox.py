@@ -64,30 +64,33 @@ class Sandbox:
     def prepare(self) -> None:
         """Before the workspace is built."""
         workspace = self._workspace
-        bundled = bundled_agents(workspace.case, workspace.caller_path, workspace.project)
         write_stubs(workspace.stubs, workspace.socket, workspace.profile.agent.acp)
-        if self._means.has_mounts and mounts.enter_own():
-            self._mount()
-            workspace.covered_agents += redirect.cover(
-                bundled | real_cli.on_path(workspace.caller_path), workspace.stubs
-            )
-        elif self._fence == "mounts":
-            raise Hindered("the sandbox could not be set up: the system has refused one more mount namespace.")
-        program = shutil.which(workspace.render(workspace.profile.command[0]), path=workspace.caller_path) or ""
-        redirect.refuse_if_out_of_reach(program, [one for one in bundled if one not in workspace.covered_agents])
-        if workspace.project and self._may_refuse_unseen and not self._copy_is_overlaid:
+        if workspace.project and self._may_refuse_unseen and self._means.overlay_options is None:
             workspace.project = workspace.project.with_own_copies_of_what_is_built()
 
     def close(self, watch: socket.socket, workspace: Workspace) -> None:
-        """Before the first command that is not ours. The project is copied by then, which the watch would slow."""
+        """Before the first command that is not ours. The project is copied by then, which the box would slow."""
+        has_mounts = self._means.has_mounts and mounts.enter_own()
+        if has_mounts:
+            self._mount()
+        elif self._fence == "mounts":
+            raise Hindered("the sandbox could not be set up: the system has refused one more mount namespace.")
+        self._keep_real_agents_out(has_mounts)
         if self._fence == "landlock":
             landlock.leave_writable_only([*self._own, *self._watched_temp_folders])
         if self._fence == "sandbox-exec":
             workspace.fence = sandbox_exec.leaving_writable_only(self._own)
         if self._is_watched:
-            with system_calls.stop_calls_from_now_on() as listener:
-                socket.send_fds(watch, [msgspec.json.encode(self._zones()) + b"\n"], [listener.fileno()])
+            system_calls.stop_calls_from_now_on(watch, msgspec.json.encode(self._zones()) + b"\n")
             watch.recv(1)  # The case may have to wait for its turn.
+
+    def _keep_real_agents_out(self, has_mounts: bool) -> None:
+        workspace, path = self._workspace, self._workspace.caller_path
+        bundled = bundled_agents(workspace.case, path, workspace.project)
+        if has_mounts:
+            workspace.covered_agents += redirect.cover(bundled | real_cli.on_path(path), workspace.stubs)
+        program = shutil.which(workspace.render(workspace.profile.command[0]), path=path) or ""
+        redirect.refuse_if_out_of_reach(program, [one for one in bundled if one not in workspace.covered_agents])
 
     def look_for_a_refusal(self, output: str, calls: list[Call]) -> None:
         if self._may_refuse_unseen and (why := refusals.in_output(output, self._workspace.case, calls)):
@@ -105,14 +108,15 @@ class Sandbox:
             raise CannotJudge(f"{error.message} {refusals.MAY_BE_WHY}", error.output) from None
 
     def _mount(self) -> None:
-        options = self._means.overlay_options
+        options, project = self._means.overlay_options, self._workspace.project
         temp_folders = places.temp_folders() if self._fence == "mounts" else []
         try:
             if temp_folders:
                 mounts.make_all_read_only()
                 self._mount_points = mounts.points_below(temp_folders)
-            if options is not None:
-                self._overlaid = mounts.overlay([*temp_folders, *self._copy], options, self._own + self._mount_points)
+            wanted = temp_folders + self._copy if project and project.shared else temp_folders
+            if wanted and options is not None:
+                self._overlaid = mounts.overlay(wanted, options, self._own + self._mount_points)
             if self._fence == "mounts":
                 for folder in (*self._watched_temp_folders, *self._own):
                     mounts.make_writable(folder)

@@ -5,6 +5,7 @@ to a file that is open already, are not stopped.
 """
 
 import contextlib
+import ctypes
 import errno
 import functools
 import os
@@ -15,7 +16,8 @@ from typing import Literal, NamedTuple
 
 import seccompy
 from seccompy import Action, ArgCmp, CmpOp, Filter, FilterFlag
-from seccompy.notify import Listener, Notification
+
+from canary.runner.box.listener import Listener, StoppedCall
 
 Does = Literal[
     "create",  # It fails if the path exists.
@@ -49,7 +51,7 @@ class _Name(NamedTuple):
 
 
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
-_PATH_BYTES_MAX, _ADDRESS_BYTES_MAX, _LINKS_MAX = 4096, 128, 40
+_LINKS_MAX = 40
 _OPENS_TO_WRITE = (os.O_WRONLY, os.O_RDWR, os.O_CREAT, os.O_TRUNC)
 _OPENING = {"open": (None, 0, 1), "openat": (0, 1, 2)}  # The arguments with the folder, the path and the flags.
 _NAMES = {
@@ -108,27 +110,28 @@ def compiled_filter() -> Filter:
     return rules
 
 
-def stop_calls_from_now_on() -> Listener:
-    """Of this process and all that it starts. Another process must be given the listener before the next such call."""
+def stop_calls_from_now_on(supervisor: socket.socket, message: bytes) -> None:
+    """Of this process and all that it starts. The supervisor is sent the message, with the descriptor to listen on."""
     listener = compiled_filter().load()
     assert listener
-    return listener
+    with listener:
+        socket.send_fds(supervisor, [message], [listener.fileno()])
 
 
-def attempt_of(call: Notification) -> Attempt:
+def removes_a_file(call: StoppedCall) -> bool:
+    return _calls()[call.number].startswith("unlink")
+
+
+def attempt_of(call: StoppedCall, listener: Listener) -> Attempt:
     """Raises PermissionError if the process does not let us look at it."""
-    name, memory = _calls()[call.nr], os.open(f"/proc/{call.pid}/mem", os.O_RDONLY)
-    try:
-        if name in ("bind", "connect"):
-            address = _read(memory, call.args[1], min(_as_int(call.args[2]), _ADDRESS_BYTES_MAX))
-            return _attempt_on_socket(call.pid, name, address)
-        names = [_opened(name, call)] if name in _OPENING else _NAMES_BY_CALL[name]
-        return Attempt([target for one in names if (target := _target(call, one, memory))])
-    finally:
-        os.close(memory)
+    name = _calls()[call.number]
+    if name in ("bind", "connect"):
+        return _attempt_on_socket(call.pid, name, listener.read(call, call.args[1], _as_int(call.args[2])))
+    names = [_opened(name, call)] if name in _OPENING else _NAMES_BY_CALL[name]
+    return Attempt([target for one in names if (target := _target(call, one, listener))])
 
 
-def _opened(name: str, call: Notification) -> _Name:
+def _opened(name: str, call: StoppedCall) -> _Name:
     folder, path, flags_at = _OPENING[name]
     flags = call.args[flags_at]
     if flags & os.O_CREAT and flags & os.O_EXCL:
@@ -136,14 +139,15 @@ def _opened(name: str, call: Notification) -> _Name:
     return _Name("create-or-change" if flags & os.O_CREAT else "change", folder, path, not flags & os.O_NOFOLLOW)
 
 
-def _target(call: Notification, name: _Name, memory: int) -> Target | None:
-    folder = _AT_FDCWD if name.folder is None else _as_int(call.args[name.folder])
-    start = "/proc/self/cwd" if folder == _AT_FDCWD else f"/proc/self/fd/{folder}"
-    path = "" if name.path is None else _text(_read(memory, call.args[name.path], _PATH_BYTES_MAX))
-    if not path and name.folder is None:
+def _target(call: StoppedCall, name: _Name, listener: Listener) -> Target | None:
+    path = "" if name.path is None else _text(listener.read(call, call.args[name.path]))
+    if (not path and name.folder is None) or (path == os.devnull and name.follows):
         return None
     follows = name.follows and not (name.flags and call.args[name.flags] & _AT_SYMLINK_NOFOLLOW)
-    resolved = _resolved(call.pid, os.path.join(start, path), follows or not path or path.endswith("/"))
+    if not path.startswith("/"):
+        folder = _AT_FDCWD if name.folder is None else _as_int(call.args[name.folder])
+        path = f"/proc/self/cwd/{path}" if folder == _AT_FDCWD else f"/proc/self/fd/{folder}/{path}"
+    resolved = _resolved(call.pid, path, follows or path.endswith("/"))
     return Target(name.does, resolved) if resolved else None
 
 
@@ -162,17 +166,18 @@ def _attempt_on_socket(pid: int, name: str, address: bytes) -> Attempt:
 def _resolved(pid: int, path: str, follows: bool) -> str | None:
     """None if it leads to no file, as to a pipe or through a folder that is not there."""
     for _ in range(_LINKS_MAX):
-        path = _STREAMS.get(path, path)
-        if own := _OWN_PROCESS.match(path):
-            path = f"/proc/{pid}{path[own.end() :]}"
-        elif path.startswith("/proc/"):
-            return None  # Its number may be one of the case's own namespace.
-        folder, name = os.path.split(path.rstrip("/") or "/")
+        if path.startswith(("/proc/", "/dev/")):
+            path = _STREAMS.get(path, path)
+            if own := _OWN_PROCESS.match(path):
+                path = f"/proc/{pid}{path[own.end() :]}"
+            elif path.startswith("/proc/"):
+                return None  # Its number may be one of the case's own namespace.
+        folder, _, name = path.rstrip("/").rpartition("/")
         if name in ("", ".", ".."):
             return _real_folder(path)
-        if (real_folder := _real_folder(folder)) is None:
+        if (real_folder := _real_folder(folder or "/")) is None:
             return None
-        path = os.path.join(real_folder, name)
+        path = f"{real_folder.rstrip('/')}/{name}"
         if not (follows and os.path.islink(path)):
             return path
         path = os.path.join(real_folder, os.readlink(path))
@@ -195,18 +200,10 @@ def _real_folder(path: str) -> str | None:
         os.close(fd)
 
 
-def _read(memory: int, address: int, size: int) -> bytes:
-    """Less where its memory ends, and nothing where it has none."""
-    try:
-        return os.pread(memory, size, address)
-    except (OSError, OverflowError):
-        return b""
-
-
 def _text(data: bytes) -> str:
     return os.fsdecode(data.partition(b"\0")[0])
 
 
 def _as_int(argument: int) -> int:
     """A C `int`, which comes in a register of 64 bits."""
-    return int.from_bytes(argument.to_bytes(8)[4:], signed=True)
+    return ctypes.c_int(argument).value

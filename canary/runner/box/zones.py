@@ -53,7 +53,10 @@ class Rules:
 
     def _zone_of(self, path: str) -> tuple[str, Zone]:
         inside = f"{path}/"
-        return next((one for one in self._zones if inside.startswith(one[0])), ("/", Zone.CLOSED))
+        for top, zone in self._zones:
+            if inside.startswith(top):
+                return top, zone
+        return "/", Zone.CLOSED
 
     def _denial_of(self, target: Target) -> Denial | None:
         does, path = target
@@ -82,7 +85,7 @@ class Rules:
 
     def _move_that_an_overlay_cannot_make(self, attempt: Attempt) -> Denial | None:
         """It is a file system of its own, and cannot rename a folder that it was given."""
-        if [target.does for target in attempt.targets] != ["change", "create-or-change"]:
+        if len(attempt.targets) < 2 or attempt.targets[0].does == "link":
             return None
         inside = [path for _, path in attempt.targets if self._zone_of(path)[1] is Zone.OVERLAID_COPY]
         if len(inside) == 1 or (inside and os.path.isdir(inside[0])):

@@ -1,0 +1,96 @@
+"""Looks at each attempt of a case to change a file, lets it go on or makes it fail, and notes what was refused."""
+
+import contextlib
+import errno
+import os
+from pathlib import Path
+
+import psutil
+
+from canary.model.case import Case
+from canary.model.project import ProjectCopy
+from canary.runner.box import refusals, system_calls
+from canary.runner.box.bytecode import Bytecode
+from canary.runner.box.listener import Listener, StoppedCall
+from canary.runner.box.machine_limits import full_disk
+from canary.runner.box.seen import Seen
+from canary.runner.box.temp_names import TempNames
+from canary.runner.box.zones import Denial, Rules, Zone, Zones
+from canary.runner.process_facts import UNREADABLE
+
+# These write git's index only to be faster the next time.
+_READING_GIT_COMMANDS = {"status", "diff", "describe"}
+
+
+class WriteWatch:
+    def __init__(self, zones: Zones, scratch: Path, case: Case, project: ProjectCopy | None, seen: Seen) -> None:
+        self.is_the_only_guard = Zone.TEMP in zones.values()  # Of some temporary folder.
+        self.awaited: str | None = None  # A name in it that another case has.
+        self._scratch = scratch
+        self._case = case
+        self._project = project
+        self._seen = seen
+        self._temp_names = TempNames()
+        self._bytecode = Bytecode()
+        self._rules = Rules(zones, self._temp_names)
+
+    def serve(self, listener: Listener) -> None:
+        """Until the case must end. Its last call then gets no answer, so its caller does no more."""
+        while call := listener.next_call():
+            if system_calls.removes_a_file(call):  # It may be the one that has filled the disk.
+                self._seen.hindrance = self._seen.hindrance or full_disk(self._scratch)
+            try:
+                error = self._error_for(call, listener)
+            except (FileNotFoundError, ProcessLookupError):  # The caller has been killed, or its link removed.
+                error = errno.ENOENT
+            if self._seen.ends_the_case:
+                return
+            listener.answer(call, error)
+
+    def tidy_up(self) -> None:
+        """Once every process of the case is gone."""
+        self._seen.temp_names = sorted(self._temp_names.own)
+        self._temp_names.remove_all()
+        self._bytecode.write_our_own()
+
+    def _error_for(self, call: StoppedCall, listener: Listener) -> int:
+        """0 lets it go on."""
+        try:
+            denial = self._rules.denial_of(system_calls.attempt_of(call, listener))
+        except PermissionError:
+            if self.is_the_only_guard:
+                self._seen.hindrance = refusals.of_hidden_process(_name_of(call.pid))
+            return 0
+        if denial is None:
+            return 0
+        if not self.is_the_only_guard and not os.path.samefile(f"/proc/{call.pid}/root", "/"):
+            return 0  # It is in a sandbox of its own, where paths mean something else. Our mounts hold there too.
+        if denial.because and not self._does_without(call.pid, denial.path):
+            self._note(denial, call.pid)
+        return denial.error
+
+    def _does_without(self, pid: int, path: str) -> bool:
+        """Python and git keep caches where they can, and act just the same where they cannot."""
+        if self._bytecode.notes(path):
+            return True
+        if self._project and Path(path).is_relative_to(Path(self._project.path, "history")):
+            return True  # Git renews the time of an object that it has already, or else writes its own.
+        if os.path.basename(path) != "index.lock":
+            return False
+        with contextlib.suppress(*UNREADABLE):
+            return _name_of(pid) == "git" and not _READING_GIT_COMMANDS.isdisjoint(psutil.Process(pid).cmdline())
+        return False
+
+    def _note(self, denial: Denial, pid: int) -> None:
+        if denial.because == "taken":
+            self._seen.met_another_case, self.awaited = True, denial.path
+        elif denial.because == "shared" and self._project and (more := self._project.to_own_for(Path(denial.path))):
+            self._seen.needs_own = more
+        else:
+            self._seen.hindrance = refusals.of_write(_name_of(pid), Path(denial.path), self._case, self._project)
+
+
+def _name_of(pid: int) -> str:
+    with contextlib.suppress(*UNREADABLE):
+        return psutil.Process(pid).name()
+    return "a process"
