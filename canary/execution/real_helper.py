@@ -25,7 +25,7 @@ from canary.model.excerpt import TRIMMED_NOTE
 from canary.model.history import History
 from canary.model.masking import Masker
 from canary.model.profile_loader import precompile
-from canary.runner import isolation
+from canary.runner import isolation, real_cli
 from canary.runner.box.means import Means, best_means
 from canary.runner.box.sandbox import Sandbox, bundled_agents
 from canary.runner.box.watch import Watch
@@ -47,6 +47,7 @@ class RealJob(fork_server.Job):
         self._masker = _masker_for(request)
         profile = request.case.profile.file
         bundled_agents(request.case, request.path, request.project)
+        real_cli.on_path(request.path)
         precompile(profile)
         if profile.api or profile.server or (profile.transcript and profile.transcript.url):
             importlib.import_module("canary.runner.urls")

@@ -139,7 +139,19 @@ def reap_orphans() -> None:
 
 
 def descendants() -> list[psutil.Process]:
-    return _search.ours() if _search else psutil.Process().children(recursive=True)
+    if _search:
+        return _search.ours()
+    return psutil.Process().children(recursive=True) if _has_a_child() else []
+
+
+def _has_a_child() -> bool:
+    """One call, where psutil reads a file for each process of the machine."""
+    try:
+        if sys.platform == "linux":
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def untraced_orphans() -> list[str]:

@@ -293,9 +293,9 @@ class Workspace:
             raise InputError(f"{self.case.profile.path}: files: {path.name}: {error.strerror}. Rename it.") from None
 
     def _run_git(self, *args: str) -> None:
-        self._run(["git", *args], self.own_env)
+        self._run(["git", *args], self.own_env, timeout_s=None)  # With a limit, Python waits by sleeping.
 
-    def _run(self, argv: list[str], env: dict[str, str] | None = None) -> None:
+    def _run(self, argv: list[str], env: dict[str, str] | None = None, timeout_s: int | None = SETUP_TIMEOUT_S) -> None:
         log = self.scratch / "setup.log"  # Not a pipe: a set-up command may leave a server running.
         try:
             with log.open("wb") as output:
@@ -306,7 +306,7 @@ class Workspace:
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
-                    timeout=SETUP_TIMEOUT_S,
+                    timeout=timeout_s,
                     check=True,
                 )
         except (OSError, subprocess.SubprocessError) as error:
