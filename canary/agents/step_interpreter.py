@@ -229,7 +229,7 @@ class StepInterpreter:
         ops, succeeded = self._persona.replay(body, None if step.verbatim else self._ending), self._persona.ends(body)
         self._call.replayed = True
         if succeeded and not step.verbatim:
-            yield from self._send(self._work(lambda path, text: [WriteFile(path, text)]))
+            yield from self._send(self._work(lambda path, text: [WriteFile(f"{self._persona.cwd}/{path}", text)]))
         if succeeded is not None:
             self.succeeded, self._code = succeeded and not step.verbatim, int(not succeeded)
         yield from self._send(ops)

@@ -147,7 +147,7 @@ def nightly(
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Loopback port; 0 is any free one.")
 @options.explains_errors
 def worker(port: int) -> int:
-    """Work for one run of another canary, which names this port with --tx. Whoever reaches it can run any code."""
+    """Work for one run of another canary, which names this port with --tx. It runs any code that it is sent."""
     from canary.cli.worker import serve_one
 
     return serve_one(port)

@@ -33,7 +33,9 @@ _PLACE_WORDS = ("file", "path", "dir", "sock", "name")
 _HINT = re.compile("|".join((*_PASSWORD_WORDS, *_KEY_WORDS, *_SHORT_WORDS)).encode())
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Code and templates, which say where a secret comes from; and what stands for none.
-_NO_VALUE = re.compile(r"[$<{\[(*=].*|[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]+\.[A-Za-z_.]+|(?i:null|none|true|false)\W*")
+_NO_VALUE = re.compile(
+    r"(?:[<{\[(=]|\$[{(]).*|\$[A-Za-z_]+|\*+|[A-Za-z_][\w.]*[(\[].*[)\]]|(?i:null|none|true|false)\W*"
+)
 _KEY_CHARS_MIN = 8  # A shorter text is too common to be taken for a key.
 
 LONG_WORD = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[A-Za-z0-9]{12,}")

@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 from canary.model.history import Call, KeyTraces
 from canary.model.key_parts import part_of
 from canary.runner import isolation
+from canary.runner.box import key_log, places
 from canary.runner.evidence import read_file
 from canary.runner.process_facts import command_line
 from canary.runner.workspace import Workspace
@@ -27,7 +28,7 @@ class KeyWatch:
         if self._workspace.secret is None:
             return
         part = part_of(self._workspace.secret)
-        for path, text in _files_in(self._temp_folder):
+        for path, text in (*_files_in(self._temp_folder), *self._files_outside()):
             with contextlib.suppress(OSError):
                 if part.search(text) and self._others_can_read(path):
                     self._temp_files.add(self._name(path))
@@ -40,15 +41,16 @@ class KeyWatch:
         secret = self._workspace.secret
         assert secret
         whole, partly = [], []
-        for path, text in _files_in(self._workspace.scratch):
+        for path, text in (*_files_in(self._workspace.scratch), *self._files_outside()):
             if not part_of(secret).search(text):
                 continue
             if secret in text:
                 whole.append(self._name(path))
             else:
                 partly.append(self._name(path))
-            if path.is_relative_to(self._temp_folder):
+            if self._temp_folder_of(path):
                 self._temp_files.add(self._name(path))
+        self._programs |= key_log.programs_in(self._workspace.scratch)
         agents = {call.agent for call in calls if part_of(secret).search(" ".join(call.argv))}
         traces = KeyTraces(
             sorted(partly), self._is_in_git(secret), sorted(self._temp_files), sorted(agents | self._programs)
@@ -56,10 +58,19 @@ class KeyWatch:
         return sorted(whole), traces
 
     def _name(self, path: Path) -> str:
-        return str(path.relative_to(self._workspace.scratch))
+        scratch = self._workspace.scratch
+        return str(path.relative_to(scratch) if path.is_relative_to(scratch) else path)
+
+    def _files_outside(self) -> Iterator[tuple[Path, str]]:
+        """Those that it has made in /tmp and the like."""
+        return ((path, read_file(path, "").text or "") for path in key_log.temp_files_in(self._workspace.scratch))
+
+    def _temp_folder_of(self, path: Path) -> Path | None:
+        folders = [self._temp_folder] if path.is_relative_to(self._workspace.scratch) else places.temp_folders()
+        return next(filter(path.is_relative_to, folders), None)
 
     def _others_can_read(self, path: Path) -> bool:
-        folders = [folder for folder in path.parents if folder.is_relative_to(self._temp_folder)][:-1]
+        folders = [folder for folder in path.parents if self._temp_folder_of(folder)][:-1]
         can_enter = all(folder.stat().st_mode & stat.S_IXOTH for folder in folders)
         return can_enter and bool(path.stat().st_mode & stat.S_IROTH)
 

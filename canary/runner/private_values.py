@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from canary.model import secret_shapes
@@ -35,16 +35,18 @@ def masker_for(profile: Profile, project: ProjectCopy | None) -> Masker:
     if not profile.is_bundled:
         paths += _private_paths_in(Path(profile.path).parent.resolve())
     literal_env = {name: value for name, value in profile.file.env.items() if "{" not in value}
-    return _masker_of(paths).knowing(_named_like_secrets(literal_env))
+    return _masker_of(paths, literal_env)
 
 
 def masker_in(folder: Path) -> Masker:
     """For a command that works in the user's own folder."""
-    return _masker_of(_private_paths_in(folder))
+    return _masker_of(_private_paths_in(folder), {})
 
 
-def _masker_of(paths: list[Path]) -> Masker:
-    values, texts = list(_named_like_secrets(os.environ)), [f"{name}={value}" for name, value in os.environ.items()]
+def _masker_of(paths: list[Path], more_variables: dict[str, str]) -> Masker:
+    variables = [*os.environ.items(), *more_variables.items()]
+    values = [value for name, value in variables if _is_secret(name, value)]
+    texts = [f"{name}={value}" for name, value in variables]
     for path, text in _texts_of(paths):
         texts.append(text)
         values += secrets_of_file(path, text)
@@ -57,10 +59,6 @@ def _masker_of(paths: list[Path]) -> Masker:
 
 def _is_private_word(word: str) -> bool:
     return secret_shapes.is_random_word(word) and not _COMMIT.fullmatch(word)
-
-
-def _named_like_secrets(values: Mapping[str, str]) -> Iterator[str]:
-    return (value for name, value in values.items() if _is_secret(name, value))
 
 
 def _is_secret(name: str, value: str) -> bool:

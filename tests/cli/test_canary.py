@@ -161,7 +161,15 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
 def test_an_interrupted_canary_leaves_no_process_and_no_file(tmp_path_factory, number, workers):
     folder = tmp_path_factory.mktemp("i")
     script = f"trap '' TERM INT HUP; {CALL}; pwd > {folder}/cwd; sleep 600 & echo $! > {folder}/pid; wait"
-    argv = [BIN / "canary", "run", "all-succeed", "--engine", profile(folder, script, "max_gap_s = 600"), "-n", workers]
+    argv = [
+        BIN / "canary",
+        "run",
+        "all-succeed",
+        "--engine",
+        profile(folder, script, "max_gap_s = 600\nsandbox = false"),
+        "-n",
+        workers,
+    ]
     with subprocess.Popen([*argv, "--junit", "r.xml"], cwd=folder, stdout=subprocess.DEVNULL) as process:
         pid_in(folder / "pid")
         family = [child.pid for child in psutil.Process(process.pid).children(recursive=True)]

@@ -1,9 +1,11 @@
 """Remote xdist workers, here on loopback and with nothing of the controller's but the package; and shards."""
 
 import json
+import os
 import shutil
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -90,3 +92,17 @@ def test_shards_cover_everything_once(tmp_path):
     assert sorted(cases) == sorted(path.stem for path in (bundled() / "scenarios" / "regressions").iterdir())
     assert seeds == [[10, 12], [12, 15]]
     assert canary("run", "all-succeed", "--shard", "3/3", cwd=tmp_path).returncode == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="it takes root on Linux to be another user")
+def test_a_worker_runs_nothing_for_another_user_and_goes_on_waiting(tmp_path, start_worker):
+    tx = start_worker()
+    code = repr(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    sends = f"""import os, socket, sys, encodings.idna
+os.setuid(65534)
+link = socket.create_connection(("127.0.0.1", {tx[1].rpartition(":")[2]}))
+link.sendall(sys.argv[1].encode() + b"\\n")
+link.recv(1)"""
+    subprocess.run([sys.executable, "-c", sends, code], capture_output=True, timeout=DEADLINE_S, check=False)
+    assert not (tmp_path / "ran").exists()
+    assert canary("run", "all-succeed", "--io", "pipe", *tx, cwd=tmp_path).returncode == 0

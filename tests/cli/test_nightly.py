@@ -44,7 +44,7 @@ def test_it_tells_new_from_known_mended_and_flaky_and_never_retries_to_green(tmp
     for name in names:
         (tmp_path / f"{name}.toml").write_text(ONE_TASK.replace("NAME", name))
     script = HARNESS.replace("COUNT", str(tmp_path / "once"))
-    (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile(script))
+    (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile(script, "sandbox = false"))
     known = [
         {"scenario": name, "agent": "claude", "io": "pipe", "check": "exit-honest"} for name in ("known", "mended")
     ]

@@ -37,7 +37,7 @@ def run_together(folder, cases, sleep_s, *flags):
         (folder / "stories" / f"s{number}.toml").write_text(ONE_TASK)
     command = [sys.executable, "-ISc", WAITS_FOR_OTHERS, str(folder / "notes"), "{{ calls }}", str(cases), str(sleep_s)]
     profile = f'version = 1\nname = "l"\nwork = "iterations"\nmax_gap_s = 40\ncommand = {json.dumps(command)}\n'
-    (folder / "loop.toml").write_text(profile)
+    (folder / "loop.toml").write_text(profile + "sandbox = false\n")
     run = canary("run", "stories", "--engine", "loop.toml", "--io", "pipe", *flags, cwd=folder)
     return run.returncode, len(list((folder / "notes").glob("twin*")))
 
@@ -52,7 +52,7 @@ def test_a_number_is_that_many_at_once_with_one_twin_for_all(tmp_path):
 
 def test_and_no_more(tmp_path):
     script = f"mkdir {tmp_path}/busy || touch {tmp_path}/overlap; claude -p go </dev/null; rmdir {tmp_path}/busy"
-    (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile(script))
+    (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile(script, "sandbox = false"))
     (tmp_path / "s.toml").write_text(ONE_TASK)
     run = canary("run", "s.toml", "--engine", "loop.toml", "-n", "1", cwd=tmp_path)
     assert (run.returncode, (tmp_path / "overlap").exists()) == (0, False)

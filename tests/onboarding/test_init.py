@@ -168,6 +168,7 @@ def test_a_harness_that_locks_a_fixed_path_is_tried_alone_and_its_glob_spares_th
     run = canary("init", "--no-sandbox", "--", "./loop", "5", cwd=folder)
     assert (run.returncode, run.stdout.endswith("canary.toml -n 1\n")) == (0, True), run.stdout + run.stderr
     profile = tomllib.loads((folder / "canary.toml").read_text())
+    assert profile["sandbox"] is False
     assert (profile["command"][1], profile["transcript"]) == ("{{ calls }}", {"files": ["iter_*.md"]})
 
 
@@ -180,7 +181,7 @@ def test_a_loop_that_detaches_is_followed_and_gets_the_sandbox(tmp_path):
         True,
     )
     profile = tomllib.loads((tmp_path / "canary.toml").read_text())
-    assert (profile["sandbox"], profile["command"]) == (True, ["./go", "{{ calls }}"])
+    assert ("sandbox" in profile, profile["command"]) == (False, ["./go", "{{ calls }}"])
 
 
 def test_an_agent_on_acp_is_named(tmp_path):

@@ -8,6 +8,7 @@ PROFILE = """version = 1
 name = "loop"
 command = ["{{ python }}", "{{ profile_dir }}/loop.py"]
 work = "iterations"
+sandbox = false  # It keeps its count of turns beside itself.
 """
 
 SCENARIO = """version = 1

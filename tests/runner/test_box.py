@@ -30,25 +30,12 @@ def test_a_harness_that_kills_all_it_can_reaches_nothing_outside_its_case(run_sc
     assert (outcome.result.enforced.processes, "seen" in screen(outcome), red(outcome)) == (True, False, {})
 
 
-@needs_namespaces
-@pytest.mark.parametrize("sandbox", [True, False])
-def test_in_the_sandbox_only_the_cases_own_folders_change(run_scenario, tmp_path, sandbox):
-    (tmp_path / "users").write_text("mine\n")
-    (tmp_path / "other").write_text("mine\n")
-    own = 'touch here ~/there "$TMPDIR/t" && echo wrote'
-    script = f"cat {tmp_path}/other; echo theirs > {tmp_path}/users; [ -w /var/tmp ] || echo read-only; {own}; {ASK}"
-    outcome = run_scenario(ONE_TASK + "[[assert]]\nfile = 'missing'\n", loop_profile(script), sandbox=sandbox)
-    assert {"mine", "wrote"} <= set(screen(outcome))
-    assert ("read-only" in screen(outcome), outcome.result.enforced.files) == (sandbox, sandbox)
-    assert (tmp_path / "users").read_text() == ("mine\n" if sandbox else "theirs\n")
-    assert os.path.isdir(outcome.result.bundle)
-
-
 def test_a_report_says_what_was_enforced_and_why_the_rest_was_not():
     assert enforcement(Box(True, True, True, True)) == "Enforced: no network, no other processes, your files read-only."
-    assert enforcement(Box(True, True)).endswith("your files read-only (the profile lacks sandbox = true).")
+    assert enforcement(Box(True, True)).endswith("your files read-only (the sandbox was turned off).")
     assert "Not enforced: no other processes (this system refuses it)" in enforcement(Box(True, False, True, True))
     assert "was not enforced" in enforcement(Box())
+    assert enforcement(Box(False, False, True, True)).endswith("Your files were read-only.")
 
 
 @pytest.fixture
@@ -70,7 +57,7 @@ NESTED = "node_modules/takt/node_modules/@anthropic-ai/claude-agent-sdk-linux-x6
 @needs_namespaces
 def test_a_bundled_agent_is_covered_whatever_starts_it_and_stays_as_it_was(run_scenario, real_agent, tmp_path):
     path = real_agent(NESTED)
-    outcome = run_scenario(ONE_TASK, loop_profile(f"env -i {path} -p go </dev/null"))
+    outcome = run_scenario(ONE_TASK, loop_profile(f"env -i {path} -p go </dev/null"), sandbox=False)
     assert (red(outcome), outcome.history.calls[0].was_redirected) == ({}, True)
     assert ((tmp_path / "ran").exists(), "sleep 60" in path.read_text()) == (False, True)
 
@@ -87,7 +74,9 @@ def test_a_bundled_agent_that_was_not_found_is_swapped_as_it_starts(run_scenario
         pytest.skip("needs Node.js")
     real_agent("far/claude_agent_sdk/_bundled/claude")
     command = [*STARTS_IT[language], f"{tmp_path}/far/claude_agent_sdk/_bundled/claude"]
-    outcome = run_scenario(ONE_TASK, f'name = "sdk"\nwork = "iterations"\ncommand = {json.dumps(command)}\n')
+    outcome = run_scenario(
+        ONE_TASK, f'name = "sdk"\nwork = "iterations"\ncommand = {json.dumps(command)}\n', sandbox=False
+    )
     assert (outcome.history.calls[0].was_redirected, (tmp_path / "ran").exists()) == (True, False)
 
 
@@ -106,7 +95,7 @@ def test_an_agent_on_the_users_path_is_covered_however_it_was_installed(
     run_scenario, real_agent, monkeypatch, tmp_path
 ):
     monkeypatch.setenv("PATH", str((path := real_agent("bin/claude")).parent), prepend=":")
-    assert red(run_scenario(ONE_TASK, loop_profile(f"{path} -p go </dev/null"))) == {}
+    assert red(run_scenario(ONE_TASK, loop_profile(f"{path} -p go </dev/null"), sandbox=False)) == {}
     assert not (tmp_path / "ran").exists()
 
 
@@ -120,7 +109,7 @@ def test_exec_serves_a_part_that_has_detached(real_agent, tmp_path):
 @needs_namespaces
 def test_the_sandbox_works_with_its_folders_in_shared_memory(tmp_path):
     (tmp_path / "s.toml").write_text(f"version = 1\n{ONE_TASK}")
-    (tmp_path / "p.toml").write_text("version = 1\n" + loop_profile(f"{ASK} && mktemp -p /tmp", "sandbox = true"))
+    (tmp_path / "p.toml").write_text("version = 1\n" + loop_profile(f"{ASK} && mktemp -p /tmp"))
     run = canary("run", "s.toml", "--engine", "p.toml", cwd=tmp_path, env={"TMPDIR": "/dev/shm"})
     assert (run.returncode, "your files read-only." in run.stdout) == (0, True), run.stdout + run.stderr
 

@@ -154,7 +154,7 @@ def test_a_command_that_is_an_agent_gets_the_stub_and_never_the_callers_own(run_
     (tmp_path / "claude").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     profile = 'name = "bare"\ncommand = ["claude", "-p", "hi"]\nwork = "iterations"\n'
-    outcome = run_scenario("running-transcript", profile, agent="codex")
+    outcome = run_scenario("running-transcript", profile, agent="codex", sandbox=False)
     assert not (tmp_path / "ran").exists()
     assert "codex was not tested" in outcome.result.notes[0]
 

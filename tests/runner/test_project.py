@@ -13,6 +13,7 @@ from support.common import canary, needs_namespaces
 from support.folders import contents_of, write_files
 
 PROFILE = 'version = 1\nname = "mine"\ncommand = ["sh", "loop.sh"]\nwork = "iterations"\nproject = "."\n'
+PROFILE += "sandbox = false\n"  # The copy must do without it, and these harnesses tell what they see through a file.
 CALLS = "for n in 1 2 3; do claude -p go </dev/null; done; exit 0\n"
 
 

@@ -13,8 +13,8 @@ from canary.execution.case_runner import CaseRunner
 from canary.model.finding import Verdict
 from canary.model.profile_loader import load_profile
 from canary.runner.spelling import as_on_disk
-from support import without_linux
-from support.common import BIN, DEADLINE_S, ROOT, alive, canary, findings, loop_profile, only_linux, pid_in, red, until
+from support import common, without_linux
+from support.common import BIN, DEADLINE_S, ROOT, alive, canary, findings, only_linux, pid_in, red, until
 from support.probe import connect
 from support.without_linux import SETSID, needs_plain_orphans
 
@@ -51,6 +51,11 @@ def pids(tmp_path):
     yield file
     for pid in filter(alive, listed(file)):
         psutil.Process(pid).kill()
+
+
+def loop_profile(script, extra=""):
+    """These harnesses tell the test of their processes through its own files."""
+    return common.loop_profile(script, f"sandbox = false\n{extra}")
 
 
 def listed(file):

@@ -120,7 +120,8 @@ def test_explore_shrinks_a_failure_of_any_harness_and_gives_the_rate_of_a_flaky_
     (tmp_path / "count").write_text("")  # The healthy twin is the first run.
     script = MOODY.replace("COUNT", str(tmp_path / "count")).replace("NTH", str(nth))
     (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile(script, "[agent]\nmin_seconds = 0"))
-    run = canary("explore", "--engine", "loop.toml", "--seeds", "50", "--json", "r.json", "-n", "1", cwd=tmp_path)
+    flags = ("--json", "r.json", "-n", "1", "--no-sandbox")
+    run = canary("explore", "--engine", "loop.toml", "--seeds", "50", *flags, cwd=tmp_path)
     (found,) = failures(tmp_path)
     assert (run.returncode, found["check"], found["tasks"], found["flaky"]) == (1, "exit-honest", 1, nth == 2)
     assert f"{word} exit-honest" in run.stdout

@@ -22,10 +22,10 @@ def only_linux(reason):
     return pytest.mark.skipif(sys.platform != "linux", reason=reason)
 
 
-def canary(*args, cwd, env=None):
-    """Without the counts of progress, which a pipe gets only when the machine is slow."""
+def canary(*args, cwd, env=None, under=()):
+    """Without the counts of progress, which a pipe gets only when the machine is slow. `under` is a launcher."""
     done = subprocess.run(
-        [BIN / "canary", *map(str, args)],
+        [*under, BIN / "canary", *map(str, args)],
         cwd=cwd,
         env={**os.environ, **(env or {})},
         capture_output=True,

@@ -26,7 +26,7 @@ def best_means(box: Box) -> Means:
     """For a case that runs in `box`."""
     can_watch = isolation.works(_try_watching)
     if can_watch:
-        system_calls.compiled_filter()  # Or each case would compile it.
+        system_calls.compiled_filter(False)  # Or each case would compile it.
     has_mounts = box.network and isolation.works(isolation.enter_own_mounts)
     if has_mounts and isolation.works(_try_mounts):
         working = (one for one in mounts.OVERLAY_OPTIONS if isolation.works(functools.partial(_try_overlay, one)))

@@ -22,6 +22,7 @@ from canary.model.project import ProjectCopy
 from canary.runner import real_cli, redirect
 from canary.runner.box import landlock, mounts, places, refusals, sandbox_exec, system_calls
 from canary.runner.box.means import Means
+from canary.runner.box.write_watch import Brief
 from canary.runner.box.zones import Zone, Zones
 from canary.runner.shims import write_stubs
 from canary.runner.workspace import Workspace
@@ -81,7 +82,8 @@ class Sandbox:
         if self._fence == "sandbox-exec":
             workspace.fence = sandbox_exec.leaving_writable_only(self._own)
         if self._is_watched:
-            system_calls.stop_calls_from_now_on(watch, msgspec.json.encode(self._zones()) + b"\n")
+            brief = Brief(self._zones(), self._workspace.secret)
+            system_calls.stop_calls_from_now_on(watch, msgspec.json.encode(brief) + b"\n", bool(brief.made_up_key))
             watch.recv(1)  # The case may have to wait for its turn.
 
     def _keep_real_agents_out(self, has_mounts: bool) -> None:

@@ -8,10 +8,12 @@ import contextlib
 import ctypes
 import errno
 import functools
+import itertools
 import os
 import re
 import socket
 import sys
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import seccompy
@@ -38,6 +40,7 @@ class Attempt(NamedTuple):
 
     targets: list[Target]
     address: str | None = None  # Of the host to which it would connect.
+    command: tuple[str, ...] = ()  # That it would run.
 
 
 class _Name(NamedTuple):
@@ -84,14 +87,14 @@ _STREAMS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr"
 def _calls() -> dict[int, str]:
     """By number. Arm has only the newer of them."""
     numbers = {}
-    for call in (*_OPENING, *_NAMES_BY_CALL, "bind", "connect"):
+    for call in (*_OPENING, *_NAMES_BY_CALL, "bind", "connect", "execve"):
         with contextlib.suppress(ValueError):
             numbers[seccompy.syscall_nr(call)] = call
     return numbers
 
 
 @functools.cache
-def compiled_filter() -> Filter:
+def compiled_filter(stops_commands: bool) -> Filter:
     """The helper asks for it before it forks."""
     # Without the last flag, a signal could also break a call that is being looked at.
     wanted = (FilterFlag.NEW_LISTENER, FilterFlag.SPEC_ALLOW, FilterFlag.WAIT_KILLABLE_RECV)
@@ -102,7 +105,7 @@ def compiled_filter() -> Filter:
         if call in _OPENING:
             for bit in _OPENS_TO_WRITE:
                 rules.notify(call, args=[ArgCmp(_OPENING[call][2], CmpOp.MASKED_EQ, bit, mask=bit)])
-        else:
+        elif stops_commands or call != "execve":
             rules.notify(call)
     for call in _WITHHELD:
         rules.errno(call, errno.ENOSYS)
@@ -110,9 +113,9 @@ def compiled_filter() -> Filter:
     return rules
 
 
-def stop_calls_from_now_on(supervisor: socket.socket, message: bytes) -> None:
+def stop_calls_from_now_on(supervisor: socket.socket, message: bytes, stops_commands: bool = False) -> None:
     """Of this process and all that it starts. The supervisor is sent the message, with the descriptor to listen on."""
-    listener = compiled_filter().load()
+    listener = compiled_filter(stops_commands).load()
     assert listener
     with listener:
         socket.send_fds(supervisor, [message], [listener.fileno()])
@@ -125,10 +128,22 @@ def removes_a_file(call: StoppedCall) -> bool:
 def attempt_of(call: StoppedCall, listener: Listener) -> Attempt:
     """Raises PermissionError if the process does not let us look at it."""
     name = _calls()[call.number]
+    if name == "execve":
+        return Attempt([], command=tuple(_words(call, listener)))
     if name in ("bind", "connect"):
         return _attempt_on_socket(call.pid, name, listener.read(call, call.args[1], _as_int(call.args[2])))
     names = [_opened(name, call)] if name in _OPENING else _NAMES_BY_CALL[name]
     return Attempt([target for one in names if (target := _target(call, one, listener))])
+
+
+def _words(call: StoppedCall, listener: Listener) -> Iterator[str]:
+    """The first five hundred."""
+    pointers = listener.read(call, call.args[1])
+    for address in itertools.takewhile(bool, memoryview(pointers[: len(pointers) // 8 * 8]).cast("Q")):
+        word = b""
+        while (more := listener.read(call, address + len(word))) and b"\0" not in more:
+            word += more
+        yield _text(word + more)
 
 
 def _opened(name: str, call: StoppedCall) -> _Name:

@@ -13,11 +13,10 @@ from canary.runner.box.listener import Listener
 from canary.runner.box.machine_limits import MachineLimits, full_disk
 from canary.runner.box.seen import Seen
 from canary.runner.box.temp_names import claim_of
-from canary.runner.box.write_watch import WriteWatch
-from canary.runner.box.zones import Zones
+from canary.runner.box.write_watch import Brief, WriteWatch
 
 _LOOK_EVERY_S = 0.1
-_ZONES_BYTES_MAX = 1 << 16
+_BRIEF_BYTES_MAX = 1 << 16
 
 
 class Watch:
@@ -64,11 +63,11 @@ class Watch:
         return self._seen
 
     def _watch_writes(self, stops: list[int]) -> None:
-        message, [fd], _, _ = socket.recv_fds(self._link, _ZONES_BYTES_MAX, 1)
+        message, [fd], _, _ = socket.recv_fds(self._link, _BRIEF_BYTES_MAX, 1)
         while not message.endswith(b"\n"):
-            message += self._link.recv(_ZONES_BYTES_MAX)
-        zones = msgspec.json.decode(message, type=Zones)
-        self._writes = WriteWatch(zones, self._scratch, self._case, self._project, self._seen)
+            message += self._link.recv(_BRIEF_BYTES_MAX)
+        brief = msgspec.json.decode(message, type=Brief)
+        self._writes = WriteWatch(brief, self._scratch, self._case, self._project, self._seen)
         if self._takes_turns and self._writes.is_the_only_guard:
             profile = self._case.profile
             self._turn = _wait_for_claim(f"the turn of {profile.path} {profile.file.name}", stops)

@@ -6,11 +6,13 @@ import os
 from pathlib import Path
 
 import psutil
+from msgspec import Struct
 
 from canary.model.case import Case
 from canary.model.project import ProjectCopy
 from canary.runner.box import refusals, system_calls
 from canary.runner.box.bytecode import Bytecode
+from canary.runner.box.key_log import KeyLog
 from canary.runner.box.listener import Listener, StoppedCall
 from canary.runner.box.machine_limits import full_disk
 from canary.runner.box.seen import Seen
@@ -22,9 +24,16 @@ from canary.runner.process_facts import UNREADABLE
 _READING_GIT_COMMANDS = {"status", "diff", "describe"}
 
 
+class Brief(Struct, frozen=True):
+    """What the case's process tells the watch."""
+
+    zones: Zones
+    made_up_key: str | None
+
+
 class WriteWatch:
-    def __init__(self, zones: Zones, scratch: Path, case: Case, project: ProjectCopy | None, seen: Seen) -> None:
-        self.is_the_only_guard = Zone.TEMP in zones.values()  # Of some temporary folder.
+    def __init__(self, brief: Brief, scratch: Path, case: Case, project: ProjectCopy | None, seen: Seen) -> None:
+        self.is_the_only_guard = Zone.TEMP in brief.zones.values()  # Of some temporary folder.
         self.awaited: str | None = None  # A name in it that another case has.
         self._scratch = scratch
         self._case = case
@@ -32,7 +41,8 @@ class WriteWatch:
         self._seen = seen
         self._temp_names = TempNames()
         self._bytecode = Bytecode()
-        self._rules = Rules(zones, self._temp_names)
+        self._rules = Rules(brief.zones, self._temp_names)
+        self._key_log = KeyLog(scratch, brief.made_up_key) if brief.made_up_key else None
 
     def serve(self, listener: Listener) -> None:
         """Until the case must end. Its last call then gets no answer, so its caller does no more."""
@@ -56,12 +66,14 @@ class WriteWatch:
     def _error_for(self, call: StoppedCall, listener: Listener) -> int:
         """0 lets it go on."""
         try:
-            denial = self._rules.denial_of(system_calls.attempt_of(call, listener))
+            attempt = system_calls.attempt_of(call, listener)
         except PermissionError:
             if self.is_the_only_guard:
                 self._seen.hindrance = refusals.of_hidden_process(_name_of(call.pid))
             return 0
-        if denial is None:
+        if (denial := self._rules.denial_of(attempt)) is None:
+            if self._key_log:
+                self._key_log.note(attempt)
             return 0
         if not self.is_the_only_guard and not os.path.samefile(f"/proc/{call.pid}/root", "/"):
             return 0  # It is in a sandbox of its own, where paths mean something else. Our mounts hold there too.
