@@ -9,8 +9,9 @@ Span = tuple[int, int]
 
 # The library knows each maker's exact format. These are looser, since a key may be cut short or of a newer kind.
 _PREFIXED = re.compile(
-    r"\b(?:(?:sk|glpat|xai)-[\w-]{16,}|(?:gh[pousr]|github_pat|[sr]k_live)_\w{20,}|(?:hf|npm|gsk)_[A-Za-z0-9]{20,}"
-    r"|(?:AKIA|ASIA)[A-Z0-9]{16}|xox[abprs]-[\w-]{10,}|AIza[\w-]{30,}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+)"
+    r"(?:\b|(?<=\\[nrt]|\dm))"  # It may follow an escape, as in JSON or in colour.
+    r"(?:(?:sk|glpat|xai)-[\w-]{16,}|(?:gh[pousr]|github_pat|[sr]k_live)_\w{20,}|(?:hf|npm|gsk)_[A-Za-z0-9]{20,}"
+    r"|(?:AKIA|ASIA)[A-Z0-9]{16}|xox[abprs]-[\w-]{10,}|AIza[\w-]{30,}|(?<!-)eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+)"
 )
 _IN_CONTEXT = (
     re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----([\w+/=\s\\]+)"),
@@ -50,14 +51,10 @@ def spans_by_shape(text: str) -> Iterator[Span]:
     yield from (match.span() for match in _PREFIXED.finditer(text))
     for pattern in _IN_CONTEXT:
         yield from (match.span(1) for match in pattern.finditer(text))
-    for match in _named_values(text):
-        start, end = match.span(match.lastindex or 0)
-        value = text[start:end].rstrip(",;")
-        if is_secret_by_name(match["name"], value):
-            yield start, start + len(value)
+    yield from _named_values(text)
 
 
-def _named_values(text: str) -> Iterator[re.Match[str]]:
+def _named_values(text: str) -> Iterator[Span]:
     """It looks only around a word that may name a secret, which makes it many times as fast."""
     searched = 0
     for hint in _HINT.finditer(text.encode("ascii", "replace").lower()):
@@ -68,8 +65,9 @@ def _named_values(text: str) -> Iterator[re.Match[str]]:
             start -= 1
         match = _ASSIGNMENT.match(text, start) or _FLAG.match(text, start)
         searched = match.end("name") if match else hint.end()
-        if match:
-            yield match
+        if match and is_secret_by_name(match["name"], value := match[match.lastindex or 0].rstrip(",;")):
+            searched = match.start(match.lastindex or 0) + len(value)
+            yield searched - len(value), searched
 
 
 def is_secret_by_name(name: str, value: str) -> bool:

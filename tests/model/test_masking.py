@@ -22,6 +22,8 @@ RANDOM = "q7Lm2Xv9Tb4Zr8Kd1Wn6Hs3Jp5Cy0Fg7Ae"
         ("password: swordfish", "swordfish"),
         (f"using hf_{RANDOM} now", RANDOM),
         (f"hf_{RANDOM}ab", RANDOM),
+        (json.dumps(f"one\nsk-{RANDOM}"), RANDOM),
+        (f"\x1b[1msk-{RANDOM}", RANDOM),
         (f"dop_v1_{'0123456789abcdef' * 4}", "0123456789abcdef"),
         (f"SG.{RANDOM[:22]}.{(RANDOM * 2)[3:46]}", RANDOM[:22]),
         ('{"apiKey":"plain-words-here"}', "plain-words"),
