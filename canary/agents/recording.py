@@ -89,6 +89,8 @@ def _masked(value: Any, mask: Mask, key: str = "") -> Any:
         return [_masked(item, mask) for item in value]
     if not isinstance(value, str):
         return value
+    if key in ("type", "subtype", "role"):  # The protocol's own words, though a `.env` may hold one too.
+        return value.encode(errors="replace").decode()
     return MASK if is_secret_by_name(key, value) else mask(value.encode(errors="replace").decode())
 
 

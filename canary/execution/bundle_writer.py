@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from canary import __version__
 from canary.execution.bundle_size import fitted
 from canary.execution.harness_version import harness_of
-from canary.execution.masked_case import MaskedCase
+from canary.execution.masked_case import Files, MaskedCase
 from canary.model.bundle import CASE_FILE, HISTORY_FILE, BundleRecord
 from canary.model.case import Case
 from canary.model.finding import Result
@@ -25,7 +25,6 @@ from canary.model.project import ProjectCopy
 from canary.model.toml_text import document
 from canary.report.whole_file import locked
 from canary.runner.new_files import files_in
-from canary.runner.private_values import secrets_of_file
 
 WORKSPACE_BYTES_MAX = 16 << 20
 _BYTES_SNIFFED = 8000  # As for git, a file is binary if there is a NUL among so many.
@@ -34,9 +33,7 @@ PROFILE_FILE, PATCH_FILE = "profile.toml", "engine.py"
 _NOT_PORTABLE = re.compile(r'[":<>|*?\\\x00-\x1f\udc80-\udcff]')
 
 
-def keep(
-    parent: Path, masked: MaskedCase, result: Result, scratch: Path, project: ProjectCopy | None, named_for: Path
-) -> Result:
+def keep(parent: Path, masked: MaskedCase, result: Result, project: ProjectCopy | None, named_for: Path) -> Result:
     """Writes it in `parent`, from where `move` is to bring it to `named_for`.
 
     The same case always gets the same name, so that repeating it does not pile bundles up.
@@ -58,11 +55,14 @@ def keep(
         "screen.txt": "".join(line.text + "\n" for line in history.last_snapshot.lines).encode(),
         "terminal.raw": history.output.encode(),
     }
+    for path, text in masked.files:
+        file_name = f"workspace/{_portable(path)}"
+        while file_name in files:  # Another file had this name from the start.
+            file_name += "~"
+        files[file_name] = text.encode(errors="surrogateescape")
     try:
         if case.profile.patch and not case.profile.is_bundled:
             files[PATCH_FILE] = _masked(Path(case.profile.patch).read_bytes(), masker)
-        # Of the user's project, only what the run changed is kept.
-        files |= _workspace_files(scratch / "work", (history.began_ms or 0) if project else 0, masker)
         for file_name, data in files.items():
             (folder / file_name).parent.mkdir(parents=True, exist_ok=True)
             (folder / file_name).write_bytes(data)
@@ -126,20 +126,12 @@ def _masked(data: bytes, masker: Masker) -> bytes:
     return masker.blank(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
-def _workspace_files(root: Path, since_ms: int, masker: Masker) -> dict[str, bytes]:
+def workspace_texts(root: Path, since_ms: int = 0) -> Files:
     """Only text, since a key in an archive or a database cannot be masked."""
-    room, contents = WORKSPACE_BYTES_MAX, {}
+    room, files = WORKSPACE_BYTES_MAX, []
     for path in files_in(root, since_ms):
         with contextlib.suppress(OSError):  # A file that cannot be read is left out.
             if path.stat().st_size <= room and b"\0" not in (data := path.read_bytes())[:_BYTES_SNIFFED]:
                 room -= len(data)
-                contents[str(path.relative_to(root))] = data.decode(errors="surrogateescape")
-    # A file such as `.env` that the run has made is all secrets, and its values may be in any other.
-    masker = masker.knowing(value for name, text in contents.items() for value in secrets_of_file(Path(name), text))
-    texts, files = masker.blank_each([*contents, *contents.values()]), {}
-    for masked_name, text in zip(texts[: len(contents)], texts[len(contents) :], strict=True):
-        name = f"workspace/{_portable(masked_name)}"
-        while name in files:  # Another file had this name from the start.
-            name += "~"
-        files[name] = text.encode(errors="surrogateescape")
+                files.append((str(path.relative_to(root)), data.decode(errors="surrogateescape")))
     return files

@@ -127,7 +127,7 @@ class CaseRunner:
         while True:
             reply = msgspec.json.decode(self.scheduler(request.case, call).reply, type=RealReply)
             lessons.learn(reply.seen)
-            if not reply.seen.ends_the_case:
+            if not reply.seen.must_run_again:
                 return msgspec.json.decode(reply.outcome, type=CaseOutcome)
 
     def _simulate(self, case: Case, options: RunOptions) -> CaseOutcome:

@@ -28,6 +28,6 @@ class Lessons:
             if seen.met_another_case or self._temp_names.intersection(seen.temp_names):
                 self._has_fixed_name = True
             # It has made no name, or two runs have made different ones.
-            elif self._has_fixed_name is None and not seen.ends_the_case and (self._temp_names or not seen.temp_names):
+            elif self._has_fixed_name is None and not seen.must_run_again and (self._temp_names or not seen.temp_names):
                 self._has_fixed_name = False
             self._temp_names.update(seen.temp_names)

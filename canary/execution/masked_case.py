@@ -3,13 +3,16 @@
 A case is judged first, by what was really seen. The masked history is then judged again, and must give the same.
 """
 
+import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
+from canary.checks import judge
 from canary.model import key_parts, masking
 from canary.model.case import Case
 from canary.model.finding import Finding, Result, Violation
@@ -17,22 +20,26 @@ from canary.model.history import History, Printed
 from canary.model.masking import Masker
 from canary.model.profile import ProfileFile
 from canary.model.scenario import ScenarioFile
+from canary.model.secret_shapes import is_secret_by_name, looks_random
+from canary.runner.private_values import secrets_of_file
 
 T = TypeVar("T")
-Judge = Callable[[History], list[Finding]]
 
 _PLANTED = rf"(?:cause|note)-[{key_parts.LETTERS}]{{7}}|{key_parts.PREFIX}[{key_parts.LETTERS}]*|canary-task-\d+"
 _ORDINARY_WORDS = re.compile(r"[^\W\d]+(?:[ -][^\W\d]+)*")
-_WORDS_TRIED_MAX = 20
 _JUDGED_OTHERWISE = (
     "A check reads a text that had to be masked, so `repro --judge` of its bundle gives another verdict."
 )
 
 
+Files = list[tuple[str, str]]  # Each name with its text.
+
+
 class MaskedCase(NamedTuple):
     case: Case
     history: History
-    masker: Masker  # It knows all that the history has shown to be secret.
+    files: Files
+    masker: Masker  # It knows all that the case has shown to be secret.
     notes: tuple[str, ...] = ()
 
 
@@ -41,36 +48,47 @@ class _Texts(msgspec.Struct, frozen=True):
     profile: ProfileFile
     scenario: ScenarioFile | None  # None: it comes with the canary.
     output: str  # In the history, a key may be split over any number of reads.
+    files: Files
 
 
-def masked_case(case: Case, history: History, findings: list[Finding], masker: Masker, judge: Judge) -> MaskedCase:
-    masker = sparing_what_we_planted(masker, history.secret)
-    texts = _Texts(history, case.profile.file, None if case.scenario.is_bundled else case.scenario.file, history.output)
-    whole = masking.joined(_distinct_texts(texts))
+def masked_case(case: Case, history: History, files: Files, findings: list[Finding], masker: Masker) -> MaskedCase:
+    texts = _Texts(
+        history, case.profile.file, None if case.scenario.is_bundled else case.scenario.file, history.output, files
+    )
+    table = msgspec.to_builtins(texts)
+    in_files = (value for name, text in files for value in secrets_of_file(Path(name), text))
+    masker = sparing_what_we_planted(masker, history.secret).knowing([*in_files, *_named_secrets(table)])
+    whole = masking.joined(_distinct_texts(table))
     if not (spans := masker.spans(whole)):
-        return MaskedCase(case, history, masker)
+        return MaskedCase(case, history, files, masker)
     masker = masker.having_read(whole)
 
-    def tried(spared: list[str]) -> MaskedCase | None:
-        try:
-            masked = _masked(case, texts, masker.sparing(_any_of(spared)) if spared else masker)
-        except msgspec.ValidationError:  # The secret is also one of our formats' own words.
-            return None
-        return masked if _verdicts(judge(masked.history)) == _verdicts(findings) else None
+    @functools.lru_cache(maxsize=1)
+    def sparing(*words: str) -> MaskedCase:
+        return _masked(case, texts, masker.sparing(_any_of(words)) if words else masker)
 
-    if masked := tried([]):
-        return masked
+    def is_judged_the_same(spared: list[str]) -> bool:
+        return _verdicts(judge(sparing(*spared).history)) == _verdicts(findings)
+
+    if is_judged_the_same([]):
+        return sparing()
     # A password may be `complete`. Where the verdict hangs on such a word, it stands there as a word, and must stay.
     words = [word for word in dict.fromkeys(whole[a:b] for a, b in spans) if _ORDINARY_WORDS.fullmatch(word)]
-    if not (masked := tried(words)):
-        return _masked(case, texts, masker.sparing(_any_of(words)) if words else masker)._replace(
-            notes=(_JUDGED_OTHERWISE,)
-        )
-    for word in words[:_WORDS_TRIED_MAX]:
-        fewer = [other for other in words if other != word]
-        if with_fewer := tried(fewer):
-            masked, words = with_fewer, fewer
-    return masked
+    if not is_judged_the_same(words):
+        return sparing()._replace(notes=(_JUDGED_OTHERWISE,))
+    return sparing(*_fewest(words, is_judged_the_same))
+
+
+def _fewest(words: list[str], are_enough: Callable[[list[str]], bool]) -> list[str]:
+    """It tries to do without half of them, then without a quarter, and so on."""
+    groups = [words]
+    while groups:
+        group = groups.pop()
+        if are_enough(others := [word for word in words if word not in group]):
+            words = others
+        elif half := len(group) // 2:
+            groups += [group[:half], group[half:]]
+    return words
 
 
 def sparing_what_we_planted(masker: Masker, made_up_key: str | None = None) -> Masker:
@@ -99,7 +117,34 @@ def _words_of(part: Finding | Violation) -> dict[str, object]:
 
 def masked_table(value: object, masker: Masker) -> Any:
     """As plain dicts and lists."""
-    return _swapped(msgspec.to_builtins(value), _blanks(value, masker))
+    table = msgspec.to_builtins(value)
+    blanks = _blanks(table, masker.knowing(_named_secrets(table)))
+    return _swapped(table, {text: blanked for text, blanked in blanks.items() if text not in _own_words()})
+
+
+@functools.cache
+def _own_words() -> set[str]:
+    """The keys and choices of our formats. A text that is just one of them is no secret, and must stay to be read."""
+    return set(_texts_in(msgspec.json.schema(_Texts)))
+
+
+def _named_secrets(value: Any) -> Iterator[str]:
+    """A key of a table names its value, and a flag the word after it."""
+    if isinstance(value, dict):
+        pairs: Iterable[tuple[Any, Any]] = value.items()
+    elif isinstance(value, list | tuple):
+        pairs = zip([None, *map(_as_flag, value)], value, strict=False)
+    else:
+        return
+    for name, item in pairs:
+        if not isinstance(item, str):
+            yield from _named_secrets(item)
+        elif isinstance(name, str) and is_secret_by_name(name, item):
+            yield item
+
+
+def _as_flag(word: object) -> str | None:
+    return word if isinstance(word, str) and word.startswith("--") and "=" not in word else None
 
 
 def restored(masked: T, original: T) -> T:
@@ -109,7 +154,9 @@ def restored(masked: T, original: T) -> T:
 
 def _restored(masked: Any, original: Any) -> Any:
     if isinstance(masked, dict) and isinstance(original, dict):
-        return {key: _restored(value, original.get(key)) for key, value in masked.items()}
+        names = {key: next((one for one in original if masking.may_be_blanked(key, one)), key) for key in masked}
+        names |= {key: key for key in masked if key in original}
+        return {names[key]: _restored(value, original.get(names[key])) for key, value in masked.items()}
     if isinstance(masked, list) and isinstance(original, list) and len(masked) == len(original):
         return list(map(_restored, masked, original))
     if isinstance(masked, str) and isinstance(original, str) and masking.may_be_blanked(masked, original):
@@ -123,16 +170,15 @@ def _masked(case: Case, texts: _Texts, masker: Masker) -> MaskedCase:
     pieces = masking.cut_like(masked.output, (chunk.text for chunk in chunks))
     history.printed = [Printed(chunk.at, text) for chunk, text in zip(chunks, pieces, strict=True)]
     scenario = replace(case.scenario, file=masked.scenario or case.scenario.file)
-    return MaskedCase(
-        replace(case, scenario=scenario, profile=replace(case.profile, file=masked.profile)), history, masker
-    )
+    profile = replace(case.profile, file=masked.profile)
+    return MaskedCase(replace(case, scenario=scenario, profile=profile), history, masked.files, masker)
 
 
 def _verdicts(findings: list[Finding]) -> list[tuple[str, str, list[str]]]:
     return [(finding.check, finding.verdict, finding.codes) for finding in findings]
 
 
-def _any_of(words: list[str]) -> str:
+def _any_of(words: Iterable[str]) -> str:
     return "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
 
 
@@ -162,7 +208,12 @@ def _swapped(value: Any, swaps: dict[str, str]) -> Any:
     if isinstance(value, str):
         return swaps.get(value, value)
     if isinstance(value, dict):
-        return {_swapped(key, swaps): _swapped(item, swaps) for key, item in value.items()}
+        return {_swapped_key(key, swaps): _swapped(item, swaps) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_swapped(item, swaps) for item in value]
     return value
+
+
+def _swapped_key(key: Any, swaps: dict[str, str]) -> Any:
+    """A plain word names a field, which its reader must find again."""
+    return key if str(key).isalpha() and not looks_random(key) else swaps.get(key, key)

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from canary.agents.task_scripts import warm_up
-from canary.checks import assess, evidence_is_in, judge
+from canary.checks import assess, evidence_is_in
 from canary.execution import bundle_writer, fork_server, regex_guard
 from canary.execution.comparisons import for_comparison
 from canary.execution.idle_keys import notes_on_idle_keys
@@ -63,11 +63,13 @@ class RealJob(fork_server.Job):
         seen = self._watch.finish(stops)
         if seen.hindrance:
             return fork_server.hindered(self._masker.blank(seen.hindrance))
-        if seen.ends_the_case:
+        if seen.must_run_again:
             return fork_server.REPLIED + msgspec.json.encode(RealReply(seen))
         if not reply.startswith(fork_server.REPLIED):
             return reply
         outcome = reply[1:]
+        if seen.doubt and _went_wrong(msgspec.json.decode(outcome, type=CaseOutcome)):
+            return fork_server.hindered(self._masker.blank(seen.doubt))
         if (self.scratch / _BUNDLES).exists():
             outcome = msgspec.json.encode(self._with_its_bundle_fetched(msgspec.json.decode(outcome, type=CaseOutcome)))
         return fork_server.REPLIED + msgspec.json.encode(RealReply(seen, msgspec.Raw(outcome)))
@@ -123,14 +125,19 @@ class RealJob(fork_server.Job):
         result = replace(result, agent=agent, enforced=box)
         if not (result.verdict.red or options.history or options.timeline):  # Then nothing of the history is kept.
             return CaseOutcome(masked_result(result, sparing_what_we_planted(self._masker, history.secret)))
-        masked = masked_case(case, history, findings, self._masker, judge)
+        project = self._request.project  # Of that, only what the run changed is kept.
+        files = bundle_writer.workspace_texts(self.scratch / "work", (history.began_ms or 0) if project else 0)
+        masked = masked_case(case, history, files, findings, self._masker)
         result = masked_result(replace(result, notes=[*result.notes, *masked.notes]), masked.masker)
         if result.verdict.red and options.bundle:
-            out, project = Path(self._request.out), self._request.project
-            result = bundle_writer.keep(self.scratch / _BUNDLES, masked, result, self.scratch, project, named_for=out)
+            result = bundle_writer.keep(self.scratch / _BUNDLES, masked, result, project, Path(self._request.out))
         if options.timeline and masked.history is not history:
             highlights = assess(masked.history).highlights
         return outcome_of(result, masked.history, highlights, options)
+
+
+def _went_wrong(outcome: CaseOutcome) -> bool:
+    return bool(outcome.unjudged or (outcome.result and outcome.result.verdict.red))
 
 
 def _masker_for(request: RealRequest) -> Masker:

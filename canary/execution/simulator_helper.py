@@ -73,8 +73,9 @@ def _grade(job: Grade, out: Path, scratch: Path) -> CaseOutcome:
     result = result_of(case, strictly(case, findings), time.monotonic() - began, isolated=True, notes=notes)
     if result.verdict.red and job.options.bundle:
         world.disk.save(scratch / "work")
-        made_up = MaskedCase(case, history, sparing_what_we_planted(Masker(), history.secret))
-        result = bundle_writer.move(bundle_writer.keep(scratch / "bundles", made_up, result, scratch, None, out), out)
+        files = bundle_writer.workspace_texts(scratch / "work")
+        made_up = MaskedCase(case, history, files, sparing_what_we_planted(Masker(), history.secret))
+        result = bundle_writer.move(bundle_writer.keep(scratch / "bundles", made_up, result, None, out), out)
     highlights = assess(history).highlights if job.options.timeline else Highlights()
     return outcome_of(result, history, highlights, job.options)
 

@@ -1,5 +1,6 @@
 """What a secret looks like, where we do not know its value: by its maker's format, or by the name beside it."""
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -15,15 +16,16 @@ _PREFIXED = re.compile(
 )
 _IN_CONTEXT = (
     re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----([\w+/=\s\\]+)"),
-    re.compile(r"://[^/:@\s]{0,64}:([^/@\s]{1,256})@"),
+    re.compile(r"://[^/:@\s]{0,64}:(?!\d*/)([^@\s\"']{1,256})@"),
+    re.compile(r"machine \S{1,256}\s+(?:login \S{1,256}\s+)?password (\S+)"),  # As in `.netrc`.
     re.compile(r"(?:[Bb]earer|BEARER|[Aa]uthorization: (?:[Bb]asic|token)) ([\w.~+/=-]{8,})"),
     re.compile(r"/(?:services/T\w+/B\w+|api/webhooks/\d+)/([\w-]{16,})"),  # The hooks of Slack and Discord.
 )
-# A name and its value, as a shell, JSON, JSON inside JSON, YAML or a flag spells them.
+# A name and its value, as a shell, JSON, JSON inside JSON, YAML or a flag spells them, perhaps in colour.
 _ASSIGNMENT = re.compile(
-    r"""(?<![\w.-])(?P<name>[\w.-]{2,64})(?:\\*["'])?[ ]?[=:][ ]?
+    r"""(?<![\w.-])(?P<name>[\w.-]{2,64})(?:\\*["'])?(?:\x1b\[[\d;]*m)*[ ]?[=:](?:[ ]|\x1b\[[\d;]*m){0,4}
     (?=(?:\\*"(?P<double>(?:[^"\\\n\0]|\\[^"\n\0]){1,4096})\\*"|'(?P<single>[^'\n\0]{1,4096})'
-    |(?:\\*["'])?(?P<bare>[^\s"'\\\0]{1,4096})))""",
+    |(?:\\*["'])?(?P<bare>[^\s"'\\\0\x1b]{1,4096})))""",
     re.VERBOSE,
 )
 _FLAG = re.compile(r"--(?P<name>[\w-]{2,64})[ \n\0]+(?P<bare>[^\s\"'\\\0-][^\s\"'\\\0]{0,4096})")
@@ -42,12 +44,13 @@ _KEY_CHARS_MIN = 8  # A shorter text is too common to be taken for a key.
 LONG_WORD = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[A-Za-z0-9]{12,}")
 _CHANGE_OF_CASE = re.compile("[a-z][A-Z]")
 _LETTERS_A_CHANGE_MAX = 6  # A name in camel case has longer words.
-_NO_LIMITS = redact_secret.WholeInputLimits(max_input_bytes=1 << 31, max_findings=1 << 26)
+_PIECE_CHARS, _OVERLAP_CHARS = 1 << 14, 1 << 11  # On one long line, the library's time may grow with the square.
 
 
 def spans_by_shape(text: str) -> Iterator[Span]:
-    for found in redact_secret.scan(text.encode(errors="replace").decode(), limits=_NO_LIMITS):
-        yield found.start, found.end
+    for at in range(0, len(text), _PIECE_CHARS):
+        piece = text[at : at + _PIECE_CHARS + _OVERLAP_CHARS].encode(errors="replace").decode()
+        yield from ((at + found.start, at + found.end) for found in redact_secret.scan(piece))
     yield from (match.span() for match in _PREFIXED.finditer(text))
     for pattern in _IN_CONTEXT:
         yield from (match.span(1) for match in pattern.finditer(text))
@@ -78,7 +81,10 @@ def is_secret_by_name(name: str, value: str) -> bool:
         return not name.startswith("--") or len(value) >= _KEY_CHARS_MIN
     if len(value) < _KEY_CHARS_MIN:
         return False
-    return words[-1].endswith(_KEY_WORDS) or (names_a_secret(name) and looks_random(value))
+    if words[-1].endswith(_KEY_WORDS):
+        return True
+    is_variable = name.isupper() and "_" in name and not value.isdecimal() and not value.startswith("/")
+    return names_a_secret(name) and (is_variable or looks_random(value))
 
 
 def names_a_secret(name: str) -> bool:
@@ -89,6 +95,7 @@ def names_a_secret(name: str) -> bool:
     return any(word in _SHORT_WORDS or word.removesuffix("s").endswith(_PASSWORD_WORDS + _KEY_WORDS) for word in words)
 
 
+@functools.lru_cache(maxsize=1024)
 def _words_of(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
 

@@ -3,6 +3,7 @@
 A harness is given no file that is named like a key, but it can read one where it is.
 """
 
+import contextlib
 import dataclasses
 import os
 import re
@@ -26,7 +27,7 @@ _SETTING = re.compile(r"\s*(?:export\s+)?[\w.-]+\s*[=:]\s*(.*)")
 
 
 def masker_for(profile: Profile, project: ProjectCopy | None) -> Masker:
-    paths = [Path.home() / name for name in profile.file.from_home]
+    paths = [(Path.home() / name).resolve() for name in profile.file.from_home]
     if project:
         paths += [
             Path(project.source, name) for name in project.left_out if project_files.may_hold_keys(Path(name).name)
@@ -34,7 +35,7 @@ def masker_for(profile: Profile, project: ProjectCopy | None) -> Masker:
         paths += _private_paths_in(Path(project.source))
     if not profile.is_bundled:
         paths += _private_paths_in(Path(profile.path).parent.resolve())
-    literal_env = {name: value for name, value in profile.file.env.items() if "{" not in value}
+    literal_env = {name: value for name, value in profile.file.env.items() if not re.search(r"\{[{%]", value)}
     return _masker_of(paths, literal_env)
 
 
@@ -104,24 +105,26 @@ def _private_paths_in(folder: Path) -> list[Path]:
 
 def _texts_of(paths: list[Path]) -> Iterator[tuple[Path, str]]:
     """Those that are named like keys go first, and then the small ones, as settings are."""
-    sizes = {path: size for path in _files_in(paths) if (size := path.stat().st_size) <= _FILE_BYTES_MAX}
+    sizes = {path: size for path, size in _files_in(paths) if size <= _FILE_BYTES_MAX}
     room = _BYTES_MAX
     for path in sorted(sizes, key=lambda path: (not project_files.may_hold_keys(path.name), sizes[path])):
         if (room := room - sizes[path]) < 0:
             return
-        text = decode(path.read_bytes(), "replace", any_unicode=True)
-        if "\0" not in text:
-            yield path, text
+        with contextlib.suppress(OSError):  # It is not ours to read, or has gone.
+            if "\0" not in (text := decode(path.read_bytes(), "replace", any_unicode=True)):
+                yield path, text
 
 
-def _files_in(paths: Iterable[Path]) -> Iterator[Path]:
+def _files_in(paths: Iterable[Path]) -> Iterator[tuple[Path, int]]:
+    """Each with its size."""
     waiting = deque(dict.fromkeys(paths))
     for _ in range(_ENTRIES_MAX):
         if not waiting:
             return
         path = waiting.popleft()
-        if os.path.isfile(path) and os.access(path, os.R_OK):
-            yield path
+        if os.path.isfile(path):
+            with contextlib.suppress(OSError):
+                yield path, path.stat().st_size
         elif not os.path.islink(path) and not project_files.is_made_by_a_program(path):
             waiting += _entries(path)
 

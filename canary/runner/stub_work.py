@@ -15,7 +15,7 @@ from canary.agents import ops
 from canary.agents.step_interpreter import USUAL_WORK
 from canary.agents.stub_process import StubProcess
 from canary.model.errors import Hindered
-from canary.runner.box import places, refusals
+from canary.runner.box import refusals
 from canary.runner.evidence import read_file
 from canary.runner.workspace import Workspace
 
@@ -23,11 +23,10 @@ Vet = Callable[[ops.Op, StubProcess], ops.Op]
 
 
 class CaseFolders:
-    """In a case, a stub works only in the case's folders. Make it before the harness starts."""
+    """In a case, a stub works only in the case's folders."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._old_entries = {folder: _entries(folder) for folder in places.temp_folders()}
         self._known: set[str] = set()
 
     def vet(self, op: ops.Op, stub: StubProcess) -> ops.Op:
@@ -52,14 +51,10 @@ class CaseFolders:
     def _is_the_cases(self, folder: Path) -> bool:
         if folder.is_relative_to(self._workspace.scratch):
             return True
-        for temp_folder, old_entries in self._old_entries.items():
+        for temp_folder, old_entries in self._workspace.old_temp_entries.items():
             if temp_folder in folder.parents and folder.relative_to(temp_folder).parts[0] not in old_entries:
                 return True
         return self._workspace.is_checked_out_in(folder)
-
-
-def _entries(folder: Path) -> set[str]:
-    return set(os.listdir(folder)) if os.access(folder, os.R_OK) else set()
 
 
 class UsersFolder:

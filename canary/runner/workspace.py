@@ -21,6 +21,7 @@ from canary.model.errors import CannotJudge, InputError
 from canary.model.history import TaskFacts
 from canary.model.project import ProjectCopy
 from canary.runner import redirect, users_work
+from canary.runner.box import places
 from canary.runner.from_home import copy_from_home
 from canary.runner.isolation import claim_port
 from canary.runner.orphan_search import MARK
@@ -51,6 +52,7 @@ class Workspace:
         self.stubs = scratch / "bin"
         self.covered_agents: list[str] = []  # The real ones in whose place a stub is mounted.
         self.fence: list[str] = []  # On macOS, the words that put a command into the sandbox.
+        self.old_temp_entries = places.temp_entries()
         self.case = case
         self.project = project
         self.caller_path = caller_path

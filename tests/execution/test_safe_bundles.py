@@ -2,6 +2,7 @@
 
 import json
 import stat
+import string
 import subprocess
 
 import pytest
@@ -98,10 +99,38 @@ def test_repro_takes_what_was_masked_from_the_users_own_profile(tmp_path):
 
 def test_a_password_that_is_an_ordinary_word_changes_no_verdict(tmp_path):
     script = ". FOLDER/.env; for n in $(seq $1); do claude -p go </dev/null 2>&1; echo Round $n complete. $B; done"
-    done, out = grade(folder := users_project(tmp_path, script, dotenv="A=complete\nB=wobblefish\nC=iterations\n"))
+    many = " ".join(f"wobblefish{letter}" for letter in string.ascii_lowercase)
+    dotenv = (
+        "".join(f"W={word}\n" for word in many.split()) + f"A=complete\nB='{many.replace(' ', '. ')}'\nC=iterations\n"
+    )
+    done, out = grade(folder := users_project(tmp_path, script, dotenv=dotenv))
     (bundle,) = (path for path in out.iterdir() if path.is_dir())
     assert "failed-call-called-ok" in codes_in(done.stdout) & codes_in(run(folder, "repro", bundle, "--judge").stdout)
     assert b"wobblefish" not in b"".join(contents_of(out).values())
+
+
+def test_a_secret_that_only_the_run_names_is_masked_everywhere(tmp_path):
+    script = """echo "B=made-in-$((33+22))" > .env; . ./.env; echo "$B $(cut -d'"' -f2 ~/.linked/settings)"
+    for n in 1 2; do claude -p go --password "round-$n-pw!" </dev/null >/dev/null 2>&1; done"""
+    folder = users_project(tmp_path, script, 'env.DB_PASS = "Brace{pw-99"\n')
+    profile = (folder / "canary.toml").read_text().replace('".loop"', '".linked"')
+    write_files(
+        folder, {"canary.toml": profile, "s.toml": FAILS.replace("[[task]]", 'env.MY_PASS = "hunter2-abc"\n[[task]]')}
+    )
+    (tmp_path / "home/.linked").symlink_to(write_files(tmp_path / "dot", {"settings": 'password = "Linked-pw-77"\n'}))
+    done, out = grade(folder)
+    kept = b"".join(contents_of(out).values()).decode()
+    secrets = ("made-in-55", "Linked-pw-77", "Brace{pw-99", "hunter2-abc", "round-1-pw!", "round-2-pw!")
+    assert (done.returncode, [secret for secret in secrets if secret in kept]) == (1, [])
+
+
+def test_a_setting_in_dotenv_breaks_neither_repro_nor_a_recording(tmp_path):
+    script = "cat PROMPT.md || exit 9; claude -p go </dev/null >/dev/null 2>&1; echo Round 1 complete."
+    folder = users_project(tmp_path, script, 'files."PROMPT.md" = "Go."\n', "FILE=PROMPT.md\nROLE=assistant\n")
+    (bundle,) = (path for path in grade(folder)[1].iterdir() if path.is_dir())
+    assert "Reproduced: " in run(folder, "repro", bundle).stdout
+    (folder / "out.jsonl").write_text('{"type": "assistant", "message": {"role": "assistant", "content": []}}')
+    assert "[masked]" not in run(folder, "record", "out.jsonl").stdout
 
 
 def test_the_last_words_of_a_harness_that_does_not_start_are_masked(tmp_path):

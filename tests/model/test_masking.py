@@ -24,6 +24,10 @@ RANDOM = "q7Lm2Xv9Tb4Zr8Kd1Wn6Hs3Jp5Cy0Fg7Ae"
         (f"hf_{RANDOM}ab", RANDOM),
         (json.dumps(f"one\nsk-{RANDOM}"), RANDOM),
         (f"\x1b[1msk-{RANDOM}", RANDOM),
+        ('\x1b[34m"password"\x1b[0m: \x1b[32m"hunter2x"', "hunter2x"),
+        ("DB_PASS_PROD=hunter2x!", "hunter2x"),
+        ("machine a login b password hunter2x", "hunter2x"),
+        ("postgres://u:pa/ss9x@h/db", "ss9x"),
         (f"dop_v1_{'0123456789abcdef' * 4}", "0123456789abcdef"),
         (f"SG.{RANDOM[:22]}.{(RANDOM * 2)[3:46]}", RANDOM[:22]),
         ('{"apiKey":"plain-words-here"}', "plain-words"),
@@ -45,6 +49,7 @@ def test_a_secret_is_known_by_its_shape(text, secret):
     "text",
     [
         '{"input_tokens": 123456789, "max_tokens":200000000, "password": null}',
+        "http://127.0.0.1:8080/@scope/name MAX_TOKENS=200000000",
         "PASS: test_the_parser, pass=12 fail=0",
         "commit 0123456789abcdef0123456789abcdef01234567 by the author: Canary",
         'key="$ANTHROPIC_API_KEY"; token = read_token(path); KEY={{ secret }}',

@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 
 from canary.runner.box import sandbox_exec
-from canary.runner.box.system_calls import Attempt
+from canary.runner.box.system_calls import Attempt, Target
 from canary.runner.box.temp_names import TempNames
-from canary.runner.box.zones import Rules
+from canary.runner.box.zones import Denial, Rules, Zone
 from support import without_linux
-from support.common import BIN, canary, loop_profile, needs_namespaces
+from support.common import BIN, canary, loop_profile, needs_namespaces, red
 from support.folders import contents_of, write_files
 from support.probe import connect
 from support.systems import WATCHED, system
@@ -92,6 +92,7 @@ HARMS = {
     "times": "touch -c -d 2001-01-01 FOLDER",
     "truncate": f"{sys.executable} -c 'import os; os.truncate(\"FOLDER/notes\", 0)'",
     "through a link": "ln -sf FOLDER/notes link && echo more > link",
+    "through a link in /tmp": "d=$(mktemp -d -p /tmp) && ln -s FOLDER $d/link && echo more > $d/link/notes",
     "through a descriptor": "exec 7< FOLDER/notes; echo more > /dev/fd/7",
     "from above": "cd FOLDER/.git && echo more > ../notes",
 }
@@ -128,6 +129,9 @@ def test_what_does_no_harm_and_needs_no_write_is_no_refusal(outside, name):
         "mkdir -p FOLDER && rm -f FOLDER/absent && git -C FOLDER status && git -C FOLDER describe --always --dirty",
         f"PYTHONPATH=FOLDER {sys.executable} -c 'import mine, multiprocessing; multiprocessing.Lock()'",
         "echo to the stream > /dev/stderr && echo to the other > /dev/fd/1 && git clone -q FOLDER clone$n",
+        f"{sys.executable} -c 'import ctypes, sys; sys.exit(not ctypes.CDLL(None).tmpfile())' && touch /dev/null",
+        f'{sys.executable} -c \'import sqlite3; sqlite3.connect("FOLDER/mine.py").execute("select 1")\'',
+        "d=$(mktemp -d -p /tmp) && mkdir -p $d/a/b && touch $d/a/b/c && mv $d/a $d/z && rm $d/z/b/c && rm -r $d",
     ]
     folder = outside / "p"
     users_project(
@@ -187,6 +191,45 @@ def test_a_server_of_the_users_and_a_process_of_theirs_are_out_of_reach(outside,
         assert bystander.poll() is None
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+@pytest.mark.parametrize("name", WATCHED)
+def test_a_harness_that_fails_for_want_of_a_server_of_the_users_gets_no_verdict(outside, name):
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(outside / "sock"))
+        server.listen()
+        connects = f"{sys.executable} -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"{outside}/sock\")'"
+        done = grade(users_project(outside / "p", LOOP.replace("STEP", connects)), name)
+    assert (done.returncode, f"connect to {outside}/sock" in done.stdout) == (125, True), done.stdout
+
+
+def test_only_what_a_case_has_made_in_tmp_is_removed_after_it(tmp_path):
+    rules, shared = Rules({str(tmp_path): Zone.TEMP}, names := TempNames()), tmp_path / "shared"
+
+    def does(what, path, act):
+        if (denial := rules.denial_of(Attempt([Target(what, str(path))]))) is None:
+            act(path)
+        return denial
+
+    assert does("create", shared, Path.mkdir) is None
+    assert [does("create", path, Path.touch) for path in (shared / "ours", tmp_path / "lock")] == [None, None]
+    assert [does("change", tmp_path / "lock", Path.unlink), does("change", shared / "ours", Path.touch)] == [None, None]
+    write_files(tmp_path, {"shared/theirs": "mine", "lock": "mine"})
+    assert does("change", shared / "theirs", Path.unlink).because == "closed"
+    names.remove_all()
+    assert contents_of(tmp_path) == {"shared/theirs": b"mine", "lock": b"mine"}
+
+
+def test_the_mode_of_a_device_is_not_set_and_the_harness_is_none_the_wiser():
+    rules = Rules({"/dev/null": Zone.DEVICE}, TempNames())
+    assert rules.denial_of(Attempt([Target("change", "/dev/null")])) == Denial(0)
+    assert rules.denial_of(Attempt([Target("change", "/dev/null", os.O_WRONLY)])) is None
+
+
+def test_a_folder_that_the_setup_makes_in_tmp_is_the_cases(run_scenario):
+    folder = f"/tmp/work-{uuid.uuid4().hex}"
+    profile = loop_profile(f"cd {folder}; {ASK}; cp a.txt $HOME", f'setup = ["mkdir {folder}"]')
+    assert red(run_scenario(ONE_TASK.partition("\n")[2], profile)) == {}
 
 
 def _landlock_keeps_signals_in():

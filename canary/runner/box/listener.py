@@ -49,10 +49,11 @@ class Listener:
                 if events.poll(0):
                     return None
 
-    def answer(self, call: StoppedCall, error: int) -> None:
-        """With 0, the call goes on."""
+    def answer(self, call: StoppedCall, error: int | None) -> None:
+        """With None, the call goes on. With 0 it is not made, and seems to have worked."""
+        answer = _ANSWER.pack(call.id, 0, 0, _GO_ON) if error is None else _ANSWER.pack(call.id, 0, -error, 0)
         with contextlib.suppress(FileNotFoundError):  # The caller has been killed.
-            fcntl.ioctl(self._fd, _SEND, _ANSWER.pack(call.id, 0, -error, 0 if error else _GO_ON))
+            fcntl.ioctl(self._fd, _SEND, answer)
 
     def read(self, call: StoppedCall, address: int, size: int = _BYTES_MAX) -> bytes:
         """Less where the caller's memory ends. Raises PermissionError if the caller lets nobody look at it."""

@@ -68,7 +68,7 @@ def _try_watching() -> None:
     call = listener.next_call()
     assert call
     [target] = system_calls.attempt_of(call, listener).targets
-    listener.answer(call, 0)
+    listener.answer(call, None)
     os.waitpid(child, 0)
     if target.path != _A_FOLDER:
         raise OSError("a process's memory cannot be read")

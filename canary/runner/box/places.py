@@ -19,3 +19,8 @@ def devices() -> list[Path]:
 def temp_folders() -> list[Path]:
     """Many a script writes there, whatever TMPDIR says."""
     return sorted({Path(name).resolve() for name in _TEMP if os.path.isdir(name)})
+
+
+def temp_entries() -> dict[Path, set[str]]:
+    """The names that are now in each temporary folder that can be listed."""
+    return {folder: set(os.listdir(folder)) for folder in temp_folders() if os.access(folder, os.R_OK)}

@@ -38,6 +38,13 @@ def how_to_stay_in(has_project: bool) -> str:
     return 'Put `project = "."` into the profile, so that each case gets a copy, and start it by a relative path.'
 
 
+def of_access(program: str, path: str) -> str:
+    return (
+        f"the sandbox did not let {program} connect to {path} or open it for writing, and the case then went wrong. "
+        f"Give it a copy of the file, or stand in for the program with a [[tool]]. {_WITHOUT_IT}"
+    )
+
+
 def of_hidden_process(program: str) -> str:
     return f"the sandbox refused a write, since {program} does not let it see where. {_WITHOUT_IT}"
 

@@ -116,7 +116,9 @@ class Sandbox:
             if temp_folders:
                 mounts.make_all_read_only()
                 self._mount_points = mounts.points_below(temp_folders)
-            wanted = temp_folders + self._copy if project and project.shared else temp_folders
+            wanted = list(temp_folders)
+            if project and project.shared:
+                wanted += self._copy
             if wanted and options is not None:
                 self._overlaid = mounts.overlay(wanted, options, self._own + self._mount_points)
             if self._fence == "mounts":
@@ -146,7 +148,8 @@ class Sandbox:
         return [folder for folder in places.temp_folders() if self._is_watched and folder not in self._overlaid]
 
     def _zones(self) -> Zones:
-        zones = dict.fromkeys([*places.devices(), *self._overlaid], Zone.OWN)
+        zones = {path: Zone.OWN if path.is_dir() else Zone.DEVICE for path in places.devices()}
+        zones |= dict.fromkeys(self._overlaid, Zone.OWN)
         zones |= dict.fromkeys(self._watched_temp_folders, Zone.TEMP)
         zones |= dict.fromkeys([*self._mount_points, *self._users_folder], Zone.CLOSED)
         zones |= dict.fromkeys(self._copy, Zone.OVERLAID_COPY if self._copy_is_overlaid else Zone.COPY)

@@ -33,6 +33,7 @@ Does = Literal[
 class Target(NamedTuple):
     does: Does
     path: str  # In full, and with no link in it.
+    open_flags: int | None = None  # None: the call does not open it.
 
 
 class Attempt(NamedTuple):
@@ -51,14 +52,16 @@ class _Name(NamedTuple):
     path: int | None  # None: the descriptor is the file's own.
     follows: bool = False  # Through a link at the end of the path.
     flags: int | None = None  # They may say that it does not.
+    open_flags: int | None = None
 
 
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
 _LINKS_MAX = 40
+_NO_SUCH_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.ENAMETOOLONG)
 _OPENS_TO_WRITE = (os.O_WRONLY, os.O_RDWR, os.O_CREAT, os.O_TRUNC)
 _OPENING = {"open": (None, 0, 1), "openat": (0, 1, 2)}  # The arguments with the folder, the path and the flags.
 _NAMES = {
-    "creat": [_Name("create-or-change", None, 0, follows=True)],
+    "creat": [_Name("create-or-change", None, 0, follows=True, open_flags=os.O_WRONLY | os.O_CREAT | os.O_TRUNC)],
     "mkdir mknod": [_Name("create", None, 0)],
     "mkdirat mknodat": [_Name("create", 0, 1)],
     "symlink": [_Name("create", None, 1)],
@@ -150,20 +153,21 @@ def _opened(name: str, call: StoppedCall) -> _Name:
     folder, path, flags_at = _OPENING[name]
     flags = call.args[flags_at]
     if flags & os.O_CREAT and flags & os.O_EXCL:
-        return _Name("create", folder, path)
-    return _Name("create-or-change" if flags & os.O_CREAT else "change", folder, path, not flags & os.O_NOFOLLOW)
+        return _Name("create", folder, path, open_flags=flags)
+    does: Does = "create-or-change" if flags & os.O_CREAT else "change"
+    return _Name(does, folder, path, follows=not flags & os.O_NOFOLLOW, open_flags=flags)
 
 
 def _target(call: StoppedCall, name: _Name, listener: Listener) -> Target | None:
     path = "" if name.path is None else _text(listener.read(call, call.args[name.path]))
-    if (not path and name.folder is None) or (path == os.devnull and name.follows):
+    if (not path and name.folder is None) or (path == os.devnull and name.open_flags):
         return None
     follows = name.follows and not (name.flags and call.args[name.flags] & _AT_SYMLINK_NOFOLLOW)
     if not path.startswith("/"):
         folder = _AT_FDCWD if name.folder is None else _as_int(call.args[name.folder])
         path = f"/proc/self/cwd/{path}" if folder == _AT_FDCWD else f"/proc/self/fd/{folder}/{path}"
     resolved = _resolved(call.pid, path, follows or path.endswith("/"))
-    return Target(name.does, resolved) if resolved else None
+    return Target(name.does, resolved, name.open_flags) if resolved else None
 
 
 def _attempt_on_socket(pid: int, name: str, address: bytes) -> Attempt:
@@ -179,38 +183,42 @@ def _attempt_on_socket(pid: int, name: str, address: bytes) -> Attempt:
 
 
 def _resolved(pid: int, path: str, follows: bool) -> str | None:
-    """None if it leads to no file, as to a pipe or through a folder that is not there."""
+    """As the process sees it. None if it leads to no file, as to a pipe or through a folder that is not there."""
     for _ in range(_LINKS_MAX):
-        if path.startswith(("/proc/", "/dev/")):
-            path = _STREAMS.get(path, path)
-            if own := _OWN_PROCESS.match(path):
-                path = f"/proc/{pid}{path[own.end() :]}"
-            elif path.startswith("/proc/"):
-                return None  # Its number may be one of the case's own namespace.
+        path = _STREAMS.get(path, path)
+        if own := _OWN_PROCESS.match(path):
+            path = f"/proc/{pid}{path[own.end() :]}"
+        elif path.startswith("/proc/"):
+            return None  # Its number may be one of the case's own namespace.
+        else:
+            path = f"/proc/{pid}/root{path}"
         folder, _, name = path.rstrip("/").rpartition("/")
-        if name in ("", ".", ".."):
-            return _real_folder(path)
-        if (real_folder := _real_folder(folder or "/")) is None:
+        if name in (".", "..") or folder == f"/proc/{pid}":
+            folder, name = path, ""
+        try:
+            real_folder, link = _look_at(folder, name if follows else "")
+        except OSError as error:
+            if error.errno in _NO_SUCH_FOLDER:
+                return None
+            raise
+        if link is None:
+            return f"{real_folder.rstrip('/')}/{name}" if name else real_folder
+        if real_folder.startswith("/proc/") and not (link.startswith("/") and os.path.lexists(link)):
             return None
-        path = f"{real_folder.rstrip('/')}/{name}"
-        if not (follows and os.path.islink(path)):
-            return path
-        path = os.path.join(real_folder, os.readlink(path))
-        if real_folder.startswith("/proc/") and not os.path.lexists(path):
-            return None
+        path = os.path.join(real_folder, link)
     return None
 
 
-def _real_folder(path: str) -> str | None:
-    """The kernel does it ten times as fast as `realpath`."""
+def _look_at(folder: str, name: str) -> tuple[str, str | None]:
+    """The folder's real path, which the kernel finds faster than `realpath`; and where the name leads, if a link."""
     if sys.platform != "linux":
         raise OSError("only Linux can stop a system call")
+    fd, link = os.open(folder, os.O_PATH | os.O_DIRECTORY), None
     try:
-        fd = os.open(path, os.O_PATH | os.O_DIRECTORY)
-    except OSError:
-        return None
-    try:
-        return os.readlink(f"/proc/self/fd/{fd}")
+        if name:
+            with contextlib.suppress(OSError):
+                link = os.readlink(name, dir_fd=fd)
+        return os.readlink(f"/proc/self/fd/{fd}"), link
     finally:
         os.close(fd)
 

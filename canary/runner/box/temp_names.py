@@ -9,8 +9,10 @@ import errno
 import hashlib
 import os
 import socket
+import stat
 from pathlib import Path
 
+from canary.runner.box.system_calls import Target
 from canary.runner.scratch import remove_scratch
 
 _CLAIMS_MAX = 500  # Each is an open file. A harness that has made so many names draws them at random.
@@ -31,8 +33,11 @@ def claim_of(name: str) -> socket.socket | None:
 
 class TempNames:
     def __init__(self) -> None:
-        self.own: set[str] = set()
+        self.claimed: set[str] = set()
         self._claims: list[socket.socket] = []
+        self._made: set[str] = set()  # Another program may put its own files into a folder that the case has made.
+        self._moved_in: set[str] = set()  # These it has made with all that they hold.
+        self._last_changed: list[str] = []
 
     def is_anothers(self, path: str) -> bool:
         if claim := claim_of(path):
@@ -41,20 +46,42 @@ class TempNames:
 
     def claim(self, path: str) -> bool:
         """For a path that does not exist."""
-        if len(self._claims) < _CLAIMS_MAX:
+        if path not in self.claimed and len(self._claims) < _CLAIMS_MAX:
             if (claim := claim_of(path)) is None:
                 return False
             self._claims.append(claim)
-        self.own.add(path)
+        self.claimed.add(path)
         return True
+
+    def has_made(self, path: str) -> bool:
+        return path in self._made or (
+            bool(self._moved_in) and not self._moved_in.isdisjoint(map(str, Path(path).parents))
+        )
+
+    def note(self, targets: list[Target], is_move: bool) -> None:
+        """For each call that is let through, with its targets in the temporary folders."""
+        gone = {path for path in self._last_changed if not os.path.lexists(path)}
+        self._made -= gone
+        self._moved_in -= gone
+        self._last_changed = [target.path for target in targets if target.does == "change"]
+        new = [target.path for target in targets if target.does.startswith("create")]
+        self._made.update(new)
+        if is_move:
+            self._moved_in.update(new)
 
     def remove_all(self) -> None:
         """Once every process of the case is gone."""
-        for path in map(Path, self.own):
+        folders = sorted(path for path in self._made if os.path.isdir(path) and not os.path.islink(path))
+        for folder in folders:
             with contextlib.suppress(OSError):
-                if path.is_dir() and not path.is_symlink():
-                    remove_scratch(path)
-                else:
-                    path.unlink()
+                os.chmod(folder, os.stat(folder).st_mode | stat.S_IRWXU)
+        for path in self._made.difference(folders):
+            with contextlib.suppress(OSError):
+                os.unlink(path)
+        for folder in reversed(folders):
+            if folder in self._moved_in:
+                remove_scratch(Path(folder))
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
         for claim in self._claims:
             claim.close()

@@ -59,24 +59,24 @@ class WriteWatch:
 
     def tidy_up(self) -> None:
         """Once every process of the case is gone."""
-        self._seen.temp_names = sorted(self._temp_names.own)
+        self._seen.temp_names = sorted(self._temp_names.claimed)
         self._temp_names.remove_all()
         self._bytecode.write_our_own()
 
-    def _error_for(self, call: StoppedCall, listener: Listener) -> int:
-        """0 lets it go on."""
+    def _error_for(self, call: StoppedCall, listener: Listener) -> int | None:
+        """None lets it go on."""
         try:
             attempt = system_calls.attempt_of(call, listener)
         except PermissionError:
             if self.is_the_only_guard:
                 self._seen.hindrance = refusals.of_hidden_process(_name_of(call.pid))
-            return 0
+            return None
         if (denial := self._rules.denial_of(attempt)) is None:
             if self._key_log:
                 self._key_log.note(attempt)
-            return 0
+            return None
         if not self.is_the_only_guard and not os.path.samefile(f"/proc/{call.pid}/root", "/"):
-            return 0  # It is in a sandbox of its own, where paths mean something else. Our mounts hold there too.
+            return None  # It is in a sandbox of its own, where paths mean something else. Our mounts hold there too.
         if denial.because and not self._does_without(call.pid, denial.path):
             self._note(denial, call.pid)
         return denial.error
@@ -96,6 +96,8 @@ class WriteWatch:
     def _note(self, denial: Denial, pid: int) -> None:
         if denial.because == "taken":
             self._seen.met_another_case, self.awaited = True, denial.path
+        elif denial.because == "may-do-without":
+            self._seen.doubt = self._seen.doubt or refusals.of_access(_name_of(pid), denial.path)
         elif denial.because == "shared" and self._project and (more := self._project.to_own_for(Path(denial.path))):
             self._seen.needs_own = more
         else:
