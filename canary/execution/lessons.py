@@ -1,7 +1,7 @@
 """What a harness's runs have shown of where it writes, by which its later runs are kept apart.
 
 Where a case can have overlays, there is as a rule nothing to learn. Elsewhere it gets its own copy of a shared folder
-only if the harness writes there, and cases take turns only if it uses a fixed name in /tmp.
+only if the harness writes there, and cases take turns only if it uses a fixed name in /tmp, or a fixed port.
 """
 
 import threading

@@ -41,7 +41,8 @@ class Masker:
     spared: str | None = None  # A regex of what is never masked.
 
     def knowing(self, values: Iterable[str]) -> Self:
-        new = {value for value in map(str.strip, values) if _is_long_enough(value)} - self.values
+        lines = (line.strip() for value in values for line in value.splitlines())
+        new = {line for line in lines if _is_long_enough(line)} - self.values
         return dataclasses.replace(self, values=self.values | new) if new else self
 
     def sparing(self, pattern: str) -> Self:
@@ -151,10 +152,12 @@ def _forms_and_grams(values: frozenset[str]) -> tuple[set[str], Grams]:
 
 
 def _forms_of(value: str) -> Iterator[str]:
-    """As JSON, a URL, a shell and Base64 spell it."""
+    """As JSON, a URL, a shell, and Base64 spell it."""
     data = value.encode(errors="replace")
     yield from (value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
     yield from (urllib.parse.quote(data, safe=""), urllib.parse.quote_plus(data), value.replace("'", "'\\''"))
+    for special in (r"[^\w@%+=:./-]", r'[$`"\\]'):  # As `printf %q` and `declare -p` print it.
+        yield re.sub(special, r"\\\g<0>", value)
     for skipped in range(3):  # Base64 spells three bytes at a time, and the value may start at any of them.
         whole_groups = data[skipped:][: (len(data) - skipped) // 3 * 3]
         if len(encoded := base64.b64encode(whole_groups).decode()) >= _PART_CHARS:

@@ -13,8 +13,9 @@ def lost(workspace: Workspace, calls: list[Call]) -> list[LostWork]:
     last_writer = {path: call for call in calls for path in call.files}
     wanted = {path: call.files[path].strip() for path, call in last_writer.items() if call.outcome == "success"}
     missing = {path: text for path, text in wanted.items() if not _holds(workspace.root / path, text)}
-    if missing:
-        _drop_those_in_other_folders(workspace.scratch, missing)
+    for folder in (*workspace.other_folders, workspace.scratch):
+        if missing:
+            _drop_those_in_other_folders(folder, missing)
     if missing:
         _drop_those_in_git(workspace, missing)
     return [LostWork(last_writer[path].number, path) for path in missing]
@@ -25,8 +26,8 @@ def _holds(file: Path, text: str) -> bool:
     return found is not None and text in found
 
 
-def _drop_those_in_other_folders(scratch: Path, missing: dict[str, str]) -> None:
-    for folder, subfolders, _ in os.walk(scratch):
+def _drop_those_in_other_folders(top: Path, missing: dict[str, str]) -> None:
+    for folder, subfolders, _ in os.walk(top):
         subfolders[:] = [name for name in subfolders if name not in (".git", "node_modules")]
         for path in [path for path, text in missing.items() if _holds(Path(folder, path), text)]:
             del missing[path]

@@ -90,7 +90,8 @@ def secrets_of_file(path: Path, text: str) -> list[str]:
         if setting := _SETTING.fullmatch(line):
             values.append(setting[1].partition(" #")[0].strip().strip("\"',"))
         elif not line.lstrip().startswith(("#", "[", "-----")):
-            values.append(line)
+            values.append(line.strip().strip("\"',"))  # It may be the last of a quoted value.
+    values += [re.sub(r"\\(.)", r"\1", value) for value in values]
     return [value for value in values if not _is_place(value)]
 
 

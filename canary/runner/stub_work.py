@@ -41,12 +41,14 @@ class CaseFolders:
     def _require(self, folder: str) -> None:
         if folder in self._known:
             return
-        if not self._is_the_cases(Path(os.path.realpath(folder))):
+        if not self._is_the_cases(real := Path(os.path.realpath(folder))):
             raise Hindered(
                 f"the harness had an agent work in {folder}, which is your own folder and not the case's, so we "
                 f"stopped it. {refusals.how_to_stay_in(self._workspace.project is not None)}"
             )
         self._known.add(folder)
+        if not real.is_relative_to(self._workspace.scratch):
+            self._workspace.other_folders.add(real)
 
     def _is_the_cases(self, folder: Path) -> bool:
         if folder.is_relative_to(self._workspace.scratch):

@@ -53,6 +53,7 @@ class Workspace:
         self.covered_agents: list[str] = []  # The real ones in whose place a stub is mounted.
         self.fence: list[str] = []  # On macOS, the words that put a command into the sandbox.
         self.old_temp_entries = places.temp_entries()
+        self.other_folders: set[Path] = set()  # Those outside the scratch folder in which an agent has worked.
         self.case = case
         self.project = project
         self.caller_path = caller_path
@@ -65,9 +66,9 @@ class Workspace:
             for script in scripts
         }
         self._scenario = scenario = case.scenario.file
-        port, self._port_claim = claim_port()
+        self.port, self._port_claim = claim_port()
         self._names = templates.variables(
-            list(self._tasks.values()), self.root, self.home, port, case.profile.path, scenario, case.agent
+            list(self._tasks.values()), self.root, self.home, self.port, case.profile.path, scenario, case.agent
         )
         self._names["calls"] += self.profile.policy.markers_needed - 1
         self.secret = secret_of(scripts)

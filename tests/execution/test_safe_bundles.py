@@ -124,6 +124,13 @@ def test_a_secret_that_only_the_run_names_is_masked_everywhere(tmp_path):
     assert (done.returncode, [secret for secret in secrets if secret in kept]) == (1, [])
 
 
+def test_a_value_in_dotenv_is_masked_as_the_shell_reads_and_prints_it(tmp_path):
+    dotenv = """A="first-line\nsecond-zebra"\nB='plum tree$47 zebra'\nC="lemon\\"pie\\$zebra"\n"""
+    script = """bash -xc '. FOLDER/.env; printf "%q " "$B"; declare -p B C'; claude -p go </dev/null >/dev/null 2>&1"""
+    done, out = grade(users_project(tmp_path, script, dotenv=dotenv))
+    assert (done.returncode, b"zebra" in b"".join(contents_of(out).values())) == (1, False)
+
+
 def test_a_setting_in_dotenv_breaks_neither_repro_nor_a_recording(tmp_path):
     script = "cat PROMPT.md || exit 9; claude -p go </dev/null >/dev/null 2>&1; echo Round 1 complete."
     folder = users_project(tmp_path, script, 'files."PROMPT.md" = "Go."\n', "FILE=PROMPT.md\nROLE=assistant\n")

@@ -15,6 +15,7 @@ from canary.runner.box import sandbox_exec
 from canary.runner.box.system_calls import Attempt, Target
 from canary.runner.box.temp_names import TempNames
 from canary.runner.box.zones import Denial, Rules, Zone
+from canary.runner.isolation import claim_port
 from support import without_linux
 from support.common import BIN, canary, loop_profile, needs_namespaces, red
 from support.folders import contents_of, write_files
@@ -201,6 +202,34 @@ def test_a_harness_that_fails_for_want_of_a_server_of_the_users_gets_no_verdict(
         connects = f"{sys.executable} -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"{outside}/sock\")'"
         done = grade(users_project(outside / "p", LOOP.replace("STEP", connects)), name)
     assert (done.returncode, f"connect to {outside}/sock" in done.stdout) == (125, True), done.stdout
+
+
+@pytest.mark.parametrize("name", WATCHED)
+def test_work_in_a_folder_of_the_cases_in_tmp_is_not_taken_for_lost(tmp_path, name):
+    script = 'cd "$(mktemp -d -p /var/tmp)"\n' + LOOP.replace("STEP", ":")
+    assert grade(users_project(tmp_path / "p", script), name).returncode == 0
+
+
+def test_on_the_machines_own_loopback_cases_take_turns_at_a_fixed_port(tmp_path):
+    port, claim = claim_port()
+    listens = (
+        f"import socket, subprocess; s = socket.create_server(('127.0.0.1', {port})); subprocess.run('{ASK}', shell=1)"
+    )
+    folder = users_project(tmp_path / "p", f'for n in $(seq $1); do {sys.executable} -c "{listens}" || exit 1; done')
+    write_files(folder, {"t.toml": ONE_TASK + "steps = [{ sleep = 0.5 }]\n"})
+    with claim:
+        assert "4 passed" in grade(folder, "landlock", "t.toml", "-n", "4").stdout
+        write_files(folder, {"loop.sh": f'{ASK}; {sys.executable} -c "{listens}"'})
+        with socket.create_server(("127.0.0.1", port)):
+            assert f"port {port} was in use" in grade(folder, "landlock").stdout
+
+
+def test_a_file_that_cannot_be_renamed_out_of_tmp_gives_no_verdict(tmp_path):
+    renames = (
+        f"touch /var/tmp/new-$$; {sys.executable} -c 'import os, sys; os.replace(sys.argv[1], \"new\")' /var/tmp/new-$$"
+    )
+    done = grade(users_project(tmp_path / "p", f"{ASK}; {renames}"), "mounts")
+    assert (done.returncode, "the sandbox seems to have refused" in done.stdout) == (125, True), done.stdout
 
 
 def test_only_what_a_case_has_made_in_tmp_is_removed_after_it(tmp_path):

@@ -15,7 +15,9 @@ MAY_BE_WHY = "It ran in the sandbox, which may have refused it a write."
 
 _WITHOUT_IT = "With --no-sandbox, or `sandbox = false` in the profile, it can change any file of yours."
 _ELSEWHERE = "Have it write in its working folder, HOME or TMPDIR."
-_SYSTEMS_WORDS = re.compile("read-only file system|permission denied|operation not permitted|EROFS|EACCES|EPERM", re.I)
+_IF_LEFT_OVER = "If that is left from a real run, remove it."
+ACROSS_MOUNTS = re.compile("cross-device|EXDEV", re.I)  # No file can be renamed or linked into another mount.
+NOT_ALLOWED = re.compile("read-only file system|permission denied|operation not permitted|EROFS|EACCES|EPERM", re.I)
 
 
 def of_write(program: str, path: Path, case: Case, project: ProjectCopy | None) -> str:
@@ -28,7 +30,7 @@ def _advice(path: Path, case: Case, project: ProjectCopy | None) -> str:
     if not project and path.is_relative_to(Path(case.profile.path).parent.resolve()):
         return f", beside the profile. {how_to_stay_in(False)}"
     if any(path.is_relative_to(folder) for folder in places.temp_folders()):
-        return f". Here a case can change in that folder only what it has made itself. {_ELSEWHERE}"
+        return f". Here a case can change in that folder only what it has made itself. {_IF_LEFT_OVER} {_ELSEWHERE}"
     return f", which is outside the case's folders. {_ELSEWHERE}"
 
 
@@ -45,14 +47,23 @@ def of_access(program: str, path: str) -> str:
     )
 
 
+def of_port(port: int) -> str:
+    return (
+        f"port {port} was in use on this machine, and the case then went wrong. "
+        "Free it, or give the harness `{{ port }}` in the profile."
+    )
+
+
 def of_hidden_process(program: str) -> str:
     return f"the sandbox refused a write, since {program} does not let it see where. {_WITHOUT_IT}"
 
 
-def in_output(output: str, case: Case, calls: list[Call]) -> str | None:
-    """Where no system call can be watched, the harness's words are all that there is to go by."""
+def in_output(systems_words: re.Pattern[str], output: str, case: Case, calls: list[Call]) -> str | None:
+    """For a refusal that the watch does not see, the harness's words are all that there is to go by."""
+    if not systems_words.search(output):
+        return None
     scripted = msgspec.json.encode([case.scenario.file, [call.wrote for call in calls]]).decode().lower()
     for line in output.splitlines():
-        if any(words.lower() not in scripted for words in _SYSTEMS_WORDS.findall(line)):
+        if any(words.lower() not in scripted for words in systems_words.findall(line)):
             return f'the sandbox seems to have refused a write: "{shorten(line.strip())}". {_ELSEWHERE} {_WITHOUT_IT}'
     return None

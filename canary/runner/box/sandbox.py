@@ -82,7 +82,7 @@ class Sandbox:
         if self._fence == "sandbox-exec":
             workspace.fence = sandbox_exec.leaving_writable_only(self._own)
         if self._is_watched:
-            brief = Brief(self._zones(), self._workspace.secret)
+            brief = Brief(self._zones(), self._workspace.secret, None if self.box.network else self._workspace.port)
             system_calls.stop_calls_from_now_on(watch, msgspec.json.encode(brief) + b"\n", bool(brief.made_up_key))
             watch.recv(1)  # The case may have to wait for its turn.
 
@@ -95,7 +95,10 @@ class Sandbox:
         redirect.refuse_if_out_of_reach(program, [one for one in bundled if one not in workspace.covered_agents])
 
     def look_for_a_refusal(self, output: str, calls: list[Call]) -> None:
-        if self._may_refuse_unseen and (why := refusals.in_output(output, self._workspace.case, calls)):
+        case = self._workspace.case
+        if self._may_refuse_unseen and (why := refusals.in_output(refusals.NOT_ALLOWED, output, case, calls)):
+            raise Hindered(why)
+        if self._fence == "mounts" and (why := refusals.in_output(refusals.ACROSS_MOUNTS, output, case, calls)):
             raise Hindered(why)
 
     @contextlib.contextmanager
@@ -103,10 +106,12 @@ class Sandbox:
         """For a harness that does not start."""
         try:
             yield
+        except Hindered:
+            raise
         except CannotJudge as error:
-            if isinstance(error, Hindered) or not self._may_refuse_unseen:
-                raise
             self.look_for_a_refusal(error.output, [])
+            if not self._may_refuse_unseen:
+                raise
             raise CannotJudge(f"{error.message} {refusals.MAY_BE_WHY}", error.output) from None
 
     def _mount(self) -> None:

@@ -41,6 +41,7 @@ class Attempt(NamedTuple):
 
     targets: list[Target]
     address: str | None = None  # Of the host to which it would connect.
+    port: int = 0  # On which it would listen.
     command: tuple[str, ...] = ()  # That it would run.
 
 
@@ -176,7 +177,9 @@ def _attempt_on_socket(pid: int, name: str, address: bytes) -> Attempt:
         resolved = _resolved(pid, os.path.join("/proc/self/cwd", path), follows=name == "connect")
         return Attempt([Target("connect" if name == "connect" else "create", resolved)] if resolved else [])
     host = {int(socket.AF_INET): address[4:8], int(socket.AF_INET6): address[8:24]}.get(family)
-    if name == "connect" and host:
+    if name == "bind" and host:
+        return Attempt([], port=int.from_bytes(address[2:4]))
+    if host:
         with contextlib.suppress(ValueError):  # It is cut short, which the kernel will say.
             return Attempt([], socket.inet_ntop(family, host))
     return Attempt([])

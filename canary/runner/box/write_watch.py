@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import socket
 from pathlib import Path
 
 import psutil
@@ -29,6 +30,7 @@ class Brief(Struct, frozen=True):
 
     zones: Zones
     made_up_key: str | None
+    own_port: int | None  # None: every port is its own.
 
 
 class WriteWatch:
@@ -39,6 +41,7 @@ class WriteWatch:
         self._case = case
         self._project = project
         self._seen = seen
+        self._own_port = brief.own_port
         self._temp_names = TempNames()
         self._bytecode = Bytecode()
         self._rules = Rules(brief.zones, self._temp_names)
@@ -71,6 +74,8 @@ class WriteWatch:
             if self.is_the_only_guard:
                 self._seen.hindrance = refusals.of_hidden_process(_name_of(call.pid))
             return None
+        if attempt.port and self._own_port not in (None, attempt.port):
+            self._claim_port(attempt.port)
         if (denial := self._rules.denial_of(attempt)) is None:
             if self._key_log:
                 self._key_log.note(attempt)
@@ -80,6 +85,15 @@ class WriteWatch:
         if denial.because and not self._does_without(call.pid, denial.path):
             self._note(denial, call.pid)
         return denial.error
+
+    def _claim_port(self, port: int) -> None:
+        """On the machine's own loopback, a fixed port is like a fixed name in /tmp."""
+        if (name := f"port {port}") in self._temp_names.claimed:
+            return
+        if not self._temp_names.claim(name):
+            self._seen.met_another_case, self.awaited = True, name
+        elif _is_in_use(port):
+            self._seen.doubt = self._seen.doubt or refusals.of_port(port)
 
     def _does_without(self, pid: int, path: str) -> bool:
         """Python and git keep caches where they can, and act just the same where they cannot."""
@@ -102,6 +116,15 @@ class WriteWatch:
             self._seen.needs_own = more
         else:
             self._seen.hindrance = refusals.of_write(_name_of(pid), Path(denial.path), self._case, self._project)
+
+
+def _is_in_use(port: int) -> bool:
+    with socket.socket() as probe:
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError as error:
+            return error.errno == errno.EADDRINUSE
+    return False
 
 
 def _name_of(pid: int) -> str:
