@@ -80,14 +80,13 @@ class ShellJob:
 def _lead(argv: list[str], cwd: Path, env: dict[str, str], output: int, runner: Connection) -> None:
     gc.disable()  # A collection could close one of the runner's files, whose number is by then in other use.
     _close_all_but(output, runner.fileno())
-    for number in _SHELL_IGNORES:
-        signal.signal(number, signal.SIG_IGN)
     os.setsid()
     try:
         process = _start(argv, cwd, env, output)
     except OSError as error:
         runner.send(error.strerror or str(error))
         return
+    _set_signals(signal.SIG_IGN)
     # While we hold the output, the runner cannot see its end. But at the last close of a terminal, macOS drops what
     # is still unread. So we hold a terminal until the job has exited, and the runner has read all that it printed.
     is_terminal = os.isatty(output)
@@ -106,12 +105,11 @@ def _start(argv: list[str], cwd: Path, env: dict[str, str], output: int) -> subp
     is_terminal = os.isatty(output)
     if is_terminal:
         fcntl.ioctl(output, termios.TIOCSCTTY, 0)
+    _set_signals(signal.SIG_IGN if is_terminal else signal.SIG_DFL)
 
     def enter_foreground() -> None:
-        if is_terminal:
-            os.tcsetpgrp(0, os.getpid())  # While SIGTTOU is still ignored, or this would suspend us.
-        for number in _SHELL_IGNORES:
-            signal.signal(number, signal.SIG_DFL)
+        os.tcsetpgrp(0, os.getpid())  # While SIGTTOU is still ignored, or this would suspend us.
+        _set_signals(signal.SIG_DFL)
 
     return subprocess.Popen(
         argv,
@@ -121,8 +119,13 @@ def _start(argv: list[str], cwd: Path, env: dict[str, str], output: int) -> subp
         stdout=output,
         stderr=output,
         process_group=0,
-        preexec_fn=enter_foreground,
+        preexec_fn=enter_foreground if is_terminal else None,  # With one, Python must copy this whole process.
     )
+
+
+def _set_signals(action: signal.Handlers) -> None:
+    for number in _SHELL_IGNORES:
+        signal.signal(number, action)
 
 
 def _close_all_but(*kept: int) -> None:

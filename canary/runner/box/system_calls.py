@@ -129,6 +129,43 @@ def removes_a_file(call: StoppedCall) -> bool:
     return _calls()[call.number].startswith("unlink")
 
 
+def makes_a_link(call: StoppedCall) -> bool:
+    return _calls()[call.number].startswith("symlink")
+
+
+def stays_in(folder: str, call: StoppedCall, listener: Listener) -> bool:
+    """A quick look, for a folder out of which no link leads. If it says no, `attempt_of` must tell."""
+    name = _calls()[call.number]
+    if name in _OPENING:
+        start, path, _ = _OPENING[name]
+        full_path = _full_path(call, start, path, listener)
+        return full_path == os.devnull or _lies_in(folder, full_path)
+    names = _NAMES_BY_CALL.get(name)
+    return names is not None and all(
+        _lies_in(folder, _full_path(call, one.folder, one.path, listener)) for one in names
+    )
+
+
+def _lies_in(folder: str, path: str) -> bool:
+    return path.startswith(folder) and "/.." not in path
+
+
+def _full_path(call: StoppedCall, start: int | None, path_at: int | None, listener: Listener) -> str:
+    path = "" if path_at is None else _text(listener.read(call, call.args[path_at]))
+    if path.startswith("/"):
+        return path
+    try:
+        return f"{os.readlink(f'/proc/{call.pid}/{_start_of(call, start)}')}/{path}"
+    except OSError:
+        return ""
+
+
+def _start_of(call: StoppedCall, start: int | None) -> str:
+    """Where a relative path starts, as /proc names it."""
+    folder = _AT_FDCWD if start is None else _as_int(call.args[start])
+    return "cwd" if folder == _AT_FDCWD else f"fd/{folder}"
+
+
 def attempt_of(call: StoppedCall, listener: Listener) -> Attempt:
     """Raises PermissionError if the process does not let us look at it."""
     name = _calls()[call.number]
@@ -161,12 +198,11 @@ def _opened(name: str, call: StoppedCall) -> _Name:
 
 def _target(call: StoppedCall, name: _Name, listener: Listener) -> Target | None:
     path = "" if name.path is None else _text(listener.read(call, call.args[name.path]))
-    if (not path and name.folder is None) or (path == os.devnull and name.open_flags):
+    if not path and name.folder is None:
         return None
     follows = name.follows and not (name.flags and call.args[name.flags] & _AT_SYMLINK_NOFOLLOW)
     if not path.startswith("/"):
-        folder = _AT_FDCWD if name.folder is None else _as_int(call.args[name.folder])
-        path = f"/proc/self/cwd/{path}" if folder == _AT_FDCWD else f"/proc/self/fd/{folder}/{path}"
+        path = f"/proc/self/{_start_of(call, name.folder)}/{path}"
     resolved = _resolved(call.pid, path, follows or path.endswith("/"))
     return Target(name.does, resolved, name.open_flags) if resolved else None
 

@@ -38,6 +38,8 @@ class WriteWatch:
         self.is_the_only_guard = Zone.TEMP in brief.zones.values()  # Of some temporary folder.
         self.awaited: str | None = None  # A name in it that another case has.
         self._scratch = scratch
+        self._own_folder = f"{scratch}/"
+        self._a_link_may_lead_out = bool(project and project.shared)
         self._case = case
         self._project = project
         self._seen = seen
@@ -68,7 +70,10 @@ class WriteWatch:
 
     def _error_for(self, call: StoppedCall, listener: Listener) -> int | None:
         """None lets it go on."""
+        self._a_link_may_lead_out |= system_calls.makes_a_link(call)
         try:
+            if not self._a_link_may_lead_out and system_calls.stays_in(self._own_folder, call, listener):
+                return None
             attempt = system_calls.attempt_of(call, listener)
         except PermissionError:
             if self.is_the_only_guard:
