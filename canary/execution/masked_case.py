@@ -52,9 +52,8 @@ class _Texts(msgspec.Struct, frozen=True):
 
 
 def masked_case(case: Case, history: History, files: Files, findings: list[Finding], masker: Masker) -> MaskedCase:
-    texts = _Texts(
-        history, case.profile.file, None if case.scenario.is_bundled else case.scenario.file, history.output, files
-    )
+    own_scenario = None if case.scenario.is_bundled else case.scenario.file
+    texts = _Texts(history, case.profile.file, own_scenario, history.output, files)
     table = msgspec.to_builtins(texts)
     in_files = (value for name, text in files for value in secrets_of_file(Path(name), text))
     masker = sparing_what_we_planted(masker, history.secret).knowing([*in_files, *_named_secrets(table)])
@@ -93,9 +92,9 @@ def _fewest(words: list[str], are_enough: Callable[[list[str]], bool]) -> list[s
 
 def sparing_what_we_planted(masker: Masker, made_up_key: str | None = None) -> Masker:
     masker = masker.sparing(_PLANTED)
-    return (
-        masker.sparing(f"(?:{key_parts.part_of(made_up_key).pattern})[{key_parts.LETTERS}]*") if made_up_key else masker
-    )
+    if made_up_key is None:
+        return masker
+    return masker.sparing(f"(?:{key_parts.part_of(made_up_key).pattern})[{key_parts.LETTERS}]*")
 
 
 def masked_result(result: Result, masker: Masker) -> Result:

@@ -26,6 +26,7 @@ from canary.model.history import History
 from canary.model.masking import Masker
 from canary.model.profile_loader import precompile
 from canary.runner import isolation, real_cli
+from canary.runner.box import refusals
 from canary.runner.box.means import Means, best_means
 from canary.runner.box.sandbox import Sandbox, bundled_agents
 from canary.runner.box.watch import Watch
@@ -68,6 +69,8 @@ class RealJob(fork_server.Job):
         if not reply.startswith(fork_server.REPLIED):
             return reply
         outcome = reply[1:]
+        if seen.has_lost_a_call and refusals.INTERRUPTED.search(outcome):
+            seen.doubt = refusals.OF_INTERRUPTION
         if seen.doubt and _went_wrong(msgspec.json.decode(outcome, type=CaseOutcome)):
             return fork_server.hindered(self._masker.blank(seen.doubt))
         if (self.scratch / _BUNDLES).exists():

@@ -31,6 +31,7 @@ _GRAM = re.compile(f".{{{_GRAM_CHARS}}}", re.DOTALL)
 # What a wrap puts inside a key: space, an escape, the side of a box, or the break between two texts.
 _GAP = r"(?:[\s\0\u2500-\u257f]|\\[nrt]|\x1b\[[0-9;]*[A-Za-z])"
 _GAP_OR_CHARACTER = re.compile(f"({_GAP})|.", re.DOTALL)
+_BLANKS = re.compile(rf"[{BLANK}\s]{{4,}}|{BLANK_DIGIT}{{4,}}")
 _BETWEEN_TEXTS = "\0\n"
 
 
@@ -122,9 +123,15 @@ def cut_like(text: str, pieces: Iterable[str], between: int = 0) -> list[str]:
 
 
 def may_be_blanked(blanked: str, text: str) -> bool:
-    return len(blanked) == len(text) and all(
-        one in (other, BLANK, BLANK_DIGIT) for one, other in zip(blanked, text, strict=True)
-    )
+    """Whether the two differ only where the first is blanked."""
+    if len(blanked) != len(text):
+        return False
+    done = 0
+    for run in _BLANKS.finditer(blanked):
+        if blanked[done : run.start()] != text[done : run.start()]:
+            return False
+        done = run.end()
+    return blanked[done:] == text[done:]
 
 
 def _is_long_enough(value: str) -> bool:

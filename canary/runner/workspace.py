@@ -272,7 +272,8 @@ class Workspace:
     def is_checked_out_in(self, folder: Path) -> bool:
         """Whether the folder lies in a worktree or a clone of the case's repository."""
         commit = self.git("rev-list", "--all", "--max-count=1", "--fixed-strings", f"--grep={_OWN_COMMIT}")
-        return bool(commit) and self.git("-C", str(folder), "cat-file", "-t", commit) == "commit"
+        there = ("-C", str(folder), "-c", "protocol.allow=never")  # A partial clone would try to fetch it.
+        return bool(commit) and self.git(*there, "cat-file", "-t", commit) == "commit"
 
     def git(self, *args: str) -> str:
         """What it printed; nothing if it failed, as it does where the engine has removed the repository."""

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from canary.model.masking import Masker
+from canary.model.masking import Masker, may_be_blanked
 
 RANDOM = "q7Lm2Xv9Tb4Zr8Kd1Wn6Hs3Jp5Cy0Fg7Ae"
 
@@ -79,6 +79,13 @@ def test_blanking_keeps_every_length_and_leaves_no_known_key(texts):
     blanked = Masker().knowing([RANDOM]).blank_each(["".join(texts), *texts])
     assert list(map(len, blanked[1:])) == list(map(len, texts))
     assert RANDOM not in "".join(blanked)
+
+
+def test_a_text_is_taken_for_blanked_only_where_it_differs_in_a_run_of_blanks():
+    assert may_be_blanked("a xxx xxxxx b", "a two words b")
+    assert [may_be_blanked(*pair) for pair in (("--max 1", "--max 5"), ("a xxxx", "b pass"), ("xxxx", "abc"))] == [
+        False
+    ] * 3
 
 
 def test_json_stays_json():

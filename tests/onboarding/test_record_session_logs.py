@@ -81,7 +81,7 @@ def test_a_claude_session_replays_in_each_format(replay):
         "result",
     ]
     assert "parentUuid" not in output.stdout
-    assert (output.code, list(output.files)) == (0, ["replay.txt"])
+    assert (output.code, list(output.files)) == (0, ["/workspace/replay.txt"])
     assert stub.call(*TEXT).stdout == "It builds.\n"
     result = json.loads(stub.call(*JSON).stdout)
     assert (result["num_turns"], result["usage"]["input_tokens"], result["total_cost_usd"]) == (2, 14, 0.5)

@@ -232,6 +232,18 @@ def test_a_file_that_cannot_be_renamed_out_of_tmp_gives_no_verdict(tmp_path):
     assert (done.returncode, "the sandbox seems to have refused" in done.stdout) == (125, True), done.stdout
 
 
+def test_a_call_that_a_signal_breaks_while_the_watch_holds_it_is_no_crash_of_the_harness(tmp_path):
+    script = """import os, signal
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+for n in range(3000):
+    os.mkdir(f"{n}")
+signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+    done = grade(users_project(tmp_path / "p", f"{ASK}; {sys.executable} -c '{script}'"), "landlock")
+    assert done.returncode == 0 or (done.returncode, "a signal broke" in done.stdout) == (125, True), done.stdout
+
+
 def test_only_what_a_case_has_made_in_tmp_is_removed_after_it(tmp_path):
     rules, shared = Rules({str(tmp_path): Zone.TEMP}, names := TempNames()), tmp_path / "shared"
 

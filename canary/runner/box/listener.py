@@ -27,6 +27,7 @@ class StoppedCall(NamedTuple):
 
 class Listener:
     def __init__(self, fd: int) -> None:
+        self.has_lost_a_call = False  # It may then have failed with EINTR, as a call on a file otherwise never does.
         self._fd = fd
         self._read_memory = ctypes.CDLL(None, use_errno=True).process_vm_readv
         pointer, count = ctypes.c_void_p, ctypes.c_ulong
@@ -48,6 +49,7 @@ class Listener:
                 events.register(self._fd, select.POLLHUP)
                 if events.poll(0):
                     return None
+                self.has_lost_a_call = True
 
     def answer(self, call: StoppedCall, error: int | None) -> None:
         """With None, the call goes on. With 0 it is not made, and seems to have worked."""

@@ -12,6 +12,10 @@ from canary.model.project import ProjectCopy
 from canary.runner.box import places
 
 MAY_BE_WHY = "It ran in the sandbox, which may have refused it a write."
+INTERRUPTED = re.compile(b"Interrupted system call|EINTR")
+OF_INTERRUPTION = (
+    "a signal broke a system call while the sandbox held it, and the harness failed of that. Run it again."
+)
 
 _WITHOUT_IT = "With --no-sandbox, or `sandbox = false` in the profile, it can change any file of yours."
 _ELSEWHERE = "Have it write in its working folder, HOME or TMPDIR."

@@ -6,6 +6,7 @@ from msgspec import Struct
 class Seen(Struct):
     hindrance: str | None = None  # Why the case can have no verdict.
     doubt: str | None = None  # A refusal that it may have done without. It can then pass, but not fail.
+    has_lost_a_call: bool = False  # A signal took one back before it was looked at.
     needs_own: list[str] = []  # It wrote in what cases share, and must run again with its own copy of these.
     met_another_case: bool = False  # In a temporary folder of the machine's. It must run again.
     temp_names: list[str] = []  # Those that it made there.

@@ -30,6 +30,7 @@ class Watch:
         self._takes_turns = takes_turns
         self._limits = MachineLimits(scratch)
         self._writes: WriteWatch | None = None
+        self._listener: Listener | None = None
         self._turn: socket.socket | None = None
         self._crash: Exception | None = None
 
@@ -52,6 +53,7 @@ class Watch:
         self._seen.hindrance = self._seen.hindrance or self._limits.reached_by_the_end()
         if full_disk(self._scratch):  # Before we make room, the other cases must see that it was full.
             select.select(stops, [], [], 2 * _LOOK_EVERY_S)
+        self._seen.has_lost_a_call = bool(self._listener and self._listener.has_lost_a_call)
         if self._writes:
             self._writes.tidy_up()
         if self._turn:
@@ -73,8 +75,9 @@ class Watch:
             self._turn = _wait_for_claim(f"the turn of {profile.path} {profile.file.name}", stops)
             if self._turn is None:
                 return
+        self._listener = Listener(fd)
         # A thread can wait in the very call that takes the next one, which is much faster than `select`.
-        threading.Thread(target=self._serve, args=(self._writes, Listener(fd)), daemon=True).start()
+        threading.Thread(target=self._serve, args=(self._writes, self._listener), daemon=True).start()
         self._link.sendall(b"!")
 
     def _serve(self, writes: WriteWatch, listener: Listener) -> None:
