@@ -84,6 +84,11 @@ def test_a_loop_that_goes_to_its_own_folder_harms_nothing_and_gets_no_verdict(tm
     assert "sandbox" in done.stdout or "your own folder" in done.stdout
 
 
+# It opens a path with the given flags, by a call that Python lacks.
+OPENAT2 = (
+    'import ctypes, struct, sys; how = struct.pack("3Q", int(sys.argv[2]), 0, 0); '
+    "sys.exit(ctypes.CDLL(None).syscall(437, -100, sys.argv[1].encode(), how, ctypes.c_size_t(24)) < 0)"
+)
 HARMS = {
     "append": "echo more >> FOLDER/notes",
     "create": "touch FOLDER/new",
@@ -95,6 +100,7 @@ HARMS = {
     "through a link": "ln -sf FOLDER/notes link && echo more > link",
     "through a link in /tmp": "d=$(mktemp -d -p /tmp) && ln -s FOLDER $d/link && echo more > $d/link/notes",
     "through a descriptor": "exec 7< FOLDER/notes; echo more > /dev/fd/7",
+    "by openat2": f"{sys.executable} -c '{OPENAT2}' FOLDER/notes 513",
     "from above": "cd FOLDER/.git && echo more > ../notes",
 }
 
@@ -132,6 +138,7 @@ def test_what_does_no_harm_and_needs_no_write_is_no_refusal(outside, name):
         "echo to the stream > /dev/stderr && echo to the other > /dev/fd/1 && git clone -q FOLDER clone$n",
         f"{sys.executable} -c 'import ctypes, sys; sys.exit(not ctypes.CDLL(None).tmpfile())' && touch /dev/null",
         f'{sys.executable} -c \'import sqlite3; sqlite3.connect("FOLDER/mine.py").execute("select 1")\'',
+        f"{sys.executable} -c '{OPENAT2}' FOLDER/notes 0 && {sys.executable} -c '{OPENAT2}' README.md 1",
         "d=$(mktemp -d -p /tmp) && mkdir -p $d/a/b && touch $d/a/b/c && mv $d/a $d/z && rm $d/z/b/c && rm -r $d",
     ]
     folder = outside / "p"

@@ -29,6 +29,7 @@ class Listener:
     def __init__(self, fd: int) -> None:
         self.has_lost_a_call = False  # It may then have failed with EINTR, as a call on a file otherwise never does.
         self._fd = fd
+        self._next_id: int | None = None
         self._read_memory = ctypes.CDLL(None, use_errno=True).process_vm_readv
         pointer, count = ctypes.c_void_p, ctypes.c_ulong
         self._read_memory.argtypes = [ctypes.c_int, pointer, count, pointer, count, count]
@@ -43,19 +44,22 @@ class Listener:
         while True:
             try:
                 fields = _CALL.unpack(fcntl.ioctl(self._fd, _RECEIVE, bytes(_CALL.size)))
+                self.has_lost_a_call |= self._next_id not in (None, fields[0])  # The kernel counts them up.
+                self._next_id = fields[0] + 1
                 return StoppedCall(fields[0], fields[1], fields[2], fields[3:])
             except (FileNotFoundError, InterruptedError):  # A signal has taken the call back.
                 events = select.poll()
                 events.register(self._fd, select.POLLHUP)
                 if events.poll(0):
                     return None
-                self.has_lost_a_call = True
 
     def answer(self, call: StoppedCall, error: int | None) -> None:
         """With None, the call goes on. With 0 it is not made, and seems to have worked."""
         answer = _ANSWER.pack(call.id, 0, 0, _GO_ON) if error is None else _ANSWER.pack(call.id, 0, -error, 0)
-        with contextlib.suppress(FileNotFoundError):  # The caller has been killed.
+        try:
             fcntl.ioctl(self._fd, _SEND, answer)
+        except FileNotFoundError:  # A signal has taken it back, or killed its caller.
+            self.has_lost_a_call = True
 
     def read(self, call: StoppedCall, address: int, size: int = _BYTES_MAX) -> bytes:
         """Less where the caller's memory ends. Raises PermissionError if the caller lets nobody look at it."""

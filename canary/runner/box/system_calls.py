@@ -12,6 +12,7 @@ import itertools
 import os
 import re
 import socket
+import struct
 import sys
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -54,6 +55,7 @@ class _Name(NamedTuple):
     follows: bool = False  # Through a link at the end of the path.
     flags: int | None = None  # They may say that it does not.
     open_flags: int | None = None
+    folder_is_root: bool = False  # Even a path with a leading slash starts from it.
 
 
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
@@ -81,8 +83,7 @@ _NAMES = {
     "fchmod fchown fsetxattr fremovexattr": [_Name("change", 0, None)],
 }
 _NAMES_BY_CALL = {call: names for calls, names in _NAMES.items() for call in calls.split()}
-# A filter cannot see what these do. A program that uses them must be ready for a kernel that lacks them.
-_WITHHELD = ("openat2", "io_uring_setup")
+_OPEN_HOW, _RESOLVE_IN_ROOT = struct.Struct("3Q"), 0x10
 _OWN_PROCESS = re.compile(r"/proc/(?:thread-)?self(?=/)|/dev(?=/fd/)")
 _STREAMS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
 
@@ -91,7 +92,7 @@ _STREAMS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr"
 def _calls() -> dict[int, str]:
     """By number. Arm has only the newer of them."""
     numbers = {}
-    for call in (*_OPENING, *_NAMES_BY_CALL, "bind", "connect", "execve"):
+    for call in (*_OPENING, *_NAMES_BY_CALL, "bind", "connect", "execve", "openat2"):
         with contextlib.suppress(ValueError):
             numbers[seccompy.syscall_nr(call)] = call
     return numbers
@@ -100,19 +101,18 @@ def _calls() -> dict[int, str]:
 @functools.cache
 def compiled_filter(stops_commands: bool) -> Filter:
     """The helper asks for it before it forks."""
-    # Without the last flag, a signal could also break a call that is being looked at.
-    wanted = (FilterFlag.NEW_LISTENER, FilterFlag.SPEC_ALLOW, FilterFlag.WAIT_KILLABLE_RECV)
-    rules = Filter(
-        default=Action.ALLOW, flags=FilterFlag(sum(flag for flag in wanted if seccompy.flag_supported(flag)))
-    )
+    flags = FilterFlag.NEW_LISTENER | FilterFlag.SPEC_ALLOW
+    if seccompy.flag_supported(flags | FilterFlag.WAIT_KILLABLE_RECV):  # Since Linux 5.19.
+        flags |= FilterFlag.WAIT_KILLABLE_RECV  # No signal then breaks a call once it is being looked at.
+    rules = Filter(default=Action.ALLOW, flags=flags)
     for call in _calls().values():
         if call in _OPENING:
             for bit in _OPENS_TO_WRITE:
                 rules.notify(call, args=[ArgCmp(_OPENING[call][2], CmpOp.MASKED_EQ, bit, mask=bit)])
         elif stops_commands or call != "execve":
             rules.notify(call)
-    for call in _WITHHELD:
-        rules.errno(call, errno.ENOSYS)
+    # No filter sees what is done through it. Docker withholds it too, so programs are ready for that.
+    rules.errno("io_uring_setup", errno.ENOSYS)
     assert rules.program
     return rules
 
@@ -173,8 +173,7 @@ def attempt_of(call: StoppedCall, listener: Listener) -> Attempt:
         return Attempt([], command=tuple(_words(call, listener)))
     if name in ("bind", "connect"):
         return _attempt_on_socket(call.pid, name, listener.read(call, call.args[1], _as_int(call.args[2])))
-    names = [_opened(name, call)] if name in _OPENING else _NAMES_BY_CALL[name]
-    return Attempt([target for one in names if (target := _target(call, one, listener))])
+    return Attempt([target for one in _names_in(call, listener) if (target := _target(call, one, listener))])
 
 
 def _words(call: StoppedCall, listener: Listener) -> Iterator[str]:
@@ -187,9 +186,21 @@ def _words(call: StoppedCall, listener: Listener) -> Iterator[str]:
         yield _text(word + more)
 
 
-def _opened(name: str, call: StoppedCall) -> _Name:
-    folder, path, flags_at = _OPENING[name]
-    flags = call.args[flags_at]
+def _names_in(call: StoppedCall, listener: Listener) -> list[_Name]:
+    name = _calls()[call.number]
+    if name in _OPENING:
+        folder, path, flags_at = _OPENING[name]
+        return [_opened(folder, path, call.args[flags_at])]
+    if name != "openat2":
+        return _NAMES_BY_CALL[name]
+    # Its flags are in memory, where the filter cannot see them. So it is stopped even if it only reads.
+    flags, _, resolve = _OPEN_HOW.unpack(listener.read(call, call.args[2], _OPEN_HOW.size).ljust(_OPEN_HOW.size, b"\0"))
+    if not any(flags & bit for bit in _OPENS_TO_WRITE):
+        return []
+    return [_opened(0, 1, flags)._replace(folder_is_root=bool(resolve & _RESOLVE_IN_ROOT))]
+
+
+def _opened(folder: int | None, path: int, flags: int) -> _Name:
     if flags & os.O_CREAT and flags & os.O_EXCL:
         return _Name("create", folder, path, open_flags=flags)
     does: Does = "create-or-change" if flags & os.O_CREAT else "change"
@@ -201,7 +212,7 @@ def _target(call: StoppedCall, name: _Name, listener: Listener) -> Target | None
     if not path and name.folder is None:
         return None
     follows = name.follows and not (name.flags and call.args[name.flags] & _AT_SYMLINK_NOFOLLOW)
-    if not path.startswith("/"):
+    if name.folder_is_root or not path.startswith("/"):
         path = f"/proc/self/{_start_of(call, name.folder)}/{path}"
     resolved = _resolved(call.pid, path, follows or path.endswith("/"))
     return Target(name.does, resolved, name.open_flags) if resolved else None
