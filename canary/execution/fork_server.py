@@ -187,8 +187,10 @@ def hindered(message: str) -> bytes:
 
 
 def _reply_to(error: Exception) -> bytes:
-    if why := error.message if isinstance(error, Hindered) else limit_behind(error):
-        return hindered(why)
+    if isinstance(error, Hindered):
+        return hindered(error.message)
+    if limit := limit_behind(error):
+        return hindered(limit)
     return CRASHED + "".join(traceback.format_exception(error)).encode("unicode_escape")
 
 

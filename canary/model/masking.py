@@ -10,7 +10,7 @@ import functools
 import json
 import re
 import urllib.parse
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -54,19 +54,11 @@ class Masker:
         return self._having_found(text, self._spans_by_look(text))
 
     def mask(self, text: str) -> str:
-        pieces, done = [], 0
-        for start, end in self.spans(text):
-            pieces += [text[done:start], MASK]
-            done = end
-        return "".join([*pieces, text[done:]])
+        return self._with_secrets_replaced(text, lambda _: MASK)
 
     def blank(self, text: str) -> str:
         """Each character keeps its place, so that a line that was cut or wrapped still matches the whole one."""
-        pieces, done = [], 0
-        for start, end in self.spans(text):
-            pieces += [text[done:start], _blanked(text[start:end])]
-            done = end
-        return "".join([*pieces, text[done:]])
+        return self._with_secrets_replaced(text, _blanked)
 
     def blank_each(self, texts: Sequence[str]) -> list[str]:
         """In one pass, so that what one text shows to be secret is masked in all."""
@@ -79,6 +71,13 @@ class Masker:
         if not (spans and self.spared):
             return spans
         return _without(spans, [match.span() for match in re.finditer(self.spared, text)])
+
+    def _with_secrets_replaced(self, text: str, replacement_for: Callable[[str], str]) -> str:
+        pieces, done = [], 0
+        for start, end in self.spans(text):
+            pieces += [text[done:start], replacement_for(text[start:end])]
+            done = end
+        return "".join([*pieces, text[done:]])
 
     def _spans_by_look(self, text: str) -> list[Span]:
         spans = list(secret_shapes.spans_by_shape(text))

@@ -43,7 +43,9 @@ class ProjectCopy(Struct, frozen=True):
             top = Path(self.path, "shared", name)
             if path.is_relative_to(top):
                 entry = str(Path(name, *path.relative_to(top).parts[:1]))
-                return [one for one in dict.fromkeys([entry, name]) if one not in self.own][:1]
+                if entry not in self.own:
+                    return [entry]
+                return [] if name in self.own else [name]
         return [name for name in self.shared if name not in self.own]  # A link in one of them has led there.
 
     def with_own_copies_of_what_is_built(self) -> "ProjectCopy":

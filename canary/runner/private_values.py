@@ -28,13 +28,16 @@ _SETTING = re.compile(r"\s*(?:export\s+)?[\w.-]+\s*[=:]\s*(.*)")
 
 def masker_for(profile: Profile, project: ProjectCopy | None) -> Masker:
     paths = [(Path.home() / name).resolve() for name in profile.file.from_home]
+    folders: list[Path] = []
     if project:
         paths += [
             Path(project.source, name) for name in project.left_out if project_files.may_hold_keys(Path(name).name)
         ]
-        paths += _private_paths_in(Path(project.source))
+        folders.append(Path(project.source))
     if not profile.is_bundled:
-        paths += _private_paths_in(Path(profile.path).parent.resolve())
+        folders.append(Path(profile.path).parent.resolve())
+    for folder in dict.fromkeys(folders):  # As a rule, the two are one.
+        paths += _private_paths_in(folder)
     literal_env = {name: value for name, value in profile.file.env.items() if not re.search(r"\{[{%]", value)}
     return _masker_of(paths, literal_env)
 

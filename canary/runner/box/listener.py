@@ -1,6 +1,6 @@
 """The supervisor's end of a seccomp filter: it takes each stopped call, reads the caller's memory, and answers.
 
-A case of `runplan` makes some 800 such calls, so this goes straight to the kernel, at a third of the library's cost.
+A case of `runplan` makes some 800 such calls, so this goes straight to the kernel, and not through seccompy.
 """
 
 import contextlib

@@ -150,7 +150,9 @@ class Sandbox:
     @property
     def _watched_temp_folders(self) -> list[Path]:
         """The fence leaves them open, so only the watch keeps what is in them."""
-        return [folder for folder in places.temp_folders() if self._is_watched and folder not in self._overlaid]
+        if not self._is_watched:
+            return []
+        return [folder for folder in places.temp_folders() if folder not in self._overlaid]
 
     def _zones(self) -> Zones:
         zones = {path: Zone.OWN if path.is_dir() else Zone.DEVICE for path in places.devices()}

@@ -54,9 +54,9 @@ class TempNames:
         return True
 
     def has_made(self, path: str) -> bool:
-        return path in self._made or (
-            bool(self._moved_in) and not self._moved_in.isdisjoint(map(str, Path(path).parents))
-        )
+        if path in self._made:
+            return True
+        return any(str(folder) in self._moved_in for folder in Path(path).parents)
 
     def note(self, targets: list[Target], is_move: bool) -> None:
         """For each call that is let through, with its targets in the temporary folders."""
