@@ -268,6 +268,14 @@ def test_only_what_a_case_has_made_in_tmp_is_removed_after_it(tmp_path):
     assert contents_of(tmp_path) == {"shared/theirs": b"mine", "lock": b"mine"}
 
 
+def test_the_removal_follows_no_link_that_has_taken_the_place_of_a_folder_of_the_cases(tmp_path):
+    names, folder = TempNames(), tmp_path / "tmp"
+    names.note([Target("create", str(path)) for path in (folder, folder / "notes")], is_move=False)
+    folder.symlink_to(write_files(tmp_path / "mine", {"notes": "mine"}))
+    names.remove_all()
+    assert (contents_of(tmp_path / "mine"), folder.is_symlink()) == ({"notes": b"mine"}, False)
+
+
 def test_the_mode_of_a_device_is_not_set_and_the_harness_is_none_the_wiser():
     rules = Rules({"/dev/null": Zone.DEVICE}, TempNames())
     assert rules.denial_of(Attempt([Target("change", "/dev/null")])) == Denial(0)

@@ -71,11 +71,13 @@ class TempNames:
 
     def remove_all(self) -> None:
         """Once every process of the case is gone."""
-        folders = sorted(path for path in self._made if os.path.isdir(path) and not os.path.islink(path))
+        # A folder may have been moved away, and a link to one of the user's put in its place.
+        made = {path for path in self._made if os.path.realpath(os.path.dirname(path)) == os.path.dirname(path)}
+        folders = sorted(path for path in made if os.path.isdir(path) and not os.path.islink(path))
         for folder in folders:
             with contextlib.suppress(OSError):
                 os.chmod(folder, os.stat(folder).st_mode | stat.S_IRWXU)
-        for path in self._made.difference(folders):
+        for path in made.difference(folders):
             with contextlib.suppress(OSError):
                 os.unlink(path)
         for folder in reversed(folders):
