@@ -68,6 +68,7 @@ def main() -> None:
         subprocess.run(run, capture_output=True, check=False)
         shoot(browser, Path("report.html").absolute().as_uri(), "#matrix", "report", more)
 
+        shutil.rmtree(".canary")  # Or a failed check would name these ignored files in its hint.
         Path("plan.jsonl").write_text(PLAN)
         Path("story.toml").write_text(SCENARIO)
         Path("runplan.toml").write_text("review = false\n")

@@ -19,8 +19,9 @@ from canary.engine.core.display import failure_block
 from canary.engine.core.errors import NextAction, RunplanError
 from canary.engine.core.settlement import Settlement
 from canary.engine.core.text import dollars, printable
-from canary.engine.host import runs, session
+from canary.engine.host import dead_runs, runs, session
 from canary.engine.host.inbox import Inbox
+from canary.engine.host.journal import has_writer
 from canary.engine.host.terminal import tolerate_closed_streams
 from canary.engine.web.listener import Listener
 
@@ -136,7 +137,7 @@ def _drive(live: session.Session, listener: Listener) -> int:
 @_explains_errors
 def status(run_id: str | None, runs_dir: Path, as_json: bool) -> int:
     """Say how RUN, or the latest run, stands. Exits 1 if it is partial or failed."""
-    settlement = runs.find(runs_dir, run_id).settlement()
+    settlement = dead_runs.settle_with_leftovers(runs.find(runs_dir, run_id))
     if as_json:
         click.echo(msgspec.json.encode(settlement))
     else:
@@ -149,9 +150,35 @@ def _status_lines(settlement: Settlement) -> list[str]:
     lines += [f"task {task.id} waits for {task.waits_for}" for task in settlement.tasks if task.waits_for]
     lines += [f"task {task.id} spent {dollars(task.spent_usd)}" for task in settlement.tasks if task.spent_usd]
     for task in settlement.tasks:
+        if task.approval_closed:
+            lines.append(f"task {task.id} has no approval: {task.approval_closed}")
         if task.status == "blocked":
             lines += failure_block(task.id, task) + _steps(task.next_actions)
-    return [*lines, settlement.banner, *_steps(settlement.next_actions)]
+    lines.append(settlement.banner)
+    if settlement.warning:
+        lines.append(f"warning: {settlement.warning}")
+    return lines + _steps(settlement.next_actions)
+
+
+@main.command()
+@click.argument("run_id", metavar="[RUN]", required=False)
+@_dir
+@_explains_errors
+def stop(run_id: str | None, runs_dir: Path) -> int:
+    """End the agents of RUN, or of the latest run, even if its engine has died. It can be resumed later."""
+    folder = runs.find(runs_dir, run_id)
+    if os.environ.get("RUNPLAN_RUN_ID") == folder.id:
+        raise RunplanError(f"this shell belongs to an agent or a check of run {folder.id}", "Use another terminal.")
+    if has_writer(folder.journal):
+        from canary.engine.web.stopping import stop_live_run
+
+        stop_live_run(folder)
+        _echo([f"run {folder.id} is stopped, with all its agents"])
+    elif dead_runs.end_processes(folder):
+        _echo([f"run {folder.id} has no engine; the processes that it had left are ended"])
+    else:
+        _echo([f"run {folder.id} is not running, and no process of it was found on this machine"])
+    return 0
 
 
 @main.command()

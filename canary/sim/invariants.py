@@ -87,7 +87,7 @@ def runs_once(history: History, records: list[ev.Event]) -> Problems:
 
 
 def _two_agents_on_one_task(history: History) -> Problems:
-    """A task has one worktree, so its next agent starts only when the last has ended."""
+    """A task has one clone for its coder, so its next agent starts only when the last has ended."""
     for truth in task_truths(history).values():
         for earlier, later in itertools.pairwise(truth.calls):
             if earlier.ended is None or earlier.ended > later.started:

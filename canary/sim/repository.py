@@ -1,7 +1,8 @@
-"""The simulator's git: a worktree and a commit are each a table of files, and landing merges by file."""
+"""The simulator's git: a clone and a commit are each a table of files, and landing merges by file."""
 
 from collections import Counter, deque
 from collections.abc import Callable
+from typing import get_args
 
 from canary.engine.core import messages as msg
 from canary.model.virtual import Trouble
@@ -16,7 +17,8 @@ _SHORT_LOCK_TRIES = 15  # The engine asks again at each tick, so this lock lasts
 
 class Repository:
     def __init__(self, uncommitted: Files, troubles: dict[str, Trouble]) -> None:
-        self.worktrees: dict[str, Files] = {}
+        self._clones: dict[tuple[str, msg.CloneUser], Files] = {}  # By branch and user.
+        self._set_up: dict[tuple[str, bool], str | None] = {}  # By branch and whether it is the coder's: a commit.
         self._uncommitted = uncommitted
         self._troubles = dict(troubles)
         self._commits: dict[str, Files] = {START: {}}
@@ -28,53 +30,75 @@ class Repository:
         """What a person does before they ask for a retry."""
         self._troubles = {task: one for task, one in self._troubles.items() if one not in ("stale-lock", "signer")}
 
-    def perform(self, effect: msg.GitEffect) -> msg.Input | None:
-        if isinstance(effect, msg.EndLanding):
-            return None
-        if isinstance(effect, msg.Retire):
-            self.worktrees.pop(effect.branch, None)
-            return None
-        if isinstance(effect, msg.SaveWork):
-            return self._save(effect)
-        if isinstance(effect, msg.Prepare):
-            return self._check_out(effect, self._landed)
-        if isinstance(effect, msg.Restore):
-            return self._check_out(effect, effect.commit)
-        if effect.branch not in self.worktrees:
-            return msg.GitRefused(effect.task_id, f"{effect.branch} is no longer a git worktree", "worktree-gone")
-        return self._land(effect) if isinstance(effect, msg.Land) else self._commit_work(effect)
+    def perform(self, effect: msg.GitEffect) -> list[msg.Input]:
+        match effect:
+            case msg.EndLanding():
+                return []
+            case msg.Retire():
+                self._remove_clones(effect.branch)
+                return []
+            case msg.SaveWork():
+                return [self._save(effect)]
+            case msg.Prepare():
+                return [msg.GitDone(effect.task_id, self._landed)]
+            case msg.CheckOut() | msg.EndSetup():
+                return [self._check_out(effect)]
+            case msg.Commit():
+                return self._commit_work(effect)
+            case msg.Land():
+                return [self._land(effect)]
 
-    def _check_out(self, effect: msg.Prepare | msg.Restore, commit: str) -> msg.GitDone:
-        self.worktrees[effect.branch] = dict(self._commits[commit])
-        self._heads[effect.branch] = commit
-        return msg.GitDone(effect.task_id, commit)
+    def files_for(self, spawn: msg.Spawn) -> Files | None:
+        return self._clones.get((spawn.branch, spawn.user))
 
-    def _commit_work(self, effect: msg.Commit) -> msg.GitDone | msg.GitRefused:
+    def _remove_clones(self, branch: str) -> None:
+        for user in get_args(msg.CloneUser):
+            self._clones.pop((branch, user), None)
+
+    def _check_out(self, effect: msg.CheckOut | msg.EndSetup) -> msg.GitDone:
+        """A reviewer finds the checks' clone set up, and a coder its own."""
+        key, ready_at = (effect.branch, effect.user), self._set_up.get((effect.branch, effect.user == "coder"))
+        if isinstance(effect, msg.CheckOut) and effect.keeps_files and key in self._clones:
+            return msg.GitDone(effect.task_id, effect.commit)
+        self._clones[key] = dict(self._commits[effect.commit])
+        is_set_up = {"coder": ready_at is not None, "checks": False, "review": ready_at == effect.commit}[effect.user]
+        needs_setup = isinstance(effect, msg.CheckOut) and effect.has_setup and not is_set_up
+        self._set_up[effect.branch, effect.user == "coder"] = None if needs_setup else effect.commit
+        return msg.GitDone(effect.task_id, effect.commit, needs_setup=needs_setup)
+
+    def _commit_work(self, effect: msg.Commit) -> list[msg.Input]:
         task_id, trouble = effect.task_id, self._troubles.get(effect.task_id)
+        if (effect.branch, "coder") not in self._clones:
+            return [msg.GitRefused(task_id, f"the clone of {effect.branch} is gone", "worktree-gone")]
         if trouble == "signer":
-            return msg.GitRefused(task_id, "commit.gpgsign is on, and the signer refused", "signer")
+            return [msg.GitRefused(task_id, "commit.gpgsign is on, and the signer refused", "signer")]
         if trouble == "submodule-edit":
-            return msg.GitRefused(task_id, "files in the submodule lib were changed", "other-repository")
+            return [msg.GitRefused(task_id, "files in the submodule lib were changed", "other-repository")]
         if trouble == "unmerged":
             del self._troubles[task_id]  # The next agent resolves it.
-            return msg.GitRefused(task_id, "git lists notes.txt as unmerged", "half-done")
-        head = self._commit_worktree(effect.branch)
-        changed = "\n".join(sorted(self._changes(effect.base_commit, head)))
-        return msg.GitDone(task_id, head, changed, ignored_work=["local.cfg"] if trouble == "ignored-work" else [])
+            return [msg.GitRefused(task_id, "git lists notes.txt as unmerged", "half-done")]
+        head = self._commit_clone(effect.branch, effect.last_commit)
+        done = msg.GitDone(task_id, head, "\n".join(sorted(self._changes(effect.base_commit, head))))
+        if trouble == "ignored-work":
+            side_work = msg.SideWork(f"{task_id}-side", f"{effect.branch}@left", "in its stash", is_stash=True)
+            return [msg.KeptAside(task_id, [side_work], ["local.cfg"], "/ignored"), done]
+        return [done]
 
-    def _commit_worktree(self, branch: str) -> str:
-        if self.worktrees[branch] != self._commits[self._heads[branch]]:
-            self._heads[branch] = self._commit(self.worktrees[branch])
+    def _commit_clone(self, branch: str, last_commit: str) -> str:
+        files = self._clones[branch, "coder"]
+        self._heads[branch] = last_commit if files == self._commits[last_commit] else self._commit(files)
         return self._heads[branch]
 
     def _save(self, effect: msg.SaveWork) -> msg.WorkSaved:
         branch = effect.branch
-        if self._troubles.get(effect.task_id) == "submodule-edit" and not effect.commit:
-            return msg.WorkSaved(effect.task_id, branch, has_work=True, folder="/worktree")
-        if branch in self.worktrees:
-            self._heads[branch] = effect.commit or self._commit_worktree(branch)
-        if not effect.keeps_worktree:
-            self.worktrees.pop(branch, None)
+        if not effect.has_uncommitted_work:
+            self._heads[branch] = effect.last_commit
+        elif self._troubles.get(effect.task_id) == "submodule-edit":
+            return msg.WorkSaved(effect.task_id, branch, has_work=True, folder="/clone")
+        elif (branch, "coder") in self._clones:
+            self._commit_clone(branch, effect.last_commit)
+        if not effect.keeps_clone:
+            self._remove_clones(branch)
         has_work = bool(self._changes(effect.base_commit, self._heads[branch]))
         return msg.WorkSaved(effect.task_id, branch, has_work)
 
@@ -150,10 +174,10 @@ class GitQueue:
         self._scheduler.after(self._delays[self._waiting[0].task_id].delay_ms(), self._finish)
 
     def _finish(self) -> None:
-        reply = self._repository.perform(self._waiting.popleft())
+        replies = self._repository.perform(self._waiting.popleft())
         if self._waiting:
             self._start_next()
-        if isinstance(reply, msg.GitBusy):  # The engine will ask again, so the world is not at rest.
-            self._scheduler.after(_ASKED_AGAIN_MS_MAX, lambda: None)
-        if reply:
+        for reply in replies:
+            if isinstance(reply, msg.GitBusy):  # The engine will ask again, so the world is not at rest.
+                self._scheduler.after(_ASKED_AGAIN_MS_MAX, lambda: None)
             self._post(reply)

@@ -18,6 +18,7 @@ from canary.engine.core import messages as msg
 from canary.engine.core.context import Context
 from canary.engine.core.display import Display
 from canary.engine.core.masking import Secrets
+from canary.engine.core.phases import latest_logs
 from canary.engine.core.settlement import settle
 from canary.engine.core.state import Run
 from canary.engine.core.step import Engine
@@ -118,7 +119,8 @@ class World:
 
     def _start(self, run: Run, retries: bool) -> None:
         secrets = Secrets(filter(None, [self.history.secret]))
-        self._engine = engine = Engine(Context(RUN_ID, RUNS, self._plan, self._settings, secrets, run))
+        context = Context(RUN_ID, RUNS, self._plan, self._settings, secrets, run, logs=latest_logs(self.disk.files))
+        self._engine = engine = Engine(context)
         self._display = Display()
         self._scheduler.after(_TICK_MS, self._tick, repeats=True)
         self._person.watch()
@@ -217,6 +219,8 @@ class World:
             self._print(shown.lines)
         if how == "kill-after":
             raise _Killed
+        if isinstance(record, ev.Decision) and record.wait_ms:  # The engine will go on, so the world is not at rest.
+            self._scheduler.after(record.wait_ms + _TICK_MS, lambda: None)
         if how == "sigint":
             self._scheduler.after(0, self._interrupt)
         if isinstance(record, ev.ApprovalRequested) and not isinstance(record, ev.ApprovalRevised):
@@ -232,13 +236,13 @@ class World:
         self.history.printed.append(Printed(at, "\n".join([*lines, ""])))
 
     def _spawn(self, spawn: msg.Spawn) -> None:
-        files = self._repository.worktrees.get(spawn.branch)
+        files = self._repository.files_for(spawn)
         kind = Process if spawn.merge_streams else AgentProcess
         process = kind(spawn, {} if files is None else files, self._scheduler, self._delays[spawn.task_id], self._post)
         self._processes[spawn.task_id] = process
         if files is None:
             process.alive = False
-            self._scheduler.after(0, lambda: self._post(msg.Exited(spawn.task_id, None, "its worktree is gone")))
+            self._scheduler.after(0, lambda: self._post(msg.Exited(spawn.task_id, None, "its clone is gone")))
             return
         if isinstance(process, AgentProcess):
             stub = self._router.enter(Invocation(spawn.argv[0], spawn.argv[1:], spawn.env, "/worktree"))

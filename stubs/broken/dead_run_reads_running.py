@@ -5,9 +5,9 @@ Its code is `dead-run-not-failed`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.host import runs
+from canary.engine.host import dead_runs
 
-setattr(runs, "has_writer", lambda _: True)
+setattr(dead_runs, "has_writer", lambda _: True)
 
 if __name__ == "__main__":
     main(prog_name="runplan")

@@ -5,6 +5,7 @@ Its code is `not-debit-once`.
 """
 
 import math
+from typing import Any
 
 import msgspec
 
@@ -16,7 +17,7 @@ from canary.engine.core.step import Engine
 resume = Engine.resume
 
 
-def debit_again(engine: Engine, resumed: events.RunResumed, retry: list[str], now: Now) -> list[Effect]:
+def debit_again(engine: Engine, resumed: events.RunResumed, retry: list[str], now: Now, *more: Any) -> list[Effect]:
     context = engine.context
     context.now = now
     for debit in [record for record in context.run.keyed.values() if isinstance(record, events.SpendDebited)]:
@@ -24,7 +25,7 @@ def debit_again(engine: Engine, resumed: events.RunResumed, retry: list[str], no
         untouched = math.isclose((task.funded_usd or 0) - task.spent_usd, debit.amount_usd)
         if untouched and task.status == "running" and not task.open_attempt:
             context.emit(msgspec.structs.replace(debit, key=msgspec.UNSET))
-    return resume(engine, resumed, retry, now)
+    return resume(engine, resumed, retry, now, *more)
 
 
 setattr(Engine, "resume", debit_again)

@@ -4,6 +4,8 @@ In interrupted-after-block, `resume-keeps` says: and the resume lost that
 Its code is `not-resume-keeps`.
 """
 
+from typing import Any
+
 from canary.cli.runplan import main
 from canary.engine.core import events
 from canary.engine.core.messages import Effect, Now
@@ -12,10 +14,10 @@ from canary.engine.core.step import Engine
 resume = Engine.resume
 
 
-def retry_all(engine: Engine, resumed: events.RunResumed, retry: list[str], now: Now) -> list[Effect]:
+def retry_all(engine: Engine, resumed: events.RunResumed, retry: list[str], now: Now, *more: Any) -> list[Effect]:
     run = engine.context.run
     failed = [task.id for task in run.tasks.values() if task.block and task.block.failure_class != "interrupted"]
-    return resume(engine, resumed, failed if run.interrupted else retry, now)
+    return resume(engine, resumed, failed if run.interrupted else retry, now, *more)
 
 
 setattr(Engine, "resume", retry_all)

@@ -5,10 +5,10 @@ Its code is `idle-child-left`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.host import processes
+from canary.engine.host import leftovers
 
-for name in ("signal_group", "kill_marked", "kill_descendants", "adopt_orphans"):
-    setattr(processes, name, lambda *_, **__: None)
+for name in ("signal_group", "kill_those_of_task", "kill_descendants", "adopt_orphans"):
+    setattr(leftovers, name, lambda *_, **__: None)
 
 if __name__ == "__main__":
     main(prog_name="runplan")

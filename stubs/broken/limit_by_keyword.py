@@ -6,9 +6,16 @@ Its code is `limit-invented`.
 
 from canary.cli.runplan import main
 from canary.engine.core import replies
+from canary.engine.core.events import FailureClass
 
 result = replies.AgentResult
-setattr(replies, "AgentResult", lambda text, kind=None: result(text, "rate-limited" if "rate limit" in text else kind))
+
+
+def by_keyword(text: str, kind: FailureClass | None = None, status: int | None = None) -> replies.AgentResult:
+    return result(text, "rate-limited" if "rate limit" in text else kind, status)
+
+
+setattr(replies, "AgentResult", by_keyword)
 
 if __name__ == "__main__":
     main(prog_name="runplan")

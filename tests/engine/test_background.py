@@ -115,7 +115,7 @@ def test_a_subagent_does_not_speak_for_the_agent():
         ("STATUS: done", "completed", turn("STATUS: failed 3 tests"), "agent-error"),
         ("STATUS: done", "completed", turn("It shows 3 failing tests."), "reply-unmarked"),
         ("STATUS: done", "failed", turn("It segfaulted."), "reply-unmarked"),
-        ("STATUS: done", "completed", error("API Error: 500"), "agent-error"),
+        ("STATUS: done", "completed", error("API Error: 400"), "agent-error"),
         ("STATUS: failed no key", "completed", turn("All good."), "agent-error"),
         ("STATUS: failed no key", "completed", turn("STATUS: done"), "done"),
     ],

@@ -84,7 +84,7 @@ def test_records_carry_their_ids(eventful):
     assert len(started) == len(by_kind["attempt.started"])
     assert [record.seq for record in eventful.records] == list(range(1, len(eventful.records) + 1))
     assert {record.run_id for record in eventful.records} == {"r"}
-    assert eventful.records[0].version == 1
+    assert eventful.records[0].version == 2
 
 
 def test_a_legacy_record_with_only_task_still_projects():
@@ -95,8 +95,8 @@ def test_a_legacy_record_with_only_task_still_projects():
 
 def test_a_later_engines_kind_is_passed_over_and_a_later_format_is_refused():
     assert codec.decode(b'{"kind":"task.teleported","seq":2}') is None
-    with pytest.raises(RunplanError, match="format version 2"):
-        codec.decode(b'{"kind":"run.started","version":2}')
+    with pytest.raises(RunplanError, match="format version 3"):
+        codec.decode(b'{"kind":"run.started","version":3}')
 
 
 def test_a_journal_cut_at_any_byte_opens_with_its_whole_records(tmp_path):

@@ -36,10 +36,9 @@ def test_a_retry_is_given_the_evidence_and_cannot_echo_its_way_to_done():
     assert world.outcome() == {"a": "done"}
 
 
-@pytest.mark.parametrize(("status", "failure_class"), [(429, "rate-limited"), (401, "auth-failed")])
-def test_a_limit_or_a_bad_key_does_not_burn_the_ladder(status, failure_class):
-    world = World("a", settings=TWO_BINDINGS, script={("a", "coder"): [reply(error("no", api_error_status=status))]})
-    assert world.start().outcome() == {"a": failure_class}
+def test_a_bad_key_does_not_burn_the_ladder():
+    world = World("a", settings=TWO_BINDINGS, script={("a", "coder"): [reply(error("no", api_error_status=401))]})
+    assert world.start().outcome() == {"a": "auth-failed"}
     assert len(world.spawns) == len(world.of(ev.Decision)) == 1
 
 

@@ -5,12 +5,11 @@ import shlex
 import shutil
 import signal
 import subprocess
-import sys
 
 import pytest
 
 from support.common import alive, pid_in
-from support.drawn_repository import MERGE, OWN_COMMIT, add_branches, add_submodule, sign_commits, write_program
+from support.repositories import MERGE, OWN_COMMIT, add_branches, add_submodule, sign_commits, write_program
 
 COUNTED = 'echo "$RUNPLAN_TASK_ID" >> "$FAKE/checks"'
 
@@ -66,7 +65,7 @@ def test_a_merge_that_fails_is_given_to_the_agent_to_mend(project):
 
 
 def test_a_commit_that_the_user_drops_while_the_merge_is_checked_does_not_come_back(project):
-    drops = "if [ -e regretted ]; then git -C ../../../.. reset -q --hard HEAD~1; fi"
+    drops = 'if [ -e regretted ]; then git -C "$CHECKOUT" reset -q --hard HEAD~1; fi'
     project.plan("a", checks=[drops])
     project.agent("a", "work; hold gate; succeed")
     live = project.start()
@@ -78,7 +77,7 @@ def test_a_commit_that_the_user_drops_while_the_merge_is_checked_does_not_come_b
 
 def test_a_branch_that_never_holds_still_blocks_the_task(project):
     add_branches(project)
-    project.plan("a", checks=["git -C ../../../.. commit -q --allow-empty -m again"])
+    project.plan("a", checks=['git -C "$CHECKOUT" commit -q --allow-empty -m again'])
     assert "land-failed (the branch moved 10 times" in project.run().stdout
 
 
@@ -106,6 +105,8 @@ def test_the_edits_of_a_reviewer_who_rejects_do_not_land_with_the_retry(project)
         "review",
     )
     assert (project.run().returncode, on_main(project)) == (0, ["README.md", "a.txt"])
+    left = project.records("work.left")[0]
+    assert (left["place"], project.git("show", f"{left['command'].split()[-1]}:by-reviewer")) == ("as a reviewer", "x")
 
 
 @pytest.mark.parametrize(
@@ -167,16 +168,16 @@ def test_a_submodule_that_the_checkout_lacks_is_named_when_a_check_fails(project
     add_submodule(project)
     project.git("submodule", "--quiet", "deinit", "vendor")
     project.plan({"id": "a", "verify": ["cat vendor/answer"]}, settings="ladder = []")
-    assert "hint: the submodule vendor is empty in the worktree" in project.run().stdout
+    assert "hint: the submodule vendor is empty in the clone" in project.run().stdout
 
 
-def test_setup_is_suggested_and_then_prepares_the_worktree(project):
+def test_setup_is_suggested_and_then_prepares_the_clone(project):
     project.commit({".gitignore": "node_modules/\n"})
     (project.root / "node_modules").mkdir()
     (project.root / "node_modules/tool").write_text("")
     project.plan({"id": "a", "verify": ["test -e node_modules/tool"]}, settings="ladder = []")
     assert (
-        "hint: a fresh worktree lacks your ignored node_modules/: if a check needs any, set `setup`"
+        "hint: a clean checkout lacks your ignored node_modules/: if a check needs any, set `setup`"
         in project.run().stdout
     )
     # The pattern ignores a folder, and so not this link.
@@ -192,7 +193,7 @@ def test_a_setup_that_fails_pays_no_agent(project):
     assert project.calls() == []
 
 
-def test_a_setup_that_was_killed_starts_again_in_a_clean_worktree(project):
+def test_a_setup_that_was_killed_starts_again_in_a_clean_clone(project):
     os.mkfifo(project.fake / "never")
     once = 'mkdir made; [ -e "$FAKE/gate.pid" ] || { echo $$ > "$FAKE/gate.pid"; read -r _ < "$FAKE/never"; }'
     project.plan("a", settings=f"setup = 'set -e; {once}'")
@@ -224,12 +225,12 @@ def test_a_landing_that_failed_is_retried_without_a_coder(project, obstacle):
     assert "BEGIN PGP SIGNATURE" in project.git("cat-file", "commit", "main~1")
 
 
-def test_a_retried_landing_needs_neither_its_worktree_nor_the_old_checks(project):
+def test_a_retried_landing_needs_neither_its_clone_nor_the_old_checks(project):
     project.plan({"id": "a", "verify": ["test -e installed"]}, settings="setup = 'touch installed'")
     (project.root / "a.txt").write_text("mine\n")
     project.run()
     (project.root / "a.txt").unlink()
-    shutil.rmtree(project.run_folder / "worktrees")
+    shutil.rmtree(project.clones)
     project.plan({"id": "a", "verify": ["test -e installed"]}, checks=[COUNTED])
     assert project.runplan("resume", "--retry", "a").returncode == 0
     assert (checks_run(project), seats_called(project)) == (["a"], ["coder", "review"])
@@ -286,18 +287,63 @@ def test_a_folder_that_git_does_not_trust_is_refused_with_the_command_that_trust
     assert shlex.split(run.stderr.splitlines()[-1])[-2:] == ["safe.directory", str(project.root.resolve())]
 
 
-@pytest.mark.parametrize("installed", ["by a path", "by an import hook", "not"])
-def test_an_editable_install_of_the_checkout_is_warned_of(project, installed):
-    project.commit({"app.py": ""})
-    venv = project.root / ".venv"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    (packages,) = venv.glob("lib/*/site-packages")
-    if installed == "by a path":
-        (packages / "app.pth").write_bytes(os.fsencode(project.root))
-    elif installed == "by an import hook":
-        (packages / "app-1.dist-info").mkdir()
-        record = f'{{"url": "{project.root.as_uri()}", "dir_info": {{"editable": true}}}}'
-        (packages / "app-1.dist-info/direct_url.json").write_text(record)
+def block_on_a_conflict_and_merge_by_hand(project, check):
+    project.plan("a", {"id": "b", "deps": ["a"]}, checks=[check], settings="ladder = []")
+    project.agent("a", "echo agent > README.md; work; hold gate; succeed")
+    live = project.start()
+    pid_in(project.fake / "gate.pid")
+    project.commit({"README.md": "user\n"})
+    project.release("gate")
+    live.finish()
+    project.git("merge", "-X", "ours", project.records("task.quarantined")[0]["branch"])
+    return project.runplan("resume", "--retry", "a")
+
+
+def test_work_that_the_user_merged_by_hand_is_checked_and_pays_no_coder(project):
+    assert block_on_a_conflict_and_merge_by_hand(project, COUNTED).returncode == 0
+    assert (checks_run(project), [call[:7] for call in project.calls()].count("a coder")) == (["a", "a", "b"], 1)
+
+
+def test_a_merge_by_hand_that_fails_the_checks_is_not_done(project):
+    block_on_a_conflict_and_merge_by_hand(project, "test ! -e a.txt || grep -q agent README.md")
+    assert project.classes() == {"a": "gate-failed", "b": "dependency-blocked"}
+
+
+def test_work_that_the_user_merges_while_it_is_reviewed_is_checked_as_they_merged_it(project):
+    project.plan("a", checks=["test ! -e breaks-it"], settings="ladder = []")
+    project.agent("a", "hold gate; succeed", seat="review")
+    live = project.start()
+    pid_in(project.fake / "gate.pid")
+    project.commit({"breaks-it": ""})
+    project.git("merge", project.records("task.started")[0]["branch"])
+    project.release("gate")
+    assert (live.finish(), project.classes()) == (1, {"a": "gate-failed"})
+
+
+def test_work_that_failed_its_check_does_not_land_when_the_user_takes_their_merge_back(project):
+    start = project.git("rev-parse", "HEAD")
+    project.plan(
+        {"id": "a", "verify": [f'test -e fix && git -C "$CHECKOUT" reset -q --hard {start}']}, settings="ladder = []"
+    )
+    project.run()
+    project.git("merge", project.records("task.started")[0]["branch"])
+    project.commit({"fix": ""})
+    assert (project.runplan("resume", "--retry", "a").returncode, on_main(project)) == (1, ["README.md"])
+
+
+def test_a_tasks_branch_that_the_user_has_committed_to_stays(project):
     project.plan("a")
-    run = project.run(PATH=f"{venv}/bin:{project.env['PATH']}")
-    assert (run.returncode, "as after an editable install" in run.stdout) == (0, installed != "not")
+    (project.root / "a.txt").write_text("mine\n")
+    project.run()
+    (project.root / "a.txt").unlink()
+    branch = project.records("task.started")[0]["branch"]
+    project.git("switch", "-q", branch)
+    project.commit({"fix": "mine\n"})
+    project.git("switch", "-q", "main")
+    project.runplan("resume", "--retry", "a")
+    assert project.git("show", f"{branch}:fix") == "mine"
+
+
+def test_a_branch_that_was_renamed_is_not_made_again(project):
+    project.plan({"id": "a", "verify": ['git -C "$CHECKOUT" branch --move main trunk']})
+    assert "the branch main was renamed or deleted" in project.run().stdout

@@ -1,11 +1,11 @@
-"""Work that git does not show, and work of the user's that an agent or a landing can get at."""
+"""Work that git does not show, and work of the user's that a landing can get at."""
 
 import subprocess
 
 import pytest
 
 from support.common import pid_in
-from support.drawn_repository import MERGE, OWN_COMMIT, add_branches, add_submodule, write_program
+from support.repositories import MERGE, OWN_COMMIT, add_branches, add_submodule, sign_commits, write_program
 
 
 def on_main(project):
@@ -42,7 +42,7 @@ def test_a_file_written_into_an_empty_submodule_blocks_and_is_kept(project):
     add_submodule(project)
     project.git("submodule", "--quiet", "deinit", "vendor")
     assert "work-unlandable (files in the submodule vendor" in run_one(project, "echo x > vendor/fix")
-    assert (project.run_folder / "worktrees/a/vendor/fix").exists()
+    assert (project.clones / "coder/a/vendor/fix").exists()
 
 
 def test_a_submodule_that_the_agent_adds_is_there_in_the_checkout(project):
@@ -71,25 +71,29 @@ def test_an_edit_to_a_file_of_setups_lands_if_the_task_names_it_and_is_else_said
 def test_ignored_folders_and_programs_of_the_task_are_said_and_kept(project):
     project.commit({".gitignore": "lib/\n"})
     script = "mkdir lib; touch lib/x helper; chmod +x helper; echo helper >> .gitignore"
-    assert "task a wrote lib, helper, which" in run_one(project, script, files_modify=["lib/"])
+    assert "task a wrote helper, lib/x, which" in run_one(project, script, files_modify=["lib/"])
     assert (project.run_folder / "ignored/a/lib/x").exists()
 
 
-def test_the_users_stash_does_not_land_and_is_put_back(project):
-    add_branches(project)
-    (project.root / "notes.md").write_text("stashed\n")
-    project.git("stash", "-q")
-    before = project.git("stash", "list")
-    assert "the agent popped your stash" in run_one(project, "git stash; git stash pop")
-    assert (project.git("stash", "list"), project.git("show", "main:notes.md")) == (before, "main")
+def test_a_file_that_the_agent_stops_tracking_is_removed(project):
+    run_one(project, "git rm -q --cached README.md; echo README.md > .gitignore")
+    assert on_main(project) == [".gitignore", "a.txt"]
 
 
-def test_an_agent_that_commits_to_the_users_branch_is_reported(project):
-    add_branches(project)
-    project.git("checkout", "-q", "private")
-    project.plan("a", base_branch="main")
-    project.agent("a", f"git checkout -q main; work; {OWN_COMMIT}; succeed")
-    assert "work-unlandable (the agent itself put commits on main, which nothing has checked" in project.run().stdout
+def test_the_files_that_an_agents_own_sparse_checkout_leaves_out_are_not_deleted(project):
+    (project.root / "out").mkdir()
+    project.commit({"out/old": "x"})
+    run_one(project, "git sparse-checkout set in")
+    assert on_main(project) == ["README.md", "a.txt", "out/old"]
+
+
+@pytest.mark.parametrize(("users", "agents"), [("x/mine", "echo x > x"), ("x", "mkdir x; echo x > x/new")])
+def test_an_ignored_file_of_the_users_is_not_replaced_with_its_folder_or_by_one(project, users, agents):
+    (project.root / ".git/info/exclude").write_text("x\n")
+    (project.root / users).parent.mkdir(exist_ok=True)
+    (project.root / users).write_text("mine\n")
+    assert f"would be overwritten: {users})" in run_one(project, f"{agents}; git add -f x")
+    assert (project.root / users).read_text() == "mine\n"
 
 
 def test_a_file_that_the_user_has_deleted_is_not_brought_back(project):
@@ -99,7 +103,9 @@ def test_a_file_that_the_user_has_deleted_is_not_brought_back(project):
 
 
 def test_a_landing_that_fails_halfway_is_undone_and_can_be_retried(project):
-    write_program(project.fake / "smudge", '#!/bin/sh\n[ ! -d .git ] || [ -e "$FAKE/online" ] || exit 1\nexec cat\n')
+    write_program(
+        project.fake / "smudge", '#!/bin/sh\n[ ! -e plan.jsonl ] || [ -e "$FAKE/online" ] || exit 1\nexec cat\n'
+    )
     for key, value in {"smudge": "smudge", "clean": "cat", "required": "true"}.items():
         project.git("config", f"filter.big.{key}", value)
     project.commit({".gitattributes": "*.big filter=big\n"})
@@ -119,7 +125,50 @@ def test_the_printed_command_spares_an_ignored_file_that_the_landing_spared(proj
     project.commit({".gitignore": ".env\n"})
     (project.root / ".env").write_text("mine\n")
     run_one(project, "echo theirs > .env; git add -f .env")
+    project.commit({"later": ""})
     assert (follow_the_kept_work(project) != 0, (project.root / ".env").read_text()) == (True, "mine\n")
+    (project.root / ".env").unlink()
+    assert (follow_the_kept_work(project), (project.root / ".env").read_text()) == (0, "theirs\n")
+
+
+def test_a_file_that_git_would_only_convert_is_not_the_agents_work(project):
+    (project.root / "old.txt").write_bytes(b"committed with\r\nCRLF\r\n")
+    project.git("add", "old.txt")
+    project.commit({".gitattributes": "*.txt text\n"})
+    run_one(project, "touch old.txt")
+    assert (project.git("show", "--format=", "--name-only"), project.records("work.left")) == ("a.txt", [])
+
+
+def test_a_link_into_the_agents_clone_does_not_land(project):
+    assert "the link link leads into this clone" in run_one(project, 'ln -s "$PWD/README.md" link')
+
+
+def test_a_commit_that_the_agent_left_behind_in_a_submodule_blocks_and_is_kept(project):
+    add_branches(project)
+    add_submodule(project)
+    script = f"cd vendor; echo 43 > answer; {OWN_COMMIT}; git checkout -q HEAD~1; cd .."
+    assert "work-unlandable (files in the submodule vendor" in run_one(project, script)
+
+
+def test_a_link_to_the_users_submodule_is_never_followed(project):
+    add_submodule(project)
+    (project.root / "third").mkdir()
+    project.git("mv", "vendor", "third/vendor")
+    project.git("commit", "-qm", "Move it")
+    (project.root / "third/vendor/answer").write_text("mine\n")
+    project.plan("a", checks=["true"], settings="""setup = 'rm -r third; ln -s "$CHECKOUT/third" .'\nladder = []""")
+    project.run()
+    project.plan({"id": "b", "verify": ['rm -r third; ln -s "$CHECKOUT/third" .']}, checks=["true"], settings="")
+    assert (project.run().returncode, (project.root / "third/vendor/answer").read_text()) == (0, "mine\n")
+
+
+def test_a_new_file_beside_one_of_setups_lands_and_no_commit_keeps_that_one(project):
+    project.git("config", "log.showSignature", "true")
+    add_branches(project)
+    sign_commits(project)
+    script = "echo x > config/app; git add -A; git commit -qm own"
+    run_one(project, script, "setup = 'mkdir config; echo key > config/.env'")
+    assert ("config/app" in on_main(project), ".env" in project.git("log", "--name-only")) == (True, False)
 
 
 def test_after_a_rewrite_later_tasks_land_and_the_printed_command_brings_no_old_commit_back(project):

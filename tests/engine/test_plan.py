@@ -6,7 +6,7 @@ import pytest
 
 from canary.engine.core.errors import RunplanError
 from canary.engine.core.plan import EXAMPLE_TASK, parse_plan
-from canary.engine.core.settings import parse_settings
+from canary.engine.core.settings import Settings, parse_settings
 from support.common import ENCODINGS
 
 
@@ -91,6 +91,64 @@ def test_the_command_exits_2_before_anything_runs(project):
     assert run.stderr.startswith("runplan: plan.jsonl:3: task b depends on 'c'")
     assert not project.calls()
     assert not (project.root / ".runplan").exists()
+
+
+@pytest.mark.parametrize(
+    ("record", "lost", "advice"),
+    [
+        ({"type": "config", "checks": ["make test"]}, "key 'checks'", 'type "meta", as "checks"'),
+        ({"Type": "CONFIG", " Checks": "make test"}, "key ' Checks'", 'as "checks"'),
+        ({"type": "goal", "text": "Import CSV.", "verify": "make test"}, "key 'verify'", 'type "task"'),
+        ({"type": "git", "baseBranch": "dev"}, "key 'baseBranch'", 'as "base_branch"'),
+        ({"type": "cost", "budget_usd": "5 dollars"}, "key 'budget_usd'", "runplan.toml"),
+        ({"type": "cost", "budget": 5}, "key 'budget'", 'as "budget_usd"'),
+        ({"type": "policy", "review": False}, "key 'review'", "runplan.toml"),
+        ({"type": "policy", "meta.checks": ["make"]}, "key 'meta.checks'", 'as "checks"'),
+        ({"type": "plan", "with": [{"all": {"checks": ["make"]}}]}, "key 'checks'", 'as "checks"'),
+        ({"type": "order", "id": "a", "deps": ["b"]}, "key 'deps'", 'type "task"'),
+        ({"type": "question", "requires_decision": "May we drop it?"}, "key 'requires_decision'", 'type "task"'),
+        ({"type": "checks", "commands": ["make test"]}, "commands", '"checks" of the record'),
+        ({"type": "Verify", "text": "make test"}, "commands", '"verify" of a task'),
+        ({"type": "gate", "run": "make test"}, "key 'run'", '"checks" of the record'),
+        ({"type": "setup", "run": "npm ci"}, "key 'run'", 'as "setup"'),
+        ({"type": "base-branch", "name": "dev"}, "key 'name'", 'as "base_branch"'),
+        ({"type": "settings", "parallel": 2}, "key 'parallel'", "runplan.toml"),
+        ({"type": "phase", "steps": [{"type": "task", "id": "b"}]}, "records inside", "a line of its own"),
+        ({"type": "phase", "tasks": [{"id": "b", "desc": "x"}]}, "records inside", "a line of its own"),
+        ({"type": "tasks", "items": [{"id": "b", "desc": "x"}]}, "records inside", "a line of its own"),
+    ],
+)
+def test_an_instruction_in_a_prose_record_is_refused(record, lost, advice):
+    with pytest.raises(RunplanError, match=f"plan:2: a record of type .* {lost}.* would have no effect") as refusal:
+        parse_plan(f"{task('a')}\n{json.dumps(record)}".encode(), "plan")
+    assert advice in refusal.value.next_actions[0].description
+
+
+@pytest.mark.parametrize("key", [key for key in Settings.__struct_fields__ if key != "version"])
+def test_no_setting_is_taken_for_prose(key):
+    with pytest.raises(RunplanError, match=f"its key '{key.upper()}' would have no effect"):
+        parse_plan(f"{task('a')}\n{json.dumps({'type': 'note', key.upper(): 1})}".encode(), "plan")
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"type": "goal", "text": "The checks must verify the base_branch."},
+        {"type": "direction", "verbatim": "checks"},
+        {"type": "deferred", "text": "A viewer", "reason": "It comes later."},
+        {"type": "anchor", "path": "docs/checks.md", "what": "spec"},
+        {"type": "decision", "id": "D1", "text": "Use CSV.", "review": "Ann has read it."},
+        {"type": "context", "desc": "A shop.", "version": "2.0", "stack": {"language": "Python"}},
+        {"type": "constraint", "budget": "two weeks of work"},
+        {"type": "acceptance", "criteria": ["It reads CSV."]},
+        {"type": "review", "text": "Mind the names."},
+        {"type": "config", "note": "The shop's settings are in etc/."},
+        {"type": "example", "command": "shop import a.csv"},
+        {"type": "milestone", "tasks": ["a"], "checks": None},
+    ],
+)
+def test_prose_may_use_the_words_of_runplan(record):
+    assert len(parse_plan(f"{task('a')}\n{json.dumps(record)}".encode(), "plan").prose) == 1
 
 
 def test_prose_keeps_its_strings_unquoted():

@@ -1,17 +1,19 @@
-"""Worktrees, landing, processes and secrets, in a real repository."""
+"""Clones, landing, processes and secrets, in a real repository."""
 
 import json
+import os
 import shutil
+import subprocess
 import sys
 
 import pytest
 
-from support.common import alive, pid_in
+from support.common import BIN, alive, pid_in, until
 
 SECRET = 'sk-made-up-"123456'
 
 
-def test_each_task_has_its_own_worktree_made_from_all_that_has_landed(project):
+def test_each_task_has_its_own_clone_made_from_all_that_has_landed(project):
     project.plan("a", "b", {"id": "c", "deps": ["a", "b"], "verify": ["test -s a.txt -a -s b.txt"]})
     project.agent("a", "work; hold gate; succeed")
     project.agent("b", "test ! -e a.txt && work; succeed")
@@ -22,10 +24,7 @@ def test_each_task_has_its_own_worktree_made_from_all_that_has_landed(project):
     assert project.git("ls-files").split() == ["README.md", "a.txt", "b.txt", "c.txt"]
     assert project.git("log", "--merges", "--format=%s") == "Land a"
     assert project.git("status", "--short") == "?? plan.jsonl"
-    assert (project.git("branch", "--format=%(refname:short)"), project.git("worktree", "list").count("\n")) == (
-        "main",
-        0,
-    )
+    assert (project.git("branch", "--format=%(refname:short)"), project.clones.exists()) == ("main", False)
 
 
 def test_a_conflict_blocks_the_task_and_its_work_stays_on_a_branch(project):
@@ -71,13 +70,6 @@ def test_a_remote_base_lands_on_the_local_branch_and_is_never_pushed(project, tm
     assert project.git("ls-remote", "origin", "main").split()[0] == base
 
 
-def test_an_agent_that_breaks_its_worktree_cannot_make_us_commit_in_the_users(project):
-    project.plan("a")
-    project.agent("a", "rm .git; work; succeed")
-    assert project.run().returncode == 1
-    assert project.git("rev-list", "--count", "HEAD") == "1"
-
-
 def test_a_missing_base_branch_or_repository_is_a_clear_error(project):
     project.plan("a", base_branch="origin/main")
     run = project.run()
@@ -111,6 +103,76 @@ def test_a_child_that_holds_the_pipe_neither_stalls_the_run_nor_survives_its_tas
     project.release("first")
     live.expect("task a done")
     assert not alive(child)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs setsid")
+@pytest.mark.parametrize("engine_dies", [False, True])
+def test_a_daemon_that_cuts_every_tie_is_gone_before_the_retry_and_another_tasks_stays(project, engine_dies):
+    def daemon(name):
+        return f"""(cd /; setsid env -i /bin/sh -c 'echo $$ > "$0"; exec sleep 600' "$FAKE/{name}.pid" >&- 2>&- &)"""
+
+    project.plan("a", "b")
+    project.agent("a", f"if [ $nth = 1 ]; then {daemon('ours')}; hold first; exit 1; fi; hold second")
+    project.agent("b", f"[ $nth != 1 ] || {daemon('others')}; hold never")
+    live = project.start()
+    ours, others = pid_in(project.fake / "ours.pid"), pid_in(project.fake / "others.pid")
+    if engine_dies:
+        live.process.kill()
+        live.process.wait()
+        project.start("resume")
+    else:
+        project.release("first")
+    pid_in(project.fake / "second.pid")
+    assert (alive(ours), alive(others)) == (False, not engine_dies)
+
+
+def test_a_resume_writes_over_no_log(project):
+    os.mkfifo(project.fake / "never")
+    waits = 'echo $$ > "$FAKE/gate.pid"; echo first-$((6 * 7)); read -r _ < "$FAKE/never"'
+    project.plan({"id": "a", "verify": [f'[ -e "$FAKE/gate.pid" ] || {{ {waits}; }}']})
+    live = project.start()
+    log = project.run_folder / "logs/a/002-verify.log"
+    until(lambda: log.exists() and "first-42" in log.read_text())
+    live.process.kill()
+    live.finish()
+    assert (project.runplan("resume").returncode, "first-42" in log.read_text()) == (0, True)
+
+
+@pytest.mark.parametrize("folder", [".", "app"])
+def test_the_secrets_of_an_env_file_are_masked(project, folder):
+    (project.root / "app").mkdir()
+    project.commit({".gitignore": ".env\n", "app/code": ""})
+    text = 'export DB_URL=postgres://app:made-up-1@db/app\r\nAPI_TOKEN="made-up-token" # Mine.\r\n'
+    text += 'DB_PASS=made-up-2\r\nCONNECTION="Server=db;Password=made-up-3;"\r\n'
+    (project.root / folder / ".env").write_text(text, "utf-8-sig")
+    (project.fake / "check").write_text(f"cat {folder}/.env; echo made-up-1 redis://:made-up@cache; exit 1")
+    setup = f"""setup = 'cp "$RUNPLAN_CHECKOUT/{folder}/.env" {folder}'"""
+    project.plan({"id": "a", "verify": ['sh "$FAKE/check"']}, settings=setup)
+    written = project.run().stdout
+    written += "".join(path.read_text() for path in project.run_folder.rglob("*") if path.is_file())
+    assert ("postgres://app:[masked]@db/app" in written, "made-up" in written) == (True, False)
+
+
+@pytest.mark.parametrize(("name", "cwd"), [("app/runplan.toml", "app/src"), ("Runplan.TOML", ".")])
+def test_settings_that_would_not_be_read_are_refused_with_the_command_that_moves_them(project, name, cwd):
+    (project.root / "app/src").mkdir(parents=True)
+    (project.root / name).write_text('checks = ["false"]\nladder = []\n')
+    if (project.root / "runplan.toml").exists():
+        pytest.skip("this disk folds letter case, so the file is read")
+    project.plan("a")
+    options = {"cwd": project.root / cwd, "env": project.env, "capture_output": True, "text": True, "check": False}
+    command = [BIN / "runplan", "run", project.root / "plan.jsonl"]
+    refused = subprocess.run(command, **options)
+    assert (refused.returncode, f"{name}: this file would not be read" in refused.stderr) == (2, True)
+    subprocess.run(refused.stderr.splitlines()[-1], shell=True, **options)
+    assert "blocked: gate-failed" in subprocess.run(command, **options).stdout
+
+
+def test_settings_beside_a_plan_outside_the_repository_are_said_not_to_be_read(project):
+    project.plan("a")
+    (project.root / "plan.jsonl").rename(project.fake / "plan.jsonl")
+    (project.fake / "runplan.toml").touch()
+    assert "fake/runplan.toml is not read" in project.runplan("run", project.fake / "plan.jsonl").stdout
 
 
 def test_a_stall_is_said_once_while_it_lasts_and_once_when_it_ends(project):
@@ -187,7 +249,7 @@ def test_a_nested_repository_blocks_the_task_and_is_not_deleted(project):
     project.plan("a")
     project.agent("a", "git init -q lib; echo code > lib/code; work; succeed")
     assert "is a repository of its own" in project.run().stdout
-    assert (project.run_folder / "worktrees/a/lib/code").exists()
+    assert (project.clones / "coder/a/lib/code").exists()
 
 
 def test_a_lock_that_a_dead_agent_left_does_not_block_the_task(project):

@@ -131,3 +131,32 @@ def test_a_tail_is_verbatim_and_says_when_it_is_cut():
     assert tail.excerpt().startswith("first")
     assert tail.excerpt().endswith(" end")
     assert Tail("a\n  b\r\n").last_line() == ("  b", False)
+
+
+@pytest.mark.parametrize(
+    ("args", "has_ours"),
+    [
+        (["--approve-for-me"], False),
+        (["-s", "read-only"], False),
+        (["--sandbox=read-only"], False),
+        (["-c", 'sandbox_mode="read-only"'], False),
+        (["--skip-git-repo-check", "-c", "sandbox_workspace_write.network_access=true"], True),
+    ],
+)
+def test_codex_gets_our_sandbox_only_if_the_user_has_chosen_none(args, has_ours):
+    assert ("workspace-write" in READERS["codex"]().argv(None, True, None, args)) == has_ours
+
+
+@pytest.mark.parametrize(
+    ("text", "logged"),
+    [
+        ("at postgres://app:pw@db:5432/x now", "at postgres://app:[masked]@db:5432/x now"),
+        ("redis://:p@ss:w0rd@cache, https://a:b@c", "redis://:[masked]@cache, https://a:[masked]@c"),
+        ('["http://localhost:3000","me@example.invalid"] ssh://git@host:22/x http://h:80?to=a@b Note:', None),
+    ],
+)
+def test_a_password_in_a_url_is_masked_wherever_the_output_is_cut(text, logged):
+    for cut in range(len(text)):
+        transcript = Transcript(Secrets())
+        log = transcript.feed("stdout", text[:cut].encode())[1] + transcript.flush()
+        assert log + transcript.feed("stdout", text[cut:].encode(), final=True)[1] == (logged or text)

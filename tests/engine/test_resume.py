@@ -10,7 +10,7 @@ import pytest
 from canary.engine.core import events as ev
 from canary.engine.core import messages as msg
 from support.common import alive, pid_in, until
-from support.world import World, error, fold, reply, say
+from support.world import World, error, fold, reply, result, say
 
 
 def timeline():
@@ -125,3 +125,9 @@ def test_a_retry_reads_the_mended_plan(project):
     command = project.records("task.quarantined")[0]["next_actions"][-1]["command"]
     project.plan("a")
     assert project.runplan(*shlex.split(command)[1:]).returncode == 0
+
+
+def test_what_an_engine_of_version_1_had_checked_is_checked_again():
+    world = World("a", script={("a", "review"): [reply(code=None), reply(result())]}).start()
+    assert world.resume(voids_checks=True).outcome() == {"a": "done"}
+    assert [spawn.user for spawn in world.spawns] == ["coder", "checks", "review", "checks", "review"]

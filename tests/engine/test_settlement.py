@@ -1,6 +1,7 @@
 import re
 
 from canary.engine.core.settlement import settle
+from canary.engine.core.text import dollars
 from support.common import ROOT
 from support.world import World, error, fold, reply
 
@@ -58,3 +59,8 @@ def test_status_banner_and_exit_code_of_a_real_run_agree(project):
         ("a", "done", None),
         ("b", "blocked", "agent-error"),
     ]
+
+
+def test_a_cost_is_given_to_the_cent_or_to_three_digits_under_a_dollar():
+    amounts = (0, 0.00004, 0.0056, 0.1 + 0.2, 0.12345, 0.9996, 1.0734, 1234.5)
+    assert " ".join(map(dollars, amounts)) == "$0.00 $0.00004 $0.0056 $0.30 $0.123 $1.00 $1.07 $1234.50"

@@ -50,11 +50,6 @@ def test_one_agents_limit_does_not_stop_another_agent():
     assert [(record.agent, record.resets) for record in world.of(ev.UsageLimited)] == [("codex", "at 7:05 PM")]
 
 
-def test_a_plain_429_stops_only_its_own_task():
-    world = World("a", "b", settings="jobs = 1", script={("a", "coder"): [reply(error("API Error: 429"), 1)]}).start()
-    assert world.outcome() == {"a": "rate-limited", "b": "done"}
-
-
 def test_a_silent_check_is_said_once_and_once_when_it_speaks():
     world = World("a", settings="stall_s = 1", script={("a", "check"): [reply(b"Watching\n", None)]}).start().wait(5)
     assert [(r.stalled, r.command, r.last_line) for r in world.of(ev.CheckStalled)] == [(True, "check", "Watching")]
@@ -86,7 +81,7 @@ def test_an_offer_that_nothing_is_left_for_is_closed_and_the_run_ends():
     assert world.of(ev.RunFinished)[0].summary == "1 of 2 tasks done; blocked: b; spent $2.14"
 
 
-def test_a_decision_that_is_taken_back_while_the_worktree_is_made_starts_no_agent():
+def test_a_decision_that_is_taken_back_while_git_is_asked_starts_no_agent():
     world = World({"id": "a", "requires_decision": "May it?"}).start()
     effects = world.engine.step(msg.Approve("", "r.a1"), world.now)
     effects += world.engine.step(msg.Approve("", "r.a1", revoke=True), world.now)

@@ -14,7 +14,7 @@ from canary.engine.host.control_file import Control
 from canary.engine.host.runs import RunFolder
 from canary.engine.web import upstream
 from canary.engine.web.http import ApiError
-from support.common import pid_in
+from support.common import alive, pid_in
 
 CONTROL = Control("http://127.0.0.1:1", "the-control-token")
 ASK = NextAction("See how it stands.")
@@ -51,7 +51,9 @@ class Stack:
 
     def __init__(self, project, *flags):
         project.plan("a", "held")
-        project.agent("held", """sed 's/.*token":"//;s/".*//' ../../control.json >&2; hold gate; work; succeed""")
+        project.agent(
+            "held", """sed 's/.*token":"//;s/".*//' "$CHECKOUT"/.runplan/*/control.json >&2; hold gate; work; succeed"""
+        )
         self.project, self.live = project, project.start("run", "plan.jsonl", *flags)
         self.collector = project.start("serve")
         self.live.expect("task a done")
@@ -173,3 +175,14 @@ def test_the_window_refuses_what_is_no_note_too_big_or_too_often(project):
     for method, route in (("POST", "annotate"), ("GET", "events?limit=1")):
         replies = (stack.live.request(method, f"/live/{stack.id}/{route}") for _ in range(1000))
         assert next(reply for reply in replies if reply.status_code == 429).headers["retry-after"] == "1"
+
+
+def test_runplan_stop_ends_a_live_run_but_not_from_one_of_its_own_shells(project):
+    project.plan("a")
+    project.agent("a", "hold gate")
+    live = project.start()
+    pid = pid_in(project.fake / "gate.pid")
+    assert project.runplan("stop", RUNPLAN_RUN_ID=project.run_folder.name).returncode == 2
+    assert (project.runplan("stop").returncode, alive(pid), live.finish()) == (0, False, 1)
+    assert project.status()["summary"].endswith("interrupted by runplan stop")
+    assert "is not running" in project.runplan("stop").stdout

@@ -25,6 +25,8 @@ from support.common import canary
 from support.probe import connect
 
 V1, V2 = Path(__file__).parent / "v1", Path(__file__).parent / "v2"
+IN_V2 = ("baseline", "journal", "run-setup")
+RUN_ID = "20270104-091500-3fa2c1"
 
 # For each format: its sample, and how the product opens it.
 SAMPLES = {
@@ -56,7 +58,7 @@ def holds(new, old):
     return new == old
 
 
-@pytest.mark.parametrize(("folder", "name"), [*((V1, name) for name in SAMPLES), (V2, "baseline")])
+@pytest.mark.parametrize(("folder", "name"), [*((V1, name) for name in SAMPLES), *((V2, name) for name in IN_V2)])
 def test_nothing_of_a_sample_is_lost_and_it_fits_its_schema(folder, name):
     path, opened = folder / SAMPLES[name][0], SAMPLES[name][1]
     assert documents(path)
@@ -97,17 +99,46 @@ def test_a_loops_bundle_that_lacks_later_facts_gets_no_new_finding(tmp_path):
     assert found == {"exit-nonzero-after-success", "idle-child-left"}
 
 
-def test_a_run_whose_engine_died_is_resumed(project):
-    folder = project.root / ".runplan" / "20270104-091500-3fa2c1"
-    shutil.copytree(V1 / "run", folder)
+def put_run_into(project, version):
+    """Returns its folder."""
+    folder = project.root / ".runplan" / RUN_ID
+    shutil.copytree(version / "run", folder)
     for path in (folder / "journal.jsonl", folder / "setup.json"):
-        text = (
-            path.read_text().replace("/project", str(project.root)).replace("1" * 40, project.git("rev-parse", "HEAD"))
-        )
-        path.write_text(text, "utf-8")
+        text = path.read_text().replace("/project", str(project.root))
+        path.write_text(text.replace("1" * 40, project.git("rev-parse", "HEAD")), "utf-8")
+    return folder
+
+
+@pytest.mark.parametrize("version", [V1, V2])
+def test_a_run_whose_engine_died_is_resumed(project, version):
+    put_run_into(project, version)
     assert project.classes() == {"parser": "agent-error", "docs": "pending"}
     project.runplan("resume")
     assert project.classes() == {"parser": "agent-error", "docs": "done"}
+
+
+def test_the_work_in_a_worktree_of_version_1_goes_on_in_a_clone(project):
+    folder = put_run_into(project, V1)
+    journal, worktree = folder / "journal.jsonl", folder / "worktrees/parser"
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:4]))  # Its coder is at work.
+    project.git("worktree", "add", "-qb", f"runplan/{RUN_ID}/parser", str(worktree))
+    for name in ("committed", "staged", "untracked", "from-setup"):
+        (worktree / name).write_text(name)
+    project.git("-C", str(worktree), "add", "committed")
+    project.git("-C", str(worktree), "commit", "-qm", "own")
+    project.git("-C", str(worktree), "add", "staged")
+    (project.root / ".git/worktrees/parser/runplan-made-by-setup").write_text("from-setup")
+    project.agent("parser", "test -e from-setup && git status -s | grep -q '^A  staged' && work; succeed")
+    assert project.runplan("resume").returncode == 0
+    assert project.git("ls-files").split() == [
+        "README.md",
+        "committed",
+        "docs.txt",
+        "parser.txt",
+        "staged",
+        "untracked",
+    ]
+    assert (worktree.exists(), len(project.git("worktree", "list").splitlines())) == (False, 1)
 
 
 def test_the_probes_database_opens(tmp_path):
@@ -139,7 +170,7 @@ NEWER = {
 def test_a_newer_version_is_refused_with_the_advice_to_upgrade(project, name):
     shutil.copytree(V1, project.root, dirs_exist_ok=True)
     project.git("update-ref", "refs/remotes/origin/main", "HEAD")
-    newer = 3 if name == "baseline.json" else 2
+    newer = 3 if name in ("baseline.json", "run/journal.jsonl", "run/setup.json") else 2
     text, count = re.subn(r'(\bversion"? ?[:=] ?)1\b', rf"\g<1>{newer}", (V1 / name).read_text("utf-8"))
     assert count
     (project.root / name).write_text(text, "utf-8")

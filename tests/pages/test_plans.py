@@ -102,10 +102,10 @@ def test_lanes_show_parallel_tasks_side_by_side_and_retries_one_after_another(pr
         record(4, "fix.rung", 4, "a", 1, rung=1),
         record(5, "attempt.started", 5, "a", 2, phase="coder"),
         record(6, "attempt.completed", 8, "b", 1, durationMs=6000),
-        record(7, "verify.retry", 8, "b", 1),  # Not a rung, so no part of the fix loop.
+        record(7, "verify.retry", 8, "b", 1),  # Not a retry of the task, so no part of the fix loop.
         record(8, "attempt.completed", 10, "a", 2, durationMs=5000),
     )
-    expect(page.locator("#fix-share")).to_have_text(re.compile(r"^33% of 15.0\ss, 1 rung$"))
+    expect(page.locator("#fix-share")).to_have_text(re.compile(r"^33% of 15.0\ss, 1 retry$"))
     track = page.locator(".track").first.bounding_box()
     boxes = [bar.bounding_box() for bar in page.locator(".bar").all()]
     spans = [
@@ -156,7 +156,7 @@ def test_a_run_is_stopped_only_where_it_can_be_and_notes_reach_viewers(scene, pa
     page.get_by_role("button", name="Stop the run").click()
     assert scene.project.records("run.interrupted") == []
     page.get_by_role("button", name="Really stop").click()
-    expect(page.locator("#control")).to_contain_text("It cannot be stopped from here")
+    expect(page.locator("#control")).to_have_text("Stopped.")
     expect(page.locator("article[data-task=slow] .badge")).to_contain_text("interrupted")
     expect(page.locator("form")).to_be_hidden()
 
@@ -168,7 +168,7 @@ def test_a_crashed_run_reads_as_failed_in_the_page_and_the_list_until_it_is_resu
     scene.live.process.kill()
     expect(listing.locator("tbody .badge")).to_have_text("✕ failed")
     expect(page.locator("#head")).to_contain_text("the engine died")
-    expect(page.locator("#head pre")).to_contain_text(f"runplan resume {scene.id}")
+    expect(page.locator(".command").first).to_contain_text(f"runplan resume {scene.id}")
     expect(page.locator(".bar.running")).to_have_count(0)
     expect(page.locator(".bar.lost")).to_have_count(2)
     scene.project.start("resume")
@@ -188,7 +188,7 @@ def test_a_spend_proposal_shows_the_command_that_approves_it(project, page):
     expect(page.locator("#approvals")).to_be_empty()
 
 
-def test_both_themes_fit_a_phone_and_an_unknown_run_says_so(scene, page):
+def test_both_themes_fit_a_phone(scene, page):
     scene.fail_doomed(page)
     page.set_viewport_size({"width": 360, "height": 700})
     colours = []
@@ -197,5 +197,3 @@ def test_both_themes_fit_a_phone_and_an_unknown_run_says_so(scene, page):
         assert not overflows(page)
         page.get_by_role("button", name="Switch theme").click()
     assert colours[0] != colours[1]
-    page.goto(f"{scene.collector.url}/plans/none")
-    expect(page.locator("#link")).to_contain_text("there is no run 'none'")

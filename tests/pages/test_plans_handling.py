@@ -33,8 +33,8 @@ def test_neither_a_double_click_nor_a_second_press_confirms_a_stop(scene, page):
     assert (posts, scene.project.records("run.interrupted")) == ([], [])
     stop.click()
     page.get_by_role("button", name="Really stop").dblclick()
-    expect(page.locator("#control")).to_contain_text("it is not running")
-    assert posts == ["stop"]
+    expect(page.locator("#control")).to_have_text("Stopped.")
+    assert posts == ["stop?from=page"]
 
 
 def test_a_double_click_or_a_second_enter_pins_one_note(scene, page):

@@ -22,9 +22,9 @@ def test_one_task_lands_and_one_is_blocked(project, real_env, preset, refusal, f
             return refusal
         if "# Your part" in request or "I will write it." in request:
             return Reply("All is well.\nSTATUS: done")
-        return Reply("I will write it.", (str(project.run_folder / "worktrees/lands/lands.txt"), "hello\n"))
+        return Reply("I will write it.", (str(project.clones / "coder/lands/lands.txt"), "hello\n"))
 
-    project.plan("lands", "refused", preset=preset)
+    project.plan("lands", "refused", preset=preset, settings="backoff_s = []")
     with MockApi(answer) as api:
         project.env = real_env(api.url)
         run = project.run()

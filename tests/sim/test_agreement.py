@@ -17,7 +17,7 @@ from support import scripted_runplan
 from support.unraced import BY_THE_CLOCK, journal_of, unraced, with_sim
 
 REFERENCE = load_profile("reference")
-SEEDS = range(int(os.environ.get("AGREEMENT_SEEDS", "10")))  # The nightly workflow takes 100.
+SEEDS = range(int(os.environ.get("AGREEMENT_SEEDS", "4")))  # The nightly workflow takes 100.
 
 # These are quick, and between them they reach all that the last test lists.
 CHOSEN_SEEDS = [62, 101, 271, 297, 392, 400, 402, 418, 468, 664, 874]

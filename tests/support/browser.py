@@ -30,8 +30,8 @@ def chromium():
 
 
 @contextlib.contextmanager
-def watched_page(browser, **options):
-    with browser.new_context(locale="en-US", timezone_id="UTC", **options) as context:
+def watched_page(browser, timezone_id="UTC", **options):
+    with browser.new_context(locale="en-US", timezone_id=timezone_id, **options) as context:
         page, wrong = context.new_page(), []
         page.set_default_timeout(DEADLINE_S * 1000)
         page.urls = []

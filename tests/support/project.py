@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pexpect
 import requests
@@ -28,13 +29,14 @@ succeed
 
 
 class Project:
-    def __init__(self, folder):
-        self.root, self.fake = folder / "my répo", folder / "fake"
+    def __init__(self, folder, parent_of_root=None):
+        self.root, self.fake = (parent_of_root or folder) / "my répo", folder / "fake"
         self.root.mkdir()
         self.fake.mkdir()
         (self.fake / "claude").write_text(CLAUDE)
         (self.fake / "claude").chmod(0o755)
         self.env = {"PATH": f"{self.fake}:{BIN}:/usr/bin:/bin", "HOME": str(folder), "FAKE": str(self.fake)}
+        self.env["CHECKOUT"] = str(self.root)
         self._engines = []
         self.git("init", "-q", "-b", "main")
         self.commit({"README.md": "mine\n"})
@@ -104,6 +106,10 @@ class Project:
     def run_folder(self):
         (folder,) = (self.root / ".runplan").iterdir()
         return folder
+
+    @property
+    def clones(self):
+        return Path(json.loads((self.run_folder / "setup.json").read_bytes())["clones"])
 
     def records(self, kind=None, task=None):
         lines = (self.run_folder / "journal.jsonl").read_bytes().split(b"\n")[:-1]

@@ -23,8 +23,8 @@ import psutil
 
 from canary.cli import runplan
 from canary.engine.host import runs
+from canary.engine.host.leftovers import adopt_orphans
 from canary.engine.host.loop import Host
-from canary.engine.host.processes import adopt_orphans
 from canary.model.virtual import Sim
 
 RUNPLAN = [sys.executable, "-P", "-m", "canary.cli.runplan"]

@@ -8,6 +8,7 @@ from canary.engine.core import events as ev
 from canary.engine.core import messages as msg
 from canary.engine.core.context import Context
 from canary.engine.core.masking import Secrets
+from canary.engine.core.phases import latest_logs
 from canary.engine.core.plan import parse_plan
 from canary.engine.core.settings import parse_settings
 from canary.engine.core.state import Run
@@ -63,7 +64,8 @@ class World:
         return msg.Now(START_MS + self.ms, self.ms)
 
     def _boot(self):
-        self.engine = Engine(Context("r", "/runs", self.plan, self.settings, self.secrets, fold(self.records)))
+        run, logs = fold(self.records), latest_logs(self.files)
+        self.engine = Engine(Context("r", "/runs", self.plan, self.settings, self.secrets, run, logs=logs))
 
     def start(self):
         self._boot()
@@ -71,11 +73,11 @@ class World:
         started = ev.RunStarted(tasks=tasks, base_commit="base", stall_ms=round(self.settings.stall_s * 1000))
         return self._settle(self.engine.start(started, self.now))
 
-    def resume(self, upto=None, retry=()):
+    def resume(self, upto=None, retry=(), **options):
         """As if the engine had died after `upto` records."""
         self.records = self.records[:upto]
         self._boot()
-        return self._settle(self.engine.resume(ev.RunResumed(), retry, self.now))
+        return self._settle(self.engine.resume(ev.RunResumed(), retry, self.now, **options))
 
     def send(self, message):
         return self._settle(self.engine.step(message, self.now))
@@ -118,8 +120,9 @@ class World:
             case msg.Commit():
                 version = self.versions.get(effect.task_id)
                 return [msg.GitDone(effect.task_id, f"c{version}" if version else "base", "a.txt" if version else "")]
-            case msg.Land() | msg.Restore():
-                return [msg.GitDone(effect.task_id, effect.commit)]
+            case msg.Land() | msg.CheckOut() | msg.EndSetup():
+                needs_setup = isinstance(effect, msg.CheckOut) and effect.has_setup and effect.user != "review"
+                return [msg.GitDone(effect.task_id, effect.commit, needs_setup=needs_setup)]
             case msg.SaveWork():
                 return [msg.WorkSaved(effect.task_id, effect.branch, has_work=effect.task_id in self.versions)]
             case msg.Answer():

@@ -4,7 +4,7 @@ import shlex
 
 from canary.engine.core.context import Context, command_for
 from canary.engine.core.errors import NextAction
-from canary.engine.core.events import Failure, GateFail, GitFailed, VerifyFailed
+from canary.engine.core.events import AttemptFailed, Failure, GateFail, GitFailed, SetupFailed, VerifyFailed
 from canary.engine.core.state import TaskState
 
 _FIRST: dict[str | None, str] = {
@@ -21,7 +21,10 @@ _FIRST: dict[str | None, str] = {
 
 _FIRST_FOR_OBSTACLE: dict[str | None, str] = {
     "checkout": "Commit or move your files that are in the way, and finish any merge or rebase of yours.",
+    "ignored-file": "Move your files that are in the way. Git has no copy of them.",
+    "setup": "Mend `setup` in runplan.toml.",
     "lock": "Let the other git finish. If none is running, remove the lock file.",
+    "disk-full": "Free some space on the disk.",
     "signer": "Unlock your signing key, so that `git commit` works without a question; or turn commit.gpgsign off.",
     "branch-moves": "Stop what keeps committing to the branch.",
     "other-repository": "Land this work by hand: commit and push those files in their own repository first.",
@@ -33,15 +36,17 @@ def resume_action(runs_dir: str, run_id: str) -> NextAction:
     return NextAction("Go on from where the run stopped.", command_for(runs_dir, "resume", run_id))
 
 
-def what_the_worktree_lacks(context: Context, state: TaskState) -> str | None:
+def what_the_checkout_lacks(context: Context, state: TaskState) -> str | None:
     """A reason why a check may fail here, and pass in the user's checkout."""
     work = state.committed
     if work and work.empty_submodules:
         empty = ", ".join(work.empty_submodules)
-        return f"the submodule {empty} is empty in the worktree: run `git submodule update --init` in your checkout"
+        return f"the submodule {empty} is empty in the clone: run `git submodule update --init` in your checkout"
+    if state.ignored:
+        return f"checks see only what is committed, and so not {state.ignored.files}"
     if work and work.lacked and not context.settings.setup:
         lacked = ", ".join(work.lacked)
-        return f"a fresh worktree lacks your ignored {lacked}: if a check needs any, set `setup` in runplan.toml"
+        return f"a clean checkout lacks your ignored {lacked}: if a check needs any, set `setup` in runplan.toml"
     return None
 
 
@@ -54,8 +59,10 @@ def command_to_take_work(state: TaskState, failure: Failure | None) -> str:
     obstacle = failure.obstacle if isinstance(failure, GitFailed) else None
     if obstacle == "rewritten":
         return shlex.join(["git", "cherry-pick", "--no-merges", f"{state.base_commit}..{state.branch}"])
-    spares_ignored_files = ["--no-overwrite-ignore"] if obstacle == "checkout" else []
-    return shlex.join(["git", "merge", state.branch or "", *spares_ignored_files])
+    if obstacle == "ignored-file":  # A merge would replace it, even with --no-overwrite-ignore.
+        patch = shlex.join(["git", "diff-tree", "--patch", "--binary", state.base_commit or "", state.branch or ""])
+        return f"{patch} | git apply --index"
+    return shlex.join(["git", "merge", state.branch or ""])
 
 
 def next_actions(context: Context, state: TaskState, failure: Failure) -> list[NextAction]:
@@ -73,14 +80,19 @@ def next_actions(context: Context, state: TaskState, failure: Failure) -> list[N
     retry = context.command("resume", context.run_id, "--retry", failure.task_id)
     if isinstance(failure, GitFailed) and failure.retry_from:
         return [*actions, NextAction("Once this run has ended, land the work. It is not done again.", retry)]
+    if failure.failure_class == "merge-conflict":
+        how = "Once this run has ended, have your merge checked; or without one, have an agent do the task afresh."
+        return [*actions, NextAction(how, retry)]
     return [*actions, NextAction("Have an agent do the task afresh, once this run has ended.", retry)]
 
 
 def _first_step(failure: Failure) -> str | None:
+    if isinstance(failure, AttemptFailed) and failure.transient:
+        return "Wait until the provider's trouble has passed. To wait longer for it, add to backoff_s in runplan.toml."
     if isinstance(failure, GitFailed):
         return _FIRST_FOR_OBSTACLE.get(failure.obstacle)
-    if isinstance(failure, VerifyFailed | GateFail) and failure.hint:
+    if isinstance(failure, SetupFailed | VerifyFailed | GateFail) and failure.hint:
         return f"Note that {failure.hint}."
-    if failure.phase == "setup":
+    if failure.phase == "setup" and failure.failure_class == "launch-failed":
         return "Mend `setup` in runplan.toml."
     return _FIRST.get(failure.failure_class)

@@ -17,6 +17,8 @@ from canary.engine.core.settings import Money
 from canary.engine.core.state import Approval, TaskState
 from canary.engine.core.text import excerpt, timestamp, wall_ms_of
 
+EXPIRED = "it expired"  # The reason in the record that closes an offer whose time is up.
+
 _AMOUNT_USD_MIN = 1e-6  # Money is rounded to six places, so less would be a debit of nothing.
 
 
@@ -88,7 +90,7 @@ def expire(context: Context, approval: Approval) -> bool:
     expires_ms = wall_ms_of(approval.request.expires_at)
     if approval.status not in ("pending", "granted") or expires_ms is None or context.now.wall_ms < expires_ms:
         return False
-    _close(context, approval, "it expired")
+    _close(context, approval, EXPIRED)
     return True
 
 

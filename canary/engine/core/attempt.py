@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import UNSET, UnsetType
 
 from canary.engine.core import events as ev
+from canary.engine.core.backoff import is_transient
 from canary.engine.core.catalogue import Catalogue
 from canary.engine.core.context import Context, evidence
 from canary.engine.core.jobs import Job
@@ -225,7 +226,8 @@ class AttemptJob(Job):
         )
         fields.update(context_tokens=self.reader.context_tokens, context_window=self.reader.context_window)
         if failure_class:
-            context.emit(ev.AttemptFailed(failure_class=failure_class, cause=text, **fields))
+            transient = is_transient(failure_class, self.reader, self.transcript)
+            context.emit(ev.AttemptFailed(failure_class=failure_class, cause=text, transient=transient, **fields))
         else:
             del fields["output_tail"], fields["output_tail_cut"]
             context.emit(ev.AttemptCompleted(note=text, reply=excerpt(result.text) if result else None, **fields))

@@ -1,11 +1,20 @@
 """The board: what the /plans page shows, as a card for each task, so that only those that changed need be sent."""
 
-import msgspec
+from typing import Literal
 
+import msgspec
+from msgspec.structs import replace
+
+from canary.engine.core import events as ev
+from canary.engine.core.approvals import EXPIRED
 from canary.engine.core.errors import NextAction
-from canary.engine.core.projections import Segment, View, total
-from canary.engine.core.settlement import TaskOutcome, settle
-from canary.engine.core.state import Approval
+from canary.engine.core.projections import Attempt, Segment, View, total
+from canary.engine.core.settlement import Leftovers, RunStatus, Settlement, TaskOutcome, has_died, settle, summarise
+from canary.engine.core.state import Approval, Run, TaskState
+from canary.engine.core.text import dollars
+
+# A status as a person would say it: a run that they stopped has not failed, and one that waits for them does no work.
+RunState = RunStatus | Literal["waiting", "stopping", "stopped"]
 
 _TAIL_LINES, _TAIL_CHARS = 8, 900
 _NOTES_MAX = 200
@@ -18,6 +27,7 @@ def board(
     now_ms: int,
     resume: NextAction | None,
     sent: dict[str, TaskOutcome] | None = None,
+    leftovers: Leftovers | None = None,
 ) -> dict[str, object]:
     """`since` is the view's `version` at the last board; -1 gives every card.
 
@@ -25,60 +35,137 @@ def board(
     task can change an outcome too.
     """
     sent = {} if sent is None else sent
-    settlement = settle(view.run, alive=alive, resume=resume)
+    settlement = settle(view.run, alive=alive, resume=resume, leftovers=leftovers)
     run = {
+        **headline(view.run, settlement, alive),
         "status": settlement.status,
-        "summary": settlement.summary,
         "next_actions": settlement.next_actions,
         "startedAt": view.started_at,
         "spanMs": view.span_ms,
         "downMs": view.down_ms,
-        "isStopping": settlement.status == "running" and view.run.interrupted is not None,
         "resume": resume,
-        "spentUsd": sum(task.spent_usd for task in view.run.tasks.values()) or None,
+        "hasDied": has_died(view.run, alive),
+        "cost": dollars(settlement.spent_usd or 0.0) if view.has_cost else None,
         "capabilities": view.capabilities(alive),
-        "approvals": [_offer(view, one) for one in view.run.approvals.values() if one.status == "pending"],
+        "approvals": [_offer(view, one) for one in _approvals_to_show(view.run)],
         "notes": view.notes[-_NOTES_MAX:],
     }
     changed = [task for task in settlement.tasks if view.of_task(task.id).version > since or task != sent.get(task.id)]
     sent.update((task.id, task) for task in changed)
-    return {"seq": view.run.seq, "run": run, "tasks": [_card(view, task, alive, now_ms) for task in changed]}
+    cards = [_card(view, task, alive, now_ms, leftovers) for task in changed]
+    return {"seq": view.run.seq, "run": run, "tasks": cards}
+
+
+def headline(run: Run, settlement: Settlement, alive: bool) -> dict[str, object]:
+    """How a run stands, for the top of its page and for its row in the list."""
+    state = _run_state(run, settlement.status)
+    # The terminal counts a task that was stopped among the blocked. Nothing blocks it: a resume goes on with it.
+    tasks = [replace(task, status="pending") if _was_stopped(run.tasks[task.id]) else task for task in settlement.tasks]
+    takes_answers = state in ("running", "waiting")
+    return {
+        "state": state,
+        "progress": summarise(run, tasks, has_died(run, alive)),
+        "waitingTasks": [task.id for task in run.tasks.values() if takes_answers and _waits_for_a_person(task)],
+        "warning": settlement.warning,
+    }
+
+
+def _run_state(run: Run, status: RunStatus) -> RunState:
+    if status == "failed" and run.finished and run.stops_early:
+        return "stopped"
+    if status != "running":
+        return status
+    if run.interrupted:
+        return "stopping"
+    is_working = any(task.status == "running" and not _waits_for_a_person(task) for task in run.tasks.values())
+    if not is_working and any(map(_waits_for_a_person, run.tasks.values())):
+        return "waiting"
+    return "running"
+
+
+def _waits_for_a_person(task: TaskState) -> bool:
+    return task.status != "blocked" and task.approval is not None and task.approval.status == "pending"
+
+
+def _was_stopped(task: TaskState) -> bool:
+    return task.block is not None and task.block.failure_class == "interrupted"
+
+
+def _approvals_to_show(run: Run) -> list[Approval]:
+    """Those that are open, and then those that were closed and still explain how their task stands."""
+    last_of_tasks = [task.approval for task in run.tasks.values() if task.approval and task.status != "done"]
+    still_open = [one for one in run.approvals.values() if one.status == "pending"]
+    return still_open + [one for one in last_of_tasks if one.status == "closed"]
 
 
 def _offer(view: View, approval: Approval) -> dict[str, object]:
     request = approval.request
+    spent_usd = view.run.tasks[request.task_id].spent_usd
     return {
         "id": request.approval_id,
         "taskId": request.task_id,
         "question": request.question,
-        "amountUsd": request.amount_usd,
+        "isAboutMoney": request.amount_usd is not None,
+        "amount": dollars(request.amount_usd) if request.amount_usd else None,
         "expiresAt": request.expires_at,
         "command": request.command,
-        "taskSpentUsd": view.run.tasks[request.task_id].spent_usd or None,
+        "taskCost": dollars(spent_usd) if spent_usd else None,
+        "closedBecause": approval.reason,
+        "hasExpired": approval.reason == EXPIRED,
     }
 
 
-def _card(view: View, outcome: TaskOutcome, alive: bool, now_ms: int) -> dict[str, object]:
+def _card(view: View, outcome: TaskOutcome, alive: bool, now_ms: int, leftovers: Leftovers | None) -> dict[str, object]:
     own, state = view.of_task(outcome.id), view.run.tasks[outcome.id]
     segments = view.timeline(alive, task_id=outcome.id)
     timed = [segment for segment in segments if segment.duration_ms is not None]
+    usage = total(view.attempts[key].usage for key in own.attempts)
     return {
         "id": outcome.id,
-        "outcome": outcome,
+        "outcome": _without_terms_of_offer(outcome, state),
         "stage": state.stage,
-        "waits": outcome.status != "blocked" and state.approval is not None and state.approval.status == "pending",
-        "outputTail": _last_lines(state.block.output_tail, state.block.output_tail_cut) if state.block else None,
-        "segments": segments,
-        "decisions": [
-            msgspec.structs.replace(one, inputs={"failureClass": one.inputs.get("failureClass")})
-            for one in own.decisions
-        ],
+        "wasStopped": _was_stopped(state),
+        "outputTail": _output_tail(state, leftovers),
+        "segments": [_segment(one) for one in segments],
+        "decisions": [_decision(one, retry) for one, retry in own.decisions],
         "processes": view.processes(now_ms, alive, outcome.id),
-        "usage": total(view.attempts[key].usage for key in own.attempts),
+        "usage": usage,
+        "cost": _cost(usage),
         "workMs": _duration_ms(timed) if timed else None,
-        "fixMs": _duration_ms([segment for segment in timed if segment.rung]) if timed else None,
-        "rungs": own.rungs,
+        "fixMs": _duration_ms([segment for segment in timed if segment.retry]) if timed else None,
+        "retries": own.retries,
     }
+
+
+def _without_terms_of_offer(outcome: TaskOutcome, state: TaskState) -> TaskOutcome:
+    """An offer's question is worded for the terminal, with its end in UTC. Its card has the terms."""
+    amount_usd = state.approval.request.amount_usd if state.approval else None
+    if outcome.waits_for and amount_usd is not None and _waits_for_a_person(state):
+        return replace(outcome, waits_for=f"a person to approve {dollars(amount_usd)} more")
+    return outcome
+
+
+def _segment(segment: Segment) -> dict[str, object]:
+    usage = segment.usage if isinstance(segment, Attempt) else None
+    return {**msgspec.to_builtins(segment), "cost": _cost(usage)}
+
+
+def _decision(decision: ev.Decision, retry: int | None) -> dict[str, object]:
+    brief = replace(decision, inputs={"failureClass": decision.inputs.get("failureClass")})
+    return {**msgspec.to_builtins(brief), "retry": retry}
+
+
+def _cost(usage: ev.Usage | None) -> str | None:
+    return None if usage is None or usage.cost_usd is None else dollars(usage.cost_usd)
+
+
+def _output_tail(state: TaskState, leftovers: Leftovers | None) -> str | None:
+    """Empty for a log that is known to be empty."""
+    if state.block:
+        return _last_lines(state.block.output_tail, state.block.output_tail_cut)
+    if leftovers and (log_end := leftovers.log_ends.get(state.id)):
+        return _last_lines(log_end.tail.text, log_end.tail.cut) or ""
+    return None
 
 
 def _duration_ms(segments: list[Segment]) -> int:

@@ -8,12 +8,20 @@ from canary.engine.core.messages import Exited, Output
 from canary.engine.core.outcome import how_it_ended
 from canary.engine.core.plan import Task, listed
 from canary.engine.core.settings import SETTINGS_FILE
-from canary.engine.core.state import TaskState
+from canary.engine.core.state import Stage, TaskState
 from canary.engine.core.text import Tail, excerpt
 from canary.engine.core.transcript import Transcript
 
 GATE_SOURCES = ("the task's verify", "meta.checks", "checks in runplan.toml")
 _COMMAND_CHARS_MAX = 160
+
+# By the task's stage. `setup` has passed before the coder, so a later failure of it is likely the work's doing.
+_CLASSES: dict[Stage, ev.FailureClass] = {
+    "coder": "launch-failed",
+    "verify": "verify-failed",
+    "gate": "gate-failed",
+    "review": "gate-failed",
+}
 
 
 class ChecksJob(Job):
@@ -96,7 +104,7 @@ class ChecksJob(Job):
         fields.update(
             task_id=self.state.id,
             attempt_id=work_id(self.state),
-            failure_class="launch-failed" if self.phase == "setup" else f"{self.phase}-failed",
+            failure_class=_CLASSES[self.state.stage],
             cause=cause,
             phase=self.phase,
             checks=self.checks,
@@ -104,8 +112,8 @@ class ChecksJob(Job):
         )
         if self.stopped and self.stopped.failure_class == "interrupted":
             fields["failure_class"] = "interrupted"
-        elif self.phase != "setup":
-            fields["hint"] = advice.what_the_worktree_lacks(self.context, self.state)
+        elif self.state.stage != "coder":
+            fields["hint"] = advice.what_the_checkout_lacks(self.context, self.state)
         if self.phase == "setup":
             return ev.SetupFailed(**fields)
         return ev.GateFail(violations=[cause], **fields) if self.phase == "gate" else ev.VerifyFailed(**fields)
@@ -121,6 +129,7 @@ def record_pass(
 ) -> None:
     if phase == "setup":
         context.emit(ev.SetupPassed(task_id=state.id, checks=checks, duration_ms=duration_ms))
+        context.clones[state.id] = "has-run-setup"
         return
     kind = ev.GatePass if phase == "gate" else ev.VerifyPassed
     context.emit(kind(task_id=state.id, attempt_id=work_id(state), checks=checks, duration_ms=duration_ms))

@@ -1,7 +1,8 @@
 """What every part of the core works with: the plan, the folded state, the time, and the one `emit`."""
 
 import shlex
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct, field
@@ -9,13 +10,15 @@ from msgspec import Struct, field
 from canary.engine.core import codec
 from canary.engine.core.errors import RunplanError
 from canary.engine.core.events import Event
-from canary.engine.core.masking import Secrets
+from canary.engine.core.masking import Secrets, secrets_in
 from canary.engine.core.messages import Effect, Emit, Now, Write
 from canary.engine.core.phases import log_name
 from canary.engine.core.plan import Plan
 from canary.engine.core.settings import Settings
 from canary.engine.core.state import Run, TaskState
 from canary.engine.core.text import Tail, timestamp
+
+CloneState = Literal["needs-setup", "has-run-setup", "ready"]
 
 
 def command_for(runs_dir: str, *words: str) -> str:
@@ -44,8 +47,8 @@ class Context(Struct):
     run: Run = field(default_factory=Run)
     tap: tuple[str, ...] = ("tap",)  # The command that stands between an agent and an MCP server.
     checkout: str = ""  # The user's own.
-    tidy_worktrees: set[str] = set()  # The tasks whose worktrees are known to hold their commit and nothing else.
-    bare_worktrees: set[str] = set()  # Those that had to be made again, and still lack what `setup` makes.
+    logs: dict[str, int] = {}  # By task, the number of its latest log. A log may exist that no record names.
+    clones: dict[str, CloneState] = {}  # By task, how far the clone for its next job has got.
     now: Now = Now(0, 0)
     effects: list[Effect] = []
 
@@ -66,13 +69,21 @@ class Context(Struct):
         self.effects.append(Emit(record))
         return record
 
+    def learn_secrets(self, variables: Iterable[tuple[str, str]]) -> None:
+        """From files such as `.env`. There a password is often a word, and masking that would break our commands."""
+        in_commands = " ".join([self.runs_dir, *(task.id for task in self.plan.tasks)])
+        for name, value in variables:
+            found = secrets_in({name: value}, self.settings.secret_names).values()
+            self.secrets.add(secret for secret in found if secret not in in_commands)
+
     def write(self, path: str, text: str, fresh: bool = False) -> None:
         if text or fresh:
             self.effects.append(Write(path, text, fresh))
 
     def new_log(self, task: TaskState, phase: str) -> str:
         """Start the task's next log. It exists before any record names it."""
-        path = f"{self.runs_dir}/{self.run_id}/{log_name(task.id, task.logs + 1, phase)}"
+        number = self.logs[task.id] = self.logs.get(task.id, 0) + 1
+        path = f"{self.runs_dir}/{self.run_id}/{log_name(task.id, number, phase)}"
         self.write(path, "", fresh=True)
         return path
 

@@ -66,7 +66,7 @@ def _failed(what: str) -> Callable[[ev.Failure], Shown]:
     return lambda r: _line("warn", f"task {r.task_id} {what or r.phase} failed: {_why(r)}")
 
 
-def _check_failed(r: ev.VerifyFailed | ev.GateFail) -> Shown:
+def _check_failed(r: ev.SetupFailed | ev.VerifyFailed | ev.GateFail) -> Shown:
     hint = [f"hint: {r.hint}"] if r.hint else []
     return Shown("warn", [f"task {r.task_id} {r.phase} failed: {_why(r)}", *hint])
 
@@ -86,6 +86,10 @@ def _usage_limited(r: ev.UsageLimited) -> Shown:
 def _ignored(r: ev.WorkIgnored) -> Shown:
     problem = "which git ignores or `setup` made, so it will not land"
     return _line("warn", f"task {r.task_id} wrote {r.files}, {problem}; a copy is in {r.folder}")
+
+
+def _left(r: ev.WorkLeft) -> Shown:
+    return _line("warn", f"task {r.task_id} left work {r.place}, which will not land; to get it: {r.command}")
 
 
 def _heartbeat(r: ev.AttemptHeartbeat) -> Shown:
@@ -110,12 +114,8 @@ def _rate_limit(r: ev.AttemptRateLimit) -> Shown:
 
 def _began(r: ev.RunStarted | ev.RunResumed, how: str) -> Shown:
     watch = [f"to watch it in a browser: {r.watch}"] if r.watch else []
-    return Shown("info", [f"run {r.run_id} {how}; API at {r.url}", *watch])
-
-
-def _started(r: ev.RunStarted) -> Shown:
     warnings = [f"warning: {warning}" for warning in r.warnings or ()]
-    return Shown("info", [*_began(r, f"started from {r.base_branch}").lines, *warnings])
+    return Shown("info", [f"run {r.run_id} {how}; API at {r.url}", *watch, *warnings])
 
 
 def _blocked(r: ev.TaskQuarantined) -> Shown:
@@ -131,7 +131,7 @@ def _commands(checks: list[ev.Check]) -> str:
 
 
 POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
-    ev.RunStarted: _started,
+    ev.RunStarted: lambda r: _began(r, f"started from {r.base_branch}"),
     ev.RunResumed: lambda r: _began(r, "resumed"),
     ev.RunInterrupted: lambda r: _line("warn", f"run {r.run_id} interrupted by {r.reason}: stopping all agents"),
     ev.RunFinished: lambda r: _line(
@@ -139,7 +139,7 @@ POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
     ),
     ev.TaskStarted: lambda r: _line("detail", f"task {r.task_id} works on branch {r.branch}"),
     ev.SetupPassed: lambda r: _line("detail", f"task {r.task_id} setup passed: {_commands(r.checks)}"),
-    ev.SetupFailed: _failed(""),
+    ev.SetupFailed: _check_failed,
     ev.TaskWaiting: lambda r: _line("info", f"task {r.task_id} waits for {r.waits_for}"),
     ev.UsageLimited: _usage_limited,
     ev.TaskPaused: lambda r: _line("info", f"task {r.task_id} is paused, and waits for {r.waits_for}"),
@@ -158,6 +158,7 @@ POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
     ev.ReplyUnmarked: lambda r: _line("detail", f"task {r.task_id} replied without a STATUS line"),
     ev.WorkCommitted: lambda r: _line("detail", f"task {r.task_id} is at commit {r.commit}"),
     ev.WorkIgnored: _ignored,
+    ev.WorkLeft: _left,
     ev.WorkMerged: lambda r: _line("detail", f"task {r.task_id} is merged with {r.onto}, and is checked again"),
     ev.WorkKept: lambda r: _line("info", f"to get the work of task {r.task_id}: {r.command}"),
     ev.CheckStalled: _check_stalled,

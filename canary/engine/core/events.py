@@ -10,7 +10,7 @@ from msgspec.structs import asdict, astuple
 
 from canary.engine.core.errors import NextAction
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 FailureClass = Literal[
     "launch-failed",
@@ -38,14 +38,17 @@ FailureClass = Literal[
 Obstacle = Literal[
     "conflict",  # The work and the branch changed the same lines.
     "checkout",  # The user has uncommitted files in the way, or is in a merge or a rebase.
+    "ignored-file",  # The work would replace a file of the user's that git ignores.
     "rewritten",  # The branch has lost commits on which the work builds.
+    "setup",  # It linked to a folder that leads to the user's own source files.
     "lock",
+    "disk-full",
     "signer",
     "branch-moves",  # It moved each time that the merged result was checked.
     "half-done",  # The agent left a conflict, a rebase or the like.
     "other-repository",  # The agent changed a submodule, or made a repository of its own.
-    "users-work",  # The agent popped the user's stash, or committed to the user's branch.
-    "worktree-gone",
+    "users-work",  # Only in journals of version 1: the agent got at the user's stash or branch.
+    "worktree-gone",  # The agent's clone was deleted.
     "repository",  # Anything else.
 ]
 RetryStage = Literal["commit", "verify"]
@@ -137,6 +140,7 @@ class RunResumed(Event, kw_only=True, frozen=True, tag="run.resumed"):
     base_commit: str | None = None  # Where tasks start from now on.
     torn_bytes: int = 0
     watch: str | None = None
+    warnings: list[str] | UnsetType = UNSET
 
 
 class RunInterrupted(Event, kw_only=True, frozen=True, tag="run.interrupted"):
@@ -161,6 +165,7 @@ class SetupPassed(AttemptEvent, kw_only=True, frozen=True, tag="setup.passed"):
 
 
 class SetupFailed(Failure, kw_only=True, frozen=True, tag="setup.failed"):
+    hint: str | None = None
     checks: list[Check] = []
     duration_ms: int | None = None
 
@@ -263,6 +268,7 @@ class AttemptCompleted(AttemptEvent, kw_only=True, frozen=True, tag="attempt.com
 
 
 class AttemptFailed(Failure, kw_only=True, frozen=True, tag="attempt.failed"):
+    transient: bool = False  # The provider was overloaded or out of reach, or throttled it.
     duration_ms: int | None = None
     exit_code: int | None = None
     context_tokens: int | None = None
@@ -276,7 +282,7 @@ class ReplyUnmarked(AttemptEvent, kw_only=True, frozen=True, tag="reply.unmarked
 class WorkCommitted(AttemptEvent, kw_only=True, frozen=True, tag="work.committed"):
     commit: str | None = None
     files: str | None = None  # Those that differ from where the task started, one a line.
-    lacked: list[str] = []  # Some ignored files that the user's checkout has, and the worktree has not.
+    lacked: list[str] = []  # Some ignored files that the user's checkout has, and the clone has not.
     empty_submodules: list[str] = []
 
 
@@ -285,6 +291,14 @@ class WorkIgnored(TaskEvent, kw_only=True, frozen=True, tag="work.ignored"):
 
     files: str
     folder: str
+
+
+class WorkLeft(TaskEvent, kw_only=True, frozen=True, tag="work.left"):
+    """A commit of an agent's that does not land. `place` is where the agent left it, and `command` gets it."""
+
+    commit: str
+    place: str
+    command: str
 
 
 class WorkMerged(TaskEvent, kw_only=True, frozen=True, tag="work.merged"):
@@ -365,6 +379,7 @@ class Decision(AttemptEvent, kw_only=True, frozen=True, tag="decision"):
     verdict: str | None = None
     action: str | None = None
     keeps_cause: bool = False
+    wait_ms: int | UnsetType = UNSET  # Of a back-off.
 
 
 class BudgetExhausted(Failure, kw_only=True, frozen=True, tag="budget.exhausted"):
@@ -436,6 +451,7 @@ Record = (
     | ReplyUnmarked
     | WorkCommitted
     | WorkIgnored
+    | WorkLeft
     | WorkMerged
     | WorkKept
     | CheckStalled

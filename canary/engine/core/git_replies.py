@@ -8,22 +8,23 @@ from canary.engine.core import messages as msg
 from canary.engine.core.context import Context, evidence
 from canary.engine.core.plan import listed
 from canary.engine.core.state import TaskState
-from canary.engine.core.text import Tail, excerpt
+from canary.engine.core.text import Tail, excerpt, first_of
 
 MERGES_MAX = 10  # Runs take turns, so only a person or a program that keeps committing causes a second merge.
+_NAMED_MAX = 10
 
 _CLASSES: dict[ev.Obstacle, ev.FailureClass] = {
     "conflict": "merge-conflict",
     "checkout": "merge-conflict",
+    "ignored-file": "merge-conflict",
     "rewritten": "merge-conflict",
     "half-done": "work-unlandable",
     "other-repository": "work-unlandable",
-    "users-work": "work-unlandable",
     "worktree-gone": "work-unlandable",
 }
 
 # With these the work is not at fault, and it can land as it is once a person has cleared the way.
-_NOT_ABOUT_THE_WORK = ("checkout", "lock", "signer", "branch-moves", "repository")
+_NOT_ABOUT_THE_WORK = ("checkout", "ignored-file", "lock", "disk-full", "signer", "branch-moves", "repository")
 
 
 def on_reply(context: Context, state: TaskState, request: msg.GitRequest, reply: msg.GitReply) -> None:
@@ -43,29 +44,34 @@ def on_reply(context: Context, state: TaskState, request: msg.GitRequest, reply:
 
 
 def _on_done(context: Context, state: TaskState, request: msg.GitRequest, done: msg.GitDone) -> None:
-    if isinstance(request, msg.Land):
-        context.emit(ev.TaskDone(task_id=state.id, commit=done.commit))
-        return
-    # A person took their decision back while the worktree was being made.
-    if isinstance(request, msg.Prepare) and state.approval and state.approval.status == "closed":
-        context.effects.append(msg.Retire(state.id, request.branch))
-        return
-    context.tidy_worktrees.add(state.id)
-    has_setup = bool(listed(context.settings.setup))
-    if done.is_new_worktree and has_setup and state.stage != "setup":
-        context.bare_worktrees.add(state.id)
-    if isinstance(request, msg.Prepare):
-        context.emit(
-            ev.TaskStarted(task_id=state.id, branch=request.branch, base_commit=done.commit, has_setup=has_setup)
-        )
-    elif isinstance(request, msg.Commit):
-        _on_committed(context, state, done)
+    match request:
+        case msg.Prepare() if state.approval and state.approval.status == "closed":
+            pass  # A person took their decision back meanwhile.
+        case msg.Prepare():
+            has_setup = bool(listed(context.settings.setup))
+            context.emit(
+                ev.TaskStarted(task_id=state.id, branch=request.branch, base_commit=done.commit, has_setup=has_setup)
+            )
+        case msg.CheckOut() | msg.EndSetup():
+            context.learn_secrets(done.variables)
+            context.clones[state.id] = "needs-setup" if done.needs_setup else "ready"
+        case msg.Commit():
+            _on_committed(context, state, done)
+        case msg.Land():
+            context.emit(ev.TaskDone(task_id=state.id, commit=done.commit))
+
+
+def on_kept_aside(context: Context, state: TaskState, kept: msg.KeptAside) -> None:
+    if kept.ignored_files and state.ignored is None:
+        files = first_of(kept.ignored_files, _NAMED_MAX)
+        context.emit(ev.WorkIgnored(task_id=state.id, files=files, folder=kept.folder))
+    for work in (one for one in kept.side_work if one.commit not in state.left):
+        takes_it = ["git", "stash", "apply"] if work.is_stash else ["git", "merge"]
+        command = shlex.join([*takes_it, work.branch])
+        context.emit(ev.WorkLeft(task_id=state.id, commit=work.commit, place=work.place, command=command))
 
 
 def _on_committed(context: Context, state: TaskState, done: msg.GitDone) -> None:
-    if done.ignored_work:
-        copies = f"{context.runs_dir}/{context.run_id}/ignored/{state.id}"
-        context.emit(ev.WorkIgnored(task_id=state.id, files=", ".join(done.ignored_work), folder=copies))
     if done.files or state.setback:
         context.emit(
             ev.WorkCommitted(
@@ -98,7 +104,7 @@ def _on_refused(context: Context, state: TaskState, refused: msg.GitRefused) -> 
     output = context.secrets.mask(refused.output.rstrip() + "\n")
     log_path = context.new_log(state, "land")
     context.write(log_path, output)
-    before_the_agent = state.stage in ("prepare", "setup", "coder")
+    before_the_agent = state.stage in ("prepare", "coder")
     context.emit(
         ev.GitFailed(
             task_id=state.id,

@@ -17,8 +17,9 @@ _SAY_WAIT_AFTER_MS = 1000
 _SAY_SLOW_GIT_AFTER_MS = 10_000
 
 _DOING: dict[type, str] = {
-    msg.Prepare: "make its worktree",
-    msg.Restore: "tidy its worktree",
+    msg.Prepare: "find where it starts",
+    msg.CheckOut: "check out its files",
+    msg.EndSetup: "note what `setup` made",
     msg.Commit: "commit its work",
     msg.Land: "land its work",
 }

@@ -22,7 +22,6 @@ class Job:
         self.context = context
         self.state = state
         self.phase = phase
-        context.tidy_worktrees.discard(state.id)
         self.log_path = context.new_log(state, phase)
         self.started_ms = context.now.mono_ms
         self.stopped: AttemptOutcome | None = None
@@ -62,4 +61,5 @@ class Job:
 
     def _spawn(self, argv: list[str], env: dict[str, str], **more: Any) -> None:
         env = {"RUNPLAN_RUN_ID": self.context.run_id, "RUNPLAN_TASK_ID": self.state.id, **env}
-        self.context.effects.append(Spawn(self.state.id, self.state.branch or "", argv, env, **more))
+        state = self.state
+        self.context.effects.append(Spawn(state.id, state.branch or "", state.clone_user, argv, env, **more))

@@ -1,13 +1,18 @@
 """The fix ladder: what to do about a failure, and the record of why."""
 
+import math
 from typing import NamedTuple
+
+from msgspec import UNSET, UnsetType
 
 from canary.engine.core import events as ev
 from canary.engine.core.attempt import binding_of, seat_of
+from canary.engine.core.backoff import Pause
 from canary.engine.core.context import Context
 from canary.engine.core.plan import Task
 from canary.engine.core.settings import Settings
 from canary.engine.core.state import TaskState, fixes_work
+from canary.engine.core.text import seconds
 
 _HOPELESS: dict[str | None, str] = {
     "rate-limited": "another attempt would meet the same limit",
@@ -19,7 +24,9 @@ _HOPELESS: dict[str | None, str] = {
 _HOPELESS_OBSTACLES: dict[str | None, str] = {
     "conflict": "a person must choose between the two sides",
     "checkout": "only you can clear the way in your checkout",
-    "users-work": "only you can tell your work from the agent's",
+    "ignored-file": "only you can clear the way in your checkout",
+    "setup": "only you can mend `setup`",
+    "disk-full": "only you can make room on the disk",
     "signer": "no agent can sign for you",
     "other-repository": "runplan does not commit to another repository",
 }
@@ -30,6 +37,7 @@ class Choice(NamedTuple):
     action: str
     binding: str
     why: str
+    wait_ms: int | UnsetType = UNSET
 
 
 def choose(settings: Settings, rung: int, binding: str, setback: ev.Failure) -> Choice:
@@ -48,27 +56,45 @@ def choose(settings: Settings, rung: int, binding: str, setback: ev.Failure) -> 
     return Choice(rung + 1, "quarantine", binding, why)
 
 
+def _back_off(settings: Settings, state: TaskState, binding: str, setback: ev.Failure) -> Choice | None:
+    """Trouble that is not the task's own costs it no rung."""
+    if not _is_transient(setback) or state.backoffs >= len(settings.backoff_s):
+        return None
+    wait_ms = math.ceil(settings.backoff_s[state.backoffs] * 1000)
+    fallback = settings.binding(binding).fallback or binding
+    then = "tries again" if fallback == binding else f"turns to the fallback {fallback!r}"
+    why = f"the provider's trouble may soon pass: it waits {seconds(wait_ms)}, and {then}"
+    return Choice(state.rung, "backoff", fallback, why, wait_ms)
+
+
+def _is_transient(setback: ev.Failure) -> bool:
+    return isinstance(setback, ev.AttemptFailed) and setback.transient
+
+
 def _why_hopeless(setback: ev.Failure) -> str | None:
     if isinstance(setback, ev.GitFailed) and setback.obstacle == "half-done":
         return None  # An agent can finish what it began.
     if isinstance(setback, ev.GitFailed):
         return _HOPELESS_OBSTACLES.get(setback.obstacle, "no agent can mend the repository")
-    if isinstance(setback, ev.SetupFailed):
-        return "no agent can work without its worktree"
+    if isinstance(setback, ev.SetupFailed) and setback.failure_class == "launch-failed":
+        return "no agent can work in a clone that is not set up"
+    if _is_transient(setback):
+        return "the provider's trouble has outlasted each wait of backoff_s"
     return _HOPELESS.get(setback.failure_class)
 
 
-def climb(context: Context, task: Task, state: TaskState, setback: ev.Failure) -> None:
+def climb(context: Context, task: Task, state: TaskState, setback: ev.Failure) -> Pause | None:
     seat = seat_of(task, None if setback.failure_class == "review-rejected" else setback.phase)
     failed_binding = binding_of(context, task, state, seat)
-    choice = choose(context.settings, state.rung, failed_binding, setback)
+    backoff = _back_off(context.settings, state, failed_binding, setback)
+    choice = backoff or choose(context.settings, state.rung, failed_binding, setback)
     decision_id = f"{context.run_id}.{task.id}.d{state.decisions + 1}"
-    # The key keeps this record single if the engine dies between it and the decision.
-    context.emit(
-        ev.FixRung(
-            task_id=task.id, attempt_id=setback.attempt_id, rung=choice.rung, action=choice.action, key=decision_id
+    if not backoff:  # The key keeps this record single if the engine dies between it and the decision.
+        context.emit(
+            ev.FixRung(
+                task_id=task.id, attempt_id=setback.attempt_id, rung=choice.rung, action=choice.action, key=decision_id
+            )
         )
-    )
     context.emit(
         ev.Decision(
             task_id=task.id,
@@ -88,9 +114,11 @@ def climb(context: Context, task: Task, state: TaskState, setback: ev.Failure) -
             },
             verdict="give-up" if choice.action == "quarantine" else "escalate",
             action=choice.action,
-            keeps_cause=_changed_nothing(state, setback),
+            keeps_cause=bool(backoff) or _changed_nothing(state, setback),
+            wait_ms=choice.wait_ms,
         )
     )
+    return Pause(context.now.mono_ms + choice.wait_ms) if choice.wait_ms and not context.run.interrupted else None
 
 
 def _changed_nothing(state: TaskState, setback: ev.Failure) -> bool:

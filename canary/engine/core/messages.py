@@ -8,6 +8,7 @@ from canary.engine.core.errors import RunplanError
 from canary.engine.core.events import Event, Obstacle
 
 Stream = Literal["stdout", "stderr"]
+CloneUser = Literal["coder", "checks", "review"]
 
 
 class Now(NamedTuple):
@@ -58,11 +59,29 @@ class Exited(Struct, frozen=True):
 class GitDone(Struct, frozen=True):
     task_id: str
     commit: str
-    files: str = ""  # This and the next three answer a `Commit`.
-    ignored_work: list[str] = []
+    files: str = ""  # This and the next two answer a `Commit`.
     lacked: list[str] = []
     empty_submodules: list[str] = []
-    is_new_worktree: bool = False  # A `Restore` found none.
+    needs_setup: bool = False  # A `CheckOut` has made a clean checkout, on which `setup` must run.
+    variables: list[tuple[str, str]] = []  # Those of files such as `.env` that `setup` has put into a clone.
+
+
+class SideWork(Struct, frozen=True):
+    """A commit of an agent's that will not land, and the branch that now holds it."""
+
+    commit: str
+    branch: str
+    place: str  # Where the agent left it, in words.
+    is_stash: bool = False
+
+
+class KeptAside(Struct, frozen=True):
+    """What an agent made beside its work. It comes before a reply. `folder` has copies of the ignored files."""
+
+    task_id: str
+    side_work: list[SideWork] = []
+    ignored_files: list[str] = []
+    folder: str = ""
 
 
 class GitMerged(Struct, frozen=True):
@@ -88,7 +107,7 @@ class GitRefused(Struct, frozen=True):
 
 
 class WorkSaved(Struct, frozen=True):
-    """`folder` is the worktree, if the work could not be put on its branch."""
+    """`folder` is the clone, if the work could not be put on its branch."""
 
     task_id: str
     branch: str
@@ -112,7 +131,7 @@ class Annotate(Struct, frozen=True):
 
 
 GitReply = GitDone | GitMerged | GitBusy | GitRefused
-Input = Tick | Interrupt | Spawned | Output | Tapped | Exited | GitReply | WorkSaved | Approve | Annotate
+Input = Tick | Interrupt | Spawned | Output | Tapped | Exited | GitReply | KeptAside | WorkSaved | Approve | Annotate
 
 
 # Effects, to be carried out in order.
@@ -135,6 +154,7 @@ class Write(Struct, frozen=True):
 class Spawn(Struct, frozen=True):
     task_id: str
     branch: str
+    user: CloneUser
     argv: list[str]
     env: dict[str, str]
     stdin: str = ""
@@ -147,28 +167,43 @@ class Stop(Struct, frozen=True):
 
 
 class Prepare(Struct, frozen=True):
-    """Make a worktree from all that has landed."""
+    """Find the commit from which a task starts: all that has landed."""
 
     task_id: str
     branch: str
 
 
-class Restore(Struct, frozen=True):
-    """Put the worktree back to `commit`. What `setup` has made stays from now on; before it runs, nothing does."""
+class CheckOut(Struct, frozen=True):
+    """Have a clone at `commit`. Checks get a clean checkout each time. A coder keeps what git does not track."""
 
     task_id: str
     branch: str
+    user: CloneUser
     commit: str
-    setup: Literal["to-run", "has-run"] | None = None
+    has_setup: bool = False
+    keeps_files: bool = False  # The coder's clone has work that is in no commit.
+
+
+class EndSetup(Struct, frozen=True):
+    """Undo the edits of `setup` to tracked files, and note the files that it made."""
+
+    task_id: str
+    branch: str
+    user: CloneUser
+    commit: str
 
 
 class Commit(Struct, frozen=True):
+    """Put the coder's work on the task's branch. `last_commit` is what the coder was given."""
+
     task_id: str
     branch: str
     base_commit: str
+    last_commit: str
     message: str
     files_modify: list[str] = []
-    words_of_checks: list[str] = []  # Some may be files of its work.
+    must_have_changed: bool = False  # The coder says that it is done. If its files are the same, look elsewhere.
+    named: list[str] = []  # The side work that earlier attempts left.
 
 
 class Land(Struct, frozen=True):
@@ -189,17 +224,18 @@ class EndLanding(Struct, frozen=True):
 
 
 class SaveWork(Struct, frozen=True):
-    """Leave a blocked task's work on its branch. That is `commit`, or else what its agent left in the worktree."""
+    """Leave a blocked task's work on its branch. That is `last_commit`, with what its coder has done since."""
 
     task_id: str
     branch: str
     base_commit: str
-    commit: str | None
-    keeps_worktree: bool
+    last_commit: str
+    has_uncommitted_work: bool
+    keeps_clone: bool
 
 
 class Retire(Struct, frozen=True):
-    """Remove the worktree and the branch of a task that has landed, or never began. There is no reply."""
+    """Remove the clones and the branch of a task that has landed. There is no reply."""
 
     task_id: str
     branch: str
@@ -212,6 +248,6 @@ class Answer(Struct, frozen=True):
     outcome: Event | RunplanError
 
 
-GitRequest = Prepare | Restore | Commit | Land
+GitRequest = Prepare | CheckOut | EndSetup | Commit | Land
 GitEffect = GitRequest | EndLanding | SaveWork | Retire
 Effect = Emit | Write | Spawn | Stop | GitEffect | Answer

@@ -11,11 +11,12 @@ import msgspec
 
 from canary.engine.core.errors import RunplanError, nearest
 from canary.engine.core.plan_formats import other_format
+from canary.engine.core.plan_prose import ProseRules
 from canary.engine.core.reading import convert, decode
+from canary.engine.core.settings import Money, Preset, Settings
 
 TASKS_MAX = 10_000
 
-Preset = Literal["claude", "codex"]
 Node = str | int  # A task's id, or the barrier that stands for the end of a wave.
 
 _ID = re.compile(r"[^\W_][\w.-]{0,63}")
@@ -84,6 +85,7 @@ def _parse_lines(text: str, name: str) -> Plan:
     tasks: list[Task] = []
     prose: list[str] = []
     places: dict[str, str] = {}  # By folded id: ids name folders, and macOS folds their case.
+    prose_rules = _prose_rules()
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
@@ -100,11 +102,17 @@ def _parse_lines(text: str, name: str) -> Plan:
                 f"{place}: this looks like a {meant}, but its type is {kind!r}", f"Change it to {meant!r}."
             )
         else:
+            prose_rules.refuse_instruction(kind, record, place)
             prose.append(f"{kind}: " + _words(record))
     if not tasks:
         raise _NoPlanError(f"{name}: the plan has no task", _WHAT_A_PLAN_IS)
     _check_graph(tasks, places)
     return Plan(meta or Meta(), tasks, [entry.encode(errors="replace").decode() for entry in prose])
+
+
+def _prose_rules() -> ProseRules:
+    setting_keys = Settings.__struct_fields__ + Money.__struct_fields__
+    return ProseRules(Meta.__struct_fields__, Task.__struct_fields__, setting_keys)
 
 
 def order_of(tasks: list[Task]) -> "graphlib.TopologicalSorter[Node]":

@@ -42,6 +42,7 @@ class Segment(Struct, kw_only=True, rename="camel"):
     failure_class: str | None = None
     note: str | None = None
     rung: int | None = None  # The rung of the fix ladder that it is the work of.
+    retry: int | None = None  # Which of its task's retries it belongs to, counted from 1.
 
 
 class ServerView(Struct, rename="camel"):
@@ -91,9 +92,32 @@ class TaskView(Struct):
     version: int = 0
     rung: int | None = None
     rungs: int = 0
+    retry: int | None = None
+    retries: int = 0  # Giving up is a rung and no retry. A pause after an overload is a retry and no rung.
+    rung_awaits_decision: bool = False
     segments: list[Segment] = []
     attempts: list[Key] = []
-    decisions: list[ev.Decision] = []
+    decisions: list[tuple[ev.Decision, int | None]] = []  # Each with the retry that it began, if it began one.
+
+    def apply_rung(self, record: ev.FixRung) -> None:
+        self.rungs += 1
+        self.rung = record.rung or self.rungs
+        self.rung_awaits_decision = True
+        self._count_retry(record.action)
+
+    def apply_decision(self, record: ev.Decision) -> None:
+        """A rung and its decision are one retry. A journal may have either without the other."""
+        if not self.rung_awaits_decision:
+            self._count_retry(record.action)
+        self.rung_awaits_decision = False
+        self.decisions.append((record, self.retry))
+
+    def _count_retry(self, action: str | None) -> None:
+        if action == "quarantine":
+            self.retry = None
+        else:
+            self.retries += 1
+            self.retry = self.retries
 
 
 class View(Struct):
@@ -107,6 +131,7 @@ class View(Struct):
     notes: list[ev.NoteAdded] = []
     version: int = 0  # Counts records, since a legacy journal has no seq.
     started_at: str | None = None
+    has_cost: bool = False  # Whether an agent has reported a cost, even one of nothing.
     down_ms: int = 0  # The time in which no engine ran: before each resume, back to the record before it.
     _tasks: dict[str, TaskView] = {}
     _last_ts: str | None = None
@@ -160,6 +185,7 @@ class View(Struct):
                 _note_server(attempt, record)
             case ev.AttemptUsage():
                 attempt.usage = total([attempt.usage, record.usage]) if attempt.usage else record.usage
+                self.has_cost = self.has_cost or record.usage.cost_usd is not None
             case ev.AttemptFailed() if attempt.status == "lost":
                 # A resume closes it. In older journals, this record's duration runs up to the resume.
                 attempt.failure_class, attempt.note = record.failure_class, record.cause
@@ -181,13 +207,12 @@ class View(Struct):
                 self._add_checks(record, "gate")
             case ev.Decision():
                 self.decisions.append(record)
-                self.of_task(record.task_id).decisions.append(record)
+                self.of_task(record.task_id).apply_decision(record)
             case ev.FixRung():
-                own = self.of_task(record.task_id)
-                own.rungs += 1
-                own.rung = record.rung or own.rungs
+                self.of_task(record.task_id).apply_rung(record)
             case ev.TaskRequeued(afresh=True):
-                self.of_task(record.task_id).rung = None
+                own = self.of_task(record.task_id)
+                own.rung = own.retry = None
             case ev.NoteAdded():
                 self.notes.append(record)
             case ev.AttemptRateLimit():
@@ -210,7 +235,7 @@ class View(Struct):
 
     def _add(self, segment: Segment) -> None:
         own = self.of_task(segment.task_id)
-        segment.rung = own.rung
+        segment.rung, segment.retry = own.rung, own.retry
         own.segments.append(segment)
         self.segments.append(segment)
 

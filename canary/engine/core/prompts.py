@@ -15,6 +15,17 @@ def coder_prompt(plan: Plan, task: Task, state: TaskState) -> str:
             quoted = "\n".join(f"> {line}" for line in failure.output_tail.splitlines())
             parts.append(f"{'The end of its' if failure.output_tail_cut else 'Its'} output:\n{quoted}")
         parts.append("Its work is still in this folder. Mend the cause.")
+    elif state.has_uncommitted_work:
+        parts.append("An earlier attempt was cut short. What it did is still in this folder.")
+    if state.ignored:
+        parts.append(
+            f"Checks run on a clean checkout, which lacks these uncommitted files: {state.ignored.files}. "
+            "If one is a source file of yours that git ignores, add it with `git add -f`, or mend .gitignore."
+        )
+    if left := [f"{one.commit} (left {one.place})" for one in state.left.values()]:
+        parts.append(
+            f"These commits of earlier attempts are not part of the work. Use what you need: {', '.join(left)}"
+        )
     parts.append("Work in the current folder only. Your changes are committed for you.")
     return _finish(parts, "the task is complete")
 

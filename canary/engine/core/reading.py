@@ -13,7 +13,7 @@ from canary.engine.core.text import decode_text
 T = TypeVar("T")
 
 FILE_BYTES_MAX = 16 << 20
-_NEWEST_VERSION = 1  # Of a plan, of the settings and of a saved setup.
+_NEWEST_VERSION = 1  # Of a plan and of the settings.
 _LEVELS_MAX = 900  # Below Python's recursion limit, so that what was read can be written from a deeper call.
 
 
@@ -28,12 +28,12 @@ def decode(data: bytes, name: str) -> str:
         raise RunplanError(f"{name}:{line}: the file is not UTF-8", "Save it as UTF-8.") from None
 
 
-def refuse_newer(table: object, place: str) -> None:
+def refuse_newer(table: object, place: str, newest: int = _NEWEST_VERSION) -> None:
     """Before anything else, since a newer file may hold keys that we do not know."""
     if not isinstance(table, dict):
         return
     for key, version in table.items():
-        if key.strip().lower() == "version" and type(version) is int and version > _NEWEST_VERSION:
+        if key.strip().lower() == "version" and type(version) is int and version > newest:
             raise RunplanError(f"{place}: version {version} is newer than we read", "Upgrade harness-canary.")
 
 

@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from canary.engine.core.background import Background
 from canary.engine.core.events import FailureClass, Usage
-from canary.engine.core.plan import Preset
-from canary.engine.core.settings import Server
+from canary.engine.core.settings import Preset, Server
 from canary.engine.core.status_line import raises_doubt, read_status
 from canary.engine.core.text import excerpt, timestamp
 
@@ -26,10 +25,17 @@ _AUTH_FAILED = re.compile(
     r"\b401\b|invalid api key|not logged in|missing environment variable|authentication.(failed|error)", re.IGNORECASE
 )
 
+# Codex refuses `--sandbox` beside most of these, and beside the last it would override the user's choice.
+_CHOOSES_CODEX_SANDBOX = re.compile(
+    r"(--sandbox|--approve-for-me|--yolo|--dangerously-bypass-approvals-and-sandbox)(=|$)|-s"
+    r"|(-c=?|--config=)?sandbox_mode *="
+)
+
 
 class AgentResult(Struct, frozen=True):
     text: str
     failure_class: FailureClass | None = None
+    status: int | None = None  # Of the API's error, where the agent gives it.
 
 
 class RateLimitNotice(Struct, frozen=True):
@@ -170,14 +176,14 @@ class ClaudeReader(Reader):
         text = _text(frame.get("result")) or ("; ".join(map(str, errors)) if isinstance(errors, list) else "")
         subtype = _text(frame.get("subtype"))
         failure_class: FailureClass | None = None
+        status = _count(frame.get("api_error_status"))
         if frame.get("is_error") or subtype.startswith("error"):
-            status = _count(frame.get("api_error_status"))
             text = text or subtype or "an error result with no text"
             failure_class = _classify(str(status) if status else text)
             if subtype == "error_max_budget_usd":
                 failure_class = "budget-exhausted"
         if failure_class or not self._is_afterword(text, frame):
-            self._earlier = AgentResult(text, failure_class)
+            self._earlier = AgentResult(text, failure_class, status)
         self.result = self._earlier
         self.turn_due = self._was_woken = False
         self.open_tools.clear()
@@ -221,7 +227,7 @@ class CodexReader(Reader):
 
     def argv(self, model: str | None, may_edit: bool, budget_usd: float | None, extra: list[str]) -> list[str]:
         sandbox = ["--sandbox", "workspace-write" if may_edit else "read-only"]
-        chosen = {"--sandbox", "-s", "--dangerously-bypass-approvals-and-sandbox"} & {a.split("=")[0] for a in extra}
+        chosen = any(_CHOOSES_CODEX_SANDBOX.match(argument) for argument in extra)
         return ["codex", "exec", "--json", *([] if chosen else sandbox), *(["-m", model] if model else []), *extra, "-"]
 
     def attach(self, servers: dict[str, Server]) -> list[str]:

@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 import msgspec
 
 from canary.engine.core.errors import RunplanError, nearest
-from canary.engine.core.plan import Preset
 from canary.engine.core.reading import convert, decode
 
 SETTINGS_FILE = "runplan.toml"
@@ -19,6 +18,7 @@ _SILENCE_S_MIN = 15.0  # However short `stall_s` is, a healthy agent may think f
 # tomllib takes time that grows with the square of a dotted key's length.
 _DEEP_KEY = re.compile(r"""(?<![\w-])(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}""")
 
+Preset = Literal["claude", "codex"]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
@@ -60,6 +60,7 @@ class Settings(msgspec.Struct, frozen=True):
     checks: list[str] | str = []
     review: bool = True
     ladder: list[Literal["retry", "rebind"]] = msgspec.field(default_factory=lambda: ["retry", "rebind"])
+    backoff_s: list[Positive] = msgspec.field(default_factory=lambda: [1.0, 3.0, 9.0, 27.0])
     bindings: dict[str, Binding] = {}
     seats: dict[str, str | dict[str, str]] = {}
     budget_usd: Positive | None = None

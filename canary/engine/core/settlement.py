@@ -12,11 +12,25 @@ from canary.engine.core import events as ev
 from canary.engine.core import usage_limits
 from canary.engine.core.errors import NextAction
 from canary.engine.core.state import Run, Status, TaskState
-from canary.engine.core.text import dollars
+from canary.engine.core.text import Tail, dollars, first_of
 
 RunStatus = Literal["running", "success", "partial", "failed"]
 
+STILL_WORKING = "its agents may still be working and spending: they outlived the engine, and nothing records it"
+
 _NAMED_MAX = 20
+
+
+class LogEnd(Struct, frozen=True):
+    path: str
+    tail: Tail
+
+
+class Leftovers(Struct, frozen=True):
+    """What an engine that died has left outside its journal."""
+
+    log_ends: dict[str, LogEnd]  # By task: the last log that the engine wrote for it.
+    stop: NextAction | None  # How to end the processes that live on, if any do.
 
 
 class TaskOutcome(Struct, frozen=True, rename="camel"):
@@ -30,6 +44,7 @@ class TaskOutcome(Struct, frozen=True, rename="camel"):
     next_actions: list[NextAction] = field(default_factory=list, name="next_actions")
     spent_usd: float | None = None
     waits_for: str | None = None
+    approval_closed: str | None = None  # Why its last question to a person can no longer be approved.
 
 
 class Settlement(Struct, frozen=True, rename="camel"):
@@ -41,6 +56,7 @@ class Settlement(Struct, frozen=True, rename="camel"):
     next_actions: list[NextAction] = field(default_factory=list, name="next_actions")
     version: int = 1
     spent_usd: float | None = None
+    warning: str | None = None
 
     @property
     def banner(self) -> str:
@@ -51,11 +67,26 @@ def banner(run_id: str | None, status: str | None, summary: str | None) -> str:
     return f"run {run_id} {status}: {summary}"
 
 
-def settle(run: Run, *, alive: bool = False, ending: bool = False, resume: NextAction | None = None) -> Settlement:
+def has_died(run: Run, alive: bool) -> bool:
+    return not run.finished and not alive
+
+
+def settle(
+    run: Run,
+    *,
+    alive: bool = False,
+    ending: bool = False,
+    resume: NextAction | None = None,
+    leftovers: Leftovers | None = None,
+) -> Settlement:
     """`alive`: an engine still writes this journal. `ending`: it is about to record the end."""
     ended = run.finished or ending
-    died = not ended and not alive
-    tasks = [_with_spend_and_wait(_outcome(task, died, resume), task, died) for task in run.tasks.values()]
+    died = has_died(run, alive) and not ending
+    log_ends = leftovers.log_ends if leftovers else {}
+    tasks = [
+        _with_spend_and_wait(_outcome(task, died, resume, log_ends.get(task.id)), task, died)
+        for task in run.tasks.values()
+    ]
     status: RunStatus = "failed"
     if ended:
         status = _final_status(run, tasks)
@@ -67,8 +98,16 @@ def settle(run: Run, *, alive: bool = False, ending: bool = False, resume: NextA
         next_actions = _open_questions(run)
     elif resume and (died or run.stops_early):
         next_actions = [resume]
+    warning = None
+    if leftovers and leftovers.stop:
+        warning = STILL_WORKING
+        next_actions = [
+            NextAction(f"{one.description} That ends its agents first.", one.command) for one in next_actions
+        ]
+        next_actions.append(leftovers.stop)
+    summary = summarise(run, tasks, died)
     return Settlement(
-        run.id, status, exit_code, _summary(run, tasks, died), tasks, next_actions, spent_usd=_spent_usd(run)
+        run.id, status, exit_code, summary, tasks, next_actions, spent_usd=_spent_usd(run), warning=warning
     )
 
 
@@ -84,12 +123,11 @@ def _final_status(run: Run, tasks: list[TaskOutcome]) -> RunStatus:
     return "failed"
 
 
-def _summary(run: Run, tasks: list[TaskOutcome], died: bool) -> str:
+def summarise(run: Run, tasks: list[TaskOutcome], died: bool) -> str:
     done = sum(task.status == "done" for task in tasks)
     summary = f"{done} of {len(tasks)} tasks done"
     if blocked := [task.id for task in tasks if task.status == "blocked"]:
-        more = f" and {len(blocked) - _NAMED_MAX} more" if len(blocked) > _NAMED_MAX else ""
-        summary += f"; blocked: {', '.join(blocked[:_NAMED_MAX])}{more}"
+        summary += f"; blocked: {first_of(blocked, _NAMED_MAX)}"
     if died:
         summary += "; the engine died before the run ended"
     elif run.interrupted:
@@ -112,14 +150,15 @@ def _with_spend_and_wait(outcome: TaskOutcome, task: TaskState, died: bool) -> T
         waits_for = f"a person: {task.approval.request.question}"
     if died or outcome.status in ("done", "blocked"):
         waits_for = None
-    return replace(outcome, spent_usd=round(task.spent_usd, 6) or None, waits_for=waits_for)
+    closed = task.approval.reason if task.approval and outcome.status != "done" else None
+    return replace(outcome, spent_usd=round(task.spent_usd, 6) or None, waits_for=waits_for, approval_closed=closed)
 
 
 def _actions_for_blocked(task: TaskState, block: ev.TaskQuarantined) -> list[NextAction]:
     kept = task.kept
     if kept is None or any(action.command == kept.command for action in block.next_actions):
         return block.next_actions
-    how = "Or see its work, which stays in its worktree." if kept.folder else "Or take its work as it is, unchecked."
+    how = "Or see its work, which stays in its clone." if kept.folder else "Or take its work as it is, unchecked."
     return [*block.next_actions, NextAction(how, kept.command)]
 
 
@@ -128,13 +167,16 @@ def _open_questions(run: Run) -> list[NextAction]:
     return [NextAction(f"Answer task {ask.task_id}: {ask.question}", ask.command) for ask in waiting]
 
 
-def _outcome(task: TaskState, died: bool, resume: NextAction | None) -> TaskOutcome:
+def _outcome(task: TaskState, died: bool, resume: NextAction | None, log_end: LogEnd | None) -> TaskOutcome:
     if block := task.block:
         tail, cut = block.log_tail, block.log_tail_cut
         actions = _actions_for_blocked(task, block)
         return TaskOutcome(task.id, "blocked", block.failure_class, block.cause, block.log_path, tail, cut, actions)
     if died and task.status == "running":
         log_path = task.open_attempt.log_path if task.open_attempt else None
+        tail, cut = None, False
+        if log_end:
+            log_path, (tail, cut) = log_end.path, log_end.tail.last_line()
         actions = [resume] if resume else []
-        return TaskOutcome(task.id, "blocked", "interrupted", "the engine died", log_path, next_actions=actions)
+        return TaskOutcome(task.id, "blocked", "interrupted", "the engine died", log_path, tail, cut, actions)
     return TaskOutcome(task.id, task.status)

@@ -1,6 +1,5 @@
-"""One task's way from its worktree to its landing: what each stage starts."""
+"""One task's way from its start to its landing: what each stage starts."""
 
-import re
 from collections.abc import Callable
 from typing import Literal
 
@@ -8,21 +7,22 @@ from canary.engine.core import advice, approvals, checking, ladder, usage_limits
 from canary.engine.core import events as ev
 from canary.engine.core import messages as msg
 from canary.engine.core.attempt import AttemptJob, binding_of, seat_of
+from canary.engine.core.backoff import Pause
 from canary.engine.core.context import Context
 from canary.engine.core.jobs import Job
 from canary.engine.core.plan import Task
 from canary.engine.core.state import Stage, TaskState
+from canary.engine.core.text import dollars
 
 # What a stage leaves the task waiting for. None: it has recorded something, and the next stage follows at once.
-Waits = Job | msg.GitRequest | Literal["person", "resume"] | None
+Waits = Job | msg.GitRequest | Pause | Literal["person", "resume"] | None
 
 _SUBJECT_CHARS_MAX = 72
-_WORD = re.compile(r"[^\s'\";&|<>()=]+")
 
 
-def branch_of(context: Context, state: TaskState) -> str:
+def branch_of(run_id: str, state: TaskState) -> str:
     """The branch of the task's next start. Earlier starts keep theirs."""
-    return f"runplan/{context.run_id}/{state.id}" + (f"@{state.starts + 1}" if state.starts else "")
+    return f"runplan/{run_id}/{state.id}" + (f"@{state.starts + 1}" if state.starts else "")
 
 
 def quarantine(context: Context, state: TaskState, failure: ev.Failure) -> None:
@@ -43,27 +43,29 @@ def _prepare(context: Context, task: Task, state: TaskState) -> Waits:
             cause = f"it needs a decision, and {state.approval.reason}"
             quarantine(context, state, ev.Failure(task_id=task.id, failure_class="review-rejected", cause=cause))
             return None
-    return msg.Prepare(task.id, branch_of(context, state))
+    return msg.Prepare(task.id, branch_of(context.run_id, state))
 
 
 def _commands(context: Context, task: Task, state: TaskState) -> Waits:
-    """Commands must see the commit alone, and nothing that earlier ones or a reviewer left."""
     commands = checking.commands_of(context, task, state.stage)
-    if commands and task.id not in context.tidy_worktrees:
-        return _restore(state)
-    if task.id in context.bare_worktrees:
-        context.bare_worktrees.remove(task.id)
-        return checking.ChecksJob(context, state, "setup", checking.commands_of(context, task, "setup"))
+    if commands and (waits := _make_clone_ready(context, task, state)):
+        return waits
     return checking.start(context, state, commands)
 
 
-def _restore(state: TaskState) -> msg.Restore:
-    setup: Literal["to-run", "has-run"] | None = None
-    if state.stage == "setup":
-        setup = "to-run"
-    elif state.is_just_set_up:
-        setup = "has-run"
-    return msg.Restore(state.id, state.branch or "", state.commit_to_check, setup)
+def _make_clone_ready(context: Context, task: Task, state: TaskState) -> Waits:
+    """The next step towards the clone for this stage's job, or None once it is ready. It serves one job."""
+    branch, user, commit = state.branch or "", state.clone_user, state.commit_to_check
+    setup = checking.commands_of(context, task, "setup")
+    match context.clones.pop(task.id, None):
+        case "ready":
+            return None
+        case "needs-setup":
+            return checking.ChecksJob(context, state, "setup", setup)
+        case "has-run-setup":
+            return msg.EndSetup(task.id, branch, user, commit)
+    keeps_files = user == "coder" and state.has_uncommitted_work
+    return msg.CheckOut(task.id, branch, user, commit, bool(setup), keeps_files)
 
 
 def _agent(context: Context, task: Task, state: TaskState) -> Waits:
@@ -76,10 +78,7 @@ def _agent(context: Context, task: Task, state: TaskState) -> Waits:
     if budget_usd is not None and round(budget_usd - state.spent_usd, 6) <= 0:
         _record_spent_budget(context, state, phase, budget_usd)
         return None
-    # All that a coder leaves is committed as its work, so it must not find what others left.
-    if phase == "coder" and not state.has_uncommitted_work and task.id not in context.tidy_worktrees:
-        return _restore(state)
-    return AttemptJob(context, task, state, phase)
+    return _make_clone_ready(context, task, state) or AttemptJob(context, task, state, phase)
 
 
 def _usage_limit_for(context: Context, task: Task, state: TaskState, phase: str) -> ev.UsageLimited | None:
@@ -104,7 +103,7 @@ def _block_until_resume(context: Context, state: TaskState, failure: ev.Failure)
 
 
 def _record_spent_budget(context: Context, state: TaskState, phase: str, budget_usd: float) -> None:
-    cause = f"it has spent ${state.spent_usd:g} of ${budget_usd:g}"
+    cause = f"it has spent {dollars(state.spent_usd)} of {dollars(budget_usd)}"
     facts = ev.facts_of(state.failure) if state.failure else {"task_id": state.id}
     facts.update(failure_class="budget-exhausted", cause=cause, phase=phase)
     context.emit(ev.BudgetExhausted(spent_usd=state.spent_usd, budget_usd=budget_usd, **facts))
@@ -112,13 +111,19 @@ def _record_spent_budget(context: Context, state: TaskState, phase: str, budget_
 
 def _commit(context: Context, task: Task, state: TaskState) -> Waits:
     message = context.secrets.mask(f"{task.id}: {' '.join(task.desc.split())}")[:_SUBJECT_CHARS_MAX]
-    commands = [command for phase in ("verify", "gate") for command, _ in checking.commands_of(context, task, phase)]
-    words = _WORD.findall(" ".join(commands))
-    return msg.Commit(task.id, state.branch or "", state.base_commit or "", message, task.files_modify, words)
+    return msg.Commit(
+        task.id,
+        state.branch or "",
+        state.base_commit or "",
+        state.commit or "",
+        message,
+        task.files_modify,
+        must_have_changed=state.setback is None,
+        named=list(state.left),
+    )
 
 
 def _land(context: Context, task: Task, state: TaskState) -> Waits:
-    context.tidy_worktrees.discard(task.id)  # A merge is made there.
     merged, onto = (state.merged.commit, state.merged.onto) if state.merged else (None, None)
     return msg.Land(task.id, state.branch or "", state.commit or "", state.base_commit or "", merged, onto)
 
@@ -127,7 +132,7 @@ def _exhausted(context: Context, task: Task, state: TaskState) -> Waits:
     assert state.setback
     facts = ev.facts_of(state.setback)
     if state.spent_usd:
-        facts["cause"] = f"{state.setback.cause}; it has spent ${state.spent_usd:g}"
+        facts["cause"] = f"{state.setback.cause}; it has spent {dollars(state.spent_usd)}"
     context.emit(ev.BudgetExhausted(spent_usd=state.spent_usd, budget_usd=context.budget_usd(state), **facts))
     return None
 
@@ -151,9 +156,8 @@ def _climb(context: Context, task: Task, state: TaskState) -> Waits:
     if limit := usage_limits.limit_met(state, setback):  # It costs no rung, and the work stays where it is.
         context.emit(limit)
         _block_until_resume(context, state, setback)
-    else:
-        ladder.climb(context, task, state, setback)
-    return None
+        return None
+    return ladder.climb(context, task, state, setback)
 
 
 def _quarantine(context: Context, task: Task, state: TaskState) -> Waits:
@@ -164,7 +168,6 @@ def _quarantine(context: Context, task: Task, state: TaskState) -> Waits:
 
 STAGES: dict[Stage, Callable[[Context, Task, TaskState], Waits]] = {
     "prepare": _prepare,
-    "setup": _commands,
     "coder": _agent,
     "commit": _commit,
     "verify": _commands,

@@ -8,11 +8,11 @@ from typing import Literal
 from msgspec import Struct
 
 from canary.engine.core import events as ev
+from canary.engine.core.messages import CloneUser
 
 Status = Literal["pending", "running", "done", "blocked"]
 Stage = Literal[
     "prepare",
-    "setup",
     "coder",
     "commit",
     "verify",
@@ -47,8 +47,9 @@ class TaskState(Struct):
     files: str | None = None
     rung_changed: bool = False  # Whether the last commit differs from the one before it.
     committed: ev.WorkCommitted | None = None
-    is_just_set_up: bool = False  # Nothing has run in the worktree since `setup`.
-    has_uncommitted_work: bool = False  # A coder has been in the worktree since the last commit.
+    has_uncommitted_work: bool = False  # A coder has been in its clone since the last commit.
+    ignored: ev.WorkIgnored | None = None  # Of its last coder.
+    left: dict[str, ev.WorkLeft] = {}  # By commit.
     is_reviewed: bool = False
     awaits_retry: bool = False  # No agent has succeeded since `failure`.
     merged: ev.WorkMerged | None = None  # While the merged result is checked and landed.
@@ -62,8 +63,8 @@ class TaskState(Struct):
     open_attempt: ev.AttemptStarted | None = None
     last_work: ev.AttemptCompleted | None = None
     verified: list[ev.Check] | None = None
-    logs: int = 0
     rung: int = 0
+    backoffs: int = 0  # In a row.
     decisions: int = 0
     bindings: dict[str, str] = {}  # By seat, where the ladder chose another.
     failure: ev.Failure | None = None  # What the current rung was sent to fix.
@@ -77,6 +78,20 @@ class TaskState(Struct):
     @property
     def commit_to_check(self) -> str:
         return self.merged.commit if self.merged else self.commit or ""
+
+    @property
+    def has_finished_work(self) -> bool:
+        """Whether it is blocked with a commit that its coder called done."""
+        if self.status != "blocked" or self.has_uncommitted_work or not self.files or self.failure is None:
+            return False
+        return isinstance(self.failure, ev.GitFailed) or self.failure.failure_class in WORK_FAILURES
+
+    @property
+    def clone_user(self) -> CloneUser:
+        """Whose clone the job of this stage works in."""
+        if self.stage == "coder":
+            return "coder"
+        return "review" if self.stage == "review" else "checks"
 
     @property
     def retry_from(self) -> ev.RetryStage | None:
@@ -146,8 +161,7 @@ class Run(Struct):
     def _apply_task(self, task: TaskState, record: ev.TaskEvent) -> None:
         match record:
             case ev.TaskStarted():
-                task.status, task.starts = "running", task.starts + 1
-                task.stage = "setup" if record.has_setup else "coder"
+                task.status, task.stage, task.starts = "running", "coder", task.starts + 1
                 task.branch, task.base_commit, task.commit = record.branch, record.base_commit, record.base_commit
             case ev.UsageLimited():
                 self.usage_limits[record.agent] = record
@@ -159,6 +173,10 @@ class Run(Struct):
                 task.stage = "verify" if record.branch_moved else "gate"
             case ev.WorkKept():
                 task.kept = record
+            case ev.WorkIgnored():
+                task.ignored = record
+            case ev.WorkLeft():
+                task.left[record.commit] = record
             case ev.TaskDone():
                 task.status, self.landed = "done", record.commit
                 task.failure = task.setback = task.block = task.last_work = task.verified = task.files = None
@@ -172,7 +190,7 @@ class Run(Struct):
                 task.id,
                 starts=task.starts,
                 attempts=task.attempts,
-                logs=task.logs,
+                left=task.left,
                 decisions=task.decisions,
                 spent_usd=task.spent_usd,
                 funded_usd=task.funded_usd,
@@ -218,22 +236,16 @@ def _apply_progress(task: TaskState, record: ev.AttemptEvent) -> None:
     match record:
         case ev.AttemptStarted():
             task.status, task.open_attempt = "running", record
-            task.last_agent, task.limit_notice, task.is_just_set_up = record.agent, None, False
+            task.last_agent, task.limit_notice = record.agent, None
             if record.phase != "review":
-                task.has_uncommitted_work = True
+                task.has_uncommitted_work, task.ignored = True, None
             task.attempts += 1
-            task.logs += 1
         case ev.AttemptUsage():
             task.spent_usd += record.usage.cost_usd or 0.0
         case ev.AttemptRateLimit():
             task.limit_notice = record
-        case ev.AttemptCompleted(phase="review"):
-            task.stage, task.open_attempt = "land", None
-            task.is_reviewed = True
-            task.awaits_retry = False
         case ev.AttemptCompleted():
-            task.stage, task.open_attempt, task.last_work = "commit", None, record
-            task.awaits_retry = False
+            _apply_completed(task, record)
         case ev.WorkCommitted():
             task.rung_changed = record.commit != task.commit
             task.commit, task.files = record.commit, record.files
@@ -241,29 +253,20 @@ def _apply_progress(task: TaskState, record: ev.AttemptEvent) -> None:
             task.has_uncommitted_work = task.is_reviewed = False
             task.merges = 0
             task.stage = "climb" if task.setback else "verify"
-        case ev.SetupPassed() | ev.VerifyPassed() | ev.GatePass():
-            _apply_pass(task, record)
+        case ev.VerifyPassed():
+            task.stage, task.verified = "gate", record.checks
+        case ev.GatePass():
+            task.stage = "land" if task.is_reviewed else "review"
         case ev.Decision():
             _apply_decision(task, record)
 
 
-def _apply_pass(task: TaskState, record: ev.SetupPassed | ev.VerifyPassed | ev.GatePass) -> None:
-    if isinstance(record, ev.SetupPassed):
-        if task.stage == "setup":  # Otherwise its worktree was made again, and it goes on where it was.
-            task.stage = "coder"
-        ran_commands = bool(record.checks)
-    elif isinstance(record, ev.VerifyPassed):
-        task.stage, task.verified = "gate", record.checks
-        ran_commands = bool(record.checks)
-    else:  # The gate's record repeats the verify commands, which it did not run again.
-        task.stage = "land" if task.is_reviewed else "review"
-        ran_commands = len(record.checks) > len(task.verified or ())
-    if isinstance(record, ev.SetupPassed):
-        task.is_just_set_up = True
-    elif ran_commands:
-        task.is_just_set_up = False
-    if ran_commands:  # Otherwise no log was started.
-        task.logs += 1
+def _apply_completed(task: TaskState, record: ev.AttemptCompleted) -> None:
+    task.open_attempt, task.awaits_retry, task.backoffs = None, False, 0
+    if record.phase == "review":
+        task.stage, task.is_reviewed = "land", True
+    else:
+        task.stage, task.last_work = "commit", record
 
 
 def _apply_decision(task: TaskState, record: ev.Decision) -> None:
@@ -273,6 +276,9 @@ def _apply_decision(task: TaskState, record: ev.Decision) -> None:
     if record.differs_from and record.seat and record.binding:
         task.bindings[record.seat] = record.binding
     task.setback, task.rung, task.decisions = None, record.rung or 0, task.decisions + 1
+    task.backoffs = task.backoffs + 1 if record.wait_ms else 0
+    if record.wait_ms:
+        task.waits_for = "the end of a back-off"
     if record.action == "quarantine":
         task.stage = "quarantine"
     else:  # A reviewer that broke down is replaced; only a rejection sends the work back.
@@ -285,11 +291,6 @@ def _apply_failure(task: TaskState, record: ev.Failure) -> None:
     if isinstance(record, ev.TaskQuarantined):
         task.status, task.block = "blocked", record
         return
-    if (
-        isinstance(record, ev.VerifyFailed | ev.GateFail | ev.GitFailed | ev.SetupFailed)
-        and record.log_path is not None
-    ):
-        task.logs += 1
     if record.failure_class == "interrupted":  # Nobody's fault: the same stage is played again.
         task.cut_short = record
         return
@@ -298,7 +299,6 @@ def _apply_failure(task: TaskState, record: ev.Failure) -> None:
         task.commit, task.base_commit = task.merged.commit, task.merged.onto
     task.setback, task.stage = record, "climb"
     task.merged = None
-    task.is_just_set_up = False
     if isinstance(record, ev.BudgetExhausted):
         task.stage, task.approval = "fund", None
     elif record.failure_class == "budget-exhausted":

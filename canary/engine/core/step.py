@@ -10,6 +10,7 @@ from canary.engine.core import approvals, git_replies, stages
 from canary.engine.core import events as ev
 from canary.engine.core import messages as msg
 from canary.engine.core.advice import resume_action
+from canary.engine.core.backoff import Pause
 from canary.engine.core.context import Context
 from canary.engine.core.errors import RunplanError
 from canary.engine.core.git_requests import GitRequests
@@ -32,7 +33,8 @@ class Engine:
                 self._dependents[dep].append(task.id)
         self._order = order_of(context.plan.tasks)
         self._ready: list[tuple[int, str]] = []  # A heap: tasks start in the plan's order.
-        self._busy: dict[str, Job | None] = {}  # Each holds one of the `jobs` slots. None: it waits for git.
+        self._busy: dict[str, Job | None] = {}  # Each holds one of the `jobs` slots. None: it runs no process.
+        self._paused: dict[str, Pause] = {}  # Those of them that back off: no other task is sent into the trouble.
         self._parked: dict[str, None] = {}  # Tasks that wait for a person, and hold no slot.
         self._saving: set[str] = set()  # The branches of blocked tasks, until git has put their work there.
         self._git = GitRequests(context)
@@ -46,8 +48,19 @@ class Engine:
         self.context.emit(started)
         return self._advance()
 
-    def resume(self, resumed: ev.RunResumed, retry: Iterable[str], now: msg.Now) -> list[msg.Effect]:
-        """Go on from the folded state. Tasks in `retry` are queued again, with those that they had blocked."""
+    def resume(
+        self,
+        resumed: ev.RunResumed,
+        retry: Iterable[str],
+        now: msg.Now,
+        merged_by_hand: Iterable[str] = (),
+        voids_checks: bool = False,
+    ) -> list[msg.Effect]:
+        """Go on from the folded state. Tasks in `retry` are queued again, with those that they had blocked.
+
+        Those of them whose work the user has put on the branch need no coder, but the branch must pass their checks.
+        `voids_checks`: the engine before did not check clean checkouts, so what has not landed is checked again.
+        """
         context = self.context
         context.now = now
         context.emit(resumed)
@@ -56,7 +69,12 @@ class Engine:
                 context.emit(_abandoned(attempt, state))
             if state.goes_on_at_resume:
                 context.emit(ev.TaskRequeued(task_id=state.id))
+            if voids_checks and state.status in ("pending", "running") and state.stage in ("gate", "review", "land"):
+                context.emit(ev.TaskRequeued(task_id=state.id, lands_again=True))
             self._tidy_up(state)  # The engine may have died before it did.
+        for task_id in merged_by_hand:
+            context.emit(ev.TaskRequeued(task_id=task_id, lands_again=True))
+            context.emit(ev.WorkMerged(task_id=task_id, commit=context.run.landed or "", onto=context.run.landed or ""))
         self._requeue(retry)
         self._recall()
         approvals.follow_the_balance(context)
@@ -89,21 +107,28 @@ class Engine:
         return all(self.context.run.tasks[dep].status != "blocked" for dep in self._tasks[state.id].deps)
 
     def _tidy_up(self, state: TaskState) -> None:
-        """See to the worktree of a task that has settled. A resume needs that of an interrupted one as it is."""
+        """See to the clones of a task that has settled. A resume needs those of an interrupted one as they are."""
         if state.branch is None or state.kept or state.goes_on_at_resume:
             return
         if state.status == "done":
             self.context.effects.append(msg.Retire(state.id, state.branch))
         elif state.status == "blocked":
-            commit = None if state.has_uncommitted_work else state.commit
-            keeps_worktree = state.retry_from is not None
             self._saving.add(state.branch)
             self.context.effects.append(
-                msg.SaveWork(state.id, state.branch, state.base_commit or "", commit, keeps_worktree)
+                msg.SaveWork(
+                    state.id,
+                    state.branch,
+                    state.base_commit or "",
+                    state.commit or "",
+                    state.has_uncommitted_work,
+                    keeps_clone=state.retry_from is not None,
+                )
             )
 
     def _recall(self) -> None:
         for state in self.context.run.tasks.values():
+            for left in list(state.left.values()):
+                self.context.emit(left)
             if state.block:
                 self.context.emit(ev.recalled(state.block))
                 if state.kept:
@@ -122,6 +147,8 @@ class Engine:
                 self._on_process(message)
             case msg.GitDone() | msg.GitMerged() | msg.GitRefused() | msg.GitBusy():
                 self._on_git_reply(message)
+            case msg.KeptAside():
+                git_replies.on_kept_aside(self.context, self.context.run.tasks[message.task_id], message)
             case msg.WorkSaved():
                 self._saving.discard(message.branch)
                 git_replies.on_saved(self.context, self.context.run.tasks[message.task_id], message)
@@ -162,6 +189,9 @@ class Engine:
             if job:
                 job.on_tick()
         self._git.on_tick()
+        for task_id, pause in list(self._paused.items()):
+            if self.context.now.mono_ms >= pause.until_ms:
+                self._drive(task_id)
         for task_id in self._parked:
             if approval := self.context.run.tasks[task_id].approval:
                 approvals.expire(self.context, approval)
@@ -175,6 +205,8 @@ class Engine:
                 job.stop(AttemptOutcome("interrupted", f"the run was stopped by {reason}"))
         for task_id in self._git.not_with_git():
             self._git.close(task_id)
+            self._drive(task_id)
+        for task_id in list(self._paused):
             self._drive(task_id)
 
     def _answer(self, message: msg.Approve | msg.Annotate) -> None:
@@ -208,12 +240,15 @@ class Engine:
         """Take a task through its stages until it waits for something or has settled."""
         state = self.context.run.tasks[task_id]
         self._busy.pop(task_id, None)
+        self._paused.pop(task_id, None)
         waits = self._play_stages(state)
         is_landing = isinstance(waits, msg.Land) or (state.merged is not None and state.status == "running")
         if not is_landing:
             self._git.end_turn_of(task_id)
         if isinstance(waits, Job):
             self._busy[task_id] = waits
+        elif isinstance(waits, Pause):
+            self._busy[task_id], self._paused[task_id] = None, waits
         elif waits == "person":
             self._parked[task_id] = None
         elif isinstance(waits, msg.GitRequest):

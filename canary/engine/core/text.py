@@ -60,6 +60,12 @@ def excerpt(text: str, chars: int = 360) -> str:
     return Tail(text).excerpt(chars)
 
 
+def first_of(names: list[str], most: int) -> str:
+    """As in "a, b and 3 more"."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
 def _flat(text: str) -> str:
     return " ".join(_COLOUR.sub("", text).split())
 
@@ -77,8 +83,13 @@ def _picture(match: re.Match[str]) -> str:
 
 
 def dollars(amount_usd: float) -> str:
-    """To the cent, unless that would show a cost as nothing."""
-    return f"${amount_usd:.2f}" if round(amount_usd, 2) else f"${amount_usd:.6f}".rstrip("0").rstrip(".")
+    """To the cent, or to three digits under a dollar. The page shows these words too, so a sum has one figure."""
+    amount_usd = round(amount_usd, 6)
+    if not 0 <= amount_usd < 1:
+        return f"${amount_usd:.2f}"
+    three_digits = float(f"{amount_usd:.3g}")
+    whole, _, fraction = f"{three_digits:.6f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0').ljust(2, '0')}"
 
 
 def seconds(duration_ms: float) -> str:

@@ -12,12 +12,12 @@ from canary.engine.core import messages as msg
 from canary.engine.core.errors import RunplanError
 from canary.engine.core.events import Event
 from canary.engine.core.step import Engine
-from canary.engine.host import processes
+from canary.engine.host import leftovers, processes
 from canary.engine.host.clock import Clock
+from canary.engine.host.git.worker import GitWorker
 from canary.engine.host.inbox import Inbox
 from canary.engine.host.journal import Journal
 from canary.engine.host.terminal import Terminal
-from canary.engine.host.worktrees import Worktrees
 
 TICK_S = 0.1
 _OUTPUTS_QUEUED_MAX = 16  # Past this an agent's pipe fills and it waits, so memory does not grow with its output.
@@ -34,17 +34,17 @@ def write_file(effect: msg.Write) -> None:
 
 
 class Host:
-    def __init__(self, engine: Engine, journal: Journal, terminal: Terminal, worktrees: Worktrees, inbox: Inbox):
+    def __init__(self, engine: Engine, journal: Journal, terminal: Terminal, git: GitWorker, inbox: Inbox):
         self.engine = engine
         self.journal = journal
         self.terminal = terminal
         self.on_append: Callable[[], None] = lambda: None
-        self._worktrees = worktrees
+        self._git = git
         self._inbox = inbox
         self._clock = Clock()
         self._inputs: queue.SimpleQueue[msg.Input | BaseException] = queue.SimpleQueue()  # Safe in a signal handler.
         self._room = threading.Semaphore(_OUTPUTS_QUEUED_MAX)
-        self._git = ThreadPoolExecutor(1)
+        self._git_thread = ThreadPoolExecutor(1)
         self._children: dict[str, processes.Child] = {}
         self._replies: dict[str, Reply] = {}
 
@@ -59,7 +59,7 @@ class Host:
         if isinstance(message, msg.Output):
             self._room.acquire()
         elif isinstance(message, msg.Interrupt):
-            self._worktrees.interrupted.set()
+            self._git.clones.repository.interrupted.set()
         self._inputs.put(message)
 
     def annotate(self, note: msg.Annotate, reply: Reply) -> None:
@@ -71,7 +71,7 @@ class Host:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup keeps its meaning.
                 signal.signal(number, lambda got, _: self.post(msg.Interrupt(signal.Signals(got).name)))
-        processes.adopt_orphans()
+        leftovers.adopt_orphans()
         self._inbox.open()
         try:
             self._perform(begin(self._clock.now()))
@@ -85,11 +85,12 @@ class Host:
                 self._step(max(0.0, tick_at - time.monotonic()))
         finally:
             if not self.engine.finished:
-                self._worktrees.interrupted.set()
+                self._git.clones.repository.interrupted.set()
             for child in self._children.values():
                 child.stop()
-            self._git.shutdown(cancel_futures=not self.engine.finished)
-            processes.kill_descendants()
+            self._git_thread.shutdown(cancel_futures=not self.engine.finished)
+            processes.end_all()
+            self._git.clones.close()
 
     def _step(self, wait_s: float) -> None:
         try:
@@ -112,8 +113,9 @@ class Host:
                 case msg.Write():
                     write_file(effect)
                 case msg.Spawn():
-                    cwd = self._worktrees.path(effect.branch)
-                    self._children[effect.task_id] = processes.Child(effect, cwd, self.post)
+                    clone = self._git.clones.of(effect.branch, effect.user)
+                    variables = self._git.clones.environment_for(clone, is_agent="RUNPLAN_SEAT" in effect.env)
+                    self._children[effect.task_id] = processes.Child(effect, clone.path, variables, self.post)
                 case msg.Stop():
                     self._children[effect.task_id].stop()
                 case msg.Answer() if effect.request_id in self._replies:
@@ -121,11 +123,10 @@ class Host:
                 case msg.Answer():
                     self._inbox.reply(effect.request_id, effect.outcome)
                 case _:
-                    self._git.submit(self._do_git, effect)
+                    self._git_thread.submit(self._do_git, effect)
 
     def _do_git(self, effect: msg.GitEffect) -> None:
         try:
-            if reply := self._worktrees.perform(effect):
-                self.post(reply)
+            self._git.perform(effect, self.post)
         except Exception as error:  # Lost in this thread, it would leave the loop waiting for ever.
             self._inputs.put(error)

@@ -1,40 +1,31 @@
 """Agents and check commands as real processes: their pipes, and their end with all that they started."""
 
 import contextlib
-import ctypes
 import os
 import selectors
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-import psutil
-
 from canary.engine.core.messages import Exited, Input, Output, Spawn, Spawned, Stream, Tapped
+from canary.engine.host import leftovers
 
 TERM_GRACE_S = 2.0
 _READ_BYTES = 1 << 16
 _READS_AFTER_EXIT_MAX = 64  # More than the pipes hold; bounded, in case a survivor keeps writing.
-_KILL_ROUNDS_MAX = 10  # A process may fork while it is being killed.
 _REPORT_BYTES_MAX = 64 << 20
-_PR_SET_CHILD_SUBREAPER = 36
-_INIT_PID = 1
-_READS_OF_AN_ENVIRONMENT = 2  # The first may come just as the process starts a new program.
-# On macOS, psutil raises the last two for a process that is just then ending or starting a new program.
-_UNREADABLE = (psutil.Error, OSError, SystemError)
 # The default on macOS is kqueue. It tells of a write to a FIFO only once the write is over, and one of more than 8 KB
 # is not over until we read. So a tap with a long report, and its agent, would wait for ever.
 _SelectorForFifos = getattr(selectors, "EpollSelector", selectors.SelectSelector)
 
-_adopts_orphans = False
 _unfinished: set["Child"] = set()  # Those that may still have left something running.
 
 # An agent that inherits the first takes itself for nested and refuses to start. The others would point its git
 # at the user's checkout, and are set when runplan is started from a hook.
-_NOT_PASSED_ON = ("CLAUDECODE", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+_NOT_PASSED_ON = ("CLAUDECODE", "GIT_DIR", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_OBJECT_DIRECTORY")
 
 
 def environment() -> dict[str, str]:
@@ -71,23 +62,25 @@ class _Taps:
 class Child:
     """One process in a session of its own, so that it has no terminal to touch and one group to end."""
 
-    def __init__(self, spawn: Spawn, cwd: Path, post: Callable[[Input], None]) -> None:
+    def __init__(self, spawn: Spawn, cwd: Path, variables: dict[str, str], post: Callable[[Input], None]) -> None:
         self._spawn = spawn
+        self._run_id = spawn.env["RUNPLAN_RUN_ID"]
         self._cwd = cwd
         self._post = post
         self._process: subprocess.Popen[bytes] | None = None
         self._taps = _Taps(spawn, post)
         try:
-            self._process = subprocess.Popen(
-                spawn.argv,
-                cwd=cwd,
-                env={**environment(), "PWD": str(cwd), **spawn.env},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT if spawn.merge_streams else subprocess.PIPE,
-                start_new_session=True,
-                bufsize=0,
-            )
+            with leftovers.starting(self._run_id, spawn.task_id):
+                self._process = subprocess.Popen(
+                    spawn.argv,
+                    cwd=cwd,
+                    env={**environment(), "PWD": str(cwd), **variables, **spawn.env},
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT if spawn.merge_streams else subprocess.PIPE,
+                    start_new_session=True,
+                    bufsize=0,
+                )
         except OSError as error:
             self._taps.close()
             post(Exited(spawn.task_id, None, f"cannot start {spawn.argv[0]}: {error.strerror}: {error.filename}"))
@@ -104,12 +97,11 @@ class Child:
 
     def kill_what_it_left(self) -> None:
         assert self._process
-        marks = {name: self._spawn.env[name] for name in ("RUNPLAN_RUN_ID", "RUNPLAN_TASK_ID")}
-        kill_marked(marks, own_only=_adopts_orphans, worktree_name=self._cwd.name, session=self._process.pid)
+        leftovers.kill_those_of_task(self._run_id, self._spawn.task_id, self._cwd, session=self._process.pid)
 
     def _signal(self, number: int) -> None:
         if self._process and self._process.returncode is None:
-            signal_group(self._process.pid, number)
+            leftovers.signal_group(self._process.pid, number)
 
     def _pump(self, process: subprocess.Popen[bytes]) -> None:
         """Ends with the process, not with its pipes: a child that it left may hold those for ever."""
@@ -161,7 +153,7 @@ class Child:
     def _reap(self, process: subprocess.Popen[bytes], tell: int) -> None:
         try:
             process.wait()
-            signal_group(process.pid, signal.SIGKILL)
+            leftovers.signal_group(process.pid, signal.SIGKILL)
             with contextlib.suppress(ChildProcessError):
                 while True:  # Those of its group that we adopted.
                     os.waitpid(-process.pid, 0)
@@ -180,72 +172,7 @@ def _send(fd: int, data: memoryview) -> memoryview:
         return data[:0]
 
 
-def signal_group(pgid: int, number: int) -> None:
-    """macOS refuses a signal to a group in which only zombies are left."""
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(pgid, number)
-
-
-def adopt_orphans() -> None:
-    """On Linux, become the parent of whatever an agent leaves behind, even under `setsid env -i`."""
-    global _adopts_orphans
-    prctl = getattr(ctypes.CDLL(None), "prctl", None)
-    _adopts_orphans = prctl is not None and prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
-
-
-def _adopted() -> Iterator[psutil.Process]:
-    """The main thread's children, among which are all orphans. psutil would read every process on the machine."""
-    listing = Path(f"/proc/self/task/{os.getpid()}/children")
-    if not listing.exists():
-        yield from psutil.Process().children()
-        return
-    for pid in {*listing.read_bytes().split(), *listing.read_bytes().split()}:  # A read may skip one as another ends.
-        with contextlib.suppress(psutil.Error):
-            yield psutil.Process(int(pid))
-
-
-def kill_marked(
-    marks: dict[str, str], own_only: bool = False, worktree_name: str = "", session: int | None = None
-) -> None:
-    """End the processes that have `marks` or are in `session`, with their children."""
-    me = psutil.Process()
-    doomed: list[psutil.Process] = []
-    candidates = _adopted() if own_only else psutil.process_iter()
-    for process in candidates:
-        with contextlib.suppress(*_UNREADABLE):
-            if process != me and (os.getsid(process.pid) == session or _is_marked(process, marks, worktree_name)):
-                doomed += [process, *process.children(recursive=True)]
-                if os.getpgid(process.pid) == process.pid:  # Its group may hold orphans that dropped the marks.
-                    signal_group(process.pid, signal.SIGKILL)
-    _kill(doomed)
-
-
-def _is_marked(process: psutil.Process, marks: dict[str, str], worktree_name: str) -> bool:
-    """With no `worktree_name`, any worktree of the run counts."""
-    for _ in range(_READS_OF_AN_ENVIRONMENT):
-        with contextlib.suppress(*_UNREADABLE):
-            if variables := process.environ():
-                return marks.items() <= variables.items()
-    if _adopts_orphans:  # On Linux, an environment that reads as empty is so.
-        return False
-    # macOS hides the environment of its own programs, such as `sh`. Those are known by the folder that they work in,
-    # if they are orphans: a shell in which a person looks at a worktree is none.
-    worktree = Path(marks["RUNPLAN_RUN_ID"], "worktrees", worktree_name)
-    return process.ppid() == _INIT_PID and f"/{worktree}/" in f"{process.cwd()}/"
-
-
-def kill_descendants() -> None:
-    if not _adopts_orphans:  # Then what an agent has left is no descendant of ours.
-        for child in list(_unfinished):
-            child.kill_what_it_left()
-    for _ in range(_KILL_ROUNDS_MAX):
-        if not (alive := psutil.Process().children(recursive=True)):
-            return
-        _kill(alive)
-
-
-def _kill(processes: list[psutil.Process]) -> None:
-    for process in processes:
-        with contextlib.suppress(psutil.Error):
-            process.kill()
-    psutil.wait_procs(processes, timeout=1)
+def end_all() -> None:
+    for child in list(_unfinished):  # Where we adopt no orphans, what an agent has left is no descendant of ours.
+        child.kill_what_it_left()
+    leftovers.kill_descendants()

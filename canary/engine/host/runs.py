@@ -10,9 +10,8 @@ from canary.engine.core.advice import resume_action
 from canary.engine.core.context import command_for
 from canary.engine.core.errors import NextAction, RunplanError, nearest
 from canary.engine.core.reading import FILE_BYTES_MAX
-from canary.engine.core.settlement import Settlement, settle
 from canary.engine.core.state import Run
-from canary.engine.host.journal import Follower, has_writer
+from canary.engine.host.journal import Follower
 
 
 class RunFolder(Struct, frozen=True):
@@ -46,10 +45,6 @@ class RunFolder(Struct, frozen=True):
             for record in records:
                 run.apply(record)
         return run, follower.offset
-
-    def settlement(self) -> Settlement:
-        alive = has_writer(self.journal)  # Asked first: a run that ends meanwhile must not read as dead.
-        return settle(self.fold()[0], alive=alive, resume=self.resume)
 
 
 def create(runs_dir: Path) -> RunFolder:
@@ -94,9 +89,12 @@ def read_input(path: Path) -> bytes:
         raise RunplanError(f"{path}: {error.strerror}", "Check the path.") from None
 
 
-def write_whole(path: Path, data: bytes) -> None:
+def write_whole(path: Path, data: bytes, durable: bool = False) -> None:
     """A reader sees all of the file or none of it, and only its owner can read it."""
     draft = path.with_name(f".{path.name}.draft")
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
         file.write(data)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
     draft.replace(path)

@@ -1,10 +1,11 @@
 """Sets a run up, new or resumed: everything that can be refused is refused before the first record."""
 
+import contextlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 import msgspec
 from msgspec import Struct
@@ -14,22 +15,30 @@ from canary.engine.core.context import Context
 from canary.engine.core.errors import RunplanError, nearest
 from canary.engine.core.masking import Secrets, hide, reveal, secrets_in
 from canary.engine.core.messages import Effect, Now
+from canary.engine.core.phases import latest_logs
 from canary.engine.core.plan import Plan, parse_plan
 from canary.engine.core.reading import refuse_newer
-from canary.engine.core.settings import SETTINGS_FILE, Settings, parse_settings
+from canary.engine.core.settings import Settings
 from canary.engine.core.settlement import Settlement, settle
 from canary.engine.core.state import Run
 from canary.engine.core.step import Engine
 from canary.engine.core.text import decode_text
-from canary.engine.host import control_file, editable, processes, runs
+from canary.engine.host import control_file, env_files, leftovers, runs
 from canary.engine.host.control_file import Control
+from canary.engine.host.git import folders, old_worktrees
+from canary.engine.host.git.base import Base, find_base, moved_on, refuse_if_unusable
+from canary.engine.host.git.clones import Clones
+from canary.engine.host.git.command import GitError
+from canary.engine.host.git.landing import undo_what_a_dead_run_left
+from canary.engine.host.git.repository import Repository, end_git_of
+from canary.engine.host.git.worker import GitWorker
 from canary.engine.host.inbox import Inbox
 from canary.engine.host.journal import Journal
 from canary.engine.host.loop import Host
-from canary.engine.host.repository import Base, find_base, moved_on, refuse_if_unusable
+from canary.engine.host.settings_file import read_settings, refuse_unread_settings, warnings_of_settings_beside
 from canary.engine.host.terminal import Terminal
-from canary.engine.host.worktrees import Worktrees
 
+_SETUP_VERSION: Final = 2
 _TAP = (sys.executable, "-P", "-m", "canary.engine.host.tap")
 
 
@@ -42,7 +51,8 @@ class Setup(Struct, frozen=True):
     flags: dict[str, Any]
     base: Base
     has_mcp: bool = False
-    version: Literal[1] = 1
+    clones: str | None = None  # The folder of the tasks' clones.
+    version: Literal[1, 2] = _SETUP_VERSION
 
 
 class RunAborted(RunplanError):
@@ -77,11 +87,23 @@ def build(version: str) -> ev.Build:
     return ev.Build(version, source, dev=os.environ.get("HARNESS_ENGINE_DEV") == "1")
 
 
+@contextlib.contextmanager
+def _refusing_what_fails() -> Iterator[None]:
+    try:
+        yield
+    except (GitError, OSError) as error:
+        raise RunplanError(f"cannot start: {error}", "Free some space, or mend what it complains of.") from None
+
+
+@_refusing_what_fails()
 def start(plan_path: Path, runs_dir: Path, flags: dict[str, Any], url: str, made: ev.Build, verbose: bool) -> Session:
     plan = parse_plan(runs.read_input(plan_path), str(plan_path))
     refuse_if_unusable(Path.cwd())
     base = find_base(Path.cwd(), plan.meta.base_branch)
-    setup = Setup(str(plan_path.absolute()), plan, _settings(base, flags), flags, base)
+    refuse_unread_settings(Path(base.root), Path.cwd(), plan_path)
+    warnings = undo_what_a_dead_run_left(Repository(base, "new"))
+    warnings += warnings_of_settings_beside(plan_path, Path(base.root))
+    setup = Setup(str(plan_path.absolute()), plan, read_settings(base.root, flags), flags, base)
     folder = runs.create(runs_dir)
     control = Control(url, os.urandom(24).hex())
     host = _host(folder, setup, Journal(folder.journal), Run(), control, verbose)
@@ -96,11 +118,12 @@ def start(plan_path: Path, runs_dir: Path, flags: dict[str, Any], url: str, made
         stall_ms=round(setup.settings.stall_s * 1000),
         live_window=setup.settings.live_window,
         watch=folder.watch,
-        warnings=editable.warnings_for(base.root) or msgspec.UNSET,
+        warnings=warnings or msgspec.UNSET,
     )
     return Session(folder, host, control, lambda now: host.engine.start(started, now))
 
 
+@_refusing_what_fails()
 def resume(
     folder: runs.RunFolder, retry: tuple[str, ...], flags: dict[str, Any], url: str, made: ev.Build, verbose: bool
 ) -> Session:
@@ -113,30 +136,39 @@ def resume(
             raise RunplanError(f"run {folder.id} has no task {task_id!r}", nearest(task_id, run.tasks))
         if run.tasks[task_id].status in ("pending", "done"):  # `status` calls a dead engine's running task blocked.
             raise RunplanError(f"task {task_id} is {run.tasks[task_id].status}, not blocked", "Leave out --retry.")
+    leftovers.kill_those_of_run(folder.id)
+    end_git_of(folder.id)
+    repository = Repository(setup.base, folder.id)
+    warnings = undo_what_a_dead_run_left(repository)
     if retry:
         setup = _as_edited(setup, run)
         run.landed = setup.base.commit
     settings = msgspec.structs.replace(
-        setup.settings, mcp=_settings(setup.base, {}).mcp if setup.has_mcp else setup.settings.mcp, **flags
+        setup.settings, mcp=read_settings(setup.base.root, {}).mcp if setup.has_mcp else setup.settings.mcp, **flags
     )
     setup = msgspec.structs.replace(setup, settings=settings, flags=setup.flags | flags)
-    processes.adopt_orphans()
-    processes.kill_marked({"RUNPLAN_RUN_ID": folder.id})
     for fifo in folder.path.glob("logs/*/*.fifo"):
         fifo.unlink()
     torn_bytes = journal.drop_torn_line(whole_bytes)
     resumed = ev.RunResumed(
-        engine=made, url=url, pid=os.getpid(), base_commit=run.landed, torn_bytes=torn_bytes, watch=folder.watch
+        engine=made,
+        url=url,
+        pid=os.getpid(),
+        base_commit=run.landed,
+        torn_bytes=torn_bytes,
+        watch=folder.watch,
+        warnings=warnings or msgspec.UNSET,
     )
     control = Control(url, os.urandom(24).hex())
     host = _host(folder, setup, journal, run, control, verbose)
-    return Session(folder, host, control, lambda now: host.engine.resume(resumed, retry, now))
+    merged, is_old = _merged_by_hand(repository, run, retry), setup.version == 1
+    return Session(folder, host, control, lambda now: host.engine.resume(resumed, retry, now, merged, is_old))
 
 
-def _settings(base: Base, flags: dict[str, Any]) -> Settings:
-    path = Path(base.root, SETTINGS_FILE)
-    settings = parse_settings(runs.read_input(path), str(path)) if path.exists() else Settings()
-    return msgspec.structs.replace(settings, **flags)
+def _merged_by_hand(repository: Repository, run: Run, retry: tuple[str, ...]) -> list[str]:
+    """The tasks whose coder had finished, and whose commit the branch now has."""
+    finished = [state for state in (run.tasks[task_id] for task_id in retry) if state.has_finished_work]
+    return [state.id for state in finished if repository.git.contains(run.landed or "", state.commit or "")]
 
 
 def _saved_setup(folder: runs.RunFolder, run: Run) -> Setup:
@@ -149,7 +181,7 @@ def _saved_setup(folder: runs.RunFolder, run: Run) -> Setup:
 def read_setup(path: Path, revealed: Callable[[str], str] = str) -> Setup:
     try:
         table = msgspec.json.decode(revealed(decode_text(path.read_bytes())))
-        refuse_newer(table, str(path))
+        refuse_newer(table, str(path), _SETUP_VERSION)
         return msgspec.convert(table, Setup)
     except (OSError, ValueError, RecursionError) as error:
         raise RunplanError(f"{path}: {error}", "Restore the file, or start the plan again.") from None
@@ -162,18 +194,30 @@ def _as_edited(setup: Setup, run: Run) -> Setup:
     if {task.id for task in plan.tasks} != {task.id for task in setup.plan.tasks}:
         raise RunplanError(f"{path}: the plan no longer has this run's tasks", "Start it anew with runplan run.")
     base = moved_on(setup.base, run.landed or setup.base.commit)
-    return msgspec.structs.replace(setup, plan=plan, settings=_settings(base, setup.flags), base=base)
+    refuse_unread_settings(Path(base.root), Path.cwd(), path)
+    return msgspec.structs.replace(setup, plan=plan, settings=read_settings(base.root, setup.flags), base=base)
 
 
 def _host(folder: runs.RunFolder, setup: Setup, journal: Journal, run: Run, control: Control, verbose: bool) -> Host:
+    root = Path(setup.base.root)
+    if setup.clones is None or not Path(setup.clones).is_dir():
+        setup = msgspec.structs.replace(setup, clones=str(folders.choose_for_clones(folder.id, root)))
     named = secrets_in(os.environ, setup.settings.secret_names)
     # A server's command may hold an endpoint or a key, so it is not stored, and a resume reads it anew.
     stored = msgspec.structs.replace(
-        setup, has_mcp=bool(setup.settings.mcp), settings=msgspec.structs.replace(setup.settings, mcp={})
+        setup,
+        has_mcp=bool(setup.settings.mcp),
+        settings=msgspec.structs.replace(setup.settings, mcp={}),
+        version=_SETUP_VERSION,
     )
     runs.write_whole(folder.setup, hide(msgspec.json.encode(stored).decode(), named).encode())
     secrets = Secrets([*named.values(), control.token])
-    runs_dir = str(folder.path.parent)
-    engine = Engine(Context(folder.id, runs_dir, setup.plan, setup.settings, secrets, run, _TAP, setup.base.root))
-    worktrees = Worktrees(setup.base, folder.path, run.landed or setup.base.commit, setup.settings.timeout_s)
-    return Host(engine, journal, Terminal(sys.stdout.buffer, verbose), worktrees, Inbox(folder))
+    logs = latest_logs(map(str, folder.path.glob("logs/*/*.log")))
+    context = Context(
+        folder.id, str(folder.path.parent), setup.plan, setup.settings, secrets, run, _TAP, str(root), logs
+    )
+    clones = Clones(Repository(setup.base, folder.id, setup.settings.timeout_s), Path(setup.clones or ""))
+    context.learn_secrets(env_files.variables_in_checkout(clones.repository.git, bool(setup.settings.setup)))
+    old_worktrees.migrate(run, folder.path, clones)
+    git = GitWorker(clones, run.landed or setup.base.commit, folder.path)
+    return Host(Engine(context), journal, Terminal(sys.stdout.buffer, verbose), git, Inbox(folder))

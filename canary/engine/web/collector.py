@@ -9,6 +9,7 @@ import re
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 from starlette.concurrency import run_in_threadpool
@@ -17,12 +18,14 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from canary.engine.core.board import headline
 from canary.engine.core.context import command_for
 from canary.engine.core.errors import NextAction, RunplanError
 from canary.engine.core.events import Event
 from canary.engine.core.plan import is_id
-from canary.engine.core.settlement import settle
-from canary.engine.host import control_file, runs
+from canary.engine.core.settlement import STILL_WORKING, has_died, settle
+from canary.engine.core.state import Run
+from canary.engine.host import control_file, dead_runs, runs
 from canary.engine.host.journal import has_writer
 from canary.engine.host.reader import RunReader
 from canary.engine.web import upstream
@@ -60,6 +63,19 @@ def allowed_run(method: str, path: str) -> str:
     raise ApiError(404, "the collector has no such route", "See /runs for the runs.")
 
 
+class _Row(NamedTuple):
+    """A run in the list of runs."""
+
+    fields: dict[str, object]
+    has_died: bool = False
+
+
+def _row(folder: runs.RunFolder, run: Run, alive: bool) -> _Row:
+    settlement = settle(run, alive=alive)
+    fields = {"runId": folder.id, "status": settlement.status, "summary": settlement.summary}
+    return _Row({**fields, **headline(run, settlement, alive)}, has_died(run, alive))
+
+
 class _Collector:
     def __init__(self, runs_dir: Path) -> None:
         self._runs_dir = runs_dir.absolute()
@@ -86,27 +102,36 @@ class _Collector:
         return self._reader(self._folder(run_id))
 
     def _ended(self, request: Request) -> Response:
-        raise ApiError(409, f"run {request.path_params['run']} is not running")
+        folder = self._folder(request.path_params["run"])
+        if folder.id in dead_runs.runs_with_processes():
+            raise ApiError(409, f"run {folder.id} has no engine, and {STILL_WORKING}", dead_runs.stop_action(folder))
+        raise ApiError(409, f"run {folder.id} is not running")
 
     async def _no_note(self, request: Request, _: Note) -> Event:
         raise ApiError(409, f"run {request.path_params['run']} has ended, and takes no more notes")
 
-    def list_runs(self) -> list[dict[str, str | None]]:
-        return [
-            self._summary(folder, folder.journal.stat().st_size, has_writer(folder.journal))
+    def list_runs(self) -> list[dict[str, object]]:
+        rows = {
+            folder.id: self._summary(folder, folder.journal.stat().st_size, has_writer(folder.journal))
             for folder in reversed(runs.all_runs(self._runs_dir))
+        }
+        dead = {run_id for run_id, row in rows.items() if row.has_died}
+        still_working = dead & dead_runs.runs_with_processes() if dead else set()
+        return [
+            {**row.fields, "warning": STILL_WORKING if run_id in still_working else None}
+            for run_id, row in rows.items()
         ]
 
-    def _summarise(self, folder: runs.RunFolder, _size: int, alive: bool) -> dict[str, str | None]:
+    def _summarise(self, folder: runs.RunFolder, _size: int, alive: bool) -> _Row:
         try:
-            if alive:  # Its journal grows, so it is followed and not folded anew.
-                with self._reader(folder).current() as (view, alive):
-                    settlement = settle(view.run, alive=alive)
-            else:
-                settlement = folder.settlement()
+            if not alive:
+                return _row(folder, folder.fold()[0], alive)
+            # Its journal grows, so it is followed and not folded anew.
+            with self._reader(folder).current() as (view, alive):
+                return _row(folder, view.run, alive)
         except RunplanError as error:  # One damaged journal must not hide the other runs.
-            return {"runId": folder.id, "status": None, "summary": error.message}
-        return {"runId": folder.id, "status": settlement.status, "summary": settlement.summary}
+            unknown = {"status": None, "state": None, "progress": None, "waitingTasks": None}
+            return _Row({"runId": folder.id, "summary": error.message, **unknown})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)

@@ -26,6 +26,8 @@ from canary.engine.web.window import Note, viewer_name, window_routes
 _NOTE_WAIT_S = 5.0
 _STREAMS_WAIT_S = 1.0
 _KEY_CHARS_MAX = 128
+# What the journal says has stopped the run, by the request's `from`.
+_STOPPED_BY = {"page": "the Stop button on its page", "command": "runplan stop"}
 
 
 def control_app(session: Session) -> ASGIApp:
@@ -41,7 +43,8 @@ def control_app(session: Session) -> ASGIApp:
     async def stop(request: Request) -> Response:
         find(request.path_params["run"])
         _check_token(session, request)
-        session.host.post(Interrupt("a request to the API"))
+        reason = _STOPPED_BY.get(request.query_params.get("from", ""), "a request to the API")
+        session.host.post(Interrupt(reason))
         return json_response({"stopping": True}, 202)
 
     return application(

@@ -5,6 +5,7 @@ import codecs
 import time
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from starlette.concurrency import run_in_threadpool
@@ -14,6 +15,7 @@ from starlette.routing import Route
 
 from canary.engine.core.board import board
 from canary.engine.core.settlement import TaskOutcome
+from canary.engine.host.dead_runs import leftovers_of, runs_with_processes
 from canary.engine.host.reader import RunReader
 from canary.engine.web.http import whole_number
 from canary.engine.web.stream import KEEP_ALIVE_S, AppendNotifier, EventStream, appended_in_time
@@ -28,33 +30,47 @@ _LOG_BYTES_MAX = 200_000
 _STILL_HERE = b"event: alive\ndata: null\n\n"
 
 
+class _Board(NamedTuple):
+    message: bytes
+    version: int
+    is_over: bool
+    has_processes_left: bool
+
+
 def _message(body: object) -> bytes:
     return b"data: %s\n\n" % msgspec.json.encode(body)
 
 
 def board_route(find: Find, notifier: AppendNotifier | None) -> Route:
-    """With no `notifier` the run is not ours, and has ended: the stream lasts until it is resumed."""
+    """With no `notifier` the run is not ours, and has ended: the stream lasts until it is resumed, or until the last
+    process that a dead engine left has ended. The viewer then connects again.
+    """
 
-    def read(reader: RunReader, since: int, sent: dict[str, TaskOutcome]) -> tuple[bytes, int, bool]:
+    def read(reader: RunReader, since: int, sent: dict[str, TaskOutcome]) -> _Board:
         with reader.current() as (view, alive):
-            body = board(view, since, alive, round(time.time() * 1000), reader.folder.resume, sent)
-            return _message(body), view.version, view.run.finished or not alive
+            leftovers = leftovers_of(reader.folder, view.run, alive)
+            body = board(view, since, alive, round(time.time() * 1000), reader.folder.resume, sent, leftovers)
+            is_over = view.run.finished or not alive
+            return _Board(_message(body), view.version, is_over, bool(leftovers and leftovers.stop))
 
     async def boards(reader: RunReader, appended: asyncio.Event) -> AsyncIterator[bytes]:
         since = -1
         sent: dict[str, TaskOutcome] = {}
         while True:
             appended.clear()
-            message, since, over = await run_in_threadpool(read, reader, since, sent)
-            yield message
-            if over or notifier is None:
+            size = reader.folder.journal.stat().st_size  # Before the read, so that no resume falls between the two.
+            latest = await run_in_threadpool(read, reader, since, sent)
+            since = latest.version
+            yield latest.message
+            if latest.is_over or notifier is None:
                 break
             await asyncio.sleep(_BOARD_PAUSE_S)
             while not await appended_in_time(appended):
                 yield _STILL_HERE
-        size = reader.folder.journal.stat().st_size
-        while over and notifier is None and reader.folder.journal.stat().st_size == size:
+        while latest.is_over and notifier is None and reader.folder.journal.stat().st_size == size:
             await asyncio.sleep(_FOLDER_POLL_S)
+            if latest.has_processes_left and reader.folder.id not in await run_in_threadpool(runs_with_processes):
+                return
             yield _STILL_HERE
 
     def respond(request: Request) -> Response:

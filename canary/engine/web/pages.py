@@ -33,6 +33,6 @@ def _static(request: Request) -> Response:
 
 PAGE_ROUTES = [
     Route("/", lambda _: RedirectResponse("/plans")),
-    *(Route(path, _page) for path in ("/plans", "/plans/", "/plans/{run}")),
+    *(Route(path, _page) for path in ("/plans", "/plans/{run:path}")),
     Route("/static/{name}", _static),
 ]

@@ -11,8 +11,9 @@ from starlette.routing import Route
 
 from canary.engine.core.phases import beside
 from canary.engine.core.plan import is_id
-from canary.engine.core.projections import View
+from canary.engine.core.projections import SegmentStatus, View
 from canary.engine.core.settlement import settle
+from canary.engine.host.dead_runs import leftovers_of
 from canary.engine.host.reader import RunReader
 from canary.engine.web.http import ApiError, json_response, text_file, whole_number
 from canary.engine.web.transcripts import find_log
@@ -34,6 +35,13 @@ PROJECTIONS: dict[str, Callable[[View, bool], object]] = {
     "capabilities": lambda view, alive: view.capabilities(alive),
 }
 
+_WHY_NO_REPLY: dict[SegmentStatus, str] = {
+    "running": "it is running",
+    "lost": "it is lost, since the engine died during the attempt",
+    "failed": "the agent ended without one",
+    "done": "its file is gone",
+}
+
 
 def run_of_attempt(attempt_id: str) -> str:
     return attempt_id.partition(".")[0]
@@ -52,7 +60,10 @@ def view_routes(find: Find) -> list[Route]:
     def status(request: Request) -> Response:
         reader = find(request.path_params["run"])
         with reader.current() as (view, alive):
-            settlement = msgspec.to_builtins(settle(view.run, alive=alive, resume=reader.folder.resume))
+            leftovers = leftovers_of(reader.folder, view.run, alive)
+            settlement = msgspec.to_builtins(
+                settle(view.run, alive=alive, resume=reader.folder.resume, leftovers=leftovers)
+            )
             return json_response({**settlement, "seq": view.run.seq, "capabilities": view.capabilities(alive)})
 
     def projection(project: Callable[[View, bool], object]) -> Callable[[Request], Response]:
@@ -66,7 +77,7 @@ def view_routes(find: Find) -> list[Route]:
         def respond(request: Request) -> Response:
             attempt_id = request.path_params["attempt"]
             reader = find(run_of_attempt(attempt_id))
-            with reader.current() as (view, _):
+            with reader.current() as (view, alive):
                 task_id = attempt_id.partition(".")[2].rpartition(".")[0]
                 attempt = view.attempts.get((task_id, attempt_id))
             if attempt is None or not attempt.log_path or not is_id(task_id):
@@ -75,7 +86,9 @@ def view_routes(find: Find) -> list[Route]:
             path = reader.folder.path / "logs" / task_id / beside(PurePath(attempt.log_path).name, part)
             if not path.is_file():
                 advice = f"Read /runs/{reader.folder.id}/tasks/{task_id}/transcript."
-                raise ApiError(404, f"attempt {attempt_id} has no {part}: it is {attempt.status}", advice)
+                status = "lost" if attempt.status == "running" and not alive else attempt.status
+                why = _WHY_NO_REPLY[status] if part == "reply" else "its file is gone"
+                raise ApiError(404, f"attempt {attempt_id} has no {part}: {why}", advice)
             return text_file(path)
 
         return respond

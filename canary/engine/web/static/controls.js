@@ -1,16 +1,17 @@
 // The two things that the page can do to a run: stop it, and pin a note to it. Each is sent once, however it is clicked.
 
-import { ask, h } from "./dom.js";
+import { ask, h, keepingFocus } from "./dom.js";
 
 // The question opens below the button, so that no second click or key press in the same place can answer it.
 export class StopButton {
-  #button = h("button.danger", { type: "button", "aria-controls": "stop-question", onclick: () => this.#setAsking(true) });
-  #whyNot = h("p.quiet");
+  #button = h("button.danger", { type: "button", "aria-controls": "stop-question", "aria-expanded": false, onclick: () => this.#setAsking(true) }, "Stop the run");
+  #instead = h("p.quiet");
   #yes = h("button.danger", { type: "button", onclick: () => this.#stop() }, "Really stop all its agents");
   #no = h("button", { type: "button", onclick: () => this.#keepRunning() }, "Keep it running");
   #said = h("p", { role: "alert" });
-  element = h("section", { id: "control" });
-  question = h("div.card.bad", { id: "stop-question", hidden: "" },
+  #isSent = false; // A button that was disabled for this would lose the focus.
+  element = h("section", { id: "control", role: "status", tabindex: -1 });
+  question = h("div.card.bad", { id: "stop-question", hidden: "", onkeydown: ({ key }) => { if (key === "Escape") this.#keepRunning(); } },
     h("p", "This ends every agent that is working. The run can be resumed later."), this.#no, this.#yes, this.#said);
 
   constructor(base) {
@@ -18,19 +19,18 @@ export class StopButton {
   }
 
   show(run, isLive) {
-    const why = whyNotStoppable(run, isLive), shown = why ? this.#whyNot : this.#button;
-    if (this.element.firstChild !== shown) this.element.replaceChildren(shown);
-    this.#whyNot.textContent = `It cannot be stopped from here: ${why}.`;
-    this.#button.disabled = run.isStopping;
-    const text = run.isStopping ? "Stopping" : "Stop the run";
-    if (this.#button.textContent !== text) this.#button.textContent = text;
-    if (why || run.isStopping) this.#setAsking(false);
+    const words = insteadOfButton(run, isLive), shown = words ? this.#instead : this.#button;
+    if (words && this.#instead.textContent !== words) this.#instead.textContent = words;
+    if (this.element.firstChild !== shown) keepingFocus(this.element, () => this.element.replaceChildren(shown));
+    if (!words) return;
+    if (this.question.contains(document.activeElement)) this.element.focus();
+    this.#setAsking(false);
   }
 
   #setAsking(isAsking) {
     this.question.hidden = !isAsking;
     this.#button.setAttribute("aria-expanded", isAsking);
-    this.#yes.disabled = false;
+    this.#isSent = false;
     this.#said.textContent = "";
   }
 
@@ -40,20 +40,25 @@ export class StopButton {
   }
 
   async #stop() {
-    this.#yes.disabled = true;
+    if (this.#isSent) return;
+    this.#isSent = true;
     try {
-      await ask(`${this.base}/stop`, { method: "POST" });
+      await ask(`${this.base}/stop?from=page`, { method: "POST" });
     } catch (error) {
-      this.#yes.disabled = false;
+      this.#isSent = false;
       this.#said.textContent = error.message;
     }
   }
 }
 
-function whyNotStoppable(run, isLive) {
-  if (run.status !== "running") return "it is not running";
-  if (!isLive) return "this page is not live";
-  return run.capabilities.control ? null : "its engine takes no requests";
+function insteadOfButton(run, isLive) {
+  const cannot = (why) => `It cannot be stopped from here: ${why}.`;
+  if (run.state === "stopped") return "Stopped.";
+  if (run.warning) return cannot("its engine has died. Use a command below");
+  if (run.status !== "running") return cannot("it is not running");
+  if (!isLive) return cannot("this page is not live");
+  if (run.state === "stopping") return "Stopping…";
+  return run.capabilities.control ? null : cannot("its engine takes no requests");
 }
 
 export class NoteForm {
@@ -63,14 +68,15 @@ export class NoteForm {
   #input = h("input", { "aria-label": "Note", placeholder: "A note for other viewers", required: "", oninput: () => (this.#key = crypto.randomUUID()) });
   #button = h("button", "Pin");
   #said = h("span", { role: "alert" });
-  element = h("form", { onsubmit: (event) => this.#pin(event) }, this.#input, this.#button, this.#said);
+  #form = h("form", { onsubmit: (event) => this.#pin(event) }, this.#input, this.#button, this.#said);
+  element = h("section", this.#form);
 
   constructor(runId) {
     this.path = `/live/${encodeURIComponent(runId)}/annotate`;
   }
 
   show(run, isLive) {
-    this.element.hidden = !(run.capabilities.liveWindow && run.status === "running");
+    keepingFocus(this.element, () => (this.#form.hidden = !(run.capabilities.liveWindow && run.status === "running")));
     this.#button.disabled = !isLive;
   }
 

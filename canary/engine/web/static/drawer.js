@@ -1,17 +1,20 @@
 // The drawer: one task, attempt or round of checks, chosen by the address, so that each has a link.
 
-import { badge, date, duration, facts, h, link, or, plain, put, table } from "./dom.js";
+import { badge, date, decoded, duration, facts, h, keepingFocus, link, or, plain, put, table } from "./dom.js";
 import { listen } from "./live.js";
-import { fetched, followLog, textPane } from "./panes.js";
-import { checks, contextBar, decisions, failure, label, result, segmentLink, statusBadge, taskStatus, usageFacts, waitsFor } from "./parts.js";
+import { fetched, followLog, hasSelection, textPane } from "./panes.js";
+import { checks, contextBar, decisions, failure, label, result, segmentLink, segmentStatus, statusBadge, taskStatus, usageFacts, waitsFor } from "./parts.js";
 import { toolCatalogue } from "./tools.js";
+
+const NO_LOGS = { phases: [], newest: null };
 
 export class Drawer {
   #dialog = document.getElementById("drawer");
   #shown = null;
   #stopReading = () => {};
   #stopListingLogs = () => {};
-  #phases = []; // Those in which the open task has a log.
+  #logs = NO_LOGS; // The phases in which the open task has a log, and that of the newest.
+  #isTabChosen = false; // By the reader. Until then, the drawer chooses.
   #readAt = null; // The status of the open attempt when its tab was read.
   #trouble = null;
 
@@ -36,19 +39,19 @@ export class Drawer {
     this.#trouble = trouble;
     const [, kind, id] = location.hash.match(/^#(task|attempt|segment)\/(.+)/) ?? [];
     if (!kind) return this.#dialog.close();
-    const [task, segment] = this.#find(kind, id);
+    const [task, segment] = this.#find(kind, decoded(id));
     const key = [location.hash, Boolean(task)].join();
     if (this.#shown !== key) this.#open(key, segment ? null : task);
     const { title, warning, body } = this.parts, isLive = !trouble;
     put(warning, trouble, () => trouble && [badge("lost", "not live"), ` ${trouble}; trying again`]);
     if (!task) return put(title, id, () => `This run has no such ${kind}`);
     if (segment) {
-      put(title, [segment.status, isLive], () => [link("task", task.id), ` · ${label(segment)} `, statusBadge(segment.status, isLive)]);
+      put(title, [segment.status, isLive], () => [link("task", task.id), ` · ${label(segment)} `, statusBadge(segmentStatus(segment), isLive)]);
       put(body, segment, () => segmentDetail(segment));
     } else {
       const status = taskStatus(task), { failureClass } = task.outcome;
       put(title, [status, failureClass, isLive], () => [`${task.id} `, statusBadge(status, isLive, failureClass ?? status)]);
-      put(body, [task.outcome, task.segments, task.decisions, isLive], () => taskDetail(task, isLive));
+      put(body, [task.outcome, task.outputTail, task.segments, task.decisions, isLive], () => taskDetail(task, isLive));
     }
     this.#showTabs(task, segment);
   }
@@ -57,18 +60,27 @@ export class Drawer {
     this.sources = this.#sources(task, segment);
     this.status = segment?.status;
     const names = [...this.sources.keys()];
-    put(this.parts.tabs, names, () => names.map((name) => h("button", { "data-key": name, onclick: () => this.#read(name) }, name)));
-    const failed = task.outcome.logPath?.match(/-(\w+)\.log$/)?.[1];
-    const first = [`${failed} log`, "coder log", ...names].find((name) => names.includes(name));
-    if (this.tab === null && first) this.#read(first);
+    put(this.parts.tabs, names, () => names.map((name) => h("button", { "data-key": name, onclick: () => this.#choose(name) }, name)));
+    const best = [this.#logThatMatters(task), this.tab, "coder log", ...names].find((name) => names.includes(name));
+    const isInUse = this.#isTabChosen || hasSelection(this.parts.text);
+    if (best && best !== this.tab && !isInUse) this.#read(best);
     // A reply is written when its attempt ends.
     if (this.tab === "Reply" && this.#readAt !== this.status) this.#read("Reply");
     this.#markTab();
   }
 
-  #find(kind, encoded) {
-    let id = encoded;
-    try { id = decodeURIComponent(encoded); } catch { /* Typed by hand: take it as it is. */ }
+  // The log that grows, or the one that tells why the task is blocked.
+  #logThatMatters({ outcome }) {
+    if (outcome.status === "done") return null;
+    return `${outcome.logPath?.match(/-(\w+)\.log$/)?.[1] ?? this.#logs.newest} log`;
+  }
+
+  #choose(name) {
+    this.#isTabChosen = true;
+    this.#read(name);
+  }
+
+  #find(kind, id) {
     if (kind === "task") return [this.tasks.get(id)];
     for (const task of this.tasks.values()) {
       const wanted = (one, index) => (kind === "attempt" ? "seat" in one && one.attemptId === id : `${task.id}/${index}` === id);
@@ -87,10 +99,11 @@ export class Drawer {
     this.#stop();
     this.#shown = key;
     this.tab = null;
-    this.#phases = [];
+    this.#isTabChosen = false;
+    this.#logs = NO_LOGS;
     if (task) {
-      const onPhases = (phases) => {
-        this.#phases = phases;
+      const onPhases = (logs) => {
+        this.#logs = logs;
         this.refresh();
       };
       this.#stopListingLogs = listen(() => `${this.#taskPath(task)}/phases`, onPhases, () => {});
@@ -109,7 +122,7 @@ export class Drawer {
   // What can be read, by the name of its tab. Each starts to fill an element, and returns how to stop.
   #sources(task, segment) {
     const follow = (query) => followLog(`${this.#taskPath(task)}/follow`, query);
-    if (!segment) return new Map(this.#phases.map((phase) => [`${phase} log`, follow({ phase })]));
+    if (!segment) return new Map(this.#logs.phases.map((phase) => [`${phase} log`, follow({ phase })]));
     if (!("seat" in segment)) {
       const evidence = async (response) => checks((await response.json())[0]);
       return new Map(segment.journalSeq ? [["Evidence", fetched(`${this.base}/events?since=${segment.journalSeq - 1}&limit=1`, evidence)]] : []);
@@ -125,7 +138,7 @@ export class Drawer {
     this.#readAt = this.status;
     this.tab = name;
     const into = h("div");
-    this.parts.text.replaceChildren(into);
+    keepingFocus(this.parts.text, () => this.parts.text.replaceChildren(into));
     this.#stopReading = this.sources.get(name)(into);
     this.#markTab();
   }
@@ -142,7 +155,7 @@ function noReplyYet(into) {
 
 function taskDetail(task, isLive) {
   const rows = task.segments.map((one) => [
-    segmentLink(task, one, label(one)), statusBadge(one.status, isLive, result(one)),
+    segmentLink(task, one, label(one)), statusBadge(segmentStatus(one), isLive, result(one)),
     one.status === "running" ? "–" : or(one.durationMs, duration), contextBar(one),
   ]);
   return [
@@ -157,10 +170,11 @@ function segmentDetail(segment) {
   const context = contextBar(segment), ended = segment.status !== "running";
   const agent = "seat" in segment ? [
     ["Agent", or(segment.agent, (name) => [name, segment.model].filter(Boolean).join(", "))],
-    ["Binding", or(segment.binding)], ended && ["Exit code", or(segment.exitCode)], ...usageFacts(segment.usage),
+    ["Binding", or(segment.binding)], ended && ["Exit code", or(segment.exitCode)], ...usageFacts(segment),
   ] : [];
   return [
-    segment.note && h("p.cause", segment.failureClass && [badge(segment.status, result(segment)), " "], plain(segment.note)),
+    segment.status === "lost" && h("p", "The engine died during this attempt, so its reply is lost. The transcript ends there."),
+    segment.note && h("p.cause", segment.failureClass && [badge(segmentStatus(segment), result(segment)), " "], plain(segment.note)),
     facts([["Started", date(segment.startedAt)], ended && ["Took", or(segment.durationMs, duration)], ...agent, context && ["Context window", context]]),
     toolCatalogue(segment),
   ];

@@ -1,7 +1,7 @@
 // The waterfall: a lane for each task, on one axis. Bars are placed in CSS, so time moves by one variable.
 
 import { duration, gap, h, link, put, sign } from "./dom.js";
-import { label, result, segmentLink, statusBadge, taskStatus, waitsFor } from "./parts.js";
+import { label, result, segmentLink, segmentStatus, statusBadge, taskStatus, waitsFor } from "./parts.js";
 
 export class Lanes {
   #lanes = new Map();
@@ -13,7 +13,7 @@ export class Lanes {
 
   show(task, isLive) {
     if (!this.#lanes.has(task.id)) {
-      const lane = h("div.lane", { "data-task": task.id }, h("div.name"), h("div.track"), h("div.untimed"), h("div.reason"));
+      const lane = h("div.lane", { "data-task": task.id }, h("div.name", { title: task.id }), h("div.track"), h("div.untimed"), h("div.reason"));
       this.#lanes.set(task.id, this.element.appendChild(lane));
       if (this.#lanes.size > 40) {
         this.#unseen.set(lane, task);
@@ -45,13 +45,13 @@ function fill(lane, task) {
   const [, track, rest] = lane.children;
   put(track, task.segments, (all) => all.filter((one) => one.t0 !== null).map((one) => bar(task, one)));
   put(rest, task.segments.filter((one) => one.t0 === null), (untimed) => untimed.length > 0 && [
-    untimed.map((one) => segmentLink(task, one, `${sign(one.status)} ${label(one)}`)), "start ", gap(),
+    untimed.map((one) => segmentLink(task, one, `${sign(segmentStatus(one))} ${label(one)}`)), "start ", gap(),
   ]);
 }
 
 function bar(task, segment) {
-  const element = segmentLink(task, segment, `${sign(segment.status)} ${label(segment)}`);
-  element.className = `bar ${segment.status}`;
+  const element = segmentLink(task, segment, `${sign(segmentStatus(segment))} ${label(segment)}`);
+  element.className = `bar ${segmentStatus(segment)}`;
   element.title = [label(segment), result(segment), segment.durationMs && duration(segment.durationMs)].filter(Boolean).join(" · ");
   element.tabIndex = -1; // The task's own link leads to them all.
   element.style.setProperty("--t0", segment.activeT0);

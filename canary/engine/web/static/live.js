@@ -6,7 +6,8 @@ export const RETRY_MS = 1000;
 const RECONNECT_MS = 100; // After a stream that merely ended.
 const SILENCE_MS_MAX = 7000; // The server sends a sign of life every 2 s.
 
-// `pathNow` gives the address for each connection. `onTrouble` gets why the stream is not live, or null when it is.
+// `pathNow` gives the address for each connection. `onTrouble` gets why the stream is not live, or null when it is,
+// and then the error, if a request has failed.
 export function listen(pathNow, onMessage, onTrouble) {
   let source, retryTimer, silenceTimer, closed = false;
 
@@ -34,14 +35,14 @@ export function listen(pathNow, onMessage, onTrouble) {
   async function retry() {
     drop();
     const failed = source, abort = new AbortController();
-    const trouble = await ask(pathNow(), { signal: abort.signal }).then(() => null, (error) => error.message);
+    const error = await ask(pathNow(), { signal: abort.signal }).then(() => null, (why) => why);
     abort.abort();
     if (closed || source !== failed) return;
-    if (trouble) {
+    if (error) {
       clearTimeout(silenceTimer);
-      onTrouble(trouble);
+      onTrouble(error.message, error);
     }
-    retryTimer = setTimeout(connect, trouble ? RETRY_MS : RECONNECT_MS);
+    retryTimer = setTimeout(connect, error ? RETRY_MS : RECONNECT_MS);
   }
 
   function connect() {

@@ -62,7 +62,7 @@ export const followLog = (path, query) => (into) => {
   return listen(pathNow, onPiece, (trouble) => (said.textContent = trouble ?? ""));
 };
 
-function hasSelection(element) {
+export function hasSelection(element) {
   const selection = getSelection();
   return !selection.isCollapsed && selection.containsNode(element, true);
 }

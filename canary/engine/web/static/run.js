@@ -2,11 +2,11 @@
 
 import { approvalCards } from "./approvals.js";
 import { NoteForm, StopButton } from "./controls.js";
-import { badge, date, duration, facts, h, link, or, put, steps, table } from "./dom.js";
+import { badge, command, date, duration, facts, h, link, or, put, steps, table, withLocalTimes } from "./dom.js";
 import { Drawer } from "./drawer.js";
 import { Lanes } from "./lanes.js";
 import { listen } from "./live.js";
-import { USAGE, decisions, failure, idleTimer, segmentLink, statusBadge, tickIdleTimers, usageFacts } from "./parts.js";
+import { TOKENS, decisions, failure, idleTimer, lastAttempt, runBadges, segmentLink, sentence, statusBadge, taskStatus, tickIdleTimers, usageFacts } from "./parts.js";
 
 const PAGE = 25;
 const TICK_MS = 500;
@@ -15,7 +15,7 @@ const PROCESS_ORDER = ["stalled", "running", "lost", "exited"];
 export function showRun(main, runId, onTrouble) {
   const base = `/runs/${encodeURIComponent(runId)}`, tasks = new Map(), limits = {};
   const lanes = new Lanes(), drawer = new Drawer(base, tasks);
-  const names = ["head", "approvals", "blocked", "totals", "down", "processes", "decisions", "usage", "notes"];
+  const names = ["head", "warning", "approvals", "blocked", "totals", "down", "processes", "decisions", "usage", "notes"];
   const at = Object.fromEntries(names.map((id) => [id, h("section", { id })]));
   const stopButton = new StopButton(base), noteForm = new NoteForm(runId);
   let run;
@@ -34,21 +34,22 @@ export function showRun(main, runId, onTrouble) {
   function render() {
     const all = [...tasks.values()], card = (title, body) => [h("h2", title), h("div.card", body)];
     const isLive = !trouble;
-    document.title = `${isLive ? run.status : "not live"} · ${runId}`;
+    document.title = `${isLive ? run.state : "not live"} · ${runId}`;
     main.classList.toggle("stale", !isLive);
-    put(at.head, [run.status, run.summary, run.next_actions, isLive], () => head(runId, run, isLive));
+    put(at.head, [run.state, run.progress, run.waitingTasks, run.warning, run.next_actions, isLive], () => head(runId, run, isLive));
+    put(at.warning, [run.warning, run.next_actions], () => run.warning && warningCard(run));
     stopButton.show(run, isLive);
     const starved = (task) => task.outcome.failureClass === "dependency-blocked";
     const blocked = all.filter((task) => task.outcome.status === "blocked").sort((a, b) => starved(a) - starved(b));
-    paged("blocked", blocked.map(({ id, outcome, outputTail, segments }) => ({ id, outcome, outputTail, last: lastAttempt(segments) })), (some) => some.map(blockedCard));
-    put(at.totals, totals(all), (sums) => facts([["Started", date(run.startedAt)], fixLoop(sums), ...usageFacts(sums.usage)]));
+    paged("blocked", blocked, (some) => some.map(blockedCard));
+    put(at.totals, { ...totals(all), cost: run.cost }, (sums) => facts([["Started", date(run.startedAt)], fixLoop(sums), ...usageFacts(sums)]));
     const place = (process) => PROCESS_ORDER.indexOf(process.state);
     const processes = all.flatMap((task) => task.processes).sort((a, b) => place(a) - place(b));
     paged("processes", processes, (some) => some.length > 0 && card("Processes", processTable(some, isLive)));
     put(at.down, run.downMs, (ms) => ms > 0 && h("p.quiet", `The times above leave out ${duration(ms)} in which no engine ran.`));
     const decided = all.flatMap((task) => task.decisions).sort((a, b) => b.seq - a.seq);
     paged("decisions", decided, (some) => card("Decisions, latest first", decisions(some)));
-    const used = all.filter((task) => task.usage).map(({ id, usage }) => ({ id, usage }));
+    const used = all.filter((task) => task.usage).map(({ id, usage, cost }) => ({ id, usage, cost }));
     paged("usage", used, (some) => some.length > 0 && card("Usage", usageTable(some)));
     put(at.notes, [run.capabilities.liveWindow, run.notes], () => run.capabilities.liveWindow && card("Notes", noteList(run.notes)));
     noteForm.show(run, isLive);
@@ -65,7 +66,7 @@ export function showRun(main, runId, onTrouble) {
 
   function onBoard(board) {
     if (!run) {
-      main.replaceChildren(h("div.top", at.head, stopButton.element), stopButton.question, at.approvals, at.blocked,
+      main.replaceChildren(h("div.top", at.head, stopButton.element), stopButton.question, at.warning, at.approvals, at.blocked,
         h("h2", "Tasks"), at.totals, lanes.element, at.down, at.processes, at.decisions, at.usage, at.notes, noteForm.element);
       setInterval(tick, TICK_MS);
     }
@@ -81,34 +82,41 @@ export function showRun(main, runId, onTrouble) {
     render();
   }
 
-  listen(() => `${base}/board`, onBoard, (latest) => {
+  listen(() => `${base}/board`, onBoard, (latest, error) => {
     if (latest === trouble) return;
     trouble = latest;
-    onTrouble(trouble);
+    onTrouble(trouble, error, Boolean(run));
     if (run) showTasks(tasks.values());
   });
 }
 
 function head(runId, run, isLive) {
-  const next = run.status !== "running" && run.next_actions.length > 0 && steps(run.next_actions);
-  return [h("h1", statusBadge(run.status, isLive), ` Run ${runId}`), h("p", run.summary), next];
+  const next = run.status !== "running" && !run.warning && run.next_actions.length > 0 && steps(run.next_actions);
+  const noneLeft = run.hasDied && !run.warning && h("p.quiet", "No agent of this run is found at work on this machine.");
+  return [h("h1", runBadges(run, isLive), ` Run ${runId}`), h("p", withLocalTimes(run.progress)), noneLeft, next];
 }
 
-const lastAttempt = (segments) => segments.findLast((one) => "seat" in one)?.attemptId;
+// The steps are a choice: each of them ends the agents.
+function warningCard(run) {
+  const choices = run.next_actions.map((one) => [h("h4", one.description), command(one.command)]);
+  return h("div.card.bad", { role: "alert" }, h("h3", sentence(run.warning)), choices);
+}
 
 function blockedCard(task) {
-  const title = h("h3", link("task", task.id), " is blocked ", badge("blocked", task.outcome.failureClass ?? "class not recorded"));
-  return h("article.card.bad", { "data-task": task.id, "data-key": task.id }, h("div.top", title, task.last && link("attempt", task.last, "What did the agent do?")), failure(task));
+  const why = badge(taskStatus(task), task.outcome.failureClass ?? "class not recorded"), attemptId = lastAttempt(task)?.attemptId;
+  const title = h("h3", link("task", task.id), task.wasStopped ? " was stopped " : " is blocked ", why);
+  const top = h("div.top", title, attemptId && link("attempt", attemptId, "What did the agent do?"));
+  return h(task.wasStopped ? "article.card" : "article.card.bad", { "data-task": task.id, "data-key": task.id }, top, failure(task));
 }
 
 function totals(tasks) {
   const sum = (values) => (values.some((value) => value != null) ? values.reduce((a, b) => a + (b ?? 0), 0) : null);
-  const usage = Object.fromEntries(USAGE.map(([, key]) => [key, sum(tasks.map((task) => task.usage?.[key]))]));
-  return { usage, ...Object.fromEntries(["workMs", "fixMs", "rungs"].map((key) => [key, sum(tasks.map((task) => task[key]))])) };
+  const usage = Object.fromEntries(TOKENS.map(([, key]) => [key, sum(tasks.map((task) => task.usage?.[key]))]));
+  return { usage, ...Object.fromEntries(["workMs", "fixMs", "retries"].map((key) => [key, sum(tasks.map((task) => task[key]))])) };
 }
 
-function fixLoop({ workMs, fixMs, rungs }) {
-  const share = () => `${Math.round((100 * fixMs) / workMs)}% of ${duration(workMs)}, ${rungs} rung${rungs === 1 ? "" : "s"}`;
+function fixLoop({ workMs, fixMs, retries }) {
+  const share = () => `${Math.round((100 * fixMs) / workMs)}% of ${duration(workMs)}, ${retries} ${retries === 1 ? "retry" : "retries"}`;
   return ["In the fix loop", h("span", { id: "fix-share" }, or(workMs || null, share))];
 }
 
@@ -119,8 +127,8 @@ function processTable(processes, isLive) {
 }
 
 function usageTable(tasks) {
-  const rows = tasks.map(({ id, usage }) => [link("task", id), ...usageFacts(usage).map(([, value]) => value)]);
-  return table(["Task", ...USAGE.map(([name]) => name)], rows, tasks.map((task) => task.id));
+  const rows = tasks.map((task) => [link("task", task.id), ...usageFacts(task).map(([, value]) => value)]);
+  return table(["Task", ...usageFacts({}).map(([name]) => name)], rows, tasks.map((task) => task.id));
 }
 
 function noteList(notes) {

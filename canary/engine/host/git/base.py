@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 
 from canary.engine.core.errors import NextAction, RunplanError
-from canary.engine.host.git import GitError, answer_of, git
+from canary.engine.host.git.command import Git, GitError
 
-GIT_VERSION_MIN = (2, 27)  # The first whose merge takes --no-autostash.
+GIT_VERSION_MIN = (2, 27)  # The first whose merge takes --no-autostash, and whose config lists scopes.
 
 
 class Base(msgspec.Struct, frozen=True):
@@ -28,7 +28,7 @@ class Base(msgspec.Struct, frozen=True):
 def refuse_if_unusable(cwd: Path) -> None:
     _refuse_old_git(cwd)
     try:
-        in_the_way = git(cwd, "for-each-ref", "--format=%(refname)", "refs/heads/runpla[n]")  # Not those under it.
+        in_the_way = Git(cwd)("for-each-ref", "--format=%(refname)", "refs/heads/runpla[n]")  # Not those under it.
     except GitError as error:
         raise _no_repository(cwd, error) from None
     if in_the_way:
@@ -39,7 +39,7 @@ def refuse_if_unusable(cwd: Path) -> None:
 def _refuse_old_git(cwd: Path) -> None:
     advice = f"Install git {'.'.join(map(str, GIT_VERSION_MIN))} or later, and put it on PATH."
     try:
-        said = git(cwd, "version")
+        said = Git(cwd)("version")
     except GitError as error:
         raise RunplanError(str(error), advice) from None
     found = re.search(r"(\d+)\.(\d+)", said)
@@ -58,14 +58,14 @@ def _no_repository(cwd: Path, error: GitError) -> RunplanError:
 
 def find_base(cwd: Path, base_branch: str | None) -> Base:
     try:
-        root = git(cwd, "rev-parse", "--show-toplevel")
+        root = Git(cwd)("rev-parse", "--show-toplevel")
     except GitError as error:
         raise _no_repository(cwd, error) from None
-    name = base_branch or "HEAD"
+    git, name = Git(Path(root)), base_branch or "HEAD"
     try:
         if name.startswith("-"):
             raise GitError(name)
-        commit, ref = git(root, "rev-parse", f"{name}^{{commit}}", "--symbolic-full-name", name, "--").split("\n")[:2]
+        commit, ref = git("rev-parse", f"{name}^{{commit}}", "--symbolic-full-name", name, "--").split("\n")[:2]
     except GitError:
         if base_branch is None:
             first = NextAction("Make the first commit.", "git commit --allow-empty -m start")
@@ -76,7 +76,7 @@ def find_base(cwd: Path, base_branch: str | None) -> Base:
         return Base(root, ref.removeprefix("refs/heads/"), commit, ref)
     if ref.startswith("refs/remotes/"):
         target = "refs/heads/" + ref.split("/", 3)[3]
-        return Base(root, name, commit, target, answer_of(root, "rev-parse", "--verify", target))
+        return Base(root, name, commit, target, git.answer("rev-parse", "--verify", target))
     raise RunplanError(f"{root}: {name} is not a branch", "Check out a branch, or name one in meta.base_branch.")
 
 
