@@ -2,7 +2,7 @@ import importlib
 import sys
 
 USUAL = ("stubs", "box", "engine", "simulator", "pages", "probe", "scale", "peers", "reliability", "sleeper")
-ALL = (*USUAL, "floods", "flakes")  # Those take longer than all the others.
+ALL = (*USUAL, "overhead", "floods", "flakes")  # Those take longer than all the others.
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(ALL):

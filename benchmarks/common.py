@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from unittest import mock
 
 from canary.execution.cases import load
 from canary.model.case import DEFAULT_AGENT, Case
@@ -31,14 +32,10 @@ print(status, usage.ru_maxrss)"""
 
 @contextlib.contextmanager
 def scratch() -> Iterator[Path]:
-    """A folder that is first on PATH, where nothing else can be a `claude`."""
-    path = os.environ["PATH"]
-    with tempfile.TemporaryDirectory() as folder:
+    """A folder that is first on PATH, where nothing else can be a `claude`. The clones of `runplan` go there too."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, XDG_STATE_HOME=folder):
         os.environ["PATH"] = f"{folder}:/usr/bin:/bin"
-        try:
-            yield Path(folder)
-        finally:
-            os.environ["PATH"] = path
+        yield Path(folder)
 
 
 def case_of(scenario: str, engine: str = "reference") -> Case:
