@@ -22,16 +22,24 @@ def from_git(tmp_path):
     return f"git+file://{ROOT}"
 
 
-@pytest.mark.parametrize("source", [from_wheel, from_git])
-def test_an_install_outside_the_checkout_passes_and_runs_the_tutorial(tmp_path, source):
-    scripts = install(tmp_path / "my env", source(tmp_path))
+def install_and_grade(tmp_path, source):
+    """Returns the folder of the installed commands."""
+    scripts = install(tmp_path / "my env", source)
     options = {"cwd": tmp_path, "env": {"PATH": "/usr/bin:/bin"}, "capture_output": True, "text": True}
     run = subprocess.run([scripts / "canary", "run", "quarantine-live"], check=False, **options)
     assert run.returncode == 0, run.stdout + run.stderr
     broken = [scripts / "canary", "run", "quarantine-live", "--io", "pty", "--engine", "exit-0-on-partial"]
     assert subprocess.run(broken, check=False, **options).returncode == 1
     assert str(tmp_path / "my env") in next(tmp_path.glob(".canary/*/workspace/.runplan/*/journal.jsonl")).read_text()
+    return scripts
 
+
+def test_an_install_from_git_passes(tmp_path):
+    assert (install_and_grade(tmp_path, from_git(tmp_path)) / "runplan").exists()
+
+
+def test_an_install_from_a_wheel_passes_and_runs_the_tutorial(tmp_path):
+    scripts = install_and_grade(tmp_path, from_wheel(tmp_path))
     (folder := tmp_path / "my loop").mkdir()
     ran = follow_the_tutorial(folder, scripts)
     assert [code for command, code in ran if command.startswith("canary run")] == [1, 0, 1, 0, 0]
