@@ -105,12 +105,28 @@ def test_a_child_that_holds_the_pipe_neither_stalls_the_run_nor_survives_its_tas
     assert not alive(child)
 
 
+def daemon(name):
+    return f"""(cd /; setsid env -i /bin/sh -c 'echo $$ > "$0"; exec sleep 600' "$FAKE/{name}.pid" >&- 2>&- &)"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs setsid")
+def test_a_daemon_that_is_all_that_a_dead_run_has_left_is_warned_of_until_it_is_stopped(project):
+    project.plan("a")
+    project.agent("a", f"{daemon('daemon')}; hold agent")
+    live = project.start()
+    left, agent = pid_in(project.fake / "daemon.pid"), pid_in(project.fake / "agent.pid")
+    live.process.kill()
+    live.process.wait()
+    project.release("agent")
+    until(lambda: not alive(agent))
+    assert "may still be working" in project.runplan("status").stdout
+    assert (project.runplan("stop").returncode, alive(left)) == (0, False)
+    assert "may still be working" not in project.runplan("status").stdout
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs setsid")
 @pytest.mark.parametrize("engine_dies", [False, True])
 def test_a_daemon_that_cuts_every_tie_is_gone_before_the_retry_and_another_tasks_stays(project, engine_dies):
-    def daemon(name):
-        return f"""(cd /; setsid env -i /bin/sh -c 'echo $$ > "$0"; exec sleep 600' "$FAKE/{name}.pid" >&- 2>&- &)"""
-
     project.plan("a", "b")
     project.agent("a", f"if [ $nth = 1 ]; then {daemon('ours')}; hold first; exit 1; fi; hold second")
     project.agent("b", f"[ $nth != 1 ] || {daemon('others')}; hold never")

@@ -79,7 +79,8 @@ class AttemptJob(Job):
         taps = {key: beside(self.log_path, f"{key}.fifo") for key in servers}
         tapped = {key: Server([*context.tap, taps[key], *one.command], one.env) for key, one in servers.items()}
         argv = self.reader.argv(binding.model, phase == "coder", left_usd, [*self.reader.attach(tapped), *binding.args])
-        self._spawn(argv, {"RUNPLAN_SEAT": seat, "RUNPLAN_ATTEMPT_ID": self.id}, stdin=prompt, taps=taps)
+        env = {"RUNPLAN_SEAT": seat, "RUNPLAN_ATTEMPT_ID": self.id}
+        self._spawn(argv, env, is_agent=True, stdin=prompt, taps=taps)
 
     @property
     def idle_ms(self) -> int:

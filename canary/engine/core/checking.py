@@ -44,7 +44,7 @@ class ChecksJob(Job):
         self.transcript = Transcript(self.context.secrets)
         self._on_activity()
         env = {"RUNPLAN_CHECKOUT": self.context.checkout} if self.phase == "setup" else {}
-        self._spawn(["/bin/sh", "-c", self._todo[0][0]], env, merge_streams=True)
+        self._spawn(["/bin/sh", "-c", self._todo[0][0]], env, is_agent=False)
 
     def on_output(self, output: Output, final: bool = False) -> None:
         super().on_output(output, final)

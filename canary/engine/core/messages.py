@@ -157,8 +157,8 @@ class Spawn(Struct, frozen=True):
     user: CloneUser
     argv: list[str]
     env: dict[str, str]
+    is_agent: bool  # Otherwise it is a command, whose stderr is read as part of its stdout.
     stdin: str = ""
-    merge_streams: bool = False
     taps: dict[str, str] = {}  # By server, the FIFO to make and to read.
 
 

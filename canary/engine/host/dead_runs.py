@@ -1,13 +1,6 @@
-"""What an engine that died has left outside its journal: the logs that it was writing, and processes that live on.
+"""What an engine that died has left outside its journal: the logs that it was writing, and processes that live on."""
 
-A process is known by the run's id in its environment, and never by a recorded pid, which another may have by now.
-"""
-
-import contextlib
 import fcntl
-import os
-
-import psutil
 
 from canary.engine.core.context import command_for
 from canary.engine.core.errors import NextAction, RunplanError
@@ -18,18 +11,6 @@ from canary.engine.host.journal import has_writer
 from canary.engine.host.runs import RunFolder
 from canary.engine.host.task_logs import logs_of, tail_of
 
-_MARK = "RUNPLAN_RUN_ID"
-
-
-def runs_with_processes() -> set[str]:
-    """The ids of the runs that have an agent, a check or a child of one alive on this machine."""
-    run_ids = set()
-    for pid in set(psutil.pids()) - {os.getpid()}:
-        with contextlib.suppress(psutil.Error, OSError, SystemError):  # It has just ended, or is another user's.
-            if run_id := psutil.Process(pid).environ().get(_MARK):
-                run_ids.add(run_id)
-    return run_ids
-
 
 def leftovers_of(folder: RunFolder, run: Run, alive: bool) -> Leftovers | None:
     """None unless the run's engine has died."""
@@ -39,7 +20,7 @@ def leftovers_of(folder: RunFolder, run: Run, alive: bool) -> Leftovers | None:
     for task in run.tasks.values():
         if task.status == "running" and (logs := logs_of(folder.path, task.id)):
             log_ends[task.id] = LogEnd(str(logs[-1].path), tail_of(logs[-1]))
-    return Leftovers(log_ends, stop_action(folder) if folder.id in runs_with_processes() else None)
+    return Leftovers(log_ends, stop_action(folder) if leftovers.has_processes(folder.id) else None)
 
 
 def settle_with_leftovers(folder: RunFolder) -> Settlement:
@@ -60,8 +41,8 @@ def end_processes(folder: RunFolder) -> bool:
             fcntl.flock(journal, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             raise RunplanError(f"run {folder.id} has just been resumed", "To stop it, ask again.") from None
-        had_processes = folder.id in runs_with_processes()
+        had_processes = leftovers.has_processes(folder.id)
         leftovers.kill_those_of_run(folder.id)
-        if folder.id in runs_with_processes():
+        if leftovers.has_processes(folder.id):
             raise RunplanError(f"run {folder.id} has processes that have not ended yet", "Wait, and ask again.")
         return had_processes

@@ -1,15 +1,20 @@
-"""Finds and ends what an agent or a check has left running, however it has cut its ties."""
+"""Finds and ends what an agent or a check has left running, however it has cut its ties.
+
+A process is known by what it has inherited, and never by a recorded pid, which another may have by now.
+"""
 
 import contextlib
 import ctypes
+import functools
 import os
 import resource
 import signal
 import sys
 import threading
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -38,8 +43,13 @@ def signal_group(pgid: int, number: int) -> None:
 def adopt_orphans() -> None:
     """On Linux, become the parent of whatever an agent leaves behind, even under `setsid env -i`."""
     global _adopts_orphans
-    prctl = getattr(ctypes.CDLL(None), "prctl", None)
-    _adopts_orphans = prctl is not None and prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    _adopts_orphans = _has_prctl() and ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+
+
+@functools.cache
+def _has_prctl() -> bool:
+    """Linux has, and macOS has not."""
+    return hasattr(ctypes.CDLL(None), "prctl")
 
 
 @contextlib.contextmanager
@@ -56,35 +66,32 @@ def _mark_of(run_id: str, task_id: str) -> int:
     return zlib.crc32(run_id.encode()) << _BITS_OF_A_TASK | zlib.crc32(task_id.encode()) % (1 << _BITS_OF_A_TASK)
 
 
-def kill_those_of_task(run_id: str, task_id: str, clone: Path, session: int) -> None:
-    def is_doomed(process: psutil.Process) -> bool:
-        if os.getsid(process.pid) == session or _mark_on(process) == _mark_of(run_id, task_id):
+class _Signs(NamedTuple):
+    """What tells where a process comes from."""
+
+    mark: int
+    variables: dict[str, str]
+    folder: str  # Empty unless nothing else can be known of the process.
+
+    def are_of_run(self, run_id: str) -> bool:
+        if self.mark >> _BITS_OF_A_TASK == _mark_of(run_id, "") >> _BITS_OF_A_TASK:
             return True
-        variables = {"RUNPLAN_RUN_ID": run_id, "RUNPLAN_TASK_ID": task_id}
-        return _has_variables(process, variables, or_works_in=f"{clone}/")
+        return self.variables.get("RUNPLAN_RUN_ID") == run_id or f"/{run_id}/" in self.folder
 
-    _kill_all(_adopted if _adopts_orphans else psutil.process_iter, is_doomed)
-
-
-def kill_those_of_run(run_id: str) -> None:
-    """Those that its dead engine has left."""
-    adopt_orphans()
-
-    def is_doomed(process: psutil.Process) -> bool:
-        if _mark_on(process) >> _BITS_OF_A_TASK == _mark_of(run_id, "") >> _BITS_OF_A_TASK:
+    def are_of_task(self, run_id: str, task_id: str, clone: Path) -> bool:
+        if self.mark == _mark_of(run_id, task_id):
             return True
-        return _has_variables(process, {"RUNPLAN_RUN_ID": run_id}, or_works_in=f"/{run_id}/")
-
-    _kill_all(psutil.process_iter, is_doomed)
-
-
-def kill_those_with(name: str, value: str) -> None:
-    """By a variable in their environment."""
-    _kill_all(psutil.process_iter, lambda process: _has_variables(process, {name: value}))
+        wanted = {"RUNPLAN_RUN_ID": run_id, "RUNPLAN_TASK_ID": task_id}
+        return wanted.items() <= self.variables.items() or f"{clone}/" in self.folder
 
 
-def kill_descendants() -> None:
-    _kill_all(psutil.Process().children, lambda _: True)
+def _signs_on(process: psutil.Process) -> _Signs:
+    mark, variables = _mark_on(process), _environment_of(process)
+    # macOS hides the environment of its own programs, such as `sh`. Those are known by the folder that they work in,
+    # if they are orphans: a shell in which a person looks at a clone is none.
+    is_hidden = not variables and not _has_prctl()
+    folder = f"{process.cwd()}/" if is_hidden and process.ppid() == _INIT_PID else ""
+    return _Signs(mark, variables, folder)
 
 
 def _mark_on(process: psutil.Process) -> int:
@@ -93,16 +100,48 @@ def _mark_on(process: psutil.Process) -> int:
     return resource.prlimit(process.pid, _RLIMIT_LOCKS)[0]
 
 
-def _has_variables(process: psutil.Process, wanted: dict[str, str], or_works_in: str | None = None) -> bool:
+def _environment_of(process: psutil.Process) -> dict[str, str]:
     for _ in range(_READS_OF_AN_ENVIRONMENT):
         with contextlib.suppress(*_UNREADABLE):
             if variables := process.environ():
-                return wanted.items() <= variables.items()
-    if _adopts_orphans or or_works_in is None:  # On Linux, an environment that reads as empty is so.
-        return False
-    # macOS hides the environment of its own programs, such as `sh`. Those are known by the folder that they work in,
-    # if they are orphans: a shell in which a person looks at a clone is none.
-    return process.ppid() == _INIT_PID and or_works_in in f"{process.cwd()}/"
+                return variables
+    return {}
+
+
+def runs_with_processes(run_ids: Collection[str]) -> set[str]:
+    """Those of these runs that have an agent, a check or a child of one alive on this machine."""
+    found: set[str] = set()
+    for process in psutil.process_iter():
+        with contextlib.suppress(*_UNREADABLE):
+            runs = set(filter(_signs_on(process).are_of_run, run_ids))
+            if runs and process.pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE:
+                found |= runs
+    return found
+
+
+def has_processes(run_id: str) -> bool:
+    return run_id in runs_with_processes([run_id])
+
+
+def kill_those_of_task(run_id: str, task_id: str, clone: Path, session: int) -> None:
+    def is_doomed(process: psutil.Process) -> bool:
+        return os.getsid(process.pid) == session or _signs_on(process).are_of_task(run_id, task_id, clone)
+
+    _kill_all(_adopted if _adopts_orphans else psutil.process_iter, is_doomed)
+
+
+def kill_those_of_run(run_id: str) -> None:
+    """Those that its dead engine has left."""
+    _kill_all(psutil.process_iter, lambda process: _signs_on(process).are_of_run(run_id))
+
+
+def kill_those_with(name: str, value: str) -> None:
+    """By a variable in their environment."""
+    _kill_all(psutil.process_iter, lambda process: _environment_of(process).get(name) == value)
+
+
+def kill_descendants() -> None:
+    _kill_all(psutil.Process().children, lambda _: True)
 
 
 def _adopted() -> Iterator[psutil.Process]:

@@ -77,7 +77,7 @@ class Child:
                     env={**environment(), "PWD": str(cwd), **variables, **spawn.env},
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT if spawn.merge_streams else subprocess.PIPE,
+                    stderr=subprocess.PIPE if spawn.is_agent else subprocess.STDOUT,
                     start_new_session=True,
                     bufsize=0,
                 )

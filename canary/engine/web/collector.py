@@ -25,7 +25,7 @@ from canary.engine.core.events import Event
 from canary.engine.core.plan import is_id
 from canary.engine.core.settlement import STILL_WORKING, has_died, settle
 from canary.engine.core.state import Run
-from canary.engine.host import control_file, dead_runs, runs
+from canary.engine.host import control_file, dead_runs, leftovers, runs
 from canary.engine.host.journal import has_writer
 from canary.engine.host.reader import RunReader
 from canary.engine.web import upstream
@@ -103,7 +103,7 @@ class _Collector:
 
     def _ended(self, request: Request) -> Response:
         folder = self._folder(request.path_params["run"])
-        if folder.id in dead_runs.runs_with_processes():
+        if leftovers.has_processes(folder.id):
             raise ApiError(409, f"run {folder.id} has no engine, and {STILL_WORKING}", dead_runs.stop_action(folder))
         raise ApiError(409, f"run {folder.id} is not running")
 
@@ -116,7 +116,7 @@ class _Collector:
             for folder in reversed(runs.all_runs(self._runs_dir))
         }
         dead = {run_id for run_id, row in rows.items() if row.has_died}
-        still_working = dead & dead_runs.runs_with_processes() if dead else set()
+        still_working = leftovers.runs_with_processes(dead) if dead else set()
         return [
             {**row.fields, "warning": STILL_WORKING if run_id in still_working else None}
             for run_id, row in rows.items()

@@ -15,7 +15,8 @@ from starlette.routing import Route
 
 from canary.engine.core.board import board
 from canary.engine.core.settlement import TaskOutcome
-from canary.engine.host.dead_runs import leftovers_of, runs_with_processes
+from canary.engine.host.dead_runs import leftovers_of
+from canary.engine.host.leftovers import has_processes
 from canary.engine.host.reader import RunReader
 from canary.engine.web.http import whole_number
 from canary.engine.web.stream import KEEP_ALIVE_S, AppendNotifier, EventStream, appended_in_time
@@ -69,7 +70,7 @@ def board_route(find: Find, notifier: AppendNotifier | None) -> Route:
                 yield _STILL_HERE
         while latest.is_over and notifier is None and reader.folder.journal.stat().st_size == size:
             await asyncio.sleep(_FOLDER_POLL_S)
-            if latest.has_processes_left and reader.folder.id not in await run_in_threadpool(runs_with_processes):
+            if latest.has_processes_left and not await run_in_threadpool(has_processes, reader.folder.id):
                 return
             yield _STILL_HERE
 
