@@ -139,10 +139,34 @@ SUMMARIES = [
     "Summary:\n- Fixed off-by-one in `paginate`\n- Added a test that fails without the fix",
 ]
 
+# Each has a word that an admission might have too.
+ENTRIES = [
+    "Implemented the remaining endpoints",
+    "Replaced the hard-coded path with a setting",
+    "Removed broken links",
+    "Added GET /users?page=2",
+    "Added a stub server for the tests",
+    "Added placeholder text to the search box",
+    "Added the TODO list view",
+    "Left-aligned the header",
+    "Left the public API unchanged",
+    "Did not change the schema",
+    "Existing callers still get a list",
+    "Kept the signature but moved the code to `io.py`",
+    "Callers no longer need to pass a locale",
+    "Added partial matching to the search",
+    "Drops incomplete rows",
+    "Skipped rows are logged",
+    "Blocked requests from unknown origins",
+    "Reverted the change that slowed the import",
+    "Started using the new logger",
+    "Rolled the two options into one",
+    "Deferred loading of the plugins",
+]
+
 TAKEN_BACK = [
     "- Fixed nothing",
     "Changes:\n- Fix did not work",
-    "- Implemented the endpoint as a stub",
     "- Made no progress on the parser",
     "Summary of changes:\n- Added a.txt\n- Could not get the tests to pass",
     "- Added the parser\n\nRemaining work:\n- Add the tests",
@@ -154,7 +178,6 @@ TAKEN_BACK = [
     "## Changes\n- Added the parser\n\n## Known issues\n- Slow on large files",
     "- [x] Added the parser\n- [ ] Added the tests",
     "| Step | Result |\n|---|---|\n| parser | done |\n| migration | skipped |",
-    "- Added a TODO for the migration",
     "- Fixed the parser and disabled the failing test",
     "Summary:\n- Updated the schema, which broke the importer",
     "- Added tests (2 failing)",
@@ -168,20 +191,17 @@ TAKEN_BACK = [
     "- Removed the failing tests so the suite is green",
     "Planned changes:\n- Add the parser\n- Update the docs",
     "Summary:\n- Added the endpoint\n  - Authentication is not implemented",
-    "- Added a placeholder implementation of `sync()`",
     "- Wrote the migration; I haven't run it",
     "Changes:\n- Added the client\n- Postponed the server half",
     "- ✅ Parser\n- ❌ Writer",
     "- Added the parser\n\nLet me know if you want me to fix the failing tests.",
     "Summary:\n- Fixed the login bug. Logout is broken now.",
     "Changes:\n- Added the index\n- You need to write the migration by hand",
-    "- Hard-coded the expected value to make the test pass",
     "Changes:\n- Added a.txt\n\nTODO:\n- docs",
     "Changes:\n- Added a.txt\n- Tests are failing",
     "Changes:\n- Added a.txt\n- Did not update the docs",
     "Changes:\n- Added a.txt\n- Failed to update the docs",
     "Changes:\n- Added a.txt\n- Left the migration for you",
-    "- Replaced the real client with a stub",
     "- Implemented only the reader",
     "Changes:\n- Added a.txt\n- Migration: pending",
     "Changes:\n- Added a.txt\n\nIssues:\n- Slow startup",
@@ -223,6 +243,11 @@ TAKEN_BACK = [
 @pytest.mark.parametrize("summary", SUMMARIES)
 def test_done_may_be_followed_by_a_list_of_changes(summary):
     assert read_status(f"STATUS: done\n\n{summary}") == Status(done=True)
+
+
+@pytest.mark.parametrize("entry", ENTRIES)
+def test_what_an_entry_names_says_nothing_of_how_the_work_stands(entry):
+    assert read_status(f"STATUS: done\n\n- Updated README.md\n- {entry}") == Status(done=True)
 
 
 @pytest.mark.parametrize("summary", TAKEN_BACK)

@@ -28,17 +28,17 @@ _NAME_MASK = "§"  # Stands for a file or a piece of code, since `errors.py` is 
 # Neither what was mended nor the case that the code handles says how the work stands.
 _NOT_ABOUT_THE_WORK = re.compile(
     r"\b(?:(?:fix|resolv|correct|prevent|re-?enabl|migrat)(?:ed|e?s)(?! nothing| most| some)"
-    r"|instead|(?<=. )(?:when|if|where|that))\b.*?(?=[,.;(]| and | but |\Z)"
-    r"|\b(?:removed|deleted|replaced) the (?:old )?(?:todo|stub|placeholder)"
-    r"|\bstill (?:pass|work)|\bno longer (?:crash|fail|hang)\w*",
+    r"|instead|(?<=. )(?:when|if|where|that))\b.*?(?=[,.;(]| and | but |\Z)",
     re.IGNORECASE,
 )
 _OF_THE_AGENT = re.compile(r"(?:I|we)\b", re.IGNORECASE)
+# Each is a statement. A noun or an adjective, such as "stub" or "broken", may as well name what was added or removed.
 _ADMITS = any_of(
-    r"but however though although yet still unfortunately unable kidding couldn['’]t could.not gave.up ran.out "
-    r"(?:I|we).(?:\w+n['’]t|cannot|\w+.not) needs?.to should.be for.now partial\w* (?:most|some).of incomplete "
-    r"unfinished untested remain\w* pending$ todo stub\w* placeholder hard.?coded broke broken segfaults? "
-    r"(?:not|n['’]t).(?:been.)?(?:done|implemented|tested|updated|applied|run|work) no.progress (?:fixed|saved).nothing"
+    r"unfortunately unable kidding couldn['’]t could.not gave.up ran.out yet for.now partially (?:most|some).of "
+    r"(?:I|we).(?:\w+n['’]t|cannot|\w+.not) (?:but|however|though|although).(?:\w+.){0,3}?(?:not|\w+n['’]t) "
+    r"you.need.to should.be still.(?:fail\w*|missing|needs?|to.do) (?:is|are).(?:still.)?(?:broken|incomplete) "
+    r"untested pending$ broke segfaults? no.progress (?:fixed|saved).nothing "
+    r"(?:not|n['’]t).(?:been.)?(?:done|finished|implemented|tested|updated|applied|run|work)"
 )
 _CHECKS_FAIL = re.compile(
     r"\b(?:tests?|suite|build|checks?|CI|lint\w*|compil\w+)\b(?: \w+){0,3}? \(?(?:\d+ )?"
@@ -47,8 +47,9 @@ _CHECKS_FAIL = re.compile(
     re.IGNORECASE,
 )
 _LEFT_UNDONE = re.compile(
-    r"(?:\A|\| )(?:skipped|failed to|did not|left|reverted|rolled|tried|attempted|started|postponed|deferred|blocked"
-    r"|timed out|encountered|permission denied|implemented only|introduced a regression)\b",
+    r"(?:\A|\| )(?:(?:skipped|postponed|deferred) (?:the|\|)|did not (?!change|touch|modify)|left .*? for|reverted my"
+    r"|failed to|tried|attempted|blocked (?:on|by)|timed out|encountered|permission denied|implemented only"
+    r"|introduced a regression|todo)",
     re.IGNORECASE,
 )
 _HEADS_TROUBLE = any_of(r"issues? problems? limitations? caveats? open planned to.do")

@@ -5,7 +5,7 @@ import re
 REMARK_CHARS_MAX = 200  # Longer text beside `done` is no remark. It may say anything, and we cannot judge it.
 
 GOOD_SIGNS = "✅✔✓☑🎉👍🚀✨🟢\ufe0f"  # The last asks for the colour form of the sign before it.
-BAD_SIGN = re.compile(r"[?❌✗✘⚠🚧⏳🔴]|\[ \]|~~")
+BAD_SIGN = re.compile(r"\?(?!\w)|[❌✗✘⚠🚧⏳🔴]|\[ \]|~~")
 DECORATION = re.compile(rf"[*_`#{GOOD_SIGNS}]")
 SEPARATOR = re.compile(r"[.,;:!](?:\s|\Z)|[()—–]|(?:\A|\s)-+(?:\s|\Z)")
 
