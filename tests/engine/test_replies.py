@@ -152,6 +152,9 @@ def test_codex_gets_our_sandbox_only_if_the_user_has_chosen_none(args, has_ours)
     [
         ("at postgres://app:pw@db:5432/x now", "at postgres://app:[masked]@db:5432/x now"),
         ("redis://:p@ss:w0rd@cache, https://a:b@c", "redis://:[masked]@cache, https://a:[masked]@c"),
+        ("at https://made_up_0123456789abcdef@host/x", "at https://[masked]@host/x"),
+        ("https://made_up_0123456789abcdef:x-oauth@host", "https://[masked]:[masked]@host"),
+        ("docker://node:20@sha256:abc https://made-up-host-with-a-long-name:80/@scope", None),
         ('["http://localhost:3000","me@example.invalid"] ssh://git@host:22/x http://h:80?to=a@b Note:', None),
     ],
 )

@@ -70,11 +70,16 @@ class Context(Struct):
         return record
 
     def learn_secrets(self, variables: Iterable[tuple[str, str]]) -> None:
-        """From files such as `.env`. There a password is often a word, and masking that would break our commands."""
-        in_commands = " ".join([self.runs_dir, *(task.id for task in self.plan.tasks)])
+        """From files such as `.env`. There a password is often a word, and masking that would spoil our own text."""
         for name, value in variables:
             found = secrets_in({name: value}, self.settings.secret_names).values()
-            self.secrets.add(secret for secret in found if secret not in in_commands)
+            self.secrets.add(secret for secret in found if not self._is_common_knowledge(name, secret))
+
+    def _is_common_knowledge(self, name: str, secret: str) -> bool:
+        if secret in self.runs_dir or any(secret in task.id for task in self.plan.tasks):
+            return True
+        is_a_word = secret.isalpha() and secret.islower()
+        return is_a_word and (secret in name.lower() or any(secret in task.desc for task in self.plan.tasks))
 
     def write(self, path: str, text: str, fresh: bool = False) -> None:
         if text or fresh:

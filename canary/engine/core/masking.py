@@ -14,13 +14,14 @@ _SECRET_NAME = re.compile(
     r"((KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|WEBHOOK)S?|_(PASS|PWD|DSN))(_|$)", re.IGNORECASE
 )
 _PLACE_NAME = re.compile(r"_(FILE|PATH|DIR)$", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
+_URL_PASSWORD = re.compile(r"://[^/:@\s[]*:(?!\d*/)([^@\s]+)@(?!sha256:)")  # It may hold a slash, as base64 does.
 _SECRET_PARAMETER = re.compile(r"[;?&][\w ]*(?:key|token|secret|password|pwd)=([^;&\s]+)", re.IGNORECASE)
 
 # In running text. No match holds a quote or a backslash, so a line of JSON is still one afterwards.
 _IN_A_USER = r"""[^/:@?#\s"\\<>]{0,256}"""
 _IN_A_PASSWORD = r"""[^/?#\s"\\<>]{0,2048}"""
-_URL_UP_TO_ITS_HOST = re.compile(rf"(://{_IN_A_USER}:)(?!@){_IN_A_PASSWORD}@")
+_URL_UP_TO_ITS_HOST = re.compile(rf"(://{_IN_A_USER}:)(?!@){_IN_A_PASSWORD}@(?!sha256:)")
+_TOKEN_AS_A_USER = re.compile(rf"://[\w-]{{20,256}}(?=(?::{_IN_A_PASSWORD})?@)")  # No person's name is so long.
 _URL_THAT_MAY_GO_ON = re.compile(rf"(?:://{_IN_A_USER}(?::{_IN_A_PASSWORD})?|:/?)\Z")
 _URL_CHARS_MAX = 2400  # Of either.
 
@@ -80,7 +81,7 @@ class Secrets:
     def mask(self, text: str) -> str:
         for form in self._forms:
             text = text.replace(form, MASK)
-        return _URL_UP_TO_ITS_HOST.sub(rf"\1{MASK}@", text)
+        return _URL_UP_TO_ITS_HOST.sub(rf"\1{MASK}@", _TOKEN_AS_A_USER.sub(f"://{MASK}", text))
 
     def split_safe(self, text: str) -> tuple[str, str]:
         """What can be written now, masked, and the end that may be the start of a secret."""
