@@ -1,11 +1,13 @@
 """What an agent's clone keeps apart from the user's repository, and what a check's clean checkout has."""
 
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+from support.common import BIN
 from support.repositories import OWN_COMMIT, add_branches
 
 
@@ -103,10 +105,69 @@ def test_side_work_lands_if_it_is_all_and_is_else_named_with_a_command_that_gets
     assert (project.root / "aside").read_text() == "x\n"
 
 
-def test_uncommitted_work_in_a_worktree_that_the_agent_added_lands(project):
+@pytest.mark.parametrize("folder", ["$FAKE/other", ".claude/worktrees/other"])
+@pytest.mark.parametrize("then", ["true", f"{OWN_COMMIT}; cd -; git merge -q other"])
+def test_work_in_a_worktree_that_the_agent_added_lands(project, folder, then):
+    add_branches(project)
     project.plan("a")
-    project.agent("a", 'git worktree add -q "$FAKE/other"; cd "$FAKE/other"; work; succeed')
-    assert (project.run().returncode, coders_called(project)) == (0, 1)
+    project.agent("a", f'{{ git worktree add -q "{folder}"; cd "{folder}"; work; {then}; }} >&2; succeed')
+    assert (project.run().returncode, coders_called(project), project.records("work.ignored")) == (0, 1, [])
+
+
+def test_an_ignored_file_in_a_worktree_inside_the_clone_is_kept(project):
+    project.commit({".gitignore": "*.notes\n.claude\n"})
+    project.plan("a")
+    project.agent("a", "git worktree add -q .claude/other; echo mine > .claude/other/x.notes; work; succeed")
+    assert "wrote .claude/other/x.notes, which" in project.run().stdout
+
+
+@pytest.mark.parametrize("leaves", ["git checkout -q main", "git branch before; git reset -q --hard main"])
+def test_a_coder_that_goes_back_to_the_base_and_gives_up_does_not_lose_the_work_before_it(project, leaves):
+    project.plan({"id": "a", "verify": ["false"]})
+    project.agent("a", f"if [ $nth = 1 ]; then work; succeed; else {leaves}; result false 'STATUS: failed no'; fi")
+    printed = project.run().stdout
+    (left,) = project.records("work.left")
+    assert left["command"] in printed
+    assert "a.txt" in project.git("ls-tree", left["command"].split()[-1])
+
+
+def test_a_coder_that_mends_the_work_and_ends_with_a_look_at_the_base_is_not_paid_again(project):
+    add_branches(project)
+    project.plan({"id": "a", "verify": ["test -e mended"]})
+    project.agent("a", f"work; [ $nth = 1 ] || {{ touch mended; {OWN_COMMIT}; git checkout -q main; }}; succeed")
+    assert (project.run().returncode, coders_called(project), project.records("work.left")) == (0, 2, [])
+
+
+def test_the_ignored_files_of_each_start_are_kept_though_an_editor_may_have_written_such(project):
+    project.commit({".gitignore": ".vscode\n"})
+    project.plan({"id": "a", "verify": ["false"]}, settings="ladder = []")
+    project.agent("a", "mkdir .vscode; echo $nth > .vscode/launch.json; work; succeed")
+    project.run()
+    project.runplan("resume", "--retry", "a")
+    copies = [f"{record['folder']}/{record['files']}" for record in project.records("work.ignored")]
+    assert subprocess.check_output(["cat", *copies]) == b"1\n2\n"
+
+
+def test_what_cannot_be_read_blocks_no_task_and_a_coders_is_named(project):
+    as_anyone = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    if as_anyone and not shutil.which("setpriv"):
+        pytest.skip("root reads everything")
+    locks = "mkdir -p data/db; touch data/key; chmod 0 data/db data/key"
+    project.commit({".gitignore": "data\n"})
+    project.plan({"id": "a", "verify": [locks]})
+    project.agent("a", f"{locks}; work; succeed")
+    command = [*as_anyone, BIN / "runplan", "run", "plan.jsonl"]
+    assert b"wrote data/db, data/key, which" in subprocess.check_output(command, cwd=project.root, env=project.env)
+
+
+@pytest.mark.parametrize(("mode", "outcome"), [("+x", "done"), ("-x", "gate-failed")])
+def test_a_files_mode_counts_though_the_users_own_disk_keeps_none(project, mode, outcome):
+    project.git("config", "core.fileMode", "false")
+    project.plan({"id": "a", "verify": ["chmod +x run"]}, checks=["./run"], settings="ladder = []")
+    project.agent("a", f"echo true > run; chmod {mode} run; succeed")
+    project.run()
+    assert project.classes() == {"a": outcome}
+    assert project.git("ls-files", "--stage", "run")[:6] == ("100755" if outcome == "done" else "")
 
 
 def test_what_the_agent_itself_threw_away_is_not_named(project):
@@ -146,6 +207,32 @@ def test_a_check_imports_the_work_and_not_the_checkout(project, installed):
     project.plan({"id": "a", "verify": ["python -P -c 'import app'"]}, settings="ladder = []")
     project.agent("a", "echo 'raise SystemExit(7)' > app.py; succeed")
     assert "import app'`: exit 7" in project.run(PATH=f"{venv}/bin:{project.env['PATH']}", **variables).stdout
+
+
+HOOK = """import importlib.util, sys
+class Finder:
+    def find_spec(name, *_):
+        return importlib.util.spec_from_file_location(name, {file!r}) if name == "app" else None
+sys.meta_path.append(Finder)
+"""
+
+
+@pytest.mark.parametrize("file", ["python/app/__init__.py", "lib/__init__.py", "python/app.py"])
+def test_a_check_imports_the_work_wherever_an_import_hook_finds_the_package(project, file):
+    (project.root / file).parent.mkdir(parents=True)
+    project.commit({file: "", ".gitignore": "*.pyc\n"})
+    venv = project.fake / "venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    (packages,) = venv.glob("lib/*/site-packages")
+    (packages / "hook.py").write_text(HOOK.format(file=str(project.root / file)), encoding="utf-8")
+    (packages / "hook.pth").write_text("import hook\n")
+    (packages / "app-1.dist-info").mkdir()
+    record = f'{{"url": "{project.root.as_uri()}", "dir_info": {{"editable": true}}}}'
+    (packages / "app-1.dist-info/direct_url.json").write_text(record)
+    (packages / "app-1.dist-info/top_level.txt").write_text("app\n")
+    project.plan({"id": "a", "verify": ["python -P -c 'import app'"]}, settings="ladder = []")
+    project.agent("a", f"echo 'raise SystemExit(7)' > {file}; succeed")
+    assert "import app'`: exit 7" in project.run(PATH=f"{venv}/bin:{project.env['PATH']}").stdout
 
 
 @pytest.mark.parametrize(("command", "failure_class"), [("ln -s", "launch-failed"), ("cp -RP", "verify-failed")])

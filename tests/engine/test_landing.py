@@ -164,6 +164,18 @@ def test_a_submodule_moved_to_a_pushed_commit_lands_and_the_checkout_follows(pro
     assert ((project.root / "vendor/answer").read_text(), project.git("status", "-s")) == ("43\n", "?? plan.jsonl")
 
 
+def test_a_submodule_does_not_follow_over_an_ignored_file_of_the_users(project):
+    add_submodule(project)
+    (project.root / ".git/modules/vendor/info/exclude").write_text("conf\n")
+    (project.root / "vendor/conf").write_text("mine\n")
+    (project.fake / "library/conf").write_text("theirs\n")
+    project.git("-C", str(project.fake / "library"), "add", "conf")
+    project.git("-C", str(project.fake / "library"), "commit", "-qm", "a new release")
+    project.plan({"id": "a", "verify": ["true"]})
+    project.agent("a", "(cd vendor; git fetch -q; git checkout -q --detach FETCH_HEAD); succeed")
+    assert (project.run().returncode, (project.root / "vendor/conf").read_text()) == (0, "mine\n")
+
+
 def test_a_submodule_that_the_checkout_lacks_is_named_when_a_check_fails(project):
     add_submodule(project)
     project.git("submodule", "--quiet", "deinit", "vendor")
@@ -331,15 +343,33 @@ def test_work_that_failed_its_check_does_not_land_when_the_user_takes_their_merg
     assert (project.runplan("resume", "--retry", "a").returncode, on_main(project)) == (1, ["README.md"])
 
 
-def test_a_tasks_branch_that_the_user_has_committed_to_stays(project):
-    project.plan("a")
+@pytest.mark.parametrize("takes_it", ["git cherry-pick {}", "git merge --squash {} && git commit -m mine"])
+def test_work_that_the_user_took_in_a_commit_of_their_own_pays_no_coder(project, takes_it):
+    add_branches(project)
+    project.plan({"id": "a", "verify": ["test -e fix"]}, settings="ladder = []")
+    project.agent("a", r"work; printf '\0\377' > binary; rm dirty.md; echo more >> notes.md; succeed")
+    project.run()
+    project.commit({"fix": ""})
+    command = takes_it.format(project.records("task.started")[0]["branch"])
+    subprocess.run(command, shell=True, cwd=project.root, env=project.env, check=True)
+    assert project.runplan("resume", "--retry", "a").returncode == 0
+    assert [call[:7] for call in project.calls()].count("a coder") == 1
+
+
+@pytest.mark.parametrize("blocked_by", ["a file in the way", "setup", "its check, and merged by hand"])
+def test_a_tasks_branch_that_the_user_has_committed_to_stays(project, blocked_by):
+    settings = "ladder = []\nsetup = 'false'" if blocked_by == "setup" else "ladder = []"
+    project.plan({"id": "a", "verify": ["false" if "check" in blocked_by else "true"]}, settings=settings)
     (project.root / "a.txt").write_text("mine\n")
     project.run()
     (project.root / "a.txt").unlink()
     branch = project.records("task.started")[0]["branch"]
+    if "merged" in blocked_by:
+        project.git("merge", branch)
     project.git("switch", "-q", branch)
     project.commit({"fix": "mine\n"})
     project.git("switch", "-q", "main")
+    project.runplan("resume")
     project.runplan("resume", "--retry", "a")
     assert project.git("show", f"{branch}:fix") == "mine"
 

@@ -169,6 +169,21 @@ def test_the_secrets_of_an_env_file_are_masked(project, folder):
     assert ("postgres://app:[masked]@db/app" in written, "made-up" in written) == (True, False)
 
 
+def test_an_env_file_that_setup_brings_from_elsewhere_is_masked_from_its_next_command_on(project):
+    (project.fake / "app.env").write_text("API_TOKEN=madeUp111\nDB=postgres://app:madeUp/222@db.invalid/app\n")
+    project.plan("a", settings="""setup = ['cp "$FAKE/app.env" .env', 'cat .env; false']""")
+    written = [project.run().stdout, *(path.read_text() for path in project.run_folder.rglob("*") if path.is_file())]
+    assert ("API_TOKEN=[masked]" in "".join(written), "madeUp" in "".join(written)) == (True, False)
+
+
+def test_a_password_that_is_only_a_word_of_the_project_is_not_masked(project):
+    (project.root / ".env").write_text("POSTGRES_PASSWORD=postgres\nDB_PASSWORD=importer\nAPI_KEY=correcthorse\n")
+    project.plan({"id": "a", "desc": "Add the importer", "verify": ["echo src/postgres.py correcthorse"]})
+    project.run()
+    assert project.git("log", "-1", "--format=%s") == "a: Add the importer"
+    assert (project.run_folder / "logs/a/002-verify.log").read_text().endswith("\nsrc/postgres.py [masked]\n")
+
+
 @pytest.mark.parametrize(("name", "cwd"), [("app/runplan.toml", "app/src"), ("Runplan.TOML", ".")])
 def test_settings_that_would_not_be_read_are_refused_with_the_command_that_moves_them(project, name, cwd):
     (project.root / "app/src").mkdir(parents=True)

@@ -6,6 +6,7 @@ import signal
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from canary.engine.core import events as ev
 from canary.engine.core import messages as msg
@@ -129,5 +130,7 @@ def test_a_retry_reads_the_mended_plan(project):
 
 def test_what_an_engine_of_version_1_had_checked_is_checked_again():
     world = World("a", script={("a", "review"): [reply(code=None), reply(result())]}).start()
-    assert world.resume(voids_checks=True).outcome() == {"a": "done"}
-    assert [spawn.user for spawn in world.spawns] == ["coder", "checks", "review", "checks", "review"]
+    world.records[0] = replace(world.records[0], version=1)
+    world.resume().resume(upto=world.of(ev.RunResumed)[0].seq)  # The first resume dies at once.
+    assert world.outcome() == {"a": "done"}
+    assert len(world.of(ev.VerifyPassed)) == 2

@@ -14,7 +14,7 @@ import pytest
 from support import the_rule
 from support.drawn_repository import DEEDS, HABITS, KILLS, drawn
 
-CHOSEN_SEEDS = [35, 102, 134, 358, 599, 637, 754, 765, 766, 779, 841, 898]
+CHOSEN_SEEDS = [243, 320, 388, 404, 440, 720, 766, 888, 924, 956]
 SEEDS = range(int(os.environ["GIT_SEEDS"])) if "GIT_SEEDS" in os.environ else CHOSEN_SEEDS
 IN_A_MOUNT_NAMESPACE = ["unshare", "--user", "--map-root-user", "--mount"]
 

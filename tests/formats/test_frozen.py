@@ -1,6 +1,7 @@
 """What users stored with each format version still opens, whole. Add a folder for a new version; never change one."""
 
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -124,6 +125,7 @@ def test_the_work_in_a_worktree_of_version_1_goes_on_in_a_clone(project):
     project.git("worktree", "add", "-qb", f"runplan/{RUN_ID}/parser", str(worktree))
     for name in ("committed", "staged", "untracked", "from-setup"):
         (worktree / name).write_text(name)
+    os.mkfifo(worktree / "of-a-server")
     project.git("-C", str(worktree), "add", "committed")
     project.git("-C", str(worktree), "commit", "-qm", "own")
     project.git("-C", str(worktree), "add", "staged")

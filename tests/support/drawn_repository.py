@@ -44,6 +44,8 @@ DEEDS = {
     "leaves-all-in-its-stash": Deed("work; git stash -u"),
     "leaves-all-on-a-branch": Deed(f"git checkout -qB side; work; {OWN_COMMIT}; git checkout -q -"),
     "leaves-all-on-a-detached-head": Deed(f"git checkout -q --detach; work; {OWN_COMMIT}; git checkout -q -"),
+    "ends-with-a-look-at-main": Deed(f"git checkout -qB side; work; {OWN_COMMIT}; git checkout -q main"),
+    "works-in-a-worktree-inside": Deed("git worktree add -q --detach .inner/$T; (cd .inner/$T; work)"),
     "leaves-some-in-its-stash": Deed("write $T.stashed; git stash -u; work"),
     "leaves-some-on-a-detached-head": Deed(
         f"git checkout -q --detach; write $T.side; {OWN_COMMIT}; git checkout -q -; work"

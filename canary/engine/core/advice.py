@@ -43,7 +43,8 @@ def what_the_checkout_lacks(context: Context, state: TaskState) -> str | None:
         empty = ", ".join(work.empty_submodules)
         return f"the submodule {empty} is empty in the clone: run `git submodule update --init` in your checkout"
     if state.ignored:
-        return f"checks see only what is committed, and so not {state.ignored.files}"
+        of_setup = "; what `setup` made lands only if `files_modify` names it" if context.settings.setup else ""
+        return f"checks see only what is committed, and so not {state.ignored.files}{of_setup}"
     if work and work.lacked and not context.settings.setup:
         lacked = ", ".join(work.lacked)
         return f"a clean checkout lacks your ignored {lacked}: if a check needs any, set `setup` in runplan.toml"

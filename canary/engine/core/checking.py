@@ -74,6 +74,8 @@ class ChecksJob(Job):
         self.context.emit(self._stalled)
 
     def on_exited(self, exited: Exited) -> bool:
+        if self.phase == "setup":
+            self.context.learn_secrets(exited.variables)
         self._drain()
         command, source = self._todo.pop(0)
         ok = exited.code == 0 and self.stopped is None

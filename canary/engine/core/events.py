@@ -134,6 +134,7 @@ class RunStarted(Event, kw_only=True, frozen=True, tag="run.started"):
 
 
 class RunResumed(Event, kw_only=True, frozen=True, tag="run.resumed"):
+    version: int | UnsetType = UNSET  # Of the records that follow. An engine of version 1 gave none.
     engine: Build | None = None
     url: str | None = None
     pid: int | None = None

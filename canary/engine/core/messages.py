@@ -54,6 +54,7 @@ class Exited(Struct, frozen=True):
     task_id: str
     code: int | None
     error: str | None = None
+    variables: list[tuple[str, str]] = []  # Those of files such as `.env` that a command has left in its folder.
 
 
 class GitDone(Struct, frozen=True):

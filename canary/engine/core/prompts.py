@@ -20,7 +20,8 @@ def coder_prompt(plan: Plan, task: Task, state: TaskState) -> str:
     if state.ignored:
         parts.append(
             f"Checks run on a clean checkout, which lacks these uncommitted files: {state.ignored.files}. "
-            "If one is a source file of yours that git ignores, add it with `git add -f`, or mend .gitignore."
+            "If one is a source file of yours that git ignores, add it with `git add -f`, or mend .gitignore. "
+            "One that was here before the first attempt, and in no commit, cannot be added."
         )
     if left := [f"{one.commit} (left {one.place})" for one in state.left.values()]:
         parts.append(

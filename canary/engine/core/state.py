@@ -107,6 +107,7 @@ class TaskState(Struct):
 class Run(Struct):
     id: str | None = None
     seq: int = 0
+    version: int = ev.FORMAT_VERSION  # Of its latest records.
     started: ev.RunStarted | None = None
     interrupted: str | None = None
     finished: bool = False
@@ -146,17 +147,26 @@ class Run(Struct):
 
     def _apply_run(self, record: ev.Event) -> None:
         if isinstance(record, ev.RunStarted):
-            self.started, self.landed = record, record.base_commit
+            self.started, self.landed, self.version = record, record.base_commit, record.version
             self.tasks = {task_id: TaskState(task_id) for task_id in record.tasks}
         elif isinstance(record, ev.RunResumed):
             self.interrupted, self.finished, self.landed = None, False, record.base_commit or self.landed
             self.usage_limits = {}
             for task in self.tasks.values():
                 task.waits_for = None
+            if self.version == 1 and record.version:
+                self.version = record.version
+                self._void_checks()
         elif isinstance(record, ev.RunInterrupted):
             self.interrupted = record.reason or "a signal"
         elif isinstance(record, ev.RunFinished):
             self.finished = True
+
+    def _void_checks(self) -> None:
+        """An engine of version 1 did not check clean checkouts, so what has not landed is checked again."""
+        for task in self.tasks.values():
+            if task.status != "done" and task.stage in ("gate", "review", "land"):
+                task.stage = "verify"
 
     def _apply_task(self, task: TaskState, record: ev.TaskEvent) -> None:
         match record:

@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from canary.engine.core import approvals, git_replies, stages
 from canary.engine.core import events as ev
@@ -49,28 +50,20 @@ class Engine:
         return self._advance()
 
     def resume(
-        self,
-        resumed: ev.RunResumed,
-        retry: Iterable[str],
-        now: msg.Now,
-        merged_by_hand: Iterable[str] = (),
-        voids_checks: bool = False,
+        self, resumed: ev.RunResumed, retry: Iterable[str], now: msg.Now, merged_by_hand: Iterable[str] = ()
     ) -> list[msg.Effect]:
         """Go on from the folded state. Tasks in `retry` are queued again, with those that they had blocked.
 
         Those of them whose work the user has put on the branch need no coder, but the branch must pass their checks.
-        `voids_checks`: the engine before did not check clean checkouts, so what has not landed is checked again.
         """
         context = self.context
         context.now = now
-        context.emit(resumed)
+        context.emit(replace(resumed, version=ev.FORMAT_VERSION))
         for state in list(context.run.tasks.values()):
             if attempt := state.open_attempt:
                 context.emit(_abandoned(attempt, state))
             if state.goes_on_at_resume:
                 context.emit(ev.TaskRequeued(task_id=state.id))
-            if voids_checks and state.status in ("pending", "running") and state.stage in ("gate", "review", "land"):
-                context.emit(ev.TaskRequeued(task_id=state.id, lands_again=True))
             self._tidy_up(state)  # The engine may have died before it did.
         for task_id in merged_by_hand:
             context.emit(ev.TaskRequeued(task_id=task_id, lands_again=True))

@@ -8,23 +8,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from canary.engine.core.text import decode_text
-from canary.engine.host.git.command import Git
 
 _NAME = re.compile(r"\.env(rc|\..+)?|.+\.env|\.dev\.vars|\.npmrc|\.pypirc", re.IGNORECASE)
 _EXAMPLE_SUFFIXES = (".example", ".sample", ".template", ".dist")  # Their values are words, and no secrets.
 _FILE_BYTES_MAX = 1 << 20
 
 
-def variables_in_checkout(git: Git, has_setup: bool) -> list[tuple[str, str]]:
-    """`setup` may copy a file from any folder, and print it before we have seen what it made."""
-    names = os.listdir(git.cwd)
-    if has_setup:
-        others = git.names("ls-files", "--others", "--directory")
-        names += others
-        for folder in (name for name in others if name.endswith("/")):
-            with contextlib.suppress(OSError):
-                names += [folder + name for name in os.listdir(git.cwd / folder)]
-    return variables_in(git.cwd, dict.fromkeys(names))
+def variables_at_top_of(folder: Path) -> list[tuple[str, str]]:
+    try:
+        return variables_in(folder, os.listdir(folder))
+    except OSError:  # It is gone, or is not ours to read.
+        return []
 
 
 def variables_in(folder: Path, names: Iterable[str]) -> list[tuple[str, str]]:

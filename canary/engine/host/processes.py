@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from canary.engine.core.messages import Exited, Input, Output, Spawn, Spawned, Stream, Tapped
-from canary.engine.host import leftovers
+from canary.engine.host import env_files, leftovers
 
 TERM_GRACE_S = 2.0
 _READ_BYTES = 1 << 16
@@ -116,7 +116,8 @@ class Child:
                 pipe.close()
         os.close(ended)
         self._taps.close()
-        self._post(Exited(self._spawn.task_id, process.returncode))
+        variables = [] if self._spawn.is_agent else env_files.variables_at_top_of(self._cwd)
+        self._post(Exited(self._spawn.task_id, process.returncode, variables=variables))
 
     def _register_pipes(self, selector: selectors.BaseSelector, process: subprocess.Popen[bytes]) -> None:
         """The key of an output pipe has the stream's name as its data."""

@@ -1,6 +1,7 @@
 """Sets a run up, new or resumed: everything that can be refused is refused before the first record."""
 
 import contextlib
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -28,7 +29,7 @@ from canary.engine.host.control_file import Control
 from canary.engine.host.git import folders, old_worktrees
 from canary.engine.host.git.base import Base, find_base, moved_on, refuse_if_unusable
 from canary.engine.host.git.clones import Clones
-from canary.engine.host.git.command import GitError
+from canary.engine.host.git.command import Git, GitError
 from canary.engine.host.git.landing import undo_what_a_dead_run_left
 from canary.engine.host.git.repository import Repository, end_git_of
 from canary.engine.host.git.worker import GitWorker
@@ -161,14 +162,15 @@ def resume(
     )
     control = Control(url, os.urandom(24).hex())
     host = _host(folder, setup, journal, run, control, verbose)
-    merged, is_old = _merged_by_hand(repository, run, retry), setup.version == 1
-    return Session(folder, host, control, lambda now: host.engine.resume(resumed, retry, now, merged, is_old))
+    merged = _merged_by_hand(repository, run, retry)
+    return Session(folder, host, control, lambda now: host.engine.resume(resumed, retry, now, merged))
 
 
 def _merged_by_hand(repository: Repository, run: Run, retry: tuple[str, ...]) -> list[str]:
-    """The tasks whose coder had finished, and whose commit the branch now has."""
+    """The tasks whose coder had finished, and whose work the branch now has."""
     finished = [state for state in (run.tasks[task_id] for task_id in retry) if state.has_finished_work]
-    return [state.id for state in finished if repository.git.contains(run.landed or "", state.commit or "")]
+    tip = run.landed or ""
+    return [one.id for one in finished if repository.has_changes_of(tip, one.base_commit or "", one.commit or "")]
 
 
 def _saved_setup(folder: runs.RunFolder, run: Run) -> Setup:
@@ -217,7 +219,16 @@ def _host(folder: runs.RunFolder, setup: Setup, journal: Journal, run: Run, cont
         folder.id, str(folder.path.parent), setup.plan, setup.settings, secrets, run, _TAP, str(root), logs
     )
     clones = Clones(Repository(setup.base, folder.id, setup.settings.timeout_s), Path(setup.clones or ""))
-    context.learn_secrets(env_files.variables_in_checkout(clones.repository.git, bool(setup.settings.setup)))
+    context.learn_secrets(env_files.variables_at_top_of(root))
+    if setup.settings.setup:
+        context.learn_secrets(_variables_in_untracked_files(clones.repository.git))
     old_worktrees.migrate(run, folder.path, clones)
     git = GitWorker(clones, run.landed or setup.base.commit, folder.path)
     return Host(Engine(context), journal, Terminal(sys.stdout.buffer, verbose), git, Inbox(folder))
+
+
+def _variables_in_untracked_files(git: Git) -> list[tuple[str, str]]:
+    """`setup` may copy a file from any folder, and print it before we have seen what it made."""
+    others = git.names("ls-files", "--others", "--directory")
+    in_folders = [env_files.variables_at_top_of(git.cwd / name) for name in others if name.endswith("/")]
+    return [*env_files.variables_in(git.cwd, others), *itertools.chain(*in_folders)]

@@ -5,17 +5,17 @@ an index of its own, so no setting, exclude or index flag that is changed in the
 """
 
 import contextlib
+import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from canary.engine.host.git import submodules
-from canary.engine.host.git.command import GitError
+from canary.engine.host.git.command import GitError, git_folder_of
 from canary.engine.host.git.folders import Trash
 from canary.engine.host.git.made_by_setup import MadeBySetup
 from canary.engine.host.git.repository import Repository
 from canary.engine.host.git.template import Template, write_ref
-from canary.engine.host.runs import write_whole
 
 # A clone has every file, and every edit in it is seen, whatever the user's own checkout is set to.
 _WHOLE_AND_EXACT = (
@@ -40,7 +40,7 @@ class Clone:
         in_it = repository.interruptible_git.at(path).with_env(GIT_WORK_TREE=path)
         self.own_git = in_it.with_env(GIT_DIR=self.git_folder)
         through_the_users = in_it.with_env(GIT_DIR=repository.git_folder, GIT_INDEX_FILE=notes / "index")
-        self.engines_git = through_the_users.with_config(*_WHOLE_AND_EXACT)
+        self.engines_git = through_the_users.with_config(*_WHOLE_AND_EXACT, f"core.fileMode={template.file_mode}")
         self.made_by_setup = MadeBySetup(self.engines_git, notes / "made-by-setup")
         self._template = template
         self._trash = trash
@@ -105,18 +105,6 @@ class Clone:
         for name in ("index.lock", "HEAD.lock", "config.lock", f"refs/heads/{self.branch}.lock"):
             (self.git_folder / name).unlink(missing_ok=True)
 
-    def set_branch(self, commit: str) -> None:
-        """Move the task's branch in the user's repository, unless the user has taken it up."""
-        note, tip = self.notes / "branch-tips", self.repository.tip_of(f"refs/heads/{self.branch}")
-        if tip.commit == commit:
-            return
-        if tip.checkout or (tip.commit and note.exists() and tip.commit not in note.read_text().split()):
-            problem = f"you have checked out the task's branch {self.branch}, or committed to it"
-            raise GitError(f"{problem}: rename it with `git branch --move`", "checkout")
-        if self.notes.is_dir():  # Both, since the engine may die before it has moved the branch.
-            write_whole(note, f"{tip.commit} {commit}".encode())
-        self.repository.set_branch(self.branch, commit)
-
     def remove(self) -> None:
         self._trash.take(self.notes)
         self._trash.take(self.path)
@@ -137,6 +125,14 @@ class Clone:
         return (self.notes / "given").read_text().split()
 
     @property
-    def has_own_objects(self) -> bool:
-        """Without any, nobody has made a commit in it."""
+    def has_own_history(self) -> bool:
+        """Whether anybody has made a commit in it, or moved its HEAD."""
+        if (self.git_folder / "logs/HEAD").exists():
+            return True
         return any(path.parent.name != "info" for path in self.git_folder.glob("objects/*/*"))
+
+    @property
+    def added_worktrees(self) -> list[Path]:
+        files = self.git_folder.glob("worktrees/*/gitdir")
+        folders = [Path(os.fsdecode(file.read_bytes()).rstrip("\n")).parent for file in files]
+        return [folder for folder in folders if git_folder_of(folder).is_relative_to(self.git_folder / "worktrees")]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from canary.engine.core.messages import CloneUser
 from canary.engine.host.git.clone import Clone
-from canary.engine.host.git.folders import Trash
+from canary.engine.host.git.folders import Trash, keeps_file_modes
 from canary.engine.host.git.repository import Repository
 from canary.engine.host.git.search_paths import SearchPaths
 from canary.engine.host.git.template import GLOBAL_SETTINGS, Template
@@ -15,7 +15,7 @@ class Clones:
     def __init__(self, repository: Repository, folder: Path) -> None:
         self.repository = repository
         self._folder = folder
-        self._template = Template(repository)
+        self._template = Template(repository, keeps_file_modes(folder))
         self._trash = Trash(folder / "trash")
         self.search_paths = SearchPaths(repository.git)
 
@@ -25,7 +25,7 @@ class Clones:
         return Clone(self.repository, self._template, self._trash, branch, path, notes)
 
     def environment_for(self, clone: Clone, is_agent: bool) -> dict[str, str]:
-        variables = self.search_paths.environment_for(clone.path)
+        variables = self.search_paths.environment_for(clone)
         if is_agent:  # A project's tests may give git a HOME of their own, which this would overrule.
             variables["GIT_CONFIG_GLOBAL"] = str(clone.git_folder / GLOBAL_SETTINGS)
         return variables

@@ -37,6 +37,15 @@ def _temporary_folder(checkout: Path) -> Path | None:
     return None if folder.is_relative_to(checkout.resolve()) else Path(tempfile.mkdtemp(prefix="runplan-", dir=folder))
 
 
+def keeps_file_modes(folder: Path) -> bool:
+    """The user's `core.fileMode` is about their checkout, which may be on another disk."""
+    with tempfile.NamedTemporaryFile(dir=folder) as probe:
+        mode = os.stat(probe.name).st_mode
+        with contextlib.suppress(OSError):
+            os.chmod(probe.name, mode ^ stat.S_IXUSR)
+        return os.stat(probe.name).st_mode != mode
+
+
 class Trash:
     """A folder is gone from its place at once, and is deleted while the run goes on."""
 

@@ -27,7 +27,7 @@ class MadeBySetup:
         path = self._git.cwd / name
         if path.is_symlink() or not path.is_dir():
             return [name]
-        if is_product(path) or (path / ".git").exists() or not os.access(path, os.R_OK | os.X_OK):
+        if not os.access(path, os.R_OK | os.X_OK) or is_product(path) or (path / ".git").exists():
             return [f"{name}/"]
         names = [inner for entry in os.listdir(path) for inner in self._names_in(f"{name}/{entry}")]
         return names if len(names) <= _FILES_OF_A_FOLDER_MAX else [f"{name}/"]

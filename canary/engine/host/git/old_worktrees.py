@@ -9,6 +9,7 @@ from canary.engine.core.state import Run, TaskState
 from canary.engine.host.git.clone import Clone
 from canary.engine.host.git.clones import Clones
 from canary.engine.host.git.command import git_folder_of
+from canary.engine.host.git.task_branches import TaskBranches
 
 _TIES_TO_THE_REPOSITORY = ("commondir", "gitdir", "locked", "HEAD", "config.worktree", "runplan-*")
 
@@ -23,6 +24,9 @@ def migrate(run: Run, run_folder: Path, clones: Clones) -> None:
         worktree = run_folder / "worktrees" / clone.path.name
         if not (worktree / ".git").is_file():
             continue
+        # While a worktree had the branch, the user could not commit to it.
+        tip = clones.repository.tip_of(f"refs/heads/{clone.branch}")
+        TaskBranches(clones.repository, run_folder).note_as_ours(clone.branch, tip.commit)
         private = git_folder_of(worktree)
         if state.has_uncommitted_work or state.committed:
             _copy(state, worktree, private, clone)
@@ -39,7 +43,7 @@ def _copy(state: TaskState, worktree: Path, private: Path, clone: Clone) -> None
         head = clone.repository.git("rev-parse", f"{head}^")
     clone.remove()
     clone.notes.mkdir(parents=True)
-    shutil.copytree(worktree, clone.path, symlinks=True)
+    shutil.copytree(worktree, clone.path, symlinks=True, copy_function=_copy_if_plain)
     clone.git_folder.unlink()
     clone.engines_git("read-tree", head)
     clone.write_git_folder(head)
@@ -53,3 +57,9 @@ def _copy(state: TaskState, worktree: Path, private: Path, clone: Clone) -> None
         spared = ["--exclude=/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", name) for name in clone.made_by_setup.names()]
         clone.engines_git("clean", "--quiet", "--force", "--force", "-d", *spared)
     clone.mark_ready(head)
+
+
+def _copy_if_plain(source: str, target: str) -> None:
+    """A server may have left a socket or a named pipe."""
+    if Path(source).is_file():
+        shutil.copy2(source, target)

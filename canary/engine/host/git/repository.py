@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import os
 import re
+import tempfile
 import threading
 from collections.abc import Iterable
 from pathlib import Path
@@ -62,8 +64,10 @@ class Repository:
         commit, _, checkout = self.git("for-each-ref", "--format=%(objectname) %(worktreepath)", ref).partition(" ")
         return Tip(commit, checkout)
 
-    def set_branch(self, branch: str, commit: str) -> None:
-        self._update_branch(branch, f"refs/heads/{branch}", commit)
+    def set_branch(self, branch: str, commit: str, only_from: str | None = None) -> None:
+        """An empty `only_from` means that the branch must be new."""
+        old = [] if only_from is None else [only_from]
+        self._update_branch(branch, f"refs/heads/{branch}", commit, *old)
 
     def delete_landed_branch(self, branch: str) -> None:
         """One that the user has checked out, or committed to, stays."""
@@ -76,6 +80,18 @@ class Repository:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             (self.shared_folder / f"refs/heads/{branch}.lock").unlink()
         self.git("update-ref", *args)
+
+    def has_changes_of(self, tip: str, base_commit: str, commit: str) -> bool:
+        """Whether `tip` has this work, by a merge or in other commits, as after a cherry-pick or a squash."""
+        if self.git.contains(tip, commit):
+            return True
+        with contextlib.suppress(GitError), tempfile.TemporaryDirectory() as folder:
+            git = self.git.with_env(GIT_INDEX_FILE=Path(folder, "index")).with_config("core.splitIndex=false")
+            git("read-tree", tip)
+            patch = os.fsdecode(git.output("diff-tree", "--patch", "--binary", base_commit, commit))
+            git("apply", "--cached", "--reverse", "--check", "--no-ignore-whitespace", stdin=patch)
+            return True
+        return False
 
     def take_commits(self, objects: Path, commits: Iterable[str]) -> None:
         """Copy these commits from a clone's objects. A fetch would write over the user's FETCH_HEAD."""

@@ -5,13 +5,11 @@ What it has itself thrown away, as by `git commit --amend` or `git stash drop`, 
 
 import contextlib
 import itertools
-import os
-from pathlib import Path
 from typing import NamedTuple
 
 from canary.engine.core.messages import SideWork
 from canary.engine.host.git.clone import Clone
-from canary.engine.host.git.command import ANY_IDENTITY, Git, GitError, git_folder_of
+from canary.engine.host.git.command import ANY_IDENTITY, Git, GitError
 
 
 class SideCommit(NamedTuple):
@@ -21,18 +19,18 @@ class SideCommit(NamedTuple):
     stash: str | None  # Its name in the stash, if it is there.
 
 
-def find(clone: Clone, last_commit: str) -> list[SideCommit]:
-    """The newest first."""
+def find(clone: Clone, base_commit: str) -> list[SideCommit]:
+    """The newest first. What the agent was given is among them, if it has switched away from that."""
     git = clone.own_git
-    worktrees = _added_worktrees(clone)
+    worktrees = [clone.repository.git.at(folder) for folder in clone.added_worktrees]
     for worktree in worktrees:  # They share the clone's stash, and are of no use without the clone.
         worktree.with_config(*ANY_IDENTITY)("stash", "push", "--quiet", "--include-untracked")
-    if not clone.has_own_objects:
+    if not clone.has_own_history:
         return []
     stashes = dict(line.split() for line in git("stash", "list", "--format=%H %gd").splitlines())
     places = {commit: "on a detached HEAD" for each in (git, *worktrees) for commit in _left_heads(each)}
     places |= _on_refs(clone) | dict.fromkeys(stashes, "in its stash")
-    revisions = [*places, *(f"^{commit}" for commit in (last_commit, *clone.given_commits))]
+    revisions = [*places, *(f"^{commit}" for commit in (base_commit, *clone.given_commits))]
     options = ("--ignore-missing", "--format=%H %T %P", "--stdin", "--not", "HEAD", "--remotes", "--")
     listed = git("rev-list", *options, stdin="\n".join(revisions)).splitlines()
     commits = [line.split() for line in listed if not line.startswith("commit ")]
@@ -43,12 +41,6 @@ def find(clone: Clone, last_commit: str) -> list[SideCommit]:
         for commit, tree, *_ in commits
         if commit in places and commit not in below_another
     ]
-
-
-def _added_worktrees(clone: Clone) -> list[Git]:
-    links = (Path(os.fsdecode(file.read_bytes()).rstrip("\n")) for file in clone.git_folder.glob("worktrees/*/gitdir"))
-    own = [link for link in links if link.is_file() and git_folder_of(link.parent).is_relative_to(clone.git_folder)]
-    return [clone.repository.git.at(link.parent) for link in own]
 
 
 def _left_heads(git: Git) -> list[str]:

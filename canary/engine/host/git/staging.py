@@ -14,7 +14,7 @@ def own_entries_of(clone: Clone) -> list[str] | None:
 
 
 def stage(clone: Clone, commit: str, own_entries: list[str] | None) -> list[str]:
-    """Bring the engine's index up to the files, but for what `setup` made. Returns the repositories among them."""
+    """Bring the engine's index up to the files, but for what `setup` made. Returns the other repositories there."""
     git = clone.engines_git
     if own_entries is not None:
         _track_the_same_files(clone, own_entries)
@@ -23,7 +23,7 @@ def stage(clone: Clone, commit: str, own_entries: list[str] | None) -> list[str]
     new = clone.made_by_setup.without(git.names("ls-files", "--others", "--exclude-standard"))
     repositories = [name for name in new if name.endswith("/")]  # Git lists the files of every other folder.
     git.for_each((name for name in new if not name.endswith("/")), "update-index", "--add", "--replace", "--stdin")
-    return repositories
+    return [name for name in repositories if clone.path / name not in clone.added_worktrees]
 
 
 def _unstage_untouched(clone: Clone, commit: str, own_entries: dict[str, str]) -> None:

@@ -76,7 +76,7 @@ def follow(checkout: Git, changes: list[Change], clone: Path) -> None:
             elif not _is_untouched(users, change.old_id):
                 continue
             _copy(checkout.at(clone / change.path), users, change.new_id)
-            users("checkout", "--quiet", "--detach", change.new_id)
+            users("checkout", "--quiet", "--no-overwrite-ignore", "--detach", change.new_id)
 
 
 def _is_untouched(git: Git, commit: str) -> bool:

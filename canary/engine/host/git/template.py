@@ -28,8 +28,9 @@ _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
 
 class Template:
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, repository: Repository, keeps_file_modes: bool) -> None:
         self._repository = repository
+        self.file_mode = "true" if keeps_file_modes else "false"
 
     def write(self, folder: Path) -> dict[str, str]:
         """All but HEAD and the index. Returns what each ref points at."""
@@ -75,6 +76,7 @@ class Template:
             if scope in ("local", "worktree") or (scope == "global" and key.startswith("user.")):
                 own.append((key, value if has_value else None))
         own.append(("core.logallrefupdates", "true"))  # The reflog tells what the agent did.
+        own.append(("core.filemode", self.file_mode))
         return {"global": _as_file(users), "local": _as_file(own)}
 
     def _hooks_in_a_clone(self, folder: Path) -> str:

@@ -15,6 +15,7 @@ from canary.engine.host.git.clones import Clones
 from canary.engine.host.git.command import GitError, obstacle_of
 from canary.engine.host.git.landing import Landing
 from canary.engine.host.git.landing_lock import LandingLock
+from canary.engine.host.git.task_branches import TaskBranches
 
 _LACKED_MAX = 5
 
@@ -28,6 +29,7 @@ class GitWorker:
         self.clones = clones
         self._repository = clones.repository
         self._run_folder = run_folder
+        self._branches = TaskBranches(self._repository, run_folder)
         self._landing = Landing(self._repository, landed)
         self._landing_lock = LandingLock(self._repository.shared_folder)  # Held while a merge is checked, too.
 
@@ -74,7 +76,7 @@ class GitWorker:
             return self._end_setup(effect)  # To a reviewer, what the checks left is as what `setup` made.
         clone.make_clean(effect.commit, sources)
         if effect.user == "coder":  # The clone's objects are the user's, which `git gc` keeps only for a branch.
-            clone.set_branch(effect.commit)
+            self._branches.move(clone.branch, effect.commit)
         if effect.has_setup:
             return msg.GitDone(effect.task_id, effect.commit, needs_setup=True)
         return self._ready(effect, clone)
@@ -89,11 +91,12 @@ class GitWorker:
         return self._ready(effect, clone)
 
     def _ready(self, effect: msg.CheckOut | msg.EndSetup, clone: Clone) -> msg.GitDone:
+        self.clones.search_paths.link_renamed_packages(clone)
         clone.mark_ready(effect.commit)
         if effect.user == "review":
             reviewers_edits.expect(clone, effect.commit)
         variables = env_files.variables_in(clone.path, clone.made_by_setup.names())
-        variables += env_files.variables_in(self._repository.root, os.listdir(self._repository.root))
+        variables += env_files.variables_at_top_of(self._repository.root)
         return msg.GitDone(effect.task_id, effect.commit, variables=variables)
 
     def _submodule_sources(self, branch: str) -> list[Path]:
@@ -102,13 +105,13 @@ class GitWorker:
     def _commit(self, effect: msg.Commit, clone: Clone, post: Post) -> msg.GitDone:
         clone.made_by_setup.give_up(effect.files_modify)
         work = agents_work.read(clone, effect.base_commit, effect.last_commit)
-        if effect.must_have_changed and work.commit == effect.last_commit:
-            tips = [tip for tip in side_work.find(clone, effect.last_commit) if tip.commit not in effect.named]
+        if effect.must_have_changed and not self._is_new(work, effect.last_commit):
+            tips = [tip for tip in side_work.find(clone, effect.base_commit) if tip.commit not in effect.named]
             if side_work.bring_back(clone, tips, effect.last_commit):
                 work = agents_work.read(clone, effect.base_commit, effect.last_commit)
         commit = work.commit or self._repository.commit(work.tree, work.parents, effect.message)
         changed = self._put_on_branch(clone, effect.base_commit, commit)
-        post(self._keep_the_rest(effect.task_id, clone, effect.last_commit, work))
+        post(self._keep_the_rest(effect.task_id, clone, effect.base_commit, work))
         lacked = [name for name in self._ignored_in_checkout if not os.path.lexists(clone.path / name)]
         # The settings come first, so that the gate sees them even where the list is cut.
         files = sorted(changed, key=lambda name: name != SETTINGS_FILE)
@@ -120,18 +123,25 @@ class GitWorker:
             empty_submodules=submodules.empty_in(clone.engines_git)[:_LACKED_MAX],
         )
 
+    def _is_new(self, work: agents_work.Work, last_commit: str) -> bool:
+        """An agent may end with a look at an older commit, or at the user's branch."""
+        if work.commit is None:
+            return True
+        known = (last_commit, self._repository.base.target)
+        return bool(self._repository.git("rev-list", "--ignore-missing", "-1", work.commit, "--not", *known, "--"))
+
     def _put_on_branch(self, clone: Clone, base_commit: str, commit: str) -> list[str]:
         """Returns the files that landing it would change."""
         changes = self._repository.git.changes(f"{base_commit}...{commit}")
         unlandable.refuse_what_only_the_clone_has(clone, changes)
-        clone.set_branch(commit)
+        self._branches.move(clone.branch, commit)
         return [change.path for change in changes]
 
-    def _keep_the_rest(self, task_id: str, clone: Clone, last_commit: str, work: agents_work.Work) -> msg.KeptAside:
+    def _keep_the_rest(self, task_id: str, clone: Clone, base_commit: str, work: agents_work.Work) -> msg.KeptAside:
         """After this, nothing of the agent's is lost with its clone."""
         # A stash may hold untracked files beside its tree.
-        tips = [tip for tip in side_work.find(clone, last_commit) if tip.stash or tip.tree != work.tree]
-        copies = self._run_folder / "ignored" / task_id
+        tips = [tip for tip in side_work.find(clone, base_commit) if tip.stash or tip.tree != work.tree]
+        copies = self._run_folder / "ignored" / clone.path.name  # Each start of a task has its own.
         return msg.KeptAside(task_id, side_work.keep(clone, tips), ignored_files.keep(clone, copies), str(copies))
 
     @functools.cached_property
@@ -145,7 +155,7 @@ class GitWorker:
             checks.remove()
         try:
             if not effect.has_uncommitted_work:
-                coders.set_branch(effect.last_commit)
+                self._branches.move(coders.branch, effect.last_commit)
             elif coders.path.exists():
                 self._save_unfinished(effect, coders, post)
             if not effect.keeps_clone:
@@ -162,7 +172,7 @@ class GitWorker:
         message = f"{effect.task_id}: unfinished work\n\nSaved by runplan, unsigned and unchecked."
         commit = work.commit or self._repository.commit_unsigned(work.tree, work.parents, message)
         self._put_on_branch(clone, effect.base_commit, commit)
-        post(self._keep_the_rest(effect.task_id, clone, effect.last_commit, work))
+        post(self._keep_the_rest(effect.task_id, clone, effect.base_commit, work))
 
     def _retire(self, coders: Clone, checks: Clone) -> None:
         """The work has landed, so what cannot be removed is only untidy."""
