@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 
@@ -188,61 +187,3 @@ def test_a_shallow_checkout_that_is_a_linked_worktree_is_worked_on(project):
     project.plan({"id": "a", "verify": ["git log"]}, "b")
     assert (project.run().returncode, project.git("status", "-s")) == (0, "?? plan.jsonl")
     assert project.git("ls-files").split() == ["README.md", "a.txt", "b.txt", "second"]
-
-
-@pytest.mark.parametrize("installed", ["by a path", "by an import hook", "by PYTHONPATH"])
-def test_a_check_imports_the_work_and_not_the_checkout(project, installed):
-    project.commit({"app.py": "", ".gitignore": "*.pyc\n"})
-    venv, variables = project.root / ".venv", {}
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    (packages,) = venv.glob("lib/*/site-packages")
-    if installed == "by a path":
-        (packages / "app.pth").write_bytes(os.fsencode(project.root))
-    elif installed == "by an import hook":
-        (packages / "app-1.dist-info").mkdir()
-        record = f'{{"url": "{project.root.as_uri()}", "dir_info": {{"editable": true}}}}'
-        (packages / "app-1.dist-info/direct_url.json").write_text(record)
-    else:
-        variables = {"PYTHONPATH": str(project.root)}
-    project.plan({"id": "a", "verify": ["python -P -c 'import app'"]}, settings="ladder = []")
-    project.agent("a", "echo 'raise SystemExit(7)' > app.py; succeed")
-    assert "import app'`: exit 7" in project.run(PATH=f"{venv}/bin:{project.env['PATH']}", **variables).stdout
-
-
-HOOK = """import importlib.util, sys
-class Finder:
-    def find_spec(name, *_):
-        return importlib.util.spec_from_file_location(name, {file!r}) if name == "app" else None
-sys.meta_path.append(Finder)
-"""
-
-
-@pytest.mark.parametrize("file", ["python/app/__init__.py", "lib/__init__.py", "python/app.py"])
-def test_a_check_imports_the_work_wherever_an_import_hook_finds_the_package(project, file):
-    (project.root / file).parent.mkdir(parents=True)
-    project.commit({file: "", ".gitignore": "*.pyc\n"})
-    venv = project.fake / "venv"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    (packages,) = venv.glob("lib/*/site-packages")
-    (packages / "hook.py").write_text(HOOK.format(file=str(project.root / file)), encoding="utf-8")
-    (packages / "hook.pth").write_text("import hook\n")
-    (packages / "app-1.dist-info").mkdir()
-    record = f'{{"url": "{project.root.as_uri()}", "dir_info": {{"editable": true}}}}'
-    (packages / "app-1.dist-info/direct_url.json").write_text(record)
-    (packages / "app-1.dist-info/top_level.txt").write_text("app\n")
-    project.plan({"id": "a", "verify": ["python -P -c 'import app'"]}, settings="ladder = []")
-    project.agent("a", f"echo 'raise SystemExit(7)' > {file}; succeed")
-    assert "import app'`: exit 7" in project.run(PATH=f"{venv}/bin:{project.env['PATH']}").stdout
-
-
-@pytest.mark.parametrize(("command", "failure_class"), [("ln -s", "launch-failed"), ("cp -RP", "verify-failed")])
-def test_no_check_reaches_the_users_own_package_through_their_node_modules(project, command, failure_class):
-    for folder in ("packages/lib", "node_modules/@app"):
-        (project.root / folder).mkdir(parents=True)
-    (project.root / "node_modules/@app/lib").symlink_to("../../packages/lib")
-    project.commit({".gitignore": "node_modules\n", "packages/lib/index": "sound\n"})
-    settings = f"""ladder = []\nsetup = '{command} "$RUNPLAN_CHECKOUT/node_modules" .'"""
-    project.plan({"id": "a", "verify": ["grep sound node_modules/@app/lib/index"]}, settings=settings)
-    project.agent("a", "echo broken > packages/lib/index; succeed")
-    project.run()
-    assert project.classes() == {"a": failure_class}

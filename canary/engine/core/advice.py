@@ -22,7 +22,6 @@ _FIRST: dict[str | None, str] = {
 _FIRST_FOR_OBSTACLE: dict[str | None, str] = {
     "checkout": "Commit or move your files that are in the way, and finish any merge or rebase of yours.",
     "ignored-file": "Move your files that are in the way. Git has no copy of them.",
-    "setup": "Mend `setup` in runplan.toml.",
     "lock": "Let the other git finish. If none is running, remove the lock file.",
     "disk-full": "Free some space on the disk.",
     "signer": "Unlock your signing key, so that `git commit` works without a question; or turn commit.gpgsign off.",

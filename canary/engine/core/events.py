@@ -40,7 +40,6 @@ Obstacle = Literal[
     "checkout",  # The user has uncommitted files in the way, or is in a merge or a rebase.
     "ignored-file",  # The work would replace a file of the user's that git ignores.
     "rewritten",  # The branch has lost commits on which the work builds.
-    "setup",  # It linked to a folder that leads to the user's own source files.
     "lock",
     "disk-full",
     "signer",

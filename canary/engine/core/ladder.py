@@ -25,7 +25,6 @@ _HOPELESS_OBSTACLES: dict[str | None, str] = {
     "conflict": "a person must choose between the two sides",
     "checkout": "only you can clear the way in your checkout",
     "ignored-file": "only you can clear the way in your checkout",
-    "setup": "only you can mend `setup`",
     "disk-full": "only you can make room on the disk",
     "signer": "no agent can sign for you",
     "other-repository": "runplan does not commit to another repository",

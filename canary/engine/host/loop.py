@@ -114,7 +114,7 @@ class Host:
                     write_file(effect)
                 case msg.Spawn():
                     clone = self._git.clones.of(effect.branch, effect.user)
-                    variables = self._git.clones.environment_for(clone, effect.is_agent)
+                    variables = self._git.environment.variables_for(clone, effect.is_agent)
                     self._children[effect.task_id] = processes.Child(effect, clone.path, variables, self.post)
                 case msg.Stop():
                     self._children[effect.task_id].stop()

@@ -36,6 +36,7 @@ class Clone:
         self.branch = branch
         self.path = path
         self.notes = notes  # The engine's own files about it.
+        self.installs = notes / "installs"  # What is installed or built for it outside its folder.
         self.git_folder = path / ".git"
         in_it = repository.interruptible_git.at(path).with_env(GIT_WORK_TREE=path)
         self.own_git = in_it.with_env(GIT_DIR=self.git_folder)
@@ -49,6 +50,7 @@ class Clone:
         """Afterwards it is as a new clone of `commit` would be."""
         (self.notes / "ready").unlink(missing_ok=True)
         self.made_by_setup.forget()
+        self._trash.take(self.installs)
         if not self._could_reuse_files(commit):
             self.remove()
             self.path.mkdir(parents=True)

@@ -9,6 +9,8 @@ from pathlib import Path
 from canary.engine.core import messages as msg
 from canary.engine.core.settings import SETTINGS_FILE
 from canary.engine.host import env_files
+from canary.engine.host.environment import linked_packages
+from canary.engine.host.environment.variables import Environment
 from canary.engine.host.git import agents_work, ignored_files, reviewers_edits, side_work, submodules, unlandable
 from canary.engine.host.git.clone import Clone
 from canary.engine.host.git.clones import Clones
@@ -28,6 +30,7 @@ class GitWorker:
     def __init__(self, clones: Clones, landed: str, run_folder: Path) -> None:
         self.clones = clones
         self._repository = clones.repository
+        self.environment = Environment(self._repository.git)
         self._run_folder = run_folder
         self._branches = TaskBranches(self._repository, run_folder)
         self._landing = Landing(self._repository, landed)
@@ -78,6 +81,7 @@ class GitWorker:
         if effect.user == "coder":  # The clone's objects are the user's, which `git gc` keeps only for a branch.
             self._branches.move(clone.branch, effect.commit)
         if effect.has_setup:
+            self.environment.provide(clone)
             return msg.GitDone(effect.task_id, effect.commit, needs_setup=True)
         return self._ready(effect, clone)
 
@@ -87,11 +91,11 @@ class GitWorker:
         clone.put_back(effect.commit, self._submodule_sources(effect.branch))
         clone.made_by_setup.note()
         if isinstance(effect, msg.EndSetup):
-            self.clones.search_paths.refuse_links_to_source(clone.path, clone.made_by_setup.names())
+            linked_packages.replace_links_in(clone)
         return self._ready(effect, clone)
 
     def _ready(self, effect: msg.CheckOut | msg.EndSetup, clone: Clone) -> msg.GitDone:
-        self.clones.search_paths.link_renamed_packages(clone)
+        self.environment.provide(clone)
         clone.mark_ready(effect.commit)
         if effect.user == "review":
             reviewers_edits.expect(clone, effect.commit)

@@ -1,0 +1,119 @@
+"""What a clone's processes import, install and build is the clone's, and never the user's or another clone's."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from support.repositories import write_program
+
+
+def make_venv(folder):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    (packages,) = folder.glob("lib/*/site-packages")
+    return packages
+
+
+@pytest.mark.parametrize("installed", ["by a path", "by an import hook", "by PYTHONPATH"])
+def test_a_check_imports_the_work_and_not_the_checkout(project, installed):
+    project.commit({"app.py": "", ".gitignore": "*.pyc\n"})
+    venv, variables = project.root / ".venv", {}
+    packages = make_venv(venv)
+    if installed == "by a path":
+        (packages / "app.pth").write_bytes(os.fsencode(project.root))
+    elif installed == "by an import hook":
+        (packages / "app-1.dist-info").mkdir()
+        record = f'{{"url": "{project.root.as_uri()}", "dir_info": {{"editable": true}}}}'
+        (packages / "app-1.dist-info/direct_url.json").write_text(record)
+    else:
+        variables = {"PYTHONPATH": str(project.root)}
+    project.plan({"id": "a", "verify": ["python -P -c 'import app'"]}, settings="ladder = []")
+    project.agent("a", "echo 'raise SystemExit(7)' > app.py; succeed")
+    assert "import app'`: exit 7" in project.run(PATH=f"{venv}/bin:{project.env['PATH']}", **variables).stdout
+
+
+HOOK = """import importlib.util, sys
+class Finder:
+    def find_spec(name, *_):
+        return importlib.util.spec_from_file_location(name, {file!r}) if name == "app" else None
+sys.meta_path.append(Finder)
+"""
+
+
+@pytest.mark.parametrize("file", ["python/app/__init__.py", "lib/__init__.py", "python/app.py"])
+def test_a_check_imports_the_work_wherever_an_import_hook_finds_the_package(project, file):
+    (project.root / file).parent.mkdir(parents=True)
+    project.commit({file: "", ".gitignore": "*.pyc\n"})
+    venv = project.fake / "venv"
+    packages = make_venv(venv)
+    (packages / "hook.py").write_text(HOOK.format(file=str(project.root / file)), encoding="utf-8")
+    (packages / "hook.pth").write_text("import hook\n")
+    (packages / "app-1.dist-info").mkdir()
+    record = f'{{"url": "{project.root.as_uri()}", "dir_info": {{"editable": true}}}}'
+    (packages / "app-1.dist-info/direct_url.json").write_text(record)
+    (packages / "app-1.dist-info/top_level.txt").write_text("app\n")
+    project.plan({"id": "a", "verify": ["python -P -c 'import app'"]}, settings="ladder = []")
+    project.agent("a", f"echo 'raise SystemExit(7)' > {file}; succeed")
+    assert "import app'`: exit 7" in project.run(PATH=f"{venv}/bin:{project.env['PATH']}").stdout
+
+
+# As pip does it: by a script that names its environment's Python, into the packages of the Python that runs it.
+INSTALLER = """#!/bin/sh
+'''exec' "{venv}/bin/python" "$0" "$@"
+' '''
+import sys, sysconfig
+open(sysconfig.get_path("purelib") + "/" + sys.argv[1] + ".py", "w").close()
+"""
+
+
+@pytest.mark.parametrize(
+    ("reached", "start"),
+    [("on PATH", ""), ("by a link", "PATH=$PWD/.venv/bin:$PATH; "), ("by a link", ". .venv/bin/activate; ")],
+)
+def test_a_clone_has_the_users_python_packages_and_installs_none_among_them(project, reached, start):
+    project.commit({"app.py": "", ".gitignore": "*.pyc\n.venv/\n"})
+    venv = project.root / ".venv"
+    packages = make_venv(venv)
+    (packages / "users_own.py").touch()
+    write_program(venv / "bin/install", INSTALLER.format(venv=venv))
+    link = 'ln -s "$RUNPLAN_CHECKOUT/.venv" .venv' if reached == "by a link" else "true"
+    verify = f"{start}install by_verify && python -Bc 'import users_own, by_verify' && ! python -c 'import by_coder'"
+    gate = f"{start}! python -c 'import by_verify'"
+    project.plan({"id": "a", "verify": [verify]}, checks=[gate], settings=f"ladder = []\nsetup = '{link}'")
+    project.agent("a", f"{start}install by_coder && python -Bc 'import users_own, by_coder' && work; succeed")
+    path = f"{venv}/bin:{project.env['PATH']}" if reached == "on PATH" else project.env["PATH"]
+    assert project.run(PATH=path).returncode == 0
+    assert [file.name for file in packages.glob("*.py")] == ["users_own.py"]
+    assert project.git("ls-files").split() == [".gitignore", "README.md", "a.txt", "app.py"]
+
+
+@pytest.mark.parametrize("command", ["ln -s", "cp -RP"])
+def test_a_check_imports_the_work_through_a_virtual_environment_that_is_not_on_path(project, command):
+    project.commit({"app.py": "", ".gitignore": "*.pyc\n.venv\n"})
+    (make_venv(project.root / ".venv") / "app.pth").write_bytes(os.fsencode(project.root))
+    settings = f"""ladder = []\nsetup = '{command} "$RUNPLAN_CHECKOUT/.venv" .'"""
+    project.plan({"id": "a", "verify": [".venv/bin/python -P -c 'import app'"]}, settings=settings)
+    project.agent("a", "echo 'raise SystemExit(7)' > app.py; succeed")
+    assert "import app'`: exit 7" in project.run().stdout
+
+
+@pytest.mark.parametrize(("command", "is_absolute"), [("ln -s", False), ("ln -s", True), ("cp -RP", False)])
+def test_the_users_node_modules_are_neither_emptied_nor_a_way_to_their_own_package(project, command, is_absolute):
+    for folder in ("packages/lib", "node_modules/@app", "node_modules/dep"):
+        (project.root / folder).mkdir(parents=True)
+    source = project.root / "packages/lib" if is_absolute else "../../packages/lib"
+    (project.root / "node_modules/@app/lib").symlink_to(source)
+    project.commit({".gitignore": "node_modules\n", "packages/lib/index": "sound\n"})
+    settings = f"""ladder = []\nsetup = '{command} "$RUNPLAN_CHECKOUT/node_modules" .'"""
+    project.plan({"id": "a", "verify": ["ls node_modules/dep && ! cat node_modules/@app/lib/index"]}, settings=settings)
+    project.agent("a", "rm -r node_modules/*; echo broken > packages/lib/index; succeed")
+    assert "\n| broken\n" in project.run().stdout
+    assert sorted(os.listdir(project.root / "node_modules")) == ["@app", "dep"]
+
+
+def test_no_round_finds_what_another_has_built_in_a_shared_folder(project):
+    (project.fake / "target/built").mkdir(parents=True)
+    builds = 'mkdir -p "$CARGO_TARGET_DIR" && mkdir "$CARGO_TARGET_DIR/built"'
+    project.plan({"id": "a", "verify": [builds]}, checks=[builds], settings="ladder = []")
+    assert project.run(CARGO_TARGET_DIR=str(project.fake / "target")).returncode == 0
