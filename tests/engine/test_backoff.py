@@ -22,6 +22,7 @@ def codex_fails(message):
         ("claude", error("Something new", api_error_status=503), True),
         ("claude", error(THROTTLE, api_error_status=429), True),
         ("claude", error("API Error: Connection dropped (ECONNRESET)."), True),
+        ("claude", error("API Error: Stream idle timeout - partial response received"), True),
         ("codex", codex_fails("We’re currently experiencing high demand, which may cause temporary errors."), True),
         ("codex", codex_fails("exceeded retry limit, last status: 429 Too Many Requests"), True),
         ("codex", codex_fails("unexpected status 502 Bad Gateway"), True),
@@ -58,6 +59,13 @@ def test_it_costs_no_rung_and_keeps_the_evidence_of_the_work():
     world = World("a", settings='ladder = ["retry"]\nbackoff_s = [1]', script=script).start().wait(4)
     assert (world.outcome(), len(world.of(ev.FixRung))) == ({"a": "done"}, 1)
     assert "> E 1 != 2" in [spawn.stdin for spawn in world.spawns if spawn.user == "coder"][-1]
+
+
+def test_an_outage_that_outlasts_the_waits_of_a_reviewer_costs_no_second_coder():
+    world = World("a", settings="backoff_s = [1]", script={("a", "review"): [OVERLOAD, OVERLOAD, DONE]}).start().wait(2)
+    assert "It is not done again" in world.of(ev.TaskQuarantined)[0].next_actions[-1].description
+    assert world.resume(retry=["a"]).outcome() == {"a": "done"}
+    assert [spawn.user for spawn in world.spawns] == ["coder", "checks", "review", "review", "checks", "review"]
 
 
 def test_the_fallback_is_used_if_there_is_one():

@@ -5,6 +5,10 @@ import pytest
 from canary.engine.core.status_line import Status, read_status
 
 SUMMARIES = [
+    "Tests: 14 passed, 0 failed, 2 skipped.",
+    "### What changed\nThe importer no longer fails on empty files.\n### Testing\nRan `make test`: all green.",
+    "- Added a.txt\n\nNote: I did not change the public API.",
+    "- Added a.txt\n\nWould you like me to also add TSV support?",
     "Summary of changes:\n- Added a.txt\n- Updated the docs",
     (
         "## Changes\n\n1. Created `src/parser.py` with a streaming CSV reader\n2. Wired it into the importer\n"

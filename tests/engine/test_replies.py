@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from canary.engine.core.masking import Secrets
+from canary.engine.core.masking import Secrets, secrets_in
 from canary.engine.core.messages import Exited
 from canary.engine.core.outcome import judge
 from canary.engine.core.replies import READERS
@@ -163,3 +163,7 @@ def test_a_password_in_a_url_is_masked_wherever_the_output_is_cut(text, logged):
         transcript = Transcript(Secrets())
         log = transcript.feed("stdout", text[:cut].encode())[1] + transcript.flush()
         assert log + transcript.feed("stdout", text[cut:].encode(), final=True)[1] == (logged or text)
+
+
+def test_a_personal_access_token_is_a_secret_and_a_path_is_not():
+    assert list(secrets_in({"GH_PAT": "made-up-value", "GH_PATH": "/usr/bin/gh"})) == ["GH_PAT"]

@@ -78,7 +78,7 @@ def next_actions(context: Context, state: TaskState, failure: Failure) -> list[N
     if state.branch and failure.failure_class == "merge-conflict":
         actions.append(NextAction("Take its work by hand, or go on as below.", command_to_take_work(state, failure)))
     retry = context.command("resume", context.run_id, "--retry", failure.task_id)
-    if isinstance(failure, GitFailed) and failure.retry_from:
+    if state.retry_from:
         return [*actions, NextAction("Once this run has ended, land the work. It is not done again.", retry)]
     if failure.failure_class == "merge-conflict":
         how = "Once this run has ended, have your merge checked; or without one, have an agent do the task afresh."

@@ -11,7 +11,7 @@ _SERVER_ERROR = 500
 _TROUBLE = re.compile(
     r"overloaded|at capacity|high (demand|load)|temporarily|(API Error:|status:?) (429|5\d\d)\b|too many requests"
     r"|stream disconnected|connection (dropped|error|refused|reset|was closed)|ECONNRESET|request timed out"
-    r"|API Error: terminated",
+    r"|API Error: terminated|stream idle timeout",
     re.IGNORECASE,
 )
 

@@ -47,7 +47,7 @@ _CHECKS_FAIL = re.compile(
     re.IGNORECASE,
 )
 _LEFT_UNDONE = re.compile(
-    r"(?:\A|\| )(?:(?:skipped|postponed|deferred) (?:the|\|)|did not (?!change|touch|modify)|left .*? for|reverted my"
+    r"(?:\A|\| )(?:(?:skipped|postponed|deferred) (?:the|\|)|did not|left .*? for|reverted my"
     r"|failed to|tried|attempted|blocked (?:on|by)|timed out|encountered|permission denied|implemented only"
     r"|introduced a regression|todo)",
     re.IGNORECASE,

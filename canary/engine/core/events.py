@@ -192,7 +192,7 @@ class TaskPaused(TaskEvent, kw_only=True, frozen=True, tag="task.paused"):
 
 class TaskRequeued(TaskEvent, kw_only=True, frozen=True, tag="task.requeued"):
     afresh: bool = False
-    lands_again: bool = False  # Its work is kept, and only what git refused is tried again.
+    lands_again: bool = False  # Its work is kept, and is checked again with no coder.
 
 
 class TaskDone(TaskEvent, kw_only=True, frozen=True, tag="task.done"):

@@ -11,7 +11,7 @@ SECRET_CHARS_MIN = 8  # A shorter value, such as "1" or "true", would mask ordin
 
 _NAME_MARK = "\ufdd0"  # A noncharacter, which no text holds.
 _SECRET_NAME = re.compile(
-    r"((KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|WEBHOOK)S?|_(PASS|PWD|DSN))(_|$)", re.IGNORECASE
+    r"((KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|WEBHOOK)S?|_(PASS|PWD|DSN|PAT))(_|$)", re.IGNORECASE
 )
 _PLACE_NAME = re.compile(r"_(FILE|PATH|DIR)$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:@\s[]*:(?!\d*/)([^@\s]+)@(?!sha256:)")  # It may hold a slash, as base64 does.

@@ -17,7 +17,9 @@ def any_of(words: str) -> re.Pattern[str]:
 NO_TROUBLE = re.compile(
     r"\b(?:no|0|zero|without) (?:new |tests? )?(?:fail\w*|errors?|warnings?|issues?|problems?|regressions?)\b"
     r"|\b(?:no|nothing) (?:further |more |else |left )?(?:actions? |changes? )?(?:is |are )?(?:needed|to do)\b"
-    r"|\b(?:fixed|resolved) (?:the |all |both |an? |\d+ )*(?:failing|failures?|errors?|broken|missing)\b",
+    r"|\b(?:fixed|resolved) (?:the |all |both |an? |\d+ )*(?:failing|failures?|errors?|broken|missing)\b"
+    r"|\b\d+ skipped\b|\bno longer (?:crash|fail|hang)\w*|\bstill (?:pass|work)(?:e?s)?\b"
+    r"|\b(?:I )?did not (?:change|touch|modify)\b",
     re.IGNORECASE,
 )
 _TROUBLE = any_of(
@@ -28,6 +30,7 @@ _TROUBLE = any_of(
     r"unverified finish continue gave giving kidding actually maybe probably hopefully should must needs"
 )
 CONDITION = any_of(r"if when once after before would will could might \w+['’](?:ll|d) assum\w+")
+_LABEL = re.compile(r"\b(?:tests?|lint|build|checks?): ", re.IGNORECASE)  # It is no clause of its own.
 _FRACTION = re.compile(r"\b(\d+)(?: ?/ ?| of | out of )(\d+)\b")
 GOOD_NEWS = any_of(
     r"pass\w* green clean\w* ok complete\w* finished done ready succe\w+ verified works working all.set all.good "
@@ -36,7 +39,7 @@ GOOD_NEWS = any_of(
 )
 COURTESY = re.compile(
     r"(?:please |just )?(?:let me know|tell me|feel free|happy to|hope th|thanks|thank you|anything else)"
-    r"|(?:would you like|is there|do you need) (?:\w+ ){0,3}anything else",
+    r"|(?:would you like|is there|do you need) (?:\w+ ){0,3}(?:anything else|also)",
     re.IGNORECASE,
 )
 
@@ -55,7 +58,8 @@ def is_good_news(remark: str) -> bool:
     """No list of bad words is complete, so each clause must also have a good one."""
     if len(remark) > REMARK_CHARS_MAX or BAD_SIGN.search(remark) or names_trouble(remark) or CONDITION.search(remark):
         return False
-    clauses = [clause for clause in SEPARATOR.split(DECORATION.sub("", remark)) if clause.strip()]
+    words = _LABEL.sub("", DECORATION.sub("", remark))
+    clauses = [clause for clause in SEPARATOR.split(words) if clause.strip()]
     return all(GOOD_NEWS.search(clause) or NO_TROUBLE.search(clause) for clause in clauses)
 
 

@@ -95,8 +95,10 @@ class TaskState(Struct):
 
     @property
     def retry_from(self) -> ev.RetryStage | None:
-        """Where a blocked task goes on with the work that it has, if only git stood in its way."""
-        return self.failure.retry_from if isinstance(self.failure, ev.GitFailed) else None
+        """Where a blocked task goes on with the work that it has, if only git or a broken reviewer stood in its way."""
+        if isinstance(self.failure, ev.GitFailed):
+            return self.failure.retry_from
+        return "verify" if reviewer_broke_down(self.failure) else None
 
     @property
     def goes_on_at_resume(self) -> bool:
@@ -292,8 +294,7 @@ def _apply_decision(task: TaskState, record: ev.Decision) -> None:
     if record.action == "quarantine":
         task.stage = "quarantine"
     else:  # A reviewer that broke down is replaced; only a rejection sends the work back.
-        reviewer_broke = setback and setback.phase == "review" and setback.failure_class != "review-rejected"
-        task.stage = "review" if reviewer_broke else "coder"
+        task.stage = "review" if reviewer_broke_down(setback) else "coder"
 
 
 def _apply_failure(task: TaskState, record: ev.Failure) -> None:
@@ -315,6 +316,10 @@ def _apply_failure(task: TaskState, record: ev.Failure) -> None:
         task.stage = "exhausted"
     elif record.phase == "coder" and isinstance(record, ev.AttemptFailed) and fixes_work(task):
         task.stage = "commit"  # The ladder must know whether this rung changed anything.
+
+
+def reviewer_broke_down(failure: ev.Failure | None) -> bool:
+    return failure is not None and failure.phase == "review" and failure.failure_class != "review-rejected"
 
 
 def fixes_work(task: TaskState) -> bool:
