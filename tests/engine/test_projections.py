@@ -165,3 +165,21 @@ def test_events_page_from_any_seq_and_a_request_decodes_only_what_is_new(tmp_pat
     with reader.current() as (view, _):
         assert view.run.finished
     assert decoded == lines[-1:]
+
+
+def test_a_retry_that_was_decided_and_has_not_run_is_not_counted():
+    world = World("a", script={("a", "coder"): [reply(error("Overloaded", api_error_status=529), 1)]}).start()
+
+    def retries():
+        return board(view_of(world.records), -1, True, START_MS, None)["tasks"][0]["retries"]
+
+    assert retries() == 0
+    world.wait(2)
+    assert retries() == 1
+
+
+def test_a_run_that_a_usage_limit_ends_reads_as_stopped_though_a_task_has_landed():
+    limit = reply(error("You've hit your usage limit", api_error_status=429), 1)
+    world = World("a", "b", settings="jobs = 1", script={("b", "coder"): [limit]}).start()
+    run = board(view_of(world.records), -1, False, START_MS, None)["run"]
+    assert (run["status"], run["state"]) == ("partial", "stopped")

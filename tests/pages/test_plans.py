@@ -123,7 +123,7 @@ def test_a_legacy_run_says_not_recorded_and_never_1970_or_zero(project, page):
     kinds = ("attempt.started", "attempt.failed", "task.quarantined")
     show_journal(project, page, *({"kind": kind, "task": "t1"} for kind in kinds))
     expect(page.locator("#decisions")).to_contain_text("No decisions are recorded.")
-    expect(page.locator("#control")).to_have_text("It cannot be stopped from here: it is not running.")
+    expect(page.locator("#control")).to_have_text("Its engine has died.")
     expect(page.locator("#totals dd")).to_have_text(["not recorded"] * 6)
     page.locator(".untimed a").click()
     expect(page.locator("dialog dd").first).to_have_text("not recorded")

@@ -71,7 +71,7 @@ def headline(run: Run, settlement: Settlement, alive: bool) -> dict[str, object]
 
 
 def _run_state(run: Run, status: RunStatus) -> RunState:
-    if status == "failed" and run.finished and run.stops_early:
+    if status != "success" and run.finished and run.stops_early:
         return "stopped"
     if status != "running":
         return status
@@ -133,7 +133,7 @@ def _card(view: View, outcome: TaskOutcome, alive: bool, now_ms: int, leftovers:
         "cost": _cost(usage),
         "workMs": _duration_ms(timed) if timed else None,
         "fixMs": _duration_ms([segment for segment in timed if segment.retry]) if timed else None,
-        "retries": own.retries,
+        "retries": len({segment.retry for segment in segments if segment.retry}),  # One may be decided and never run.
     }
 
 
