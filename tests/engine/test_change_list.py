@@ -169,6 +169,11 @@ ENTRIES = [
 ]
 
 TAKEN_BACK = [
+    "- Tests still do not pass",
+    "- Added parser, but 3 tests are failing on Windows",
+    "- Export remains unimplemented",
+    "- The exporter is only a stub",
+    "Tests: 0 passed, 14 skipped.",
     "- Fixed nothing",
     "Changes:\n- Fix did not work",
     "- Made no progress on the parser",

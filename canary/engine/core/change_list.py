@@ -36,9 +36,10 @@ _OF_THE_AGENT = re.compile(r"(?:I|we)\b", re.IGNORECASE)
 _ADMITS = any_of(
     r"unfortunately unable kidding couldn['’]t could.not gave.up ran.out yet for.now partially (?:most|some).of "
     r"(?:I|we).(?:\w+n['’]t|cannot|\w+.not) (?:but|however|though|although).(?:\w+.){0,3}?(?:not|\w+n['’]t) "
-    r"you.need.to should.be still.(?:fail\w*|missing|needs?|to.do) (?:is|are).(?:still.)?(?:broken|incomplete) "
+    r"you.need.to should.be still.(?:fail\w*|missing|needs?|to.do) "
+    r"(?:is|are|remains?).(?:still.|only.|just.)?(?:broken|incomplete|unfinished|unimplemented|failing|a.stub) "
     r"untested pending$ broke segfaults? no.progress (?:fixed|saved).nothing "
-    r"(?:not|n['’]t).(?:been.)?(?:done|finished|implemented|tested|updated|applied|run|work)"
+    r"(?:not|n['’]t).(?:been.)?(?:done|finished|implemented|tested|updated|applied|run|work|pass)"
 )
 _CHECKS_FAIL = re.compile(
     r"\b(?:tests?|suite|build|checks?|CI|lint\w*|compil\w+)\b(?: \w+){0,3}? \(?(?:\d+ )?"

@@ -18,7 +18,7 @@ NO_TROUBLE = re.compile(
     r"\b(?:no|0|zero|without) (?:new |tests? )?(?:fail\w*|errors?|warnings?|issues?|problems?|regressions?)\b"
     r"|\b(?:no|nothing) (?:further |more |else |left )?(?:actions? |changes? )?(?:is |are )?(?:needed|to do)\b"
     r"|\b(?:fixed|resolved) (?:the |all |both |an? |\d+ )*(?:failing|failures?|errors?|broken|missing)\b"
-    r"|\b\d+ skipped\b|\bno longer (?:crash|fail|hang)\w*|\bstill (?:pass|work)(?:e?s)?\b"
+    r"|(?<!\b0 passed, )\b\d+ skipped\b|\bno longer (?:crash|fail|hang)\w*|\bstill (?:pass|work)(?:e?s)?\b"
     r"|\b(?:I )?did not (?:change|touch|modify)\b",
     re.IGNORECASE,
 )
