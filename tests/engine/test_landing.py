@@ -346,14 +346,27 @@ def test_work_that_failed_its_check_does_not_land_when_the_user_takes_their_merg
 @pytest.mark.parametrize("takes_it", ["git cherry-pick {}", "git merge --squash {} && git commit -m mine"])
 def test_work_that_the_user_took_in_a_commit_of_their_own_pays_no_coder(project, takes_it):
     add_branches(project)
+    project.commit({"long": "1\n2\n3\n4\n"})
     project.plan({"id": "a", "verify": ["test -e fix"]}, settings="ladder = []")
-    project.agent("a", r"work; printf '\0\377' > binary; rm dirty.md; echo more >> notes.md; succeed")
+    project.agent("a", r"work; printf '\0\377' > binary; rm dirty.md; echo 5 >> long; succeed")
     project.run()
-    project.commit({"fix": ""})
+    project.commit({"fix": "", "long": "0\n1\n2\n3\n4\n"})
     command = takes_it.format(project.records("task.started")[0]["branch"])
     subprocess.run(command, shell=True, cwd=project.root, env=project.env, check=True)
     assert project.runplan("resume", "--retry", "a").returncode == 0
     assert [call[:7] for call in project.calls()].count("a coder") == 1
+
+
+@pytest.mark.parametrize("deed", ["chmod +x jobs", "printf 'job\\n22\\nend\\n%.0s' 1 2 > jobs"])
+def test_work_that_only_looks_like_what_the_branch_has_is_not_taken_for_merged(project, deed):
+    project.commit({"jobs": "job\n22\nend\njob\n18\nend\n"})
+    start = project.git("rev-parse", "main^{tree}")
+    project.plan({"id": "a", "verify": ['test -e "$FAKE/mended"']}, settings="ladder = []")
+    project.agent("a", f"{deed}; succeed")
+    project.run()
+    (project.fake / "mended").touch()
+    assert project.runplan("resume", "--retry", "a").returncode == 0
+    assert project.git("rev-parse", "main^{tree}") != start
 
 
 @pytest.mark.parametrize("blocked_by", ["a file in the way", "setup", "its check, and merged by hand"])

@@ -26,7 +26,7 @@ from canary.engine.core.step import Engine
 from canary.engine.core.text import decode_text
 from canary.engine.host import control_file, env_files, leftovers, runs
 from canary.engine.host.control_file import Control
-from canary.engine.host.git import folders, old_worktrees
+from canary.engine.host.git import folders, old_worktrees, taken_by_hand
 from canary.engine.host.git.base import Base, find_base, moved_on, refuse_if_unusable
 from canary.engine.host.git.clones import Clones
 from canary.engine.host.git.command import Git, GitError
@@ -162,15 +162,8 @@ def resume(
     )
     control = Control(url, os.urandom(24).hex())
     host = _host(folder, setup, journal, run, control, verbose)
-    merged = _merged_by_hand(repository, run, retry)
+    merged = [one for one in retry if taken_by_hand.has_work_of(repository.git, setup.base.commit, run.tasks[one])]
     return Session(folder, host, control, lambda now: host.engine.resume(resumed, retry, now, merged))
-
-
-def _merged_by_hand(repository: Repository, run: Run, retry: tuple[str, ...]) -> list[str]:
-    """The tasks whose coder had finished, and whose work the branch now has."""
-    finished = [state for state in (run.tasks[task_id] for task_id in retry) if state.has_finished_work]
-    tip = run.landed or ""
-    return [one.id for one in finished if repository.has_changes_of(tip, one.base_commit or "", one.commit or "")]
 
 
 def _saved_setup(folder: runs.RunFolder, run: Run) -> Setup:

@@ -2,9 +2,7 @@
 
 import contextlib
 import functools
-import os
 import re
-import tempfile
 import threading
 from collections.abc import Iterable
 from pathlib import Path
@@ -80,18 +78,6 @@ class Repository:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             (self.shared_folder / f"refs/heads/{branch}.lock").unlink()
         self.git("update-ref", *args)
-
-    def has_changes_of(self, tip: str, base_commit: str, commit: str) -> bool:
-        """Whether `tip` has this work, by a merge or in other commits, as after a cherry-pick or a squash."""
-        if self.git.contains(tip, commit):
-            return True
-        with contextlib.suppress(GitError), tempfile.TemporaryDirectory() as folder:
-            git = self.git.with_env(GIT_INDEX_FILE=Path(folder, "index")).with_config("core.splitIndex=false")
-            git("read-tree", tip)
-            patch = os.fsdecode(git.output("diff-tree", "--patch", "--binary", base_commit, commit))
-            git("apply", "--cached", "--reverse", "--check", "--no-ignore-whitespace", stdin=patch)
-            return True
-        return False
 
     def take_commits(self, objects: Path, commits: Iterable[str]) -> None:
         """Copy these commits from a clone's objects. A fetch would write over the user's FETCH_HEAD."""
