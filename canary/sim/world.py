@@ -237,7 +237,7 @@ class World:
 
     def _spawn(self, spawn: msg.Spawn) -> None:
         files = self._repository.files_for(spawn)
-        kind = AgentProcess if spawn.is_agent else Process
+        kind = AgentProcess if spawn.kind == "agent" else Process
         process = kind(spawn, {} if files is None else files, self._scheduler, self._delays[spawn.task_id], self._post)
         self._processes[spawn.task_id] = process
         if files is None:

@@ -1,6 +1,7 @@
 """What a clone's processes import, install and build is the clone's, and never the user's or another clone's."""
 
 import os
+import shlex
 import subprocess
 import sys
 
@@ -72,7 +73,7 @@ open(sysconfig.get_path("purelib") + "/" + sys.argv[1] + ".py", "w").close()
     [("on PATH", ""), ("by a link", "PATH=$PWD/.venv/bin:$PATH; "), ("by a link", ". .venv/bin/activate; ")],
 )
 def test_a_clone_has_the_users_python_packages_and_installs_none_among_them(project, reached, start):
-    project.commit({"app.py": "", ".gitignore": "*.pyc\n.venv/\n"})
+    project.commit({".gitignore": "*.pyc\n.venv/\n"})
     venv = project.root / ".venv"
     packages = make_venv(venv)
     (packages / "users_own.py").touch()
@@ -80,12 +81,13 @@ def test_a_clone_has_the_users_python_packages_and_installs_none_among_them(proj
     link = 'ln -s "$RUNPLAN_CHECKOUT/.venv" .venv' if reached == "by a link" else "true"
     verify = f"{start}install by_verify && python -Bc 'import users_own, by_verify' && ! python -c 'import by_coder'"
     gate = f"{start}! python -c 'import by_verify'"
-    project.plan({"id": "a", "verify": [verify]}, checks=[gate], settings=f"ladder = []\nsetup = '{link}'")
-    project.agent("a", f"{start}install by_coder && python -Bc 'import users_own, by_coder' && work; succeed")
+    settings = f"ladder = []\nsetup = ['{link}', '{start}python $(command -v install) by_setup']"
+    project.plan({"id": "a", "verify": [verify]}, checks=[gate], settings=settings)
+    project.agent("a", f"{start}install by_coder && python -Bc 'import users_own, by_setup, by_coder' && work; succeed")
     path = f"{venv}/bin:{project.env['PATH']}" if reached == "on PATH" else project.env["PATH"]
     assert project.run(PATH=path).returncode == 0
     assert [file.name for file in packages.glob("*.py")] == ["users_own.py"]
-    assert project.git("ls-files").split() == [".gitignore", "README.md", "a.txt", "app.py"]
+    assert project.git("ls-files").split() == [".gitignore", "README.md", "a.txt"]
 
 
 @pytest.mark.parametrize("command", ["ln -s", "cp -RP"])
@@ -98,18 +100,62 @@ def test_a_check_imports_the_work_through_a_virtual_environment_that_is_not_on_p
     assert "import app'`: exit 7" in project.run().stdout
 
 
-@pytest.mark.parametrize(("command", "is_absolute"), [("ln -s", False), ("ln -s", True), ("cp -RP", False)])
-def test_the_users_node_modules_are_neither_emptied_nor_a_way_to_their_own_package(project, command, is_absolute):
-    for folder in ("packages/lib", "node_modules/@app", "node_modules/dep"):
+def test_an_agent_that_makes_its_linked_virtual_environment_anew_leaves_the_users_as_it_is(project):
+    project.commit({".gitignore": ".venv\n"})
+    make_venv(project.root / ".venv")
+    scripts = {path: path.read_bytes() for path in project.root.glob(".venv/bin/[aA]ctivate*")}
+    project.plan("a", settings="""setup = 'ln -s "$RUNPLAN_CHECKOUT/.venv" .'""")
+    project.agent("a", f"{shlex.quote(sys.executable)} -m venv --without-pip .venv && work; succeed")
+    assert project.run().returncode == 0
+    assert {path: path.read_bytes() for path in scripts} == scripts
+
+
+@pytest.mark.parametrize("installed", ["by a path", "by an import hook"])
+def test_a_package_that_the_work_has_renamed_is_not_found_in_the_checkout(project, installed):
+    (project.root / "src").mkdir()
+    project.commit({"src/app.py": "", ".gitignore": "*.pyc\n"})
+    packages = make_venv(project.fake / "venv")
+    hook = HOOK.format(file=str(project.root / "src/app.py"))
+    (packages / "__editable___app_finder.py").write_text(hook, encoding="utf-8")
+    line = f"{project.root}/src\n" if installed == "by a path" else "import __editable___app_finder\n"
+    (packages / "app.pth").write_text(line, encoding="utf-8")
+    project.plan("a", checks=["python -B -c 'import app'"], settings="ladder = []")
+    project.agent("a", "python -B -c 'import app' && mv src/app.py src/renamed.py && work; succeed")
+    project.run(PATH=f"{project.fake}/venv/bin:{project.env['PATH']}")
+    assert project.classes() == {"a": "gate-failed"}
+
+
+def test_uv_fills_the_environment_that_is_on_path_if_it_does_so_for_the_user(project):
+    venv = project.fake / "venv"
+    make_venv(venv)
+    is_the_same = 'test "$UV_PROJECT_ENVIRONMENT/bin/python" = "$(command -v python)"'
+    project.plan("a", checks=[f"{is_the_same} -a $VIRTUAL_ENV != {venv}"])
+    assert project.run(PATH=f"{venv}/bin:{project.env['PATH']}", UV_PROJECT_ENVIRONMENT=str(venv)).returncode == 0
+
+
+def test_an_agent_cannot_empty_the_users_node_modules_through_a_link(project):
+    for folder in ("node_modules/dep", "../sibling"):
         (project.root / folder).mkdir(parents=True)
-    source = project.root / "packages/lib" if is_absolute else "../../packages/lib"
-    (project.root / "node_modules/@app/lib").symlink_to(source)
+    (project.root / "node_modules/sibling").symlink_to("../../sibling")
+    project.commit({".gitignore": "node_modules\n"})
+    settings = """setup = 'ln -s "$RUNPLAN_CHECKOUT/node_modules" .'"""
+    project.plan({"id": "a", "verify": ["ls node_modules/dep/ node_modules/sibling/"]}, settings=settings)
+    project.agent("a", "rm -r node_modules/*; work; succeed")
+    assert project.run().returncode == 0
+    assert sorted(os.listdir(project.root / "node_modules")) == ["dep", "sibling"]
+
+
+@pytest.mark.parametrize(("command", "failure_class"), [("ln -s", "launch-failed"), ("cp -RP", "verify-failed")])
+def test_no_check_reaches_the_users_own_package_through_their_node_modules(project, command, failure_class):
+    for folder in ("packages/lib", "node_modules/@app"):
+        (project.root / folder).mkdir(parents=True)
+    (project.root / "node_modules/@app/lib").symlink_to("../../packages/lib")
     project.commit({".gitignore": "node_modules\n", "packages/lib/index": "sound\n"})
     settings = f"""ladder = []\nsetup = '{command} "$RUNPLAN_CHECKOUT/node_modules" .'"""
-    project.plan({"id": "a", "verify": ["ls node_modules/dep && ! cat node_modules/@app/lib/index"]}, settings=settings)
-    project.agent("a", "rm -r node_modules/*; echo broken > packages/lib/index; succeed")
-    assert "\n| broken\n" in project.run().stdout
-    assert sorted(os.listdir(project.root / "node_modules")) == ["@app", "dep"]
+    project.plan({"id": "a", "verify": ["grep sound node_modules/@app/lib/index"]}, settings=settings)
+    project.agent("a", "echo broken > packages/lib/index; succeed")
+    project.run()
+    assert project.classes() == {"a": failure_class}
 
 
 def test_no_round_finds_what_another_has_built_in_a_shared_folder(project):

@@ -80,7 +80,7 @@ class AttemptJob(Job):
         tapped = {key: Server([*context.tap, taps[key], *one.command], one.env) for key, one in servers.items()}
         argv = self.reader.argv(binding.model, phase == "coder", left_usd, [*self.reader.attach(tapped), *binding.args])
         env = {"RUNPLAN_SEAT": seat, "RUNPLAN_ATTEMPT_ID": self.id}
-        self._spawn(argv, env, is_agent=True, stdin=prompt, taps=taps)
+        self._spawn(argv, env, kind="agent", stdin=prompt, taps=taps)
 
     @property
     def idle_ms(self) -> int:

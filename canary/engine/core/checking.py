@@ -43,8 +43,11 @@ class ChecksJob(Job):
         self.context.write(self.log_path, line_break + self._header)
         self.transcript = Transcript(self.context.secrets)
         self._on_activity()
-        env = {"RUNPLAN_CHECKOUT": self.context.checkout} if self.phase == "setup" else {}
-        self._spawn(["/bin/sh", "-c", self._todo[0][0]], env, is_agent=False)
+        argv = ["/bin/sh", "-c", self._todo[0][0]]
+        if self.phase == "setup":
+            self._spawn(argv, {"RUNPLAN_CHECKOUT": self.context.checkout}, kind="setup")
+        else:
+            self._spawn(argv, {}, kind="check")
 
     def on_output(self, output: Output, final: bool = False) -> None:
         super().on_output(output, final)
@@ -74,11 +77,10 @@ class ChecksJob(Job):
         self.context.emit(self._stalled)
 
     def on_exited(self, exited: Exited) -> bool:
-        if self.phase == "setup":
-            self.context.learn_secrets(exited.variables)
+        self.context.learn_secrets(exited.variables)
         self._drain()
         command, source = self._todo.pop(0)
-        ok = exited.code == 0 and self.stopped is None
+        ok = exited.code == 0 and exited.error is None and self.stopped is None
         self.checks.append(ev.Check(command, source, ok, exited.code))
         if ok and self._todo:
             self._next()

@@ -54,7 +54,7 @@ class Exited(Struct, frozen=True):
     task_id: str
     code: int | None
     error: str | None = None
-    variables: list[tuple[str, str]] = []  # Those of files such as `.env` that a command has left in its folder.
+    variables: list[tuple[str, str]] = []  # Those of files such as `.env` that a command of `setup` has left.
 
 
 class GitDone(Struct, frozen=True):
@@ -64,7 +64,7 @@ class GitDone(Struct, frozen=True):
     lacked: list[str] = []
     empty_submodules: list[str] = []
     needs_setup: bool = False  # A `CheckOut` has made a clean checkout, on which `setup` must run.
-    variables: list[tuple[str, str]] = []  # Those of files such as `.env` that `setup` has put into a clone.
+    variables: list[tuple[str, str]] = []  # Those of files such as `.env` that are in a clone, or in the checkout.
 
 
 class SideWork(Struct, frozen=True):
@@ -158,7 +158,7 @@ class Spawn(Struct, frozen=True):
     user: CloneUser
     argv: list[str]
     env: dict[str, str]
-    is_agent: bool  # Otherwise it is a command, whose stderr is read as part of its stdout.
+    kind: Literal["agent", "setup", "check"]  # Only an agent's stderr is read apart from its stdout.
     stdin: str = ""
     taps: dict[str, str] = {}  # By server, the FIFO to make and to read.
 

@@ -1,10 +1,11 @@
 """The host's loop: feeds inputs to the core, one at a time, and carries out the effects in order."""
 
+import contextlib
 import queue
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from canary.engine.core.events import Event
 from canary.engine.core.step import Engine
 from canary.engine.host import leftovers, processes
 from canary.engine.host.clock import Clock
+from canary.engine.host.environment import after_setup
 from canary.engine.host.git.worker import GitWorker
 from canary.engine.host.inbox import Inbox
 from canary.engine.host.journal import Journal
@@ -113,9 +115,7 @@ class Host:
                 case msg.Write():
                     write_file(effect)
                 case msg.Spawn():
-                    clone = self._git.clones.of(effect.branch, effect.user)
-                    variables = self._git.environment.variables_for(clone, effect.is_agent)
-                    self._children[effect.task_id] = processes.Child(effect, clone.path, variables, self.post)
+                    self._children[effect.task_id] = self._spawn(effect)
                 case msg.Stop():
                     self._children[effect.task_id].stop()
                 case msg.Answer() if effect.request_id in self._replies:
@@ -125,8 +125,27 @@ class Host:
                 case _:
                     self._git_thread.submit(self._do_git, effect)
 
+    def _spawn(self, spawn: msg.Spawn) -> processes.Child:
+        clone = self._git.clones.of(spawn.branch, spawn.user)
+
+        def post(message: msg.Input) -> None:
+            """In the child's own thread, so that a long copy holds up no other task."""
+            with self._passing_on_errors():
+                if spawn.kind == "setup" and isinstance(message, msg.Exited):
+                    message = after_setup.see_to(clone, message, self._git.environment.search_paths)
+                self.post(message)
+
+        variables = self._git.environment.variables_for(clone, is_agent=spawn.kind == "agent")
+        return processes.Child(spawn, clone.path, variables, post)
+
     def _do_git(self, effect: msg.GitEffect) -> None:
-        try:
+        with self._passing_on_errors():
             self._git.perform(effect, self.post)
-        except Exception as error:  # Lost in this thread, it would leave the loop waiting for ever.
+
+    @contextlib.contextmanager
+    def _passing_on_errors(self) -> Iterator[None]:
+        """One that is lost in another thread would leave the loop waiting for ever."""
+        try:
+            yield
+        except Exception as error:
             self._inputs.put(error)

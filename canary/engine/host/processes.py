@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from canary.engine.core.messages import Exited, Input, Output, Spawn, Spawned, Stream, Tapped
-from canary.engine.host import env_files, leftovers
+from canary.engine.host import leftovers
 
 TERM_GRACE_S = 2.0
 _READ_BYTES = 1 << 16
@@ -77,7 +77,7 @@ class Child:
                     env={**environment(), "PWD": str(cwd), **variables, **spawn.env},
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE if spawn.is_agent else subprocess.STDOUT,
+                    stderr=subprocess.PIPE if spawn.kind == "agent" else subprocess.STDOUT,
                     start_new_session=True,
                     bufsize=0,
                 )
@@ -116,8 +116,7 @@ class Child:
                 pipe.close()
         os.close(ended)
         self._taps.close()
-        variables = [] if self._spawn.is_agent else env_files.variables_at_top_of(self._cwd)
-        self._post(Exited(self._spawn.task_id, process.returncode, variables=variables))
+        self._post(Exited(self._spawn.task_id, process.returncode))
 
     def _register_pipes(self, selector: selectors.BaseSelector, process: subprocess.Popen[bytes]) -> None:
         """The key of an output pipe has the stream's name as its data."""

@@ -17,11 +17,11 @@ class SearchPaths:
         self._root = checkout.cwd.resolve()
         given = {name: os.environ[name].split(os.pathsep) for name in _VARIABLES if os.environ.get(name)}
         imports = [imports_of(python) for python in pythons]
-        installed = [folder for one in imports for folder in one.folders if self._source_folder(folder)]
+        installed = [folder for one in imports for folder in one.folders if self.source_folder(folder)]
         given["PYTHONPATH"] = list(dict.fromkeys([*given.get("PYTHONPATH", ()), *installed]))
         # By variable: each entry, and its place in a clone if it has one.
-        self._entries = {name: [(one, self._source_folder(one)) for one in entries] for name, entries in given.items()}
-        renamed = {name: self._source_folder(path) for one in imports for name, path in one.renamed.items()}
+        self._entries = {name: [(one, self.source_folder(one)) for one in entries] for name, entries in given.items()}
+        renamed = {name: self.source_folder(path) for one in imports for name, path in one.renamed.items()}
         self._renamed = {name: place for name, place in renamed.items() if place}
 
     def variables_for(self, clone: Clone) -> dict[str, str]:
@@ -41,9 +41,13 @@ class SearchPaths:
             link.unlink(missing_ok=True)
             link.symlink_to(clone.path / place)
 
-    def _source_folder(self, entry: str) -> Path | None:
-        """A virtual environment may lie in the checkout too, but git tracks nothing in it."""
+    def source_folder(self, entry: str) -> Path | None:
+        """Its place in the checkout. A virtual environment may lie there too, but git tracks nothing in it."""
         if not os.path.isabs(entry) or not (folder := Path(entry).resolve()).is_relative_to(self._root):
             return None
         place = folder.relative_to(self._root)
         return place if self._checkout.answer("ls-files", "--", f":(literal){place}") else None
+
+    def turned(self, entry: str, clone: Clone) -> str:
+        place = self.source_folder(entry)
+        return str(clone.path / place) if place else entry

@@ -17,27 +17,25 @@ _VIRTUAL_ENV = "venv"
 
 class Environment:
     def __init__(self, checkout: Git) -> None:
-        self._active_env: Path | None = None
-        pythons = []
-        if checkout.answer("ls-files", "--", "*.py"):
-            pythons = [folder / "bin/python" for folder in checkout.cwd.iterdir() if virtual_envs.is_one(folder)]
-            if found := shutil.which("python") or shutil.which("python3"):
-                python = Path(found).absolute()
-                pythons.insert(0, python)
-                self._active_env = python.parent.parent if virtual_envs.is_one(python.parent.parent) else None
-        self._search_paths = SearchPaths(checkout, list(dict.fromkeys(pythons)))
+        found = shutil.which("python") or shutil.which("python3")
+        on_path = [Path(found).absolute()] if found else []
+        self._active_env = next((one.parent.parent for one in on_path if virtual_envs.is_one(one.parent.parent)), None)
+        at_the_root = [folder / "bin/python" for folder in checkout.cwd.iterdir() if virtual_envs.is_one(folder)]
+        has_python_source = checkout.answer("ls-files", "--", "*.py")
+        pythons = list(dict.fromkeys([*on_path, *at_the_root])) if has_python_source else []
+        self.search_paths = SearchPaths(checkout, pythons)
 
     def provide(self, clone: Clone) -> None:
         """Make what the variables name, unless the clone has it already."""
-        self._search_paths.link_renamed_packages(clone)
+        self.search_paths.link_renamed_packages(clone)
         if self._active_env and not virtual_envs.is_one(clone.installs / _VIRTUAL_ENV):
-            virtual_envs.make(clone.installs / _VIRTUAL_ENV, self._active_env)
+            virtual_envs.make(clone.installs / _VIRTUAL_ENV, self._active_env, self.search_paths, clone)
 
     def variables_for(self, clone: Clone, is_agent: bool) -> dict[str, str]:
-        variables = self._search_paths.variables_for(clone)
+        variables = self.search_paths.variables_for(clone)
         for name in _SHARED_BUILD_FOLDERS:
-            if os.path.isabs(os.environ.get(name, "")):
-                variables[name] = str(clone.installs / name)
+            if (shared := Path(os.environ.get(name, ""))).is_absolute():
+                variables[name] = str(clone.installs / (_VIRTUAL_ENV if shared == self._active_env else name))
         if self._active_env:
             users, own = self._active_env / "bin", clone.installs / _VIRTUAL_ENV
             path = os.get_exec_path({**os.environ, **variables})

@@ -9,7 +9,6 @@ from pathlib import Path
 from canary.engine.core import messages as msg
 from canary.engine.core.settings import SETTINGS_FILE
 from canary.engine.host import env_files
-from canary.engine.host.environment import linked_packages
 from canary.engine.host.environment.variables import Environment
 from canary.engine.host.git import agents_work, ignored_files, reviewers_edits, side_work, submodules, unlandable
 from canary.engine.host.git.clone import Clone
@@ -90,8 +89,6 @@ class GitWorker:
         clone.take_over(effect.commit)
         clone.put_back(effect.commit, self._submodule_sources(effect.branch))
         clone.made_by_setup.note()
-        if isinstance(effect, msg.EndSetup):
-            linked_packages.replace_links_in(clone)
         return self._ready(effect, clone)
 
     def _ready(self, effect: msg.CheckOut | msg.EndSetup, clone: Clone) -> msg.GitDone:

@@ -1,0 +1,58 @@
+"""What follows each command of `setup`, before the next can use what it has made.
+
+A link to installed packages of the user's is replaced. Through one, an agent's `npm ci` would empty the user's folder.
+"""
+
+import shutil
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from canary.engine.core.messages import Exited
+from canary.engine.host import env_files
+from canary.engine.host.environment import virtual_envs
+from canary.engine.host.environment.search_paths import SearchPaths
+from canary.engine.host.git.clone import Clone
+from canary.engine.host.git.command import GitError
+
+
+class _LeadsToSource(Exception):
+    pass
+
+
+def see_to(clone: Clone, exited: Exited, search_paths: SearchPaths) -> Exited:
+    exited = replace(exited, variables=env_files.variables_at_top_of(clone.path))
+    if exited.code != 0:
+        return exited
+    try:
+        for link, users in _links_that_lead_out(clone).items():
+            if virtual_envs.is_one(users):
+                link.unlink()
+                virtual_envs.make(link, users, search_paths, clone)
+            elif link.name == "node_modules":
+                link.unlink()
+                _copy_node_modules(link, users, search_paths)
+    except (GitError, OSError, _LeadsToSource) as error:
+        return replace(exited, error=str(error).encode(errors="replace").decode())
+    return exited
+
+
+def _links_that_lead_out(clone: Clone) -> dict[Path, Path]:
+    paths = (clone.path / name for name in clone.engines_git.names("ls-files", "--others", "--directory"))
+    links = {path: path.resolve() for path in paths if path.is_symlink() and path.is_dir()}
+    return {link: target for link, target in links.items() if not target.is_relative_to(clone.path)}
+
+
+def _copy_node_modules(own: Path, users: Path, search_paths: SearchPaths) -> None:
+    links = {path: path.resolve() for path in (*users.glob("*"), *users.glob("@*/*")) if path.is_symlink()}
+    leading_out = {link: target for link, target in links.items() if not target.is_relative_to(users)}
+    # In a workspace, a package is a link to its source. The command that made our link may have built from that.
+    for link, target in leading_out.items():
+        if source := search_paths.source_folder(str(target)):
+            problem = f"in the linked node_modules, {link.name} leads to your own {source}, which a check would test"
+            raise _LeadsToSource(f"{problem}: have `setup` install it, or `cp -RP` it")
+    shutil.copytree(users, own, symlinks=True)
+    for link, target in leading_out.items():  # A relative one would lead elsewhere now.
+        copy = own / link.relative_to(users)
+        copy.unlink()
+        copy.symlink_to(target)
