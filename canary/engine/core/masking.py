@@ -21,7 +21,7 @@ _SECRET_PARAMETER = re.compile(r"[;?&][\w ]*(?:key|token|secret|password|pwd)=([
 _IN_A_USER = r"""[^/:@?#\s"\\<>]{0,256}"""
 _IN_A_PASSWORD = r"""[^/?#\s"\\<>]{0,2048}"""
 _URL_UP_TO_ITS_HOST = re.compile(rf"(://{_IN_A_USER}:)(?!@){_IN_A_PASSWORD}@(?!sha256:)")
-_TOKEN_AS_A_USER = re.compile(rf"://[\w-]{{20,256}}(?=(?::{_IN_A_PASSWORD})?@)")  # No person's name is so long.
+_TOKEN_AS_A_USER = re.compile(rf"://[\w-]{{20,256}}(?=(?::{_IN_A_PASSWORD})?@)")  # Few names are so long.
 _URL_THAT_MAY_GO_ON = re.compile(rf"(?:://{_IN_A_USER}(?::{_IN_A_PASSWORD})?|:/?)\Z")
 _URL_CHARS_MAX = 2400  # Of either.
 

@@ -17,13 +17,11 @@ _VIRTUAL_ENV = "venv"
 
 class Environment:
     def __init__(self, checkout: Git) -> None:
-        found = shutil.which("python") or shutil.which("python3")
-        on_path = [Path(found).absolute()] if found else []
-        self._active_env = next((one.parent.parent for one in on_path if virtual_envs.is_one(one.parent.parent)), None)
-        at_the_root = [folder / "bin/python" for folder in checkout.cwd.iterdir() if virtual_envs.is_one(folder)]
-        has_python_source = checkout.answer("ls-files", "--", "*.py")
-        pythons = list(dict.fromkeys([*on_path, *at_the_root])) if has_python_source else []
-        self.search_paths = SearchPaths(checkout, pythons)
+        python = _python_on_path()
+        self._active_env: Path | None = None
+        if python and virtual_envs.is_one(python.parent.parent):
+            self._active_env = python.parent.parent
+        self.search_paths = SearchPaths(checkout, _pythons_to_ask(checkout, python))
 
     def provide(self, clone: Clone) -> None:
         """Make what the variables name, unless the clone has it already."""
@@ -44,3 +42,18 @@ class Environment:
         if is_agent:  # A project's tests may give git a HOME of their own, which this would overrule.
             variables["GIT_CONFIG_GLOBAL"] = str(clone.git_folder / GLOBAL_SETTINGS)
         return variables
+
+
+def _python_on_path() -> Path | None:
+    found = shutil.which("python") or shutil.which("python3")
+    return Path(found).absolute() if found else None
+
+
+def _pythons_to_ask(checkout: Git, on_path: Path | None) -> list[Path]:
+    """Those that may import the user's own source files."""
+    if not checkout.answer("ls-files", "--", "*.py"):
+        return []
+    pythons = [folder / "bin/python" for folder in checkout.cwd.iterdir() if virtual_envs.is_one(folder)]
+    if on_path and on_path not in pythons:
+        pythons.insert(0, on_path)
+    return pythons
