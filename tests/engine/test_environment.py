@@ -16,6 +16,10 @@ def make_venv(folder):
     return packages
 
 
+def activated(project, venv):
+    return {"PATH": f"{venv}/bin:{project.env['PATH']}", "VIRTUAL_ENV": str(venv)}
+
+
 @pytest.mark.parametrize("installed", ["by a path", "by an import hook", "by PYTHONPATH"])
 def test_a_check_imports_the_work_and_not_the_checkout(project, installed):
     project.commit({"app.py": "", ".gitignore": "*.pyc\n"})
@@ -70,7 +74,7 @@ open(sysconfig.get_path("purelib") + "/" + sys.argv[1] + ".py", "w").close()
 
 @pytest.mark.parametrize(
     ("reached", "start"),
-    [("on PATH", ""), ("by a link", "PATH=$PWD/.venv/bin:$PATH; "), ("by a link", ". .venv/bin/activate; ")],
+    [("activated", ""), ("by a link", "PATH=$PWD/.venv/bin:$PATH; "), ("by a link", ". .venv/bin/activate; ")],
 )
 def test_a_clone_has_the_users_python_packages_and_installs_none_among_them(project, reached, start):
     project.commit({".gitignore": "*.pyc\n.venv/\n"})
@@ -84,8 +88,8 @@ def test_a_clone_has_the_users_python_packages_and_installs_none_among_them(proj
     settings = f"ladder = []\nsetup = ['{link}', '{start}python $(command -v install) by_setup']"
     project.plan({"id": "a", "verify": [verify]}, checks=[gate], settings=settings)
     project.agent("a", f"{start}install by_coder && python -Bc 'import users_own, by_setup, by_coder' && work; succeed")
-    path = f"{venv}/bin:{project.env['PATH']}" if reached == "on PATH" else project.env["PATH"]
-    assert project.run(PATH=path).returncode == 0
+    variables = activated(project, venv) if reached == "activated" else {}
+    assert project.run(**variables).returncode == 0
     assert [file.name for file in packages.glob("*.py")] == ["users_own.py"]
     assert project.git("ls-files").split() == [".gitignore", "README.md", "a.txt"]
 
@@ -130,7 +134,7 @@ def test_uv_fills_the_environment_that_is_on_path_if_it_does_so_for_the_user(pro
     make_venv(venv)
     is_the_same = 'test "$UV_PROJECT_ENVIRONMENT/bin/python" = "$(command -v python)"'
     project.plan("a", checks=[f"{is_the_same} -a $VIRTUAL_ENV != {venv}"])
-    assert project.run(PATH=f"{venv}/bin:{project.env['PATH']}", UV_PROJECT_ENVIRONMENT=str(venv)).returncode == 0
+    assert project.run(**activated(project, venv), UV_PROJECT_ENVIRONMENT=str(venv)).returncode == 0
 
 
 def test_an_agent_cannot_empty_the_users_node_modules_through_a_link(project):

@@ -17,11 +17,12 @@ _VIRTUAL_ENV = "venv"
 
 class Environment:
     def __init__(self, checkout: Git) -> None:
-        python = _python_on_path()
+        python, has_python_source = _python_on_path(), bool(checkout.answer("ls-files", "--", "*.py"))
         self._active_env: Path | None = None
-        if python and virtual_envs.is_one(python.parent.parent):
+        # Where nothing speaks of Python, an environment is on PATH only for its tools, and a copy would be wasted.
+        if python and virtual_envs.is_one(python.parent.parent) and (has_python_source or "VIRTUAL_ENV" in os.environ):
             self._active_env = python.parent.parent
-        self.search_paths = SearchPaths(checkout, _pythons_to_ask(checkout, python))
+        self.search_paths = SearchPaths(checkout, _pythons_to_ask(checkout.cwd, python) if has_python_source else [])
 
     def provide(self, clone: Clone) -> None:
         """Make what the variables name, unless the clone has it already."""
@@ -49,11 +50,9 @@ def _python_on_path() -> Path | None:
     return Path(found).absolute() if found else None
 
 
-def _pythons_to_ask(checkout: Git, on_path: Path | None) -> list[Path]:
+def _pythons_to_ask(root: Path, on_path: Path | None) -> list[Path]:
     """Those that may import the user's own source files."""
-    if not checkout.answer("ls-files", "--", "*.py"):
-        return []
-    pythons = [folder / "bin/python" for folder in checkout.cwd.iterdir() if virtual_envs.is_one(folder)]
+    pythons = [folder / "bin/python" for folder in root.iterdir() if virtual_envs.is_one(folder)]
     if on_path and on_path not in pythons:
         pythons.insert(0, on_path)
     return pythons
