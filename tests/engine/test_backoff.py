@@ -68,6 +68,16 @@ def test_an_outage_that_outlasts_the_waits_of_a_reviewer_costs_no_second_coder()
     assert [spawn.user for spawn in world.spawns] == ["coder", "checks", "review", "review", "checks", "review"]
 
 
+@pytest.mark.parametrize("seat", ["coder", "review"])
+def test_a_task_that_backs_off_into_a_usage_limit_is_blocked_by_its_latest_failure_until_a_resume(seat):
+    script = {("a", seat): [OVERLOAD, DONE], ("a", "check"): [reply(b"E 1 != 2\n", 1), reply()]}
+    script["b", "coder"] = [reply(code=None), DONE]
+    world = World("a", "b", script=script).start()
+    world.send(Output("b", "stdout", error("You've hit your usage limit"))).send(Exited("b", 1)).wait(2)
+    assert world.outcome() == {"a": "agent-error", "b": "rate-limited"}
+    assert world.resume().outcome() == {"a": "done", "b": "done"}
+
+
 def test_the_fallback_is_used_if_there_is_one():
     settings = '[bindings.default]\nfallback = "spare"\n[bindings.spare]\nmodel = "other"'
     world = World("a", settings=settings, script={("a", "coder"): [OVERLOAD, DONE]}).start().wait(2)

@@ -88,8 +88,8 @@ def _usage_limit_for(context: Context, task: Task, state: TaskState, phase: str)
 
 def _stop_at_usage_limit(context: Context, state: TaskState, limit: ev.UsageLimited) -> Waits:
     """A task that was about to be tried again is blocked by its own failure, since that is how it stands."""
-    if state.failure and state.awaits_retry:
-        _block_until_resume(context, state, state.failure)
+    if state.awaits_retry_of:
+        _block_until_resume(context, state, state.awaits_retry_of)
         return None
     context.emit(ev.TaskPaused(task_id=state.id, waits_for=usage_limits.described(limit)))
     return "resume"

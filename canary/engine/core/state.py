@@ -51,7 +51,7 @@ class TaskState(Struct):
     ignored: ev.WorkIgnored | None = None  # Of its last coder.
     left: dict[str, ev.WorkLeft] = {}  # By commit.
     is_reviewed: bool = False
-    awaits_retry: bool = False  # No agent has succeeded since `failure`.
+    awaits_retry_of: ev.Failure | None = None  # Until an agent has succeeded.
     merged: ev.WorkMerged | None = None  # While the merged result is checked and landed.
     merges: int = 0
     kept: ev.WorkKept | None = None
@@ -274,7 +274,7 @@ def _apply_progress(task: TaskState, record: ev.AttemptEvent) -> None:
 
 
 def _apply_completed(task: TaskState, record: ev.AttemptCompleted) -> None:
-    task.open_attempt, task.awaits_retry, task.backoffs = None, False, 0
+    task.open_attempt, task.awaits_retry_of, task.backoffs = None, None, 0
     if record.phase == "review":
         task.stage, task.is_reviewed = "land", True
     else:
@@ -282,9 +282,10 @@ def _apply_completed(task: TaskState, record: ev.AttemptCompleted) -> None:
 
 
 def _apply_decision(task: TaskState, record: ev.Decision) -> None:
-    setback, task.awaits_retry = task.setback, True
+    setback = task.setback
     if not record.keeps_cause:
         task.failure = setback
+    task.awaits_retry_of = setback if record.wait_ms else task.failure
     if record.differs_from and record.seat and record.binding:
         task.bindings[record.seat] = record.binding
     task.setback, task.rung, task.decisions = None, record.rung or 0, task.decisions + 1
