@@ -14,6 +14,7 @@ from canary.engine.core.plan_formats import other_format
 from canary.engine.core.plan_prose import ProseRules
 from canary.engine.core.reading import convert, decode
 from canary.engine.core.settings import Money, Preset, Settings
+from canary.engine.core.text import encodable
 
 TASKS_MAX = 10_000
 
@@ -107,7 +108,7 @@ def _parse_lines(text: str, name: str) -> Plan:
     if not tasks:
         raise _NoPlanError(f"{name}: the plan has no task", _WHAT_A_PLAN_IS)
     _check_graph(tasks, places)
-    return Plan(meta or Meta(), tasks, [entry.encode(errors="replace").decode() for entry in prose])
+    return Plan(meta or Meta(), tasks, [encodable(entry) for entry in prose])
 
 
 def _prose_rules() -> ProseRules:

@@ -56,6 +56,11 @@ class Tail:
         return f"{start} {CUT} {end[-chars // 2 :].lstrip()}"
 
 
+def encodable(text: str) -> str:
+    """With a question mark for each half of a surrogate pair, which UTF-8 cannot hold."""
+    return text.encode(errors="replace").decode()
+
+
 def excerpt(text: str, chars: int = 360) -> str:
     return Tail(text).excerpt(chars)
 

@@ -9,7 +9,7 @@ import msgspec
 from canary.engine.core.masking import Secrets
 from canary.engine.core.messages import Stream
 from canary.engine.core.replies import Reader
-from canary.engine.core.text import Tail
+from canary.engine.core.text import Tail, encodable
 
 FRAME_CHARS_MAX = 8 << 20  # A longer line is logged as it is, and not read as a frame.
 _PLAIN_CHARS_MAX = 64 << 10
@@ -104,7 +104,7 @@ class Transcript:
                 return self._log(None, line.rstrip() + "\n")
             self.frames += 1
             text = "".join(entry.rstrip("\n") + "\n" for entry in lines)
-            return self._log(None, self._secrets.mask(text).encode(errors="replace").decode())
+            return self._log(None, encodable(self._secrets.mask(text)))
         return self._log_plain("stdout", line)
 
     def _log_plain(self, stream: Stream, text: str) -> str:

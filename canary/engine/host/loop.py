@@ -132,7 +132,7 @@ class Host:
             """In the child's own thread, so that a long copy holds up no other task."""
             with self._passing_on_errors():
                 if spawn.kind == "setup" and isinstance(message, msg.Exited):
-                    message = after_setup.see_to(clone, message, self._git.environment.search_paths)
+                    message = after_setup.finish_command(clone, message, self._git.environment.search_paths)
                 self.post(message)
 
         variables = self._git.environment.variables_for(clone, is_agent=spawn.kind == "agent")

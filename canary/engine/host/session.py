@@ -222,6 +222,6 @@ def _host(folder: runs.RunFolder, setup: Setup, journal: Journal, run: Run, cont
 
 def _variables_in_untracked_files(git: Git) -> list[tuple[str, str]]:
     """`setup` may copy a file from any folder, and print it before we have seen what it made."""
-    others = git.names("ls-files", "--others", "--directory")
+    others = git.untracked()
     in_folders = [env_files.variables_at_top_of(git.cwd / name) for name in others if name.endswith("/")]
     return [*env_files.variables_in(git.cwd, others), *itertools.chain(*in_folders)]

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from canary.engine.core.messages import Exited
+from canary.engine.core.text import encodable
 from canary.engine.host import env_files
 from canary.engine.host.environment import virtual_envs
 from canary.engine.host.environment.search_paths import SearchPaths
@@ -20,7 +21,8 @@ class _LeadsToSource(Exception):
     pass
 
 
-def see_to(clone: Clone, exited: Exited, search_paths: SearchPaths) -> Exited:
+def finish_command(clone: Clone, exited: Exited, search_paths: SearchPaths) -> Exited:
+    """Returns its exit with the variables that it has left, and with an error if a link could not be replaced."""
     exited = replace(exited, variables=env_files.variables_at_top_of(clone.path))
     if exited.code != 0:
         return exited
@@ -33,12 +35,12 @@ def see_to(clone: Clone, exited: Exited, search_paths: SearchPaths) -> Exited:
                 link.unlink()
                 _copy_node_modules(link, users, search_paths)
     except (GitError, OSError, _LeadsToSource) as error:
-        return replace(exited, error=str(error).encode(errors="replace").decode())
+        return replace(exited, error=encodable(str(error)))
     return exited
 
 
 def _links_that_lead_out(clone: Clone) -> dict[Path, Path]:
-    paths = (clone.path / name for name in clone.engines_git.names("ls-files", "--others", "--directory"))
+    paths = (clone.path / name for name in clone.engines_git.untracked())
     links = {path: path.resolve() for path in paths if path.is_symlink() and path.is_dir()}
     return {link: target for link, target in links.items() if not target.is_relative_to(clone.path)}
 

@@ -17,10 +17,12 @@ _VIRTUAL_ENV = "venv"
 
 class Environment:
     def __init__(self, checkout: Git) -> None:
-        python, has_python_source = _python_on_path(), bool(checkout.answer("ls-files", "--", "*.py"))
+        python = _python_on_path()
+        has_python_source = bool(checkout.answer("ls-files", "--", "*.py"))
+        # In any other project, a virtual environment is on PATH only for its tools, and a clone needs none of its own.
+        uses_python = has_python_source or "VIRTUAL_ENV" in os.environ
         self._active_env: Path | None = None
-        # Where nothing speaks of Python, an environment is on PATH only for its tools, and a copy would be wasted.
-        if python and virtual_envs.is_one(python.parent.parent) and (has_python_source or "VIRTUAL_ENV" in os.environ):
+        if uses_python and python and virtual_envs.is_one(python.parent.parent):
             self._active_env = python.parent.parent
         self.search_paths = SearchPaths(checkout, _pythons_to_ask(checkout.cwd, python) if has_python_source else [])
 

@@ -105,6 +105,10 @@ class Git(Struct, frozen=True):
         """The entries that a command lists. A file's name may hold a line break, so they are parted by NUL."""
         return [name for name in self(command, "-z", *args).split("\0") if name]
 
+    def untracked(self) -> list[str]:
+        """Ignored or not. A folder with nothing tracked in it is one entry, which ends in a slash."""
+        return self.names("ls-files", "--others", "--directory")
+
     def for_each(self, entries: Iterable[str], command: str, *args: str) -> None:
         """Give a command these entries on its stdin. With none, it is not run."""
         if listed := "".join(f"{entry}\0" for entry in entries):

@@ -29,7 +29,7 @@ def keep(clone: Clone, target: Path) -> list[str]:
 
     What cannot be read, such as a container's data, is only named.
     """
-    others = clone.engines_git.names("ls-files", "--others", "--directory")
+    others = clone.engines_git.untracked()
     files = {name: list(_files_in(clone, name.removesuffix("/"))) for name in others}
     not_setups = set(clone.made_by_setup.without(itertools.chain(*files.values())))
     names = []
@@ -57,7 +57,7 @@ def _files_in(clone: Clone, name: str) -> Iterator[str]:
 
 def _entries_in_no_commit(clone: Clone, folder: Path) -> list[str]:
     if (folder / ".git").is_file() and folder in clone.added_worktrees:
-        others = clone.repository.git.at(folder).names("ls-files", "--others", "--directory")
+        others = clone.repository.git.at(folder).untracked()
         return [name.removesuffix("/") for name in others]
     return sorted(os.listdir(folder))
 

@@ -18,7 +18,7 @@ class MadeBySetup:
 
     def note(self) -> None:
         """Call it when `setup` has ended."""
-        others = self._git.names("ls-files", "--others", "--directory")
+        others = self._git.untracked()
         names = [name for other in others for name in self._names_in(other.removesuffix("/"))]
         write_whole(self._list, os.fsencode("\0".join(names)))
 

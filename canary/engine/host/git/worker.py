@@ -8,6 +8,7 @@ from pathlib import Path
 
 from canary.engine.core import messages as msg
 from canary.engine.core.settings import SETTINGS_FILE
+from canary.engine.core.text import encodable
 from canary.engine.host import env_files
 from canary.engine.host.environment.variables import Environment
 from canary.engine.host.git import agents_work, ignored_files, reviewers_edits, side_work, submodules, unlandable
@@ -64,7 +65,7 @@ class GitWorker:
                         return msg.GitBusy(effect.task_id)
                     return self._landing.land(effect, coders, checks)
         except (GitError, OSError) as error:
-            return msg.GitRefused(effect.task_id, _encodable(str(error)), obstacle_of(error))
+            return msg.GitRefused(effect.task_id, encodable(str(error)), obstacle_of(error))
 
     def _check_out(self, effect: msg.CheckOut) -> msg.GitDone:
         clone, sources = self.clones.of(effect.branch, effect.user), self._submodule_sources(effect.branch)
@@ -182,7 +183,3 @@ class GitWorker:
                 self._repository.delete_landed_branch(coders.branch)
             coders.remove()
             checks.remove()
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()
