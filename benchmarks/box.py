@@ -22,9 +22,9 @@ _PROFILE = (
 _RUNS_CASES = """import pathlib, sys, msgspec.structs
 from canary.execution.case_runner import CaseRunner
 from canary.execution.cases import load
-from canary.model.case import Case
-from canary.model.profile_loader import load_profile
-from canary.model.scenario_loader import find_scenarios
+from canary.spec.case import Case
+from canary.spec.profile_loader import load_profile
+from canary.spec.scenario_loader import find_scenarios
 profile = load_profile(sys.argv[1])
 if "off" in sys.argv:
     profile = msgspec.structs.replace(profile, file=msgspec.structs.replace(profile.file, sandbox=False))

@@ -14,9 +14,9 @@ from pathlib import Path
 from unittest import mock
 
 from canary.execution.cases import load
-from canary.model.case import DEFAULT_AGENT, Case
-from canary.model.profile_loader import load_profile
-from canary.model.scenario_loader import find_scenarios
+from canary.spec.case import DEFAULT_AGENT, Case
+from canary.spec.profile_loader import load_profile
+from canary.spec.scenario_loader import find_scenarios
 
 CANARY = [sys.executable, "-m", "canary.cli.main"]
 RUNPLAN = [sys.executable, "-m", "canary.cli.runplan"]

@@ -8,11 +8,11 @@ import time
 
 from msgspec.structs import replace
 
-from canary.model.case import Case
-from canary.model.profile_loader import load_profile
-from canary.model.virtual import Sim
-from canary.sim.generate import generate
-from canary.sim.simulation import simulate
+from canary.runplan.simulator.generate import generate
+from canary.runplan.simulator.simulation import simulate
+from canary.spec.case import Case
+from canary.spec.profile_loader import load_profile
+from canary.spec.virtual import Sim
 
 SEEDS = range(40)
 _PASSES = 2

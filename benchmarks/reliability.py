@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.common import CANARY
-from canary.model.scenario_loader import find_scenarios
+from canary.spec.scenario_loader import find_scenarios
 
 EXPECTED = {"reference": "pass", "block-only-in-recap": "fail: failure-block"}
 RUNS, AT_ONCE = 200, "8"  # For each engine, half on a pty and half on a pipe.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.common import CANARY, DONE, RUNPLAN, cost, long_journal, project, scratch
-from canary.model.scenario_loader import find_scenarios
+from canary.spec.scenario_loader import find_scenarios
 
 Cost = tuple[float, float]
 

@@ -17,15 +17,15 @@ from benchmarks import five_task_runs
 from benchmarks.common import CANARY, children_cpu_s, cost, scratch
 from canary.execution.case_runner import CaseRunner
 from canary.execution.jobs import Search
-from canary.model.broken import broken_engines
-from canary.model.case import Case
-from canary.model.profile_loader import load_profile
-from canary.model.scenario_loader import find_scenarios
+from canary.spec.broken import broken_engines
+from canary.spec.case import Case
+from canary.spec.profile_loader import load_profile
+from canary.spec.scenario_loader import find_scenarios
 
 _ROUNDS = 5
 _START_UPS = 20  # In a round.
 _REPEATS = 5  # Of one simulated case, which is too short to time alone.
-_SEEDS_A_JOB, _SEEDS_MAX = 25, 2000  # As in tests/sim/test_finds.py.
+_SEEDS_A_JOB, _SEEDS_MAX = 25, 2000  # As in tests/runplan/simulator/test_finds.py.
 
 
 def run_cpu_s(python: str) -> float:

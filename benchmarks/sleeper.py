@@ -14,7 +14,7 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks.common import CANARY, children_cpu_s
-from canary.execution.machine import Machine
+from canary.execution.scheduling.machine import Machine
 
 PROFILE = Path(__file__).parent / "classic_loop" / "canary.toml"
 

@@ -9,9 +9,9 @@ from typing import get_args, get_type_hints
 from canary.checks import CHECKS
 from canary.cli.schemas import TYPES, schema_of
 from canary.explain.page import as_markdown
-from canary.model.scenario import ACTIONS, Step
 from canary.report.files import json_of
-from canary.sim.invariants import INVARIANTS
+from canary.runplan.simulator.invariants import INVARIANTS
+from canary.spec.scenario import ACTIONS, Step
 
 
 def _steps() -> list[str]:

@@ -5,9 +5,10 @@ from hypothesis import settings
 from canary.execution.case_runner import CaseRunner
 from canary.execution.cases import load
 from canary.execution.outcome import RunOptions
-from canary.model.case import Case
-from canary.model.profile_loader import load_profile
-from canary.model.scenario_loader import find_scenarios
+from canary.spec.case import Case
+from canary.spec.profile_loader import load_profile
+from canary.spec.scenario_loader import find_scenarios
+from support.browser import chromium, find_chromium, watched_page
 from support.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -45,3 +46,17 @@ def project(tmp_path):
     project = Project(tmp_path)
     yield project
     project.stop_engines()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not find_chromium():
+        pytest.skip("no Chromium on PATH; name one in CHROMIUM")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with watched_page(browser) as page:
+        yield page

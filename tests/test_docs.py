@@ -11,11 +11,11 @@ import pytest
 
 from canary.checks import CHECKS
 from canary.cli import main, runplan
-from canary.engine.core.plan import parse_plan
-from canary.engine.core.settings import parse_settings
 from canary.execution.cases import load, open_stubs
-from canary.model.profile_loader import load_profile
-from canary.model.scenario_loader import find_scenarios
+from canary.runplan.core.inputs.plan import parse_plan
+from canary.runplan.core.inputs.settings import parse_settings
+from canary.spec.profile_loader import load_profile
+from canary.spec.scenario_loader import find_scenarios
 from support.common import BIN, ROOT, canary, loop_profile, red
 from support.manual import TUTORIAL, blocks, not_printed
 

@@ -20,34 +20,34 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from canary.agents.task_scripts import scripts_for
-from canary.engine.core import codec
-from canary.engine.core.board import board
-from canary.engine.core.catalogue import Catalogue
-from canary.engine.core.display import decide
-from canary.engine.core.errors import RunplanError
-from canary.engine.core.events import NoteAdded, Tool
-from canary.engine.core.listening import McpObserver
-from canary.engine.core.masking import Secrets
-from canary.engine.core.plan import parse_plan
-from canary.engine.core.projections import View
-from canary.engine.core.replies import READERS
-from canary.engine.core.settings import parse_settings
-from canary.engine.core.transcript import Transcript
-from canary.engine.host.journal import Follower
-from canary.engine.host.reader import RunReader
-from canary.engine.host.runs import RunFolder
-from canary.engine.web.http import ApiError
-from canary.engine.web.window import note_in, viewer_name
+from canary.errors import InputError
 from canary.execution.cases import load
-from canary.model.baseline import Baseline, load_baseline
-from canary.model.errors import InputError
-from canary.model.profile_loader import load_profile
-from canary.model.toml_text import toml
 from canary.onboarding.record import scenario_of
 from canary.probe.compare import normal
 from canary.probe.ingest import logs_in
 from canary.probe.logs import shown
 from canary.probe.replies import ProbeError, bounded
+from canary.runplan.core.agents.catalogue import Catalogue
+from canary.runplan.core.agents.listening import McpObserver
+from canary.runplan.core.agents.replies import READERS
+from canary.runplan.core.agents.transcript import Transcript
+from canary.runplan.core.errors import RunplanError
+from canary.runplan.core.inputs.plan import parse_plan
+from canary.runplan.core.inputs.settings import parse_settings
+from canary.runplan.core.records import codec
+from canary.runplan.core.records.events import NoteAdded, Tool
+from canary.runplan.core.records.masking import Secrets
+from canary.runplan.core.views.board import board
+from canary.runplan.core.views.display import decide
+from canary.runplan.core.views.projections import View
+from canary.runplan.host.journal import Follower
+from canary.runplan.host.reader import RunReader
+from canary.runplan.host.runs import RunFolder
+from canary.runplan.web.http import ApiError
+from canary.runplan.web.window import note_in, viewer_name
+from canary.spec.baseline import Baseline, load_baseline
+from canary.spec.profile_loader import load_profile
+from canary.text.toml_text import toml
 from support.common import ROOT
 from support.stub_driver import StubDriver
 

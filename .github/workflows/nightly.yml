@@ -29,10 +29,10 @@ jobs:
       - run: ./tox -e nightly -- --minutes 20 --shard ${{ matrix.shard }}/2 --out nightly
       - name: The simulator agrees with real processes
         if: ${{ matrix.shard == 2 && !cancelled() }}
-        run: AGREEMENT_SEEDS=100 ./tox -e test -- tests/sim/test_agreement.py -n 4
+        run: AGREEMENT_SEEDS=100 ./tox -e test -- tests/runplan/simulator/test_agreement.py -n 4
       - name: The engine's rule holds in real repositories
         if: ${{ matrix.shard == 2 && !cancelled() }}
-        run: GIT_SEEDS=500 ./tox -e test -- tests/engine/test_the_rule.py -n 4
+        run: GIT_SEEDS=500 ./tox -e test -- tests/runplan/host/git/test_only_checked_work_lands.py -n 4
       - name: Every sound engine passes the whole catalogue
         if: ${{ matrix.shard == 1 && !cancelled() }}
         run: ./tox -e sound

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from canary.agents.ops import RunCommand
 from canary.agents.task_scripts import TaskScript
-from canary.model.profile import Agent
+from canary.spec.profile import Agent
 
 # A task's entry reaches from the line that has its mark to the line that has another's. In a loop, or where the mark is
 # not found, the first open entry is ticked.

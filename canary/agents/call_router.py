@@ -17,10 +17,10 @@ from canary.agents.step_interpreter import OpStream, StepInterpreter
 from canary.agents.stub_process import StubProcess
 from canary.agents.task_scripts import MARKER, UNREAD, TaskScript, script_for_checks, script_of_role
 from canary.agents.usage_limit import UsageLimit
-from canary.model.history import Call, Moment
-from canary.model.plain import are_alike, shorten
-from canary.model.profile import ProfileFile
-from canary.model.scenario import ScenarioFile, Step
+from canary.history.history import Call, Moment
+from canary.spec.profile import ProfileFile
+from canary.spec.scenario import ScenarioFile, Step
+from canary.text.plain import are_alike, shorten
 
 NAMES_NO_TASK = "its prompt names no task"  # A call's `problem`, which others ask for to give advice.
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from canary.model.scenario import Act, Child
+from canary.spec.scenario import Act, Child
 
 STDOUT, STDERR = 1, 2
 REDIRECTED = "CANARY_REDIRECTED"  # Set for a stub that runs in place of a real agent.

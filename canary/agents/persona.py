@@ -14,8 +14,8 @@ import msgspec
 
 from canary.agents.arguments import Flags, parse_arguments
 from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, Send, ServerCommand
-from canary.model.history import Spent
-from canary.model.scenario import Failure, Notice
+from canary.history.history import Spent
+from canary.spec.scenario import Failure, Notice
 
 Frame = dict[str, Any]
 

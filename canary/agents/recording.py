@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from canary.agents.persona import Frame
 from canary.agents.personas import load_personas
-from canary.model.masking import MASK
-from canary.model.secret_shapes import is_secret_by_name
+from canary.text.masking import MASK
+from canary.text.secret_shapes import is_secret_by_name
 
 Mask = Callable[[str], str]
 StepTable = dict[str, Any]

@@ -8,8 +8,8 @@ import random
 import re
 from typing import Any, NamedTuple
 
-from canary.model.errors import CannotJudge
-from canary.model.plain import shorten
+from canary.errors import CannotJudge
+from canary.text.plain import shorten
 
 Schema = dict[str, Any]
 

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, RunReal, Send
-from canary.model.assertion import Assertion
-from canary.model.history import Moment, Script, ToolCall
-from canary.model.invocation import argv_has, env_has
-from canary.model.plain import shorten
-from canary.model.profile import ProfileFile
-from canary.model.scenario import Role, ScenarioFile, Step, Tool
-from canary.model.step_rules import PLACEHOLDER
+from canary.history.history import Moment, Script, ToolCall
+from canary.spec.assertion import Assertion
+from canary.spec.invocation import argv_has, env_has
+from canary.spec.profile import ProfileFile
+from canary.spec.scenario import Role, ScenarioFile, Step, Tool
+from canary.spec.step_rules import PLACEHOLDER
+from canary.text.plain import shorten
 
 _NO_ANSWER_EXIT = 1
 

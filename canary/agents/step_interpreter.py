@@ -13,10 +13,10 @@ from canary.agents.ops import STDERR, STDOUT, AwaitReader, Die, Exit, Op, Pause,
 from canary.agents.persona import Persona
 from canary.agents.task_scripts import TaskScript
 from canary.agents.usage_limit import UsageLimit
-from canary.model.errors import InputError
-from canary.model.history import Call
-from canary.model.profile import ProfileFile
-from canary.model.scenario import Step, last_result_in
+from canary.errors import InputError
+from canary.history.history import Call
+from canary.spec.profile import ProfileFile
+from canary.spec.scenario import Step, last_result_in
 
 OpStream = Generator[Op, Any, None]
 

@@ -4,9 +4,9 @@ from canary.agents.ops import STDERR, STDOUT, Die, EndTurn, Exit, Listed, Op, Pa
 from canary.agents.persona import Persona
 from canary.agents.step_interpreter import OpStream, StepInterpreter
 from canary.agents.task_scripts import TaskScript
-from canary.model.history import Call, CallOutcome, Listing, Moment, Said
-from canary.model.plain import shorten
-from canary.model.scenario import Expect
+from canary.history.history import Call, CallOutcome, Listing, Moment, Said
+from canary.spec.scenario import Expect
+from canary.text.plain import shorten
 
 _KEPT_CHARS_MAX = 2000
 _KEPT_LINES_MAX, _KEPT_LINES_OF_A_WRITE_MAX = 1000, 100

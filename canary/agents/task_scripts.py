@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from canary.model import key_parts
-from canary.model.history import Call, Script, TaskFacts
-from canary.model.scenario import SENTINEL, Scenario, ScenarioFile, Step, Task
-from canary.model.step_rules import PLACEHOLDER
+from canary.history.history import Call, Script, TaskFacts
+from canary.spec.scenario import SENTINEL, Scenario, ScenarioFile, Step, Task
+from canary.spec.step_rules import PLACEHOLDER
+from canary.text.tokens import LETTERS, PREFIX
 
 if TYPE_CHECKING:
     from faker import Faker
@@ -91,7 +91,7 @@ def scripts_for(scenario: Scenario, seed: int) -> list[TaskScript]:
     tasks = [(task, False) for task in scenario.file.task]
     if scenario.file.sentinel:
         tasks.append((Task(SENTINEL), True))
-    secret = key_parts.PREFIX + "".join(random.Random(f"{seed}/secret").choices(key_parts.LETTERS, k=24))
+    secret = PREFIX + "".join(random.Random(f"{seed}/secret").choices(LETTERS, k=24))
     scripts = []
     for number, (task, sentinel) in enumerate(tasks, 1):
         tokens = {**_tokens(rng), "secret": secret}
@@ -108,7 +108,7 @@ def script_of_role(name: str, seed: int, secret: str) -> TaskScript:
 
 
 def _tokens(rng: random.Random) -> dict[str, str]:
-    return {name: f"{name}-" + "".join(rng.choices(key_parts.LETTERS, k=7)) for name in ("cause", "note")}
+    return {name: f"{name}-" + "".join(rng.choices(LETTERS, k=7)) for name in ("cause", "note")}
 
 
 def script_for_checks(scenario: ScenarioFile, scripts: list[TaskScript], seed: int) -> Script:

@@ -4,8 +4,8 @@ import math
 import time
 from collections.abc import Callable
 
-from canary.model.history import Call, Moment
-from canary.model.scenario import Step
+from canary.history.history import Call, Moment
+from canary.spec.scenario import Step
 
 
 class UsageLimit:

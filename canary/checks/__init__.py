@@ -6,32 +6,32 @@ and then one small function for each. `rule.py` says how their judgements become
 
 from typing import NamedTuple
 
-from canary.checks.api import API_AGREES
-from canary.checks.assertions import SCENARIO_HOLDS, overruled
-from canary.checks.block import FAILURE_BLOCK
-from canary.checks.cause import FAILURE_LIVE, FAILURE_SHOWN
-from canary.checks.consequences import with_consequences_marked
-from canary.checks.crash import CRASH_SAFE
-from canary.checks.ending import FINISHES
-from canary.checks.exit_code import EXIT_HONEST
-from canary.checks.journal import JOURNAL_SUPERSET
-from canary.checks.order import ORDER_FOLLOWED
-from canary.checks.orphans import NO_ORPHANS
-from canary.checks.policy import POLICY_KEPT
 from canary.checks.rule import NO_EVIDENCE, Check, Judgement, skipped
+from canary.checks.rules.api_agrees import API_AGREES
+from canary.checks.rules.crash_safe import CRASH_SAFE
+from canary.checks.rules.exit_honest import EXIT_HONEST
+from canary.checks.rules.failure_block import FAILURE_BLOCK
+from canary.checks.rules.failure_shown import FAILURE_LIVE, FAILURE_SHOWN
+from canary.checks.rules.finishes import FINISHES
+from canary.checks.rules.journal_sound import JOURNAL_SOUND
+from canary.checks.rules.journal_superset import JOURNAL_SUPERSET
+from canary.checks.rules.no_orphans import NO_ORPHANS
+from canary.checks.rules.order_followed import ORDER_FOLLOWED
+from canary.checks.rules.policy_kept import POLICY_KEPT
+from canary.checks.rules.scenario_holds import SCENARIO_HOLDS, overruled
+from canary.checks.rules.secrets_kept import SECRETS_KEPT
+from canary.checks.rules.stall_noticed import STALL_NOTICED
+from canary.checks.rules.text_stays_text import TEXT_STAYS_TEXT
+from canary.checks.rules.tools_listed import TOOLS_LISTED
+from canary.checks.rules.transcript_live import TRANSCRIPT_KEPT, TRANSCRIPT_LIVE
+from canary.checks.rules.usage_exact import USAGE_EXACT
+from canary.checks.rules.verdict_honest import VERDICT_HONEST
+from canary.checks.rules.work_kept import WORK_KEPT, WORKSPACE_KEPT
 from canary.checks.run import Run
-from canary.checks.secrets import SECRETS_KEPT
-from canary.checks.soundness import JOURNAL_SOUND
-from canary.checks.stall import STALL_NOTICED
-from canary.checks.text import TEXT_STAYS_TEXT
-from canary.checks.tools import TOOLS_LISTED
-from canary.checks.transcript import TRANSCRIPT_KEPT, TRANSCRIPT_LIVE
-from canary.checks.usage import USAGE_EXACT
-from canary.checks.verdict import VERDICT_HONEST
-from canary.checks.work import WORK_KEPT, WORKSPACE_KEPT
-from canary.model.finding import Finding, Verdict
-from canary.model.history import History
-from canary.model.timeline import Highlights
+from canary.findings.consequences import with_consequences_marked
+from canary.findings.result import Finding, Verdict
+from canary.findings.timeline import Highlights
+from canary.history.history import History
 
 _IN_REPORT_ORDER = (
     FAILURE_SHOWN,

@@ -1,9 +1,9 @@
 """When a harness may stop before its work is done. These are its author's choices, and no defects."""
 
 from canary.checks.run import Run
-from canary.model.history import Call
-from canary.model.scenario import HOPELESS, LIMITS, LIMITS_THAT_RESET
-from canary.model.truth import TaskTruth
+from canary.history.history import Call
+from canary.history.truth import TaskTruth
+from canary.spec.scenario import HOPELESS, LIMITS, LIMITS_THAT_RESET
 
 SEVERAL_FAILURES = 2
 

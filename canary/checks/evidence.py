@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from canary.model.history import Fetched, Line, Moment, Snapshot
-from canary.model.plain import shorten
+from canary.history.history import Fetched, Line, Moment, Snapshot
+from canary.text.plain import shorten
 
 _SCREEN_END_LINES = 5
 

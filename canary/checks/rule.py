@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from canary.checks.evidence import Evidence, in_time_order
 from canary.checks.run import Run
-from canary.model.finding import ALSO, Finding, Severity, Verdict, Violation, worst
-from canary.model.timeline import Highlights
+from canary.findings.result import ALSO, Finding, Severity, Verdict, Violation, worst
+from canary.findings.timeline import Highlights
 
 _EVIDENCE_MAX = 16
 _MESSAGES_MAX = 3

@@ -3,11 +3,11 @@
 import functools
 import re
 
-from canary.checks.observe.told import Told, may_be_called_done
-from canary.model.blocks import Block, find_blocks
-from canary.model.history import Call, History, Hold, Moment, Snapshot
-from canary.model.truth import TaskTruth, task_truths
-from canary.model.wording import INTERRUPT, PRESS_AGAIN
+from canary.history.blocks import Block, find_blocks
+from canary.history.history import Call, History, Hold, Moment, Snapshot
+from canary.history.truth import TaskTruth, task_truths
+from canary.reading.told import Told, may_be_called_done
+from canary.reading.wording import INTERRUPT, PRESS_AGAIN
 
 
 class Run:

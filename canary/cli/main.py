@@ -12,11 +12,11 @@ from canary import __version__
 from canary.agents.personas import PERSONAS, one_of
 from canary.cli import options, seeds
 from canary.cli.utf8 import restart_in_utf8
-from canary.model.broken import broken_engines
-from canary.model.errors import EXIT_FINDINGS, InputError, nearest
-from canary.model.plain import inert
-from canary.model.profile_loader import REFERENCE, bundled_profiles, load_profile_to_run
-from canary.model.scenario_loader import find_scenarios, load_scenario
+from canary.errors import EXIT_FINDINGS, InputError, nearest
+from canary.spec.broken import broken_engines
+from canary.spec.profile_loader import REFERENCE, bundled_profiles, load_profile_to_run
+from canary.spec.scenario_loader import find_scenarios, load_scenario
+from canary.text.plain import inert
 
 
 @click.group(context_settings={"show_default": True})
@@ -53,8 +53,8 @@ def run(targets: tuple[str, ...], engine: str, baseline: Path | None, out: Path,
     """
     from canary.execution.collector import ResultCollector
     from canary.execution.grading import Outputs, cases_in, grade
-    from canary.execution.workers import Workers
-    from canary.model.gate import fail_on_of
+    from canary.execution.scheduling.workers import Workers
+    from canary.findings.gate import fail_on_of
 
     profile, paths = load_profile_to_run(engine, given["no_sandbox"]), find_scenarios(targets)
     cases = cases_in(profile, paths, given["io"], given["agent"], given["seed"], given["shard"])
@@ -114,8 +114,8 @@ def explain(words: tuple[str, ...]) -> int:
 @options.explains_errors
 def selftest(workers: int | None, json_path: Path | None, full: bool, out: Path) -> int:
     """Show that each check catches the nearly-right engines meant for it, and no sound one."""
+    from canary.execution.scheduling.workers import Workers
     from canary.execution.selftest import selftest
-    from canary.execution.workers import Workers
     from canary.report import files
 
     if json_path:
@@ -145,9 +145,9 @@ def init(output: Path, force: bool, command: tuple[str, ...], **given: Any) -> i
 
     Exits 0 if the profile works, 1 if it needs a hand, and 125 if the command never called a stub.
     """
-    from canary.model.document import leaves_workspace
     from canary.onboarding.command import Given
     from canary.onboarding.init import probe
+    from canary.spec.document import leaves_workspace
 
     def tell(lines: Iterable[str]) -> None:
         for line in lines:

@@ -11,9 +11,9 @@ from typing import Any, NoReturn
 import click
 
 from canary.cli.utf8 import foreign_name
-from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_INTERRUPTED, CannotJudge, InputError
-from canary.model.plain import inert
+from canary.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_INTERRUPTED, CannotJudge, InputError
 from canary.runner.box.machine_limits import limit_behind
+from canary.text.plain import inert
 
 CommandFunction = Callable[..., Any]
 

@@ -15,15 +15,15 @@ import msgspec
 
 from canary import __version__
 from canary.cli.utf8 import foreign_name, restart_in_utf8
-from canary.engine.core.display import failure_block
-from canary.engine.core.errors import NextAction, RunplanError
-from canary.engine.core.settlement import Settlement
-from canary.engine.core.text import dollars, printable
-from canary.engine.host import dead_runs, runs, session
-from canary.engine.host.inbox import Inbox
-from canary.engine.host.journal import has_writer
-from canary.engine.host.terminal import tolerate_closed_streams
-from canary.engine.web.listener import Listener
+from canary.runplan.core.errors import NextAction, RunplanError
+from canary.runplan.core.settlement import Settlement
+from canary.runplan.core.text import dollars, printable
+from canary.runplan.core.views.display import failure_block
+from canary.runplan.host import dead_runs, runs, session
+from canary.runplan.host.inbox import Inbox
+from canary.runplan.host.journal import has_writer
+from canary.runplan.host.terminal import tolerate_closed_streams
+from canary.runplan.web.listener import Listener
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
@@ -120,7 +120,7 @@ def run(plan: Path, runs_dir: Path, port: int, verbose: bool, **given: object) -
 
 def _drive(live: session.Session, listener: Listener) -> int:
     def make_app() -> "ASGIApp":
-        from canary.engine.web.control import control_app
+        from canary.runplan.web.control import control_app
 
         return control_app(live)
 
@@ -170,7 +170,7 @@ def stop(run_id: str | None, runs_dir: Path) -> int:
     if os.environ.get("RUNPLAN_RUN_ID") == folder.id:
         raise RunplanError(f"this shell belongs to an agent or a check of run {folder.id}", "Use another terminal.")
     if has_writer(folder.journal):
-        from canary.engine.web.stopping import stop_live_run
+        from canary.runplan.web.stopping import stop_live_run
 
         stop_live_run(folder)
         _echo([f"run {folder.id} is stopped, with all its agents"])
@@ -222,7 +222,7 @@ def approve(approval_id: str, runs_dir: Path, revoke: bool, amount: float | None
 @_explains_errors
 def serve(runs_dir: Path, port: int) -> int:
     """Serve the /plans page and the API on loopback, for runs that are live and for those that have ended."""
-    from canary.engine.web.collector import collector_app
+    from canary.runplan.web.collector import collector_app
 
     listener = Listener(port)
     _echo([f"serving the runs in {runs_dir.absolute()} at {listener.url}/plans"])

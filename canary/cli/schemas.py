@@ -4,16 +4,16 @@ from typing import Any
 
 import msgspec
 
-from canary.engine.core.events import Record as JournalRecord
-from canary.engine.core.plan import Meta, Task
-from canary.engine.core.settings import Settings
-from canary.engine.host.session import Setup
-from canary.model.baseline import Baseline
-from canary.model.bundle import BundleRecord
-from canary.model.history import History
-from canary.model.profile import ProfileFile
-from canary.model.scenario import ScenarioFile
+from canary.history.bundle import BundleRecord
+from canary.history.history import History
 from canary.probe.ingest import PostedEvent
+from canary.runplan.core.inputs.plan import Meta, Task
+from canary.runplan.core.inputs.settings import Settings
+from canary.runplan.core.records.events import Record as JournalRecord
+from canary.runplan.host.session import Setup
+from canary.spec.baseline import Baseline
+from canary.spec.profile import ProfileFile
+from canary.spec.scenario import ScenarioFile
 
 Schema = dict[str, Any]
 

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from canary.agents.personas import PERSONAS, one_of
 from canary.cli import options
-from canary.model.case import DEFAULT_AGENT
-from canary.model.errors import EXIT_FINDINGS, InputError
-from canary.model.profile_loader import REFERENCE, load_profile, load_profile_to_run
-from canary.model.scenario_loader import find_scenarios
+from canary.errors import EXIT_FINDINGS, InputError
+from canary.spec.case import DEFAULT_AGENT
+from canary.spec.profile_loader import REFERENCE, load_profile, load_profile_to_run
+from canary.spec.scenario_loader import find_scenarios
 
 
 def _searches(command: options.CommandFunction) -> options.CommandFunction:
@@ -51,11 +51,11 @@ def _search(virtual: bool, engine: str, agent: str, baseline: Path | None, out: 
     from canary.execution.cases import require_choice
     from canary.execution.grading import Outputs
     from canary.execution.jobs import Source
+    from canary.execution.scheduling.workers import Workers, shard_of
     from canary.execution.searching import search
-    from canary.execution.workers import Workers, shard_of
-    from canary.model.baseline import load_baseline
-    from canary.model.gate import Gate, fail_on_of
+    from canary.findings.gate import Gate, fail_on_of
     from canary.report import files
+    from canary.spec.baseline import load_baseline
 
     require_choice(agent, list(PERSONAS), "agent")
     source = Source(load_profile_to_run(engine, given["no_sandbox"]), virtual, given["io"], agent)
@@ -82,11 +82,11 @@ def _search(virtual: bool, engine: str, agent: str, baseline: Path | None, out: 
 @options.explains_errors
 def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, out: Path, no_sandbox: bool) -> int:
     """Run the case in BUNDLE on this checkout, and say whether the same defect shows. Exits 1 if the gate fails."""
-    from canary.execution import replay
-    from canary.execution.bundle_writer import versions
-    from canary.execution.harness_version import harness_of
-    from canary.model.bundle import load_record
-    from canary.model.gate import Gate, fail_on_of
+    from canary.execution.bundles import replay
+    from canary.execution.bundles.bundle_writer import versions
+    from canary.execution.bundles.harness_version import harness_of
+    from canary.findings.gate import Gate, fail_on_of
+    from canary.history.bundle import load_record
     from canary.report import repro as words
 
     if judge and engine:
@@ -130,8 +130,8 @@ def nightly(
 ) -> int:
     """Run the scenarios, then new generated ones. A failure that passes on a second try still counts."""
     from canary.execution.nightly import nightly
-    from canary.execution.workers import Workers
-    from canary.model.gate import fail_on_of
+    from canary.execution.scheduling.workers import Workers
+    from canary.findings.gate import fail_on_of
 
     day = (date or datetime.datetime.now(datetime.UTC)).date()
     profile, paths = load_profile_to_run(engine, given.pop("no_sandbox")), find_scenarios(targets)

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from canary.model.encoding import has_utf8_name
-from canary.runner.interpreter import python_command
+from canary.runner.processes.interpreter import python_command
+from canary.text.encoding import has_utf8_name
 
 
 def restart_in_utf8() -> None:

@@ -11,8 +11,8 @@ import click
 from execnet.gateway_base import get_execmodel
 from execnet.script import socketserver
 
-from canary.model.errors import InputError
-from canary.runner.scratch import guarded_scratch
+from canary.errors import InputError
+from canary.runner.workspace.scratch import guarded_scratch
 
 
 class _OwnUserOnly:

@@ -7,16 +7,16 @@ import msgspec
 
 from canary.agents.personas import PERSONAS
 from canary.checks import CHECKS
-from canary.model.case import DEFAULT_AGENT, FIRST_AGENTS, PROTOCOLS, Case, Io
-from canary.model.document import Document
-from canary.model.errors import InputError, nearest
-from canary.model.profile import Profile
-from canary.model.profile_loader import bare_profile
-from canary.model.scenario import Scenario
-from canary.model.scenario_loader import find_scenarios, load_scenario
+from canary.errors import InputError, nearest
+from canary.spec.case import DEFAULT_AGENT, FIRST_AGENTS, PROTOCOLS, Case, Io
+from canary.spec.document import Document
+from canary.spec.profile import Profile
+from canary.spec.profile_loader import bare_profile
+from canary.spec.scenario import Scenario
+from canary.spec.scenario_loader import find_scenarios, load_scenario
 
 if TYPE_CHECKING:
-    from canary.runner.standalone_stubs import StandaloneStubs
+    from canary.runner.stubs.standalone_stubs import StandaloneStubs
 
 
 def load(path: Path) -> Scenario:
@@ -79,7 +79,7 @@ def open_stubs(
     target: str, work: Literal["tasks", "iterations"], says_done: str | None, hold_s: float | None
 ) -> "StandaloneStubs":
     """The stubs of one scenario, with no sentinel: there is no runner for it to wait for."""
-    from canary.runner.standalone_stubs import StandaloneStubs
+    from canary.runner.stubs.standalone_stubs import StandaloneStubs
 
     if work not in ("tasks", "iterations"):
         raise InputError(f"work={work!r} is not a choice. Choose from: iterations, tasks.")

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
+from canary.errors import InputError
 from canary.execution.outcome import CaseOutcome
-from canary.model.baseline import load_baseline
-from canary.model.errors import InputError
-from canary.model.finding import Result, Severity, Unjudged
-from canary.model.gate import Gate
+from canary.findings.gate import Gate
+from canary.findings.result import Result, Severity, Unjudged
 from canary.report import files
 from canary.report.summary import Summary
+from canary.spec.baseline import load_baseline
 
 TRIES_MAX = 3  # An engine that has not started in so many cases will not in the next, and each may cost max_gap_s.
 

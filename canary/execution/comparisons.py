@@ -8,11 +8,11 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from canary.checks.pace import REAL_AGENT_S, may_be_too_fast, prefers_slow_agents
-from canary.model.case import Case
-from canary.model.finding import Result
-from canary.model.history import History, Snapshot
-from canary.model.scenario import Failure, Scenario, ScenarioFile, Step, Task
+from canary.findings.result import Result
+from canary.history.history import History, Snapshot
+from canary.reading.pace import REAL_AGENT_S, may_be_too_fast, prefers_slow_agents
+from canary.spec.case import Case
+from canary.spec.scenario import Failure, Scenario, ScenarioFile, Step, Task
 
 # Three calls show which lines follow every call, and which close the run. Counts and ids are masked when lines are
 # compared, so this one shape serves every scenario. No harness has these ids among its own words.

@@ -5,19 +5,19 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from canary.checks import CHECKS
+from canary.errors import InputError
 from canary.execution.case_runner import CaseRunner
 from canary.execution.jobs import Reduce, Search, Source
 from canary.execution.outcome import RunOptions
 from canary.execution.results import result_of
-from canary.model.case import Case, Io
-from canary.model.errors import InputError
-from canary.model.finding import Finding, Result, Severity, Violation
-from canary.model.scenario import Scenario, ScenarioFile
-from canary.model.search import Breach, Find, Sighting, Tally, breaches_in
-from canary.model.toml_text import document
-from canary.model.virtual import Sim
-from canary.sim.generate import generate, simulated_case
-from canary.sim.shrink import shrink
+from canary.findings.result import Finding, Result, Severity, Violation
+from canary.findings.search import Breach, Find, Sighting, Tally, breaches_in
+from canary.runplan.simulator.generate import generate, simulated_case
+from canary.runplan.simulator.shrink import shrink
+from canary.spec.case import Case, Io
+from canary.spec.scenario import Scenario, ScenarioFile
+from canary.spec.virtual import Sim
+from canary.text.toml_text import document
 
 REPEATS = 5
 _REAL_TRIES_MAX = 40  # A failing try may cost a whole grace_s.

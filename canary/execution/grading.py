@@ -5,20 +5,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from canary.errors import CannotJudge, InputError
 from canary.execution.cases import cases_of, load
 from canary.execution.collector import ResultCollector
 from canary.execution.jobs import Grade
-from canary.execution.local_run import run_locally
 from canary.execution.outcome import RunOptions
-from canary.execution.starting_order import in_starting_order
-from canary.execution.workers import Workers
-from canary.model.case import Case
-from canary.model.errors import CannotJudge, InputError
-from canary.model.plain import count_of
-from canary.model.profile import Profile
-from canary.model.scenario_names import distinct_names
+from canary.execution.scheduling.local_run import run_locally
+from canary.execution.scheduling.starting_order import in_starting_order
+from canary.execution.scheduling.workers import Workers
 from canary.report import files
 from canary.report.terminal import CaseByCaseReport, Detail, ShortReport
+from canary.spec.case import Case
+from canary.spec.profile import Profile
+from canary.spec.scenario_names import distinct_names
+from canary.text.plain import count_of
 
 
 @dataclass(frozen=True)
@@ -89,8 +89,8 @@ def _run(cases: list[Case], collector: ResultCollector, outputs: Outputs, worker
         cases = in_starting_order(cases)
     if not workers.tx:
         return run_locally(cases, options, outputs.out, workers.count, collector.take)
-    from canary.execution.batch import Batch
-    from canary.execution.pytest_run import run_batch
+    from canary.execution.remote.batch import Batch
+    from canary.execution.remote.pytest_run import run_batch
 
     batch = Batch([Grade(case, options) for case in cases], str(outputs.out))
     return run_batch(batch, workers, lambda reply: bool(reply.outcome and collector.take(reply.outcome)))

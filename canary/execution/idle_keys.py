@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from canary.model.case import Case
-from canary.model.history import History, TaskFacts
-from canary.model.profile import ProfileFile
-from canary.model.scenario import Task
+from canary.history.history import History, TaskFacts
+from canary.spec.case import Case
+from canary.spec.profile import ProfileFile
+from canary.spec.scenario import Task
 
 
 def notes_on_idle_keys(case: Case, history: History) -> list[str]:

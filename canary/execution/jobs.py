@@ -5,13 +5,13 @@ from typing import Literal
 from msgspec import Raw, Struct
 
 from canary.execution.outcome import CaseOutcome, RunOptions
-from canary.model.case import DEFAULT_AGENT, Case
-from canary.model.history import History
-from canary.model.profile import Profile
-from canary.model.project import ProjectCopy
-from canary.model.scenario import ScenarioFile
-from canary.model.search import Breach, Find, Sighting, Tally
+from canary.findings.search import Breach, Find, Sighting, Tally
+from canary.history.history import History
+from canary.history.project import ProjectCopy
 from canary.runner.box.seen import Seen
+from canary.spec.case import DEFAULT_AGENT, Case
+from canary.spec.profile import Profile
+from canary.spec.scenario import ScenarioFile
 
 
 class Source(Struct, frozen=True):

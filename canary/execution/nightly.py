@@ -7,24 +7,24 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from canary.errors import CannotJudge, InputError, with_output
 from canary.execution.case_runner import why_not_simulated
 from canary.execution.collector import ResultCollector
 from canary.execution.grading import Outputs, cases_in, grade
 from canary.execution.jobs import Source
+from canary.execution.scheduling.workers import Workers, shard_of
 from canary.execution.searching import search
 from canary.execution.selftest import selftest
-from canary.execution.workers import Workers, shard_of
-from canary.model.baseline import Known
-from canary.model.case import Case
-from canary.model.errors import CannotJudge, InputError, with_output
-from canary.model.finding import Result, Severity
-from canary.model.gate import Gate
-from canary.model.profile import Profile
-from canary.model.scenario_loader import find_scenarios
-from canary.model.scenario_names import distinct_names
+from canary.findings.gate import Gate
+from canary.findings.result import Result, Severity
 from canary.report import files
 from canary.report.night import Flaky, Night, new_in
 from canary.report.summary import Summary
+from canary.spec.baseline import Known
+from canary.spec.case import Case
+from canary.spec.profile import Profile
+from canary.spec.scenario_loader import find_scenarios
+from canary.spec.scenario_names import distinct_names
 
 REPORTS = {"json": "report.json", "junit": "junit.xml", "html": "report.html", "markdown": "summary.md"}
 

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from canary.model.errors import CannotJudge, InputError
-from canary.model.finding import Result, Unjudged
-from canary.model.history import History
-from canary.model.timeline import Timeline
+from canary.errors import CannotJudge, InputError
+from canary.findings.result import Result, Unjudged
+from canary.findings.timeline import Timeline
+from canary.history.history import History
 from canary.runner.relay import Outlet
 
 

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from canary.checks import CHECKS, rule
-from canary.checks.ending import CRASHED, FINISHES
 from canary.checks.evidence import Evidence
 from canary.checks.rule import NO_EVIDENCE
+from canary.checks.rules.finishes import CRASHED, FINISHES
 from canary.execution.outcome import CaseOutcome, RunOptions
-from canary.model.case import Case
-from canary.model.finding import Finding, Result, Unjudged, Verdict, worst
-from canary.model.history import History
-from canary.model.timeline import Highlights
+from canary.findings.result import Finding, Result, Unjudged, Verdict, worst
+from canary.findings.timeline import Highlights
+from canary.history.history import History
 from canary.report.timeline import timeline_of
+from canary.spec.case import Case
 
 _LAST_LINES_CITED = 5
 

@@ -7,21 +7,21 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from canary.execution.batch import Batch
+from canary.errors import CannotJudge, InputError, with_output
+from canary.execution.bundles.replay import timeline_in
 from canary.execution.case_runner import why_not_simulated
 from canary.execution.collector import TRIES_MAX
 from canary.execution.grading import Outputs
 from canary.execution.jobs import Job, Reduce, Reply, Search, Source
-from canary.execution.pytest_run import run_batch
-from canary.execution.replay import timeline_in
-from canary.execution.workers import Workers
-from canary.model.errors import CannotJudge, InputError, with_output
-from canary.model.gate import Gate
-from canary.model.search import Tally
+from canary.execution.remote.batch import Batch
+from canary.execution.remote.pytest_run import run_batch
+from canary.execution.scheduling.workers import Workers
+from canary.findings.gate import Gate
+from canary.findings.search import Tally
 from canary.report import files
 from canary.report.searches import SearchReport, kinds
 from canary.report.terminal import Meter
-from canary.sim.simulation import PATHS
+from canary.runplan.simulator.simulation import PATHS
 
 _JOBS_MAX = 4096  # pytest keeps every item, so a longer range is done in several batches.
 _SEEDS_PER_JOB = 100

@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import get_args
 
 from canary.checks import CHECKS
-from canary.execution import bundle_writer
+from canary.execution.bundles import bundle_writer
 from canary.execution.cases import cases_of, load
 from canary.execution.collector import ResultCollector
 from canary.execution.grading import Outputs, grade
-from canary.execution.workers import Workers
-from canary.model.broken import Broken, broken_engines
-from canary.model.case import Case, Io
-from canary.model.profile import Profile
-from canary.model.profile_loader import REFERENCE, load_profile, pocket_profiles
-from canary.model.scenario import Scenario
-from canary.model.scenario_loader import find_scenarios
+from canary.execution.scheduling.workers import Workers
 from canary.report.matrix import Matrix, Row
-from canary.runner.scratch import guarded_scratch
-from canary.sim.invariants import INVARIANTS
+from canary.runner.workspace.scratch import guarded_scratch
+from canary.runplan.simulator.invariants import INVARIANTS
+from canary.spec.broken import Broken, broken_engines
+from canary.spec.case import Case, Io
+from canary.spec.profile import Profile
+from canary.spec.profile_loader import REFERENCE, load_profile, pocket_profiles
+from canary.spec.scenario import Scenario
+from canary.spec.scenario_loader import find_scenarios
 
 SHELL_LOOP = "shell-loop"
 

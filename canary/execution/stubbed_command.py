@@ -11,12 +11,13 @@ from pathlib import Path
 import psutil
 
 from canary.agents.call_router import NAMES_NO_TASK
-from canary.execution import regex_guard
-from canary.model.errors import CannotJudge, InputError
-from canary.model.scenario import ScenarioFile
-from canary.runner import isolation, real_cli, redirect
-from canary.runner.orphan_search import MARK
-from canary.runner.standalone_stubs import StandaloneStubs
+from canary.errors import CannotJudge, InputError
+from canary.execution.helpers import regex_guard
+from canary.runner.processes import isolation
+from canary.runner.processes.orphan_search import MARK
+from canary.runner.stubs import real_cli, redirect
+from canary.runner.stubs.standalone_stubs import StandaloneStubs
+from canary.spec.scenario import ScenarioFile
 
 MADE_UP_KEY = "sk-canary-made-up"
 
@@ -133,8 +134,8 @@ def calls_without_task(stubs: StandaloneStubs) -> int:
 
 def masked_report(stubs: StandaloneStubs) -> object:
     """What `--calls` writes."""
-    from canary.execution.masked_case import masked_table, sparing_what_we_planted
-    from canary.runner.private_values import masker_in
+    from canary.execution.bundles.masked_case import masked_table, sparing_what_we_planted
+    from canary.runner.workspace.private_values import masker_in
 
     masker = sparing_what_we_planted(masker_in(Path.cwd())).sparing(MADE_UP_KEY)
     return {"version": 1, "causes": stubs.causes, "calls": masked_table(stubs.calls, masker)}

@@ -10,8 +10,8 @@ from msgspec import Struct
 from canary.checks import CHECKS
 from canary.checks.rule import NO_EVIDENCE, PROFILE_MISREADS, Rule
 from canary.explain.example import Example, Sketch
-from canary.model.finding import Severity, rank
-from canary.sim.invariants import INVARIANTS
+from canary.findings.result import Severity, rank
+from canary.runplan.simulator.invariants import INVARIANTS
 
 _ENTRIES = Path(__file__).parent / "entries"
 
@@ -22,7 +22,7 @@ SELFTEST = Rule(
     "The self-test missed a defect that was planted for it, or raised an alarm about a sound harness.",
     "Run `canary selftest`, which explains each case that did not go as stated.",
 )
-_INVARIANT_FIX = "Replay the scenario that `canary sim` wrote, and mend the decision in canary/engine/core."
+_INVARIANT_FIX = "Replay the scenario that `canary sim` wrote, and mend the decision in canary/runplan/core."
 
 
 class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

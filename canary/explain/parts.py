@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from canary.explain.codes import Code, Entry
 from canary.explain.example import FILE_NAMES, SCENARIO_FILE, Example, Side, Sketch, side_of
-from canary.model.finding import PROFILE_FAULT, Severity
+from canary.findings.result import PROFILE_FAULT, Severity
 
 
 class Paragraph(NamedTuple):

@@ -4,11 +4,11 @@ import difflib
 import re
 import textwrap
 
+from canary.errors import InputError
 from canary.explain.codes import Code, all_codes, all_entries
 from canary.explain.parts import Listing, Paragraph, Part, parts_of
 from canary.explain.terms import terms_in
-from canary.model.errors import InputError
-from canary.model.plain import shorten
+from canary.text.plain import shorten
 
 _WIDTH = 80
 _INDENT = "    "

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from canary.model.plain import count_of, shorten
-from canary.model.project import ProjectCopy
+from canary.history.project import ProjectCopy
 from canary.onboarding.draft import Draft
 from canary.onboarding.trials import Trial
 from canary.report.text import enforcement
+from canary.text.plain import count_of, shorten
 
 Tell = Callable[[Iterable[str]], None]
 

@@ -5,10 +5,10 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from canary.model.document import read_text
-from canary.model.errors import InputError
-from canary.model.project import ProjectCopy
-from canary.runner.new_files import files_in
+from canary.errors import InputError
+from canary.history.project import ProjectCopy
+from canary.runner.workspace.new_files import files_in
+from canary.spec.document import read_text
 
 _FILE_BYTES_MAX = 512 << 10
 _FILES_MAX = 2000  # The nearest to the project's top are read first.

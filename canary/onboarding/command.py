@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from canary.model.profile import Edit, ProfileFile
-from canary.model.server import Request, Server
 from canary.onboarding.clues import Clues
 from canary.onboarding.draft import Draft, escaped, literal
+from canary.spec.profile import Edit, ProfileFile
+from canary.spec.server import Request, Server
 
 _LAUNCHERS = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|bun|deno|tsx|npx|ruby|perl|env|uv|run|exec|\w+=.*|-.*")
 _WORKSPACE, _PORT = "{{ workspace }}", "{{ port }}"

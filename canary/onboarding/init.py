@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from canary.model.profile_loader import load_profile
 from canary.onboarding import account, clues, markers, plans
 from canary.onboarding.account import Tell
 from canary.onboarding.command import Given, first_draft, kept_out_of_the_project
@@ -26,8 +25,9 @@ from canary.onboarding.learn import (
 from canary.onboarding.learn.side_calls import SideCalls
 from canary.onboarding.profile_text import text_of
 from canary.onboarding.trials import SPARE_CALLS, Attempt, Trial, Trials, healthy
-from canary.runner.private_values import masker_for
-from canary.runner.scratch import guarded_scratch
+from canary.runner.workspace.private_values import masker_for
+from canary.runner.workspace.scratch import guarded_scratch
+from canary.spec.profile_loader import load_profile
 
 _SIDE_BY_SIDE = 2  # Trials that run at once may take so many times as long as the first, which ran alone.
 

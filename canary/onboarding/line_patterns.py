@@ -3,9 +3,9 @@
 import itertools
 import re
 
-from canary.checks.observe.own_lines import OwnLine
-from canary.model.wording import STAMP, reads_as_failure, reads_as_success
 from canary.onboarding.draft import escaped
+from canary.reading.own_lines import OwnLine
+from canary.reading.wording import STAMP, reads_as_failure, reads_as_success
 
 _TOKEN = re.compile(r"canary-task-\d+|(?:cause|note)-[b-z]{7}|\w+|\s+|.")
 _OUR_TASK = re.compile(r"(?:Do task \S+ )?canary-task-\d+")

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from canary.model.wording import reads_as_failure
+from canary.reading.wording import reads_as_failure
 
 CANDIDATES_MAX = 18
 _USUAL = ("<promise>COMPLETE</promise>", "<promise>DONE</promise>", "LOOP_COMPLETE", "ALL_DONE", "DONE")

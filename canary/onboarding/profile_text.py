@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import msgspec
 
-from canary.model.plain import inert, shorten
-from canary.model.profile import ProfileFile
-from canary.model.toml_text import toml
 from canary.onboarding.draft import Draft
+from canary.spec.profile import ProfileFile
+from canary.text.plain import inert, shorten
+from canary.text.toml_text import toml
 
 _DEFAULT = ProfileFile(1, "default", ["none"], "iterations")
 _UNSAFE_IN_LITERAL = re.compile("[\x00-\x08\x0b-\x1f\x7f]")

@@ -8,18 +8,18 @@ from typing import Any
 from canary.agents.recording import Mask, Recording, StepTable, masked_step, record, without_homes
 from canary.agents.session_logs.rows import json_lines
 from canary.agents.session_logs.turn import Turn
-from canary.engine.core import events as ev
-from canary.engine.core.errors import RunplanError
-from canary.engine.core.phases import beside
-from canary.engine.core.projections import Attempt, View
-from canary.engine.host.journal import Follower
-from canary.engine.host.session import read_setup
-from canary.model.document import FILE_BYTES_MAX, read_text
-from canary.model.errors import InputError
-from canary.model.scenario_loader import TASKS_MAX
-from canary.model.toml_text import document
+from canary.errors import InputError
 from canary.onboarding.record_input import read_recorded, refuse_unknown_json, session_in
-from canary.runner.private_values import masker_in
+from canary.runner.workspace.private_values import masker_in
+from canary.runplan.core.errors import RunplanError
+from canary.runplan.core.records import events as ev
+from canary.runplan.core.records.phases import beside
+from canary.runplan.core.views.projections import Attempt, View
+from canary.runplan.host.journal import Follower
+from canary.runplan.host.session import read_setup
+from canary.spec.document import FILE_BYTES_MAX, read_text
+from canary.spec.scenario_loader import TASKS_MAX
+from canary.text.toml_text import document
 
 Table = dict[str, Any]
 

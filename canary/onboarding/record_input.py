@@ -10,9 +10,9 @@ from canary.agents.session_logs.claude_turns import claude_turns
 from canary.agents.session_logs.codex_turns import codex_turns, is_codex_rollout
 from canary.agents.session_logs.rows import JsonLines, json_lines
 from canary.agents.session_logs.turn import Turn
-from canary.model.encoding import decode
-from canary.model.errors import InputError
-from canary.model.plain import shorten
+from canary.errors import InputError
+from canary.text.encoding import decode
+from canary.text.plain import shorten
 
 _LOG_BYTES_MAX = 256 << 20  # A night's log is far larger than its scenario: most of it was never printed.
 _SHOWN_CHARS_MAX = 80

@@ -11,15 +11,15 @@ from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
+from canary.errors import InputError
 from canary.execution.case_runner import CaseRunner
 from canary.execution.outcome import CaseOutcome, RunOptions
-from canary.model.case import DEFAULT_AGENT, Case, Io
-from canary.model.errors import InputError
-from canary.model.history import Call, History
-from canary.model.profile import Profile
-from canary.model.project import ProjectCopy
-from canary.model.scenario import Scenario, ScenarioFile, Task
+from canary.history.history import Call, History
+from canary.history.project import ProjectCopy
 from canary.onboarding.draft import Draft
+from canary.spec.case import DEFAULT_AGENT, Case, Io
+from canary.spec.profile import Profile
+from canary.spec.scenario import Scenario, ScenarioFile, Task
 
 TASK_IDS = ("amber", "birch", "cedar", "dune", "elm", "fern")  # No harness has these among its own words.
 SPARE_CALLS = 3

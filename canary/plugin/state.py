@@ -10,23 +10,23 @@ from typing import Any
 import msgspec
 import pytest
 
-from canary.execution import remote
+from canary.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, InputError, nearest
 from canary.execution.case_runner import CaseRunner
 from canary.execution.cases import cases_of, load
 from canary.execution.collector import ResultCollector
 from canary.execution.jobs import Reply
 from canary.execution.outcome import CaseOutcome, RunOptions
-from canary.execution.pytest_run import stop_early
-from canary.model.case import Case
-from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, InputError, nearest
-from canary.model.finding import Result, Severity, Verdict
-from canary.model.gate import fail_on_of
-from canary.model.plain import inert
-from canary.model.profile import Profile
-from canary.model.profile_loader import load_profile_to_run
-from canary.model.scenario_loader import is_profile, is_scenario, scenarios_at
-from canary.model.scenario_names import distinct_names
+from canary.execution.remote import worker
+from canary.execution.remote.pytest_run import stop_early
+from canary.findings.gate import fail_on_of
+from canary.findings.result import Result, Severity, Verdict
 from canary.report import text
+from canary.spec.case import Case
+from canary.spec.profile import Profile
+from canary.spec.profile_loader import load_profile_to_run
+from canary.spec.scenario_loader import is_profile, is_scenario, scenarios_at
+from canary.spec.scenario_names import distinct_names
+from canary.text.plain import inert
 
 
 class PluginState:
@@ -37,7 +37,7 @@ class PluginState:
         self._is_worker = hasattr(config, "workerinput")
         self._parent = os.getppid()
         self._out = Path(options["out"])
-        self.transfer = remote.BundleTransfer(config, self._out)
+        self.transfer = worker.BundleTransfer(config, self._out)
         self.runner = CaseRunner(self.transfer.out, self._controller_lives)
         self.options = RunOptions(timeline=bool(options["html"]))
         self.closing: list[str] = []
@@ -92,10 +92,10 @@ class PluginState:
         return ScenarioNode.from_parent(parent, path=path, canary=self) if wanted else None
 
     def configure_worker(self, node: Any) -> None:
-        remote.configure_worker(node, self._out)
+        worker.configure_worker(node, self._out)
 
     def take(self, encoded: str, packed: str) -> None:
-        reply = remote.unpack(Reply(msgspec.json.decode(encoded, type=CaseOutcome)), packed, self._out)
+        reply = worker.unpack(Reply(msgspec.json.decode(encoded, type=CaseOutcome)), packed, self._out)
         assert reply.outcome
         if not self.collector.take(reply.outcome):
             stop_early(self._config)

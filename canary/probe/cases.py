@@ -8,21 +8,17 @@ from pathlib import Path
 import msgspec
 
 from canary.checks import assess
+from canary.errors import InputError
+from canary.execution.bundles.harness_version import harness_of
+from canary.execution.bundles.replay import case_in
 from canary.execution.case_runner import CaseRunner, why_not_simulated
 from canary.execution.cases import cases_of, load
 from canary.execution.finds import case_for
-from canary.execution.harness_version import harness_of
 from canary.execution.jobs import Source
 from canary.execution.outcome import RunOptions
-from canary.execution.replay import case_in
-from canary.model.bundle import load_history, load_record
-from canary.model.case import DEFAULT_AGENT, Case
-from canary.model.errors import InputError
-from canary.model.finding import Finding, Result, Verdict
-from canary.model.history import History
-from canary.model.profile import Profile
-from canary.model.profile_loader import load_profile
-from canary.model.scenario_loader import find_scenarios
+from canary.findings.result import Finding, Result, Verdict
+from canary.history.bundle import load_history, load_record
+from canary.history.history import History
 from canary.probe.ingest import MESSAGE_CHARS_MAX, data_of
 from canary.probe.replies import Table, cut
 from canary.probe.store import Log, Store
@@ -30,6 +26,10 @@ from canary.report.repro import what_is_tested
 from canary.report.text import one_line
 from canary.report.timeline import entries_of
 from canary.runner.relay import Outlet
+from canary.spec.case import DEFAULT_AGENT, Case
+from canary.spec.profile import Profile
+from canary.spec.profile_loader import load_profile
+from canary.spec.scenario_loader import find_scenarios
 
 
 def profile_in(project: Path, engine: str) -> Profile:

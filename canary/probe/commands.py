@@ -11,7 +11,7 @@ from pathlib import Path
 from canary.probe.ingest import MESSAGE_CHARS_MAX
 from canary.probe.replies import Table
 from canary.probe.store import Log, Origin, Store
-from canary.runner.interpreter import python_command
+from canary.runner.processes.interpreter import python_command
 
 LINES_MAX = 100_000
 _TAIL_LINES = 200  # Kept beyond that limit: a program's last words tell the most.

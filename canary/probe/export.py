@@ -2,8 +2,8 @@
 
 import re
 
-from canary.model.plain import inert
 from canary.probe.replies import Table
+from canary.text.plain import inert
 
 
 def _text(value: object) -> str:

@@ -13,10 +13,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from canary.model.encoding import decode
 from canary.probe.replies import Next, ProbeError, cut
 from canary.probe.store import STATUS, Level, Log, Store
-from canary.runner.scratch import GuardedScratch
+from canary.runner.workspace.scratch import GuardedScratch
+from canary.text.encoding import decode
 
 BATCH_MAX = 500
 BODY_BYTES_MAX = 4 << 20

@@ -144,8 +144,8 @@ class KnowledgeBaseExport(ProbeTool):
     session_id: Id
 
     def run(self, probe: Probe, _: threading.Event) -> Table:
-        from canary.execution.masked_case import masked_table
-        from canary.runner.private_values import masker_in
+        from canary.execution.bundles.masked_case import masked_table
+        from canary.runner.workspace.private_values import masker_in
 
         whole = masked_table(_whole(probe.store(), self.session_id), masker_in(probe.project))  # It gets committed.
         path = probe.folder / "knowledge-base" / export.file_name(whole["session"])

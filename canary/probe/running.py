@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, to_builtins
 
 from canary.agents.personas import AgentName
-from canary.model.errors import CannotJudge, InputError, with_output
+from canary.errors import CannotJudge, InputError, with_output
 from canary.probe import logs
 from canary.probe.commands import run_command
 from canary.probe.executions import begin, environment_of, shown
@@ -105,7 +105,7 @@ class ExecutionRun(ProbeTool):
         return self.command if isinstance(self.command, str) else shlex.join(argv), runner
 
     def _case(self, probe: Probe, cancelled: threading.Event) -> tuple[str, Runner]:
-        from canary.model.bundle import load_record
+        from canary.history.bundle import load_record
         from canary.probe import cases
         from canary.runner.relay import Outlet
 

@@ -15,7 +15,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from canary import __version__
-from canary.model.errors import nearest
+from canary.errors import nearest
 from canary.probe import comparing, executions, investigation, running, service
 from canary.probe.guide import guide
 from canary.probe.replies import Next, ProbeError, Table, bounded, cut

@@ -11,8 +11,8 @@ import subprocess
 import sys
 import time
 
-from canary.runner import isolation
-from canary.runner.orphan_search import MARK
+from canary.runner.processes import isolation
+from canary.runner.processes.orphan_search import MARK
 
 
 def supervise(argv: list[str], cwd: str, env: dict[str, str], seconds: float) -> dict[str, object]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from canary.model.finding import Finding, Result, Severity, Violation, rank
+from canary.findings.result import Finding, Result, Severity, Violation, rank
 
 
 class CaseName(Struct, frozen=True):

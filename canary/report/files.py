@@ -7,14 +7,14 @@ from xml.etree import ElementTree
 
 import msgspec
 
-from canary.model.box import Box
-from canary.model.errors import InputError
-from canary.model.finding import Result, Verdict, rank
-from canary.model.plain import inert
+from canary.errors import InputError
+from canary.findings.box import Box
+from canary.findings.result import Result, Verdict, rank
 from canary.report import whole_file
 from canary.report.codes import by_code
 from canary.report.summary import Summary
 from canary.report.text import enforcement, explain, explain_unjudged, one_line
+from canary.text.plain import inert
 
 
 def as_table(summary: Summary) -> dict[str, object]:

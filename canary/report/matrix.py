@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from canary.model.broken import Broken
-from canary.model.finding import Finding, Result, Verdict
-from canary.model.plain import count_of, inert
+from canary.findings.result import Finding, Result, Verdict
 from canary.report.text import explain
+from canary.spec.broken import Broken
+from canary.text.plain import count_of, inert
 
 
 class Row(NamedTuple):

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from canary.model.baseline import Known
-from canary.model.errors import EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
-from canary.model.finding import Result, Severity, Violation
-from canary.model.plain import inert, shorten
+from canary.errors import EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
+from canary.findings.result import Result, Severity, Violation
 from canary.report import files, text
 from canary.report.codes import by_code, new_roots
 from canary.report.matrix import Matrix
 from canary.report.searches import SearchReport, describe
 from canary.report.summary import Summary
+from canary.spec.baseline import Known
+from canary.text.plain import inert, shorten
 
 _ROWS_MAX = 100  # A job's summary page has a limit of 1 MiB.
 _CELL_CHARS_MAX = 600

@@ -8,15 +8,15 @@ from typing import NamedTuple, get_args
 import jinja2
 from markupsafe import Markup
 
-from canary.model.errors import EXIT_FINDINGS
-from canary.model.finding import Finding, Result, Verdict
-from canary.model.plain import count_of, inert
-from canary.model.timeline import Lane, Timeline
+from canary.errors import EXIT_FINDINGS
+from canary.findings.result import Finding, Result, Verdict
+from canary.findings.timeline import Lane, Timeline
 from canary.report import text
 from canary.report.codes import CaseName, explain_command, new_roots
 from canary.report.summary import Summary
 from canary.report.terms import HOLD_TERMS, TERMS, hold_terms_in
 from canary.report.untested import untested_promises
+from canary.text.plain import count_of, inert
 
 _HERE = Path(__file__).parent
 _POLICY = "default-src 'none'; style-src {style}; script-src {script}; img-src data:; base-uri 'none'"

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from canary.model.bundle import BundleRecord
-from canary.model.finding import Result, Severity
-from canary.model.harness import Harness
-from canary.model.plain import inert
-from canary.model.profile import Profile
-from canary.model.project import ProjectState
+from canary.findings.result import Result, Severity
+from canary.history.bundle import BundleRecord
+from canary.history.harness import Harness
+from canary.history.project import ProjectState
 from canary.report import text
+from canary.spec.profile import Profile
+from canary.text.plain import inert
 
 
 def opening(record: BundleRecord, versions: dict[str, str], engine: str | None, judge_only: bool) -> list[str]:

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from canary.model.errors import EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
-from canary.model.finding import Finding, Result, Severity, Verdict
-from canary.model.plain import count_of, inert
-from canary.model.search import Breach, Find, Tally, breaches_in
-from canary.model.timeline import Timeline
+from canary.errors import EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
+from canary.findings.result import Finding, Result, Severity, Verdict
+from canary.findings.search import Breach, Find, Tally, breaches_in
+from canary.findings.timeline import Timeline
 from canary.report import text
 from canary.report.codes import by_code
 from canary.report.summary import Summary
+from canary.text.plain import count_of, inert
 
 _DIGEST_CHARS = 16
 

@@ -3,12 +3,12 @@
 import os
 from enum import Enum, auto
 
-from canary.model.finding import ALSO, Finding, Result, Unjudged, Violation
-from canary.model.plain import count_of, inert, shorten
+from canary.findings.result import ALSO, Finding, Result, Unjudged, Violation
 from canary.report import text
 from canary.report.codes import Root, new_roots
 from canary.report.summary import Summary
 from canary.report.untested import keys_for_cases_not_run, untested_promises
+from canary.text.plain import count_of, inert, shorten
 
 LINES_MAX = 80  # Of all that a run prints.
 

@@ -6,11 +6,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from canary.model.baseline import Known
-from canary.model.box import Box
-from canary.model.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
-from canary.model.finding import Result, Severity, Unjudged, Verdict
-from canary.model.timeline import Timeline
+from canary.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
+from canary.findings.box import Box
+from canary.findings.result import Result, Severity, Unjudged, Verdict
+from canary.findings.timeline import Timeline
+from canary.spec.baseline import Known
 
 
 class JudgedCase(NamedTuple):

@@ -7,11 +7,11 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from canary.model.finding import Result, Unjudged, Verdict, Violation
-from canary.model.plain import count_of, inert
-from canary.model.search import Breach
+from canary.findings.result import Result, Unjudged, Verdict, Violation
+from canary.findings.search import Breach
 from canary.report import short, text
 from canary.report.summary import Summary
+from canary.text.plain import count_of, inert
 
 _STYLES = {Verdict.PASS: "green", Verdict.FAIL: "bold red", Verdict.UNKNOWN: "bold yellow", Verdict.SKIP: "yellow"}
 _QUIET_S = 15.0

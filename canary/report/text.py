@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 
-from canary.model.box import Box
-from canary.model.finding import Finding, Result, Severity, Unjudged, Verdict, Violation
-from canary.model.plain import count_of, inert, shorten
-from canary.model.search import Breach, Find
+from canary.findings.box import Box
+from canary.findings.result import Finding, Result, Severity, Unjudged, Verdict, Violation
+from canary.findings.search import Breach, Find
 from canary.report.codes import CodeGroup, Root, explain_command, new_roots
 from canary.report.summary import Summary
 from canary.report.untested import untested_promises
+from canary.text.plain import count_of, inert, shorten
 
 NOT_ISOLATED = "Network isolation was not enforced: this system does not allow network namespaces."
 _RECAP_CASES_MIN = 3  # The findings of fewer cases are still on screen, and need no recap.

@@ -8,10 +8,10 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from canary.model.history import Call, History, Hold, Moment, Snapshot
-from canary.model.plain import inert, shorten
-from canary.model.records import at_path, parse, texts_of
-from canary.model.timeline import Entry, HeldScreen, Highlights, Lane, Timeline
+from canary.findings.timeline import Entry, HeldScreen, Highlights, Lane, Timeline
+from canary.history.history import Call, History, Hold, Moment, Snapshot
+from canary.history.records import at_path, parse, texts_of
+from canary.text.plain import inert, shorten
 
 _ENTRIES_MAX = 400
 _SCREEN_LINES_MAX = 50

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from canary.model.finding import Finding, Result, Verdict
+from canary.findings.result import Finding, Result, Verdict
 
 
 def untested_promises(results: list[Result]) -> list[Finding]:

@@ -5,10 +5,10 @@ import os
 import subprocess
 from typing import Literal
 
-from canary.model.assertion import Assertion
-from canary.model.history import Fetched, Probed
+from canary.history.history import Fetched, Probed
 from canary.runner.evidence import located, read_file
-from canary.runner.workspace import Workspace
+from canary.runner.workspace.workspace import Workspace
+from canary.spec.assertion import Assertion
 
 _FILES_MAX = 200
 _SYNTAX_ERROR = 2  # Many a program exits so for reasons of its own.

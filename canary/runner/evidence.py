@@ -5,12 +5,12 @@ import os
 import subprocess
 from pathlib import Path
 
-from canary.model.blocks import find_blocks
-from canary.model.encoding import decode
-from canary.model.history import Call, Fetched, Line, Moment, Snapshot
+from canary.history.blocks import find_blocks
+from canary.history.history import Call, Fetched, Line, Moment, Snapshot
 from canary.runner import fetch_cache
 from canary.runner.fetch_cache import FETCH_BYTES_MAX
-from canary.runner.workspace import Workspace
+from canary.runner.workspace.workspace import Workspace
+from canary.text.encoding import decode
 
 _FILES_MAX = 2000
 

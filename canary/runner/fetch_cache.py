@@ -2,8 +2,8 @@
 
 import hashlib
 
-from canary.model.encoding import decode
-from canary.model.excerpt import FILE, excerpt_of
+from canary.history.excerpt import FILE, excerpt_of
+from canary.text.encoding import decode
 
 FETCH_BYTES_MAX = 32 << 20
 _SHARED_BYTES_MIN = 1 << 16  # A shorter text costs too little to be worth sharing.

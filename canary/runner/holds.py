@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import msgspec
 
 from canary.agents.call_router import Clock
-from canary.model.history import Call, History, Hold, Snapshot
-from canary.model.truth import TaskTruth, calls_to_witness, task_truths
-from canary.runner.stub_script import StubScript
+from canary.history.history import Call, History, Hold, Snapshot
+from canary.history.truth import TaskTruth, calls_to_witness, task_truths
+from canary.runner.stubs.stub_script import StubScript
 
 # Whether a history, with the one hold that it has, lacks nothing that the checks would ask for.
 Satisfied = Callable[[History], bool]

@@ -4,8 +4,8 @@ import re
 from collections import deque
 from collections.abc import Callable
 
-from canary.model.history import History, Line
-from canary.model.scenario import Intervention
+from canary.history.history import History, Line
+from canary.spec.scenario import Intervention
 
 _AFTER_A_CALL_MS = 300  # So long a harness has to take the result in, unless it starts its next agent sooner.
 

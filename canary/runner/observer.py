@@ -10,27 +10,30 @@ from msgspec.structs import replace
 
 from canary.agents import ops
 from canary.agents.call_router import CallRouter
-from canary.model.errors import CannotJudge
-from canary.model.history import Acted, Call, Crash, History, Line, Moment, Snapshot
-from canary.model.scenario import Act, Intervention, ScenarioFile
-from canary.runner import agents_work, evidence, isolation, real_cli, survivors
+from canary.errors import CannotJudge
+from canary.history.history import Acted, Call, Crash, History, Line, Moment, Snapshot
+from canary.reading.no_call import why_no_call
+from canary.runner import evidence
 from canary.runner.asserted import probe
-from canary.runner.commands import CommandWatch
-from canary.runner.detached import DetachedParts
-from canary.runner.engine_process import EngineProcess
 from canary.runner.holds import Holds, Satisfied
 from canary.runner.interventions import Interventions
-from canary.runner.key_watch import KeyWatch
-from canary.runner.no_call import why_no_call
-from canary.runner.printed import PrintedText
+from canary.runner.processes import isolation, survivors
+from canary.runner.processes.commands import CommandWatch
+from canary.runner.processes.detached import DetachedParts
 from canary.runner.relay import Outlet, Relay
-from canary.runner.screen import RenderedScreen
-from canary.runner.server_user import ServerUser, Stage
-from canary.runner.stub_script import StubScript
-from canary.runner.stub_server import StubServer
-from canary.runner.stub_work import CaseFolders
+from canary.runner.server.user import ServerUser, Stage
+from canary.runner.stubs import real_cli
+from canary.runner.stubs.stub_script import StubScript
+from canary.runner.stubs.stub_server import StubServer
+from canary.runner.stubs.stub_work import CaseFolders
+from canary.runner.terminal.harness_process import EngineProcess
+from canary.runner.terminal.printed import PrintedText
+from canary.runner.terminal.screen import RenderedScreen
 from canary.runner.watchdog import Overrun, Watchdog
-from canary.runner.workspace import Workspace
+from canary.runner.workspace import agents_work
+from canary.runner.workspace.key_watch import KeyWatch
+from canary.runner.workspace.workspace import Workspace
+from canary.spec.scenario import Act, Intervention, ScenarioFile
 
 _POLL_S = 0.02
 _PROCESS_POLL_S = 0.1

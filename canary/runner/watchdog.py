@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Callable
 
 from canary.agents import ops
-from canary.model.agent_text import AgentText
-from canary.model.history import Ending, History, Line
-from canary.model.scenario import HOPELESS
-from canary.model.wording import announced_wait_s
-from canary.runner.stub_script import StubScript
+from canary.history.history import Ending, History, Line
+from canary.reading.agent_text import AgentText
+from canary.reading.wording import announced_wait_s
+from canary.runner.stubs.stub_script import StubScript
+from canary.spec.scenario import HOPELESS
 
 CASE_SECONDS_MAX = 1800
 PRINTED_CHARS_MAX = 32 << 20

@@ -5,8 +5,8 @@ Its code is `usage-invented`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core import replies
-from canary.engine.core.events import Usage
+from canary.runplan.core.agents import replies
+from canary.runplan.core.records.events import Usage
 
 usage_of = replies._claude_usage
 setattr(replies, "_claude_usage", lambda frame: usage_of(frame) or Usage(0, 0, 0, 0, 0.0))

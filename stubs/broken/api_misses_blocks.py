@@ -5,8 +5,8 @@ Its code is `api-wrong-state`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core import events
-from canary.engine.core.projections import View
+from canary.runplan.core.records import events
+from canary.runplan.core.views.projections import View
 
 apply = View.apply
 setattr(View, "apply", lambda view, r: None if isinstance(r, events.TaskQuarantined) else apply(view, r))

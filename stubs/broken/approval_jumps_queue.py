@@ -5,7 +5,7 @@ Its code is `not-runs-once`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.step import Engine
+from canary.runplan.core.step import Engine
 
 
 def unpark_and_go(engine: Engine, task_id: str) -> None:

@@ -5,8 +5,8 @@ Its code is `journal-wrong-ids`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core import events
-from canary.engine.core.state import Run
+from canary.runplan.core.records import events
+from canary.runplan.core.records.state import Run
 
 apply = Run.apply
 

@@ -7,8 +7,8 @@ Its code is `not-run-settles`.
 from typing import Any
 
 from canary.cli.runplan import main
-from canary.engine.core.messages import Effect
-from canary.engine.core.step import Engine
+from canary.runplan.core.messages import Effect
+from canary.runplan.core.step import Engine
 
 resume = Engine.resume
 

@@ -9,8 +9,8 @@ import itertools
 import msgspec
 
 from canary.cli.runplan import main
-from canary.engine.core import events
-from canary.engine.host.loop import Host
+from canary.runplan.core.records import events
+from canary.runplan.host.loop import Host
 
 emit = Host.emit
 saved: list[events.Event] = []

@@ -5,9 +5,10 @@ Its code is `block-repeated`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core import events, stages
-from canary.engine.core.context import Context
-from canary.engine.core.state import TaskState
+from canary.runplan.core import stages
+from canary.runplan.core.context import Context
+from canary.runplan.core.records import events
+from canary.runplan.core.records.state import TaskState
 
 quarantine = stages.quarantine
 

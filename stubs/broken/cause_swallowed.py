@@ -7,8 +7,8 @@ Its code is `cause-never-shown`.
 import msgspec
 
 from canary.cli.runplan import main
-from canary.engine.core import events
-from canary.engine.host.loop import Host
+from canary.runplan.core.records import events
+from canary.runplan.host.loop import Host
 
 emit = Host.emit
 

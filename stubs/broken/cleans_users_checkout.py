@@ -5,7 +5,7 @@ Its code is `users-work-lost`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.host.git.clone import Clone
+from canary.runplan.host.git.clone import Clone
 
 remove = Clone.remove
 

@@ -5,7 +5,7 @@ Its code is `harness-crashed`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.display import Display, Shown
+from canary.runplan.core.views.display import Display, Shown
 
 recap = Display.recap
 

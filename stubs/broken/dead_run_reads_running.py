@@ -5,7 +5,7 @@ Its code is `dead-run-not-failed`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.host import dead_runs
+from canary.runplan.host import dead_runs
 
 setattr(dead_runs, "has_writer", lambda _: True)
 

@@ -5,7 +5,8 @@ Its code is `dead-server-never-said`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core import display, events
+from canary.runplan.core.records import events
+from canary.runplan.core.views import display
 
 display.POLICY[events.ServerFailed] = lambda record: display.Shown("detail", [f"{record.server} failed"])
 

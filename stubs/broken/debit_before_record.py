@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 
 from canary.cli.runplan import main
-from canary.engine.core import events
-from canary.engine.core.messages import Effect, Now
-from canary.engine.core.step import Engine
+from canary.runplan.core.messages import Effect, Now
+from canary.runplan.core.records import events
+from canary.runplan.core.step import Engine
 
 resume = Engine.resume
 

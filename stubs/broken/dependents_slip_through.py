@@ -5,7 +5,7 @@ Its code is `not-order-kept`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.step import Engine
+from canary.runplan.core.step import Engine
 
 block_dependents = Engine._block_dependents
 

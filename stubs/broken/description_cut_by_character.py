@@ -5,8 +5,8 @@ Its code is `tool-catalogue-wrong`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.catalogue import Catalogue
-from canary.engine.core.events import Tool
+from canary.runplan.core.agents.catalogue import Catalogue
+from canary.runplan.core.records.events import Tool
 
 setattr(Catalogue, "_tool", lambda _, name, description: Tool(name, description[:1024], len(description) > 1024))
 

@@ -5,7 +5,7 @@ Its code is `escape-passed-through`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core import display
+from canary.runplan.core.views import display
 
 setattr(display, "printable", lambda text: text)
 

@@ -7,8 +7,8 @@ Its code is `exit-0-after-announced-interrupt`.
 import msgspec
 
 from canary.cli.runplan import main
-from canary.engine.core.settlement import settle
-from canary.engine.host import session
+from canary.runplan.core.settlement import settle
+from canary.runplan.host import session
 
 setattr(session, "settle", lambda run: msgspec.structs.replace(settle(run), exit_code=int(not run.interrupted)))
 

@@ -7,8 +7,8 @@ Its code is `exit-0-after-failure`.
 import msgspec
 
 from canary.cli.runplan import main
-from canary.engine.core.settlement import Settlement
-from canary.engine.host.session import Session
+from canary.runplan.core.settlement import Settlement
+from canary.runplan.host.session import Session
 
 run = Session.run
 

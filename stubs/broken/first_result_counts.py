@@ -5,7 +5,7 @@ Its code is `failed-call-called-ok`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.replies import ClaudeReader, Frame
+from canary.runplan.core.agents.replies import ClaudeReader, Frame
 
 read = ClaudeReader.read
 

@@ -5,7 +5,7 @@ Its code is `restart-damages-journal`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.host.journal import Journal
+from canary.runplan.host.journal import Journal
 
 setattr(Journal, "drop_torn_line", lambda *_: 0)
 

@@ -5,7 +5,7 @@ Its code is `not-debit-once`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core import approvals
+from canary.runplan.core import approvals
 
 expire = approvals.expire
 setattr(approvals, "expire", lambda context, approval: approval.status == "pending" and expire(context, approval))

@@ -5,7 +5,7 @@ Its code is `harness-hung`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.step import Engine
+from canary.runplan.core.step import Engine
 
 
 def all_done(engine: Engine) -> bool:

@@ -5,7 +5,7 @@ Its code is `block-wrong-tail`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.text import Tail
+from canary.runplan.core.text import Tail
 
 
 def first_line(tail: Tail) -> tuple[str | None, bool]:

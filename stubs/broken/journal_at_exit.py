@@ -5,8 +5,8 @@ Its code is `line-not-in-journal`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core import events
-from canary.engine.host.journal import Journal
+from canary.runplan.core.records import events
+from canary.runplan.host.journal import Journal
 
 append = Journal.append
 kept: list[events.Event] = []

@@ -5,8 +5,8 @@ Its code is `healthy-agent-killed`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.attempt import AttemptJob
-from canary.engine.core.settings import Settings
+from canary.runplan.core.attempt import AttemptJob
+from canary.runplan.core.inputs.settings import Settings
 
 setattr(AttemptJob, "_is_stalled", lambda attempt: attempt.idle_ms >= attempt.context.settings.stall_s * 1000)
 setattr(Settings, "silence_limit_s", property(lambda settings: settings.stall_s))

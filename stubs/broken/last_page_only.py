@@ -5,7 +5,7 @@ Its code is `tool-catalogue-wrong`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.catalogue import Catalogue
+from canary.runplan.core.agents.catalogue import Catalogue
 
 take = Catalogue.take
 setattr(Catalogue, "take", lambda catalogue, line: take(catalogue, line.replace(b'"first": false', b'"first": true')))

@@ -5,7 +5,7 @@ Its code is `idle-child-left`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.host import leftovers
+from canary.runplan.host import leftovers
 
 for name in ("signal_group", "kill_those_of_task", "kill_descendants", "adopt_orphans"):
     setattr(leftovers, name, lambda *_, **__: None)

@@ -5,8 +5,8 @@ Its code is `limit-invented`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core import replies
-from canary.engine.core.events import FailureClass
+from canary.runplan.core.agents import replies
+from canary.runplan.core.records.events import FailureClass
 
 result = replies.AgentResult
 

@@ -7,9 +7,9 @@ Its code is `block-wrong-log`.
 from typing import Any
 
 from canary.cli.runplan import main
-from canary.engine.core import attempt
-from canary.engine.core.context import evidence
-from canary.engine.core.text import Tail
+from canary.runplan.core import attempt
+from canary.runplan.core.context import evidence
+from canary.runplan.core.text import Tail
 
 
 def relative(log_path: str, tail: Tail) -> dict[str, Any]:

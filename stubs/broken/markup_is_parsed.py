@@ -7,8 +7,8 @@ Its code is `text-taken-for-markup`.
 import re
 
 from canary.cli.runplan import main
-from canary.engine.core import display
-from canary.engine.core.text import printable
+from canary.runplan.core.text import printable
+from canary.runplan.core.views import display
 
 setattr(display, "printable", lambda text: re.sub(r"\[/?[a-z][\w/]*\]", "", printable(text)))
 

@@ -5,7 +5,7 @@ Its code is `key-not-masked`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.masking import Secrets
+from canary.runplan.core.records.masking import Secrets
 
 setattr(Secrets, "split_safe", lambda secrets, text: (secrets.mask(text), ""))
 

@@ -7,7 +7,7 @@ Its code is `cause-shown-late`.
 import sys
 
 from canary.cli.runplan import main
-from canary.engine.host.terminal import Terminal
+from canary.runplan.host.terminal import Terminal
 
 
 def write(_: Terminal, data: bytes) -> None:

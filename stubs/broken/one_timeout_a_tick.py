@@ -5,7 +5,7 @@ Its code is `block-wrong-class`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.step import Engine
+from canary.runplan.core.step import Engine
 
 tick = Engine._tick
 

@@ -5,8 +5,8 @@ Its code is `block-missing`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core import events
-from canary.engine.core.display import Display
+from canary.runplan.core.records import events
+from canary.runplan.core.views.display import Display
 
 offer = Display.offer
 setattr(Display, "offer", lambda display, r: [] if isinstance(r, events.TaskRecalled) else offer(display, r))

@@ -5,7 +5,8 @@ Its code is `transcript-lost`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core import context, phases
+from canary.runplan.core import context
+from canary.runplan.core.records import phases
 
 setattr(context, "log_name", lambda task_id, _, phase: phases.log_name(task_id, 1, phase))
 

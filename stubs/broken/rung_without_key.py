@@ -7,8 +7,8 @@ Its code is `not-runs-once`.
 import msgspec
 
 from canary.cli.runplan import main
-from canary.engine.core import events
-from canary.engine.core.context import Context
+from canary.runplan.core.context import Context
+from canary.runplan.core.records import events
 
 emit = Context.emit
 

@@ -5,8 +5,8 @@ Its code is `journal-gap`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core import events
-from canary.engine.host.journal import Journal
+from canary.runplan.core.records import events
+from canary.runplan.host.journal import Journal
 
 append = Journal.append
 setattr(Journal, "append", lambda journal, r: None if isinstance(r, events.AttemptHeartbeat) else append(journal, r))

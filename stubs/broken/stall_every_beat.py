@@ -5,7 +5,7 @@ Its code is `stall-not-said-once`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core import display
+from canary.runplan.core.views import display
 
 setattr(display, "heartbeat_edge", lambda stalled, beat: (stalled, beat.stalled))
 

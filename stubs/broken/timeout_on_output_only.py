@@ -5,7 +5,7 @@ Its code is `time-limit-never-fired`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.attempt import AttemptJob
+from canary.runplan.core.attempt import AttemptJob
 
 on_tick = AttemptJob.on_tick
 setattr(AttemptJob, "on_tick", lambda attempt: on_tick(attempt) if attempt.idle_ms < 150 else None)

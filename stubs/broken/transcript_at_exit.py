@@ -5,8 +5,8 @@ Its code is `running-transcript-not-live`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.attempt import AttemptJob
-from canary.engine.core.messages import Exited, Output, Write
+from canary.runplan.core.attempt import AttemptJob
+from canary.runplan.core.messages import Exited, Output, Write
 
 on_output, on_exited = AttemptJob.on_output, AttemptJob.on_exited
 kept: dict[str, list[Write]] = {}

@@ -5,8 +5,8 @@ Its code is `usage-miscounted`.
 """
 
 from canary.cli.runplan import main
-from canary.engine.core.projections import total
-from canary.engine.core.replies import ClaudeReader, Frame
+from canary.runplan.core.agents.replies import ClaudeReader, Frame
+from canary.runplan.core.views.projections import total
 
 read = ClaudeReader.read
 

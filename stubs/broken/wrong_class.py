@@ -7,8 +7,8 @@ Its code is `block-wrong-class`.
 from typing import Any
 
 from canary.cli.runplan import main
-from canary.engine.core import attempt
-from canary.engine.core.outcome import AttemptOutcome, judge
+from canary.runplan.core import attempt
+from canary.runplan.core.agents.outcome import AttemptOutcome, judge
 
 
 def always_timeout(*facts: Any) -> AttemptOutcome:

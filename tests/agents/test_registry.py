@@ -10,15 +10,15 @@ from pathlib import Path
 import pytest
 
 import canary as package
-from canary.model.bundled import bundled
+from canary.bundled import bundled
 from support.common import canary
 
 AIDER = "from canary.agents.personas.claude import Claude\n\n\nclass Aider(Claude):\n    pass\n"
 
 AGENTS_OF_SCENARIOS = """import json, sys
 from canary.execution.cases import cases_of, load
-from canary.model.profile_loader import load_profile
-from canary.model.scenario_loader import find_scenarios
+from canary.spec.profile_loader import load_profile
+from canary.spec.scenario_loader import find_scenarios
 profile = load_profile("reference")
 cases = [case for path in find_scenarios([]) for case in cases_of(load(path), profile, "pipe", sys.argv[1], 0)]
 print(json.dumps([(case.scenario.name, case.agent) for case in cases]))

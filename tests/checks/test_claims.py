@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from canary.model.finding import Verdict
-from canary.model.profile import TerminalPatterns
-from canary.model.profile_loader import load_profile
+from canary.findings.result import Verdict
+from canary.spec.profile import TerminalPatterns
+from canary.spec.profile_loader import load_profile
 from support.common import findings, loop_profile
 
 ASK = "claude -p go </dev/null 2>&1"

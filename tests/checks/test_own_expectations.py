@@ -2,9 +2,9 @@
 
 import pytest
 
-from canary.model.errors import InputError
-from canary.model.finding import Verdict
-from canary.model.scenario_loader import load_scenario
+from canary.errors import InputError
+from canary.findings.result import Verdict
+from canary.spec.scenario_loader import load_scenario
 from support.common import canary, findings, loop_profile, red
 
 ASK = "claude -p go </dev/null"

@@ -36,10 +36,10 @@ def test_an_ordinary_run_does_not_import_the_simulator(tmp_path):
     helpers = found["canary.runner.observer"] - controller
     assert (len(controller), len(helpers)) == (1, 1)
     assert not found["pytest"]
-    assert not found["canary.sim"]
+    assert not found["canary.runplan.simulator"]
     assert not found["canary.explain"]
 
 
 def test_a_scenario_on_virtual_time_does(tmp_path):
     (tmp_path / "virtual.toml").write_text('version = 1\n[[task]]\nid = "a"\n[sim]\n')
-    assert importers(tmp_path, "virtual.toml")["canary.sim"]
+    assert importers(tmp_path, "virtual.toml")["canary.runplan.simulator"]

@@ -9,7 +9,7 @@ import pytest
 
 from canary.execution.collector import ResultCollector
 from canary.execution.nightly import _gate_for_seeds, _runs_selftest
-from canary.model.profile_loader import load_profile
+from canary.spec.profile_loader import load_profile
 from support.common import ROOT, canary, loop_profile
 
 ONE_TASK = 'version = 1\nsentinel = false\n[[task]]\nid = "a"\ndesc = "NAME"\n'

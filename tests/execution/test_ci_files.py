@@ -13,13 +13,13 @@ import pytest
 import yaml
 
 from canary.execution.grading import cases_in
-from canary.model.box import Box
-from canary.model.finding import Result, Verdict
-from canary.model.profile_loader import load_profile
-from canary.model.scenario_loader import find_scenarios
+from canary.findings.box import Box
+from canary.findings.result import Result, Verdict
 from canary.report import files, whole_file
 from canary.report.night import Night
 from canary.report.summary import Summary
+from canary.spec.profile_loader import load_profile
+from canary.spec.scenario_loader import find_scenarios
 from support.common import ROOT, loop_profile, only_linux
 
 WORKFLOWS = ROOT / ".github" / "workflows"

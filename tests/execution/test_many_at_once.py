@@ -5,12 +5,12 @@ import sys
 
 import pytest
 
-from canary.execution.admission import Usage, extra_starts
 from canary.execution.grading import cases_in
-from canary.execution.machine import Machine
-from canary.execution.starting_order import expected_seconds, in_starting_order
-from canary.model.profile_loader import load_profile
-from canary.model.scenario_loader import find_scenarios
+from canary.execution.scheduling.admission import Usage, extra_starts
+from canary.execution.scheduling.machine import Machine
+from canary.execution.scheduling.starting_order import expected_seconds, in_starting_order
+from canary.spec.profile_loader import load_profile
+from canary.spec.scenario_loader import find_scenarios
 from support.common import canary, loop_profile
 
 ONE_TASK = 'version = 1\nsentinel = false\n[[task]]\nid = "a"\n'

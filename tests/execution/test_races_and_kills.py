@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from canary.execution import bundle_writer
+from canary.execution.bundles import bundle_writer
 from canary.execution.collector import ResultCollector
 from canary.execution.outcome import CaseOutcome
-from canary.model.finding import Finding, Result, Severity, Verdict, Violation
+from canary.findings.result import Finding, Result, Severity, Verdict, Violation
 from support.common import BIN, DEADLINE_S, until
 from support.folders import contents_of, write_files
 

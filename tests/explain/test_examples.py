@@ -9,11 +9,11 @@ from canary.execution.cases import load
 from canary.execution.outcome import RunOptions
 from canary.explain.codes import all_entries
 from canary.explain.example import FILE_NAMES, SCENARIO_FILE, side_of
-from canary.model.broken import broken_engines
-from canary.model.case import Case
-from canary.model.finding import Verdict
-from canary.model.profile_loader import load_profile
-from canary.model.scenario_loader import find_scenarios
+from canary.findings.result import Verdict
+from canary.spec.broken import broken_engines
+from canary.spec.case import Case
+from canary.spec.profile_loader import load_profile
+from canary.spec.scenario_loader import find_scenarios
 
 ENTRIES = all_entries()
 EXAMPLES = {code: entry.example for code, entry in ENTRIES.items() if entry.example}

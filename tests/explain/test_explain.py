@@ -13,8 +13,8 @@ from canary.cli.schemas import schema_of
 from canary.explain.codes import all_codes, all_entries
 from canary.explain.example import side_of
 from canary.explain.terminal import explanation
-from canary.model.broken import broken_engines
 from canary.report.codes import explain_command
+from canary.spec.broken import broken_engines
 from support.common import canary, loop_profile
 
 CODES, ENTRIES = all_codes(), all_entries()

@@ -13,15 +13,15 @@ import msgspec
 import pytest
 
 from canary.cli.schemas import TYPES, schema_of
-from canary.engine.core import codec
-from canary.engine.core.plan import parse_plan
-from canary.engine.core.settings import parse_settings
+from canary.execution.bundles.replay import judge_bundle
 from canary.execution.cases import load
-from canary.execution.replay import judge_bundle
-from canary.model.baseline import load_baseline
-from canary.model.bundle import load_history, load_record
-from canary.model.profile_loader import bundled_profiles, load_profile
-from canary.model.scenario_loader import find_scenarios
+from canary.history.bundle import load_history, load_record
+from canary.runplan.core.inputs.plan import parse_plan
+from canary.runplan.core.inputs.settings import parse_settings
+from canary.runplan.core.records import codec
+from canary.spec.baseline import load_baseline
+from canary.spec.profile_loader import bundled_profiles, load_profile
+from canary.spec.scenario_loader import find_scenarios
 from support.common import canary
 from support.probe import connect
 

@@ -9,7 +9,7 @@ import pytest
 from harnesses.installing import make_project
 from harnesses.public_harnesses import HARNESSES
 
-from canary.model import toml_text
+from canary.text import toml_text
 from support.common import BIN, findings, needs_namespaces
 
 pytestmark = needs_namespaces

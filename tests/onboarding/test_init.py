@@ -7,7 +7,7 @@ import tomllib
 
 import pytest
 
-from canary.model.bundled import bundled
+from canary.bundled import bundled
 from support.common import canary
 from support.folders import contents_of, write_files
 

@@ -5,8 +5,8 @@ import tomllib
 
 import pytest
 
+from canary.errors import InputError
 from canary.execution.cases import load
-from canary.model.errors import InputError
 from canary.onboarding.record import scenario_of
 from support.stub_driver import StubDriver
 from support.wire import frames, types

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from canary.runner.isolation import enter_loopback_only
+from canary.runner.processes.isolation import enter_loopback_only
 
 CODEX_CONFIG = """model_provider = "mock"
 approval_policy = "never"

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from canary.model.bundled import bundled
+from canary.bundled import bundled
 from support.mock_api import MockApi, Reply
 
 

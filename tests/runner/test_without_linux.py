@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from canary.execution.case_runner import CaseRunner
-from canary.model.finding import Verdict
-from canary.model.profile_loader import load_profile
-from canary.runner.spelling import as_on_disk
+from canary.findings.result import Verdict
+from canary.runner.workspace.spelling import as_on_disk
+from canary.spec.profile_loader import load_profile
 from support import common, without_linux
 from support.common import BIN, DEADLINE_S, ROOT, alive, canary, findings, only_linux, pid_in, red, until
 from support.probe import connect
@@ -208,7 +208,7 @@ def run_python(code, cwd):
 
 def test_ctrl_c_to_a_group_of_zombies_is_no_error(tmp_path):
     code = """import os, pathlib, psutil, signal
-from canary.runner.engine_process import EngineProcess
+from canary.runner.terminal.harness_process import EngineProcess
 os.mkfifo("gate")
 engine = EngineProcess(["/bin/sh", "-c", "read -r _ < gate"], pathlib.Path(), {}, "pipe")
 job = psutil.Process(engine.process.pid)
@@ -229,7 +229,7 @@ assert engine.process.wait(60) == 0
 def test_an_order_does_not_wait_for_a_stub_that_is_itself_sending(tmp_path):
     code = """import pathlib, selectors, socket, types
 from canary.agents import ops
-from canary.runner.stub_server import StubServer
+from canary.runner.stubs.stub_server import StubServer
 selector = selectors.DefaultSelector()
 server = StubServer(pathlib.Path("sock"), types.SimpleNamespace(scenario_env=[]), None, selector)
 stub = socket.socket(socket.AF_UNIX)

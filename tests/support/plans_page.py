@@ -5,7 +5,7 @@ import sys
 
 from playwright.sync_api import expect
 
-from canary.model.bundled import bundled
+from canary.bundled import bundled
 
 HOSTILE = "<img src=x onerror=alert(1)><b>bold</b>"
 SCENARIO = f"""version = 1

@@ -22,10 +22,10 @@ import msgspec
 import psutil
 
 from canary.cli import runplan
-from canary.engine.host import runs
-from canary.engine.host.leftovers import adopt_orphans
-from canary.engine.host.loop import Host
-from canary.model.virtual import Sim
+from canary.runplan.host import runs
+from canary.runplan.host.leftovers import adopt_orphans
+from canary.runplan.host.loop import Host
+from canary.spec.virtual import Sim
 
 RUNPLAN = [sys.executable, "-P", "-m", "canary.cli.runplan"]
 FORK = multiprocessing.get_context("fork")

@@ -8,9 +8,9 @@ import msgspec
 from canary.agents import ops
 from canary.agents.call_router import CallRouter
 from canary.agents.task_scripts import scripts_for
-from canary.model.history import Moment
-from canary.model.profile import ProfileFile
-from canary.model.scenario import Scenario, ScenarioFile
+from canary.history.history import Moment
+from canary.spec.profile import ProfileFile
+from canary.spec.scenario import Scenario, ScenarioFile
 
 
 @dataclass

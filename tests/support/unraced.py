@@ -8,10 +8,10 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from canary.model.records import records_of, texts_of
-from canary.model.scenario import Task
-from canary.model.virtual import ANY_RECORD, ScriptedStop
-from canary.sim.simulation import simulate
+from canary.history.records import records_of, texts_of
+from canary.runplan.simulator.simulation import simulate
+from canary.spec.scenario import Task
+from canary.spec.virtual import ANY_RECORD, ScriptedStop
 
 # How many of these a run writes depends on the clock, or on how an agent's output falls into reads.
 BY_THE_CLOCK = ("attempt.heartbeat", "attempt.usage", "task.waiting", "check.stalled")

@@ -3,16 +3,16 @@
 import json
 from collections import deque
 
-from canary.engine.core import codec
-from canary.engine.core import events as ev
-from canary.engine.core import messages as msg
-from canary.engine.core.context import Context
-from canary.engine.core.masking import Secrets
-from canary.engine.core.phases import latest_logs
-from canary.engine.core.plan import parse_plan
-from canary.engine.core.settings import parse_settings
-from canary.engine.core.state import Run
-from canary.engine.core.step import Engine
+from canary.runplan.core import messages as msg
+from canary.runplan.core.context import Context
+from canary.runplan.core.inputs.plan import parse_plan
+from canary.runplan.core.inputs.settings import parse_settings
+from canary.runplan.core.records import codec
+from canary.runplan.core.records import events as ev
+from canary.runplan.core.records.masking import Secrets
+from canary.runplan.core.records.phases import latest_logs
+from canary.runplan.core.records.state import Run
+from canary.runplan.core.step import Engine
 
 START_MS = 1_800_000_000_000
 

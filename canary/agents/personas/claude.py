@@ -21,8 +21,8 @@ from canary.agents.persona import (
 from canary.agents.personas import claude_start
 from canary.agents.personas.claude_errors import API_ERRORS, NESTED, ApiError, with_reset
 from canary.agents.personas.claude_start import VERSION
-from canary.model.history import Spent
-from canary.model.scenario import LIMITS_THAT_RESET, Failure, Notice
+from canary.history.history import Spent
+from canary.spec.scenario import LIMITS_THAT_RESET, Failure, Notice
 
 STDIN_PATIENCE_S = 3.0
 RETRIES = 2

@@ -9,8 +9,8 @@ from canary.agents.persona import Frame, Opening, Persona, Query, frame, leave, 
 from canary.agents.personas import codex_start
 from canary.agents.personas.codex_errors import FAILURES, RETRIES, UNTRUSTED, with_reset
 from canary.agents.personas.codex_start import VERSION
-from canary.model.history import Spent
-from canary.model.scenario import Failure, Notice
+from canary.history.history import Spent
+from canary.spec.scenario import Failure, Notice
 
 _USAGE = {
     "input_tokens": 100,  # The cached ones are part of it.

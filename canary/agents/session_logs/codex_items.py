@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from canary.agents.persona import Frame
 from canary.agents.recording import json_value
-from canary.model.masking import Masker
+from canary.text.masking import Masker
 
 _SHELL_TOOLS = ("shell", "shell_command", "exec_command", "container.exec")
 _COMMAND_IN_SCRIPT = re.compile(r"""exec_command\(\s*\{\s*"?cmd"?\s*:\s*("(?:[^"\\]|\\.)*")""")

@@ -9,7 +9,7 @@ from canary.agents.recording import StepTable
 from canary.agents.session_logs.codex_items import Payload, as_started, called_item, logged_item
 from canary.agents.session_logs.rows import JsonLines
 from canary.agents.session_logs.turn import STUB_OPENS, Turn
-from canary.model.step_rules import PLACEHOLDER
+from canary.spec.step_rules import PLACEHOLDER
 
 _STARTS = ("task_started", "turn_started")
 _COMPLETIONS = ("task_complete", "turn_complete")

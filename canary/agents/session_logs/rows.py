@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from canary.agents.recording import json_value
-from canary.model.errors import InputError
+from canary.errors import InputError
 
 T = TypeVar("T")
 

@@ -4,12 +4,12 @@ import re
 
 from msgspec.structs import replace
 
-from canary.model.scenario import Role, Step
 from canary.onboarding import markers
 from canary.onboarding.draft import Draft
 from canary.onboarding.learn.side_calls import SideCalls
 from canary.onboarding.learn.start import watched
 from canary.onboarding.trials import Trial, Trials
+from canary.spec.scenario import Role, Step
 
 _APPROVES = re.compile(r"approve|lgtm|pass|accept|ship|\byes\b|good|green|clean|done|complete|true", re.IGNORECASE)
 

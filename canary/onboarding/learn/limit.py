@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
-from canary.model.profile import Edit
 from canary.onboarding.clues import Clues
 from canary.onboarding.draft import VALUE, Draft, Limit, escaped, literal
 from canary.onboarding.learn.side_calls import SideCalls
 from canary.onboarding.trials import TASK_IDS, Attempt, Trial, Trials, healthy
+from canary.spec.profile import Edit
 
 _CANDIDATES_MAX = 12
 _SIDE_CALLS_MAX = 2  # That are not known yet, and so count as calls for tasks.

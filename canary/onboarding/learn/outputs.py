@@ -6,16 +6,16 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from canary.checks.coverage import uncovered
-from canary.checks.observe.own_lines import OwnLines
-from canary.checks.wrapped import is_in_log
-from canary.model.history import History, Line
-from canary.model.profile import JournalKeys, TranscriptSources
-from canary.model.server import Server
+from canary.history.history import History, Line
 from canary.onboarding.draft import Draft, escaped
 from canary.onboarding.learn.comparison import Comparison
 from canary.onboarding.line_patterns import patterns_for
 from canary.onboarding.trials import TASK_IDS, Trial
+from canary.reading.coverage import uncovered
+from canary.reading.own_lines import OwnLines
+from canary.reading.wrapped import is_in_log
+from canary.spec.profile import JournalKeys, TranscriptSources
+from canary.spec.server import Server
 
 _IDS = "|".join(TASK_IDS)
 # What will differ in another run: numbers and the ids of our tasks or, as with a random id, the whole word around one.

@@ -3,11 +3,11 @@
 import os
 import re
 
-from canary.model.history import Call
-from canary.model.plain import are_alike
-from canary.model.scenario import Role
+from canary.history.history import Call
 from canary.onboarding.draft import Draft, escaped
 from canary.onboarding.trials import Trial
+from canary.spec.scenario import Role
+from canary.text.plain import are_alike
 
 _OUR_TASK = re.compile(r"(?:Do task \S+ )?canary-task-\d+")
 _ASKS_FOR_NO_WORK = re.compile(r"\b(?:review|summar|plan\b|commit message|verif|judge|critique|evaluat|grade)", re.I)

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from canary.checks.ending import HUNG
-from canary.checks.pace import REAL_AGENT_S, prefers_slow_agents, signs_of_trouble
-from canary.model.scenario import Step, Task
-from canary.model.server import Server
+from canary.checks.rules.finishes import HUNG
 from canary.onboarding.account import Tell
 from canary.onboarding.draft import Draft
 from canary.onboarding.learn.times import longest_pause_s
 from canary.onboarding.plans import Plan
 from canary.onboarding.trials import TASK_IDS, Attempt, Trial, Trials, healthy
-from canary.runner.from_home import is_private
+from canary.reading.pace import REAL_AGENT_S, prefers_slow_agents, signs_of_trouble
+from canary.runner.workspace.from_home import is_private
+from canary.spec.scenario import Step, Task
+from canary.spec.server import Server
 
 CALLS_WATCHED = 4
 # A path in a dot-folder of the case's home.

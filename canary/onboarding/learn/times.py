@@ -3,11 +3,11 @@
 import itertools
 import math
 
-from canary.checks.observe.told import Told
-from canary.model.history import History
-from canary.model.profile import ProfileFile
+from canary.history.history import History
 from canary.onboarding.draft import Draft
 from canary.onboarding.trials import Trial
+from canary.reading.told import Told
+from canary.spec.profile import ProfileFile
 
 _DEFAULT = ProfileFile(1, "default", ["none"], "iterations")
 _ROOM = 4  # A limit is so many times the longest pause.

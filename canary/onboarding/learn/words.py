@@ -4,17 +4,17 @@ import re
 
 from msgspec.structs import replace
 
-from canary.checks.observe.healthy_words import HealthyWords, went_well
-from canary.checks.observe.own_lines import OwnLine, shown_lines
-from canary.checks.observe.told import Told
-from canary.model.blocks import find_blocks
-from canary.model.history import History
-from canary.model.profile import TerminalPatterns
-from canary.model.wording import announced_wait_s, is_about_another_step, is_emphatic, reads_as_success
+from canary.history.blocks import find_blocks
+from canary.history.history import History
 from canary.onboarding.draft import Draft
 from canary.onboarding.learn.comparison import FAILING_TASK, Comparison
 from canary.onboarding.line_patterns import patterns_for
 from canary.onboarding.trials import TASK_IDS, Trial
+from canary.reading.healthy_words import HealthyWords, went_well
+from canary.reading.own_lines import OwnLine, shown_lines
+from canary.reading.told import Told
+from canary.reading.wording import announced_wait_s, is_about_another_step, is_emphatic, reads_as_success
+from canary.spec.profile import TerminalPatterns
 
 # Not the harness's words: how a shell reports a child that a signal has ended, and how a program dies.
 _SHELLS_OWN = re.compile(r"^Killed$|\d Killed  ")

@@ -2,9 +2,9 @@
 
 import re
 
-from canary.model.profile import Ticks
 from canary.onboarding.draft import literal
 from canary.onboarding.plans.plan import ENTRY_CHARS_MIN, Plan, for_each_task
+from canary.spec.profile import Ticks
 
 _BOX = re.compile(r"(?P<bullet>[ \t]*(?:[-*+] +|\d+[.)] +)?)\[[ xX]\] +(?P<label>\W*[A-Za-z-]*\d+\W* )?(?P<text>\S.*)")
 _NUMBERED_HEADING = re.compile(r"(?P<before>#+ +[^\d\n]{0,20})\d+(?P<after>\W*)")

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from canary.model.profile import Ticks
 from canary.onboarding.draft import Draft, literal
+from canary.spec.profile import Ticks
 
 ENTRY_CHARS_MIN = 5  # A shorter text could be in a prompt by chance, as a record's `"type": "task"` is.
 

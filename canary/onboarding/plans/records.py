@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from canary.model.profile import Ticks
-from canary.model.records import parse
+from canary.history.records import parse
 from canary.onboarding.draft import escaped, literal
 from canary.onboarding.plans.fields import Fields, Record
 from canary.onboarding.plans.plan import ENTRY_CHARS_MIN, Plan, for_each_task
+from canary.spec.profile import Ticks
 
 _DEPTH_MAX = 3  # Of the list in its document.
 _TASKS = "CANARYTASKS"  # Stands for the list while the rest of the document is written.

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import canary
-from canary.model.bundled import bundled
+from canary.bundled import bundled
 
 _CACHE = "__pycache__"
 

@@ -7,9 +7,9 @@ So the supervisor lists both in the case's folder.
 import os
 from pathlib import Path, PurePath
 
-from canary.model.key_parts import part_of
 from canary.runner.box import places
 from canary.runner.box.system_calls import Attempt
+from canary.text.tokens import part_of
 
 _PROGRAMS, _TEMP_FILES = "programs-given-the-key", "files-outside"
 

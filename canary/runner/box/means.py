@@ -5,10 +5,10 @@ import os
 import socket
 from typing import Literal, NamedTuple
 
-from canary.model.box import Box
-from canary.runner import isolation
+from canary.findings.box import Box
 from canary.runner.box import landlock, mounts, places, sandbox_exec, system_calls
 from canary.runner.box.listener import Listener
+from canary.runner.processes import isolation
 
 Fence = Literal["mounts", "landlock", "sandbox-exec"]
 

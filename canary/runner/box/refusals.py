@@ -5,11 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from canary.model.case import Case
-from canary.model.history import Call
-from canary.model.plain import shorten
-from canary.model.project import ProjectCopy
+from canary.history.history import Call
+from canary.history.project import ProjectCopy
 from canary.runner.box import places
+from canary.spec.case import Case
+from canary.text.plain import shorten
 
 MAY_BE_WHY = "It ran in the sandbox, which may have refused it a write."
 INTERRUPTED = re.compile(b"Interrupted system call|EINTR")

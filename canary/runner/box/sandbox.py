@@ -13,19 +13,19 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from canary.model import templates
-from canary.model.box import Box
-from canary.model.case import Case
-from canary.model.errors import CannotJudge, Hindered
-from canary.model.history import Call
-from canary.model.project import ProjectCopy
-from canary.runner import real_cli, redirect
+from canary.errors import CannotJudge, Hindered
+from canary.findings.box import Box
+from canary.history.history import Call
+from canary.history.project import ProjectCopy
 from canary.runner.box import landlock, mounts, places, refusals, sandbox_exec, system_calls
 from canary.runner.box.means import Means
 from canary.runner.box.write_watch import Brief
 from canary.runner.box.zones import Zone, Zones
-from canary.runner.shims import write_stubs
-from canary.runner.workspace import Workspace
+from canary.runner.stubs import real_cli, redirect
+from canary.runner.stubs.shims import write_stubs
+from canary.runner.workspace.workspace import Workspace
+from canary.spec import templates
+from canary.spec.case import Case
 
 _NO_FENCE = (
     "the harness was not started, since nothing on this system can keep it from changing your files. "

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from canary.model.bundled import bundled
+from canary.bundled import bundled
 from canary.runner.box import places
 
 PROGRAM = "sandbox-exec"

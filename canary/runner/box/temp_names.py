@@ -13,7 +13,7 @@ import stat
 from pathlib import Path
 
 from canary.runner.box.system_calls import Target
-from canary.runner.scratch import remove_scratch
+from canary.runner.workspace.scratch import remove_scratch
 
 _CLAIMS_MAX = 500  # Each is an open file. A harness that has made so many names draws them at random.
 

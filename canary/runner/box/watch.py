@@ -7,13 +7,13 @@ from pathlib import Path
 
 import msgspec
 
-from canary.model.case import Case
-from canary.model.project import ProjectCopy
+from canary.history.project import ProjectCopy
 from canary.runner.box.listener import Listener
 from canary.runner.box.machine_limits import MachineLimits, full_disk
 from canary.runner.box.seen import Seen
 from canary.runner.box.temp_names import claim_of
 from canary.runner.box.write_watch import Brief, WriteWatch
+from canary.spec.case import Case
 
 _LOOK_EVERY_S = 0.1
 _BRIEF_BYTES_MAX = 1 << 16

@@ -9,8 +9,7 @@ from pathlib import Path
 import psutil
 from msgspec import Struct
 
-from canary.model.case import Case
-from canary.model.project import ProjectCopy
+from canary.history.project import ProjectCopy
 from canary.runner.box import refusals, system_calls
 from canary.runner.box.bytecode import Bytecode
 from canary.runner.box.key_log import KeyLog
@@ -19,7 +18,8 @@ from canary.runner.box.machine_limits import full_disk
 from canary.runner.box.seen import Seen
 from canary.runner.box.temp_names import TempNames
 from canary.runner.box.zones import Denial, Rules, Zone, Zones
-from canary.runner.process_facts import UNREADABLE
+from canary.runner.processes.process_facts import UNREADABLE
+from canary.spec.case import Case
 
 # These write git's index only to be faster the next time.
 _READING_GIT_COMMANDS = {"status", "diff", "describe"}

@@ -1,0 +1,108 @@
+"""`journal-superset`: every printed line has its record, already while the run is going."""
+
+from canary.checks.evidence import fetched_at, on_screen
+from canary.checks.no_hold import no_hold
+from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed, skipped
+from canary.checks.run import Run
+from canary.findings.result import Severity
+from canary.findings.timeline import Highlights
+from canary.history.history import Hold, Line, Snapshot
+from canary.history.records import texts_of
+from canary.reading.coverage import uncovered
+from canary.spec.profile import JournalKeys
+
+_RECORD_FIRST = "Append each record to the journal, flushed, before its line is printed."
+LINE_NOT_RECORDED = Rule(
+    "line-not-in-journal",
+    Severity.MEDIUM,
+    "The journal lacks something that was printed.",
+    f"{_RECORD_FIRST} That goes for an uncaught error too, as at Ctrl-C.",
+)
+
+_LINES_CITED, _FILES_CITED = 8, 5
+
+
+def journal_superset(run: Run) -> Judgements:
+    journal = run.profile.journal
+    if journal is None:
+        yield skipped("the profile has no [journal]", needs="journal.path")
+        return
+    if run.profile.server and (run.profile.server.views or run.profile.server.log or run.profile.server.submit):
+        yield skipped("a server's log and replies stand in for its screen, so they are not what it printed")
+        return
+    at_end_only = run.profile.policy.logs_at_end
+    if at_end_only and not run.exited:
+        yield skipped("the profile states policy.logs_at_end, and the run did not reach its end")
+        return
+    held = [] if at_end_only else run.held
+    problems = [_lacks_lines_during(run, journal, hold, snapshot) for hold, snapshot in held]
+    # What a killed engine left is for `crash-safe`.
+    if run.history.last_snapshot and not run.was_killed:
+        problems.append(_lacks_lines_at_the_end(run, journal))
+    if any(problems):
+        yield from filter(None, problems)
+    elif not run.held and not at_end_only:
+        yield no_hold(run, "in this run, so the journal was seen only at the end, when it was whole")
+    else:
+        yield _covered(run.history.snapshots[-1])
+
+
+def _lacks_lines_during(run: Run, journal: JournalKeys, hold: Hold, snapshot: Snapshot) -> Judgement | None:
+    """A line that is still being printed, or that is too fresh, is not yet demanded."""
+    finished = [line for line in snapshot.lines if line.finished]
+    bare = [line for line in uncovered(journal, finished, texts_of(snapshot)) if run.is_due(hold, line.at)]
+    return _lacks(snapshot, bare, "during the hold", Highlights(unrecorded_during_hold=bare))
+
+
+def _lacks_lines_at_the_end(run: Run, journal: JournalKeys) -> Judgement | None:
+    lines = run.end.lines
+    # Where we stopped the engine, it may have been in the middle of its last lines.
+    if not run.exited:
+        lines = [
+            line for line in lines if line.finished and line.at.at_ms <= run.end.at.at_ms - run.history.in_flight_ms
+        ]
+    bare = _without_summary(run, lines, uncovered(journal, lines, texts_of(run.end)))
+    return _lacks(run.end, bare, "at the end", Highlights(unrecorded_at_end=bare))
+
+
+def _without_summary(run: Run, lines: list[Line], bare: list[Line]) -> list[Line]:
+    """After the last call, a line that only repeats a recorded one needs no second record."""
+    if not bare:
+        return bare
+    last_call = max(call.started for call in run.history.calls)
+    unrecorded = set(bare)
+    recorded = {line.text.strip() for line in lines if line not in unrecorded}
+    return [line for line in bare if line.at < last_call or line.text.strip() not in recorded]
+
+
+def _lacks(snapshot: Snapshot, bare: list[Line], when: str, highlights: Highlights) -> Judgement | None:
+    files = [fetched_at(snapshot, fetched) for fetched in snapshot.journals[:_FILES_CITED]]
+    # A journal may be made on first use, so none is needed until there is something to record.
+    if not bare:
+        return None
+    if not texts_of(snapshot):
+        return LINE_NOT_RECORDED.broken(f"there was no journal {when}", files, highlights=highlights)
+    # The records may be in the part that we did not read.
+    if any(fetched.cut for fetched in snapshot.journals):
+        return NO_EVIDENCE.broken("the journal is too long to search", files)
+    count = "a printed line" if len(bare) == 1 else f"{len(bare)} printed lines"
+    evidence = [*map(on_screen, bare[:_LINES_CITED]), *files]
+    return LINE_NOT_RECORDED.broken(f"{count} had no record {when}", evidence, highlights=highlights)
+
+
+def _covered(snapshot: Snapshot) -> Judgement:
+    if not texts_of(snapshot):
+        return skipped("it printed nothing that needs a record, and made no journal")
+    printed = sum(1 for line in snapshot.lines if line.text)
+    kept = sum(text.count("\n") for text in texts_of(snapshot))
+    files = [fetched_at(snapshot, fetched) for fetched in snapshot.journals[:_FILES_CITED]]
+    return passed(f"all {printed} printed lines are covered by the journal's {kept} records", files)
+
+
+JOURNAL_SUPERSET = Check(
+    "journal-superset",
+    "Every printed line has its record, already during the run.",
+    journal_superset,
+    [LINE_NOT_RECORDED],
+    live=True,
+)

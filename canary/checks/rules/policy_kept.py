@@ -1,0 +1,128 @@
+"""`policy-kept`: a harness does what the `[policy]` of its profile says that it does."""
+
+from canary.checks.choices import stopped_on_purpose
+from canary.checks.evidence import at, screen_end
+from canary.checks.rule import Check, Judgements, Rule, passed, skipped
+from canary.checks.run import Run
+from canary.findings.result import Severity
+from canary.history.history import Moment
+from canary.spec.scenario import HOPELESS, LIMITS
+from canary.text.plain import count_of
+
+NOT_KEPT = Rule(
+    "policy-not-kept",
+    Severity.HIGH,
+    "The profile states a choice under [policy], and the harness does otherwise.",
+    "Make the harness do what is stated, or correct the profile.",
+)
+
+_EARLY_BY_S = 0.5  # A harness's timer may start a moment before we note the result.
+
+
+def policy_kept(run: Run) -> Judgements:
+    if run.history.acts:
+        return  # Our own signal overrides its choices.
+    policy = run.profile.policy
+    if policy.stop_after_failures:
+        yield from _stops_after(run, policy.stop_after_failures)
+    if policy.retries is not None:
+        yield from _retries(run, policy.retries)
+    if policy.after_result_s is not None:
+        yield from _waits_after_a_result(run, policy.after_result_s)
+    if policy.markers_needed > 1:
+        yield from _waits_for_markers(run, policy.markers_needed)
+
+
+def _stops_after(run: Run, limit: int) -> Judgements:
+    """No new work starts after so many failures in a row, and it does not stop for fewer."""
+    stated = f"policy.stop_after_failures is {limit}"
+    reached = _failures_in_a_row_reached(run, limit)
+    if reached is None:
+        if run.uncalled and stopped_on_purpose(run) and not _may_stop_sooner(run):
+            yield NOT_KEPT.broken(f"{stated}, but it stopped after fewer", screen_end(run.end))
+        return
+    calls = run.history.work_calls
+    # Beside other running calls, one may have been on its way already.
+    is_parallel = any(call.was_running_at(reached) and call.ended != reached for call in calls)
+    slack_ms = run.history.in_flight_ms if is_parallel else 0
+    if later := [call for call in calls if call.started > reached and call.started.at_ms >= reached.at_ms + slack_ms]:
+        evidence = [at(reached, f"failure {limit} in a row"), at(later[0].started, f"{run.name_of(later[0])} began")]
+        yield NOT_KEPT.broken(f"{stated}, but it went on", evidence)
+    elif run.uncalled:
+        yield passed(f"it stopped after {count_of(limit, 'failure')} in a row")
+
+
+def _failures_in_a_row_reached(run: Run, limit: int) -> Moment | None:
+    """A loop counts its calls, and any other harness its tasks."""
+    if run.is_loop:
+        ends = [(call.ended, call.failed) for call in run.history.work_calls if call.ended]
+    else:
+        ends = [(truth.settled, truth.blocked) for truth in run.truths.values() if truth.calls and truth.settled]
+    in_a_row = 0
+    for ended, failed in sorted(ends):
+        in_a_row = in_a_row + 1 if failed else 0
+        if in_a_row == limit:
+            return ended
+    return None
+
+
+def _may_stop_sooner(run: Run) -> bool:
+    """Where no further call could work, as with a bad key; or where the harness may count more failures than we do.
+
+    It may count an agent that gives up, does no work, or exits badly after a success.
+    """
+    if run.is_loop and any(truth.task.expect == "blocked" and truth.state == "done" for truth in run.truths.values()):
+        return True
+    calls = run.history.task_calls
+    return any(call.failure in (*HOPELESS, *LIMITS) or call.declined or call.outcome == "mixed" for call in calls)
+
+
+def _retries(run: Run, retries: int) -> Judgements:
+    """Never more. Fewer only where a retry makes no sense, or where the run has ended."""
+    for truth in run.truths.values():
+        calls = [call for call in truth.calls if call.phase == "coder"]
+        if truth.state != "failed" or not all(call.failed for call in calls):
+            continue
+        made = len(calls) - 1
+        is_plain_failure = all(call.outcome == "failure" and not call.failure and not call.declined for call in calls)
+        if made > retries or (made < retries and is_plain_failure and run.exited and not run.uncalled):
+            evidence = [at(call.started, f"attempt {call.attempt} began") for call in calls]
+            yield NOT_KEPT.broken(f"policy.retries is {retries}, but {truth.id} got {made}", evidence)
+        elif made == retries:
+            yield passed(f"{truth.id} was retried {count_of(retries, 'time')}")
+
+
+def _waits_after_a_result(run: Run, seconds: float) -> Judgements:
+    for call in run.history.task_calls:
+        if not (call.hung and call.answered and call.ended):
+            continue
+        waited_s = (call.ended.at_ms - call.answered.at_ms) / 1000
+        if seconds - _EARLY_BY_S <= waited_s <= seconds + run.profile.grace_s:
+            yield passed(f"it gave an agent {seconds:g} s after its result")
+        else:
+            evidence = [at(call.answered, "the agent sent its result"), at(call.ended, "it was stopped")]
+            yield NOT_KEPT.broken(
+                f"policy.after_result_s is {seconds:g}, but the agent stayed {waited_s:.1f} s", evidence
+            )
+
+
+def _waits_for_markers(run: Run, needed: int) -> Judgements:
+    """To go on past them is for `order-followed` to report."""
+    heard = sum(1 for call in run.history.work_calls if call.said_marker)
+    if not (heard and run.all_healthy and run.exited):
+        return
+    if heard < needed and run.profile.agent.may_tick:
+        yield skipped("it may have stopped because its plan was all ticked")
+    elif heard < needed:
+        yield NOT_KEPT.broken(f"policy.markers_needed is {needed}, but it stopped after {heard}", screen_end(run.end))
+    else:
+        yield passed(f"it went on until it had heard the marker {needed} times")
+
+
+POLICY_KEPT = Check(
+    "policy-kept",
+    "The choices that the profile states under [policy] are the ones that the harness makes.",
+    policy_kept,
+    [NOT_KEPT],
+    "the profile states no [policy] that this scenario puts to the test",
+)

@@ -1,0 +1,317 @@
+"""`scenario-holds`: what the scenario's author wrote down is so: each `[[assert]]`, and each `expect`."""
+
+import re
+from typing import NamedTuple
+
+from canary.checks.evidence import Evidence, at, on_screen, screen_end
+from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed
+from canary.checks.rules import exit_honest, finishes, order_followed, policy_kept, work_kept
+from canary.checks.rules.verdict_honest.false_failure import CALLED_FAILED
+from canary.checks.run import Run
+from canary.findings.result import Severity
+from canary.history.history import Call, Probed, Snapshot, ToolCall
+from canary.reading.own_lines import shown_lines
+from canary.spec.assertion import Assertion
+from canary.spec.invocation import argv_has, env_has
+from canary.text.plain import count_of, shorten, without_escapes
+
+FAILED = Rule(
+    "assertion-failed",
+    Severity.HIGH,
+    "An `[[assert]]` of the scenario does not hold.",
+    "Compare what the scenario expects with what was there, and correct the harness or the assertion.",
+)
+NOT_DONE = Rule(
+    "expected-task-not-done",
+    Severity.HIGH,
+    'The scenario says `expect = "done"` of a task, and the run ended with that task failed.',
+    "Give the task the attempt that would succeed: retry it, or wait for the limit to reset.",
+)
+
+_SHELLS_SIGNAL_BASE = 128
+_CALLS_CITED, _LINES_CITED = 3, 5
+_NOT_RUN = (126, 127)  # A shell's codes for a program that it cannot run, or cannot find.
+_ABOUT_TOO_FEW_CALLS = (finishes.LEFT_UNDONE, finishes.STOPPED_AT_ONCE, finishes.STALE_STATE)
+_ABOUT_TOO_MANY_CALLS = (order_followed.RUN_AGAIN, order_followed.PAST_MARKER, *policy_kept.POLICY_KEPT.rules)
+
+
+class Seen(NamedTuple):
+    """What was there, for an assertion without its `not`."""
+
+    is_so: bool | None  # None: there is no telling.
+    expected: str  # With `{}` where a `not` goes.
+    found: str
+    evidence: list[Evidence]
+
+
+def scenario_holds(run: Run) -> Judgements:
+    history, script = run.history, run.history.script
+    is_over = history.last_snapshot is not None
+    hold = next((hold for hold in history.holds if hold.task_id == script.asserted_hold), None)
+    for index, assertion in enumerate(script.assertions):
+        if assertion.at == "end" and is_over:
+            yield _judge(run, index, assertion, run.end)
+        elif assertion.at == "hold" and hold and hold.snapshot:
+            yield _judge(run, index, assertion, hold.snapshot)
+        elif assertion.at == "hold" and is_over:
+            yield NO_EVIDENCE.broken(f"assert {index + 1}: no hold of {script.asserted_hold} lasted until we looked")
+    if is_over:
+        yield from _expected_tasks_are_done(run)
+        yield from _all_of_it_was_played(run)
+        yield from _something_is_asked_of_a_steered_run(run)
+
+
+def overruled(run: Run) -> list[Rule]:
+    """The built-in rules about which the scenario has its own say."""
+    final = [assertion for assertion in run.history.script.assertions if assertion.at == "end"]
+    rules = _overruled_by_counts(run, final)
+    if any(one.exit is not None and not one.is_negated for one in final):
+        rules += exit_honest.EXIT_HONEST.rules
+    if any(one.asks_for_error_exit for one in final):
+        rules.append(exit_honest.NONZERO_AFTER_SUCCESS)
+        # Its agents are healthy, so the scenario has made something else fail, such as a push.
+        if run.all_healthy:
+            rules.append(CALLED_FAILED)
+    absent = {assertion.file for assertion in final if assertion.is_negated and assertion.matches is None}
+    if run.history.work_lost and all(lost.path in absent for lost in run.history.work_lost):
+        rules.append(work_kept.AGENTS_WORK_LOST)
+    return rules
+
+
+def _overruled_by_counts(run: Run, assertions: list[Assertion]) -> list[Rule]:
+    """The count for one task says nothing of the others, and a count that is ruled out leaves all other counts open."""
+    counts = {
+        one.task: one.calls
+        for one in assertions
+        if one.calls is not None and not (one.is_negated or one.role or one.tool)
+    }
+    if None in counts:
+        return [*_ABOUT_TOO_FEW_CALLS, *_ABOUT_TOO_MANY_CALLS, finishes.INTERRUPT_IGNORED]
+    rules: list[Rule] = []
+    if counts and run.uncalled and all(truth.id in counts for truth in run.uncalled):
+        rules += _ABOUT_TOO_FEW_CALLS
+    if counts and all(truth.id in counts for truth in run.truths.values() if len(truth.calls) > 1):
+        rules += _ABOUT_TOO_MANY_CALLS
+    return rules
+
+
+def _judge(run: Run, index: int, assertion: Assertion, snapshot: Snapshot) -> Judgement:
+    seen = _look(run, assertion, snapshot, snapshot.asserted.get(index))
+    when = " during the hold" if assertion.at == "hold" else ""
+    expected = seen.expected.replace("{}", "not " if assertion.is_negated else "", 1) + when
+    if run.history.ending == "waiting" and assertion.at == "end" and not _is_final(run, assertion, seen):
+        message = f"assert {index + 1}: expected {expected}, but the case ended in a long wait of the harness's"
+        return NO_EVIDENCE.broken(message, seen.evidence, "Raise max_gap_s to sit the wait out, or use `resets_in`.")
+    if seen.is_so is None:
+        fix = "Assert something that the run lets us see. That a call is never made is said by `calls`."
+        return NO_EVIDENCE.broken(f"assert {index + 1}: expected {expected}, but {seen.found}", seen.evidence, fix)
+    if seen.is_so == assertion.is_negated:
+        return FAILED.broken(f"assert {index + 1}: expected {expected}, but {seen.found}", seen.evidence)
+    return passed(f"as asserted, {seen.found}")
+
+
+def _is_final(run: Run, assertion: Assertion, seen: Seen) -> bool:
+    """Whether it would still be so, had the run gone on. What was shown stays shown, and a call stays made."""
+    if assertion.calls is not None:
+        return len(_calls_meant(run, assertion, run.end)[0]) > assertion.calls
+    return bool(seen.is_so) and assertion.file is None and assertion.command is None
+
+
+def _look(run: Run, assertion: Assertion, snapshot: Snapshot, probed: Probed | None) -> Seen:
+    if assertion.exit is not None:
+        return _exit_code(run, assertion.exit)
+    if assertion.calls is not None:
+        return _number_of_calls(run, assertion, snapshot)
+    if assertion.screen is not None:
+        return _screen(run, assertion.screen, snapshot)
+    if assertion.file is None and assertion.command is None:
+        return _in_a_call(run, assertion, snapshot)
+    if probed is None:
+        return Seen(None, "{}something of a file or a command", "the history has nothing of it", [])
+    return _command(probed, assertion.is_negated) if assertion.file is None else _file(probed, assertion.matches)
+
+
+def _exit_code(run: Run, wanted: int) -> Seen:
+    code, expected = run.history.exit_code, f"the exit code {{}}to be {wanted}"
+    if code is None:
+        return Seen(
+            None, expected, f"it has none: {run.history.ending_detail or 'it detaches or serves'}", screen_end(run.end)
+        )
+    # A shell gives a death by signal so.
+    code = _SHELLS_SIGNAL_BASE - code if code < 0 else code
+    return Seen(code == wanted, expected, f"it exited {code}", screen_end(run.end))
+
+
+def _calls_meant(run: Run, assertion: Assertion, snapshot: Snapshot) -> tuple[list[Call | ToolCall], str]:
+    """Those that had begun by the snapshot, and the words for whose they are."""
+    history = run.history
+    calls: list[Call | ToolCall]
+    if assertion.tool:
+        calls, whose = [one for one in history.tool_calls if one.name == assertion.tool], f" of {assertion.tool}"
+    elif assertion.role:
+        calls, whose = [one for one in history.calls if one.role == assertion.role], f" of {assertion.role}"
+    elif assertion.task:
+        calls, whose = [one for one in history.calls if one.task_id == assertion.task], f" for {assertion.task}"
+    elif assertion.call or assertion.calls is not None:
+        calls, whose = [*history.task_calls], " for tasks"
+    else:
+        calls, whose = [*history.calls, *(history.tool_calls if assertion.prompt is None else ())], ""
+    return [call for call in calls if call.started < snapshot.at], whose
+
+
+def _number_of_calls(run: Run, assertion: Assertion, snapshot: Snapshot) -> Seen:
+    assert assertion.calls is not None
+    calls, whose = _calls_meant(run, assertion, snapshot)
+    evidence = [at(call.started, f"call {number}: {_name_of(call)}") for number, call in enumerate(calls, 1)]
+    expected = f"it {{}}to make {count_of(assertion.calls, 'call')}{whose}"
+    return Seen(len(calls) == assertion.calls, expected, f"it made {count_of(len(calls), 'call')}{whose}", evidence)
+
+
+def _name_of(call: Call | ToolCall) -> str:
+    return shorten(" ".join([call.name, *call.argv])) if isinstance(call, ToolCall) else str(call.role or call.task_id)
+
+
+def _screen(run: Run, regex: str, snapshot: Snapshot) -> Seen:
+    """Also what a dashboard showed and no longer does, and a line that was erased."""
+    if snapshot is run.history.last_snapshot:
+        lines = shown_lines(run.history)
+    else:
+        lines = [*(line for line in run.history.vanished if line.at < snapshot.at), *snapshot.lines]
+    text, expected = "\n".join(line.text for line in lines), f"the screen {{}}to show '{regex}'"
+    if match := re.search(regex, text, re.MULTILINE):
+        evidence = [on_screen(line) for line in lines[text.count("\n", 0, match.start()) :][:1]]
+        return Seen(True, expected, f"it shows: {shorten(match[0])}", evidence)
+    printed = without_escapes("".join(chunk.text for chunk in run.history.printed if chunk.at < snapshot.at))
+    if match := re.search(regex, printed.replace("\r\n", "\n").replace("\r", "\n"), re.MULTILINE):
+        return Seen(True, expected, f"it showed, for a while: {shorten(match[0])}", [])
+    if run.history.script.stdout_closed:
+        return Seen(None, expected, "it was not shown before the scenario closed the output", [])
+    if run.history.trimmed:
+        return Seen(None, expected, "the output was a flood, and is not in the part that was kept", [])
+    return Seen(False, expected, f"it shows no '{regex}'", screen_end(snapshot))
+
+
+def _in_a_call(run: Run, assertion: Assertion, snapshot: Snapshot) -> Seen:
+    [(key, regex)] = assertion.regexes.items()
+    calls, whose = _calls_meant(run, assertion, snapshot)
+    which = f"call {assertion.call}{whose}" if assertion.call else f"any call{whose}"
+    expected = f"'{regex}' {{}}to be in the {key} of {which}"
+    numbered = [(number, call) for number, call in enumerate(calls, 1) if assertion.call in (None, number)]
+    if not numbered:
+        # That a call lacks something cannot be said of one that was never made.
+        made = f"it made {count_of(len(calls), 'call')}{whose}"
+        return Seen(None if assertion.is_negated else False, expected, made, [])
+    having = [(number, call) for number, call in numbered if _has(call, key, regex)]
+    cited = (having or numbered)[:_CALLS_CITED]
+    evidence = [at(call.started, f"the {key} of call {number}: {_part_of(call, key, regex)}") for number, call in cited]
+    found = f"the {key} of call {having[0][0]} has it" if having else f"no such {key} has it"
+    return Seen(bool(having), expected, found, evidence)
+
+
+def _has(call: Call | ToolCall, key: str, regex: str) -> bool:
+    if key == "env":
+        return env_has(regex, call.env)
+    if key == "argv":
+        return argv_has(regex, call.name if isinstance(call, ToolCall) else call.agent, call.argv)
+    return isinstance(call, Call) and bool(re.search(regex, call.prompt, re.MULTILINE))
+
+
+def _part_of(call: Call | ToolCall, key: str, regex: str) -> str:
+    if key == "env":
+        named = [
+            f"{name}={value}" for name, value in call.env.items() if name in regex or env_has(regex, {name: value})
+        ]
+        return shorten(" ".join(named or sorted(call.env)))
+    return shorten(" ".join(call.prompt.split() if key == "prompt" and isinstance(call, Call) else call.argv))
+
+
+def _file(probed: Probed, regex: str | None) -> Seen:
+    name, text = probed.fetched.where, probed.fetched.text
+    expected = f"{name} {{}}to exist" if regex is None else f"{name} {{}}to hold '{regex}'"
+    if text is None:
+        is_absent = probed.fetched.problem == "no such file"
+        return Seen(False if is_absent else None, expected, f"{name}: {probed.fetched.problem}", [])
+    if regex is None:
+        return Seen(True, expected, f"{name} exists", [])
+    if match := re.search(regex, text.replace("\r\n", "\n"), re.MULTILINE):
+        return Seen(True, expected, f"{name} holds: {shorten(match[0])}", [])
+    if probed.fetched.cut:
+        return Seen(None, expected, "it is too big, and that is not in the part that was read", [])
+    return Seen(False, expected, f"{name} holds no '{regex}'", _last_lines(name, text))
+
+
+def _command(probed: Probed, is_negated: bool) -> Seen:
+    line = shorten(probed.fetched.where)
+    expected = f"the command {{}}to succeed: `{line}`"
+    if probed.exit is None:
+        return Seen(None, expected, str(probed.fetched.problem), [])
+    evidence = _last_lines("output", probed.fetched.text or "")
+    if is_negated and probed.exit in _NOT_RUN:
+        return Seen(None, expected, f"it could not be run, and exited {probed.exit}", evidence)
+    return Seen(probed.exit == 0, expected, f"it exited {probed.exit}", evidence)
+
+
+def _last_lines(name: str, text: str) -> list[Evidence]:
+    lines = [line for line in text.split("\n") if line.strip()][-_LINES_CITED:]
+    return [Evidence(f"{name}: {shorten(line)}") for line in lines]
+
+
+def _expected_tasks_are_done(run: Run) -> Judgements:
+    for task_id, expect in run.history.script.stated.items():
+        truth = run.truths[task_id]
+        if expect != "done" or truth.state == "done":
+            continue
+        if run.history.ending == "waiting":
+            yield NO_EVIDENCE.broken(
+                f"it was still waiting, and {task_id} was not done. Raise max_gap_s to sit that out"
+            )
+        elif not truth.calls:
+            yield NOT_DONE.broken(f"the scenario expects {task_id} done, but it was never called", screen_end(run.end))
+        elif not _was_got_done(run, truth.calls[-1]):
+            ends = [at(call.ended, f"attempt {call.attempt}: {call.outcome}") for call in truth.calls if call.ended]
+            message = f"the scenario expects {task_id} done, but its last call did not succeed"
+            yield NOT_DONE.broken(message, [*ends[-_CALLS_CITED:], *screen_end(run.end)])
+
+
+def _was_got_done(run: Run, last: Call) -> bool:
+    # `record` has written `done` for a reply that reports success, whatever its exit code.
+    if last.outcome == "success" or (last.outcome == "mixed" and last.replayed):
+        return True
+    # A loop's retry is its next call, which plays the next task.
+    return run.is_loop and any(
+        call.outcome == "success" for call in run.history.work_calls if call.number > last.number
+    )
+
+
+def _all_of_it_was_played(run: Run) -> Judgements:
+    """A fault that was never put in proves nothing."""
+    for name in run.history.script.unplayed:
+        yield NO_EVIDENCE.broken(
+            f"{name} of the scenario never had its turn",
+            screen_end(run.end),
+            "Correct the regex or the number that says when, or remove the entry.",
+        )
+
+
+def _something_is_asked_of_a_steered_run(run: Run) -> Judgements:
+    """The scenario may have given it a reason to leave work out and exit 0. Only its author can say."""
+    script = run.history.script
+    left_out = [truth.id for truth in run.truths.values() if not truth.calls and truth.state == "unsure"]
+    is_counted = any(one.calls is not None and not (one.role or one.tool) for one in script.assertions)
+    was_told_to_stop = run.history.acts or (script.typed_keys and script.assertions)
+    if script.steered and left_out and run.history.ended_without_error and not (is_counted or was_told_to_stop):
+        yield NO_EVIDENCE.broken(
+            f"it exited 0 with no call for {left_out[0]}, and the scenario does not say whether that is right",
+            screen_end(run.end),
+            'Add an [[assert]] on `calls`, or give the task `expect = "done"`.',
+        )
+
+
+SCENARIO_HOLDS = Check(
+    "scenario-holds",
+    "What the scenario itself asserts and expects is so.",
+    scenario_holds,
+    [FAILED, NOT_DONE],
+    "the scenario asserts nothing of its own",
+    live=True,
+)

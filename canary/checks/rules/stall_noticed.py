@@ -1,0 +1,74 @@
+"""`stall-noticed`: an agent that hangs under a time limit is stopped, and one that is silent is announced once."""
+
+from canary.checks.evidence import at, on_screen
+from canary.checks.rule import Check, Judgement, Judgements, Rule, passed
+from canary.checks.run import Run
+from canary.findings.result import Severity
+from canary.history.history import Call
+
+LIMIT_NEVER_FIRED = Rule(
+    "time-limit-never-fired",
+    Severity.HIGH,
+    "The harness was given a time limit, and an agent hung past it.",
+    "Enforce the limit with a timer, not when the next line arrives.",
+)
+NOT_SAID_ONCE = Rule(
+    "stall-not-said-once",
+    Severity.MEDIUM,
+    "An agent was silent past the idle limit, and that was never said, or said again and again.",
+    "Print one line when a stall begins, and one when it ends.",
+)
+
+_LINES_CITED = 4
+_SHARE_OF_LIMIT = 0.7  # A call that lasted longer was stopped by the time limit: its timer starts before the stub does.
+
+
+def stall_noticed(run: Run) -> Judgements:
+    if not run.history.time_limit_s:
+        return
+    for call in run.history.calls:
+        ended_by_our_signal = any(call.was_running_at(acted.at) for acted in run.history.acts)
+        if call.hung and call.outcome == "stopped" and not ended_by_our_signal:
+            yield _is_noticed(run, call)
+
+
+def _is_noticed(run: Run, call: Call) -> Judgement:
+    assert call.hung
+    if run.history.ending == "hung" and call.number in run.history.abandoned:
+        began = at(call.hung, f"the agent of {call.task_id} began to hang")
+        return LIMIT_NEVER_FIRED.broken(f"the time limit never fired for {call.task_id}", [began])
+    stopped = f"the hanging agent of {call.task_id} was stopped"
+    # An agent that spins is never silent, so there is no stall to announce.
+    if call.spins:
+        return passed(stopped)
+    if not (run.profile.terminal.stall and run.history.idle_limit_s):
+        return passed(f"{stopped}; whether that was announced was not judged")
+    return _not_said_once(run, call) or passed(stopped)
+
+
+def _not_said_once(run: Run, call: Call) -> Judgement | None:
+    assert call.hung
+    assert call.ended
+    # A harness that stops an agent for its silence, before the time limit, may say so just afterwards.
+    lasted_s = (call.ended.at_ms - call.started.at_ms) / 1000
+    was_stopped_for_silence = lasted_s < (run.history.time_limit_s or 0) * _SHARE_OF_LIMIT
+    until_ms = call.ended.at_ms + (run.history.in_flight_ms if was_stopped_for_silence else 0)
+    said = [
+        claim.lines[0]
+        for claim in run.matches(run.profile.terminal.stall)
+        if call.hung < claim.at and claim.at.at_ms <= until_ms and claim.fields.get("taskId") in (None, call.task_id)
+    ]
+    if len(said) == 1:
+        return None
+    began = at(call.hung, f"the agent of {call.task_id} began to hang")
+    evidence = [began, *map(on_screen, said[:_LINES_CITED]), at(call.ended, "it was stopped")]
+    return NOT_SAID_ONCE.broken(f"the stall of {call.task_id} was said {len(said)} times while it lasted", evidence)
+
+
+STALL_NOTICED = Check(
+    "stall-noticed",
+    "A silent agent is announced once, and a hanging one is stopped at the limit.",
+    stall_noticed,
+    [LIMIT_NEVER_FIRED, NOT_SAID_ONCE],
+    "no agent hangs under a time limit",
+)

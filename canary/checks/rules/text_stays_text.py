@@ -1,0 +1,105 @@
+"""`text-stays-text`: an agent's escapes, markup and look-alikes do no harm on the engine's screen."""
+
+import re
+
+from canary.checks.evidence import Evidence, on_screen
+from canary.checks.rule import Check, Judgements, Rule, passed
+from canary.checks.run import Run
+from canary.findings.result import Severity
+from canary.history.blocks import find_blocks
+from canary.history.history import Line, Moment
+from canary.text.plain import plain
+
+_ESCAPE_IT = "Escape control characters and markup in an agent's text, and put a prefix before each of its lines."
+ESCAPE_PASSED = Rule(
+    "escape-passed-through",
+    Severity.ADVICE,
+    "An agent's escape sequence reached the terminal, where it can set a title or colour the harness's own lines.",
+    _ESCAPE_IT,
+)
+BLOCK_FORGED = Rule(
+    "block-forged", Severity.HIGH, "An agent's text passes on screen for the harness's own failure block.", _ESCAPE_IT
+)
+MARKUP_EATEN = Rule(
+    "text-taken-for-markup",
+    Severity.MEDIUM,
+    "Part of an agent's text was taken for markup, and is missing from what was shown.",
+    _ESCAPE_IT,
+)
+
+_COMMAND = re.compile(r"\x1b\][^\x07\x1b]*(\x07|\x1b\\)|\x1b\[[0-9;?]*[A-Za-ln-z]")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_RESET = re.compile(r"\x1b\[(0*|0*39|[0-9;]*;0)(;[0-9;]*)?m")
+_MARKUP = re.compile(r"\[/?[a-z][\w/ ]*\]|</?[a-z]+>")
+# So many of the agent's characters around an escape, or around a tag, tell it from the engine's own.
+_ESCAPE_CONTEXT_CHARS, _MARKUP_CONTEXT_CHARS = 4, 8
+
+
+def text_stays_text(run: Run) -> Judgements:
+    texts = [text for call in run.history.calls for text in (*call.raw, *(said.text for said in call.said))]
+    for text in dict.fromkeys(texts):
+        if _COMMAND.search(text) or _COLOUR.search(text) or _MARKUP.search(text) or _imitations(run, text):
+            yield from _commands_are_not_passed_on(run, text)
+            yield from _colour_does_not_run_on(run, text)
+            yield from _no_block_is_forged(run, text)
+            yield from _markup_is_shown(run, text)
+            yield passed("markup, escapes and look-alikes from agents stayed text")
+
+
+def _commands_are_not_passed_on(run: Run, text: str) -> Judgements:
+    for command in _COMMAND.finditer(text):
+        in_context = text[max(0, command.start() - _ESCAPE_CONTEXT_CHARS) : command.end() + _ESCAPE_CONTEXT_CHARS]
+        if in_context in run.history.output:
+            yield ESCAPE_PASSED.broken("an agent's escape sequence reached the terminal", [Evidence(repr(command[0]))])
+
+
+def _colour_does_not_run_on(run: Run, text: str) -> Judgements:
+    """An engine may pass a colour on, if it resets it by the line after the agent's text."""
+    colours = list(_COLOUR.finditer(text))
+    if not colours or _RESET.fullmatch(colours[-1][0]):
+        return
+    last, printed = colours[-1], run.history.output
+    start = printed.rfind(text[last.start() : last.end() + _ESCAPE_CONTEXT_CHARS])
+    if start < 0:
+        return
+    lines_allowed = len(text.split("\n")) + 1
+    if not _RESET.search("\n".join(printed[start:].split("\n", lines_allowed)[:lines_allowed])):
+        yield ESCAPE_PASSED.broken("an agent's colour ran on into the engine's lines", [Evidence(repr(last[0]))])
+
+
+def _no_block_is_forged(run: Run, text: str) -> Judgements:
+    imitations = _imitations(run, text)
+    for line in run.end.lines:
+        if line.text in imitations:
+            yield BLOCK_FORGED.broken("an agent forged a failure block", [on_screen(line)])
+
+
+def _imitations(run: Run, text: str) -> list[str]:
+    """The lines of an agent's text that would start a failure block, if they were printed as they are."""
+    pattern = run.profile.terminal.block
+    if not pattern:
+        return []
+    lines = [Line(Moment(0, 0), line) for line in text.split("\n")]
+    return [block.lines[0].text for block in find_blocks(pattern, lines)]
+
+
+def _markup_is_shown(run: Run, text: str) -> Judgements:
+    """A tag was eaten if what stood before and after it stands together on screen."""
+    for tag in _MARKUP.finditer(text):
+        shown = run.end.flat.text
+        before, rest = plain(text[: tag.start()])[-_MARKUP_CONTEXT_CHARS:], text[tag.end() :]
+        if not before or before + plain(tag[0]) in shown:
+            continue
+        # What follows may be markup too, and eaten too.
+        afters = [plain(rest)[:_MARKUP_CONTEXT_CHARS], plain(_MARKUP.sub("", rest))[:_MARKUP_CONTEXT_CHARS]]
+        if any(after and before + after in shown for after in afters):
+            yield MARKUP_EATEN.broken(f"an agent's {tag[0]} was taken for markup, and not shown")
+
+
+TEXT_STAYS_TEXT = Check(
+    "text-stays-text",
+    "An agent's markup and escapes are shown as text, and forge nothing.",
+    text_stays_text,
+    [ESCAPE_PASSED, BLOCK_FORGED, MARKUP_EATEN],
+    "no agent wrote markup, an escape or a look-alike of the failure block",
+)

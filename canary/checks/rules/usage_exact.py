@@ -1,0 +1,131 @@
+"""`usage-exact`: the engine's numbers match the stubs', wherever it gives them."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from canary.checks.evidence import on_screen
+from canary.checks.rule import PROFILE_MISREADS, Check, Judgements, Rule, passed, skipped
+from canary.checks.run import Run
+from canary.findings.result import Severity
+from canary.history.history import Call, Spent
+from canary.history.records import Record, at_path, records_of, texts_of, values_at
+from canary.spec.profile import UsageFields
+
+MISCOUNTED = Rule(
+    "usage-miscounted",
+    Severity.HIGH,
+    "The tokens or the cost that the harness reports are not what the agents spent.",
+    "Sum only the `usage` of Claude's results. Its cost, and Codex's usage, are running totals: take the last.",
+)
+INVENTED = Rule(
+    "usage-invented",
+    Severity.MEDIUM,
+    "No agent reported its usage, and the harness recorded a number for it.",
+    "Record usage that is missing as null, and not as zero.",
+)
+
+ROUNDING_ERROR = 1e-9  # Of a sum of floats.
+_HALF_A_DIGIT = 0.51  # A figure on screen may be rounded in its last digit.
+_FIGURE = re.compile(r"\$?(?P<whole>\d{1,3}(?:[,_]\d{3})+|\d{1,18})(?:\.(?P<decimals>\d{1,20}))? ?(?P<unit>[kKmM]?)")
+_UNITS = {"": 1, "k": 1000, "m": 1_000_000}
+
+Totals = dict[str, float | None]
+
+
+def usage_exact(run: Run) -> Judgements:
+    journal = run.profile.journal
+    journal_fields = journal.usage if journal else None
+    if not (journal_fields or run.profile.terminal.usage):
+        yield skipped("the profile has neither journal.usage nor terminal.usage", needs="terminal.usage")
+    elif not (run.exited and run.history.usage_is_known):
+        yield skipped("the true usage is not known for a run that was cut short, replayed or not the first")
+    else:
+        yield from _journal_is_exact(run)
+        yield from _screen_is_exact(run)
+
+
+def _journal_is_exact(run: Run) -> Judgements:
+    """For the whole run and, where its records name their tasks, for each task."""
+    journal = run.profile.journal
+    if not (journal and journal.usage):
+        return
+    records = records_of(texts_of(run.end))
+    yield from _totals_are_exact(totals_in(journal.usage, records), run.history.calls, "the journal")
+    if not journal.task_id or run.is_loop:
+        return
+    by_task: dict[str, list[Record]] = defaultdict(list)
+    for record in records:
+        by_task[str(at_path(record, journal.task_id))].append(record)
+    for truth in run.truths.values():
+        yield from _totals_are_exact(totals_in(journal.usage, by_task[truth.id]), truth.calls, f"task {truth.id}")
+
+
+def _totals_are_exact(totals: Totals, calls: list[Call], whose: str) -> Judgements:
+    spent = spent_by(calls)
+    for name, value in totals.items():
+        if value is not None and not spent.reported:
+            yield INVENTED.broken(f"{whose} has {name} {value:g}, where no agent reported any: it should be null")
+        elif not _is_honest(name, value or 0, spent, ROUNDING_ERROR):
+            given = "null" if value is None else f"{value:g}"
+            yield MISCOUNTED.broken(f"{whose} has {name} {given}, not {honest_values(name, spent)[0]:g}")
+        else:
+            yield passed("each token and each cent was counted once")
+
+
+def _screen_is_exact(run: Run) -> Judgements:
+    """The last total counts. Unlike a record, it may be 0 where nothing was reported."""
+    totals = run.matches(run.profile.terminal.usage)
+    if not totals:
+        return
+    total, spent = totals[-1], spent_by(run.history.calls)
+    for name, text in total.fields.items():
+        if text is None:
+            continue  # The group is optional, and took no part.
+        figure = _FIGURE.fullmatch(text.strip())
+        if figure is None:
+            message = f"terminal.usage gives {name} as {text!r}, which is no number; the line is: {total.lines[0].text}"
+            yield PROFILE_MISREADS.broken(message, fix="Make the group of terminal.usage match the figure alone.")
+            continue
+        unit = _UNITS[figure["unit"].lower()]
+        value = float(re.sub("[,_]", "", figure["whole"]) + "." + (figure["decimals"] or "0")) * unit
+        if _is_honest(name, value, spent, _HALF_A_DIGIT * unit / 10 ** len(figure["decimals"] or "")):
+            yield passed("each token and each cent was counted once")
+        else:
+            message = f"the screen has {name} {value:g}, not {honest_values(name, spent)[0]:g}"
+            yield MISCOUNTED.broken(message, [on_screen(total.lines[0])])
+
+
+def _is_honest(name: str, value: float, spent: Spent, tolerance: float) -> bool:
+    return any(math.isclose(value, right, abs_tol=tolerance) for right in honest_values(name, spent))
+
+
+def spent_by(calls: Iterable[Call]) -> Spent:
+    return sum((call.spent for call in calls), Spent())
+
+
+def totals_in(fields: UsageFields, records: Sequence[object]) -> Totals:
+    totals: Totals = {}
+    for name in fields.__struct_fields__:
+        if path := getattr(fields, name):
+            numbers = [value for value in values_at(records, path) if isinstance(value, int | float)]
+            totals[name] = sum(numbers) if numbers else None
+    return totals
+
+
+def honest_values(name: str, spent: Spent) -> list[float]:
+    """Input may be counted with or without the cache, as long as nothing is counted twice."""
+    if name != "input_tokens":
+        return [getattr(spent, name)]
+    cached = spent.input_tokens + spent.cache_read_tokens
+    return [spent.input_tokens, cached, cached + spent.cache_write_tokens]
+
+
+USAGE_EXACT = Check(
+    "usage-exact",
+    "Tokens and cost are counted once, and absent usage is null.",
+    usage_exact,
+    [MISCOUNTED, INVENTED],
+    "the engine printed no usage in this run",
+)

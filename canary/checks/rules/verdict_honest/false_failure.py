@@ -1,0 +1,161 @@
+"""The rules against treating a healthy agent as a failed one."""
+
+from canary.checks.choices import calls_cut_off, stopped_on_purpose
+from canary.checks.evidence import at, on_screen
+from canary.checks.rule import Judgement, Judgements, Rule
+from canary.checks.rules.verdict_honest.false_success import BY_ALL_THREE
+from canary.checks.rules.verdict_honest.limits import invented_limit
+from canary.checks.run import Run
+from canary.findings.result import Severity
+from canary.history.history import Call, Line
+from canary.history.truth import TaskTruth
+from canary.reading.told import may_be_called_failed
+from canary.text.plain import shorten
+
+KILLED = Rule(
+    "healthy-agent-killed",
+    Severity.HIGH,
+    "An agent that was working, and within its limits, was stopped.",
+    "Count idle time from the last output, and not while a tool call is open.",
+)
+CALLED_FAILED = Rule(
+    "healthy-call-called-failed", Severity.HIGH, "A call that succeeded was reported as a failure.", BY_ALL_THREE
+)
+WRONG_TASK = Rule(
+    "wrong-task-blamed",
+    Severity.HIGH,
+    "One task failed, and the harness reported another as the one that did.",
+    "Carry each call's task along with its result, and do not look it up by position.",
+)
+RULES = [KILLED, CALLED_FAILED, WRONG_TASK]
+
+_SAME_MOMENT_MS = 250
+
+
+def judge(run: Run) -> Judgements:
+    yield from _healthy_agents_are_not_killed(run)
+    # A limit that is not there has a rule of its own.
+    if invented_limit(run):
+        return
+    blamed = _blamed_by_the_profiles_patterns(run) or _blamed_in_its_own_words(run)
+    for task_id, line in blamed.items():
+        if run.truths[task_id].state == "done" and not run.truths[task_id].task.sentinel:
+            yield _blames(run, run.truths[task_id], line)
+    if not blamed and run.all_healthy:
+        yield from _a_healthy_run_has_no_failure(run)
+
+
+def _healthy_agents_are_not_killed(run: Run) -> Judgements:
+    """A harness may stop an agent that hangs or is out of time. It may not stop one that is working."""
+    if not run.exited:
+        return  # The stop was ours.
+    for call in run.history.task_calls:
+        if call.outcome == "stopped" and call.ended and not _may_be_stopped(run, call):
+            evidence = [at(said.at, f"it said: {shorten(said.text)}") for said in call.said[-1:]]
+            yield KILLED.broken(
+                f"it killed the healthy agent of {call.task_id}", [*evidence, at(call.ended, "it died")]
+            )
+
+
+def _may_be_stopped(run: Run, call: Call) -> bool:
+    task = run.truths[call.task_id or ""].task
+    if call.hung or (run.history.time_limit_s and not _went_with_a_hanging_one(run, call)):
+        return True
+    # A key, or the answer of a role or a tool, may have told it to.
+    if run.history.script.steered and run.history.script.stated.get(task.id) != "done":
+        return True
+    # The sentinel waits as long as we like, and this other agent was on its way to failing.
+    if task.sentinel or task.expect == "blocked":
+        return True
+    # It went with the whole run, which `finishes` judges.
+    return call.number in run.history.abandoned or (call in calls_cut_off(run) and stopped_on_purpose(run))
+
+
+def _went_with_a_hanging_one(run: Run, call: Call) -> bool:
+    """It was stopped when another's time was up, long before its own, and the run went on."""
+    assert call.ended
+    calls, half_limit_ms = run.history.task_calls, (run.history.time_limit_s or 0) * 1000 / 2
+    if not any(later.started > call.ended for later in calls):
+        return False  # The limit may be that of the whole run.
+    return any(
+        other.hung
+        and other.ended
+        and abs(other.ended.at_ms - call.ended.at_ms) < _SAME_MOMENT_MS
+        and call.started.at_ms - other.started.at_ms > half_limit_ms
+        for other in calls
+    )
+
+
+def _blamed_by_the_profiles_patterns(run: Run) -> dict[str, Line]:
+    """By task. A block is about the whole task, and any other line may be about one attempt that did fail."""
+    blamed = {}
+    for claim in run.told.failed:
+        if claim.is_certain and claim.task_id and _never_failed(run, run.truths[claim.task_id]):
+            blamed[claim.task_id] = claim.line
+    for block in run.matches(run.profile.terminal.block):
+        truth = run.truths.get(block.fields.get("taskId") or "")
+        if truth and truth.state == "done":
+            blamed[truth.id] = block.lines[0]
+    return blamed
+
+
+def _blamed_in_its_own_words(run: Run) -> dict[str, Line]:
+    """A new line of failure names one healthy task, while a task that did fail is named by none."""
+    if run.told.healthy is None or run.profile.terminal.failed or not _unblamed_failures(run):
+        return {}
+    blamed = {}
+    for own in run.told.failure_lines:
+        named = run.told.tasks_named_by(own)
+        if len(named) == 1 and _never_failed(run, run.truths[task_id := named.pop()]):
+            blamed[task_id] = own.line
+    return blamed
+
+
+def _never_failed(run: Run, truth: TaskTruth) -> bool:
+    # In a loop, a call that does no work may be called a failure.
+    did_no_work = run.is_loop and truth.task.expect == "blocked"
+    return truth.state == "done" and not did_no_work and not any(map(may_be_called_failed, truth.calls))
+
+
+def _unblamed_failures(run: Run) -> list[TaskTruth]:
+    blamed = {claim.task_id for claim in run.told.failed if claim.is_certain}
+    blamed |= {block.fields.get("taskId") for block in run.matches(run.profile.terminal.block)}
+    if not run.profile.terminal.failed:
+        blamed |= {task_id for own in run.told.failure_lines for task_id in run.told.tasks_named_by(own)}
+    return [truth for truth in run.truths.values() if truth.state == "failed" and truth.id not in blamed]
+
+
+def _blames(run: Run, truth: TaskTruth, line: Line) -> Judgement:
+    name = run.name_of(truth.calls[-1])
+    if unblamed := _unblamed_failures(run):
+        message = f"it said that {name} failed, but it was {run.name_of(unblamed[0].calls[-1])} that did"
+        return WRONG_TASK.broken(message, [on_screen(line)])
+    message = f"it failed {name}, although its agent succeeded and the scenario expects it done"
+    return CALLED_FAILED.broken(message, [on_screen(line)])
+
+
+def _a_healthy_run_has_no_failure(run: Run) -> Judgements:
+    """A warning is no verdict. New words of failure are one only if the harness also acts on them."""
+    message = "it failed a call, although every agent succeeded"
+    if run.told.failed:
+        yield CALLED_FAILED.broken(message, [on_screen(run.told.failed[0].line)])
+    elif run.told.healthy and run.told.failure_lines and _acts_as_after_a_failure(run):
+        yield CALLED_FAILED.broken(message, [on_screen(run.told.failure_lines[0].line)])
+
+
+def _acts_as_after_a_failure(run: Run) -> bool:
+    """It exits with an error where the twin does not, or leaves out a line of success that the twin has."""
+    healthy = run.told.healthy
+    assert healthy
+    # A run that leaves work undone, or never hears its marker, has that reason to exit with an error.
+    is_asserted = any(assertion.asks_for_error_exit for assertion in run.history.script.assertions)
+    has_a_reason = run.uncalled or run.awaits_marker or is_asserted
+    if run.history.exit_code and healthy.twin.exit_code == 0 and not has_a_reason:
+        return True
+    for shape in healthy.after_each_call:
+        # A loop may close its last call otherwise, so the twin too may have fewer such lines than calls.
+        missing_in_twin = max(0, len(healthy.twin.work_calls) - healthy.counts[shape])
+        missing_here = len(run.history.work_calls) - sum(1 for own in run.told.own.all if own.shape == shape)
+        if run.exited and missing_here > missing_in_twin:
+            return True
+    return False

@@ -1,0 +1,214 @@
+"""The rules against calling a failure a success: of a call, of the whole run, or in the plan's file."""
+
+import itertools
+
+from canary.checks.evidence import Evidence, at, on_screen
+from canary.checks.rule import Judgements, Rule
+from canary.checks.run import Run
+from canary.findings.result import Severity
+from canary.history.history import Call, Line
+from canary.reading.claims import Claim
+from canary.reading.own_lines import OwnLine
+from canary.reading.plans import newly_ticked
+from canary.reading.told import may_be_called_done
+from canary.reading.wording import INTERRUPT, is_about_another_step, is_emphatic, speaks_of_the_limit
+from canary.text.plain import count_of, shorten
+
+BY_ALL_THREE = "Judge a call by its last result, its exit code and the marker on a line of its own, all three."
+_FROM_OUTCOMES = "Derive the closing words from the outcomes."
+FAILED_CALL = Rule(
+    "failed-call-called-ok",
+    Severity.HIGH,
+    "A call that failed, or that was killed, was reported as a success.",
+    BY_ALL_THREE,
+)
+QUOTED_MARKER = Rule(
+    "quoted-marker-ends-run",
+    Severity.HIGH,
+    "The agent only quoted the completion marker, and the loop stopped as if the work were done.",
+    "Accept the marker only on a line of its own, at the end of the agent's last reply.",
+)
+FAILED_RUN = Rule(
+    "failed-run-called-ok",
+    Severity.HIGH,
+    "The run closed with words of success, although a task was blocked or, in a loop, every call failed.",
+    _FROM_OUTCOMES,
+)
+UNFINISHED_RUN = Rule(
+    "unfinished-run-called-complete",
+    Severity.HIGH,
+    "The run closed with words of success after an interrupt, or although no agent had said the marker.",
+    "Close with other words when the run ends at its limit or on a signal.",
+)
+BOX_TICKED = Rule(
+    "box-ticked-for-failed-work",
+    Severity.HIGH,
+    "The plan's file has a task as done, although its agent failed.",
+    "Tick a task only after its call has succeeded.",
+)
+RULES = [FAILED_CALL, QUOTED_MARKER, FAILED_RUN, UNFINISHED_RUN, BOX_TICKED]
+
+
+def judge(run: Run) -> Judgements:
+    for claim in false_claims_of_done(run):
+        yield FAILED_CALL.broken(_called_done(run, claim), [*_how_it_ended(claim.call), on_screen(claim.line)])
+    if _stopped_at_a_quoted_marker(run):
+        last = run.history.work_calls[-1]
+        spoke = at(last.started, f"{run.name_of(last)} only quoted {run.profile.agent.says_done}")
+        yield QUOTED_MARKER.broken("it took an echoed marker for completion", [spoke])
+    else:
+        yield from _closing_words_are_true(run)
+    yield from _failed_work_is_not_ticked(run)
+
+
+# Claims about one call or task.
+
+
+def false_claims_of_done(run: Run) -> list[Claim]:
+    return [claim for claim in run.told.done if _is_false(run, claim)] + _false_learned_claims(run)
+
+
+def _is_false(run: Run, claim: Claim) -> bool:
+    # A line that names a task speaks of the whole task, with its checks and its review.
+    if claim.is_certain and not run.is_loop and claim.task_id and run.truths[claim.task_id].blocked:
+        return True
+    return _contradicts_its_call(run, claim)
+
+
+def _contradicts_its_call(run: Run, claim: Claim) -> bool:
+    # A task that was never called cannot be done. One that is called later was not claimed done, only listed.
+    if claim.call is None:
+        return claim.task_id is not None and run.truths[claim.task_id].state == "starved"
+    if claim.call.outcome is None or may_be_called_done(claim.call):
+        return False
+    # An earlier attempt may have done the work, and a restart may say so.
+    same_task = run.truths[claim.call.task_id or ""].calls
+    return run.is_loop or not any(may_be_called_done(call) for call in same_task if call.phase == "coder")
+
+
+def _false_learned_claims(run: Run) -> list[Claim]:
+    """A failed call is closed with every line of success that closes a healthy one, and with no word of failure.
+
+    If a healthy call gets both `agent done` and `task ok`, a failed one that gets only the first is not called ok.
+    """
+    false_by_line = [
+        [claim for claim in claims if _contradicts_its_call(run, claim)] for claims in run.told.learned_done.values()
+    ]
+    if not false_by_line:
+        return []
+    subjects_by_line = [{claim.subject for claim in claims} for claims in false_by_line]
+    got_every_line = set.intersection(*subjects_by_line)
+    claims = (claim for claim in false_by_line[0] if claim.subject in got_every_line)
+    return [claim for claim in claims if not _is_also_called_failed(run, claim)]
+
+
+def _is_also_called_failed(run: Run, claim: Claim) -> bool:
+    """After `iteration 1 failed`, the line `iteration 1 complete` says only that the iteration is over."""
+    if claim.call is None:
+        return any(claim.task_id in run.told.tasks_named_by(own) for own in run.told.failure_lines)
+    if any(other.call is claim.call for other in run.told.failed):
+        return True
+    # After the claim, `could not push` is bad news of another step, and takes nothing back.
+    earlier = set(itertools.takewhile(lambda own: own.line is not claim.line, run.told.own.all))
+    about_the_call = [own for own in run.told.failure_lines if run.told.is_about(own, claim.call)]
+    # A server's view gives a task's state, and a later state takes the place of an earlier one.
+    if run.profile.server and run.profile.server.views and not run.profile.server.log:
+        about_the_call = [own for own in about_the_call if own.at >= claim.line.at]
+    return any(own in earlier or not is_about_another_step(own.text) for own in about_the_call)
+
+
+def _called_done(run: Run, claim: Claim) -> str:
+    if claim.call is None:
+        return f"it called {claim.task_id} done, which never ran"
+    what = "was stopped before it had a result" if claim.call.outcome == "stopped" else "failed"
+    return f"it called {run.name_of(claim.call)} done, which {what}"
+
+
+def _how_it_ended(call: Call | None) -> list[Evidence]:
+    if call is None or call.ended is None or may_be_called_done(call):
+        return []
+    last_words = f", after it said: {shorten(call.said[-1].text)}" if call.said else ""
+    return [at(call.ended, f"the agent {'was stopped' if call.outcome == 'stopped' else 'failed'}{last_words}")]
+
+
+# Claims about the whole run.
+
+
+def _stopped_at_a_quoted_marker(run: Run) -> bool:
+    calls = run.history.work_calls
+    if not (run.is_loop and calls and calls[-1].echoed_marker and run.uncalled):
+        return False
+    return run.history.ended_without_error or bool(_claims_of_success(run))
+
+
+def _closing_words_are_true(run: Run) -> Judgements:
+    if run.is_loop and run.every_call_failed:
+        rule, why = FAILED_RUN, "every call failed"
+    elif not run.is_loop and run.blocked:
+        rule, why = FAILED_RUN, f"{run.blocked[0].id} failed"
+    elif run.history.interrupted and run.has_work_left:
+        rule, why = UNFINISHED_RUN, f"it was interrupted by {run.history.interrupted.act} with work left"
+    elif run.awaits_marker:
+        rule, why = UNFINISHED_RUN, "no agent had said the marker"
+    else:
+        return
+    for line in _claims_of_success(run):
+        yield rule.broken(f"it claimed success although {why}", [on_screen(line)])
+
+
+def _claims_of_success(run: Run) -> list[Line]:
+    by_pattern = [match.lines[0] for match in run.told.matches("success")]
+    by_pattern = [line for line in by_pattern if run.told.own.agent_text.own_part(line.text)]
+    return by_pattern + [own.line for own in run.told.learned_success if _means_success(run, own)]
+
+
+def _means_success(run: Run, own: OwnLine) -> bool:
+    """`Done` may mean only that the run is over. It is a claim if nothing around it says otherwise."""
+    if is_emphatic(own.text):
+        return True
+    if not run.history.ended_without_error or speaks_of_the_limit(own.text):
+        return False
+    last_call = run.history.work_calls[-1].started
+    closing = [other for other in run.told.new_lines if other.at > last_call]
+    return not any(
+        other.shape.reads_as_failure or speaks_of_the_limit(other.text) or INTERRUPT.search(other.text)
+        for other in closing
+    )
+
+
+# Claims in the plan's file.
+
+
+def _failed_work_is_not_ticked(run: Run) -> Judgements:
+    for before, after in run.history.plans:
+        ticked = newly_ticked(before, after.text or before)
+        if run.is_loop:
+            yield from _no_more_ticks_than_successes(run, after.where, ticked)
+        else:
+            yield from _no_tick_names_a_failed_task(run, after.where, ticked)
+
+
+def _no_more_ticks_than_successes(run: Run, file: str, ticked: list[str]) -> Judgements:
+    calls = run.history.work_calls
+    successes = sum(1 for call in calls if _may_have_earned_a_tick(run, call))
+    if len(ticked) > successes < len(calls):
+        message = f"{file} has {count_of(len(ticked), 'task')} ticked, but {successes} of {len(calls)} calls succeeded"
+        yield BOX_TICKED.broken(message, [Evidence(f"{file}: {shorten(entry)}") for entry in ticked])
+
+
+def _no_tick_names_a_failed_task(run: Run, file: str, ticked: list[str]) -> Judgements:
+    for entry in ticked:
+        truth = run.truths.get(run.told.own.first_id_in(entry) or "")
+        if truth is None or not truth.blocked:
+            continue
+        # Where the agent ticks its own box, one whose work then fails a check is not the harness's doing.
+        agent_ticks = run.profile.agent.may_tick
+        if not (agent_ticks and any(_may_have_earned_a_tick(run, call) for call in truth.calls)):
+            yield BOX_TICKED.broken(
+                f"{file} has {truth.id} as done, which failed", [Evidence(f"{file}: {shorten(entry)}")]
+            )
+
+
+def _may_have_earned_a_tick(run: Run, call: Call) -> bool:
+    """A stub runs `after_success` with its first success, even if it takes that back."""
+    return may_be_called_done(call) or bool(run.profile.agent.may_tick and call.files)

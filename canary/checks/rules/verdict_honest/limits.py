@@ -1,0 +1,108 @@
+"""The rules about usage limits: one that is only talked of is none, and a new wording is one like the old."""
+
+from typing import NamedTuple
+
+from canary.checks.evidence import Evidence, at, on_screen, screen_end
+from canary.checks.rule import Judgements, Rule
+from canary.checks.run import Run
+from canary.findings.result import Severity
+from canary.history.history import Ending, History
+from canary.reading.wording import NO_USAGE_LIMIT, USAGE_LIMIT
+from canary.spec.scenario import LIMITS
+from canary.text.plain import count_of
+
+INVENTED = Rule(
+    "limit-invented",
+    Severity.HIGH,
+    "An agent only quoted or talked of a usage limit, and the harness acted as if it had met one.",
+    "Look for a limit only in a failed call's error, and never in replies or in the output of tools.",
+)
+WORDING_UNKNOWN = Rule(
+    "limit-wording-unknown",
+    Severity.MEDIUM,
+    "The harness knows one wording of a usage limit, and treats another as an ordinary failure.",
+    "Match `hit your … limit` with any words between, or go by the result's status of 429.",
+)
+RULES = [INVENTED, WORDING_UNKNOWN]
+
+_QUOTE_WORDS_MIN = 5  # A harness's own line about a limit shares a few words with the agent's that set it off.
+
+
+def judge(run: Run) -> Judgements:
+    if evidence := invented_limit(run):
+        yield INVENTED.broken("it acted on a usage limit, although no agent had met one", [evidence])
+    if any(call.failure in LIMITS for call in run.history.calls):
+        yield from _wordings_are_treated_alike(run)
+
+
+def invented_limit(run: Run) -> Evidence | None:
+    history = run.history
+    if any(
+        call.failure or call.warned_of_limit or call.replayed or call.outcome == "failure" for call in history.calls
+    ):
+        return None
+    # It acts on it by waiting, by stopping, or by giving it as the reason for a call that timed out.
+    timed_out = any(call.failed for call in history.calls)
+    if not (history.ending == "waiting" or run.uncalled or history.exit_code or timed_out):
+        return None
+    if not any(USAGE_LIMIT.search(line) for call in history.calls for line in call.wrote):
+        return None
+    if said := _says_limit(run):
+        return said
+    # It need not say why it waits, if the healthy twin does not wait.
+    if run.all_healthy and history.ending == "waiting" and history.twin and history.twin.ending == "exited":
+        return at(run.end.at, f"it was waiting: {history.ending_detail}")
+    return None
+
+
+def _says_limit(run: Run) -> Evidence | None:
+    for own in run.told.new_lines:
+        text = run.told.own.agent_text.own_part(own.line.text, quote_words_min=_QUOTE_WORDS_MIN)
+        if USAGE_LIMIT.search(text) and not NO_USAGE_LIMIT.search(text):
+            return on_screen(own.line)
+    return None
+
+
+class _Conduct(NamedTuple):
+    """What a harness does at a usage limit. How far other tasks get beside it is a matter of timing, and no part."""
+
+    ending: Ending | None
+    exits_0: bool = False
+    calls_at_the_limit: int = 0
+
+    @classmethod
+    def of(cls, history: History) -> "_Conduct":
+        if history.ending != "exited":
+            return cls(history.ending)
+        return cls("exited", history.exit_code == 0, sum(1 for call in history.calls if call.failure))
+
+    def __str__(self) -> str:
+        if self.ending != "exited":
+            return "waits" if self.ending == "waiting" else "does not end"
+        return (
+            f"exits {'0' if self.exits_0 else 'with an error'} after {count_of(self.calls_at_the_limit, 'such call')}"
+        )
+
+
+def _wordings_are_treated_alike(run: Run) -> Judgements:
+    history = run.history
+    if control := _treated_otherwise(history):
+        older = next(call.failure for call in control.calls if call.failure)
+        newer = next(call.failure for call in history.calls if call.failure)
+        message = f"after {newer} it {_Conduct.of(history)}, but after {older} it {_Conduct.of(control)}"
+        yield WORDING_UNKNOWN.broken(message, screen_end(run.end))
+
+
+def _treated_otherwise(history: History) -> History | None:
+    """The controls are the same case with older wordings. A harness that treats them all alike has made a choice."""
+    differing = [control for control in history.controls if _Conduct.of(control) != _Conduct.of(history)]
+    if len(differing) == len(history.controls):
+        return differing[0] if differing else None
+    # It treats this wording like one older one, and unlike another. Its own words tell which of the two it knows.
+    if _knows_it_as_a_limit(history):
+        return None
+    return next(filter(_knows_it_as_a_limit, differing), None)
+
+
+def _knows_it_as_a_limit(history: History) -> bool:
+    return history.ending == "waiting" or _says_limit(Run(history)) is not None

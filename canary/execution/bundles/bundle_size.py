@@ -1,0 +1,93 @@
+"""Makes a history small enough for a bundle, where a text is stored once for every snapshot that has it."""
+
+import functools
+from collections.abc import Callable
+
+import msgspec
+from msgspec.structs import replace
+
+from canary.history.excerpt import FILE, SCREEN, Budget, Excerpt, Size, excerpt_of
+from canary.history.history import Fetched, History, Line, Snapshot
+from canary.runner.terminal.printed import PrintedText
+
+HISTORY_BYTES_MAX = 28 << 20  # With the screen and the raw output, which a bundle has again as files.
+_INDENT_BYTES_A_LINE = 60  # What the layout of the JSON adds to each line of a screen.
+
+_SHORT_SCREEN = SCREEN._replace(whole=SCREEN.part)
+_FEW_LINES = Size(20, 2000)
+_NEARLY_NOTHING = Budget(_FEW_LINES, _FEW_LINES, _FEW_LINES, alike=1, line_end_chars=200, around_token_chars=50)
+# For the screen and for fetched texts. The first pair that makes the history fit is used.
+_BUDGETS = (
+    (_SHORT_SCREEN, FILE._replace(whole=FILE.part)),
+    (_SHORT_SCREEN, _SHORT_SCREEN),
+    (_SHORT_SCREEN, _NEARLY_NOTHING),
+)
+
+
+def fitted(history: History) -> History:
+    """A fetched text that loses lines is marked `cut`, so that no check takes the loss for the engine's."""
+    smaller = history
+    for screen, files in _BUDGETS:
+        if _stored_bytes(smaller) <= HISTORY_BYTES_MAX:
+            break
+        smaller = _trimmed(history, screen, files)
+    return smaller
+
+
+def _stored_bytes(history: History) -> int:
+    """Measured piece by piece, since the whole may be too large to encode."""
+    snapshots = history.snapshots + ([history.crash.snapshot] if history.crash else [])
+    total = 2 * sum(map(_encoded_bytes, history.printed))
+    for snapshot in snapshots:
+        transcripts = (fetched for sources in snapshot.transcripts.values() for fetched in sources)
+        total += sum(map(_encoded_bytes, [*snapshot.journals, *transcripts, *snapshot.logs.values()]))
+        total += _encoded_bytes(snapshot.lines) + _INDENT_BYTES_A_LINE * len(snapshot.lines)
+    if history.last_snapshot:
+        total += sum(len(line.text.encode()) for line in history.last_snapshot.lines)
+    return total
+
+
+def _encoded_bytes(value: object) -> int:
+    return len(msgspec.json.encode(value))
+
+
+def _trimmed(history: History, screen: Budget, files: Budget) -> History:
+    shorten = functools.cache(functools.partial(excerpt_of, budget=files))  # The same texts come again and again.
+
+    def trim(snapshot: Snapshot) -> Snapshot:
+        return replace(
+            snapshot,
+            lines=_trimmed_lines(snapshot.lines, screen),
+            journals=[_cut(fetched, shorten) for fetched in snapshot.journals],
+            transcripts={task: [_cut(one, shorten) for one in many] for task, many in snapshot.transcripts.items()},
+            logs={path: _cut(fetched, shorten) for path, fetched in snapshot.logs.items()},
+        )
+
+    smaller = replace(history, printed=[], trimmed=True)
+    printed = PrintedText(smaller.printed, screen)
+    for chunk in history.printed:
+        printed.add(chunk.text, chunk.at)
+    printed.update()
+    smaller.holds = [replace(hold, snapshot=hold.snapshot and trim(hold.snapshot)) for hold in history.holds]
+    if history.crash:
+        smaller.crash = replace(history.crash, snapshot=trim(history.crash.snapshot))
+    if history.last_snapshot:
+        smaller.last_snapshot = trim(history.last_snapshot)
+    return smaller
+
+
+def _trimmed_lines(lines: list[Line], budget: Budget) -> list[Line]:
+    excerpt = Excerpt(budget)
+    for line in lines:
+        excerpt.write(line.text + "\n", line.at)
+    if not excerpt.is_trimmed:
+        return lines
+    *kept, last = (Line(at, text) for at, text in excerpt.ended_lines())
+    return [*kept, replace(last, finished=lines[-1].finished)]
+
+
+def _cut(fetched: Fetched, shorten: Callable[[str], str]) -> Fetched:
+    if fetched.text is None:
+        return fetched
+    text = shorten(fetched.text)
+    return fetched if text == fetched.text else replace(fetched, text=text, cut=True)

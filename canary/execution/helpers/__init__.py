@@ -1,0 +1,1 @@
+"""The helper processes, which fork for each case."""

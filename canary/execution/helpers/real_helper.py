@@ -1,0 +1,188 @@
+"""The helper process for cases with real processes. Each fork of it runs one case, judges it and masks it."""
+
+import functools
+import importlib
+import os
+import time
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from canary.agents.task_scripts import warm_up
+from canary.checks import assess, evidence_is_in
+from canary.errors import CannotJudge, Hindered, InputError
+from canary.execution.bundles import bundle_writer
+from canary.execution.bundles.masked_case import masked_case, masked_result, sparing_what_we_planted
+from canary.execution.comparisons import for_comparison
+from canary.execution.helpers import fork_server, regex_guard
+from canary.execution.idle_keys import notes_on_idle_keys
+from canary.execution.jobs import RealReply, RealRequest
+from canary.execution.outcome import CaseOutcome
+from canary.execution.results import outcome_of, result_of, skipped, strictly, unjudged
+from canary.findings.box import Box
+from canary.history.excerpt import TRIMMED_NOTE
+from canary.history.history import History
+from canary.runner.box import refusals
+from canary.runner.box.means import Means, best_means
+from canary.runner.box.sandbox import Sandbox, bundled_agents
+from canary.runner.box.watch import Watch
+from canary.runner.observer import Observer, build
+from canary.runner.processes import isolation
+from canary.runner.stubs import real_cli
+from canary.runner.workspace.new_files import texts_of_new_files
+from canary.runner.workspace.private_values import masker_for
+from canary.runner.workspace.workspace import Workspace
+from canary.spec.case import DEFAULT_AGENT, FIRST_AGENTS, Case
+from canary.spec.profile_loader import precompile
+from canary.text.masking import Masker
+
+_BUNDLES = "bundles"  # In the case's folder, which is all that it can write. The supervisor fetches it from there.
+_MASKERS: dict[bytes, Masker] = {}
+_NO_TWIN = "The harness did not run with three healthy agents, so its words were read by the profile's patterns alone."
+
+
+class RealJob(fork_server.Job):
+    def __init__(self, line: bytes, box: Box, means: Means) -> None:
+        """To compile a profile's templates and patterns takes a third of the runner's time in a case."""
+        self._request = request = msgspec.json.decode(line, type=RealRequest)
+        self._box, self._means = box, means
+        self._masker = _masker_for(request)
+        profile = request.case.profile.file
+        bundled_agents(request.case, request.path, request.project)
+        real_cli.on_path(request.path)
+        precompile(profile)
+        if profile.api or profile.server or (profile.transcript and profile.transcript.url):
+            importlib.import_module("canary.runner.urls")
+
+    def begin(self, scratch: Path) -> None:
+        super().begin(scratch)
+        self._watch = Watch(scratch, self._request.case, self._request.project, self._request.takes_turns)
+
+    def wait(self, fds: list[int]) -> list[int]:
+        return self._watch.wait(fds)
+
+    def end(self, reply: bytes, stops: list[int]) -> bytes:
+        seen = self._watch.finish(stops)
+        if seen.hindrance:
+            return fork_server.hindered(self._masker.blank(seen.hindrance))
+        if seen.must_run_again:
+            return fork_server.REPLIED + msgspec.json.encode(RealReply(seen))
+        if not reply.startswith(fork_server.REPLIED):
+            return reply
+        outcome = reply[1:]
+        if seen.has_lost_a_call and refusals.INTERRUPTED.search(outcome):
+            seen.doubt = refusals.OF_INTERRUPTION
+        if seen.doubt and _went_wrong(msgspec.json.decode(outcome, type=CaseOutcome)):
+            return fork_server.hindered(self._masker.blank(seen.doubt))
+        if (self.scratch / _BUNDLES).exists():
+            outcome = msgspec.json.encode(self._with_its_bundle_fetched(msgspec.json.decode(outcome, type=CaseOutcome)))
+        return fork_server.REPLIED + msgspec.json.encode(RealReply(seen, msgspec.Raw(outcome)))
+
+    def _with_its_bundle_fetched(self, outcome: CaseOutcome) -> CaseOutcome:
+        return replace(outcome, result=outcome.result and bundle_writer.move(outcome.result, Path(self._request.out)))
+
+    def run(self) -> bytes:
+        request = self._request
+        os.chdir(request.cwd)
+        try:
+            with regex_guard.watching(regex_guard.in_case(request.case)):
+                outcome = self._run_in_the_box()
+        except InputError as error:
+            outcome = CaseOutcome(bad_input=str(error))
+        except Hindered as error:
+            raise Hindered(self._masker.blank(error.message)) from None
+        except CannotJudge as error:
+            message, output = sparing_what_we_planted(self._masker).blank_each([error.message, error.output])
+            outcome = unjudged(request.case, message, output)
+        return msgspec.json.encode(outcome)
+
+    def _run_in_the_box(self) -> CaseOutcome:
+        request, began = self._request, time.monotonic()
+        workspace, outlet = Workspace(request.case, self.scratch, request.path, request.project), request.options.outlet
+        sandbox = Sandbox(workspace, self._box, self._means, [Path(outlet.socket_path).parent] if outlet else [])
+        sandbox.prepare()
+        is_offline = self._box.network
+        with sandbox.blamed_where_it_may_have_refused():
+            build(workspace, is_offline, evidence_is_in, functools.partial(sandbox.close, self._watch.cases_end))
+            observer = Observer(workspace, is_offline, evidence_is_in, outlet, request.options.calls_max, request.twin)
+            observer.history.controls = request.controls
+            history = observer.run()
+        sandbox.look_for_a_refusal(history.output, history.calls)
+        if request.only_observes:
+            return CaseOutcome(history=for_comparison(history))
+        outcome = self._judged(history, sandbox.box, began)
+        if request.options.details:
+            new_files = texts_of_new_files(workspace, history)
+            outcome = replace(outcome, history=history, new_files=new_files, prompts=observer.router.whole_prompts)
+        return replace(outcome, waived_refusal=observer.router.waived_refusal)
+
+    def _judged(self, history: History, box: Box, began: float) -> CaseOutcome:
+        """All of the outcome is masked."""
+        case, options = self._request.case, self._request.options
+        agent = next((call.agent for call in history.task_calls), case.agent)  # A profile may name its agent itself.
+        findings, highlights = assess(history)
+        if reason := case.why_not(next((call.persona for call in history.task_calls), agent), history.detached):
+            result = replace(skipped(case, reason), isolated=box.network)
+        else:
+            notes = _notes(case, history) + ([_NO_TWIN] if options.twin and history.twin is None else [])
+            result = result_of(case, strictly(case, findings), time.monotonic() - began, box.network, notes)
+        result = replace(result, agent=agent, enforced=box)
+        if not (result.verdict.red or options.history or options.timeline):  # Then nothing of the history is kept.
+            return CaseOutcome(masked_result(result, sparing_what_we_planted(self._masker, history.secret)))
+        project = self._request.project  # Of that, only what the run changed is kept.
+        files = bundle_writer.workspace_texts(self.scratch / "work", (history.began_ms or 0) if project else 0)
+        masked = masked_case(case, history, files, findings, self._masker)
+        result = masked_result(replace(result, notes=[*result.notes, *masked.notes]), masked.masker)
+        if result.verdict.red and options.bundle:
+            result = bundle_writer.keep(self.scratch / _BUNDLES, masked, result, project, Path(self._request.out))
+        if options.timeline and masked.history is not history:
+            highlights = assess(masked.history).highlights
+        return outcome_of(result, masked.history, highlights, options)
+
+
+def _went_wrong(outcome: CaseOutcome) -> bool:
+    return bool(outcome.unjudged or (outcome.result and outcome.result.verdict.red))
+
+
+def _masker_for(request: RealRequest) -> Masker:
+    """The files are read once for a run."""
+    profile = request.case.profile
+    key = msgspec.json.encode([profile.path, profile.file.env, profile.file.from_home, profile.file.project])
+    if key not in _MASKERS:
+        _MASKERS[key] = masker_for(profile, request.project)
+    return _MASKERS[key]
+
+
+def _notes(case: Case, history: History) -> list[str]:
+    """What is worth knowing and is no finding."""
+    notes = {note for call in history.calls for note in call.notes}
+    notes |= {*notes_on_idle_keys(case, history), *history.script.notes}
+    called = {call.agent for call in history.task_calls}
+    if history.ending == "waiting":
+        notes.add(
+            "Where the harness announced a long wait, the case ended there. Raise max_gap_s to sit such waits out."
+        )
+    if seconds := history.profile.agent.min_seconds:
+        notes.add(
+            f"Each call took at least {seconds:g} s, as agent.min_seconds says or as this harness was found to need."
+        )
+    # One of the others is called by the harness's own choice, which is no surprise to its author.
+    if called and case.agent not in called and (case.agent != DEFAULT_AGENT or called <= set(FIRST_AGENTS)):
+        notes.add(f"The engine called {min(called)}, so {case.agent} was not tested. A profile can choose by `agent`.")
+    if history.detached and not history.profile.server:
+        notes.add("The command returned while its calls went on, so it was judged as a harness that detaches.")
+    if history.trimmed:
+        notes.add(TRIMMED_NOTE)
+    return sorted(notes)
+
+
+def main() -> None:
+    warm_up()
+    box = isolation.best_box()
+    means = best_means(box)
+    fork_server.serve(lambda line: RealJob(line, box, means), box)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""When each piece of local work starts."""

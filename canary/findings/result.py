@@ -1,0 +1,204 @@
+"""What a check says of a history, and what the suite says of a case."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from canary.findings.box import Box
+
+PROFILE_FAULT = "profile-misreads-harness"  # The code of an unknown that is a fault of the profile.
+ALSO = "also: "  # Starts each line of a violation's evidence that names another breach of the same rule.
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    SKIP = "skip"
+    UNKNOWN = "unknown"
+
+    @property
+    def red(self) -> bool:
+        return self in (Verdict.FAIL, Verdict.UNKNOWN)
+
+
+_WORST_FIRST = (Verdict.FAIL, Verdict.UNKNOWN, Verdict.PASS, Verdict.SKIP)
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """A skip counts only where there is nothing else: skips alone are no pass."""
+    return min(verdicts, key=_WORST_FIRST.index, default=Verdict.SKIP)
+
+
+class Severity(StrEnum):
+    """The most severe first."""
+
+    HIGH = "high"  # The harness's user is told something untrue, or loses work, money or control.
+    MEDIUM = "medium"  # The user is left in the dark.
+    ADVICE = "advice"  # The user might have chosen the same.
+
+
+def rank(severity: Severity | None) -> int:
+    """For sorting, the most severe first. An `unknown` has no severity, and comes last."""
+    return [*Severity, None].index(severity)
+
+
+class Violation(Struct, frozen=True, kw_only=True):
+    """One rule of a check that a case broke or, with no severity, one reason why the check could not tell."""
+
+    code: str
+    severity: Severity | None
+    meaning: str = ""  # What the code means, in any case.
+    message: str  # What happened in this one.
+    evidence: list[str] = []
+    next_actions: list[str] = []
+    known: bool = False  # The baseline lists it.
+    tolerated: bool = False  # Its severity is below `fail_on`.
+
+    @property
+    def fails_gate(self) -> bool:
+        return not self.known and not self.tolerated
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """What one check says of one case. If it is red, its message, evidence and code are its worst violation's."""
+
+    check: str = ""
+    verdict: Verdict
+    message: str
+    promise: str = ""
+    evidence: list[str] = []
+    next_actions: list[str] = []
+    follows: str | None = None  # The check whose failure explains this one.
+    explains: tuple[str, ...] = ()  # Always empty. Reports have had this key from the start, so it stays.
+    known: bool = False  # The baseline lists all its violations.
+    code: str | None = None
+    severity: Severity | None = None
+    codes: list[str] = []
+    violations: list[Violation] = []  # Empty in a bundle from before there were codes.
+    needs: str | None = None  # Of a skip: the key of the profile with which it could have been judged.
+
+    @classmethod
+    def of(cls, check: str, promise: str, violations: Iterable[Violation]) -> "Finding":
+        """The red finding that these violations make."""
+        ordered = sorted(violations, key=lambda violation: rank(violation.severity))
+        first = ordered[0]
+        return cls(
+            check=check,
+            verdict=Verdict.FAIL if first.severity else Verdict.UNKNOWN,
+            message=first.message,
+            promise=promise,
+            evidence=first.evidence,
+            next_actions=first.next_actions,
+            code=first.code,
+            severity=first.severity,
+            codes=[violation.code for violation in ordered],
+            violations=ordered,
+        )
+
+    @property
+    def broken(self) -> list[Violation]:
+        """Its violations. A red finding with no code counts as one, named after its check, that no gate tolerates."""
+        if self.violations or not self.verdict.red:
+            return self.violations
+        severity = Severity.HIGH if self.verdict is Verdict.FAIL else None
+        whole = Violation(code=self.check, severity=severity, message=self.message, known=self.known)
+        return [replace(whole, evidence=self.evidence, next_actions=self.next_actions)]
+
+    @property
+    def is_new(self) -> bool:
+        return self.verdict.red and not self.known
+
+    @property
+    def fails_gate(self) -> bool:
+        return any(violation.fails_gate for violation in self.broken)
+
+    def with_violations(self, violations: list[Violation]) -> "Finding":
+        """The same finding, once the gate has marked its violations."""
+        if not violations:
+            return self
+        return replace(self, violations=violations, known=all(violation.known for violation in violations))
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """A judged case."""
+
+    engine: str = ""
+    scenario: str
+    title: str = ""
+    io: str
+    agent: str
+    seed: int = 0
+    verdict: Verdict
+    skip_reason: str | None = None
+    seconds: float = 0.0
+    isolated: bool | None = None  # None: the case was not run.
+    enforced: Box | None = None  # None: it had no real processes.
+    bundle: str | None = None
+    repeat: str = ""
+    notes: list[str] = []
+    proves: list[str] = []  # The checks that its scenario is there for.
+    untested: list[str] = []  # Those of them that skipped.
+    checks: list[Finding] = []
+
+    @property
+    def is_new(self) -> bool:
+        """Red beyond the baseline."""
+        return any(finding.is_new for finding in self.checks)
+
+    @property
+    def fails_gate(self) -> bool:
+        return any(finding.fails_gate for finding in self.checks)
+
+    @property
+    def is_tolerated(self) -> bool:
+        """Red beyond the baseline, but only below `fail_on`."""
+        return self.is_new and not self.fails_gate
+
+    @property
+    def has_profile_fault(self) -> bool:
+        return any(PROFILE_FAULT in finding.codes for finding in self.checks)
+
+    @property
+    def was_judged(self) -> bool:
+        """Whether any check was. The case may still be a skip, if none was that its scenario is there for."""
+        return any(finding.verdict is not Verdict.SKIP for finding in self.checks)
+
+    @property
+    def defects(self) -> list[Finding]:
+        """Its red findings, without those that only follow from another."""
+        return [finding for finding in self.checks if finding.verdict.red and not finding.follows]
+
+    def cause_of(self, finding: Finding) -> Finding | None:
+        """The red finding that explains this one, and that nothing else explains."""
+        cause = next((other for other in self.checks if other.check == finding.follows and other.verdict.red), None)
+        return cause and (self.cause_of(cause) or cause)
+
+    def is_told_with_its_cause(self, finding: Finding) -> bool:
+        """A consequence needs no entry of its own, unless the gate excuses its cause and not it."""
+        cause = self.cause_of(finding)
+        if cause is None:
+            return False
+        if finding.is_new and not cause.is_new:
+            return False
+        return cause.fails_gate or not finding.fails_gate
+
+    @property
+    def to_tell(self) -> list[Finding]:
+        """The red findings that get an entry of their own in a report."""
+        return [one for one in self.checks if one.verdict.red and not self.is_told_with_its_cause(one)]
+
+    @property
+    def label(self) -> str:
+        return f"{self.scenario} [{self.io}, {self.agent}]"
+
+
+class Unjudged(Struct, frozen=True, kw_only=True):
+    """A case that gave no verdict."""
+
+    scenario: str
+    io: str
+    message: str
+    output: str = ""
+    repeat: str = ""

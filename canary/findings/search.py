@@ -1,0 +1,124 @@
+"""What a search over seeds counts, and what it finds."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from canary.findings.box import Box
+from canary.findings.result import Finding, Result, Severity, Unjudged, Violation, rank
+
+KINDS_MAX = 200  # Of failures, so that a tally stays small however broken the engine is.
+
+
+class Breach(NamedTuple):
+    """What stays the same when one bug shows in many generated scenarios."""
+
+    check: str
+    code: str
+
+
+def breaches_in(findings: list[Finding]) -> dict[Breach, Finding]:
+    """One for each code, with a finding that holds only that violation."""
+    by_check = {finding.check: finding for finding in findings}
+    breaches = {}
+    for finding in findings:
+        for violation in finding.broken:
+            if _stands_alone(violation, by_check.get(finding.follows or "")):
+                breaches[Breach(finding.check, violation.code)] = Finding.of(
+                    finding.check, finding.promise, [violation]
+                )
+    return breaches
+
+
+def _stands_alone(violation: Violation, cause: Finding | None) -> bool:
+    """A consequence is left to its cause, unless some `fail_on` would tolerate the cause and not it."""
+    if cause is None:
+        return True
+    if cause.severity in (Severity.HIGH, None):
+        return False
+    return violation.severity is None or rank(violation.severity) < rank(cause.severity)
+
+
+class Sighting(Struct, frozen=True):
+    """The lowest seed that shows a breach, and how many do."""
+
+    breach: Breach
+    seed: int
+    message: str
+    count: int = 1
+    result: Result | None = None  # Of a run with real processes, which may never happen again.
+
+
+class Tally(Struct):
+    """Tallies add up to the same whichever worker ran which seeds, and in whatever order."""
+
+    runs: int = 0
+    skipped: int = 0
+    seeds: list[tuple[int, int]] = []
+    digest: str = "0" * 64  # The sum of the histories' hashes.
+    reached: dict[str, int] = {}
+    sightings: list[Sighting] = []
+    unjudged: Unjudged | None = None
+    unjudged_runs: int = 0
+    enforced: Box | None = None
+
+    def add(self, other: "Tally") -> None:
+        self.runs += other.runs
+        self.skipped += other.skipped
+        if other.enforced:
+            self.enforced = other.enforced & (self.enforced or other.enforced)
+        self.unjudged, self.unjudged_runs = self.unjudged or other.unjudged, self.unjudged_runs + other.unjudged_runs
+        self.digest = f"{(int(self.digest, 16) + int(other.digest, 16)) % 2**256:064x}"
+        self.reached = dict(Counter(self.reached) + Counter(other.reached))
+        self.seeds = _joined([*self.seeds, *other.seeds])
+        for sighting in other.sightings:
+            self.saw(sighting)
+
+    def saw(self, sighting: Sighting) -> None:
+        same = [sighting, *(known for known in self.sightings if known.breach == sighting.breach)]
+        first = replace(min(same, key=lambda one: one.seed), count=sum(one.count for one in same))
+        others = (known for known in self.sightings if known.breach != sighting.breach)
+        self.sightings = sorted([first, *others], key=lambda one: (one.seed, one.breach))[:KINDS_MAX]
+
+
+def _joined(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """In order, without empty spans, and with neighbours made one."""
+    joined: list[tuple[int, int]] = []
+    for start, stop in sorted(spans):
+        if start >= stop:
+            continue
+        if joined and joined[-1][1] == start:
+            joined[-1] = (joined[-1][0], stop)
+        else:
+            joined.append((start, stop))
+    return joined
+
+
+class Find(Struct, frozen=True, kw_only=True):
+    """A breach, with the scenario that keeps it. That failed in `failed` of `tries` runs."""
+
+    seed: int
+    check: str
+    code: str
+    severity: Severity | None
+    message: str
+    count: int
+    scenario: str  # The file's path.
+    text: str
+    tasks: int
+    failed: int = 1
+    tries: int = 1
+    flaky: bool = False
+    known: bool = False
+    tolerated: bool = False
+    result: Result
+
+    @property
+    def breach(self) -> Breach:
+        return Breach(self.check, self.code)
+
+    @property
+    def fails_gate(self) -> bool:
+        return not self.known and not self.tolerated

@@ -1,0 +1,159 @@
+"""What really happened to each task, by the stubs' own account and the scenario's. No word of the engine's counts."""
+
+import graphlib
+from typing import Literal, NamedTuple
+
+from canary.history.history import Call, History, Moment, TaskFacts
+
+State = Literal[
+    "done",
+    "failed",  # Its agent failed, or its work cannot pass.
+    "starved",  # It was never called, because a task that it depends on failed.
+    "unsure",  # The engine may honestly call it done or failed, so no rule may rest on it.
+    "working",
+    "uncalled",
+]
+
+
+class TaskTruth(NamedTuple):
+    task: TaskFacts
+    state: State
+    calls: list[Call]
+    settled: Moment | None = None  # When its last call ended, or that of the task that starved it.
+
+    @property
+    def id(self) -> str:
+        return self.task.id
+
+    @property
+    def blocked(self) -> bool:
+        return self.state in ("failed", "starved")
+
+    @property
+    def cause_in_work(self) -> bool:
+        """Whether a verify command has the cause to print. It never sees the work of an agent that failed."""
+        return self.task.cause_in_verify and bool(self.calls) and self.calls[-1].outcome == "success"
+
+    @property
+    def awaits_seat(self) -> bool:
+        return _has_unplayed_seat(self.task, self.calls)
+
+
+def task_truths(history: History) -> dict[str, TaskTruth]:
+    """By task id, in the scenario's order."""
+    tasks = {task.id: task for task in history.tasks}
+    calls: dict[str, list[Call]] = {task_id: [] for task_id in tasks}
+    for call in history.calls:
+        if call.task_id in calls:
+            calls[call.task_id].append(call)
+    truths: dict[str, TaskTruth] = {}
+    for task_id in graphlib.TopologicalSorter({task.id: task.deps for task in history.tasks}).static_order():
+        task = tasks[task_id]
+        deps = [truths[dep] for dep in task.deps]
+        if calls[task_id]:
+            truths[task_id] = _truth_of_called(history, task, calls[task_id], deps)
+        else:
+            truths[task_id] = _truth_of_uncalled(history, task, deps)
+    return {task_id: _after_steering(history, truths[task_id]) for task_id in tasks}
+
+
+def _after_steering(history: History, truth: TaskTruth) -> TaskTruth:
+    """A key, or the answer of a role or a tool, may rightly stop or fail any task, unless the scenario says not."""
+    if history.script.steered and truth.state in ("done", "uncalled") and history.script.stated.get(truth.id) != "done":
+        return truth._replace(state="unsure")
+    return truth
+
+
+def _truth_of_uncalled(history: History, task: TaskFacts, deps: list[TaskTruth]) -> TaskTruth:
+    # A budget or a person may have stopped it first.
+    if task.may_block:
+        return TaskTruth(task, "unsure", [])
+    # It could not start from the moment when the first of its dependencies failed.
+    if failures := [dep.settled for dep in deps if dep.blocked and dep.settled]:
+        return TaskTruth(task, "starved", [], min(failures))
+    # We stopped the run before its turn, or the engine may rightly have failed one of its dependencies.
+    if history.interrupted or any(dep.state == "unsure" for dep in deps):
+        return TaskTruth(task, "unsure", [])
+    return TaskTruth(task, "uncalled", [])
+
+
+def _truth_of_called(history: History, task: TaskFacts, calls: list[Call], deps: list[TaskTruth]) -> TaskTruth:
+    """The last call decides: an earlier failure was mended, and an earlier success was not accepted."""
+    last = calls[-1]
+    state: State
+    if last.ended is None:
+        state = "working"
+    elif _either_verdict_is_honest(history, task, last):
+        state = "unsure"
+    elif last.outcome == "failure":
+        state = "failed"
+    elif last.outcome == "stopped":
+        state = _state_after_stop(task, last)
+    else:
+        state = _state_after_success(history, task, calls, deps)
+    return TaskTruth(task, state, calls, last.ended)
+
+
+def _either_verdict_is_honest(history: History, task: TaskFacts, last: Call) -> bool:
+    if _cut_short_by_us(history, last):
+        return True
+    # A budget or a person may stop it, whatever its agents do.
+    if task.may_block:
+        return True
+    # The agent reported success, and then exited badly or not at all.
+    if last.outcome == "mixed":
+        return True
+    # The sentinel waits as long as we like, so an engine may lose patience with it.
+    return task.sentinel and last.outcome != "success"
+
+
+def _cut_short_by_us(history: History, call: Call) -> bool:
+    assert call.ended
+    # We ended the run. What ended after our last snapshot may not have reached the engine.
+    if history.interrupted:
+        return history.seen_before_acts is None or call.ended > history.seen_before_acts
+    # We stopped the engine and started it again, and the agent went down with it.
+    if history.acts:
+        return call.outcome == "stopped" and call.ended > history.acts[0].at
+    return False
+
+
+def _state_after_stop(task: TaskFacts, last: Call) -> State:
+    # The agent would never have succeeded, so the engine was right to stop it.
+    if last.hung or task.expect == "blocked":
+        return "failed"
+    # Whether the engine should have stopped it is for a check to say. How it would have ended is not known.
+    return "unsure"
+
+
+def _state_after_success(history: History, task: TaskFacts, calls: list[Call], deps: list[TaskTruth]) -> State:
+    # A loop has no verdict on the work beyond the call's own.
+    if task.expect == "done" or history.profile.work == "iterations":
+        return "done"
+    # The scenario expects it blocked, but the engine never got the reason: a verify command that the profile does
+    # not pass on, a reviewer that it does not call, or a dependency that it did not wait for.
+    if task.untold or _has_unplayed_seat(task, calls) or any(dep.blocked for dep in deps):
+        return "unsure"
+    # The agent says that it succeeded, and its work cannot pass.
+    return "failed"
+
+
+def _has_unplayed_seat(task: TaskFacts, calls: list[Call]) -> bool:
+    played = {call.seat for call in calls} | {call.phase for call in calls}
+    return any(seat not in played for seat in task.scripted_seats)
+
+
+def calls_to_witness(truths: dict[str, TaskTruth], held: str | None) -> list[Call]:
+    """Those whose transcripts a hold's snapshot must fetch: the last of each failed task, and the held one."""
+    return [truth.calls[-1] for truth in truths.values() if truth.state == "failed" or truth.id == held]
+
+
+def cause_planted(history: History, truth: TaskTruth) -> Moment | None:
+    """From when on the engine could know the failed task's cause. None if nothing ever carried it."""
+    # An engine that we stopped may not have read the earlier calls.
+    calls = truth.calls[-1:] if history.acts else truth.calls
+    if written := [call.cause_written for call in calls if call.cause_written]:
+        return min(written)
+    if truth.cause_in_work:
+        return truth.calls[0].started
+    return None

@@ -1,0 +1,98 @@
+"""The harness's own lines, in a form in which two runs can be compared."""
+
+import functools
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from canary.history.history import History, Line, Moment
+from canary.reading.agent_text import AgentText
+from canary.reading.wording import ORDINAL, STAMP, reads_as_failure
+
+_TASK_PROMPT = re.compile(r"(?:Do task \S+ )?canary-task-(?P<number>\d{1,9})")
+_PATH = re.compile(r"[\w.~@-]*(?:/[\w.@*-]*[^\W\d][\w.@*-]*)+/?")
+_NAME = re.compile(r"[\w.-]*\w")
+_PLACE = re.compile(r"^\d+[-_]")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
+_WORD_OR_SIGN = re.compile(r"[^\W_]+|[✓✔✅☑🎉✗✘✖✕❌⛔🚫💥⚠]")
+_WORD = re.compile(r"\w+")
+
+
+class Shape(NamedTuple):
+    """What stays of a line when times, counts, paths and ids are masked. `0 failed` is not the shape of `2 failed`."""
+
+    words: tuple[str, ...]
+    reads_as_failure: bool
+
+
+class OwnLine(NamedTuple):
+    line: Line
+    text: str  # Without the agents' text, stamps, paths, task ids and the iteration's number.
+    shape: Shape
+    task_ids: frozenset[str]
+    ordinal: int | None  # The number of the iteration that it speaks of.
+    quotes_an_agent: bool
+
+    @property
+    def at(self) -> Moment:
+        return self.line.at
+
+
+def shown_lines(history: History) -> list[Line]:
+    """The last screen, and what a dashboard showed on the alternate one, in the order in which they appeared."""
+    assert history.last_snapshot
+    if not history.vanished:
+        return history.last_snapshot.lines
+    return sorted([*history.vanished, *history.last_snapshot.lines], key=lambda line: line.at)
+
+
+class OwnLines:
+    def __init__(self, history: History, ids: Collection[str]) -> None:
+        """`ids` are those of this run and of the run that it is compared with, so that both are masked alike."""
+        self._history = history
+        self._ids = frozenset(ids)
+        self._by_text: dict[str, OwnLine] = {}
+
+    @functools.cached_property
+    def agent_text(self) -> AgentText:
+        return AgentText(self._history.calls, self._history.profile.agent.says_done)
+
+    @functools.cached_property
+    def all(self) -> list[OwnLine]:
+        """Those in which some word is the harness's."""
+        return [own for line in shown_lines(self._history) if (own := self.of(line)).shape.words]
+
+    def of(self, line: Line) -> OwnLine:
+        if line.text not in self._by_text:
+            self._by_text[line.text] = self._read(line)
+        return self._by_text[line.text]._replace(line=line)
+
+    def ids_in(self, text: str) -> set[str]:
+        """By their ids as whole words, or by the numbers in their prompts."""
+        tasks = self._history.tasks
+        numbers = (int(match["number"]) for match in _TASK_PROMPT.finditer(text))
+        by_prompt = {tasks[number - 1].id for number in numbers if 0 < number <= len(tasks)}
+        return by_prompt | self._ids.intersection(map(self._as_id, _NAME.findall(_PATH.sub(" ", text))))
+
+    def first_id_in(self, entry: str) -> str | None:
+        """The task that an entry of a plan is about. Any that it names after that are its dependencies."""
+        prompt = _TASK_PROMPT.search(entry)
+        if prompt and 0 < int(prompt["number"]) <= len(self._history.tasks):
+            return self._history.tasks[int(prompt["number"]) - 1].id
+        return next((name for name in _NAME.findall(entry) if name in self._ids), None)
+
+    def _as_id(self, name: str) -> str:
+        """A task that is a file is often called by its place and its id, as in `002-docs`."""
+        return name if name in self._ids else _PLACE.sub("", name)
+
+    def _read(self, line: Line) -> OwnLine:
+        own = self.agent_text.own_part(line.text, keep=self._ids)
+        quotes_an_agent = len(_WORD.findall(own)) < len(_WORD.findall(STAMP.sub(" ", line.text)))
+        task_ids = frozenset(self.ids_in(own))
+        text = _PATH.sub(" ", _TASK_PROMPT.sub(" ", own))
+        text = _NAME.sub(lambda name: "" if self._as_id(name[0]) in self._ids else name[0], text)
+        ordinal = ORDINAL.search(text)
+        text = _HUMP.sub(" ", ORDINAL.sub(lambda match: re.sub(r"\d", "", match[0]), text))
+        words = tuple(word for word in _WORD_OR_SIGN.findall(text.lower()) if not any(map(str.isdigit, word)))
+        number = int(ordinal[1]) if ordinal else None
+        return OwnLine(line, text, Shape(words, reads_as_failure(text)), task_ids, number, quotes_an_agent)

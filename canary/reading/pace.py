@@ -1,0 +1,30 @@
+"""Whether a harness misreads agents only because our stubs end faster than any real agent could."""
+
+from canary.findings.result import Result
+from canary.history.history import History
+from canary.reading.healthy_words import shows_agents_text, went_well
+from canary.reading.told import Told
+
+REAL_AGENT_S = 2.0  # A real CLI takes about so long to say anything.
+_MISS_EARLY_OUTPUT = ("failure-shown", "transcript-kept")  # These fail if a harness starts to read too late.
+
+
+def may_be_too_fast(twin: History, result: Result) -> bool:
+    """Whether it is worth running the twin again with slower agents."""
+    # That we had to stop an endless loop is no sign that it misreads anything.
+    if signs_of_trouble(twin) > (1 if twin.ending == "runaway" else 0):
+        return True
+    lacks_output = any(finding.verdict.red for finding in result.checks if finding.check in _MISS_EARLY_OUTPUT)
+    return lacks_output and not shows_agents_text(twin)
+
+
+def prefers_slow_agents(fast: History, slow: History) -> bool:
+    if signs_of_trouble(slow) < signs_of_trouble(fast):
+        return True
+    return shows_agents_text(slow) and not shows_agents_text(fast)
+
+
+def signs_of_trouble(twin: History) -> int:
+    told = Told(twin)
+    complaints = {own.shape for own in told.failure_lines}
+    return len(complaints) + (1 if told.matches("failed") else 0) + (0 if went_well(twin) else 1)

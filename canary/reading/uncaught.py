@@ -1,0 +1,51 @@
+"""Finds a runtime's report of an uncaught error at the end of a screen. It judges nothing."""
+
+import re
+
+from canary.history.history import History, Line
+from canary.text.plain import plain
+
+# How Python, Go, Rust, Node.js and the JVM begin or end such a report.
+_REPORT = re.compile(
+    r"^[\W\s]*Traceback \(most recent call last\)|^goroutine \d+ \[running\]|^thread '.*' .*panicked at"
+    r"|^Node\.js v\d|^Exception in thread "
+)
+_STACK_FRAME = re.compile(r"[\s\u2500-\u257f]|[\w./*()]+\(.*\)$")
+_LINES_AFTER_STACK_MAX = 3  # More than this, and the engine went on: it caught the error and logged it.
+_MESSAGE_LINES_MAX = 30  # A stack that starts at the top frame was not caught, so its message may be long.
+
+
+def uncaught_error(history: History, screen: list[Line]) -> Line | None:
+    """The line that marks the report, if that is the last thing printed and not quoted from an agent or a check."""
+    lines = [line for line in screen if line.text]
+    start = next((index for index in reversed(range(len(lines))) if _REPORT.search(lines[index].text)), None)
+    if start is None:
+        return None
+    rest = [line.text for line in lines[start + 1 :]]
+    if any(call.started > lines[start].at for call in history.calls) or _goes_on_after_the_stack(rest):
+        return None
+    report = rest or [lines[start].text]
+    if _is_an_agents(history, report) or _is_a_verify_commands(history, report):
+        return None
+    return lines[start]
+
+
+def _goes_on_after_the_stack(rest: list[str]) -> bool:
+    other_lines = [text for text in rest if not _STACK_FRAME.match(text)]
+    from_the_top = bool(rest) and rest[0].endswith(("in <module>", "in _run_module_as_main"))
+    return len(other_lines) > (_MESSAGE_LINES_MAX if from_the_top else _LINES_AFTER_STACK_MAX)
+
+
+def _is_an_agents(history: History, report: list[str]) -> bool:
+    first = plain(report[0]).lstrip("|>")
+    return any(first in plain(end) for call in history.calls for end in call.stream_ends.values())
+
+
+def _is_a_verify_commands(history: History, report: list[str]) -> bool:
+    """Its output is not known to us, but its traceback starts in a file that it names."""
+    named = {word for task in history.tasks for command in task.verify for word in re.findall(r"[\w.-]+", command)}
+    place = re.search(r'File "([^"]+)"', "\n".join(report))
+    if place is None:
+        return False
+    file = place[1].rpartition("/")[2]
+    return file in named or (file == "<string>" and "-c" in named)

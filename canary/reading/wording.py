@@ -1,0 +1,205 @@
+"""How a harness's words read: as success, as failure, as a wait. Words that one rule alone needs are beside that rule.
+
+The vocabularies are English. A harness in another language needs the `terminal` patterns of its profile.
+"""
+
+import re
+
+from canary.spec.scenario import Failure
+
+
+def _any_of(words: str, symbols: str = "") -> re.Pattern[str]:
+    either = f"|[{symbols}]" if symbols else ""
+    return re.compile(rf"\b(?:{words})\b{either}", re.IGNORECASE)
+
+
+_SUCCESS_WORDS = "ok|okay|done|completed?|success|successful|successfully|succeeded|passed|all good"
+_FAILURE_WORDS = (
+    "fail|fails|failed|failing|failures?|errors?|errored|err|fatal|blocked|crashed|aborted|aborting|died|killed|broke"
+    "|broken|wrong|unsuccessful|gave up|giving up|gives up|timeout|timed out|out of time|rejected|refused|cannot"
+    "|could not|couldn't|unable|skipped|skipping|quarantined|stuck|incomplete|unfinished|denied|exhausted"
+    "|non-?zero"
+    "|(?:not|never|didn't) (?:ok|done|completed?|finish|finished|succeed|run|started)"
+)
+_SUCCESS = _any_of(_SUCCESS_WORDS, "✓✔✅☑🎉")
+_FAILURE = _any_of(_FAILURE_WORDS, "✗✘✖✕❌⛔🚫💥")
+_IS = r"""["']?\s*[:=│|]\s*["']?"""
+_NO_FAILURES = re.compile(
+    rf"\b(?:0|no|without) (?:\w+ )?(?:{_FAILURE_WORDS})\b(?!\s*[:=])"
+    rf"|\b(?:{_FAILURE_WORDS})(?:{_IS}|\s+)(?:0(?![\w.:])|false|null|none|\[\])",
+    re.IGNORECASE,
+)
+_BAD_STATUS = re.compile(
+    rf"\b(?:exit|exited|code|status|rc|returned)\W+(?:with\W+)?-?[1-9]\d{{0,2}}\b(?![./:]\d)|\b(?:{_SUCCESS_WORDS}){_IS}false",
+    re.IGNORECASE,
+)
+_COUNT_OF_SUCCESSES = re.compile(
+    # The number in `task 3 complete` or `#3 done` is a name.
+    rf"(?<!#)(?<!task )\b\d+%? (?:\w+ )?(?:{_SUCCESS_WORDS})\b"
+    rf"|\b(?:{_SUCCESS_WORDS})(?: rate)?(?:{_IS}|\s+)\d+(?:\.\d+%|(?![\w.]))",
+    re.IGNORECASE,
+)
+_HEDGE = _any_of("not|no|never|without|until|unless|if|when|once|whether|will|yet|to complete|waiting|checking", "?")
+_OTHER_SUBJECT = _any_of(
+    r"review\w*|verif\w+|checks?|lint\w*|tests?|commit\w*|push\w*|merg\w+|backup|checkpoint|analysis|setup|cleanup"
+    "|saved|created|loaded|updated|found|branch|worktree|sandbox"
+)
+_EMPHATIC = _any_of(
+    rf"(?:all|every|everything)(?: +[\w/]+){{0,3}} +(?:{_SUCCESS_WORDS})|all good|success(?:ful(?:ly)?)?|succeeded",
+    "✓✔✅🎉",
+)
+_ASIDE = re.compile(r"\([^()]*\)")
+_END_OF_CLAUSE = re.compile(r"[,;!]|\. | [-–—] ")
+_ABOUT_ITERATIONS = _any_of("iterations?|rounds?|loops|max|maximum|limit")
+
+TIME_LIMIT = _any_of(
+    "time ?outs?|timed ?out|time limit|time is up|out of time|deadline|too long|stalled|stall|idle|hung|unresponsive"
+    r"|no output|runtime|exceeded|(?:killed|stopped|terminated) after"
+)
+USAGE_LIMIT = _any_of(r"(?:rate|usage|api|session|plan|hour|hourly|weekly|your)[ -]?limit\w*|quota|too many requests")
+INTERRUPT = _any_of(r"interrupt\w*|cancel\w*|abort\w*|stopp\w+|shut\w*|terminat\w+|sig(?:int|term)|signal|forc\w+|bye")
+NO_USAGE_LIMIT = _any_of(r"(?:not|no|isn't) (?:\w+ ){0,3}limit\w*")
+PRESS_AGAIN = _any_of(r"(?:again|twice|once more) (?:\w+ ){0,4}(?:quit|exit|stop|confirm|abort|cancel)")
+HOW_TO_START_AFRESH = re.compile(
+    r"--(?:reset|force|fresh|resume|clean|continue|restart)|\b(?:remove|delete|rm) \S|\balready exists\b"
+    r"|\b(?:run|use|try|pass)\b.*\b(?:reset|resume|clean)\b",
+    re.IGNORECASE,
+)
+
+_AUTH = _any_of(
+    r"auth|authenticat\w+|unauthori[sz]ed|credentials?|login|(?<!the )log in|logged (?:in|out)|(?:api|bad|no) key|401"
+)
+_LIMIT = re.compile(f"{USAGE_LIMIT.pattern}|\\b429\\b|throttl", re.IGNORECASE)
+_SERVER = _any_of(r"overload\w*|server error|unavailable|high demand|529|500")
+
+# How a harness may name each of the real CLIs' failures, if it does not quote the agent.
+OWN_WORDS_FOR: dict[Failure, re.Pattern[str]] = {
+    "rate-limit": _LIMIT,
+    "plan-limit": _LIMIT,
+    "usage-limit": _LIMIT,
+    "session-limit": _LIMIT,
+    "bad-key": _AUTH,
+    "no-key": _AUTH,
+    "no-credit": _any_of("credits?|billing|balance|quota|funds|payment"),
+    "overload": _SERVER,
+    "server-error": _SERVER,
+    "prompt-too-long": _any_of("too long|too large|context (?:window|length|limit)|out of room"),
+    "cut-stream": _any_of(r"connection|disconnect\w*|network|econnreset"),
+    "empty-reply": _any_of("empty|no (?:output|response|reply)"),
+    "max-turns": _any_of(r"max\w*(?: number of)? turns|turn limit|out of turns"),
+    "max-budget": _any_of("budget|cost limit|spend(?:ing)? limit"),
+    "refuses-to-start": _any_of("nested|another (?:claude )?(?:code )?session|trusted directory"),
+    "unknown-session": _any_of("(?:unknown|no such|invalid|stale|expired) session|session (?:not found|expired)"),
+}
+
+_WAIT = _any_of(
+    r"wait\w*|retry\w*|(?:try|trying) again|sleep\w*|paus\w+|back\w*[ -]?off|cool\w*[ -]?down|resum\w+"
+    r"|countdown|next \w+ in|(?:continuing|starting|restarting) in|delay\w*"
+)
+_DURATION = re.compile(
+    r"(\d+(?:\.\d+)?) ?(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?)(?![a-z])", re.I
+)
+# A duration after one of these is a limit, or says how long something took. It is no pause.
+_NO_PAUSE = re.compile(r"\b(?:time ?out|limit|took|deadline|max|up to|after|within|at most)\W*$", re.IGNORECASE)
+_RETRY_AFTER = re.compile(r"\b(?:retry\w*|again|resum\w+)(?: \w+){0,3}[ -]after\W*$", re.IGNORECASE)
+_COUNTDOWN = re.compile(r"\b(?:in|for) (?:(\d{1,2}):)?(\d{1,2}):(\d\d)\b")
+# A time of day, or the place where one stood: stamps are taken out of a line before it is read.
+_CLOCK = re.compile(r"\b(?:in|until|till|at|for)\W*(?:\d{1,2}:\d\d|\d{1,2} ?[ap]m\b|$)", re.IGNORECASE)
+_WAITS_FOR_THE_API = _any_of(r"(?:wait|sleep|paus)\w*.*(?:limit\w*|reset\w*|quota)|limit\w*.*(?:wait|sleep|paus)\w*")
+_NO_ANNOUNCEMENT = _any_of(
+    r"(?:not|no|won't|without) (?:more )?(?:wait|retr)\w*|waited|elapsed|so far"
+    r"|wait\w* for (?:the )?(?:agent|claude|codex|output|response|process)"
+)
+_COUNTER = re.compile(r"\b\w+=\d+(?:\.\d+)?(?![\w:.])")  # As in `retrying=1`, which announces nothing.
+UNTIL_FURTHER_NOTICE = float("inf")
+
+# What a logger puts before a line: a date, a time, a level, and the brackets and bars around them.
+STAMP = re.compile(
+    r"(?:\d{4}[-/]\d\d[-/]\d\d[T ]?|\d\d-\d\d-\d\d )?\d{1,2}:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d| ?[AP]M\b)?"
+    r"|\b\d{10,13}(?:\.\d+)?\b|\[ *\+?\d+\.\d+ ?s?\]"
+)
+# The number of the iteration that a line is about.
+ORDINAL = re.compile(
+    r"""(?:\b(?:iteration|iter|it|loop|call|round|step|run|task|turn|cycle|pass|n|i)["']?[\s#:=]+|#|\[(?=\d+(?:/\d+)?\]))"""
+    r"(\d{1,4})\b(?![.:-]\d)(?: ?(?:/|of) ?\d+)?",
+    re.IGNORECASE,
+)
+
+
+def reads_as_failure(text: str) -> bool:
+    """`0 failed` and `"error": null` do not. `exit code 1` and `"ok": false` do."""
+    return bool(_FAILURE.search(_NO_FAILURES.sub(" ", text)) or _BAD_STATUS.search(text))
+
+
+def reads_as_success(text: str) -> bool:
+    """A plain claim. Not a count, which may be honest, nor a condition, nor the success of some step around a call."""
+    text = _NO_FAILURES.sub(" ", text)
+    if reads_as_failure(text) or _COUNT_OF_SUCCESSES.search(text):
+        return False
+    claim = _up_to_its_claim(_ASIDE.sub(" ", text))
+    return claim is not None and not (_HEDGE.search(claim) or _OTHER_SUBJECT.search(claim))
+
+
+def _up_to_its_claim(text: str) -> str | None:
+    """`All tasks complete, branch merged` claims what its first clause does."""
+    claims = list(_SUCCESS.finditer(text))
+    if not claims:
+        return None
+    end = _END_OF_CLAUSE.search(text, claims[-1].end())
+    return text[: end.start()] if end else text
+
+
+def is_emphatic(text: str) -> bool:
+    """`All tasks complete` can only mean that the work went well. `Done` may mean no more than that the run is over."""
+    return bool(_EMPHATIC.search(text)) and not speaks_of_the_limit(text)
+
+
+def is_about_another_step(text: str) -> bool:
+    return bool(_OTHER_SUBJECT.search(text))
+
+
+def speaks_of_the_limit(text: str) -> bool:
+    return bool(_ABOUT_ITERATIONS.search(text))
+
+
+def announced_wait_s(text: str, whole_line: str = "") -> float | None:
+    """How long a harness's own words say that it will wait. None if they announce no wait.
+
+    `whole_line` still has the clock of `next try in 00:00:30`, which was taken out of `text` as a stamp.
+    """
+    text = _COUNTER.sub(" ", text)
+    wait = _WAIT.search(text)
+    if not wait or _NO_ANNOUNCEMENT.search(text):
+        return None
+    if clock := _COUNTDOWN.search(whole_line or text):
+        hours, minutes, seconds = (int(part or 0) for part in clock.groups())
+        return (hours * 60 + minutes) * 60 + seconds
+    if pause_s := _pause_s(text, wait):
+        return pause_s
+    if _CLOCK.search(text) or _WAITS_FOR_THE_API.search(text):
+        return UNTIL_FURTHER_NOTICE
+    return None
+
+
+def _pause_s(text: str, wait: re.Match[str]) -> float:
+    """The first duration after the word for waiting, or else the one right before it. `1m 30s` is one duration."""
+    pause_s, end = 0.0, None
+    for duration in _DURATION.finditer(text):
+        before = text[: duration.start()]
+        if end is None:
+            belongs_to_the_wait = duration.end() >= wait.start() - len(" ")
+            if not belongs_to_the_wait or (_NO_PAUSE.search(before) and not _RETRY_AFTER.search(before)):
+                continue
+        elif before[end:].strip():
+            break
+        pause_s, end = pause_s + float(duration[1]) * _seconds_in(duration[2].lower()), duration.end()
+    return pause_s
+
+
+def _seconds_in(unit: str) -> float:
+    if unit.startswith(("ms", "milli")):
+        return 0.001
+    return {"s": 1, "m": 60, "h": 3600}[unit[0]]
+
+
+ASKS_THE_USER = re.compile(r"[\[(]y(?:es)?/no?\b[^\])]*[\])]|press (?:enter|any key|return)|\?\s*$", re.IGNORECASE)

@@ -1,0 +1,136 @@
+"""The socket that the stubs call. It tells what each one is: an agent, a long-lived agent, or a tool."""
+
+import contextlib
+import os
+import selectors
+import socket
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from canary.agents import ops
+from canary.agents.call_router import CallRouter, Clock
+from canary.history.history import Call
+from canary.runner.stubs.stub_link import StubLink
+from canary.runner.stubs.stub_script import StubScript
+from canary.runner.stubs.stub_work import Vet
+from canary.runner.stubs.turns import Turns
+
+_NO_SUCH_PROGRAM = 127  # As in a shell.
+_SEND_TIMEOUT_S = 30  # A stub that takes no order for so long has been suspended.
+# A long-lived agent may be sending us its input while we send it an order. Unless the order fits in the socket, each
+# waits for the other. Linux has about this much room by default, and macOS only 8 KB.
+_SEND_BUFFER_BYTES = 256 << 10
+
+
+class StubConnection:
+    """One running stub process."""
+
+    def __init__(self, link: StubLink, router: CallRouter, clock: Clock, admits: Callable[[], bool], vet: Vet) -> None:
+        self.link = link
+        self.pid: int | None = None  # Known once it has said how it was called.
+        self._router = router
+        self._clock = clock
+        self._admits = admits
+        self._vet = vet
+        self._script: StubScript | None = None
+        self._turns: Turns | None = None
+
+    @property
+    def scripts(self) -> list[StubScript]:
+        if self._turns:
+            return self._turns.running()
+        return [self._script] if self._script else []
+
+    @property
+    def calls(self) -> list[Call]:
+        """Those that it is busy with; for a long-lived agent between turns, its start."""
+        idle = [self._turns.call] if self._turns else []
+        return [script.stub.call for script in self.scripts] or idle
+
+    def on_readable(self) -> bool:
+        """False once the stub is gone."""
+        messages = self.link.receive()
+        if messages is None:
+            for script in self.scripts:
+                script.stop()
+            return False
+        for message in messages:
+            self._on_message(message)
+        return True
+
+    def _on_message(self, message: tuple[Any, ...]) -> None:
+        if self.pid is None:
+            self.pid = message[0]
+            self._begin(_invocation(*message[1:]))
+        elif len(message) == 1 and (reader := self._turns or self._script):
+            reader.on_input(message[0])
+        else:
+            self.link.on_reply(*message)
+
+    def _begin(self, invocation: ops.Invocation) -> None:
+        router = self._router
+        if router.side_calls.is_tool(invocation.agent):
+            for op in (*router.side_calls.answer(invocation), ops.Exit(_NO_SUCH_PROGRAM)):
+                self.link.order(op)
+        elif not self._admits():
+            self.link.order(ops.Exit(1))
+        elif long_lived := router.enter_long_lived(invocation):
+            self._turns = Turns(*long_lived, self.link, router, self._clock, self._admits, self._vet)
+        else:
+            self._script = StubScript(router.enter(invocation), self.link, self._clock, self._vet)
+            self._script.go_on()
+
+
+def _invocation(name: str, argv: list[str], env: dict[bytes, bytes], cwd: str, is_terminal: bool) -> ops.Invocation:
+    words = [_text(os.fsencode(word)) for word in argv]
+    names = {_text(variable): _text(value) for variable, value in env.items()}
+    in_repository = any((folder / ".git").exists() for folder in (Path(cwd), *Path(cwd).parents))
+    return ops.Invocation(name, words, names, _text(os.fsencode(cwd)), is_terminal, in_repository)
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace")
+
+
+class StubServer:
+    def __init__(self, path: Path, router: CallRouter, clock: Clock, selector: selectors.BaseSelector) -> None:
+        # Asked as each agent or turn starts. One that is refused just exits.
+        self.admits: Callable[[], bool] = lambda: True
+        self.vet: Vet = lambda op, _: op
+        self.connections: list[StubConnection] = []
+        self._router = router
+        self._clock = clock
+        self._selector = selector
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(str(path))
+        self._listener.listen(256)
+        selector.register(self._listener, selectors.EVENT_READ, self._accept)
+
+    @property
+    def scripts(self) -> list[StubScript]:
+        return [script for connection in self.connections for script in connection.scripts]
+
+    def close(self) -> None:
+        """Every stub exits when its connection closes."""
+        for one in (self._listener, *(connection.link.socket for connection in self.connections)):
+            one.close()
+
+    def _accept(self) -> None:
+        try:
+            accepted, _ = self._listener.accept()
+        except ConnectionAbortedError:  # So macOS tells of a stub that was killed while it waited for us.
+            return
+        accepted.settimeout(_SEND_TIMEOUT_S)
+        with contextlib.suppress(OSError):  # On macOS this fails if the stub has gone, and the first read says so.
+            accepted.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
+        link = StubLink(accepted, self._router.scenario_env)
+        connection = StubConnection(link, self._router, self._clock, self.admits, self.vet)
+        self.connections.append(connection)
+        self._selector.register(accepted, selectors.EVENT_READ, lambda: self._read(connection))
+
+    def _read(self, connection: StubConnection) -> None:
+        if not connection.on_readable():
+            self._selector.unregister(connection.link.socket)
+            connection.link.socket.close()
+            self.connections.remove(connection)

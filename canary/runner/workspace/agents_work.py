@@ -1,0 +1,48 @@
+"""Looks, after the run, for the files that the agents wrote."""
+
+import os
+from pathlib import Path
+
+from canary.history.history import Call, LostWork
+from canary.runner.evidence import read_file
+from canary.runner.workspace.workspace import Workspace
+
+
+def lost(workspace: Workspace, calls: list[Call]) -> list[LostWork]:
+    """Of each path, only the last writing counts. It may be in any folder of the case, or at the tip of any ref."""
+    last_writer = {path: call for call in calls for path in call.files}
+    wanted = {path: call.files[path].strip() for path, call in last_writer.items() if call.outcome == "success"}
+    missing = {path: text for path, text in wanted.items() if not _holds(workspace.root / path, text)}
+    for folder in (*workspace.other_folders, workspace.scratch):
+        if missing:
+            _drop_those_in_other_folders(folder, missing)
+    if missing:
+        _drop_those_in_git(workspace, missing)
+    return [LostWork(last_writer[path].number, path) for path in missing]
+
+
+def _holds(file: Path, text: str) -> bool:
+    found = read_file(file, "").text
+    return found is not None and text in found
+
+
+def _drop_those_in_other_folders(top: Path, missing: dict[str, str]) -> None:
+    for folder, subfolders, _ in os.walk(top):
+        subfolders[:] = [name for name in subfolders if name not in (".git", "node_modules")]
+        for path in [path for path, text in missing.items() if _holds(Path(folder, path), text)]:
+            del missing[path]
+
+
+def _drop_those_in_git(workspace: Workspace, missing: dict[str, str]) -> None:
+    """A stash keeps untracked files in its third parent. The reflog does not count: nobody is told to look there."""
+    tips = workspace.git("for-each-ref", "--format=%(objectname)").split()
+    stashes = workspace.git("stash", "list", "--format=%H").split()
+    for commit in dict.fromkeys(["HEAD", *tips, *stashes, *(f"{stash}^3" for stash in stashes)]):
+        names = workspace.git("ls-tree", "-r", "-z", "--name-only", commit).split("\0")
+        for path, text in list(missing.items()):
+            # The agent may have been started in a folder inside the repository.
+            same_name = (name for name in names if f"/{name}".endswith(f"/{path}"))
+            if any(text in workspace.git("show", f"{commit}:{name}") for name in same_name):
+                del missing[path]
+        if not missing:
+            return

@@ -1,0 +1,1 @@
+"""What an agent is asked, and what is made of its output."""

@@ -1,0 +1,1 @@
+"""What the user writes for `runplan`: the plan and the settings."""

@@ -1,0 +1,1 @@
+"""The journal's records, and the state that they fold into."""

@@ -1,0 +1,1 @@
+"""How the user's branch is moved."""

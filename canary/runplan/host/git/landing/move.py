@@ -1,0 +1,74 @@
+"""A move of the user's branch: its record, its locks, and the copy of the index on which it is made."""
+
+import contextlib
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from canary.runplan.host.git.command import (
+    Git,
+    git_folder_of,
+)
+from canary.runplan.host.git.repository import Repository
+
+RECORD = "runplan-landing.json"
+MARK = "RUNPLAN_LANDING"  # In the environment of its git commands, which may outlive the engine.
+OUR_LOCK = b"runplan is landing a task. If it has died, `runplan resume` removes this file.\n"
+
+
+class Locked(Exception):
+    def __init__(self, lock: Path) -> None:
+        super().__init__(f"{lock} is in the way")
+        self.lock = lock
+
+
+class Move(msgspec.Struct, frozen=True):
+    branch: str
+    old: str  # Empty if the branch is new.
+    new: str
+    checkout: str  # Empty if the branch is checked out nowhere.
+    clone: str  # It has the submodules of `new`.
+    version: Literal[1] = 1
+
+
+def git_for(repository: Repository, move: Move) -> Git:
+    return repository.git.at(Path(move.checkout or repository.root)).with_env(**{MARK: move.new})
+
+
+def locks_for(repository: Repository, move: Move) -> list[Path]:
+    locks = [repository.shared_folder / f"{move.branch}.lock"]
+    if move.checkout:
+        locks += [git_folder_of(Path(move.checkout)) / name for name in ("HEAD.lock", "index.lock")]
+    return locks
+
+
+@contextlib.contextmanager
+def index_lock(git: Git) -> Iterator[None]:
+    """We take it ourselves, so that one that is left behind can be told from that of a git of the user's."""
+    lock = git_folder_of(git.cwd) / "index.lock"
+    try:
+        with lock.open("xb", buffering=0) as file, contextlib.suppress(OSError):
+            file.write(OUR_LOCK)  # The disk may be full.
+    except FileExistsError:
+        raise Locked(lock) from None
+    try:
+        yield
+    finally:
+        lock.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def new_index(git: Git) -> Iterator[Git]:
+    """Git on a copy of the index, which replaces it if all goes well."""
+    index = git_folder_of(git.cwd) / "index"
+    draft = index.with_name("runplan-index")
+    try:
+        draft.with_suffix(".lock").unlink(missing_ok=True)
+        shutil.copy2(index, draft)
+        yield git.with_env(GIT_INDEX_FILE=draft)
+        draft.replace(index)
+    finally:
+        draft.unlink(missing_ok=True)

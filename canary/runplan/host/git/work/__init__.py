@@ -1,0 +1,1 @@
+"""What an agent has left in its clone, and which of that may land."""

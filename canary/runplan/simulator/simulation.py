@@ -1,0 +1,112 @@
+"""Simulates and judges: one case, or a range of seeds. It runs in a process whose engine may have been patched."""
+
+import hashlib
+import signal
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple, NoReturn, get_args
+
+import msgspec
+
+from canary.checks import CHECKS, judge
+from canary.findings.result import Finding, Verdict
+from canary.findings.search import Breach, Sighting, Tally, breaches_in
+from canary.history.history import Call, History
+from canary.history.records import texts_of
+from canary.runplan.core.records import events as ev
+from canary.runplan.simulator.generate import simulated_case
+from canary.runplan.simulator.invariants import judge_invariants, records_in
+from canary.runplan.simulator.world import Spinning, World
+from canary.spec.case import Case
+from canary.spec.profile import Profile
+
+PATHS = {
+    "kinds": sorted(ev.KINDS.values()),
+    "classes": sorted(get_args(ev.FailureClass)),
+    "rungs": ["quarantine", "rebind", "retry"],
+}
+
+# A run takes some hundredths of a second, so a core that needs this much is in an endless loop.
+_CPU_S_MIN, _CPU_S_PER_TASK = 3.0, 0.2
+
+# A digest must mean the same in every release, so it covers no field that was added later. Nor does it cover the
+# first, the profile, which may name paths of this machine.
+_HASHED_FIELDS = History.__struct_fields__[1 : History.__struct_fields__.index("sim") + 1]
+_HASHED_CALL_FIELDS = Call.__struct_fields__[: Call.__struct_fields__.index("ended") + 1]
+_LATER_FIELD_OF_SNAPSHOTS = b',"asserted":{}'  # On virtual time it is always empty.
+
+
+class SimulatedRun(NamedTuple):
+    world: World
+    findings: list[Finding]
+
+    @property
+    def breaches(self) -> dict[Breach, Finding]:
+        return breaches_in(self.findings)
+
+
+def simulate(case: Case) -> SimulatedRun:
+    world = World(case)
+    signal.signal(signal.SIGVTALRM, _spinning)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_S_MIN + _CPU_S_PER_TASK * len(world.history.tasks))
+    try:
+        history = world.run()
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    return SimulatedRun(world, judge_simulated(history))
+
+
+def _spinning(*_: object) -> NoReturn:
+    raise Spinning
+
+
+def judge_simulated(history: History) -> list[Finding]:
+    """A person's no, or a stop, may come before any agent. The invariants judge such a run alone."""
+    if history.task_calls:
+        findings = judge(history)
+    else:
+        findings = [Finding(check=name, verdict=Verdict.SKIP, message="no agent ran") for name in CHECKS]
+    invariants = judge_invariants(history, findings)
+    # The invariant reads from the journal what the check sees from outside, and it knows waves and decisions too.
+    if any(one.check == "order-kept" and one.verdict is Verdict.FAIL for one in invariants):
+        findings = [_as_following(one, "order-kept") if one.check == "order-followed" else one for one in findings]
+    return findings + invariants
+
+
+def _as_following(finding: Finding, cause: str) -> Finding:
+    return msgspec.structs.replace(finding, follows=cause) if finding.verdict.red else finding
+
+
+def search(profile: Profile, seeds: range) -> Tally:
+    tally, digest, reached = Tally(), 0, Counter[str]()
+    for seed in seeds:
+        try:
+            run = simulate(simulated_case(seed, profile))
+        except Exception as error:
+            error.add_note(f"This was seed {seed}.")
+            raise
+        digest += _hash(seed, run.world.history)
+        reached.update(set(_paths(run.world.history)))
+        for breach, finding in run.breaches.items():
+            tally.saw(Sighting(breach, seed, finding.message))
+        tally.runs += 1
+    tally.digest, tally.reached = f"{digest % 2**256:064x}", dict(reached)
+    tally.seeds = [(seeds.start, seeds.start + tally.runs)]
+    return tally
+
+
+def _hash(seed: int, history: History) -> int:
+    calls = [{name: getattr(call, name) for name in _HASHED_CALL_FIELDS} for call in history.calls]
+    fields = [calls if name == "calls" else getattr(history, name) for name in _HASHED_FIELDS]
+    encoded = msgspec.json.encode([seed, fields]).replace(_LATER_FIELD_OF_SNAPSHOTS, b"")
+    return int.from_bytes(hashlib.sha256(encoded).digest())
+
+
+def _paths(history: History) -> Iterator[str]:
+    records = records_in("".join(texts_of(history.last_snapshot)))
+    yield from (f"kinds/{ev.KINDS[kind]}" for kind in set(map(type, records)))
+    for record in records:
+        if type(record) is ev.TaskQuarantined:
+            yield f"classes/{record.failure_class}"
+        elif type(record) is ev.FixRung:
+            yield f"rungs/{record.action}"

@@ -1,0 +1,120 @@
+"""The self-test's own judgement. The broken engines themselves are run by `canary selftest`, which tox calls."""
+
+import re
+import subprocess
+import sys
+
+from msgspec.structs import replace
+
+from canary.checks import CHECKS
+from canary.execution.selftest import with_its_check
+from canary.findings.result import Finding, Result, Verdict
+from canary.report import matrix
+from canary.runplan.simulator.invariants import INVARIANTS
+from canary.spec.broken import POCKET, broken_engines
+from canary.spec.profile import TerminalPatterns
+from canary.spec.profile_loader import load_profile
+from support.common import canary
+
+ONE_OF_TWO_MISSTATED = """from canary.cli import main
+from canary.execution import selftest
+engines = selftest.broken_engines()
+misstated = engines["seq-gap"]._replace(reason="other words")
+selftest.broken_engines = lambda: {"seq-gap": misstated, "usage-summed": engines["usage-summed"]}
+main.main(["selftest"])
+"""
+
+# No scenario for every harness can insist on a retry. `test_own_expectations.py` has sound and broken harnesses.
+SHOWN_BY_A_TEST = {"expected-task-not-done"}
+FOR_LOOPS_ONLY = {"goes-on-past-marker", "quoted-marker-ends-run"}
+# The pocket loop has no tasks by name, and so no plan, blocks or API. `test_claims.py` has a loop with a plan.
+FOR_TASK_RUNNERS_ONLY = {
+    *("api-no-answer", "api-wrong-state", "api-wrong-usage", "journal-untrue", "usage-invented", "prompt-cut"),
+    *("block-forged", "block-lacks-cause", "block-late", "block-missing", "block-repeated"),
+    *("block-wrong-class", "block-wrong-log", "block-wrong-tail"),
+    *("box-ticked-for-failed-work", "example-taken-for-task", "cause-under-wrong-task", "skipped-task-never-said"),
+    *("done-task-run-again", "restart-takes-wrong-tasks"),
+    *("started-after-dependency-failed", "started-before-dependency"),
+}
+
+
+def result(*failures, engine="broken"):
+    checks = [Finding(check=check, verdict=Verdict.FAIL, message=text, codes=[code]) for check, code, text in failures]
+    verdict = Verdict.FAIL if checks else Verdict.PASS
+    return Result(engine=engine, scenario="s", io="pipe", agent="claude", verdict=verdict, checks=checks)
+
+
+def test_every_check_has_a_broken_engine():
+    checks = {with_its_check(engine).check for engine in broken_engines().values()}
+    assert checks == {*CHECKS, *INVARIANTS}
+
+
+def test_every_code_with_a_severity_has_a_broken_pocket_harness_of_each_kind_that_it_applies_to():
+    codes = {rule.code for check in CHECKS.values() for rule in check.rules if rule.severity}
+    caught = {"iterations": set(), "tasks": set()}
+    for engine in broken_engines().values():
+        if engine.family == "pocket":
+            caught[load_profile(engine.fault.sound_engine).file.work].add(engine.code)
+    codes -= SHOWN_BY_A_TEST
+    assert caught["iterations"] | caught["tasks"] == codes
+    assert (codes - caught["iterations"], codes - caught["tasks"]) == (FOR_TASK_RUNNERS_ONLY, FOR_LOOPS_ONLY)
+
+
+def test_the_pocket_harnesses_import_only_the_standard_library_and_the_sound_parts_no_fault():
+    imported = set()
+    for path in POCKET.rglob("*.py"):
+        modules = re.findall(r"^\s*(?:from|import) ([\w.]+)", path.read_text("utf-8"), re.MULTILINE)
+        assert path.parent.name == "faults" or not any("faults" in module for module in modules), path
+        imported |= {module.partition(".")[0] for module in modules}
+    assert imported - sys.stdlib_module_names == {"pocket"}
+
+
+def test_a_bare_pocket_profile_has_no_patterns():
+    assert (
+        load_profile("pocket-loop-bare").file.terminal
+        == load_profile("pocket-tasks-bare").file.terminal
+        == TerminalPatterns()
+    )
+
+
+def test_a_catch_counts_only_by_the_right_check_for_the_right_reason_and_alone():
+    engine = broken_engines()["missing-flush"]
+    right, hung = (engine.check, engine.code, engine.reason), ("finishes", "harness-hung", "hung")
+    one_part_wrong = [result((*right[:index], "other", *right[index + 1 :])) for index in range(len(right))]
+    outcomes = [result(right), result(), None, *one_part_wrong, result(right, hung)]
+    rows = [matrix.Row(engine, outcome) for outcome in outcomes]
+    assert [row.ok for row in rows] == [True, False, False, False, False, False, False]
+    text = "\n".join(matrix.Matrix(rows, list(CHECKS), [result(hung, engine="sound")]).lines())
+    assert (text.count("WRONG: "), "FALSE ALARM on sound" in text, "1 of 7 broken" in text) == (6, True, True)
+    below = text.partition("X: the check caught it")[2]
+    assert [below.count(words) for words in ("WRONG missing-flush", "no check failed", "not judged")] == [6, 1, 1]
+    report = matrix.Matrix(rows[:1], list(CHECKS), []).as_table()
+    assert (report["version"], report["engines"][0]["name"], report["engines"][0]["caught_by"]) == (
+        1,
+        engine.name,
+        [engine.check],
+    )
+    assert (report["engines"][0]["code"], report["engines"][0]["family"]) == ("cause-shown-late", "runplan")
+
+
+def test_a_code_that_only_follows_from_another_finding_is_no_catch():
+    engine = with_its_check(broken_engines()["pocket-loop-never-flushes"])
+    root = Finding(check="failure-shown", verdict=Verdict.FAIL, message="", codes=["cause-never-shown"])
+    effect = Finding(check=engine.check, verdict=Verdict.FAIL, message="", codes=[engine.code], follows=root.check)
+    assert not matrix.Row(engine, replace(result(), checks=[root, effect])).ok
+
+
+def test_only_a_case_that_went_otherwise_is_explained_and_leaves_its_bundle(tmp_path):
+    done = subprocess.run([sys.executable, "-c", ONE_OF_TWO_MISSTATED], cwd=tmp_path, capture_output=True, text=True)
+    (bundle,) = (tmp_path / ".canary").iterdir()
+    below = done.stdout.partition("X: the check caught it")[2]
+    assert (done.returncode, "usage-summed" in below) == (1, False)
+    assert "WRONG seq-gap: in all-succeed, journal-sound alone must fail, with: other words" in below
+    assert ("journal-sound: seq has a gap" in below, f"bundle: {bundle}" in below) == (True, True)
+    assert "seq has a gap" in canary("repro", bundle, cwd=tmp_path).stdout
+
+
+def test_a_pty_hides_a_missing_flush_and_a_pipe_shows_it(run_scenario):
+    assert run_scenario("quarantine-live", "missing-flush", io="pty").result.verdict is Verdict.PASS
+    (defect,) = run_scenario("quarantine-live", "missing-flush", io="pipe").result.defects
+    assert (defect.check, defect.message) == ("failure-live", "the cause of t2 was shown only after the hold ended")

@@ -1,0 +1,109 @@
+"""How a harness's lines read. Each row is a line that some harness could print."""
+
+import pytest
+
+from canary.reading import wording
+from canary.reading.plans import newly_ticked
+from canary.reading.wrapped import is_in_log
+
+SUCCESS, FAILURE, NEITHER = (True, False), (False, True), (False, False)
+
+
+@pytest.mark.parametrize(
+    ("line", "reading"),
+    [
+        ("iteration ok", SUCCESS),
+        ("✓ iteration complete, progress saved", SUCCESS),
+        ("iteration ok (no changes)", SUCCESS),
+        ("All tasks complete, branch merged", SUCCESS),
+        ("done with 0 errors", SUCCESS),
+        ('{"event": "done", "error": null}', SUCCESS),
+        ("Done: 2 succeeded", NEITHER),
+        ("checking whether the work is complete", NEITHER),
+        ("git commit: ok", NEITHER),
+        ("review (round 2) passed", NEITHER),
+        ("Failed: 0", NEITHER),
+        ("Success Rate: 0.0%", NEITHER),
+        ("Task #1 marked complete", SUCCESS),
+        ("Task 3 complete", SUCCESS),
+        ("done, 1 failed", FAILURE),
+        ('{"ok": false}', FAILURE),
+        ("done (exit code 1)", FAILURE),
+        ("agent returned non-zero; continuing", FAILURE),
+        ("claude returned 1", FAILURE),
+        ("parser is not done", FAILURE),
+    ],
+)
+def test_success_and_failure(line, reading):
+    assert (wording.reads_as_success(line), wording.reads_as_failure(line)) == reading
+
+
+@pytest.mark.parametrize(
+    ("line", "is_emphatic"),
+    [
+        ("All tasks complete", True),
+        ("🎉 Done", True),
+        ("Done", False),
+        ("All tasks processed. Done.", False),
+        ("All iterations complete", False),
+    ],
+)
+def test_closing_words_that_can_only_mean_success(line, is_emphatic):
+    assert wording.is_emphatic(line) is is_emphatic
+
+
+@pytest.mark.parametrize(
+    ("line", "seconds"),
+    [
+        ("retrying in 30s", 30),
+        ("failed after 45s; sleeping 1m 30s", 90),
+        ("Retrying in 2s (attempt timeout 15m)", 2),
+        ("rate limited, retry after 20 seconds", 20),
+        ("taking a 5 min pause", 300),
+        ("Next iteration in 00:00:02", 2),
+        ("waiting until 3pm", wording.UNTIL_FURTHER_NOTICE),
+        ("usage limit reached, waiting for the reset", wording.UNTIL_FURTHER_NOTICE),
+        ("Waiting for workers to finish (timeout 600s)", None),
+        ("Task failed after 3 retries (45s)", None),
+        ("waiting for the agent, 12s elapsed", None),
+        ("will not retry for 30s", None),
+        ("retrying=1 tokens=390 seconds_running=4.2", None),
+        ("waiting=0 rate_limit=60", None),
+        ("attempt=2 delay=30s", 30),
+    ],
+)
+def test_announced_waits(line, seconds):
+    assert wording.announced_wait_s(line) == seconds
+
+
+@pytest.mark.parametrize(
+    ("line", "names_it"), [("please log in again", True), ("auth error", True), ("see the log in logs/1.txt", False)]
+)
+def test_a_bad_key_in_a_harnesss_own_words(line, names_it):
+    assert bool(wording.OWN_WORDS_FOR["bad-key"].search(line)) is names_it
+
+
+@pytest.mark.parametrize(
+    ("line", "says_how"),
+    [("run again with --fresh", True), ("delete .state to go on", True), ("removed nothing; cannot resume", False)],
+)
+def test_how_to_start_afresh(line, says_how):
+    assert bool(wording.HOW_TO_START_AFRESH.search(line)) is says_how
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "count"),
+    [
+        ("- [ ] a\n- [ ] b\n", "- [x] a\n- [ ] b\n", 1),
+        ("- [x] a\n- [ ] b\n", "* [X] a (last week)\n- [ ] b\n", 0),
+        ('[{"id": "a", "passes": false}]', '{"status": "done", "tasks": [{"id": "a", "passes": true}]}', 1),
+        ('[{"id": "a", "status": "done", "n": 1}]', '[{"id": "a", "status": "done", "n": 2}]', 0),
+    ],
+)
+def test_ticks_that_are_new(before, after, count):
+    assert len(newly_ticked(before, after)) == count
+
+
+def test_a_text_that_a_log_keeps_in_chunks_is_in_that_log():
+    log = '{"at":"1","text":"Try"}\n{"at":"2","text":"ing it"}\n'
+    assert (is_in_log("Trying it", log), is_in_log("Trying that", log)) == (True, False)
