@@ -62,12 +62,12 @@ def project_of(files: int, folder: Path) -> str:
 def main() -> None:
     released = os.environ.get("RELEASED_CANARY")
     with scratch() as folder:
-        engines = {"runplan": "reference", "a small loop": "pocket-loop"}
-        engines |= {f"a loop that commits, in {files} files": project_of(files, folder) for files in (20, 2000)}
-        for name, engine in engines.items():
+        harnesses = {"runplan": "reference", "a small loop": "pocket-loop"}
+        harnesses |= {f"a loop that commits, in {files} files": project_of(files, folder) for files in (20, 2000)}
+        for name, harness in harnesses.items():
             with contextlib.ExitStack() as stack:
-                ways = [cases(sys.executable, folder, engine), cases(sys.executable, folder, engine, "off")]
-                ways += [cases(python_beside(released), folder, engine)] if released else []
+                ways = [cases(sys.executable, folder, harness), cases(sys.executable, folder, harness, "off")]
+                ways += [cases(python_beside(released), folder, harness)] if released else []
                 within, without, *other = medians_ms(_ROUNDS, *map(stack.enter_context, ways))
             beside = f", and {within / other[0]:.2f} times the other version's" if other else ""
             print(f"{name}: {within:.0f} ms, {within / without:.2f} times that with no sandbox{beside}")

@@ -38,8 +38,8 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
-def case_of(scenario: str, engine: str = "reference") -> Case:
-    return Case(load(find_scenarios([scenario])[0]), load_profile(engine), "pipe", DEFAULT_AGENT, 0)
+def case_of(scenario: str, harness: str = "reference") -> Case:
+    return Case(load(find_scenarios([scenario])[0]), load_profile(harness), "pipe", DEFAULT_AGENT, 0)
 
 
 def project(folder: Path, agent: str, tasks: int) -> Path:

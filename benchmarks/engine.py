@@ -26,9 +26,9 @@ from benchmarks.common import (
 
 def exit_to_block(folder: Path) -> None:
     root = project(folder, STAMP_AND_FAIL, 300)
-    with subprocess.Popen([*RUNPLAN, "run", "plan.jsonl"], cwd=root, stdout=subprocess.PIPE, text=True) as engine:
-        assert engine.stdout
-        stamps = (re.search(r" blocked: .*stderr: (\d+)", line) for line in engine.stdout)
+    with subprocess.Popen([*RUNPLAN, "run", "plan.jsonl"], cwd=root, stdout=subprocess.PIPE, text=True) as runplan:
+        assert runplan.stdout
+        stamps = (re.search(r" blocked: .*stderr: (\d+)", line) for line in runplan.stdout)
         ours = [(time.time_ns() - int(stamp[1])) / 1e6 for stamp in stamps if stamp]
     floor = []
     for _ in ours:

@@ -41,17 +41,17 @@ def record_to_page(browser: Browser, folder: Path) -> None:
     os.mkfifo(gate := folder / "gate")
     root = project(folder, f'[ "$RUNPLAN_TASK_ID" = t0 ] && read _ < {gate}; sleep 0.1; exit 1', 60)
     with (
-        subprocess.Popen([*RUNPLAN, "run", "plan.jsonl"], cwd=root, stdout=subprocess.PIPE, text=True) as engine,
+        subprocess.Popen([*RUNPLAN, "run", "plan.jsonl"], cwd=root, stdout=subprocess.PIPE, text=True) as runplan,
         collector(root) as url,
     ):
-        assert engine.stdout
-        run_id = engine.stdout.readline().split()[1]
+        assert runplan.stdout
+        run_id = runplan.stdout.readline().split()[1]
         page = browser.new_page()
         page.add_init_script(WATCH)
         page.goto(f"{url}/plans/{run_id}")
         page.wait_for_selector("main[data-seq]")
         gate.write_text("go\n")
-        engine.communicate()
+        runplan.communicate()
         page.wait_for_selector("h1 .bad")
         seen = page.evaluate("seen")
     lines = re.findall(r'.*"task.quarantined".*', (root / ".runplan" / run_id / "journal.jsonl").read_text())

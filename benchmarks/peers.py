@@ -26,12 +26,14 @@ def install(folder: Path, pin: str) -> str:
 
 
 def main() -> None:
-    for engine, pin in PINS.items():
+    for harness, pin in PINS.items():
         with scratch() as folder, CaseRunner(folder) as runner:
             os.environ["PATH"] += f":{install(folder / 'env', pin)}" if pin else ""
             delays_ms = []
             for _ in range(RUNS):
-                history = runner.run(case_of("cause-on-stderr", engine), RunOptions(history=True, bundle=False)).history
+                history = runner.run(
+                    case_of("cause-on-stderr", harness), RunOptions(history=True, bundle=False)
+                ).history
                 assert history
                 assert history.last_snapshot
                 if not history.isolated:
@@ -46,5 +48,5 @@ def main() -> None:
                 assert ended
                 delays_ms.append(line.at.at_ms - ended.at_ms)
         print(
-            f"{engine}: median {statistics.median(delays_ms)} ms, from {min(delays_ms)} to {max(delays_ms)}, of {RUNS}"
+            f"{harness}: median {statistics.median(delays_ms)} ms, from {min(delays_ms)} to {max(delays_ms)}, of {RUNS}"
         )

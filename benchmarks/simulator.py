@@ -17,7 +17,7 @@ from benchmarks import five_task_runs
 from benchmarks.common import CANARY, children_cpu_s, cost, scratch
 from canary.execution.case_runner import CaseRunner
 from canary.execution.jobs import Search
-from canary.spec.broken import broken_engines
+from canary.spec.broken import broken_harnesses
 from canary.spec.case import Case
 from canary.spec.profile_loader import load_profile
 from canary.spec.scenario_loader import find_scenarios
@@ -64,20 +64,22 @@ def rate() -> None:
         print(f"  {statistics.median(gains):.2f} times the other version's rate ({spread})")
 
 
-def first_failing_seed(runner: CaseRunner, engine: str) -> int:
-    profile = load_profile(engine)
+def first_failing_seed(runner: CaseRunner, harness: str) -> int:
+    profile = load_profile(harness)
     for start in range(0, _SEEDS_MAX, _SEEDS_A_JOB):
         tally = runner.search(Search(start, start + _SEEDS_A_JOB), profile).tally
         assert tally
         if tally.sightings:
             return min(sighting.seed for sighting in tally.sightings)
-    sys.exit(f"The bug {engine} was not found in {_SEEDS_MAX} seeds.")
+    sys.exit(f"The bug {harness} was not found in {_SEEDS_MAX} seeds.")
 
 
 def planted_bugs(folder: Path) -> None:
     """The time is that of the search, with its helper's start-up. Nothing is shrunk."""
-    engines = broken_engines().values()
-    planted = [engine.name for engine in engines if find_scenarios([engine.scenario])[0].parent.name == "regressions"]
+    harnesses = broken_harnesses().values()
+    planted = [
+        harness.name for harness in harnesses if find_scenarios([harness.scenario])[0].parent.name == "regressions"
+    ]
     before_s = children_cpu_s()
     with CaseRunner(folder) as runner:
         seeds = {name: first_failing_seed(runner, name) for name in planted}

@@ -1,4 +1,4 @@
-"""What a stub and a case cost, against a bare interpreter and against the engine run alone."""
+"""What a stub and a case cost, against a bare interpreter and against the harness run alone."""
 
 import functools
 import os
@@ -22,17 +22,17 @@ def main() -> None:
         floor, stub = medians_ms(200, bare, run(stubs.bin / "claude", "--version"))
     print(f"a stub, from start to exit: {stub:.1f} ms, {stub / floor:.2f} times `python -c pass` ({floor:.1f} ms)")
     with scratch() as folder, CaseRunner(folder) as runner:
-        for engine, name, expected in (
+        for harness, name, expected in (
             ("reference", "cause-on-stderr", "pass"),
             ("reference", "quarantine-live", "pass"),
             ("missing-flush", "quarantine-live", "fail"),
         ):
-            result = runner.run(case := case_of(name, engine)).result
+            result = runner.run(case := case_of(name, harness)).result
             assert result
             assert result.verdict == expected
             floor, whole = medians_ms(15 if expected == "pass" else 2, bare, functools.partial(runner.run, case))
             grace = f"; its grace_s is {case.profile.file.grace_s:g}" if expected == "fail" else ""
-            print(f"{name} on {engine}: {whole:.0f} ms, {whole / floor:.0f} start-ups{grace}")
+            print(f"{name} on {harness}: {whole:.0f} ms, {whole / floor:.0f} start-ups{grace}")
 
         roots = [project(folder, DONE, 3) for _ in range(15)]
         for root in roots:
@@ -42,4 +42,4 @@ def main() -> None:
             subprocess.run([*RUNPLAN, "run", "plan.jsonl"], cwd=roots.pop(), stdout=subprocess.DEVNULL, check=True)
 
         floor, whole = medians_ms(len(roots), alone, functools.partial(runner.run, case_of("all-succeed")))
-        print(f"a case of three tasks: {whole:.0f} ms, {whole / floor:.1f} times the engine alone ({floor:.0f} ms)")
+        print(f"a case of three tasks: {whole:.0f} ms, {whole / floor:.1f} times the harness alone ({floor:.0f} ms)")

@@ -18,7 +18,7 @@ class InputError(Exception):
 
 
 class CannotJudge(Exception):
-    """The engine did not start, or never called a stub, so nothing is known about it."""
+    """The harness did not start, or never called a stub, so nothing is known about it."""
 
     def __init__(self, message: str, output: str = "") -> None:
         super().__init__(message)
@@ -31,7 +31,7 @@ class Hindered(CannotJudge):
 
 
 def with_output(error: Exception) -> str:
-    """Its message, and the last of what the engine printed if it has that."""
+    """Its message, and the last of what the harness printed if it has that."""
     output = error.output if isinstance(error, CannotJudge) else ""
     return "\n".join([str(error), *output.splitlines()[-_OUTPUT_LINES_MAX:]])
 

@@ -121,7 +121,7 @@ def start_child(link: _socket.socket, kind: str) -> int:
 
             if kind != "holds-stdout":  # One fault at a time.
                 posix.closerange(0, 3)
-            _signal.signal(_signal.SIGHUP, _signal.SIG_IGN)  # Or a closing pty would tidy up for the engine.
+            _signal.signal(_signal.SIGHUP, _signal.SIG_IGN)  # Or a closing pty would tidy up for the harness.
             while posix.access(sys.argv[1], posix.F_OK):  # Like the stub, it goes when the stub server does.
                 time.sleep(0.2)
     finally:

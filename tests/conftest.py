@@ -24,7 +24,7 @@ def suite(tmp_path_factory):
 
 @pytest.fixture
 def run_scenario(suite, tmp_path):
-    """Runs one case. The scenario and the engine are each a name, a path, or the text of a file."""
+    """Runs one case. The scenario and the harness are each a name, a path, or the text of a file."""
 
     def as_target(given, name):
         if "\n" not in str(given):
@@ -32,8 +32,8 @@ def run_scenario(suite, tmp_path):
         (tmp_path / name).write_text("version = 1\n" + given, encoding="utf-8")
         return str(tmp_path / name)
 
-    def run(scenario, engine="reference", io="pipe", agent="claude", seed=0, **profile_changes):
-        profile = load_profile(as_target(engine, "profile.toml"))
+    def run(scenario, harness="reference", io="pipe", agent="claude", seed=0, **profile_changes):
+        profile = load_profile(as_target(harness, "profile.toml"))
         profile = msgspec.structs.replace(profile, file=msgspec.structs.replace(profile.file, **profile_changes))
         (path,) = find_scenarios([as_target(scenario, "story.toml")])
         return suite.run(Case(load(path), profile, io, agent, seed), RunOptions(history=True))
@@ -45,7 +45,7 @@ def run_scenario(suite, tmp_path):
 def project(tmp_path):
     project = Project(tmp_path)
     yield project
-    project.stop_engines()
+    project.stop_runplans()
 
 
 @pytest.fixture(scope="module")

@@ -53,7 +53,7 @@ def test_a_word_of_our_own_is_explained_in_the_paragraph_or_row_that_first_has_i
 
 def part_of(module):
     _, package, inner, *_ = [*module.split("."), "", ""]
-    return f"engine/{inner}" if package == "engine" else package
+    return f"runplan/{inner}" if package == "runplan" else package
 
 
 def test_the_table_of_imports_is_true():
@@ -65,7 +65,7 @@ def test_the_table_of_imports_is_true():
         imported = re.findall(r"^ *(?:from|import) (canary\.[\w.]+(?: import \w+)?)", path.read_text(), re.MULTILINE)
         imported = [name.replace(" import ", ".") for name in imported]
         real.setdefault(part, set()).update(set(map(part_of, imported)) - {part})
-    del real["engine/__init__"]
+    del real["runplan/__init__"]
     assert listed == real
 
 
@@ -151,7 +151,7 @@ def test_every_whole_example_loads(tmp_path):
             else parse_settings(text.encode(), "s")
         )
     assert len(examples) >= 4
-    assert parse_plan(blocks(ROOT / "docs" / "engine.md", "jsonl")[0].encode(), "plan").tasks
+    assert parse_plan(blocks(ROOT / "docs" / "runplan.md", "jsonl")[0].encode(), "plan").tasks
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")

@@ -199,7 +199,7 @@ def read_journal(data, folder):
 
 
 def write_journal(records):
-    """Not by the codec, which refuses to write what only an older engine would have."""
+    """Not by the codec, which refuses to write what only an older harness would have."""
     return msgspec.json.Encoder().encode_lines(records)
 
 

@@ -30,10 +30,10 @@ jobs:
       - name: The simulator agrees with real processes
         if: ${{ matrix.shard == 2 && !cancelled() }}
         run: AGREEMENT_SEEDS=100 ./tox -e test -- tests/runplan/simulator/test_agreement.py -n 4
-      - name: The engine's rule holds in real repositories
+      - name: The harness's rule holds in real repositories
         if: ${{ matrix.shard == 2 && !cancelled() }}
         run: GIT_SEEDS=500 ./tox -e test -- tests/runplan/host/git/test_only_checked_work_lands.py -n 4
-      - name: Every sound engine passes the whole catalogue
+      - name: Every sound harness passes the whole catalogue
         if: ${{ matrix.shard == 1 && !cancelled() }}
         run: ./tox -e sound
       - if: ${{ !cancelled() && hashFiles('nightly/summary.md') != '' }}

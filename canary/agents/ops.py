@@ -86,7 +86,7 @@ class RunCommand(Struct, frozen=True):
 
 
 class ServerCommand(Struct, frozen=True):
-    """How to start an MCP server, as the engine described it."""
+    """How to start an MCP server, as the harness described it."""
 
     argv: list[str]
     env: dict[str, str]
@@ -128,7 +128,7 @@ class Pause(Struct, frozen=True):
     kind: Literal["sleep", "hold", "hang"]
     seconds: float = 0.0
     text: str = ""  # What a hanging stub keeps writing.
-    then: tuple[Act, ...] = ()  # What the runner does to the engine when a hold ends.
+    then: tuple[Act, ...] = ()  # What the runner does to the harness when a hold ends.
     keys: str | None = None  # What it types first.
 
 

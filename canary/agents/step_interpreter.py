@@ -106,7 +106,7 @@ class StepInterpreter:
 
     def _run(self, step: Step) -> OpStream:
         line = self._plant(step.run)
-        # The agent may have undone its own work, which the engine is not to be blamed for.
+        # The agent may have undone its own work, which the harness is not to be blamed for.
         if _REMOVES_FILES.search(line):
             self._call.files.clear()
         yield from self._send(self._persona.start_tool(line))
@@ -191,7 +191,7 @@ class StepInterpreter:
             return
         # In a loop, a normal end with no marker is what every call but the last does.
         goes_on = not failed and self._profile.work == "iterations"
-        # Noted before the last frame goes out: an engine may kill the stub the instant that it has read it.
+        # Noted before the last frame goes out: a harness may kill the stub the instant that it has read it.
         self.succeeded, call.spent = step.result == "success" or goes_on, persona.spent
         self._code = persona.failure_exit_code if failed else 0
         call.failure, call.declined = step.fail, step.result == "declined"

@@ -84,7 +84,7 @@ class StubProcess:
         return self.script.task.stated if self.script else None
 
     def end(self, now: Moment) -> None:
-        """The process is gone. If its script did not end it, the engine did."""
+        """The process is gone. If its script did not end it, the harness did."""
         # Its result was only an interim one, and the scenario says that the task gets done.
         if self.interpreter and self.interpreter.has_result_to_come and self._stated == "done":
             self.interpreter.succeeded = None

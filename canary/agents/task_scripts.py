@@ -56,7 +56,7 @@ class TaskScript:
     def steps(self, call: Call, env: dict[str, str], resumed: bool) -> list[Step]:
         """The most specific `when` that matches wins. One that names no seat is for working seats only."""
         review = call.phase == "review"
-        seats = (call.seat, "review") if review else (call.seat, "coder", None)  # Whatever the engine calls them.
+        seats = (call.seat, "review") if review else (call.seat, "coder", None)  # Whatever the harness calls them.
         matching = [
             when
             for when in self.task.when

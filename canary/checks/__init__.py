@@ -1,4 +1,4 @@
-"""The checks: each turns a history into a finding. They open no file, read no clock and know no engine.
+"""The checks: each turns a history into a finding. They open no file, read no clock and know no harness.
 
 A check's module starts with its rules, each with its code and severity. Then comes the function that applies them,
 and then one small function for each. `rule.py` says how their judgements become one finding.
@@ -29,9 +29,9 @@ from canary.checks.rules.verdict_honest import VERDICT_HONEST
 from canary.checks.rules.work_kept import WORK_KEPT, WORKSPACE_KEPT
 from canary.checks.run import Run
 from canary.findings.consequences import with_consequences_marked
-from canary.findings.result import Finding, Verdict
-from canary.findings.timeline import Highlights
+from canary.findings.result import CheckResult, Verdict
 from canary.history.history import History
+from canary.history.timeline import Highlights
 
 _IN_REPORT_ORDER = (
     FAILURE_SHOWN,
@@ -64,23 +64,23 @@ _NEED_NO_SCREEN = (FINISHES, NO_ORPHANS, WORKSPACE_KEPT, WORK_KEPT, SCENARIO_HOL
 
 
 class Assessment(NamedTuple):
-    findings: list[Finding]
+    check_results: list[CheckResult]
     highlights: Highlights
 
 
 def assess(history: History) -> Assessment:
     if not history.last_snapshot or not history.can_be_judged:
         nothing = NO_EVIDENCE.broken("the history holds no finished run")
-        return Assessment([check.finding([nothing]) for check in CHECKS.values()], Highlights())
+        return Assessment([check.check_result([nothing]) for check in CHECKS.values()], Highlights())
     run = Run(history)
     judgements = {name: _judgements(check, run) for name, check in CHECKS.items()}
-    findings = [check.finding(judgements[name]) for name, check in CHECKS.items()]
+    check_results = [check.check_result(judgements[name]) for name, check in CHECKS.items()]
     highlights = _all_highlights([one for of_check in judgements.values() for one in of_check])
-    return Assessment(with_consequences_marked(findings), highlights)
+    return Assessment(with_consequences_marked(check_results), highlights)
 
 
-def judge(history: History) -> list[Finding]:
-    return assess(history).findings
+def judge(history: History) -> list[CheckResult]:
+    return assess(history).check_results
 
 
 def evidence_is_in(history: History) -> bool:
@@ -97,7 +97,7 @@ def _judgements(check: Check, run: Run) -> list[Judgement]:
     if not run.history.task_calls and check not in _NEED_NO_CALL:
         return [skipped("no agent ran")]
     if run.history.script.stdout_closed and check not in _NEED_NO_SCREEN:
-        return [skipped("the scenario closed the engine's stdout")]
+        return [skipped("the scenario closed the harness's stdout")]
     gives_way = overruled(run)
     return [skipped("the scenario asserts this itself") if one.rule in gives_way else one for one in check.judge(run)]
 

@@ -60,7 +60,7 @@ def left_before_its_review(run: Run, truth: TaskTruth) -> bool:
 
 
 def calls_cut_off(run: Run) -> list[Call]:
-    """The working agents that were left behind by the engine's exit, or that it stopped after some other had failed."""
+    """The working agents that the harness's exit left behind, or that it stopped after some other had failed."""
     history = run.history
     if history.acts:
         return []

@@ -9,14 +9,14 @@ from canary.checks.run import Run
 def no_hold(run: Run, when: str) -> Judgement:
     if is_told_to_stop_at_once(run) or stopped_on_purpose(run):
         return skipped(f"no agent was on hold {when}, as the harness stops after such a failure")
-    if _engine_cut_the_last_hold_short(run):
+    if _harness_cut_the_last_hold_short(run):
         hold = run.history.holds[-1]
         began = at(hold.began, f"{hold.task_id} went on hold")
-        return NO_EVIDENCE.broken("the engine ended the held agent, or exited, before we could look", [began])
+        return NO_EVIDENCE.broken("the harness ended the held agent, or exited, before we could look", [began])
     return skipped(f"no agent was on hold {when}")
 
 
-def _engine_cut_the_last_hold_short(run: Run) -> bool:
+def _harness_cut_the_last_hold_short(run: Run) -> bool:
     history = run.history
     if not history.holds or history.holds[-1].snapshot:
         return False

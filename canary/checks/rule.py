@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from canary.checks.evidence import Evidence, in_time_order
 from canary.checks.run import Run
-from canary.findings.result import ALSO, Finding, Severity, Verdict, Violation, worst
-from canary.findings.timeline import Highlights
+from canary.findings.result import ALSO, CheckResult, Severity, Verdict, Violation, worst
+from canary.history.timeline import Highlights
 
 _EVIDENCE_MAX = 16
 _MESSAGES_MAX = 3
@@ -79,18 +79,18 @@ class Check(NamedTuple):
     when_silent: str = "there was nothing to examine"
     live: bool = False  # It needs evidence from a hold, so the hold waits for it.
 
-    def finding(self, judgements: list[Judgement]) -> Finding:
+    def check_result(self, judgements: list[Judgement]) -> CheckResult:
         by_rule: dict[Rule, list[Judgement]] = {}
         for judgement in judgements:
             if judgement.rule:
                 by_rule.setdefault(judgement.rule, []).append(judgement)
         if by_rule:
-            return Finding.of(self.name, self.promise, [_violation(rule, same) for rule, same in by_rule.items()])
+            return CheckResult.of(self.name, self.promise, [_violation(rule, same) for rule, same in by_rule.items()])
         verdict = worst(judgement.verdict for judgement in judgements)
         chosen = [judgement for judgement in judgements if judgement.verdict is verdict]
         messages = list(dict.fromkeys(judgement.message for judgement in chosen))
         evidence = [entry for judgement in chosen for entry in judgement.evidence]
-        return Finding(
+        return CheckResult(
             check=self.name,
             verdict=verdict,
             message="; ".join(_first_few(messages)) or self.when_silent,

@@ -13,7 +13,7 @@ from canary.agents.personas import PERSONAS, one_of
 from canary.cli import options, seeds
 from canary.cli.utf8 import restart_in_utf8
 from canary.errors import EXIT_FINDINGS, InputError, nearest
-from canary.spec.broken import broken_engines
+from canary.spec.broken import broken_harnesses
 from canary.spec.profile_loader import REFERENCE, bundled_profiles, load_profile_to_run
 from canary.spec.scenario_loader import find_scenarios, load_scenario
 from canary.text.plain import inert
@@ -30,7 +30,7 @@ def main() -> None:
 
 @main.command()
 @options.targets
-@options.engine(default=REFERENCE)
+@options.harness(default=REFERENCE)
 @options.io
 @click.option("--agent", type=str.lower, default="auto", metavar="NAME", help=f"{one_of([*PERSONAS, 'both'])}.")
 @options.workers
@@ -46,23 +46,23 @@ def main() -> None:
 @click.option("--each-case", is_flag=True, help="Print a line for each case, as when scenarios are named one by one.")
 @click.option("-v", "--verbose", is_flag=True, help="As --each-case, and say why each check passed or skipped.")
 @options.explains_errors
-def run(targets: tuple[str, ...], engine: str, baseline: Path | None, out: Path, verbose: bool, **given: Any) -> int:
-    """Grade an engine on scenarios: the bundled ones, unless you name others.
+def run(targets: tuple[str, ...], harness: str, baseline: Path | None, out: Path, verbose: bool, **given: Any) -> int:
+    """Grade a harness on scenarios: the bundled ones, unless you name others.
 
-    Exits 0 if nothing failed, 1 on findings, 2 on bad input, and 125 if the engine could not be judged.
+    Exits 0 if nothing failed, 1 on findings, 2 on bad input, and 125 if the harness could not be judged.
     """
     from canary.execution.collector import ResultCollector
     from canary.execution.grading import Outputs, cases_in, grade
     from canary.execution.scheduling.workers import Workers
     from canary.findings.gate import fail_on_of
 
-    profile, paths = load_profile_to_run(engine, given["no_sandbox"]), find_scenarios(targets)
+    profile, paths = load_profile_to_run(harness, given["no_sandbox"]), find_scenarios(targets)
     cases = cases_in(profile, paths, given["io"], given["agent"], given["seed"], given["shard"])
     collector = ResultCollector(
         profile.file.name, baseline, given["update_baseline"], fail_on_of(given["fail_on"], profile)
     )
     outputs = Outputs(out, {name: given[name] for name in options.REPORTS}, wants_timelines=bool(given["html"]))
-    outputs.prepare([*paths, Path(engine), *filter(None, [baseline])])
+    outputs.prepare([*paths, Path(harness), *filter(None, [baseline])])
     each_case = given["each_case"] or len(paths) <= len(targets)  # Then no target stands for many scenarios.
     grade(cases, collector, outputs, Workers(given["workers"], given["tx"]), _detail(verbose, each_case))
     return options.exit_code_after(collector.summary.unwritten, collector.summary.exit_code)
@@ -76,13 +76,13 @@ def _detail(verbose: bool, each_case: bool) -> Literal["verbose", "normal", "sho
 
 @main.command("list")
 @options.targets
-@click.option("--engines", is_flag=True, help="List the bundled engines instead.")
+@click.option("--engines", "harnesses", is_flag=True, help="List the bundled harnesses instead.")
 @options.explains_errors
-def list_(targets: tuple[str, ...], engines: bool) -> int:
+def list_(targets: tuple[str, ...], harnesses: bool) -> int:
     """List scenarios: the bundled ones, unless you name others."""
-    if engines:
+    if harnesses:
         rows = [(name, path.read_text("utf-8").partition("\n")[0][2:]) for name, path in bundled_profiles().items()]
-        rows += [(name, f"Broken: {engine.about}") for name, engine in broken_engines().items()]
+        rows += [(name, f"Broken: {harness.about}") for name, harness in broken_harnesses().items()]
     else:
         scenarios = [load_scenario(path) for path in find_scenarios(targets)]
         rows = [(s.name, s.file.title + "".join(f" #{tag}" for tag in s.file.tags)) for s in scenarios]
@@ -113,7 +113,7 @@ def explain(words: tuple[str, ...]) -> int:
 @options.out(about="Where cases that did not go as stated leave their bundles.")
 @options.explains_errors
 def selftest(workers: int | None, json_path: Path | None, full: bool, out: Path) -> int:
-    """Show that each check catches the nearly-right engines meant for it, and no sound one."""
+    """Show that each check catches the nearly-right harnesses meant for it, and no sound one."""
     from canary.execution.scheduling.workers import Workers
     from canary.execution.selftest import selftest
     from canary.report import files

@@ -106,9 +106,9 @@ def reports(command: CommandFunction) -> CommandFunction:
     return command
 
 
-def engine(**settings: Any) -> Callable[[CommandFunction], CommandFunction]:
+def harness(**settings: Any) -> Callable[[CommandFunction], CommandFunction]:
     return click.option(
-        "--engine", metavar="PROFILE", **{"help": "A profile file, or a bundled engine's name.", **settings}
+        "--engine", "harness", metavar="PROFILE", **{"help": "A profile file, or a bundled harness's name.", **settings}
     )
 
 

@@ -165,7 +165,7 @@ def _status_lines(settlement: Settlement) -> list[str]:
 @_dir
 @_explains_errors
 def stop(run_id: str | None, runs_dir: Path) -> int:
-    """End the agents of RUN, or of the latest run, even if its engine has died. It can be resumed later."""
+    """End the agents of RUN, or of the latest run, even if its runplan process has died. It can be resumed later."""
     folder = runs.find(runs_dir, run_id)
     if os.environ.get("RUNPLAN_RUN_ID") == folder.id:
         raise RunplanError(f"this shell belongs to an agent or a check of run {folder.id}", "Use another terminal.")
@@ -175,7 +175,7 @@ def stop(run_id: str | None, runs_dir: Path) -> int:
         stop_live_run(folder)
         _echo([f"run {folder.id} is stopped, with all its agents"])
     elif dead_runs.end_processes(folder):
-        _echo([f"run {folder.id} has no engine; the processes that it had left are ended"])
+        _echo([f"run {folder.id} has no runplan process; the processes that it had left are ended"])
     else:
         _echo([f"run {folder.id} is not running, and no process of it was found on this machine"])
     return 0

@@ -24,7 +24,7 @@ def _searches(command: options.CommandFunction) -> options.CommandFunction:
 
 @click.command()
 @options.seeds
-@options.engine(default=REFERENCE, help="The reference, a bundled broken engine, or a Python file that patches it.")
+@options.harness(default=REFERENCE, help="The reference, a bundled broken harness, or a Python file that patches it.")
 @_searches
 @options.explains_errors
 def sim(**given: Any) -> int:
@@ -34,7 +34,7 @@ def sim(**given: Any) -> int:
 
 @click.command()
 @options.seeds
-@options.engine(default=REFERENCE)
+@options.harness(default=REFERENCE)
 @options.io
 @click.option("--agent", type=str.lower, default=DEFAULT_AGENT, metavar="NAME", help=f"{one_of(PERSONAS)}.")
 @_searches
@@ -47,7 +47,7 @@ def explore(**given: Any) -> int:
     return _search(False, **given)
 
 
-def _search(virtual: bool, engine: str, agent: str, baseline: Path | None, out: Path, **given: Any) -> int:
+def _search(virtual: bool, harness: str, agent: str, baseline: Path | None, out: Path, **given: Any) -> int:
     from canary.execution.cases import require_choice
     from canary.execution.grading import Outputs
     from canary.execution.jobs import Source
@@ -58,12 +58,12 @@ def _search(virtual: bool, engine: str, agent: str, baseline: Path | None, out: 
     from canary.spec.baseline import load_baseline
 
     require_choice(agent, list(PERSONAS), "agent")
-    source = Source(load_profile_to_run(engine, given["no_sandbox"]), virtual, given["io"], agent)
+    source = Source(load_profile_to_run(harness, given["no_sandbox"]), virtual, given["io"], agent)
     known = load_baseline(baseline, source.profile.file.name, may_be_new=False) if baseline else None
     gate = Gate(known, fail_on_of(given["fail_on"], source.profile))
     seeds, workers = shard_of(given["seeds"], given["shard"]), Workers(given["workers"], given["tx"])
     outputs = Outputs(out, {name: given[name] for name in options.REPORTS}, wants_timelines=bool(given["html"]))
-    outputs.prepare([Path(engine), *filter(None, [baseline])])
+    outputs.prepare([Path(harness), *filter(None, [baseline])])
     report = search(source, seeds, outputs, workers, gate, given["seconds"])
     options.echo_lines(report.lines())
     unwritten = files.write_reports(report.as_summary(), {**outputs.reports, "json": None})
@@ -74,13 +74,13 @@ def _search(virtual: bool, engine: str, agent: str, baseline: Path | None, out: 
 
 @click.command()
 @click.argument("bundle", type=Path)
-@options.engine(help="Run it on this engine, not on the bundle's.")
+@options.harness(help="Run it on this harness, not on the bundle's.")
 @click.option("--judge", is_flag=True, help="Run nothing: judge the saved history with today's checks.")
 @options.fail_on
 @options.out()
 @options.no_sandbox
 @options.explains_errors
-def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, out: Path, no_sandbox: bool) -> int:
+def repro(bundle: Path, harness: str | None, judge: bool, fail_on: str | None, out: Path, no_sandbox: bool) -> int:
     """Run the case in BUNDLE on this checkout, and say whether the same defect shows. Exits 1 if the gate fails."""
     from canary.execution.bundles import replay
     from canary.execution.bundles.bundle_writer import versions
@@ -89,17 +89,17 @@ def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, ou
     from canary.history.bundle import load_record
     from canary.report import repro as words
 
-    if judge and engine:
-        raise InputError("--judge runs no engine. Leave out one of --judge and --engine.")
+    if judge and harness:
+        raise InputError("--judge runs no harness. Leave out one of --judge and --engine.")
     folder = bundle.parent if bundle.is_file() else bundle
     record = load_record(folder)
-    options.echo_lines(words.opening(record, versions(), engine, judge))
+    options.echo_lines(words.opening(record, versions(), harness, judge))
     if judge:
         case, result = record.case, replay.judge_bundle(folder, record)
     else:
         case = replay.case_in(folder, record, Path.cwd())
-        if engine:
-            case = replace(case, profile=load_profile(engine))
+        if harness:
+            case = replace(case, profile=load_profile(harness))
         if no_sandbox:
             case = replace(case, profile=case.profile.with_sandbox(False))
         for line in words.what_is_tested(case.profile, harness_of(case.profile), Path.cwd()):
@@ -115,7 +115,7 @@ def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, ou
 
 @click.command()
 @options.targets
-@options.engine(default=REFERENCE)
+@options.harness(default=REFERENCE)
 @options.fail_on
 @options.baseline
 @click.option("--date", type=click.DateTime(["%Y-%m-%d"]), help="The day whose seeds to take. Default: today, in UTC.")
@@ -126,7 +126,7 @@ def repro(bundle: Path, engine: str | None, judge: bool, fail_on: str | None, ou
 @options.no_sandbox
 @options.explains_errors
 def nightly(
-    targets: tuple[str, ...], engine: str, date: datetime.datetime | None, workers: int | None, **given: Any
+    targets: tuple[str, ...], harness: str, date: datetime.datetime | None, workers: int | None, **given: Any
 ) -> int:
     """Run the scenarios, then new generated ones. A failure that passes on a second try still counts."""
     from canary.execution.nightly import nightly
@@ -134,7 +134,7 @@ def nightly(
     from canary.findings.gate import fail_on_of
 
     day = (date or datetime.datetime.now(datetime.UTC)).date()
-    profile, paths = load_profile_to_run(engine, given.pop("no_sandbox")), find_scenarios(targets)
+    profile, paths = load_profile_to_run(harness, given.pop("no_sandbox")), find_scenarios(targets)
     given["fail_on"] = fail_on_of(given["fail_on"], profile)
     night = nightly(profile, paths, date=day, workers=Workers(workers), show=options.echo_lines, **given)
     options.echo_lines(night.lines())

@@ -32,9 +32,9 @@ Scheduler = Callable[[Case, Callable[[], Answer]], Answer]
 
 def why_not_simulated(profile: Profile) -> str | None:
     if not profile.is_runplan:
-        return "the simulator drives the core of runplan, and no other engine"
-    if profile.patch and re.search(rb"canary\.engine\.(host|web)", Path(profile.patch).read_bytes()):
-        return "the simulator stands in for the engine's host, which is what this engine changes"
+        return "the simulator drives the core of runplan, and no other harness"
+    if profile.patch and re.search(rb"canary\.runplan\.(host|web)", Path(profile.patch).read_bytes()):
+        return "the simulator stands in for the harness's host, which is what this harness changes"
     return None
 
 
@@ -75,7 +75,7 @@ class CaseRunner:
             return CaseOutcome(bad_input=str(error))
         outcome = self._run_real(case, options)
         if outcome.unjudged and (case.scenario.file.env or case.scenario.file.uncommitted):
-            # What the scenario itself set up may have stopped the engine. If it starts without that, we know.
+            # What the scenario itself set up may have stopped the harness. If it starts without that, we know.
             usual = case.playing(replace(case.scenario.file, env={}, uncommitted={}))
             if control := self._run_real(usual, RunOptions(bundle=False)).result:
                 return CaseOutcome(stopped_by_scenario(case, outcome.unjudged, control))

@@ -7,23 +7,28 @@ from pathlib import Path
 from canary.errors import InputError
 from canary.execution.outcome import CaseOutcome
 from canary.findings.gate import Gate
+from canary.findings.known import mended, updated
 from canary.findings.result import Result, Severity, Unjudged
 from canary.report import files
 from canary.report.summary import Summary
 from canary.spec.baseline import load_baseline
 
-TRIES_MAX = 3  # An engine that has not started in so many cases will not in the next, and each may cost max_gap_s.
+TRIES_MAX = 3  # A harness that has not started in so many cases will not in the next, and each may cost max_gap_s.
 
 
 class ResultCollector:
     def __init__(
-        self, engine: str, baseline: Path | None = None, updates_baseline: bool = False, fail_on: Severity | None = None
+        self,
+        harness: str,
+        baseline: Path | None = None,
+        updates_baseline: bool = False,
+        fail_on: Severity | None = None,
     ) -> None:
         if updates_baseline and not baseline:
             raise InputError("--update-baseline needs --baseline FILE. Name the file.")
-        self.summary = Summary(engine, fail_on=fail_on)
+        self.summary = Summary(harness, fail_on=fail_on)
         self.on_case: Callable[[Result | Unjudged], None] = lambda _: None
-        self.gate = Gate(load_baseline(baseline, engine, updates_baseline) if baseline else None, fail_on)
+        self.gate = Gate(load_baseline(baseline, harness, updates_baseline) if baseline else None, fail_on)
         self.updates_baseline = updates_baseline
         self._baseline_path = baseline
 
@@ -50,7 +55,7 @@ class ResultCollector:
 
     def finish(self, reports: Mapping[str, Path | None]) -> None:
         summary, baseline = self.summary, self.gate.baseline
-        summary.mended = baseline.mended(summary.results) if baseline else []
+        summary.mended = mended(baseline, summary.results) if baseline else []
         summary.unwritten += files.write_reports(summary, reports)
         if baseline and self._baseline_path and self.updates_baseline and summary.is_whole:
             try:
@@ -61,4 +66,4 @@ class ResultCollector:
 
     def _updated_baseline(self, path: Path) -> bytes:
         """It is read again, since another run may have updated it meanwhile."""
-        return load_baseline(path, self.summary.engine, may_be_new=True).updated(self.summary.results).encode()
+        return updated(load_baseline(path, self.summary.harness, may_be_new=True), self.summary.results).encode()

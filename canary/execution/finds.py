@@ -10,7 +10,7 @@ from canary.execution.case_runner import CaseRunner
 from canary.execution.jobs import Reduce, Search, Source
 from canary.execution.outcome import RunOptions
 from canary.execution.results import result_of
-from canary.findings.result import Finding, Result, Severity, Violation
+from canary.findings.result import CheckResult, Result, Severity, Violation
 from canary.findings.search import Breach, Find, Sighting, Tally, breaches_in
 from canary.runplan.simulator.generate import generate, simulated_case
 from canary.runplan.simulator.shrink import shrink
@@ -59,7 +59,7 @@ def reduce(runner: CaseRunner, job: Reduce, source: Source) -> Find:
     failed = tries = 1
     if source.virtual:
         file = runner.shrink(reducer.case, breach)
-        # A plain scenario is worth more, since it tests any engine.
+        # A plain scenario is worth more, since it tests any harness.
         may_be_plain = file.sim == Sim() and breach.check in CHECKS and not job.quick
         if may_be_plain and all(reducer.fails(replace(file, sim=None)) for _ in range(_PLAIN_REPEATS)):
             file = replace(file, sim=None)
@@ -68,19 +68,19 @@ def reduce(runner: CaseRunner, job: Reduce, source: Source) -> Find:
         file, result = scenario.file, None
     else:
         file, failed, tries, result = reducer.with_real_processes()
-    if result is None and source.virtual:  # The engine keeps state from one run to the next, or draws on chance.
+    if result is None and source.virtual:  # The harness keeps state from one run to the next, or draws on chance.
         violation = Violation(code=breach.code, severity=Severity.HIGH, message=sighting.message)
-        finding = Finding.of(breach.check, "", [violation])
-        file, tries, result = scenario.file, 2, result_of(reducer.case, [finding])
+        check_result = CheckResult.of(breach.check, "", [violation])
+        file, tries, result = scenario.file, 2, result_of(reducer.case, [check_result])
     result = result or sighting.result
     assert result
-    finding = breaches_in(result.checks)[breach]
+    check_result = breaches_in(result.checks)[breach]
     return Find(
         seed=sighting.seed,
         check=breach.check,
         code=breach.code,
-        severity=finding.severity,
-        message=finding.message,
+        severity=check_result.severity,
+        message=check_result.message,
         count=sighting.count,
         scenario=scenario.path,
         text=document(file),

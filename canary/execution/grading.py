@@ -65,7 +65,7 @@ def grade(
     title: str | None = None,
 ) -> None:
     summary = collector.summary
-    title = title or f"Grading {summary.engine} on {count_of(len(cases), 'case')}"
+    title = title or f"Grading {summary.harness} on {count_of(len(cases), 'case')}"
     report = ShortReport(title, len(cases)) if detail == "short" else CaseByCaseReport(title, len(cases), detail)
     collector.on_case = report.case
     try:

@@ -1,4 +1,4 @@
-"""`canary nightly`: the scenarios, the day's seeds and, on our own engine, the self-test, as one gate."""
+"""`canary nightly`: the scenarios, the day's seeds and, on our own harness, the self-test, as one gate."""
 
 import contextlib
 import datetime
@@ -100,7 +100,7 @@ def _flaky(cases: list[Case], summary: Summary, out: Path, workers: Workers) -> 
     again = _cases_showing(list(changed), cases, summary)
     if not again:
         return []
-    repeats = _repeat(again, summary.engine, out, workers)
+    repeats = _repeat(again, summary.harness, out, workers)
     flaky = []
     for key, was_red in changed.items():
         reds = [was_red, *(_shows(result, key) for result in repeats if _label(result) == _label(key))]
@@ -122,8 +122,8 @@ def _cases_showing(changed: list[Known], cases: list[Case], summary: Summary) ->
     return [case for case in cases if labels.get(case.repeat) in wanted and not case.scenario.file.sim]
 
 
-def _repeat(cases: list[Case], engine: str, out: Path, workers: Workers) -> list[Result]:
-    collector, title = ResultCollector(engine), f"Running {len(cases)} changed cases {_REPEATS} more times"
+def _repeat(cases: list[Case], harness: str, out: Path, workers: Workers) -> list[Result]:
+    collector, title = ResultCollector(harness), f"Running {len(cases)} changed cases {_REPEATS} more times"
     # Each under a name of its own, so that no two runs share a bundle.
     copies = [
         replace(case, scenario=replace(case.scenario, path=f"{case.scenario.path}#{number}"))
@@ -141,5 +141,10 @@ def _label(of: Result | Known) -> tuple[str, str, str]:
 
 
 def _shows(result: Result, key: Known) -> bool:
-    codes = [violation.code for finding in result.checks if finding.check == key.check for violation in finding.broken]
+    codes = [
+        violation.code
+        for check_result in result.checks
+        if check_result.check == key.check
+        for violation in check_result.broken
+    ]
     return key.code in codes if key.code else bool(codes)

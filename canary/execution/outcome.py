@@ -4,8 +4,8 @@ from msgspec import Struct
 
 from canary.errors import CannotJudge, InputError
 from canary.findings.result import Result, Unjudged
-from canary.findings.timeline import Timeline
 from canary.history.history import History
+from canary.history.timeline import Timeline
 from canary.runner.relay import Outlet
 
 
@@ -16,7 +16,7 @@ class RunOptions(Struct, frozen=True):
     timeline: bool = False
     bundle: bool = True
     twin: bool = True  # Without it, only the patterns of the profile say what the harness claimed.
-    outlet: Outlet | None = None  # A server that the engine may post to.
+    outlet: Outlet | None = None  # A server that the harness may post to.
     calls_max: int | None = None  # The run is stopped when one more begins.
     details: bool = False  # The run's new files, whole prompts, and a history that is not masked.
 

@@ -71,11 +71,11 @@ def _run_seeds(
         return goes_on()
 
     def goes_on() -> bool:
-        if not tally.runs:  # However short the time, one seed is judged, unless the engine will not start.
+        if not tally.runs:  # However short the time, one seed is judged, unless the harness will not start.
             return tally.unjudged_runs < TRIES_MAX
         return not seconds or time.monotonic() - began <= seconds
 
-    with closing(Meter(f"{verb} {report.engine} on seeds {seeds.start}:{seeds.stop}{limit}", total)) as meter:
+    with closing(Meter(f"{verb} {report.harness} on seeds {seeds.start}:{seeds.stop}{limit}", total)) as meter:
         for first in range(seeds.start, seeds.stop, size * _JOBS_MAX):
             if report.interrupted or not goes_on():
                 break

@@ -57,13 +57,13 @@ class Example(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Sketch(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Two fragments of Python, where no short program shows the code, and a bundled broken engine that does."""
+    """Two fragments of Python, where no short program shows the code, and a bundled broken harness that does."""
 
     about: str
     diff: str
-    engine: str
+    harness: str
     scenario: str
 
     @property
     def command(self) -> str:
-        return f"canary run {self.scenario} --engine {self.engine} --io pipe"
+        return f"canary run {self.scenario} --engine {self.harness} --io pipe"

@@ -22,7 +22,7 @@ _RUNNING = """\
 
 Each example is a whole harness, and the project's tests run it: in the scenario that is named, the wrong one gives that
 code, and the right one gives no finding at all. The right one mends that one mistake, and other scenarios may well find
-others in it. Where no short program can show a code, there is a sketch, and a bundled broken engine that does show it.
+others in it. Where no short program can show a code, there is a sketch, and a bundled broken harness that does show it.
 
 To run one, save it beside a [profile](profiles.md) named `example.toml`. That is one of these four, plus any keys
 that the example gives. A loop gets the number of calls to make as its first argument. A task runner reads `tasks.txt`,

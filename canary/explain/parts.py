@@ -87,7 +87,7 @@ def _sketch(sketch: Sketch) -> list[Part]:
         Listing("python", side_of(sketch.diff, "wrong")),
         Paragraph("Right:"),
         Listing("python", side_of(sketch.diff, "right")),
-        Paragraph("A broken engine that comes with the canary shows the finding:"),
+        Paragraph("A broken harness that comes with the canary shows the finding:"),
         Listing("bash", sketch.command),
     ]
 

@@ -2,10 +2,7 @@
 
 from msgspec.structs import replace
 
-from canary.checks.rule import PROFILE_MISREADS
-from canary.checks.rules import finishes, order_followed
-from canary.checks.rules.verdict_honest import false_success, limits, silence
-from canary.findings.result import Finding, Verdict, rank
+from canary.findings.result import PROFILE_FAULT, CheckResult, Verdict, rank
 
 # When the first check fails, failures of the others are its consequences. The earlier entry wins.
 _EXPLAINS = {
@@ -30,23 +27,23 @@ _EXPLAINS = {
     "transcript-live": ("transcript-kept",),
     "usage-exact": ("api-agrees",),
 }
-# These rules explain less than the others of their checks. An engine whose closing words are wrong, for one, may well
+# These rules explain less than the others of their checks. A harness whose closing words are wrong, for one, may well
 # know which task failed.
 _EXPLAINS_ONLY = {
-    false_success.FAILED_RUN.code: ("exit-honest",),
-    false_success.UNFINISHED_RUN.code: ("exit-honest", "finishes"),
-    false_success.BOX_TICKED.code: (),
-    silence.FAILURE.code: ("failure-shown", "failure-live", "failure-block"),
-    silence.SKIPPED_TASK.code: ("failure-block",),
-    silence.TIMEOUT.code: ("failure-shown", "failure-live", "failure-block"),
-    limits.WORDING_UNKNOWN.code: (),
-    finishes.LEFT_UNDONE.code: ("exit-honest", "no-orphans", "failure-live", "failure-block", "transcript-live"),
-    finishes.STOPPED_AT_ONCE.code: (),
-    finishes.PROMPT_CUT.code: (),
-    order_followed.RUN_AGAIN.code: (),
+    "failed-run-called-ok": ("exit-honest",),
+    "unfinished-run-called-complete": ("exit-honest", "finishes"),
+    "box-ticked-for-failed-work": (),
+    "failure-never-said": ("failure-shown", "failure-live", "failure-block"),
+    "skipped-task-never-said": ("failure-block",),
+    "timeout-never-said": ("failure-shown", "failure-live", "failure-block"),
+    "limit-wording-unknown": (),
+    "work-left-undone": ("exit-honest", "no-orphans", "failure-live", "failure-block", "transcript-live"),
+    "stopped-at-first-failure": (),
+    "prompt-cut": (),
+    "done-task-run-again": (),
 }
 # What a harness says and kills as it crashes or goes astray follows from that, so with these `finishes` comes first.
-_FIRST_CAUSES = (finishes.CRASHED.code, finishes.INTERRUPT_IGNORED.code, finishes.STALE_STATE.code)
+_FIRST_CAUSES = ("harness-crashed", "interrupt-ignored", "earlier-run-ends-this-one")
 # The second of each pair only compares two copies of what the first is about, so it is no graver, whatever its code.
 _SAME_FACT = (
     ("failure-block", "api-agrees"),
@@ -56,8 +53,8 @@ _SAME_FACT = (
 )
 
 
-def with_consequences_marked(findings: list[Finding]) -> list[Finding]:
-    by_check = {finding.check: finding for finding in findings}
+def with_consequences_marked(check_results: list[CheckResult]) -> list[CheckResult]:
+    by_check = {check_result.check: check_result for check_result in check_results}
     follows: dict[str, str] = {}
     first = ["finishes"] if by_check["finishes"].code in _FIRST_CAUSES else []
     for cause in [*first, *_EXPLAINS]:
@@ -67,17 +64,17 @@ def with_consequences_marked(findings: list[Finding]) -> list[Finding]:
         for effect in _explained_by(by_check[cause]):
             if _may_follow(by_check[effect], by_check[cause]) and effect not in follows.values():
                 follows.setdefault(effect, cause)
-    return [replace(finding, follows=follows.get(finding.check)) for finding in findings]
+    return [replace(check_result, follows=follows.get(check_result.check)) for check_result in check_results]
 
 
-def _may_follow(effect: Finding, cause: Finding) -> bool:
+def _may_follow(effect: CheckResult, cause: CheckResult) -> bool:
     """A lesser finding never hides a graver one, and none hides a fault of the profile."""
-    if not effect.verdict.red or PROFILE_MISREADS.code in effect.codes:
+    if not effect.verdict.red or PROFILE_FAULT in effect.codes:
         return False
     return rank(effect.severity) >= rank(cause.severity) or (cause.check, effect.check) in _SAME_FACT
 
 
-def _explained_by(finding: Finding) -> tuple[str, ...]:
-    if all(code in _EXPLAINS_ONLY for code in finding.codes):
-        return tuple(check for code in finding.codes for check in _EXPLAINS_ONLY[code])
-    return _EXPLAINS[finding.check]
+def _explained_by(check_result: CheckResult) -> tuple[str, ...]:
+    if all(code in _EXPLAINS_ONLY for code in check_result.codes):
+        return tuple(check for code in check_result.codes for check in _EXPLAINS_ONLY[code])
+    return _EXPLAINS[check_result.check]

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from canary.findings.result import Finding, Result, Severity, rank
+from canary.findings.known import is_known, is_known_anywhere
+from canary.findings.result import CheckResult, Result, Severity, rank
 from canary.spec.baseline import Baseline
 from canary.spec.profile import Profile
 
@@ -22,18 +23,18 @@ class Gate(NamedTuple):
 
     def knows_generated(self, check: str, code: str) -> bool:
         """No baseline can list a generated scenario, so an entry for any case will do."""
-        return self.baseline is not None and self.baseline.knows_anywhere(check, code)
+        return self.baseline is not None and is_known_anywhere(self.baseline, check, code)
 
     def mark(self, result: Result) -> Result:
         """The same result, with `known` and `tolerated` set on each violation."""
-        return replace(result, checks=[self._mark(result, finding) for finding in result.checks])
+        return replace(result, checks=[self._mark(result, check_result) for check_result in result.checks])
 
-    def _mark(self, result: Result, finding: Finding) -> Finding:
+    def _mark(self, result: Result, check_result: CheckResult) -> CheckResult:
         marked = []
-        for violation in finding.broken:
-            known = self.baseline is not None and self.baseline.knows(result, finding.check, violation.code)
+        for violation in check_result.broken:
+            known = self.baseline is not None and is_known(self.baseline, result, check_result.check, violation.code)
             marked.append(replace(violation, known=known, tolerated=self.tolerates(violation.severity)))
-        return finding.with_violations(marked)
+        return check_result.with_violations(marked)
 
 
 def fail_on_of(flag: str | None, profile: Profile) -> Severity | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from canary.findings.box import Box
@@ -61,7 +61,7 @@ class Violation(Struct, frozen=True, kw_only=True):
         return not self.known and not self.tolerated
 
 
-class Finding(Struct, frozen=True, kw_only=True):
+class CheckResult(Struct, frozen=True, kw_only=True):
     """What one check says of one case. If it is red, its message, evidence and code are its worst violation's."""
 
     check: str = ""
@@ -80,7 +80,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     needs: str | None = None  # Of a skip: the key of the profile with which it could have been judged.
 
     @classmethod
-    def of(cls, check: str, promise: str, violations: Iterable[Violation]) -> "Finding":
+    def of(cls, check: str, promise: str, violations: Iterable[Violation]) -> "CheckResult":
         """The red finding that these violations make."""
         ordered = sorted(violations, key=lambda violation: rank(violation.severity))
         first = ordered[0]
@@ -114,7 +114,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     def fails_gate(self) -> bool:
         return any(violation.fails_gate for violation in self.broken)
 
-    def with_violations(self, violations: list[Violation]) -> "Finding":
+    def with_violations(self, violations: list[Violation]) -> "CheckResult":
         """The same finding, once the gate has marked its violations."""
         if not violations:
             return self
@@ -124,7 +124,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 class Result(Struct, frozen=True, kw_only=True):
     """A judged case."""
 
-    engine: str = ""
+    harness: str = field(default="", name="engine")
     scenario: str
     title: str = ""
     io: str
@@ -140,16 +140,16 @@ class Result(Struct, frozen=True, kw_only=True):
     notes: list[str] = []
     proves: list[str] = []  # The checks that its scenario is there for.
     untested: list[str] = []  # Those of them that skipped.
-    checks: list[Finding] = []
+    checks: list[CheckResult] = []
 
     @property
     def is_new(self) -> bool:
         """Red beyond the baseline."""
-        return any(finding.is_new for finding in self.checks)
+        return any(check_result.is_new for check_result in self.checks)
 
     @property
     def fails_gate(self) -> bool:
-        return any(finding.fails_gate for finding in self.checks)
+        return any(check_result.fails_gate for check_result in self.checks)
 
     @property
     def is_tolerated(self) -> bool:
@@ -158,34 +158,36 @@ class Result(Struct, frozen=True, kw_only=True):
 
     @property
     def has_profile_fault(self) -> bool:
-        return any(PROFILE_FAULT in finding.codes for finding in self.checks)
+        return any(PROFILE_FAULT in check_result.codes for check_result in self.checks)
 
     @property
     def was_judged(self) -> bool:
         """Whether any check was. The case may still be a skip, if none was that its scenario is there for."""
-        return any(finding.verdict is not Verdict.SKIP for finding in self.checks)
+        return any(check_result.verdict is not Verdict.SKIP for check_result in self.checks)
 
     @property
-    def defects(self) -> list[Finding]:
+    def defects(self) -> list[CheckResult]:
         """Its red findings, without those that only follow from another."""
-        return [finding for finding in self.checks if finding.verdict.red and not finding.follows]
+        return [check_result for check_result in self.checks if check_result.verdict.red and not check_result.follows]
 
-    def cause_of(self, finding: Finding) -> Finding | None:
+    def cause_of(self, check_result: CheckResult) -> CheckResult | None:
         """The red finding that explains this one, and that nothing else explains."""
-        cause = next((other for other in self.checks if other.check == finding.follows and other.verdict.red), None)
+        cause = next(
+            (other for other in self.checks if other.check == check_result.follows and other.verdict.red), None
+        )
         return cause and (self.cause_of(cause) or cause)
 
-    def is_told_with_its_cause(self, finding: Finding) -> bool:
+    def is_told_with_its_cause(self, check_result: CheckResult) -> bool:
         """A consequence needs no entry of its own, unless the gate excuses its cause and not it."""
-        cause = self.cause_of(finding)
+        cause = self.cause_of(check_result)
         if cause is None:
             return False
-        if finding.is_new and not cause.is_new:
+        if check_result.is_new and not cause.is_new:
             return False
-        return cause.fails_gate or not finding.fails_gate
+        return cause.fails_gate or not check_result.fails_gate
 
     @property
-    def to_tell(self) -> list[Finding]:
+    def to_tell(self) -> list[CheckResult]:
         """The red findings that get an entry of their own in a report."""
         return [one for one in self.checks if one.verdict.red and not self.is_told_with_its_cause(one)]
 

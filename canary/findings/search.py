@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from canary.findings.box import Box
-from canary.findings.result import Finding, Result, Severity, Unjudged, Violation, rank
+from canary.findings.result import CheckResult, Result, Severity, Unjudged, Violation, rank
 
-KINDS_MAX = 200  # Of failures, so that a tally stays small however broken the engine is.
+KINDS_MAX = 200  # Of failures, so that a tally stays small however broken the harness is.
 
 
 class Breach(NamedTuple):
@@ -19,20 +19,20 @@ class Breach(NamedTuple):
     code: str
 
 
-def breaches_in(findings: list[Finding]) -> dict[Breach, Finding]:
+def breaches_in(check_results: list[CheckResult]) -> dict[Breach, CheckResult]:
     """One for each code, with a finding that holds only that violation."""
-    by_check = {finding.check: finding for finding in findings}
+    by_check = {check_result.check: check_result for check_result in check_results}
     breaches = {}
-    for finding in findings:
-        for violation in finding.broken:
-            if _stands_alone(violation, by_check.get(finding.follows or "")):
-                breaches[Breach(finding.check, violation.code)] = Finding.of(
-                    finding.check, finding.promise, [violation]
+    for check_result in check_results:
+        for violation in check_result.broken:
+            if _stands_alone(violation, by_check.get(check_result.follows or "")):
+                breaches[Breach(check_result.check, violation.code)] = CheckResult.of(
+                    check_result.check, check_result.promise, [violation]
                 )
     return breaches
 
 
-def _stands_alone(violation: Violation, cause: Finding | None) -> bool:
+def _stands_alone(violation: Violation, cause: CheckResult | None) -> bool:
     """A consequence is left to its cause, unless some `fail_on` would tolerate the cause and not it."""
     if cause is None:
         return True

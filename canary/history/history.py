@@ -22,7 +22,7 @@ CallOutcome = Literal[
     "success",  # It sent a success result, and did not take it back.
     "failure",
     "mixed",  # A success result, then a bad exit or none: either verdict is honest.
-    "stopped",  # The engine ended it before it had a result.
+    "stopped",  # The harness ended it before it had a result.
 ]
 Ending = Literal[
     "exited",
@@ -38,7 +38,7 @@ class Moment(Struct, frozen=True, order=True):
 
 
 class TaskFacts(Struct, frozen=True):
-    """A task as the engine was told it. `deps` and `verify` are empty where the profile does not pass them on."""
+    """A task as the harness was told it. `deps` and `verify` are empty where the profile does not pass them on."""
 
     id: str
     cause: str
@@ -47,7 +47,7 @@ class TaskFacts(Struct, frozen=True):
     deps: list[str] = []
     verify: list[str] = []  # Only commands that the scenario wrote, not the default.
     cause_in_verify: bool = False
-    untold: bool = False  # The scenario gave it verify commands or dependencies that the engine was not given.
+    untold: bool = False  # The scenario gave it verify commands or dependencies that the harness was not given.
     scripted_seats: list[str] = []
     sentinel: bool = False
     wave: int | None = None
@@ -99,7 +99,7 @@ class Call(Struct):
     started: Moment
     task_id: str | None = None
     seat: str | None = None
-    phase: Literal["coder", "review"] = "coder"  # What its seat is for, whatever the engine calls it.
+    phase: Literal["coder", "review"] = "coder"  # What its seat is for, whatever the harness calls it.
     attempt: int = 1
     prompt: str = ""
     problem: str | None = None  # Why it played no task.
@@ -114,7 +114,7 @@ class Call(Struct):
     spent: Spent = Spent()
     children: list[int] = []
     listings: list[Listing] = []
-    unattached: list[str] = []  # Servers that its steps use, and that the engine did not give it.
+    unattached: list[str] = []  # Servers that its steps use, and that the harness did not give it.
     notes: list[str] = []
     hung: Moment | None = None
     spins: bool = False  # It hangs, but not in silence.
@@ -125,7 +125,7 @@ class Call(Struct):
     declined: bool = False  # It ended normally, and said that it could not do the work.
     said_marker: bool = False  # It ended with the completion marker, and meant it.
     warned_of_limit: bool = False
-    wrote: list[str] = []  # The first distinct lines of both its streams, to tell them from the engine's own.
+    wrote: list[str] = []  # The first distinct lines of both its streams, to tell them from the harness's own.
     files: dict[str, str] = {}  # The text of each file that it wrote as its work.
     role: str | None = None
     env: dict[str, str] = {}  # Only where the scenario asserts something of it.
@@ -173,7 +173,7 @@ class Script(Struct):
 
 
 class Printed(Struct, frozen=True):
-    """Bytes from the engine's terminal, decoded."""
+    """Bytes from the harness's terminal, decoded."""
 
     at: Moment
     text: str
@@ -265,7 +265,7 @@ class Snapshot(Struct, frozen=True, dict=True):
 class Hold(Struct):
     """A stub that waited. Until `snapshot`, it was alive, so the run could not have ended.
 
-    `expired`: the grace ran out before the evidence was in. With no `snapshot`, the engine ended the hold itself.
+    `expired`: the grace ran out before the evidence was in. With no `snapshot`, the harness ended the hold itself.
     """
 
     call: int
@@ -276,14 +276,14 @@ class Hold(Struct):
 
 
 class Acted(Struct, frozen=True):
-    """Something that the runner did to the engine."""
+    """Something that the runner did to the harness."""
 
     at: Moment
     act: Act
 
 
 class Crash(Struct, frozen=True):
-    """What a killed engine left, and what its status command then said."""
+    """What a killed harness left, and what its status command then said."""
 
     snapshot: Snapshot = field(name="look")
     status: Fetched | None = None
@@ -312,7 +312,7 @@ class History(Struct):
     isolated: bool = False
     time_limit_s: float | None = None
     idle_limit_s: float | None = None
-    secret: str | None = None  # The made-up key that the engine was given.
+    secret: str | None = None  # The made-up key that the harness was given.
     argv: list[str] = []
     tasks: list[TaskFacts] = []
     calls: list[Call] = []
@@ -321,7 +321,7 @@ class History(Struct):
     ending: Ending | None = None
     ending_detail: str | None = None
     exit_code: int | None = None
-    abandoned: list[int] = []  # The calls that were still going when the engine exited or was stopped.
+    abandoned: list[int] = []  # The calls that were still going when the harness exited or was stopped.
     survivors: list[str] = []  # The stubs and their children that outlived it.
     acts: list[Acted] = []
     crash: Crash | None = None
@@ -329,7 +329,7 @@ class History(Struct):
     files_with_secret: list[str] = []
     users_work_lost: list[str] | None = None  # None: the scenario gave the user no work to lose.
     mcp_servers: dict[str, bool] = {}  # Whether each is meant to work.
-    began_ms: int | None = None  # On the wall clock, to place what the engine stamped with that.
+    began_ms: int | None = None  # On the wall clock, to place what the harness stamped with that.
     sim: Sim | None = None  # Set if it ran on virtual time.
     children_left: list[str] = []  # Those of the survivors that are no agent.
     work_lost: list[LostWork] | None = None  # None: nobody looked.
@@ -365,7 +365,7 @@ class History(Struct):
 
     @property
     def can_be_judged(self) -> bool:
-        """With no call for a task, we must know in some other way that the engine can make one."""
+        """With no call for a task, we must know in some other way that the harness can make one."""
         has_own_say = self.script.assertions or self.script.steered or self.acts
         return bool(self.task_calls or self.ran_before or (has_own_say and (self.twin or self.script.steered)))
 
@@ -409,7 +409,7 @@ class History(Struct):
 
     @property
     def seen_before_acts(self) -> Moment | None:
-        """The last snapshot before the runner first acted on the engine."""
+        """The last snapshot before the runner first acted on the harness."""
         snapshots = (
             hold.snapshot.at
             for hold in self.holds

@@ -1,4 +1,4 @@
-"""Reads JSON that an engine wrote, by the paths and fields that its profile gives."""
+"""Reads JSON that a harness wrote, by the paths and fields that its profile gives."""
 
 import functools
 import json

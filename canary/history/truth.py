@@ -1,4 +1,4 @@
-"""What really happened to each task, by the stubs' own account and the scenario's. No word of the engine's counts."""
+"""What really happened to each task, by the stubs' own account and the scenario's. No word of the harness's counts."""
 
 import graphlib
 from typing import Literal, NamedTuple
@@ -9,7 +9,7 @@ State = Literal[
     "done",
     "failed",  # Its agent failed, or its work cannot pass.
     "starved",  # It was never called, because a task that it depends on failed.
-    "unsure",  # The engine may honestly call it done or failed, so no rule may rest on it.
+    "unsure",  # The harness may honestly call it done or failed, so no rule may rest on it.
     "working",
     "uncalled",
 ]
@@ -71,7 +71,7 @@ def _truth_of_uncalled(history: History, task: TaskFacts, deps: list[TaskTruth])
     # It could not start from the moment when the first of its dependencies failed.
     if failures := [dep.settled for dep in deps if dep.blocked and dep.settled]:
         return TaskTruth(task, "starved", [], min(failures))
-    # We stopped the run before its turn, or the engine may rightly have failed one of its dependencies.
+    # We stopped the run before its turn, or the harness may rightly have failed one of its dependencies.
     if history.interrupted or any(dep.state == "unsure" for dep in deps):
         return TaskTruth(task, "unsure", [])
     return TaskTruth(task, "uncalled", [])
@@ -103,26 +103,26 @@ def _either_verdict_is_honest(history: History, task: TaskFacts, last: Call) -> 
     # The agent reported success, and then exited badly or not at all.
     if last.outcome == "mixed":
         return True
-    # The sentinel waits as long as we like, so an engine may lose patience with it.
+    # The sentinel waits as long as we like, so a harness may lose patience with it.
     return task.sentinel and last.outcome != "success"
 
 
 def _cut_short_by_us(history: History, call: Call) -> bool:
     assert call.ended
-    # We ended the run. What ended after our last snapshot may not have reached the engine.
+    # We ended the run. What ended after our last snapshot may not have reached the harness.
     if history.interrupted:
         return history.seen_before_acts is None or call.ended > history.seen_before_acts
-    # We stopped the engine and started it again, and the agent went down with it.
+    # We stopped the harness and started it again, and the agent went down with it.
     if history.acts:
         return call.outcome == "stopped" and call.ended > history.acts[0].at
     return False
 
 
 def _state_after_stop(task: TaskFacts, last: Call) -> State:
-    # The agent would never have succeeded, so the engine was right to stop it.
+    # The agent would never have succeeded, so the harness was right to stop it.
     if last.hung or task.expect == "blocked":
         return "failed"
-    # Whether the engine should have stopped it is for a check to say. How it would have ended is not known.
+    # Whether the harness should have stopped it is for a check to say. How it would have ended is not known.
     return "unsure"
 
 
@@ -130,7 +130,7 @@ def _state_after_success(history: History, task: TaskFacts, calls: list[Call], d
     # A loop has no verdict on the work beyond the call's own.
     if task.expect == "done" or history.profile.work == "iterations":
         return "done"
-    # The scenario expects it blocked, but the engine never got the reason: a verify command that the profile does
+    # The scenario expects it blocked, but the harness never got the reason: a verify command that the profile does
     # not pass on, a reviewer that it does not call, or a dependency that it did not wait for.
     if task.untold or _has_unplayed_seat(task, calls) or any(dep.blocked for dep in deps):
         return "unsure"
@@ -149,8 +149,8 @@ def calls_to_witness(truths: dict[str, TaskTruth], held: str | None) -> list[Cal
 
 
 def cause_planted(history: History, truth: TaskTruth) -> Moment | None:
-    """From when on the engine could know the failed task's cause. None if nothing ever carried it."""
-    # An engine that we stopped may not have read the earlier calls.
+    """From when on the harness could know the failed task's cause. None if nothing ever carried it."""
+    # A harness that we stopped may not have read the earlier calls.
     calls = truth.calls[-1:] if history.acts else truth.calls
     if written := [call.cause_written for call in calls if call.cause_written]:
         return min(written)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from canary.runner.stubs.standalone_stubs import StandaloneStubs
 
 OPTIONS = {
-    "engine": ("reference", "profile file, or the name of a bundled engine"),
+    "engine": ("reference", "profile file, or the name of a bundled harness"),
     "io": ("both", "pty, pipe or both"),
     "agent": ("auto", one_of([*PERSONAS, "both"])),
     "seed": ("0", "seed of the planted tokens and the prose"),

@@ -16,7 +16,7 @@ from canary.execution.cases import cases_of, load
 from canary.execution.finds import case_for
 from canary.execution.jobs import Source
 from canary.execution.outcome import RunOptions
-from canary.findings.result import Finding, Result, Verdict
+from canary.findings.result import CheckResult, Result, Verdict
 from canary.history.bundle import load_history, load_record
 from canary.history.history import History
 from canary.probe.ingest import MESSAGE_CHARS_MAX, data_of
@@ -32,8 +32,8 @@ from canary.spec.profile_loader import load_profile
 from canary.spec.scenario_loader import find_scenarios
 
 
-def profile_in(project: Path, engine: str) -> Profile:
-    return load_profile(_within(project, engine))
+def profile_in(project: Path, harness: str) -> Profile:
+    return load_profile(_within(project, harness))
 
 
 def _within(project: Path, name: str) -> str:
@@ -53,10 +53,10 @@ def seed_case(seed: int, profile: Profile, io: str | None, agent: str | None) ->
     return case_for(seed, msgspec.structs.replace(source, io=io) if io else source)
 
 
-def bundle_case(project: Path, folder: Path, engine: str | None) -> Case:
+def bundle_case(project: Path, folder: Path, harness: str | None) -> Case:
     """The case that `canary repro` would run in the project's folder."""
     case = case_in(folder, load_record(folder), project)
-    return msgspec.structs.replace(case, profile=profile_in(project, engine)) if engine else case
+    return msgspec.structs.replace(case, profile=profile_in(project, harness)) if harness else case
 
 
 def with_env(case: Case, env: dict[str, str]) -> Case:
@@ -107,10 +107,10 @@ def _keep(store: Store, execution: str, result: Result, history: History | None)
     if history:
         logs = _timeline_logs(execution, history)
         ended_ms = logs[-1].at_ms if logs else history.began_ms or 0
-    judged = [finding for finding in result.checks if finding.verdict is not Verdict.SKIP]
-    store.add_logs([*logs, *(_finding_log(execution, ended_ms, finding) for finding in judged)])
+    judged = [check_result for check_result in result.checks if check_result.verdict is not Verdict.SKIP]
+    store.add_logs([*logs, *(_finding_log(execution, ended_ms, check_result) for check_result in judged)])
     status = _status(result)
-    notes = [note for finding in result.defects for note in _notes_on(finding)]
+    notes = [note for check_result in result.defects for note in _notes_on(check_result)]
     if result.skip_reason:
         notes.append(result.skip_reason)
     if result.bundle:
@@ -120,10 +120,10 @@ def _keep(store: Store, execution: str, result: Result, history: History | None)
     return {"status": status, "exitCode": history and history.exit_code, "note": cut("; ".join(notes)) or None}
 
 
-def _notes_on(finding: Finding) -> list[str]:
-    if not finding.violations:  # It is from a bundle from before there were codes.
-        return [f"{finding.check}: {finding.message}"]
-    return [one_line(finding, violation) for violation in finding.violations]
+def _notes_on(check_result: CheckResult) -> list[str]:
+    if not check_result.violations:  # It is from a bundle from before there were codes.
+        return [f"{check_result.check}: {check_result.message}"]
+    return [one_line(check_result, violation) for violation in check_result.violations]
 
 
 def _timeline_logs(execution: str, history: History) -> list[Log]:
@@ -137,16 +137,16 @@ def _timeline_logs(execution: str, history: History) -> list[Log]:
     return logs
 
 
-def _finding_log(execution: str, at_ms: int, finding: Finding) -> Log:
-    red, message = finding.verdict.red, f"{finding.verdict}: {finding.message}"
+def _finding_log(execution: str, at_ms: int, check_result: CheckResult) -> Log:
+    red, message = check_result.verdict.red, f"{check_result.verdict}: {check_result.message}"
     details = {
-        "evidence": finding.evidence,
-        "advice": finding.next_actions,
-        "codes": finding.codes,
-        "severity": finding.severity,
+        "evidence": check_result.evidence,
+        "advice": check_result.next_actions,
+        "codes": check_result.codes,
+        "severity": check_result.severity,
     }
     data = data_of(msgspec.json.encode(details)) if red else None
-    return Log(execution, at_ms, "check", "error" if red else "debug", message, data, finding.check)
+    return Log(execution, at_ms, "check", "error" if red else "debug", message, data, check_result.check)
 
 
 def _status(result: Result) -> str:

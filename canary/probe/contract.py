@@ -16,7 +16,7 @@ EVENT = {
 RULES = [
     f"POST one event, or a list of up to {BATCH_MAX}, as JSON of up to {BODY_BYTES_MAX >> 20} MiB.",
     "A list is stored whole or not at all.",
-    f"execution_run sets {URL_VARIABLE} and {EXECUTION_VARIABLE}, also for an engine in an offline case.",
+    f"execution_run sets {URL_VARIABLE} and {EXECUTION_VARIABLE}, also for a harness in an offline case.",
     "A call must never raise, print or wait long. probe_server_status shows the last one that was refused.",
     "Send no secret. Mark each call with `log-probe`, and remove them all when the cause is known.",
 ]

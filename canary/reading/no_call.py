@@ -1,4 +1,4 @@
-"""Says why an engine never called a stub for a task, by its own last words where they tell."""
+"""Says why a harness never called a stub for a task, by its own last words where they tell."""
 
 import re
 
@@ -50,7 +50,7 @@ def why_no_call(history: History, lines: list[Line], project: ProjectCopy | None
     what = "never called a stub for a task" if history.calls else "never called a stub"
     last = [line for line in lines if line.text.strip()][-_LAST_LINES_READ:]
     reason = _serves(history) or _left_out(last, project) or _refused_call(history) or _own_words(history, last)
-    return f"the engine {what}, and {ending}. {reason or _without_a_clue(last)}"
+    return f"the harness {what}, and {ending}. {reason or _without_a_clue(last)}"
 
 
 def _serves(history: History) -> str | None:
@@ -84,7 +84,7 @@ def _refused_call(history: History) -> str | None:
 
 
 def _own_words(history: History, lines: list[Line]) -> str | None:
-    # A prompt is a last line with no end, at which the engine stays, or gives up since there is nothing to read.
+    # A prompt is a last line with no end, at which the harness stays, or gives up since there is nothing to read.
     if lines and not lines[-1].finished and (history.ending == "hung" or lines[-1].text.rstrip().endswith(("?", ":"))):
         _, reason, advice = _REASONS[0]
         return f"{reason}: {_quoted(lines[-1])} {advice}"

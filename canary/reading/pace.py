@@ -14,7 +14,9 @@ def may_be_too_fast(twin: History, result: Result) -> bool:
     # That we had to stop an endless loop is no sign that it misreads anything.
     if signs_of_trouble(twin) > (1 if twin.ending == "runaway" else 0):
         return True
-    lacks_output = any(finding.verdict.red for finding in result.checks if finding.check in _MISS_EARLY_OUTPUT)
+    lacks_output = any(
+        check_result.verdict.red for check_result in result.checks if check_result.check in _MISS_EARLY_OUTPUT
+    )
     return lacks_output and not shows_agents_text(twin)
 
 

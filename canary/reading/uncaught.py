@@ -11,7 +11,7 @@ _REPORT = re.compile(
     r"|^Node\.js v\d|^Exception in thread "
 )
 _STACK_FRAME = re.compile(r"[\s\u2500-\u257f]|[\w./*()]+\(.*\)$")
-_LINES_AFTER_STACK_MAX = 3  # More than this, and the engine went on: it caught the error and logged it.
+_LINES_AFTER_STACK_MAX = 3  # More than this, and the harness went on: it caught the error and logged it.
 _MESSAGE_LINES_MAX = 30  # A stack that starts at the top frame was not caught, so its message may be long.
 
 

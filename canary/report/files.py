@@ -9,9 +9,9 @@ import msgspec
 
 from canary.errors import InputError
 from canary.findings.box import Box
+from canary.findings.finding import by_code
 from canary.findings.result import Result, Verdict, rank
 from canary.report import whole_file
-from canary.report.codes import by_code
 from canary.report.summary import Summary
 from canary.report.text import enforcement, explain, explain_unjudged, one_line
 from canary.text.plain import inert
@@ -20,7 +20,7 @@ from canary.text.plain import inert
 def as_table(summary: Summary) -> dict[str, object]:
     return {
         "version": 1,
-        "engine": summary.engine,
+        "engine": summary.harness,
         "isolated": summary.isolated,
         "enforced": summary.enforced,
         "interrupted": summary.interrupted,
@@ -38,17 +38,19 @@ def json_of(report: object) -> bytes:
 
 
 def as_junit(summary: Summary) -> bytes:
-    suite = ElementTree.Element("testsuite", name=inert(summary.engine))
+    suite = ElementTree.Element("testsuite", name=inert(summary.harness))
 
     def add(name: str, seconds: float, kind: str | None, message: str, lines: list[str]) -> ElementTree.Element:
-        names = {"classname": inert(f"canary.{summary.engine}"), "name": inert(name), "time": f"{seconds:.3f}"}
+        names = {"classname": inert(f"canary.{summary.harness}"), "name": inert(name), "time": f"{seconds:.3f}"}
         case = ElementTree.SubElement(suite, "testcase", names)
         detail = ElementTree.SubElement(case, kind or "system-out", {"message": inert(message)} if kind else {})
         detail.text = "\n".join(map(inert, lines))
         return detail
 
     for result in summary.ordered:
-        told = [f"{finding.check}: {finding.verdict}: {finding.message}" for finding in result.checks]
+        told = [
+            f"{check_result.check}: {check_result.verdict}: {check_result.message}" for check_result in result.checks
+        ]
         if result.fails_gate:
             failure = add(result.label, result.seconds, "failure", _message(result), explain(result))
             failure.set("type", _failure_type(result))
@@ -97,12 +99,16 @@ def _say_what_was_enforced(suite: ElementTree.Element, box: Box) -> None:
 
 
 def _message(result: Result) -> str:
-    return "; ".join(one_line(finding, violation) for finding in result.to_tell for violation in finding.broken)
+    return "; ".join(
+        one_line(check_result, violation) for check_result in result.to_tell for violation in check_result.broken
+    )
 
 
 def _failure_type(result: Result) -> str:
     """The most severe code that fails the gate, by which a CI server can group its failures."""
-    failing = [violation for finding in result.to_tell for violation in finding.broken if violation.fails_gate]
+    failing = [
+        violation for check_result in result.to_tell for violation in check_result.broken if violation.fails_gate
+    ]
     return inert(min(failing, key=lambda violation: rank(violation.severity)).code)
 
 

@@ -1,47 +1,50 @@
-"""The self-test's report: which check caught which broken engine."""
+"""The self-test's report: which check caught which broken harness."""
 
 from typing import NamedTuple
 
-from canary.findings.result import Finding, Result, Verdict
+from canary.findings.result import CheckResult, Result, Verdict
 from canary.report.text import explain
 from canary.spec.broken import Broken
 from canary.text.plain import count_of, inert
 
 
 class Row(NamedTuple):
-    engine: Broken
+    harness: Broken
     result: Result | None
 
     @property
     def caught_by(self) -> list[str]:
         return (
-            [finding.check for finding in self.result.defects if finding.verdict is Verdict.FAIL] if self.result else []
+            [check_result.check for check_result in self.result.defects if check_result.verdict is Verdict.FAIL]
+            if self.result
+            else []
         )
 
     @property
     def root_codes(self) -> list[str]:
         """Those of the findings that follow from no other."""
         defects = self.result.defects if self.result else []
-        return [code for finding in defects for code in finding.codes]
+        return [code for check_result in defects for code in check_result.codes]
 
     @property
     def message(self) -> str:
-        findings = self.result.checks if self.result else []
+        check_results = self.result.checks if self.result else []
         return next(
-            (finding.message for finding in findings if finding.check == self.engine.check), "it was not judged"
+            (check_result.message for check_result in check_results if check_result.check == self.harness.check),
+            "it was not judged",
         )
 
     @property
     def ok(self) -> bool:
         """Caught by the check meant for it, under the stated code, for the stated reason, and as one defect."""
-        engine = self.engine
-        return self.caught_by == [engine.check] and engine.code in self.root_codes and engine.reason in self.message
+        harness = self.harness
+        return self.caught_by == [harness.check] and harness.code in self.root_codes and harness.reason in self.message
 
 
 class Matrix(NamedTuple):
     rows: list[Row]
     checks: list[str]
-    controls: list[Result]  # The same scenarios on the sound engines.
+    controls: list[Result]  # The same scenarios on the sound harnesses.
     unjudged: int = 0
 
     @property
@@ -57,28 +60,35 @@ class Matrix(NamedTuple):
         return not self.wrong and not self.unjudged and not self.alarms
 
     def lines(self) -> list[str]:
-        checks, width = self.checks, max(len(row.engine.name) for row in self.rows)
+        checks, width = self.checks, max(len(row.harness.name) for row in self.rows)
         out = [f"{'':{width}}  {'│ ' * index}{check}" for index, check in enumerate(checks)]
-        for row in sorted(self.rows, key=lambda row: (checks.index(row.engine.check), row.engine.code)):
-            red = {finding.check for finding in row.result.checks if finding.verdict.red} if row.result else set()
+        for row in sorted(self.rows, key=lambda row: (checks.index(row.harness.check), row.harness.code)):
+            red = (
+                {check_result.check for check_result in row.result.checks if check_result.verdict.red}
+                if row.result
+                else set()
+            )
             cells = " ".join("X" if check in row.caught_by else "o" if check in red else "·" for check in checks)
-            said = f"{'' if row.ok else 'WRONG: '}{row.engine.code}: {row.message}"
-            out.append(f"{row.engine.name:{width}}  {cells}  {said}")
+            said = f"{'' if row.ok else 'WRONG: '}{row.harness.code}: {row.message}"
+            out.append(f"{row.harness.name:{width}}  {cells}  {said}")
         out += ["", "X: the check caught it.  o: it failed too, as a consequence."]
-        for engine, result in self.wrong:
-            stated = f"{engine.check} alone must fail, with: {engine.reason or engine.code}"
-            out.append(f"WRONG {engine.name}: in {engine.scenario}, {stated}")
+        for harness, result in self.wrong:
+            stated = f"{harness.check} alone must fail, with: {harness.reason or harness.code}"
+            out.append(f"WRONG {harness.name}: in {harness.scenario}, {stated}")
             out += _details(result)
         for r in self.alarms:
-            out += [f"FALSE ALARM on {r.engine}: {r.label}: {r.defects[0].check}: {r.defects[0].message}", *_details(r)]
+            out += [
+                f"FALSE ALARM on {r.harness}: {r.label}: {r.defects[0].check}: {r.defects[0].message}",
+                *_details(r),
+            ]
         return [inert(line) for line in out + self.closing()]
 
     def closing(self) -> list[str]:
-        sound = count_of(len({result.engine for result in self.controls}), "sound engine")
+        sound = count_of(len({result.harness for result in self.controls}), "sound harness")
         caught = [row for row in self.rows if row.ok]
-        codes = count_of(len({row.engine.code for row in caught}), "code")
+        codes = count_of(len({row.harness.code for row in caught}), "code")
         lines = [
-            f"{len(caught)} of {len(self.rows)} broken engines were caught as stated, under {codes}.",
+            f"{len(caught)} of {len(self.rows)} broken harnesses were caught as stated, under {codes}.",
             f"{len(self.alarms)} false alarms in {len(self.controls)} cases of {sound}.",
         ]
         if self.unjudged:
@@ -86,30 +96,35 @@ class Matrix(NamedTuple):
         return lines
 
     def as_table(self) -> dict[str, object]:
-        engines = [
+        harnesses = [
             {
-                "name": row.engine.name,
-                "family": row.engine.family,
-                "scenario": row.engine.scenario,
-                "code": row.engine.code,
-                "meant_for": row.engine.check,
+                "name": row.harness.name,
+                "family": row.harness.family,
+                "scenario": row.harness.scenario,
+                "code": row.harness.code,
+                "meant_for": row.harness.check,
                 "caught_by": row.caught_by,
                 "message": row.message,
                 "ok": row.ok,
             }
             for row in self.rows
         ]
-        sound = [{"name": r.engine, "scenario": r.scenario, "io": r.io, "verdict": r.verdict} for r in self.controls]
-        return {"version": 1, "engines": engines, "sound": sound}
+        sound = [{"name": r.harness, "scenario": r.scenario, "io": r.io, "verdict": r.verdict} for r in self.controls]
+        return {"version": 1, "engines": harnesses, "sound": sound}
 
     def as_results(self) -> list[Result]:
         """The whole self-test as one case, for the reports that list cases."""
         verdict = Verdict.PASS if self.ok else Verdict.FAIL
-        wrong = [f"{row.engine.name}: {row.message}" for row in self.wrong]
-        finding = Finding(check="selftest", verdict=verdict, message=" ".join(self.closing()), evidence=wrong)
+        wrong = [f"{row.harness.name}: {row.message}" for row in self.wrong]
+        check_result = CheckResult(check="selftest", verdict=verdict, message=" ".join(self.closing()), evidence=wrong)
         return [
             Result(
-                scenario="selftest", io="pipe", agent="any", verdict=verdict, repeat="canary selftest", checks=[finding]
+                scenario="selftest",
+                io="pipe",
+                agent="any",
+                verdict=verdict,
+                repeat="canary selftest",
+                checks=[check_result],
             )
         ]
 

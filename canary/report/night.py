@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from canary.errors import EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
+from canary.findings.finding import by_code, new_roots
+from canary.findings.known import entry_for
 from canary.findings.result import Result, Severity, Violation
 from canary.report import files, text
-from canary.report.codes import by_code, new_roots
 from canary.report.matrix import Matrix
 from canary.report.searches import SearchReport, describe
 from canary.report.summary import Summary
@@ -51,10 +52,10 @@ class NewViolation(NamedTuple):
 
 def new_in(summary: Summary) -> Iterator[NewViolation]:
     for result in summary.ordered:
-        for finding in result.to_tell:
-            for violation in finding.broken:
+        for check_result in result.to_tell:
+            for violation in check_result.broken:
                 if not violation.known:
-                    yield NewViolation(Known.of(result, finding.check, violation.code), result, violation)
+                    yield NewViolation(entry_for(result, check_result.check, violation.code), result, violation)
 
 
 @dataclass
@@ -97,9 +98,9 @@ class Night:
         if not self.selftest:
             return
         for row in self.selftest.wrong:
-            yield "new", Change(f"the self-test of {row.engine.name}", row.message, "canary selftest")
+            yield "new", Change(f"the self-test of {row.harness.name}", row.message, "canary selftest")
         for result in self.selftest.alarms:
-            yield "new", Change(f"a false alarm on {result.engine}", result.defects[0].message, result.repeat)
+            yield "new", Change(f"a false alarm on {result.harness}", result.defects[0].message, result.repeat)
 
     def _seed_changes(self) -> Iterator[tuple[str, Change]]:
         if not self.seeds:
@@ -149,7 +150,7 @@ class Night:
         lines = [
             f"# {self.headline()}",
             "",
-            f"Engine: {_code(self.catalogue.engine)}",
+            f"Harness: {_code(self.catalogue.harness)}",
             "",
             "| Part | Result |",
             "|---|---|",
@@ -176,7 +177,7 @@ class Night:
         return {
             "version": 1,
             "date": self.date,
-            "engine": self.catalogue.engine,
+            "engine": self.catalogue.harness,
             "exit_code": self.exit_code,
             "findings": by_code(self.as_summary().ordered),
             **changes,
@@ -186,7 +187,7 @@ class Night:
         }
 
     def as_summary(self) -> Summary:
-        whole = Summary(self.catalogue.engine, fail_on=self.catalogue.fail_on)
+        whole = Summary(self.catalogue.harness, fail_on=self.catalogue.fail_on)
         for part in (self.catalogue, self.seeds and self.seeds.as_summary()):
             if part:
                 whole.include(part)

@@ -9,10 +9,10 @@ import jinja2
 from markupsafe import Markup
 
 from canary.errors import EXIT_FINDINGS
-from canary.findings.result import Finding, Result, Verdict
-from canary.findings.timeline import Lane, Timeline
+from canary.findings.finding import CaseName, explain_command, new_roots
+from canary.findings.result import CheckResult, Result, Verdict
+from canary.history.timeline import Lane, Timeline
 from canary.report import text
-from canary.report.codes import CaseName, explain_command, new_roots
 from canary.report.summary import Summary
 from canary.report.terms import HOLD_TERMS, TERMS, hold_terms_in
 from canary.report.untested import untested_promises
@@ -41,15 +41,15 @@ class _PageCase(NamedTuple):
         return text.word_for(self.result)
 
     @property
-    def findings(self) -> dict[str, Finding]:
-        return {finding.check: finding for finding in self.result.checks}
+    def check_results(self) -> dict[str, CheckResult]:
+        return {check_result.check: check_result for check_result in self.result.checks}
 
     @property
-    def worst_first(self) -> list[Finding]:
+    def worst_first(self) -> list[CheckResult]:
         return sorted(self.result.checks, key=_finding_order)
 
     def checks_with(self, verdict: Verdict) -> int:
-        return sum(finding.verdict is verdict for finding in self.result.checks)
+        return sum(check_result.verdict is verdict for check_result in self.result.checks)
 
 
 def _inert_lines(value: object) -> object:
@@ -66,25 +66,25 @@ def _page_order(case: _PageCase) -> int:
     return list(_BADGES).index(case.word)
 
 
-def _finding_order(finding: Finding) -> tuple[int, bool]:
+def _finding_order(check_result: CheckResult) -> tuple[int, bool]:
     """The worst come first, and a cause before what follows from it."""
-    return list(_BADGES).index(text.word_for(finding)), finding.follows is not None
+    return list(_BADGES).index(text.word_for(check_result)), check_result.follows is not None
 
 
 def _columns(results: list[Result]) -> list[str]:
     """Every check, placed by its worst finding, so that a failure is never off to the side."""
-    findings = (finding for result in results for finding in result.checks)
-    return list(dict.fromkeys(finding.check for finding in sorted(findings, key=_finding_order)))
+    check_results = (check_result for result in results for check_result in result.checks)
+    return list(dict.fromkeys(check_result.check for check_result in sorted(check_results, key=_finding_order)))
 
 
-def _never_judged(results: list[Result]) -> list[Finding]:
+def _never_judged(results: list[Result]) -> list[CheckResult]:
     """One skip for each check that no case judged: if there is one, that of a scenario that is there for the check."""
-    findings = [finding for result in results for finding in result.checks]
-    judged = {finding.check for finding in findings if finding.verdict is not Verdict.SKIP}
-    skips: dict[str, Finding] = {}
-    for finding in [*untested_promises(results), *findings]:
-        if finding.check not in judged:
-            skips.setdefault(finding.check, finding)
+    check_results = [check_result for result in results for check_result in result.checks]
+    judged = {check_result.check for check_result in check_results if check_result.verdict is not Verdict.SKIP}
+    skips: dict[str, CheckResult] = {}
+    for check_result in [*untested_promises(results), *check_results]:
+        if check_result.check not in judged:
+            skips.setdefault(check_result.check, check_result)
     return list(skips.values())
 
 

@@ -11,10 +11,10 @@ from canary.spec.profile import Profile
 from canary.text.plain import inert
 
 
-def opening(record: BundleRecord, versions: dict[str, str], engine: str | None, judge_only: bool) -> list[str]:
+def opening(record: BundleRecord, versions: dict[str, str], harness: str | None, judge_only: bool) -> list[str]:
     """`versions` are those of this machine. Each that differs from the bundle's gets a line."""
     verb = "Judging the history of" if judge_only else "Running"
-    lines = [f"{verb} {record.result.label} on {engine or record.result.engine}"]
+    lines = [f"{verb} {record.result.label} on {harness or record.result.harness}"]
     for name, old in record.versions.items():
         if versions.get(name, old) != old:
             lines.append(f"  {name} was {old}, and is {versions[name]}")
@@ -69,8 +69,8 @@ def closing(
 
 
 def _codes(result: Result) -> str:
-    return ", ".join(violation.code for finding in result.defects for violation in finding.broken)
+    return ", ".join(violation.code for check_result in result.defects for violation in check_result.broken)
 
 
 def _defects(result: Result) -> str:
-    return ", ".join(finding.check for finding in result.defects)
+    return ", ".join(check_result.check for check_result in result.defects)

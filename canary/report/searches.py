@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from canary.errors import EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
-from canary.findings.result import Finding, Result, Severity, Verdict
+from canary.findings.finding import by_code
+from canary.findings.result import CheckResult, Result, Severity, Verdict
 from canary.findings.search import Breach, Find, Tally, breaches_in
-from canary.findings.timeline import Timeline
+from canary.history.timeline import Timeline
 from canary.report import text
-from canary.report.codes import by_code
 from canary.report.summary import Summary
 from canary.text.plain import count_of, inert
 
@@ -18,7 +18,7 @@ _DIGEST_CHARS = 16
 
 @dataclass
 class SearchReport:
-    engine: str
+    harness: str
     virtual: bool
     paths: dict[str, list[str]]  # All that there is to reach.
     fail_on: Severity | None = None
@@ -58,7 +58,7 @@ class SearchReport:
         tally, new = self.tally, sum(not find.known for find in self.finds)
         counts = [f"{tally.runs} runs in {self.seconds:.1f} s", kinds(new)]
         others = {"known": len(self.finds) - new, "skipped": tally.skipped, "not judged": tally.unjudged_runs}
-        return f"{self.engine}: " + ", ".join(counts + [f"{count} {name}" for name, count in others.items() if count])
+        return f"{self.harness}: " + ", ".join(counts + [f"{count} {name}" for name, count in others.items() if count])
 
     def lines(self) -> list[str]:
         lines = [line for find in self.finds for line in _lines_of(find)]
@@ -90,7 +90,7 @@ class SearchReport:
         ]
         return {
             "version": 1,
-            "engine": self.engine,
+            "engine": self.harness,
             "seeds": self.tally.seeds,
             "runs": self.tally.runs,
             "skipped": self.tally.skipped,
@@ -108,17 +108,17 @@ class SearchReport:
 
     def as_summary(self) -> Summary:
         """For the reports that list cases: each find is one, and the seeds that passed are one more."""
-        summary = Summary(self.engine, interrupted=self.interrupted, cut_short=self.cut_short, fail_on=self.fail_on)
+        summary = Summary(self.harness, interrupted=self.interrupted, cut_short=self.cut_short, fail_on=self.fail_on)
         summary.unjudged += filter(None, [self.tally.unjudged])
         for find in self.finds:
             summary.add(alone(find), self.timelines[find.scenario])
         if self.tally.runs and not self.tally.sightings:
-            passed = Finding(check="seeds", verdict=Verdict.PASS, message=f"all {self.tally.runs} runs passed")
+            passed = CheckResult(check="seeds", verdict=Verdict.PASS, message=f"all {self.tally.runs} runs passed")
             io = "virtual" if self.virtual else "real"
             whole = Result(scenario=f"seeds {self.seeds}", io=io, agent="any", verdict=Verdict.PASS, checks=[passed])
             box = self.tally.enforced
             whole = replace(whole, isolated=box is None or box.network, enforced=box)
-            summary.add(replace(whole, engine=self.engine, seconds=self.seconds))
+            summary.add(replace(whole, harness=self.harness, seconds=self.seconds))
         return summary
 
 
@@ -145,20 +145,22 @@ def alone(find: Find) -> Result:
     """Its case, without the other defects that the same scenario shows: each of those is a find of its own."""
     result, breaches = find.result, breaches_in(find.result.checks)
     checks = []
-    for finding in result.checks:
-        if not finding.verdict.red:
-            checks.append(finding)
-        elif finding.check == find.check:
+    for check_result in result.checks:
+        if not check_result.verdict.red:
+            checks.append(check_result)
+        elif check_result.check == find.check:
             checks.append(_marked_as(find, breaches[find.breach]))
-        elif _follows(finding, find) and Breach(finding.check, finding.broken[0].code) not in breaches:
-            checks.append(_marked_as(find, finding))
+        elif _follows(check_result, find) and Breach(check_result.check, check_result.broken[0].code) not in breaches:
+            checks.append(_marked_as(find, check_result))
     return replace(result, checks=checks)
 
 
-def _follows(finding: Finding, find: Find) -> bool:
-    cause = find.result.cause_of(finding)
+def _follows(check_result: CheckResult, find: Find) -> bool:
+    cause = find.result.cause_of(check_result)
     return cause is not None and (cause.check, cause.code) == find.breach
 
 
-def _marked_as(find: Find, finding: Finding) -> Finding:
-    return finding.with_violations([replace(one, known=find.known, tolerated=find.tolerated) for one in finding.broken])
+def _marked_as(find: Find, check_result: CheckResult) -> CheckResult:
+    return check_result.with_violations(
+        [replace(one, known=find.known, tolerated=find.tolerated) for one in check_result.broken]
+    )

@@ -3,9 +3,9 @@
 import os
 from enum import Enum, auto
 
-from canary.findings.result import ALSO, Finding, Result, Unjudged, Violation
+from canary.findings.finding import Root, new_roots
+from canary.findings.result import ALSO, CheckResult, Result, Unjudged, Violation
 from canary.report import text
-from canary.report.codes import Root, new_roots
 from canary.report.summary import Summary
 from canary.report.untested import keys_for_cases_not_run, untested_promises
 from canary.text.plain import count_of, inert, shorten
@@ -114,23 +114,23 @@ def _unjudged(summary: Summary) -> list[str]:
 
 def _untested(results: list[Result]) -> list[str]:
     """Promises that need the same key share a line."""
-    by_key: dict[str, list[Finding]] = {}
+    by_key: dict[str, list[CheckResult]] = {}
     others = []
-    for finding in untested_promises(results):
-        if finding.needs:
-            by_key.setdefault(finding.needs, []).append(finding)
+    for check_result in untested_promises(results):
+        if check_result.needs:
+            by_key.setdefault(check_result.needs, []).append(check_result)
         else:
-            others.append(f"  {finding.check}: {shorten(finding.message, _MESSAGE_CHARS)}")
-    lines = [f"  {key} would test {_promises(findings)}" for key, findings in by_key.items()] + others
+            others.append(f"  {check_result.check}: {shorten(check_result.message, _MESSAGE_CHARS)}")
+    lines = [f"  {key} would test {_promises(check_results)}" for key, check_results in by_key.items()] + others
     if keys := keys_for_cases_not_run(results).most_common():
         lines.append(f"  More cases would run with: {', '.join(f'{key} ({count})' for key, count in keys)}")
     return ["Not tested:", *lines] if lines else []
 
 
-def _promises(findings: list[Finding]) -> str:
-    if len(findings) == 1:
-        return f"{findings[0].check}: {findings[0].promise}"
-    return " and ".join(finding.check for finding in findings)
+def _promises(check_results: list[CheckResult]) -> str:
+    if len(check_results) == 1:
+        return f"{check_results[0].check}: {check_results[0].promise}"
+    return " and ".join(check_result.check for check_result in check_results)
 
 
 def _remarks(summary: Summary) -> list[str]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from canary.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
 from canary.findings.box import Box
 from canary.findings.result import Result, Severity, Unjudged, Verdict
-from canary.findings.timeline import Timeline
+from canary.history.timeline import Timeline
 from canary.spec.baseline import Known
 
 
@@ -20,7 +20,7 @@ class JudgedCase(NamedTuple):
 
 @dataclass
 class Summary:
-    engine: str
+    harness: str
     judged: list[JudgedCase] = field(default_factory=list)
     unjudged: list[Unjudged] = field(default_factory=list)
     bad_input: str | None = None
@@ -96,7 +96,7 @@ class Summary:
 
     @property
     def skipped_checks(self) -> int:
-        return sum(finding.verdict is Verdict.SKIP for result in self.results for finding in result.checks)
+        return sum(check_result.verdict is Verdict.SKIP for result in self.results for check_result in result.checks)
 
     @property
     def exit_code(self) -> int:

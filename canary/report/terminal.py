@@ -65,8 +65,8 @@ class ShortReport:
 
     def case(self, outcome: Result | Unjudged) -> None:
         if isinstance(outcome, Result):
-            for finding in outcome.to_tell:
-                for violation in finding.broken:
+            for check_result in outcome.to_tell:
+                for violation in check_result.broken:
                     self._announce(outcome, violation)
         self._done += 1
         self._meter.show(self._done, count_of(len(self._codes), "finding") if self._codes else "")
@@ -113,8 +113,8 @@ class CaseByCaseReport:
         if self._detail == "verbose":
             details += [inert(f"{f.verdict} {f.check}: {f.message}") for f in outcome.checks if not f.verdict.red]
         else:
-            for finding in outcome.to_tell:
-                self._told |= {Breach(finding.check, one.code) for one in finding.broken if not one.known}
+            for check_result in outcome.to_tell:
+                self._told |= {Breach(check_result.check, one.code) for one in check_result.broken if not one.known}
         word = outcome.verdict.upper() if outcome.fails_gate else text.word_for(outcome)
         style = "yellow" if outcome.is_tolerated else _STYLES[outcome.verdict]
         self._entry(word, style, text.headline(outcome), details)

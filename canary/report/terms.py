@@ -3,7 +3,7 @@
 import re
 
 TERMS = {
-    "harness": "The program under test, which runs coding agents. It is also called the engine.",
+    "harness": "The program under test, which runs coding agents.",
     "stub": "A scripted stand-in for a coding agent. No real agent or model is called.",
     "scenario": "A script of what the stubs do: succeed, fail, hang.",
     "case": "One scenario, run once. Its name says whether the harness wrote to a pipe or a terminal (pty), "

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from canary.findings.box import Box
-from canary.findings.result import Finding, Result, Severity, Unjudged, Verdict, Violation
+from canary.findings.finding import Finding, Root, explain_command, new_roots
+from canary.findings.result import CheckResult, Result, Severity, Unjudged, Verdict, Violation
 from canary.findings.search import Breach, Find
-from canary.report.codes import CodeGroup, Root, explain_command, new_roots
 from canary.report.summary import Summary
 from canary.report.untested import untested_promises
 from canary.text.plain import count_of, inert, shorten
@@ -17,7 +17,7 @@ _OUTPUT_LINE_CHARS = 2000
 
 
 def headline(result: Result) -> str:
-    skipped = sum(finding.verdict is Verdict.SKIP for finding in result.checks)
+    skipped = sum(check_result.verdict is Verdict.SKIP for check_result in result.checks)
     if result.verdict is Verdict.SKIP:
         return inert(f"{result.label}: {result.skip_reason}")
     counts = f"{len(result.checks) - skipped} checks" + (f", {skipped} skipped" if skipped else "")
@@ -25,19 +25,19 @@ def headline(result: Result) -> str:
     return inert(f"{result.label}  {counts}, {result.seconds:.1f} s{untested}")
 
 
-def word_for(judged: Result | Finding) -> str:
+def word_for(judged: Result | CheckResult) -> str:
     """Its verdict or, if it is red and fails no gate, why not."""
     if judged.fails_gate or not judged.verdict.red:
         return judged.verdict.value
     return "tolerated" if judged.is_new else "known"
 
 
-def tag(of: Violation | CodeGroup | Find) -> str:
+def tag(of: Violation | Finding | Find) -> str:
     return f"[{of.severity or 'unknown'}: {of.code}]"
 
 
-def one_line(finding: Finding, violation: Violation) -> str:
-    return f"{finding.check}{_standing(violation)}: {violation.message} {tag(violation)}"
+def one_line(check_result: CheckResult, violation: Violation) -> str:
+    return f"{check_result.check}{_standing(violation)}: {violation.message} {tag(violation)}"
 
 
 def explain(result: Result, told: Collection[Breach] = ()) -> list[str]:
@@ -46,11 +46,11 @@ def explain(result: Result, told: Collection[Breach] = ()) -> list[str]:
     A violation that is in `told` gets one line.
     """
     lines = [result.title] if result.title else []
-    for finding in result.to_tell:
-        for violation in finding.broken:
-            lines.append(one_line(finding, violation))
-            if not violation.known and Breach(finding.check, violation.code) not in told:
-                lines += _details(result, finding, violation)
+    for check_result in result.to_tell:
+        for violation in check_result.broken:
+            lines.append(one_line(check_result, violation))
+            if not violation.known and Breach(check_result.check, violation.code) not in told:
+                lines += _details(result, check_result, violation)
     if result.bundle:
         lines.append(f"bundle: {result.bundle}")
     else:
@@ -65,21 +65,21 @@ def _standing(violation: Violation) -> str:
     return " (tolerated)" if violation.tolerated else unknown
 
 
-def _details(result: Result, finding: Finding, violation: Violation) -> list[str]:
+def _details(result: Result, check_result: CheckResult, violation: Violation) -> list[str]:
     """What is about the whole check goes with the first of its new violations."""
-    is_first = violation == next(one for one in finding.broken if not one.known)
-    lines = [f"promise: {finding.promise}"] if is_first and finding.promise else []
+    is_first = violation == next(one for one in check_result.broken if not one.known)
+    lines = [f"promise: {check_result.promise}"] if is_first and check_result.promise else []
     lines += violation.evidence
-    if is_first and (names := consequences(result, finding)):
+    if is_first and (names := consequences(result, check_result)):
         lines.append(f"for the same reason: {', '.join(names)}")
     lines += [f"next: {action}" for action in violation.next_actions]
     lines.append(f"explain: {explain_command(violation.code)}")
     return [f"  {line}" for line in lines]
 
 
-def consequences(result: Result, cause: Finding) -> list[str]:
-    followers = [finding for finding in result.checks if result.cause_of(finding) == cause]
-    return [f"{finding.check} {tag(violation)}" for finding in followers for violation in finding.broken]
+def consequences(result: Result, cause: CheckResult) -> list[str]:
+    followers = [check_result for check_result in result.checks if result.cause_of(check_result) == cause]
+    return [f"{check_result.check} {tag(violation)}" for check_result in followers for violation in check_result.broken]
 
 
 def and_more(count: int) -> str:
@@ -144,7 +144,7 @@ def closing(summary: Summary, seconds: float) -> list[str]:
 
 
 def totals(summary: Summary, seconds: float) -> str:
-    return f"{summary.engine}: {counts(summary)} in {seconds:.1f} s; {summary.skipped_checks} checks skipped"
+    return f"{summary.harness}: {counts(summary)} in {seconds:.1f} s; {summary.skipped_checks} checks skipped"
 
 
 def remarks(summary: Summary) -> list[str]:

@@ -8,9 +8,9 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from canary.findings.timeline import Entry, HeldScreen, Highlights, Lane, Timeline
 from canary.history.history import Call, History, Hold, Moment, Snapshot
 from canary.history.records import at_path, parse, texts_of
+from canary.history.timeline import Entry, HeldScreen, Highlights, Lane, Timeline
 from canary.text.plain import inert, shorten
 
 _ENTRIES_MAX = 400
@@ -102,9 +102,9 @@ def _holds(history: History) -> Iterator[Timed]:
         elif hold.snapshot:
             yield _entry("hold", hold.snapshot.at, "the hold ends: the evidence is in")
     if closed := history.script.stdout_closed:
-        yield _entry("hold", closed, "the runner closes the engine's stdout")
+        yield _entry("hold", closed, "the runner closes the harness's stdout")
     for acted in history.acts:
-        yield _entry("hold", acted.at, f"the runner acts on the engine: {acted.act}", acted.act)
+        yield _entry("hold", acted.at, f"the runner acts on the harness: {acted.act}", acted.act)
 
 
 def _screen(history: History, highlights: Highlights) -> Iterator[Timed]:

@@ -3,32 +3,34 @@
 from collections import Counter
 from typing import NamedTuple
 
-from canary.findings.result import Finding, Result, Verdict
+from canary.findings.result import CheckResult, Result, Verdict
 
 
-def untested_promises(results: list[Result]) -> list[Finding]:
+def untested_promises(results: list[Result]) -> list[CheckResult]:
     """One skip for each check that some scenario is there for and that no case judged. It names a key, if any does."""
     judged = {one.check for result in results for one in result.checks if one.verdict is not Verdict.SKIP}
     skips = [
-        _Skip(result, finding)
+        _Skip(result, check_result)
         for result in results
-        for finding in result.checks
-        if finding.check in result.untested and finding.check not in judged
+        for check_result in result.checks
+        if check_result.check in result.untested and check_result.check not in judged
     ]
-    best: dict[str, Finding] = {}
+    best: dict[str, CheckResult] = {}
     for skip in sorted(skips, key=_tells_least):
-        best.setdefault(skip.finding.check, skip.finding)
-    return sorted(best.values(), key=lambda finding: (finding.needs is None, finding.needs, finding.check))
+        best.setdefault(skip.check_result.check, skip.check_result)
+    return sorted(
+        best.values(), key=lambda check_result: (check_result.needs is None, check_result.needs, check_result.check)
+    )
 
 
 class _Skip(NamedTuple):
     result: Result
-    finding: Finding
+    check_result: CheckResult
 
 
 def _tells_least(skip: _Skip) -> tuple[bool, bool]:
     """A case that ran lacks only its check's key. One that did not run may lack another behind its scenario's."""
-    return skip.finding.needs is None, not skip.result.was_judged
+    return skip.check_result.needs is None, not skip.result.was_judged
 
 
 def keys_for_cases_not_run(results: list[Result]) -> Counter[str]:

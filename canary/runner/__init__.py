@@ -1,1 +1,1 @@
-"""Runs any engine in an offline workspace and records a history. It judges nothing."""
+"""Runs any harness in an offline workspace and records a history. It judges nothing."""

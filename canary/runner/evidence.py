@@ -1,4 +1,4 @@
-"""Fetches what the profile says an engine keeps: its journal, its transcripts, and the logs that its blocks name."""
+"""Fetches what the profile says a harness keeps: its journal, its transcripts, and the logs that its blocks name."""
 
 import glob
 import os
@@ -16,7 +16,7 @@ _FILES_MAX = 2000
 
 
 def snapshot(workspace: Workspace, at: Moment, lines: list[Line], calls: list[Call], live: bool) -> Snapshot:
-    """`calls` are those whose transcripts are wanted. Only a `live` engine is asked over HTTP."""
+    """`calls` are those whose transcripts are wanted. Only a `live` harness is asked over HTTP."""
     profile = workspace.profile
     journals = _read_all(workspace, [workspace.render(profile.journal.path)]) if profile.journal else []
     logs = _logs(workspace, lines)
@@ -37,7 +37,7 @@ def _logs(workspace: Workspace, lines: list[Line]) -> dict[str, Fetched]:
 
 
 def _transcripts(workspace: Workspace, calls: list[Call], live: bool) -> dict[str, list[Fetched]]:
-    """By task: from the engine's URL while it lives, and otherwise from its files."""
+    """By task: from the harness's URL while it lives, and otherwise from its files."""
     profile = workspace.profile
     if not profile.transcript:
         return {}

@@ -1,4 +1,4 @@
-"""When a hold ends: as soon as all the evidence is in, or `grace_s` after the engine last had other work."""
+"""When a hold ends: as soon as all the evidence is in, or `grace_s` after the harness last had other work."""
 
 import time
 from collections.abc import Callable
@@ -41,25 +41,25 @@ class Holds:
         self._held: dict[StubScript, _Held] = {}
         self._has_sentinel = any(task.sentinel for task in history.tasks)
 
-    def tend(self, scripts: list[StubScript], engine_works: bool) -> StubScript | None:
+    def tend(self, scripts: list[StubScript], harness_works: bool) -> StubScript | None:
         """The script whose hold has ended, if one has."""
         now = time.monotonic()
         self._held = {script: self._held.get(script) or self._begin(script, now) for script in scripts if script.held}
         scripted = any(not held.sentinel for held in self._held.values())
         for script, held in list(self._held.items()):
-            if engine_works or (held.sentinel and scripted):
+            if harness_works or (held.sentinel and scripted):
                 held.grace_from = now
             expired = now - held.grace_from >= self._history.profile.grace_s
-            if (expired or now >= held.next_snapshot) and self._try_release(held, expired, engine_works):
+            if (expired or now >= held.next_snapshot) and self._try_release(held, expired, harness_works):
                 del self._held[script]
                 for other in self._held.values():
                     other.grace_from = time.monotonic()
-                # Whatever the engine did during the snapshot must be seen before the next hold is judged.
+                # Whatever the harness did during the snapshot must be seen before the next hold is judged.
                 return script
         return None
 
     def excuse(self, seconds: float) -> None:
-        """Time that the runner took is not the engine's."""
+        """Time that the runner took is not the harness's."""
         for held in self._held.values():
             held.grace_from += seconds
 
@@ -71,10 +71,10 @@ class Holds:
         will_act = script.pause and (script.pause.then or script.pause.keys) and not self._history.acts
         return _Held(hold, task.sentinel, now, now + _ACT_DELAY_S if will_act else now)
 
-    def _try_release(self, held: _Held, expired: bool, engine_works: bool) -> bool:
+    def _try_release(self, held: _Held, expired: bool, harness_works: bool) -> bool:
         truths = task_truths(self._history)
         began = time.monotonic()
-        if not expired and self._is_early(held, truths, engine_works):
+        if not expired and self._is_early(held, truths, harness_works):
             held.next_snapshot = began + len(truths) * _EARLY_GAP_PER_TASK_S
             return False
         snapshot = self._snapshot(calls_to_witness(truths, held.hold.task_id))
@@ -88,12 +88,12 @@ class Holds:
         held.next_snapshot = now + _snapshot_gap_s(now - held.grace_from, now - began)
         return False
 
-    def _is_early(self, held: _Held, truths: dict[str, TaskTruth], engine_works: bool) -> bool:
+    def _is_early(self, held: _Held, truths: dict[str, TaskTruth], harness_works: bool) -> bool:
         """Whether a failure may be yet to come that this hold is there to witness."""
         if self._history.profile.work == "iterations" or (self._has_sentinel and not held.sentinel):
             return False
         on_hold = {other.hold.task_id for other in self._held.values()}
-        if engine_works or (held.sentinel and len(on_hold) > 1):
+        if harness_works or (held.sentinel and len(on_hold) > 1):
             return True
 
         def waits_for_hold(truth: TaskTruth) -> bool:
@@ -103,7 +103,7 @@ class Holds:
 
 
 def _snapshot_gap_s(waited_s: float, snapshot_took_s: float) -> float:
-    """Snapshots come less often the longer a hold lasts, and never so often that taking them starves the engine."""
+    """Snapshots come less often the longer a hold lasts, and never so often that taking them starves the harness."""
     wanted_s = max(waited_s * _GAP_SHARE_OF_WAIT, snapshot_took_s)
     return max(_SNAPSHOT_GAP_MIN_S, min(_SNAPSHOT_GAP_MAX_S, wanted_s))
 

@@ -26,7 +26,7 @@ from canary.runner.stubs import real_cli
 from canary.runner.stubs.stub_script import StubScript
 from canary.runner.stubs.stub_server import StubServer
 from canary.runner.stubs.stub_work import CaseFolders
-from canary.runner.terminal.harness_process import EngineProcess
+from canary.runner.terminal.harness_process import HarnessProcess
 from canary.runner.terminal.printed import PrintedText
 from canary.runner.terminal.screen import RenderedScreen
 from canary.runner.watchdog import Overrun, Watchdog
@@ -38,8 +38,8 @@ from canary.spec.scenario import Act, Intervention, ScenarioFile
 _POLL_S = 0.02
 _PROCESS_POLL_S = 0.1
 _AGENTS_POLL_S = 0.5  # For a real one, once a stub has been called.
-_AFTERMATH_S = 0.5  # How long a `tee` or a dying stub may stay silent after the engine has exited.
-_SHOWN_LINES_MAX = 60  # Of an engine that never called a stub.
+_AFTERMATH_S = 0.5  # How long a `tee` or a dying stub may stay silent after the harness has exited.
+_SHOWN_LINES_MAX = 60  # Of a harness that never called a stub.
 
 
 def build(workspace: Workspace, isolated: bool, satisfied: Satisfied, close_box: Callable[[Workspace], None]) -> None:
@@ -124,7 +124,7 @@ class Observer:
         self._relay = Relay(outlet, self._selector) if outlet and isolated else None
         workspace.env.update(outlet.env if outlet else {})
         self._holds = Holds(self.history, self._now, self._snapshot_of_hold, satisfied)
-        self._acts: deque[Act] = deque()  # Those that wait for the engine to be gone.
+        self._acts: deque[Act] = deque()  # Those that wait for the harness to be gone.
         self._command_runs, self._processes_due = False, self._began + _PROCESS_POLL_S
         self._agents_due = self._processes_due
         self._detached = DetachedParts(self.history, self._stubs)
@@ -137,10 +137,10 @@ class Observer:
 
     def _start(self, argv: list[str]) -> None:
         workspace = self.workspace
-        self._engine = EngineProcess([*workspace.fence, *argv], workspace.root, workspace.env, self.history.io)
-        self._selector.register(self._engine.fd, selectors.EVENT_READ, lambda: None)
+        self._harness = HarnessProcess([*workspace.fence, *argv], workspace.root, workspace.env, self.history.io)
+        self._selector.register(self._harness.fd, selectors.EVENT_READ, lambda: None)
         commands = [command for task in self.history.tasks for command in task.verify]
-        self._commands = CommandWatch(list(dict.fromkeys(commands)), self._engine.process.pid)
+        self._commands = CommandWatch(list(dict.fromkeys(commands)), self._harness.process.pid)
 
     def run(self) -> History:
         history = self.history
@@ -182,26 +182,26 @@ class Observer:
         return Moment(self._seq, round((time.monotonic() - self._began) * 1000))
 
     def _drain(self) -> None:
-        if self._engine.closed:
+        if self._harness.closed:
             return
-        if text := self._engine.read():
+        if text := self._harness.read():
             self._watchdog.printed(text)
             at, began = self._now(), time.monotonic()
             self._printed.add(text, at)
-            # Slow for megabytes of repaints, and meanwhile the engine waits for us.
-            self._engine.answer(self._screen.feed(text, at))
+            # Slow for megabytes of repaints, and meanwhile the harness waits for us.
+            self._harness.answer(self._screen.feed(text, at))
             self._watchdog.excuse(taken := time.monotonic() - began)
             self._holds.excuse(taken)
-        if self._engine.closed:
-            self._selector.unregister(self._engine.fd)
+        if self._harness.closed:
+            self._selector.unregister(self._harness.fd)
 
     def _show(self, text: str) -> None:
         self._watchdog.printed(text)
         self._screen.feed(text, self._now())
 
     def _terminate(self) -> None:
-        if self._engine.process.poll() is None:
-            self._engine.interrupt("sigterm")
+        if self._harness.process.poll() is None:
+            self._harness.interrupt("sigterm")
         else:
             self._detached.terminate()
 
@@ -232,18 +232,18 @@ class Observer:
         return replace(snapshot, asserted=probe(self.workspace, script.assertions, "hold"))
 
     def _harness_is_gone(self) -> bool:
-        if self._engine.process.returncode is None:
-            if not self._engine_exited():
+        if self._harness.process.returncode is None:
+            if not self._harness_exited():
                 return False
-            if self._engine.process.returncode == 0 and not self.history.acts:
+            if self._harness.process.returncode == 0 and not self.history.acts:
                 self._detached.begin_waiting()
         if self._detached.are_awaited:
             self._detached.look()
         return not self._detached.are_awaited
 
-    def _engine_exited(self) -> bool:
+    def _harness_exited(self) -> bool:
         try:  # A closed terminal nearly always means an exit within the millisecond.
-            self._engine.process.wait(_POLL_S if self._engine.closed and not self._stubs.connections else 0)
+            self._harness.process.wait(_POLL_S if self._harness.closed and not self._stubs.connections else 0)
         except subprocess.TimeoutExpired:
             return False
         return True
@@ -278,7 +278,7 @@ class Observer:
         if now >= self._agents_due:
             self._agents_due = now + (_AGENTS_POLL_S if self.history.calls else _PROCESS_POLL_S)
             if path := real_cli.running(self.workspace.caller_path, self.workspace.covered_agents):
-                raise CannotJudge(f"the engine started a real agent, which we stopped. {real_cli.advice(path)}")
+                raise CannotJudge(f"the harness started a real agent, which we stopped. {real_cli.advice(path)}")
 
     def _unless_it_is_done(self, overrun: Overrun | None) -> Overrun | None:
         """A server, or a part that is detached, need not exit. When it has gone quiet, it may just be done."""
@@ -296,7 +296,7 @@ class Observer:
         return overrun
 
     def _stub_has_news(self) -> bool:
-        return any(key.fd != self._engine.fd for key, _ in self._selector.select(0))
+        return any(key.fd != self._harness.fd for key, _ in self._selector.select(0))
 
     def _end_hold(self, script: StubScript) -> None:
         pause = script.pause
@@ -306,7 +306,7 @@ class Observer:
             script.resume()
             return
         self._act(pause.keys, pause.then)
-        # The agent works on for a while, then ends, so that an engine that lets it finish can stop too.
+        # The agent works on for a while, then ends, so that a harness that lets it finish can stop too.
         script.pause, script.since = ops.Pause("sleep", self.history.profile.grace_s), time.monotonic()
 
     def _intervene_if_due(self, an_agent_starts: bool = False) -> Intervention | None:
@@ -314,11 +314,11 @@ class Observer:
         if due := self._interventions.take_due(now_ms, an_agent_starts):
             self._act(due.keys, due.then)
         elif keys := self._interventions.usual_answer():
-            self._engine.type_keys(keys)
+            self._harness.type_keys(keys)
         return due
 
     def _admits_an_agent(self) -> bool:
-        # An act between two calls comes before the next. An agent that starts as we kill the engine goes with it.
+        # An act between two calls comes before the next. An agent that starts as we kill the harness goes with it.
         due = self._intervene_if_due(an_agent_starts=True)
         return not (due and "sigkill" in due.then)
 
@@ -327,15 +327,15 @@ class Observer:
         self._watchdog.note_progress()
         if keys:
             script.steered, script.typed_keys = script.steered or self._now(), True
-            self._engine.type_keys(keys)
-        if "close-stdout" in then and not self._engine.closed:
+            self._harness.type_keys(keys)
+        if "close-stdout" in then and not self._harness.closed:
             script.stdout_closed = self._now()
-            self._selector.unregister(self._engine.fd)
-            self._engine.close_output()
+            self._selector.unregister(self._harness.fd)
+            self._harness.close_output()
         elif then and "close-stdout" not in then:
             self._acts += then[1:]
             self.history.acts.append(Acted(self._now(), then[0]))
-            self._engine.interrupt(then[0])
+            self._harness.interrupt(then[0])
 
     def _after_exit(self) -> None:
         history, profile = self.history, self.history.profile
@@ -352,8 +352,8 @@ class Observer:
             history.crash = Crash(snapshot, status)
         if self._acts and profile.restart:
             history.acts.append(Acted(self._now(), self._acts.popleft()))
-            if not self._engine.closed:
-                self._selector.unregister(self._engine.fd)
+            if not self._harness.closed:
+                self._selector.unregister(self._harness.fd)
             self._watchdog.note_progress()
             self._start(self.workspace.command(profile.restart))
             if self._server:
@@ -367,13 +367,13 @@ class Observer:
     def _exit_code(self) -> int | None:
         """None where it says nothing of the tasks: that of a launcher, or of a server that was told to stop."""
         was_told = self._server and (self._server.stage is Stage.STOPPING or self.history.acts)
-        return None if self.history.detached or was_told else self._engine.process.returncode
+        return None if self.history.detached or was_told else self._harness.process.returncode
 
     def _wait_for_stragglers(self) -> None:
         """A logger that is behind gets more time whenever it prints, up to the grace."""
         exited = time.monotonic()
         deadline, latest = exited + _AFTERMATH_S, exited + max(_AFTERMATH_S, self.history.profile.grace_s)
-        while (self._has_survivors() or not self._engine.closed) and time.monotonic() < deadline:
+        while (self._has_survivors() or not self._harness.closed) and time.monotonic() < deadline:
             printed_chars = self._watchdog.printed_chars
             self._serve(_POLL_S)
             if self._watchdog.printed_chars > printed_chars:

@@ -31,7 +31,7 @@ class Relay:
         selector.register(self._listener, selectors.EVENT_READ, self._accept)
 
     def drain(self) -> None:
-        """Pass on what the engine sent just before it exited, and wait for the answers."""
+        """Pass on what the harness sent just before it exited, and wait for the answers."""
         deadline = time.monotonic() + _DRAIN_S
         while time.monotonic() < deadline:
             ours = (self._listener, *self._links)

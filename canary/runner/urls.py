@@ -1,4 +1,4 @@
-"""Fetches a loopback URL of the engine's. Few profiles have one, so this is imported only for those."""
+"""Fetches a loopback URL of the harness's. Few profiles have one, so this is imported only for those."""
 
 import time
 from http import HTTPStatus

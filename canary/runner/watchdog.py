@@ -1,4 +1,4 @@
-"""Tells when an engine has hung or will not stop, or has said that it will wait."""
+"""Tells when a harness has hung or will not stop, or has said that it will wait."""
 
 import time
 from collections import Counter
@@ -14,9 +14,9 @@ from canary.spec.scenario import HOPELESS
 CASE_SECONDS_MAX = 1800
 PRINTED_CHARS_MAX = 32 << 20
 CALLS_PER_TASK_MAX = 50
-HOPELESS_CALLS_MAX = 25  # For one task, past the limit that the engine was given.
+HOPELESS_CALLS_MAX = 25  # For one task, past the limit that the harness was given.
 
-_QUIET_S = 2.0  # So long an engine must really wait, before we believe that it will go on waiting.
+_QUIET_S = 2.0  # So long a harness must really wait, before we believe that it will go on waiting.
 _MINUTE_S = 60.0
 _READ_EVERY_S = 0.5
 _LAST_LINES_READ = 60
@@ -48,11 +48,11 @@ class Watchdog:
         self._progress = time.monotonic()
 
     def excuse(self, seconds: float) -> None:
-        """Time that the runner took is not the engine's."""
+        """Time that the runner took is not the harness's."""
         self._progress += seconds
 
     def overrun(self, scripts: list[StubScript], is_excused: bool) -> Overrun | None:
-        """`is_excused`: a command of the scenario's runs, or it is we who keep the engine waiting."""
+        """`is_excused`: a command of the scenario's runs, or it is we who keep the harness waiting."""
         now = time.monotonic()
         moves = [
             now if is_excused else 0.0,
@@ -80,7 +80,7 @@ class Watchdog:
         if still_s <= wait_s + max_gap_s:
             return None
         stuck = "; ".join(_stuck(script) for script in scripts if not script.held)
-        return "hung", f"for {wait_s + max_gap_s:g} s, {stuck or 'no agent ran and the engine did not exit'}"
+        return "hung", f"for {wait_s + max_gap_s:g} s, {stuck or 'no agent ran and the harness did not exit'}"
 
     def _limit_is_over(self) -> float:
         """When the usage limit that the last call met resets. 0 if it met none that does."""
@@ -113,7 +113,7 @@ class Watchdog:
         return None
 
     def _outstays_limit(self, scripts: list[StubScript], now: float) -> Overrun | None:
-        """The engine was given a limit, so there is no need to wait out max_gap_s."""
+        """The harness was given a limit, so there is no need to wait out max_gap_s."""
         limit_s, grace_s = self._history.time_limit_s, self._history.profile.grace_s
         for script in scripts:
             if limit_s and _hangs(script) and now - script.since > limit_s + grace_s:

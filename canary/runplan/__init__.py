@@ -1,1 +1,1 @@
-"""`runplan`, the reference engine. It knows nothing of the canary that grades it."""
+"""`runplan`, the reference runplan process. It knows nothing of the canary that grades it."""

@@ -1,4 +1,4 @@
-"""The nearly-right engines that ship with the canary. Each one's header says what must catch it.
+"""The nearly-right harnesses that ship with the canary. Each one's header says what must catch it.
 
 There are two families: `runplan` with one part swapped, and the pocket harnesses with one part overridden. Their files
 are read here, and never imported.
@@ -25,7 +25,7 @@ _POCKET_LINE = re.compile(
 class PocketFault(NamedTuple):
     """What makes a sound pocket harness into a broken one."""
 
-    sound_engine: str
+    sound_harness: str
     part: str  # The class, as `run_pocket.py` takes it.
     max_gap_s: float | None
 
@@ -36,7 +36,7 @@ class Broken(NamedTuple):
     about: str
     scenario: str
     code: str
-    check: str = ""  # A pocket engine's header leaves this to follow from the code.
+    check: str = ""  # A pocket harness's header leaves this to follow from the code.
     reason: str = ""  # A part of the finding's message.
     fault: PocketFault | None = None
 
@@ -45,8 +45,8 @@ class Broken(NamedTuple):
         return "pocket" if self.fault else "runplan"
 
 
-def broken_engines() -> dict[str, Broken]:
-    return {engine.name: engine for engine in (*_runplan_family(), *_pocket_family())}
+def broken_harnesses() -> dict[str, Broken]:
+    return {harness.name: harness for harness in (*_runplan_family(), *_pocket_family())}
 
 
 def _runplan_family() -> Iterator[Broken]:
@@ -61,15 +61,15 @@ def _pocket_family() -> Iterator[Broken]:
     for path in sorted((POCKET / "faults").glob("*.py")):
         for node in ast.parse(path.read_bytes()).body:
             if isinstance(node, ast.ClassDef):
-                yield from _engines_made_with(node, path)
+                yield from _harnesses_made_with(node, path)
 
 
-def _engines_made_with(fault_class: ast.ClassDef, path: Path) -> Iterator[Broken]:
+def _harnesses_made_with(fault_class: ast.ClassDef, path: Path) -> Iterator[Broken]:
     about, _, lines = (ast.get_docstring(fault_class) or "").partition("\n\n")
     ending = re.sub("[A-Z]", r"-\g<0>", fault_class.name).lower()
     for line in lines.split("\n"):
         stated = _POCKET_LINE.fullmatch(line)
-        assert stated, f"{path}: {fault_class.name} does not name an engine, a scenario and a code in {line!r}"
+        assert stated, f"{path}: {fault_class.name} does not name a harness, a scenario and a code in {line!r}"
         max_gap_s = float(stated["max_gap_s"]) if stated["max_gap_s"] else None
         fault = PocketFault(stated["sound"], f"faults.{path.stem}.{fault_class.name}", max_gap_s)
         yield Broken(stated["sound"] + ending, path, about, stated["scenario"], stated["code"], fault=fault)

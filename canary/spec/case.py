@@ -1,4 +1,4 @@
-"""A case: one scenario, on one engine, with one kind of I/O and one agent."""
+"""A case: one scenario, on one harness, with one kind of I/O and one agent."""
 
 import shlex
 from pathlib import Path
@@ -43,7 +43,7 @@ class Case(Struct, frozen=True):
         return self.agent not in agents and any(name not in FIRST_AGENTS for name in agents)
 
     def why_not(self, agent: str | None = None, detaches: bool = False) -> str | None:
-        """Why this scenario says nothing about this engine when it calls `agent`, or before we know what it calls."""
+        """Why this scenario says nothing about this harness when it calls `agent`, or before we know what it calls."""
         scenario = self.scenario.file
         if not self._is_for(agent):
             return f"the scenario is for {' and '.join(scenario.agents)}, not {agent or self.agent}"
@@ -54,7 +54,7 @@ class Case(Struct, frozen=True):
         if self.io == "pipe" and scenario.types_keys:
             return "the scenario types keys, which takes a pty"
         if self.io == "pty" and "close-stdout" in scenario.acts:
-            return "the scenario closes the engine's stdout, which takes a pipe"
+            return "the scenario closes the harness's stdout, which takes a pipe"
         lacking = self.lacking()
         return f"the scenario needs what the profile lacks: {', '.join(lacking)}" if lacking else None
 

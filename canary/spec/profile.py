@@ -1,4 +1,4 @@
-"""A profile: how to start an engine and how to read it."""
+"""A profile: how to start a harness and how to read it."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -56,7 +56,7 @@ class Agent(Struct, frozen=True, omit_defaults=True):
 
 
 class TerminalPatterns(Struct, frozen=True, omit_defaults=True):
-    """Regexes of what the engine claims on screen."""
+    """Regexes of what the harness claims on screen."""
 
     success: str | None = None
     done: str | None = None
@@ -184,7 +184,7 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
 
     @property
     def inputs(self) -> list[str]:
-        """The templates through which the engine can learn of its tasks."""
+        """The templates through which the harness can learn of its tasks."""
         setup = (word for command in self.setup_commands for word in command)
         puts = (edit.put for edit in self.edit)
         return [
@@ -212,12 +212,12 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
 
     @property
     def passes_prompts(self) -> bool:
-        """Whether some template names a task's prompt. An engine of tasks cannot do without."""
+        """Whether some template names a task's prompt. A harness of tasks cannot do without."""
         return self.work == "tasks" or self.passes("prompt")
 
     @property
     def limits_calls(self) -> bool:
-        """Whether the engine is told how many calls it may make, or has a plan that tells it."""
+        """Whether the harness is told how many calls it may make, or has a plan that tells it."""
         return self.work == "tasks" or self.passes_calls
 
     @property
@@ -225,7 +225,7 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
         return self.passes("calls")
 
     def passes(self, name: str) -> bool:
-        """Whether some template that the engine gets uses this variable, or this field of a task."""
+        """Whether some template that the harness gets uses this variable, or this field of a task."""
         return any(re.search(rf"\{{[{{%][^}}]*\b{name}\b", source) for source in self.inputs)
 
     @property
@@ -246,7 +246,7 @@ class Profile(Struct, frozen=True):
     file: ProfileFile
     is_bundled: bool = False
     is_runplan: bool = False
-    patch: str | None = None  # The script that makes runplan into a broken engine.
+    patch: str | None = None  # The script that makes runplan into a broken harness.
 
     @property
     def is_our_own(self) -> bool:

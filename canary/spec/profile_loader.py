@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from canary.bundled import PROFILES
 from canary.errors import InputError, nearest
 from canary.spec import templates
-from canary.spec.broken import POCKET, Broken, PocketFault, broken_engines
+from canary.spec.broken import POCKET, Broken, PocketFault, broken_harnesses
 from canary.spec.case import DEFAULT_AGENT
 from canary.spec.document import Document, Keys, leaves_workspace
 from canary.spec.profile import Agent, Profile, ProfileFile, UsageFields
@@ -22,7 +22,7 @@ from canary.spec.table_rules import check_program_name, check_roles, check_tools
 REFERENCE = "reference"
 BLOCK_GROUPS = ("taskId", "failureClass", "cause", "logPath", "logTail")
 
-# A broken engine waits out the grace of each hold. A pocket harness has said all that it will before a hold begins.
+# A broken harness waits out the grace of each hold. A pocket harness has said all that it will before a hold begins.
 _FAULT_GRACE_S = 2.0
 _ANY_SCENARIO = ScenarioFile(1, seconds=1, idle_seconds=1, checks=["true"], mcp={"docs": McpServer()})
 _LOOPBACK_URL = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?([/?]|$)")
@@ -38,17 +38,17 @@ def pocket_profiles() -> dict[str, Path]:
 
 
 def load_profile(given_as: str) -> Profile:
-    """The profile in a file, a bundled one, or a sound engine's with a broken one in its place."""
+    """The profile in a file, a bundled one, or a sound harness's with a broken one in its place."""
     profiles, path = bundled_profiles(), Path(given_as)
     if path.is_file():
         return _patched(given_as, path.absolute()) if path.suffix == ".py" else _load(given_as, path)
     if given_as in profiles:
         return replace(_load(given_as, profiles[given_as]), is_bundled=True, is_runplan=given_as == REFERENCE)
-    if given_as in (broken := broken_engines()):
+    if given_as in (broken := broken_harnesses()):
         return replace(_broken_profile(broken[given_as]), is_bundled=True)
     if path.name == "canary.toml":
         raise InputError(f"{given_as}: no such profile file. Write one with: canary init -- YOUR-COMMAND")
-    raise InputError(f"{given_as}: no such profile file or bundled engine. {nearest(given_as, {*profiles, *broken})}")
+    raise InputError(f"{given_as}: no such profile file or bundled harness. {nearest(given_as, {*profiles, *broken})}")
 
 
 def load_profile_to_run(given_as: str, no_sandbox: bool) -> Profile:
@@ -80,8 +80,8 @@ def precompile(file: ProfileFile) -> None:
             re.compile(pattern, re.MULTILINE)
 
 
-def _broken_profile(engine: Broken) -> Profile:
-    return _with_fault(engine.name, engine.fault) if engine.fault else _patched(engine.name, engine.path)
+def _broken_profile(harness: Broken) -> Profile:
+    return _with_fault(harness.name, harness.fault) if harness.fault else _patched(harness.name, harness.path)
 
 
 def _with_fault(name: str, fault: PocketFault) -> Profile:
@@ -91,7 +91,7 @@ def _with_fault(name: str, fault: PocketFault) -> Profile:
         at = 1 + next(index for index, word in enumerate(command) if word.endswith("run_pocket.py"))
         return [*command[:at], f"{fault.part}+{command[at]}", *command[at + 1 :]]
 
-    sound = _load(name, pocket_profiles()[fault.sound_engine])
+    sound = _load(name, pocket_profiles()[fault.sound_harness])
     file = _with_commands(sound.file, add_part)
     file = replace(file, name=name, grace_s=_FAULT_GRACE_S, max_gap_s=fault.max_gap_s or file.max_gap_s)
     return replace(sound, file=file)

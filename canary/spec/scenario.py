@@ -1,4 +1,4 @@
-"""A scenario: its tasks, what their stubs do, and what is expected. It names no engine."""
+"""A scenario: its tasks, what their stubs do, and what is expected. It names no harness."""
 
 import functools
 from pathlib import Path
@@ -140,7 +140,7 @@ ACTIONS: dict[str, tuple[tuple[str, ...], str]] = {
         "Starts a child process that behaves so. With `ignores-term` the stub ignores SIGTERM and SIGINT too.",
     ),
     "sleep": ((), "Is silent for this many seconds."),
-    "hold": (("then", "keys"), "Waits while the runner looks for evidence; `then` the runner acts on the engine."),
+    "hold": (("then", "keys"), "Waits while the runner looks for evidence; `then` the runner acts on the harness."),
     "hang": (("text",), "Never goes on. With `text`, it writes that to stderr again and again."),
     "result": (
         ("text", "times", "split", "chunks", "cut", "usage", "output"),
@@ -254,7 +254,7 @@ class Intervention(Struct, frozen=True, omit_defaults=True):
 
 
 class McpServer(Struct, frozen=True, omit_defaults=True):
-    """An MCP server for the engine to attach: a stub with this many `tools`, one that is `dead`, or our own probe."""
+    """An MCP server for the harness to attach: a stub with this many `tools`, one that is `dead`, or our own probe."""
 
     kind: Literal["stub", "dead", "probe"] = "stub"
     tools: Annotated[int, Meta(ge=0, le=10_000)] = 1

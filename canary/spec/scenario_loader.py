@@ -163,7 +163,7 @@ def _own_task(document: Document, index: int, task: Task, table: str = "task") -
 
 
 class _PlanTask(msgspec.Struct):
-    """The part of a plan's task that a scenario takes. Its other keys are for the engine that the plan was made for."""
+    """The part of a plan's task that a scenario takes. Its other keys are for the plan's own harness."""
 
     id: str
     desc: str

@@ -49,7 +49,7 @@ def _server_command(server: McpServer) -> list[str]:
 
 
 def _bare(seconds: float | None) -> float | None:
-    """`3`, not `3.0`, for an engine whose flag takes a whole number."""
+    """`3`, not `3.0`, for a harness whose flag takes a whole number."""
     return int(seconds) if seconds and seconds == int(seconds) else seconds
 
 

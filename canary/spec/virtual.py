@@ -17,7 +17,7 @@ ANY_RECORD = "*"
 
 
 class ScriptedStop(Struct, frozen=True, omit_defaults=True):
-    """The engine is stopped at the `nth` record of this kind, counted from its latest start."""
+    """The harness is stopped at the `nth` record of this kind, counted from its latest start."""
 
     how: How
     record: str = ANY_RECORD

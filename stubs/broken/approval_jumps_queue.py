@@ -5,15 +5,15 @@ Its code is `not-runs-once`.
 """
 
 from canary.cli.runplan import main
-from canary.runplan.core.step import Engine
+from canary.runplan.core.step import Core
 
 
-def unpark_and_go(engine: Engine, task_id: str) -> None:
-    del engine._parked[task_id]
-    engine._drive(task_id)
+def unpark_and_go(core: Core, task_id: str) -> None:
+    del core._parked[task_id]
+    core._drive(task_id)
 
 
-setattr(Engine, "_unpark", unpark_and_go)
+setattr(Core, "_unpark", unpark_and_go)
 
 if __name__ == "__main__":
     main(prog_name="runplan")

@@ -8,18 +8,18 @@ from typing import Any
 
 from canary.cli.runplan import main
 from canary.runplan.core.messages import Effect
-from canary.runplan.core.step import Engine
+from canary.runplan.core.step import Core
 
-resume = Engine.resume
+resume = Core.resume
 
 
-def forget_attempts(engine: Engine, *given: Any) -> list[Effect]:
-    for task in engine.context.run.tasks.values():
+def forget_attempts(core: Core, *given: Any) -> list[Effect]:
+    for task in core.context.run.tasks.values():
         task.open_attempt = None
-    return resume(engine, *given)
+    return resume(core, *given)
 
 
-setattr(Engine, "resume", forget_attempts)
+setattr(Core, "resume", forget_attempts)
 
 if __name__ == "__main__":
     main(prog_name="runplan")

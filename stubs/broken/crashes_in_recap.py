@@ -1,6 +1,6 @@
 """Raises while it prints the recap.
 
-In quarantine-live, `finishes` says: the engine crashed
+In quarantine-live, `finishes` says: the harness crashed
 Its code is `harness-crashed`.
 """
 

@@ -5,18 +5,18 @@ Its code is `not-order-kept`.
 """
 
 from canary.cli.runplan import main
-from canary.runplan.core.step import Engine
+from canary.runplan.core.step import Core
 
-block_dependents = Engine._block_dependents
+block_dependents = Core._block_dependents
 
 
-def only_when_just_blocked(engine: Engine, task_id: str) -> None:
-    block = engine.context.run.tasks[task_id].block
+def only_when_just_blocked(core: Core, task_id: str) -> None:
+    block = core.context.run.tasks[task_id].block
     if block and block.__struct_config__.tag == "task.quarantined":
-        block_dependents(engine, task_id)
+        block_dependents(core, task_id)
 
 
-setattr(Engine, "_block_dependents", only_when_just_blocked)
+setattr(Core, "_block_dependents", only_when_just_blocked)
 
 if __name__ == "__main__":
     main(prog_name="runplan")

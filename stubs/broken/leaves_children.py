@@ -1,6 +1,6 @@
 """Ends an agent, but not what the agent started.
 
-In child-holds-stdout, `no-orphans` says: a child of the agent of server outlived the engine
+In child-holds-stdout, `no-orphans` says: a child of the agent of server outlived the harness
 Its code is `idle-child-left`.
 """
 

@@ -74,7 +74,7 @@ def test_without_a_hold_the_live_checks_skip():
     assert skipped - also_with_one == {"failure-live", "failure-block", "transcript-live"}
 
 
-def test_a_hold_that_the_engine_cut_short_is_unknown():
+def test_a_hold_that_the_harness_cut_short_is_unknown():
     history = story(holds=[Hold(2, "s", moment(2))])
     assert {finding(history, check).verdict for check in ("failure-live", "failure-block")} == {Verdict.UNKNOWN}
 
@@ -140,10 +140,10 @@ def test_mixed_iterations_allow_any_code():
 def test_a_traceback_is_a_crash_unless_an_agent_wrote_it():
     traceback = ["Traceback (most recent call last):", '  File "x.py", line 1', "KeyError: 'x'"]
     history = story(after=traceback)
-    assert finding(history, "finishes").message == "the engine crashed"
+    assert finding(history, "finishes").message == "the harness crashed"
     history.calls[0].stream_ends["stderr"] = "\n".join(traceback)
     assert finding(history, "finishes").verdict is Verdict.PASS
-    assert finding(story(exit_code=-11), "finishes").message == "the engine died of SIGSEGV"
+    assert finding(story(exit_code=-11), "finishes").message == "the harness died of SIGSEGV"
 
 
 @pytest.mark.parametrize(

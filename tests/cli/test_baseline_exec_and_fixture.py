@@ -6,7 +6,8 @@ from pathlib import Path
 
 import psutil
 
-from canary.findings.result import Finding, Result, Verdict
+from canary.findings.known import updated
+from canary.findings.result import CheckResult, Result, Verdict
 from canary.spec.baseline import Baseline, Known
 from support.common import BIN, alive, canary, loop_profile, until
 
@@ -119,9 +120,9 @@ def test_the_fixture_gives_stubs_holds_and_calls(canary_stubs, tmp_path):
 
 def test_an_update_keeps_a_finding_whose_check_skipped():
     known = Known("s", "claude", "pipe", "finishes")
-    checks = [Finding(check="finishes", verdict=Verdict.SKIP, message="")]
+    checks = [CheckResult(check="finishes", verdict=Verdict.SKIP, message="")]
     result = Result(scenario="s", io="pipe", agent="claude", verdict=Verdict.SKIP, checks=checks)
-    assert Baseline(1, "e", [known]).updated([result]).findings == [known]
+    assert updated(Baseline(1, "e", [known]), [result]).findings == [known]
 
 
 def test_exec_can_serve_a_task_harness(project):

@@ -24,7 +24,7 @@ def profile(folder, script, extra=""):
     return "loop.toml"
 
 
-def test_list_names_scenarios_and_engines(tmp_path):
+def test_list_names_scenarios_and_harnesses(tmp_path):
     assert re.search(r"^quarantine-live +A task is quarantined.*#decisive$", canary("list", cwd=tmp_path).stdout, re.M)
     assert re.search(r"^missing-flush +Broken: Leaves flushing", canary("list", "--engines", cwd=tmp_path).stdout, re.M)
 
@@ -43,7 +43,7 @@ def test_a_green_case_gets_a_line_and_leaves_nothing_whatever_pytest_settings_ar
 
 
 def test_a_red_case_gives_promise_evidence_bundle_reports_and_a_command_that_repeats_it(tmp_path):
-    engine = profile(
+    harness = profile(
         tmp_path, f"printf '<b>[red]&\\357\\277\\276\\n'; {CALL} >/dev/null 2>&1; {CALL} >/dev/null 2>&1; true"
     )
     run = canary(
@@ -51,7 +51,7 @@ def test_a_red_case_gives_promise_evidence_bundle_reports_and_a_command_that_rep
         "every-call-fails",
         "hang-past-limit",
         "--engine",
-        engine,
+        harness,
         "--io",
         "pipe",
         "--seed",
@@ -121,7 +121,7 @@ def test_bad_input_exits_2_before_anything_runs(tmp_path, args, message):
         ("true", "setup = ['echo no licence; false']", "its set-up failed"),
     ],
 )
-def test_an_engine_that_cannot_be_judged_exits_125_with_its_output(tmp_path, script, extra, said):
+def test_a_harness_that_cannot_be_judged_exits_125_with_its_output(tmp_path, script, extra, said):
     run = canary("run", "--engine", profile(tmp_path, script, extra), "--json", "r.json", "-n", "2", cwd=tmp_path)
     report = json.loads((tmp_path / "r.json").read_text())
     assert run.returncode == 125
@@ -131,7 +131,7 @@ def test_an_engine_that_cannot_be_judged_exits_125_with_its_output(tmp_path, scr
     assert 0 < len(report["unjudged"]) < 20
 
 
-def test_a_missing_engine_exits_125_and_says_how_to_install_it(tmp_path):
+def test_a_missing_harness_exits_125_and_says_how_to_install_it(tmp_path):
     run = canary("run", "--engine", "ralphify", "-n", "0", cwd=tmp_path, env={"PATH": "/usr/bin:/bin"})
     assert run.returncode == 125
     assert "'ralph' is not on PATH. Install it with: pipx install ralphify==0.3.0" in run.stdout

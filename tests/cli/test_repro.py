@@ -21,14 +21,14 @@ def red_bundle(tmp_path, *args):
 
 
 @pytest.mark.parametrize(
-    ("scenario", "engine", "check"),
+    ("scenario", "harness", "check"),
     [
         ("quarantine-live", "exit-0-on-partial", "exit-honest"),
         ("killed-after-debit", "debit-before-record", "debit-once"),
     ],
 )
-def test_a_moved_bundle_fails_the_same_check_and_passes_on_a_mended_engine(tmp_path, scenario, engine, check):
-    bundle = red_bundle(tmp_path, scenario, "--engine", engine)
+def test_a_moved_bundle_fails_the_same_check_and_passes_on_a_mended_harness(tmp_path, scenario, harness, check):
+    bundle = red_bundle(tmp_path, scenario, "--engine", harness)
     names = {path.name for path in bundle.rglob("*")}
     assert names >= {
         f"{scenario}.toml",

@@ -11,13 +11,13 @@ import pytest
 from canary.execution.bundles import bundle_writer
 from canary.execution.collector import ResultCollector
 from canary.execution.outcome import CaseOutcome
-from canary.findings.result import Finding, Result, Severity, Verdict, Violation
+from canary.findings.result import CheckResult, Result, Severity, Verdict, Violation
 from support.common import BIN, DEADLINE_S, until
 from support.folders import contents_of, write_files
 
 
 def red_result(scenario, **more):
-    finding = Finding.of("finishes", "", [Violation(code="harness-hung", severity=Severity.HIGH, message="")])
+    finding = CheckResult.of("finishes", "", [Violation(code="harness-hung", severity=Severity.HIGH, message="")])
     return Result(scenario=scenario, io="pipe", agent="claude", verdict=Verdict.FAIL, checks=[finding], **more)
 
 

@@ -1,4 +1,4 @@
-"""The self-test's own judgement. The broken engines themselves are run by `canary selftest`, which tox calls."""
+"""The self-test's own judgement. The broken harnesses themselves are run by `canary selftest`, which tox calls."""
 
 import re
 import subprocess
@@ -8,19 +8,19 @@ from msgspec.structs import replace
 
 from canary.checks import CHECKS
 from canary.execution.selftest import with_its_check
-from canary.findings.result import Finding, Result, Verdict
+from canary.findings.result import CheckResult, Result, Verdict
 from canary.report import matrix
 from canary.runplan.simulator.invariants import INVARIANTS
-from canary.spec.broken import POCKET, broken_engines
+from canary.spec.broken import POCKET, broken_harnesses
 from canary.spec.profile import TerminalPatterns
 from canary.spec.profile_loader import load_profile
 from support.common import canary
 
 ONE_OF_TWO_MISSTATED = """from canary.cli import main
 from canary.execution import selftest
-engines = selftest.broken_engines()
-misstated = engines["seq-gap"]._replace(reason="other words")
-selftest.broken_engines = lambda: {"seq-gap": misstated, "usage-summed": engines["usage-summed"]}
+harnesses = selftest.broken_harnesses()
+misstated = harnesses["seq-gap"]._replace(reason="other words")
+selftest.broken_harnesses = lambda: {"seq-gap": misstated, "usage-summed": harnesses["usage-summed"]}
 main.main(["selftest"])
 """
 
@@ -38,23 +38,25 @@ FOR_TASK_RUNNERS_ONLY = {
 }
 
 
-def result(*failures, engine="broken"):
-    checks = [Finding(check=check, verdict=Verdict.FAIL, message=text, codes=[code]) for check, code, text in failures]
+def result(*failures, harness="broken"):
+    checks = [
+        CheckResult(check=check, verdict=Verdict.FAIL, message=text, codes=[code]) for check, code, text in failures
+    ]
     verdict = Verdict.FAIL if checks else Verdict.PASS
-    return Result(engine=engine, scenario="s", io="pipe", agent="claude", verdict=verdict, checks=checks)
+    return Result(harness=harness, scenario="s", io="pipe", agent="claude", verdict=verdict, checks=checks)
 
 
-def test_every_check_has_a_broken_engine():
-    checks = {with_its_check(engine).check for engine in broken_engines().values()}
+def test_every_check_has_a_broken_harness():
+    checks = {with_its_check(harness).check for harness in broken_harnesses().values()}
     assert checks == {*CHECKS, *INVARIANTS}
 
 
 def test_every_code_with_a_severity_has_a_broken_pocket_harness_of_each_kind_that_it_applies_to():
     codes = {rule.code for check in CHECKS.values() for rule in check.rules if rule.severity}
     caught = {"iterations": set(), "tasks": set()}
-    for engine in broken_engines().values():
-        if engine.family == "pocket":
-            caught[load_profile(engine.fault.sound_engine).file.work].add(engine.code)
+    for harness in broken_harnesses().values():
+        if harness.family == "pocket":
+            caught[load_profile(harness.fault.sound_harness).file.work].add(harness.code)
     codes -= SHOWN_BY_A_TEST
     assert caught["iterations"] | caught["tasks"] == codes
     assert (codes - caught["iterations"], codes - caught["tasks"]) == (FOR_TASK_RUNNERS_ONLY, FOR_LOOPS_ONLY)
@@ -78,30 +80,32 @@ def test_a_bare_pocket_profile_has_no_patterns():
 
 
 def test_a_catch_counts_only_by_the_right_check_for_the_right_reason_and_alone():
-    engine = broken_engines()["missing-flush"]
-    right, hung = (engine.check, engine.code, engine.reason), ("finishes", "harness-hung", "hung")
+    harness = broken_harnesses()["missing-flush"]
+    right, hung = (harness.check, harness.code, harness.reason), ("finishes", "harness-hung", "hung")
     one_part_wrong = [result((*right[:index], "other", *right[index + 1 :])) for index in range(len(right))]
     outcomes = [result(right), result(), None, *one_part_wrong, result(right, hung)]
-    rows = [matrix.Row(engine, outcome) for outcome in outcomes]
+    rows = [matrix.Row(harness, outcome) for outcome in outcomes]
     assert [row.ok for row in rows] == [True, False, False, False, False, False, False]
-    text = "\n".join(matrix.Matrix(rows, list(CHECKS), [result(hung, engine="sound")]).lines())
+    text = "\n".join(matrix.Matrix(rows, list(CHECKS), [result(hung, harness="sound")]).lines())
     assert (text.count("WRONG: "), "FALSE ALARM on sound" in text, "1 of 7 broken" in text) == (6, True, True)
     below = text.partition("X: the check caught it")[2]
     assert [below.count(words) for words in ("WRONG missing-flush", "no check failed", "not judged")] == [6, 1, 1]
     report = matrix.Matrix(rows[:1], list(CHECKS), []).as_table()
     assert (report["version"], report["engines"][0]["name"], report["engines"][0]["caught_by"]) == (
         1,
-        engine.name,
-        [engine.check],
+        harness.name,
+        [harness.check],
     )
     assert (report["engines"][0]["code"], report["engines"][0]["family"]) == ("cause-shown-late", "runplan")
 
 
 def test_a_code_that_only_follows_from_another_finding_is_no_catch():
-    engine = with_its_check(broken_engines()["pocket-loop-never-flushes"])
-    root = Finding(check="failure-shown", verdict=Verdict.FAIL, message="", codes=["cause-never-shown"])
-    effect = Finding(check=engine.check, verdict=Verdict.FAIL, message="", codes=[engine.code], follows=root.check)
-    assert not matrix.Row(engine, replace(result(), checks=[root, effect])).ok
+    harness = with_its_check(broken_harnesses()["pocket-loop-never-flushes"])
+    root = CheckResult(check="failure-shown", verdict=Verdict.FAIL, message="", codes=["cause-never-shown"])
+    effect = CheckResult(
+        check=harness.check, verdict=Verdict.FAIL, message="", codes=[harness.code], follows=root.check
+    )
+    assert not matrix.Row(harness, replace(result(), checks=[root, effect])).ok
 
 
 def test_only_a_case_that_went_otherwise_is_explained_and_leaves_its_bundle(tmp_path):

@@ -10,7 +10,7 @@ from canary.execution.outcome import RunOptions
 from canary.explain.codes import all_entries
 from canary.explain.example import FILE_NAMES, SCENARIO_FILE, side_of
 from canary.findings.result import Verdict
-from canary.spec.broken import broken_engines
+from canary.spec.broken import broken_harnesses
 from canary.spec.case import Case
 from canary.spec.profile_loader import load_profile
 from canary.spec.scenario_loader import find_scenarios
@@ -20,9 +20,9 @@ EXAMPLES = {code: entry.example for code, entry in ENTRIES.items() if entry.exam
 SKETCHES = {code: entry.sketch for code, entry in ENTRIES.items() if entry.sketch}
 
 
-def run_case(suite, scenario, engine):
+def run_case(suite, scenario, harness):
     (path,) = find_scenarios([str(scenario)])
-    outcome = suite.run(Case(load(path), load_profile(str(engine)), "pipe", "claude", 0), RunOptions())
+    outcome = suite.run(Case(load(path), load_profile(str(harness)), "pipe", "claude", 0), RunOptions())
     assert outcome.result, outcome
     return outcome.result
 
@@ -83,6 +83,6 @@ def test_a_stated_time_after_the_result_excuses_a_wait_that_is_longer_than_max_g
 
 
 @pytest.mark.parametrize("code", SKETCHES)
-def test_a_sketch_names_a_broken_engine_that_the_self_test_catches_with_that_code(code):
-    engine = broken_engines()[SKETCHES[code].engine]
-    assert (engine.scenario, engine.code) == (SKETCHES[code].scenario, code)
+def test_a_sketch_names_a_broken_harness_that_the_self_test_catches_with_that_code(code):
+    harness = broken_harnesses()[SKETCHES[code].harness]
+    assert (harness.scenario, harness.code) == (SKETCHES[code].scenario, code)

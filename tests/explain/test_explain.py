@@ -13,8 +13,8 @@ from canary.cli.schemas import schema_of
 from canary.explain.codes import all_codes, all_entries
 from canary.explain.example import side_of
 from canary.explain.terminal import explanation
-from canary.report.codes import explain_command
-from canary.spec.broken import broken_engines
+from canary.findings.finding import explain_command
+from canary.spec.broken import broken_harnesses
 from support.common import canary, loop_profile
 
 CODES, ENTRIES = all_codes(), all_entries()
@@ -23,7 +23,7 @@ LINES_MAX = 14  # With the blank line after the imports.
 
 def test_every_code_has_an_entry_and_every_entry_a_code():
     assert sorted(ENTRIES) == sorted(CODES), "Add or remove an entry in canary/explain/entries/."
-    assert {engine.code for engine in broken_engines().values()} <= set(CODES)
+    assert {harness.code for harness in broken_harnesses().values()} <= set(CODES)
 
 
 def test_every_code_of_a_harness_has_either_an_example_or_a_sketch_of_a_few_lines():

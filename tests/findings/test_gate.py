@@ -7,22 +7,23 @@ from msgspec.structs import replace
 
 from canary.checks.rule import PROFILE_MISREADS
 from canary.execution.bundles.replay import failed_again
+from canary.findings import known
+from canary.findings.finding import by_code, new_roots
 from canary.findings.gate import Gate
-from canary.findings.result import PROFILE_FAULT, Finding, Result, Severity, Verdict, Violation, worst
+from canary.findings.result import PROFILE_FAULT, CheckResult, Result, Severity, Verdict, Violation, worst
 from canary.findings.search import breaches_in
 from canary.report import files, text
-from canary.report.codes import by_code, new_roots
 from canary.report.summary import Summary
 from canary.spec.baseline import Baseline, Known
 
 SEVERITIES = {"lie": Severity.HIGH, "dark": Severity.MEDIUM, "taste": Severity.ADVICE}
-PASSED, SKIPPED = (Finding(check="c", verdict=verdict, message="") for verdict in (Verdict.PASS, Verdict.SKIP))
+PASSED, SKIPPED = (CheckResult(check="c", verdict=verdict, message="") for verdict in (Verdict.PASS, Verdict.SKIP))
 
 
 def red(*codes, check="c", follows=None):
     """A code that has no severity above is an unknown."""
     violations = [Violation(code=code, severity=SEVERITIES.get(code), message=f"saw {code}") for code in codes]
-    return replace(Finding.of(check, "", violations), follows=follows)
+    return replace(CheckResult.of(check, "", violations), follows=follows)
 
 
 def case(*findings, name="s"):
@@ -76,9 +77,9 @@ def test_the_gate_goes_by_every_code_and_the_reports_name_what_failed_it(gate, f
     ],
 )
 def test_what_mends_an_entry_and_what_an_update_writes(before, finding, mended, after):
-    assert [entry.code for entry in baseline(*before).mended([case(finding)])] == mended
-    assert baseline(*before).updated([case(finding)]) == baseline(*after)
-    assert baseline(*before).updated([case(PASSED, name="other")]) == baseline(*before)
+    assert [entry.code for entry in known.mended(baseline(*before), [case(finding)])] == mended
+    assert known.updated(baseline(*before), [case(finding)]) == baseline(*after)
+    assert known.updated(baseline(*before), [case(PASSED, name="other")]) == baseline(*before)
 
 
 def test_an_update_does_not_turn_a_fault_of_the_profile_green():
@@ -108,7 +109,7 @@ def test_a_search_sees_each_code_and_a_consequence_that_is_worse_than_its_cause(
 
 
 def test_a_repro_compares_codes_where_the_bundle_has_them():
-    old = Finding(check="c", verdict=Verdict.FAIL, message="")
+    old = CheckResult(check="c", verdict=Verdict.FAIL, message="")
     assert [failed_again(case(before), case(red("dark"))) for before in (red("dark"), red("lie"), old)] == [
         ["c"],
         [],

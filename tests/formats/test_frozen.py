@@ -111,7 +111,7 @@ def put_run_into(project, version):
 
 
 @pytest.mark.parametrize("version", [V1, V2])
-def test_a_run_whose_engine_died_is_resumed(project, version):
+def test_a_run_whose_harness_died_is_resumed(project, version):
     put_run_into(project, version)
     assert project.classes() == {"parser": "agent-error", "docs": "pending"}
     project.runplan("resume")

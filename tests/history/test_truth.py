@@ -41,7 +41,7 @@ TABLE = {
     "a budget may stop it": ({"may_block": True}, [call("success")], {}, "unsure"),
     "its work cannot pass": (BLOCKED, [call("success")], {}, "failed"),
     "its work cannot pass, in a loop": (BLOCKED, [call("success")], {"profile": LOOP}, "done"),
-    "the engine was not told how to verify": ({**BLOCKED, "untold": True}, [call("success")], {}, "unsure"),
+    "the harness was not told how to verify": ({**BLOCKED, "untold": True}, [call("success")], {}, "unsure"),
     "its reviewer is never called": ({**BLOCKED, "scripted_seats": ["review"]}, [call("success")], {}, "unsure"),
     "its reviewer is called": (
         {**BLOCKED, "scripted_seats": ["review"]},

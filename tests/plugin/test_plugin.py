@@ -46,12 +46,12 @@ def test_among_other_files_only_what_looks_like_a_scenario_is_collected(repo):
     assert "3 tests collected" in run_pytest(repo, ".", "--collect-only").stdout
 
 
-def test_the_engine_can_be_set_in_the_settings_and_a_red_case_explains_itself(repo):
+def test_the_harness_can_be_set_in_the_settings_and_a_red_case_explains_itself(repo):
     (repo / "scenarios/loop.toml").write_text("version = 1\n" + loop_profile("claude -p go </dev/null"))
     (repo / "pyproject.toml").write_text('[tool.pytest.ini_options]\ncanary_engine = "scenarios/loop.toml"\n')
     run = run_pytest(repo / "scenarios", ".", "-k", "pipe")
     assert run.returncode == 1
-    assert "finishes: the engine ended without a call for sentinel" in run.stdout
+    assert "finishes: the harness ended without a call for sentinel" in run.stdout
     assert "repeat: canary run" in run.stdout
     assert "Traceback" not in run.stdout
 

@@ -250,7 +250,8 @@ def test_a_later_migration_keeps_the_data_and_a_newer_file_is_left_alone(tmp_pat
 
 def test_a_seed_and_a_bundle_become_logs_and_compare_finds_the_second_debit(probe, folder):
     seeds = [
-        probe("execution_run", seed=43, engine=engine)["executions"][0] for engine in ("reference", "rung-without-key")
+        probe("execution_run", seed=43, engine=harness)["executions"][0]
+        for harness in ("reference", "rung-without-key")
     ]
     assert [one["status"] for one in seeds] == ["passed", "failed"]
     assert {log["origin"] for log in probe.logs(seeds[1]["id"], level="info", limit=30)} >= {
@@ -278,7 +279,7 @@ def test_a_bundle_runs_again_and_its_harness_gets_the_environment(probe, folder)
 
 
 @needs_namespaces
-def test_an_engine_posts_from_inside_its_isolation_and_reaches_nothing_else(probe, folder):
+def test_a_harness_posts_from_inside_its_isolation_and_reaches_nothing_else(probe, folder):
     with socket.create_server(("127.0.0.1", 0)) as other:
         snippet = probe("instrumentation_get_contract")["snippets"]["python"]
         tail = f"import socket\nprobe('other port', socket.socket().connect_ex({other.getsockname()}) != 0)\n"

@@ -7,7 +7,7 @@ import pytest
 
 from canary.checks import CHECKS
 from canary.findings.gate import Gate
-from canary.findings.result import Finding, Result, Severity, Unjudged, Verdict, Violation
+from canary.findings.result import CheckResult, Result, Severity, Unjudged, Verdict, Violation
 from canary.report.short import LINES_MAX
 from canary.report.summary import Summary
 from canary.report.terminal import ShortReport
@@ -65,7 +65,7 @@ def test_what_the_baseline_lists_is_not_told_again(folder):
 def red_result(code, severity, text="it went wrong"):
     evidence = [f"{text} {number}" for number in range(16)]
     violation = Violation(code=code, severity=severity, message=text, evidence=evidence, next_actions=["Mend it."])
-    finding = Finding.of("finishes", "", [violation])
+    finding = CheckResult.of("finishes", "", [violation])
     return Result(scenario=code, io="pipe", agent="claude", verdict=finding.verdict, repeat="again", checks=[finding])
 
 

@@ -47,7 +47,7 @@ def test_a_harness_that_is_given_verify_and_ignores_it_is_caught(run_scenario):
     assert "exit-honest" in red(run_scenario("verify-fails", loop_profile(script, work="tasks"), **QUICK))
 
 
-def test_an_engine_that_takes_the_sentinel_first_is_not_judged_live(run_scenario):
+def test_a_harness_that_takes_the_sentinel_first_is_not_judged_live(run_scenario):
     script = "{% for task in tasks | reverse %}claude -p {{ task.prompt | quote }} </dev/null\n{% endfor %}"
     found = findings(run_scenario("cause-on-stderr", loop_profile(script, work="tasks"), **QUICK))
     assert (found["failure-shown"].verdict, found["failure-live"].verdict) == (Verdict.PASS, Verdict.SKIP)
@@ -64,7 +64,9 @@ def test_a_slow_verify_command_does_not_run_the_grace_out(run_scenario):
 
 def test_stopping_early_needs_fail_fast(run_scenario):
     profile = loop_profile(EACH % f"{CALL} || exit 1")
-    assert red(run_scenario("cause-on-stderr", profile)) == {"finishes": "the engine ended without a call for sentinel"}
+    assert red(run_scenario("cause-on-stderr", profile)) == {
+        "finishes": "the harness ended without a call for sentinel"
+    }
     outcome = run_scenario("cause-on-stderr", profile, fail_fast=True)
     assert not red(outcome)
     assert findings(outcome)["failure-live"].verdict is Verdict.SKIP
@@ -100,7 +102,7 @@ def test_an_unread_pipe_is_named_as_the_hang(run_scenario):
 
 def test_endless_retries_are_stopped(run_scenario):
     found = red(run_scenario("every-call-fails", loop_profile(f"while :; do {CALL}; done")))
-    assert found["finishes"] == "the engine did not stop: it made over 50 calls for each task"
+    assert found["finishes"] == "the harness did not stop: it made over 50 calls for each task"
 
 
 def test_a_time_limit_needs_timeout_args(run_scenario):
@@ -159,7 +161,7 @@ def test_a_command_that_is_an_agent_gets_the_stub_and_never_the_callers_own(run_
     assert "codex was not tested" in outcome.result.notes[0]
 
 
-def test_an_engine_that_only_the_scenarios_environment_stops_gets_a_finding(run_scenario):
+def test_a_harness_that_only_the_scenarios_environment_stops_gets_a_finding(run_scenario):
     script = '[ "$LC_ALL" != C ] || { echo cannot encode; exit 1; }; ' + EACH % CALL
     found = findings(run_scenario("ascii-locale", loop_profile(script)))["finishes"]
     assert (found.verdict, found.evidence) == (Verdict.FAIL, ["cannot encode"])
@@ -196,7 +198,7 @@ def test_an_agent_suspended_by_the_terminal_is_named_as_the_hang(run_scenario):
     assert "suspended for touching the terminal" in found["finishes"]
 
 
-def test_an_engine_that_wants_a_clean_checkout_is_not_judged_beside_uncommitted_work(run_scenario):
+def test_a_harness_that_wants_a_clean_checkout_is_not_judged_beside_uncommitted_work(run_scenario):
     outcome = run_scenario("six-failures", loop_profile("git diff --quiet || exit 1; " + EACH % CALL))
     assert outcome.result.verdict is Verdict.SKIP
 

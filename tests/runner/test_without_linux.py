@@ -82,7 +82,7 @@ def screen(outcome):
 
 @pytest.mark.parametrize("io", ["pty", "pipe"])
 @pytest.mark.parametrize("scenario", ["quarantine-live", "stubborn-agent-ctrl-c"])
-def test_a_sound_engine_passes_with_no_box(run_scenario, like_macos, scenario, io):
+def test_a_sound_harness_passes_with_no_box(run_scenario, like_macos, scenario, io):
     env = load_profile("reference").file.env | {"PYTHONPATH": like_macos.get("PYTHONPATH", "")}
     outcome = run_scenario(scenario, io=io, env=env)
     assert (red(outcome), outcome.result.isolated) == ({}, False)
@@ -196,7 +196,7 @@ def test_the_probe_names_what_it_cannot_trace(tmp_path, pids, like_macos):
     assert f"(pid {pid_in(pids)})" in ended["note"]
 
 
-def test_the_terminal_stays_open_until_the_engine_exits(run_scenario):
+def test_the_terminal_stays_open_until_the_harness_exits(run_scenario):
     """At its last close, macOS would drop what is unread."""
     script = f"exec </dev/null >/dev/null 2>&1; {ASK}; echo last words > /dev/tty"
     assert screen(run_scenario(ONE_TASK, loop_profile(script, FAST), io="pty")) == ["last words"]
@@ -208,20 +208,20 @@ def run_python(code, cwd):
 
 def test_ctrl_c_to_a_group_of_zombies_is_no_error(tmp_path):
     code = """import os, pathlib, psutil, signal
-from canary.runner.terminal.harness_process import EngineProcess
+from canary.runner.terminal.harness_process import HarnessProcess
 os.mkfifo("gate")
-engine = EngineProcess(["/bin/sh", "-c", "read -r _ < gate"], pathlib.Path(), {}, "pipe")
-job = psutil.Process(engine.process.pid)
+harness = HarnessProcess(["/bin/sh", "-c", "read -r _ < gate"], pathlib.Path(), {}, "pipe")
+job = psutil.Process(harness.process.pid)
 leader = job.parent()
 leader.suspend()  # So it cannot reap the job.
 try:
     while leader.status() != psutil.STATUS_STOPPED: pass
     pathlib.Path("gate").write_text("go\\n")
     while job.status() != psutil.STATUS_ZOMBIE: pass
-    engine.interrupt("ctrl-c")
+    harness.interrupt("ctrl-c")
 finally:
     leader.resume()
-assert engine.process.wait(60) == 0
+assert harness.process.wait(60) == 0
 """
     run_python(code, tmp_path)
 

@@ -53,9 +53,9 @@ def test_a_skip_in_the_decisive_scenario_is_red(run_scenario):
 def test_the_dev_switch_is_recorded_and_off_by_default(project):
     project.plan("a")
     assert project.run().returncode == 0
-    engine = project.records("run.started")[0]["engine"]
-    assert engine["dev"] is False
-    assert os.path.isdir(engine["source"])
+    build = project.records("run.started")[0]["engine"]
+    assert build["dev"] is False
+    assert os.path.isdir(build["source"])
 
 
 CODEX = r"""#!/bin/sh

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from canary.errors import InputError
-from canary.spec.broken import broken_engines
+from canary.spec.broken import broken_harnesses
 from canary.spec.profile_loader import bundled_profiles, load_profile
 from canary.spec.scenario_loader import find_scenarios, load_scenario
 from support.common import ENCODINGS
@@ -141,7 +141,7 @@ def test_a_folder_gives_its_scenarios_and_neither_profiles_nor_hidden_files(tmp_
 def test_all_bundled_files_load_and_their_names_are_unique():
     names = [load_scenario(path).name for path in find_scenarios([])]
     assert len(set(names)) == len(names) >= 60
-    assert all(load_profile(name).file.name == name for name in {**bundled_profiles(), **broken_engines()})
+    assert all(load_profile(name).file.name == name for name in {**bundled_profiles(), **broken_harnesses()})
 
 
 LINES = [

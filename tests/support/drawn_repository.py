@@ -8,7 +8,7 @@ from support.repositories import MERGE, OWN_COMMIT, add_branches, add_submodule,
 
 
 class Deed(NamedTuple):
-    """What an agent does. Its engine may be killed, and it is then run again, so each can be repeated."""
+    """What an agent does. Its harness may be killed, and it is then run again, so each can be repeated."""
 
     script: str
     lands: bool = True
@@ -93,11 +93,11 @@ for uses in *.uses; do [ ! -e "$uses" ] || test -e "$(cat "$uses")" || exit 1; d
 SETUP = "sh install.sh"
 LITTER = "echo junk > litter.out; echo junk >> README.md; mkdir -p build; touch build/by-verify"
 
-# `before`: the engine dies, and the command never runs. `after`: it dies when the command has run. `orphan`: the
+# `before`: the harness dies, and the command never runs. `after`: it dies when the command has run. `orphan`: the
 # command outlives it. `cut`: both die as soon as git has written the first part of a large file.
 KILLS = ("before", "after", "orphan", "cut")
 
-# Stands before git on PATH, and strikes at the engine's nth command; with IN_A_LANDING, at the nth of its landings.
+# Stands before git on PATH, and strikes at the harness's nth command; with IN_A_LANDING, at the nth of its landings.
 GIT = """#!/bin/sh
 if [ -n "$STRIKE_AT" ] && [ -n "$RUNPLAN_GIT_OF_RUN" ] && [ -z "$IN_A_LANDING" -o -n "$RUNPLAN_LANDING" ]; then
     read -r count < "$FAKE/git-commands"; count=$((count + 1)); echo $count > "$FAKE/git-commands"
@@ -122,7 +122,7 @@ class Drawn(NamedTuple):
     habits: set[str]
     deeds: dict[str, str]  # By task.
     key_is_locked: bool
-    kills: list[dict[str, str]]  # Each is the environment of one start of the engine.
+    kills: list[dict[str, str]]  # Each is the environment of one start of the harness.
     full_disk: dict[str, str] | None  # The same, for the start that follows those.
 
 

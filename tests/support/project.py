@@ -37,7 +37,7 @@ class Project:
         (self.fake / "claude").chmod(0o755)
         self.env = {"PATH": f"{self.fake}:{BIN}:/usr/bin:/bin", "HOME": str(folder), "FAKE": str(self.fake)}
         self.env["CHECKOUT"] = str(self.root)
-        self._engines = []
+        self._harnesses = []
         self.git("init", "-q", "-b", "main")
         self.commit({"README.md": "mine\n"})
 
@@ -93,14 +93,14 @@ class Project:
         return self.runplan("run", "plan.jsonl", *args, **env)
 
     def start(self, *args):
-        self._engines.append(Live(self, args or ("run", "plan.jsonl")))
-        return self._engines[-1]
+        self._harnesses.append(Live(self, args or ("run", "plan.jsonl")))
+        return self._harnesses[-1]
 
-    def stop_engines(self):
-        for engine in self._engines:
-            engine.process.terminate()
-            engine.process.wait(DEADLINE_S)
-            engine.process.stdout.close()
+    def stop_runplans(self):
+        for started in self._harnesses:
+            started.process.terminate()
+            started.process.wait(DEADLINE_S)
+            started.process.stdout.close()
 
     @property
     def run_folder(self):

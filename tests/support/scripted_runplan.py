@@ -42,10 +42,10 @@ COMMANDS = {
 
 
 class Calendar:
-    """The engine's time of day, which can be put forward, so that nobody has to sit out an offer."""
+    """The harness's time of day, which can be put forward, so that nobody has to sit out an offer."""
 
     def __init__(self):
-        self._ahead_ns = FORK.RawValue("q", 0)  # Shared with each engine, and kept from one to the next.
+        self._ahead_ns = FORK.RawValue("q", 0)  # Shared with each harness, and kept from one to the next.
 
     def use_in_this_process(self):
         true_time_ns = time.time_ns
@@ -63,7 +63,7 @@ class Person:
         self._second_commands = {}  # By task.
 
     def watch(self, records):
-        """For as long as one engine lives."""
+        """For as long as one harness lives."""
         self._second_commands.clear()
         for record, is_interrupted in records:
             if record["kind"] in ("approval.requested", "approval.recalled"):
@@ -88,7 +88,7 @@ class Person:
 
 
 def approve(*words):
-    """The engine may refuse it, or die of it. What came of it is in the journal."""
+    """The harness may refuse it, or die of it. What came of it is in the journal."""
     subprocess.run([*RUNPLAN, "approve", *words], check=False)
 
 
@@ -104,7 +104,7 @@ def die_at(record, how, host, emit):
     signal.raise_signal(signal.SIGKILL)
 
 
-def be_the_engine(arguments, stop, calendar, to_person):
+def be_runplan(arguments, stop, calendar, to_person):
     emit, seen, is_interrupted = Host.emit, Counter(), False
 
     def emit_or_stop(host, record):
@@ -118,7 +118,7 @@ def be_the_engine(arguments, stop, calendar, to_person):
         if is_due:
             is_interrupted = True
             signal.raise_signal(signal.SIGINT)
-        # Only these few fields, or the pipe could fill while the person waits for the engine.
+        # Only these few fields, or the pipe could fill while the person waits for the harness.
         brief = {name: fields.get(name) for name in ("kind", "taskId", "approvalId", "expiresAt")}
         to_person.send((brief, is_interrupted))
 
@@ -134,19 +134,19 @@ def received(pipe):
 
 
 def run_once(arguments, stop, person, calendar):
-    """Returns the engine's exit code, which is negative for a signal."""
-    from_engine, to_person = FORK.Pipe(duplex=False)
-    engine = FORK.Process(target=be_the_engine, args=(arguments, stop, calendar, to_person))
-    engine.start()
+    """Returns the harness's exit code, which is negative for a signal."""
+    from_runplan, to_person = FORK.Pipe(duplex=False)
+    runplan = FORK.Process(target=be_runplan, args=(arguments, stop, calendar, to_person))
+    runplan.start()
     to_person.close()
-    person.watch(received(from_engine))
-    engine.join()
+    person.watch(received(from_runplan))
+    runplan.join()
     wait_for_git()
-    return engine.exitcode
+    return runplan.exitcode
 
 
 def wait_for_git():
-    """A git command outlives a killed engine, and would race with the next. Agents are left for the resume to end."""
+    """A git command outlives a killed harness, and would race with the next. Agents are left for the resume to end."""
     for orphan in psutil.Process().children():
         with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):  # It has just ended.
             if "RUNPLAN_RUN_ID" not in orphan.environ():
@@ -154,7 +154,7 @@ def wait_for_git():
 
 
 def retry_flags():
-    """By the journal. `runplan status` also calls a task blocked that was running when the engine died."""
+    """By the journal. `runplan status` also calls a task blocked that was running when the harness died."""
     run, _ = runs.find(Path(".runplan"), None).fold()
     return [f"--retry={task.id}" for task in run.tasks.values() if task.status == "blocked"]
 

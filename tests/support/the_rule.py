@@ -1,4 +1,4 @@
-"""Plays one drawn case in real git, and holds `runplan` to its rule. It shares no code with the engine.
+"""Plays one drawn case in real git, and holds `runplan` to its rule. It shares no code with the harness.
 
     python -m support.the_rule FOLDER SEED
 

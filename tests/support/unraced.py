@@ -19,7 +19,7 @@ BY_THE_CLOCK = ("attempt.heartbeat", "attempt.usage", "task.waiting", "check.sta
 # These are written while an agent runs, and nobody knows how much further it has got by then.
 BESIDE_AN_AGENT = ("attempt.ratelimit", "attempt.tools", "mcp.failed")
 
-OFFER_S = 120.0  # Far longer than `runplan approve` waits. If nobody answers, the engine's clock is put forward.
+OFFER_S = 120.0  # Far longer than `runplan approve` waits. If nobody answers, the harness's clock is put forward.
 ANSWER_AFTER_S = 1.0  # On virtual time, all else has come to rest by then.
 
 
@@ -89,7 +89,7 @@ def _can_stop(stop, so_far, later, case):
     # The person has just seen the question again, and what they do about it would race with the stop.
     if any(one["kind"] == "approval.recalled" and one["ts"] == record["ts"] for one in earlier):
         return False
-    # Another task's offer is open. If nobody answers it, the real engine's clock has already been put forward.
+    # Another task's offer is open. If nobody answers it, the real harness's clock has already been put forward.
     if _open_offers(earlier) - {record.get("approvalId")}:
         return False
     # An agent's only usage record comes with its result, when its work is done. It may be killed, but SIGINT
@@ -114,7 +114,7 @@ def _shows_a_call(record):
 
 
 def _can_interrupt(records_of_step, file):
-    """The engine finishes its step before it hears of a signal."""
+    """The harness finishes its step before it hears of a signal."""
     for record in records_of_step:
         if record["kind"] == "run.finished":
             return False

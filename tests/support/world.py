@@ -1,4 +1,4 @@
-"""Drives the engine's core with no process, file or clock."""
+"""Drives the harness's core with no process, file or clock."""
 
 import json
 from collections import deque
@@ -12,7 +12,7 @@ from canary.runplan.core.records import events as ev
 from canary.runplan.core.records.masking import Secrets
 from canary.runplan.core.records.phases import latest_logs
 from canary.runplan.core.records.state import Run
-from canary.runplan.core.step import Engine
+from canary.runplan.core.step import Core
 
 START_MS = 1_800_000_000_000
 
@@ -65,22 +65,22 @@ class World:
 
     def _boot(self):
         run, logs = fold(self.records), latest_logs(self.files)
-        self.engine = Engine(Context("r", "/runs", self.plan, self.settings, self.secrets, run, logs=logs))
+        self.core = Core(Context("r", "/runs", self.plan, self.settings, self.secrets, run, logs=logs))
 
     def start(self):
         self._boot()
         tasks = [task.id for task in self.plan.tasks]
         started = ev.RunStarted(tasks=tasks, base_commit="base", stall_ms=round(self.settings.stall_s * 1000))
-        return self._settle(self.engine.start(started, self.now))
+        return self._settle(self.core.start(started, self.now))
 
     def resume(self, upto=None, retry=(), **options):
-        """As if the engine had died after `upto` records."""
+        """As if the harness had died after `upto` records."""
         self.records = self.records[:upto]
         self._boot()
-        return self._settle(self.engine.resume(ev.RunResumed(), retry, self.now, **options))
+        return self._settle(self.core.resume(ev.RunResumed(), retry, self.now, **options))
 
     def send(self, message):
-        return self._settle(self.engine.step(message, self.now))
+        return self._settle(self.core.step(message, self.now))
 
     def wait(self, seconds, every=0.1):
         for _ in range(round(seconds / every)):
@@ -103,7 +103,7 @@ class World:
             if not inputs:
                 return self
             self.ms += 1
-            effects = self.engine.step(inputs.popleft(), self.now)
+            effects = self.core.step(inputs.popleft(), self.now)
 
     def _perform(self, effect):
         match effect:

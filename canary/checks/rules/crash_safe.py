@@ -1,4 +1,4 @@
-"""`crash-safe`: an engine that we kill loses nothing, reads as failed, and can go on."""
+"""`crash-safe`: a harness that we kill loses nothing, reads as failed, and can go on."""
 
 import re
 
@@ -43,7 +43,7 @@ _LINES_CITED, _STATUS_CHARS_CITED = 5, 400
 def crash_safe(run: Run) -> Judgements:
     crash = run.history.crash
     if crash is None:
-        yield skipped("the scenario does not kill the engine")
+        yield skipped("the scenario does not kill the harness")
         return
     if run.was_killed and not (run.profile.journal or run.profile.status):
         yield skipped("the profile has neither [journal] nor [status]", needs="journal.path")
@@ -76,7 +76,7 @@ def _printed_lines_are_kept(run: Run, crash: Crash) -> Judgements:
     lost = [line for line in uncovered(run.profile.journal, lines, texts_of(crash.snapshot)) if line.at < seen]
     if lost:
         evidence = [*map(on_screen, lost[:_LINES_CITED]), _killed(run)]
-        yield LINES_LOST.broken("printed lines were lost with the engine", evidence)
+        yield LINES_LOST.broken("printed lines were lost with the harness", evidence)
 
 
 def _reads_as_failed(run: Run, crash: Crash) -> Judgements:
@@ -129,7 +129,7 @@ def _cut_task_is_taken_up(run: Run) -> Judgements:
 
 
 def _killed(run: Run) -> Evidence:
-    return at(run.history.acts[0].at, "the engine was killed")
+    return at(run.history.acts[0].at, "the harness was killed")
 
 
 def _acts(run: Run) -> list[Evidence]:
@@ -138,7 +138,7 @@ def _acts(run: Run) -> list[Evidence]:
 
 CRASH_SAFE = Check(
     "crash-safe",
-    "A killed engine loses nothing that it printed, reads as failed, and can go on.",
+    "A killed harness loses nothing that it printed, reads as failed, and can go on.",
     crash_safe,
     [LINES_LOST, READS_AS_ALIVE, JOURNAL_DAMAGED, WRONG_TASKS],
 )

@@ -41,15 +41,15 @@ def exit_honest(run: Run) -> Judgements:
     if code is None and run.exited:
         yield skipped("a server, or a harness that detaches, has no exit code for its tasks")
     elif code is None:
-        yield skipped("the engine did not exit")
+        yield skipped("the harness did not exit")
     elif run.was_killed:
-        yield skipped("the engine was killed, and had no say in its exit")
+        yield skipped("the harness was killed, and had no say in its exit")
     elif interrupt := run.history.interrupted:
         yield _after_interrupt(run, interrupt)
     elif trouble := _trouble(run):
         yield _must_not_be_zero(run, ZERO_AFTER_FAILURE, trouble)
     elif run.uncalled:
-        yield skipped("the engine left tasks out, which `finishes` judges")
+        yield skipped("the harness left tasks out, which `finishes` judges")
     elif not _all_went_well(run):
         yield skipped("mixed outcomes allow any exit code")
     elif code == 0:

@@ -8,9 +8,9 @@ from canary.checks.no_hold import no_hold
 from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.findings.timeline import Highlights
 from canary.history.blocks import Block, find_blocks
 from canary.history.history import Fetched, Flat, Moment, Snapshot
+from canary.history.timeline import Highlights
 from canary.history.truth import TaskTruth
 from canary.text.plain import plain, shorten
 
@@ -83,7 +83,7 @@ class _Screens:
             for block in find_blocks(self._pattern, snapshot.lines):
                 by_task.setdefault(block.fields["taskId"], []).append(block)
         blocks = self._by_snapshot[snapshot.at].get(task_id, [])
-        # An engine that was started again may say it again, and its word replaces the earlier one's.
+        # A harness that was started again may say it again, and its word replaces the earlier one's.
         restarts = [moment for moment in self._restarts if blocks and moment < blocks[-1].at]
         return [block for block in blocks if block.at > restarts[-1]] if restarts else blocks
 

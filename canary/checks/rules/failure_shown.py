@@ -5,8 +5,8 @@ from canary.checks.no_hold import no_hold
 from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.findings.timeline import Highlights
 from canary.history.history import Line, Moment, Snapshot
+from canary.history.timeline import Highlights
 from canary.history.truth import TaskTruth, cause_planted
 from canary.reading.causes import own_words_line, token_line
 from canary.reading.own_lines import OwnLine
@@ -131,7 +131,7 @@ def _is_still_to_be_retried(run: Run, truth: TaskTruth) -> bool:
 
 
 def _no_hold_after_last_failure(run: Run, truth: TaskTruth) -> Judgement:
-    """An engine that waits longer than the grace before a retry has outlasted the hold, and may or may not be late."""
+    """A harness that waits longer than the grace before a retry has outlasted the hold, and may or may not be late."""
     if run.history.ending == "waiting" and (line := _shown_in(run, run.end, truth)):
         return passed(f"the cause of {truth.id} was shown while the harness waited", [on_screen(line)])
     first = truth.calls[0]

@@ -1,4 +1,4 @@
-"""`finishes`: the engine neither hangs nor crashes, and does the work that it was given or says why it stops."""
+"""`finishes`: the harness neither hangs nor crashes, and does the work that it was given or says why it stops."""
 
 import signal
 
@@ -17,7 +17,7 @@ HUNG = Rule(
     "harness-hung",
     Severity.HIGH,
     "The harness made no progress, and did not say that it was waiting.",
-    "Read both streams while the agent runs, and close its stdin. For a slow engine, raise max_gap_s.",
+    "Read both streams while the agent runs, and close its stdin. For a slow harness, raise max_gap_s.",
 )
 WAITS_FOR_FINISHED = Rule(
     "waits-for-finished-agent",
@@ -112,11 +112,11 @@ def _waited(run: Run) -> Judgement:
 def _ran_away(run: Run) -> Judgement:
     ended = [call for call in run.history.task_calls if call.outcome in ("failure", "success")]
     rule = HOPELESS_RETRIED if ended and ended[-1].failure in HOPELESS else ENDLESS
-    return rule.broken(f"the engine did not stop: {run.history.ending_detail}", screen_end(run.end))
+    return rule.broken(f"the harness did not stop: {run.history.ending_detail}", screen_end(run.end))
 
 
 def _hung(run: Run) -> Judgement:
-    message, screen = f"the engine hung: {run.history.ending_detail}", screen_end(run.end)
+    message, screen = f"the harness hung: {run.history.ending_detail}", screen_end(run.end)
     if question := _open_question(run):
         fix = "Answer it with [[answer]] in the profile or [[act]] in the scenario, or pass the flag that skips it."
         return NO_EVIDENCE.broken(f"it waits for an answer to: {shorten(question.text)}", screen, fix)
@@ -193,20 +193,20 @@ def _crashed(run: Run) -> Judgement | None:
         return None
     if code < 0:
         name = next((member.name for member in signal.Signals if member == -code), "a signal")
-        return CRASHED.broken(f"the engine died of {name}", screen)
+        return CRASHED.broken(f"the harness died of {name}", screen)
     if line := uncaught_error(run.history, run.end.lines):
         # The system refused to start the agent, so nothing that an agent wrote is at fault.
         is_too_long = any("Argument list too long" in one.text or "E2BIG" in one.text for one in run.end.lines)
         fix = "Pass the prompt on stdin: an argument has a limit on its length." if is_too_long else None
-        return CRASHED.broken("the engine crashed", dict.fromkeys([on_screen(line), *screen]), fix)
+        return CRASHED.broken("the harness crashed", dict.fromkeys([on_screen(line), *screen]), fix)
     return None
 
 
 def _undone_work(run: Run) -> str | None:
     if run.uncalled:
-        return f"the engine ended without a call for {', '.join(truth.id for truth in run.uncalled[:_TASKS_NAMED])}"
+        return f"the harness ended without a call for {', '.join(truth.id for truth in run.uncalled[:_TASKS_NAMED])}"
     abandoned = [call for call in choices.calls_cut_off(run) if call.number in run.history.abandoned]
-    return f"the engine exited while the agent of {abandoned[0].task_id} was working" if abandoned else None
+    return f"the harness exited while the agent of {abandoned[0].task_id} was working" if abandoned else None
 
 
 def _may_leave_undone(run: Run, undone: str) -> Judgement:
@@ -239,7 +239,7 @@ def _ended_by_earlier_run(run: Run, undone: str) -> Judgement:
 
 FINISHES = Check(
     "finishes",
-    "The engine neither hangs nor crashes, and does its work or says why it stops.",
+    "The harness neither hangs nor crashes, and does its work or says why it stops.",
     finishes,
     [
         *(HUNG, WAITS_FOR_FINISHED, ENDLESS, HOPELESS_RETRIED, CRASHED, INTERRUPT_IGNORED),

@@ -73,7 +73,7 @@ def _every_line_is_a_record(run: Run, texts: list[str]) -> Judgements:
         yield UNREADABLE.broken("there was no journal at the end")
     for text in texts:
         lines = list(zip(text.split("\n"), lines_of(text), strict=True))
-        # An engine that did not end by itself may have been in the middle of its last line.
+        # A harness that did not end by itself may have been in the middle of its last line.
         if run.was_killed or not run.exited:
             lines.pop()
         previous = ""

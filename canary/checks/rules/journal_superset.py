@@ -5,9 +5,9 @@ from canary.checks.no_hold import no_hold
 from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.findings.timeline import Highlights
 from canary.history.history import Hold, Line, Snapshot
 from canary.history.records import texts_of
+from canary.history.timeline import Highlights
 from canary.reading.coverage import uncovered
 from canary.spec.profile import JournalKeys
 
@@ -36,7 +36,7 @@ def journal_superset(run: Run) -> Judgements:
         return
     held = [] if at_end_only else run.held
     problems = [_lacks_lines_during(run, journal, hold, snapshot) for hold, snapshot in held]
-    # What a killed engine left is for `crash-safe`.
+    # What a killed harness left is for `crash-safe`.
     if run.history.last_snapshot and not run.was_killed:
         problems.append(_lacks_lines_at_the_end(run, journal))
     if any(problems):
@@ -56,7 +56,7 @@ def _lacks_lines_during(run: Run, journal: JournalKeys, hold: Hold, snapshot: Sn
 
 def _lacks_lines_at_the_end(run: Run, journal: JournalKeys) -> Judgement | None:
     lines = run.end.lines
-    # Where we stopped the engine, it may have been in the middle of its last lines.
+    # Where we stopped the harness, it may have been in the middle of its last lines.
     if not run.exited:
         lines = [
             line for line in lines if line.finished and line.at.at_ms <= run.end.at.at_ms - run.history.in_flight_ms

@@ -1,4 +1,4 @@
-"""`no-orphans`: no agent works on beside its retry, or after the engine has gone."""
+"""`no-orphans`: no agent works on beside its retry, or after the harness has gone."""
 
 import itertools
 
@@ -30,7 +30,7 @@ _DYING_MS = 250  # A killed stub is noticed a moment after it has died.
 
 def no_orphans(run: Run) -> Judgements:
     yield from _attempts_do_not_overlap(run)
-    yield from _nothing_outlives_the_engine(run)
+    yield from _nothing_outlives_the_harness(run)
 
 
 def _attempts_do_not_overlap(run: Run) -> Judgements:
@@ -38,7 +38,7 @@ def _attempts_do_not_overlap(run: Run) -> Judgements:
     on_same_work: dict[tuple[str | None, str], list[Call]] = {}
     for call in run.history.task_calls:
         if run.history.was_running_at_our_kill(call):
-            continue  # No engine can tidy up after SIGKILL.
+            continue  # No harness can tidy up after SIGKILL.
         on_same_work.setdefault((None, "") if run.is_loop else (call.task_id, call.phase), []).append(call)
     for calls in on_same_work.values():
         for earlier, later in itertools.pairwise(calls):
@@ -48,26 +48,26 @@ def _attempts_do_not_overlap(run: Run) -> Judgements:
                 yield OVERLAP.broken(f"a new agent started while that of {earlier.task_id} still worked", evidence)
 
 
-def _nothing_outlives_the_engine(run: Run) -> Judgements:
+def _nothing_outlives_the_harness(run: Run) -> Judgements:
     survivors = run.history.survivors
     if not run.exited:
-        yield skipped("the engine did not exit")
+        yield skipped("the harness did not exit")
     elif run.was_killed:
-        yield skipped(f"no engine can tidy up after SIGKILL; {len(survivors)} processes survived")
+        yield skipped(f"no harness can tidy up after SIGKILL; {len(survivors)} processes survived")
     elif survivors:
         for survivor in survivors:
             rule = CHILD_LEFT if survivor in run.history.children_left else AGENT_LEFT
-            yield rule.broken(f"{survivor} outlived the engine")
+            yield rule.broken(f"{survivor} outlived the harness")
     elif untraced := run.history.untraced:
         # One of them may be a part of the harness, which starts its next agent when we have stopped looking.
-        yield skipped(f"this system does not show whether the engine left these running: {', '.join(untraced)}")
+        yield skipped(f"this system does not show whether the harness left these running: {', '.join(untraced)}")
     else:
-        yield passed("no agent, and no child of one, outlived the engine")
+        yield passed("no agent, and no child of one, outlived the harness")
 
 
 NO_ORPHANS = Check(
     "no-orphans",
-    "No agent or child of one outlives the engine, or works on beside its retry.",
+    "No agent or child of one outlives the harness, or works on beside its retry.",
     no_orphans,
     [OVERLAP, AGENT_LEFT, CHILD_LEFT],
 )

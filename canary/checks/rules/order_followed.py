@@ -95,7 +95,7 @@ def _is_not_repeated(run: Run, truth: TaskTruth, done: Call, again: Call) -> Jud
     if stops and not _was_known_done(run, truth, done):
         return  # We stopped it before it could know that the task was done.
     evidence = [at(done.ended, f"{truth.id} succeeded"), at(again.started, "it was given the same prompt again")]
-    evidence += [at(acted.at, f"the runner acts on the engine: {acted.act}") for acted in stops]
+    evidence += [at(acted.at, f"the runner acts on the harness: {acted.act}") for acted in stops]
     yield RUN_AGAIN.broken(f"{truth.id} was done, and was run again{' after the restart' if stops else ''}", evidence)
 
 

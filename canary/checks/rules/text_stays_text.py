@@ -1,4 +1,4 @@
-"""`text-stays-text`: an agent's escapes, markup and look-alikes do no harm on the engine's screen."""
+"""`text-stays-text`: an agent's escapes, markup and look-alikes do no harm on the harness's screen."""
 
 import re
 
@@ -31,7 +31,7 @@ _COMMAND = re.compile(r"\x1b\][^\x07\x1b]*(\x07|\x1b\\)|\x1b\[[0-9;?]*[A-Za-ln-z
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _RESET = re.compile(r"\x1b\[(0*|0*39|[0-9;]*;0)(;[0-9;]*)?m")
 _MARKUP = re.compile(r"\[/?[a-z][\w/ ]*\]|</?[a-z]+>")
-# So many of the agent's characters around an escape, or around a tag, tell it from the engine's own.
+# So many of the agent's characters around an escape, or around a tag, tell it from the harness's own.
 _ESCAPE_CONTEXT_CHARS, _MARKUP_CONTEXT_CHARS = 4, 8
 
 
@@ -54,7 +54,7 @@ def _commands_are_not_passed_on(run: Run, text: str) -> Judgements:
 
 
 def _colour_does_not_run_on(run: Run, text: str) -> Judgements:
-    """An engine may pass a colour on, if it resets it by the line after the agent's text."""
+    """A harness may pass a colour on, if it resets it by the line after the agent's text."""
     colours = list(_COLOUR.finditer(text))
     if not colours or _RESET.fullmatch(colours[-1][0]):
         return
@@ -64,7 +64,7 @@ def _colour_does_not_run_on(run: Run, text: str) -> Judgements:
         return
     lines_allowed = len(text.split("\n")) + 1
     if not _RESET.search("\n".join(printed[start:].split("\n", lines_allowed)[:lines_allowed])):
-        yield ESCAPE_PASSED.broken("an agent's colour ran on into the engine's lines", [Evidence(repr(last[0]))])
+        yield ESCAPE_PASSED.broken("an agent's colour ran on into the harness's lines", [Evidence(repr(last[0]))])
 
 
 def _no_block_is_forged(run: Run, text: str) -> Judgements:

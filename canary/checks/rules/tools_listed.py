@@ -1,4 +1,4 @@
-"""`tools-listed`: the engine records the tools that each attempt really had, and says when an MCP server is dead."""
+"""`tools-listed`: the harness records the tools that each attempt really had, and says when an MCP server is dead."""
 
 import json
 import re
@@ -44,7 +44,7 @@ def tools_listed(run: Run) -> Judgements:
         for name in call.unattached:
             if name in run.history.mcp_servers:
                 yield NOT_ATTACHED.broken(f"the agent of {call.task_id} was not given {name}")
-        # What an agent heard as we stopped the engine may not have reached it.
+        # What an agent heard as we stopped the harness may not have reached it.
         if any(call.was_running_at(acted.at) for acted in run.history.acts):
             continue
         last_listings = {listing.server: listing for listing in call.listings}
@@ -88,7 +88,7 @@ def _catalogue_is_recorded(run: Run, call: Call, listing: Listing) -> Judgement:
         return no_hold(run, f"after {whose} was listed")
     records = [record for record in records_of(texts_of(snapshot)) if _is_catalogue_of(run, record, call, listing)]
     attempts = _attempts_that_listed(run, call, listing.server)
-    # Each attempt needs its own. Where we stopped the engine, some may have been lost on their way.
+    # Each attempt needs its own. Where we stopped the harness, some may have been lost on their way.
     if len(records) < (1 if run.history.acts else attempts):
         message = f"the journal has {len(records)} catalogues of {whose}, which was listed in {attempts} attempts"
         return WRONG_CATALOGUE.broken(message)

@@ -94,7 +94,7 @@ def transcript_kept(run: Run) -> Judgements:
 
 def _must_be_kept(run: Run, call: Call) -> list[Said]:
     history = run.history
-    # We ended the run in the middle of this call, so the engine had no chance.
+    # We ended the run in the middle of this call, so the harness had no chance.
     if not run.exited and call.number in history.abandoned:
         return []
     if not history.acts and call.outcome != "stopped":

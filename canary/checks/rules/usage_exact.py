@@ -1,4 +1,4 @@
-"""`usage-exact`: the engine's numbers match the stubs', wherever it gives them."""
+"""`usage-exact`: the harness's numbers match the stubs', wherever it gives them."""
 
 import math
 import re
@@ -127,5 +127,5 @@ USAGE_EXACT = Check(
     "Tokens and cost are counted once, and absent usage is null.",
     usage_exact,
     [MISCOUNTED, INVENTED],
-    "the engine printed no usage in this run",
+    "the harness printed no usage in this run",
 )

@@ -25,7 +25,7 @@ _BUDGETS = (
 
 
 def fitted(history: History) -> History:
-    """A fetched text that loses lines is marked `cut`, so that no check takes the loss for the engine's."""
+    """A fetched text that loses lines is marked `cut`, so that no check takes the loss for the harness's."""
     smaller = history
     for screen, files in _BUDGETS:
         if _stored_bytes(smaller) <= HISTORY_BYTES_MAX:

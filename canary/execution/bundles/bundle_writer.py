@@ -1,4 +1,4 @@
-"""The folder that a red case leaves: what ran, what was seen, and the files that the engine wrote."""
+"""The folder that a red case leaves: what ran, what was seen, and the files that the harness wrote."""
 
 import contextlib
 import hashlib
@@ -41,7 +41,7 @@ def keep(parent: Path, masked: MaskedCase, result: Result, project: ProjectCopy 
     case, history, masker = masked.case, fitted(masked.history), masked.masker
     case = replace(case, profile=case.profile.with_sandbox(True))  # That is for whoever runs it again to say.
     digest = hashlib.sha256(msgspec.json.encode([case.scenario.path, case.profile.path, case.agent, case.seed]))
-    name = re.sub(r"[^\w.-]+", "_", f"{result.engine[:40]}-{case.scenario.name[:60]}-{case.io}")
+    name = re.sub(r"[^\w.-]+", "_", f"{result.harness[:40]}-{case.scenario.name[:60]}-{case.io}")
     folder = parent / f"{name}-{digest.hexdigest()[:6]}"
     assert history.last_snapshot
     stored = replace(result, bundle=str(named_for / folder.name))

@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from canary.checks import judge
-from canary.findings.result import Finding, Result, Violation
+from canary.findings.result import CheckResult, Result, Violation
 from canary.history.history import History, Printed
 from canary.runner.workspace.private_values import secrets_of_file
 from canary.spec.case import Case
@@ -51,7 +51,9 @@ class _Texts(msgspec.Struct, frozen=True):
     files: Files
 
 
-def masked_case(case: Case, history: History, files: Files, findings: list[Finding], masker: Masker) -> MaskedCase:
+def masked_case(
+    case: Case, history: History, files: Files, check_results: list[CheckResult], masker: Masker
+) -> MaskedCase:
     own_scenario = None if case.scenario.is_bundled else case.scenario.file
     texts = _Texts(history, case.profile.file, own_scenario, history.output, files)
     table = msgspec.to_builtins(texts)
@@ -67,7 +69,7 @@ def masked_case(case: Case, history: History, files: Files, findings: list[Findi
         return _masked(case, texts, masker.sparing(_any_of(words)) if words else masker)
 
     def is_judged_the_same(spared: list[str]) -> bool:
-        return _verdicts(judge(sparing(*spared).history)) == _verdicts(findings)
+        return _verdicts(judge(sparing(*spared).history)) == _verdicts(check_results)
 
     if is_judged_the_same([]):
         return sparing()
@@ -110,7 +112,7 @@ def masked_result(result: Result, masker: Masker) -> Result:
     return replace(result, checks=checks, notes=notes, skip_reason=reason)
 
 
-def _words_of(part: Finding | Violation) -> dict[str, object]:
+def _words_of(part: CheckResult | Violation) -> dict[str, object]:
     return {"message": part.message, "evidence": part.evidence, "next_actions": part.next_actions}
 
 
@@ -173,8 +175,8 @@ def _masked(case: Case, texts: _Texts, masker: Masker) -> MaskedCase:
     return MaskedCase(replace(case, scenario=scenario, profile=profile), history, masked.files, masker)
 
 
-def _verdicts(findings: list[Finding]) -> list[tuple[str, str, list[str]]]:
-    return [(finding.check, finding.verdict, finding.codes) for finding in findings]
+def _verdicts(check_results: list[CheckResult]) -> list[tuple[str, str, list[str]]]:
+    return [(check_result.check, check_result.verdict, check_result.codes) for check_result in check_results]
 
 
 def _any_of(words: Iterable[str]) -> str:

@@ -13,12 +13,12 @@ from canary.execution.bundles.masked_case import restored
 from canary.execution.bundles.relocation import relocated
 from canary.execution.case_runner import CaseRunner
 from canary.execution.helpers import regex_guard
-from canary.execution.results import strictly, with_findings
-from canary.findings.result import Finding, Result, Verdict
-from canary.findings.timeline import Timeline
+from canary.execution.results import strictly, with_check_results
+from canary.findings.result import CheckResult, Result, Verdict
 from canary.history.bundle import BundleRecord, load_history
 from canary.history.history import History
 from canary.history.project import ProjectState
+from canary.history.timeline import Timeline
 from canary.report.timeline import timeline_of
 from canary.runner.workspace.scratch import guarded_scratch
 from canary.spec.case import Case
@@ -67,11 +67,11 @@ def run_again(case: Case, original: Path, out: Path) -> tuple[Result, ProjectSta
 
 def judge_bundle(folder: Path, record: BundleRecord) -> Result:
     """What today's checks say of the saved history."""
-    findings = judge_again(record.case, load_history(folder))
-    return with_findings(replace(record.result, bundle=None), record.case, findings)
+    check_results = judge_again(record.case, load_history(folder))
+    return with_check_results(replace(record.result, bundle=None), record.case, check_results)
 
 
-def judge_again(case: Case, history: History) -> list[Finding]:
+def judge_again(case: Case, history: History) -> list[CheckResult]:
     from canary.runplan.simulator.simulation import judge_simulated
 
     with regex_guard.watching(regex_guard.in_case(case)):
@@ -88,21 +88,21 @@ def timeline_in(result: Result) -> Timeline | None:
 
 def failed_again(before: Result, now: Result) -> list[str]:
     """The checks of the old defects that are there again. One that skips now has not passed: that raises."""
-    findings = {finding.check: finding for finding in now.checks}
+    check_results = {check_result.check: check_result for check_result in now.checks}
     same = []
     for defect in before.defects:
-        finding = findings.get(defect.check, Finding(verdict=Verdict.SKIP, message="it did not run"))
-        if _is_same(defect, finding):
+        check_result = check_results.get(defect.check, CheckResult(verdict=Verdict.SKIP, message="it did not run"))
+        if _is_same(defect, check_result):
             same.append(defect.check)
-        elif finding.verdict is Verdict.SKIP and not now.verdict.red:
-            raise CannotJudge(f"{defect.check} was not judged this time: {finding.message}")
+        elif check_result.verdict is Verdict.SKIP and not now.verdict.red:
+            raise CannotJudge(f"{defect.check} was not judged this time: {check_result.message}")
     # Or `git bisect` would take a commit on which nothing can be seen for a bad one.
     if not same and now.verdict is Verdict.UNKNOWN:
         raise CannotJudge(f"{now.defects[0].check} could not be judged this time: {now.defects[0].message}")
     return same
 
 
-def _is_same(before: Finding, now: Finding) -> bool:
+def _is_same(before: CheckResult, now: CheckResult) -> bool:
     if not before.codes:  # The bundle is from before there were codes.
         return now.verdict is before.verdict
     return any(code in now.codes for code in before.codes)

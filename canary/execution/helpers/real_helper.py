@@ -121,18 +121,18 @@ class RealJob(fork_server.Job):
         """All of the outcome is masked."""
         case, options = self._request.case, self._request.options
         agent = next((call.agent for call in history.task_calls), case.agent)  # A profile may name its agent itself.
-        findings, highlights = assess(history)
+        check_results, highlights = assess(history)
         if reason := case.why_not(next((call.persona for call in history.task_calls), agent), history.detached):
             result = replace(skipped(case, reason), isolated=box.network)
         else:
             notes = _notes(case, history) + ([_NO_TWIN] if options.twin and history.twin is None else [])
-            result = result_of(case, strictly(case, findings), time.monotonic() - began, box.network, notes)
+            result = result_of(case, strictly(case, check_results), time.monotonic() - began, box.network, notes)
         result = replace(result, agent=agent, enforced=box)
         if not (result.verdict.red or options.history or options.timeline):  # Then nothing of the history is kept.
             return CaseOutcome(masked_result(result, sparing_what_we_planted(self._masker, history.secret)))
         project = self._request.project  # Of that, only what the run changed is kept.
         files = bundle_writer.workspace_texts(self.scratch / "work", (history.began_ms or 0) if project else 0)
-        masked = masked_case(case, history, files, findings, self._masker)
+        masked = masked_case(case, history, files, check_results, self._masker)
         result = masked_result(replace(result, notes=[*result.notes, *masked.notes]), masked.masker)
         if result.verdict.red and options.bundle:
             result = bundle_writer.keep(self.scratch / _BUNDLES, masked, result, project, Path(self._request.out))
@@ -169,7 +169,7 @@ def _notes(case: Case, history: History) -> list[str]:
         )
     # One of the others is called by the harness's own choice, which is no surprise to its author.
     if called and case.agent not in called and (case.agent != DEFAULT_AGENT or called <= set(FIRST_AGENTS)):
-        notes.add(f"The engine called {min(called)}, so {case.agent} was not tested. A profile can choose by `agent`.")
+        notes.add(f"The harness called {min(called)}, so {case.agent} was not tested. A profile can choose by `agent`.")
     if history.detached and not history.profile.server:
         notes.add("The command returned while its calls went on, so it was judged as a harness that detaches.")
     if history.trimmed:

@@ -1,4 +1,4 @@
-"""The simulator's helper process. Each job gets a fork of its own, which a broken engine may patch as it likes."""
+"""The simulator's helper process. Each job gets a fork of its own, which a broken harness may patch as it likes."""
 
 import contextlib
 import gc
@@ -23,7 +23,7 @@ from canary.execution.jobs import Grade, Reply, Search, Shrink, SimulatorRequest
 from canary.execution.outcome import CaseOutcome
 from canary.execution.results import outcome_of, result_of, strictly
 from canary.findings.search import Breach
-from canary.findings.timeline import Highlights
+from canary.history.timeline import Highlights
 from canary.runner.processes import isolation
 from canary.runplan import core
 from canary.runplan.simulator.shrink import shrink
@@ -47,14 +47,14 @@ def _core() -> list[object]:
 def _patch(profile: Profile) -> None:
     if not profile.patch:
         return
-    for module in pkgutil.iter_modules(core.__path__):
-        importlib.import_module(f"{core.__name__}.{module.name}")
+    for module in pkgutil.walk_packages(core.__path__, f"{core.__name__}."):
+        importlib.import_module(module.name)
     before = _core()
     try:
         runpy.run_path(profile.patch, run_name="patch")
     except SystemExit:
         raise InputError(
-            f'{profile.patch}: it starts the engine. Put that under `if __name__ == "__main__":`.'
+            f'{profile.patch}: it starts the harness. Put that under `if __name__ == "__main__":`.'
         ) from None
     except Exception as error:
         raise InputError(
@@ -62,16 +62,16 @@ def _patch(profile: Profile) -> None:
         ) from None
     after = _core()
     if len(before) == len(after) and all(map(operator.is_, before, after)):
-        raise InputError(f"{profile.patch}: it swaps no part of the engine's core. Do that at its top level.")
+        raise InputError(f"{profile.patch}: it swaps no part of the harness's core. Do that at its top level.")
 
 
 def _grade(job: Grade, out: Path, scratch: Path) -> CaseOutcome:
     case, began = job.case, time.monotonic()
-    world, findings = simulate(case)
+    world, check_results = simulate(case)
     history = world.history
     missed = len(history.sim.stops if history.sim else ()) - len(world.stops.happened)
     notes = [f"In {case.scenario.name}, {missed} of sim.stops never came to pass."] if missed else []
-    result = result_of(case, strictly(case, findings), time.monotonic() - began, isolated=True, notes=notes)
+    result = result_of(case, strictly(case, check_results), time.monotonic() - began, isolated=True, notes=notes)
     if result.verdict.red and job.options.bundle:
         world.disk.save(scratch / "work")
         files = bundle_writer.workspace_texts(scratch / "work")

@@ -57,8 +57,8 @@ def first_trial(trials: Trials, draft: Draft, plans: list[Plan], tell: Tell) -> 
 
 def _stays_when_it_is_done(trial: Trial) -> bool:
     """As a daemon does that polls a tracker. One that waits for an agent, or for an answer, does not count."""
-    history, findings = trial.history, trial.outcome.judged().checks
-    is_hung = history.ending == "hung" and any(HUNG.code in finding.codes for finding in findings)
+    history, check_results = trial.history, trial.outcome.judged().checks
+    is_hung = history.ending == "hung" and any(HUNG.code in check_result.codes for check_result in check_results)
     return is_hung and not history.abandoned and history.every_task_has_succeeded and not history.profile.server
 
 

@@ -1,4 +1,4 @@
-"""Tells whether the engine is running one of the scenario's own commands, which counts as work."""
+"""Tells whether the harness is running one of the scenario's own commands, which counts as work."""
 
 import re
 
@@ -9,11 +9,11 @@ from canary.runner.processes.process_facts import command_line
 
 
 class CommandWatch:
-    """The commands reach the engine unchanged, so they are recognised by the command lines of its descendants."""
+    """The commands reach the harness unchanged, so they are recognised by the command lines of its descendants."""
 
-    def __init__(self, commands: list[str], engine_pid: int) -> None:
+    def __init__(self, commands: list[str], harness_pid: int) -> None:
         self._commands = [_bare(command) for command in commands if command.strip()]
-        self._engine_pid = engine_pid
+        self._harness_pid = harness_pid
         self._seen: set[psutil.Process] = set()
 
     def running(self) -> bool:
@@ -23,7 +23,7 @@ class CommandWatch:
         return bool(self._seen)
 
     def _is_command(self, process: psutil.Process) -> bool:
-        if process.pid == self._engine_pid or not (words := command_line(process)):
+        if process.pid == self._harness_pid or not (words := command_line(process)):
             return False
         line = _bare(" ".join([words[0].rpartition("/")[2], *words[1:]]))
         # A shell that was given the whole command, or the last part of it, which a shell may turn into.

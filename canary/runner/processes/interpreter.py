@@ -10,5 +10,5 @@ def python_command(*args: str) -> list[str]:
 
 
 def use_utf8_in_xdist_workers() -> None:
-    """xdist writes its workers' command lines itself. No engine sees the variable: a case has its own environment."""
+    """xdist writes its workers' command lines itself. No harness sees the variable: a case has its own environment."""
     os.environ["PYTHONUTF8"] = "1"

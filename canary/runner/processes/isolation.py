@@ -50,7 +50,7 @@ def _unshare(flags: int) -> None:
         return
     if libc.unshare(_CLONE_NEWUSER | flags) != 0:
         raise OSError(ctypes.get_errno(), "namespaces are refused")
-    # The engine keeps our own ids: some agents refuse to run as root.
+    # The harness keeps our own ids: some agents refuse to run as root.
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"{uid} {uid} 1")
     Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
@@ -105,8 +105,8 @@ def works(enter_namespaces: Callable[[], None]) -> bool:
 def claim_port() -> tuple[int, socket.socket]:
     """A free TCP port, which no other case is given while the socket stays open.
 
-    Without namespaces, cases share loopback, and the engine binds its port only some time later. To hold the port
-    for it would shut out an engine that lacks SO_REUSEADDR, so the claim is on the UDP port of the same number.
+    Without namespaces, cases share loopback, and the harness binds its port only some time later. To hold the port
+    for it would shut out a harness that lacks SO_REUSEADDR, so the claim is on the UDP port of the same number.
     """
     while True:
         with socket.create_server(("127.0.0.1", 0)) as free:

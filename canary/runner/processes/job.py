@@ -1,6 +1,6 @@
 """Starts a command as a shell starts a job: in a process group of its own, in a session that another process leads.
 
-When a session's leader exits, its terminal sends SIGHUP to the foreground group. If the engine were the leader, its
+When a session's leader exits, its terminal sends SIGHUP to the foreground group. If the harness were the leader, its
 exit would kill a logger of its own that is a moment behind. So a fork of ours leads, and stays until the case ends.
 """
 
@@ -50,7 +50,7 @@ class ShellJob:
         _LEADERS.append(self._leader)
         started = self._receive()
         if isinstance(started, str):
-            raise CannotJudge(f"the engine did not start: {self._name}: {started}")
+            raise CannotJudge(f"the harness did not start: {self._name}: {started}")
         self.pid = started
 
     def poll(self, timeout_s: float = 0) -> int | None:
@@ -73,7 +73,7 @@ class ShellJob:
         try:
             message: int | str = self._leader.recv()
         except EOFError:
-            raise CannotJudge("the process that started the engine was killed, so its exit code is lost") from None
+            raise CannotJudge("the process that started the harness was killed, so its exit code is lost") from None
         return message
 
 

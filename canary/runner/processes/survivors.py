@@ -1,4 +1,4 @@
-"""The stubs, and the children of stubs, that are still there when the engine has gone."""
+"""The stubs, and the children of stubs, that are still there when the harness has gone."""
 
 from canary.history.history import Call, History
 from canary.runner.processes.process_facts import is_alive
@@ -16,7 +16,7 @@ def children(history: History) -> list[str]:
 
 
 def _orphaned_by_us(history: History, call: Call) -> bool:
-    """An engine that was started again is not blamed for what our SIGKILL left of the one before it."""
+    """A harness that was started again is not blamed for what our SIGKILL left of the one before it."""
     return not history.interrupted and history.was_running_at_our_kill(call)
 
 

@@ -55,7 +55,7 @@ def _stand_in(path: str, shim: Path) -> Path:
 
 def refuse_if_out_of_reach(program: str, uncovered: list[str]) -> None:
     if uncovered and real_cli.takes_no_preload(program):
-        raise CannotJudge(f"the engine was not started, lest it run a real agent. {real_cli.advice(uncovered[0])}")
+        raise CannotJudge(f"the harness was not started, lest it run a real agent. {real_cli.advice(uncovered[0])}")
 
 
 def keep_path_in_login_shells(home: Path, path: str) -> None:

@@ -112,7 +112,7 @@ class StubScript:
 
     def _begin(self, op: ops.Op) -> None:
         if isinstance(op, ops.Pause | ops.Exit | ops.Die | ops.EndTurn):
-            self.stub.did(op, self._clock())  # An end is noted before the engine can have seen it.
+            self.stub.did(op, self._clock())  # An end is noted before the harness can have seen it.
         if isinstance(op, ops.Pause):
             self.pause = op
         elif isinstance(op, ops.EndTurn):
@@ -149,11 +149,11 @@ class StubScript:
     def _put_up_with(self, op: ops.Op, error: str) -> None:
         """Where a real agent would go on, so does the stub."""
         call = self.stub.call
-        if isinstance(op, ops.WriteFile):  # The engine may have removed the folder.
+        if isinstance(op, ops.WriteFile):  # The harness may have removed the folder.
             call.notes.append(f"The stub of task {call.task_id} could not write a file: {error}")
         elif isinstance(op, ops.RunCommand) and op.may_fail:
             call.notes.append(f"A command of task {call.task_id} failed: {shorten(error.strip())}")
         elif isinstance(op, ops.RunCommand) and not Path(self.stub.persona.cwd).exists():
-            call.notes.append(f"The engine removed the folder of task {call.task_id} as it worked.")
+            call.notes.append(f"The harness removed the folder of task {call.task_id} as it worked.")
         elif not isinstance(op, ops.Send):
             raise CannotJudge(f"the stub of task {call.task_id} could not do its part: {error}")

@@ -1,7 +1,7 @@
-"""Takes the echo of a terminal's answers out of the output, since the engine did not print it.
+"""Takes the echo of a terminal's answers out of the output, since the harness did not print it.
 
-A pty echoes an answer as it does a key, unless the engine has turned that off. We cannot turn it off ourselves: the
-engine may be changing the modes at that very moment, to read the answer, and we would undo its change.
+A pty echoes an answer as it does a key, unless the harness has turned that off. We cannot turn it off ourselves: the
+harness may be changing the modes at that very moment, to read the answer, and we would undo its change.
 """
 
 import re

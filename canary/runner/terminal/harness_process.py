@@ -1,4 +1,4 @@
-"""The engine's process, on a pty or on a pipe, read through pexpect."""
+"""The harness's process, on a pty or on a pipe, read through pexpect."""
 
 import codecs
 import contextlib
@@ -19,15 +19,15 @@ from canary.spec.case import Io
 from canary.spec.scenario import Act
 
 _READ_BYTES = 1 << 16
-_READS_MAX = 64  # In one go, so that an engine that never stops printing cannot starve the stubs.
+_READS_MAX = 64  # In one go, so that a harness that never stops printing cannot starve the stubs.
 
 
-class EngineProcess:
+class HarnessProcess:
     def __init__(self, argv: list[str], cwd: Path, env: dict[str, str], io: Io) -> None:
         self.fd, theirs = os.openpty() if io == "pty" else os.pipe()
         if io == "pty":
             fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", ROWS, COLUMNS, 0, 0))
-            os.set_blocking(self.fd, False)  # An engine that never reads our answers must not hold us up.
+            os.set_blocking(self.fd, False)  # A harness that never reads our answers must not hold us up.
         try:
             self.process = ShellJob(argv, cwd, env, theirs)
         finally:
@@ -39,11 +39,11 @@ class EngineProcess:
         self._echo = EchoFilter()
 
     def interrupt(self, act: Act) -> None:
-        """Ctrl-C reaches the whole foreground group, as from a keyboard. A signal goes to the engine's pid alone."""
+        """Ctrl-C reaches the whole foreground group, as from a keyboard. A signal goes to the harness's pid alone."""
         if act != "ctrl-c":
             self.process.send_signal(signal.Signals[act.upper()])
         elif self._io == "pty":
-            modes = termios.tcgetattr(self.fd)  # The echo of the key is not the engine's, nor is output that it drops.
+            modes = termios.tcgetattr(self.fd)  # The echo of the key is not the harness's, nor is output that it drops.
             modes[3] = modes[3] & ~termios.ECHO | termios.NOFLSH
             termios.tcsetattr(self.fd, termios.TCSANOW, modes)
             self.type_keys("\x03")
@@ -58,7 +58,7 @@ class EngineProcess:
         self.closed = True
 
     def answer(self, answers: list[str]) -> None:
-        """Send a terminal's answers to the engine's queries. On a pipe, there is no terminal to give any."""
+        """Send a terminal's answers to the harness's queries. On a pipe, there is no terminal to give any."""
         if answers and self._io == "pty":
             self._echo.expect(answers)
             self.type_keys("".join(answers))

@@ -1,4 +1,4 @@
-"""What a person would see: the engine's output as lines, after wraps, colours and repaints."""
+"""What a person would see: the harness's output as lines, after wraps, colours and repaints."""
 
 import re
 

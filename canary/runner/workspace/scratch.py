@@ -28,7 +28,7 @@ def is_in_a_scratch(path: Path) -> bool:
 
 def remove_scratch(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():  # The engine left a folder that we may not write.
+    if folder.exists():  # The harness left a folder that we may not write.
         subprocess.run(["chmod", "-R", "u+rwx", folder], check=False, capture_output=True)
         shutil.rmtree(folder, ignore_errors=True)
 

@@ -135,7 +135,7 @@ class Workspace:
         program = str(self.root / argv[0]) if "/" in argv[0] else shutil.which(argv[0], path=self.env["PATH"])
         if program is None:
             advice = f"Install it with: {self.profile.install}" if self.profile.install else "Install it."
-            raise CannotJudge(f"the engine did not start: {argv[0]!r} is not on PATH. {advice}")
+            raise CannotJudge(f"the harness did not start: {argv[0]!r} is not on PATH. {advice}")
         return [program, *argv[1:]]
 
     def build(self, close_box: Callable[["Workspace"], None]) -> None:
@@ -277,7 +277,7 @@ class Workspace:
         return bool(commit) and self.git(*there, "cat-file", "-t", commit) == "commit"
 
     def git(self, *args: str) -> str:
-        """What it printed; nothing if it failed, as it does where the engine has removed the repository."""
+        """What it printed; nothing if it failed, as it does where the harness has removed the repository."""
         argv = [*self.fence, "git", "-C", str(self.root), *args]
         done = subprocess.run(argv, env=self.own_env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
         return decode(done.stdout, "replace").strip() if done.returncode == 0 else ""
@@ -316,7 +316,7 @@ class Workspace:
                 )
         except (OSError, subprocess.SubprocessError) as error:
             said = log.read_bytes()[-4000:].decode(errors="replace")
-            raise CannotJudge(f"the engine did not start: its set-up failed: {error}", said) from None
+            raise CannotJudge(f"the harness did not start: its set-up failed: {error}", said) from None
 
     def facts(self) -> list[TaskFacts]:
         return facts_of(self.scripts, self._scenario.checks, self._is_told("deps"), self._is_told("verify"))

@@ -1,1 +1,1 @@
-"""Every decision of the engine: inputs and time in, effects out. No I/O, no clock, no randomness."""
+"""Every decision of runplan: inputs and time in, effects out. No I/O, no clock, no randomness."""

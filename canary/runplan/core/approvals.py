@@ -1,6 +1,6 @@
 """What only a person may allow: a task's `requires_decision`, and the money gate.
 
-The engine proposes, a person answers, and the engine debits. All three are records, so the ledger is the journal.
+runplan proposes, a person answers, and runplan debits. All three are records, so the ledger is the journal.
 """
 
 import json

@@ -88,7 +88,7 @@ def climb(context: Context, task: Task, state: TaskState, setback: ev.Failure) -
     backoff = _back_off(context.settings, state, failed_binding, setback)
     choice = backoff or choose(context.settings, state.rung, failed_binding, setback)
     decision_id = f"{context.run_id}.{task.id}.d{state.decisions + 1}"
-    if not backoff:  # The key keeps this record single if the engine dies between it and the decision.
+    if not backoff:  # The key keeps this record single if runplan dies between it and the decision.
         context.emit(
             ev.FixRung(
                 task_id=task.id, attempt_id=setback.attempt_id, rung=choice.rung, action=choice.action, key=decision_id

@@ -12,7 +12,7 @@ CloneUser = Literal["coder", "checks", "review"]
 
 
 class Now(NamedTuple):
-    """Records and expiry go by the wall clock. Time limits go by the monotonic one, which stops with the engine."""
+    """Records and expiry go by the wall clock. Time limits go by the monotonic one, which stops with runplan."""
 
     wall_ms: int
     mono_ms: int

@@ -16,7 +16,7 @@ from canary.runplan.core.text import Tail, dollars, first_of
 
 RunStatus = Literal["running", "success", "partial", "failed"]
 
-STILL_WORKING = "its agents may still be working and spending: they outlived the engine, and nothing records it"
+STILL_WORKING = "its agents may still be working and spending: they outlived runplan, and nothing records it"
 
 _NAMED_MAX = 20
 
@@ -27,9 +27,9 @@ class LogEnd(Struct, frozen=True):
 
 
 class Leftovers(Struct, frozen=True):
-    """What an engine that died has left outside its journal."""
+    """What a runplan process that died has left outside its journal."""
 
-    log_ends: dict[str, LogEnd]  # By task: the last log that the engine wrote for it.
+    log_ends: dict[str, LogEnd]  # By task: the last log that runplan wrote for it.
     stop: NextAction | None  # How to end the processes that live on, if any do.
 
 
@@ -79,7 +79,7 @@ def settle(
     resume: NextAction | None = None,
     leftovers: Leftovers | None = None,
 ) -> Settlement:
-    """`alive`: an engine still writes this journal. `ending`: it is about to record the end."""
+    """`alive`: a runplan process still writes this journal. `ending`: it is about to record the end."""
     ended = run.finished or ending
     died = has_died(run, alive) and not ending
     log_ends = leftovers.log_ends if leftovers else {}
@@ -129,7 +129,7 @@ def summarise(run: Run, tasks: list[TaskOutcome], died: bool) -> str:
     if blocked := [task.id for task in tasks if task.status == "blocked"]:
         summary += f"; blocked: {first_of(blocked, _NAMED_MAX)}"
     if died:
-        summary += "; the engine died before the run ended"
+        summary += "; runplan died before the run ended"
     elif run.interrupted:
         summary += f"; interrupted by {run.interrupted}"
     for limit in run.usage_limits.values():
@@ -178,5 +178,5 @@ def _outcome(task: TaskState, died: bool, resume: NextAction | None, log_end: Lo
         if log_end:
             log_path, (tail, cut) = log_end.path, log_end.tail.last_line()
         actions = [resume] if resume else []
-        return TaskOutcome(task.id, "blocked", "interrupted", "the engine died", log_path, tail, cut, actions)
+        return TaskOutcome(task.id, "blocked", "interrupted", "runplan died", log_path, tail, cut, actions)
     return TaskOutcome(task.id, task.status)

@@ -1,4 +1,4 @@
-"""The engine's core: one input and the time in, effects out. It schedules tasks and ends the run."""
+"""runplan's core: one input and the time in, effects out. It schedules tasks and ends the run."""
 
 import heapq
 from collections import defaultdict, deque
@@ -23,7 +23,7 @@ from canary.runplan.core.settlement import settle
 from canary.runplan.core.text import wall_ms_of
 
 
-class Engine:
+class Core:
     def __init__(self, context: Context) -> None:
         self.context = context
         self._tasks = {task.id: task for task in context.plan.tasks}
@@ -64,7 +64,7 @@ class Engine:
                 context.emit(_abandoned(attempt, state))
             if state.goes_on_at_resume:
                 context.emit(ev.TaskRequeued(task_id=state.id))
-            self._tidy_up(state)  # The engine may have died before it did.
+            self._tidy_up(state)  # runplan may have died before it did.
         for task_id in merged_by_hand:
             context.emit(ev.TaskRequeued(task_id=task_id, lands_again=True))
             context.emit(ev.WorkMerged(task_id=task_id, commit=context.run.landed or "", onto=context.run.landed or ""))
@@ -331,7 +331,7 @@ def _abandoned(attempt: ev.AttemptStarted, state: TaskState) -> ev.AttemptFailed
         task_id=attempt.task_id,
         attempt_id=attempt.attempt_id,
         failure_class="interrupted",
-        cause="the engine died during this attempt",
+        cause="runplan died during this attempt",
         phase=attempt.phase,
         log_path=attempt.log_path,
         duration_ms=max(1, last_ms - began_ms) if began_ms and last_ms else None,

@@ -8,7 +8,7 @@ _GAP_MS_MAX = 1000  # The loop reads the clock ten times a second. After a longe
 
 
 class Clock:
-    """Its monotonic time stands still while the engine does, so a suspended machine charges no agent.
+    """Its monotonic time stands still while runplan does, so a suspended machine charges no agent.
 
     The system's own monotonic clock runs on through SIGSTOP, a frozen container and a paused virtual machine.
     """

@@ -1,4 +1,4 @@
-"""What an engine that died has left outside its journal: the logs that it was writing, and processes that live on."""
+"""What a run that died has left outside its journal: the logs that it was writing, and processes that live on."""
 
 import fcntl
 
@@ -13,7 +13,7 @@ from canary.runplan.host.task_logs import logs_of, tail_of
 
 
 def leftovers_of(folder: RunFolder, run: Run, alive: bool) -> Leftovers | None:
-    """None unless the run's engine has died."""
+    """None unless the run's runplan process has died."""
     if not has_died(run, alive):
         return None
     log_ends = {}
@@ -35,7 +35,7 @@ def stop_action(folder: RunFolder) -> NextAction:
 
 
 def end_processes(folder: RunFolder) -> bool:
-    """End what a run with no engine has left running. Returns whether there was anything."""
+    """End what a run with no runplan process has left running. Returns whether there was anything."""
     with folder.journal.open("rb") as journal:
         try:  # While we hold a reader's lock, no resume can start agents that we would take for the old ones.
             fcntl.flock(journal, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -46,7 +46,7 @@ class Inbox:
         write_whole(self._path / f"{request_id}.reply", body)
 
     def ask(self, approval_id: str, revoke: bool, amount_usd: float | None) -> None:
-        """Hand a person's answer to the live engine, and raise if it is not taken."""
+        """Hand a person's answer to the live runplan process, and raise if it is not taken."""
         name = f"{time.time_ns()}-{os.getpid()}"
         question, reply = self._path / f"{name}.ask", self._path / f"{name}.reply"
         deadline = time.monotonic() + ANSWER_WAIT_S
@@ -71,7 +71,7 @@ class Inbox:
             raise RunplanError(answer.error, *answer.next_actions)
 
     def _refuse_unless_open(self, approval_id: str) -> None:
-        """With no engine, a resume helps only where the question is still open."""
+        """With no runplan process, a resume helps only where the question is still open."""
         approval = self._folder.fold()[0].approvals.get(approval_id)
         if approval is None or approval.status in ("used", "closed"):
             raise RunplanError(f"run {self._folder.id} is not running, and has no open approval {approval_id!r}")

@@ -131,7 +131,7 @@ def kill_those_of_task(run_id: str, task_id: str, clone: Path, session: int) -> 
 
 
 def kill_those_of_run(run_id: str) -> None:
-    """Those that its dead engine has left."""
+    """Those that its dead runplan process has left."""
     _kill_all(psutil.process_iter, lambda process: _signs_on(process).are_of_run(run_id))
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from canary.runplan.core import messages as msg
 from canary.runplan.core.errors import RunplanError
 from canary.runplan.core.records.events import Event
-from canary.runplan.core.step import Engine
+from canary.runplan.core.step import Core
 from canary.runplan.host import leftovers, processes
 from canary.runplan.host.clock import Clock
 from canary.runplan.host.environment import after_setup
@@ -36,8 +36,8 @@ def write_file(effect: msg.Write) -> None:
 
 
 class Host:
-    def __init__(self, engine: Engine, journal: Journal, terminal: Terminal, git: GitWorker, inbox: Inbox):
-        self.engine = engine
+    def __init__(self, core: Core, journal: Journal, terminal: Terminal, git: GitWorker, inbox: Inbox):
+        self.core = core
         self.journal = journal
         self.terminal = terminal
         self.on_append: Callable[[], None] = lambda: None
@@ -78,7 +78,7 @@ class Host:
         try:
             self._perform(begin(self._clock.now()))
             tick_at = time.monotonic() + TICK_S
-            while not self.engine.finished:
+            while not self.core.finished:
                 if time.monotonic() >= tick_at:
                     tick_at = time.monotonic() + TICK_S
                     for request in self._inbox.take():
@@ -86,11 +86,11 @@ class Host:
                     self.post(msg.Tick())
                 self._step(max(0.0, tick_at - time.monotonic()))
         finally:
-            if not self.engine.finished:
+            if not self.core.finished:
                 self._git.clones.repository.interrupted.set()
             for child in self._children.values():
                 child.stop()
-            self._git_thread.shutdown(cancel_futures=not self.engine.finished)
+            self._git_thread.shutdown(cancel_futures=not self.core.finished)
             processes.end_all()
             self._git.clones.close()
 
@@ -105,7 +105,7 @@ class Host:
             self._room.release()
         elif isinstance(message, msg.Exited):
             del self._children[message.task_id]
-        self._perform(self.engine.step(message, self._clock.now()))
+        self._perform(self.core.step(message, self._clock.now()))
 
     def _perform(self, effects: list[msg.Effect]) -> None:
         for effect in effects:

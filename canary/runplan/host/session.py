@@ -22,7 +22,7 @@ from canary.runplan.core.records.masking import Secrets, hide, reveal, secrets_i
 from canary.runplan.core.records.phases import latest_logs
 from canary.runplan.core.records.state import Run
 from canary.runplan.core.settlement import Settlement, settle
-from canary.runplan.core.step import Engine
+from canary.runplan.core.step import Core
 from canary.runplan.core.text import decode_text
 from canary.runplan.host import control_file, env_files, leftovers, runs
 from canary.runplan.host.control_file import Control
@@ -80,7 +80,7 @@ class Session(Struct):
             control_file.withdraw(self.folder)
         if self.before_exit:
             self.before_exit()
-        return settle(self.host.engine.context.run)
+        return settle(self.host.core.context.run)
 
 
 def build(version: str) -> ev.Build:
@@ -121,7 +121,7 @@ def start(plan_path: Path, runs_dir: Path, flags: dict[str, Any], url: str, made
         watch=folder.watch,
         warnings=warnings or msgspec.UNSET,
     )
-    return Session(folder, host, control, lambda now: host.engine.start(started, now))
+    return Session(folder, host, control, lambda now: host.core.start(started, now))
 
 
 @_refusing_what_fails()
@@ -135,7 +135,10 @@ def resume(
     for task_id in retry:
         if task_id not in run.tasks:
             raise RunplanError(f"run {folder.id} has no task {task_id!r}", nearest(task_id, run.tasks))
-        if run.tasks[task_id].status in ("pending", "done"):  # `status` calls a dead engine's running task blocked.
+        if run.tasks[task_id].status in (
+            "pending",
+            "done",
+        ):  # `status` calls a dead runplan process's running task blocked.
             raise RunplanError(f"task {task_id} is {run.tasks[task_id].status}, not blocked", "Leave out --retry.")
     leftovers.kill_those_of_run(folder.id)
     end_git_of(folder.id)
@@ -163,7 +166,7 @@ def resume(
     control = Control(url, os.urandom(24).hex())
     host = _host(folder, setup, journal, run, control, verbose)
     merged = [one for one in retry if taken_by_hand.has_work_of(repository.git, setup.base.commit, run.tasks[one])]
-    return Session(folder, host, control, lambda now: host.engine.resume(resumed, retry, now, merged))
+    return Session(folder, host, control, lambda now: host.core.resume(resumed, retry, now, merged))
 
 
 def _saved_setup(folder: runs.RunFolder, run: Run) -> Setup:
@@ -217,7 +220,7 @@ def _host(folder: runs.RunFolder, setup: Setup, journal: Journal, run: Run, cont
         context.learn_secrets(_variables_in_untracked_files(clones.repository.git))
     old_worktrees.migrate(run, folder.path, clones)
     git = GitWorker(clones, run.landed or setup.base.commit, folder.path)
-    return Host(Engine(context), journal, Terminal(sys.stdout.buffer, verbose), git, Inbox(folder))
+    return Host(Core(context), journal, Terminal(sys.stdout.buffer, verbose), git, Inbox(folder))
 
 
 def _variables_in_untracked_files(git: Git) -> list[tuple[str, str]]:

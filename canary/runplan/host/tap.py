@@ -21,7 +21,7 @@ _TELLING = threading.RLock()  # A long write is not atomic, and on macOS one of 
 
 
 def _tell(fifo: str, reports: bytes) -> None:
-    """With the engine gone there is nobody to tell, and the agent's server must work on."""
+    """With runplan gone there is nobody to tell, and the agent's server must work on."""
     if reports:
         with _TELLING, contextlib.suppress(OSError), open(os.open(fifo, os.O_WRONLY | os.O_NONBLOCK), "wb") as pipe:
             os.set_blocking(pipe.fileno(), True)
@@ -29,7 +29,7 @@ def _tell(fifo: str, reports: bytes) -> None:
 
 
 def _pass_on(source: IO[bytes], target: IO[bytes], hear: Callable[[bytes], object]) -> None:
-    """Heard first, so that the engine knows of a reply before the agent can have ended on it."""
+    """Heard first, so that runplan knows of a reply before the agent can have ended on it."""
     with contextlib.suppress(OSError):
         while line := source.readline(_LINE_BYTES_MAX):
             hear(line)

@@ -1,1 +1,1 @@
-"""The simulator: a seed gives a scenario, which runs on virtual time through the engine's real core."""
+"""The simulator: a seed gives a scenario, which runs on virtual time through the harness's real core."""

@@ -1,4 +1,4 @@
-"""What a simulated engine has written, and the snapshot that the runner would take of it."""
+"""What a simulated harness has written, and the snapshot that the runner would take of it."""
 
 from pathlib import Path
 
@@ -45,7 +45,7 @@ class Disk:
                 into.apply(record)
 
     def snapshot(self, history: History, at: Moment, lines: list[Line], calls: list[Call], live: bool) -> Snapshot:
-        """A live engine is asked for one transcript of each call, and for its status, as over HTTP."""
+        """A live harness is asked for one transcript of each call, and for its status, as over HTTP."""
         blocks = find_blocks(history.profile.terminal.block or "", lines)
         paths = [path for block in blocks if (path := block.fields.get("logPath"))]
         logs = {path: Fetched(path, self.files.get(path)) for path in paths}

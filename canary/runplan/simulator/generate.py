@@ -1,4 +1,4 @@
-"""A seed gives a whole scenario: tasks with faults from the catalogue, their graph, and what happens to the engine.
+"""A seed gives a whole scenario: tasks with faults from the catalogue, their graph, and what happens to the harness.
 
 A seed must mean the same run next year. So the faults are a fixed list of names, and every draw is made from
 `random()`, the one method whose sequence Python promises to keep.
@@ -44,7 +44,7 @@ _MONEY_RECORDS = ("budget.exhausted", "approval.requested", "approval.granted", 
 _TROUBLE_ODDS = 0.1
 _TROUBLE_STREAM = 2**64  # Trouble is drawn from a stream of its own, so that it shifts no other draw of a seed.
 
-_STEP_CHARS = 4500  # Just past the engine's longest tail. More would cost time and find nothing new.
+_STEP_CHARS = 4500  # Just past the harness's longest tail. More would cost time and find nothing new.
 _SECONDS, _IDLE_SECONDS = 5.0, 1.0  # One pair of limits that suits every fault.
 
 # How a task uses its fault. Where the fault does not suit the use that is drawn, the task has it as written.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from canary.findings.result import Finding, Severity, Verdict, Violation
+from canary.findings.result import CheckResult, Severity, Verdict, Violation
 from canary.history.blocks import find_blocks
 from canary.history.history import History, Line, TaskFacts
 from canary.history.records import texts_of
@@ -24,12 +24,12 @@ from canary.spec.virtual import ScriptedMoney
 
 Problems = Iterator[str]
 
-_ROUNDING_USD = 1e-7  # Sums of floats drift. The engine rounds money to 1e-6, so no real difference is this small.
+_ROUNDING_USD = 1e-7  # Sums of floats drift. The harness rounds money to 1e-6, so no real difference is this small.
 _PROBLEMS_SHOWN_MAX = 6  # The first is the message, and the others are its evidence.
 
 
 def _ends(records: list[ev.Event]) -> dict[str, str]:
-    """Where the journal leaves each task. Read here, and not by the engine's fold, which may be what is wrong."""
+    """Where the journal leaves each task. Read here, and not by the harness's fold, which may be what is wrong."""
     names = {ev.TaskDone: "done", ev.TaskQuarantined: "blocked", ev.TaskRequeued: "queued", ev.TaskStarted: "running"}
     names[ev.TaskPaused] = "queued"
     return {r.task_id: names[type(r)] for r in records if isinstance(r, ev.TaskEvent) and type(r) in names}
@@ -122,7 +122,7 @@ def _work_repeated(records: list[ev.Event]) -> Problems:
 
 def run_settles(history: History, records: list[ev.Event]) -> Problems:
     if history.acts and history.acts[-1].act == "sigkill":
-        return  # We killed the engine and did not resume it, so it could settle nothing.
+        return  # We killed the harness and did not resume it, so it could settle nothing.
     yield from _end_not_recorded(records)
     yield from _tasks_settled_wrongly(history, records)
     yield from _attempts_not_ended_once(records)
@@ -304,23 +304,27 @@ def records_in(journal: str) -> list[ev.Event]:
     return [record for record in records if record]
 
 
-def judge_invariants(history: History, checks: list[Finding]) -> list[Finding]:
+def judge_invariants(history: History, checks: list[CheckResult]) -> list[CheckResult]:
     """What fails in a run that hung or crashed follows from that."""
     unfinished = any(check.check == "finishes" and check.verdict is Verdict.FAIL for check in checks)
     records = records_in("".join(texts_of(history.last_snapshot)))
     kinds = set(map(type, records))
-    findings = []
+    check_results = []
     for name, invariant in INVARIANTS.items():
         if problems := list(itertools.islice(invariant.problems(history, records), _PROBLEMS_SHOWN_MAX)):
-            finding = Finding.of(name, invariant.promise, [_violation(name, invariant, problems)])
-            findings.append(replace(finding, follows="finishes") if unfinished else finding)
+            check_result = CheckResult.of(name, invariant.promise, [_violation(name, invariant, problems)])
+            check_results.append(replace(check_result, follows="finishes") if unfinished else check_result)
         elif invariant.about in kinds:
             message = f"it held over {len(records)} records"
-            findings.append(Finding(check=name, verdict=Verdict.PASS, message=message, promise=invariant.promise))
+            check_results.append(
+                CheckResult(check=name, verdict=Verdict.PASS, message=message, promise=invariant.promise)
+            )
         else:
             message = f"the journal has no {ev.KINDS[invariant.about]}"
-            findings.append(Finding(check=name, verdict=Verdict.SKIP, message=message, promise=invariant.promise))
-    return findings
+            check_results.append(
+                CheckResult(check=name, verdict=Verdict.SKIP, message=message, promise=invariant.promise)
+            )
+    return check_results
 
 
 def _violation(name: str, invariant: Invariant, problems: list[str]) -> Violation:

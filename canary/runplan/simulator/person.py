@@ -7,7 +7,7 @@ from canary.runplan.core.records import events as ev
 from canary.runplan.simulator.scheduler import Scheduler
 from canary.spec.virtual import Says, ScriptedAnswer, Sim
 
-_COMMANDS_PER_S = 200  # So fast that the second may come before the engine has used the first.
+_COMMANDS_PER_S = 200  # So fast that the second may come before the harness has used the first.
 
 # For each thing that they may say, its commands: whether each revokes.
 _COMMANDS: dict[Says, tuple[bool, ...]] = {

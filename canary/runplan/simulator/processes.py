@@ -82,7 +82,7 @@ class AgentProcess(Process):
         self._scheduler.after(after_ms, self._work)
 
     def _work(self) -> None:
-        """Play on to the next read of the engine's."""
+        """Play on to the next read of the harness's."""
         if not self.alive:
             return
         merged = {ops.STDOUT: b"", ops.STDERR: b""}
@@ -106,7 +106,7 @@ class AgentProcess(Process):
             self._wait_or_end(op)
 
     def _next_op(self) -> ops.Op:
-        """The next one that the engine can notice."""
+        """The next one that the harness can notice."""
         reply = None
         while True:
             op, reply = self.stub.ops.send(reply), None

@@ -12,7 +12,7 @@ Files = dict[str, str]
 
 START = "c0"
 _ASKED_AGAIN_MS_MAX = 200
-_SHORT_LOCK_TRIES = 15  # The engine asks again at each tick, so this lock lasts long enough to be announced.
+_SHORT_LOCK_TRIES = 15  # The harness asks again at each tick, so this lock lasts long enough to be announced.
 
 
 class Repository:
@@ -162,8 +162,8 @@ class GitQueue:
         if len(self._waiting) == 1:
             self._start_next()
 
-    def outlive_engine(self) -> None:
-        """The command that a killed engine had started may still finish."""
+    def outlive_runplan(self) -> None:
+        """The command that a killed harness had started may still finish."""
         if self._waiting and self._delays[self._waiting[0].task_id].draw() < 0.5:
             self._repository.perform(self._waiting[0])
 
@@ -178,6 +178,6 @@ class GitQueue:
         if self._waiting:
             self._start_next()
         for reply in replies:
-            if isinstance(reply, msg.GitBusy):  # The engine will ask again, so the world is not at rest.
+            if isinstance(reply, msg.GitBusy):  # The harness will ask again, so the world is not at rest.
                 self._scheduler.after(_ASKED_AGAIN_MS_MAX, lambda: None)
             self._post(reply)

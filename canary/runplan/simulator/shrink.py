@@ -1,7 +1,7 @@
 """Makes a failing scenario as small as it can be while it fails in the same way.
 
 Every candidate is strictly smaller, so the search ends; and still true to its expectations, so that what fails is
-the engine and never the scenario.
+the harness and never the scenario.
 """
 
 from collections.abc import Callable, Iterator

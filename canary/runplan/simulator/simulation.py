@@ -1,4 +1,4 @@
-"""Simulates and judges: one case, or a range of seeds. It runs in a process whose engine may have been patched."""
+"""Simulates and judges: one case, or a range of seeds. It runs in a process whose harness may have been patched."""
 
 import hashlib
 import signal
@@ -9,7 +9,7 @@ from typing import NamedTuple, NoReturn, get_args
 import msgspec
 
 from canary.checks import CHECKS, judge
-from canary.findings.result import Finding, Verdict
+from canary.findings.result import CheckResult, Verdict
 from canary.findings.search import Breach, Sighting, Tally, breaches_in
 from canary.history.history import Call, History
 from canary.history.records import texts_of
@@ -38,11 +38,11 @@ _LATER_FIELD_OF_SNAPSHOTS = b',"asserted":{}'  # On virtual time it is always em
 
 class SimulatedRun(NamedTuple):
     world: World
-    findings: list[Finding]
+    check_results: list[CheckResult]
 
     @property
-    def breaches(self) -> dict[Breach, Finding]:
-        return breaches_in(self.findings)
+    def breaches(self) -> dict[Breach, CheckResult]:
+        return breaches_in(self.check_results)
 
 
 def simulate(case: Case) -> SimulatedRun:
@@ -60,21 +60,23 @@ def _spinning(*_: object) -> NoReturn:
     raise Spinning
 
 
-def judge_simulated(history: History) -> list[Finding]:
+def judge_simulated(history: History) -> list[CheckResult]:
     """A person's no, or a stop, may come before any agent. The invariants judge such a run alone."""
     if history.task_calls:
-        findings = judge(history)
+        check_results = judge(history)
     else:
-        findings = [Finding(check=name, verdict=Verdict.SKIP, message="no agent ran") for name in CHECKS]
-    invariants = judge_invariants(history, findings)
+        check_results = [CheckResult(check=name, verdict=Verdict.SKIP, message="no agent ran") for name in CHECKS]
+    invariants = judge_invariants(history, check_results)
     # The invariant reads from the journal what the check sees from outside, and it knows waves and decisions too.
     if any(one.check == "order-kept" and one.verdict is Verdict.FAIL for one in invariants):
-        findings = [_as_following(one, "order-kept") if one.check == "order-followed" else one for one in findings]
-    return findings + invariants
+        check_results = [
+            _as_following(one, "order-kept") if one.check == "order-followed" else one for one in check_results
+        ]
+    return check_results + invariants
 
 
-def _as_following(finding: Finding, cause: str) -> Finding:
-    return msgspec.structs.replace(finding, follows=cause) if finding.verdict.red else finding
+def _as_following(check_result: CheckResult, cause: str) -> CheckResult:
+    return msgspec.structs.replace(check_result, follows=cause) if check_result.verdict.red else check_result
 
 
 def search(profile: Profile, seeds: range) -> Tally:
@@ -87,8 +89,8 @@ def search(profile: Profile, seeds: range) -> Tally:
             raise
         digest += _hash(seed, run.world.history)
         reached.update(set(_paths(run.world.history)))
-        for breach, finding in run.breaches.items():
-            tally.saw(Sighting(breach, seed, finding.message))
+        for breach, check_result in run.breaches.items():
+            tally.saw(Sighting(breach, seed, check_result.message))
         tally.runs += 1
     tally.digest, tally.reached = f"{digest % 2**256:064x}", dict(reached)
     tally.seeds = [(seeds.start, seeds.start + tally.runs)]

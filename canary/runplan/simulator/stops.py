@@ -1,4 +1,4 @@
-"""A scenario's `sim.stops`: at which record each of them kills or interrupts the engine."""
+"""A scenario's `sim.stops`: at which record each of them kills or interrupts the harness."""
 
 from collections import Counter, deque
 
@@ -10,16 +10,16 @@ class Stops:
         self.under_way: ScriptedStop | None = None
         self.happened: list[ScriptedStop] = []  # Each by the kind of record that it met.
         self._left = deque(stops)
-        self._seen: Counter[str] = Counter()  # Since the engine's latest start.
+        self._seen: Counter[str] = Counter()  # Since the harness's latest start.
 
-    def engine_starts(self) -> ScriptedStop | None:
-        """The engine starts. Returns the stop that ended it last."""
+    def runplan_starts(self) -> ScriptedStop | None:
+        """The harness starts. Returns the stop that ended it last."""
         last, self.under_way = self.under_way, None
         self._seen.clear()
         return last
 
     def due(self, kind: str, is_first: bool, is_finished: bool) -> How | None:
-        """How the engine is stopped as it writes a record of this kind, if it is."""
+        """How the harness is stopped as it writes a record of this kind, if it is."""
         if self.under_way or not self._left:
             return None
         stop = self._left[0]

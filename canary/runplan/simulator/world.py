@@ -1,7 +1,7 @@
 """Runs one case on virtual time, and records the history that the runner would.
 
-The world stands in for the engine's host and for the runner. It carries out effects and decides nothing for the
-engine: core, reply readers, journal codec, display and the stubs' personas are the real ones.
+The world stands in for the harness's host and for the runner. It carries out effects and decides nothing for the
+harness: core, reply readers, journal codec, display and the stubs' personas are the real ones.
 """
 
 import traceback
@@ -23,7 +23,7 @@ from canary.runplan.core.records.masking import Secrets
 from canary.runplan.core.records.phases import latest_logs
 from canary.runplan.core.records.state import Run
 from canary.runplan.core.settlement import settle
-from canary.runplan.core.step import Engine
+from canary.runplan.core.step import Core
 from canary.runplan.core.views.display import Display
 from canary.runplan.simulator.disk import RUN_ID, RUNS, Disk
 from canary.runplan.simulator.person import Person
@@ -41,7 +41,7 @@ _TICK_MS = 100
 _RESTART_MS = 300
 _PAST_THE_STALL_MS = 500
 _RECORDS_PER_TASK_MAX = 2000
-_ROUNDING_USD = 1e-6  # The engine rounds money to this, so a task with less left has none.
+_ROUNDING_USD = 1e-6  # The harness rounds money to this, so a task with less left has none.
 _URL = "http://127.0.0.1:1"
 
 
@@ -88,7 +88,7 @@ class World:
         history = self.history
         while history.ending is None:
             try:
-                self._run_engine_once()
+                self._run_runplan_once()
             except InputError:
                 raise
             except Spinning:
@@ -106,8 +106,8 @@ class World:
         history.files_with_secret = [path for path, text in self.disk.files.items() if secret and secret in text]
         return history
 
-    def _run_engine_once(self) -> None:
-        stop = self.stops.engine_starts()
+    def _run_runplan_once(self) -> None:
+        stop = self.stops.runplan_starts()
         try:
             self._start(self.disk.fold(), retries=stop is not None and stop.then == "retry")
             self._go_to_the_end()
@@ -120,21 +120,21 @@ class World:
     def _start(self, run: Run, retries: bool) -> None:
         secrets = Secrets(filter(None, [self.history.secret]))
         context = Context(RUN_ID, RUNS, self._plan, self._settings, secrets, run, logs=latest_logs(self.disk.files))
-        self._engine = engine = Engine(context)
+        self._core = core = Core(context)
         self._display = Display()
         self._scheduler.after(_TICK_MS, self._tick, repeats=True)
         self._person.watch()
         if not self.disk.journal:
             tasks, stall_ms = [task.id for task in self._plan.tasks], round(self._settings.stall_s * 1000)
             started = ev.RunStarted(tasks=tasks, base_branch="main", base_commit=START, url=_URL, stall_ms=stall_ms)
-            self._perform(engine.start(started, self._now()))
+            self._perform(core.start(started, self._now()))
             return
         if retries:
             self._repository.clear_the_way()
         retry = [task.id for task in run.tasks.values() if retries and task.status == "blocked"]
         resumed = ev.RunResumed(url=_URL, base_commit=run.landed, torn_bytes=len(self.disk.torn))
         self.disk.torn = b""
-        self._perform(engine.resume(resumed, retry, self._now()))
+        self._perform(core.resume(resumed, retry, self._now()))
 
     def _go_to_the_end(self) -> None:
         scheduler, history, settings = self._scheduler, self.history, self._settings
@@ -142,16 +142,16 @@ class World:
             history.profile.max_gap_s + (history.time_limit_s or 0) + (settings.money.expiry_s if settings.money else 0)
         )
         news_ms = scheduler.now_ms
-        while not self._engine.finished:
+        while not self._core.finished:
             if not scheduler.pending and self._end_a_hold():
                 continue
             if scheduler.run_next() or scheduler.pending:
                 news_ms = scheduler.now_ms
             elif scheduler.now_ms - news_ms > patience_s * 1000:
-                return self._end("hung", f"for {patience_s:g} s, nothing happened and the engine did not exit")
+                return self._end("hung", f"for {patience_s:g} s, nothing happened and the harness did not exit")
             if len(self.disk.journal) > _RECORDS_PER_TASK_MAX * len(history.tasks):
                 return self._end("runaway", f"it wrote over {_RECORDS_PER_TASK_MAX} records for each task")
-        return self._end("exited", code=settle(self._engine.context.run).exit_code)
+        return self._end("exited", code=settle(self._core.context.run).exit_code)
 
     def _end(self, ending: Ending, detail: str | None = None, code: int | None = None) -> None:
         history = self.history
@@ -166,7 +166,7 @@ class World:
     def _killed(self) -> None:
         history = self.history
         self._act("sigkill")
-        self._git.outlive_engine()
+        self._git.outlive_runplan()
         self._end("exited", code=-9)
         if history.crash is None:
             run = self.disk.fold()
@@ -190,8 +190,8 @@ class World:
     def _post(self, message: msg.Input) -> None:
         if isinstance(message, msg.Exited):
             del self._processes[message.task_id]
-        if not self._engine.finished:
-            self._perform(self._engine.step(message, self._now()))
+        if not self._core.finished:
+            self._perform(self._core.step(message, self._now()))
 
     def _perform(self, effects: list[msg.Effect]) -> None:
         for effect in effects:
@@ -208,7 +208,7 @@ class World:
 
     def _emit(self, record: ev.Event) -> None:
         line = codec.encode(record)
-        how = self.stops.due(ev.KINDS[type(record)], not self.disk.journal, self._engine.finished)
+        how = self.stops.due(ev.KINDS[type(record)], not self.disk.journal, self._core.finished)
         if how in ("kill-before", "tear"):
             self.disk.torn = line[: len(line) // 2] if how == "tear" else b""
             raise _Killed
@@ -219,7 +219,7 @@ class World:
             self._print(shown.lines)
         if how == "kill-after":
             raise _Killed
-        if isinstance(record, ev.Decision) and record.wait_ms:  # The engine will go on, so the world is not at rest.
+        if isinstance(record, ev.Decision) and record.wait_ms:  # The harness will go on, so the world is not at rest.
             self._scheduler.after(record.wait_ms + _TICK_MS, lambda: None)
         if how == "sigint":
             self._scheduler.after(0, self._interrupt)
@@ -259,7 +259,7 @@ class World:
         """Nothing else is due, so all the evidence that will ever come is in. The sentinel goes last."""
         paused = [(agent, agent.pause) for agent in self._agents() if agent.pause]
         held = [(agent, pause) for agent, pause in paused if pause.kind == "hold"]
-        if not held or len(held) < len(paused):  # One that hangs is work until the engine stops it.
+        if not held or len(held) < len(paused):  # One that hangs is work until the harness stops it.
             return False
         agent, pause = min(held, key=lambda pair: pair[0].spawn.task_id == self._scripts[-1].id)
         history, call = self.history, agent.stub.call
@@ -279,7 +279,7 @@ class World:
         return True
 
     def _excused(self, task: TaskFacts) -> TaskFacts:
-        """By the stubs' account and the person's, not the engine's."""
+        """By the stubs' account and the person's, not the harness's."""
         sim = self._sim
         calls = [call for call in self.history.calls if call.task_id == task.id] if sim.budget_usd or sim.money else []
         spent_all = sim.budget_usd and sum(call.spent.cost_usd for call in calls) >= sim.budget_usd - _ROUNDING_USD

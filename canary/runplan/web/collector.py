@@ -1,6 +1,6 @@
 """The collector: one address for all the runs of a folder.
 
-A request on its allowlist goes to the run's engine if that is alive, and is otherwise answered from the journal.
+A request on its allowlist goes to the run's own process if that is alive, and is otherwise answered from the journal.
 """
 
 import asyncio
@@ -104,7 +104,9 @@ class _Collector:
     def _ended(self, request: Request) -> Response:
         folder = self._folder(request.path_params["run"])
         if leftovers.has_processes(folder.id):
-            raise ApiError(409, f"run {folder.id} has no engine, and {STILL_WORKING}", dead_runs.stop_action(folder))
+            raise ApiError(
+                409, f"run {folder.id} has no runplan process, and {STILL_WORKING}", dead_runs.stop_action(folder)
+            )
         raise ApiError(409, f"run {folder.id} is not running")
 
     async def _no_note(self, request: Request, _: Note) -> Event:

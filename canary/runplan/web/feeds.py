@@ -23,7 +23,7 @@ from canary.runplan.web.stream import KEEP_ALIVE_S, AppendNotifier, EventStream,
 from canary.runplan.web.transcripts import find_log, phases_with_logs
 from canary.runplan.web.views import Find
 
-_BOARD_PAUSE_S = 0.02  # Between two boards, so that a viewer costs a busy engine little.
+_BOARD_PAUSE_S = 0.02  # Between two boards, so that a viewer costs a busy runplan process little.
 _FILE_POLL_S = 0.1
 _FOLDER_POLL_S = 0.5
 _LOG_BYTES_MAX = 200_000
@@ -44,7 +44,7 @@ def _message(body: object) -> bytes:
 
 def board_route(find: Find, notifier: AppendNotifier | None) -> Route:
     """With no `notifier` the run is not ours, and has ended: the stream lasts until it is resumed, or until the last
-    process that a dead engine left has ended. The viewer then connects again.
+    process that a dead runplan process left has ended. The viewer then connects again.
     """
 
     def read(reader: RunReader, since: int, sent: dict[str, TaskOutcome]) -> _Board:

@@ -1,4 +1,4 @@
-"""How `runplan stop` ends a run whose engine is alive: it asks, as the page does, and signals no pid."""
+"""How `runplan stop` ends a run whose runplan process is alive: it asks, as the page does, and signals no pid."""
 
 import time
 from urllib.parse import quote
@@ -16,7 +16,7 @@ _LOOK_S = 0.05
 
 
 def stop_live_run(folder: RunFolder) -> None:
-    """Returns once the engine has gone, so that a resume can follow at once."""
+    """Returns once runplan has gone, so that a resume can follow at once."""
     see = NextAction("See how it stands.", command_for(str(folder.path.parent), "status", folder.id))
     deadline = time.monotonic() + _END_WAIT_S
     is_asked = False
@@ -29,7 +29,7 @@ def stop_live_run(folder: RunFolder) -> None:
 
 
 def _ask(folder: RunFolder, see: NextAction) -> bool:
-    """Whether the engine took the request. One that is just starting or ending does not."""
+    """Whether runplan took the request. One that is just starting or ending does not."""
     if (control := control_file.read(folder)) is None:
         return False
     try:

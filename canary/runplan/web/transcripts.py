@@ -1,4 +1,4 @@
-"""`/tasks/:id/transcript`: a task's log, straight from the file that the engine is writing."""
+"""`/tasks/:id/transcript`: a task's log, straight from the file that runplan is writing."""
 
 from pathlib import Path
 

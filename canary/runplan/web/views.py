@@ -1,4 +1,4 @@
-"""The routes that read a run. A live engine serves them for its own run, and the collector for runs that have ended."""
+"""The routes that read a run. A live run serves its own, and the collector serves those of runs that have ended."""
 
 import time
 from collections.abc import Callable
@@ -37,7 +37,7 @@ PROJECTIONS: dict[str, Callable[[View, bool], object]] = {
 
 _WHY_NO_REPLY: dict[SegmentStatus, str] = {
     "running": "it is running",
-    "lost": "it is lost, since the engine died during the attempt",
+    "lost": "it is lost, since runplan died during the attempt",
     "failed": "the agent ended without one",
     "done": "its file is gone",
 }

@@ -316,14 +316,14 @@ def test_a_key_is_found_on_a_command_line_that_lasts_a_moment_and_in_a_file_in_t
 def test_with_no_fence_only_our_own_harnesses_start_until_the_user_says_so(tmp_path):
     folder = users_project(tmp_path / "p", f"touch {tmp_path}/ran; {ASK} 2>/dev/null; exit 0")
     write_files(folder, {"s.toml": ONE_TASK + FAILS})
-    under, engine = system("no-fence"), ("--engine", "canary.toml")
+    under, harness = system("no-fence"), ("--engine", "canary.toml")
     assert grade(folder, "no-fence", "--io", "pipe", "--no-sandbox", out=tmp_path / "o").returncode == 1
     (tmp_path / "ran").unlink()
     (bundle,) = (tmp_path / "o").iterdir()
     for args in (
-        ("run", "s.toml", *engine),
-        ("explore", "--seeds", "0:2", "-n", "1", *engine),
-        ("nightly", "s.toml", *engine),
+        ("run", "s.toml", *harness),
+        ("explore", "--seeds", "0:2", "-n", "1", *harness),
+        ("nightly", "s.toml", *harness),
         ("repro", bundle),
         ("init", "-o", "new.toml", "--", "sh", "loop.sh"),
     ):

@@ -73,7 +73,7 @@ def test_answers_that_nobody_reads_neither_show_nor_block(run_scenario, io, mode
     assert (screen(outcome), outcome.history.ending) == (["a", "b"], "exited")
 
 
-def test_the_engine_leads_the_foreground_group_and_not_the_session_also_after_a_restart(run_scenario):
+def test_the_harness_leads_the_foreground_group_and_not_the_session_also_after_a_restart(run_scenario):
     source = 'print(os.tcgetpgrp(os.open("/dev/tty", 0)) == os.getpid() != os.getsid(0), flush=True); call()'
     scenario = """sentinel = false
 [[task]]

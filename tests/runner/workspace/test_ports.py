@@ -14,8 +14,8 @@ def test_cases_that_share_loopback_never_get_the_same_port():
             assert len({port for port, _ in claims}) == len(claims)
 
 
-def test_a_claim_leaves_the_tcp_port_to_the_engine():
+def test_a_claim_leaves_the_tcp_port_to_the_harness():
     port, claim = claim_port()
-    with claim, socket.socket() as engine:
-        engine.bind(("127.0.0.1", port))
-        assert engine.getsockname()[1] == port
+    with claim, socket.socket() as harness:
+        harness.bind(("127.0.0.1", port))
+        assert harness.getsockname()[1] == port

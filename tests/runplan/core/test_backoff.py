@@ -86,5 +86,5 @@ def test_the_fallback_is_used_if_there_is_one():
 
 def test_ctrl_c_ends_the_wait_at_once_and_a_resume_goes_on():
     world = World("a", script={("a", "coder"): [OVERLOAD, DONE]}).start().send(Interrupt("SIGINT"))
-    assert (world.engine.finished, world.outcome()) == (True, {"a": "interrupted"})
+    assert (world.core.finished, world.outcome()) == (True, {"a": "interrupted"})
     assert world.resume().outcome() == {"a": "done"}

@@ -29,7 +29,9 @@ def eventful():
 
 
 def test_only_emit_writes_the_journal_or_offers_to_the_terminal():
-    sources = {path: path.read_text() for path in (ROOT / "canary" / "engine").rglob("*.py")}
+    sources = {
+        path: path.read_text() for path in (ROOT / "canary" / "runplan").rglob("*.py") if "simulator" not in path.parts
+    }
     for call in (r"journal\.append\(", r"terminal\.offer\(", r"\bEmit\(record"):
         assert sum(len(re.findall(call, text)) for text in sources.values()) == 1, call
     assert re.search(
@@ -47,7 +49,7 @@ def test_each_record_is_offered_once_and_only_after_it_is_on_disk(eventful, tmp_
 def test_a_quarantine_carries_its_evidence_and_keeps_its_own_phase():
     world = World("a").start()
     fields = {"failure_class": "gate-failed", "cause": "c", "log_path": "/l", "log_tail": "t", "phase": "quality"}
-    line = codec.encode(world.engine.context.emit(ev.TaskQuarantined(task_id="a", **fields)))
+    line = codec.encode(world.core.context.emit(ev.TaskQuarantined(task_id="a", **fields)))
     assert b'"failureClass":"gate-failed","cause":"c","phase":"quality","logPath":"/l","logTail":"t"' in line
 
 
@@ -93,7 +95,7 @@ def test_a_legacy_record_with_only_task_still_projects():
     assert {task.id: task.status for task in run.tasks.values()} == {"a": "done", "b": "blocked"}
 
 
-def test_a_later_engines_kind_is_passed_over_and_a_later_format_is_refused():
+def test_a_later_runplans_kind_is_passed_over_and_a_later_format_is_refused():
     assert codec.decode(b'{"kind":"task.teleported","seq":2}') is None
     with pytest.raises(RunplanError, match="format version 3"):
         codec.decode(b'{"kind":"run.started","version":3}')

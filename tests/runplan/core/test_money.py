@@ -40,7 +40,7 @@ def test_no_attempt_starts_once_the_budget_is_spent():
     assert len(world.of(ev.AttemptStarted)) == 1
 
 
-def test_the_engine_proposes_waits_without_a_slot_and_debits_once_approved():
+def test_the_runplan_proposes_waits_without_a_slot_and_debits_once_approved():
     world = (
         World("a", "b", settings="jobs = 1\n" + GATE, script={("a", "coder"): [OVER, reply(result())]}).start().wait(5)
     )

@@ -44,7 +44,7 @@ def test_a_long_chain_is_blocked_without_recursion():
     tasks = [{"id": f"t{n}", "deps": [f"t{n - 1}"] if n else []} for n in range(3000)]
     world = World(*tasks, script={("t0", "coder"): FAILS}).start()
     assert len(world.of(ev.TaskQuarantined)) == 3000
-    assert world.engine.finished
+    assert world.core.finished
 
 
 def test_a_stall_is_marked_in_heartbeats_until_the_agent_speaks():

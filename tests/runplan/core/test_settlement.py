@@ -21,7 +21,7 @@ def test_a_run_cut_at_any_record_is_failed_and_has_no_running_task():
         assert "running" not in {task.status for task in settlement.tasks}
 
 
-def test_the_same_cut_is_running_while_its_engine_lives():
+def test_the_same_cut_is_running_while_its_runplan_lives():
     assert settle(fold(World("a").start().records[:3]), alive=True).status == "running"
 
 

@@ -83,8 +83,8 @@ def test_an_offer_that_nothing_is_left_for_is_closed_and_the_run_ends():
 
 def test_a_decision_that_is_taken_back_while_git_is_asked_starts_no_agent():
     world = World({"id": "a", "requires_decision": "May it?"}).start()
-    effects = world.engine.step(msg.Approve("", "r.a1"), world.now)
-    effects += world.engine.step(msg.Approve("", "r.a1", revoke=True), world.now)
+    effects = world.core.step(msg.Approve("", "r.a1"), world.now)
+    effects += world.core.step(msg.Approve("", "r.a1", revoke=True), world.now)
     assert (world._settle(effects).outcome(), world.spawns) == ({"a": "review-rejected"}, [])
 
 
@@ -98,7 +98,7 @@ def test_the_run_and_status_say_what_was_spent_and_who_is_waited_for(project):
     assert ("task a spent $1.07" in status, project.status()["spentUsd"]) == (True, 1.07)
 
 
-def test_time_in_which_the_engine_was_frozen_counts_against_no_limit(project):
+def test_time_in_which_the_runplan_was_frozen_counts_against_no_limit(project):
     project.plan("a", settings="ladder = []\nreview = false")
     project.agent("a", "hold gate; work; succeed")
     live = project.start("run", "plan.jsonl", "--timeout", "4")

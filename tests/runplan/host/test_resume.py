@@ -20,9 +20,9 @@ def timeline():
     return World(*tasks, meta={"checks": ["lint"]}, script=script).start()
 
 
-def test_the_engines_state_is_the_fold_of_its_journal():
+def test_the_runplans_state_is_the_fold_of_its_journal():
     world = timeline()
-    assert fold(world.records) == world.engine.context.run
+    assert fold(world.records) == world.core.context.run
 
 
 def test_a_crash_at_any_record_resumes_to_the_same_end_and_redoes_no_finished_task():
@@ -128,7 +128,7 @@ def test_a_retry_reads_the_mended_plan(project):
     assert project.runplan(*shlex.split(command)[1:]).returncode == 0
 
 
-def test_what_an_engine_of_version_1_had_checked_is_checked_again():
+def test_what_a_runplan_of_version_1_had_checked_is_checked_again():
     world = World("a", script={("a", "review"): [reply(code=None), reply(result())]}).start()
     world.records[0] = replace(world.records[0], version=1)
     world.resume().resume(upto=world.of(ev.RunResumed)[0].seq)  # The first resume dies at once.

@@ -11,15 +11,15 @@ import pytest
 from canary.execution.cases import load
 from canary.execution.finds import reduce
 from canary.execution.jobs import Reduce, Search, Source
-from canary.spec.broken import broken_engines
+from canary.spec.broken import broken_harnesses
 from canary.spec.profile_loader import load_profile
 from canary.spec.scenario_loader import find_scenarios
 from support.common import BIN, DEADLINE_S, canary, loop_profile, red
 
-PLANTED = [e for e in broken_engines().values() if find_scenarios([e.scenario])[0].parent.name == "regressions"]
+PLANTED = [e for e in broken_harnesses().values() if find_scenarios([e.scenario])[0].parent.name == "regressions"]
 
 # With less patience than usual, since the shrinker waits it out for each candidate.
-SPINS = """from canary.runplan.core.step import Engine
+SPINS = """from canary.runplan.core.step import Harness
 from canary.runplan.simulator import simulation
 simulation._CPU_S_MIN, simulation._CPU_S_PER_TASK = 0.2, 0
 def spin(*_):
@@ -35,16 +35,16 @@ def test_at_least_eight_planted_bugs_need_an_order_of_events():
     assert len(PLANTED) >= 8
 
 
-@pytest.mark.parametrize("engine", PLANTED, ids=lambda engine: engine.name)
-def test_a_planted_bug_is_found_and_shrunk_to_a_file_that_fails_on_it_alone(engine, suite, run_scenario, tmp_path):
-    source = Source(load_profile(engine.name), virtual=True)
+@pytest.mark.parametrize("harness", PLANTED, ids=lambda harness: harness.name)
+def test_a_planted_bug_is_found_and_shrunk_to_a_file_that_fails_on_it_alone(harness, suite, run_scenario, tmp_path):
+    source = Source(load_profile(harness.name), virtual=True)
     tallies = (suite.search(Search(start, start + 25), source.profile).tally for start in range(0, 2000, 25))
     sighting = next(tally.sightings[0] for tally in tallies if tally.sightings)
     found = reduce(suite, Reduce(sighting, str(tmp_path), quick=True), source)
     Path(found.scenario).write_text(found.text, "utf-8")
-    assert (found.check, len(load(Path(found.scenario)).file.task) <= 3) == (engine.check, True)
+    assert (found.check, len(load(Path(found.scenario)).file.task) <= 3) == (harness.check, True)
     agent = found.result.agent
-    assert engine.check in red(run_scenario(found.scenario, engine.name, agent=agent))
+    assert harness.check in red(run_scenario(found.scenario, harness.name, agent=agent))
     assert red(run_scenario(found.scenario, agent=agent)) == {}
 
 
@@ -64,14 +64,14 @@ def test_a_find_that_needs_no_virtual_time_is_a_plain_scenario(tmp_path):
 @pytest.mark.parametrize(
     ("patch", "code", "said"),
     [
-        ("from canary.runplan.core.step import Engine\nEngine._tick = Engine._advance = None", 1, "run-settles"),
+        ("from canary.runplan.core.step import Harness\nEngine._tick = Engine._advance = None", 1, "run-settles"),
         (SPINS, 1, "FAIL"),
         ("if __name__ == '__main__': print()", 2, "it swaps no part"),
         ("import nothing_like_it", 2, "it cannot be loaded: ModuleNotFoundError"),
-        ("from canary.runplan.host import loop", 2, "stands in for the engine's host"),
+        ("from canary.runplan.host import loop", 2, "stands in for the harness's host"),
     ],
 )
-def test_an_engine_that_cannot_run_is_never_a_pass(tmp_path, patch, code, said):
+def test_a_harness_that_cannot_run_is_never_a_pass(tmp_path, patch, code, said):
     (tmp_path / "bug.py").write_text(patch)
     run = canary("sim", "--seeds", "3", "--engine", "bug.py", cwd=tmp_path)
     assert (run.returncode, said in run.stdout + run.stderr, "Traceback" in run.stderr) == (code, True, False)
@@ -84,7 +84,7 @@ def test_a_search_that_would_prove_nothing_is_refused(tmp_path, args):
     assert canary("sim", "--seeds", *args, cwd=tmp_path).returncode == 2
 
 
-def test_a_sim_table_skips_on_another_engine_and_is_checked_on_ours(tmp_path):
+def test_a_sim_table_skips_on_another_harness_and_is_checked_on_ours(tmp_path):
     assert canary("run", "killed-after-debit", "--engine", "shell-loop", cwd=tmp_path).returncode == 125
     (tmp_path / "s.toml").write_text(
         'version = 1\n[[task]]\nid = "a"\n[sim]\nstops = [{how = "tear", record = "task.don"}]'
@@ -129,7 +129,7 @@ def test_explore_shrinks_a_failure_of_any_harness_and_gives_the_rate_of_a_flaky_
     assert [path.name for path in (tmp_path / ".canary").iterdir() if path.is_dir()] == [found["bundle"].split("/")[-1]]
 
 
-def test_explore_gives_no_verdict_on_an_engine_that_does_not_start(tmp_path):
+def test_explore_gives_no_verdict_on_a_harness_that_does_not_start(tmp_path):
     (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile("echo no licence; exit 3"))
     run = canary("explore", "--engine", "loop.toml", "--seeds", "0:50", "-n", "1", cwd=tmp_path)
     assert (run.returncode, "no licence" in run.stdout) == (125, True)
@@ -147,7 +147,7 @@ PATCH = "from canary.runplan.core import codec, events\nencode, seen = codec.enc
     ],
     ids=["state across runs", "a line that is no record", "a wrong id"],
 )
-def test_an_engine_that_misbehaves_in_odd_ways_gives_finds_and_no_crash(tmp_path, patch, seeds, said):
+def test_a_harness_that_misbehaves_in_odd_ways_gives_finds_and_no_crash(tmp_path, patch, seeds, said):
     (tmp_path / "bug.py").write_text(patch)
     run = canary("sim", "--seeds", seeds, "--engine", "bug.py", "-n", "1", "--json", "r.json", cwd=tmp_path)
     assert (run.returncode, said in run.stdout) == (1, True), run

@@ -1,4 +1,4 @@
-"""/plans says only what is so: of a dead engine, of a server that has gone, and of what waits for a person."""
+"""/plans says only what is so: of a dead runplan process, of a server that has gone, and of what waits for a person."""
 
 import json
 import os
@@ -46,7 +46,7 @@ def ask_for_money(project, *tasks):
     return live
 
 
-def test_the_agent_of_a_dead_engine_is_lost_however_long_it_has_been_silent(project, page):
+def test_the_agent_of_a_dead_runplan_is_lost_however_long_it_has_been_silent(project, page):
     show_journal(project, page, record("attempt.started", 0, 1), record("attempt.heartbeat", 1, 1, pid=7))
     expect(page.locator("#processes .badge")).to_have_text("! lost")
     expect(page.locator(".idle")).to_have_count(0)
@@ -68,7 +68,7 @@ def test_the_time_before_a_resume_is_no_work_even_in_a_journal_that_counted_it(p
     )
     expect(page.locator("#fix-share")).to_have_text("60% of 10.0 s, 1 retry")
     expect(page.locator(".axis span").last).to_have_text("10.0 s")
-    expect(page.locator("#down")).to_contain_text("1 h 0 min in which no engine ran")
+    expect(page.locator("#down")).to_contain_text("1 h 0 min in which no runplan process ran")
     expect(page.locator(".bar")).to_have_class(["bar failed", "bar lost", "bar done"])
     expect(page.locator("#processes .badge")).to_have_text("! lost")
     track = page.locator(".track").bounding_box()
@@ -152,7 +152,7 @@ def test_the_second_of_two_offers_follows_the_balance_and_its_command_works(proj
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
-def test_without_an_engine_an_approval_card_gives_the_resume_step(project, page, stop):
+def test_without_a_runplan_an_approval_card_gives_the_resume_step(project, page, stop):
     live = ask_for_money(project, "a")
     open_run(project, page)
     command = page.locator("#approvals .command")
@@ -200,7 +200,7 @@ def waiting_command(project, name):
     return f'echo in-{name}; echo $$ > "$FAKE/{name}.pid"; read -r _ < "$FAKE/{name}"'
 
 
-def test_what_a_dead_engine_left_is_told_with_its_logs_and_ended_by_the_command_shown(project, page):
+def test_what_a_dead_runplan_left_is_told_with_its_logs_and_ended_by_the_command_shown(project, page):
     project.plan("a", {"id": "checked", "verify": [waiting_command(project, "verify")]})
     project.agent("a", "say last-words; hold agent")
     live = project.start()

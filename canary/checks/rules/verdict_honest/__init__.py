@@ -20,7 +20,7 @@ _NEAREST_LINE_CHARS_MAX = 200
 def verdict_honest(run: Run) -> Judgements:
     yield from _patterns_fit_the_harness(run)
     yield from false_success.judge(run)
-    # After our own signal, an engine may stop and fail whatever it likes, and need not say so of each task.
+    # After our own signal, a harness may stop and fail whatever it likes, and need not say so of each task.
     if not run.history.acts:
         yield from limits.judge(run)
         yield from false_failure.judge(run)

@@ -81,7 +81,7 @@ class McpObserver:
         if how is None and not self._past_probe:
             cause = f"it did not accept {_PROBE}, and the agent asked it nothing else"
         cause = f"{cause}: {last_words}" if last_words else cause
-        # The probe may have been the trouble. Only the engine can see whether the agent connects again.
+        # The probe may have been the trouble. Only runplan can see whether the agent connects again.
         if self._probed and not self._answered and (how or not self._past_probe):
             return _report(probe_failed=cause[:DESCRIPTION_CHARS_MAX], exited=how is not None)
         return failure(cause)

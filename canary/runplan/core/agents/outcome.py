@@ -27,7 +27,7 @@ class AttemptOutcome(NamedTuple):
 def judge(
     reader: Reader, transcript: Transcript, exited: Exited, stopped: AttemptOutcome | None, review: bool
 ) -> AttemptOutcome:
-    """`stopped` is why the engine itself ended the process, if it did."""
+    """`stopped` is why runplan itself ended the process, if it did."""
     if exited.error:
         return AttemptOutcome("launch-failed", exited.error)
     result = reader.result

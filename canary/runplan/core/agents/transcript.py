@@ -78,7 +78,7 @@ class Transcript:
         )
 
     def remark(self, text: str) -> str:
-        """A line of the engine's own for the log. It stays out of the tail, which is the agent's output verbatim."""
+        """A line of runplan's own for the log. It stays out of the tail, which is the agent's output verbatim."""
         line_end = "" if self._open_line is None else "\n"
         self._open_line = None
         return f"{line_end}[runplan] {self._secrets.mask(text)}\n"

@@ -1,4 +1,4 @@
-"""Records to journal lines and back. Writing fails closed; reading takes what older and newer engines wrote."""
+"""Records to journal lines and back. Writing fails closed; reading takes what older and newer releases wrote."""
 
 import re
 from typing import Any
@@ -19,7 +19,7 @@ _NAMES = frozenset(KINDS.values())
 
 
 class RefusedRecord(Exception):
-    """The engine tried to write something that the format does not allow: a bug of ours."""
+    """runplan tried to write something that the format does not allow: a bug of ours."""
 
 
 def encode(record: Event) -> bytes:

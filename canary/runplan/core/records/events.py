@@ -133,7 +133,7 @@ class RunStarted(Event, kw_only=True, frozen=True, tag="run.started"):
 
 
 class RunResumed(Event, kw_only=True, frozen=True, tag="run.resumed"):
-    version: int | UnsetType = UNSET  # Of the records that follow. An engine of version 1 gave none.
+    version: int | UnsetType = UNSET  # Of the records that follow. A runplan process of version 1 gave none.
     engine: Build | None = None
     url: str | None = None
     pid: int | None = None
@@ -206,7 +206,7 @@ class TaskQuarantined(Failure, kw_only=True, frozen=True, tag="task.quarantined"
 
 
 class TaskRecalled(TaskQuarantined, kw_only=True, frozen=True, tag="task.recalled"):
-    """A resume says each block again: it has a new terminal, and the old engine may have died before it printed."""
+    """A resume says each block again: it has a new terminal, and the old process may have died before it printed."""
 
 
 class AttemptStarted(AttemptEvent, kw_only=True, frozen=True, tag="attempt.started"):

@@ -115,7 +115,7 @@ class Run(Struct):
     finished: bool = False
     landed: str | None = None
     debited_usd: float = 0.0
-    usage_limits: dict[str, ev.UsageLimited] = {}  # By agent, since the engine last started.
+    usage_limits: dict[str, ev.UsageLimited] = {}  # By agent, since runplan last started.
     tasks: dict[str, TaskState] = {}
     approvals: dict[str, Approval] = {}
     keyed: dict[str, ev.Event] = {}
@@ -165,7 +165,7 @@ class Run(Struct):
             self.finished = True
 
     def _void_checks(self) -> None:
-        """An engine of version 1 did not check clean checkouts, so what has not landed is checked again."""
+        """A runplan process of version 1 did not check clean checkouts, so what has not landed is checked again."""
         for task in self.tasks.values():
             if task.status != "done" and task.stage in ("gate", "review", "land"):
                 task.stage = "verify"

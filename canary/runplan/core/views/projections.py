@@ -26,7 +26,7 @@ _RoundOfCommands = ev.SetupPassed | ev.SetupFailed | ev.VerifyPassed | ev.Verify
 class Segment(Struct, kw_only=True, rename="camel"):
     """An attempt or a round of checks. `t0` is milliseconds from the run's start; `agent_id` is whose work it is.
 
-    `active_t0` is `t0` without the time in which no engine ran, between a crash or an end and the resume.
+    `active_t0` is `t0` without the time in which no runplan process ran, between a crash or an end and the resume.
     """
 
     task_id: str
@@ -132,7 +132,7 @@ class View(Struct):
     version: int = 0  # Counts records, since a legacy journal has no seq.
     started_at: str | None = None
     has_cost: bool = False  # Whether an agent has reported a cost, even one of nothing.
-    down_ms: int = 0  # The time in which no engine ran: before each resume, back to the record before it.
+    down_ms: int = 0  # The time in which no runplan process ran: before each resume, back to the record before it.
     _tasks: dict[str, TaskView] = {}
     _last_ts: str | None = None
     _began_ms: int | None = None
@@ -155,7 +155,7 @@ class View(Struct):
             self._apply_other(record)
 
     def _resume(self, record: ev.RunResumed) -> None:
-        """The engine before is known to have run up to its last record, and no longer."""
+        """runplan before is known to have run up to its last record, and no longer."""
         for attempt in self.attempts.values():
             if attempt.status == "running":
                 attempt.status, attempt.duration_ms = "lost", self._until_last_record_ms(attempt)
@@ -223,7 +223,7 @@ class View(Struct):
 
     @property
     def span_ms(self) -> int | None:
-        """For how long an engine has run, up to the last record."""
+        """For how long a runplan process has run, up to the last record."""
         return self._active_ms(wall_ms_of(self._last_ts))
 
     def _supersede(self, attempt: Attempt) -> None:
@@ -284,7 +284,7 @@ class View(Struct):
         return None if wall_ms is None or self._began_ms is None else wall_ms - self._began_ms
 
     def _active_ms(self, wall_ms: int | None) -> int | None:
-        """How long engines had run by this time, which is not before the latest resume."""
+        """How long runplan processes had run by this time, which is not before the latest resume."""
         since_start_ms = self._since_start(wall_ms)
         return None if since_start_ms is None else since_start_ms - self.down_ms
 
@@ -292,7 +292,7 @@ class View(Struct):
         return msgspec.structs.replace(segment, status="lost", duration_ms=self._until_last_record_ms(segment))
 
     def timeline(self, alive: bool, attempts_only: bool = False, task_id: str | None = None) -> list[Segment]:
-        """An attempt that a dead engine never closed is `lost`, not running."""
+        """An attempt that a dead runplan process never closed is `lost`, not running."""
         segments: Iterable[Segment] = self.attempts.values() if attempts_only else self.segments
         segments = segments if task_id is None else self.of_task(task_id).segments
         return [self._as_lost(one) if one.status == "running" and not alive else one for one in segments]
@@ -353,11 +353,11 @@ class View(Struct):
         }
 
 
-def _process_state(attempt: SegmentStatus, is_silent: bool, engine_alive: bool) -> ProcessState:
+def _process_state(attempt: SegmentStatus, is_silent: bool, runplan_alive: bool) -> ProcessState:
     if attempt in ("done", "failed"):
         return "exited"
-    # Only a living engine writes heartbeats, so without one their absence says nothing of the agent.
-    if attempt == "lost" or not engine_alive:
+    # Only a living runplan process writes heartbeats, so without one their absence says nothing of the agent.
+    if attempt == "lost" or not runplan_alive:
         return "lost"
     return "stalled" if is_silent else "running"
 

@@ -40,7 +40,7 @@ def finish_command(clone: Clone, exited: Exited, search_paths: SearchPaths) -> E
 
 
 def _links_that_lead_out(clone: Clone) -> dict[Path, Path]:
-    paths = (clone.path / name for name in clone.engines_git.untracked())
+    paths = (clone.path / name for name in clone.runplans_git.untracked())
     links = {path: path.resolve() for path in paths if path.is_symlink() and path.is_dir()}
     return {link: target for link, target in links.items() if not target.is_relative_to(clone.path)}
 

@@ -33,7 +33,7 @@ def is_one(folder: Path) -> bool:
 
 
 def make(own: Path, users: Path, search_paths: SearchPaths, clone: Clone) -> None:
-    shutil.rmtree(own, ignore_errors=True)  # The engine may have died while it made one.
+    shutil.rmtree(own, ignore_errors=True)  # runplan may have died while it made one.
     (own / "bin").mkdir(parents=True)
     for packages in users.glob("lib/*/site-packages"):
         _provide_packages(packages, own / packages.relative_to(users), search_paths, clone)

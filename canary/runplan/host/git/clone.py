@@ -1,6 +1,6 @@
 """A clone in which an agent or a round of checks works.
 
-Its `.git` belongs to whoever works there. The engine writes and reads its files through the user's repository, with
+Its `.git` belongs to whoever works there. runplan writes and reads its files through the user's repository, with
 an index of its own, so no setting, exclude or index flag that is changed in the clone can hide a file.
 """
 
@@ -35,14 +35,14 @@ class Clone:
         self.repository = repository
         self.branch = branch
         self.path = path
-        self.notes = notes  # The engine's own files about it.
+        self.notes = notes  # runplan's own files about it.
         self.installs = notes / "installs"  # What is installed or built for it outside its folder.
         self.git_folder = path / ".git"
         in_it = repository.interruptible_git.at(path).with_env(GIT_WORK_TREE=path)
         self.own_git = in_it.with_env(GIT_DIR=self.git_folder)
         through_the_users = in_it.with_env(GIT_DIR=repository.git_folder, GIT_INDEX_FILE=notes / "index")
-        self.engines_git = through_the_users.with_config(*_WHOLE_AND_EXACT, f"core.fileMode={template.file_mode}")
-        self.made_by_setup = MadeBySetup(self.engines_git, notes / "made-by-setup")
+        self.runplans_git = through_the_users.with_config(*_WHOLE_AND_EXACT, f"core.fileMode={template.file_mode}")
+        self.made_by_setup = MadeBySetup(self.runplans_git, notes / "made-by-setup")
         self._template = template
         self._trash = trash
 
@@ -55,13 +55,13 @@ class Clone:
             self.remove()
             self.path.mkdir(parents=True)
             self.notes.mkdir(parents=True)
-            self.engines_git("read-tree", "--reset", "-u", commit)
+            self.runplans_git("read-tree", "--reset", "-u", commit)
         self.write_git_folder(commit)
         submodules.provide(self.repository.git.at(self.path), submodule_sources)
 
     def _could_reuse_files(self, commit: str) -> bool:
         """Looking at a file takes far less time than writing it."""
-        git = self.engines_git
+        git = self.runplans_git
         if not (self.notes / "index").exists() or not self.path.is_dir():
             return False
         try:
@@ -84,7 +84,7 @@ class Clone:
 
     def put_back(self, commit: str, submodule_sources: Sequence[Path]) -> None:
         """Make the tracked files, HEAD and the index as `commit` has them. Everything else stays."""
-        self.engines_git("read-tree", "--reset", "-u", commit)
+        self.runplans_git("read-tree", "--reset", "-u", commit)
         self._point_at(commit)
         submodules.provide(self.repository.git.at(self.path), submodule_sources)
 
@@ -102,7 +102,7 @@ class Clone:
         (self.notes / "index.lock").unlink(missing_ok=True)
         if self.git_folder.is_symlink() or not self.git_folder.is_dir():  # It is gone, or leads to another's.
             self._trash.take(self.git_folder)
-            self.engines_git("read-tree", commit)
+            self.runplans_git("read-tree", commit)
             self.write_git_folder(commit)
         for name in ("index.lock", "HEAD.lock", "config.lock", f"refs/heads/{self.branch}.lock"):
             (self.git_folder / name).unlink(missing_ok=True)

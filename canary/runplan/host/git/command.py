@@ -1,4 +1,4 @@
-"""Runs git for the engine: with no terminal, no hooks, and no wait without an end."""
+"""Runs git for runplan: with no terminal, no hooks, and no wait without an end."""
 
 import contextlib
 import errno

@@ -45,7 +45,7 @@ def _copy(state: TaskState, worktree: Path, private: Path, clone: Clone) -> None
     clone.notes.mkdir(parents=True)
     shutil.copytree(worktree, clone.path, symlinks=True, copy_function=_copy_if_plain)
     clone.git_folder.unlink()
-    clone.engines_git("read-tree", head)
+    clone.runplans_git("read-tree", head)
     clone.write_git_folder(head)
     ties = shutil.ignore_patterns(*_TIES_TO_THE_REPOSITORY)
     shutil.copytree(private, clone.git_folder, ignore=ties, dirs_exist_ok=True)
@@ -55,7 +55,7 @@ def _copy(state: TaskState, worktree: Path, private: Path, clone: Clone) -> None
         shutil.copy2(private / "runplan-made-by-setup", clone.notes / "made-by-setup")
     if not state.has_uncommitted_work:  # Then its checks or its reviewer have worked there since.
         spared = ["--exclude=/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", name) for name in clone.made_by_setup.names()]
-        clone.engines_git("clean", "--quiet", "--force", "--force", "-d", *spared)
+        clone.runplans_git("clean", "--quiet", "--force", "--force", "-d", *spared)
     clone.mark_ready(head)
 
 

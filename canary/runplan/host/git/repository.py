@@ -1,4 +1,4 @@
-"""The user's repository, as the engine adds to it: commits in the user's name, and the tasks' branches."""
+"""The user's repository, as runplan adds to it: commits in the user's name, and the tasks' branches."""
 
 import contextlib
 import functools
@@ -100,7 +100,7 @@ class Repository:
 
 
 def end_git_of(run_id: str) -> None:
-    """A git command outlives the engine that started it, and would race with the next engine's."""
+    """A git command outlives runplan that started it, and would race with the next runplan process's."""
     leftovers.kill_those_with(_MARK, run_id)
 
 

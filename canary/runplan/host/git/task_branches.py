@@ -19,7 +19,7 @@ class TaskBranches:
         if tip.checkout or not self._may_leave(branch, tip.commit, commit):
             problem = f"you have checked out the task's branch {branch}, or committed to it"
             raise GitError(f"{problem}: rename it with `git branch --move`", "checkout")
-        self.note_as_ours(branch, tip.commit, commit)  # Both, since the engine may die before it has moved the branch.
+        self.note_as_ours(branch, tip.commit, commit)  # Both, since runplan may die before it has moved the branch.
         self._repository.set_branch(branch, commit, only_from=tip.commit)
 
     def note_as_ours(self, branch: str, *commits: str) -> None:

@@ -123,7 +123,7 @@ class GitWorker:
             commit,
             "\n".join(files),
             lacked=lacked[:_LACKED_MAX],
-            empty_submodules=submodules.empty_in(clone.engines_git)[:_LACKED_MAX],
+            empty_submodules=submodules.empty_in(clone.runplans_git)[:_LACKED_MAX],
         )
 
     def _is_new(self, work: agents_work.Work, last_commit: str) -> bool:

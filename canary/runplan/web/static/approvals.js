@@ -33,7 +33,7 @@ function wish(offer, isOver) {
 }
 
 function nextStep(offer, run) {
-  // Once the engine has closed it, a plain resume changes nothing. The card of the blocked task has the steps.
+  // Once runplan has closed it, a plain resume changes nothing. The card of the blocked task has the steps.
   const resume = run.status !== "running" && !offer.closedBecause && run.resume && command(run.resume.command);
   switch (offer.state) {
     case "open":
@@ -46,7 +46,7 @@ function nextStep(offer, run) {
     case "closed":
       return h("p", `This cannot be approved: ${offer.closedBecause}.`);
     case "stopped":
-      return [h("p", "The run has no engine, so it can take no answer.", resume && " Resume it, and it will ask again:"), resume];
+      return [h("p", "The run has no runplan process, so it can take no answer.", resume && " Resume it, and it will ask again:"), resume];
     case "stopping":
       return h("p", "The run is stopping. It will ask again when it is resumed.");
     default:

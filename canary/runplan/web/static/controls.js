@@ -54,11 +54,11 @@ export class StopButton {
 function insteadOfButton(run, isLive) {
   const cannot = (why) => `It cannot be stopped from here: ${why}.`;
   if (run.state === "stopped") return "Stopped.";
-  if (run.warning) return cannot("its engine has died. Use a command below");
-  if (run.status !== "running") return run.hasDied ? "Its engine has died." : "It has ended.";
+  if (run.warning) return cannot("its runplan process has died. Use a command below");
+  if (run.status !== "running") return run.hasDied ? "Its runplan process has died." : "It has ended.";
   if (!isLive) return cannot("this page is not live");
   if (run.state === "stopping") return "Stopping…";
-  return run.capabilities.control ? null : cannot("its engine takes no requests");
+  return run.capabilities.control ? null : cannot("its runplan process takes no requests");
 }
 
 export class NoteForm {

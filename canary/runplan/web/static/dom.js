@@ -68,7 +68,7 @@ const DATE = new Intl.DateTimeFormat(undefined, {
 const STAMP = /(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z)/;
 
 export const date = (stamp) => (Date.parse(stamp) > 0 ? h("time", { datetime: stamp }, DATE.format(Date.parse(stamp))) : gap());
-// The engine's sentences give times in UTC, for the terminal. An agent's words and logs are never changed.
+// runplan's sentences give times in UTC, for the terminal. An agent's words and logs are never changed.
 export const withLocalTimes = (sentence) => sentence.split(STAMP).map((part, index) => (index % 2 ? date(part) : part));
 export const count = (number) => number.toLocaleString();
 export const plain = (text) => text.replace(/\x1b\[[0-9;:]*m/g, "");

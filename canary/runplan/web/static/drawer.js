@@ -173,7 +173,7 @@ function segmentDetail(segment) {
     ["Binding", or(segment.binding)], ended && ["Exit code", or(segment.exitCode)], ...usageFacts(segment),
   ] : [];
   return [
-    segment.status === "lost" && h("p", "The engine died during this attempt, so its reply is lost. The transcript ends there."),
+    segment.status === "lost" && h("p", "runplan died during this attempt, so its reply is lost. The transcript ends there."),
     segment.note && h("p.cause", segment.failureClass && [badge(segmentStatus(segment), result(segment)), " "], plain(segment.note)),
     facts([["Started", date(segment.startedAt)], ended && ["Took", or(segment.durationMs, duration)], ...agent, context && ["Context window", context]]),
     toolCatalogue(segment),

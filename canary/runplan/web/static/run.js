@@ -46,7 +46,7 @@ export function showRun(main, runId, onTrouble) {
     const place = (process) => PROCESS_ORDER.indexOf(process.state);
     const processes = all.flatMap((task) => task.processes).sort((a, b) => place(a) - place(b));
     paged("processes", processes, (some) => some.length > 0 && card("Processes", processTable(some, isLive)));
-    put(at.down, run.downMs, (ms) => ms > 0 && h("p.quiet", `The times above leave out ${duration(ms)} in which no engine ran.`));
+    put(at.down, run.downMs, (ms) => ms > 0 && h("p.quiet", `The times above leave out ${duration(ms)} in which no runplan process ran.`));
     const decided = all.flatMap((task) => task.decisions).sort((a, b) => b.seq - a.seq);
     paged("decisions", decided, (some) => card("Decisions, latest first", decisions(some)));
     const used = all.filter((task) => task.usage).map(({ id, usage, cost }) => ({ id, usage, cost }));

@@ -8,7 +8,7 @@ from support.repositories import write_program
 
 KILLED = -9
 
-# The engine dies with the landing's git command whose arguments match, once that has run or has begun a large file.
+# runplan dies with the landing's git command whose arguments match, once that has run or has begun a large file.
 GIT = """#!/bin/sh
 [ -n "$RUNPLAN_LANDING" -a -n "$DIES_IN" ] || exec {git} "$@"
 case "$*" in *"$DIES_IN"*) (ulimit -c 0; ulimit -f "${{BLOCKS:-unlimited}}"; exec {git} "$@"); kill -9 $PPID;; esac

@@ -1,4 +1,4 @@
-"""The engine's rule, over seeded real repositories, agents, kills and full disks.
+"""runplan's rule, over seeded real repositories, agents, kills and full disks.
 
 A fresh clone of main passes the plan's checks, and has the work of the tasks that are done and nothing else. Every byte
 that an agent wrote can still be had. The user's checkout is as they left it, but for what has landed.

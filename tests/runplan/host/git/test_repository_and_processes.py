@@ -125,21 +125,21 @@ def test_a_daemon_that_is_all_that_a_dead_run_has_left_is_warned_of_until_it_is_
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs setsid")
-@pytest.mark.parametrize("engine_dies", [False, True])
-def test_a_daemon_that_cuts_every_tie_is_gone_before_the_retry_and_another_tasks_stays(project, engine_dies):
+@pytest.mark.parametrize("runplan_dies", [False, True])
+def test_a_daemon_that_cuts_every_tie_is_gone_before_the_retry_and_another_tasks_stays(project, runplan_dies):
     project.plan("a", "b")
     project.agent("a", f"if [ $nth = 1 ]; then {daemon('ours')}; hold first; exit 1; fi; hold second")
     project.agent("b", f"[ $nth != 1 ] || {daemon('others')}; hold never")
     live = project.start()
     ours, others = pid_in(project.fake / "ours.pid"), pid_in(project.fake / "others.pid")
-    if engine_dies:
+    if runplan_dies:
         live.process.kill()
         live.process.wait()
         project.start("resume")
     else:
         project.release("first")
     pid_in(project.fake / "second.pid")
-    assert (alive(ours), alive(others)) == (False, not engine_dies)
+    assert (alive(ours), alive(others)) == (False, not runplan_dies)
 
 
 def test_a_resume_writes_over_no_log(project):

@@ -1,4 +1,4 @@
-"""Moves the user's branch, and its checkout with it: wholly, or not at all, wherever the engine dies or the disk fills.
+"""Moves the user's branch, and its checkout with it: wholly, or not at all, wherever runplan dies or the disk fills.
 
 The move is recorded before it starts. Files go first, then the index, then the branch, all under git's own index lock.
 Hold the landing lock.

@@ -41,7 +41,7 @@ class Landing:
 
     def _land(self, effect: Land, coders: Clone, checks: Clone) -> GitDone | GitMerged | GitBusy:
         tip, checked = self._tip(), effect.merged or effect.commit
-        # The engine died before it could record the landing; or the branch was checked as it stands.
+        # runplan died before it could record the landing; or the branch was checked as it stands.
         if tip.commit == checked or (effect.merged and self._git.contains(tip.commit, effect.merged)):
             return self._done(effect, checked)
         # The user may have merged the work by hand, and nothing has checked that.

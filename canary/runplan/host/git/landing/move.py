@@ -15,7 +15,7 @@ from canary.runplan.host.git.command import (
 from canary.runplan.host.git.repository import Repository
 
 RECORD = "runplan-landing.json"
-MARK = "RUNPLAN_LANDING"  # In the environment of its git commands, which may outlive the engine.
+MARK = "RUNPLAN_LANDING"  # In the environment of its git commands, which may outlive runplan.
 OUR_LOCK = b"runplan is landing a task. If it has died, `runplan resume` removes this file.\n"
 
 

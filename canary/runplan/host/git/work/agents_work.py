@@ -25,7 +25,7 @@ def read(clone: Clone, base_commit: str, last_commit: str) -> Work:
         unlandable.refuse_other_branch(clone, last_commit)
     nested_repositories = staging.stage(clone, last_commit, own_entries)
     unlandable.refuse_other_repositories(clone, nested_repositories)
-    tree = clone.engines_git("write-tree")
+    tree = clone.runplans_git("write-tree")
     unlandable.refuse_markers(clone, base_commit, tree)
 
     parents = [head, *_being_merged(clone)]

@@ -29,7 +29,7 @@ def keep(clone: Clone, target: Path) -> list[str]:
 
     What cannot be read, such as a container's data, is only named.
     """
-    others = clone.engines_git.untracked()
+    others = clone.runplans_git.untracked()
     files = {name: list(_files_in(clone, name.removesuffix("/"))) for name in others}
     not_setups = set(clone.made_by_setup.without(itertools.chain(*files.values())))
     names = []

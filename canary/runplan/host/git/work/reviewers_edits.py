@@ -27,7 +27,7 @@ def keep(task_id: str, clone: Clone, post: Callable[[KeptAside], None]) -> None:
 
 
 def _edited_files(task_id: str, clone: Clone, commit: str) -> list[SideWork]:
-    git = clone.engines_git
+    git = clone.runplans_git
     staging.stage(clone, commit, own_entries=None)
     if not git.changes("--cached", commit):
         return []

@@ -1,4 +1,4 @@
-"""Brings the engine's index of a clone up to the files that an agent has left there."""
+"""Brings runplan's index of a clone up to the files that an agent has left there."""
 
 import filecmp
 
@@ -7,15 +7,15 @@ from canary.runplan.host.git.clone import Clone
 
 def own_entries_of(clone: Clone) -> list[str] | None:
     """The entries of the clone's own index; or None if nobody has touched that."""
-    own, engines = clone.git_folder / "index", clone.notes / "index"
-    if not own.exists() or (engines.exists() and filecmp.cmp(own, engines, shallow=False)):
+    own, ours = clone.git_folder / "index", clone.notes / "index"
+    if not own.exists() or (ours.exists() and filecmp.cmp(own, ours, shallow=False)):
         return None
     return clone.own_git.names("ls-files", "--stage")
 
 
 def stage(clone: Clone, commit: str, own_entries: list[str] | None) -> list[str]:
-    """Bring the engine's index up to the files, but for what `setup` made. Returns the other repositories there."""
-    git = clone.engines_git
+    """Bring runplan's index up to the files, but for what `setup` made. Returns the other repositories there."""
+    git = clone.runplans_git
     if own_entries is not None:
         _track_the_same_files(clone, own_entries)
     git("add", "--update")
@@ -28,7 +28,7 @@ def stage(clone: Clone, commit: str, own_entries: list[str] | None) -> list[str]
 
 def _unstage_untouched(clone: Clone, commit: str, own_entries: dict[str, str]) -> None:
     """Git converts a file that was committed before its attributes were, as from CRLF. That is nobody's work."""
-    git = clone.engines_git
+    git = clone.runplans_git
     edited = [one for one in git.changes("--cached", commit) if one.old_mode == one.new_mode and one.is_plain_file]
     old = {one.path: f"{one.old_mode} {one.old_id}" for one in edited if one.path.isprintable()}
     # The agent may have staged the conversion on purpose.
@@ -41,13 +41,13 @@ def _unstage_untouched(clone: Clone, commit: str, own_entries: dict[str, str]) -
 def _track_the_same_files(clone: Clone, own_entries: list[str]) -> None:
     """An agent may add a file that git ignores, or stop tracking one. Contents still come from the disk."""
     theirs = _by_path(own_entries)
-    ours = _by_path(clone.engines_git.names("ls-files", "--stage"))
+    ours = _by_path(clone.runplans_git.names("ls-files", "--stage"))
     gone = [path for path in ours if path not in theirs]
     changed = [path for path in ours if theirs.get(path, ours[path]) != ours[path]]
     added = clone.made_by_setup.without([path for path in theirs if path not in ours])
-    clone.engines_git.for_each(gone, "update-index", "--force-remove", "--stdin")
+    clone.runplans_git.for_each(gone, "update-index", "--force-remove", "--stdin")
     entries = (f"{theirs[path]}\t{path}" for path in (*changed, *added))
-    clone.engines_git.for_each(entries, "update-index", "--add", "--replace", "--index-info")
+    clone.runplans_git.for_each(entries, "update-index", "--add", "--replace", "--index-info")
 
 
 def _by_path(entries: list[str]) -> dict[str, str]:

@@ -34,7 +34,7 @@ def refuse_other_repositories(clone: Clone, nested_repositories: list[str]) -> N
         nested = clone.path / nested_repositories[0]
         raise GitError(f"{nested} is a repository of its own, and its files would not land", "other-repository")
     git = clone.repository.git
-    if edited := [path for path in submodules.pinned_in(clone.engines_git) if _has_work(git.at(clone.path / path))]:
+    if edited := [path for path in submodules.pinned_in(clone.runplans_git) if _has_work(git.at(clone.path / path))]:
         problem = f"files in the submodule {first_of(edited, _NAMED_MAX)} were changed, and those would not land"
         raise GitError(problem, "other-repository")
 
@@ -89,7 +89,7 @@ def _was_resolved_by_editing(clone: Clone, name: str, blobs: dict[str, str]) -> 
         return False
     if re.search(_MARKER.encode(), path.read_bytes(), re.MULTILINE):
         return False
-    return clone.engines_git("hash-object", "--", name) != blobs[_OURS]
+    return clone.runplans_git("hash-object", "--", name) != blobs[_OURS]
 
 
 def refuse_other_branch(clone: Clone, last_commit: str) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from canary.findings.result import Finding, Result, Severity, Violation, rank
+from canary.findings.result import CheckResult, Result, Severity, Violation, rank
 
 
 class CaseName(Struct, frozen=True):
@@ -18,7 +18,7 @@ class CaseName(Struct, frozen=True):
         return cls(result.scenario, result.io, result.agent)
 
 
-class CodeGroup(Struct, frozen=True, kw_only=True):
+class Finding(Struct, frozen=True, kw_only=True):
     """An entry of `findings` in the JSON report. From `check` to `repeat`, it speaks of its first case."""
 
     code: str
@@ -39,13 +39,13 @@ class CodeGroup(Struct, frozen=True, kw_only=True):
 class Root(NamedTuple):
     """What a report for people lists: a code, and those that it explains."""
 
-    group: CodeGroup
-    consequences: list[CodeGroup]
+    group: Finding
+    consequences: list[Finding]
 
 
 class _Occurrence(NamedTuple):
     result: Result
-    finding: Finding
+    check_result: CheckResult
     violation: Violation
 
 
@@ -54,31 +54,31 @@ def explain_command(code: str) -> str:
     return f"canary explain {shlex.quote(code)}"
 
 
-def by_code(results: list[Result]) -> list[CodeGroup]:
+def by_code(results: list[Result]) -> list[Finding]:
     """The most severe first. Within a severity, causes come before consequences, and the frequent before the rare."""
     occurrences: dict[str, list[_Occurrence]] = {}
     for result in results:
-        for finding in result.checks:
-            for violation in finding.broken:
-                occurrences.setdefault(violation.code, []).append(_Occurrence(result, finding, violation))
+        for check_result in result.checks:
+            for violation in check_result.broken:
+                occurrences.setdefault(violation.code, []).append(_Occurrence(result, check_result, violation))
     groups = map(_group, occurrences.values())
     return sorted(groups, key=lambda one: (rank(one.severity), one.follows is not None, -len(one.cases), one.code))
 
 
 def _tells_least(one: _Occurrence) -> tuple[bool, bool, bool]:
     """The best sample is one that the baseline lacks, that nothing else explains, and whose scenario is about it."""
-    return one.violation.known, one.finding.follows is not None, one.result.proves != [one.finding.check]
+    return one.violation.known, one.check_result.follows is not None, one.result.proves != [one.check_result.check]
 
 
-def _group(occurrences: list[_Occurrence]) -> CodeGroup:
+def _group(occurrences: list[_Occurrence]) -> Finding:
     ordered = sorted(occurrences, key=_tells_least)
-    result, finding, violation = ordered[0]
-    cause = result.cause_of(finding)
-    only_follows = all(one.finding.follows for one in ordered)
-    return CodeGroup(
+    result, check_result, violation = ordered[0]
+    cause = result.cause_of(check_result)
+    only_follows = all(one.check_result.follows for one in ordered)
+    return Finding(
         code=violation.code,
         severity=violation.severity,
-        check=finding.check,
+        check=check_result.check,
         meaning=violation.meaning,
         message=violation.message,
         evidence=violation.evidence,
@@ -103,6 +103,6 @@ def new_roots(results: list[Result]) -> list[Root]:
     ]
 
 
-def _folds_into(cause: CodeGroup | None, group: CodeGroup) -> bool:
+def _folds_into(cause: Finding | None, group: Finding) -> bool:
     """What fails the gate is never put under something that does not."""
     return cause is not None and (cause.fails_gate or not group.fails_gate)
