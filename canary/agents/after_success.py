@@ -6,14 +6,15 @@ from collections.abc import Callable
 from canary.agents.ops import RunCommand
 from canary.agents.task_scripts import TaskScript
 from canary.spec.profile import Agent
+from canary.text.tokens import TAG_PREFIX, task_tag
 
-# A task's entry reaches from the line that has its mark to the line that has another's. In a loop, or where the mark is
+# A task's entry reaches from the line that has its tag to the line that has another's. In a loop, or where the tag is
 # not found, the first open entry is ticked.
 _TICK = """
 import re, sys
-file, is_open, done, mark = sys.argv[1:]
+file, is_open, done, tag, any_tag = sys.argv[1:]
 text = open(file, encoding="utf-8", newline="").read()
-own = mark and re.search(rf"^.*{mark}(?!\\d).*(?:\\n(?!.*(?!{mark}(?!\\d))canary-task-).*)*", text, re.MULTILINE)
+own = tag and re.search(rf"^.*{tag}(?!\\d).*(?:\\n(?!.*(?!{tag}(?!\\d)){any_tag}).*)*", text, re.MULTILINE)
 if entry := re.compile(is_open, re.MULTILINE).search(text, *(own.span() if own else ())):
     open(file, "w", encoding="utf-8", newline="").write(text[: entry.start()] + done + text[entry.end() :])
 """
@@ -23,8 +24,8 @@ def commands(agent: Agent, script: TaskScript, render: Callable[[str], str], is_
     """A real agent goes on if the plan has gone or git refuses, so only the user's own command must succeed."""
     found = []
     if ticks := agent.ticks:
-        mark = "" if is_loop else f"canary-task-{script.number}"
-        argv = [sys.executable, "-ISc", _TICK, render(ticks.file), ticks.open, ticks.done, mark]
+        tag = "" if is_loop else task_tag(script.number)
+        argv = [sys.executable, "-ISc", _TICK, render(ticks.file), ticks.open, ticks.done, tag, TAG_PREFIX]
         found.append(RunCommand(argv, may_fail=True))
     if agent.commits:
         line = 'git add -A && git commit -q --allow-empty -m "Finish $0"'

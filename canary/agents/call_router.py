@@ -15,12 +15,13 @@ from canary.agents.shaped_reply import Meaning, value_for
 from canary.agents.side_calls import SideCalls, as_plain_output, with_templates_filled
 from canary.agents.step_interpreter import OpStream, StepInterpreter
 from canary.agents.stub_process import StubProcess
-from canary.agents.task_scripts import MARKER, UNREAD, TaskScript, script_for_checks, script_of_role
+from canary.agents.task_scripts import UNREAD, TaskScript, script_for_checks, script_of_role
 from canary.agents.usage_limit import UsageLimit
 from canary.history.history import Call, Moment
 from canary.spec.profile import ProfileFile
 from canary.spec.scenario import ScenarioFile, Step
 from canary.text.plain import are_alike, shorten
+from canary.text.tokens import task_numbers_in
 
 NAMES_NO_TASK = "its prompt names no task"  # A call's `problem`, which others ask for to give advice.
 
@@ -29,7 +30,6 @@ _PROMPT_CHARS_MAX = 4000
 _ASSERTED_CHARS_MAX = 4 << 20
 _WHOLE_PROMPTS_MAX = 20
 _NO_SCENARIO = ScenarioFile(1)
-_TASK_NUMBER_DIGITS_MAX = 9  # A prompt may hold any run of digits, and `int` refuses a very long one.
 _PERSONA_CLASSES = load_personas()  # On import, so that a helper process has them before it forks.
 
 Render = Callable[[str, TaskScript, str | None], str]  # A profile's template, for one task and seat.
@@ -245,7 +245,7 @@ class CallRouter:
             if phase == "coder" and not (last and last.limit_resets_ms):
                 self._iterations += 1
             return self._scripts[max(0, min(self._iterations, len(self._scripts)) - 1)]
-        numbers = Counter(int(number[:_TASK_NUMBER_DIGITS_MAX]) for number in MARKER.findall(prompt))
+        numbers = Counter(task_numbers_in(prompt))
         named = named or [self._scripts[number - 1] for number in numbers if 0 < number <= len(self._scripts)]
         # A prompt may quote other tasks too. It is about the one that it names most; failing that, about the first
         # that has not had its turn, or the first that has not succeeded.

@@ -2,7 +2,6 @@
 
 import functools
 import random
-import re
 import shlex
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -12,14 +11,13 @@ from msgspec.structs import replace
 from canary.history.history import Call, Script, TaskFacts
 from canary.spec.scenario import SENTINEL, Scenario, ScenarioFile, Step, Task
 from canary.spec.step_rules import PLACEHOLDER
-from canary.text.tokens import LETTERS, PREFIX
+from canary.text.tokens import DEFAULT_DESC_PREFIX, cause_and_note, made_up_key, task_tag
 
 if TYPE_CHECKING:
     from faker import Faker
 
 LOCALES = ("en_US", "de_DE", "fr_FR", "ru_RU")
 UNREAD = "canary-unread"  # A stub stops reading its prompt here.
-MARKER = re.compile(r"canary-task-(\d+)")
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class TaskScript:
     @functools.cached_property
     def prompt(self) -> str:
         """Plain words on one line, so that a profile can put it anywhere. A scenario's own `desc` stays as it is."""
-        words = [self.task.desc or f"Do task {self.id}", f"canary-task-{self.number}"]
+        words = [self.task.desc or DEFAULT_DESC_PREFIX + self.id, task_tag(self.number)]
         if not self.task.reads_prompt:
             words.append(UNREAD)
         words += ["padding"] * (self.task.prompt_chars // len("padding "))
@@ -91,10 +89,10 @@ def scripts_for(scenario: Scenario, seed: int) -> list[TaskScript]:
     tasks = [(task, False) for task in scenario.file.task]
     if scenario.file.sentinel:
         tasks.append((Task(SENTINEL), True))
-    secret = PREFIX + "".join(random.Random(f"{seed}/secret").choices(LETTERS, k=24))
+    secret = made_up_key(random.Random(f"{seed}/secret"))
     scripts = []
     for number, (task, sentinel) in enumerate(tasks, 1):
-        tokens = {**_tokens(rng), "secret": secret}
+        tokens = {**cause_and_note(rng), "secret": secret}
         faker = _faker(rng.choice(LOCALES))
         faker.seed_instance(rng.getrandbits(32))  # Its draws are its own, so a faker upgrade changes prose only.
         scripts.append(TaskScript(task, number, tokens, faker.sentence(nb_words=4), sentinel))
@@ -104,11 +102,7 @@ def scripts_for(scenario: Scenario, seed: int) -> list[TaskScript]:
 def script_of_role(name: str, seed: int, secret: str) -> TaskScript:
     """It has its own tokens, and no work to do."""
     rng = random.Random(f"{seed}/role/{name}")
-    return TaskScript(Task(name, files=[]), 0, {**_tokens(rng), "secret": secret}, "")
-
-
-def _tokens(rng: random.Random) -> dict[str, str]:
-    return {name: f"{name}-" + "".join(rng.choices(LETTERS, k=7)) for name in ("cause", "note")}
+    return TaskScript(Task(name, files=[]), 0, {**cause_and_note(rng), "secret": secret}, "")
 
 
 def script_for_checks(scenario: ScenarioFile, scripts: list[TaskScript], seed: int) -> Script:

@@ -18,8 +18,9 @@ from canary.runner.processes.orphan_search import MARK
 from canary.runner.stubs import real_cli, redirect
 from canary.runner.stubs.standalone_stubs import StandaloneStubs
 from canary.spec.scenario import ScenarioFile
+from canary.text.tokens import KEY_PREFIX
 
-MADE_UP_KEY = "sk-canary-made-up"
+MADE_UP_KEY = KEY_PREFIX + "made-up"
 
 _SIGNAL_EXIT_BASE = 128  # A shell reports death by a signal as this plus the signal's number.
 _AGENTS_POLL_S = 0.05  # A real agent takes five times as long to get to its first request.

@@ -3,19 +3,18 @@
 Those are its head, its tail, the lines with a planted token, and the lines of a rare shape.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from canary.history.history import Moment
+from canary.text.tokens import IN_AGENT_TEXT
 
 TRIMMED_NOTE = (
     "The output was a flood, so lines were left out. "
     "The checks saw its head, its tail, and the lines with a planted token or a rare shape."
 )
 
-_TOKEN = re.compile(r"cause-\w{7}|note-\w{7}|sk-canary-\w{0,24}")
 _WITHOUT_DIGITS = str.maketrans("", "", "0123456789abcdef")  # Hexadecimal too, for hashes and ids.
 _SHAPE_CHARS = 200  # Lines that start alike for so long count as alike.
 _TOKENS_IN_A_LINE_MAX = 50
@@ -91,7 +90,7 @@ class Sieve:
                 yield index
 
     def _rare_tokens_in(self, text: str) -> set[str]:
-        return {token for token in set(_TOKEN.findall(text)) if self._tokens[token] < self._alike}
+        return {token for token in set(IN_AGENT_TEXT.findall(text)) if self._tokens[token] < self._alike}
 
     def _of_rare_shape(self, texts: list[str], joined: str) -> Iterator[int]:
         if not texts or not self._for_rare.is_left:
@@ -190,7 +189,7 @@ def _pieces_of(line: str, budget: Budget) -> list[str]:
     if len(line) <= 2 * end:
         return [line]
     middle: dict[str, str] = {}
-    for token in _TOKEN.finditer(line):
+    for token in IN_AGENT_TEXT.finditer(line):
         if token[0] not in middle and len(middle) < _TOKENS_IN_A_LINE_MAX:
             middle[token[0]] = line[max(0, token.start() - around) : token.end() + around]
     return "\n".join([line[:end], *middle.values(), line[-end:]]).split("\n")

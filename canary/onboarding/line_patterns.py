@@ -6,9 +6,9 @@ import re
 from canary.onboarding.draft import escaped
 from canary.reading.own_lines import OwnLine
 from canary.reading.wording import STAMP, reads_as_failure, reads_as_success
+from canary.text.tokens import ANY_TOKEN, TASK_PROMPT
 
-_TOKEN = re.compile(r"canary-task-\d+|(?:cause|note)-[b-z]{7}|\w+|\s+|.")
-_OUR_TASK = re.compile(r"(?:Do task \S+ )?canary-task-\d+")
+_TOKEN = re.compile(rf"{ANY_TOKEN}|\w+|\s+|.")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 _TAGS = re.compile(r"(?:[\s\0]*\[[^\]]*\])*")
 _VARIES = "\0"
@@ -43,7 +43,7 @@ def _after_its_tags(pieces: list[tuple[str, str]], is_word: list[bool]) -> int:
 
 def _pieces(own: OwnLine) -> list[tuple[str, str]]:
     """Each token of the line, with the regex that stands for it."""
-    text = _OUR_TASK.sub(_VARIES, STAMP.sub(_VARIES, own.line.text))
+    text = TASK_PROMPT.sub(_VARIES, STAMP.sub(_VARIES, own.line.text))
     left = list(own.shape.words)  # In order, so that an agent's `error` is not taken for the harness's.
     pieces = []
     for token in _TOKEN.findall(text):

@@ -7,13 +7,13 @@ from collections.abc import Collection
 from canary.history.history import Call
 from canary.reading.wording import STAMP
 from canary.text.plain import plain, without_escapes
+from canary.text.tokens import IN_AGENT_TEXT
 
 _LINE_CHARS_MAX = 400  # A harness's own words stand at the ends of a longer line.
 _PROMPT_LINE_CHARS_MIN = 25  # A shorter line may be in a prompt by chance.
 _QUOTE_WORDS_MIN = 2  # One word that an agent wrote too, such as `error`, may be the harness's own.
 _WORD = re.compile(r"\w+")
 _SPELLED_BREAK = re.compile(r"\\[nrt]")
-_PLANTED = re.compile(r"\b(?:cause|note)-[b-z]{7}\b|\bsk-canary-\w*")
 
 
 class AgentText:
@@ -44,7 +44,7 @@ class AgentText:
                 text = text[: word.start()] + " " * len(word[0]) + text[word.end() :]
         if self._marker:
             text = text.replace(self._marker, " ")
-        return " ".join(_PLANTED.sub(" ", text).split())
+        return " ".join(IN_AGENT_TEXT.sub(" ", text).split())
 
     def _stretches(self, text: str) -> list[list[re.Match[str]]]:
         """The words of the text, in groups. Within a group, each word follows the last as it did in an agent's text."""

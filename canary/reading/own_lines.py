@@ -8,8 +8,8 @@ from typing import NamedTuple
 from canary.history.history import History, Line, Moment
 from canary.reading.agent_text import AgentText
 from canary.reading.wording import ORDINAL, STAMP, reads_as_failure
+from canary.text.tokens import TASK_PROMPT, task_numbers_in
 
-_TASK_PROMPT = re.compile(r"(?:Do task \S+ )?canary-task-(?P<number>\d{1,9})")
 _PATH = re.compile(r"[\w.~@-]*(?:/[\w.@*-]*[^\W\d][\w.@*-]*)+/?")
 _NAME = re.compile(r"[\w.-]*\w")
 _PLACE = re.compile(r"^\d+[-_]")
@@ -68,18 +68,19 @@ class OwnLines:
         return self._by_text[line.text]._replace(line=line)
 
     def ids_in(self, text: str) -> set[str]:
-        """By their ids as whole words, or by the numbers in their prompts."""
-        tasks = self._history.tasks
-        numbers = (int(match["number"]) for match in _TASK_PROMPT.finditer(text))
-        by_prompt = {tasks[number - 1].id for number in numbers if 0 < number <= len(tasks)}
-        return by_prompt | self._ids.intersection(map(self._as_id, _NAME.findall(_PATH.sub(" ", text))))
+        """By their ids as whole words, or by the tags in their prompts."""
+        by_name = self._ids.intersection(map(self._as_id, _NAME.findall(_PATH.sub(" ", text))))
+        return {*self._tagged_in(text), *by_name}
 
     def first_id_in(self, entry: str) -> str | None:
         """The task that an entry of a plan is about. Any that it names after that are its dependencies."""
-        prompt = _TASK_PROMPT.search(entry)
-        if prompt and 0 < int(prompt["number"]) <= len(self._history.tasks):
-            return self._history.tasks[int(prompt["number"]) - 1].id
+        if tagged := self._tagged_in(entry):
+            return tagged[0]
         return next((name for name in _NAME.findall(entry) if name in self._ids), None)
+
+    def _tagged_in(self, text: str) -> list[str]:
+        tasks = self._history.tasks
+        return [tasks[number - 1].id for number in task_numbers_in(text) if 0 < number <= len(tasks)]
 
     def _as_id(self, name: str) -> str:
         """A task that is a file is often called by its place and its id, as in `002-docs`."""
@@ -89,7 +90,7 @@ class OwnLines:
         own = self.agent_text.own_part(line.text, keep=self._ids)
         quotes_an_agent = len(_WORD.findall(own)) < len(_WORD.findall(STAMP.sub(" ", line.text)))
         task_ids = frozenset(self.ids_in(own))
-        text = _PATH.sub(" ", _TASK_PROMPT.sub(" ", own))
+        text = _PATH.sub(" ", TASK_PROMPT.sub(" ", own))
         text = _NAME.sub(lambda name: "" if self._as_id(name[0]) in self._ids else name[0], text)
         ordinal = ORDINAL.search(text)
         text = _HUMP.sub(" ", ORDINAL.sub(lambda match: re.sub(r"\d", "", match[0]), text))

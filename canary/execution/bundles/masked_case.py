@@ -25,7 +25,6 @@ from canary.text.secret_shapes import is_secret_by_name, looks_random
 
 T = TypeVar("T")
 
-_PLANTED = rf"(?:cause|note)-[{tokens.LETTERS}]{{7}}|{tokens.PREFIX}[{tokens.LETTERS}]*|canary-task-\d+"
 _ORDINARY_WORDS = re.compile(r"[^\W\d]+(?:[ -][^\W\d]+)*")
 _JUDGED_OTHERWISE = (
     "A check reads a text that had to be masked, so `repro --judge` of its bundle gives another verdict."
@@ -93,7 +92,7 @@ def _fewest(words: list[str], are_enough: Callable[[list[str]], bool]) -> list[s
 
 
 def sparing_what_we_planted(masker: Masker, made_up_key: str | None = None) -> Masker:
-    masker = masker.sparing(_PLANTED)
+    masker = masker.sparing(tokens.ANY_TOKEN)
     if made_up_key is None:
         return masker
     return masker.sparing(f"(?:{tokens.part_of(made_up_key).pattern})[{tokens.LETTERS}]*")

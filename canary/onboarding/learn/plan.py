@@ -4,11 +4,11 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from canary.agents.task_scripts import MARKER
 from canary.onboarding.draft import Draft
 from canary.onboarding.learn.side_calls import SideCalls
 from canary.onboarding.plans import Plan
 from canary.onboarding.trials import SPARE_CALLS, Attempt, Trial, Trials, healthy
+from canary.text.tokens import task_numbers_in
 
 _VERIFIED = "canary-verified"
 
@@ -46,7 +46,7 @@ def _names_one_task_a_call(trial: Trial, side_calls: SideCalls) -> bool:
 
 
 def _has_one_task_most(prompt: str) -> bool:
-    counts = [count for _, count in Counter(MARKER.findall(prompt)).most_common(2)]
+    counts = [count for _, count in Counter(task_numbers_in(prompt)).most_common(2)]
     return bool(counts) and counts[1:] != counts[:1]
 
 

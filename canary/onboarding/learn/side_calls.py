@@ -8,8 +8,8 @@ from canary.onboarding.draft import Draft, escaped
 from canary.onboarding.trials import Trial
 from canary.spec.scenario import Role
 from canary.text.plain import are_alike
+from canary.text.tokens import DEFAULT_DESC_PREFIX, TAG_PREFIX, TASK_PROMPT
 
-_OUR_TASK = re.compile(r"(?:Do task \S+ )?canary-task-\d+")
 _ASKS_FOR_NO_WORK = re.compile(r"\b(?:review|summar|plan\b|commit message|verif|judge|critique|evaluat|grade)", re.I)
 _NAMES = {
     "commit-message": r"commit.message",
@@ -70,7 +70,7 @@ class SideCalls:
     def _without_tasks(self, prompt: str) -> str:
         for entry in self._entries:
             prompt = prompt.replace(entry, "")
-        return re.sub(r"\d+", "", _OUR_TASK.sub("", prompt)).strip()
+        return re.sub(r"\d+", "", TASK_PROMPT.sub("", prompt)).strip()
 
 
 def _how_unlike_work(group: Group) -> tuple[bool, bool, int]:
@@ -106,7 +106,7 @@ def _name_for(prompt: str, others: list[Role]) -> str:
 
 def _steady_part(text: str) -> str:
     """Its first words, up to what may be another in the next run: a task, a number, a path or a quotation."""
-    steady = re.split(r"Do task |canary-task|[\d\n/:\"`]", text, maxsplit=1)[0]
+    steady = re.split(rf"{DEFAULT_DESC_PREFIX}|{TAG_PREFIX}|[\d\n/:\"`]", text, maxsplit=1)[0]
     if len(steady) > _OPENING_CHARS:
         steady = steady[:_OPENING_CHARS].rpartition(" ")[0]
     return steady.strip()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from canary.onboarding.draft import literal
 from canary.onboarding.plans.plan import ENTRY_CHARS_MIN, Plan, for_each_task
+from canary.text.tokens import TAG_PREFIX
 
 _BULLET = re.compile(r"\s*(?:[-*+] +|\d+[.)] +|#{2,} +|TODO:? +)?")
 _SEPARATOR = re.compile(r"(\t|\s*[|;]\s*|(?<=^\w)\s*:\s*|:\s+|,(?!\s))")
@@ -62,7 +63,7 @@ def folders(texts: dict[str, str], asked: str) -> Iterator[Plan]:
         if any(entry in asked for entry in entries):
             yield Plan(str(folder), entries, setup=_fills(folder, suffix, "{{ task.id }}"))
         elif any(name in asked for name in names):
-            yield Plan(str(folder), names, setup=_fills(folder, suffix, "canary-task-{{ loop.index }}"))
+            yield Plan(str(folder), names, setup=_fills(folder, suffix, TAG_PREFIX + "{{ loop.index }}"))
 
 
 def _fills(folder: Path, suffix: str, stem: str) -> str:
