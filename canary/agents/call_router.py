@@ -1,7 +1,6 @@
 """Tells which task a call is for, and keeps the list of all calls. It does no I/O."""
 
 import random
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator
 from typing import Any
@@ -20,6 +19,7 @@ from canary.agents.usage_limit import UsageLimit
 from canary.history.history import Call, Moment
 from canary.spec.profile import ProfileFile
 from canary.spec.scenario import ScenarioFile, Step
+from canary.text import user_regex
 from canary.text.plain import are_alike, shorten
 from canary.text.tokens import task_numbers_in
 
@@ -173,7 +173,9 @@ class CallRouter:
         reply = _SIDE_REPLY
         if role := self.side_calls.role_of(invocation, prompt):
             return (yield from self._play_role(stub, invocation, role))
-        if any(re.search(pattern, " ".join([invocation.agent, *invocation.argv])) for pattern in agent.side_calls):
+        if any(
+            user_regex.search(pattern, " ".join([invocation.agent, *invocation.argv])) for pattern in agent.side_calls
+        ):
             call.problem = "it is a side call"
         elif self._is_closing_call(call):
             call.problem = "it is a closing call, after the marker"
@@ -233,12 +235,12 @@ class CallRouter:
         work = [earlier for earlier in self.calls if earlier.task_id]
         if not any(earlier.said_marker for earlier in work):
             return False
-        if any(re.search(pattern, call.prompt) for _, pattern in self._matched):
+        if any(user_regex.search(pattern, call.prompt) for _, pattern in self._matched):
             return False
         return not any(are_alike(call.prompt, earlier.prompt) for earlier in work)
 
     def _script_for(self, prompt: str, phase: str) -> TaskScript | None:
-        named = [script for script, pattern in self._matched if re.search(pattern, prompt)]
+        named = [script for script, pattern in self._matched if user_regex.search(pattern, prompt)]
         if self._profile.work == "iterations" and not named:
             last = next((call for call in reversed(self.calls) if call.task_id), None)
             # A call that met a limit which resets leaves its task to the next.

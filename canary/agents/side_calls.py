@@ -1,6 +1,5 @@
 """The calls that are no task: those of roles, and those of other programs for which we stand in."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 
@@ -13,6 +12,7 @@ from canary.spec.invocation import argv_has, env_has
 from canary.spec.profile import ProfileFile
 from canary.spec.scenario import Role, ScenarioFile, Step, Tool
 from canary.spec.step_rules import PLACEHOLDER
+from canary.text import user_regex
 from canary.text.plain import shorten
 
 _NO_ANSWER_EXIT = 1
@@ -117,7 +117,7 @@ def as_plain_output(step: Step) -> Step:
 
 
 def _fits(role: Role, invocation: Invocation, prompt: str) -> bool:
-    if role.prompt is not None and not re.search(role.prompt, prompt):
+    if role.prompt is not None and not user_regex.search(role.prompt, prompt):
         return False
     if role.argv is not None and not argv_has(role.argv, invocation.agent, invocation.argv):
         return False

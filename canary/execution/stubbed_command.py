@@ -12,11 +12,11 @@ import psutil
 
 from canary.agents.call_router import NAMES_NO_TASK
 from canary.errors import CannotJudge, InputError
-from canary.execution.helpers import regex_guard
 from canary.runner.processes import isolation
 from canary.runner.processes.orphan_search import MARK
 from canary.runner.stubs import real_cli, redirect
 from canary.runner.stubs.standalone_stubs import StandaloneStubs
+from canary.spec.regex_places import naming_slow_regexes
 from canary.spec.scenario import ScenarioFile
 from canary.text.tokens import KEY_PREFIX
 
@@ -48,7 +48,7 @@ def run_with_stubs(stubs: StandaloneStubs, command: list[str], keep_keys: bool =
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda got, _: process.send_signal(got))
         try:
-            with regex_guard.watching(regex_guard.in_scenario(stubs.scenario)):
+            with naming_slow_regexes(stubs.scenario):
                 stubs.serve_while(lambda: guard.finds_none() and process.poll() is None)
                 _serve_detached_parts(stubs, guard)
         finally:

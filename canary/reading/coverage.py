@@ -12,6 +12,7 @@ from canary.history.records import Record, at_path, picks, records_of
 from canary.reading.wording import STAMP
 from canary.reading.wrapped import is_in_log
 from canary.spec.profile import JournalKeys, LineMapping
+from canary.text import user_regex
 from canary.text.plain import plain
 
 _SPAN_LINES_MAX = 60  # That one mapping may match.
@@ -21,7 +22,7 @@ _DECORATION = re.compile(r"^(?:[\W_]|\b(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR)\b
 
 
 def uncovered(journal: JournalKeys, lines: list[Line], texts: list[str]) -> list[Line]:
-    ignored = [re.compile(pattern) for pattern in journal.ignore]
+    ignored = [user_regex.compiled(pattern, multiline=False) for pattern in journal.ignore]
     bare = _not_mapped(journal.lines, lines, texts) if journal.lines else _not_contained(lines, texts)
     return [line for line in bare if plain(line.text) and not any(pattern.search(line.text) for pattern in ignored)]
 
@@ -59,7 +60,7 @@ class _Matcher:
     """Which mappings match at a line. Every snapshot has the lines of the one before, so it remembers."""
 
     def __init__(self, sources: tuple[str, ...]) -> None:
-        patterns = list(enumerate(re.compile(source, re.MULTILINE) for source in sources))
+        patterns = list(enumerate(user_regex.compiled(source, multiline=True) for source in sources))
         self._spanning = [(number, pattern) for number, pattern in patterns if _may_span_lines(pattern)]
         self._single = [(number, pattern) for number, pattern in patterns if not _may_span_lines(pattern)]
         self._in_one_line = functools.lru_cache(4096)(self._in_one_line_uncached)
@@ -68,7 +69,7 @@ class _Matcher:
         matches = self._in_one_line(texts[index])
         window = "\n".join(texts[index : index + _SPAN_LINES_MAX]) if self._spanning else ""
         for number, pattern in self._spanning:
-            anchored = pattern.pattern.startswith("^") and "|^" not in pattern.pattern
+            anchored = pattern.source.startswith("^") and "|^" not in pattern.source
             found = pattern.match(window) if anchored else pattern.search(window)
             if found and found.start() <= len(texts[index]):
                 matches = sorted([*matches, _match(number, found)])
@@ -81,13 +82,13 @@ class _Matcher:
 _matcher = functools.lru_cache(4)(_Matcher)
 
 
-def _match(mapping: int, found: re.Match[str]) -> _Match:
+def _match(mapping: int, found: "user_regex.Match") -> _Match:
     groups = tuple((name, text) for name, text in found.groupdict().items() if text is not None)
     return _Match(mapping, found[0].rstrip("\n").count("\n") + 1, groups)
 
 
-def _may_span_lines(pattern: re.Pattern[str]) -> bool:
-    return "\n" in pattern.pattern or "\\n" in pattern.pattern or bool(pattern.flags & re.DOTALL)
+def _may_span_lines(pattern: user_regex.UserRegex) -> bool:
+    return "\n" in pattern.source or "\\n" in pattern.source or pattern.dot_spans_lines
 
 
 def _not_mapped(mappings: list[LineMapping], lines: list[Line], texts: list[str]) -> Iterator[Line]:

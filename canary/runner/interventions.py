@@ -1,11 +1,11 @@
 """When a person does something: a scenario's `[[act]]`, each once and in order, or a profile's `[[answer]]`."""
 
-import re
 from collections import deque
 from collections.abc import Callable
 
 from canary.history.history import History, Line
 from canary.spec.scenario import Intervention
+from canary.text import user_regex
 
 _AFTER_A_CALL_MS = 300  # So long a harness has to take the result in, unless it starts its next agent sooner.
 
@@ -51,4 +51,4 @@ class Interventions:
     def _is_shown(self, regex: str) -> bool:
         """Since the last act, so that a question which is asked twice is answered twice."""
         texts = (line.text.removeprefix(self._seen.get(row, "")) for row, line in enumerate(self._screen()))
-        return bool(re.search(regex, "\n".join(texts), re.MULTILINE))
+        return bool(user_regex.search(regex, "\n".join(texts), multiline=True))

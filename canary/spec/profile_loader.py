@@ -18,6 +18,7 @@ from canary.spec.profile import Agent, Profile, ProfileFile, UsageFields
 from canary.spec.scenario import McpServer, ScenarioFile
 from canary.spec.server import Server, mistake_in
 from canary.spec.table_rules import check_program_name, check_roles, check_tools, regexes_of
+from canary.text import user_regex
 
 REFERENCE = "reference"
 BLOCK_GROUPS = ("taskId", "failureClass", "cause", "logPath", "logTail")
@@ -76,8 +77,8 @@ def precompile(file: ProfileFile) -> None:
     for source in filter(None, [*file.inputs, *places]):
         templates.precompile(source)
     for _, pattern in patterns_of(file):
-        with contextlib.suppress(re.error, RecursionError, OverflowError):
-            re.compile(pattern, re.MULTILINE)
+        with contextlib.suppress(Exception):
+            user_regex.compiled(pattern, multiline=True)
 
 
 def _broken_profile(harness: Broken) -> Profile:

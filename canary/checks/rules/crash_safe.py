@@ -1,7 +1,5 @@
 """`crash-safe`: a harness that we kill loses nothing, reads as failed, and can go on."""
 
-import re
-
 from canary.checks.evidence import Evidence, at, on_screen
 from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
@@ -10,6 +8,7 @@ from canary.history.history import Crash
 from canary.history.records import at_path, parse, picks, records_of, texts_of
 from canary.reading.coverage import uncovered
 from canary.spec.scenario import LIMITS_THAT_RESET
+from canary.text import user_regex
 from canary.text.plain import shorten
 
 LINES_LOST = Rule(
@@ -82,7 +81,7 @@ def _printed_lines_are_kept(run: Run, crash: Crash) -> Judgements:
 def _reads_as_failed(run: Run, crash: Crash) -> Judgements:
     if not (run.profile.status and crash.status):
         return
-    if not re.search(run.profile.status.failed, crash.status.text or "", re.MULTILINE):
+    if not user_regex.search(run.profile.status.failed, crash.status.text or "", multiline=True):
         said = shorten((crash.status.text or crash.status.problem or "").strip(), _STATUS_CHARS_CITED)
         evidence = [_killed(run), Evidence(f"its status: {said}")]
         yield READS_AS_ALIVE.broken("the killed run does not read as failed", evidence)

@@ -1,6 +1,5 @@
 """`scenario-holds`: what the scenario's author wrote down is so: each `[[assert]]`, and each `expect`."""
 
-import re
 from typing import NamedTuple
 
 from canary.checks.evidence import Evidence, at, on_screen, screen_end
@@ -13,6 +12,7 @@ from canary.history.history import Call, Probed, Snapshot, ToolCall
 from canary.reading.own_lines import shown_lines
 from canary.spec.assertion import Assertion
 from canary.spec.invocation import argv_has, env_has
+from canary.text import user_regex
 from canary.text.plain import count_of, shorten, without_escapes
 
 FAILED = Rule(
@@ -178,11 +178,11 @@ def _screen(run: Run, regex: str, snapshot: Snapshot) -> Seen:
     else:
         lines = [*(line for line in run.history.vanished if line.at < snapshot.at), *snapshot.lines]
     text, expected = "\n".join(line.text for line in lines), f"the screen {{}}to show '{regex}'"
-    if match := re.search(regex, text, re.MULTILINE):
+    if match := user_regex.search(regex, text, multiline=True):
         evidence = [on_screen(line) for line in lines[text.count("\n", 0, match.start()) :][:1]]
         return Seen(True, expected, f"it shows: {shorten(match[0])}", evidence)
     printed = without_escapes("".join(chunk.text for chunk in run.history.printed if chunk.at < snapshot.at))
-    if match := re.search(regex, printed.replace("\r\n", "\n").replace("\r", "\n"), re.MULTILINE):
+    if match := user_regex.search(regex, printed.replace("\r\n", "\n").replace("\r", "\n"), multiline=True):
         return Seen(True, expected, f"it showed, for a while: {shorten(match[0])}", [])
     if run.history.script.stdout_closed:
         return Seen(None, expected, "it was not shown before the scenario closed the output", [])
@@ -213,7 +213,7 @@ def _has(call: Call | ToolCall, key: str, regex: str) -> bool:
         return env_has(regex, call.env)
     if key == "argv":
         return argv_has(regex, call.name if isinstance(call, ToolCall) else call.agent, call.argv)
-    return isinstance(call, Call) and bool(re.search(regex, call.prompt, re.MULTILINE))
+    return isinstance(call, Call) and bool(user_regex.search(regex, call.prompt, multiline=True))
 
 
 def _part_of(call: Call | ToolCall, key: str, regex: str) -> str:
@@ -233,7 +233,7 @@ def _file(probed: Probed, regex: str | None) -> Seen:
         return Seen(False if is_absent else None, expected, f"{name}: {probed.fetched.problem}", [])
     if regex is None:
         return Seen(True, expected, f"{name} exists", [])
-    if match := re.search(regex, text.replace("\r\n", "\n"), re.MULTILINE):
+    if match := user_regex.search(regex, text.replace("\r\n", "\n"), multiline=True):
         return Seen(True, expected, f"{name} holds: {shorten(match[0])}", [])
     if probed.fetched.cut:
         return Seen(None, expected, "it is too big, and that is not in the part that was read", [])

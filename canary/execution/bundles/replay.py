@@ -12,7 +12,6 @@ from canary.execution.bundles.bundle_writer import PATCH_FILE, PROFILE_FILE, mov
 from canary.execution.bundles.masked_case import restored
 from canary.execution.bundles.relocation import relocated
 from canary.execution.case_runner import CaseRunner
-from canary.execution.helpers import regex_guard
 from canary.execution.results import strictly, with_check_results
 from canary.findings.result import CheckResult, Result, Verdict
 from canary.history.bundle import BundleRecord, load_history
@@ -24,6 +23,7 @@ from canary.runner.workspace.scratch import guarded_scratch
 from canary.spec.case import Case
 from canary.spec.profile import Profile
 from canary.spec.profile_loader import load_profile, on_this_machine
+from canary.spec.regex_places import naming_slow_regexes
 from canary.spec.scenario import Scenario
 from canary.spec.scenario_loader import load_scenario
 
@@ -74,7 +74,7 @@ def judge_bundle(folder: Path, record: BundleRecord) -> Result:
 def judge_again(case: Case, history: History) -> list[CheckResult]:
     from canary.runplan.simulator.simulation import judge_simulated
 
-    with regex_guard.watching(regex_guard.in_case(case)):
+    with naming_slow_regexes(case.profile, case.scenario):
         return strictly(case, judge_simulated(history) if history.sim else judge(history))
 
 

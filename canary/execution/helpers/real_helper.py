@@ -15,7 +15,7 @@ from canary.errors import CannotJudge, Hindered, InputError
 from canary.execution.bundles import bundle_writer
 from canary.execution.bundles.masked_case import masked_case, masked_result, sparing_what_we_planted
 from canary.execution.comparisons import for_comparison
-from canary.execution.helpers import fork_server, regex_guard
+from canary.execution.helpers import fork_server
 from canary.execution.idle_keys import notes_on_idle_keys
 from canary.execution.jobs import RealReply, RealRequest
 from canary.execution.outcome import CaseOutcome
@@ -35,6 +35,7 @@ from canary.runner.workspace.private_values import masker_for
 from canary.runner.workspace.workspace import Workspace
 from canary.spec.case import DEFAULT_AGENT, FIRST_AGENTS, Case
 from canary.spec.profile_loader import precompile
+from canary.spec.regex_places import naming_slow_regexes
 from canary.text.masking import Masker
 
 _BUNDLES = "bundles"  # In the case's folder, which is all that it can write. The supervisor fetches it from there.
@@ -86,7 +87,7 @@ class RealJob(fork_server.Job):
         request = self._request
         os.chdir(request.cwd)
         try:
-            with regex_guard.watching(regex_guard.in_case(request.case)):
+            with naming_slow_regexes(request.case.profile, request.case.scenario):
                 outcome = self._run_in_the_box()
         except InputError as error:
             outcome = CaseOutcome(bad_input=str(error))

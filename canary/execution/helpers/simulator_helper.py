@@ -18,7 +18,7 @@ from canary.checks import assess
 from canary.errors import InputError
 from canary.execution.bundles import bundle_writer
 from canary.execution.bundles.masked_case import MaskedCase, sparing_what_we_planted
-from canary.execution.helpers import fork_server, regex_guard
+from canary.execution.helpers import fork_server
 from canary.execution.jobs import Grade, Reply, Search, Shrink, SimulatorRequest
 from canary.execution.outcome import CaseOutcome
 from canary.execution.results import outcome_of, result_of, strictly
@@ -30,7 +30,8 @@ from canary.runplan.simulator.shrink import shrink
 from canary.runplan.simulator.simulation import search, simulate
 from canary.spec.case import Case
 from canary.spec.profile import Profile
-from canary.spec.scenario import ScenarioFile
+from canary.spec.regex_places import naming_slow_regexes
+from canary.spec.scenario import Scenario, ScenarioFile
 from canary.text.masking import Masker
 
 _TRIES_MAX = 600
@@ -107,9 +108,11 @@ def _handle(line: bytes, scratch: Path) -> bytes:
     os.chdir(request.cwd)
     gc.set_threshold(50_000)  # A run's objects die together, so looking for garbage any sooner finds none.
     job = request.job
-    patterns = regex_guard.in_profile(request.profile) if isinstance(job, Search) else regex_guard.in_case(job.case)
+    files: list[Profile | Scenario] = (
+        [request.profile] if isinstance(job, Search) else [request.profile, job.case.scenario]
+    )
     try:
-        with regex_guard.watching(patterns), contextlib.redirect_stdout(sys.stderr):  # Our stdout leads nowhere.
+        with naming_slow_regexes(*files), contextlib.redirect_stdout(sys.stderr):  # Our stdout leads nowhere.
             _patch(request.profile)
             if isinstance(job, Shrink):
                 return msgspec.json.encode(Reply(shrunk=_shrink(job.case, job.breach)))

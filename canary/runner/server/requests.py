@@ -3,7 +3,6 @@
 import itertools
 import math
 import os
-import re
 import subprocess
 import time
 from pathlib import Path
@@ -14,6 +13,7 @@ import msgspec
 from canary.runner.fetch_cache import FETCH_BYTES_MAX
 from canary.runner.workspace.workspace import Workspace
 from canary.spec.server import Request
+from canary.text import user_regex
 from canary.text.encoding import decode
 
 _NUMBERS = itertools.count(1)
@@ -54,7 +54,7 @@ class PendingRequest:
             return Reply(problem=f"no reply in {patience_s:g} s") if is_late else None
         reply = msgspec.json.decode(self._file.read_bytes(), type=Reply)
         self._file.unlink()
-        if reply.problem is None and self._matches and not re.search(self._matches, reply.text, re.MULTILINE):
+        if reply.problem is None and self._matches and not user_regex.search(self._matches, reply.text, multiline=True):
             return Reply(reply.text, f"its reply lacks '{self._matches}'")
         return reply
 

@@ -1,6 +1,5 @@
 """Uses a server as its user would: waits until it is ready, hands it the tasks, lets them settle, and stops it."""
 
-import re
 import time
 from collections import deque
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from canary.runner.server.requests import PendingRequest, Reply
 from canary.runner.server.screen import ServerScreen, each_time
 from canary.runner.workspace.workspace import Workspace
 from canary.spec.server import Request, Server
+from canary.text import user_regex
 from canary.text.plain import shorten
 
 _ASK_EVERY_S = 0.1
@@ -113,7 +113,9 @@ class ServerUser:
     def _is_so(self, question: Request) -> bool:
         if question.screen is not None:
             self._last_problem = f"it has not shown '{question.screen}'"
-            return bool(re.search(question.screen, "\n".join(line.text for line in self._lines()), re.MULTILINE))
+            return bool(
+                user_regex.search(question.screen, "\n".join(line.text for line in self._lines()), multiline=True)
+            )
         self._to_ask = self._to_ask or deque(each_time(question, self._workspace))
         if (reply := self._reply_to(*self._to_ask[0])) and reply.problem is None:
             self._to_ask.popleft()

@@ -27,6 +27,7 @@ from canary.runner.workspace.project_copy import copy_for_case
 from canary.spec import templates
 from canary.spec.case import Case
 from canary.spec.document import leaves_workspace
+from canary.text import user_regex
 from canary.text.encoding import decode
 
 COLUMNS, ROWS = 200, 50
@@ -202,8 +203,8 @@ class Workspace:
             if not original.is_file():
                 raise InputError(f"{place}: the project has no such file. Correct the path, or remove the edit.")
             text = texts.get(edit.file) or original.read_bytes().decode(errors="surrogateescape")
-            as_replacement = self.render(edit.put).replace("\\", r"\\")
-            texts[edit.file], count = re.subn(edit.find, as_replacement, text, flags=re.MULTILINE)
+            find = user_regex.compiled(edit.find, multiline=True)
+            texts[edit.file], count = find.replace_all(text, self.render(edit.put))
             if count == 0:
                 raise InputError(f"{place}: nothing matches {edit.find!r}. Correct `find`, or remove the edit.")
         for name, text in texts.items():

@@ -1,57 +1,16 @@
 """A user's regex that backtracks without end is stopped and named."""
 
 import json
-import re
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
-from canary.errors import InputError
-from canary.execution.helpers import regex_guard
-from canary.execution.helpers.regex_guard import UserPattern
 from canary.spec.profile import TerminalPatterns
 from support.common import BIN, loop_profile
 
-ENDLESS, BAIT = r"(.*.*)*NEVER\d", "a line of a length that takes for ever"
+ENDLESS, BAIT = r"(.|\D)*\d{12}", "a line of a length that takes for ever"
 SCRIPT = f"echo {BAIT} | tee run.log; for n in $(seq {{{{ calls }}}}); do claude -p '{BAIT}' </dev/null; done"
-PATTERNS = [UserPattern("p.toml: other", "x"), UserPattern("p.toml: key", ENDLESS)]
-
-
-class Holder:
-    pattern: re.Pattern
-
-    def search(self):
-        return self.pattern.search(BAIT)
-
-
-def through_an_attribute():
-    holder = Holder()
-    holder.pattern = re.compile(ENDLESS)
-    holder.search()
-
-
-@pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr(regex_guard, "_TICK_S", 0.01)
-    monkeypatch.setattr(regex_guard, "_CALL_S_MAX", 0.1)
-
-
-@pytest.mark.usefixtures("impatient")
-@pytest.mark.parametrize("search", [lambda: re.search(ENDLESS, BAIT), through_an_attribute])
-def test_the_pattern_is_named_however_it_is_held(search):
-    with pytest.raises(InputError, match=r"^p\.toml: key: the regex"), regex_guard.watching(PATTERNS):
-        search()
-
-
-@pytest.mark.usefixtures("impatient")
-def test_many_short_searches_and_one_over_a_big_text_are_left_alone():
-    pattern, until = re.compile(ENDLESS), time.process_time() + 0.5
-    with regex_guard.watching([*PATTERNS, UserPattern("p.toml: linear", r"\w{1,9}\d")]):
-        while time.process_time() < until:
-            pattern.search("short")
-        re.search(r"\w{1,9}\d", "some words " * 1_000_000)
 
 
 @pytest.mark.parametrize(
