@@ -20,7 +20,7 @@ _PROFILE = (
 )
 # It runs one case for each line that it reads, in whichever version its Python has.
 _RUNS_CASES = """import pathlib, sys, msgspec.structs
-from canary.execution.case_runner import CaseRunner
+from canary.execution.one_case.case_runner import CaseRunner
 from canary.execution.cases import load
 from canary.spec.case import Case
 from canary.spec.profile_loader import load_profile

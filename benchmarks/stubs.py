@@ -8,8 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.common import DONE, RUNPLAN, case_of, medians_ms, project, scratch
-from canary.execution.case_runner import CaseRunner
 from canary.execution.cases import open_stubs
+from canary.execution.one_case.case_runner import CaseRunner
 
 
 def run(*argv: str | Path) -> Callable[[], object]:

@@ -2,9 +2,9 @@ import msgspec
 import pytest
 from hypothesis import settings
 
-from canary.execution.case_runner import CaseRunner
 from canary.execution.cases import load
-from canary.execution.outcome import RunOptions
+from canary.execution.one_case.case_runner import CaseRunner
+from canary.execution.one_case.outcome import RunOptions
 from canary.spec.case import Case
 from canary.spec.profile_loader import load_profile
 from canary.spec.scenario_loader import find_scenarios

@@ -51,8 +51,8 @@ def run(targets: tuple[str, ...], harness: str, baseline: Path | None, out: Path
 
     Exits 0 if nothing failed, 1 on findings, 2 on bad input, and 125 if the harness could not be judged.
     """
-    from canary.execution.collector import ResultCollector
-    from canary.execution.grading import Outputs, cases_in, grade
+    from canary.execution.commands.collector import ResultCollector
+    from canary.execution.commands.grading import Outputs, cases_in, grade
     from canary.execution.scheduling.workers import Workers
     from canary.findings.gate import fail_on_of
 
@@ -114,8 +114,8 @@ def explain(words: tuple[str, ...]) -> int:
 @options.explains_errors
 def selftest(workers: int | None, json_path: Path | None, full: bool, out: Path) -> int:
     """Show that each check catches the nearly-right harnesses meant for it, and no sound one."""
+    from canary.execution.commands.selftest import selftest
     from canary.execution.scheduling.workers import Workers
-    from canary.execution.selftest import selftest
     from canary.report import files
 
     if json_path:
@@ -189,7 +189,12 @@ def exec_(
 ) -> int:
     """Run COMMAND here, with stubs on PATH that play SCENARIO. Exits with its code."""
     from canary.execution.cases import open_stubs
-    from canary.execution.stubbed_command import calls_without_task, keys_without_effect, masked_report, run_with_stubs
+    from canary.execution.commands.stubbed_command import (
+        calls_without_task,
+        keys_without_effect,
+        masked_report,
+        run_with_stubs,
+    )
     from canary.report import files
 
     stubs = open_stubs(scenario, work, says_done, hold)

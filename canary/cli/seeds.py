@@ -49,10 +49,10 @@ def explore(**given: Any) -> int:
 
 def _search(virtual: bool, harness: str, agent: str, baseline: Path | None, out: Path, **given: Any) -> int:
     from canary.execution.cases import require_choice
-    from canary.execution.grading import Outputs
+    from canary.execution.commands.grading import Outputs
+    from canary.execution.commands.searching import search
     from canary.execution.jobs import Source
     from canary.execution.scheduling.workers import Workers, shard_of
-    from canary.execution.searching import search
     from canary.findings.gate import Gate, fail_on_of
     from canary.report import files
     from canary.spec.baseline import load_baseline
@@ -83,8 +83,8 @@ def _search(virtual: bool, harness: str, agent: str, baseline: Path | None, out:
 def repro(bundle: Path, harness: str | None, judge: bool, fail_on: str | None, out: Path, no_sandbox: bool) -> int:
     """Run the case in BUNDLE on this checkout, and say whether the same defect shows. Exits 1 if the gate fails."""
     from canary.execution.bundles import replay
-    from canary.execution.bundles.bundle_writer import versions
     from canary.execution.bundles.harness_version import harness_of
+    from canary.execution.bundles.writer import versions
     from canary.findings.gate import Gate, fail_on_of
     from canary.history.bundle import load_record
     from canary.report import repro as words
@@ -129,7 +129,7 @@ def nightly(
     targets: tuple[str, ...], harness: str, date: datetime.datetime | None, workers: int | None, **given: Any
 ) -> int:
     """Run the scenarios, then new generated ones. A failure that passes on a second try still counts."""
-    from canary.execution.nightly import nightly
+    from canary.execution.commands.nightly import nightly
     from canary.execution.scheduling.workers import Workers
     from canary.findings.gate import fail_on_of
 

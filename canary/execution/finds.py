@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from canary.checks import CHECKS
 from canary.errors import InputError
-from canary.execution.case_runner import CaseRunner
 from canary.execution.jobs import Reduce, Search, Source
-from canary.execution.outcome import RunOptions
-from canary.execution.results import result_of
+from canary.execution.one_case.case_runner import CaseRunner
+from canary.execution.one_case.outcome import RunOptions
+from canary.execution.one_case.results import result_of
 from canary.findings.result import CheckResult, Result, Severity, Violation
 from canary.findings.search import Breach, Find, Sighting, Tally, breaches_in
 from canary.runplan.simulator.generate import generate, simulated_case

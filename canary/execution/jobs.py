@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Raw, Struct
 
-from canary.execution.outcome import CaseOutcome, RunOptions
+from canary.execution.one_case.outcome import CaseOutcome, RunOptions
 from canary.findings.search import Breach, Find, Sighting, Tally
 from canary.history.history import History
 from canary.history.project import ProjectCopy

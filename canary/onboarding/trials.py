@@ -12,8 +12,8 @@ from typing import NamedTuple, Self
 from msgspec.structs import replace
 
 from canary.errors import InputError
-from canary.execution.case_runner import CaseRunner
-from canary.execution.outcome import CaseOutcome, RunOptions
+from canary.execution.one_case.case_runner import CaseRunner
+from canary.execution.one_case.outcome import CaseOutcome, RunOptions
 from canary.history.history import Call, History
 from canary.history.project import ProjectCopy
 from canary.onboarding.draft import Draft

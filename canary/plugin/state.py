@@ -11,11 +11,11 @@ import msgspec
 import pytest
 
 from canary.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, InputError, nearest
-from canary.execution.case_runner import CaseRunner
 from canary.execution.cases import cases_of, load
-from canary.execution.collector import ResultCollector
+from canary.execution.commands.collector import ResultCollector
 from canary.execution.jobs import Reply
-from canary.execution.outcome import CaseOutcome, RunOptions
+from canary.execution.one_case.case_runner import CaseRunner
+from canary.execution.one_case.outcome import CaseOutcome, RunOptions
 from canary.execution.remote import worker
 from canary.execution.remote.pytest_run import stop_early
 from canary.findings.gate import fail_on_of

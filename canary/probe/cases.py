@@ -11,11 +11,11 @@ from canary.checks import assess
 from canary.errors import InputError
 from canary.execution.bundles.harness_version import harness_of
 from canary.execution.bundles.replay import case_in
-from canary.execution.case_runner import CaseRunner, why_not_simulated
 from canary.execution.cases import cases_of, load
 from canary.execution.finds import case_for
 from canary.execution.jobs import Source
-from canary.execution.outcome import RunOptions
+from canary.execution.one_case.case_runner import CaseRunner, why_not_simulated
+from canary.execution.one_case.outcome import RunOptions
 from canary.findings.result import CheckResult, Result, Verdict
 from canary.history.bundle import load_history, load_record
 from canary.history.history import History

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from canary.execution.collector import ResultCollector
-from canary.execution.nightly import _gate_for_seeds, _runs_selftest
+from canary.execution.commands.collector import ResultCollector
+from canary.execution.commands.nightly import _gate_for_seeds, _runs_selftest
 from canary.spec.profile_loader import load_profile
 from support.common import ROOT, canary, loop_profile
 

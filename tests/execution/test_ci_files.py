@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from canary.execution.grading import cases_in
+from canary.execution.commands.grading import cases_in
 from canary.findings.box import Box
 from canary.findings.result import Result, Verdict
 from canary.report import files, whole_file

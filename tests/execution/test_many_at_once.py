@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from canary.execution.grading import cases_in
+from canary.execution.commands.grading import cases_in
 from canary.execution.scheduling.admission import Usage, extra_starts
 from canary.execution.scheduling.machine import Machine
 from canary.execution.scheduling.starting_order import expected_seconds, in_starting_order

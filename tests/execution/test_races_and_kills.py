@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from canary.execution.bundles import bundle_writer
-from canary.execution.collector import ResultCollector
-from canary.execution.outcome import CaseOutcome
+from canary.execution.bundles import writer
+from canary.execution.commands.collector import ResultCollector
+from canary.execution.one_case.outcome import CaseOutcome
 from canary.findings.result import CheckResult, Result, Severity, Verdict, Violation
 from support.common import BIN, DEADLINE_S, until
 from support.folders import contents_of, write_files
@@ -35,9 +35,7 @@ def test_runs_that_update_one_baseline_at_once_lose_no_entry(tmp_path):
 def test_runs_that_keep_the_same_bundle_at_once_leave_one_whole(tmp_path):
     folders = [write_files(tmp_path / f"{run}/b", dict.fromkeys("abcdef", str(run))) for run in range(8)]
     with ThreadPoolExecutor(len(folders)) as threads:
-        moved = list(
-            threads.map(lambda one: bundle_writer.move(red_result("s", bundle=str(one)), tmp_path / "o"), folders)
-        )
+        moved = list(threads.map(lambda one: writer.move(red_result("s", bundle=str(one)), tmp_path / "o"), folders))
     files = contents_of(tmp_path / "o")
     assert ({result.bundle for result in moved}, len(files), len(set(files.values()))) == (
         {str(tmp_path / "o/b")},

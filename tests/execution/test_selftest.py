@@ -7,7 +7,7 @@ import sys
 from msgspec.structs import replace
 
 from canary.checks import CHECKS
-from canary.execution.selftest import with_its_check
+from canary.execution.commands.selftest import with_its_check
 from canary.findings.result import CheckResult, Result, Verdict
 from canary.report import matrix
 from canary.runplan.simulator.invariants import INVARIANTS
@@ -17,7 +17,7 @@ from canary.spec.profile_loader import load_profile
 from support.common import canary
 
 ONE_OF_TWO_MISSTATED = """from canary.cli import main
-from canary.execution import selftest
+from canary.execution.commands import selftest
 harnesses = selftest.broken_harnesses()
 misstated = harnesses["seq-gap"]._replace(reason="other words")
 selftest.broken_harnesses = lambda: {"seq-gap": misstated, "usage-summed": harnesses["usage-summed"]}

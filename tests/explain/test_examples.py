@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from canary.execution.cases import load
-from canary.execution.outcome import RunOptions
+from canary.execution.one_case.outcome import RunOptions
 from canary.explain.codes import all_entries
 from canary.explain.example import FILE_NAMES, SCENARIO_FILE, side_of
 from canary.findings.result import Verdict

@@ -17,7 +17,7 @@ def repo(tmp_path):
     (tmp_path / "scenarios/good.toml").write_text(GOOD)
     (tmp_path / "pyproject.toml").write_text("[tool.pytest.ini_options]\n")
     (tmp_path / "test_own.py").write_text(
-        "import sys\ndef test_own(): print('loaded', 'canary.execution.helpers.real_helper' in sys.modules)\n"
+        "import sys\ndef test_own(): print('loaded', 'canary.execution.helpers.real' in sys.modules)\n"
     )
     return tmp_path
 

@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from canary.execution.case_runner import CaseRunner
+from canary.execution.one_case.case_runner import CaseRunner
 from canary.findings.result import Verdict
 from canary.runner.workspace.spelling import as_on_disk
 from canary.spec.profile_loader import load_profile

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from canary.checks import assess, judge
 from canary.errors import CannotJudge, InputError
-from canary.execution.bundles.bundle_writer import PATCH_FILE, PROFILE_FILE, move, scenario_file
 from canary.execution.bundles.masked_case import restored
 from canary.execution.bundles.relocation import relocated
-from canary.execution.case_runner import CaseRunner
-from canary.execution.results import strictly, with_check_results
+from canary.execution.bundles.writer import PATCH_FILE, PROFILE_FILE, move, scenario_file
+from canary.execution.one_case.case_runner import CaseRunner
+from canary.execution.one_case.results import strictly, with_check_results
 from canary.findings.result import CheckResult, Result, Verdict
 from canary.history.bundle import BundleRecord, load_history
 from canary.history.history import History

@@ -12,8 +12,8 @@ import msgspec
 import pytest
 
 from canary.errors import InputError
-from canary.execution.case_runner import CaseRunner
 from canary.execution.jobs import Grade, Job, Reply, Search, Source
+from canary.execution.one_case.case_runner import CaseRunner
 from canary.execution.remote.worker import BundleTransfer
 from canary.spec.profile import Profile
 from canary.spec.profile_loader import on_this_machine

@@ -15,8 +15,8 @@ from canary.errors import CannotJudge, InputError
 from canary.execution.jobs import Reply
 from canary.execution.remote import worker
 from canary.execution.remote.batch import BATCH, WORKER_KEY, Batch
+from canary.execution.scheduling.signals import stop_on_signals
 from canary.execution.scheduling.workers import Workers
-from canary.execution.signals import stop_on_signals
 from canary.runner.processes.interpreter import use_utf8_in_xdist_workers
 
 
@@ -104,7 +104,7 @@ def run_batch(batch: Batch, workers: Workers, take: Callable[[Reply], bool], wai
 def _pytest_args(local_count: int, tx: tuple[str, ...]) -> list[str]:
     """All in flags, since a remote worker gets no environment; and each one word, or xdist would take it for a path."""
     args = [f"-c{os.devnull}", "--noconftest", "--assert=plain", "--capture=no", "--disable-plugin-autoload"]
-    args.append("-pcanary.execution.batch")
+    args.append("-pcanary.execution.remote.batch")
     args += [f"-pno:{name}" for name in ("terminal", "cacheprovider", "faulthandler", "tmpdir")]
     if local_count > 1 or tx:  # A single local worker is this process itself.
         args += ["-pxdist.plugin", "--dist=load", "--maxschedchunk=1", "--max-worker-restart=0"]

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 import canary
 from canary.bundled import bundled
 from canary.errors import InputError
-from canary.execution.bundles.bundle_writer import put_in_place, without_bundle
+from canary.execution.bundles.writer import put_in_place, without_bundle
 from canary.execution.jobs import Reply
 from canary.findings.result import Result
 from canary.runner.workspace.scratch import GuardedScratch, guarded_scratch

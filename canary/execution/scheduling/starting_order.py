@@ -1,6 +1,6 @@
 """The order in which cases start, so that the first finding comes soon and no long case is left for the end."""
 
-from canary.execution.comparisons import control_cases
+from canary.execution.one_case.controls import control_cases
 from canary.spec.case import Case
 from canary.spec.scenario import Step
 

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from canary.execution.outcome import RunOptions
+from canary.execution.one_case.outcome import RunOptions
 from canary.runplan.simulator.generate import generate, simulated_case
 from canary.runplan.simulator.simulation import simulate
 from canary.spec.profile_loader import load_profile

@@ -16,12 +16,12 @@ from msgspec.structs import replace
 
 from canary.checks import assess
 from canary.errors import InputError
-from canary.execution.bundles import bundle_writer
+from canary.execution.bundles import writer
 from canary.execution.bundles.masked_case import MaskedCase, sparing_what_we_planted
 from canary.execution.helpers import fork_server
 from canary.execution.jobs import Grade, Reply, Search, Shrink, SimulatorRequest
-from canary.execution.outcome import CaseOutcome
-from canary.execution.results import outcome_of, result_of, strictly
+from canary.execution.one_case.outcome import CaseOutcome
+from canary.execution.one_case.results import outcome_of, result_of, strictly
 from canary.findings.search import Breach
 from canary.history.timeline import Highlights
 from canary.runner.processes import isolation
@@ -75,9 +75,9 @@ def _grade(job: Grade, out: Path, scratch: Path) -> CaseOutcome:
     result = result_of(case, strictly(case, check_results), time.monotonic() - began, isolated=True, notes=notes)
     if result.verdict.red and job.options.bundle:
         world.disk.save(scratch / "work")
-        files = bundle_writer.workspace_texts(scratch / "work")
+        files = writer.workspace_texts(scratch / "work")
         made_up = MaskedCase(case, history, files, sparing_what_we_planted(Masker(), history.secret))
-        result = bundle_writer.move(bundle_writer.keep(scratch / "bundles", made_up, result, None, out), out)
+        result = writer.move(writer.keep(scratch / "bundles", made_up, result, None, out), out)
     highlights = assess(history).highlights if job.options.timeline else Highlights()
     return outcome_of(result, history, highlights, job.options)
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from canary.errors import CannotJudge, InputError, with_output
-from canary.execution.case_runner import why_not_simulated
-from canary.execution.collector import ResultCollector
-from canary.execution.grading import Outputs, cases_in, grade
+from canary.execution.commands.collector import ResultCollector
+from canary.execution.commands.grading import Outputs, cases_in, grade
+from canary.execution.commands.searching import search
+from canary.execution.commands.selftest import selftest
 from canary.execution.jobs import Source
+from canary.execution.one_case.case_runner import why_not_simulated
 from canary.execution.scheduling.workers import Workers, shard_of
-from canary.execution.searching import search
-from canary.execution.selftest import selftest
 from canary.findings.gate import Gate
 from canary.findings.result import Result, Severity
 from canary.report import files

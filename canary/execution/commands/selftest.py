@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import get_args
 
 from canary.checks import CHECKS
-from canary.execution.bundles import bundle_writer
+from canary.execution.bundles import writer
 from canary.execution.cases import cases_of, load
-from canary.execution.collector import ResultCollector
-from canary.execution.grading import Outputs, grade
+from canary.execution.commands.collector import ResultCollector
+from canary.execution.commands.grading import Outputs, grade
 from canary.execution.scheduling.workers import Workers
 from canary.report.matrix import Matrix, Row
 from canary.runner.workspace.scratch import guarded_scratch
@@ -36,9 +36,7 @@ def selftest(workers: Workers, out: Path, full: bool = False) -> Matrix:
         if summary.interrupted:
             raise KeyboardInterrupt
         results = [
-            result
-            if result.harness in broken and Row(broken[result.harness], result).ok
-            else bundle_writer.move(result, out)
+            result if result.harness in broken and Row(broken[result.harness], result).ok else writer.move(result, out)
             for result in summary.ordered
         ]
     by_harness = {result.harness: result for result in results}

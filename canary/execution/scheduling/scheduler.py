@@ -9,12 +9,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from canary.errors import CannotJudge, InputError
-from canary.execution.case_runner import CaseRunner
 from canary.execution.helpers.fork_server import Answer
-from canary.execution.outcome import CaseOutcome, RunOptions
+from canary.execution.one_case.case_runner import CaseRunner
+from canary.execution.one_case.outcome import CaseOutcome, RunOptions
 from canary.execution.scheduling.admission import MEASURE_EVERY_S, RUNS_MAX, Admission
 from canary.execution.scheduling.machine import Machine
-from canary.execution.signals import stop_on_signals
+from canary.execution.scheduling.signals import stop_on_signals
 from canary.spec.case import Case
 
 _TWIN_RANK = -1  # Many cases wait for a twin, so it goes before them all.

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from canary.errors import CannotJudge, InputError
 from canary.execution.cases import cases_of, load
-from canary.execution.collector import ResultCollector
+from canary.execution.commands.collector import ResultCollector
 from canary.execution.jobs import Grade
-from canary.execution.outcome import RunOptions
-from canary.execution.scheduling.local_run import run_locally
+from canary.execution.one_case.outcome import RunOptions
+from canary.execution.scheduling.scheduler import run_locally
 from canary.execution.scheduling.starting_order import in_starting_order
 from canary.execution.scheduling.workers import Workers
 from canary.report import files

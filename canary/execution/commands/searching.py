@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from canary.errors import CannotJudge, InputError, with_output
 from canary.execution.bundles.replay import timeline_in
-from canary.execution.case_runner import why_not_simulated
-from canary.execution.collector import TRIES_MAX
-from canary.execution.grading import Outputs
+from canary.execution.commands.collector import TRIES_MAX
+from canary.execution.commands.grading import Outputs
 from canary.execution.jobs import Job, Reduce, Reply, Search, Source
+from canary.execution.one_case.case_runner import why_not_simulated
 from canary.execution.remote.batch import Batch
 from canary.execution.remote.pytest_run import run_batch
 from canary.execution.scheduling.workers import Workers

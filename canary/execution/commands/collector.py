@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from canary.errors import InputError
-from canary.execution.outcome import CaseOutcome
+from canary.execution.one_case.outcome import CaseOutcome
 from canary.findings.gate import Gate
 from canary.findings.known import mended, updated
 from canary.findings.result import Result, Severity, Unjudged

@@ -14,9 +14,9 @@ import msgspec
 from msgspec.structs import replace
 
 from canary import __version__
-from canary.execution.bundles.bundle_size import fitted
 from canary.execution.bundles.harness_version import harness_of
 from canary.execution.bundles.masked_case import Files, MaskedCase
+from canary.execution.bundles.size import fitted
 from canary.findings.result import Result
 from canary.history.bundle import CASE_FILE, HISTORY_FILE, BundleRecord
 from canary.history.project import ProjectCopy

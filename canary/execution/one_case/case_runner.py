@@ -12,13 +12,13 @@ import msgspec
 from msgspec.structs import replace
 
 from canary.errors import Hindered, InputError
-from canary.execution.comparisons import NO_TWIN, TWIN_CALLS_MAX, Twin, Twins, control_cases
 from canary.execution.helpers.fork_server import Answer, ForkServer
 from canary.execution.helpers.lessons import Lessons
 from canary.execution.jobs import Grade, RealReply, RealRequest, Reply, Search, Shrink, SimulatorRequest
-from canary.execution.outcome import DEFAULT_OPTIONS, CaseOutcome, RunOptions
-from canary.execution.project_copies import ProjectCopies
-from canary.execution.results import skipped, stopped_by_scenario, unjudged
+from canary.execution.one_case.controls import NO_TWIN, TWIN_CALLS_MAX, Twin, Twins, control_cases
+from canary.execution.one_case.outcome import DEFAULT_OPTIONS, CaseOutcome, RunOptions
+from canary.execution.one_case.project_copies import ProjectCopies
+from canary.execution.one_case.results import skipped, stopped_by_scenario, unjudged
 from canary.findings.search import Breach
 from canary.history.history import History
 from canary.runner.box.machine_limits import limit_behind
@@ -45,8 +45,8 @@ class CaseRunner:
         self.projects = ProjectCopies()
         self._out = out.absolute()
         self._keep_waiting = keep_waiting
-        self._real_helper = ForkServer("canary.execution.helpers.real_helper")
-        self._simulator_helper = ForkServer("canary.execution.helpers.simulator_helper")
+        self._real_helper = ForkServer("canary.execution.helpers.real")
+        self._simulator_helper = ForkServer("canary.execution.helpers.simulator")
         self._twins = Twins(partial(self._observe, options=RunOptions(calls_max=TWIN_CALLS_MAX)))
         self._lessons: dict[tuple[str, str], Lessons] = {}
         self.scheduler: Scheduler = lambda _, call: call()

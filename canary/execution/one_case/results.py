@@ -8,7 +8,7 @@ from canary.checks import CHECKS, rule
 from canary.checks.evidence import Evidence
 from canary.checks.rule import NO_EVIDENCE
 from canary.checks.rules.finishes import CRASHED, FINISHES
-from canary.execution.outcome import CaseOutcome, RunOptions
+from canary.execution.one_case.outcome import CaseOutcome, RunOptions
 from canary.findings.result import CheckResult, Result, Unjudged, Verdict, worst
 from canary.history.history import History
 from canary.history.timeline import Highlights

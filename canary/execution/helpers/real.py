@@ -12,14 +12,14 @@ from msgspec.structs import replace
 from canary.agents.task_scripts import warm_up
 from canary.checks import assess, evidence_is_in
 from canary.errors import CannotJudge, Hindered, InputError
-from canary.execution.bundles import bundle_writer
+from canary.execution.bundles import writer
 from canary.execution.bundles.masked_case import masked_case, masked_result, sparing_what_we_planted
-from canary.execution.comparisons import for_comparison
 from canary.execution.helpers import fork_server
-from canary.execution.idle_keys import notes_on_idle_keys
 from canary.execution.jobs import RealReply, RealRequest
-from canary.execution.outcome import CaseOutcome
-from canary.execution.results import outcome_of, result_of, skipped, strictly, unjudged
+from canary.execution.one_case.controls import for_comparison
+from canary.execution.one_case.idle_keys import notes_on_idle_keys
+from canary.execution.one_case.outcome import CaseOutcome
+from canary.execution.one_case.results import outcome_of, result_of, skipped, strictly, unjudged
 from canary.findings.box import Box
 from canary.history.excerpt import TRIMMED_NOTE
 from canary.history.history import History
@@ -81,7 +81,7 @@ class RealJob(fork_server.Job):
         return fork_server.REPLIED + msgspec.json.encode(RealReply(seen, msgspec.Raw(outcome)))
 
     def _with_its_bundle_fetched(self, outcome: CaseOutcome) -> CaseOutcome:
-        return replace(outcome, result=outcome.result and bundle_writer.move(outcome.result, Path(self._request.out)))
+        return replace(outcome, result=outcome.result and writer.move(outcome.result, Path(self._request.out)))
 
     def run(self) -> bytes:
         request = self._request
@@ -132,11 +132,11 @@ class RealJob(fork_server.Job):
         if not (result.verdict.red or options.history or options.timeline):  # Then nothing of the history is kept.
             return CaseOutcome(masked_result(result, sparing_what_we_planted(self._masker, history.secret)))
         project = self._request.project  # Of that, only what the run changed is kept.
-        files = bundle_writer.workspace_texts(self.scratch / "work", (history.began_ms or 0) if project else 0)
+        files = writer.workspace_texts(self.scratch / "work", (history.began_ms or 0) if project else 0)
         masked = masked_case(case, history, files, check_results, self._masker)
         result = masked_result(replace(result, notes=[*result.notes, *masked.notes]), masked.masker)
         if result.verdict.red and options.bundle:
-            result = bundle_writer.keep(self.scratch / _BUNDLES, masked, result, project, Path(self._request.out))
+            result = writer.keep(self.scratch / _BUNDLES, masked, result, project, Path(self._request.out))
         if options.timeline and masked.history is not history:
             highlights = assess(masked.history).highlights
         return outcome_of(result, masked.history, highlights, options)

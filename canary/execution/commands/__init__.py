@@ -1,0 +1,1 @@
+"""What each command does with its cases or seeds, from the first job to the reports."""
