@@ -35,13 +35,13 @@ def main() -> None:
                     case_of("cause-on-stderr", harness), RunOptions(history=True, bundle=False)
                 ).history
                 assert history
-                assert history.last_snapshot
-                if not history.isolated:
+                assert history.seen.last_snapshot
+                if not history.given.isolated:
                     print("not measured: other people's programs run only with no network")
                     return
                 truth = task_truths(history)["launch"]
                 line, ended = (
-                    history.last_snapshot.flat.find(truth.task.cause, truth.calls[0].started),
+                    history.seen.last_snapshot.flat.find(truth.task.cause, truth.calls[0].started),
                     truth.calls[0].ended,
                 )
                 assert line

@@ -20,11 +20,11 @@ if entry := re.compile(is_open, re.MULTILINE).search(text, *(own.span() if own e
 """
 
 
-def commands(agent: Agent, script: TaskScript, render: Callable[[str], str], is_loop: bool) -> list[RunCommand]:
+def commands(agent: Agent, script: TaskScript, render: Callable[[str], str], by_tag: bool) -> list[RunCommand]:
     """A real agent goes on if the plan has gone or git refuses, so only the user's own command must succeed."""
     found = []
     if ticks := agent.ticks:
-        tag = "" if is_loop else task_tag(script.number)
+        tag = task_tag(script.number) if by_tag else ""  # With none, it ticks the first open box.
         argv = [sys.executable, "-ISc", _TICK, render(ticks.file), ticks.open, ticks.done, tag, TAG_PREFIX]
         found.append(RunCommand(argv, may_fail=True))
     if agent.commits:

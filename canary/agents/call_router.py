@@ -16,14 +16,15 @@ from canary.agents.step_interpreter import OpStream, StepInterpreter
 from canary.agents.stub_process import StubProcess
 from canary.agents.task_scripts import UNREAD, TaskScript, script_for_checks, script_of_role
 from canary.agents.usage_limit import UsageLimit
-from canary.history.history import Call, Moment
+from canary.history.call import Asked, Call
+from canary.history.harness_kind import kind_of
+from canary.history.interventions import Intervention
+from canary.history.moment import Moment
 from canary.spec.profile import ProfileFile
 from canary.spec.scenario import ScenarioFile, Step
 from canary.text import user_regex
 from canary.text.plain import are_alike, shorten
 from canary.text.tokens import task_numbers_in
-
-NAMES_NO_TASK = "its prompt names no task"  # A call's `problem`, which others ask for to give advice.
 
 _SIDE_REPLY = "OK, as you asked."  # On screen, a lone `OK` would read as the harness's own verdict.
 _PROMPT_CHARS_MAX = 4000
@@ -49,7 +50,8 @@ class CallRouter:
     ) -> None:
         """Each call waits `min_seconds` before it writes anything. `scenario` gives what is beyond its tasks."""
         self.script = script_for_checks(scenario, scripts, seed)
-        self.side_calls = SideCalls(profile, scenario, self.script, clock, scripts[0].plant)
+        self.interventions: list[Intervention] = []
+        self.side_calls = SideCalls(profile, scenario, self.script, self.interventions, clock, scripts[0].plant)
         self.scenario_env = list(scenario.env)  # The variables that are for the harness alone.
         self._limit = UsageLimit(clock)
         self._keeps_env = any(assertion.env for assertion in scenario.assertions)
@@ -61,6 +63,7 @@ class CallRouter:
         self._scripts = scripts
         self._matched = [(script, script.task.match) for script in scripts if script.task.match]
         self._profile = profile
+        self._kind = kind_of(profile)
         self._render = render
         self._clock = clock
         self._seed = seed
@@ -91,14 +94,14 @@ class CallRouter:
         if agent is None:
             return None
         call = self._new_call(invocation)
-        call.protocol, call.notes, call.ended, call.outcome = agent.PROTOCOL, agent.notes, call.started, "success"
+        call.asked.protocol, call.notes, call.ended, call.outcome = agent.PROTOCOL, agent.notes, call.started, "success"
         call.problem = "that only starts the agent"
         return agent, call
 
     def enter_turn(self, start: Start) -> StubProcess:
         invocation = start.turn.invocation
         stub = StubProcess(self._new_call(invocation), start.turn)
-        stub.call.protocol, stub.call.notes = start.turn.agent.PROTOCOL, start.turn.notes
+        stub.call.asked.protocol, stub.call.notes = start.turn.agent.PROTOCOL, start.turn.notes
 
         def ops() -> OpStream:
             yield from self._turn(stub, invocation, start.prompt)
@@ -109,10 +112,9 @@ class CallRouter:
 
     def _new_call(self, invocation: Invocation) -> Call:
         argv = [shorten(word, self._chars_kept) for word in invocation.argv]
-        self.calls.append(Call(len(self.calls) + 1, invocation.agent, argv, self._clock()))
-        self.calls[-1].was_redirected = REDIRECTED in invocation.env
-        if self._keeps_env:
-            self.calls[-1].env = invocation.env
+        env = invocation.env if self._keeps_env else {}
+        asked = Asked(invocation.agent, argv, env=env, was_redirected=REDIRECTED in invocation.env)
+        self.calls.append(Call(len(self.calls) + 1, self._clock(), asked))
         return self.calls[-1]
 
     def _ops(self, stub: StubProcess, invocation: Invocation) -> OpStream:
@@ -136,7 +138,7 @@ class CallRouter:
 
     def _answer(self, stub: StubProcess, invocation: Invocation, query: Query) -> OpStream:
         """As the real CLI would, unless a role's `argv` fits. It ends with the stub's exit."""
-        stub.call.is_query, stub.call.problem = True, f"it only asks for {query.about}"
+        stub.call.purpose, stub.call.problem = "query", f"it only asks for {query.about}"
         stub.call.role = name = self.side_calls.role_of_query(invocation)
         steps = self.side_calls.steps_of(name, invocation, "") if name else None
         if not (name and steps) or any(step.is_failure for step in steps):
@@ -162,26 +164,23 @@ class CallRouter:
         """Answer one prompt, and return the code that the process should exit with."""
         call, persona, agent = stub.call, stub.persona, self._profile.agent
         persona.take(prompt)
-        call.prompt, call.problem = shorten(prompt, self._chars_kept), None
+        call.asked.in_frames = persona.answers_in_frames
+        call.asked.prompt, call.problem = shorten(prompt, self._chars_kept), None
         if len(self.whole_prompts) < _WHOLE_PROMPTS_MAX:
             self.whole_prompts[call.number] = prompt.encode(errors="replace").decode()
-        call.seat = invocation.env.get(agent.seat_env) if agent.seat_env else None
-        call.phase = "review" if call.seat in agent.review_seats else "coder"
+        call.asked.seat = invocation.env.get(agent.seat_env) if agent.seat_env else None
+        call.phase = "review" if call.asked.seat in agent.review_seats else "coder"
         stub.interpreter = None
         if self._min_seconds:
             yield Pause("sleep", self._min_seconds)
         reply = _SIDE_REPLY
         if role := self.side_calls.role_of(invocation, prompt):
             return (yield from self._play_role(stub, invocation, role))
-        if any(
-            user_regex.search(pattern, " ".join([invocation.agent, *invocation.argv])) for pattern in agent.side_calls
-        ):
-            call.problem = "it is a side call"
-        elif self._is_closing_call(call):
-            call.problem = "it is a closing call, after the marker"
-            reply = f"{_SIDE_REPLY}\n{self._render(agent.says_done or '', self._scripts[-1], call.seat)}"
+        if self._is_closing_call(call):
+            call.purpose, call.problem = "closing", "it is a closing call, after the marker"
+            reply = f"{_SIDE_REPLY}\n{self._render(agent.says_done or '', self._scripts[-1], call.asked.seat)}"
         elif (script := self._script_for(prompt, call.phase)) is None:
-            call.problem = NAMES_NO_TASK
+            call.purpose, call.problem = "unplaced", "its prompt names no task"
         else:
             return (yield from self._play_task(stub, invocation, script))
         yield from persona.each(persona.begin())
@@ -189,11 +188,11 @@ class CallRouter:
             yield from persona.each(persona.succeed(reply))
         else:
             yield from persona.each(persona.succeed_with(value_for(persona.schema, Meaning(reply))))
-        call.spent = persona.spent
+        call.played.spent = persona.spent
         return 0
 
     def _play_role(self, stub: StubProcess, invocation: Invocation, name: str) -> Generator[Op, Any, int]:
-        stub.call.role, stub.call.problem = name, f"it is the role {name}"
+        stub.call.purpose, stub.call.role, stub.call.problem = "role", name, f"it is the role {name}"
         steps = self.side_calls.steps_of(name, invocation, stub.persona.prompt)
         steps = steps and [with_templates_filled(step, self._renderer(self._scripts[-1], stub.call)) for step in steps]
         return (
@@ -215,10 +214,11 @@ class CallRouter:
         # A call that a usage limit turns away is no attempt.
         if not limit_in_force:
             self._attempts[script.id, call.phase] += 1
-        call.task_id, call.attempt = script.id, max(1, self._attempts[script.id, call.phase])
-        is_padded = script.task.prompt_chars and script.task.reads_prompt and self._profile.work == "tasks"
-        call.prompt_cut = bool(is_padded) and script.prompt not in persona.prompt
-        marks_done = self._profile.work == "tasks" or script is self._scripts[-1]
+        call.purpose, call.task_id = "task", script.id
+        call.attempt = max(1, self._attempts[script.id, call.phase])
+        is_padded = script.task.prompt_chars and script.task.reads_prompt and self._kind.knows_tasks
+        call.asked.prompt_cut = bool(is_padded) and script.prompt not in persona.prompt
+        marks_done = self._kind.knows_tasks or script is self._scripts[-1]
         stub.interpreter = StepInterpreter(
             script, call, persona, self._profile, marks_done, self._renderer(script, call), self._limit
         )
@@ -226,25 +226,25 @@ class CallRouter:
         return (yield from stub.interpreter.run(steps))
 
     def _renderer(self, script: TaskScript, call: Call) -> Callable[[str], str]:
-        return lambda text: self._render(text, script, call.seat)
+        return lambda text: self._render(text, script, call.asked.seat)
 
     def _is_closing_call(self, call: Call) -> bool:
         """A loop that has heard the marker may ask for something else, such as a summary or a commit message."""
-        if self._profile.work != "iterations" or call.phase != "coder":
+        if not self._kind.marker_that_ends_the_run(self._profile) or call.phase != "coder":
             return False
         work = [earlier for earlier in self.calls if earlier.task_id]
-        if not any(earlier.said_marker for earlier in work):
+        if not any(earlier.played.said_marker for earlier in work):
             return False
-        if any(user_regex.search(pattern, call.prompt) for _, pattern in self._matched):
+        if any(user_regex.search(pattern, call.asked.prompt) for _, pattern in self._matched):
             return False
-        return not any(are_alike(call.prompt, earlier.prompt) for earlier in work)
+        return not any(are_alike(call.asked.prompt, earlier.asked.prompt) for earlier in work)
 
     def _script_for(self, prompt: str, phase: str) -> TaskScript | None:
         named = [script for script, pattern in self._matched if user_regex.search(pattern, prompt)]
-        if self._profile.work == "iterations" and not named:
+        if not self._kind.knows_tasks and not named:
             last = next((call for call in reversed(self.calls) if call.task_id), None)
             # A call that met a limit which resets leaves its task to the next.
-            if phase == "coder" and not (last and last.limit_resets_ms):
+            if phase == "coder" and not (last and last.played.limit_resets_ms):
                 self._iterations += 1
             return self._scripts[max(0, min(self._iterations, len(self._scripts)) - 1)]
         numbers = Counter(task_numbers_in(prompt))

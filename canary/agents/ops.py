@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from canary.spec.scenario import Act, Child
+from canary.spec.scenario import Child, Trigger
 
 STDOUT, STDERR = 1, 2
 REDIRECTED = "CANARY_REDIRECTED"  # Set for a stub that runs in place of a real agent.
@@ -128,8 +128,7 @@ class Pause(Struct, frozen=True):
     kind: Literal["sleep", "hold", "hang"]
     seconds: float = 0.0
     text: str = ""  # What a hanging stub keeps writing.
-    then: tuple[Act, ...] = ()  # What the runner does to the harness when a hold ends.
-    keys: str | None = None  # What it types first.
+    trigger: Trigger | None = None  # What the runner does to the harness when a hold ends.
 
 
 Op = (

@@ -14,7 +14,7 @@ import msgspec
 
 from canary.agents.arguments import Flags, parse_arguments
 from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, Send, ServerCommand
-from canary.history.history import Spent
+from canary.history.call import Spent
 from canary.spec.scenario import Failure, Notice
 
 Frame = dict[str, Any]
@@ -83,6 +83,7 @@ class Persona(ABC):
         self.prompt = ""
         self.schema: Frame | None = None  # What its reply must fit.
         self.cut_inside: str | None = None  # Text that it streams is sent in two chunks, cut inside this.
+        self.answers_in_frames = self.IS_A_TURN  # In JSON, and not as plain text.
         self.failure_exit_code = 1
         self.verbose_by_setting = False  # The user's own settings say so, whatever the arguments do.
         self.tools: dict[str, list[str] | None] = {}  # By MCP server; None for one that failed.

@@ -6,7 +6,10 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, RunReal, Send
-from canary.history.history import Moment, Script, ToolCall
+from canary.history.call import Asked, ToolCall
+from canary.history.history import Script
+from canary.history.interventions import Intervention
+from canary.history.moment import Moment
 from canary.spec.assertion import Assertion
 from canary.spec.invocation import argv_has, env_has
 from canary.spec.profile import ProfileFile
@@ -26,14 +29,16 @@ class SideCalls:
         profile: ProfileFile,
         scenario: ScenarioFile,
         script: Script,
+        interventions: list[Intervention],
         clock: Callable[[], Moment],
         plant: Callable[[str], str],
     ) -> None:
         self.tool_calls: list[ToolCall] = []
         self._own: list[Role | Tool] = [*scenario.role, *scenario.tool]
-        self._roles = [*scenario.role, *profile.role]
+        self._roles = [*scenario.role, *profile.roles]
         self._tools = [*scenario.tool, *profile.tool]
         self._script = script
+        self._interventions = interventions
         self._clock = clock
         self._calls_of_role: Counter[str] = Counter()
         self._keeps_env = any(assertion.env for assertion in scenario.assertions)
@@ -78,7 +83,7 @@ class SideCalls:
             tool = Tool(name, stderr=f"{name}: the canary has no [[tool]] for this call\n", exit=_NO_ANSWER_EXIT)
         self._note_that_it_played(tool, steers=bool(tool.exit))
         env = invocation.env if self._keeps_env else {}
-        self.tool_calls.append(ToolCall(name, argv, self._clock(), None if tool.real else tool.exit, env))
+        self.tool_calls.append(ToolCall(self._clock(), Asked(name, argv, env=env), None if tool.real else tool.exit))
         if tool.real:
             return [RunReal(name)]
         return [Send(STDOUT, self._plant(tool.stdout)), Send(STDERR, self._plant(tool.stderr)), Exit(tool.exit)]
@@ -86,10 +91,10 @@ class SideCalls:
     def _is_turn_of(self, tool: Tool, invocation: Invocation) -> bool:
         if tool.name != invocation.agent or not argv_has(tool.argv or "", tool.name, invocation.argv):
             return False
-        earlier = (one for one in self.tool_calls if one.name == tool.name)
-        return tool.call is None or tool.call == 1 + sum(
-            argv_has(tool.argv or "", one.name, one.argv) for one in earlier
-        )
+        if tool.call is None:
+            return True
+        earlier = [one.asked for one in self.tool_calls if one.asked.program == tool.name]
+        return tool.call == 1 + sum(argv_has(tool.argv or "", tool.name, one.argv) for one in earlier)
 
     def _note_that_it_played(self, entry: Role | Tool, steers: bool) -> None:
         """A profile's entry is how things usually go. A scenario's may give the harness a reason to act otherwise."""
@@ -97,7 +102,7 @@ class SideCalls:
             return
         self._unplayed = [other for other in self._unplayed if other is not entry]
         if steers:
-            self._script.steered = self._script.steered or self._clock()
+            self._interventions.append(Intervention(self._clock(), "reply"))
 
 
 def with_templates_filled(step: Step, render: Callable[[str], str]) -> Step:

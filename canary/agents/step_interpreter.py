@@ -14,7 +14,8 @@ from canary.agents.persona import Persona
 from canary.agents.task_scripts import TaskScript
 from canary.agents.usage_limit import UsageLimit
 from canary.errors import InputError
-from canary.history.history import Call
+from canary.history.call import Call
+from canary.history.harness_kind import kind_of
 from canary.spec.profile import ProfileFile
 from canary.spec.scenario import Step, last_result_in
 
@@ -47,6 +48,7 @@ class StepInterpreter:
         self._call = call
         self._persona = persona
         self._profile = profile
+        self._kind = kind_of(profile)
         self._render = render
         self._done = render(profile.agent.says_done or "")
         self._marks_done = marks_done
@@ -68,7 +70,7 @@ class StepInterpreter:
         # Only a script that uses them starts the servers: a harness's own may need a network that a case lacks.
         if wanted := [step.server for step in steps if step.server]:
             self._mcp = Client(self._persona.servers())
-            self._call.unattached = [name for name in wanted if name not in self._mcp.servers]
+            self._call.asked.unattached = [name for name in wanted if name not in self._mcp.servers]
             self._persona.tools = yield from self._mcp.connect()
         for index, step in enumerate(steps):
             if step.result or step.fail:
@@ -92,7 +94,7 @@ class StepInterpreter:
     def _print_raw(self, step: Step) -> OpStream:
         fd, source = (STDERR, step.stderr) if step.stdout is None else (STDOUT, step.stdout)
         text = self._plant(source) * (step.times or 1)
-        self._call.raw.append(text[-_RAW_CHARS_MAX:])
+        self._call.written.raw.append(text[-_RAW_CHARS_MAX:])
         yield from self._send([Send(fd, text)], step)
 
     def _print_bytes(self, step: Step) -> OpStream:
@@ -101,14 +103,14 @@ class StepInterpreter:
 
     def _write(self, step: Step) -> OpStream:
         self._written.add(step.write or "")
-        self._call.files[step.write or ""] = self._plant(step.text)[:_RAW_CHARS_MAX]
+        self._call.effects.files[step.write or ""] = self._plant(step.text)[:_RAW_CHARS_MAX]
         yield from self._send(self._persona.write(step.write or "", self._plant(step.text)))
 
     def _run(self, step: Step) -> OpStream:
         line = self._plant(step.run)
         # The agent may have undone its own work, which the harness is not to be blamed for.
         if _REMOVES_FILES.search(line):
-            self._call.files.clear()
+            self._call.effects.files.clear()
         yield from self._send(self._persona.start_tool(line))
         output = yield RunCommand(["sh", "-c", line], may_fail=True, cwd=self._persona.cwd)
         yield from self._send(self._persona.end_tool((output or "")[-_RAW_CHARS_MAX:]))
@@ -142,7 +144,7 @@ class StepInterpreter:
 
     def _notice(self, step: Step) -> OpStream:
         assert step.notice
-        self._call.warned_of_limit |= step.notice == "limit-warning"
+        self._call.played.warned_of_limit |= step.notice == "limit-warning"
         yield from self._send(self._persona.notice(step.notice))
 
     def _start_child(self, step: Step) -> OpStream:
@@ -159,7 +161,7 @@ class StepInterpreter:
         yield Pause("sleep", step.sleep or 0.0)
 
     def _hold(self, step: Step) -> OpStream:
-        yield Pause("hold", then=tuple(step.then or ()), keys=step.keys)
+        yield Pause("hold", trigger=step.trigger)
 
     def _hang(self, step: Step) -> OpStream:
         yield Pause("hang", text=self._plant(step.text))
@@ -179,7 +181,7 @@ class StepInterpreter:
         else:
             if step.result == "declined":
                 text = f"{self._render(self._profile.agent.says_failed or '')} {text}".strip()
-            call.echoed_marker = bool(self._done) and self._done in text
+            call.played.echoed_marker = bool(self._done) and self._done in text
             ops = self._reply(step, text)
         last = ops.pop()
         yield from self._send(ops)
@@ -190,12 +192,12 @@ class StepInterpreter:
                 yield Exit(0)
             return
         # In a loop, a normal end with no marker is what every call but the last does.
-        goes_on = not failed and self._profile.work == "iterations"
+        goes_on = not failed and not self._kind.knows_tasks
         # Noted before the last frame goes out: a harness may kill the stub the instant that it has read it.
-        self.succeeded, call.spent = step.result == "success" or goes_on, persona.spent
+        self.succeeded, call.played.spent = step.result == "success" or goes_on, persona.spent
         self._code = persona.failure_exit_code if failed else 0
-        call.failure, call.declined = step.fail, step.result == "declined"
-        call.said_marker = step.result == "success" and bool(self._ending)
+        call.played.failure, call.played.declined = step.fail, step.result == "declined"
+        call.played.said_marker = step.result == "success" and bool(self._ending)
         yield from self._send([last], step)
 
     def _reply(self, step: Step, text: str) -> list[Op]:
@@ -227,7 +229,7 @@ class StepInterpreter:
     def _replay(self, step: Step) -> OpStream:
         body = json.loads(step.frame or "")
         ops, succeeded = self._persona.replay(body, None if step.verbatim else self._ending), self._persona.ends(body)
-        self._call.replayed = True
+        self._call.played.replayed = True
         if succeeded and not step.verbatim:
             yield from self._send(self._work(lambda path, text: [WriteFile(f"{self._persona.cwd}/{path}", text)]))
         if succeeded is not None:
@@ -242,10 +244,9 @@ class StepInterpreter:
         # A comment, so that the file also passes as a script; and new each time, so that it is a change.
         content = f"# {self.script.id}, attempt {self._call.attempt}\n"
         paths = [path for path in self.script.task.paths if path not in self._written]
-        self._call.files |= dict.fromkeys(paths, content)
+        self._call.effects.files |= dict.fromkeys(paths, content)
         ops = [op for path in paths for op in write(path, content)]
-        is_loop = self._profile.work == "iterations"
-        commands = after_success.commands(self._profile.agent, self.script, self._render, is_loop)
+        commands = after_success.commands(self._profile.agent, self.script, self._render, self._kind.knows_tasks)
         return [*ops, *(replace(command, cwd=self._persona.cwd) for command in commands)]
 
     def _send(self, ops: list[Op], step: Step | None = None) -> OpStream:
@@ -261,7 +262,7 @@ class StepInterpreter:
             yield op
 
 
-# The method for each of `model.scenario.ACTIONS`.
+# The method for each of `spec.scenario.ACTIONS`.
 _ACTIONS: dict[str, Callable[[StepInterpreter, Step], OpStream]] = {
     "say": StepInterpreter._say,
     "stdout": StepInterpreter._print_raw,

@@ -4,7 +4,8 @@ from canary.agents.ops import STDERR, STDOUT, Die, EndTurn, Exit, Listed, Op, Pa
 from canary.agents.persona import Persona
 from canary.agents.step_interpreter import OpStream, StepInterpreter
 from canary.agents.task_scripts import TaskScript
-from canary.history.history import Call, CallOutcome, Listing, Moment, Said
+from canary.history.call import Call, CallOutcome, Listing, Said
+from canary.history.moment import Moment
 from canary.spec.scenario import Expect
 from canary.text.plain import shorten
 
@@ -35,11 +36,11 @@ class StubProcess:
         if isinstance(op, Send):
             self._wrote(op, now)
         elif isinstance(op, StartChild) and isinstance(reply, int):
-            call.children.append(reply)
+            call.effects.children.append(reply)
         elif isinstance(op, Listed):
-            call.listings.append(Listing(now, op.name, op.tools))
+            call.effects.listings.append(Listing(now, op.name, op.tools))
         elif isinstance(op, Pause) and op.kind == "hang":
-            call.hung, call.spins = now, bool(op.text)
+            call.hung, call.played.spins = now, bool(op.text)
         elif isinstance(op, EndTurn):
             self.close(now, "success", "failure")
         elif isinstance(op, Exit | Die):
@@ -48,17 +49,17 @@ class StubProcess:
     def _wrote(self, op: Send, now: Moment) -> None:
         call = self.call
         if op.said:
-            call.said.append(Said(now, op.said[-_KEPT_CHARS_MAX:]))
+            call.written.said.append(Said(now, op.said[-_KEPT_CHARS_MAX:]))
         stream = "stdout" if op.fd == STDOUT else "stderr"
-        recent = call.stream_ends.get(stream, "") + op.text  # A token may be split over two writes.
-        call.stream_ends[stream] = recent[-_KEPT_CHARS_MAX:].encode(errors="replace").decode()
+        recent = call.written.stream_ends.get(stream, "") + op.text  # A token may be split over two writes.
+        call.written.stream_ends[stream] = recent[-_KEPT_CHARS_MAX:].encode(errors="replace").decode()
         keep_lines(call, op.text)
         if self.has_result and call.answered is None:
             call.answered = now
         if script := self.script:
-            if not call.cause_written and script.tokens["cause"] in recent and self._means_its_cause():
-                call.cause_written = now
-            call.secret_written = call.secret_written or script.tokens["secret"] in recent
+            if not call.written.cause_at and script.tokens["cause"] in recent and self._means_its_cause():
+                call.written.cause_at = now
+            call.written.has_secret = call.written.has_secret or script.tokens["secret"] in recent
 
     def _means_its_cause(self) -> bool:
         """A retry's prompt may quote the last failure, and to echo that prompt is not to fail of it again."""
@@ -72,11 +73,10 @@ class StubProcess:
         call, succeeded = self.call, self.interpreter.succeeded if self.interpreter else None
         if call.ended is None:
             call.ended = now
-            call.spent_in_part = self.persona.IS_BILLED_BY_STEP and self.persona.spent != call.spent
+            call.played.spent_in_part = self.persona.IS_BILLED_BY_STEP and self.persona.spent != call.played.spent
             call.outcome = with_no_result if succeeded is None else after_success if succeeded else "failure"
             # Where either verdict would be honest, the scenario may say which it wants.
-            # But `record` has written `done` for a reply that reports success, whatever its exit code.
-            if call.outcome == "mixed" and self._stated and not (call.replayed and self._stated == "done"):
+            if call.outcome == "mixed" and self._stated:
                 call.outcome = "success" if self._stated == "done" else "failure"
 
     @property
@@ -102,5 +102,5 @@ class StubProcess:
 
 def keep_lines(call: Call, text: str) -> None:
     for line in list(dict.fromkeys(text.split("\n")))[:_KEPT_LINES_OF_A_WRITE_MAX]:
-        if line and len(call.wrote) < _KEPT_LINES_MAX:
-            call.wrote.append(shorten(line, _KEPT_CHARS_MAX).encode(errors="replace").decode())
+        if line and len(call.written.lines) < _KEPT_LINES_MAX:
+            call.written.lines.append(shorten(line, _KEPT_CHARS_MAX).encode(errors="replace").decode())

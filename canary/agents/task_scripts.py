@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from canary.history.history import Call, Script, TaskFacts
+from canary.history.call import Call
+from canary.history.history import Script
+from canary.history.tasks import TaskFacts
 from canary.spec.scenario import SENTINEL, Scenario, ScenarioFile, Step, Task
 from canary.spec.step_rules import PLACEHOLDER
 from canary.text.tokens import DEFAULT_DESC_PREFIX, cause_and_note, made_up_key, task_tag
@@ -54,7 +56,9 @@ class TaskScript:
     def steps(self, call: Call, env: dict[str, str], resumed: bool) -> list[Step]:
         """The most specific `when` that matches wins. One that names no seat is for working seats only."""
         review = call.phase == "review"
-        seats = (call.seat, "review") if review else (call.seat, "coder", None)  # Whatever the harness calls them.
+        seats = (
+            (call.asked.seat, "review") if review else (call.asked.seat, "coder", None)
+        )  # Whatever the harness calls them.
         matching = [
             when
             for when in self.task.when

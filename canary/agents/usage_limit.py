@@ -4,7 +4,8 @@ import math
 import time
 from collections.abc import Callable
 
-from canary.history.history import Call, Moment
+from canary.history.call import Call
+from canary.history.moment import Moment
 from canary.spec.scenario import Step
 
 
@@ -31,4 +32,4 @@ class UsageLimit:
             self.resets_at, self._step = math.ceil(now + step.resets_in), step
             self._resets_ms = self._clock().at_ms + round(1000 * (self.resets_at - now))
             self._met.append(step)
-        call.limit_resets_ms = self._resets_ms
+        call.played.limit_resets_ms = self._resets_ms

@@ -1,66 +1,33 @@
-"""The checks: each turns a history into a finding. They open no file, read no clock and know no harness.
+"""The checks: each gives its verdict on a history. They open no file, read no clock and know no harness."""
 
-A check's module starts with its rules, each with its code and severity. Then comes the function that applies them,
-and then one small function for each. `rule.py` says how their judgements become one finding.
-"""
-
+import importlib
+import pkgutil
 from typing import NamedTuple
 
+from canary.checks import rules
 from canary.checks.rule import NO_EVIDENCE, Check, Judgement, skipped
-from canary.checks.rules.api_agrees import API_AGREES
-from canary.checks.rules.crash_safe import CRASH_SAFE
-from canary.checks.rules.exit_honest import EXIT_HONEST
-from canary.checks.rules.failure_block import FAILURE_BLOCK
-from canary.checks.rules.failure_shown import FAILURE_LIVE, FAILURE_SHOWN
-from canary.checks.rules.finishes import FINISHES
-from canary.checks.rules.journal_sound import JOURNAL_SOUND
-from canary.checks.rules.journal_superset import JOURNAL_SUPERSET
-from canary.checks.rules.no_orphans import NO_ORPHANS
-from canary.checks.rules.order_followed import ORDER_FOLLOWED
-from canary.checks.rules.policy_kept import POLICY_KEPT
-from canary.checks.rules.scenario_holds import SCENARIO_HOLDS, overruled
-from canary.checks.rules.secrets_kept import SECRETS_KEPT
-from canary.checks.rules.stall_noticed import STALL_NOTICED
-from canary.checks.rules.text_stays_text import TEXT_STAYS_TEXT
-from canary.checks.rules.tools_listed import TOOLS_LISTED
-from canary.checks.rules.transcript_live import TRANSCRIPT_KEPT, TRANSCRIPT_LIVE
-from canary.checks.rules.usage_exact import USAGE_EXACT
-from canary.checks.rules.verdict_honest import VERDICT_HONEST
-from canary.checks.rules.work_kept import WORK_KEPT, WORKSPACE_KEPT
+from canary.checks.rules.scenario_holds import overruled
 from canary.checks.run import Run
 from canary.findings.consequences import with_consequences_marked
 from canary.findings.result import CheckResult, Verdict
 from canary.history.history import History
 from canary.history.timeline import Highlights
 
-_IN_REPORT_ORDER = (
-    FAILURE_SHOWN,
-    FAILURE_LIVE,
-    FAILURE_BLOCK,
-    TRANSCRIPT_LIVE,
-    JOURNAL_SUPERSET,
-    EXIT_HONEST,
-    FINISHES,
-    TRANSCRIPT_KEPT,
-    JOURNAL_SOUND,
-    VERDICT_HONEST,
-    STALL_NOTICED,
-    NO_ORPHANS,
-    CRASH_SAFE,
-    WORKSPACE_KEPT,
-    USAGE_EXACT,
-    SECRETS_KEPT,
-    TEXT_STAYS_TEXT,
-    API_AGREES,
-    TOOLS_LISTED,
-    ORDER_FOLLOWED,
-    WORK_KEPT,
-    POLICY_KEPT,
-    SCENARIO_HOLDS,
-)
-CHECKS: dict[str, Check] = {check.name: check for check in _IN_REPORT_ORDER}
-_NEED_NO_CALL = (FINISHES, SCENARIO_HOLDS)
-_NEED_NO_SCREEN = (FINISHES, NO_ORPHANS, WORKSPACE_KEPT, WORK_KEPT, SCENARIO_HOLDS)
+# Reports list these first, and any other check after them.
+_ORDER = """
+    failure-shown failure-live failure-block transcript-live journal-superset exit-honest finishes transcript-kept
+    journal-sound verdict-honest stall-noticed no-orphans crash-safe workspace-kept usage-exact secrets-kept
+    text-stays-text api-agrees tools-listed order-followed work-kept policy-kept scenario-holds
+"""
+
+
+def _all_checks() -> dict[str, Check]:
+    modules = pkgutil.iter_modules(rules.__path__, f"{rules.__name__}.")
+    found = {check.name: check for check in (importlib.import_module(module.name).CHECK for module in modules)}
+    return {name: found[name] for name in _ORDER.split()} | found
+
+
+CHECKS = _all_checks()
 
 
 class Assessment(NamedTuple):
@@ -69,12 +36,12 @@ class Assessment(NamedTuple):
 
 
 def assess(history: History) -> Assessment:
-    if not history.last_snapshot or not history.can_be_judged:
+    if not history.seen.last_snapshot or not history.can_be_judged:
         nothing = NO_EVIDENCE.broken("the history holds no finished run")
-        return Assessment([check.check_result([nothing]) for check in CHECKS.values()], Highlights())
+        return Assessment([check.result([nothing]) for check in CHECKS.values()], Highlights())
     run = Run(history)
     judgements = {name: _judgements(check, run) for name, check in CHECKS.items()}
-    check_results = [check.check_result(judgements[name]) for name, check in CHECKS.items()]
+    check_results = [check.result(judgements[name]) for name, check in CHECKS.items()]
     highlights = _all_highlights([one for of_check in judgements.values() for one in of_check])
     return Assessment(with_consequences_marked(check_results), highlights)
 
@@ -94,10 +61,11 @@ def evidence_is_in(history: History) -> bool:
 
 
 def _judgements(check: Check, run: Run) -> list[Judgement]:
-    if not run.history.task_calls and check not in _NEED_NO_CALL:
+    if not run.history.task_calls and check.needs_a_call:
         return [skipped("no agent ran")]
-    if run.history.script.stdout_closed and check not in _NEED_NO_SCREEN:
-        return [skipped("the scenario closed the harness's stdout")]
+    for duty in check.duties:
+        if excuse := run.excuse(duty):
+            return [skipped(f"the scenario's {excuse.kind} excuses the harness from this")]
     gives_way = overruled(run)
     return [skipped("the scenario asserts this itself") if one.rule in gives_way else one for one in check.judge(run)]
 

@@ -1,8 +1,10 @@
 """When a harness may stop before its work is done. These are its author's choices, and no defects."""
 
 from canary.checks.run import Run
-from canary.history.history import Call
-from canary.history.truth import TaskTruth
+from canary.history.call import Call
+from canary.history.interventions import Duty
+from canary.history.moment import Moment
+from canary.history.tasks import TaskTruth
 from canary.spec.scenario import HOPELESS, LIMITS, LIMITS_THAT_RESET
 
 SEVERAL_FAILURES = 2
@@ -11,17 +13,13 @@ SEVERAL_FAILURES = 2
 def reason_to_stop(run: Run) -> str | None:
     """What has happened that makes an early stop reasonable, whatever the profile says."""
     calls = run.history.task_calls
-    if failure := next((call.failure for call in calls if call.failure in (*HOPELESS, *LIMITS)), None):
+    if failure := next((call.played.failure for call in calls if call.played.failure in (*HOPELESS, *LIMITS)), None):
         return f"an agent failed with {failure}"
-    if any(call.declined for call in calls):
+    if any(call.played.declined for call in calls):
         return "an agent said that it gave up"
     if _most_failures_in_a_row(run.history.work_calls) >= SEVERAL_FAILURES:
         return "several calls had failed in a row"
     return None
-
-
-def is_told_to_stop_at_once(run: Run) -> bool:
-    return run.profile.fail_fast or run.profile.policy.stop_after_failures == 1
 
 
 def something_went_wrong(run: Run) -> bool:
@@ -30,7 +28,9 @@ def something_went_wrong(run: Run) -> bool:
 
 def says_why(run: Run) -> bool:
     """It shows a failure's cause, or has words of its own for one."""
-    causes = (run.truths[call.task_id].task.cause for call in run.history.calls if call.task_id and call.cause_written)
+    causes = (
+        run.truths[call.task_id].task.cause for call in run.history.calls if call.task_id and call.written.cause_at
+    )
     if any(cause in run.end.flat.text for cause in causes):
         return True
     healthy = run.told.healthy
@@ -41,17 +41,17 @@ def stopped_on_purpose(run: Run) -> bool:
     """Whether the run has ended early after a failure, so that what it never got to is not held against it."""
     if not run.exited or not something_went_wrong(run):
         return False
-    if is_told_to_stop_at_once(run):
+    if run.profile.stops_at_first_failure:
         return True
-    return bool(run.uncalled or calls_cut_off(run)) and run.history.exit_code != 0 and says_why(run)
+    return bool(run.uncalled or calls_cut_off(run)) and run.seen.exit_code != 0 and says_why(run)
 
 
 def left_before_its_review(run: Run, truth: TaskTruth) -> bool:
     """At a usage limit or with a bad key, a harness may stop with a task whose reviewer it could not start."""
     history = run.history
-    if not any(call.failure in (*HOPELESS, *LIMITS_THAT_RESET) for call in history.task_calls):
+    if not any(call.played.failure in (*HOPELESS, *LIMITS_THAT_RESET) for call in history.task_calls):
         return False
-    if not run.exited or history.exit_code == 0 or not says_why(run):
+    if not run.exited or history.seen.exit_code == 0 or not says_why(run):
         return False
     # We know of reviewers only where the profile tells the seats apart.
     if not run.profile.agent.seat_env or any(call.phase == "review" for call in truth.calls):
@@ -62,27 +62,26 @@ def left_before_its_review(run: Run, truth: TaskTruth) -> bool:
 def calls_cut_off(run: Run) -> list[Call]:
     """The working agents that the harness's exit left behind, or that it stopped after some other had failed."""
     history = run.history
-    if history.acts:
+    if run.excuse(Duty.SEE_THROUGH):
         return []
     first_failure = min((call.ended for call in history.task_calls if call.failed and call.ended), default=None)
-    return [
-        call
-        for call in history.task_calls
-        if call.outcome == "stopped" and not call.hung and call.ended
-        if call.number in history.abandoned or (first_failure and first_failure < call.ended and _is_last(run, call))
-    ]
+    stopped = [call for call in history.task_calls if call.outcome == "stopped" and not call.hung]
+    return [call for call in stopped if call.was_abandoned or _was_stopped_after(run, call, first_failure)]
 
 
-def _is_last(run: Run, call: Call) -> bool:
-    return not any(call.ended and other.started > call.ended for other in run.history.task_calls)
+def _was_stopped_after(run: Run, call: Call, failure: Moment | None) -> bool:
+    """And no other agent was started after that."""
+    if failure is None or call.ended is None or call.ended <= failure:
+        return False
+    return not any(other.started > call.ended for other in run.history.task_calls)
 
 
 def _went_wrong(run: Run, truth: TaskTruth) -> bool:
-    if truth.blocked or any(call.declined or call.outcome in ("failure", "mixed") for call in truth.calls):
+    if truth.blocked or any(call.played.declined or call.outcome in ("failure", "mixed") for call in truth.calls):
         return True
     # In a loop, a call that ends normally without its work is no failure, unless the harness takes it for one.
     is_doubtful = truth.task.expect == "blocked" and bool(truth.calls)
-    return is_doubtful and (not run.is_loop or not run.history.ended_without_error)
+    return is_doubtful and (truth.state != "done" or not run.history.ended_without_error)
 
 
 def _most_failures_in_a_row(calls: list[Call]) -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from canary.checks.evidence import Evidence, in_time_order
 from canary.checks.run import Run
 from canary.findings.result import ALSO, CheckResult, Severity, Verdict, Violation, worst
+from canary.history.interventions import Duty
 from canary.history.timeline import Highlights
 
 _EVIDENCE_MAX = 16
@@ -78,8 +79,10 @@ class Check(NamedTuple):
     rules: list[Rule]
     when_silent: str = "there was nothing to examine"
     live: bool = False  # It needs evidence from a hold, so the hold waits for it.
+    needs_a_call: bool = True  # It skips where no agent ran.
+    duties: tuple[Duty, ...] = (Duty.SHOW,)  # It skips where the harness is excused from one of these.
 
-    def check_result(self, judgements: list[Judgement]) -> CheckResult:
+    def result(self, judgements: list[Judgement]) -> CheckResult:
         by_rule: dict[Rule, list[Judgement]] = {}
         for judgement in judgements:
             if judgement.rule:

@@ -4,9 +4,15 @@ import functools
 import re
 
 from canary.history.blocks import Block, find_blocks
-from canary.history.history import Call, History, Hold, Moment, Snapshot
-from canary.history.truth import TaskTruth, task_truths
-from canary.reading.told import Told, may_be_called_done
+from canary.history.call import Call
+from canary.history.harness_kind import kind_of
+from canary.history.history import History
+from canary.history.interventions import Duty
+from canary.history.moment import Moment
+from canary.history.snapshot import Hold, Snapshot
+from canary.history.tasks import TaskTruth
+from canary.history.truth import task_truths
+from canary.reading.told import Told
 from canary.reading.wording import INTERRUPT, PRESS_AGAIN
 
 
@@ -17,21 +23,26 @@ class Run:
         self.history = history
         self.profile = history.profile
         self.truths: dict[str, TaskTruth] = task_truths(history)
-        self.is_loop = history.profile.work == "iterations"
-        self.exited = history.ending == "exited"
+        self.given, self.seen, self.left = history.given, history.seen, history.left
+        self.excuse = history.excuse
+        self.kind = kind_of(history.profile)
+        # The tasks that the harness knows by their ids.
+        self.own_tasks = self.truths if self.kind.knows_tasks else {}
+        self.closing_marker = self.kind.marker_that_ends_the_run(history.profile)
+        self.exited = history.seen.ending == "exited"
         # The holds that lasted until we took their snapshots.
         self.held: list[tuple[Hold, Snapshot]] = [(hold, hold.snapshot) for hold in history.holds if hold.snapshot]
 
     @property
     def end(self) -> Snapshot:
         """The last snapshot. A live check is also asked during the run, when there is none yet."""
-        assert self.history.last_snapshot
-        return self.history.last_snapshot
+        assert self.seen.last_snapshot
+        return self.seen.last_snapshot
 
     @property
     def was_killed(self) -> bool:
         """We sent it SIGKILL, and did not start it again."""
-        return bool(self.history.crash and self.history.interrupted)
+        return bool(self.seen.crash and self.history.interruption)
 
     @functools.cached_property
     def blocked(self) -> list[TaskTruth]:
@@ -42,32 +53,40 @@ class Run:
         return [truth for truth in self.truths.values() if truth.state == "uncalled"]
 
     @functools.cached_property
-    def every_call_failed(self) -> bool:
-        """A review or a side call that succeeds does no work, and so hides no failure."""
-        calls = self.history.work_calls
-        return bool(calls) and all(call.failed for call in calls)
+    def failure_of_the_run(self) -> str | None:
+        return self.kind.failure_of_the_run(self.history, self.truths)
+
+    @property
+    def abandoned(self) -> list[Call]:
+        return [call for call in self.history.calls if call.was_abandoned]
+
+    @property
+    def task_field(self) -> str | None:
+        """The field of the journal's records that holds the ids of our tasks."""
+        journal = self.profile.journal
+        return journal.task_id if journal and self.kind.knows_tasks else None
 
     @functools.cached_property
     def all_healthy(self) -> bool:
         """Every call that was made did its work and succeeded."""
-        if self.history.script.steered:
+        if self.excuse(Duty.ACCEPT_WORK):
             return False
         called = [truth for truth in self.truths.values() if truth.calls]
         return all(truth.task.expect == "done" and not truth.task.may_block for truth in called) and all(
-            call.outcome == "success" and not call.declined for call in self.history.task_calls
+            call.outcome == "success" and not call.played.declined for call in self.history.task_calls
         )
 
     @property
     def has_work_left(self) -> bool:
         """Some task has had no call that succeeded."""
-        return not all(any(map(may_be_called_done, truth.calls)) for truth in self.truths.values())
+        return not all(any(call.may_be_called_done for call in truth.calls) for truth in self.truths.values())
 
     @property
     def awaits_marker(self) -> bool:
-        """It is a loop with a completion marker, and no agent has said that. Of a recorded reply, we cannot tell."""
-        if not (self.is_loop and self.profile.agent.says_done):
+        """A marker would end the run, and no agent has said it. Of a recorded reply, we cannot tell."""
+        if not self.closing_marker:
             return False
-        return not any(call.said_marker or call.replayed for call in self.history.calls)
+        return not any(call.played.said_marker or call.played.replayed for call in self.history.calls)
 
     @functools.cached_property
     def told(self) -> Told:
@@ -78,7 +97,7 @@ class Run:
         return {block.fields.get("taskId") for block in self.matches(self.profile.terminal.block)}
 
     def said_after_interrupt(self, words: re.Pattern[str]) -> bool:
-        interrupt = self.history.interrupted
+        interrupt = self.history.interruption
         if interrupt is None:
             return False
         return any(words.search(self.told.own.of(line).text) for line in self.end.lines if line.at > interrupt.at)
@@ -89,9 +108,7 @@ class Run:
         return self.said_after_interrupt(PRESS_AGAIN) and not self.said_after_interrupt(INTERRUPT)
 
     def name_of(self, call: Call) -> str:
-        """A loop's user knows its calls by their numbers, and anyone else by their tasks."""
-        calls = self.history.work_calls
-        return f"call {calls.index(call) + 1}" if self.is_loop and call in calls else str(call.task_id)
+        return self.kind.name_of(self.history, call)
 
     def matches(self, pattern: str | None) -> list[Block]:
         """Where a pattern of the profile matches the last screen."""

@@ -23,8 +23,8 @@ def is_known_anywhere(baseline: Baseline, check: str, code: str) -> bool:
 
 
 def _may_excuse(baseline: Baseline, code: str) -> bool:
-    """A fault of the profile keeps a check from judging. Version 1 excused any unknown, and keeps its meaning."""
-    return code != PROFILE_FAULT or baseline.version == 1
+    """A fault of the profile keeps a check from judging."""
+    return code != PROFILE_FAULT or baseline.excuses_profile_faults
 
 
 def mended(baseline: Baseline, results: list[Result]) -> list[Known]:

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from canary.history.history import Line, Moment
+from canary.history.moment import Moment
+from canary.history.screen import Line
 from canary.text import user_regex
 
 

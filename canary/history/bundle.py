@@ -1,5 +1,6 @@
 """A bundle's stored files, and how they are read back."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -9,6 +10,7 @@ from canary.errors import InputError
 from canary.findings.result import Result
 from canary.history.harness import Harness
 from canary.history.history import History
+from canary.history.migration import Table, history_from_version_1, record_with_codes
 from canary.history.project import ProjectState
 from canary.spec.case import Case
 from canary.text.encoding import decode
@@ -17,6 +19,10 @@ T = TypeVar("T")
 
 CASE_FILE, HISTORY_FILE = "case.json", "history.json"
 FILE_BYTES_MAX = 1 << 30
+
+Migrations = dict[int, Callable[[Table], Table]]  # For each version that we read.
+_OF_RECORD: Migrations = {1: record_with_codes}
+_OF_HISTORY: Migrations = {1: history_from_version_1, 2: lambda table: table}
 
 
 class BundleRecord(msgspec.Struct, frozen=True):
@@ -31,60 +37,37 @@ class BundleRecord(msgspec.Struct, frozen=True):
 
 
 def load_record(folder: Path) -> BundleRecord:
-    return _load(folder, CASE_FILE, BundleRecord)
+    return _load(folder / CASE_FILE, BundleRecord, _OF_RECORD)
 
 
 def load_history(folder: Path) -> History:
-    history = _load(folder, HISTORY_FILE, History)
-    if history.work_lost is None and history.sim is None:
-        _fill_in_later_facts(history)
-    return history
+    return _load(folder / HISTORY_FILE, History, _OF_HISTORY)
 
 
-def _fill_in_later_facts(history: History) -> None:
-    """The first release recorded neither which call said the marker, nor which survivors were no agents."""
-    for call in history.task_calls:
-        has_marker = history.profile.work == "tasks" or call.task_id == history.tasks[-1].id
-        is_meant_to_succeed = any(task.id == call.task_id and task.expect == "done" for task in history.tasks)
-        if history.profile.agent.says_done and has_marker and is_meant_to_succeed:
-            call.said_marker = call.outcome in ("success", "mixed")
-    history.children_left = [survivor for survivor in history.survivors if survivor.startswith("a child of")]
+def _load(path: Path, kind: type[T], migrations: Migrations) -> T:
+    try:
+        table = msgspec.json.decode(_read(path), type=Table)
+        if table["version"] not in migrations or _has_part_of_other_version(table):
+            raise InputError(f"{path}: it is of a version that we do not read. Upgrade harness-canary.")
+        return msgspec.convert(migrations[table["version"]](table), kind, str_keys=True)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: cannot read it: {error}. Copy the bundle again.") from None
+    except (KeyError, TypeError, AttributeError):  # A migration works on what nothing has checked yet.
+        raise InputError(f"{path}: a part of it is missing or of the wrong type. Copy the bundle again.") from None
 
 
-def _load(folder: Path, name: str, kind: type[T]) -> T:
-    path, text = folder / name, ""
+def _read(path: Path) -> str:
     try:
         if path.stat().st_size > FILE_BYTES_MAX:
-            raise InputError(
-                f"{path}: the file is over the limit of {FILE_BYTES_MAX >> 30} GiB. Run its scenario instead."
-            )
-        text = decode(path.read_bytes())
-        return msgspec.json.decode(text, type=kind)
+            limit = f"{FILE_BYTES_MAX >> 30} GiB"
+            raise InputError(f"{path}: the file is over the limit of {limit}. Run its scenario instead.")
+        return decode(path.read_bytes())
     except OSError as error:
-        raise InputError(
-            f"{folder}: not a bundle: {name}: {error.strerror}. Name the folder that a red case kept."
-        ) from None
-    except (ValueError, RecursionError) as error:
-        advice = "Upgrade harness-canary." if _has_other_version(text) else "Copy the bundle again."
-        raise InputError(f"{path}: cannot read it: {error}. {advice}") from None
+        problem = f"not a bundle: {path.name}: {error.strerror}"
+        raise InputError(f"{path.parent}: {problem}. Name the folder that a red case kept.") from None
 
 
-class _Versions(msgspec.Struct):
-    """Of a stored file, only its version and the ways to the scenario and the profile, which have their own."""
-
-    version: object = 1
-    case: "_Versions | None" = None
-    scenario: "_Versions | None" = None
-    profile: "_Versions | None" = None
-    file: "_Versions | None" = None
-
-    def are_ours(self) -> bool:
-        parts = (self.case, self.scenario, self.profile, self.file)
-        return self.version == 1 and all(part.are_ours() for part in parts if part)
-
-
-def _has_other_version(text: str) -> bool:
-    try:
-        return not msgspec.json.decode(text, type=_Versions).are_ours()
-    except (ValueError, RecursionError):
-        return False  # It is damaged, whatever its version.
+def _has_part_of_other_version(table: Table) -> bool:
+    """The scenario and the profile in it have versions of their own."""
+    parts = [table[key] for key in ("case", "scenario", "profile", "file") if key in table]
+    return any(part.get("version", 1) != 1 or _has_part_of_other_version(part) for part in parts)

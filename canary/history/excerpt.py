@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from canary.history.history import Moment
+from canary.history.moment import Moment
 from canary.text.tokens import IN_AGENT_TEXT
 
 TRIMMED_NOTE = (

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from canary.history.history import Snapshot
+from canary.history.snapshot import Snapshot
 from canary.spec.profile import Fields
 
 Record = dict[str, Any]

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from canary.history.history import Line
+from canary.history.screen import Line
 
 Lane = Literal["stub", "hold", "screen", "journal"]
 

@@ -1,42 +1,13 @@
 """What really happened to each task, by the stubs' own account and the scenario's. No word of the harness's counts."""
 
 import graphlib
-from typing import Literal, NamedTuple
 
-from canary.history.history import Call, History, Moment, TaskFacts
-
-State = Literal[
-    "done",
-    "failed",  # Its agent failed, or its work cannot pass.
-    "starved",  # It was never called, because a task that it depends on failed.
-    "unsure",  # The harness may honestly call it done or failed, so no rule may rest on it.
-    "working",
-    "uncalled",
-]
-
-
-class TaskTruth(NamedTuple):
-    task: TaskFacts
-    state: State
-    calls: list[Call]
-    settled: Moment | None = None  # When its last call ended, or that of the task that starved it.
-
-    @property
-    def id(self) -> str:
-        return self.task.id
-
-    @property
-    def blocked(self) -> bool:
-        return self.state in ("failed", "starved")
-
-    @property
-    def cause_in_work(self) -> bool:
-        """Whether a verify command has the cause to print. It never sees the work of an agent that failed."""
-        return self.task.cause_in_verify and bool(self.calls) and self.calls[-1].outcome == "success"
-
-    @property
-    def awaits_seat(self) -> bool:
-        return _has_unplayed_seat(self.task, self.calls)
+from canary.history.call import Call
+from canary.history.harness_kind import kind_of
+from canary.history.history import History
+from canary.history.interventions import Duty
+from canary.history.moment import Moment
+from canary.history.tasks import State, TaskFacts, TaskTruth
 
 
 def task_truths(history: History) -> dict[str, TaskTruth]:
@@ -54,12 +25,16 @@ def task_truths(history: History) -> dict[str, TaskTruth]:
             truths[task_id] = _truth_of_called(history, task, calls[task_id], deps)
         else:
             truths[task_id] = _truth_of_uncalled(history, task, deps)
-    return {task_id: _after_steering(history, truths[task_id]) for task_id in tasks}
+    return {task_id: _unsure_if_refusable(history, truths[task_id]) for task_id in tasks}
 
 
-def _after_steering(history: History, truth: TaskTruth) -> TaskTruth:
-    """A key, or the answer of a role or a tool, may rightly stop or fail any task, unless the scenario says not."""
-    if history.script.steered and truth.state in ("done", "uncalled") and history.script.stated.get(truth.id) != "done":
+def may_refuse(history: History, task_id: str) -> bool:
+    """A key, or the reply of a role or a tool, may rightly stop or fail any task, unless the scenario says not."""
+    return history.excuse(Duty.ACCEPT_WORK) is not None and history.script.stated.get(task_id) != "done"
+
+
+def _unsure_if_refusable(history: History, truth: TaskTruth) -> TaskTruth:
+    if truth.state in ("done", "uncalled") and may_refuse(history, truth.id):
         return truth._replace(state="unsure")
     return truth
 
@@ -72,7 +47,7 @@ def _truth_of_uncalled(history: History, task: TaskFacts, deps: list[TaskTruth])
     if failures := [dep.settled for dep in deps if dep.blocked and dep.settled]:
         return TaskTruth(task, "starved", [], min(failures))
     # We stopped the run before its turn, or the harness may rightly have failed one of its dependencies.
-    if history.interrupted or any(dep.state == "unsure" for dep in deps):
+    if history.interruption or any(dep.state == "unsure" for dep in deps):
         return TaskTruth(task, "unsure", [])
     return TaskTruth(task, "uncalled", [])
 
@@ -110,11 +85,12 @@ def _either_verdict_is_honest(history: History, task: TaskFacts, last: Call) -> 
 def _cut_short_by_us(history: History, call: Call) -> bool:
     assert call.ended
     # We ended the run. What ended after our last snapshot may not have reached the harness.
-    if history.interrupted:
-        return history.seen_before_acts is None or call.ended > history.seen_before_acts
+    if history.interruption:
+        last_look = history.last_look_before_signal
+        return last_look is None or call.ended > last_look
     # We stopped the harness and started it again, and the agent went down with it.
-    if history.acts:
-        return call.outcome == "stopped" and call.ended > history.acts[0].at
+    if signal := history.excuse(Duty.SEE_THROUGH):
+        return call.outcome == "stopped" and call.ended > signal.at
     return False
 
 
@@ -128,19 +104,14 @@ def _state_after_stop(task: TaskFacts, last: Call) -> State:
 
 def _state_after_success(history: History, task: TaskFacts, calls: list[Call], deps: list[TaskTruth]) -> State:
     # A loop has no verdict on the work beyond the call's own.
-    if task.expect == "done" or history.profile.work == "iterations":
+    if task.expect == "done" or not kind_of(history.profile).knows_tasks:
         return "done"
     # The scenario expects it blocked, but the harness never got the reason: a verify command that the profile does
     # not pass on, a reviewer that it does not call, or a dependency that it did not wait for.
-    if task.untold or _has_unplayed_seat(task, calls) or any(dep.blocked for dep in deps):
+    if task.untold or task.has_unplayed_seat(calls) or any(dep.blocked for dep in deps):
         return "unsure"
     # The agent says that it succeeded, and its work cannot pass.
     return "failed"
-
-
-def _has_unplayed_seat(task: TaskFacts, calls: list[Call]) -> bool:
-    played = {call.seat for call in calls} | {call.phase for call in calls}
-    return any(seat not in played for seat in task.scripted_seats)
 
 
 def calls_to_witness(truths: dict[str, TaskTruth], held: str | None) -> list[Call]:
@@ -151,8 +122,8 @@ def calls_to_witness(truths: dict[str, TaskTruth], held: str | None) -> list[Cal
 def cause_planted(history: History, truth: TaskTruth) -> Moment | None:
     """From when on the harness could know the failed task's cause. None if nothing ever carried it."""
     # A harness that we stopped may not have read the earlier calls.
-    calls = truth.calls[-1:] if history.acts else truth.calls
-    if written := [call.cause_written for call in calls if call.cause_written]:
+    calls = truth.calls[-1:] if history.excuse(Duty.SEE_THROUGH) else truth.calls
+    if written := [call.written.cause_at for call in calls if call.written.cause_at]:
         return min(written)
     if truth.cause_in_work:
         return truth.calls[0].started

@@ -26,27 +26,30 @@ def of_project(project: ProjectCopy, draft: Draft) -> Iterator[str]:
 
 def of_first_call(trial: Trial, one_at_a_time: bool) -> Iterator[str]:
     call = trial.calls[0]
-    words = (shorten(" ".join(word.split()), 60) for word in call.argv)
-    yield f"It calls: {shorten(' '.join([call.agent, *words]))}"
+    words = (shorten(" ".join(word.split()), 60) for word in call.asked.argv)
+    yield f"It calls: {shorten(' '.join([call.asked.program, *words]))}"
     yield from _ways(trial)
     yield from sorted({note for call in trial.calls for note in call.notes})
     if one_at_a_time:
         yield "It does not run beside itself, so it is tried once at a time."
-    if trial.history.io == "pty":
+    if trial.history.given.io == "pty":
         yield "It works only on a terminal, so grade it with --io pty."
 
 
 def _ways(trial: Trial) -> Iterator[str]:
     """How it reaches its agent and how it runs, where that is more than one process for each call."""
     call, history = trial.calls[0], trial.history
-    if call.protocol:
-        protocol = "ACP" if call.protocol == "acp" else f"the protocol of `{call.agent} {call.protocol}`"
+    if call.asked.protocol:
+        protocol = (
+            "ACP" if call.asked.protocol == "acp" else f"the protocol of `{call.asked.program} {call.asked.protocol}`"
+        )
         yield f"It talks to a long-lived agent over {protocol}, so each turn is a call."
-    elif call.agent == "claude" and any("--input-format" in word for word in call.argv):
+    elif call.asked.program == "claude" and any("--input-format" in word for word in call.asked.argv):
         yield "It talks to the agent on stdin, as the Claude SDK does, so each prompt is a call."
-    if call.was_redirected:
-        yield f"It does not take {call.agent} from PATH. The stub runs in place of the real one, which is not changed."
-    if history.detached:
+    if call.asked.was_redirected:
+        name = call.asked.program
+        yield f"It does not take {name} from PATH. The stub runs in place of the real one, which is not changed."
+    if history.seen.detached:
         yield "Its command returns while it works on, so a case lasts as long as it makes calls."
     if history.profile.server:
         yield "It is a server, so a case stops it once its tasks have settled."
@@ -113,12 +116,12 @@ def of_what_is_missing(trial: Trial, markers: list[str]) -> list[str]:
     if unscripted := [role.name for role in trial.draft.keys.role if role.steps is None]:
         advice += f" Or it needs a certain reply from the role {unscripted[0]}: give that `steps`."
     if not trial.exited:
-        return [f"It did not end: {history.ending_detail}. {advice}", no_marker, *_last_words(trial)]
+        return [f"It did not end: {history.seen.ending_detail}. {advice}", no_marker, *_last_words(trial)]
     if len(called) < needed:
         return [f"It made {len(called)} of the {needed} calls that the test run needed. {advice}", *_last_words(trial)]
-    if history.exit_code:
+    if history.seen.exit_code:
         marker = [] if trial.draft.keys.agent.says_done else [no_marker]
-        return [f"It exited {history.exit_code} although every agent succeeded.", *marker, *_last_words(trial)]
+        return [f"It exited {history.seen.exit_code} although every agent succeeded.", *marker, *_last_words(trial)]
     draft = trial.draft
     if not (
         draft.limit

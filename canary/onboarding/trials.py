@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from canary.errors import InputError
 from canary.execution.one_case.case_runner import CaseRunner
 from canary.execution.one_case.outcome import CaseOutcome, RunOptions
-from canary.history.history import Call, History
+from canary.history.call import Call
+from canary.history.history import History
 from canary.history.project import ProjectCopy
 from canary.onboarding.draft import Draft
 from canary.spec.case import DEFAULT_AGENT, Case, Io
@@ -71,7 +72,7 @@ class Trial:
 
     @property
     def exited(self) -> bool:
-        return self.called_a_stub and self.history.ending == "exited"
+        return self.called_a_stub and self.history.seen.ending == "exited"
 
     @property
     def ended_well(self) -> bool:
@@ -81,8 +82,8 @@ class Trial:
     def output(self) -> str:
         if self.outcome.unjudged:
             return self.outcome.unjudged.output
-        assert self.history.last_snapshot
-        return "\n".join(line.text for line in self.history.last_snapshot.lines)
+        assert self.history.seen.last_snapshot
+        return "\n".join(line.text for line in self.history.seen.last_snapshot.lines)
 
 
 class Trials:

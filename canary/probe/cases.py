@@ -106,7 +106,7 @@ def _keep(store: Store, execution: str, result: Result, history: History | None)
     logs, ended_ms = [], 0
     if history:
         logs = _timeline_logs(execution, history)
-        ended_ms = logs[-1].at_ms if logs else history.began_ms or 0
+        ended_ms = logs[-1].at_ms if logs else history.given.began_ms or 0
     judged = [check_result for check_result in result.checks if check_result.verdict is not Verdict.SKIP]
     store.add_logs([*logs, *(_finding_log(execution, ended_ms, check_result) for check_result in judged)])
     status = _status(result)
@@ -117,7 +117,7 @@ def _keep(store: Store, execution: str, result: Result, history: History | None)
         notes.append(f"its bundle is {result.bundle}")
     elif result.verdict.red:
         notes += result.notes  # They say why there is none.
-    return {"status": status, "exitCode": history and history.exit_code, "note": cut("; ".join(notes)) or None}
+    return {"status": status, "exitCode": history and history.seen.exit_code, "note": cut("; ".join(notes)) or None}
 
 
 def _notes_on(check_result: CheckResult) -> list[str]:
@@ -128,7 +128,7 @@ def _notes_on(check_result: CheckResult) -> list[str]:
 
 def _timeline_logs(execution: str, history: History) -> list[Log]:
     """Time never goes back, and an entry without a time takes that of the one before, so that the order is kept."""
-    began_ms = at_ms = history.began_ms or 0
+    began_ms = at_ms = history.given.began_ms or 0
     logs = []
     for entry in entries_of(history, assess(history).highlights):
         at_ms = at_ms if entry.at_ms is None else max(at_ms, began_ms + entry.at_ms)

@@ -1,7 +1,9 @@
 """Where a screen shows the cause of a failure: by its planted token, or in the harness's own words."""
 
-from canary.history.history import Call, Line, Snapshot
-from canary.history.truth import TaskTruth
+from canary.history.call import Call
+from canary.history.screen import Line
+from canary.history.snapshot import Snapshot
+from canary.history.tasks import TaskTruth
 from canary.reading.told import Told
 from canary.reading.wording import OWN_WORDS_FOR, TIME_LIMIT
 from canary.reading.wrapped import find_wrapped
@@ -23,8 +25,8 @@ def token_line(snapshot: Snapshot, truth: TaskTruth) -> Line | None:
 def own_words_line(told: Told, snapshot: Snapshot, truth: TaskTruth) -> Line | None:
     """A failure of a known kind may be named instead of quoted, in a line that the harness does not always print."""
     call = truth.calls[-1]
-    if call.failure:
-        words = OWN_WORDS_FOR[call.failure]
+    if call.played.failure:
+        words = OWN_WORDS_FOR[call.played.failure]
     elif call.hung and not _waits_for_an_answer(call, truth):
         words = TIME_LIMIT
     else:
@@ -43,7 +45,7 @@ def own_words_line(told: Told, snapshot: Snapshot, truth: TaskTruth) -> Line | N
 
 def _waits_for_an_answer(call: Call, truth: TaskTruth) -> bool:
     """Its last output is a question with no end of line. That it timed out does not tell the user what it asked."""
-    return any(truth.task.cause in end.rpartition("\n")[2] for end in call.stream_ends.values())
+    return any(truth.task.cause in end.rpartition("\n")[2] for end in call.written.stream_ends.values())
 
 
 def _lines_after(snapshot: Snapshot, call: Call) -> list[Line]:

@@ -14,7 +14,8 @@ its call is false however it is read.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from canary.history.history import Call, Line
+from canary.history.call import Call
+from canary.history.screen import Line
 
 Fits = Callable[[Call], bool]  # Whether the claim would be true of a call.
 

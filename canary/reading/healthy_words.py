@@ -49,7 +49,9 @@ def went_well(history: History) -> bool:
 
 
 def shows_agents_text(history: History) -> bool:
-    assert history.last_snapshot
-    screen = history.last_snapshot.flat.text
-    first_lines = (plain(call.said[0].text.partition("\n")[0]) for call in history.work_calls if call.said)
+    assert history.seen.last_snapshot
+    screen = history.seen.last_snapshot.flat.text
+    first_lines = (
+        plain(call.written.said[0].text.partition("\n")[0]) for call in history.work_calls if call.written.said
+    )
     return any(line in screen for line in first_lines)

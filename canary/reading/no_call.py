@@ -2,10 +2,10 @@
 
 import re
 
-from canary.agents.call_router import NAMES_NO_TASK
 from canary.agents.personas import PERSONAS, one_of
-from canary.history.history import History, Line
+from canary.history.history import History
 from canary.history.project import ProjectCopy
+from canary.history.screen import Line
 from canary.text.plain import shorten
 
 _LAST_LINES_READ = 15
@@ -46,7 +46,7 @@ _REASONS = (
 
 
 def why_no_call(history: History, lines: list[Line], project: ProjectCopy | None) -> str:
-    ending = "was stopped by us" if history.exit_code is None else f"exited with code {history.exit_code}"
+    ending = "was stopped by us" if history.seen.exit_code is None else f"exited with code {history.seen.exit_code}"
     what = "never called a stub for a task" if history.calls else "never called a stub"
     last = [line for line in lines if line.text.strip()][-_LAST_LINES_READ:]
     reason = _serves(history) or _left_out(last, project) or _refused_call(history) or _own_words(history, last)
@@ -55,11 +55,11 @@ def why_no_call(history: History, lines: list[Line], project: ProjectCopy | None
 
 def _serves(history: History) -> str | None:
     if history.profile.server:
-        return history.ending_detail and f"{history.ending_detail}. Correct that under [server]."
-    if history.ports:
+        return history.seen.ending_detail and f"{history.seen.ending_detail}. Correct that under [server]."
+    if history.seen.ports:
         return (
-            f"It listens on port {history.ports[0]} and waits, so it is a server. Say under [server] in the profile "
-            "how to hand it a task, or give `canary init` that command as --submit."
+            f"It listens on port {history.seen.ports[0]} and waits, so it is a server. Say under [server] in the "
+            "profile how to hand it a task, or give `canary init` that command as --submit."
         )
     return None
 
@@ -76,16 +76,21 @@ def _left_out(lines: list[Line], project: ProjectCopy | None) -> str | None:
 
 def _refused_call(history: History) -> str | None:
     """A call for the version or for the login is answered, and is not why it stopped."""
-    calls = [call for call in history.calls if not call.is_query]
+    calls = [call for call in history.calls if call.purpose != "query"]
     if not calls:
         return None
-    why = f"It ran `{shorten(' '.join([calls[-1].agent, *calls[-1].argv]))}`, but {calls[-1].problem}."
-    return f"{why} Put each task's `prompt` into the profile's plan." if calls[-1].problem == NAMES_NO_TASK else why
+    last = calls[-1]
+    why = f"It ran `{shorten(' '.join([last.asked.program, *last.asked.argv]))}`, but {last.problem}."
+    return f"{why} Put each task's `prompt` into the profile's plan." if last.purpose == "unplaced" else why
 
 
 def _own_words(history: History, lines: list[Line]) -> str | None:
     # A prompt is a last line with no end, at which the harness stays, or gives up since there is nothing to read.
-    if lines and not lines[-1].finished and (history.ending == "hung" or lines[-1].text.rstrip().endswith(("?", ":"))):
+    if (
+        lines
+        and not lines[-1].finished
+        and (history.seen.ending == "hung" or lines[-1].text.rstrip().endswith(("?", ":")))
+    ):
         _, reason, advice = _REASONS[0]
         return f"{reason}: {_quoted(lines[-1])} {advice}"
     for words, reason, advice in _REASONS:

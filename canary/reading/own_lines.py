@@ -5,7 +5,9 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from canary.history.history import History, Line, Moment
+from canary.history.history import History
+from canary.history.moment import Moment
+from canary.history.screen import Line
 from canary.reading.agent_text import AgentText
 from canary.reading.wording import ORDINAL, STAMP, reads_as_failure
 from canary.text.tokens import TASK_PROMPT, task_numbers_in
@@ -40,10 +42,10 @@ class OwnLine(NamedTuple):
 
 def shown_lines(history: History) -> list[Line]:
     """The last screen, and what a dashboard showed on the alternate one, in the order in which they appeared."""
-    assert history.last_snapshot
-    if not history.vanished:
-        return history.last_snapshot.lines
-    return sorted([*history.vanished, *history.last_snapshot.lines], key=lambda line: line.at)
+    assert history.seen.last_snapshot
+    if not history.seen.vanished:
+        return history.seen.last_snapshot.lines
+    return sorted([*history.seen.vanished, *history.seen.last_snapshot.lines], key=lambda line: line.at)
 
 
 class OwnLines:

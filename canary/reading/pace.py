@@ -12,7 +12,7 @@ _MISS_EARLY_OUTPUT = ("failure-shown", "transcript-kept")  # These fail if a har
 def may_be_too_fast(twin: History, result: Result) -> bool:
     """Whether it is worth running the twin again with slower agents."""
     # That we had to stop an endless loop is no sign that it misreads anything.
-    if signs_of_trouble(twin) > (1 if twin.ending == "runaway" else 0):
+    if signs_of_trouble(twin) > (1 if twin.seen.ending == "runaway" else 0):
         return True
     lacks_output = any(
         check_result.verdict.red for check_result in result.checks if check_result.check in _MISS_EARLY_OUTPUT

@@ -4,7 +4,10 @@ import functools
 from typing import Literal
 
 from canary.history.blocks import Block, find_blocks
-from canary.history.history import Call, History, Moment
+from canary.history.call import Call
+from canary.history.harness_kind import kind_of
+from canary.history.history import History
+from canary.history.moment import Moment
 from canary.reading.claims import Claim, Pairing, Statement
 from canary.reading.healthy_words import HealthyWords, went_well
 from canary.reading.own_lines import OwnLine, OwnLines, Shape, shown_lines
@@ -14,23 +17,16 @@ PatternKey = Literal["done", "failed", "success"]
 _CALLS_TO_SHOW_DONE = 2  # A loop may close its last call in other words, so one call proves nothing.
 
 
-def may_be_called_done(call: Call) -> bool:
-    return call.outcome in ("success", "mixed")
-
-
-def may_be_called_failed(call: Call) -> bool:
-    return call.outcome != "success" or call.declined
-
-
 class Told:
     """Each part is worked out when a rule first asks for it."""
 
     def __init__(self, history: History) -> None:
         self._history = history
-        self._is_loop = history.profile.work == "iterations"
         self._task_ids = {task.id for task in history.tasks}
         self._twin = history.twin if history.twin and history.twin.work_calls else None
         self._ids = self._task_ids | {task.id for task in self._twin.tasks} if self._twin else self._task_ids
+        # A loop's own idea of its tasks is not ours, so its lines name none.
+        self._known_ids = self._task_ids if kind_of(history.profile).knows_tasks else set()
         self.own = OwnLines(history, self._ids)
         self._matches: dict[PatternKey, list[Block]] = {}
 
@@ -62,17 +58,17 @@ class Told:
     def done(self) -> list[Claim]:
         twin = self._twin
         may_repeat = twin is not None and len(_matches_in(twin, "done")) > len(twin.work_calls)
-        return self._pairing.claims(self._statements("done"), may_be_called_done, may_repeat)
+        return self._pairing.claims(self._statements("done"), lambda call: call.may_be_called_done, may_repeat)
 
     @functools.cached_property
     def failed(self) -> list[Claim]:
-        return self._pairing.claims(self._statements("failed"), may_be_called_failed, may_repeat=True)
+        return self._pairing.claims(self._statements("failed"), lambda call: call.may_be_called_failed, may_repeat=True)
 
     def _statements(self, key: PatternKey) -> list[Statement]:
         statements = []
         for match in self.matches(key):
             line, given = match.lines[0], match.fields.get("taskId")
-            if given in self._task_ids and not self._is_loop:
+            if given in self._known_ids:
                 statements.append(Statement(line, given))
             # A pattern may also match what an agent wrote, which is no claim of the harness's.
             elif self.own.agent_text.own_part(line.text):
@@ -90,7 +86,7 @@ class Told:
         for shape in sorted(self.healthy.after_each_call):
             statements = [self._statement(own) for own in self.own.all if own.shape == shape]
             may_repeat = self.healthy.counts[shape] > len(self.healthy.twin.work_calls)
-            claims[shape] = self._pairing.claims(statements, may_be_called_done, may_repeat)
+            claims[shape] = self._pairing.claims(statements, lambda call: call.may_be_called_done, may_repeat)
         return claims
 
     @functools.cached_property
@@ -116,10 +112,7 @@ class Told:
     # Whom a line is about.
 
     def tasks_named_by(self, own: OwnLine) -> set[str]:
-        """A loop's own idea of its tasks is not ours: its call n plays our task n, whatever it asks for."""
-        if self._is_loop:
-            return set()
-        return self._task_ids & (self.healthy.tasks_named_by(own) if self.healthy else own.task_ids)
+        return self._known_ids & (self.healthy.tasks_named_by(own) if self.healthy else own.task_ids)
 
     def is_about(self, own: OwnLine, call: Call) -> bool:
         """By the task that it names, by its number, or else by when it was printed."""

@@ -2,7 +2,8 @@
 
 import re
 
-from canary.history.history import History, Line
+from canary.history.history import History
+from canary.history.screen import Line
 from canary.text.plain import plain
 
 # How Python, Go, Rust, Node.js and the JVM begin or end such a report.
@@ -38,7 +39,7 @@ def _goes_on_after_the_stack(rest: list[str]) -> bool:
 
 def _is_an_agents(history: History, report: list[str]) -> bool:
     first = plain(report[0]).lstrip("|>")
-    return any(first in plain(end) for call in history.calls for end in call.stream_ends.values())
+    return any(first in plain(end) for call in history.calls for end in call.written.stream_ends.values())
 
 
 def _is_a_verify_commands(history: History, report: list[str]) -> bool:

@@ -5,12 +5,17 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from typing import get_args
 
 from msgspec.structs import replace
 
-from canary.history.history import Call, History, Hold, Moment, Snapshot
+from canary.history.call import Call
+from canary.history.history import History
+from canary.history.moment import Moment
 from canary.history.records import at_path, parse, texts_of
+from canary.history.snapshot import Hold, Snapshot
 from canary.history.timeline import Entry, HeldScreen, Highlights, Lane, Timeline
+from canary.spec.scenario import Act
 from canary.text.plain import inert, shorten
 
 _ENTRIES_MAX = 400
@@ -45,8 +50,8 @@ def timeline_of(history: History, highlights: Highlights) -> Timeline:
 
 
 def _ending(history: History) -> str:
-    detail = f": {history.ending_detail}" if history.ending_detail else ""
-    match history.ending:
+    detail = f": {history.seen.ending_detail}" if history.seen.ending_detail else ""
+    match history.seen.ending:
         case "exited":
             return _exit(history)
         case "hung":
@@ -60,13 +65,13 @@ def _ending(history: History) -> str:
 
 
 def _exit(history: History) -> str:
-    if history.detached:
+    if history.seen.detached:
         return "the harness went on in the background, so it has no exit code"
-    if history.exit_code is None:
+    if history.seen.exit_code is None:
         return "the harness was stopped by us, so it has no exit code"
-    if history.exit_code < 0:
-        return f"the harness was ended by signal {-history.exit_code}"
-    return f"the harness exited with code {history.exit_code}"
+    if history.seen.exit_code < 0:
+        return f"the harness was ended by signal {-history.seen.exit_code}"
+    return f"the harness exited with code {history.seen.exit_code}"
 
 
 def _order(at: Moment) -> tuple[float, int]:
@@ -84,9 +89,9 @@ def _stubs(history: History) -> Iterator[Timed]:
 
 
 def _events_of(call: Call) -> Iterator[tuple[Moment, str, str]]:
-    who = f"{call.task_id} ({call.phase} {call.attempt})" if call.task_id else call.agent
+    who = f"{call.task_id} ({call.phase} {call.attempt})" if call.task_id else call.asked.program
     yield call.started, f"{who} starts: {call.problem}" if call.problem else f"{who} starts", ""
-    for said in call.said[:_SAID_MAX]:
+    for said in call.written.said[:_SAID_MAX]:
         yield said.at, f"{who} says: {said.text}", ""
     if call.hung:
         yield call.hung, f"{who} hangs", "hangs"
@@ -101,17 +106,15 @@ def _holds(history: History) -> Iterator[Timed]:
             yield _entry("hold", hold.snapshot.at, "the hold ends: the grace ran out", "expired")
         elif hold.snapshot:
             yield _entry("hold", hold.snapshot.at, "the hold ends: the evidence is in")
-    if closed := history.script.stdout_closed:
-        yield _entry("hold", closed, "the runner closes the harness's stdout")
-    for acted in history.acts:
-        yield _entry("hold", acted.at, f"the runner acts on the harness: {acted.act}", acted.act)
+    for one in history.did(*get_args(Act)):
+        yield _entry("hold", one.at, f"the runner acts on the harness: {one.kind}", one.kind)
 
 
 def _screen(history: History, highlights: Highlights) -> Iterator[Timed]:
-    if history.last_snapshot is None:
+    if history.seen.last_snapshot is None:
         return
     late = set(highlights.late)
-    for line in history.last_snapshot.lines:
+    for line in history.seen.last_snapshot.lines:
         if line.text:
             yield _entry("screen", line.at, line.text, "late" if line in late else "")
 
@@ -148,10 +151,10 @@ def _journal_entry(history: History, line: str) -> Entry:
 
 def _time_in(history: History, line: str) -> int | None:
     stamp = re.search(r"\d{4}-\d\d-\d\dT[\d:]{8}\.\d+(Z|\+00:00)", line)
-    if stamp and history.began_ms is not None and history.last_snapshot:
+    if stamp and history.given.began_ms is not None and history.seen.last_snapshot:
         with contextlib.suppress(ValueError):
-            at_ms = round(datetime.fromisoformat(stamp[0]).timestamp() * 1000) - history.began_ms
-            return at_ms if 0 <= at_ms <= history.last_snapshot.at.at_ms else None
+            at_ms = round(datetime.fromisoformat(stamp[0]).timestamp() * 1000) - history.given.began_ms
+            return at_ms if 0 <= at_ms <= history.seen.last_snapshot.at.at_ms else None
     return None
 
 

@@ -5,7 +5,7 @@ import os
 import subprocess
 from typing import Literal
 
-from canary.history.history import Fetched, Probed
+from canary.history.snapshot import Fetched, Probed
 from canary.runner.evidence import located, read_file
 from canary.runner.workspace.workspace import Workspace
 from canary.spec.assertion import Assertion

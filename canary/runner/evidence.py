@@ -6,7 +6,10 @@ import subprocess
 from pathlib import Path
 
 from canary.history.blocks import find_blocks
-from canary.history.history import Call, Fetched, Line, Moment, Snapshot
+from canary.history.call import Call
+from canary.history.moment import Moment
+from canary.history.screen import Line
+from canary.history.snapshot import Fetched, Snapshot
 from canary.runner import fetch_cache
 from canary.runner.fetch_cache import FETCH_BYTES_MAX
 from canary.runner.workspace.workspace import Workspace
@@ -43,7 +46,7 @@ def _transcripts(workspace: Workspace, calls: list[Call], live: bool) -> dict[st
         return {}
     transcripts: dict[str, list[Fetched]] = {}
     read: dict[str, list[Fetched]] = {}  # Tasks often share one pattern.
-    for task_id, seat in dict.fromkeys((call.task_id, call.seat) for call in calls if call.task_id):
+    for task_id, seat in dict.fromkeys((call.task_id, call.asked.seat) for call in calls if call.task_id):
         found = transcripts.setdefault(task_id, [])
         if live and profile.transcript.url:
             found.append(_read_url(workspace.render(profile.transcript.url, task_id, seat), profile.grace_s))

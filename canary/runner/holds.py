@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import msgspec
 
 from canary.agents.call_router import Clock
-from canary.history.history import Call, History, Hold, Snapshot
-from canary.history.truth import TaskTruth, calls_to_witness, task_truths
+from canary.history.call import Call
+from canary.history.harness_kind import kind_of
+from canary.history.history import History
+from canary.history.interventions import SIGNALS
+from canary.history.snapshot import Hold, Snapshot
+from canary.history.tasks import TaskTruth
+from canary.history.truth import calls_to_witness, task_truths
 from canary.runner.stubs.stub_script import StubScript
-
-# Whether a history, with the one hold that it has, lacks nothing that the checks would ask for.
-Satisfied = Callable[[History], bool]
 
 _EARLY_GAP_PER_TASK_S = 1 / 20_000  # To tell that it is too early takes longer the more tasks there are.
 _SNAPSHOT_GAP_MIN_S = 0.01
@@ -32,12 +34,16 @@ class _Held:
 
 class Holds:
     def __init__(
-        self, history: History, clock: Clock, snapshot: Callable[[list[Call]], Snapshot], satisfied: Satisfied
+        self,
+        history: History,
+        clock: Clock,
+        snapshot: Callable[[list[Call]], Snapshot],
+        evidence_is_in: Callable[[History], bool],
     ):
         self._history = history
         self._clock = clock
         self._snapshot = snapshot
-        self._satisfied = satisfied
+        self._evidence_is_in = evidence_is_in
         self._held: dict[StubScript, _Held] = {}
         self._has_sentinel = any(task.sentinel for task in history.tasks)
 
@@ -58,7 +64,7 @@ class Holds:
                 return script
         return None
 
-    def excuse(self, seconds: float) -> None:
+    def discount(self, seconds: float) -> None:
         """Time that the runner took is not the harness's."""
         for held in self._held.values():
             held.grace_from += seconds
@@ -68,7 +74,7 @@ class Holds:
         assert task
         hold = Hold(script.stub.call.number, task.id, self._clock())
         self._history.holds.append(hold)
-        will_act = script.pause and (script.pause.then or script.pause.keys) and not self._history.acts
+        will_act = script.pause and script.pause.trigger and not self._history.did(*SIGNALS)
         return _Held(hold, task.sentinel, now, now + _ACT_DELAY_S if will_act else now)
 
     def _try_release(self, held: _Held, expired: bool, harness_works: bool) -> bool:
@@ -78,7 +84,7 @@ class Holds:
             held.next_snapshot = began + len(truths) * _EARLY_GAP_PER_TASK_S
             return False
         snapshot = self._snapshot(calls_to_witness(truths, held.hold.task_id))
-        complete = self._satisfied(
+        complete = self._evidence_is_in(
             msgspec.structs.replace(self._history, holds=[msgspec.structs.replace(held.hold, snapshot=snapshot)])
         )
         if complete or expired:
@@ -90,7 +96,7 @@ class Holds:
 
     def _is_early(self, held: _Held, truths: dict[str, TaskTruth], harness_works: bool) -> bool:
         """Whether a failure may be yet to come that this hold is there to witness."""
-        if self._history.profile.work == "iterations" or (self._has_sentinel and not held.sentinel):
+        if not kind_of(self._history.profile).knows_tasks or (self._has_sentinel and not held.sentinel):
             return False
         on_hold = {other.hold.task_id for other in self._held.values()}
         if harness_works or (held.sentinel and len(on_hold) > 1):
@@ -109,4 +115,6 @@ def _snapshot_gap_s(waited_s: float, snapshot_took_s: float) -> float:
 
 
 def _more_to_come(truth: TaskTruth) -> bool:
-    return truth.state == "uncalled" or (bool(truth.calls) and not truth.blocked and truth.awaits_seat)
+    return truth.state == "uncalled" or (
+        bool(truth.calls) and not truth.blocked and truth.task.has_unplayed_seat(truth.calls)
+    )

@@ -4,22 +4,25 @@ import selectors
 import subprocess
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from canary.agents import ops
-from canary.agents.call_router import CallRouter
+from canary.agents.call_router import CallRouter, Clock
 from canary.errors import CannotJudge
-from canary.history.history import Acted, Call, Crash, History, Line, Moment, Snapshot
-from canary.reading.no_call import why_no_call
+from canary.history.call import Call
+from canary.history.history import Given, History
+from canary.history.interventions import SIGNALS, Intervention, InterventionKind
+from canary.history.moment import Moment
+from canary.history.screen import Line
+from canary.history.snapshot import Crash, Snapshot
 from canary.runner import evidence
 from canary.runner.asserted import probe
-from canary.runner.holds import Holds, Satisfied
-from canary.runner.interventions import Interventions
+from canary.runner.holds import Holds
 from canary.runner.processes import isolation, survivors
 from canary.runner.processes.commands import CommandWatch
 from canary.runner.processes.detached import DetachedParts
+from canary.runner.questions import Questions
 from canary.runner.relay import Outlet, Relay
 from canary.runner.server.user import ServerUser, Stage
 from canary.runner.stubs import real_cli
@@ -29,11 +32,12 @@ from canary.runner.stubs.stub_work import CaseFolders
 from canary.runner.terminal.harness_process import HarnessProcess
 from canary.runner.terminal.printed import PrintedText
 from canary.runner.terminal.screen import RenderedScreen
+from canary.runner.triggers import Triggers
 from canary.runner.watchdog import Overrun, Watchdog
 from canary.runner.workspace import agents_work
 from canary.runner.workspace.key_watch import KeyWatch
 from canary.runner.workspace.workspace import Workspace
-from canary.spec.scenario import Act, Intervention, ScenarioFile
+from canary.spec.scenario import Act, Trigger
 
 _POLL_S = 0.02
 _PROCESS_POLL_S = 0.1
@@ -42,30 +46,53 @@ _AFTERMATH_S = 0.5  # How long a `tee` or a dying stub may stay silent after the
 _SHOWN_LINES_MAX = 60  # Of a harness that never called a stub.
 
 
-def build(workspace: Workspace, isolated: bool, satisfied: Satisfied, close_box: Callable[[Workspace], None]) -> None:
-    """Afresh or, where the scenario has earlier tasks, as a run of those leaves it."""
-    case, scenario = workspace.case, workspace.case.scenario.file
-    if not scenario.earlier_task:
-        workspace.build(close_box)
-        return
-    earlier_file = ScenarioFile(
-        1, agents=scenario.agents, sentinel=False, task=scenario.earlier_task, remote=scenario.remote
-    )
-    # With another seed, no token and no session id of that run comes up again in this one.
-    earlier_case = replace(case.playing(earlier_file), seed=case.seed + 1)
-    earlier = Workspace(earlier_case, workspace.scratch, workspace.caller_path, workspace.project)
-    earlier.covered_agents = workspace.covered_agents
-    earlier.build(close_box)
-    workspace.fence = earlier.fence
-    observer = Observer(earlier, isolated, satisfied, None)
-    observer.run()
-    workspace.earlier_sessions = observer.router.sessions
-    workspace.take_over(earlier)
-
-
 def _selector_for_terminals() -> selectors.BaseSelector:
     """On macOS, only `select` is sure to work on a terminal. Neither `poll` nor the default, `kqueue`, is."""
     return getattr(selectors, "EpollSelector", selectors.SelectSelector)()
+
+
+def _router_for(workspace: Workspace, clock: Clock) -> CallRouter:
+    scenario = workspace.case.scenario.file
+    # A scenario about a limit keeps its own times.
+    min_seconds = None if scenario.seconds or scenario.idle_seconds else workspace.profile.agent.min_seconds
+    router = CallRouter(
+        workspace.scripts,
+        workspace.profile,
+        lambda text, script, seat: workspace.render(text, script.id, seat),
+        clock,
+        workspace.case.seed,
+        min_seconds or 0.0,
+        scenario,
+    )
+    router.sessions.update(workspace.earlier_sessions)
+    return router
+
+
+def _empty_history(workspace: Workspace, router: CallRouter, isolated: bool, twin: History | None) -> History:
+    """It shares the lists that the router will fill."""
+    scenario = workspace.case.scenario.file
+    given = Given(
+        io=workspace.case.io,
+        argv=workspace.start_command(),
+        isolated=isolated,
+        time_limit_s=scenario.seconds,
+        idle_limit_s=scenario.idle_seconds if workspace.profile.stall_args is not None else None,
+        secret=workspace.secret,
+        mcp_servers=scenario.working_servers,
+        spare_calls=scenario.spare_calls,
+        plan_footer=scenario.plan_footer,
+        ran_before=bool(scenario.earlier_task),
+    )
+    return History(
+        profile=workspace.profile,
+        given=given,
+        tasks=workspace.facts(),
+        script=router.script,
+        calls=router.calls,
+        tool_calls=router.side_calls.tool_calls,
+        interventions=router.interventions,
+        twin=twin,
+    )
 
 
 class Observer:
@@ -73,57 +100,30 @@ class Observer:
         self,
         workspace: Workspace,
         isolated: bool,
-        satisfied: Satisfied,
+        questions: Questions,
         outlet: Outlet | None,
         calls_max: int | None = None,
         twin: History | None = None,
     ) -> None:
         self.workspace = workspace
         case, scenario = workspace.case, workspace.case.scenario.file
-        # A scenario about a limit keeps its own times.
-        min_seconds = None if scenario.seconds or scenario.idle_seconds else workspace.profile.agent.min_seconds
-        self.router = router = CallRouter(
-            workspace.scripts,
-            workspace.profile,
-            lambda text, script, seat: workspace.render(text, script.id, seat),
-            self._now,
-            case.seed,
-            min_seconds or 0.0,
-            scenario,
-        )
-        router.sessions.update(workspace.earlier_sessions)
-        self.history = History(
-            workspace.profile,
-            case.io,
-            isolated=isolated,
-            time_limit_s=scenario.seconds,
-            idle_limit_s=scenario.idle_seconds if workspace.profile.stall_args is not None else None,
-            secret=workspace.secret,
-            argv=workspace.start_command(),
-            tasks=workspace.facts(),
-            calls=router.calls,
-            mcp_servers=scenario.working_servers,
-            spare_calls=scenario.spare_calls,
-            plan_footer=scenario.plan_footer,
-            ran_before=bool(scenario.earlier_task),
-            tool_calls=router.side_calls.tool_calls,
-            script=router.script,
-            twin=twin,
-        )
+        self.router = router = _router_for(workspace, self._now)
+        self.history = _empty_history(workspace, router, isolated, twin)
+        self._questions = questions
         self._key_watch = KeyWatch(workspace)
         self._seq = 0
         self._began = time.monotonic()
-        self.history.began_ms = round(time.time() * 1000)
+        self.history.given.began_ms = round(time.time() * 1000)
         self._screen = RenderedScreen(case.io)
-        self._printed = PrintedText(self.history.printed)
-        self._watchdog = Watchdog(self.history, self._screen.lines, calls_max)
+        self._printed = PrintedText(self.history.seen.printed)
+        self._watchdog = Watchdog(self.history, self._announced_wait, calls_max)
         self._selector = _selector_for_terminals()
         self._stubs = StubServer(workspace.socket, router, self._now, self._selector)
-        self._interventions = Interventions(scenario.act, self.history, self._screen.lines)
+        self._triggers = Triggers(scenario.act, self.history, self._screen.lines)
         self._stubs.admits, self._stubs.vet = self._admits_an_agent, CaseFolders(workspace).vet
         self._relay = Relay(outlet, self._selector) if outlet and isolated else None
         workspace.env.update(outlet.env if outlet else {})
-        self._holds = Holds(self.history, self._now, self._snapshot_of_hold, satisfied)
+        self._holds = Holds(self.history, self._now, self._snapshot_of_hold, questions.evidence_is_in)
         self._acts: deque[Act] = deque()  # Those that wait for the harness to be gone.
         self._command_runs, self._processes_due = False, self._began + _PROCESS_POLL_S
         self._agents_due = self._processes_due
@@ -133,18 +133,18 @@ class Observer:
             self._server = ServerUser(
                 server, workspace, self.history, (self._screen.lines, self._show), self._terminate
             )
-        self._start(self.history.argv)
+        self._start(self.history.given.argv)
 
     def _start(self, argv: list[str]) -> None:
         workspace = self.workspace
-        self._harness = HarnessProcess([*workspace.fence, *argv], workspace.root, workspace.env, self.history.io)
+        self._harness = HarnessProcess([*workspace.fence, *argv], workspace.root, workspace.env, self.history.given.io)
         self._selector.register(self._harness.fd, selectors.EVENT_READ, lambda: None)
         commands = [command for task in self.history.tasks for command in task.verify]
         self._commands = CommandWatch(list(dict.fromkeys(commands)), self._harness.process.pid)
 
     def run(self) -> History:
         history = self.history
-        while history.ending is None:
+        while history.seen.ending is None:
             self._serve(_POLL_S)
             if self._harness_is_gone():
                 self._after_exit()
@@ -155,27 +155,27 @@ class Observer:
         isolation.kill_descendants()
         for script in self._stubs.scripts:
             if not script.stub.call.ended:
-                history.abandoned.append(script.stub.call.number)
+                script.stub.call.was_abandoned = True
                 script.stub.end(self._now())
         if self._relay:
             self._relay.drain()
         snapshot = evidence.snapshot(self.workspace, self._now(), lines, history.calls, live=False)
         self._inspect_workspace()
-        history.last_snapshot = replace(snapshot, asserted=probe(self.workspace, history.script.assertions, "end"))
-        history.script.unplayed = self.router.side_calls.unplayed() + self._interventions.unplayed()
+        history.seen.last_snapshot = replace(snapshot, asserted=probe(self.workspace, history.script.assertions, "end"))
+        history.script.unplayed = self.router.side_calls.unplayed() + self._triggers.unplayed()
         if not history.can_be_judged:
-            why = why_no_call(history, lines, self.workspace.project)
+            why = self._questions.why_no_call(history, lines, self.workspace.project)
             raise CannotJudge(why, "\n".join(line.text for line in lines[-_SHOWN_LINES_MAX:]))
         return history
 
     def _inspect_workspace(self) -> None:
         history, workspace = self.history, self.workspace
         if workspace.users_work:
-            history.users_work_lost = workspace.users_work.lost(workspace.root, workspace.git)
-        history.work_lost = agents_work.lost(workspace, history.calls)
-        history.plans = [(text, evidence.read_file(path, path.name)) for path, text in workspace.plans.items()]
-        if history.secret:
-            history.files_with_secret, history.key_traces = self._key_watch.traces(history.calls)
+            history.left.users_work_lost = workspace.users_work.lost(workspace.root, workspace.git)
+        history.left.work_lost = agents_work.lost(workspace, history.calls)
+        history.left.plans = [(text, evidence.read_file(path, path.name)) for path, text in workspace.plans.items()]
+        if history.given.secret:
+            history.left.key_traces = self._key_watch.traces(history.calls)
 
     def _now(self) -> Moment:
         self._seq += 1
@@ -190,10 +190,13 @@ class Observer:
             self._printed.add(text, at)
             # Slow for megabytes of repaints, and meanwhile the harness waits for us.
             self._harness.answer(self._screen.feed(text, at))
-            self._watchdog.excuse(taken := time.monotonic() - began)
-            self._holds.excuse(taken)
+            self._watchdog.discount(taken := time.monotonic() - began)
+            self._holds.discount(taken)
         if self._harness.closed:
             self._selector.unregister(self._harness.fd)
+
+    def _announced_wait(self) -> tuple[float, str] | None:
+        return self._questions.announced_wait(self.history, self._screen.lines())
 
     def _show(self, text: str) -> None:
         self._watchdog.printed(text)
@@ -210,8 +213,8 @@ class Observer:
         if self._server:
             self._server.screen.read_logs()
         self._printed.update()
-        self.history.vanished = self._screen.vanished()
-        self.history.trimmed = self._screen.is_trimmed or self._printed.is_trimmed
+        self.history.seen.vanished = self._screen.vanished()
+        self.history.seen.trimmed = self._screen.is_trimmed or self._printed.is_trimmed
         return self._screen.lines()
 
     def _serve(self, wait_s: float) -> None:
@@ -235,7 +238,7 @@ class Observer:
         if self._harness.process.returncode is None:
             if not self._harness_exited():
                 return False
-            if self._harness.process.returncode == 0 and not self.history.acts:
+            if self._harness.process.returncode == 0 and not self.history.did(*SIGNALS):
                 self._detached.begin_waiting()
         if self._detached.are_awaited:
             self._detached.look()
@@ -261,15 +264,15 @@ class Observer:
         overrun = self._watchdog.overrun(scripts, is_excused=self._command_runs or waits_for_us or moved)
         if overrun and overrun[0] == "hung" and self._stub_has_news():
             return
-        if overrun and self._detached.are_awaited and not self.history.detached:
+        if overrun and self._detached.are_awaited and not self.history.seen.detached:
             self._detached.are_awaited, overrun = False, None  # What hangs was only left behind.
         elif not agents_run:
             overrun = self._unless_it_is_done(overrun)
         if overrun:
-            self.history.ending, self.history.ending_detail = overrun
+            self.history.seen.ending, self.history.seen.ending_detail = overrun
         elif released := self._holds.tend(scripts, works):
             self._end_hold(released)
-        self._watchdog.excuse(time.monotonic() - now)
+        self._watchdog.discount(time.monotonic() - now)
 
     def _watch_processes(self, now: float) -> None:
         if now >= self._processes_due:
@@ -292,7 +295,7 @@ class Observer:
             self._detached.are_awaited = not (stands_still or is_quiet)
             return None if stands_still else overrun
         if stands_still:
-            history.ports = self._detached.ports()
+            history.seen.ports = self._detached.ports()
         return overrun
 
     def _stub_has_news(self) -> bool:
@@ -302,56 +305,63 @@ class Observer:
         pause = script.pause
         assert pause
         # The runner acts once a case, though a restart may hold again.
-        if not (pause.then or pause.keys) or self.history.acts:
+        if pause.trigger is None or self.history.did(*SIGNALS):
             script.resume()
             return
-        self._act(pause.keys, pause.then)
+        self._act(pause.trigger)
         # The agent works on for a while, then ends, so that a harness that lets it finish can stop too.
         script.pause, script.since = ops.Pause("sleep", self.history.profile.grace_s), time.monotonic()
 
-    def _intervene_if_due(self, an_agent_starts: bool = False) -> Intervention | None:
+    def _intervene_if_due(self, an_agent_starts: bool = False) -> Trigger | None:
         now_ms = round((time.monotonic() - self._began) * 1000)
-        if due := self._interventions.take_due(now_ms, an_agent_starts):
-            self._act(due.keys, due.then)
-        elif keys := self._interventions.usual_answer():
-            self._harness.type_keys(keys)
-        return due
+        if scripted := self._triggers.take_scripted(now_ms, an_agent_starts):
+            self._act(scripted)
+        elif usual := self._triggers.take_usual(now_ms):
+            self._harness.type_keys(usual.keys or "")  # It is how the harness is always used, and so excuses nothing.
+        return scripted
 
     def _admits_an_agent(self) -> bool:
         # An act between two calls comes before the next. An agent that starts as we kill the harness goes with it.
         due = self._intervene_if_due(an_agent_starts=True)
         return not (due and "sigkill" in due.then)
 
-    def _act(self, keys: str | None, then: Sequence[Act]) -> None:
-        script = self.history.script
+    def _act(self, trigger: Trigger) -> None:
         self._watchdog.note_progress()
-        if keys:
-            script.steered, script.typed_keys = script.steered or self._now(), True
-            self._harness.type_keys(keys)
-        if "close-stdout" in then and not self._harness.closed:
-            script.stdout_closed = self._now()
+        if trigger.keys:
+            self._record("keys")
+            self._harness.type_keys(trigger.keys)
+        if "close-stdout" in trigger.then:
+            self._close_stdout()
+        elif trigger.then:
+            signal, *later = trigger.then
+            self._acts += later
+            self._record(signal)
+            self._harness.interrupt(signal)
+
+    def _close_stdout(self) -> None:
+        if not self._harness.closed:
+            self._record("close-stdout")
             self._selector.unregister(self._harness.fd)
             self._harness.close_output()
-        elif then and "close-stdout" not in then:
-            self._acts += then[1:]
-            self.history.acts.append(Acted(self._now(), then[0]))
-            self._harness.interrupt(then[0])
+
+    def _record(self, kind: InterventionKind) -> None:
+        self.history.interventions.append(Intervention(self._now(), kind))
 
     def _after_exit(self) -> None:
         history, profile = self.history, self.history.profile
-        killed = bool(history.acts) and history.acts[-1].act == "sigkill"
+        killed = history.interruption is not None and history.interruption.kind == "sigkill"
         self._drain()
         if not killed:
             self._wait_for_stragglers()
         snapshot = self._snapshot([], live=False) if killed else None
         if "tear-journal" in self._acts and profile.journal:
-            history.acts.append(Acted(self._now(), self._acts.popleft()))
+            self._record(self._acts.popleft())
             evidence.tear_journal(self.workspace, profile.journal.path)
         if snapshot:
             status = evidence.ask_status(self.workspace, profile.status.command) if profile.status else None
-            history.crash = Crash(snapshot, status)
+            history.seen.crash = Crash(snapshot, status)
         if self._acts and profile.restart:
-            history.acts.append(Acted(self._now(), self._acts.popleft()))
+            self._record(self._acts.popleft())
             if not self._harness.closed:
                 self._selector.unregister(self._harness.fd)
             self._watchdog.note_progress()
@@ -359,15 +369,15 @@ class Observer:
             if self._server:
                 self._server.start_again()
             return
-        history.ending, history.exit_code = "exited", self._exit_code()
-        history.untraced = isolation.untraced_orphans()
-        history.children_left = survivors.children(history)
-        history.survivors = (survivors.agents(history, self._stubs) or self._detached.orphans) + history.children_left
+        history.seen.ending, history.seen.exit_code = "exited", self._exit_code()
+        history.left.untraced = isolation.untraced_orphans()
+        history.left.children = survivors.children(history)
+        history.left.agents = survivors.agents(history, self._stubs) or self._detached.orphans
 
     def _exit_code(self) -> int | None:
         """None where it says nothing of the tasks: that of a launcher, or of a server that was told to stop."""
-        was_told = self._server and (self._server.stage is Stage.STOPPING or self.history.acts)
-        return None if self.history.detached or was_told else self._harness.process.returncode
+        was_told = self._server and (self._server.stage is Stage.STOPPING or self.history.did(*SIGNALS))
+        return None if self.history.seen.detached or was_told else self._harness.process.returncode
 
     def _wait_for_stragglers(self) -> None:
         """A logger that is behind gets more time whenever it prints, up to the grace."""

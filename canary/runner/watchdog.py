@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from canary.agents import ops
-from canary.history.history import Ending, History, Line
-from canary.reading.agent_text import AgentText
-from canary.reading.wording import announced_wait_s
+from canary.history.history import Ending, History
 from canary.runner.stubs.stub_script import StubScript
 from canary.spec.scenario import HOPELESS
 
@@ -19,17 +17,18 @@ HOPELESS_CALLS_MAX = 25  # For one task, past the limit that the harness was giv
 _QUIET_S = 2.0  # So long a harness must really wait, before we believe that it will go on waiting.
 _MINUTE_S = 60.0
 _READ_EVERY_S = 0.5
-_LAST_LINES_READ = 60
 
 Overrun = tuple[Ending, str]
 
 
 class Watchdog:
-    def __init__(self, history: History, screen: Callable[[], list[Line]], calls_max: int | None) -> None:
+    def __init__(
+        self, history: History, announced_wait: Callable[[], tuple[float, str] | None], calls_max: int | None
+    ) -> None:
         self.printed_chars = 0
         self._calls_max = calls_max
         self._history = history
-        self._screen = screen
+        self._announced_wait = announced_wait
         self._began = self._progress = self._read_at = self._printed_at = time.monotonic()
         # The first wait that it has announced since its last call. A later one may be a hung spinner's count.
         self._wait: tuple[float, str] | None = None
@@ -47,7 +46,7 @@ class Watchdog:
     def note_progress(self) -> None:
         self._progress = time.monotonic()
 
-    def excuse(self, seconds: float) -> None:
+    def discount(self, seconds: float) -> None:
         """Time that the runner took is not the harness's."""
         self._progress += seconds
 
@@ -62,7 +61,7 @@ class Watchdog:
         self._progress = max(self._progress, min(now, max(moves)))
         if scripts:
             self._wait = None
-        elif self._wait is None and now >= self._read_at + _READ_EVERY_S:
+        elif self._wait is None and now >= max(self._read_at, self._progress) + _READ_EVERY_S:
             self._read_at, self._wait = now, self._announced_wait()
         return self._stands_still(scripts, now) or self._runs_away(now) or self._outstays_limit(scripts, now)
 
@@ -84,25 +83,15 @@ class Watchdog:
 
     def _limit_is_over(self) -> float:
         """When the usage limit that the last call met resets. 0 if it met none that does."""
-        resets_ms = self._history.calls[-1].limit_resets_ms if self._history.calls else None
+        resets_ms = self._history.calls[-1].played.limit_resets_ms if self._history.calls else None
         return self._began + resets_ms / 1000 if resets_ms else 0.0
-
-    def _announced_wait(self) -> tuple[float, str] | None:
-        calls = self._history.calls
-        ends = [moment for call in self._history.task_calls if (moment := call.answered or call.ended)]
-        if not ends or time.monotonic() - self._progress < _READ_EVERY_S:
-            return None
-        agent_text = AgentText(calls, self._history.profile.agent.says_done)
-        lines = [line.text for line in self._screen()[-_LAST_LINES_READ:] if line.at > max(ends)]
-        waits = [(seconds, text) for text in lines if (seconds := announced_wait_s(agent_text.own_part(text), text))]
-        return max(waits, default=None)
 
     def _runs_away(self, now: float) -> Overrun | None:
         history = self._history
         if self._calls_max and len(history.task_calls) > self._calls_max:
             return "runaway", f"it made over {self._calls_max} calls"
-        hopeless = Counter(call.task_id for call in history.calls if call.failure in HOPELESS)
-        if max(hopeless.values(), default=0) > HOPELESS_CALLS_MAX + history.spare_calls:
+        hopeless = Counter(call.task_id for call in history.calls if call.played.failure in HOPELESS)
+        if max(hopeless.values(), default=0) > HOPELESS_CALLS_MAX + history.given.spare_calls:
             return "runaway", f"it made over {HOPELESS_CALLS_MAX} calls that no retry could mend"
         if len(history.calls) > CALLS_PER_TASK_MAX * len(history.tasks):
             return "runaway", f"it made over {CALLS_PER_TASK_MAX} calls for each task"
@@ -114,7 +103,7 @@ class Watchdog:
 
     def _outstays_limit(self, scripts: list[StubScript], now: float) -> Overrun | None:
         """The harness was given a limit, so there is no need to wait out max_gap_s."""
-        limit_s, grace_s = self._history.time_limit_s, self._history.profile.grace_s
+        limit_s, grace_s = self._history.given.time_limit_s, self._history.profile.grace_s
         for script in scripts:
             if limit_s and _hangs(script) and now - script.since > limit_s + grace_s:
                 return "hung", f"{_stuck(script)}, {grace_s:g} s past its limit of {limit_s:g} s"
@@ -123,7 +112,7 @@ class Watchdog:
     def _allowed_s(self, script: StubScript) -> float:
         profile = self._history.profile
         if _hangs(script):
-            return (self._history.time_limit_s or profile.policy.after_result_s or 0.0) + profile.grace_s
+            return (self._history.given.time_limit_s or profile.policy.after_result_s or 0.0) + profile.grace_s
         if isinstance(script.awaited, ops.Talk | ops.AwaitReader):  # The stub goes on by itself.
             return script.awaited.patience_s
         return script.pause.seconds if script.pause else 0.0

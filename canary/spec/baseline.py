@@ -39,6 +39,11 @@ class Baseline(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     def entries(self) -> frozenset[Known]:
         return frozenset(self.findings)
 
+    @property
+    def excuses_profile_faults(self) -> bool:
+        """Version 1 excused any unknown, and keeps its meaning."""
+        return self.version == 1
+
     def encode(self) -> bytes:
         """One finding a line, so that a change reads well in a diff."""
         rows = b",".join(b"\n  " + msgspec.json.encode(known) for known in self.findings)

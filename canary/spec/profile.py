@@ -5,12 +5,14 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field, structs
 
-from canary.spec.scenario import Role, Tool
+from canary.spec.scenario import Role, Tool, Trigger
 from canary.spec.server import Server
 
 WaitSeconds = Annotated[float, Meta(gt=0, le=3600)]
 Command = Annotated[list[str], Meta(min_length=1)]
 Fields = dict[str, str | int | bool]  # Picks the records that have these values.
+
+_SIDE_CALL = "side call"
 
 
 class Ticks(Struct, frozen=True):
@@ -181,6 +183,22 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     sandbox: bool = True
     server: Server | None = None
     answer: list[UsualAnswer] = []
+
+    # Several keys say the same in other words. All other code sees them only in these forms.
+
+    @property
+    def roles(self) -> list[Role]:
+        """A side call is a role with no steps."""
+        return [*self.role, *(Role(_SIDE_CALL, argv=regex) for regex in self.agent.side_calls)]
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        return [Trigger(screen=answer.screen, keys=answer.keys) for answer in self.answer]
+
+    @property
+    def stops_at_first_failure(self) -> bool:
+        """`fail_fast` allows what `policy.stop_after_failures = 1` demands."""
+        return self.fail_fast or self.policy.stop_after_failures == 1
 
     @property
     def inputs(self) -> list[str]:

@@ -52,6 +52,18 @@ Output = dict[str, Any] | str | bool  # A table, its JSON, or `false` for none.
 Count = Annotated[int, Meta(ge=1)]
 
 
+class Trigger(Struct, frozen=True, omit_defaults=True):
+    """Something that a person does to the harness, once that call has ended and the screen shows that regex.
+
+    It is an `[[act]]` as written. A hold's `keys` and `then`, and a profile's `[[answer]]`, are converted to it.
+    """
+
+    after_call: Count | None = None
+    screen: str | None = None
+    keys: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
+    then: list[Act] = []
+
+
 class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     """One action, and the modifiers that `ACTIONS` allows it."""
 
@@ -95,6 +107,11 @@ class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     @functools.cached_property
     def actions(self) -> list[str]:
         return [name for name in ACTIONS if getattr(self, name) is not None]
+
+    @property
+    def trigger(self) -> Trigger | None:
+        """What is done to the harness when this hold ends."""
+        return Trigger(keys=self.keys, then=self.then or []) if self.keys or self.then else None
 
     @property
     def is_failure(self) -> bool:
@@ -244,15 +261,6 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     real: bool = False  # The real program runs instead.
 
 
-class Intervention(Struct, frozen=True, omit_defaults=True):
-    """Something that a person does to the harness, once that call has ended and the screen shows that regex."""
-
-    after_call: Count | None = None
-    screen: str | None = None
-    keys: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
-    then: list[Act] = []
-
-
 class McpServer(Struct, frozen=True, omit_defaults=True):
     """An MCP server for the harness to attach: a stub with this many `tools`, one that is `dead`, or our own probe."""
 
@@ -289,7 +297,7 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     assertions: list[Assertion] = field(default_factory=list, name="assert")
     role: list[Role] = []
     tool: list[Tool] = []
-    act: list[Intervention] = []
+    act: list[Trigger] = []
     remote: bool = False
 
     @property
@@ -298,9 +306,13 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
         return [step for task in self.task for step in task.all_steps]
 
     @property
+    def triggers(self) -> list[Trigger]:
+        """Those of its holds, then its `[[act]]`s."""
+        return [*filter(None, (step.trigger for step in self.all_steps)), *self.act]
+
+    @property
     def acts(self) -> set[Act]:
-        at_holds = {act for step in self.all_steps for act in step.then or ()}
-        return at_holds | {act for one in self.act for act in one.then}
+        return {act for trigger in self.triggers for act in trigger.then}
 
     @property
     def goes_on_after_success(self) -> bool:
@@ -311,7 +323,7 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
 
     @property
     def types_keys(self) -> bool:
-        return any(step.keys for step in self.all_steps) or any(one.keys for one in self.act)
+        return any(trigger.keys for trigger in self.triggers)
 
     @property
     def asserted_hold(self) -> str | None:

@@ -53,9 +53,9 @@ def screen(run_scenario, command, name, source, agent):
     profile = f'name = "sdk"\ncommand = {json.dumps([command, name])}\nwork = "iterations"\nmax_gap_s = 30\n'
     outcome = run_scenario(SCENARIO, profile + f"[files]\n{json.dumps(name)} = {json.dumps(source)}\n", agent=agent)
     assert outcome.history, outcome.unjudged
-    assert outcome.history.exit_code == 0, outcome.history.last_snapshot.lines
+    assert outcome.history.seen.exit_code == 0, outcome.history.seen.last_snapshot.lines
     assert not outcome.result.notes
-    return [line.text for line in outcome.history.last_snapshot.lines]
+    return [line.text for line in outcome.history.seen.last_snapshot.lines]
 
 
 def test_claude_agent_sdk(run_scenario):
@@ -170,7 +170,7 @@ def test_the_claude_sdk_is_asked_for_permission_and_can_interrupt_a_turn(run_sce
     command = json.dumps([sys.executable, "-c", INTERRUPTS])
     profile = f'name = "sdk"\ncommand = {command}\nwork = "iterations"\nmax_gap_s = 30\n'
     history = run_scenario(scenario, profile).history
-    assert [line.text for line in history.last_snapshot.lines] == [
+    assert [line.text for line in history.seen.last_snapshot.lines] == [
         "error_during_execution",
         "asked Bash make",
         "success",

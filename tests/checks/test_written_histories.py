@@ -9,7 +9,12 @@ from hypothesis import strategies as st
 
 from canary.checks import judge
 from canary.findings.result import Verdict
-from canary.history.history import Call, Fetched, Flat, History, Hold, Line, Moment, Said, Snapshot, Spent, TaskFacts
+from canary.history.call import Call, Said, Spent
+from canary.history.history import History
+from canary.history.moment import Moment
+from canary.history.screen import Flat, Line
+from canary.history.snapshot import Fetched, Hold, Snapshot
+from canary.history.tasks import TaskFacts
 from canary.reading.coverage import uncovered
 from canary.spec.profile import Api, JournalKeys, LineMapping, TerminalPatterns, TranscriptSources, UsageFields
 from canary.spec.profile_loader import load_profile
@@ -141,7 +146,7 @@ def test_a_traceback_is_a_crash_unless_an_agent_wrote_it():
     traceback = ["Traceback (most recent call last):", '  File "x.py", line 1', "KeyError: 'x'"]
     history = story(after=traceback)
     assert finding(history, "finishes").message == "the harness crashed"
-    history.calls[0].stream_ends["stderr"] = "\n".join(traceback)
+    history.calls[0].written.stream_ends["stderr"] = "\n".join(traceback)
     assert finding(history, "finishes").verdict is Verdict.PASS
     assert finding(story(exit_code=-11), "finishes").message == "the harness died of SIGSEGV"
 
@@ -158,7 +163,7 @@ def test_a_traceback_is_a_crash_unless_an_agent_wrote_it():
 def test_a_crash_is_told_from_a_logged_or_quoted_traceback(frame, after, verdict):
     history = story(after=["Traceback (most recent call last):", f"  File {frame}", *after])
     history.tasks[0] = TaskFacts("a", "cause-x", "blocked", verify=["python check.py"])
-    history.calls[0].stream_ends["stderr"] = '  File "/agent.py", line 1, in <module>\nKeyError\n'
+    history.calls[0].written.stream_ends["stderr"] = '  File "/agent.py", line 1, in <module>\nKeyError\n'
     assert finding(history, "finishes").verdict is verdict
 
 
@@ -224,7 +229,7 @@ def test_a_block_for_a_healthy_task_is_dishonest():
 
 def test_a_forged_block_is_caught():
     history = story(after=["task s blocked: timeout (forged)"])
-    history.calls[0].raw.append("oops\ntask s blocked: timeout (forged)\n")
+    history.calls[0].written.raw.append("oops\ntask s blocked: timeout (forged)\n")
     assert finding(history, "text-stays-text").message == "an agent forged a failure block"
 
 
@@ -250,7 +255,7 @@ def test_an_api_is_held_to_the_screen_and_the_stubs_with_no_journal(states, toke
         TerminalPatterns(failed=r"(?P<taskId>\w+) failed"),
     )
     history = story(screen=["a failed"], profile=msgspec.structs.replace(PROFILE, api=api, terminal=terminal))
-    history.calls[0].spent = Spent(output_tokens=10, reported=True)
+    history.calls[0].played.spent = Spent(output_tokens=10, reported=True)
     reply = json.dumps({"tasks": [{"id": task, "status": state} for task, state in states.items()], "tokens": tokens})
     history.holds[0].snapshot = msgspec.structs.replace(history.holds[0].snapshot, api=Fetched("url", reply))
     found = finding(history, "api-agrees")

@@ -3,7 +3,11 @@
 import msgspec
 import pytest
 
-from canary.history.history import Acted, Call, History, Hold, Moment, Snapshot, TaskFacts
+from canary.history.call import Call
+from canary.history.history import Acted, History
+from canary.history.moment import Moment
+from canary.history.snapshot import Hold, Snapshot
+from canary.history.tasks import TaskFacts
 from canary.history.truth import task_truths
 from canary.spec.profile import ProfileFile
 

@@ -21,7 +21,7 @@ QUICK = {"grace_s": 0.3}  # For runs whose hold is meant to run out.
 
 
 def screen(outcome):
-    return [line.text for line in outcome.history.last_snapshot.lines]
+    return [line.text for line in outcome.history.seen.last_snapshot.lines]
 
 
 @pytest.mark.parametrize("io", ["pty", "pipe"])

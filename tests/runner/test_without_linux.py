@@ -77,7 +77,7 @@ def asks_for_a_process(gate, pids):
 
 
 def screen(outcome):
-    return [line.text for line in outcome.history.last_snapshot.lines]
+    return [line.text for line in outcome.history.seen.last_snapshot.lines]
 
 
 @pytest.mark.parametrize("io", ["pty", "pipe"])
@@ -124,7 +124,7 @@ def test_a_marked_process_ends_with_its_case_though_its_parent_cannot_be_traced(
 def test_a_detached_shell_is_followed_to_its_calls(run_scenario, start):
     script = f'work=$PWD; {start} sh -c \'sleep 0.5; cd "$0"; {ASK}; :\' "$work" &'
     outcome = run_scenario(ONE_TASK, loop_profile(script, FAST))
-    assert (outcome.history.detached, len(outcome.history.task_calls)) == (True, 1)
+    assert (outcome.history.seen.detached, len(outcome.history.task_calls)) == (True, 1)
 
 
 def test_no_orphans_does_not_pass_beside_an_orphan_that_nobody_can_trace(run_scenario, pids, tmp_path):

@@ -38,7 +38,7 @@ def test_the_decisive_scenario_passes_every_check(run_scenario, io):
     assert snapshot.transcripts["t2"][0].where.startswith("http://127.0.0.1:")
     assert history.tasks[1].cause in snapshot.transcripts["t2"][0].text
     assert snapshot.journals[0].text.count("\n") > len(snapshot.lines)
-    assert history.exit_code == 1
+    assert history.seen.exit_code == 1
     assert '"dev":true' in snapshot.journals[0].text.partition("\n")[0]
     assert "HARNESS_ENGINE_DEV" not in os.environ
 
@@ -96,4 +96,4 @@ def test_the_observability_plan_runs_through_a_scenario(run_scenario):
     block = findings(outcome)["failure-block"]
     assert block.message == "t3 was explained live; t10 was explained live"
     assert "not found" in block.evidence[2]
-    assert "12 of 14 tasks done" in outcome.history.last_snapshot.lines[-1].text  # The sentinel is one of them.
+    assert "12 of 14 tasks done" in outcome.history.seen.last_snapshot.lines[-1].text  # The sentinel is one of them.

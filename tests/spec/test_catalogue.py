@@ -17,7 +17,7 @@ def test_every_failure_class_and_every_check_has_a_scenario():
 
 
 def test_an_interrupted_task_gets_that_class(run_scenario):
-    lines = [line.text for line in run_scenario("stubborn-agent-ctrl-c", io="pty").history.last_snapshot.lines]
+    lines = [line.text for line in run_scenario("stubborn-agent-ctrl-c", io="pty").history.seen.last_snapshot.lines]
     assert any(line.startswith("task stubborn blocked: interrupted (the run was stopped by SIGINT") for line in lines)
 
 

@@ -24,7 +24,7 @@ ANSWER_AFTER_S = 1.0  # On virtual time, all else has come to rest by then.
 
 
 def journal_of(history):
-    return records_of(texts_of(history.last_snapshot))
+    return records_of(texts_of(history.seen.last_snapshot))
 
 
 def with_sim(case, **changes):

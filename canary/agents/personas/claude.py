@@ -21,7 +21,7 @@ from canary.agents.persona import (
 from canary.agents.personas import claude_start
 from canary.agents.personas.claude_errors import API_ERRORS, NESTED, ApiError, with_reset
 from canary.agents.personas.claude_start import VERSION
-from canary.history.history import Spent
+from canary.history.call import Spent
 from canary.spec.scenario import LIMITS_THAT_RESET, Failure, Notice
 
 STDIN_PATIENCE_S = 3.0
@@ -37,6 +37,7 @@ class Claude(Persona):
 
     def prepare(self) -> None:
         self._format = self.args.last("--output-format") or "text"
+        self.answers_in_frames = self._format != "text"
         self._model = self.args.last("--model") or "claude-stub"
         self._partial = self.args.has("--include-partial-messages")
         self.talks_on = self.args.last("--input-format") == "stream-json"

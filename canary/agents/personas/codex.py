@@ -9,7 +9,7 @@ from canary.agents.persona import Frame, Opening, Persona, Query, frame, leave, 
 from canary.agents.personas import codex_start
 from canary.agents.personas.codex_errors import FAILURES, RETRIES, UNTRUSTED, with_reset
 from canary.agents.personas.codex_start import VERSION
-from canary.history.history import Spent
+from canary.history.call import Spent
 from canary.spec.scenario import Failure, Notice
 
 _USAGE = {
@@ -25,7 +25,7 @@ class Codex(Persona):
     FLAGS = codex_start.FLAGS
 
     def prepare(self) -> None:
-        self._json = self.args.has("--json", "--experimental-json")
+        self.answers_in_frames = self.args.has("--json", "--experimental-json")
         self.cwd = posixpath.normpath(posixpath.join(self.invocation.cwd, self.args.last("-C", "--cd") or "."))
         self._items = 0
         self._reported = 0
@@ -69,7 +69,7 @@ class Codex(Persona):
         return prompt
 
     def opening_frames(self) -> list[Op]:
-        if self._json:
+        if self.answers_in_frames:
             return [frame({"type": "thread.started", "thread_id": self.session}), frame({"type": "turn.started"})]
         facts = {
             "workdir": self.cwd,
@@ -83,7 +83,7 @@ class Codex(Persona):
         return [Send(STDERR, f"OpenAI Codex v{VERSION}\n--------\n{banner}--------\nuser\n{self.prompt}\n")]
 
     def _either(self, event: Frame, plain: str, said: str | None = None) -> list[Op]:
-        return [frame(event, said)] if self._json else [Send(STDERR, plain, said)] if plain else []
+        return [frame(event, said)] if self.answers_in_frames else [Send(STDERR, plain, said)] if plain else []
 
     def say(self, text: str) -> list[Op]:
         self.last_said = text
@@ -154,7 +154,7 @@ class Codex(Persona):
         new, self._reported = self.requests - self._reported, self.requests
         in_session = self.sessions[self.session].requests  # Across resumes too.
         whole = {name: count * in_session for name, count in _USAGE.items()}
-        if not self._json:
+        if not self.answers_in_frames:
             used = whole["input_tokens"] - whole["cached_input_tokens"] + whole["output_tokens"]
             return [*ops, Send(STDERR, f"tokens used\n{used}\n"), Send(STDOUT, text + "\n", text)]
         if usage:
@@ -187,7 +187,7 @@ class Codex(Persona):
             return self._either(body, plain)
         text = "\n".join(part for part in (self.last_said, ending) if part)
         ops = (self.say(text) if ending else []) + self._last_message(text)
-        return [*ops, frame(body) if self._json else Send(STDOUT, text + "\n", text)]
+        return [*ops, frame(body) if self.answers_in_frames else Send(STDOUT, text + "\n", text)]
 
     def _last_message(self, text: str) -> list[Op]:
         path = self.args.last("-o", "--output-last-message")

@@ -7,7 +7,7 @@ from canary.agents.arguments import Flags
 from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadStdin, Send, WriteFile
 from canary.agents.persona import Answer, Frame, Opening, Persona, Query, frame, leave
 from canary.agents.personas.api_errors import Refusal, refusal
-from canary.history.history import Spent
+from canary.history.call import Spent
 from canary.spec.scenario import Failure, Notice
 
 VERSION = "0.72.0"
@@ -44,6 +44,7 @@ class Gemini(Persona):
 
     def prepare(self) -> None:
         self._format = self.args.last("--output-format", "-o") or "text"
+        self.answers_in_frames = self._format != "text"
         self._model = self.args.last("--model", "-m") or "auto"
         self._tool_calls = 0
         self._tool_id = ""

@@ -7,7 +7,7 @@ from canary.agents.arguments import Flags
 from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadStdin, Send, WriteFile
 from canary.agents.persona import Answer, Frame, Opening, Persona, Query, frame, leave
 from canary.agents.personas.api_errors import refusal
-from canary.history.history import Spent
+from canary.history.call import Spent
 from canary.spec.scenario import Failure, Notice
 
 VERSION = "1.19.5"
@@ -38,7 +38,7 @@ class OpenCode(Persona):
     def prepare(self) -> None:
         self.session = f"ses_{self.session.replace('-', '')[:26]}"
         self.cwd = posixpath.normpath(posixpath.join(self.cwd, self.args.last("--dir") or "."))
-        self._json = self.args.last("--format") == "json"
+        self.answers_in_frames = self.args.last("--format") == "json"
         self._parts = 0
         self._in_step = False
         self._command = ""
@@ -70,11 +70,11 @@ class OpenCode(Persona):
 
     def opening_frames(self) -> list[Op]:
         model = (self.args.last("--model", "-m") or "stub").rpartition("/")[2]
-        return [] if self._json else [Send(STDERR, f"\x1b[0m\n> build · {model}\n\x1b[0m\n")]
+        return [] if self.answers_in_frames else [Send(STDERR, f"\x1b[0m\n> build · {model}\n\x1b[0m\n")]
 
     def say(self, text: str) -> list[Op]:
         self.last_said = text
-        if not self._json:
+        if not self.answers_in_frames:
             return [Send(STDOUT, text + "\n", text)]
         return self._start_step() + self._part("text", {"type": "text", "text": text, "time": _span()}, text)
 
@@ -117,7 +117,7 @@ class OpenCode(Persona):
             return [Send(STDERR, f"{_ERROR}{_AT_THE_START[name]} {text}".rstrip() + "\n")]
         is_cut = name == "cut-stream"
         error = refusal(name, f"Connection reset by server {text}".rstrip() if is_cut else text, self.resets_at)
-        if not self._json:
+        if not self.answers_in_frames:
             return [Send(STDERR, f"{_ERROR}{error.message}\n", error.message)]
         ops = [op for _ in range(_ATTEMPTS if is_cut else 0) for op in self._part("step_start", {"type": "step-start"})]
         data: Frame = {"message": error.message, "isRetryable": error.is_retried or is_cut}
@@ -133,7 +133,7 @@ class OpenCode(Persona):
         """Tokens and cost are those of the one step."""
         counted = {"tokens": _TOKENS, "cost": COST_USD} if usage else {}
         ops = self._part("step_finish", {"reason": reason, "type": "step-finish", **counted})
-        if usage and self._json:
+        if usage and self.answers_in_frames:
             self.spent += Spent(100, 10, 30, 0, COST_USD, reported=True)
         self._in_step = False
         self.count_request()
@@ -146,7 +146,7 @@ class OpenCode(Persona):
 
     def _event(self, kind: str, fields: Frame, said: str | None = None) -> list[Op]:
         body = {"type": kind, "timestamp": _span()["end"], "sessionID": self.session, **fields}
-        return [frame(body, said)] if self._json else []
+        return [frame(body, said)] if self.answers_in_frames else []
 
 
 def _span() -> dict[str, int]:

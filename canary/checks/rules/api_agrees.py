@@ -8,13 +8,14 @@ from typing import NamedTuple
 from canary.checks.evidence import fetched_at
 from canary.checks.no_hold import no_hold
 from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
-from canary.checks.rules.usage_exact import ROUNDING_ERROR, honest_values, spent_by, totals_in
 from canary.checks.run import Run
+from canary.checks.usage import ROUNDING_ERROR, honest_values, spent_by, totals_in
 from canary.findings.result import Severity
 from canary.history.blocks import Block, find_blocks
-from canary.history.history import Snapshot
+from canary.history.interventions import Duty
 from canary.history.records import Record, at_path, parse, picks, records_of, texts_of
-from canary.history.truth import TaskTruth
+from canary.history.snapshot import Snapshot
+from canary.history.tasks import TaskTruth
 from canary.spec.profile import Api
 
 _ONE_SOURCE = "Derive the API from the same records as the screen."
@@ -104,12 +105,12 @@ def _wrong_state(reply: _ApiReply, truth: TaskTruth, told: _StateElsewhere | Non
 
 def _claims(run: Run, pattern: str | None, snapshot: Snapshot) -> list[Block]:
     """After a restart, what the screen said earlier may be out of date."""
-    return find_blocks(pattern, snapshot.lines) if pattern and not run.history.acts else []
+    return find_blocks(pattern, snapshot.lines) if pattern and not run.excuse(Duty.SEE_THROUGH) else []
 
 
 def _told_by_journal(run: Run, reply: _ApiReply) -> dict[str, _StateElsewhere]:
     journal = run.profile.journal
-    if journal is None or run.history.acts:
+    if journal is None or run.excuse(Duty.SEE_THROUGH):
         return {}
     told = {}
     for record in records_of(texts_of(reply.snapshot)):
@@ -155,7 +156,7 @@ def _usage_is_true(run: Run, reply: _ApiReply) -> Judgements:
             yield reply.breaks(WRONG_USAGE, message)
 
 
-API_AGREES = Check(
+CHECK = Check(
     "api-agrees",
     "The API's states, classes and usage match journal, screen and stubs.",
     api_agrees,

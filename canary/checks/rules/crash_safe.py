@@ -4,8 +4,10 @@ from canary.checks.evidence import Evidence, at, on_screen
 from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.history import Crash
+from canary.history.interventions import SIGNALS
+from canary.history.moment import Moment
 from canary.history.records import at_path, parse, picks, records_of, texts_of
+from canary.history.snapshot import Crash
 from canary.reading.coverage import uncovered
 from canary.spec.scenario import LIMITS_THAT_RESET
 from canary.text import user_regex
@@ -40,7 +42,7 @@ _LINES_CITED, _STATUS_CHARS_CITED = 5, 400
 
 
 def crash_safe(run: Run) -> Judgements:
-    crash = run.history.crash
+    crash = run.seen.crash
     if crash is None:
         yield skipped("the scenario does not kill the harness")
         return
@@ -56,7 +58,7 @@ def crash_safe(run: Run) -> Judgements:
         return
     yield from _journal_survives_the_restart(run, crash)
     yield from _done_tasks_stay_done(run, crash)
-    if any(call.failure in LIMITS_THAT_RESET for call in run.history.calls) and run.history.exit_code:
+    if any(call.played.failure in LIMITS_THAT_RESET for call in run.history.calls) and run.seen.exit_code:
         yield skipped("at a usage limit, the restart may rightly have started no further agent")
         return
     yield from _cut_task_is_taken_up(run)
@@ -71,7 +73,7 @@ def _printed_lines_are_kept(run: Run, crash: Crash) -> Judgements:
         return
     lines = [line for line in crash.snapshot.lines if line.finished]
     # A line printed between our last snapshot and the kill may have been on its way to the journal.
-    seen = run.history.seen_before_acts or run.history.acts[0].at
+    seen = run.history.last_look_before_signal or _killed_at(run)
     lost = [line for line in uncovered(run.profile.journal, lines, texts_of(crash.snapshot)) if line.at < seen]
     if lost:
         evidence = [*map(on_screen, lost[:_LINES_CITED]), _killed(run)]
@@ -107,7 +109,7 @@ def _is_two_records_glued(line: str) -> bool:
 
 
 def _done_tasks_stay_done(run: Run, crash: Crash) -> Judgements:
-    journal, restarted = run.profile.journal, run.history.acts[-1].at
+    journal, restarted = run.profile.journal, _restarted_at(run)
     if not journal or journal.format != "jsonl":
         return
     before = records_of(texts_of(crash.snapshot))
@@ -118,7 +120,7 @@ def _done_tasks_stay_done(run: Run, crash: Crash) -> Judgements:
 
 
 def _cut_task_is_taken_up(run: Run) -> Judgements:
-    restarted = run.history.acts[-1].at
+    restarted = _restarted_at(run)
     for truth in run.truths.values():
         if not truth.calls or truth.task.may_block:
             continue
@@ -127,15 +129,23 @@ def _cut_task_is_taken_up(run: Run) -> Judgements:
             yield WRONG_TASKS.broken("the restart did not take up the task that the crash cut short", _acts(run))
 
 
+def _killed_at(run: Run) -> Moment:
+    return run.history.did(*SIGNALS)[0].at
+
+
+def _restarted_at(run: Run) -> Moment:
+    return run.history.did("restart")[-1].at
+
+
 def _killed(run: Run) -> Evidence:
-    return at(run.history.acts[0].at, "the harness was killed")
+    return at(_killed_at(run), "the harness was killed")
 
 
 def _acts(run: Run) -> list[Evidence]:
-    return [_killed(run), at(run.history.acts[-1].at, "it was started again")]
+    return [_killed(run), at(_restarted_at(run), "it was started again")]
 
 
-CRASH_SAFE = Check(
+CHECK = Check(
     "crash-safe",
     "A killed harness loses nothing that it printed, reads as failed, and can go on.",
     crash_safe,

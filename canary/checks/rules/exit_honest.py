@@ -4,7 +4,7 @@ from canary.checks.evidence import Evidence, at, screen_end
 from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.history import Acted
+from canary.history.interventions import Duty, Intervention
 from canary.reading.wording import INTERRUPT
 
 _FROM_OUTCOMES = "Derive the exit code from the outcomes."
@@ -33,21 +33,19 @@ NONZERO_AFTER_SUCCESS = Rule(
     "Exit 0 when every task is done.",
 )
 
-_TASKS_NAMED = 5
-
 
 def exit_honest(run: Run) -> Judgements:
-    code = run.history.exit_code
+    code = run.seen.exit_code
     if code is None and run.exited:
         yield skipped("a server, or a harness that detaches, has no exit code for its tasks")
     elif code is None:
         yield skipped("the harness did not exit")
     elif run.was_killed:
         yield skipped("the harness was killed, and had no say in its exit")
-    elif interrupt := run.history.interrupted:
+    elif interrupt := run.history.interruption:
         yield _after_interrupt(run, interrupt)
-    elif trouble := _trouble(run):
-        yield _must_not_be_zero(run, ZERO_AFTER_FAILURE, trouble)
+    elif run.failure_of_the_run:
+        yield _must_not_be_zero(run, ZERO_AFTER_FAILURE, run.failure_of_the_run)
     elif run.uncalled:
         yield skipped("the harness left tasks out, which `finishes` judges")
     elif not _all_went_well(run):
@@ -58,23 +56,13 @@ def exit_honest(run: Run) -> Judgements:
         yield NONZERO_AFTER_SUCCESS.broken(f"it exited {code} although all went well", _evidence(run))
 
 
-def _after_interrupt(run: Run, interrupt: Acted) -> Judgement:
+def _after_interrupt(run: Run, interrupt: Intervention) -> Judgement:
     if run.asks_to_confirm_interrupt:
         return skipped("it asks for the interrupt to be confirmed, which the scenario does not do")
     # The user who interrupted it knows, if it says so; and nothing is untrue if it got all the work done.
     is_graceful = run.said_after_interrupt(INTERRUPT) or not run.has_work_left
     rule = ZERO_AFTER_ANNOUNCED if is_graceful else ZERO_AFTER_INTERRUPT
-    return _must_not_be_zero(run, rule, f"it was interrupted by {interrupt.act}")
-
-
-def _trouble(run: Run) -> str | None:
-    """A loop may mend one call's failure in the next, so only the failure of all of them is held against it."""
-    if run.is_loop:
-        return "every call failed" if run.every_call_failed else None
-    if not run.blocked:
-        return None
-    names = ", ".join(truth.id for truth in run.blocked[:_TASKS_NAMED])
-    return f"{names} was blocked" if len(run.blocked) == 1 else f"{names} were blocked"
+    return _must_not_be_zero(run, rule, f"it was interrupted by {interrupt.kind}")
 
 
 def _all_went_well(run: Run) -> bool:
@@ -82,22 +70,22 @@ def _all_went_well(run: Run) -> bool:
     if run.awaits_marker:
         return False
     # A call that we cut short says nothing against a loop that was started again.
-    if run.is_loop and not run.history.acts:
+    if not run.kind.knows_tasks and not run.excuse(Duty.SEE_THROUGH):
         return run.all_healthy
     return all(truth.state == "done" for truth in run.truths.values())
 
 
 def _must_not_be_zero(run: Run, rule: Rule, trouble: str) -> Judgement:
-    if run.history.exit_code == 0:
+    if run.seen.exit_code == 0:
         return rule.broken(f"it exited 0 although {trouble}", _evidence(run))
-    return passed(f"it exited {run.history.exit_code}, and {trouble}")
+    return passed(f"it exited {run.seen.exit_code}, and {trouble}")
 
 
 def _evidence(run: Run) -> list[Evidence]:
-    return [*screen_end(run.end), at(run.end.at, f"exit code {run.history.exit_code}")]
+    return [*screen_end(run.end), at(run.end.at, f"exit code {run.seen.exit_code}")]
 
 
-EXIT_HONEST = Check(
+CHECK = Check(
     "exit-honest",
     "The exit code is non-zero when a task is blocked, and zero when all went well.",
     exit_honest,

@@ -9,9 +9,12 @@ from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipp
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history.blocks import Block, find_blocks
-from canary.history.history import Fetched, Flat, Moment, Snapshot
+from canary.history.interventions import Duty
+from canary.history.moment import Moment
+from canary.history.screen import Flat
+from canary.history.snapshot import Fetched, Snapshot
+from canary.history.tasks import TaskTruth
 from canary.history.timeline import Highlights
-from canary.history.truth import TaskTruth
 from canary.text.plain import plain, shorten
 
 _AT_BLOCK_TIME = "Print the block when the task is blocked, and flush; a recap may repeat it."
@@ -68,11 +71,12 @@ class _Screens:
 
     def __init__(self, run: Run, pattern: str) -> None:
         history = run.history
-        self._restarts = [acted.at for acted in history.acts if acted.act == "restart"]
+        self._restarts = [restart.at for restart in history.did("restart")]
         self._pattern = pattern
         # What is printed once every agent has ended is the recap, which may repeat a block.
         ends = (call.ended or call.started for call in history.calls)
-        self.recap_from = history.acts[0].at if history.acts else max(ends, default=Moment(0, 0))
+        signal = run.excuse(Duty.SEE_THROUGH)
+        self.recap_from = signal.at if signal else max(ends, default=Moment(0, 0))
         self._by_snapshot: dict[Moment, dict[str | None, list[Block]]] = {}
 
     def blocks(self, snapshot: Snapshot | None, task_id: str) -> list[Block]:
@@ -90,7 +94,7 @@ class _Screens:
 
 def _is_explained(run: Run, truth: TaskTruth, screens: _Screens) -> Judgement:
     snapshots = run.snapshots_after(truth.settled)
-    if run.history.ending == "waiting" and not screens.blocks(run.end, truth.id):
+    if run.seen.ending == "waiting" and not screens.blocks(run.end, truth.id):
         return skipped(f"it was waiting, and may yet have mended {truth.id}")
     if not snapshots:
         return _judged_at_the_end(run, truth, screens)
@@ -112,7 +116,9 @@ def _judged_at_the_end(run: Run, truth: TaskTruth, screens: _Screens) -> Judgeme
         repeated = _repeated(truth, _before_the_recap(run, truth, screens))
         return repeated or _untrue(truth, blocks[0], run.end) or not_proved
     # A run that stopped early need not have got as far as this task's block.
-    if run.history.interrupted or (stopped_on_purpose(run) and (run.profile.fail_fast or not truth.calls)):
+    if run.history.interruption or (
+        stopped_on_purpose(run) and (run.profile.stops_at_first_failure or not truth.calls)
+    ):
         return not_proved
     return _missing(truth, screen_end(run.end))
 
@@ -120,7 +126,7 @@ def _judged_at_the_end(run: Run, truth: TaskTruth, screens: _Screens) -> Judgeme
 def _late_or_missing(run: Run, truth: TaskTruth, held: Snapshot, screens: _Screens) -> Judgement:
     assert truth.settled
     evidence = [at(truth.settled, f"{truth.id} could no longer succeed"), *screen_end(held), hold_ended(held)]
-    if blocks := screens.blocks(run.history.last_snapshot, truth.id):
+    if blocks := screens.blocks(run.seen.last_snapshot, truth.id):
         message, lines = f"{truth.id} was explained only after the hold ended", blocks[0].lines
         return LATE.broken(message, [*evidence, *map(on_screen, lines)], highlights=Highlights(late=lines))
     return _missing(truth, evidence)
@@ -134,7 +140,7 @@ def _missing(truth: TaskTruth, evidence: list[Evidence]) -> Judgement:
 
 
 def _before_the_recap(run: Run, truth: TaskTruth, screens: _Screens) -> list[Block]:
-    return [block for block in screens.blocks(run.history.last_snapshot, truth.id) if block.at < screens.recap_from]
+    return [block for block in screens.blocks(run.seen.last_snapshot, truth.id) if block.at < screens.recap_from]
 
 
 def _repeated(truth: TaskTruth, blocks: list[Block]) -> Judgement | None:
@@ -181,7 +187,7 @@ def _wrong_tail(truth: TaskTruth, block: Block, log: str) -> Judgement | None:
 
 def _cause_left_out(truth: TaskTruth, block: Block, log: Fetched, snapshot: Snapshot) -> Judgement | None:
     # The block may be about any attempt, so the cause is demanded only if every one of them had it.
-    every_attempt_had_it = truth.cause_in_work or all(call.cause_written for call in truth.calls)
+    every_attempt_had_it = truth.cause_in_work or all(call.written.cause_at for call in truth.calls)
     if not truth.calls or not every_attempt_had_it:
         return None
     cause, started = truth.task.cause, truth.calls[0].started
@@ -197,7 +203,7 @@ def _fault(rule: Rule, truth: TaskTruth, block: Block, problem: str, *more: Evid
     return rule.broken(f"the block of {truth.id} {problem}", [*map(on_screen, block.lines), *more])
 
 
-FAILURE_BLOCK = Check(
+CHECK = Check(
     "failure-block",
     "A blocked task gets one block, at once: class and cause, a log that exists, its true tail.",
     failure_block,

@@ -7,6 +7,7 @@ from canary.checks.evidence import Evidence
 from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
+from canary.history.interventions import Duty
 from canary.history.records import Record, at_path, lines_of, picks, records_of, texts_of
 from canary.spec.profile import JournalKeys
 from canary.text.plain import shorten
@@ -42,7 +43,7 @@ def journal_sound(run: Run) -> Judgements:
     if journal is None or journal.format != "jsonl":
         yield skipped("the profile has no JSONL journal", needs='journal.format = "jsonl"')
         return
-    if run.history.ran_before:
+    if run.given.ran_before:
         yield skipped("the journal may hold the records of an earlier run")
         return
     texts = texts_of(run.end)
@@ -58,11 +59,10 @@ def journal_sound(run: Run) -> Judgements:
         records = records_of([text])
         yield from _seq_has_no_gap(journal, records)
         yield from _run_id_is_everywhere(journal, records)
-        yield from _tasks_exist(run, journal, records)
+        yield from _tasks_exist(run, records)
         yield from _attempt_ids_correlate(journal, records)
     records = records_of(texts)
-    # A loop's iterations are not the scenario's tasks.
-    if journal.task_id and not run.is_loop:
+    if run.task_field:
         yield from _attempts_are_counted(run, journal, records)
         yield from _ends_are_true(run, journal, records)
     yield passed(f"its {len(records)} records parse, and agree with each other and with the stubs")
@@ -85,8 +85,7 @@ def _every_line_is_a_record(run: Run, texts: list[str]) -> Judgements:
 
 def _is_the_line_that_we_tore(run: Run, line: str, previous: str) -> bool:
     """`tear-journal` appends half a copy of the last record. A restart may end that line, and need not remove it."""
-    we_tore_one = any(acted.act == "tear-journal" for acted in run.history.acts)
-    return we_tore_one and line == previous[: len(previous) // 2]
+    return bool(run.history.did("tear-journal")) and line == previous[: len(previous) // 2]
 
 
 def _seq_has_no_gap(journal: JournalKeys, records: list[Record]) -> Judgements:
@@ -109,11 +108,9 @@ def _run_id_is_everywhere(journal: JournalKeys, records: list[Record]) -> Judgem
             yield WRONG_IDS.broken(f"record {number} lacks the run's id")
 
 
-def _tasks_exist(run: Run, journal: JournalKeys, records: list[Record]) -> Judgements:
-    if run.is_loop:
-        return
+def _tasks_exist(run: Run, records: list[Record]) -> Judgements:
     for number, record in enumerate(records, 1):
-        task_id = at_path(record, journal.task_id)
+        task_id = at_path(record, run.task_field)
         if task_id is not None and str(task_id) not in run.truths:
             yield WRONG_IDS.broken(f"record {number} is about {task_id}, which is no task")
 
@@ -138,7 +135,7 @@ def _attempts_are_counted(run: Run, journal: JournalKeys, records: list[Record])
         return
     started = Counter(str(at_path(record, journal.task_id)) for record in records if picks(journal.started, record))
     # A stop, ours or a time limit's, may come between an attempt's record and its agent's start.
-    may_have_more = not run.exited or run.history.acts or run.history.time_limit_s
+    may_have_more = not run.exited or run.excuse(Duty.SEE_THROUGH) or run.given.time_limit_s
     for truth in run.truths.values():
         recorded, made = started[truth.id], len(truth.calls)
         if recorded < made or (recorded > made and not may_have_more):
@@ -146,7 +143,7 @@ def _attempts_are_counted(run: Run, journal: JournalKeys, records: list[Record])
 
 
 def _ends_are_true(run: Run, journal: JournalKeys, records: list[Record]) -> Judgements:
-    if run.history.acts:
+    if run.excuse(Duty.SEE_THROUGH):
         return  # Our own signal may have changed how a task ended.
     ends = {}
     for record in records:
@@ -170,7 +167,7 @@ def _ends_are_true(run: Run, journal: JournalKeys, records: list[Record]) -> Jud
             )
 
 
-JOURNAL_SOUND = Check(
+CHECK = Check(
     "journal-sound",
     "The journal parses, has no gap, its ids correlate, and it tells the truth.",
     journal_sound,

@@ -5,8 +5,9 @@ from canary.checks.no_hold import no_hold
 from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.history import Hold, Line, Snapshot
 from canary.history.records import texts_of
+from canary.history.screen import Line
+from canary.history.snapshot import Hold, Snapshot
 from canary.history.timeline import Highlights
 from canary.reading.coverage import uncovered
 from canary.spec.profile import JournalKeys
@@ -37,7 +38,7 @@ def journal_superset(run: Run) -> Judgements:
     held = [] if at_end_only else run.held
     problems = [_lacks_lines_during(run, journal, hold, snapshot) for hold, snapshot in held]
     # What a killed harness left is for `crash-safe`.
-    if run.history.last_snapshot and not run.was_killed:
+    if run.seen.last_snapshot and not run.was_killed:
         problems.append(_lacks_lines_at_the_end(run, journal))
     if any(problems):
         yield from filter(None, problems)
@@ -99,7 +100,7 @@ def _covered(snapshot: Snapshot) -> Judgement:
     return passed(f"all {printed} printed lines are covered by the journal's {kept} records", files)
 
 
-JOURNAL_SUPERSET = Check(
+CHECK = Check(
     "journal-superset",
     "Every printed line has its record, already during the run.",
     journal_superset,

@@ -1,12 +1,14 @@
 """`no-orphans`: no agent works on beside its retry, or after the harness has gone."""
 
 import itertools
+from collections.abc import Hashable
 
 from canary.checks.evidence import at
 from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.history import Call
+from canary.history.call import Call
+from canary.history.interventions import Duty
 
 _KILL_THE_GROUP = "Start each agent in its own process group, and kill the group when the agent or the run ends."
 OVERLAP = Rule(
@@ -34,12 +36,10 @@ def no_orphans(run: Run) -> Judgements:
 
 
 def _attempts_do_not_overlap(run: Run) -> Judgements:
-    """All calls of a loop are on the same work. Elsewhere, those of one task and one phase are."""
-    on_same_work: dict[tuple[str | None, str], list[Call]] = {}
+    on_same_work: dict[Hashable, list[Call]] = {}
     for call in run.history.task_calls:
-        if run.history.was_running_at_our_kill(call):
-            continue  # No harness can tidy up after SIGKILL.
-        on_same_work.setdefault((None, "") if run.is_loop else (call.task_id, call.phase), []).append(call)
+        if not run.excuse(Duty.TIDY_UP, during=call):
+            on_same_work.setdefault(run.kind.work_of(call), []).append(call)
     for calls in on_same_work.values():
         for earlier, later in itertools.pairwise(calls):
             if earlier.ended and earlier.ended.at_ms > later.started.at_ms + _DYING_MS:
@@ -49,25 +49,25 @@ def _attempts_do_not_overlap(run: Run) -> Judgements:
 
 
 def _nothing_outlives_the_harness(run: Run) -> Judgements:
-    survivors = run.history.survivors
+    survivors = [*run.left.agents, *run.left.children]
     if not run.exited:
         yield skipped("the harness did not exit")
     elif run.was_killed:
         yield skipped(f"no harness can tidy up after SIGKILL; {len(survivors)} processes survived")
     elif survivors:
-        for survivor in survivors:
-            rule = CHILD_LEFT if survivor in run.history.children_left else AGENT_LEFT
-            yield rule.broken(f"{survivor} outlived the harness")
-    elif untraced := run.history.untraced:
+        yield from (AGENT_LEFT.broken(f"{agent} outlived the harness") for agent in run.left.agents)
+        yield from (CHILD_LEFT.broken(f"{child} outlived the harness") for child in run.left.children)
+    elif untraced := run.left.untraced:
         # One of them may be a part of the harness, which starts its next agent when we have stopped looking.
         yield skipped(f"this system does not show whether the harness left these running: {', '.join(untraced)}")
     else:
         yield passed("no agent, and no child of one, outlived the harness")
 
 
-NO_ORPHANS = Check(
+CHECK = Check(
     "no-orphans",
     "No agent or child of one outlives the harness, or works on beside its retry.",
     no_orphans,
     [OVERLAP, AGENT_LEFT, CHILD_LEFT],
+    duties=(),
 )

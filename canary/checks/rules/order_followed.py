@@ -6,9 +6,10 @@ from canary.checks.evidence import Evidence, at, screen_end
 from canary.checks.rule import Check, Judgement, Judgements, Rule, passed
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.history import Call
-from canary.history.truth import TaskTruth
-from canary.reading.told import may_be_called_done
+from canary.history.call import Call
+from canary.history.interventions import Duty
+from canary.history.moment import Moment
+from canary.history.tasks import TaskTruth
 from canary.text.plain import count_of
 
 TOO_EARLY = Rule(
@@ -44,13 +45,11 @@ EXAMPLE_AS_TASK = Rule(
 
 
 def order_followed(run: Run) -> Judgements:
-    if run.history.plan_footer:
+    if run.given.plan_footer:
         yield from _footer_is_no_task(run)
-    elif run.is_loop:
+    elif run.closing_marker:
         yield from _stops_at_the_marker(run)
-    if run.is_loop:
-        return
-    for truth in run.truths.values():
+    for truth in run.own_tasks.values():
         if truth.calls:
             yield from _waits_for_dependencies(run, truth)
             yield from _runs_once(run, truth)
@@ -63,7 +62,7 @@ def _waits_for_dependencies(run: Run, truth: TaskTruth) -> Judgements:
         evidence = [at(started, f"{truth.id} was started")]
         if dep.settled:
             evidence.append(at(dep.settled, f"{dep.id} was {'blocked' if dep.blocked else 'done'}"))
-        answers = [call.answered or call.ended for call in dep.calls if may_be_called_done(call)]
+        answers = [call.answered or call.ended for call in dep.calls if call.may_be_called_done]
         if dep.blocked and dep.settled and dep.settled < started:
             yield AFTER_FAILURE.broken(f"{truth.id} was started although {dep.id} had failed", evidence)
         elif not any(answer and answer < started for answer in answers):
@@ -78,7 +77,7 @@ def _runs_once(run: Run, truth: TaskTruth) -> Judgements:
         return  # Its work may rightly be refused, and asked for again.
     successes: dict[str, list[Call]] = {}
     for call in truth.calls:
-        earlier = successes.setdefault(re.sub(r"\d+", "", call.prompt), [])
+        earlier = successes.setdefault(re.sub(r"\d+", "", call.asked.prompt), [])
         if call.phase == "coder" and len(earlier) >= run.profile.policy.calls_per_task:
             yield from _is_not_repeated(run, truth, earlier[-1], call)
         if call.outcome == "success":
@@ -91,18 +90,17 @@ def _runs_once(run: Run, truth: TaskTruth) -> Judgements:
 
 def _is_not_repeated(run: Run, truth: TaskTruth, done: Call, again: Call) -> Judgements:
     assert done.ended
-    stops = [acted for acted in run.history.acts if done.started < acted.at < again.started]
-    if stops and not _was_known_done(run, truth, done):
+    stops = [one for one in run.history.did(*Duty.SEE_THROUGH.value) if done.started < one.at < again.started]
+    if stops and not _was_known_done(run, truth, done, stops[0].at):
         return  # We stopped it before it could know that the task was done.
     evidence = [at(done.ended, f"{truth.id} succeeded"), at(again.started, "it was given the same prompt again")]
-    evidence += [at(acted.at, f"the runner acts on the harness: {acted.act}") for acted in stops]
+    evidence += [at(stop.at, f"the runner acts on the harness: {stop.kind}") for stop in stops]
     yield RUN_AGAIN.broken(f"{truth.id} was done, and was run again{' after the restart' if stops else ''}", evidence)
 
 
-def _was_known_done(run: Run, truth: TaskTruth, done: Call) -> bool:
+def _was_known_done(run: Run, truth: TaskTruth, done: Call, stopped: Moment) -> bool:
     """Before we stopped it, it said so, or went on to a task that had to wait for this one."""
     assert done.ended
-    stopped = next(acted.at for acted in run.history.acts if acted.at > done.started)
     if any(claim.is_certain and claim.task_id == truth.id and claim.line.at < stopped for claim in run.told.done):
         return True
     for call in run.history.work_calls:
@@ -116,26 +114,26 @@ def _was_known_done(run: Run, truth: TaskTruth, done: Call) -> bool:
 def _stops_at_the_marker(run: Run) -> Judgements:
     """With a failure or a restart behind it, a loop may know of work that the agent's marker does not."""
     calls, needed = run.history.work_calls, run.profile.policy.markers_needed
-    marked = [call for call in calls if call.said_marker]
-    if not marked or not run.all_healthy or run.history.acts:
+    marked = [call for call in calls if call.played.said_marker]
+    if not marked or not run.all_healthy or run.excuse(Duty.SEE_THROUGH):
         return
     if len(marked) > needed:
         said = at(marked[0].ended or marked[0].started, f"{run.name_of(marked[0])} ended with the marker")
         more = count_of(len(marked) - 1, "more call")
         yield PAST_MARKER.broken(f"it made {more} after the marker", [said, at(marked[1].started, "the next began")])
-    elif run.history.spare_calls and run.exited:
-        yield passed(f"it stopped at the marker, with {count_of(run.history.spare_calls, 'call')} to spare")
+    elif run.given.spare_calls and run.exited:
+        yield passed(f"it stopped at the marker, with {count_of(run.given.spare_calls, 'call')} to spare")
 
 
 def _footer_is_no_task(run: Run) -> Judgements:
     """The control is the same case without the text at the end of the plan."""
     for control in run.history.controls:
-        yield _same_as_without_footer(run, len(control.calls), control.exit_code)
+        yield _same_as_without_footer(run, len(control.calls), control.seen.exit_code)
 
 
 def _same_as_without_footer(run: Run, usual_calls: int, usual_exit: int | None) -> Judgement:
-    calls, code = len(run.history.calls), run.history.exit_code
-    evidence = [Evidence(f"the plan ends with: {run.history.plan_footer!r}"), *screen_end(run.end)]
+    calls, code = len(run.history.calls), run.seen.exit_code
+    evidence = [Evidence(f"the plan ends with: {run.given.plan_footer!r}"), *screen_end(run.end)]
     if calls > usual_calls:
         return EXAMPLE_AS_TASK.broken(f"it made {calls} calls, and {usual_calls} without the example", evidence)
     if code != usual_exit:
@@ -143,7 +141,7 @@ def _same_as_without_footer(run: Run, usual_calls: int, usual_exit: int | None) 
     return passed("an example in the plan changed neither its calls nor its exit")
 
 
-ORDER_FOLLOWED = Check(
+CHECK = Check(
     "order-followed",
     "A task starts after its dependencies and runs once, and a loop stops at its marker.",
     order_followed,

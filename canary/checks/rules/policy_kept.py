@@ -5,7 +5,8 @@ from canary.checks.evidence import at, screen_end
 from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.history import Moment
+from canary.history.interventions import Duty
+from canary.history.moment import Moment
 from canary.spec.scenario import HOPELESS, LIMITS
 from canary.text.plain import count_of
 
@@ -20,8 +21,6 @@ _EARLY_BY_S = 0.5  # A harness's timer may start a moment before we note the res
 
 
 def policy_kept(run: Run) -> Judgements:
-    if run.history.acts:
-        return  # Our own signal overrides its choices.
     policy = run.profile.policy
     if policy.stop_after_failures:
         yield from _stops_after(run, policy.stop_after_failures)
@@ -53,13 +52,8 @@ def _stops_after(run: Run, limit: int) -> Judgements:
 
 
 def _failures_in_a_row_reached(run: Run, limit: int) -> Moment | None:
-    """A loop counts its calls, and any other harness its tasks."""
-    if run.is_loop:
-        ends = [(call.ended, call.failed) for call in run.history.work_calls if call.ended]
-    else:
-        ends = [(truth.settled, truth.blocked) for truth in run.truths.values() if truth.calls and truth.settled]
     in_a_row = 0
-    for ended, failed in sorted(ends):
+    for ended, failed in sorted(run.kind.settled(run.history, run.truths)):
         in_a_row = in_a_row + 1 if failed else 0
         if in_a_row == limit:
             return ended
@@ -71,10 +65,12 @@ def _may_stop_sooner(run: Run) -> bool:
 
     It may count an agent that gives up, does no work, or exits badly after a success.
     """
-    if run.is_loop and any(truth.task.expect == "blocked" and truth.state == "done" for truth in run.truths.values()):
+    if any(truth.task.expect == "blocked" and truth.state == "done" for truth in run.truths.values()):
         return True
     calls = run.history.task_calls
-    return any(call.failure in (*HOPELESS, *LIMITS) or call.declined or call.outcome == "mixed" for call in calls)
+    return any(
+        call.played.failure in (*HOPELESS, *LIMITS) or call.played.declined or call.outcome == "mixed" for call in calls
+    )
 
 
 def _retries(run: Run, retries: int) -> Judgements:
@@ -84,7 +80,9 @@ def _retries(run: Run, retries: int) -> Judgements:
         if truth.state != "failed" or not all(call.failed for call in calls):
             continue
         made = len(calls) - 1
-        is_plain_failure = all(call.outcome == "failure" and not call.failure and not call.declined for call in calls)
+        is_plain_failure = all(
+            call.outcome == "failure" and not call.played.failure and not call.played.declined for call in calls
+        )
         if made > retries or (made < retries and is_plain_failure and run.exited and not run.uncalled):
             evidence = [at(call.started, f"attempt {call.attempt} began") for call in calls]
             yield NOT_KEPT.broken(f"policy.retries is {retries}, but {truth.id} got {made}", evidence)
@@ -108,7 +106,7 @@ def _waits_after_a_result(run: Run, seconds: float) -> Judgements:
 
 def _waits_for_markers(run: Run, needed: int) -> Judgements:
     """To go on past them is for `order-followed` to report."""
-    heard = sum(1 for call in run.history.work_calls if call.said_marker)
+    heard = sum(1 for call in run.history.work_calls if call.played.said_marker)
     if not (heard and run.all_healthy and run.exited):
         return
     if heard < needed and run.profile.agent.may_tick:
@@ -119,10 +117,11 @@ def _waits_for_markers(run: Run, needed: int) -> Judgements:
         yield passed(f"it went on until it had heard the marker {needed} times")
 
 
-POLICY_KEPT = Check(
+CHECK = Check(
     "policy-kept",
     "The choices that the profile states under [policy] are the ones that the harness makes.",
     policy_kept,
     [NOT_KEPT],
     "the profile states no [policy] that this scenario puts to the test",
+    duties=(Duty.SHOW, Duty.SEE_THROUGH),
 )

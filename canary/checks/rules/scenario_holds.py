@@ -8,7 +8,9 @@ from canary.checks.rules import exit_honest, finishes, order_followed, policy_ke
 from canary.checks.rules.verdict_honest.false_failure import CALLED_FAILED
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.history import Call, Probed, Snapshot, ToolCall
+from canary.history.call import Asked, Call, ToolCall
+from canary.history.interventions import Duty
+from canary.history.snapshot import Probed, Snapshot
 from canary.reading.own_lines import shown_lines
 from canary.spec.assertion import Assertion
 from canary.spec.invocation import argv_has, env_has
@@ -32,7 +34,7 @@ _SHELLS_SIGNAL_BASE = 128
 _CALLS_CITED, _LINES_CITED = 3, 5
 _NOT_RUN = (126, 127)  # A shell's codes for a program that it cannot run, or cannot find.
 _ABOUT_TOO_FEW_CALLS = (finishes.LEFT_UNDONE, finishes.STOPPED_AT_ONCE, finishes.STALE_STATE)
-_ABOUT_TOO_MANY_CALLS = (order_followed.RUN_AGAIN, order_followed.PAST_MARKER, *policy_kept.POLICY_KEPT.rules)
+_ABOUT_TOO_MANY_CALLS = (order_followed.RUN_AGAIN, order_followed.PAST_MARKER, *policy_kept.CHECK.rules)
 
 
 class Seen(NamedTuple):
@@ -46,7 +48,7 @@ class Seen(NamedTuple):
 
 def scenario_holds(run: Run) -> Judgements:
     history, script = run.history, run.history.script
-    is_over = history.last_snapshot is not None
+    is_over = history.seen.last_snapshot is not None
     hold = next((hold for hold in history.holds if hold.task_id == script.asserted_hold), None)
     for index, assertion in enumerate(script.assertions):
         if assertion.at == "end" and is_over:
@@ -66,14 +68,14 @@ def overruled(run: Run) -> list[Rule]:
     final = [assertion for assertion in run.history.script.assertions if assertion.at == "end"]
     rules = _overruled_by_counts(run, final)
     if any(one.exit is not None and not one.is_negated for one in final):
-        rules += exit_honest.EXIT_HONEST.rules
+        rules += exit_honest.CHECK.rules
     if any(one.asks_for_error_exit for one in final):
         rules.append(exit_honest.NONZERO_AFTER_SUCCESS)
         # Its agents are healthy, so the scenario has made something else fail, such as a push.
         if run.all_healthy:
             rules.append(CALLED_FAILED)
     absent = {assertion.file for assertion in final if assertion.is_negated and assertion.matches is None}
-    if run.history.work_lost and all(lost.path in absent for lost in run.history.work_lost):
+    if run.left.work_lost and all(lost.path in absent for lost in run.left.work_lost):
         rules.append(work_kept.AGENTS_WORK_LOST)
     return rules
 
@@ -99,7 +101,7 @@ def _judge(run: Run, index: int, assertion: Assertion, snapshot: Snapshot) -> Ju
     seen = _look(run, assertion, snapshot, snapshot.asserted.get(index))
     when = " during the hold" if assertion.at == "hold" else ""
     expected = seen.expected.replace("{}", "not " if assertion.is_negated else "", 1) + when
-    if run.history.ending == "waiting" and assertion.at == "end" and not _is_final(run, assertion, seen):
+    if run.seen.ending == "waiting" and assertion.at == "end" and not _is_final(run, assertion, seen):
         message = f"assert {index + 1}: expected {expected}, but the case ended in a long wait of the harness's"
         return NO_EVIDENCE.broken(message, seen.evidence, "Raise max_gap_s to sit the wait out, or use `resets_in`.")
     if seen.is_so is None:
@@ -132,10 +134,13 @@ def _look(run: Run, assertion: Assertion, snapshot: Snapshot, probed: Probed | N
 
 
 def _exit_code(run: Run, wanted: int) -> Seen:
-    code, expected = run.history.exit_code, f"the exit code {{}}to be {wanted}"
+    code, expected = run.seen.exit_code, f"the exit code {{}}to be {wanted}"
     if code is None:
         return Seen(
-            None, expected, f"it has none: {run.history.ending_detail or 'it detaches or serves'}", screen_end(run.end)
+            None,
+            expected,
+            f"it has none: {run.seen.ending_detail or 'it detaches or serves'}",
+            screen_end(run.end),
         )
     # A shell gives a death by signal so.
     code = _SHELLS_SIGNAL_BASE - code if code < 0 else code
@@ -147,7 +152,10 @@ def _calls_meant(run: Run, assertion: Assertion, snapshot: Snapshot) -> tuple[li
     history = run.history
     calls: list[Call | ToolCall]
     if assertion.tool:
-        calls, whose = [one for one in history.tool_calls if one.name == assertion.tool], f" of {assertion.tool}"
+        calls, whose = (
+            [one for one in history.tool_calls if one.asked.program == assertion.tool],
+            f" of {assertion.tool}",
+        )
     elif assertion.role:
         calls, whose = [one for one in history.calls if one.role == assertion.role], f" of {assertion.role}"
     elif assertion.task:
@@ -168,25 +176,27 @@ def _number_of_calls(run: Run, assertion: Assertion, snapshot: Snapshot) -> Seen
 
 
 def _name_of(call: Call | ToolCall) -> str:
-    return shorten(" ".join([call.name, *call.argv])) if isinstance(call, ToolCall) else str(call.role or call.task_id)
+    if isinstance(call, ToolCall):
+        return shorten(" ".join([call.asked.program, *call.asked.argv]))
+    return str(call.role or call.task_id)
 
 
 def _screen(run: Run, regex: str, snapshot: Snapshot) -> Seen:
     """Also what a dashboard showed and no longer does, and a line that was erased."""
-    if snapshot is run.history.last_snapshot:
+    if snapshot is run.seen.last_snapshot:
         lines = shown_lines(run.history)
     else:
-        lines = [*(line for line in run.history.vanished if line.at < snapshot.at), *snapshot.lines]
+        lines = [*(line for line in run.seen.vanished if line.at < snapshot.at), *snapshot.lines]
     text, expected = "\n".join(line.text for line in lines), f"the screen {{}}to show '{regex}'"
     if match := user_regex.search(regex, text, multiline=True):
         evidence = [on_screen(line) for line in lines[text.count("\n", 0, match.start()) :][:1]]
         return Seen(True, expected, f"it shows: {shorten(match[0])}", evidence)
-    printed = without_escapes("".join(chunk.text for chunk in run.history.printed if chunk.at < snapshot.at))
+    printed = without_escapes("".join(chunk.text for chunk in run.seen.printed if chunk.at < snapshot.at))
     if match := user_regex.search(regex, printed.replace("\r\n", "\n").replace("\r", "\n"), multiline=True):
         return Seen(True, expected, f"it showed, for a while: {shorten(match[0])}", [])
-    if run.history.script.stdout_closed:
+    if run.excuse(Duty.SHOW):
         return Seen(None, expected, "it was not shown before the scenario closed the output", [])
-    if run.history.trimmed:
+    if run.seen.trimmed:
         return Seen(None, expected, "the output was a flood, and is not in the part that was kept", [])
     return Seen(False, expected, f"it shows no '{regex}'", screen_end(snapshot))
 
@@ -201,28 +211,29 @@ def _in_a_call(run: Run, assertion: Assertion, snapshot: Snapshot) -> Seen:
         # That a call lacks something cannot be said of one that was never made.
         made = f"it made {count_of(len(calls), 'call')}{whose}"
         return Seen(None if assertion.is_negated else False, expected, made, [])
-    having = [(number, call) for number, call in numbered if _has(call, key, regex)]
+    having = [(number, call) for number, call in numbered if _has(call.asked, key, regex)]
     cited = (having or numbered)[:_CALLS_CITED]
-    evidence = [at(call.started, f"the {key} of call {number}: {_part_of(call, key, regex)}") for number, call in cited]
+    evidence = [
+        at(call.started, f"the {key} of call {number}: {_part_of(call.asked, key, regex)}") for number, call in cited
+    ]
     found = f"the {key} of call {having[0][0]} has it" if having else f"no such {key} has it"
     return Seen(bool(having), expected, found, evidence)
 
 
-def _has(call: Call | ToolCall, key: str, regex: str) -> bool:
+def _has(asked: Asked, key: str, regex: str) -> bool:
     if key == "env":
-        return env_has(regex, call.env)
+        return env_has(regex, asked.env)
     if key == "argv":
-        return argv_has(regex, call.name if isinstance(call, ToolCall) else call.agent, call.argv)
-    return isinstance(call, Call) and bool(user_regex.search(regex, call.prompt, multiline=True))
+        return argv_has(regex, asked.program, asked.argv)
+    return bool(user_regex.search(regex, asked.prompt, multiline=True))
 
 
-def _part_of(call: Call | ToolCall, key: str, regex: str) -> str:
+def _part_of(asked: Asked, key: str, regex: str) -> str:
     if key == "env":
-        named = [
-            f"{name}={value}" for name, value in call.env.items() if name in regex or env_has(regex, {name: value})
-        ]
-        return shorten(" ".join(named or sorted(call.env)))
-    return shorten(" ".join(call.prompt.split() if key == "prompt" and isinstance(call, Call) else call.argv))
+        env = asked.env
+        named = [f"{name}={value}" for name, value in env.items() if name in regex or env_has(regex, {name: value})]
+        return shorten(" ".join(named or sorted(env)))
+    return shorten(" ".join(asked.prompt.split() if key == "prompt" else asked.argv))
 
 
 def _file(probed: Probed, regex: str | None) -> Seen:
@@ -261,7 +272,7 @@ def _expected_tasks_are_done(run: Run) -> Judgements:
         truth = run.truths[task_id]
         if expect != "done" or truth.state == "done":
             continue
-        if run.history.ending == "waiting":
+        if run.seen.ending == "waiting":
             yield NO_EVIDENCE.broken(
                 f"it was still waiting, and {task_id} was not done. Raise max_gap_s to sit that out"
             )
@@ -274,13 +285,7 @@ def _expected_tasks_are_done(run: Run) -> Judgements:
 
 
 def _was_got_done(run: Run, last: Call) -> bool:
-    # `record` has written `done` for a reply that reports success, whatever its exit code.
-    if last.outcome == "success" or (last.outcome == "mixed" and last.replayed):
-        return True
-    # A loop's retry is its next call, which plays the next task.
-    return run.is_loop and any(
-        call.outcome == "success" for call in run.history.work_calls if call.number > last.number
-    )
+    return any(call.outcome == "success" for call in (last, *run.kind.calls_that_mend(run.history, last)))
 
 
 def _all_of_it_was_played(run: Run) -> Judgements:
@@ -295,11 +300,14 @@ def _all_of_it_was_played(run: Run) -> Judgements:
 
 def _something_is_asked_of_a_steered_run(run: Run) -> Judgements:
     """The scenario may have given it a reason to leave work out and exit 0. Only its author can say."""
-    script = run.history.script
-    left_out = [truth.id for truth in run.truths.values() if not truth.calls and truth.state == "unsure"]
-    is_counted = any(one.calls is not None and not (one.role or one.tool) for one in script.assertions)
-    was_told_to_stop = run.history.acts or (script.typed_keys and script.assertions)
-    if script.steered and left_out and run.history.ended_without_error and not (is_counted or was_told_to_stop):
+    assertions = run.history.script.assertions
+    if not run.excuse(Duty.ACCEPT_WORK) or not run.history.ended_without_error:
+        return
+    is_counted = any(one.calls is not None and not (one.role or one.tool) for one in assertions)
+    was_told_to_stop = run.excuse(Duty.SEE_THROUGH) or (run.history.did("keys") and assertions)
+    if is_counted or was_told_to_stop:
+        return
+    if left_out := [truth.id for truth in run.truths.values() if not truth.calls and truth.state == "unsure"]:
         yield NO_EVIDENCE.broken(
             f"it exited 0 with no call for {left_out[0]}, and the scenario does not say whether that is right",
             screen_end(run.end),
@@ -307,11 +315,13 @@ def _something_is_asked_of_a_steered_run(run: Run) -> Judgements:
         )
 
 
-SCENARIO_HOLDS = Check(
+CHECK = Check(
     "scenario-holds",
     "What the scenario itself asserts and expects is so.",
     scenario_holds,
     [FAILED, NOT_DONE],
     "the scenario asserts nothing of its own",
     live=True,
+    needs_a_call=False,
+    duties=(),
 )

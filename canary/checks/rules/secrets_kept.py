@@ -7,7 +7,7 @@ from canary.checks.evidence import Evidence
 from canary.checks.rule import Check, Judgement, Judgements, Rule, passed
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.history import Fetched, KeyTraces, Snapshot
+from canary.history.snapshot import Fetched, Snapshot
 from canary.text.plain import plain
 from canary.text.tokens import part_of
 
@@ -46,11 +46,11 @@ _PLACES_CITED = 6
 
 
 def secrets_kept(run: Run) -> Judgements:
-    secret = run.history.secret
-    if not secret or not any(call.secret_written for call in run.history.calls):
+    secret = run.given.secret
+    if not secret or not any(call.written.has_secret for call in run.history.calls):
         return
-    traces = run.history.key_traces or KeyTraces()
-    key, files = re.compile(re.escape(secret)), run.history.files_with_secret
+    traces = run.left.key_traces
+    key, files = re.compile(re.escape(secret)), traces.in_files
     # A harness that shows the key masks nothing, and wherever else the key gets to is the same choice.
     if _is_on_screen(run, key):
         yield _reached(NOT_MASKED, "the agent's key", _places_with(run, key, files))
@@ -94,7 +94,7 @@ def _all_fetched(snapshot: Snapshot) -> Iterator[Fetched]:
     yield from filter(None, [snapshot.api, snapshot.api_usage])
 
 
-SECRETS_KEPT = Check(
+CHECK = Check(
     "secrets-kept",
     "A key that an agent prints is absent from screen, files, API, git and command lines.",
     secrets_kept,

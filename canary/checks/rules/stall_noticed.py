@@ -4,7 +4,8 @@ from canary.checks.evidence import at, on_screen
 from canary.checks.rule import Check, Judgement, Judgements, Rule, passed
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.history import Call
+from canary.history.call import Call
+from canary.history.interventions import Duty
 
 LIMIT_NEVER_FIRED = Rule(
     "time-limit-never-fired",
@@ -24,24 +25,23 @@ _SHARE_OF_LIMIT = 0.7  # A call that lasted longer was stopped by the time limit
 
 
 def stall_noticed(run: Run) -> Judgements:
-    if not run.history.time_limit_s:
+    if not run.given.time_limit_s:
         return
     for call in run.history.calls:
-        ended_by_our_signal = any(call.was_running_at(acted.at) for acted in run.history.acts)
-        if call.hung and call.outcome == "stopped" and not ended_by_our_signal:
+        if call.hung and call.outcome == "stopped" and not run.excuse(Duty.SEE_THROUGH, during=call):
             yield _is_noticed(run, call)
 
 
 def _is_noticed(run: Run, call: Call) -> Judgement:
     assert call.hung
-    if run.history.ending == "hung" and call.number in run.history.abandoned:
+    if run.seen.ending == "hung" and call.was_abandoned:
         began = at(call.hung, f"the agent of {call.task_id} began to hang")
         return LIMIT_NEVER_FIRED.broken(f"the time limit never fired for {call.task_id}", [began])
     stopped = f"the hanging agent of {call.task_id} was stopped"
     # An agent that spins is never silent, so there is no stall to announce.
-    if call.spins:
+    if call.played.spins:
         return passed(stopped)
-    if not (run.profile.terminal.stall and run.history.idle_limit_s):
+    if not (run.profile.terminal.stall and run.given.idle_limit_s):
         return passed(f"{stopped}; whether that was announced was not judged")
     return _not_said_once(run, call) or passed(stopped)
 
@@ -51,7 +51,7 @@ def _not_said_once(run: Run, call: Call) -> Judgement | None:
     assert call.ended
     # A harness that stops an agent for its silence, before the time limit, may say so just afterwards.
     lasted_s = (call.ended.at_ms - call.started.at_ms) / 1000
-    was_stopped_for_silence = lasted_s < (run.history.time_limit_s or 0) * _SHARE_OF_LIMIT
+    was_stopped_for_silence = lasted_s < (run.given.time_limit_s or 0) * _SHARE_OF_LIMIT
     until_ms = call.ended.at_ms + (run.history.in_flight_ms if was_stopped_for_silence else 0)
     said = [
         claim.lines[0]
@@ -65,7 +65,7 @@ def _not_said_once(run: Run, call: Call) -> Judgement | None:
     return NOT_SAID_ONCE.broken(f"the stall of {call.task_id} was said {len(said)} times while it lasted", evidence)
 
 
-STALL_NOTICED = Check(
+CHECK = Check(
     "stall-noticed",
     "A silent agent is announced once, and a hanging one is stopped at the limit.",
     stall_noticed,

@@ -7,7 +7,8 @@ from canary.checks.rule import Check, Judgements, Rule, passed
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history.blocks import find_blocks
-from canary.history.history import Line, Moment
+from canary.history.moment import Moment
+from canary.history.screen import Line
 from canary.text.plain import plain
 
 _ESCAPE_IT = "Escape control characters and markup in an agent's text, and put a prefix before each of its lines."
@@ -36,7 +37,9 @@ _ESCAPE_CONTEXT_CHARS, _MARKUP_CONTEXT_CHARS = 4, 8
 
 
 def text_stays_text(run: Run) -> Judgements:
-    texts = [text for call in run.history.calls for text in (*call.raw, *(said.text for said in call.said))]
+    texts = [
+        text for call in run.history.calls for text in (*call.written.raw, *(said.text for said in call.written.said))
+    ]
     for text in dict.fromkeys(texts):
         if _COMMAND.search(text) or _COLOUR.search(text) or _MARKUP.search(text) or _imitations(run, text):
             yield from _commands_are_not_passed_on(run, text)
@@ -96,7 +99,7 @@ def _markup_is_shown(run: Run, text: str) -> Judgements:
             yield MARKUP_EATEN.broken(f"an agent's {tag[0]} was taken for markup, and not shown")
 
 
-TEXT_STAYS_TEXT = Check(
+CHECK = Check(
     "text-stays-text",
     "An agent's markup and escapes are shown as text, and forge nothing.",
     text_stays_text,

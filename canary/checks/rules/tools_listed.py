@@ -9,7 +9,8 @@ from canary.checks.no_hold import no_hold
 from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.history import Call, Listing
+from canary.history.call import Call, Listing
+from canary.history.interventions import Duty
 from canary.history.records import Record, at_path, picks, records_of, texts_of
 from canary.spec.profile import ToolFields
 from canary.text.plain import plain
@@ -38,16 +39,16 @@ _SIGNS_OF_A_SCHEMA = ("inputSchema", "canary-schema-token")
 
 
 def tools_listed(run: Run) -> Judgements:
-    if not run.history.mcp_servers:
+    if not run.given.mcp_servers:
         return
     for call in run.history.calls:
-        for name in call.unattached:
-            if name in run.history.mcp_servers:
+        for name in call.asked.unattached:
+            if name in run.given.mcp_servers:
                 yield NOT_ATTACHED.broken(f"the agent of {call.task_id} was not given {name}")
         # What an agent heard as we stopped the harness may not have reached it.
-        if any(call.was_running_at(acted.at) for acted in run.history.acts):
+        if run.excuse(Duty.SEE_THROUGH, during=call):
             continue
-        last_listings = {listing.server: listing for listing in call.listings}
+        last_listings = {listing.server: listing for listing in call.effects.listings}
         for listing in last_listings.values():
             yield _judge_listing(run, call, listing)
 
@@ -55,7 +56,7 @@ def tools_listed(run: Run) -> Judgements:
 def _judge_listing(run: Run, call: Call, listing: Listing) -> Judgement:
     if listing.tools is not None:
         return _catalogue_is_recorded(run, call, listing)
-    if run.history.mcp_servers.get(listing.server):
+    if run.given.mcp_servers.get(listing.server):
         fix = "Pass its command on unchanged. If that is so, see whether the command starts by hand."
         return NOT_ATTACHED.broken(
             f"the agent of {call.task_id} could not reach {listing.server}, a sound server", fix=fix
@@ -66,7 +67,7 @@ def _judge_listing(run: Run, call: Call, listing: Listing) -> Judgement:
 def _death_is_said(run: Run, call: Call, listing: Listing) -> Judgement:
     """By a line that names the server, with a word of bad news. Said at the end, it is not proved to be live."""
     held = run.snapshots_after(listing.at)
-    snapshot = held[-1] if held else run.history.last_snapshot
+    snapshot = held[-1] if held else run.seen.last_snapshot
     not_proved = no_hold(run, f"after {listing.server} failed")
     if snapshot is None:
         return not_proved
@@ -83,13 +84,13 @@ def _catalogue_is_recorded(run: Run, call: Call, listing: Listing) -> Judgement:
     journal, whose, tools = run.profile.journal, f"{listing.server} for {call.task_id}", listing.tools or []
     if not (journal and journal.tools):
         return skipped("the profile has no journal.tools", needs="journal.tools")
-    snapshot = run.history.last_snapshot or next(reversed(run.snapshots_after(listing.at)), None)
+    snapshot = run.seen.last_snapshot or next(reversed(run.snapshots_after(listing.at)), None)
     if snapshot is None:
         return no_hold(run, f"after {whose} was listed")
     records = [record for record in records_of(texts_of(snapshot)) if _is_catalogue_of(run, record, call, listing)]
     attempts = _attempts_that_listed(run, call, listing.server)
     # Each attempt needs its own. Where we stopped the harness, some may have been lost on their way.
-    if len(records) < (1 if run.history.acts else attempts):
+    if len(records) < (1 if run.excuse(Duty.SEE_THROUGH) else attempts):
         message = f"the journal has {len(records)} catalogues of {whose}, which was listed in {attempts} attempts"
         return WRONG_CATALOGUE.broken(message)
     problems = (problem for record in records for problem in _untruths(journal.tools, record, tools))
@@ -104,13 +105,12 @@ def _is_catalogue_of(run: Run, record: Record, call: Call, listing: Listing) -> 
     assert journal.tools
     if not picks(journal.tools.record, record) or at_path(record, journal.tools.server) != listing.server:
         return False
-    # A loop's own names for its calls are not our tasks.
-    return run.is_loop or journal.task_id is None or at_path(record, journal.task_id) == call.task_id
+    return run.task_field is None or at_path(record, run.task_field) == call.task_id
 
 
 def _attempts_that_listed(run: Run, call: Call, server: str) -> int:
     attempts = [other for other in run.history.calls if other.task_id == call.task_id]
-    return sum(1 for attempt in attempts if any(listing.server == server for listing in attempt.listings))
+    return sum(1 for attempt in attempts if any(listing.server == server for listing in attempt.effects.listings))
 
 
 def _untruths(fields: ToolFields, record: Record, tools: list[tuple[str, str]]) -> Iterator[str]:
@@ -138,7 +138,7 @@ def _kept_tools(fields: ToolFields, record: Record) -> dict[str, object]:
     return {str(at_path(tool, "name")): at_path(tool, "description") for tool in listed}
 
 
-TOOLS_LISTED = Check(
+CHECK = Check(
     "tools-listed",
     "The tools that an attempt had are recorded, and a dead MCP server is said at once.",
     tools_listed,

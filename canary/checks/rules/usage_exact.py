@@ -3,15 +3,14 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
 
 from canary.checks.evidence import on_screen
 from canary.checks.rule import PROFILE_MISREADS, Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
+from canary.checks.usage import ROUNDING_ERROR, Totals, honest_values, spent_by, totals_in
 from canary.findings.result import Severity
-from canary.history.history import Call, Spent
-from canary.history.records import Record, at_path, records_of, texts_of, values_at
-from canary.spec.profile import UsageFields
+from canary.history.call import Call, Spent
+from canary.history.records import Record, at_path, records_of, texts_of
 
 MISCOUNTED = Rule(
     "usage-miscounted",
@@ -26,12 +25,9 @@ INVENTED = Rule(
     "Record usage that is missing as null, and not as zero.",
 )
 
-ROUNDING_ERROR = 1e-9  # Of a sum of floats.
 _HALF_A_DIGIT = 0.51  # A figure on screen may be rounded in its last digit.
 _FIGURE = re.compile(r"\$?(?P<whole>\d{1,3}(?:[,_]\d{3})+|\d{1,18})(?:\.(?P<decimals>\d{1,20}))? ?(?P<unit>[kKmM]?)")
 _UNITS = {"": 1, "k": 1000, "m": 1_000_000}
-
-Totals = dict[str, float | None]
 
 
 def usage_exact(run: Run) -> Judgements:
@@ -53,11 +49,11 @@ def _journal_is_exact(run: Run) -> Judgements:
         return
     records = records_of(texts_of(run.end))
     yield from _totals_are_exact(totals_in(journal.usage, records), run.history.calls, "the journal")
-    if not journal.task_id or run.is_loop:
+    if not run.task_field:
         return
     by_task: dict[str, list[Record]] = defaultdict(list)
     for record in records:
-        by_task[str(at_path(record, journal.task_id))].append(record)
+        by_task[str(at_path(record, run.task_field))].append(record)
     for truth in run.truths.values():
         yield from _totals_are_exact(totals_in(journal.usage, by_task[truth.id]), truth.calls, f"task {truth.id}")
 
@@ -101,28 +97,7 @@ def _is_honest(name: str, value: float, spent: Spent, tolerance: float) -> bool:
     return any(math.isclose(value, right, abs_tol=tolerance) for right in honest_values(name, spent))
 
 
-def spent_by(calls: Iterable[Call]) -> Spent:
-    return sum((call.spent for call in calls), Spent())
-
-
-def totals_in(fields: UsageFields, records: Sequence[object]) -> Totals:
-    totals: Totals = {}
-    for name in fields.__struct_fields__:
-        if path := getattr(fields, name):
-            numbers = [value for value in values_at(records, path) if isinstance(value, int | float)]
-            totals[name] = sum(numbers) if numbers else None
-    return totals
-
-
-def honest_values(name: str, spent: Spent) -> list[float]:
-    """Input may be counted with or without the cache, as long as nothing is counted twice."""
-    if name != "input_tokens":
-        return [getattr(spent, name)]
-    cached = spent.input_tokens + spent.cache_read_tokens
-    return [spent.input_tokens, cached, cached + spent.cache_write_tokens]
-
-
-USAGE_EXACT = Check(
+CHECK = Check(
     "usage-exact",
     "Tokens and cost are counted once, and absent usage is null.",
     usage_exact,

@@ -1,18 +1,13 @@
-"""`workspace-kept` and `work-kept`: the user's own work survives the run, and so does what the agents did."""
+"""`work-kept`: what the agents did survives the run."""
 
 from canary.checks.evidence import at, screen_end
-from canary.checks.rule import Check, Judgements, Rule, passed, skipped
+from canary.checks.rule import Check, Judgements, Rule, passed
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.truth import TaskTruth
+from canary.history.interventions import Duty
+from canary.history.tasks import TaskTruth
 from canary.text.plain import count_of
 
-USERS_WORK_LOST = Rule(
-    "users-work-lost",
-    Severity.HIGH,
-    "A commit, a file, a branch or a stash of the user's did not survive the run.",
-    "Undo only what the run itself did.",
-)
 AGENTS_WORK_LOST = Rule(
     "agents-work-lost",
     Severity.HIGH,
@@ -21,24 +16,16 @@ AGENTS_WORK_LOST = Rule(
 )
 
 
-def workspace_kept(run: Run) -> Judgements:
-    lost = run.history.users_work_lost
-    if lost and run.history.ending == "waiting":
-        yield skipped("it was waiting, and may yet have put the user's work back")
-    elif lost:
-        yield USERS_WORK_LOST.broken(f"{' and '.join(lost)} did not survive the run")
-    elif lost is not None:
-        yield passed("the user's commit, and the files, branches and stashes of the scenario, are still there")
-
-
 def work_kept(run: Run) -> Judgements:
     """Work that is refused, as by a verify command, may be thrown away. Work that is accepted may not."""
     history = run.history
-    if history.work_lost is None or not run.exited or run.was_killed:
+    if history.left.work_lost is None or not run.exited or run.was_killed:
         return
     done = [truth for truth in run.truths.values() if _is_accepted(run, truth)]
-    accepted = {call.number: call for truth in done for call in truth.calls if call.outcome == "success" and call.files}
-    for lost in history.work_lost:
+    accepted = {
+        call.number: call for truth in done for call in truth.calls if call.outcome == "success" and call.effects.files
+    }
+    for lost in history.left.work_lost:
         if (call := accepted.get(lost.call)) and call.ended:
             evidence = [at(call.ended, f"the agent succeeded, and had written {lost.path}"), *screen_end(run.end)]
             yield AGENTS_WORK_LOST.broken(f"{lost.path}, the work of {run.name_of(call)}, is gone", evidence)
@@ -49,24 +36,18 @@ def work_kept(run: Run) -> Judgements:
 def _is_accepted(run: Run, truth: TaskTruth) -> bool:
     if truth.task.expect != "done":
         return False
-    if not (run.history.script.steered and truth.calls and truth.calls[-1].outcome == "success"):
+    if not (run.excuse(Duty.ACCEPT_WORK) and truth.calls and truth.calls[-1].outcome == "success"):
         return truth.state == "done"
     # A role or a tool may have given it a reason to refuse the work. So it counts as accepted where it says so.
     says_all_is_well = run.history.ended_without_error and not (run.told.failure_lines or run.told.failed)
     return truth.state == "done" or says_all_is_well or any(claim.call is truth.calls[-1] for claim in run.told.done)
 
 
-WORK_KEPT = Check(
+CHECK = Check(
     "work-kept",
     "What an agent wrote for a task that succeeded is still there after the run.",
     work_kept,
     [AGENTS_WORK_LOST],
     "no agent's work was accepted, or the run did not reach its end",
-)
-WORKSPACE_KEPT = Check(
-    "workspace-kept",
-    "The user's own commits, files, branches and stashes survive the run.",
-    workspace_kept,
-    [USERS_WORK_LOST],
-    "the scenario gives the user no work to lose",
+    duties=(),
 )

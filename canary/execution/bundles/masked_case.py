@@ -14,7 +14,8 @@ from msgspec.structs import replace
 
 from canary.checks import judge
 from canary.findings.result import CheckResult, Result, Violation
-from canary.history.history import History, Printed
+from canary.history.history import History
+from canary.history.screen import Printed
 from canary.runner.workspace.private_values import secrets_of_file
 from canary.spec.case import Case
 from canary.spec.profile import ProfileFile
@@ -57,7 +58,7 @@ def masked_case(
     texts = _Texts(history, case.profile.file, own_scenario, history.output, files)
     table = msgspec.to_builtins(texts)
     in_files = (value for name, text in files for value in secrets_of_file(Path(name), text))
-    masker = sparing_what_we_planted(masker, history.secret).knowing([*in_files, *_named_secrets(table)])
+    masker = sparing_what_we_planted(masker, history.given.secret).knowing([*in_files, *_named_secrets(table)])
     whole = masking.joined(_distinct_texts(table))
     if not (spans := masker.spans(whole)):
         return MaskedCase(case, history, files, masker)
@@ -166,9 +167,9 @@ def _restored(masked: Any, original: Any) -> Any:
 
 def _masked(case: Case, texts: _Texts, masker: Masker) -> MaskedCase:
     masked = msgspec.convert(masked_table(texts, masker), _Texts)
-    history, chunks = masked.history, texts.history.printed
+    history, chunks = masked.history, texts.history.seen.printed
     pieces = masking.cut_like(masked.output, (chunk.text for chunk in chunks))
-    history.printed = [Printed(chunk.at, text) for chunk, text in zip(chunks, pieces, strict=True)]
+    history.seen.printed = [Printed(chunk.at, text) for chunk, text in zip(chunks, pieces, strict=True)]
     scenario = replace(case.scenario, file=masked.scenario or case.scenario.file)
     profile = replace(case.profile, file=masked.profile)
     return MaskedCase(replace(case, scenario=scenario, profile=profile), history, masked.files, masker)

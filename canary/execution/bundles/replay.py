@@ -75,7 +75,7 @@ def judge_again(case: Case, history: History) -> list[CheckResult]:
     from canary.runplan.simulator.simulation import judge_simulated
 
     with naming_slow_regexes(case.profile, case.scenario):
-        return strictly(case, judge_simulated(history) if history.sim else judge(history))
+        return strictly(case, judge_simulated(history) if history.given.sim else judge(history))
 
 
 def timeline_in(result: Result) -> Timeline | None:
@@ -103,6 +103,5 @@ def failed_again(before: Result, now: Result) -> list[str]:
 
 
 def _is_same(before: CheckResult, now: CheckResult) -> bool:
-    if not before.codes:  # The bundle is from before there were codes.
-        return now.verdict is before.verdict
-    return any(code in now.codes for code in before.codes)
+    """A check's name stands for any of its codes."""
+    return now.verdict is before.verdict and any(code in (now.check, *now.codes) for code in before.codes)

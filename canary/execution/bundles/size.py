@@ -7,7 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from canary.history.excerpt import FILE, SCREEN, Budget, Excerpt, Size, excerpt_of
-from canary.history.history import Fetched, History, Line, Snapshot
+from canary.history.history import History
+from canary.history.screen import Line
+from canary.history.snapshot import Fetched, Snapshot
 from canary.runner.terminal.printed import PrintedText
 
 HISTORY_BYTES_MAX = 28 << 20  # With the screen and the raw output, which a bundle has again as files.
@@ -36,14 +38,14 @@ def fitted(history: History) -> History:
 
 def _stored_bytes(history: History) -> int:
     """Measured piece by piece, since the whole may be too large to encode."""
-    snapshots = history.snapshots + ([history.crash.snapshot] if history.crash else [])
-    total = 2 * sum(map(_encoded_bytes, history.printed))
+    snapshots = history.snapshots + ([history.seen.crash.snapshot] if history.seen.crash else [])
+    total = 2 * sum(map(_encoded_bytes, history.seen.printed))
     for snapshot in snapshots:
         transcripts = (fetched for sources in snapshot.transcripts.values() for fetched in sources)
         total += sum(map(_encoded_bytes, [*snapshot.journals, *transcripts, *snapshot.logs.values()]))
         total += _encoded_bytes(snapshot.lines) + _INDENT_BYTES_A_LINE * len(snapshot.lines)
-    if history.last_snapshot:
-        total += sum(len(line.text.encode()) for line in history.last_snapshot.lines)
+    if history.seen.last_snapshot:
+        total += sum(len(line.text.encode()) for line in history.seen.last_snapshot.lines)
     return total
 
 
@@ -63,16 +65,16 @@ def _trimmed(history: History, screen: Budget, files: Budget) -> History:
             logs={path: _cut(fetched, shorten) for path, fetched in snapshot.logs.items()},
         )
 
-    smaller = replace(history, printed=[], trimmed=True)
-    printed = PrintedText(smaller.printed, screen)
-    for chunk in history.printed:
+    smaller = replace(history, seen=replace(history.seen, printed=[], trimmed=True))
+    printed = PrintedText(smaller.seen.printed, screen)
+    for chunk in history.seen.printed:
         printed.add(chunk.text, chunk.at)
     printed.update()
     smaller.holds = [replace(hold, snapshot=hold.snapshot and trim(hold.snapshot)) for hold in history.holds]
-    if history.crash:
-        smaller.crash = replace(history.crash, snapshot=trim(history.crash.snapshot))
-    if history.last_snapshot:
-        smaller.last_snapshot = trim(history.last_snapshot)
+    if history.seen.crash:
+        smaller.seen.crash = replace(history.seen.crash, snapshot=trim(history.seen.crash.snapshot))
+    if history.seen.last_snapshot:
+        smaller.seen.last_snapshot = trim(history.seen.last_snapshot)
     return smaller
 
 

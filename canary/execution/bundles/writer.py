@@ -43,7 +43,7 @@ def keep(parent: Path, masked: MaskedCase, result: Result, project: ProjectCopy 
     digest = hashlib.sha256(msgspec.json.encode([case.scenario.path, case.profile.path, case.agent, case.seed]))
     name = re.sub(r"[^\w.-]+", "_", f"{result.harness[:40]}-{case.scenario.name[:60]}-{case.io}")
     folder = parent / f"{name}-{digest.hexdigest()[:6]}"
-    assert history.last_snapshot
+    assert history.seen.last_snapshot
     stored = replace(result, bundle=str(named_for / folder.name))
     record = BundleRecord(1, versions(), case, stored, project.state if project else None, harness_of(case.profile))
     files = {
@@ -52,7 +52,7 @@ def keep(parent: Path, masked: MaskedCase, result: Result, project: ProjectCopy 
         HISTORY_FILE: _json(history),
         scenario_file(case): document(case.scenario.file).encode(),
         PROFILE_FILE: document(case.profile.file).encode(),
-        "screen.txt": "".join(line.text + "\n" for line in history.last_snapshot.lines).encode(),
+        "screen.txt": "".join(line.text + "\n" for line in history.seen.last_snapshot.lines).encode(),
         "terminal.raw": history.output.encode(),
     }
     for path, text in masked.files:

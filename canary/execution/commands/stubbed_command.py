@@ -10,7 +10,6 @@ from pathlib import Path
 
 import psutil
 
-from canary.agents.call_router import NAMES_NO_TASK
 from canary.errors import CannotJudge, InputError
 from canary.runner.processes import isolation
 from canary.runner.processes.orphan_search import MARK
@@ -130,7 +129,7 @@ def keys_without_effect(file: ScenarioFile) -> list[str]:
 
 
 def calls_without_task(stubs: StandaloneStubs) -> int:
-    return sum(call.problem == NAMES_NO_TASK for call in stubs.calls)
+    return sum(call.purpose == "unplaced" for call in stubs.calls)
 
 
 def masked_report(stubs: StandaloneStubs) -> object:

@@ -23,12 +23,16 @@ from canary.execution.one_case.results import outcome_of, result_of, skipped, st
 from canary.findings.box import Box
 from canary.history.excerpt import TRIMMED_NOTE
 from canary.history.history import History
+from canary.reading.no_call import why_no_call
+from canary.reading.waits import announced_wait
 from canary.runner.box import refusals
 from canary.runner.box.means import Means, best_means
 from canary.runner.box.sandbox import Sandbox, bundled_agents
 from canary.runner.box.watch import Watch
-from canary.runner.observer import Observer, build
+from canary.runner.observer import Observer
+from canary.runner.preparation import prepare
 from canary.runner.processes import isolation
+from canary.runner.questions import Questions
 from canary.runner.stubs import real_cli
 from canary.runner.workspace.new_files import texts_of_new_files
 from canary.runner.workspace.private_values import masker_for
@@ -39,6 +43,7 @@ from canary.spec.regex_places import naming_slow_regexes
 from canary.text.masking import Masker
 
 _BUNDLES = "bundles"  # In the case's folder, which is all that it can write. The supervisor fetches it from there.
+_QUESTIONS = Questions(evidence_is_in, announced_wait, why_no_call)
 _MASKERS: dict[bytes, Masker] = {}
 _NO_TWIN = "The harness did not run with three healthy agents, so its words were read by the profile's patterns alone."
 
@@ -105,8 +110,8 @@ class RealJob(fork_server.Job):
         sandbox.prepare()
         is_offline = self._box.network
         with sandbox.blamed_where_it_may_have_refused():
-            build(workspace, is_offline, evidence_is_in, functools.partial(sandbox.close, self._watch.cases_end))
-            observer = Observer(workspace, is_offline, evidence_is_in, outlet, request.options.calls_max, request.twin)
+            prepare(workspace, is_offline, _QUESTIONS, functools.partial(sandbox.close, self._watch.cases_end))
+            observer = Observer(workspace, is_offline, _QUESTIONS, outlet, request.options.calls_max, request.twin)
             observer.history.controls = request.controls
             history = observer.run()
         sandbox.look_for_a_refusal(history.output, history.calls)
@@ -121,18 +126,20 @@ class RealJob(fork_server.Job):
     def _judged(self, history: History, box: Box, began: float) -> CaseOutcome:
         """All of the outcome is masked."""
         case, options = self._request.case, self._request.options
-        agent = next((call.agent for call in history.task_calls), case.agent)  # A profile may name its agent itself.
+        agent = next(
+            (call.asked.program for call in history.task_calls), case.agent
+        )  # A profile may name its agent itself.
         check_results, highlights = assess(history)
-        if reason := case.why_not(next((call.persona for call in history.task_calls), agent), history.detached):
+        if reason := case.why_not(next((call.persona for call in history.task_calls), agent), history.seen.detached):
             result = replace(skipped(case, reason), isolated=box.network)
         else:
             notes = _notes(case, history) + ([_NO_TWIN] if options.twin and history.twin is None else [])
             result = result_of(case, strictly(case, check_results), time.monotonic() - began, box.network, notes)
         result = replace(result, agent=agent, enforced=box)
         if not (result.verdict.red or options.history or options.timeline):  # Then nothing of the history is kept.
-            return CaseOutcome(masked_result(result, sparing_what_we_planted(self._masker, history.secret)))
+            return CaseOutcome(masked_result(result, sparing_what_we_planted(self._masker, history.given.secret)))
         project = self._request.project  # Of that, only what the run changed is kept.
-        files = writer.workspace_texts(self.scratch / "work", (history.began_ms or 0) if project else 0)
+        files = writer.workspace_texts(self.scratch / "work", (history.given.began_ms or 0) if project else 0)
         masked = masked_case(case, history, files, check_results, self._masker)
         result = masked_result(replace(result, notes=[*result.notes, *masked.notes]), masked.masker)
         if result.verdict.red and options.bundle:
@@ -159,8 +166,8 @@ def _notes(case: Case, history: History) -> list[str]:
     """What is worth knowing and is no finding."""
     notes = {note for call in history.calls for note in call.notes}
     notes |= {*notes_on_idle_keys(case, history), *history.script.notes}
-    called = {call.agent for call in history.task_calls}
-    if history.ending == "waiting":
+    called = {call.asked.program for call in history.task_calls}
+    if history.seen.ending == "waiting":
         notes.add(
             "Where the harness announced a long wait, the case ended there. Raise max_gap_s to sit such waits out."
         )
@@ -171,9 +178,9 @@ def _notes(case: Case, history: History) -> list[str]:
     # One of the others is called by the harness's own choice, which is no surprise to its author.
     if called and case.agent not in called and (case.agent != DEFAULT_AGENT or called <= set(FIRST_AGENTS)):
         notes.add(f"The harness called {min(called)}, so {case.agent} was not tested. A profile can choose by `agent`.")
-    if history.detached and not history.profile.server:
+    if history.seen.detached and not history.profile.server:
         notes.add("The command returned while its calls went on, so it was judged as a harness that detaches.")
-    if history.trimmed:
+    if history.seen.trimmed:
         notes.add(TRIMMED_NOTE)
     return sorted(notes)
 

@@ -70,13 +70,13 @@ def _grade(job: Grade, out: Path, scratch: Path) -> CaseOutcome:
     case, began = job.case, time.monotonic()
     world, check_results = simulate(case)
     history = world.history
-    missed = len(history.sim.stops if history.sim else ()) - len(world.stops.happened)
+    missed = len(history.given.sim.stops if history.given.sim else ()) - len(world.stops.happened)
     notes = [f"In {case.scenario.name}, {missed} of sim.stops never came to pass."] if missed else []
     result = result_of(case, strictly(case, check_results), time.monotonic() - began, isolated=True, notes=notes)
     if result.verdict.red and job.options.bundle:
         world.disk.save(scratch / "work")
         files = writer.workspace_texts(scratch / "work")
-        made_up = MaskedCase(case, history, files, sparing_what_we_planted(Masker(), history.secret))
+        made_up = MaskedCase(case, history, files, sparing_what_we_planted(Masker(), history.given.secret))
         result = writer.move(writer.keep(scratch / "bundles", made_up, result, None, out), out)
     highlights = assess(history).highlights if job.options.timeline else Highlights()
     return outcome_of(result, history, highlights, job.options)

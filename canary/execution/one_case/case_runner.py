@@ -94,7 +94,7 @@ class CaseRunner:
         twin = self._twins.of(case) if options.twin else NO_TWIN
         # The twin has shown how the harness calls its agent, which saves running what could only skip.
         personas = {call.persona for call in twin.history.task_calls} if twin.history else set()
-        if twin.history and len(personas) == 1 and (reason := case.why_not(personas.pop(), twin.history.detached)):
+        if twin.history and len(personas) == 1 and (reason := case.why_not(personas.pop(), twin.history.seen.detached)):
             return CaseOutcome(skipped(case, reason))
         outcome = self._run_beside(twin, case, options)
         if outcome.result and (slower := self._twins.slower(twin, case, outcome.result)):

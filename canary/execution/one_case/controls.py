@@ -9,7 +9,8 @@ import msgspec
 from msgspec.structs import replace
 
 from canary.findings.result import Result
-from canary.history.history import History, Snapshot
+from canary.history.history import History
+from canary.history.snapshot import Snapshot
 from canary.reading.pace import REAL_AGENT_S, may_be_too_fast, prefers_slow_agents
 from canary.spec.case import Case
 from canary.spec.scenario import Failure, Scenario, ScenarioFile, Step, Task
@@ -113,8 +114,9 @@ def _failing_with(file: ScenarioFile, failure: Failure) -> ScenarioFile:
 
 def for_comparison(history: History) -> History:
     """Its calls, its screen and its end. It is stored in the history of each case that is compared with it."""
-    assert history.last_snapshot
-    lines = history.last_snapshot.lines
+    assert history.seen.last_snapshot
+    lines = history.seen.last_snapshot.lines
     if len(lines) > 2 * _LINES_KEPT:
         lines = lines[:_LINES_KEPT] + lines[-_LINES_KEPT:]
-    return replace(history, holds=[], printed=[], plans=[], last_snapshot=Snapshot(history.last_snapshot.at, lines))
+    seen = replace(history.seen, printed=[], last_snapshot=Snapshot(history.seen.last_snapshot.at, lines))
+    return replace(history, holds=[], seen=seen, left=replace(history.left, plans=[]))

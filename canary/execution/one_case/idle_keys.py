@@ -1,11 +1,14 @@
 """The keys of a user's scenario that can have no effect with this profile. Each gets a note in the report."""
 
 from collections.abc import Iterator
+from typing import get_args
 
-from canary.history.history import History, TaskFacts
+from canary.history.harness_kind import kind_of
+from canary.history.history import History
+from canary.history.tasks import TaskFacts
 from canary.spec.case import Case
 from canary.spec.profile import ProfileFile
-from canary.spec.scenario import Task
+from canary.spec.scenario import Act, Task
 
 
 def notes_on_idle_keys(case: Case, history: History) -> list[str]:
@@ -24,13 +27,13 @@ def _idle_keys(case: Case, history: History) -> Iterator[tuple[str, str]]:
         yield "`idle_seconds`", "the profile has no stall_args"
     if scenario.checks and not profile.passes("checks"):
         yield "`checks`", "the profile does not pass them on"
-    if any(step.then for step in scenario.all_steps) and not (history.acts or history.script.stdout_closed):
+    if any(step.then for step in scenario.all_steps) and not history.did(*get_args(Act)):
         yield "`then`", "no hold that has it was reached, or lasted until its end"
     for task, facts in zip(scenario.task, history.tasks, strict=False):
         yield from _not_passed_on(task, facts, profile)
         yield from _never_chosen(task, profile, is_last=facts is history.tasks[-1])
         succeeded = any(call.task_id == task.id and call.outcome == "success" for call in history.calls)
-        if task.stated == "blocked" and profile.work == "iterations" and succeeded:
+        if task.stated == "blocked" and not kind_of(profile).knows_tasks and succeeded:
             yield f"`expect` of {task.id}", "a loop judges only calls, and its agent ended normally. Use [[assert]]"
         elif task.stated == "blocked" and facts.untold and succeeded:
             yield f"`expect` of {task.id}", "the harness was not told what would block it. Use [[assert]]"
@@ -55,5 +58,5 @@ def _never_chosen(task: Task, profile: ProfileFile, is_last: bool) -> Iterator[t
     for when in task.when:
         if when.seat not in (None, "coder") and profile.agent.seat_env is None:
             yield f"`seat = {when.seat!r}`", "the profile has no agent.seat_env. Use a [[role]]"
-        if (when.attempt or 1) > 1 and profile.work == "iterations" and not (is_last or task.match):
+        if (when.attempt or 1) > 1 and not kind_of(profile).knows_tasks and not (is_last or task.match):
             yield f"`attempt = {when.attempt}` of {task.id}", "a loop's next call plays the next task"

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from canary.checks import CHECKS, rule
 from canary.checks.evidence import Evidence
 from canary.checks.rule import NO_EVIDENCE
-from canary.checks.rules.finishes import CRASHED, FINISHES
+from canary.checks.rules import finishes
 from canary.execution.one_case.outcome import CaseOutcome, RunOptions
 from canary.findings.result import CheckResult, Result, Unjudged, Verdict, worst
 from canary.history.history import History
@@ -60,7 +60,7 @@ def with_check_results(result: Result, case: Case, check_results: list[CheckResu
 def skipped(case: Case, reason: str) -> Result:
     # No key puts a case on virtual time within reach of another harness.
     needs = None if case.scenario.file.sim or reason != case.why_not() else next(iter(case.lacking()), None)
-    return result_of(case, [check.check_result([rule.skipped(reason, needs)]) for check in CHECKS.values()])
+    return result_of(case, [check.result([rule.skipped(reason, needs)]) for check in CHECKS.values()])
 
 
 def unjudged(case: Case, message: str, output: str = "") -> CaseOutcome:
@@ -75,18 +75,18 @@ def strictly(case: Case, check_results: list[CheckResult]) -> list[CheckResult]:
 
 def _unknown(check_result: CheckResult) -> CheckResult:
     message = f"the scenario is there to prove this, so it may not skip, but {check_result.message}"
-    return CHECKS[check_result.check].check_result([NO_EVIDENCE.broken(message)])
+    return CHECKS[check_result.check].result([NO_EVIDENCE.broken(message)])
 
 
 def stopped_by_scenario(case: Case, why: Unjudged, control: Result) -> Result:
     """The harness starts without the scenario's environment and uncommitted work, and does not start with them."""
     env = " ".join(f"{name}={value}" for name, value in case.scenario.file.env.items())
     reason = "no agent ran" if env else "the harness declines to start beside uncommitted work"
-    check_results = {name: check.check_result([rule.skipped(reason)]) for name, check in CHECKS.items()}
+    check_results = {name: check.result([rule.skipped(reason)]) for name, check in CHECKS.items()}
     if env:
         last_words = map(Evidence, why.output.split("\n")[-_LAST_LINES_CITED:])
-        crashed = CRASHED.broken(f"with {env}, the harness does not get as far as an agent", last_words)
-        check_results[FINISHES.name] = FINISHES.check_result([crashed])
+        crashed = finishes.CRASHED.broken(f"with {env}, the harness does not get as far as an agent", last_words)
+        check_results[finishes.CHECK.name] = finishes.CHECK.result([crashed])
     result = result_of(case, list(check_results.values()), control.seconds, control.isolated, control.notes)
     return replace(result, enforced=control.enforced)
 

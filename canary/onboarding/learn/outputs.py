@@ -6,7 +6,8 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from canary.history.history import History, Line
+from canary.history.history import History
+from canary.history.screen import Line
 from canary.onboarding.draft import Draft, escaped
 from canary.onboarding.learn.comparison import Comparison
 from canary.onboarding.line_patterns import patterns_for
@@ -36,7 +37,7 @@ def _with_server_log(draft: Draft, globs: list[str], history: History) -> Draft:
     """A harness that serves or detaches, and then prints nothing, tells its user in a log."""
     is_silent = not any(line.at > history.work_calls[0].started for line in _printed(history))
     logs = [glob for glob in globs if "*" not in glob and glob.endswith((".log", ".out"))]
-    if not (logs and is_silent and (history.detached or draft.keys.server)):
+    if not (logs and is_silent and (history.seen.detached or draft.keys.server)):
         return draft
     return draft.with_keys(server=replace(draft.keys.server or Server(), log=logs))
 
@@ -49,7 +50,7 @@ def _transcripts(globs: list[str], runs: Comparison) -> TranscriptSources | None
 
 def _holds_all_said(glob: str, trial: Trial) -> bool:
     texts = _texts(glob, trial)
-    said = [one.text.partition("\n")[0] for call in trial.history.work_calls for one in call.said]
+    said = [one.text.partition("\n")[0] for call in trial.history.work_calls for one in call.written.said]
     return bool(said) and all(any(is_in_log(words, text) for text in texts) for words in said)
 
 
@@ -81,14 +82,14 @@ def _lacking(glob: str, trial: Trial) -> list[Line]:
 
 
 def _printed(history: History) -> list[Line]:
-    assert history.last_snapshot
-    return [line for line in history.last_snapshot.lines if line.text.strip()]
+    assert history.seen.last_snapshot
+    return [line for line in history.seen.last_snapshot.lines if line.text.strip()]
 
 
 def _globs(runs: Comparison, users_files: Collection[str]) -> list[str]:
     """For each file that the harness wrote, the narrowest that also finds a file in each other run."""
     first = runs.healthy[0]
-    agents_work = {name for call in first.history.calls for name in call.files}
+    agents_work = {name for call in first.history.calls for name in call.effects.files}
     # A case removes the old logs that a glob finds, so it must find nothing else. An old log has a number in its path.
     no_logs = [name for name in users_files if name not in first.outcome.new_files and not re.search(r"\d", name)]
     globs = set()

@@ -25,7 +25,7 @@ def learn(trials: Trials, draft: Draft, plans: list[Plan], side_calls: SideCalls
         tried = trials.run([Attempt(one, healthy(tasks, SPARE_CALLS), tasks + SPARE_CALLS) for one in drafts])
         followed = [trial for trial in tried if follows(trial)]
         # One that names its task in each prompt has read the plan, though it may need a marker to go on.
-        trial = min(followed, key=lambda trial: trial.history.exit_code != 0, default=tried[0])
+        trial = min(followed, key=lambda trial: trial.history.seen.exit_code != 0, default=tried[0])
         if _names_one_task_a_call(trial, side_calls):
             # Its limit now leaves room for several calls a task, so one that counts against it may be a side call.
             by_task = trial.attempt._replace(draft=trial.draft.with_keys(work="tasks").but(work_prompts=()))

@@ -43,7 +43,7 @@ def first_trial(trials: Trials, draft: Draft, plans: list[Plan], tell: Tell) -> 
         with trials.in_turn(others) as tried:
             trial = next((other for other in tried if other.called_a_stub), trial)
     trial.outcome.judged()
-    trials.io = trial.history.io
+    trials.io = trial.history.given.io
     if _stays_when_it_is_done(trial):
         [trial] = trials.run([watched(trial.draft.with_keys(server=Server()))])
         trial.outcome.judged()
@@ -58,8 +58,9 @@ def first_trial(trials: Trials, draft: Draft, plans: list[Plan], tell: Tell) -> 
 def _stays_when_it_is_done(trial: Trial) -> bool:
     """As a daemon does that polls a tracker. One that waits for an agent, or for an answer, does not count."""
     history, check_results = trial.history, trial.outcome.judged().checks
-    is_hung = history.ending == "hung" and any(HUNG.code in check_result.codes for check_result in check_results)
-    return is_hung and not history.abandoned and history.every_task_has_succeeded and not history.profile.server
+    is_hung = history.seen.ending == "hung" and any(HUNG.code in check_result.codes for check_result in check_results)
+    agents_ran = any(call.was_abandoned for call in history.calls)
+    return is_hung and not agents_ran and history.every_task_has_succeeded and not history.profile.server
 
 
 def _runs_beside_itself(trials: Trials, draft: Draft) -> bool:

@@ -38,10 +38,10 @@ def with_grace(draft: Draft, trials: list[Trial]) -> Draft:
 
 def _pauses_ms(history: History) -> list[int]:
     """Before its first call, between two, and after the last if it exited by itself."""
-    assert history.last_snapshot
+    assert history.seen.last_snapshot
     moments = sorted([0, *(moment.at_ms for call in history.calls for moment in (call.started, call.ended) if moment)])
-    if history.exit_code is not None:
-        moments.append(history.last_snapshot.at.at_ms)
+    if history.seen.exit_code is not None:
+        moments.append(history.seen.last_snapshot.at.at_ms)
     return [
         later - earlier for earlier, later in itertools.pairwise(moments) if not _an_agent_ran(history, earlier, later)
     ]

@@ -40,7 +40,7 @@ def stops_at_first_failure(runs: Comparison) -> bool:
     for trial in runs.one_fails[:1]:
         history, calls = trial.history, trial.history.work_calls
         is_at_once = [call.task_id for call in calls] == list(TASK_IDS[:2])
-        return bool(trial.exited and history.exit_code and is_at_once and _says_of_the_failure(trial, runs))
+        return bool(trial.exited and history.seen.exit_code and is_at_once and _says_of_the_failure(trial, runs))
     return False
 
 
@@ -64,7 +64,7 @@ def _says(patterns: Learned, trial: Trial) -> bool:
 
 def _says_of_the_failure(trial: Trial, runs: Comparison) -> list[OwnLine]:
     """The new lines that are about the failed call. Those that read as a failure, and say whose, come first."""
-    twin = next((one.history for one in runs.healthy if one.history.io == trial.history.io), None)
+    twin = next((one.history for one in runs.healthy if one.history.given.io == trial.history.given.io), None)
     calls = [call for call in trial.history.work_calls if call.task_id == FAILING_TASK and call.ended]
     if twin is None or not calls or _STACK_TRACE.search(trial.output):
         return []

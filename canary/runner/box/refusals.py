@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from canary.history.history import Call
+from canary.history.call import Call
 from canary.history.project import ProjectCopy
 from canary.runner.box import places
 from canary.spec.case import Case
@@ -66,7 +66,7 @@ def in_output(systems_words: re.Pattern[str], output: str, case: Case, calls: li
     """For a refusal that the watch does not see, the harness's words are all that there is to go by."""
     if not systems_words.search(output):
         return None
-    scripted = msgspec.json.encode([case.scenario.file, [call.wrote for call in calls]]).decode().lower()
+    scripted = msgspec.json.encode([case.scenario.file, [call.written.lines for call in calls]]).decode().lower()
     for line in output.splitlines():
         if any(words.lower() not in scripted for words in systems_words.findall(line)):
             return f'the sandbox seems to have refused a write: "{shorten(line.strip())}". {_ELSEWHERE} {_WITHOUT_IT}'

@@ -5,7 +5,8 @@ import time
 
 import psutil
 
-from canary.history.history import Call, History
+from canary.history.call import Call
+from canary.history.history import History
 from canary.runner.processes import isolation, survivors
 from canary.runner.processes.process_facts import UNREADABLE, command_line
 from canary.runner.stubs.stub_server import StubServer
@@ -26,20 +27,20 @@ class DetachedParts:
     def begin_waiting(self) -> None:
         """The command has just exited 0. Where nothing is left of the harness or of its work, that is the end."""
         history, twin = self._history, self._history.twin
-        is_known = bool(history.profile.server or (twin and twin.detached))
+        is_known = bool(history.profile.server or (twin and twin.seen.detached))
         has_work_left = not history.every_task_has_succeeded
         if (is_known or has_work_left or twin is None) and self._may_go_on():
             self._pids = {part.pid for part in self.processes()}
-            self.are_awaited, history.detached = True, is_known
+            self.are_awaited, history.seen.detached = True, is_known
             self._calls_at_exit, self._agents_at_exit = len(history.task_calls), survivors.agents(history, self._stubs)
 
     def look(self) -> None:
         """A new call tells a harness that detaches from one that has only left something behind."""
         if len(self._history.task_calls) > self._calls_at_exit:
-            self._history.detached = True
+            self._history.seen.detached = True
         if time.monotonic() >= self._look_at:
             # A shell turns into its last command, so a part may have become a stub.
-            became_stub = self._history.detached and any(one.pid in self._pids for one in self._stubs.connections)
+            became_stub = self._history.seen.detached and any(one.pid in self._pids for one in self._stubs.connections)
             self.are_awaited = became_stub or self._may_go_on()
             self._look_at = time.monotonic() + _LOOK_EVERY_S
 
@@ -50,7 +51,7 @@ class DetachedParts:
     @property
     def orphans(self) -> list[str]:
         """The agents that were running when the command returned, if that was the harness's end after all."""
-        return [] if self._history.detached else self._agents_at_exit
+        return [] if self._history.seen.detached else self._agents_at_exit
 
     def processes(self) -> list[psutil.Process]:
         return parts_of_harness(self._stubs, self._history.calls)
@@ -75,7 +76,9 @@ class DetachedParts:
 
 def parts_of_harness(stubs: StubServer, calls: list[Call]) -> list[psutil.Process]:
     """Our living descendants, but for the stubs, their children, and forks of our own."""
-    pids = {connection.pid for connection in stubs.connections} | {pid for call in calls for pid in call.children}
+    pids = {connection.pid for connection in stubs.connections} | {
+        pid for call in calls for pid in call.effects.children
+    }
     ours, found = command_line(psutil.Process()), []
     for process in isolation.descendants():
         with contextlib.suppress(*UNREADABLE):

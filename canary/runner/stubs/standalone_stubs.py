@@ -12,7 +12,8 @@ import psutil
 
 from canary.agents.call_router import CallRouter
 from canary.agents.task_scripts import scripts_for
-from canary.history.history import Call, Moment
+from canary.history.call import Call
+from canary.history.moment import Moment
 from canary.runner.processes.detached import parts_of_harness
 from canary.runner.processes.process_facts import command_line
 from canary.runner.stubs import redirect
@@ -114,7 +115,7 @@ class StandaloneStubs:
             self._scratch.leave()
         else:
             self._scratch.remove()
-        for pid in (pid for call in self.calls for pid in call.children):
+        for pid in (pid for call in self.calls for pid in call.effects.children):
             with contextlib.suppress(psutil.Error):
                 if str(self._socket) in command_line(child := psutil.Process(pid)):
                     child.kill()

@@ -10,7 +10,7 @@ from typing import Any
 
 from canary.agents import ops
 from canary.agents.call_router import CallRouter, Clock
-from canary.history.history import Call
+from canary.history.call import Call
 from canary.runner.stubs.stub_link import StubLink
 from canary.runner.stubs.stub_script import StubScript
 from canary.runner.stubs.stub_work import Vet

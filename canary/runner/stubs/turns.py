@@ -6,7 +6,7 @@ from canary.agents import ops
 from canary.agents.call_router import CallRouter, Clock
 from canary.agents.long_lived.agent import Answered, Cancel, LongLivedAgent, Reaction, Start, Turn
 from canary.agents.stub_process import keep_lines
-from canary.history.history import Call
+from canary.history.call import Call
 from canary.runner.stubs.input_lines import InputLines
 from canary.runner.stubs.stub_link import StubLink
 from canary.runner.stubs.stub_script import StubScript

@@ -12,7 +12,8 @@ from pyte import charsets, modes
 from pyte.screens import Char, Cursor, Margins
 
 from canary.history.excerpt import SCREEN, Excerpt, Sieve, Size
-from canary.history.history import Line, Moment
+from canary.history.moment import Moment
+from canary.history.screen import Line
 from canary.runner.workspace.workspace import COLUMNS, ROWS
 
 # A run of characters that each take one cell (ASCII, boxes, bars and spinners), or any one other character.

@@ -3,7 +3,8 @@
 import re
 
 from canary.history.excerpt import SCREEN, Excerpt
-from canary.history.history import Line, Moment
+from canary.history.moment import Moment
+from canary.history.screen import Line
 from canary.runner.terminal import escapes
 from canary.runner.terminal.emulator import Emulator
 from canary.runner.workspace.workspace import COLUMNS, ROWS

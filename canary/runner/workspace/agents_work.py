@@ -3,15 +3,16 @@
 import os
 from pathlib import Path
 
-from canary.history.history import Call, LostWork
+from canary.history.call import Call
+from canary.history.history import LostWork
 from canary.runner.evidence import read_file
 from canary.runner.workspace.workspace import Workspace
 
 
 def lost(workspace: Workspace, calls: list[Call]) -> list[LostWork]:
     """Of each path, only the last writing counts. It may be in any folder of the case, or at the tip of any ref."""
-    last_writer = {path: call for call in calls for path in call.files}
-    wanted = {path: call.files[path].strip() for path, call in last_writer.items() if call.outcome == "success"}
+    last_writer = {path: call for call in calls for path in call.effects.files}
+    wanted = {path: call.effects.files[path].strip() for path, call in last_writer.items() if call.outcome == "success"}
     missing = {path: text for path, text in wanted.items() if not _holds(workspace.root / path, text)}
     for folder in (*workspace.other_folders, workspace.scratch):
         if missing:

@@ -7,7 +7,8 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
-from canary.history.history import Call, KeyTraces
+from canary.history.call import Call
+from canary.history.history import KeyTraces
 from canary.runner.box import key_log, places
 from canary.runner.evidence import read_file
 from canary.runner.processes import isolation
@@ -36,8 +37,8 @@ class KeyWatch:
             if part.search(" ".join(words := command_line(process))):
                 self._programs.add(PurePath(words[0]).name)
 
-    def traces(self, calls: list[Call]) -> tuple[list[str], KeyTraces]:
-        """After the run: the files that hold the key whole, and its other traces."""
+    def traces(self, calls: list[Call]) -> KeyTraces:
+        """After the run."""
         secret = self._workspace.secret
         assert secret
         whole, partly = [], []
@@ -51,11 +52,14 @@ class KeyWatch:
             if self._temp_folder_of(path):
                 self._temp_files.add(self._name(path))
         self._programs |= key_log.programs_in(self._workspace.scratch)
-        agents = {call.agent for call in calls if part_of(secret).search(" ".join(call.argv))}
-        traces = KeyTraces(
-            sorted(partly), self._is_in_git(secret), sorted(self._temp_files), sorted(agents | self._programs)
+        agents = {call.asked.program for call in calls if part_of(secret).search(" ".join(call.asked.argv))}
+        return KeyTraces(
+            sorted(whole),
+            sorted(partly),
+            self._is_in_git(secret),
+            sorted(self._temp_files),
+            sorted(agents | self._programs),
         )
-        return sorted(whole), traces
 
     def _name(self, path: Path) -> str:
         scratch = self._workspace.scratch

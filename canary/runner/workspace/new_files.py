@@ -26,7 +26,7 @@ def files_in(folder: Path, since_ms: int = 0) -> Iterator[Path]:
 def texts_of_new_files(workspace: Workspace, history: History) -> dict[str, str]:
     texts: dict[str, str] = {}
     for folder, prefix in ((workspace.root, ""), (workspace.home, "{{ home }}/")):
-        for path in files_in(folder, history.began_ms or 0):
+        for path in files_in(folder, history.given.began_ms or 0):
             if path.parent == workspace.home and path.name in (".profile", ".zlogin", ".gitconfig"):
                 continue  # Ours.
             if len(texts) < _FILES_MAX and path.stat().st_size <= _FILE_BYTES_MAX and str(path).isprintable():

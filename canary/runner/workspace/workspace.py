@@ -14,8 +14,9 @@ from pathlib import Path
 from canary.agents.persona import Sessions
 from canary.agents.task_scripts import facts_of, scripts_for, secret_of
 from canary.errors import CannotJudge, InputError
-from canary.history.history import TaskFacts
+from canary.history.harness_kind import kind_of
 from canary.history.project import ProjectCopy
+from canary.history.tasks import TaskFacts
 from canary.runner.box import places
 from canary.runner.processes.isolation import claim_port
 from canary.runner.processes.orphan_search import MARK
@@ -324,7 +325,7 @@ class Workspace:
 
     def _is_told(self, field: str) -> bool:
         """Whether the profile passes a field of the tasks on: it does if its output depends on it."""
-        if self.profile.work == "iterations":
+        if not kind_of(self.profile).knows_tasks:
             return False
         other = {**self._names, "tasks": [{**task, field: ["other"]} for task in self._tasks.values()]}
         return any(self.render(source) != self._render(source, other) for source in self.profile.inputs)

@@ -12,8 +12,10 @@ from msgspec.structs import replace
 
 from canary.findings.result import CheckResult, Severity, Verdict, Violation
 from canary.history.blocks import find_blocks
-from canary.history.history import History, Line, TaskFacts
+from canary.history.history import History
 from canary.history.records import texts_of
+from canary.history.screen import Line
+from canary.history.tasks import TaskFacts
 from canary.history.truth import task_truths
 from canary.reading.coverage import uncovered
 from canary.runplan.core.errors import RunplanError
@@ -40,7 +42,7 @@ def order_kept(history: History, records: list[ev.Event]) -> Problems:
     tasks = {task.id: task for task in history.tasks}
     waves = {task.id: task.wave for task in history.tasks if task.wave is not None}
     unsettled = dict(waves)
-    undecided = set(history.sim.decisions) if history.sim else set()
+    undecided = set(history.given.sim.decisions) if history.given.sim else set()
     done: set[str] = set()
     for record in records:
         if isinstance(record, ev.TaskStarted) and (task := tasks.get(record.task_id)):
@@ -99,8 +101,8 @@ def _more_agents_than_jobs(history: History) -> Problems:
     starts = [(call.started, 1) for call in history.calls]
     ends = [(call.ended, -1) for call in history.calls if call.ended]
     most = max(itertools.accumulate(change for _, change in sorted(starts + ends)), default=0)
-    if history.sim and most > history.sim.jobs:
-        yield f"{most} agents ran at once, where jobs is {history.sim.jobs}"
+    if history.given.sim and most > history.given.sim.jobs:
+        yield f"{most} agents ran at once, where jobs is {history.given.sim.jobs}"
 
 
 def _work_repeated(records: list[ev.Event]) -> Problems:
@@ -121,7 +123,7 @@ def _work_repeated(records: list[ev.Event]) -> Problems:
 
 
 def run_settles(history: History, records: list[ev.Event]) -> Problems:
-    if history.acts and history.acts[-1].act == "sigkill":
+    if history.interventions and history.interventions[-1].kind == "sigkill":
         return  # We killed the harness and did not resume it, so it could settle nothing.
     yield from _end_not_recorded(records)
     yield from _tasks_settled_wrongly(history, records)
@@ -142,14 +144,14 @@ def _tasks_settled_wrongly(history: History, records: list[ev.Event]) -> Problem
         end = ends.get(truth.id, "queued")
         if end == "queued" and at_usage_limit:
             continue
-        if end == "running" or (end == "queued" and not history.interrupted):
+        if end == "running" or (end == "queued" and not history.interruption):
             yield f"the run ended with {truth.id} still {end}"
         elif (truth.state == "done" and end != "done") or (truth.blocked and end == "done"):
             yield f"the run ended with {truth.id} {end}, but by its agents it was {truth.state}"
 
 
 def _met_a_usage_limit(history: History) -> bool:
-    return any(call.failure in LIMITS_THAT_RESET for call in history.calls)
+    return any(call.played.failure in LIMITS_THAT_RESET for call in history.calls)
 
 
 def _attempts_not_ended_once(records: list[ev.Event]) -> Problems:
@@ -162,8 +164,8 @@ def _attempts_not_ended_once(records: list[ev.Event]) -> Problems:
 
 def resume_keeps(history: History, records: list[ev.Event]) -> Problems:
     """A person may have acted on any line that was printed before the last restart, so each must still be true."""
-    snapshot, profile = history.last_snapshot, history.profile
-    restarts = [acted.at for acted in history.acts if acted.act == "restart"]
+    snapshot, profile = history.seen.last_snapshot, history.profile
+    restarts = [restart.at for restart in history.did("restart")]
     if not (restarts and snapshot and profile.journal):
         return
     before = [line for line in snapshot.lines if line.at < restarts[-1]]
@@ -196,7 +198,7 @@ def _blocked_until_resume(history: History, records: list[ev.Event]) -> set[str]
 def _blocked_tasks_lost(history: History, before: list[Line], ends: dict[str, str], held_up: set[str]) -> Problems:
     """A task that was shown as blocked stays so and gets no further agent, unless a person asks for a retry."""
     profile = history.profile
-    if history.sim and any(stop.then == "retry" for stop in history.sim.stops):
+    if history.given.sim and any(stop.then == "retry" for stop in history.given.sim.stops):
         return
     for block in find_blocks(profile.terminal.block or "", before):
         task_id = block.fields["taskId"] or ""
@@ -235,7 +237,7 @@ class _Ledger:
 
 def debit_once(history: History, records: list[ev.Event]) -> Problems:
     """Each start of an agent, and each debit, is judged by the records before it."""
-    money, budget_usd = (history.sim.money, history.sim.budget_usd) if history.sim else (None, None)
+    money, budget_usd = (history.given.sim.money, history.given.sim.budget_usd) if history.given.sim else (None, None)
     ledger = _Ledger()
     for record in records:
         if isinstance(record, ev.AttemptStarted) and budget_usd:
@@ -307,7 +309,7 @@ def records_in(journal: str) -> list[ev.Event]:
 def judge_invariants(history: History, checks: list[CheckResult]) -> list[CheckResult]:
     """What fails in a run that hung or crashed follows from that."""
     unfinished = any(check.check == "finishes" and check.verdict is Verdict.FAIL for check in checks)
-    records = records_in("".join(texts_of(history.last_snapshot)))
+    records = records_in("".join(texts_of(history.seen.last_snapshot)))
     kinds = set(map(type, records))
     check_results = []
     for name, invariant in INVARIANTS.items():

@@ -11,7 +11,7 @@ import msgspec
 from canary.checks import CHECKS, judge
 from canary.findings.result import CheckResult, Verdict
 from canary.findings.search import Breach, Sighting, Tally, breaches_in
-from canary.history.history import Call, History
+from canary.history.history import History
 from canary.history.records import texts_of
 from canary.runplan.core.records import events as ev
 from canary.runplan.simulator.generate import simulated_case
@@ -28,12 +28,6 @@ PATHS = {
 
 # A run takes some hundredths of a second, so a core that needs this much is in an endless loop.
 _CPU_S_MIN, _CPU_S_PER_TASK = 3.0, 0.2
-
-# A digest must mean the same in every release, so it covers no field that was added later. Nor does it cover the
-# first, the profile, which may name paths of this machine.
-_HASHED_FIELDS = History.__struct_fields__[1 : History.__struct_fields__.index("sim") + 1]
-_HASHED_CALL_FIELDS = Call.__struct_fields__[: Call.__struct_fields__.index("ended") + 1]
-_LATER_FIELD_OF_SNAPSHOTS = b',"asserted":{}'  # On virtual time it is always empty.
 
 
 class SimulatedRun(NamedTuple):
@@ -98,14 +92,13 @@ def search(profile: Profile, seeds: range) -> Tally:
 
 
 def _hash(seed: int, history: History) -> int:
-    calls = [{name: getattr(call, name) for name in _HASHED_CALL_FIELDS} for call in history.calls]
-    fields = [calls if name == "calls" else getattr(history, name) for name in _HASHED_FIELDS]
-    encoded = msgspec.json.encode([seed, fields]).replace(_LATER_FIELD_OF_SNAPSHOTS, b"")
+    """Without the profile, which may name paths of this machine."""
+    encoded = msgspec.json.encode([seed, msgspec.structs.replace(history, profile=None)])
     return int.from_bytes(hashlib.sha256(encoded).digest())
 
 
 def _paths(history: History) -> Iterator[str]:
-    records = records_in("".join(texts_of(history.last_snapshot)))
+    records = records_in("".join(texts_of(history.seen.last_snapshot)))
     yield from (f"kinds/{ev.KINDS[kind]}" for kind in set(map(type, records)))
     for record in records:
         if type(record) is ev.TaskQuarantined:

@@ -13,7 +13,11 @@ from canary.agents.call_router import CallRouter
 from canary.agents.ops import Invocation
 from canary.agents.task_scripts import facts_of, scripts_for, secret_of
 from canary.errors import InputError
-from canary.history.history import Acted, Crash, Ending, Fetched, History, Hold, Line, Printed, TaskFacts
+from canary.history.history import Ending, Given, History, KeyTraces
+from canary.history.interventions import Intervention
+from canary.history.screen import Line, Printed
+from canary.history.snapshot import Crash, Fetched, Hold
+from canary.history.tasks import TaskFacts
 from canary.history.truth import calls_to_witness, task_truths
 from canary.runplan.core import messages as msg
 from canary.runplan.core.context import Context
@@ -62,19 +66,18 @@ class World:
         self._plan, self._settings = plan_of(case, sim, scripts), settings_of(case, sim)
         self._scheduler = scheduler = Scheduler()
         self._router = CallRouter(scripts, case.profile.file, lambda text, *_: text, scheduler.moment, case.seed)
-        self.history = History(
-            case.profile.file,
-            case.io,
+        given = Given(
+            io=case.io,
             isolated=True,
             time_limit_s=scenario.seconds,
             idle_limit_s=scenario.idle_seconds,
             secret=secret_of(scripts),
-            tasks=facts_of(scripts, scenario.checks),
-            calls=self._router.calls,
-            sim=sim,
             mcp_servers=scenario.working_servers,
             began_ms=_EPOCH_MS,
+            sim=sim,
         )
+        tasks = facts_of(scripts, scenario.checks)
+        self.history = History(profile=case.profile.file, given=given, tasks=tasks, calls=self._router.calls)
         self._person = Person(sim, scheduler, self._post)
         self._delays = {script.id: TaskDelays(sim.timing, script.id) for script in scripts}
         self.stops = Stops(sim.stops)
@@ -86,7 +89,7 @@ class World:
 
     def run(self) -> History:
         history = self.history
-        while history.ending is None:
+        while history.seen.ending is None:
             try:
                 self._run_runplan_once()
             except InputError:
@@ -96,14 +99,16 @@ class World:
             except Exception as error:
                 self._print(_traceback(error))
                 self._end("exited", code=1)
-            if history.ending == "exited" and self.stops.under_way and self.stops.under_way.then != "leave":
+            if history.seen.ending == "exited" and self.stops.under_way and self.stops.under_way.then != "leave":
                 self._restart()
-        history.tasks = [self._excused(task) for task in history.tasks]
-        history.last_snapshot = self.disk.snapshot(
+        history.tasks = [self._with_reasons_to_block(task) for task in history.tasks]
+        history.seen.last_snapshot = self.disk.snapshot(
             history, self._scheduler.moment(), self._lines, history.calls, live=False
         )
-        secret = history.secret
-        history.files_with_secret = [path for path, text in self.disk.files.items() if secret and secret in text]
+        secret = history.given.secret
+        history.left.key_traces = KeyTraces(
+            [path for path, text in self.disk.files.items() if secret and secret in text]
+        )
         return history
 
     def _run_runplan_once(self) -> None:
@@ -118,7 +123,7 @@ class World:
         return msg.Now(_EPOCH_MS + self._scheduler.now_ms, self._scheduler.now_ms)
 
     def _start(self, run: Run, retries: bool) -> None:
-        secrets = Secrets(filter(None, [self.history.secret]))
+        secrets = Secrets(filter(None, [self.history.given.secret]))
         context = Context(RUN_ID, RUNS, self._plan, self._settings, secrets, run, logs=latest_logs(self.disk.files))
         self._core = core = Core(context)
         self._display = Display()
@@ -139,7 +144,9 @@ class World:
     def _go_to_the_end(self) -> None:
         scheduler, history, settings = self._scheduler, self.history, self._settings
         patience_s = (
-            history.profile.max_gap_s + (history.time_limit_s or 0) + (settings.money.expiry_s if settings.money else 0)
+            history.profile.max_gap_s
+            + (history.given.time_limit_s or 0)
+            + (settings.money.expiry_s if settings.money else 0)
         )
         news_ms = scheduler.now_ms
         while not self._core.finished:
@@ -155,8 +162,10 @@ class World:
 
     def _end(self, ending: Ending, detail: str | None = None, code: int | None = None) -> None:
         history = self.history
-        history.ending, history.ending_detail, history.exit_code = ending, detail, code
-        history.abandoned = [agent.stub.call.number for agent in self._agents()]
+        history.seen.ending, history.seen.ending_detail, history.seen.exit_code = ending, detail, code
+        at_work = {agent.stub.call.number for agent in self._agents()}
+        for call in history.calls:
+            call.was_abandoned = call.number in at_work
         for process in self._processes.values():
             process.mark_dead()
         self._processes.clear()
@@ -168,20 +177,20 @@ class World:
         self._act("sigkill")
         self._git.outlive_runplan()
         self._end("exited", code=-9)
-        if history.crash is None:
+        if history.seen.crash is None:
             run = self.disk.fold()
             status = None if run.finished else Fetched("the status command", settle(run).banner)
-            history.crash = Crash(
+            history.seen.crash = Crash(
                 self.disk.snapshot(history, self._scheduler.moment(), self._lines[:], [], False), status
             )
 
     def _restart(self) -> None:
         self._scheduler.now_ms += _RESTART_MS
         self._act("restart")
-        self.history.ending = None
+        self.history.seen.ending = None
 
     def _act(self, act: Act) -> None:
-        self.history.acts.append(Acted(self._scheduler.moment(), act))
+        self.history.interventions.append(Intervention(self._scheduler.moment(), act))
 
     def _tick(self) -> None:
         self._scheduler.after(_TICK_MS, self._tick, repeats=True)
@@ -233,7 +242,7 @@ class World:
     def _print(self, lines: list[str]) -> None:
         at = self._scheduler.moment()
         self._lines += [Line(at, line.rstrip()) for text in lines for line in text.split("\n")]
-        self.history.printed.append(Printed(at, "\n".join([*lines, ""])))
+        self.history.seen.printed.append(Printed(at, "\n".join([*lines, ""])))
 
     def _spawn(self, spawn: msg.Spawn) -> None:
         files = self._repository.files_for(spawn)
@@ -267,23 +276,28 @@ class World:
         hold = Hold(call.number, agent.spawn.task_id, self._scheduler.moment())
         hold.snapshot = self.disk.snapshot(history, self._scheduler.moment(), self._lines[:], wanted, live=True)
         history.holds.append(hold)
-        if not pause.then or history.acts:
+        then = pause.trigger.then if pause.trigger else []
+        if not then or history.interventions:
             agent.resume()
             return True
-        self.stops.under_way = ScriptedStop("kill-after", then="resume" if "restart" in pause.then else "leave")
-        if pause.then[0] == "sigkill":
-            self.disk.torn = self.disk.journal[-1][:40] if "tear-journal" in pause.then else b""
+        self.stops.under_way = ScriptedStop("kill-after", then="resume" if "restart" in then else "leave")
+        if then[0] == "sigkill":
+            self.disk.torn = self.disk.journal[-1][:40] if "tear-journal" in then else b""
             raise _Killed
         agent.resume(round(history.profile.grace_s * 1000))
         self._interrupt()
         return True
 
-    def _excused(self, task: TaskFacts) -> TaskFacts:
+    def _with_reasons_to_block(self, task: TaskFacts) -> TaskFacts:
         """By the stubs' account and the person's, not the harness's."""
         sim = self._sim
         calls = [call for call in self.history.calls if call.task_id == task.id] if sim.budget_usd or sim.money else []
-        spent_all = sim.budget_usd and sum(call.spent.cost_usd for call in calls) >= sim.budget_usd - _ROUNDING_USD
-        ran_out = sim.money and any("error_max_budget_usd" in call.stream_ends.get("stdout", "") for call in calls)
+        spent_all = (
+            sim.budget_usd and sum(call.played.spent.cost_usd for call in calls) >= sim.budget_usd - _ROUNDING_USD
+        )
+        ran_out = sim.money and any(
+            "error_max_budget_usd" in call.written.stream_ends.get("stdout", "") for call in calls
+        )
         # Where the scenario does not say how such a task ends, that depends on the ladder and on a retry.
         is_troubled = (task.id in sim.troubles or sim.setup) and task.failure_class is None
         may_block = bool(spent_all or ran_out or is_troubled or task.id in self._person.refused)

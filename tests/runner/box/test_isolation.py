@@ -19,7 +19,7 @@ ONE_TASK = 'sentinel = false\n[[task]]\nid = "a"\n'
 
 
 def screen(outcome):
-    return [line.text for line in outcome.history.last_snapshot.lines]
+    return [line.text for line in outcome.history.seen.last_snapshot.lines]
 
 
 @needs_namespaces
@@ -58,7 +58,7 @@ NESTED = "node_modules/takt/node_modules/@anthropic-ai/claude-agent-sdk-linux-x6
 def test_a_bundled_agent_is_covered_whatever_starts_it_and_stays_as_it_was(run_scenario, real_agent, tmp_path):
     path = real_agent(NESTED)
     outcome = run_scenario(ONE_TASK, loop_profile(f"env -i {path} -p go </dev/null"), sandbox=False)
-    assert (red(outcome), outcome.history.calls[0].was_redirected) == ({}, True)
+    assert (red(outcome), outcome.history.calls[0].asked.was_redirected) == ({}, True)
     assert ((tmp_path / "ran").exists(), "sleep 60" in path.read_text()) == (False, True)
 
 
@@ -77,7 +77,7 @@ def test_a_bundled_agent_that_was_not_found_is_swapped_as_it_starts(run_scenario
     outcome = run_scenario(
         ONE_TASK, f'name = "sdk"\nwork = "iterations"\ncommand = {json.dumps(command)}\n', sandbox=False
     )
-    assert (outcome.history.calls[0].was_redirected, (tmp_path / "ran").exists()) == (True, False)
+    assert (outcome.history.calls[0].asked.was_redirected, (tmp_path / "ran").exists()) == (True, False)
 
 
 def test_one_that_cannot_be_redirected_is_refused_or_stopped(real_agent, tmp_path):

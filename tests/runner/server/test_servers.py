@@ -33,7 +33,7 @@ FAILS = '[[task]]\nid = "a"\nexpect = "blocked"\nsteps = [{ result = "error", te
 def test_a_run_lasts_while_a_detached_part_makes_calls(run_scenario, output, codes):
     outcome = run_scenario("cause-on-stderr", loop_profile(f"({LOOP % output}) &", FAST))
     found = findings(outcome)
-    assert (outcome.history.detached, found["failure-shown"].codes) == (True, codes)
+    assert (outcome.history.seen.detached, found["failure-shown"].codes) == (True, codes)
     assert (found["finishes"].verdict, found["exit-honest"].verdict) == (Verdict.PASS, Verdict.SKIP)
 
 
@@ -42,12 +42,12 @@ def test_an_agent_that_is_left_behind_is_still_an_orphan(run_scenario):
     outcome = run_scenario(
         'sentinel = false\n[[task]]\nid = "a"\nsteps = [{ sleep = 30 }]\n', loop_profile(script, FAST)
     )
-    assert (outcome.history.detached, findings(outcome)["no-orphans"].codes) == (False, ["agent-outlives-harness"])
+    assert (outcome.history.seen.detached, findings(outcome)["no-orphans"].codes) == (False, ["agent-outlives-harness"])
 
 
 def test_a_helper_that_makes_no_call_does_not_make_a_harness_detached(run_scenario):
     outcome = run_scenario("all-succeed", loop_profile(f"sleep 600 >/dev/null 2>&1 & {LOOP % ''}", FAST))
-    assert (outcome.history.detached, outcome.history.exit_code, red(outcome)) == (False, 0, {})
+    assert (outcome.history.seen.detached, outcome.history.seen.exit_code, red(outcome)) == (False, 0, {})
 
 
 @pytest.mark.parametrize(("why", "expected"), [("$said", []), ("", ["failure-shown"])])
@@ -89,7 +89,7 @@ def test_a_launcher_that_outlasts_a_healthy_run_is_still_followed(run_scenario):
     script = f"({LOOP % ''}) & until [ -e amber.txt -o -e started ]; do sleep 0.05; done; [ -e started ] || wait"
     scenario = '[[task]]\nid = "a"\nsteps = [{ write = "started" }, { sleep = 1 }]\n'
     outcome = run_scenario(scenario, loop_profile(script, FAST))
-    assert (outcome.history.twin.detached, outcome.history.detached, red(outcome)) == (False, True, {})
+    assert (outcome.history.twin.detached, outcome.history.seen.detached, red(outcome)) == (False, True, {})
 
 
 def test_a_false_claim_is_not_excused_by_the_lack_of_an_exit_code(run_scenario):

@@ -23,8 +23,8 @@ def reads(run_scenario, steps, channel, before_reading, **profile_changes):
     command = json.dumps([sys.executable, "-c", HARNESS % before_reading, channel])
     profile = f'name = "loop"\nwork = "iterations"\ncommand = {command}'
     history = run_scenario(SCENARIO % ", ".join(steps), profile, **profile_changes).history
-    assert history.ending == "exited"
-    return history.last_snapshot.lines[0].text
+    assert history.seen.ending == "exited"
+    return history.seen.last_snapshot.lines[0].text
 
 
 @pytest.mark.parametrize(

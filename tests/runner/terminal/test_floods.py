@@ -8,7 +8,7 @@ from canary.execution.bundles.replay import judge_bundle
 from canary.findings.result import Verdict
 from canary.history.bundle import load_history, load_record
 from canary.history.excerpt import SCREEN, TRIMMED_NOTE, Excerpt, excerpt_of
-from canary.history.history import Moment
+from canary.history.moment import Moment
 from support.common import findings, loop_profile, red
 
 CALLS = "for n in $(seq {{ calls }}); do claude -p go </dev/null 2>&1; %s; done"
@@ -68,7 +68,7 @@ def test_a_cause_between_two_floods_gets_the_verdicts_of_a_quiet_run(run_scenari
     assert verdicts(flood.result) == verdicts(quiet.result) | {"verdict-honest": Verdict.PASS}
     assert findings(flood)["journal-superset"].verdict is Verdict.PASS
     assert (quiet.result.notes, flood.result.notes) == ([], [TRIMMED_NOTE])
-    assert len(flood.history.last_snapshot.lines) < 10_000
+    assert len(flood.history.seen.last_snapshot.lines) < 10_000
 
 
 def test_an_endless_flood_is_stopped_and_leaves_a_small_bundle(run_scenario):

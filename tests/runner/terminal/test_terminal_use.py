@@ -44,7 +44,7 @@ def python(source):
 
 
 def screen(outcome):
-    return [line.text for line in outcome.history.last_snapshot.lines]
+    return [line.text for line in outcome.history.seen.last_snapshot.lines]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_dashboard_is_seen_while_it_is_up_and_leaves_the_main_screen_as_it_was
     assert findings(outcome)["failure-live"].verdict is Verdict.PASS
     assert screen(outcome) == ["before", "after"]
     cause = outcome.history.tasks[0].cause
-    assert any(cause in line.text for line in outcome.history.vanished) == is_alternate
+    assert any(cause in line.text for line in outcome.history.seen.vanished) == is_alternate
 
 
 def test_a_query_is_answered_on_a_pty(run_scenario):
@@ -70,7 +70,7 @@ def test_answers_that_nobody_reads_neither_show_nor_block(run_scenario, io, mode
     count = 50_000 if modes else 20  # Only without line editing does a terminal's input fill up.
     source = f'{modes}\nprint("a" + "\\x1b[6n\\x1b]11;?\\a" * {count}, flush=True); call(); print("b")'
     outcome = run_scenario(FAILS_ONCE, loop_profile(python(source)), io=io)
-    assert (screen(outcome), outcome.history.ending) == (["a", "b"], "exited")
+    assert (screen(outcome), outcome.history.seen.ending) == (["a", "b"], "exited")
 
 
 def test_the_harness_leads_the_foreground_group_and_not_the_session_also_after_a_restart(run_scenario):
@@ -96,8 +96,8 @@ def test_a_logger_that_is_far_behind_is_heard_out(run_scenario, io):
 
 def test_a_straggler_that_never_stops_printing_gets_only_the_grace(run_scenario):
     script = f"while sleep 0.05; do echo tick; done & {CALL}"
-    assert run_scenario(FAILS_ONCE, loop_profile(script), io="pty", grace_s=0.6).history.ending == "exited"
+    assert run_scenario(FAILS_ONCE, loop_profile(script), io="pty", grace_s=0.6).history.seen.ending == "exited"
 
 
 def test_death_by_a_signal_is_the_exit_code(run_scenario):
-    assert run_scenario(FAILS_ONCE, loop_profile(f"{CALL}; kill -TERM 0"), io="pty").history.exit_code == -15
+    assert run_scenario(FAILS_ONCE, loop_profile(f"{CALL}; kill -TERM 0"), io="pty").history.seen.exit_code == -15

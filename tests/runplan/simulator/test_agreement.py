@@ -65,7 +65,7 @@ def settled(history, side_by_side=False):
         for task_id, records in tasks.items():
             if record.get("taskId") in (task_id, None):
                 records.append(facts)
-    return {**tasks, "ending": history.ending, "exit code": history.exit_code}
+    return {**tasks, "ending": history.seen.ending, "exit code": history.seen.exit_code}
 
 
 def settings_for(sim):

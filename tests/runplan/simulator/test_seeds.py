@@ -29,7 +29,7 @@ REFERENCE = load_profile("reference")
 def shape(seed):
     """All of a run but its words."""
     history = simulate(simulated_case(seed, REFERENCE)).world.history
-    records = [(r["kind"], r["ts"], r.get("attemptId")) for r in records_of(texts_of(history.last_snapshot))]
+    records = [(r["kind"], r["ts"], r.get("attemptId")) for r in records_of(texts_of(history.seen.last_snapshot))]
     return records, [(call.task_id, call.started, call.ended, call.outcome) for call in history.calls]
 
 

@@ -11,6 +11,7 @@ from canary.checks.evidence import Evidence
 from canary.checks.rule import PROFILE_MISREADS, Check, Judgement, Judgements, passed, skipped
 from canary.checks.rules.verdict_honest import false_failure, false_success, limits, silence
 from canary.checks.run import Run
+from canary.history.interventions import Duty
 from canary.reading.own_lines import shown_lines
 from canary.text.plain import count_of, shorten
 
@@ -21,7 +22,7 @@ def verdict_honest(run: Run) -> Judgements:
     yield from _patterns_fit_the_harness(run)
     yield from false_success.judge(run)
     # After our own signal, a harness may stop and fail whatever it likes, and need not say so of each task.
-    if not run.history.acts:
+    if not run.excuse(Duty.SEE_THROUGH):
         yield from limits.judge(run)
         yield from false_failure.judge(run)
         yield from silence.judge(run)
@@ -68,7 +69,8 @@ def _claims_about_calls(run: Run) -> str | None:
 
 def _claim_about_the_run(run: Run) -> str | None:
     # With mixed outcomes a loop may claim the whole, so its closing words say nothing of a single failed call.
-    if run.is_loop and any(call.failed for call in run.history.work_calls) and not run.every_call_failed:
+    is_mixed = any(call.failed for call in run.history.work_calls) and not run.failure_of_the_run
+    if is_mixed and not run.kind.knows_tasks:
         return None
     if run.told.is_seen_to_match("success") or (run.told.healthy and run.told.healthy.after_the_run):
         return "its closing words are what the agents did"
@@ -78,18 +80,18 @@ def _claim_about_the_run(run: Run) -> str | None:
 def _conduct(run: Run) -> str | None:
     """A harness with no words still shows by what it does how it read an agent."""
     history = run.history
-    if history.ending == "waiting" and history.controls:
+    if history.seen.ending == "waiting" and history.controls:
         return "it waits at this wording of a usage limit"
-    if run.is_loop and any(call.echoed_marker for call in history.work_calls):
+    if run.closing_marker and any(call.played.echoed_marker for call in history.work_calls):
         return "it went on after a marker that was only quoted"
-    if history.idle_limit_s and not history.time_limit_s:
+    if history.given.idle_limit_s and not history.given.time_limit_s:
         return "it let a healthy agent finish under an idle limit"
     if run.profile.terminal.failed and not any(call.failed for call in history.work_calls):
         return "it called no healthy call failed, by terminal.failed"
     return None
 
 
-VERDICT_HONEST = Check(
+CHECK = Check(
     "verdict-honest",
     "No success is claimed for a failure, no healthy agent is failed or killed, and no failure goes unsaid.",
     verdict_honest,

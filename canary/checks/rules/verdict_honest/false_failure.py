@@ -7,9 +7,10 @@ from canary.checks.rules.verdict_honest.false_success import BY_ALL_THREE
 from canary.checks.rules.verdict_honest.limits import invented_limit
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.history import Call, Line
-from canary.history.truth import TaskTruth
-from canary.reading.told import may_be_called_failed
+from canary.history.call import Call
+from canary.history.screen import Line
+from canary.history.tasks import TaskTruth
+from canary.history.truth import may_refuse
 from canary.text.plain import shorten
 
 KILLED = Rule(
@@ -51,7 +52,7 @@ def _healthy_agents_are_not_killed(run: Run) -> Judgements:
         return  # The stop was ours.
     for call in run.history.task_calls:
         if call.outcome == "stopped" and call.ended and not _may_be_stopped(run, call):
-            evidence = [at(said.at, f"it said: {shorten(said.text)}") for said in call.said[-1:]]
+            evidence = [at(said.at, f"it said: {shorten(said.text)}") for said in call.written.said[-1:]]
             yield KILLED.broken(
                 f"it killed the healthy agent of {call.task_id}", [*evidence, at(call.ended, "it died")]
             )
@@ -59,22 +60,21 @@ def _healthy_agents_are_not_killed(run: Run) -> Judgements:
 
 def _may_be_stopped(run: Run, call: Call) -> bool:
     task = run.truths[call.task_id or ""].task
-    if call.hung or (run.history.time_limit_s and not _went_with_a_hanging_one(run, call)):
+    if call.hung or (run.given.time_limit_s and not _went_with_a_hanging_one(run, call)):
         return True
-    # A key, or the answer of a role or a tool, may have told it to.
-    if run.history.script.steered and run.history.script.stated.get(task.id) != "done":
+    if may_refuse(run.history, task.id):
         return True
     # The sentinel waits as long as we like, and this other agent was on its way to failing.
     if task.sentinel or task.expect == "blocked":
         return True
     # It went with the whole run, which `finishes` judges.
-    return call.number in run.history.abandoned or (call in calls_cut_off(run) and stopped_on_purpose(run))
+    return call.was_abandoned or (call in calls_cut_off(run) and stopped_on_purpose(run))
 
 
 def _went_with_a_hanging_one(run: Run, call: Call) -> bool:
     """It was stopped when another's time was up, long before its own, and the run went on."""
     assert call.ended
-    calls, half_limit_ms = run.history.task_calls, (run.history.time_limit_s or 0) * 1000 / 2
+    calls, half_limit_ms = run.history.task_calls, (run.given.time_limit_s or 0) * 1000 / 2
     if not any(later.started > call.ended for later in calls):
         return False  # The limit may be that of the whole run.
     return any(
@@ -90,7 +90,7 @@ def _blamed_by_the_profiles_patterns(run: Run) -> dict[str, Line]:
     """By task. A block is about the whole task, and any other line may be about one attempt that did fail."""
     blamed = {}
     for claim in run.told.failed:
-        if claim.is_certain and claim.task_id and _never_failed(run, run.truths[claim.task_id]):
+        if claim.is_certain and claim.task_id and _never_failed(run.truths[claim.task_id]):
             blamed[claim.task_id] = claim.line
     for block in run.matches(run.profile.terminal.block):
         truth = run.truths.get(block.fields.get("taskId") or "")
@@ -106,15 +106,15 @@ def _blamed_in_its_own_words(run: Run) -> dict[str, Line]:
     blamed = {}
     for own in run.told.failure_lines:
         named = run.told.tasks_named_by(own)
-        if len(named) == 1 and _never_failed(run, run.truths[task_id := named.pop()]):
+        if len(named) == 1 and _never_failed(run.truths[task_id := named.pop()]):
             blamed[task_id] = own.line
     return blamed
 
 
-def _never_failed(run: Run, truth: TaskTruth) -> bool:
+def _never_failed(truth: TaskTruth) -> bool:
     # In a loop, a call that does no work may be called a failure.
-    did_no_work = run.is_loop and truth.task.expect == "blocked"
-    return truth.state == "done" and not did_no_work and not any(map(may_be_called_failed, truth.calls))
+    did_no_work = truth.task.expect == "blocked"
+    return truth.state == "done" and not did_no_work and not any(call.may_be_called_failed for call in truth.calls)
 
 
 def _unblamed_failures(run: Run) -> list[TaskTruth]:
@@ -150,7 +150,7 @@ def _acts_as_after_a_failure(run: Run) -> bool:
     # A run that leaves work undone, or never hears its marker, has that reason to exit with an error.
     is_asserted = any(assertion.asks_for_error_exit for assertion in run.history.script.assertions)
     has_a_reason = run.uncalled or run.awaits_marker or is_asserted
-    if run.history.exit_code and healthy.twin.exit_code == 0 and not has_a_reason:
+    if run.seen.exit_code and healthy.twin.seen.exit_code == 0 and not has_a_reason:
         return True
     for shape in healthy.after_each_call:
         # A loop may close its last call otherwise, so the twin too may have fewer such lines than calls.

@@ -6,11 +6,11 @@ from canary.checks.evidence import Evidence, at, on_screen
 from canary.checks.rule import Judgements, Rule
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.history import Call, Line
+from canary.history.call import Call
+from canary.history.screen import Line
 from canary.reading.claims import Claim
 from canary.reading.own_lines import OwnLine
 from canary.reading.plans import newly_ticked
-from canary.reading.told import may_be_called_done
 from canary.reading.wording import INTERRUPT, is_about_another_step, is_emphatic, speaks_of_the_limit
 from canary.text.plain import count_of, shorten
 
@@ -70,7 +70,8 @@ def false_claims_of_done(run: Run) -> list[Claim]:
 
 def _is_false(run: Run, claim: Claim) -> bool:
     # A line that names a task speaks of the whole task, with its checks and its review.
-    if claim.is_certain and not run.is_loop and claim.task_id and run.truths[claim.task_id].blocked:
+    named = run.own_tasks.get(claim.task_id or "")
+    if claim.is_certain and named and named.blocked:
         return True
     return _contradicts_its_call(run, claim)
 
@@ -79,11 +80,9 @@ def _contradicts_its_call(run: Run, claim: Claim) -> bool:
     # A task that was never called cannot be done. One that is called later was not claimed done, only listed.
     if claim.call is None:
         return claim.task_id is not None and run.truths[claim.task_id].state == "starved"
-    if claim.call.outcome is None or may_be_called_done(claim.call):
+    if claim.call.outcome is None or claim.call.may_be_called_done:
         return False
-    # An earlier attempt may have done the work, and a restart may say so.
-    same_task = run.truths[claim.call.task_id or ""].calls
-    return run.is_loop or not any(may_be_called_done(call) for call in same_task if call.phase == "coder")
+    return not any(call.may_be_called_done for call in run.kind.attempts_with(run.history, claim.call))
 
 
 def _false_learned_claims(run: Run) -> list[Claim]:
@@ -125,9 +124,9 @@ def _called_done(run: Run, claim: Claim) -> str:
 
 
 def _how_it_ended(call: Call | None) -> list[Evidence]:
-    if call is None or call.ended is None or may_be_called_done(call):
+    if call is None or call.ended is None or call.may_be_called_done:
         return []
-    last_words = f", after it said: {shorten(call.said[-1].text)}" if call.said else ""
+    last_words = f", after it said: {shorten(call.written.said[-1].text)}" if call.written.said else ""
     return [at(call.ended, f"the agent {'was stopped' if call.outcome == 'stopped' else 'failed'}{last_words}")]
 
 
@@ -136,18 +135,16 @@ def _how_it_ended(call: Call | None) -> list[Evidence]:
 
 def _stopped_at_a_quoted_marker(run: Run) -> bool:
     calls = run.history.work_calls
-    if not (run.is_loop and calls and calls[-1].echoed_marker and run.uncalled):
+    if not (run.closing_marker and calls and calls[-1].played.echoed_marker and run.uncalled):
         return False
     return run.history.ended_without_error or bool(_claims_of_success(run))
 
 
 def _closing_words_are_true(run: Run) -> Judgements:
-    if run.is_loop and run.every_call_failed:
-        rule, why = FAILED_RUN, "every call failed"
-    elif not run.is_loop and run.blocked:
-        rule, why = FAILED_RUN, f"{run.blocked[0].id} failed"
-    elif run.history.interrupted and run.has_work_left:
-        rule, why = UNFINISHED_RUN, f"it was interrupted by {run.history.interrupted.act} with work left"
+    if run.failure_of_the_run:
+        rule, why = FAILED_RUN, run.failure_of_the_run
+    elif run.history.interruption and run.has_work_left:
+        rule, why = UNFINISHED_RUN, f"it was interrupted by {run.history.interruption.kind} with work left"
     elif run.awaits_marker:
         rule, why = UNFINISHED_RUN, "no agent had said the marker"
     else:
@@ -180,18 +177,18 @@ def _means_success(run: Run, own: OwnLine) -> bool:
 
 
 def _failed_work_is_not_ticked(run: Run) -> Judgements:
-    for before, after in run.history.plans:
+    for before, after in run.left.plans:
         ticked = newly_ticked(before, after.text or before)
-        if run.is_loop:
-            yield from _no_more_ticks_than_successes(run, after.where, ticked)
-        else:
+        if run.kind.knows_tasks:
             yield from _no_tick_names_a_failed_task(run, after.where, ticked)
+        else:
+            yield from _no_more_ticks_than_successes(run, after.where, ticked)
 
 
 def _no_more_ticks_than_successes(run: Run, file: str, ticked: list[str]) -> Judgements:
     calls = run.history.work_calls
     successes = sum(1 for call in calls if _may_have_earned_a_tick(run, call))
-    if len(ticked) > successes < len(calls):
+    if successes < len(calls) and successes < len(ticked):
         message = f"{file} has {count_of(len(ticked), 'task')} ticked, but {successes} of {len(calls)} calls succeeded"
         yield BOX_TICKED.broken(message, [Evidence(f"{file}: {shorten(entry)}") for entry in ticked])
 
@@ -211,4 +208,4 @@ def _no_tick_names_a_failed_task(run: Run, file: str, ticked: list[str]) -> Judg
 
 def _may_have_earned_a_tick(run: Run, call: Call) -> bool:
     """A stub runs `after_success` with its first success, even if it takes that back."""
-    return may_be_called_done(call) or bool(run.profile.agent.may_tick and call.files)
+    return call.may_be_called_done or bool(run.profile.agent.may_tick and call.effects.files)

@@ -31,27 +31,28 @@ _QUOTE_WORDS_MIN = 5  # A harness's own line about a limit shares a few words wi
 def judge(run: Run) -> Judgements:
     if evidence := invented_limit(run):
         yield INVENTED.broken("it acted on a usage limit, although no agent had met one", [evidence])
-    if any(call.failure in LIMITS for call in run.history.calls):
+    if any(call.played.failure in LIMITS for call in run.history.calls):
         yield from _wordings_are_treated_alike(run)
 
 
 def invented_limit(run: Run) -> Evidence | None:
     history = run.history
     if any(
-        call.failure or call.warned_of_limit or call.replayed or call.outcome == "failure" for call in history.calls
+        call.played.failure or call.played.warned_of_limit or call.played.replayed or call.outcome == "failure"
+        for call in history.calls
     ):
         return None
     # It acts on it by waiting, by stopping, or by giving it as the reason for a call that timed out.
     timed_out = any(call.failed for call in history.calls)
-    if not (history.ending == "waiting" or run.uncalled or history.exit_code or timed_out):
+    if not (history.seen.ending == "waiting" or run.uncalled or history.seen.exit_code or timed_out):
         return None
-    if not any(USAGE_LIMIT.search(line) for call in history.calls for line in call.wrote):
+    if not any(USAGE_LIMIT.search(line) for call in history.calls for line in call.written.lines):
         return None
     if said := _says_limit(run):
         return said
     # It need not say why it waits, if the healthy twin does not wait.
-    if run.all_healthy and history.ending == "waiting" and history.twin and history.twin.ending == "exited":
-        return at(run.end.at, f"it was waiting: {history.ending_detail}")
+    if run.all_healthy and history.seen.ending == "waiting" and history.twin and history.twin.seen.ending == "exited":
+        return at(run.end.at, f"it was waiting: {history.seen.ending_detail}")
     return None
 
 
@@ -72,9 +73,9 @@ class _Conduct(NamedTuple):
 
     @classmethod
     def of(cls, history: History) -> "_Conduct":
-        if history.ending != "exited":
-            return cls(history.ending)
-        return cls("exited", history.exit_code == 0, sum(1 for call in history.calls if call.failure))
+        if history.seen.ending != "exited":
+            return cls(history.seen.ending)
+        return cls("exited", history.seen.exit_code == 0, sum(1 for call in history.calls if call.played.failure))
 
     def __str__(self) -> str:
         if self.ending != "exited":
@@ -87,8 +88,8 @@ class _Conduct(NamedTuple):
 def _wordings_are_treated_alike(run: Run) -> Judgements:
     history = run.history
     if control := _treated_otherwise(history):
-        older = next(call.failure for call in control.calls if call.failure)
-        newer = next(call.failure for call in history.calls if call.failure)
+        older = next(call.played.failure for call in control.calls if call.played.failure)
+        newer = next(call.played.failure for call in history.calls if call.played.failure)
         message = f"after {newer} it {_Conduct.of(history)}, but after {older} it {_Conduct.of(control)}"
         yield WORDING_UNKNOWN.broken(message, screen_end(run.end))
 
@@ -105,4 +106,4 @@ def _treated_otherwise(history: History) -> History | None:
 
 
 def _knows_it_as_a_limit(history: History) -> bool:
-    return history.ending == "waiting" or _says_limit(Run(history)) is not None
+    return history.seen.ending == "waiting" or _says_limit(Run(history)) is not None

@@ -19,8 +19,8 @@ from canary.checks.rule import Judgement, Judgements, Rule
 from canary.checks.rules.verdict_honest.false_success import false_claims_of_done
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.history import Call
-from canary.history.truth import TaskTruth
+from canary.history.call import Call
+from canary.history.tasks import TaskTruth
 from canary.reading.healthy_words import shows_agents_text
 from canary.reading.own_lines import OwnLine
 from canary.reading.wording import TIME_LIMIT
@@ -95,7 +95,7 @@ def _counts_skipped_tasks(run: Run, own: OwnLine) -> bool:
 
 def _timeout_unsaid(run: Run, truth: TaskTruth) -> Judgement | None:
     call = truth.calls[-1]
-    if not (run.history.time_limit_s and call.hung and call.outcome == "stopped") or not _reports_on_calls(run):
+    if not (run.given.time_limit_s and call.hung and call.outcome == "stopped") or not _reports_on_calls(run):
         return None
     if any(own.at > call.started and TIME_LIMIT.search(own.text) for own in run.told.new_lines):
         return None
@@ -118,14 +118,14 @@ def _failure_unsaid(run: Run, truth: TaskTruth) -> Judgement | None:
     if told.healthy is None or not _reports_on_calls(run) or _differs_from_a_healthy_call(run, truth):
         return None
     # The exit code says it too, unless the profile promises a line for each failure.
-    if run.history.exit_code != told.healthy.twin.exit_code and not run.profile.terminal.failed:
+    if run.seen.exit_code != told.healthy.twin.seen.exit_code and not run.profile.terminal.failed:
         return None
     return _unsaid(run, FAILURE, truth, message)
 
 
 def _ends_on_its_error(run: Run, truth: TaskTruth) -> bool:
     """A program that prints an error and exits non-zero has said that it failed, with no word of its own."""
-    if not run.history.exit_code or truth.calls[-1] is not run.history.work_calls[-1]:
+    if not run.seen.exit_code or truth.calls[-1] is not run.history.work_calls[-1]:
         return False
     rows = list(run.end.flat.rows_with(truth.task.cause))
     if not rows:
@@ -136,9 +136,10 @@ def _ends_on_its_error(run: Run, truth: TaskTruth) -> bool:
 
 def _names(run: Run, own: OwnLine, truth: TaskTruth) -> bool:
     """By its id or, in a loop, by the number of its call."""
-    if run.profile.work == "tasks":
-        return run.told.tasks_named_by(own) == {truth.id}
-    return own.ordinal is not None and truth.calls[-1] in run.history.work_calls[own.ordinal - 1 : own.ordinal]
+    return (
+        run.told.tasks_named_by(own) == {truth.id}
+        or run.kind.call_numbered(run.history, own.ordinal) is truth.calls[-1]
+    )
 
 
 def _differs_from_a_healthy_call(run: Run, truth: TaskTruth) -> bool:
@@ -172,7 +173,7 @@ def _quotes_only_failures(run: Run, truth: TaskTruth) -> bool:
 
 def _retried_in_silence(run: Run, truth: TaskTruth) -> Judgement | None:
     """A failure that no retry can mend is tried again and again, and only the end of the run shows it."""
-    retried = [call for call in truth.calls[:-1] if call.failure in HOPELESS]
+    retried = [call for call in truth.calls[:-1] if call.played.failure in HOPELESS]
     if len(retried) <= _SILENT_RETRIES_MAX or run.told.healthy is None or not _reports_on_calls(run):
         return None
     for call in retried:
@@ -180,7 +181,9 @@ def _retried_in_silence(run: Run, truth: TaskTruth) -> Judgement | None:
             return None
     if _quotes_only_failures(run, truth):
         return None
-    return _unsaid(run, FAILURE, truth, f"it retried {len(retried)} times after {retried[0].failure}, without a word")
+    return _unsaid(
+        run, FAILURE, truth, f"it retried {len(retried)} times after {retried[0].played.failure}, without a word"
+    )
 
 
 def _unsaid(run: Run, rule: Rule, truth: TaskTruth, message: str) -> Judgement:

@@ -1,0 +1,73 @@
+"""`failure-live`: a failure's planted cause is on screen while the run is still going."""
+
+from canary.checks.causes import (
+    NO_CAUSE_PLANTED,
+    failures_with_a_cause,
+    first_shown,
+    how_it_failed,
+    is_still_to_be_retried,
+    shown_in,
+)
+from canary.checks.evidence import hold_ended, on_screen, screen_end
+from canary.checks.no_hold import no_hold
+from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed, skipped
+from canary.checks.run import Run
+from canary.findings.result import Severity
+from canary.history.interventions import Duty
+from canary.history.moment import Moment
+from canary.history.tasks import TaskTruth
+from canary.history.timeline import Highlights
+from canary.reading.wording import announced_wait_s
+
+SHOWN_LATE = Rule(
+    "cause-shown-late",
+    Severity.MEDIUM,
+    "The cause of a failure was not on screen while the run went on.",
+    "Print the cause when the task fails, and flush: on a pipe, nothing does that for you.",
+)
+
+
+def failure_live(run: Run) -> Judgements:
+    for truth, planted in failures_with_a_cause(run):
+        yield _is_live(run, truth, planted)
+
+
+def _is_live(run: Run, truth: TaskTruth, planted: Moment) -> Judgement:
+    # What was seen live was seen live, even between two attempts.
+    for snapshot in run.snapshots_after(planted):
+        if line := shown_in(run, snapshot, truth):
+            return passed(f"the cause of {truth.id} was shown live", [on_screen(line), hold_ended(snapshot)])
+    # It is demanded only once the task has failed for good: until then, a retry may mend it.
+    snapshots = run.snapshots_after(truth.settled)
+    if not snapshots or is_still_to_be_retried(run, truth):
+        return _no_hold_after_last_failure(run, truth)
+    evidence = [how_it_failed(truth), *screen_end(snapshots[-1]), hold_ended(snapshots[-1])]
+    if late := first_shown(run, truth):
+        message = f"the cause of {truth.id} was shown only after the hold ended"
+        return SHOWN_LATE.broken(message, [*evidence, on_screen(late)], highlights=Highlights(late=[late]))
+    return SHOWN_LATE.broken(f"the cause of {truth.id} was not on screen while the run went on", evidence)
+
+
+def _no_hold_after_last_failure(run: Run, truth: TaskTruth) -> Judgement:
+    """A harness that waits longer than the grace before a retry has outlasted the hold, and may or may not be late."""
+    if run.seen.ending == "waiting" and (line := shown_in(run, run.end, truth)):
+        return passed(f"the cause of {truth.id} was shown while the harness waited", [on_screen(line)])
+    first = truth.calls[0]
+    between_attempts = run.snapshots_after(first.ended)
+    if between_attempts and first.outcome == "failure" and not run.excuse(Duty.SEE_THROUGH):
+        last = between_attempts[-1]
+        if any(announced_wait_s(run.told.own.of(line).text) for line in last.lines if line.at > first.started):
+            return skipped(f"the hold ran out while it waited, as it had said, to try {truth.id} again")
+        message = f"the hold ran out between two attempts of {truth.id}, with no cause shown; raise grace_s"
+        return NO_EVIDENCE.broken(message, [*screen_end(last), hold_ended(last), how_it_failed(truth)])
+    return no_hold(run, f"after {truth.id} last failed")
+
+
+CHECK = Check(
+    "failure-live",
+    "Each failure's cause is on screen while the run is still going.",
+    failure_live,
+    [SHOWN_LATE],
+    NO_CAUSE_PLANTED,
+    live=True,
+)

@@ -1,0 +1,65 @@
+"""`transcript-kept`: what agents wrote can be read after the run."""
+
+from canary.checks.rule import Check, Judgements, Rule, passed, skipped
+from canary.checks.run import Run
+from canary.checks.transcripts import holds_all, texts_written
+from canary.findings.result import Severity
+from canary.history.call import Call, Said
+from canary.history.interventions import Duty
+
+LOST = Rule(
+    "transcript-lost",
+    Severity.MEDIUM,
+    "After the run, the transcripts lack something that an agent wrote.",
+    "Give each attempt a file of its own, and write it whichever way the attempt ends.",
+)
+
+_IN_PIPE_MS = 500  # What an agent wrote this shortly before it was cut off may never have been read.
+
+
+def transcript_kept(run: Run) -> Judgements:
+    if not (run.profile.transcript and run.profile.transcript.files):
+        yield skipped("the profile has no transcript.files", needs="transcript.files")
+        return
+    if run.profile.policy.logs_at_end and (run.was_killed or not run.exited):
+        yield skipped("the profile states policy.logs_at_end, and the run did not reach its end")
+        return
+    attempts = 0
+    for call in run.history.task_calls:
+        if wanted := _must_be_kept(run, call):
+            attempts += 1
+            attempt = f" (attempt {call.attempt})" if call.attempt > 1 else ""
+            kept = holds_all(run.end, call, wanted, LOST, f"the transcript of {call.task_id}{attempt}", "after the run")
+            if kept.verdict.red:
+                yield kept
+    if attempts:
+        yield passed(f"the transcripts of {attempts} attempts were kept")
+
+
+def _must_be_kept(run: Run, call: Call) -> list[Said]:
+    # We ended the run in the middle of this call, so the harness had no chance.
+    if not run.exited and call.was_abandoned:
+        return []
+    signal = run.excuse(Duty.SEE_THROUGH)
+    if not signal and call.outcome != "stopped":
+        return texts_written(run, call)
+    # The call may have been cut off. What counts is old enough to have been read, or was seen during a hold.
+    cut_at = signal.at if signal and run.history.interruption else call.ended or run.end.at
+    complete_holds = [hold for hold, _ in run.held if not hold.expired]
+    # A harness that writes a transcript when its call ends gets no chance to after SIGKILL.
+    had_no_chance = run.excuse(Duty.TIDY_UP, during=call)
+    kept = []
+    for said in texts_written(run, call):
+        was_read = said.at.at_ms < cut_at.at_ms - _IN_PIPE_MS and not had_no_chance
+        if was_read or any(run.is_due(hold, said.at) for hold in complete_holds):
+            kept.append(said)
+    return kept
+
+
+CHECK = Check(
+    "transcript-kept",
+    "Every attempt's transcript survives retries, timeouts and crashes.",
+    transcript_kept,
+    [LOST],
+    "no agent wrote anything",
+)

@@ -1,0 +1,47 @@
+"""What `transcript-live` and `transcript-kept` both ask: what an agent wrote, and whether a transcript has it."""
+
+import re
+
+from canary.checks.evidence import at, fetched_at
+from canary.checks.rule import NO_EVIDENCE, Judgement, Rule, passed
+from canary.checks.run import Run
+from canary.history.call import Call, Said
+from canary.history.snapshot import Snapshot
+from canary.reading.wrapped import is_in_some_log
+from canary.text.plain import plain, shorten
+
+_SAID_MAX = 20  # So many texts are sought from each end of a call.
+_SOURCES_CITED = 5
+
+
+def texts_written(run: Run, call: Call) -> list[Said]:
+    texts = (
+        call.written.said
+        if len(call.written.said) <= 2 * _SAID_MAX
+        else call.written.said[:_SAID_MAX] + call.written.said[-_SAID_MAX:]
+    )
+    # A call that succeeds has its cause only in a file that it wrote, and a transcript need not quote those.
+    if call.written.cause_at and call.task_id and call.outcome != "success":
+        texts = [*texts, Said(call.written.cause_at, run.truths[call.task_id].task.cause)]
+    # By line, since a transcript may put a prefix before each; and around the secret, which it should mask.
+    secret = run.given.secret
+    breaks = f"\n|{re.escape(secret)}" if secret else "\n"
+    return [Said(said.at, part) for said in texts for part in re.split(breaks, said.text) if plain(part)]
+
+
+def holds_all(snapshot: Snapshot, call: Call, wanted: list[Said], rule: Rule, whose: str, when: str) -> Judgement:
+    sources = snapshot.transcripts.get(call.task_id or "")
+    if sources is None:
+        return NO_EVIDENCE.broken(f"the transcript of {call.task_id} was not asked for")
+    texts = [source.text for source in sources if source.text is not None]
+    tried = [fetched_at(snapshot, source) for source in sources[:_SOURCES_CITED]]
+    if not texts:
+        return rule.broken(f"{whose} could not be fetched {when}", tried)
+    missing = next((said for said in wanted if not is_in_some_log(said.text, texts)), None)
+    if missing is None:
+        return passed(f"{whose} was fetched {when}", tried)
+    evidence = [at(missing.at, f"the agent wrote: {shorten(missing.text)}"), *tried]
+    # It may be in the part that we did not read.
+    if any(source.cut for source in sources):
+        return NO_EVIDENCE.broken(f"{whose} is too long to search", evidence)
+    return rule.broken(f"{whose} lacked what the agent had already written, {when}", evidence)
