@@ -3,8 +3,9 @@
 import msgspec
 import pytest
 
-from canary.history.call import Call
-from canary.history.history import Acted, History
+from canary.history.call import Asked, Call
+from canary.history.history import History
+from canary.history.interventions import Intervention
 from canary.history.moment import Moment
 from canary.history.snapshot import Hold, Snapshot
 from canary.history.tasks import TaskFacts
@@ -20,12 +21,12 @@ def at(seq):
 
 
 def call(outcome, task_id="a", ended=3, **fields):
-    return Call(1, "claude", [], at(1), task_id, outcome=outcome, ended=outcome and at(ended), **fields)
+    return Call(1, at(1), Asked("claude"), task_id=task_id, outcome=outcome, ended=outcome and at(ended), **fields)
 
 
 SEEN_AT_5 = [Hold(1, "a", at(2), Snapshot(at(5)))]
-INTERRUPTED = {"acts": [Acted(at(6), "sigint")], "holds": SEEN_AT_5}
-RESTARTED = {"acts": [Acted(at(6), "sigkill"), Acted(at(8), "restart")], "holds": SEEN_AT_5}
+INTERRUPTED = {"interventions": [Intervention(at(6), "sigint")], "holds": SEEN_AT_5}
+RESTARTED = {"interventions": [Intervention(at(6), "sigkill"), Intervention(at(8), "restart")], "holds": SEEN_AT_5}
 BLOCKED = {"expect": "blocked"}
 NEEDS_DEP = {"deps": ["dep"]}
 
@@ -69,6 +70,14 @@ TABLE = {
     "its dependency failed": (NEEDS_DEP, [call("failure", "dep")], {}, "starved"),
     "its dependency may have failed": (NEEDS_DEP, [call("mixed", "dep")], {}, "unsure"),
     "a budget may have stopped it first": ({**NEEDS_DEP, "may_block": True}, [call("failure", "dep")], {}, "unsure"),
+    "a key may have told it to stop": ({}, [], {"interventions": [Intervention(at(2), "keys")]}, "unsure"),
+    "a reviewer may have refused it": (
+        {},
+        [call("success")],
+        {"interventions": [Intervention(at(4), "reply")]},
+        "unsure",
+    ),
+    "we only closed its stdout": ({}, [], {"interventions": [Intervention(at(2), "close-stdout")]}, "uncalled"),
     "we interrupted before its turn": ({}, [], INTERRUPTED, "unsure"),
 }
 
@@ -87,7 +96,7 @@ def test_a_chain_starves_from_the_moment_of_the_first_failure():
         TaskFacts("a", ""),
         TaskFacts("late", ""),
     ]
-    truths = task_truths(History(TASKS, tasks=tasks, calls=[call("failure"), call("failure", "late", ended=9)]))
+    truths = task_truths(History(profile=TASKS, tasks=tasks, calls=[call("failure"), call("failure", "late", ended=9)]))
     assert [(truth.id, truth.state, truth.settled.seq) for truth in truths.values()] == [
         ("c", "starved", 3),
         ("b", "starved", 3),

@@ -246,7 +246,7 @@ def test_a_kill_between_two_calls_uses_up_no_task(run_scenario):
     script = harness(f"until [ -e b.txt ]; do {ASK} || exit; done", 'restart = ["sh", "loop.sh"]')
     scenario = TWO_TASKS + "[[act]]\nafter_call = 1\nthen = ['sigkill', 'restart']\n" + asserting(["calls = 2"])
     outcome = run_scenario(scenario, script)
-    assert (red(outcome), outcome.history.acts[1].at < outcome.history.calls[1].started) == ({}, True)
+    assert (red(outcome), outcome.history.interventions[1].at < outcome.history.calls[1].started) == ({}, True)
 
 
 @pytest.mark.parametrize(("first", "expected"), [("trap '' PIPE", []), ("true", ["scenario-holds"])])
