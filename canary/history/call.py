@@ -129,6 +129,20 @@ class Call(Struct):
     was_abandoned: bool = False  # It was still going when the harness exited, or when we ended the case.
     notes: list[str] = []
 
+    # Users' own tests read these three, through the `canary_stubs` fixture.
+
+    @property
+    def agent(self) -> str:
+        return self.asked.program
+
+    @property
+    def argv(self) -> list[str]:
+        return self.asked.argv
+
+    @property
+    def prompt(self) -> str:
+        return self.asked.prompt
+
     @property
     def persona(self) -> str:
         """Its name in a scenario's `agents`."""

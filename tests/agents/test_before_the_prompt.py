@@ -37,7 +37,7 @@ def test_a_lenient_stub_goes_on_and_says_so():
 def test_mcp_servers_are_read_from_a_file():
     driver = StubDriver({"id": "a", "steps": [{"list_tools": "docs"}]})
     talk = driver.call("claude", "-p", "go", "--mcp-config", "mcp.json", files=FILES).others[0]
-    assert (talk.server.argv, driver.last.unattached) == (["serve"], [])
+    assert (talk.server.argv, driver.last.asked.unattached) == (["serve"], [])
 
 
 @pytest.mark.parametrize("check", ["claude auth status", "codex login status"])

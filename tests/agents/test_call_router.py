@@ -87,9 +87,9 @@ def test_exit_alone_sends_no_result_and_raw_steps_send_no_frame():
 def test_a_cause_counts_as_planted_only_if_the_dialect_wrote_it():
     driver = StubDriver({"id": "a", "steps": [*says("{{ cause }}"), {"exit": 1}]})
     assert driver.call(*TEXT).stdout == ""
-    assert driver.last.cause_written is None
+    assert driver.last.written.cause_at is None
     assert driver.scripts[0].tokens["cause"] in driver.call(*STREAM).stdout
-    assert driver.last.cause_written
+    assert driver.last.written.cause_at
 
 
 def test_success_then_a_bad_exit_is_mixed():
@@ -141,11 +141,11 @@ def test_cost_is_cumulative_over_a_resume_and_the_truth_is_not():
         0.0014,
         first["usage"],
     )
-    assert driver.last.spent.cost_usd == 0.0007
+    assert driver.last.played.spent.cost_usd == 0.0007
     thread = json.loads(driver.call("codex", "exec", "--json", "go").stdout.splitlines()[0])["thread_id"]
     resumed = driver.call("codex", "exec", "--json", "-o", "last", "resume", thread, "more")
     assert json.loads(resumed.stdout.splitlines()[-1])["usage"]["input_tokens"] == 200
-    assert resumed.files["last"] == driver.last.said[-1].text
+    assert resumed.files["last"] == driver.last.written.said[-1].text
 
 
 def test_each_prompt_on_stdin_is_a_call_of_its_own():

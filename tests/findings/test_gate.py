@@ -109,7 +109,7 @@ def test_a_search_sees_each_code_and_a_consequence_that_is_worse_than_its_cause(
 
 
 def test_a_repro_compares_codes_where_the_bundle_has_them():
-    old = CheckResult(check="c", verdict=Verdict.FAIL, message="")
+    old = CheckResult(check="c", verdict=Verdict.FAIL, message="", codes=["c"])
     assert [failed_again(case(before), case(red("dark"))) for before in (red("dark"), red("lie"), old)] == [
         ["c"],
         [],

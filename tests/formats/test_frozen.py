@@ -6,6 +6,7 @@ import re
 import shutil
 import sqlite3
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import jsonschema
@@ -13,6 +14,7 @@ import msgspec
 import pytest
 
 from canary.cli.schemas import TYPES, schema_of
+from canary.errors import InputError
 from canary.execution.bundles.replay import judge_bundle
 from canary.execution.cases import load
 from canary.history.bundle import load_history, load_record
@@ -26,7 +28,8 @@ from support.common import canary
 from support.probe import connect
 
 V1, V2 = Path(__file__).parent / "v1", Path(__file__).parent / "v2"
-IN_V2 = ("baseline", "journal", "run-setup")
+IN_V2 = ("baseline", "journal", "run-setup", "bundle-history")
+OLDER_BUNDLES = ("bundle", "loop-bundle", "bundle-of-second-release")
 RUN_ID = "20270104-091500-3fa2c1"
 
 # For each format: its sample, and how the product opens it.
@@ -59,7 +62,9 @@ def holds(new, old):
     return new == old
 
 
-@pytest.mark.parametrize(("folder", "name"), [*((V1, name) for name in SAMPLES), *((V2, name) for name in IN_V2)])
+@pytest.mark.parametrize(
+    ("folder", "name"), [*((V1, name) for name in SAMPLES if name != "bundle-history"), *((V2, name) for name in IN_V2)]
+)
 def test_nothing_of_a_sample_is_lost_and_it_fits_its_schema(folder, name):
     path, opened = folder / SAMPLES[name][0], SAMPLES[name][1]
     assert documents(path)
@@ -68,6 +73,51 @@ def test_nothing_of_a_sample_is_lost_and_it_fits_its_schema(folder, name):
     for value, stored in zip(opened(path), documents(path), strict=True):
         assert holds(json.loads(msgspec.json.encode(value)), stored)
         validator.validate(stored)
+
+
+def leaves(value):
+    if isinstance(value, dict):
+        return leaves(list(value.values()))
+    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, list) else [value]
+
+
+@pytest.mark.parametrize("name", OLDER_BUNDLES)
+def test_every_text_and_number_of_an_older_history_is_in_the_migrated_one(name):
+    (stored,) = documents(V1 / name / "history.json")
+    migrated = json.loads(msgspec.json.encode(load_history(V1 / name)))
+    jsonschema.validate(migrated, schema_of("bundle-history"))
+    assert stored.pop("abandoned") == [call["number"] for call in migrated["calls"] if call["was_abandoned"]]
+    lost = Counter(leaves(stored)) - Counter(leaves(migrated))
+    assert set(lost) <= {None, False, 1}  # Absent facts, and the version.
+
+
+def test_the_migration_gives_what_the_same_case_records_today():
+    def facts(history):
+        calls = [
+            (call.purpose, call.task_id, call.role, call.outcome, call.asked.in_frames, call.was_abandoned)
+            for call in history.calls
+            if call.outcome == "success"  # Version 1 shows the format only of a call that has answered.
+        ]
+        return calls, [one.kind for one in history.interventions], [call.asked for call in history.tool_calls]
+
+    migrated = load_history(V1 / "bundle-of-second-release")
+    assert facts(migrated) == facts(load_history(V2 / "bundle"))
+    assert [one.kind for one in migrated.interventions] == ["reply", "sigkill", "restart"]
+
+
+@pytest.mark.parametrize("folder", [V1 / "bundle-of-second-release", V2 / "bundle"])
+def test_a_bundle_with_codes_is_judged_as_it_was(folder):
+    record = load_record(folder)
+    now, then = judge_bundle(folder, record).checks, record.result.checks
+    assert [(one.check, one.verdict, one.codes) for one in now] == [(one.check, one.verdict, one.codes) for one in then]
+
+
+@pytest.mark.parametrize("damage", [{"calls": 3}, {"calls": [{}]}, {"acts": [None]}, {"profile": []}, {"version": []}])
+def test_a_damaged_older_history_is_refused_in_words(tmp_path, damage):
+    (stored,) = documents(V1 / "bundle-of-second-release" / "history.json")
+    (tmp_path / "history.json").write_text(json.dumps(stored | damage))
+    with pytest.raises(InputError, match="Copy the bundle again"):
+        load_history(tmp_path)
 
 
 def test_a_plan_opens_and_fits_its_schema():
@@ -172,7 +222,7 @@ NEWER = {
 def test_a_newer_version_is_refused_with_the_advice_to_upgrade(project, name):
     shutil.copytree(V1, project.root, dirs_exist_ok=True)
     project.git("update-ref", "refs/remotes/origin/main", "HEAD")
-    newer = 3 if name in ("baseline.json", "run/journal.jsonl", "run/setup.json") else 2
+    newer = 3 if name in ("baseline.json", "bundle/history.json", "run/journal.jsonl", "run/setup.json") else 2
     text, count = re.subn(r'(\bversion"? ?[:=] ?)1\b', rf"\g<1>{newer}", (V1 / name).read_text("utf-8"))
     assert count
     (project.root / name).write_text(text, "utf-8")

@@ -8,9 +8,11 @@ import subprocess
 import time
 from pathlib import Path
 
+import msgspec
 import psutil
 
 from canary.errors import CannotJudge, InputError
+from canary.history.call import Call
 from canary.runner.processes import isolation
 from canary.runner.processes.orphan_search import MARK
 from canary.runner.stubs import real_cli, redirect
@@ -138,4 +140,12 @@ def masked_report(stubs: StandaloneStubs) -> object:
     from canary.runner.workspace.private_values import masker_in
 
     masker = sparing_what_we_planted(masker_in(Path.cwd())).sparing(MADE_UP_KEY)
-    return {"version": 1, "causes": stubs.causes, "calls": masked_table(stubs.calls, masker)}
+    return {"version": 1, "causes": stubs.causes, "calls": masked_table(list(map(_row_of, stubs.calls)), masker)}
+
+
+def _row_of(call: Call) -> dict[str, object]:
+    """The report has every fact of a call at one level."""
+    row: dict[str, object] = {"agent": call.agent}
+    for name, value in msgspec.structs.asdict(call).items():
+        row |= msgspec.structs.asdict(value) if name in ("asked", "played", "written", "effects") else {name: value}
+    return row

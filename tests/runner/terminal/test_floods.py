@@ -85,7 +85,7 @@ def test_a_file_that_only_the_bundle_trims_is_marked_and_never_judged_to_lack_a_
     result = run_scenario("every-call-fails", loop_profile(script, KEEPS), grace_s=20).result
     folder = Path(result.bundle)
     assert bundle_bytes(result) < BUNDLE_BYTES_MAX
-    assert load_history(folder).last_snapshot.journals[0].cut
+    assert load_history(folder).seen.last_snapshot.journals[0].cut
     assert not verdicts(result)["journal-superset"].red
     again = verdicts(judge_bundle(folder, load_record(folder)))
     assert again == verdicts(result) | {"journal-superset": Verdict.UNKNOWN}
