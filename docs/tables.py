@@ -1,4 +1,4 @@
-"""Rewrites what comes from the code: tables, schemas and codes.md. With `--check`, only says what is stale."""
+"""Rewrites what comes from the code: tables, schemas, codes.md and glossary.md. `--check` only says what is stale."""
 
 import re
 import sys
@@ -12,6 +12,7 @@ from canary.explain.page import as_markdown
 from canary.report.files import json_of
 from canary.runplan.simulator.invariants import INVARIANTS
 from canary.spec.scenario import ACTIONS, Step
+from canary.text.glossary import all_terms
 
 
 def _steps() -> list[str]:
@@ -36,6 +37,13 @@ def _invariants() -> list[str]:
     ]
 
 
+def _glossary() -> str:
+    blocks = ["# Glossary", "<!-- `python docs/tables.py` writes this page from canary/text/glossary.toml. -->"]
+    for term in all_terms():
+        blocks += [f"## {term.name}", f"{term.text} See {term.see}." if term.see else term.text]
+    return "\n\n".join(blocks) + "\n"
+
+
 TABLES = {"steps": _steps, "checks": _checks, "invariants": _invariants}
 
 
@@ -43,9 +51,10 @@ def _wanted() -> Iterator[tuple[Path, str]]:
     def table(match: re.Match[str]) -> str:
         return "\n".join([f"<!-- table: {match[1]} -->", *TABLES[match[1]](), ""])
 
-    codes = Path(__file__).parent / "codes.md"
+    codes, glossary = Path(__file__).parent / "codes.md", Path(__file__).parent / "glossary.md"
     yield codes, as_markdown()
-    for page in set(Path(__file__).parent.glob("*.md")) - {codes}:
+    yield glossary, _glossary()
+    for page in set(Path(__file__).parent.glob("*.md")) - {codes, glossary}:
         yield page, re.sub(r"<!-- table: (\w+) -->\n(\|.*\n)*", table, page.read_text("utf-8"))
     for name in TYPES:
         yield Path(__file__).parent / "schemas" / f"{name}.json", json_of(schema_of(name)).decode()

@@ -15,18 +15,6 @@ _PROGRAMS: dict[Language, str] = {"bash": '"bash"', "python": '"{{ python }}", "
 _TASK_LIST = r'files."tasks.txt" = "{% for task in tasks %}{{ task.id }} {{ task.prompt }}\n{% endfor %}"'
 
 
-def common_profile(work: Work, language: Language) -> str:
-    """What every example's profile starts with. Its keys are dotted, so that more can follow in any order."""
-    command = f'{_PROGRAMS[language]}, "{{{{ profile_dir }}}}/{FILE_NAMES[language]}"'
-    lines = ["version = 1", 'name = "example"', f'work = "{work}"']
-    if work == "iterations":
-        lines.append(f'command = [{command}, "{{{{ calls }}}}"]')
-    else:
-        lines += [f"command = [{command}]", _TASK_LIST]
-    # These harnesses do not mind agents that end at once, so the canary need not try slower ones.
-    return "\n".join([*lines, "agent.min_seconds = 0"])
-
-
 def side_of(diff: str, side: Side) -> str:
     """Each line of `diff` starts with `-` if only the wrong side has it, `+` if only the right, and else a space."""
     other_side = "+" if side == "wrong" else "-"
@@ -42,18 +30,22 @@ class Example(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     scenario_text: str = ""  # Where no bundled scenario shows the code.
     work: Work = "iterations"
     language: Language = "bash"
-    keys: str = ""  # What the profile needs beyond the common one.
+    keys: str = ""  # What the profile needs beyond the keys that start the harness.
     right_keys: str = ""  # In place of `keys`, where the mistake is the profile's.
-
-    @property
-    def command(self) -> str:
-        return f"canary run {self.scenario} --engine example.toml --io pipe"
 
     def keys_of(self, side: Side) -> str:
         return (self.right_keys if side == "right" and self.right_keys else self.keys).strip()
 
     def profile(self, side: Side) -> str:
-        return f"{common_profile(self.work, self.language)}\n{self.keys_of(side)}".strip()
+        """Its keys are dotted, so that more can follow in any order."""
+        command = f'{_PROGRAMS[self.language]}, "{{{{ profile_dir }}}}/{FILE_NAMES[self.language]}"'
+        lines = ["version = 1", 'name = "example"', f'work = "{self.work}"']
+        if self.work == "iterations":
+            lines.append(f'command = [{command}, "{{{{ calls }}}}"]')
+        else:
+            lines += [f"command = [{command}]", _TASK_LIST]
+        # These harnesses do not mind agents that end at once, so the canary need not try slower ones.
+        return "\n".join([*lines, "agent.min_seconds = 0", self.keys_of(side)]).strip()
 
 
 class Sketch(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -63,7 +55,3 @@ class Sketch(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     diff: str
     harness: str
     scenario: str
-
-    @property
-    def command(self) -> str:
-        return f"canary run {self.scenario} --engine {self.harness} --io pipe"

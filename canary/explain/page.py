@@ -1,61 +1,65 @@
 """The whole of docs/codes.md."""
 
-from typing import get_args
-
-from canary.explain.codes import Code, all_codes, all_entries
-from canary.explain.example import Language, Work, common_profile
-from canary.explain.parts import Listing, Part, parts_of
-from canary.explain.terms import TERMS
+from canary.explain.codes import Code, all_codes
+from canary.explain.parts import Listing, Paragraph, Part, broken_harness, choice, description
 
 _OPENING = """\
 # Finding codes
 
-<!-- `python docs/tables.py` writes this page from the checks' rules and from canary/explain/. -->
+<!-- `python docs/tables.py` writes this page from the checks' rules and the TOML files beside them. -->
 
 A report names each finding by its [severity](running.md#severities-and-the-gate) and its code, as in
-`[medium: cause-shown-late]`. A code never changes. This page has a section for each: what it means, why it matters, a
-wrong and a right harness, and what to do if your harness does it on purpose. `canary explain CODE` prints the same in a
-terminal, and `canary explain CHECK` lists the codes of one [check](checks.md)."""
+`[medium: cause-shown-late]`. A code never changes. [The glossary](glossary.md) explains words such as *call*, *hold*
+and *marker*.
 
-_RUNNING = """\
-## Running the examples
+Each example here is a diff from a wrong harness to a right one. **`canary explain CODE` prints both whole, with the
+profile and the command that run them.** The project's tests run each: the wrong one gives the code, and the right one
+gives no finding in that scenario. Where no short program can show a code, there is a sketch, and `canary explain`
+names a bundled broken harness that does show it.
 
-Each example is a whole harness, and the project's tests run it: in the scenario that is named, the wrong one gives that
-code, and the right one gives no finding at all. The right one mends that one mistake, and other scenarios may well find
-others in it. Where no short program can show a code, there is a sketch, and a bundled broken harness that does show it.
-
-To run one, save it beside a [profile](profiles.md) named `example.toml`. That is one of these four, plus any keys
-that the example gives. A loop gets the number of calls to make as its first argument. A task runner reads `tasks.txt`,
-which has an id and a prompt on each line. `agent.min_seconds = 0` only saves time: it tells the canary not to try the
-harness with slower agents. `canary explain CODE` prints the whole profile."""
-
-_KINDS = {"iterations": "A loop", "tasks": "A task runner"}
+To live with a finding, record it in a [baseline](your-harness.md#gate-on-new-findings-only), or set `fail_on` above its
+severity. No `fail_on` lets an `unknown` pass."""
 
 
 def as_markdown() -> str:
-    codes, entries = all_codes(), all_entries()
-    blocks = [_OPENING, _index(list(codes.values())), "## Words used here"]
-    blocks += ["\n".join(f"- {term.sentence}" for term in TERMS), _RUNNING, _common_profiles()]
-    for name, code in codes.items():
-        blocks += [f"## {name}", *map(_block, parts_of(code, entries[name], whole_profile=False))]
+    codes = all_codes().values()
+    of_runplan = [code for code in codes if code.is_for_runplan_alone]
+    of_any = [code for code in codes if not code.is_for_runplan_alone and not code.needs]
+    with_key = sorted((code for code in codes if code.needs), key=lambda code: code.needs)
+    blocks = [
+        _OPENING,
+        "## Codes that any harness can meet",
+        _index(of_any, "Check"),
+        "## Codes that need a journal, failure blocks, an API or another feature",
+        "A harness meets these only if [its profile](profiles.md) tells of that feature, as by the key that is named.",
+        _index(with_key, "Needs"),
+        "## Codes of `runplan` alone",
+        _index(of_runplan, "Check"),
+    ]
+    for code in [*of_any, *with_key, *of_runplan]:
+        blocks += [f"## {code.rule.code}", *map(_block, [*description(code), *_example(code), *choice(code)])]
     return "\n\n".join(blocks) + "\n"
 
 
-def _index(codes: list[Code]) -> str:
-    rows = ["| Code | Severity | Check | What happened |", "|---|---|---|---|"]
+def _index(codes: list[Code], third_column: str) -> str:
+    rows = [f"| Code | Severity | {third_column} | What happened |", "|---|---|---|---|"]
     for code in codes:
-        rule, check = code.rule, f"`{code.check}`" if code.check else "Any"
-        rows.append(f"| [`{rule.code}`](#{rule.code}) | {rule.severity or 'unknown'} | {check} | {rule.meaning} |")
+        rule, name = code.rule, code.needs or code.check
+        cell = f"`{name}`" if name else "Any"
+        rows.append(f"| [`{rule.code}`](#{rule.code}) | {rule.severity or 'unknown'} | {cell} | {rule.meaning} |")
     return "\n".join(rows)
 
 
-def _common_profiles() -> str:
-    listings = [
-        Listing("toml", f"# {_KINDS[work]} in {language}\n{common_profile(work, language)}")
-        for work in get_args(Work)
-        for language in get_args(Language)
-    ]
-    return "\n\n".join(map(_block, listings))
+def _example(code: Code) -> list[Part]:
+    example, sketch = code.entry.example, code.entry.sketch
+    if sketch:
+        return [Paragraph(sketch.about, "Sketch"), Listing("diff", sketch.diff.rstrip())]
+    if example is None:
+        return broken_harness(code)
+    if example.right_keys:
+        keys = f"-{example.keys_of('wrong')}\n+{example.keys_of('right')}"
+        return [Paragraph(example.about, "Example"), Listing("diff", keys)]
+    return [Paragraph(example.about, "Example"), Listing("diff", example.diff.rstrip())]
 
 
 def _block(part: Part) -> str:

@@ -1,10 +1,10 @@
-"""What is said of one code, in order, as parts that a terminal and a page each lay out in their own way."""
+"""What both a terminal and a page say of one code, as parts that each lays out in its own way."""
 
 from typing import NamedTuple
 
-from canary.explain.codes import Code, Entry
-from canary.explain.example import FILE_NAMES, SCENARIO_FILE, Example, Side, Sketch, side_of
-from canary.findings.result import PROFILE_FAULT, Severity
+from canary.explain.codes import Code
+from canary.findings.result import PROFILE_FAULT
+from canary.spec.broken import broken_harnesses
 
 
 class Paragraph(NamedTuple):
@@ -19,28 +19,15 @@ class Listing(NamedTuple):
 
 Part = Paragraph | Listing
 
-_BASELINE = "record it as known with `--baseline FILE --update-baseline`, so that it fails no run with that baseline"
-_TO_PASS_ANYWAY = {
-    Severity.HIGH: f"Until it is fixed, {_BASELINE}.",
-    Severity.MEDIUM: f'To live with it, {_BASELINE}. With `fail_on = "high"` in the profile, no medium finding does.',
-    Severity.ADVICE: f'`fail_on = "medium"` in the profile lets all advice pass. For this one alone, {_BASELINE}.',
-    None: f"No `fail_on` lets it pass. To live with it, {_BASELINE}.",
-}
 
-
-def parts_of(code: Code, entry: Entry, whole_profile: bool) -> list[Part]:
-    """Without `whole_profile`, only an example's own keys are given: the reader has the common ones elsewhere."""
-    parts: list[Part] = [
-        Paragraph(code.rule.meaning),
-        Paragraph(_standing(code)),
-        Paragraph(entry.why, "Why it matters"),
+def description(code: Code) -> list[Part]:
+    paragraphs = [
+        Paragraph(f"{code.rule.meaning} {_standing(code)}"),
+        Paragraph(code.entry.why, "Why it matters"),
+        Paragraph(code.entry.counts, "What counts"),
         Paragraph(code.rule.fix, "The usual fix"),
     ]
-    if entry.example:
-        parts += _example(entry.example, whole_profile)
-    if entry.sketch:
-        parts += _sketch(entry.sketch)
-    return [*parts, *_choice(code, entry)]
+    return [paragraph for paragraph in paragraphs if paragraph.text]
 
 
 def _standing(code: Code) -> str:
@@ -50,57 +37,26 @@ def _standing(code: Code) -> str:
     return f'{standing}: "{code.promise}"' if code.promise else f"{standing}."
 
 
-def _example(example: Example, whole_profile: bool) -> list[Part]:
-    name = FILE_NAMES[example.language]
-    wrong, right = (Listing(example.language, side_of(example.diff, side)) for side in ("wrong", "right"))
-    parts: list[Part] = [Paragraph(example.about, "Example")]
-    if example.right_keys:
-        parts += [Paragraph(f"The harness, `{name}`:"), wrong]
-        parts += [Paragraph("The wrong `example.toml`:"), _profile(example, "wrong", whole_profile)]
-        parts += [Paragraph("The right `example.toml`:"), _profile(example, "right", whole_profile)]
-    else:
-        parts += [Paragraph(f"The wrong `{name}`:"), wrong, Paragraph(f"The right `{name}`:"), right]
-        if whole_profile or example.keys:
-            parts += [Paragraph("The profile of both, `example.toml`:"), _profile(example, "wrong", whole_profile)]
-    if example.scenario_text:
-        parts += [Paragraph(f"The scenario, `{SCENARIO_FILE}`:"), Listing("toml", example.scenario_text.strip())]
-    return [*parts, Paragraph(_how_to_run(example, whole_profile)), Listing("bash", example.command)]
+def broken_harness(code: Code) -> list[Part]:
+    """For a code with no example or sketch: the first bundled harness that is there to show it."""
+    harness = next((one for one in broken_harnesses().values() if one.code == code.rule.code), None)
+    if harness is None:
+        return []
+    about = f"A broken harness that comes with the canary shows the finding. {harness.about}"
+    return [Paragraph(about, "Example"), command_to_run(harness.scenario, harness.name)]
 
 
-def _profile(example: Example, side: Side, whole_profile: bool) -> Listing:
-    if whole_profile:
-        return Listing("toml", example.profile(side))
-    return Listing("toml", f"# After the common profile:\n{example.keys_of(side)}")
+def command_to_run(scenario: str, harness: str) -> Listing:
+    return Listing("bash", f"canary run {scenario} --engine {harness} --io pipe")
 
 
-def _how_to_run(example: Example, whole_profile: bool) -> str:
-    if whole_profile:
-        return "To see it, put these files in one folder, and run:"
-    kind = "a loop" if example.work == "iterations" else "a task runner"
-    return f"To see it, take [the common profile](#running-the-examples) of {kind} in {example.language}, and run:"
-
-
-def _sketch(sketch: Sketch) -> list[Part]:
-    return [
-        Paragraph(f"These are fragments, and do not run by themselves. {sketch.about}", "Sketch"),
-        Paragraph("Wrong:"),
-        Listing("python", side_of(sketch.diff, "wrong")),
-        Paragraph("Right:"),
-        Listing("python", side_of(sketch.diff, "right")),
-        Paragraph("A broken harness that comes with the canary shows the finding:"),
-        Listing("bash", sketch.command),
-    ]
-
-
-def _choice(code: Code, entry: Entry) -> list[Part]:
-    parts: list[Part] = [Paragraph(entry.choice, "If you do this on purpose")]
-    if entry.choice_keys:
-        parts += [
-            Paragraph("With this in its profile, the wrong harness has no finding:"),
-            Listing("toml", entry.choice_keys),
-        ]
+def choice(code: Code) -> list[Part]:
+    parts: list[Part] = []
+    if code.entry.choice:
+        parts.append(Paragraph(code.entry.choice, "If you do this on purpose"))
+    if code.entry.choice_keys:
+        parts.append(Paragraph("With this in its profile, the wrong harness has no finding:"))
+        parts.append(Listing("toml", code.entry.choice_keys))
     if code.rule.code == PROFILE_FAULT:
         parts.append(Paragraph("Neither `fail_on` nor a baseline lets it pass."))
-    elif not code.is_for_runplan_alone:
-        parts.append(Paragraph(_TO_PASS_ANYWAY[code.rule.severity]))
     return parts

@@ -5,9 +5,11 @@ import re
 import textwrap
 
 from canary.errors import InputError
-from canary.explain.codes import Code, all_codes, all_entries
-from canary.explain.parts import Listing, Paragraph, Part, parts_of
-from canary.explain.terms import terms_in
+from canary.explain.codes import Code, all_codes
+from canary.explain.example import FILE_NAMES, SCENARIO_FILE, Example, Sketch, side_of
+from canary.explain.parts import Listing, Paragraph, Part, broken_harness, choice, command_to_run, description
+from canary.findings.result import PROFILE_FAULT, Severity
+from canary.text.glossary import terms_used
 from canary.text.plain import shorten
 
 _WIDTH = 80
@@ -15,6 +17,13 @@ _INDENT = "    "
 _HOW_TO_GO_ON = "`canary explain CODE` says why one matters, and shows a wrong and a right harness."
 # As a report prints it, alone or in a whole line: `[high: harness-hung]`.
 _TAG = re.compile(r"\b(?:high|medium|advice|unknown): *([a-z0-9-]+)")
+_BASELINE = "record it as known with `--baseline FILE --update-baseline`, so that it fails no run with that baseline"
+_TO_PASS_ANYWAY = {
+    Severity.HIGH: f"Until it is fixed, {_BASELINE}.",
+    Severity.MEDIUM: f'To live with it, {_BASELINE}. With `fail_on = "high"` in the profile, no medium finding does.',
+    Severity.ADVICE: f'`fail_on = "medium"` in the profile lets all advice pass. For this one alone, {_BASELINE}.',
+    None: f"No `fail_on` lets it pass. To live with it, {_BASELINE}.",
+}
 
 
 def explanation(asked: str) -> list[str]:
@@ -48,14 +57,53 @@ def _table(codes: list[Code]) -> list[str]:
 
 
 def _one_code(code: Code) -> list[str]:
-    parts = parts_of(code, all_entries()[code.rule.code], whole_profile=True)
-    terms = terms_in(" ".join(part.text for part in parts if isinstance(part, Paragraph)))
+    parts = [*description(code), *_illustration(code), *choice(code)]
+    if code.rule.code != PROFILE_FAULT and not code.is_for_runplan_alone:
+        parts.append(Paragraph(_TO_PASS_ANYWAY[code.rule.severity]))
     lines = [code.rule.code]
     for part in parts:
         lines += ["", *_lines_of(part)]
-    if terms:
-        lines += ["", "WORDS USED HERE", *(line for term in terms for line in _wrapped(f"- {term}", "  "))]
+    if terms := terms_used("explain", (part.text for part in parts if isinstance(part, Paragraph))):
+        lines += ["", "WORDS USED HERE"]
+        lines += [line for term in terms for line in _wrapped(f"- {term.name}: {term.text}", "  ")]
     return lines
+
+
+def _illustration(code: Code) -> list[Part]:
+    if code.entry.example:
+        return _example(code.entry.example)
+    if code.entry.sketch:
+        return _sketch(code.entry.sketch)
+    return broken_harness(code)
+
+
+def _example(example: Example) -> list[Part]:
+    name = FILE_NAMES[example.language]
+    wrong, right = (Listing(example.language, side_of(example.diff, side)) for side in ("wrong", "right"))
+    parts: list[Part] = [Paragraph(example.about, "Example")]
+    if example.right_keys:
+        parts += [Paragraph(f"The harness, `{name}`:"), wrong]
+        parts += [Paragraph("The wrong `example.toml`:"), Listing("toml", example.profile("wrong"))]
+        parts += [Paragraph("The right `example.toml`:"), Listing("toml", example.profile("right"))]
+    else:
+        parts += [Paragraph(f"The wrong `{name}`:"), wrong, Paragraph(f"The right `{name}`:"), right]
+        parts += [Paragraph("The profile of both, `example.toml`:"), Listing("toml", example.profile("wrong"))]
+    if example.scenario_text:
+        parts += [Paragraph(f"The scenario, `{SCENARIO_FILE}`:"), Listing("toml", example.scenario_text.strip())]
+    parts.append(Paragraph("To see it, put these files in one folder, and run:"))
+    return [*parts, command_to_run(example.scenario, "example.toml")]
+
+
+def _sketch(sketch: Sketch) -> list[Part]:
+    return [
+        Paragraph(f"These are fragments, and do not run by themselves. {sketch.about}", "Sketch"),
+        Paragraph("Wrong:"),
+        Listing("python", side_of(sketch.diff, "wrong")),
+        Paragraph("Right:"),
+        Listing("python", side_of(sketch.diff, "right")),
+        Paragraph("A broken harness that comes with the canary shows the finding:"),
+        command_to_run(sketch.scenario, sketch.harness),
+    ]
 
 
 def _lines_of(part: Part) -> list[str]:

@@ -14,8 +14,8 @@ from canary.findings.result import CheckResult, Result, Verdict
 from canary.history.timeline import Lane, Timeline
 from canary.report import text
 from canary.report.summary import Summary
-from canary.report.terms import HOLD_TERMS, TERMS, hold_terms_in
 from canary.report.untested import untested_promises
+from canary.text.glossary import terms_for, terms_used
 from canary.text.plain import count_of, inert
 
 _HERE = Path(__file__).parent
@@ -46,7 +46,7 @@ class _PageCase(NamedTuple):
 
     @property
     def worst_first(self) -> list[CheckResult]:
-        return sorted(self.result.checks, key=_finding_order)
+        return sorted(self.result.checks, key=_check_order)
 
     def checks_with(self, verdict: Verdict) -> int:
         return sum(check_result.verdict is verdict for check_result in self.result.checks)
@@ -66,15 +66,15 @@ def _page_order(case: _PageCase) -> int:
     return list(_BADGES).index(case.word)
 
 
-def _finding_order(check_result: CheckResult) -> tuple[int, bool]:
+def _check_order(check_result: CheckResult) -> tuple[int, bool]:
     """The worst come first, and a cause before what follows from it."""
     return list(_BADGES).index(text.word_for(check_result)), check_result.follows is not None
 
 
 def _columns(results: list[Result]) -> list[str]:
-    """Every check, placed by its worst finding, so that a failure is never off to the side."""
+    """Every check, placed by its worst verdict, so that a failure is never off to the side."""
     check_results = (check_result for result in results for check_result in result.checks)
-    return list(dict.fromkeys(check_result.check for check_result in sorted(check_results, key=_finding_order)))
+    return list(dict.fromkeys(check_result.check for check_result in sorted(check_results, key=_check_order)))
 
 
 def _never_judged(results: list[Result]) -> list[CheckResult]:
@@ -114,9 +114,8 @@ def as_html(summary: Summary) -> bytes:
         checks=_columns([case.result for case in cases]),
         never_judged=_never_judged(summary.ordered),
         skipped_cases=[case for case in cases if case.result.verdict is Verdict.SKIP],
-        terms=TERMS,
-        hold_terms=HOLD_TERMS,
-        hold_terms_in=hold_terms_in,
+        terms_for=terms_for,
+        terms_used=terms_used,
         count_of=count_of,
         roots=new_roots(summary.ordered),
         case_named={CaseName.of(case.result): case for case in reversed(cases)},

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from canary.execution.cases import load
 from canary.execution.one_case.outcome import RunOptions
-from canary.explain.codes import all_entries
+from canary.explain.codes import all_codes
 from canary.explain.example import FILE_NAMES, SCENARIO_FILE, side_of
 from canary.findings.result import Verdict
 from canary.spec.broken import broken_harnesses
@@ -15,7 +15,7 @@ from canary.spec.case import Case
 from canary.spec.profile_loader import load_profile
 from canary.spec.scenario_loader import find_scenarios
 
-ENTRIES = all_entries()
+ENTRIES = {name: code.entry for name, code in all_codes().items()}
 EXAMPLES = {code: entry.example for code, entry in ENTRIES.items() if entry.example}
 SKETCHES = {code: entry.sketch for code, entry in ENTRIES.items() if entry.sketch}
 
@@ -37,7 +37,7 @@ def run_example(suite, folder, example, side, more_keys=""):
 
 
 def found(result):
-    return {violation.code: violation.message for finding in result.checks for violation in finding.broken}
+    return {violation.code: violation.message for one in result.checks for violation in one.broken}
 
 
 @pytest.mark.parametrize("code", EXAMPLES)
@@ -52,9 +52,9 @@ def test_the_wrong_harness_gives_the_code_and_the_right_one_passes(code, suite, 
             assert found(declared) == {}
     assert code in found(wrong.result()), found(wrong.result())
     assert found(right.result()) == {}
-    (check,) = [finding.check for finding in wrong.result().checks if code in finding.codes]
-    (finding,) = [finding for finding in right.result().checks if finding.check == check]
-    assert finding.verdict is Verdict.PASS, finding.message
+    (check,) = [one.check for one in wrong.result().checks if code in one.codes]
+    (judged,) = [one for one in right.result().checks if one.check == check]
+    assert judged.verdict is Verdict.PASS, judged.message
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""`canary explain`: every code has its entry, the command prints it, and every report points there."""
+"""`canary explain`: the command explains every code, with an entry or without, and every report points there."""
 
 import json
 import re
@@ -10,24 +10,51 @@ import pytest
 
 from canary.checks import CHECKS
 from canary.cli.schemas import schema_of
-from canary.explain.codes import all_codes, all_entries
+from canary.explain import codes
+from canary.explain.codes import all_codes
 from canary.explain.example import side_of
+from canary.explain.page import as_markdown
 from canary.explain.terminal import explanation
 from canary.findings.finding import explain_command
 from canary.spec.broken import broken_harnesses
 from support.common import canary, loop_profile
 
-CODES, ENTRIES = all_codes(), all_entries()
+CODES = all_codes()
+ENTRIES = {name: code.entry for name, code in CODES.items()}
 LINES_MAX = 14  # With the blank line after the imports.
 
 
-def test_every_code_has_an_entry_and_every_entry_a_code():
-    assert sorted(ENTRIES) == sorted(CODES), "Add or remove an entry in canary/explain/entries/."
+def test_every_broken_harness_shows_a_code_that_exists():
     assert {harness.code for harness in broken_harnesses().values()} <= set(CODES)
 
 
-def test_every_code_of_a_harness_has_either_an_example_or_a_sketch_of_a_few_lines():
-    assert [code for code, entry in ENTRIES.items() if bool(entry.example) == bool(entry.sketch)] == ["selftest"]
+@pytest.fixture
+def entry_file(tmp_path, monkeypatch):
+    """That of `failure-block`, in a package that has no other."""
+    monkeypatch.setattr(codes, "_PACKAGE", tmp_path)
+    (tmp_path / "checks").mkdir()
+    return tmp_path / "checks" / "failure_block.toml"
+
+
+def test_a_rule_with_no_entry_is_explained_by_its_own_words_and_its_broken_harness(entry_file):
+    entry_file.write_text('needs = "terminal.block"')
+    rule = CODES["block-late"].rule
+    harness = next(one for one in broken_harnesses().values() if one.code == rule.code)
+    wanted = [rule.meaning, rule.fix, harness.about, f"canary run {harness.scenario} --engine {harness.name}"]
+    page = as_markdown()
+    for text in (" ".join(explanation(rule.code)), page):
+        assert [words for words in wanted if " ".join(words.split()) not in " ".join(text.split())] == []
+    assert "(#block-late) | medium | `terminal.block` |" in page
+
+
+def test_an_entry_for_a_code_that_does_not_exist_is_an_error(entry_file):
+    entry_file.write_text('[block-lost]\nwhy = "It is gone."')
+    with pytest.raises(AssertionError, match=r"failure_block\.toml has an entry for 'block-lost'"):
+        all_codes()
+
+
+def test_an_entry_has_at_most_one_example_or_sketch_of_a_few_lines():
+    assert [code for code, entry in ENTRIES.items() if entry.example and entry.sketch] == []
     for code, entry in ENTRIES.items():
         if shown := entry.example or entry.sketch:
             assert all(line[:1] in "-+ " for line in shown.diff.splitlines()), code
@@ -37,9 +64,10 @@ def test_every_code_of_a_harness_has_either_an_example_or_a_sketch_of_a_few_line
 def test_every_key_of_a_profile_that_an_entry_names_exists():
     types = schema_of("profile")["$defs"].values()
     known = {key for one in types for key in one.get("properties", {})}
-    prose = " ".join(f"{entry.why} {entry.choice}" for entry in ENTRIES.values())
+    prose = " ".join(f"{entry.why} {entry.counts} {entry.choice}" for entry in ENTRIES.values())
     named = re.findall(r"`((?:policy|journal|terminal|transcript|agent|api)\.[\w.]+|\w+_(?:s|args|on|fast))\b", prose)
     assert len(named) > 20
+    named += [code.needs.partition(" = ")[0] for code in CODES.values() if code.needs]
     assert [key for key in named if not set(key.split(".")) <= known] == []
 
 
@@ -49,7 +77,7 @@ def test_an_explanation_has_the_rules_own_words_and_no_word_of_ours_unexplained(
     assert rule.meaning in text
     assert rule.fix in text
     assert not re.search(r"\b(sentinel|seat|rung|twin)\b", text)
-    assert ("the hold" in text) == ("The hold is the time" in text)
+    assert "the hold" not in text or "- Hold: The time in which" in text
 
 
 @pytest.mark.parametrize(

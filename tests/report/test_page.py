@@ -93,8 +93,8 @@ def test_where_the_page_may_not_copy_the_command_is_left_selected(page, tmp_path
 def test_hold_sentinel_and_grace_are_explained_where_they_are_met(page, tmp_path):
     report(page, tmp_path, "run", "quarantine-live", "--engine", "missing-flush", "--io", "pipe")
     expect(page.locator(".defect dt")).to_have_text(["Hold"])
-    expect(page.locator(".defect dd")).to_contain_text("keep one stand-in agent waiting")
-    expect(page.locator(".case dt:visible")).to_have_text(["Hold", "Sentinel", "Grace"])
+    expect(page.locator(".defect dd")).to_contain_text("keeps one stand-in agent waiting")
+    expect(page.locator(".case dt:visible")).to_have_text(["Grace", "Hold", "Sentinel"])
     page.get_by_role("link", name="the words used here").click()
     expect(page.locator("#words + div dt", has_text="Stub")).to_be_in_viewport()
 
