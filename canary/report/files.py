@@ -39,32 +39,14 @@ def json_of(report: object) -> bytes:
 
 def as_junit(summary: Summary) -> bytes:
     suite = ElementTree.Element("testsuite", name=inert(summary.harness))
-
-    def add(name: str, seconds: float, kind: str | None, message: str, lines: list[str]) -> ElementTree.Element:
-        names = {"classname": inert(f"canary.{summary.harness}"), "name": inert(name), "time": f"{seconds:.3f}"}
-        case = ElementTree.SubElement(suite, "testcase", names)
-        detail = ElementTree.SubElement(case, kind or "system-out", {"message": inert(message)} if kind else {})
-        detail.text = "\n".join(map(inert, lines))
-        return detail
-
     for result in summary.ordered:
-        told = [
-            f"{check_result.check}: {check_result.verdict}: {check_result.message}" for check_result in result.checks
-        ]
-        if result.fails_gate:
-            failure = add(result.label, result.seconds, "failure", _message(result), explain(result))
-            failure.set("type", _failure_type(result))
-        elif result.verdict.red:
-            add(result.label, result.seconds, "skipped", _message(result), explain(result))
-        elif result.verdict is Verdict.SKIP:
-            add(result.label, result.seconds, "skipped", result.skip_reason or "", told)
-        else:
-            add(result.label, result.seconds, None, "", told)
+        _add_test(suite, result.label, _outcome_of(result), result.seconds)
     for case in summary.unjudged:
-        add(f"{case.scenario} [{case.io}]", 0, "error", case.message, explain_unjudged(case))
+        _add_test(suite, f"{case.scenario} [{case.io}]", _outcome("error", explain_unjudged(case), case.message))
     interruption = "the run was interrupted" if summary.interrupted else None
     if problem := summary.bad_input or summary.cut_short or interruption:
-        add("the whole run", 0, "error", problem, [])  # Or a report of half the cases would look green.
+        # Or a report of half the cases would look green.
+        _add_test(suite, "the whole run", _outcome("error", [], problem))
     _number_namesakes(suite)
     suite.set("tests", str(len(suite)))
     suite.set("time", f"{sum(result.seconds for result in summary.results):.3f}")
@@ -77,6 +59,31 @@ def as_junit(summary: Summary) -> bytes:
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
     return document + b"\n"
+
+
+def _add_test(suite: ElementTree.Element, name: str, outcome: ElementTree.Element, seconds: float = 0) -> None:
+    classname = f"canary.{suite.attrib['name']}"
+    test = ElementTree.SubElement(suite, "testcase", classname=classname, name=inert(name), time=f"{seconds:.3f}")
+    test.append(outcome)
+
+
+def _outcome_of(result: Result) -> ElementTree.Element:
+    if result.fails_gate:
+        failure = _outcome("failure", explain(result), _message(result))
+        failure.set("type", _failure_type(result))
+        return failure
+    if result.verdict.red:
+        return _outcome("skipped", explain(result), _message(result))
+    verdicts = [f"{one.check}: {one.verdict}: {one.message}" for one in result.checks]
+    if result.verdict is Verdict.SKIP:
+        return _outcome("skipped", verdicts, result.skip_reason or "")
+    return _outcome("system-out", verdicts)
+
+
+def _outcome(tag: str, lines: list[str], message: str | None = None) -> ElementTree.Element:
+    outcome = ElementTree.Element(tag, {} if message is None else {"message": inert(message)})
+    outcome.text = "\n".join(map(inert, lines))
+    return outcome
 
 
 def _number_namesakes(suite: ElementTree.Element) -> None:

@@ -1,4 +1,4 @@
-"""The nightly gate's report: what is new, mended or flaky against the baseline."""
+"""The nightly run's report: what is new, mended or flaky against the baseline."""
 
 import datetime
 import re
@@ -72,7 +72,9 @@ class Night:
         codes = {self.catalogue.exit_code, self.seeds.exit_code if self.seeds else EXIT_CANNOT_JUDGE}
         if self.selftest and not self.selftest.ok:
             codes.add(EXIT_FINDINGS)
-        return next((code for code in (EXIT_INTERRUPTED, EXIT_FINDINGS) if code in codes), max(codes))
+        if EXIT_INTERRUPTED in codes:
+            return EXIT_INTERRUPTED
+        return EXIT_FINDINGS if EXIT_FINDINGS in codes else max(codes)
 
     def changes(self) -> dict[str, list[Change]]:
         changes: dict[str, list[Change]] = {"new": [], "flaky": [], "mended": []}
@@ -116,7 +118,9 @@ class Night:
         catalogue, seeds = self.catalogue, self.seeds
         others = {"known": catalogue.known_cases, "not judged": len(catalogue.unjudged)}
         counts = [f"{count} {name}" for name, count in (*sorted(catalogue.cases.items()), *others.items()) if count]
-        parts = {"Scenarios": ", ".join(counts + list(filter(None, [catalogue.cut_short]))) or "no case ran"}
+        if catalogue.cut_short:
+            counts.append(catalogue.cut_short)
+        parts = {"Scenarios": ", ".join(counts) or "no case ran"}
         if self.selftest:
             parts["Self-test"] = " ".join(self.selftest.closing())
         parts["Seeds"] = f"{seeds.seeds}; {seeds.headline()} {seeds.cut_short or ''}".strip() if seeds else "not run"
@@ -133,28 +137,25 @@ class Night:
 
     def lines(self) -> list[str]:
         rows = [_line(name, change) for name, changes in self.changes().items() for change in changes]
-        closing = [*filter(None, [self.catalogue.cut_short]), *self._tolerance(), self.headline()]
-        pointer = [_POINTER] if new_roots(self.as_summary().ordered) else []
-        return [inert(line) for line in [*rows[:_ROWS_MAX], *pointer, *closing]]
+        lines = rows[:_ROWS_MAX]
+        if new_roots(self.as_summary().ordered):
+            lines.append(_POINTER)
+        if self.catalogue.cut_short:
+            lines.append(self.catalogue.cut_short)
+        return [inert(line) for line in [*lines, *self._tolerance(), self.headline()]]
 
     def _findings_table(self) -> list[str]:
         rows = []
         for group, followers in new_roots(self.as_summary().ordered):
-            severity = f"{group.severity or 'unknown'}" if group.fails_gate else f"{group.severity} (tolerated)"
+            severity = (group.severity or "unknown") if group.fails_gate else f"{group.severity} (tolerated)"
             explains = ", ".join(map(text.tag, followers))
             rows.append(_table_row(severity, group.code, str(len(group.cases)), group.message, group.fix, explains))
         head = ["| Severity | Code | Cases | For example | Fix | Also explains |", "|---|---|---|---|---|---|"]
         return ["", "## Findings", "", *head, *rows, "", _POINTER] if rows else []
 
     def as_markdown(self) -> str:
-        lines = [
-            f"# {self.headline()}",
-            "",
-            f"Harness: {_code(self.catalogue.harness)}",
-            "",
-            "| Part | Result |",
-            "|---|---|",
-        ]
+        lines = [f"# {self.headline()}", "", f"Harness: {_code(self.catalogue.harness)}"]
+        lines += ["", "| Part | Result |", "|---|---|"]
         lines += [f"| {name} | {_code(result)} |" for name, result in self.parts().items()]
         if box := self.as_summary().enforced:
             lines += ["", text.enforcement(box) if box.network else f"**{text.enforcement(box)}** {_ALLOW_NAMESPACES}"]
@@ -182,15 +183,15 @@ class Night:
             "findings": by_code(self.as_summary().ordered),
             **changes,
             "catalogue": files.as_table(self.catalogue),
-            "selftest": self.selftest and self.selftest.as_table(),
-            "seeds": self.seeds and self.seeds.as_table(),
+            "selftest": self.selftest.as_table() if self.selftest else None,
+            "seeds": self.seeds.as_table() if self.seeds else None,
         }
 
     def as_summary(self) -> Summary:
         whole = Summary(self.catalogue.harness, fail_on=self.catalogue.fail_on)
-        for part in (self.catalogue, self.seeds and self.seeds.as_summary()):
-            if part:
-                whole.include(part)
+        whole.include(self.catalogue)
+        if self.seeds:
+            whole.include(self.seeds.as_summary())
         if self.selftest:
             for result in self.selftest.as_results():
                 whole.add(result)

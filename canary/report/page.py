@@ -61,14 +61,13 @@ def _allowed(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-def _page_order(case: _PageCase) -> int:
-    """The worst come first."""
-    return list(_BADGES).index(case.word)
+def _worst_first(judged: Result | CheckResult) -> int:
+    return list(_BADGES).index(text.word_for(judged))
 
 
 def _check_order(check_result: CheckResult) -> tuple[int, bool]:
     """The worst come first, and a cause before what follows from it."""
-    return list(_BADGES).index(text.word_for(check_result)), check_result.follows is not None
+    return _worst_first(check_result), check_result.follows is not None
 
 
 def _columns(results: list[Result]) -> list[str]:
@@ -88,21 +87,19 @@ def _never_judged(results: list[Result]) -> list[CheckResult]:
     return list(skips.values())
 
 
-def _anchored_cases(summary: Summary) -> list[_PageCase]:
-    """In the summary's order. Of cases with one label, the first on the page gets the anchor with no number."""
-    cases = [_PageCase("", result, timeline) for result, timeline in summary.ordered_cases]
-    taken: set[str] = set()
-    for index, case in sorted(enumerate(cases), key=lambda pair: _page_order(pair[1])):
-        anchor = "-".join(f"{case.result.scenario} {case.result.io} {case.result.agent}".split())
-        if anchor in taken:
-            anchor = f"{anchor}-{len(taken)}"
-        taken.add(anchor)
-        cases[index] = case._replace(anchor=anchor)
-    return cases
+def _page_cases(summary: Summary) -> list[_PageCase]:
+    """The worst come first. Of cases with one label, the first gets the anchor with no number."""
+    cases: dict[str, _PageCase] = {}
+    for result, timeline in sorted(summary.ordered_cases, key=lambda case: _worst_first(case.result)):
+        anchor = "-".join(f"{result.scenario} {result.io} {result.agent}".split())
+        if anchor in cases:
+            anchor = f"{anchor}-{len(cases)}"
+        cases[anchor] = _PageCase(anchor, result, timeline)
+    return list(cases.values())
 
 
 def as_html(summary: Summary) -> bytes:
-    cases = sorted(_anchored_cases(summary), key=_page_order)
+    cases = _page_cases(summary)
     style = (_HERE.parent / "theme.css").read_text("utf-8") + (_HERE / "page.css").read_text("utf-8")
     script = (_HERE.parent / "buttons.js").read_text("utf-8") + (_HERE / "page.js").read_text("utf-8")
     environment = jinja2.Environment(

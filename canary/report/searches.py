@@ -63,7 +63,7 @@ class SearchReport:
     def lines(self) -> list[str]:
         lines = [line for find in self.finds for line in _lines_of(find)]
         if self.tally.unjudged:
-            lines += ["NO VERDICT", *(f"     {line}" for line in text.explain_unjudged(self.tally.unjudged)[:-1])]
+            lines += ["NO VERDICT", *(f"     {line}" for line in text.why_unjudged(self.tally.unjudged))]
         for group, counts in self.reached.items():
             missed = [name for name, count in counts.items() if not count]
             but = f"; not {', '.join(missed)}" if missed else ""
@@ -109,7 +109,8 @@ class SearchReport:
     def as_summary(self) -> Summary:
         """For the reports that list cases: each find is one, and the seeds that passed are one more."""
         summary = Summary(self.harness, interrupted=self.interrupted, cut_short=self.cut_short, fail_on=self.fail_on)
-        summary.unjudged += filter(None, [self.tally.unjudged])
+        if self.tally.unjudged:
+            summary.unjudged.append(self.tally.unjudged)
         for find in self.finds:
             summary.add(alone(find), self.timelines[find.scenario])
         if self.tally.runs and not self.tally.sightings:
@@ -135,14 +136,14 @@ def _lines_of(find: Find) -> list[str]:
     if find.known:
         word, details = "known", [f"{find.message} {text.tag(find)}"]
     elif find.tolerated:
-        word, details = "tolerated", text.explain(alone(find))[1:]
+        word, details = "tolerated", text.violations(alone(find))
     else:
-        word, details = "FLAKY" if find.flaky else "FAIL", text.explain(alone(find))[1:]
+        word, details = "FLAKY" if find.flaky else "FAIL", text.violations(alone(find))
     return [f"{word} {describe(find)}", *(f"     {line}" for line in [*details, f"scenario: {find.scenario}"]), ""]
 
 
 def alone(find: Find) -> Result:
-    """Its case, without the other defects that the same scenario shows: each of those is a find of its own."""
+    """Its case, without the other violations that the same scenario shows: each of those is a find of its own."""
     result, breaches = find.result, breaches_in(find.result.checks)
     checks = []
     for check_result in result.checks:

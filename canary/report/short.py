@@ -137,7 +137,8 @@ def _remarks(summary: Summary) -> list[str]:
     notes = text.notes(summary)
     if len(notes) > _NOTES_MAX + 1:
         notes = [*notes[:_NOTES_MAX], f"There are {len(notes) - _NOTES_MAX} more notes. --each-case gives them."]
-    mended = [f"mended: {summary.mended[0]}{text.and_more(len(summary.mended))}"] if summary.mended else []
-    folders = [os.path.dirname(result.bundle) for result in summary.results if result.bundle and result.is_new]
-    kept = [f"Each red case has left a bundle in {folder}, for `canary repro`." for folder in folders[:1]]
-    return [*notes, *mended, *kept, *text.remarks_on_run(summary)]
+    if summary.mended:
+        notes.append(f"mended: {summary.mended[0]}{text.and_more(len(summary.mended))}")
+    if bundles := [result.bundle for result in summary.results if result.bundle and result.is_new]:
+        notes.append(f"Each red case has left a bundle in {os.path.dirname(bundles[0])}, for `canary repro`.")
+    return notes + text.remarks_on_run(summary)

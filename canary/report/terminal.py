@@ -111,7 +111,9 @@ class CaseByCaseReport:
             return
         details = text.explain(outcome, self._told) if outcome.is_new else []
         if self._detail == "verbose":
-            details += [inert(f"{f.verdict} {f.check}: {f.message}") for f in outcome.checks if not f.verdict.red]
+            details += [
+                inert(f"{one.verdict} {one.check}: {one.message}") for one in outcome.checks if not one.verdict.red
+            ]
         else:
             for check_result in outcome.to_tell:
                 self._told |= {Breach(check_result.check, one.code) for one in check_result.broken if not one.known}

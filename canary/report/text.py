@@ -20,7 +20,9 @@ def headline(result: Result) -> str:
     skipped = sum(check_result.verdict is Verdict.SKIP for check_result in result.checks)
     if result.verdict is Verdict.SKIP:
         return inert(f"{result.label}: {result.skip_reason}")
-    counts = f"{len(result.checks) - skipped} checks" + (f", {skipped} skipped" if skipped else "")
+    counts = f"{len(result.checks) - skipped} checks"
+    if skipped:
+        counts += f", {skipped} skipped"
     untested = f"; not tested, though it is there for that: {', '.join(result.untested)}" if result.untested else ""
     return inert(f"{result.label}  {counts}, {result.seconds:.1f} s{untested}")
 
@@ -41,11 +43,14 @@ def one_line(check_result: CheckResult, violation: Violation) -> str:
 
 
 def explain(result: Result, told: Collection[Breach] = ()) -> list[str]:
-    """A red case: each violation with its promise and evidence, then the bundle and the command that repeats it.
+    """A red case, under its scenario's title."""
+    title = [inert(result.title)] if result.title else []
+    return title + violations(result, told)
 
-    A violation that is in `told` gets one line.
-    """
-    lines = [result.title] if result.title else []
+
+def violations(result: Result, told: Collection[Breach] = ()) -> list[str]:
+    """Each with its promise and evidence, or in one line if it is in `told`. Then the bundle, and how to repeat it."""
+    lines = []
     for check_result in result.to_tell:
         for violation in check_result.broken:
             lines.append(one_line(check_result, violation))
@@ -115,14 +120,17 @@ def tolerance(count: int, thing: str, fail_on: Severity | None) -> list[str]:
 
 
 def explain_unjudged(case: Unjudged, output_lines_max: int | None = None) -> list[str]:
+    return [*why_unjudged(case, output_lines_max), inert(f"repeat: {case.repeat}")]
+
+
+def why_unjudged(case: Unjudged, output_lines_max: int | None = None) -> list[str]:
+    lines = [case.message]
     if output := case.output.rstrip():
-        lines = output.split("\n")
-        kept = lines[-output_lines_max:] if output_lines_max else lines
-        heading = "its output:" if kept == lines else "the end of its output:"
-        said = [heading, *(f"  | {shorten(line, _OUTPUT_LINE_CHARS)}" for line in kept)]
-    else:
-        said = []
-    return [inert(line) for line in [case.message, *said, f"repeat: {case.repeat}"]]
+        printed = output.split("\n")
+        kept = printed[-output_lines_max:] if output_lines_max else printed
+        lines.append("its output:" if kept == printed else "the end of its output:")
+        lines += [f"  | {shorten(line, _OUTPUT_LINE_CHARS)}" for line in kept]
+    return [inert(line) for line in lines]
 
 
 def counts(summary: Summary) -> str:

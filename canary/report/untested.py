@@ -18,9 +18,7 @@ def untested_promises(results: list[Result]) -> list[CheckResult]:
     best: dict[str, CheckResult] = {}
     for skip in sorted(skips, key=_tells_least):
         best.setdefault(skip.check_result.check, skip.check_result)
-    return sorted(
-        best.values(), key=lambda check_result: (check_result.needs is None, check_result.needs, check_result.check)
-    )
+    return sorted(best.values(), key=lambda one: (one.needs is None, one.needs, one.check))
 
 
 class _Skip(NamedTuple):
