@@ -67,7 +67,7 @@ def test_a_finding_below_fail_on_is_shown_and_fails_nothing_and_the_flag_wins(tm
 
 def test_an_update_migrates_a_version_1_baseline(tmp_path):
     rows = [{"scenario": name, "agent": "claude", "io": "pipe", "check": "exit-honest"} for name in ("not-run", RED[0])]
-    (tmp_path / "b.json").write_text(json.dumps({"version": 1, "harness": RED[2], "findings": rows}))
+    (tmp_path / "b.json").write_text(json.dumps({"version": 1, "engine": RED[2], "findings": rows}))
     assert canary("run", *RED, "--baseline=b.json", "--json=r.json", cwd=tmp_path).returncode == 0
     (group,) = report(tmp_path)["findings"]
     assert canary("run", *RED, "--baseline=b.json", "--update-baseline", cwd=tmp_path).returncode == 0
@@ -124,7 +124,7 @@ def test_a_repro_with_no_room_still_says_that_it_failed_again(on_small_disk, tmp
 
 
 def test_a_report_or_baseline_with_no_room_costs_neither_the_verdict_nor_the_other_files(on_small_disk, tmp_path):
-    (tmp_path / "b.json").write_text(json.dumps({"version": 1, "harness": RED[2], "findings": []}))
+    (tmp_path / "b.json").write_text(json.dumps({"version": 1, "engine": RED[2], "findings": []}))
     flags = ("--json=disk/r.json", "--junit=r.xml", "--baseline=disk/b.json", "--update-baseline")
     run = on_small_disk("size=4k", "run", *RED, *flags, before="cp b.json disk")
     assert (run.returncode, "0 passed, 1 failed" in run.stdout, run.stderr.count("cannot write it")) == (1, True, 2)
