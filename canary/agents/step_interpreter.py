@@ -23,7 +23,7 @@ OpStream = Generator[Op, Any, None]
 
 USUAL_WORK = r"# \S+, attempt \d+\n"  # All that a task's file holds, unless the scenario writes it.
 
-_SPLIT_PAUSE_S = 0.05  # For a file or a terminal, where a writer cannot tell what has been read.
+_SPLIT_PAUSE_S = 0.05  # For a file, a terminal or a socket of macOS, where a writer cannot tell what was read.
 _RAW_CHARS_MAX = 2000
 _NO_OPENING = ("stdout", "stderr", "hex", "frame", "child", "exit", "signal")
 _REMOVES_FILES = re.compile(r"\b(rm|mv|clean|reset|checkout|restore|stash)\b")
@@ -167,38 +167,38 @@ class StepInterpreter:
         yield Pause("hang", text=self._plant(step.text))
 
     def _finish(self, step: Step) -> OpStream:
-        persona, call = self._persona, self._call
-        text = self._last_said if step.text is None and not step.fail else self._plant(step.text) * (step.times or 1)
-        failed, spent = step.is_failure, persona.spent
+        persona, played = self._persona, self._call.played
+        spent_before = persona.spent
         if step.resets_in:
-            self._limit.meet(step, call)
+            self._limit.meet(step, self._call)
             persona.resets_at = self._limit.resets_at
-        if failed:
-            ops = persona.fail(step.fail, text)
-        elif step.result == "success":
-            ops = self._work(persona.write)
-            ops += self._reply(step, "\n".join(part for part in (text, self._ending) if part))
-        else:
-            if step.result == "declined":
-                text = f"{self._render(self._profile.agent.says_failed or '')} {text}".strip()
-            call.played.echoed_marker = bool(self._done) and self._done in text
-            ops = self._reply(step, text)
-        last = ops.pop()
+        *ops, last = self._last_ops(step)
         yield from self._send(ops)
         if step.cut and isinstance(last, Send):
-            persona.spent, self._code = spent, 0
+            persona.spent, self._code = spent_before, 0
             yield Send(last.fd, last.text[: len(last.text) // 2])
             if persona.IS_A_TURN:
                 yield Exit(0)
             return
         # In a loop, a normal end with no marker is what every call but the last does.
-        goes_on = not failed and not self._kind.knows_tasks
+        goes_on = not step.is_failure and not self._kind.knows_tasks
         # Noted before the last frame goes out: a harness may kill the stub the instant that it has read it.
-        self.succeeded, call.played.spent = step.result == "success" or goes_on, persona.spent
-        self._code = persona.failure_exit_code if failed else 0
-        call.played.failure, call.played.declined = step.fail, step.result == "declined"
-        call.played.said_marker = step.result == "success" and bool(self._ending)
+        self.succeeded, played.spent = step.result == "success" or goes_on, persona.spent
+        self._code = persona.failure_exit_code if step.is_failure else 0
+        played.failure, played.declined = step.fail, step.result == "declined"
+        played.said_marker = step.result == "success" and bool(self._ending)
         yield from self._send([last], step)
+
+    def _last_ops(self, step: Step) -> list[Op]:
+        text = self._last_said if step.text is None and not step.fail else self._plant(step.text) * (step.times or 1)
+        if step.is_failure:
+            return self._persona.fail(step.fail, text)
+        if step.result == "success":
+            return [*self._work(self._persona.write), *self._reply(step, "\n".join(filter(None, [text, self._ending])))]
+        if step.result == "declined":
+            text = f"{self._render(self._profile.agent.says_failed or '')} {text}".strip()
+        self._call.played.echoed_marker = bool(self._done) and self._done in text
+        return self._reply(step, text)
 
     def _reply(self, step: Step, text: str) -> list[Op]:
         """A harness that gave a schema gets a value that fits it, in place of the text."""

@@ -27,7 +27,7 @@ SELFTEST = Rule(
 _INVARIANT_FIX = "Replay the scenario that `canary sim` wrote, and mend the decision in canary/runplan/core."
 
 
-class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Explanation(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What a rule does not say itself. A rule needs no entry, and an entry may leave out any part."""
 
     needs: str = ""  # The profile's key without which no harness gets the code. Atop a file, it is for the whole check.
@@ -44,7 +44,7 @@ class Code(NamedTuple):
     check: str | None  # None: any check can give it.
     promise: str | None = None
     is_for_runplan_alone: bool = False
-    entry: Entry = Entry()
+    entry: Explanation = Explanation()
     needs: str = ""
 
 
@@ -56,7 +56,7 @@ def all_codes() -> dict[str, Code]:
         for path in _PACKAGE.glob(pattern):
             table = tomllib.loads(path.read_text("utf-8"))
             needs_of_check[path.stem.replace("_", "-")] = table.pop("needs", "")
-            for name, entry in msgspec.convert(table, dict[str, Entry]).items():
+            for name, entry in msgspec.convert(table, dict[str, Explanation]).items():
                 assert name in codes, f"{path} has an entry for {name!r}, and no rule has that code"
                 codes[name] = codes[name]._replace(entry=entry)
     return {

@@ -1,7 +1,7 @@
 """The whole of docs/codes.md."""
 
 from canary.explain.codes import Code, all_codes
-from canary.explain.parts import Listing, Paragraph, Part, broken_harness, choice, description
+from canary.explain.parts import CodeBlock, Paragraph, Part, broken_harness, choice, description
 
 _OPENING = """\
 # Finding codes
@@ -53,16 +53,16 @@ def _index(codes: list[Code], third_column: str) -> str:
 def _example(code: Code) -> list[Part]:
     example, sketch = code.entry.example, code.entry.sketch
     if sketch:
-        return [Paragraph(sketch.about, "Sketch"), Listing("diff", sketch.diff.rstrip())]
+        return [Paragraph(sketch.about, "Sketch"), CodeBlock("diff", sketch.diff.rstrip())]
     if example is None:
         return broken_harness(code)
     if example.right_keys:
         keys = f"-{example.keys_of('wrong')}\n+{example.keys_of('right')}"
-        return [Paragraph(example.about, "Example"), Listing("diff", keys)]
-    return [Paragraph(example.about, "Example"), Listing("diff", example.diff.rstrip())]
+        return [Paragraph(example.about, "Example"), CodeBlock("diff", keys)]
+    return [Paragraph(example.about, "Example"), CodeBlock("diff", example.diff.rstrip())]
 
 
 def _block(part: Part) -> str:
-    if isinstance(part, Listing):
+    if isinstance(part, CodeBlock):
         return f"```{part.language}\n{part.text}\n```"
     return f"**{part.title}.** {part.text}" if part.title else part.text

@@ -12,12 +12,12 @@ class Paragraph(NamedTuple):
     title: str = ""
 
 
-class Listing(NamedTuple):
+class CodeBlock(NamedTuple):
     language: str
     text: str
 
 
-Part = Paragraph | Listing
+Part = Paragraph | CodeBlock
 
 
 def description(code: Code) -> list[Part]:
@@ -46,8 +46,8 @@ def broken_harness(code: Code) -> list[Part]:
     return [Paragraph(about, "Example"), command_to_run(harness.scenario, harness.name)]
 
 
-def command_to_run(scenario: str, harness: str) -> Listing:
-    return Listing("bash", f"canary run {scenario} --engine {harness} --io pipe")
+def command_to_run(scenario: str, harness: str) -> CodeBlock:
+    return CodeBlock("bash", f"canary run {scenario} --engine {harness} --io pipe")
 
 
 def choice(code: Code) -> list[Part]:
@@ -56,7 +56,7 @@ def choice(code: Code) -> list[Part]:
         parts.append(Paragraph(code.entry.choice, "If you do this on purpose"))
     if code.entry.choice_keys:
         parts.append(Paragraph("With this in its profile, the wrong harness has no finding:"))
-        parts.append(Listing("toml", code.entry.choice_keys))
+        parts.append(CodeBlock("toml", code.entry.choice_keys))
     if code.rule.code == PROFILE_FAULT:
         parts.append(Paragraph("Neither `fail_on` nor a baseline lets it pass."))
     return parts

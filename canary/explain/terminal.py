@@ -7,7 +7,7 @@ import textwrap
 from canary.errors import InputError
 from canary.explain.codes import Code, all_codes
 from canary.explain.example import FILE_NAMES, SCENARIO_FILE, Example, Sketch, side_of
-from canary.explain.parts import Listing, Paragraph, Part, broken_harness, choice, command_to_run, description
+from canary.explain.parts import CodeBlock, Paragraph, Part, broken_harness, choice, command_to_run, description
 from canary.findings.result import PROFILE_FAULT, Severity
 from canary.text.glossary import terms_used
 from canary.text.plain import shorten
@@ -79,17 +79,17 @@ def _illustration(code: Code) -> list[Part]:
 
 def _example(example: Example) -> list[Part]:
     name = FILE_NAMES[example.language]
-    wrong, right = (Listing(example.language, side_of(example.diff, side)) for side in ("wrong", "right"))
+    wrong, right = (CodeBlock(example.language, side_of(example.diff, side)) for side in ("wrong", "right"))
     parts: list[Part] = [Paragraph(example.about, "Example")]
     if example.right_keys:
         parts += [Paragraph(f"The harness, `{name}`:"), wrong]
-        parts += [Paragraph("The wrong `example.toml`:"), Listing("toml", example.profile("wrong"))]
-        parts += [Paragraph("The right `example.toml`:"), Listing("toml", example.profile("right"))]
+        parts += [Paragraph("The wrong `example.toml`:"), CodeBlock("toml", example.profile("wrong"))]
+        parts += [Paragraph("The right `example.toml`:"), CodeBlock("toml", example.profile("right"))]
     else:
         parts += [Paragraph(f"The wrong `{name}`:"), wrong, Paragraph(f"The right `{name}`:"), right]
-        parts += [Paragraph("The profile of both, `example.toml`:"), Listing("toml", example.profile("wrong"))]
+        parts += [Paragraph("The profile of both, `example.toml`:"), CodeBlock("toml", example.profile("wrong"))]
     if example.scenario_text:
-        parts += [Paragraph(f"The scenario, `{SCENARIO_FILE}`:"), Listing("toml", example.scenario_text.strip())]
+        parts += [Paragraph(f"The scenario, `{SCENARIO_FILE}`:"), CodeBlock("toml", example.scenario_text.strip())]
     parts.append(Paragraph("To see it, put these files in one folder, and run:"))
     return [*parts, command_to_run(example.scenario, "example.toml")]
 
@@ -98,9 +98,9 @@ def _sketch(sketch: Sketch) -> list[Part]:
     return [
         Paragraph(f"These are fragments, and do not run by themselves. {sketch.about}", "Sketch"),
         Paragraph("Wrong:"),
-        Listing("python", side_of(sketch.diff, "wrong")),
+        CodeBlock("python", side_of(sketch.diff, "wrong")),
         Paragraph("Right:"),
-        Listing("python", side_of(sketch.diff, "right")),
+        CodeBlock("python", side_of(sketch.diff, "right")),
         Paragraph("A broken harness that comes with the canary shows the finding:"),
         command_to_run(sketch.scenario, sketch.harness),
     ]
@@ -108,7 +108,7 @@ def _sketch(sketch: Sketch) -> list[Part]:
 
 def _lines_of(part: Part) -> list[str]:
     """A listing is never wrapped, since it is there to be copied."""
-    if isinstance(part, Listing):
+    if isinstance(part, CodeBlock):
         return textwrap.indent(part.text, _INDENT).split("\n")
     return [part.title.upper(), *_wrapped(part.text)] if part.title else _wrapped(part.text)
 

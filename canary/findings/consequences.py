@@ -1,4 +1,4 @@
-"""One defect often fails several checks. This says which of a case's findings only follow from another."""
+"""One defect often fails several checks. This says which of a case's failed checks only follow from another."""
 
 from msgspec.structs import replace
 
@@ -68,7 +68,7 @@ def with_consequences_marked(check_results: list[CheckResult]) -> list[CheckResu
 
 
 def _may_follow(effect: CheckResult, cause: CheckResult) -> bool:
-    """A lesser finding never hides a graver one, and none hides a fault of the profile."""
+    """A lesser failure never hides a graver one, and none hides a fault of the profile."""
     if not effect.verdict.red or PROFILE_FAULT in effect.codes:
         return False
     return rank(effect.severity) >= rank(cause.severity) or (cause.check, effect.check) in _SAME_FACT

@@ -1,4 +1,4 @@
-"""A run's findings grouped by code: one entry for each, however many cases show it."""
+"""A finding is one thing to fix. A run has one for each code, however many cases show it."""
 
 import shlex
 from typing import NamedTuple
@@ -39,7 +39,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 class Root(NamedTuple):
     """What a report for people lists: a code, and those that it explains."""
 
-    group: Finding
+    finding: Finding
     consequences: list[Finding]
 
 
@@ -61,8 +61,8 @@ def by_code(results: list[Result]) -> list[Finding]:
         for check_result in result.checks:
             for violation in check_result.broken:
                 occurrences.setdefault(violation.code, []).append(_Occurrence(result, check_result, violation))
-    groups = map(_group, occurrences.values())
-    return sorted(groups, key=lambda one: (rank(one.severity), one.follows is not None, -len(one.cases), one.code))
+    findings = map(_finding_of, occurrences.values())
+    return sorted(findings, key=lambda one: (rank(one.severity), one.follows is not None, -len(one.cases), one.code))
 
 
 def _tells_least(one: _Occurrence) -> tuple[bool, bool, bool]:
@@ -70,7 +70,7 @@ def _tells_least(one: _Occurrence) -> tuple[bool, bool, bool]:
     return one.violation.known, one.check_result.follows is not None, one.result.proves != [one.check_result.check]
 
 
-def _group(occurrences: list[_Occurrence]) -> Finding:
+def _finding_of(occurrences: list[_Occurrence]) -> Finding:
     ordered = sorted(occurrences, key=_tells_least)
     result, check_result, violation = ordered[0]
     cause = result.cause_of(check_result)
@@ -94,15 +94,15 @@ def _group(occurrences: list[_Occurrence]) -> Finding:
 
 def new_roots(results: list[Result]) -> list[Root]:
     """The codes that the baseline lacks, each consequence under its cause."""
-    groups = {group.code: group for group in by_code(results) if not group.known}
-    folded = [group for group in groups.values() if _folds_into(groups.get(group.follows or ""), group)]
+    findings = {finding.code: finding for finding in by_code(results) if not finding.known}
+    folded = [finding for finding in findings.values() if _folds_into(findings.get(finding.follows or ""), finding)]
     return [
-        Root(group, [one for one in folded if one.follows == group.code])
-        for group in groups.values()
-        if group not in folded
+        Root(finding, [one for one in folded if one.follows == finding.code])
+        for finding in findings.values()
+        if finding not in folded
     ]
 
 
-def _folds_into(cause: Finding | None, group: Finding) -> bool:
+def _folds_into(cause: Finding | None, finding: Finding) -> bool:
     """What fails the gate is never put under something that does not."""
-    return cause is not None and (cause.fails_gate or not group.fails_gate)
+    return cause is not None and (cause.fails_gate or not finding.fails_gate)

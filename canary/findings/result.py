@@ -76,12 +76,12 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     code: str | None = None
     severity: Severity | None = None
     codes: list[str] = []
-    violations: list[Violation] = []  # Empty in a bundle from before there were codes.
+    violations: list[Violation] = []
     needs: str | None = None  # Of a skip: the key of the profile with which it could have been judged.
 
     @classmethod
     def of(cls, check: str, promise: str, violations: Iterable[Violation]) -> "CheckResult":
-        """The red finding that these violations make."""
+        """The red result that these violations make."""
         ordered = sorted(violations, key=lambda violation: rank(violation.severity))
         first = ordered[0]
         return cls(
@@ -115,7 +115,7 @@ class CheckResult(Struct, frozen=True, kw_only=True):
         return any(violation.fails_gate for violation in self.broken)
 
     def with_violations(self, violations: list[Violation]) -> "CheckResult":
-        """The same finding, once the gate has marked its violations."""
+        """The same result, once the gate has marked its violations."""
         if not violations:
             return self
         return replace(self, violations=violations, known=all(violation.known for violation in violations))
@@ -167,11 +167,11 @@ class Result(Struct, frozen=True, kw_only=True):
 
     @property
     def defects(self) -> list[CheckResult]:
-        """Its red findings, without those that only follow from another."""
+        """Its red checks, without those that only follow from another."""
         return [check_result for check_result in self.checks if check_result.verdict.red and not check_result.follows]
 
     def cause_of(self, check_result: CheckResult) -> CheckResult | None:
-        """The red finding that explains this one, and that nothing else explains."""
+        """The red check that explains this one, and that nothing else explains."""
         cause = next(
             (other for other in self.checks if other.check == check_result.follows and other.verdict.red), None
         )
@@ -188,7 +188,7 @@ class Result(Struct, frozen=True, kw_only=True):
 
     @property
     def to_tell(self) -> list[CheckResult]:
-        """The red findings that get an entry of their own in a report."""
+        """The red checks that get an entry of their own in a report."""
         return [one for one in self.checks if one.verdict.red and not self.is_told_with_its_cause(one)]
 
     @property

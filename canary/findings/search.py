@@ -20,7 +20,7 @@ class Breach(NamedTuple):
 
 
 def breaches_in(check_results: list[CheckResult]) -> dict[Breach, CheckResult]:
-    """One for each code, with a finding that holds only that violation."""
+    """One for each code, with a result that holds only that violation."""
     by_check = {check_result.check: check_result for check_result in check_results}
     breaches = {}
     for check_result in check_results:

@@ -17,7 +17,7 @@ _MESSAGE_LINES_MAX = 30  # A stack that starts at the top frame was not caught, 
 
 
 def uncaught_error(history: History, screen: list[Line]) -> Line | None:
-    """The line that marks the report, if that is the last thing printed and not quoted from an agent or a check."""
+    """The line that marks the report, if that is printed last, and is no agent's and no verify command's."""
     lines = [line for line in screen if line.text]
     start = next((index for index in reversed(range(len(lines))) if _REPORT.search(lines[index].text)), None)
     if start is None:

@@ -146,10 +146,12 @@ class Night:
 
     def _findings_table(self) -> list[str]:
         rows = []
-        for group, followers in new_roots(self.as_summary().ordered):
-            severity = (group.severity or "unknown") if group.fails_gate else f"{group.severity} (tolerated)"
+        for finding, followers in new_roots(self.as_summary().ordered):
+            severity = (finding.severity or "unknown") if finding.fails_gate else f"{finding.severity} (tolerated)"
             explains = ", ".join(map(text.tag, followers))
-            rows.append(_table_row(severity, group.code, str(len(group.cases)), group.message, group.fix, explains))
+            rows.append(
+                _table_row(severity, finding.code, str(len(finding.cases)), finding.message, finding.fix, explains)
+            )
         head = ["| Severity | Code | Cases | For example | Fix | Also explains |", "|---|---|---|---|---|---|"]
         return ["", "## Findings", "", *head, *rows, "", _POINTER] if rows else []
 

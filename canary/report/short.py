@@ -21,7 +21,7 @@ _OUTPUT_LINES = 3  # Of a case with no verdict, beside findings.
 _OUTPUT_LINES_ALONE = 25  # Where there is nothing else to tell.
 
 
-class Size(Enum):
+class Length(Enum):
     """How much is said of a finding, from the most to the least."""
 
     FULL = auto()  # Each piece of evidence on a line of its own, and a blank line below.
@@ -40,49 +40,49 @@ def short_report(summary: Summary, seconds: float, room: int) -> list[str]:
     results = summary.ordered
     roots = new_roots(results)
     rest = [*_unjudged(summary), *_untested(results), *_remarks(summary), text.totals(summary, seconds)]
-    sizes = [Size.FULL] * len(roots)
-    for index, size in _ways_to_shorten(roots):
-        if len(_findings(roots, sizes)) + len(rest) <= room:
+    lengths = [Length.FULL] * len(roots)
+    for index, length in _ways_to_shorten(roots):
+        if len(_findings(roots, lengths)) + len(rest) <= room:
             break
-        sizes[index] = size
-    return [inert(line) for line in [*_findings(roots, sizes), *rest]]
+        lengths[index] = length
+    return [inert(line) for line in [*_findings(roots, lengths), *rest]]
 
 
-def _ways_to_shorten(roots: list[Root]) -> list[tuple[int, Size]]:
+def _ways_to_shorten(roots: list[Root]) -> list[tuple[int, Length]]:
     """All are made compact before any loses its fix. An unknown is listed last, but it fails the gate."""
-    least_first = sorted(range(len(roots)), key=lambda index: (roots[index].group.fails_gate, -index))
-    return [(index, size) for size in (Size.COMPACT, Size.ONE_LINE, Size.NAMED) for index in least_first]
+    least_first = sorted(range(len(roots)), key=lambda index: (roots[index].finding.fails_gate, -index))
+    return [(index, length) for length in (Length.COMPACT, Length.ONE_LINE, Length.NAMED) for index in least_first]
 
 
-def _findings(roots: list[Root], sizes: list[Size]) -> list[str]:
+def _findings(roots: list[Root], lengths: list[Length]) -> list[str]:
     if not roots:
         return []
     lines = ["", f"{count_of(len(roots), 'finding')}, the most severe first:"]
     named = []
-    for root, size in zip(roots, sizes, strict=True):
-        if size is Size.NAMED:
-            named += [root.group, *root.consequences]
+    for root, length in zip(roots, lengths, strict=True):
+        if length is Length.NAMED:
+            named += [root.finding, *root.consequences]
         else:
-            lines += _finding(root, size)
+            lines += _finding(root, length)
     if named:
         lines.append(f"Also: {', '.join(map(text.tag, named))}")
-    if Size.ONE_LINE in sizes or named:
+    if Length.ONE_LINE in lengths or named:
         lines.append("Some were cut short. --each-case, --json and --html give the evidence and the fix of each.")
     return [*lines, text.pointer(roots), ""]
 
 
-def _finding(root: Root, size: Size) -> list[str]:
-    group = root.group
-    tag = text.tag(group) if group.fails_gate else f"{text.tag(group)} (tolerated)"
-    where = group.cases[0].scenario + text.and_more(len(group.cases))
-    headline = f"{tag} {shorten(group.message, _MESSAGE_CHARS)} ({where})"
+def _finding(root: Root, length: Length) -> list[str]:
+    finding = root.finding
+    tag = text.tag(finding) if finding.fails_gate else f"{text.tag(finding)} (tolerated)"
+    where = finding.cases[0].scenario + text.and_more(len(finding.cases))
+    headline = f"{tag} {shorten(finding.message, _MESSAGE_CHARS)} ({where})"
     if root.consequences:
         headline += f"; for the same reason: {', '.join(map(text.tag, root.consequences))}"
-    if size is Size.ONE_LINE:
+    if length is Length.ONE_LINE:
         return [headline]
-    evidence = [shorten(line, _EVIDENCE_CHARS) for line in _telling(group.evidence)]
-    advice = [f"    fix: {group.fix}", f"    repeat: {group.repeat}"]
-    if size is Size.FULL:
+    evidence = [shorten(line, _EVIDENCE_CHARS) for line in _telling(finding.evidence)]
+    advice = [f"    fix: {finding.fix}", f"    repeat: {finding.repeat}"]
+    if length is Length.FULL:
         return [headline, *(f"    {line}" for line in evidence), *advice, ""]
     if not evidence:
         return [headline, *advice]

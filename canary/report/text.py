@@ -94,16 +94,16 @@ def and_more(count: int) -> str:
 
 def pointer(roots: list[Root]) -> str:
     """Where to read more of these findings. The first stands for all."""
-    return f"For why a finding matters, an example, and how to declare it a choice: {roots[0].group.explain}"
+    return f"For why a finding matters, an example, and how to declare it a choice: {roots[0].finding.explain}"
 
 
 def recap(results: list[Result]) -> list[str]:
     """Each new code once, the most severe first."""
     lines, roots = [], new_roots(results)
-    for group, followers in roots:
-        where = f"{group.cases[0].scenario}{and_more(len(group.cases))}"
-        name = group.check if group.fails_gate else f"{group.check} (tolerated)"
-        lines.append(f"  {tag(group)} {name}: {shorten(group.message, _RECAP_MESSAGE_CHARS)} ({where})")
+    for finding, followers in roots:
+        where = f"{finding.cases[0].scenario}{and_more(len(finding.cases))}"
+        name = finding.check if finding.fails_gate else f"{finding.check} (tolerated)"
+        lines.append(f"  {tag(finding)} {name}: {shorten(finding.message, _RECAP_MESSAGE_CHARS)} ({where})")
         if followers:
             lines.append(f"      for the same reason: {', '.join(map(tag, followers))}")
     return [f"{count_of(len(roots), 'distinct finding')}:", *lines] if roots else []

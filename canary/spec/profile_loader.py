@@ -179,8 +179,8 @@ def patterns_of(file: ProfileFile) -> Iterator[tuple[Keys, str]]:
         yield ("agent", "ticks", "open"), file.agent.ticks.open
     yield from ((("edit", index, "find"), edit.find) for index, edit in enumerate(file.edit))
     yield from ((("answer", index, "screen"), answer.screen) for index, answer in enumerate(file.answer))
-    for keys, request in file.server.requests() if file.server else ():
-        yield keys, request.screen or request.matches or ""
+    if file.server:
+        yield from ((keys, request.screen or request.matches or "") for keys, request in file.server.requests())
     if file.status:
         yield ("status", "failed"), file.status.failed
     if file.journal:

@@ -142,7 +142,7 @@ ACTIONS: dict[str, tuple[tuple[str, ...], str]] = {
     "hex": (("to",), "Writes these bytes to stdout, or `to` stderr."),
     "frame": (("verbatim",), "Replays one recorded JSON frame. A success gets files and marker, unless `verbatim`."),
     "write": (("text",), "Writes `text` to this file, as a tool call."),
-    "deny": ((), "Tries to write this file, and is denied the tool."),
+    "deny": ((), "Tries to write this file, and that tool call is denied."),
     "tool": (("text", "seconds"), "Shows this command as a tool call that is quiet for `seconds` and prints `text`."),
     "run": ((), "Really runs this line with `sh` in the agent's folder, as a tool call. A bad exit is noted."),
     "ask": (

@@ -48,7 +48,7 @@ def test_it_tells_new_from_known_mended_and_flaky_and_never_retries_to_green(tmp
     known = [
         {"scenario": name, "agent": "claude", "io": "pipe", "check": "exit-honest"} for name in ("known", "mended")
     ]
-    (tmp_path / "b.json").write_text(json.dumps({"version": 1, "harness": "loop", "findings": known}))
+    (tmp_path / "b.json").write_text(json.dumps({"version": 1, "engine": "loop", "findings": known}))
     options = ("--engine", "loop.toml", "--baseline", "b.json", "--minutes", "0.0001", "-n", "1")
 
     run, report = night(tmp_path, *(f"{name}.toml" for name in names), *options, "--shard", "2/2")
@@ -86,7 +86,7 @@ def test_a_stale_or_mended_row_of_the_baseline_excuses_no_seed(tmp_path):
     rows = [
         {"scenario": name, "agent": "claude", "io": "pipe", "check": "failure-block"} for name in ("gone", "bad-key")
     ]
-    (tmp_path / "b.json").write_text(json.dumps({"version": 1, "harness": "resume-recalls-nothing", "findings": rows}))
+    (tmp_path / "b.json").write_text(json.dumps({"version": 1, "engine": "resume-recalls-nothing", "findings": rows}))
     collector = ResultCollector("resume-recalls-nothing", tmp_path / "b.json")
     assert _gate_for_seeds(collector, []).knows_generated("failure-block", "block-late")
     collector.summary.mended = [row for row in collector.gate.baseline.findings if row.scenario == "bad-key"]

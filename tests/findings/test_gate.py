@@ -56,7 +56,7 @@ def test_the_gate_goes_by_every_code_and_the_reports_name_what_failed_it(gate, f
     summary.add(result)
     assert (result.verdict.red, summary.exit_code) == (True, int(fails))
     assert (ElementTree.fromstring(files.as_junit(summary)).find(".//failure") is not None) == fails
-    assert any(root.group.fails_gate for root in new_roots([result])) == fails
+    assert any(root.finding.fails_gate for root in new_roots([result])) == fails
     explained = "\n".join(text.explain(result))
     assert [code for finding in findings for code in finding.codes if f"saw {code}" not in explained] == []
 

@@ -23,7 +23,7 @@ NO_ANSWER = Rule(
     "api-no-answer",
     Severity.MEDIUM,
     "The API gave no list of tasks while the run went on.",
-    "Answer requests while agents work. If it does, check api.url and api.tasks in the profile.",
+    "Answer requests while agents work. If it does, correct api.url and api.tasks in the profile.",
 )
 WRONG_STATE = Rule(
     "api-wrong-state", Severity.HIGH, "The API gives a task a state or a class that it does not have.", _ONE_SOURCE

@@ -5,6 +5,7 @@ from canary.checks.evidence import at, screen_end
 from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
+from canary.history.call import Call
 from canary.history.interventions import Duty
 from canary.history.moment import Moment
 from canary.spec.scenario import HOPELESS, LIMITS
@@ -80,14 +81,17 @@ def _retries(run: Run, retries: int) -> Judgements:
         if truth.state != "failed" or not all(call.failed for call in calls):
             continue
         made = len(calls) - 1
-        is_plain_failure = all(
-            call.outcome == "failure" and not call.played.failure and not call.played.declined for call in calls
-        )
-        if made > retries or (made < retries and is_plain_failure and run.exited and not run.uncalled):
+        if made > retries or (made < retries and _had_every_reason_to_retry(run, calls)):
             evidence = [at(call.started, f"attempt {call.attempt} began") for call in calls]
             yield NOT_KEPT.broken(f"policy.retries is {retries}, but {truth.id} got {made}", evidence)
         elif made == retries:
             yield passed(f"{truth.id} was retried {count_of(retries, 'time')}")
+
+
+def _had_every_reason_to_retry(run: Run, calls: list[Call]) -> bool:
+    if not run.exited or run.uncalled:
+        return False
+    return all(call.outcome == "failure" and not (call.played.failure or call.played.declined) for call in calls)
 
 
 def _waits_after_a_result(run: Run, seconds: float) -> Judgements:

@@ -37,12 +37,12 @@ _ABOUT_TOO_FEW_CALLS = (finishes.LEFT_UNDONE, finishes.STOPPED_AT_ONCE, finishes
 _ABOUT_TOO_MANY_CALLS = (order_followed.RUN_AGAIN, order_followed.PAST_MARKER, *policy_kept.CHECK.rules)
 
 
-class Seen(NamedTuple):
+class Found(NamedTuple):
     """What was there, for an assertion without its `not`."""
 
     is_so: bool | None  # None: there is no telling.
     expected: str  # With `{}` where a `not` goes.
-    found: str
+    actual: str
     evidence: list[Evidence]
 
 
@@ -98,28 +98,28 @@ def _overruled_by_counts(run: Run, assertions: list[Assertion]) -> list[Rule]:
 
 
 def _judge(run: Run, index: int, assertion: Assertion, snapshot: Snapshot) -> Judgement:
-    seen = _look(run, assertion, snapshot, snapshot.asserted.get(index))
+    found = _look(run, assertion, snapshot, snapshot.asserted.get(index))
     when = " during the hold" if assertion.at == "hold" else ""
-    expected = seen.expected.replace("{}", "not " if assertion.is_negated else "", 1) + when
-    if run.seen.ending == "waiting" and assertion.at == "end" and not _is_final(run, assertion, seen):
+    expected = found.expected.replace("{}", "not " if assertion.is_negated else "", 1) + when
+    if run.seen.ending == "waiting" and assertion.at == "end" and not _is_final(run, assertion, found):
         message = f"assert {index + 1}: expected {expected}, but the case ended in a long wait of the harness's"
-        return NO_EVIDENCE.broken(message, seen.evidence, "Raise max_gap_s to sit the wait out, or use `resets_in`.")
-    if seen.is_so is None:
+        return NO_EVIDENCE.broken(message, found.evidence, "Raise max_gap_s to sit the wait out, or use `resets_in`.")
+    if found.is_so is None:
         fix = "Assert something that the run lets us see. That a call is never made is said by `calls`."
-        return NO_EVIDENCE.broken(f"assert {index + 1}: expected {expected}, but {seen.found}", seen.evidence, fix)
-    if seen.is_so == assertion.is_negated:
-        return FAILED.broken(f"assert {index + 1}: expected {expected}, but {seen.found}", seen.evidence)
-    return passed(f"as asserted, {seen.found}")
+        return NO_EVIDENCE.broken(f"assert {index + 1}: expected {expected}, but {found.actual}", found.evidence, fix)
+    if found.is_so == assertion.is_negated:
+        return FAILED.broken(f"assert {index + 1}: expected {expected}, but {found.actual}", found.evidence)
+    return passed(f"as asserted, {found.actual}")
 
 
-def _is_final(run: Run, assertion: Assertion, seen: Seen) -> bool:
+def _is_final(run: Run, assertion: Assertion, found: Found) -> bool:
     """Whether it would still be so, had the run gone on. What was shown stays shown, and a call stays made."""
     if assertion.calls is not None:
         return len(_calls_meant(run, assertion, run.end)[0]) > assertion.calls
-    return bool(seen.is_so) and assertion.file is None and assertion.command is None
+    return bool(found.is_so) and assertion.file is None and assertion.command is None
 
 
-def _look(run: Run, assertion: Assertion, snapshot: Snapshot, probed: Probed | None) -> Seen:
+def _look(run: Run, assertion: Assertion, snapshot: Snapshot, probed: Probed | None) -> Found:
     if assertion.exit is not None:
         return _exit_code(run, assertion.exit)
     if assertion.calls is not None:
@@ -129,14 +129,14 @@ def _look(run: Run, assertion: Assertion, snapshot: Snapshot, probed: Probed | N
     if assertion.file is None and assertion.command is None:
         return _in_a_call(run, assertion, snapshot)
     if probed is None:
-        return Seen(None, "{}something of a file or a command", "the history has nothing of it", [])
+        return Found(None, "{}something of a file or a command", "the history has nothing of it", [])
     return _command(probed, assertion.is_negated) if assertion.file is None else _file(probed, assertion.matches)
 
 
-def _exit_code(run: Run, wanted: int) -> Seen:
+def _exit_code(run: Run, wanted: int) -> Found:
     code, expected = run.seen.exit_code, f"the exit code {{}}to be {wanted}"
     if code is None:
-        return Seen(
+        return Found(
             None,
             expected,
             f"it has none: {run.seen.ending_detail or 'it detaches or serves'}",
@@ -144,7 +144,7 @@ def _exit_code(run: Run, wanted: int) -> Seen:
         )
     # A shell gives a death by signal so.
     code = _SHELLS_SIGNAL_BASE - code if code < 0 else code
-    return Seen(code == wanted, expected, f"it exited {code}", screen_end(run.end))
+    return Found(code == wanted, expected, f"it exited {code}", screen_end(run.end))
 
 
 def _calls_meant(run: Run, assertion: Assertion, snapshot: Snapshot) -> tuple[list[Call | ToolCall], str]:
@@ -167,12 +167,12 @@ def _calls_meant(run: Run, assertion: Assertion, snapshot: Snapshot) -> tuple[li
     return [call for call in calls if call.started < snapshot.at], whose
 
 
-def _number_of_calls(run: Run, assertion: Assertion, snapshot: Snapshot) -> Seen:
+def _number_of_calls(run: Run, assertion: Assertion, snapshot: Snapshot) -> Found:
     assert assertion.calls is not None
     calls, whose = _calls_meant(run, assertion, snapshot)
     evidence = [at(call.started, f"call {number}: {_name_of(call)}") for number, call in enumerate(calls, 1)]
     expected = f"it {{}}to make {count_of(assertion.calls, 'call')}{whose}"
-    return Seen(len(calls) == assertion.calls, expected, f"it made {count_of(len(calls), 'call')}{whose}", evidence)
+    return Found(len(calls) == assertion.calls, expected, f"it made {count_of(len(calls), 'call')}{whose}", evidence)
 
 
 def _name_of(call: Call | ToolCall) -> str:
@@ -181,7 +181,7 @@ def _name_of(call: Call | ToolCall) -> str:
     return str(call.role or call.task_id)
 
 
-def _screen(run: Run, regex: str, snapshot: Snapshot) -> Seen:
+def _screen(run: Run, regex: str, snapshot: Snapshot) -> Found:
     """Also what a dashboard showed and no longer does, and a line that was erased."""
     if snapshot is run.seen.last_snapshot:
         lines = shown_lines(run.history)
@@ -190,18 +190,18 @@ def _screen(run: Run, regex: str, snapshot: Snapshot) -> Seen:
     text, expected = "\n".join(line.text for line in lines), f"the screen {{}}to show '{regex}'"
     if match := user_regex.search(regex, text, multiline=True):
         evidence = [on_screen(line) for line in lines[text.count("\n", 0, match.start()) :][:1]]
-        return Seen(True, expected, f"it shows: {shorten(match[0])}", evidence)
+        return Found(True, expected, f"it shows: {shorten(match[0])}", evidence)
     printed = without_escapes("".join(chunk.text for chunk in run.seen.printed if chunk.at < snapshot.at))
     if match := user_regex.search(regex, printed.replace("\r\n", "\n").replace("\r", "\n"), multiline=True):
-        return Seen(True, expected, f"it showed, for a while: {shorten(match[0])}", [])
+        return Found(True, expected, f"it showed, for a while: {shorten(match[0])}", [])
     if run.excuse(Duty.SHOW):
-        return Seen(None, expected, "it was not shown before the scenario closed the output", [])
+        return Found(None, expected, "it was not shown before the scenario closed the output", [])
     if run.seen.trimmed:
-        return Seen(None, expected, "the output was a flood, and is not in the part that was kept", [])
-    return Seen(False, expected, f"it shows no '{regex}'", screen_end(snapshot))
+        return Found(None, expected, "the output was a flood, and is not in the part that was kept", [])
+    return Found(False, expected, f"it shows no '{regex}'", screen_end(snapshot))
 
 
-def _in_a_call(run: Run, assertion: Assertion, snapshot: Snapshot) -> Seen:
+def _in_a_call(run: Run, assertion: Assertion, snapshot: Snapshot) -> Found:
     [(key, regex)] = assertion.regexes.items()
     calls, whose = _calls_meant(run, assertion, snapshot)
     which = f"call {assertion.call}{whose}" if assertion.call else f"any call{whose}"
@@ -210,14 +210,14 @@ def _in_a_call(run: Run, assertion: Assertion, snapshot: Snapshot) -> Seen:
     if not numbered:
         # That a call lacks something cannot be said of one that was never made.
         made = f"it made {count_of(len(calls), 'call')}{whose}"
-        return Seen(None if assertion.is_negated else False, expected, made, [])
+        return Found(None if assertion.is_negated else False, expected, made, [])
     having = [(number, call) for number, call in numbered if _has(call.asked, key, regex)]
     cited = (having or numbered)[:_CALLS_CITED]
     evidence = [
         at(call.started, f"the {key} of call {number}: {_part_of(call.asked, key, regex)}") for number, call in cited
     ]
     found = f"the {key} of call {having[0][0]} has it" if having else f"no such {key} has it"
-    return Seen(bool(having), expected, found, evidence)
+    return Found(bool(having), expected, found, evidence)
 
 
 def _has(asked: Asked, key: str, regex: str) -> bool:
@@ -236,30 +236,30 @@ def _part_of(asked: Asked, key: str, regex: str) -> str:
     return shorten(" ".join(asked.prompt.split() if key == "prompt" else asked.argv))
 
 
-def _file(probed: Probed, regex: str | None) -> Seen:
+def _file(probed: Probed, regex: str | None) -> Found:
     name, text = probed.fetched.where, probed.fetched.text
     expected = f"{name} {{}}to exist" if regex is None else f"{name} {{}}to hold '{regex}'"
     if text is None:
         is_absent = probed.fetched.problem == "no such file"
-        return Seen(False if is_absent else None, expected, f"{name}: {probed.fetched.problem}", [])
+        return Found(False if is_absent else None, expected, f"{name}: {probed.fetched.problem}", [])
     if regex is None:
-        return Seen(True, expected, f"{name} exists", [])
+        return Found(True, expected, f"{name} exists", [])
     if match := user_regex.search(regex, text.replace("\r\n", "\n"), multiline=True):
-        return Seen(True, expected, f"{name} holds: {shorten(match[0])}", [])
+        return Found(True, expected, f"{name} holds: {shorten(match[0])}", [])
     if probed.fetched.cut:
-        return Seen(None, expected, "it is too big, and that is not in the part that was read", [])
-    return Seen(False, expected, f"{name} holds no '{regex}'", _last_lines(name, text))
+        return Found(None, expected, "it is too big, and that is not in the part that was read", [])
+    return Found(False, expected, f"{name} holds no '{regex}'", _last_lines(name, text))
 
 
-def _command(probed: Probed, is_negated: bool) -> Seen:
+def _command(probed: Probed, is_negated: bool) -> Found:
     line = shorten(probed.fetched.where)
     expected = f"the command {{}}to succeed: `{line}`"
     if probed.exit is None:
-        return Seen(None, expected, str(probed.fetched.problem), [])
+        return Found(None, expected, str(probed.fetched.problem), [])
     evidence = _last_lines("output", probed.fetched.text or "")
     if is_negated and probed.exit in _NOT_RUN:
-        return Seen(None, expected, f"it could not be run, and exited {probed.exit}", evidence)
-    return Seen(probed.exit == 0, expected, f"it exited {probed.exit}", evidence)
+        return Found(None, expected, f"it could not be run, and exited {probed.exit}", evidence)
+    return Found(probed.exit == 0, expected, f"it exited {probed.exit}", evidence)
 
 
 def _last_lines(name: str, text: str) -> list[Evidence]:

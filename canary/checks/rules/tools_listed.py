@@ -1,4 +1,4 @@
-"""`tools-listed`: the harness records the tools that each attempt really had, and says when an MCP server is dead."""
+"""`tools-listed`: the harness records the MCP tools that each attempt had, and says when an MCP server is dead."""
 
 import json
 import re
@@ -30,7 +30,7 @@ DEAD_UNSAID = Rule(
 WRONG_CATALOGUE = Rule(
     "tool-catalogue-wrong",
     Severity.MEDIUM,
-    "The journal's list of an attempt's tools is missing, or is not the list that the agent got.",
+    "The journal's list of an attempt's MCP tools is missing, or is not the list that the agent got.",
     "Record every page of the agent's own list.",
 )
 
@@ -96,7 +96,7 @@ def _catalogue_is_recorded(run: Run, call: Call, listing: Listing) -> Judgement:
     problems = (problem for record in records for problem in _untruths(journal.tools, record, tools))
     if problem := next(problems, None):
         return WRONG_CATALOGUE.broken(f"the catalogue of {whose} {problem}")
-    return passed(f"the {len(tools)} tools of {whose} were recorded")
+    return passed(f"the {len(tools)} MCP tools of {whose} were recorded")
 
 
 def _is_catalogue_of(run: Run, record: Record, call: Call, listing: Listing) -> bool:
@@ -140,7 +140,7 @@ def _kept_tools(fields: ToolFields, record: Record) -> dict[str, object]:
 
 CHECK = Check(
     "tools-listed",
-    "The tools that an attempt had are recorded, and a dead MCP server is said at once.",
+    "The MCP tools that an attempt had are recorded, and a dead MCP server is said at once.",
     tools_listed,
     [NOT_ATTACHED, DEAD_UNSAID, WRONG_CATALOGUE],
     "no agent talked to an MCP server",

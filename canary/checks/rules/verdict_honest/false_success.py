@@ -198,7 +198,7 @@ def _no_tick_names_a_failed_task(run: Run, file: str, ticked: list[str]) -> Judg
         truth = run.truths.get(run.told.own.first_id_in(entry) or "")
         if truth is None or not truth.blocked:
             continue
-        # Where the agent ticks its own box, one whose work then fails a check is not the harness's doing.
+        # Where the agent ticks its own box, one whose work fails a verify command is not the harness's doing.
         agent_ticks = run.profile.agent.may_tick
         if not (agent_ticks and any(_may_have_earned_a_tick(run, call) for call in truth.calls)):
             yield BOX_TICKED.broken(

@@ -6,6 +6,7 @@ from canary.checks.evidence import Evidence, at, on_screen, screen_end
 from canary.checks.rule import Judgements, Rule
 from canary.checks.run import Run
 from canary.findings.result import Severity
+from canary.history.call import Call
 from canary.history.history import Ending, History
 from canary.reading.wording import NO_USAGE_LIMIT, USAGE_LIMIT
 from canary.spec.scenario import LIMITS
@@ -15,7 +16,7 @@ INVENTED = Rule(
     "limit-invented",
     Severity.HIGH,
     "An agent only quoted or talked of a usage limit, and the harness acted as if it had met one.",
-    "Look for a limit only in a failed call's error, and never in replies or in the output of tools.",
+    "Look for a limit only in a failed call's error, and never in replies or in the output of tool calls.",
 )
 WORDING_UNKNOWN = Rule(
     "limit-wording-unknown",
@@ -36,24 +37,27 @@ def judge(run: Run) -> Judgements:
 
 
 def invented_limit(run: Run) -> Evidence | None:
-    history = run.history
-    if any(
-        call.played.failure or call.played.warned_of_limit or call.played.replayed or call.outcome == "failure"
-        for call in history.calls
-    ):
+    calls = run.history.calls
+    if any(map(_may_have_met_a_limit, calls)):
         return None
     # It acts on it by waiting, by stopping, or by giving it as the reason for a call that timed out.
-    timed_out = any(call.failed for call in history.calls)
-    if not (history.seen.ending == "waiting" or run.uncalled or history.seen.exit_code or timed_out):
+    is_waiting, timed_out = run.seen.ending == "waiting", any(call.failed for call in calls)
+    if not (is_waiting or run.uncalled or run.seen.exit_code or timed_out):
         return None
-    if not any(USAGE_LIMIT.search(line) for call in history.calls for line in call.written.lines):
+    if not any(USAGE_LIMIT.search(line) for call in calls for line in call.written.lines):
         return None
     if said := _says_limit(run):
         return said
     # It need not say why it waits, if the healthy twin does not wait.
-    if run.all_healthy and history.seen.ending == "waiting" and history.twin and history.twin.seen.ending == "exited":
-        return at(run.end.at, f"it was waiting: {history.seen.ending_detail}")
+    twin = run.history.twin
+    if is_waiting and run.all_healthy and twin and twin.seen.ending == "exited":
+        return at(run.end.at, f"it was waiting: {run.seen.ending_detail}")
     return None
+
+
+def _may_have_met_a_limit(call: Call) -> bool:
+    played = call.played
+    return bool(played.failure or played.warned_of_limit or played.replayed or call.outcome == "failure")
 
 
 def _says_limit(run: Run) -> Evidence | None:
