@@ -67,8 +67,7 @@ def rate() -> None:
 def first_failing_seed(runner: CaseRunner, harness: str) -> int:
     profile = load_profile(harness)
     for start in range(0, _SEEDS_MAX, _SEEDS_A_JOB):
-        tally = runner.search(Search(start, start + _SEEDS_A_JOB), profile).tally
-        assert tally
+        tally = runner.search(Search(start, start + _SEEDS_A_JOB), profile)
         if tally.sightings:
             return min(sighting.seed for sighting in tally.sightings)
     sys.exit(f"The bug {harness} was not found in {_SEEDS_MAX} seeds.")

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Raw, Struct
 
+from canary.execution.calibration import Calibration
 from canary.execution.one_case.outcome import CaseOutcome, RunOptions
 from canary.findings.search import Breach, Find, Sighting, Tally
 from canary.history.history import History
@@ -48,8 +49,7 @@ class Reply(Struct, frozen=True):
     outcome: CaseOutcome | None = None
     tally: Tally | None = None
     find: Find | None = None
-    shrunk: ScenarioFile | None = None
-    bad_input: str | None = None
+    bad_input: str | None = None  # Only from a worker on another machine, which cannot raise it here.
 
 
 class Shrink(Struct, frozen=True, tag=True):
@@ -65,9 +65,8 @@ class RealRequest(Struct, frozen=True):
     cwd: str
     path: str
     options: RunOptions
-    twin: History | None = None
+    calibration: Calibration | None  # None: the run is itself a twin or a control, so nothing is judged or kept.
     controls: list[History] = []
-    only_observes: bool = False  # The run is itself a twin or a control, so nothing is judged or kept.
     project: ProjectCopy | None = None
     takes_turns: bool = False  # With the other cases of its profile, if they share the machine's own /tmp.
 
@@ -84,3 +83,11 @@ class SimulatorRequest(Struct, frozen=True):
     profile: Profile
     out: str
     cwd: str
+
+
+class SimulatorReply(Struct, frozen=True):
+    outcome: CaseOutcome | None = None
+    tally: Tally | None = None
+    shrunk: ScenarioFile | None = None
+    bad_input: str | None = None
+    not_simulated: str | None = None  # Why the simulator can say nothing of this harness.

@@ -2,20 +2,18 @@
 
 import contextlib
 import itertools
-import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
 from canary.errors import InputError
-from canary.execution.one_case.case_runner import CaseRunner
 from canary.execution.one_case.outcome import CaseOutcome, RunOptions
-from canary.history.call import Call
-from canary.history.history import History
+from canary.execution.scheduling.scheduler import Scheduler
+from canary.history.history import Call, History
 from canary.history.project import ProjectCopy
 from canary.onboarding.draft import Draft
 from canary.spec.case import DEFAULT_AGENT, Case, Io
@@ -93,17 +91,14 @@ class Trials:
         self.done: list[Trial] = []
         self._profile_path = str(profile_path.absolute())
         self._seeds = itertools.count()
-        self._in_this_thread = threading.local()
-        self._runner = CaseRunner(scratch, lambda: not self._in_this_thread.is_needless.is_set())
-        self._pool = ThreadPoolExecutor(_AT_ONCE)
+        self._scheduler = Scheduler(scratch, _AT_ONCE)
 
     def go_on_with(self, at_once: int) -> None:
         self.one_at_a_time = at_once == 1
-        self._pool.shutdown()
-        self._pool = ThreadPoolExecutor(at_once)
+        self._scheduler.go_on_with(at_once)
 
     def project_of(self, draft: Draft) -> ProjectCopy:
-        project = self._runner.projects.of(self.profile_of(draft))
+        project = self._scheduler.runner.projects.of(self.profile_of(draft))
         assert project
         return project
 
@@ -114,24 +109,20 @@ class Trials:
     @contextlib.contextmanager
     def in_turn(self, attempts: Sequence[Attempt]) -> Iterator[Iterator[Trial]]:
         """Later attempts start ahead of their turn. Those that nobody has asked for by the end are stopped."""
-        is_needless = threading.Event()
-        futures = [self._pool.submit(self._run_one, attempt, next(self._seeds), is_needless) for attempt in attempts]
-        try:
-            yield map(self._wait_for, futures)
-        finally:
-            is_needless.set()
-            for future in reversed(futures):
-                future.cancel()
+        work = [partial(self._run_one, attempt, next(self._seeds)) for attempt in attempts]
+        with self._scheduler.in_order(work) as trials:
+            yield map(self._noted, trials)
 
-    def _wait_for(self, future: Future[Trial]) -> Trial:
-        self.done.append(future.result())
-        return self.done[-1]
+    def _noted(self, trial: Trial) -> Trial:
+        self.done.append(trial)
+        return trial
 
-    def _run_one(self, attempt: Attempt, seed: int, is_needless: threading.Event) -> Trial:
-        self._in_this_thread.is_needless = is_needless
+    def _run_one(self, attempt: Attempt, seed: int) -> Trial:
         scenario, profile = Scenario("init", "init", attempt.scenario), self.profile_of(attempt.draft)
         options = RunOptions(history=True, bundle=False, twin=False, calls_max=attempt.calls_max, details=True)
-        outcome = self._runner.run(Case(scenario, profile, attempt.io or self.io, DEFAULT_AGENT, seed), options)
+        outcome = self._scheduler.runner.run(
+            Case(scenario, profile, attempt.io or self.io, DEFAULT_AGENT, seed), options
+        )
         if outcome.bad_input:
             raise InputError(outcome.bad_input)
         if outcome.was_hindered:  # Or we would learn from it what the harness does not do.
@@ -147,5 +138,4 @@ class Trials:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(cancel_futures=True)
-        self._runner.close()
+        self._scheduler.close()

@@ -17,7 +17,7 @@ from canary.execution.jobs import Reply
 from canary.execution.one_case.case_runner import CaseRunner
 from canary.execution.one_case.outcome import CaseOutcome, RunOptions
 from canary.execution.remote import worker
-from canary.execution.remote.pytest_run import stop_early
+from canary.execution.remote.controller import stop_early
 from canary.findings.gate import fail_on_of
 from canary.findings.result import Result, Severity, Verdict
 from canary.report import text

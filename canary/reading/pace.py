@@ -1,23 +1,22 @@
 """Whether a harness misreads agents only because our stubs end faster than any real agent could."""
 
-from canary.findings.result import Result
+from canary.findings.result import Result, Verdict
 from canary.history.history import History
 from canary.reading.healthy_words import shows_agents_text, went_well
 from canary.reading.told import Told
 
 REAL_AGENT_S = 2.0  # A real CLI takes about so long to say anything.
-_MISS_EARLY_OUTPUT = ("failure-shown", "transcript-kept")  # These fail if a harness starts to read too late.
 
 
-def may_be_too_fast(twin: History, result: Result) -> bool:
-    """Whether it is worth running the twin again with slower agents."""
+def has_trouble(twin: History) -> bool:
     # That we had to stop an endless loop is no sign that it misreads anything.
-    if signs_of_trouble(twin) > (1 if twin.seen.ending == "runaway" else 0):
-        return True
-    lacks_output = any(
-        check_result.verdict.red for check_result in result.checks if check_result.check in _MISS_EARLY_OUTPUT
-    )
-    return lacks_output and not shows_agents_text(twin)
+    return signs_of_trouble(twin) > (1 if twin.seen.ending == "runaway" else 0)
+
+
+def reads_fast_agents(failing_twin: Result) -> bool:
+    """These two checks fail if a harness starts to read too late."""
+    verdicts = {check_result.check: check_result.verdict for check_result in failing_twin.checks}
+    return verdicts.get("failure-shown") is Verdict.PASS and verdicts.get("transcript-kept") is not Verdict.FAIL
 
 
 def prefers_slow_agents(fast: History, slow: History) -> bool:

@@ -10,7 +10,6 @@ from canary.execution.cases import cases_of, load
 from canary.execution.commands.collector import ResultCollector
 from canary.execution.jobs import Grade
 from canary.execution.one_case.outcome import RunOptions
-from canary.execution.scheduling.scheduler import run_locally
 from canary.execution.scheduling.starting_order import in_starting_order
 from canary.execution.scheduling.workers import Workers
 from canary.report import files
@@ -87,10 +86,5 @@ def _run(cases: list[Case], collector: ResultCollector, outputs: Outputs, worker
     options = RunOptions(timeline=outputs.wants_timelines)
     if workers.tx or workers.count not in (0, 1):  # One at a time, no order is faster than the user's own.
         cases = in_starting_order(cases)
-    if not workers.tx:
-        return run_locally(cases, options, outputs.out, workers.count, collector.take)
-    from canary.execution.remote.batch import Batch
-    from canary.execution.remote.pytest_run import run_batch
-
-    batch = Batch([Grade(case, options) for case in cases], str(outputs.out))
-    return run_batch(batch, workers, lambda reply: bool(reply.outcome and collector.take(reply.outcome)))
+    jobs = [Grade(case, options) for case in cases]
+    return workers.do(jobs, outputs.out, lambda reply: bool(reply.outcome and collector.take(reply.outcome)))

@@ -1,5 +1,6 @@
 """`canary sim` and `canary explore`: search a range of seeds, then turn each kind of failure into a scenario file."""
 
+import math
 import shutil
 import time
 from contextlib import closing
@@ -13,8 +14,8 @@ from canary.execution.commands.collector import TRIES_MAX
 from canary.execution.commands.grading import Outputs
 from canary.execution.jobs import Job, Reduce, Reply, Search, Source
 from canary.execution.one_case.case_runner import why_not_simulated
-from canary.execution.remote.batch import Batch
-from canary.execution.remote.pytest_run import run_batch
+from canary.execution.scheduling.admission import usual_runs
+from canary.execution.scheduling.machine import Machine
 from canary.execution.scheduling.workers import Workers
 from canary.findings.gate import Gate
 from canary.findings.search import Tally
@@ -23,7 +24,7 @@ from canary.report.searches import SearchReport, kinds
 from canary.report.terminal import Meter
 from canary.runplan.simulator.simulation import PATHS
 
-_JOBS_MAX = 4096  # pytest keeps every item, so a longer range is done in several batches.
+_REMOTE_JOBS_MAX = 4096  # xdist keeps every job in memory, and a worker serves one batch only.
 _SEEDS_PER_JOB = 100
 _JOBS_MIN = 8  # So that a short range, too, keeps several workers busy.
 _SEEDS_PER_JOB_AND_SECOND = 3  # Of a time limit. A job that has been sent runs to its end, so each must be short.
@@ -68,28 +69,30 @@ def _run_seeds(
         tally.add(reply.tally)
         _discard(before - _bundles(tally))
         meter.show(tally.runs + tally.skipped + tally.unjudged_runs, kinds(len(tally.sightings)))
-        return goes_on()
+        return True
 
-    def goes_on() -> bool:
+    def wants_more() -> bool:
         if not tally.runs:  # However short the time, one seed is judged, unless the harness will not start.
             return tally.unjudged_runs < TRIES_MAX
         return not seconds or time.monotonic() - began <= seconds
 
     with closing(Meter(f"{verb} {report.harness} on seeds {seeds.start}:{seeds.stop}{limit}", total)) as meter:
-        for first in range(seeds.start, seeds.stop, size * _JOBS_MAX):
-            if report.interrupted or not goes_on():
-                break
-            starts = range(first, seeds.stop, size)[:_JOBS_MAX]
-            batch = Batch([Search(at, min(at + size, seeds.stop)) for at in starts], str(outputs.out), source)
-            report.interrupted = run_batch(batch, workers, take, waits=not source.virtual)
+        jobs = (Search(at, min(at + size, seeds.stop)) for at in range(seeds.start, seeds.stop, size))
+        report.interrupted = workers.by_default(_jobs_at_once(source)).do(jobs, outputs.out, take, source, wants_more)
+
+
+def _jobs_at_once(source: Source) -> int:
+    """Few, since a time limit waits for them. A simulation never waits, so one for each core fills them."""
+    cores = Machine().cores
+    return math.ceil(cores) if source.virtual else usual_runs(cores)
 
 
 def _seeds_per_job(total: int, source: Source, workers: Workers, seconds: float | None) -> int:
     size = min(_SEEDS_PER_JOB, _divide_up(total, _JOBS_MIN)) if source.virtual else 1
     if seconds:
         size = min(size, max(1, round(seconds * _SEEDS_PER_JOB_AND_SECOND)))
-    if workers.tx:  # A remote worker may serve one batch only, so that must hold the whole range.
-        size = max(size, _divide_up(total, _JOBS_MAX))
+    if workers.tx:
+        size = max(size, _divide_up(total, _REMOTE_JOBS_MAX))
     return size
 
 
@@ -122,8 +125,7 @@ def _reduce(report: SearchReport, source: Source, outputs: Outputs, workers: Wor
             Reduce(one, str(outputs.out), quick or gate.knows_generated(*one.breach)) for one in left.values()
         ]
         with closing(Meter(f"{'Keeping' if quick else 'Shrinking'} {kinds(len(jobs))}", len(jobs))) as meter:
-            local = workers.for_slow_jobs(len(jobs), waits=not source.virtual)
-            report.interrupted |= run_batch(Batch(jobs, str(outputs.out), source), local, take)
+            report.interrupted |= workers.only_here().do(jobs, outputs.out, take, source)
     if not left:
         _discard(_bundles(report.tally) - {find.result.bundle for find in report.finds})
 

@@ -108,14 +108,14 @@ class RealJob(fork_server.Job):
         workspace, outlet = Workspace(request.case, self.scratch, request.path, request.project), request.options.outlet
         sandbox = Sandbox(workspace, self._box, self._means, [Path(outlet.socket_path).parent] if outlet else [])
         sandbox.prepare()
-        is_offline = self._box.network
+        is_offline, twin = self._box.network, request.calibration.twin if request.calibration else None
         with sandbox.blamed_where_it_may_have_refused():
             prepare(workspace, is_offline, _QUESTIONS, functools.partial(sandbox.close, self._watch.cases_end))
-            observer = Observer(workspace, is_offline, _QUESTIONS, outlet, request.options.calls_max, request.twin)
+            observer = Observer(workspace, is_offline, _QUESTIONS, outlet, request.options.calls_max, twin)
             observer.history.controls = request.controls
             history = observer.run()
         sandbox.look_for_a_refusal(history.output, history.calls)
-        if request.only_observes:
+        if request.calibration is None:
             return CaseOutcome(history=for_comparison(history))
         outcome = self._judged(history, sandbox.box, began)
         if request.options.details:

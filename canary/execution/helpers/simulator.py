@@ -2,11 +2,7 @@
 
 import contextlib
 import gc
-import importlib
-import operator
 import os
-import pkgutil
-import runpy
 import sys
 import time
 from pathlib import Path
@@ -18,14 +14,13 @@ from canary.checks import assess
 from canary.errors import InputError
 from canary.execution.bundles import writer
 from canary.execution.bundles.masked_case import MaskedCase, sparing_what_we_planted
-from canary.execution.helpers import fork_server
-from canary.execution.jobs import Grade, Reply, Search, Shrink, SimulatorRequest
+from canary.execution.helpers import fork_server, patches
+from canary.execution.jobs import Grade, Search, Shrink, SimulatorReply, SimulatorRequest
 from canary.execution.one_case.outcome import CaseOutcome
 from canary.execution.one_case.results import outcome_of, result_of, strictly
 from canary.findings.search import Breach
 from canary.history.timeline import Highlights
 from canary.runner.processes import isolation
-from canary.runplan import core
 from canary.runplan.simulator.shrink import shrink
 from canary.runplan.simulator.simulation import search, simulate
 from canary.spec.case import Case
@@ -35,35 +30,7 @@ from canary.spec.scenario import Scenario, ScenarioFile
 from canary.text.masking import Masker
 
 _TRIES_MAX = 600
-
-
-def _core() -> list[object]:
-    """All that a patch could swap: what the core's modules and classes hold, and what their tables do."""
-    modules = [module for name, module in sorted(sys.modules.items()) if name.startswith("canary.runplan.core.")]
-    values = [value for module in modules for name, value in vars(module).items() if not name.startswith("__")]
-    inner = [vars(v).values() if isinstance(v, type) else v.values() if isinstance(v, dict) else () for v in values]
-    return [*values, *(item for items in inner for item in items)]
-
-
-def _patch(profile: Profile) -> None:
-    if not profile.patch:
-        return
-    for module in pkgutil.walk_packages(core.__path__, f"{core.__name__}."):
-        importlib.import_module(module.name)
-    before = _core()
-    try:
-        runpy.run_path(profile.patch, run_name="patch")
-    except SystemExit:
-        raise InputError(
-            f'{profile.patch}: it starts the harness. Put that under `if __name__ == "__main__":`.'
-        ) from None
-    except Exception as error:
-        raise InputError(
-            f"{profile.patch}: it cannot be loaded: {type(error).__name__}: {error}. Correct it."
-        ) from None
-    after = _core()
-    if len(before) == len(after) and all(map(operator.is_, before, after)):
-        raise InputError(f"{profile.patch}: it swaps no part of the harness's core. Do that at its top level.")
+_CHANGES_THE_HOST = "the simulator stands in for the harness's host, which is what this harness changes"
 
 
 def _grade(job: Grade, out: Path, scratch: Path) -> CaseOutcome:
@@ -97,31 +64,32 @@ def _shrink(case: Case, breach: Breach) -> ScenarioFile:
 
 class SimulatorJob(fork_server.Job):
     def __init__(self, line: bytes) -> None:
-        self._line = line
+        self._request = msgspec.json.decode(line, type=SimulatorRequest)
+        if self._request.profile.patch:
+            patches.import_runplan()
 
     def run(self) -> bytes:
-        return _handle(self._line, self.scratch)
+        job, profile = self._request.job, self._request.profile
+        os.chdir(self._request.cwd)
+        gc.set_threshold(50_000)  # A run's objects die together, so looking for garbage any sooner finds none.
+        files: list[Profile | Scenario] = [profile] if isinstance(job, Search) else [profile, job.case.scenario]
+        try:
+            with naming_slow_regexes(*files), contextlib.redirect_stdout(sys.stderr):  # Our stdout leads nowhere.
+                reply = self._reply()
+        except InputError as error:
+            place = f"{job.case.scenario.path}: " if isinstance(job, Grade) else ""
+            reply = SimulatorReply(bad_input=f"{place}{error}")
+        return msgspec.json.encode(reply)
 
-
-def _handle(line: bytes, scratch: Path) -> bytes:
-    request = msgspec.json.decode(line, type=SimulatorRequest)
-    os.chdir(request.cwd)
-    gc.set_threshold(50_000)  # A run's objects die together, so looking for garbage any sooner finds none.
-    job = request.job
-    files: list[Profile | Scenario] = (
-        [request.profile] if isinstance(job, Search) else [request.profile, job.case.scenario]
-    )
-    try:
-        with naming_slow_regexes(*files), contextlib.redirect_stdout(sys.stderr):  # Our stdout leads nowhere.
-            _patch(request.profile)
-            if isinstance(job, Shrink):
-                return msgspec.json.encode(Reply(shrunk=_shrink(job.case, job.breach)))
-            if isinstance(job, Search):
-                return msgspec.json.encode(Reply(tally=search(request.profile, range(job.start, job.stop))))
-            return msgspec.json.encode(Reply(_grade(job, Path(request.out), scratch)))
-    except InputError as error:
-        place = f"{job.case.scenario.path}: " if isinstance(job, Grade) else ""
-        return msgspec.json.encode(Reply(bad_input=f"{place}{error}"))
+    def _reply(self) -> SimulatorReply:
+        job, profile = self._request.job, self._request.profile
+        if profile.patch and patches.apply(profile.patch) == "host":
+            return SimulatorReply(not_simulated=_CHANGES_THE_HOST)
+        if isinstance(job, Shrink):
+            return SimulatorReply(shrunk=_shrink(job.case, job.breach))
+        if isinstance(job, Search):
+            return SimulatorReply(tally=search(profile, range(job.start, job.stop)))
+        return SimulatorReply(_grade(job, Path(self._request.out), self.scratch))
 
 
 if __name__ == "__main__":

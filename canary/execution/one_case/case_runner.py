@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,48 +11,59 @@ import msgspec
 from msgspec.structs import replace
 
 from canary.errors import Hindered, InputError
+from canary.execution.calibration import Calibration, Calibrations
 from canary.execution.helpers.fork_server import Answer, ForkServer
 from canary.execution.helpers.lessons import Lessons
-from canary.execution.jobs import Grade, RealReply, RealRequest, Reply, Search, Shrink, SimulatorRequest
-from canary.execution.one_case.controls import NO_TWIN, TWIN_CALLS_MAX, Twin, Twins, control_cases
+from canary.execution.jobs import Grade, RealReply, RealRequest, Search, Shrink, SimulatorReply, SimulatorRequest
+from canary.execution.one_case.controls import control_cases
 from canary.execution.one_case.outcome import DEFAULT_OPTIONS, CaseOutcome, RunOptions
 from canary.execution.one_case.project_copies import ProjectCopies
 from canary.execution.one_case.results import skipped, stopped_by_scenario, unjudged
-from canary.findings.search import Breach
+from canary.findings.search import Breach, Tally
 from canary.history.history import History
 from canary.runner.box.machine_limits import limit_behind
 from canary.spec.case import Case
 from canary.spec.profile import Profile
 from canary.spec.scenario import ScenarioFile
 
-# Is given a case and the call that runs it, and makes that call when there is room for it.
-Scheduler = Callable[[Case, Callable[[], Answer]], Answer]
+# Is given a call to a helper, and makes it when there is room for it.
+InItsTurn = Callable[[Callable[[], Answer]], Answer]
+
+_NOT_RUNPLAN = "the simulator drives the core of runplan, and no other harness"
 
 
 def why_not_simulated(profile: Profile) -> str | None:
+    """Only the simulator's helper can tell what a patch changes, so for a patch this takes a second."""
     if not profile.is_runplan:
-        return "the simulator drives the core of runplan, and no other harness"
-    if profile.patch and re.search(rb"canary\.runplan\.(host|web)", Path(profile.patch).read_bytes()):
-        return "the simulator stands in for the harness's host, which is what this harness changes"
-    return None
+        return _NOT_RUNPLAN
+    if not profile.patch:
+        return None
+    with CaseRunner(Path()) as runner:
+        return runner.ask_simulator(Search(0, 0), profile).not_simulated
 
 
 class CaseRunner:
-    """Each helper process starts when it is first needed. Threads that share a runner share its helpers and twins."""
+    """Each helper process starts when it is first needed. Threads that share a runner share its helpers."""
 
-    def __init__(self, out: Path, keep_waiting: Callable[[], bool] = lambda: True) -> None:
+    def __init__(
+        self,
+        out: Path,
+        keep_waiting: Callable[[], bool] = lambda: True,
+        in_its_turn: InItsTurn = lambda call: call(),
+        calibrations: Calibrations | None = None,
+    ) -> None:
         self.projects = ProjectCopies()
         self._out = out.absolute()
         self._keep_waiting = keep_waiting
+        self._in_its_turn = in_its_turn
+        self._calibrations = calibrations or Calibrations()
         self._real_helper = ForkServer("canary.execution.helpers.real")
         self._simulator_helper = ForkServer("canary.execution.helpers.simulator")
-        self._twins = Twins(partial(self._observe, options=RunOptions(calls_max=TWIN_CALLS_MAX)))
         self._lessons: dict[tuple[str, str], Lessons] = {}
-        self.scheduler: Scheduler = lambda _, call: call()
         atexit.register(self.close)
 
     def run(self, case: Case, options: RunOptions = DEFAULT_OPTIONS) -> CaseOutcome:
-        """A case has no verdict either if it was its twin or a control that was hindered."""
+        """A case has no verdict either if it was its calibration or a control that was hindered."""
         try:
             return self._run(case, options)
         except Hindered as error:
@@ -81,38 +91,37 @@ class CaseRunner:
                 return CaseOutcome(stopped_by_scenario(case, outcome.unjudged, control))
         return outcome
 
-    def search(self, job: Search, profile: Profile) -> Reply:
-        return self._ask_simulator(job, profile)
+    def search(self, job: Search, profile: Profile) -> Tally:
+        reply = self.ask_simulator(job, profile)
+        if reply.tally is None:
+            raise InputError(reply.bad_input or reply.not_simulated)
+        return reply.tally
 
     def shrink(self, case: Case, breach: Breach) -> ScenarioFile:
-        reply = self._ask_simulator(Shrink(case, breach), case.profile)
+        reply = self.ask_simulator(Shrink(case, breach), case.profile)
         if reply.shrunk is None:
-            raise InputError(reply.bad_input)
+            raise InputError(reply.bad_input or reply.not_simulated)
         return reply.shrunk
 
     def _run_real(self, case: Case, options: RunOptions) -> CaseOutcome:
-        twin = self._twins.of(case) if options.twin else NO_TWIN
+        calibration = self._calibrations.of(case, self.run_once) if options.twin else Calibration()
         # The twin has shown how the harness calls its agent, which saves running what could only skip.
-        personas = {call.persona for call in twin.history.task_calls} if twin.history else set()
-        if twin.history and len(personas) == 1 and (reason := case.why_not(personas.pop(), twin.history.seen.detached)):
+        twin = calibration.twin
+        personas = {call.persona for call in twin.task_calls} if twin else set()
+        if twin and len(personas) == 1 and (reason := case.why_not(personas.pop(), twin.seen.detached)):
             return CaseOutcome(skipped(case, reason))
-        outcome = self._run_beside(twin, case, options)
-        if outcome.result and (slower := self._twins.slower(twin, case, outcome.result)):
-            return self._run_beside(slower, case, options)
-        return outcome
+        case = calibration.paced(case)
+        # A control that could not be run is left out. The case itself will say why.
+        controls = [self.run_once(control, DEFAULT_OPTIONS, None).history for control in control_cases(case)]
+        return self.run_once(case, options, calibration, tuple(filter(None, controls)))
 
-    def _run_beside(self, twin: Twin, case: Case, options: RunOptions) -> CaseOutcome:
-        case = twin.paced(case)
-        controls = [history for control in control_cases(case) if (history := self._observe(control))]
-        return self._ask_real_helper(replace(self._request(case, options), twin=twin.history, controls=controls))
-
-    def _observe(self, case: Case, options: RunOptions = DEFAULT_OPTIONS) -> History | None:
-        """None if it could not be run. The case itself will then say why."""
-        return self._ask_real_helper(replace(self._request(case, options), only_observes=True)).history
-
-    def _request(self, case: Case, options: RunOptions) -> RealRequest:
+    def run_once(
+        self, case: Case, options: RunOptions, calibration: Calibration | None, controls: tuple[History, ...] = ()
+    ) -> CaseOutcome:
+        """With real processes. Without a calibration it is not judged, and the outcome has only its history."""
         path, project = os.environ.get("PATH", os.defpath), self.projects.of(case.profile)
-        return RealRequest(case, str(self._out), os.getcwd(), path, options, project=project)
+        request = RealRequest(case, str(self._out), os.getcwd(), path, options, calibration, list(controls), project)
+        return self._ask_real_helper(request)
 
     def _ask_real_helper(self, request: RealRequest) -> CaseOutcome:
         profile = request.case.profile
@@ -125,22 +134,25 @@ class CaseRunner:
             return self._real_helper.call(msgspec.json.encode(informed), self._keep_waiting)
 
         while True:
-            reply = msgspec.json.decode(self.scheduler(request.case, call).reply, type=RealReply)
+            reply = msgspec.json.decode(self._in_its_turn(call).reply, type=RealReply)
             lessons.learn(reply.seen)
             if not reply.seen.must_run_again:
                 return msgspec.json.decode(reply.outcome, type=CaseOutcome)
 
     def _simulate(self, case: Case, options: RunOptions) -> CaseOutcome:
-        if reason := why_not_simulated(case.profile) or case.why_not(case.agent):
+        if not case.profile.is_runplan:
+            return CaseOutcome(skipped(case, _NOT_RUNPLAN))
+        if reason := case.why_not(case.agent):
             return CaseOutcome(skipped(case, reason))
-        reply = self._ask_simulator(Grade(case, options), case.profile)
+        reply = self.ask_simulator(Grade(case, options), case.profile)
+        if reply.not_simulated:
+            return CaseOutcome(skipped(case, reply.not_simulated))
         return reply.outcome or CaseOutcome(bad_input=reply.bad_input)
 
-    def _ask_simulator(self, job: Grade | Search | Shrink, profile: Profile) -> Reply:
+    def ask_simulator(self, job: Grade | Search | Shrink, profile: Profile) -> SimulatorReply:
         request = SimulatorRequest(job, profile, str(self._out), os.getcwd())
         call = partial(self._simulator_helper.call, msgspec.json.encode(request), self._keep_waiting)
-        answer = self.scheduler(job.case, call) if isinstance(job, Grade) else call()
-        return msgspec.json.decode(answer.reply, type=Reply)
+        return msgspec.json.decode(self._in_its_turn(call).reply, type=SimulatorReply)
 
     def close(self) -> None:
         atexit.unregister(self.close)

@@ -1,4 +1,4 @@
-"""The pytest plugin under our own commands: a list of jobs as items, which xdist spreads over its workers.
+"""The pytest plugin under `--tx`: a list of jobs as items, which xdist spreads over its workers.
 
 The jobs travel with the worker's start, so a worker on another machine needs none of the controller's files.
 """
@@ -10,15 +10,16 @@ from typing import Any
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from canary.errors import InputError
-from canary.execution.jobs import Grade, Job, Reply, Search, Source
+from canary.execution.jobs import Grade, Job, Reply, Source
 from canary.execution.one_case.case_runner import CaseRunner
 from canary.execution.remote.worker import BundleTransfer
+from canary.execution.scheduling.dispatch import do_job
 from canary.spec.profile import Profile
 from canary.spec.profile_loader import on_this_machine
 
-BATCH: pytest.StashKey["Batch"] = pytest.StashKey()
 WORKER_KEY = "canary_batch"
 
 
@@ -32,7 +33,7 @@ class _Worker:
     def __init__(self, config: pytest.Config, batch: Batch) -> None:
         self.transfer = BundleTransfer(config, Path(batch.out))
         parent = os.getppid()
-        is_child = hasattr(config, "workerinput") and not self.transfer.is_remote
+        is_child = not self.transfer.is_remote
         self._runner = CaseRunner(self.transfer.out, lambda: not is_child or os.getppid() == parent)
         self._source = batch.source
         config.add_cleanup(self.transfer.close)
@@ -47,17 +48,9 @@ class _Worker:
 
     def _do(self, job: Job) -> Reply:
         if isinstance(job, Grade):
-            case = msgspec.structs.replace(job.case, profile=self._here(job.case.profile))
-            return Reply(self._runner.run(case, job.options))
-        from canary.execution import finds
-
-        assert self._source
-        source = msgspec.structs.replace(self._source, profile=self._here(self._source.profile))
-        if not isinstance(job, Search):
-            return Reply(find=finds.reduce(self._runner, job, source))
-        if source.virtual:
-            return self._runner.search(job, source.profile)
-        return Reply(tally=finds.explore(self._runner, job, source))
+            job = replace(job, case=replace(job.case, profile=self._here(job.case.profile)))
+        source = self._source and replace(self._source, profile=self._here(self._source.profile))
+        return do_job(job, source, self._runner)
 
     def _here(self, profile: Profile) -> Profile:
         return on_this_machine(profile) if self.transfer.is_remote else profile
@@ -81,8 +74,7 @@ class _Item(pytest.Item):
 @pytest.hookimpl(tryfirst=True)
 def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectReport:
     config = collector.config
-    told = getattr(config, "workerinput", None)
-    batch = msgspec.json.decode(told[WORKER_KEY], type=Batch) if told else config.stash[BATCH]
+    batch = msgspec.json.decode(vars(config)["workerinput"][WORKER_KEY], type=Batch)
     worker = _Worker(config, batch)
     items = [_Item.from_parent(collector, name=str(n), job=job, worker=worker) for n, job in enumerate(batch.jobs)]
     return pytest.CollectReport(collector.nodeid, "passed", None, list(items))

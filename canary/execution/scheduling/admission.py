@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from canary.execution.scheduling.machine import Machine
 
 RUNS_MAX = 96  # Each has a few processes and open files.
-MEASURE_EVERY_S = 0.1  # The kernel counts idle time in hundredths of a second.
+_MEASURE_EVERY_S = 0.1  # The kernel counts idle time in hundredths of a second.
 
 _USUAL_RUNS_PER_CORE = 2  # Even a harness that never sleeps waits for about as long as it computes.
 _USUAL_RUNS_MAX = 16
@@ -73,7 +73,8 @@ class Admission:
         self._running = 0
         self._usage = Usage()
         self._last_start = time.monotonic()
-        self._is_closed = False
+        self._closed = threading.Event()
+        threading.Thread(target=self._measure, daemon=True).start()
 
     @contextlib.contextmanager
     def turn(self, rank: int) -> Iterator[Turn]:
@@ -83,7 +84,7 @@ class Admission:
             heapq.heappush(self._waiting, turn)
             self._start_usual_runs()
         turn.may_start.wait()
-        if self._is_closed:
+        if self._closed.is_set():
             raise KeyboardInterrupt
         began = time.monotonic()
         try:
@@ -96,8 +97,11 @@ class Admission:
                 self._usage.cpu_s += turn.cpu_s
                 self._start_usual_runs()
 
-    def start_what_fits(self) -> None:
-        """To be called every `MEASURE_EVERY_S`."""
+    def _measure(self) -> None:
+        while not self._closed.wait(_MEASURE_EVERY_S):
+            self._start_what_fits()
+
+    def _start_what_fits(self) -> None:
         idle_cores = self._machine.idle_cores()
         if not self._machine.has_free_memory():
             return
@@ -108,11 +112,11 @@ class Admission:
     def close(self) -> None:
         """Nothing starts any more, and nobody waits."""
         with self._lock:
-            self._is_closed = True
+            self._closed.set()
             self._start_usual_runs()
 
     def _start_usual_runs(self) -> None:
-        if self._is_closed:
+        if self._closed.is_set():
             self._start(len(self._waiting))  # Each finds that it is closed.
         else:
             self._start(usual_runs(self._machine.cores) - self._running)

@@ -1,89 +1,106 @@
-"""Runs cases on this machine alone. A thread waits for each, and all share one helper process and one set of twins."""
+"""The one scheduler of all work on this machine: cases, seeds, shrinking, and the trials of `canary init`.
 
+A piece of work is a function that runs cases. A thread waits for each, and all share one case runner.
+"""
+
+import contextlib
+import itertools
 import queue
 import threading
-import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 from canary.errors import CannotJudge, InputError
+from canary.execution.calibration import Calibrations
 from canary.execution.helpers.fork_server import Answer
 from canary.execution.one_case.case_runner import CaseRunner
-from canary.execution.one_case.outcome import CaseOutcome, RunOptions
-from canary.execution.scheduling.admission import MEASURE_EVERY_S, RUNS_MAX, Admission
+from canary.execution.scheduling.admission import RUNS_MAX, Admission
 from canary.execution.scheduling.machine import Machine
-from canary.execution.scheduling.signals import stop_on_signals
-from canary.spec.case import Case
 
-_TWIN_RANK = -1  # Many cases wait for a twin, so it goes before them all.
+T = TypeVar("T")
 
 
-def run_locally(
-    cases: list[Case], options: RunOptions, out: Path, at_once: int | None, take: Callable[[CaseOutcome], bool]
-) -> bool:
-    """Starts the cases in their order, `at_once` at a time or, with None, as many as the cores have room for.
+class Scheduler:
+    """Starts work in its order, `at_once` pieces at a time or, with None, as many as the cores have room for."""
 
-    Hands each outcome to `take`, which says whether to go on. Returns whether the user interrupted it.
-    """
-    stop_on_signals()
-    stopped, admission = threading.Event(), Admission(Machine())
-    ranks = {_name(case): rank for rank, case in enumerate(cases)}
+    def __init__(self, out: Path, at_once: int | None, calibrations: Calibrations | None = None) -> None:
+        self.runner = CaseRunner(out, self._is_wanted, self._in_its_turn, calibrations)
+        self._admission = Admission(Machine()) if at_once is None else None
+        self._at_once = at_once or RUNS_MAX
+        self._threads = ThreadPoolExecutor(self._at_once)
+        self._ranks = itertools.count()
+        self._this_piece = threading.local()
 
-    def in_its_turn(case: Case, call: Callable[[], Answer]) -> Answer:
-        if stopped.is_set():
+    def go_on_with(self, at_once: int) -> None:
+        """Waits for what has started."""
+        self._threads.shutdown()
+        self._at_once, self._threads = at_once, ThreadPoolExecutor(at_once)
+
+    def run(self, work: Iterable[Callable[[], T]], take: Callable[[T], bool]) -> None:
+        """Hands each result to `take` as it comes, which says whether to go on. If not, what still runs is stopped.
+
+        A piece is drawn from `work` only when a thread is free for it.
+        """
+        ended: queue.SimpleQueue[Future[T]] = queue.SimpleQueue()
+        pieces, running, crash = iter(work), 0, None
+        with self._starting() as start:
+            while True:
+                for piece in itertools.islice(pieces, self._at_once - running):
+                    start(piece).add_done_callback(ended.put)
+                    running += 1
+                if not running:
+                    break
+                future, running = ended.get(), running - 1
+                error = future.exception()
+                if isinstance(error, InputError):
+                    raise error
+                if error:
+                    crash = crash or error  # The rest can still be done.
+                elif not take(future.result()):
+                    break
+        if crash:
+            cause = "".join(traceback.format_exception(crash))
+            raise CannotJudge("not all the work was done. It is a fault of our own.", cause)
+
+    @contextlib.contextmanager
+    def in_order(self, work: Iterable[Callable[[], T]]) -> Iterator[Iterator[T]]:
+        """The results. Later pieces start ahead of their turn, and those that nobody has asked for are stopped."""
+        with self._starting() as start:
+            futures = [start(piece) for piece in work]
+            yield (future.result() for future in futures)
+
+    @contextlib.contextmanager
+    def _starting(self) -> Iterator[Callable[[Callable[[], T]], Future[T]]]:
+        """What is started inside is stopped at the end."""
+        is_needless = threading.Event()
+
+        def do(piece: Callable[[], T], rank: int) -> T:
+            self._this_piece.rank, self._this_piece.is_needless = rank, is_needless
+            return piece()
+
+        try:
+            yield lambda piece: self._threads.submit(do, piece, next(self._ranks))
+        finally:
+            is_needless.set()
+
+    def _is_wanted(self) -> bool:
+        return not self._this_piece.is_needless.is_set()
+
+    def _in_its_turn(self, call: Callable[[], Answer]) -> Answer:
+        if not self._is_wanted():
             raise KeyboardInterrupt
-        if at_once is not None:
+        if self._admission is None:
             return call()
-        with admission.turn(ranks.get(_name(case), _TWIN_RANK)) as turn:
+        with self._admission.turn(self._this_piece.rank) as turn:
             answer = call()
             turn.cpu_s = answer.cpu_s
             return answer
 
-    ended: queue.SimpleQueue[Future[CaseOutcome]] = queue.SimpleQueue()
-    threads = ThreadPoolExecutor(RUNS_MAX if at_once is None else max(at_once, 1))
-    with CaseRunner(out, lambda: not stopped.is_set()) as runner:
-        runner.scheduler = in_its_turn
-        try:
-            for case in cases:
-                threads.submit(runner.run, case, options).add_done_callback(ended.put)
-            _gather(ended, len(cases), admission, take)
-        except KeyboardInterrupt:
-            return True
-        finally:
-            stopped.set()
-            admission.close()
-            threads.shutdown(cancel_futures=True)
-    return False
-
-
-def _name(case: Case) -> tuple[str, ...]:
-    """A control has the name of its case, and a twin that of none."""
-    return case.scenario.path, case.profile.given_as, case.io, case.agent
-
-
-def _gather(
-    ended: queue.SimpleQueue[Future[CaseOutcome]], count: int, admission: Admission, take: Callable[[CaseOutcome], bool]
-) -> None:
-    crashes: list[BaseException] = []
-    measure_at = time.monotonic() + MEASURE_EVERY_S
-    while count:
-        if time.monotonic() >= measure_at:
-            admission.start_what_fits()
-            measure_at = time.monotonic() + MEASURE_EVERY_S
-        try:
-            future = ended.get(timeout=max(0, measure_at - time.monotonic()))
-        except queue.Empty:
-            continue
-        count -= 1
-        error = future.exception()
-        if isinstance(error, InputError):
-            raise error
-        if error:
-            crashes.append(error)  # The other cases can still be judged.
-        elif not take(future.result()):
-            break
-    if crashes:
-        cause = "".join(traceback.format_exception(crashes[0]))
-        raise CannotJudge("not all the work was done. It is a fault of our own.", cause)
+    def close(self) -> None:
+        with self.runner:
+            if self._admission:
+                self._admission.close()
+            self._threads.shutdown(cancel_futures=True)

@@ -1,35 +1,62 @@
-"""Where work is done: how many workers there are, on which machines, and which part of it is this shard's."""
+"""Where jobs are done: by this machine's scheduler or on other machines, and which of them are this shard's."""
 
-from dataclasses import dataclass
+import itertools
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 
 from canary.errors import InputError
-from canary.execution.scheduling.machine import core_numbers
-
-_WORKERS_MAX = 16
-_JOBS_PER_WORKER_MIN = 4  # A worker takes about as long to start as two cases take to run.
-_SIMULATED_JOBS_PER_WORKER_MIN = 2
-_WAITING_WORKERS_PER_CORE = 2
+from canary.execution.calibration import Calibrations
+from canary.execution.jobs import Job, Reply, Source
+from canary.execution.scheduling.dispatch import do_job
+from canary.execution.scheduling.scheduler import Scheduler
+from canary.execution.scheduling.signals import stop_on_signals
 
 
 @dataclass(frozen=True)
 class Workers:
-    """Where jobs run: on `count` local processes (with None, as many as pay off), and on the xdist gateways in `tx`."""
+    """Of one command: `count` jobs at a time here (with None, as many as fit), and the xdist gateways in `tx`."""
 
     count: int | None = None
     tx: tuple[str, ...] = ()
+    calibrations: Calibrations = field(default_factory=Calibrations)
 
-    def local(self, jobs: int, waits: bool) -> int:
-        """A case with real processes `waits` about as long as it computes."""
-        if self.count is not None or self.tx:
-            return min(self.count or 0, jobs)
-        cores = len(core_numbers())
-        if waits:
-            return min(_WAITING_WORKERS_PER_CORE * cores, _WORKERS_MAX, jobs // _JOBS_PER_WORKER_MIN)
-        return min(cores, jobs // _SIMULATED_JOBS_PER_WORKER_MIN)
+    def by_default(self, count: int) -> "Workers":
+        """With so many at a time, unless the user has said where work is done."""
+        return self if self.count is not None or self.tx else replace(self, count=count)
 
-    def for_slow_jobs(self, jobs: int, waits: bool) -> "Workers":
-        """Local workers only, for jobs of which each is long enough to be worth a worker's start."""
-        return Workers(Workers(self.count or None).local(_JOBS_PER_WORKER_MIN * jobs, waits))
+    def only_here(self) -> "Workers":
+        return replace(self, count=self.count or None, tx=()) if self.tx else self
+
+    def do(
+        self,
+        jobs: Iterable[Job],
+        out: Path,
+        take: Callable[[Reply], bool],
+        source: Source | None = None,
+        wants_more: Callable[[], bool] = lambda: True,
+    ) -> bool:
+        """Hands each reply to `take`, which says whether to go on. Returns whether the user interrupted it.
+
+        Once `wants_more` says no, no job starts, but those that have started still count.
+        """
+        stop_on_signals()
+        if self.tx:
+            from canary.execution.remote.batch import Batch
+            from canary.execution.remote.controller import run_batch
+
+            batch = Batch(list(jobs), str(out), source)
+            return run_batch(batch, self.count or 0, self.tx, lambda reply: take(reply) and wants_more())
+        at_once = None if self.count is None else max(self.count, 1)
+        wanted = itertools.takewhile(lambda _: wants_more(), jobs)
+        try:
+            with closing(Scheduler(out, at_once, self.calibrations)) as scheduler:
+                scheduler.run((partial(do_job, job, source, scheduler.runner) for job in wanted), take)
+        except KeyboardInterrupt:
+            return True
+        return False
 
 
 def shard_of(whole: range, shard: tuple[int, int]) -> range:

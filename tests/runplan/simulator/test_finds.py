@@ -19,12 +19,12 @@ from support.common import BIN, DEADLINE_S, canary, loop_profile, red
 PLANTED = [e for e in broken_harnesses().values() if find_scenarios([e.scenario])[0].parent.name == "regressions"]
 
 # With less patience than usual, since the shrinker waits it out for each candidate.
-SPINS = """from canary.runplan.core.step import Harness
+SPINS = """from canary.runplan.core.step import Core
 from canary.runplan.simulator import simulation
 simulation._CPU_S_MIN, simulation._CPU_S_PER_TASK = 0.2, 0
 def spin(*_):
     while True: pass
-Engine.step = spin"""
+Core.step = spin"""
 
 
 def failures(folder):
@@ -38,7 +38,7 @@ def test_at_least_eight_planted_bugs_need_an_order_of_events():
 @pytest.mark.parametrize("harness", PLANTED, ids=lambda harness: harness.name)
 def test_a_planted_bug_is_found_and_shrunk_to_a_file_that_fails_on_it_alone(harness, suite, run_scenario, tmp_path):
     source = Source(load_profile(harness.name), virtual=True)
-    tallies = (suite.search(Search(start, start + 25), source.profile).tally for start in range(0, 2000, 25))
+    tallies = (suite.search(Search(start, start + 25), source.profile) for start in range(0, 2000, 25))
     sighting = next(tally.sightings[0] for tally in tallies if tally.sightings)
     found = reduce(suite, Reduce(sighting, str(tmp_path), quick=True), source)
     Path(found.scenario).write_text(found.text, "utf-8")
@@ -64,11 +64,12 @@ def test_a_find_that_needs_no_virtual_time_is_a_plain_scenario(tmp_path):
 @pytest.mark.parametrize(
     ("patch", "code", "said"),
     [
-        ("from canary.runplan.core.step import Harness\nEngine._tick = Engine._advance = None", 1, "run-settles"),
+        ("from canary.runplan.core.step import Core\nCore._tick = Core._advance = None", 1, "run-settles"),
         (SPINS, 1, "FAIL"),
         ("if __name__ == '__main__': print()", 2, "it swaps no part"),
         ("import nothing_like_it", 2, "it cannot be loaded: ModuleNotFoundError"),
-        ("from canary.runplan.host import loop", 2, "stands in for the harness's host"),
+        ("from canary.runplan.host import loop", 2, "it swaps no part"),
+        ("import canary.cli.runplan as cli\ncli.session.Session = None", 2, "stands in for the harness's host"),
     ],
 )
 def test_a_harness_that_cannot_run_is_never_a_pass(tmp_path, patch, code, said):
@@ -135,7 +136,9 @@ def test_explore_gives_no_verdict_on_a_harness_that_does_not_start(tmp_path):
     assert (run.returncode, "no licence" in run.stdout) == (125, True)
 
 
-PATCH = "from canary.runplan.core import codec, events\nencode, seen = codec.encode, []\ncodec.encode = lambda r: "
+PATCH = (
+    "from canary.runplan.core.records import codec, events\nencode, seen = codec.encode, []\ncodec.encode = lambda r: "
+)
 
 
 @pytest.mark.parametrize(

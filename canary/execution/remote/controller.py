@@ -1,4 +1,4 @@
-"""Runs a batch of jobs as a pytest run, shielded from the pytest settings and plugins of whoever calls it."""
+"""Sends a batch of jobs to other machines as a pytest run, shielded from the caller's pytest settings and plugins."""
 
 import contextlib
 import os
@@ -14,9 +14,7 @@ import pytest
 from canary.errors import CannotJudge, InputError
 from canary.execution.jobs import Reply
 from canary.execution.remote import worker
-from canary.execution.remote.batch import BATCH, WORKER_KEY, Batch
-from canary.execution.scheduling.signals import stop_on_signals
-from canary.execution.scheduling.workers import Workers
+from canary.execution.remote.batch import WORKER_KEY, Batch
 from canary.runner.processes.interpreter import use_utf8_in_xdist_workers
 
 
@@ -31,7 +29,6 @@ class _Controller:
 
     def pytest_configure(self, config: pytest.Config) -> None:
         self._config = config
-        config.stash[BATCH] = self._batch
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -77,13 +74,12 @@ class _Controller:
                     child.send_signal(signal.SIGINT)
 
 
-def run_batch(batch: Batch, workers: Workers, take: Callable[[Reply], bool], waits: bool = True) -> bool:
+def run_batch(batch: Batch, local_count: int, tx: tuple[str, ...], take: Callable[[Reply], bool]) -> bool:
     """Hands each reply to `take`, which says whether to go on. Returns whether the user interrupted it."""
     for name in [name for name in os.environ if name.startswith("PYTEST_")]:
         del os.environ[name]
     use_utf8_in_xdist_workers()
-    args = _pytest_args(workers.local(len(batch.jobs), waits), workers.tx)
-    stop_on_signals()
+    args = _pytest_args(min(local_count, len(batch.jobs)), tx)
     controller = _Controller(batch, take)
     try:
         code = pytest.main(args, [controller])
@@ -96,8 +92,8 @@ def run_batch(batch: Batch, workers: Workers, take: Callable[[Reply], bool], wai
     ):
         return True
     if controller.crashes or (controller.replies < len(batch.jobs) and not controller.stopped):
-        why = "Check each --tx, and that a fresh worker waits there." if workers.tx else "It is a fault of our own."
-        raise CannotJudge(f"not all the work was done. {why}", "".join(controller.crashes[:1]))
+        problem = "not all the work was done. Check each --tx, and that a fresh worker waits there."
+        raise CannotJudge(problem, "".join(controller.crashes[:1]))
     return False
 
 
@@ -106,11 +102,8 @@ def _pytest_args(local_count: int, tx: tuple[str, ...]) -> list[str]:
     args = [f"-c{os.devnull}", "--noconftest", "--assert=plain", "--capture=no", "--disable-plugin-autoload"]
     args.append("-pcanary.execution.remote.batch")
     args += [f"-pno:{name}" for name in ("terminal", "cacheprovider", "faulthandler", "tmpdir")]
-    if local_count > 1 or tx:  # A single local worker is this process itself.
-        args += ["-pxdist.plugin", "--dist=load", "--maxschedchunk=1", "--max-worker-restart=0"]
-        args += ["--tx=popen"] * local_count
-        args += [f"--tx={spec}" for spec in tx]
-    return args
+    args += ["-pxdist.plugin", "--dist=load", "--maxschedchunk=1", "--max-worker-restart=0"]
+    return [*args, *["--tx=popen"] * local_count, *(f"--tx={spec}" for spec in tx)]
 
 
 def stop_early(config: pytest.Config) -> None:
