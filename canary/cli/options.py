@@ -126,7 +126,7 @@ def minutes(default: float | None) -> Callable[[CommandFunction], CommandFunctio
 targets = click.argument("targets", nargs=-1, metavar="[SCENARIO | FOLDER | NAME ...]")
 command = click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 workers = click.option(
-    "-n", "workers", default="auto", callback=_workers, metavar="N", help="Cases at a time, or local workers."
+    "-n", "workers", default="auto", callback=_workers, metavar="N", help="Cases, or jobs of seeds, at a time."
 )
 tx = click.option("--tx", multiple=True, callback=_tx, metavar="SPEC", help="A remote xdist worker. May be repeated.")
 shard = click.option("--shard", default="1/1", callback=_shard, metavar="I/N", help="Do only this part of the work.")

@@ -33,6 +33,8 @@ _EDGES = {
 _PART = re.compile(r"\\N\{.*?\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{(?!\d*,?\d*\})", re.DOTALL)
 # An escape, or what `regex` would take for a set in a set, such as `[:alpha:]`, or for an operator on sets.
 _PART_OF_A_SET = re.compile(r"\\.|[\[|&~]|(?<=-)-", re.DOTALL)
+# Plain words at a pattern's start, but for a last letter that a repeat makes optional.
+_OPENING = re.compile(r"\^?((?:[\w :](?![*?{]|\(\?#))*)")
 
 
 class RegexTooSlow(InputError):
@@ -56,11 +58,18 @@ class UserRegex:
         spelled_out = "(?V1-f)" + _PART.sub(_spell_out, source)
         self._pattern = regex.compile(spelled_out, regex.MULTILINE if multiline else 0)
         self.dot_spans_lines = bool(self._pattern.flags & regex.DOTALL)
+        # A search with a limit takes four times as long as one of `re`, and most lines lack a pattern's first words.
+        opening = _OPENING.match(source)
+        self._opening = opening[1] if opening and "|" not in source else ""
 
     def search(self, text: str) -> "Match | None":
+        if self._opening not in text:
+            return None
         return self._in_time(text, lambda limit_s: self._pattern.search(text, timeout=limit_s))
 
     def match(self, text: str) -> "Match | None":
+        if not text.startswith(self._opening):
+            return None
         return self._in_time(text, lambda limit_s: self._pattern.match(text, timeout=limit_s))
 
     def find_all(self, text: str) -> "list[Match]":

@@ -19,6 +19,13 @@ def test_a_pattern_means_what_it_does_to_re(source):
     assert [(one.span(), one.groupdict()) for one in found] == [(one.span(), one.groupdict()) for one in expected]
 
 
+@pytest.mark.parametrize("source", ["^ab", "ax?b", "ax*b", "ax{0}b", "ax(?#)?b", "x|ab", "b c", "^b", "(?i)AB", "a+b"])
+def test_a_patterns_first_words_rule_out_no_text_that_fits(source):
+    ours, theirs = user_regex.compiled(source, multiline=False), re.compile(source)
+    assert bool(ours.search("ab c")) == bool(theirs.search("ab c"))
+    assert bool(ours.match("ab c")) == bool(theirs.match("ab c"))
+
+
 @pytest.mark.parametrize(("method", "more"), [("search", []), ("match", []), ("find_all", []), ("replace_all", [""])])
 def test_endless_backtracking_is_stopped(monkeypatch, method, more):
     monkeypatch.setattr(user_regex, "_SEARCH_S_MAX", 0.02)
