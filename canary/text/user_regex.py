@@ -60,7 +60,7 @@ class UserRegex:
         self.dot_spans_lines = bool(self._pattern.flags & regex.DOTALL)
         # A search with a limit takes four times as long as one of `re`, and most lines lack a pattern's first words.
         opening = _OPENING.match(source)
-        self._opening = opening[1] if opening and "|" not in source else ""
+        self._opening = opening[1] if opening and "|" not in _PART.sub("", source) else ""
 
     def search(self, text: str) -> "Match | None":
         if self._opening not in text:
