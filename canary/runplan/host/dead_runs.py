@@ -7,13 +7,13 @@ from canary.runplan.core.errors import NextAction, RunplanError
 from canary.runplan.core.records.state import Run
 from canary.runplan.core.settlement import Leftovers, LogEnd, Settlement, has_died, settle
 from canary.runplan.host import leftovers
-from canary.runplan.host.journal import has_writer
+from canary.runplan.host.journal import has_writer, try_lock
 from canary.runplan.host.runs import RunFolder
 from canary.runplan.host.task_logs import logs_of, tail_of
 
 
 def leftovers_of(folder: RunFolder, run: Run, alive: bool) -> Leftovers | None:
-    """None unless the run's runplan process has died."""
+    """None unless runplan died during the run."""
     if not has_died(run, alive):
         return None
     log_ends = {}
@@ -35,12 +35,11 @@ def stop_action(folder: RunFolder) -> NextAction:
 
 
 def end_processes(folder: RunFolder) -> bool:
-    """End what a run with no runplan process has left running. Returns whether there was anything."""
+    """End what a dead run has left running. Returns whether there was anything."""
     with folder.journal.open("rb") as journal:
-        try:  # While we hold a reader's lock, no resume can start agents that we would take for the old ones.
-            fcntl.flock(journal, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise RunplanError(f"run {folder.id} has just been resumed", "To stop it, ask again.") from None
+        # While we hold a reader's lock, no resume can start agents that we would take for the old ones.
+        if not try_lock(journal.fileno(), fcntl.LOCK_SH):
+            raise RunplanError(f"run {folder.id} has just been resumed", "To stop it, ask again.")
         had_processes = leftovers.has_processes(folder.id)
         leftovers.kill_those_of_run(folder.id)
         if leftovers.has_processes(folder.id):

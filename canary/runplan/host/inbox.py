@@ -46,7 +46,7 @@ class Inbox:
         write_whole(self._path / f"{request_id}.reply", body)
 
     def ask(self, approval_id: str, revoke: bool, amount_usd: float | None) -> None:
-        """Hand a person's answer to the live runplan process, and raise if it is not taken."""
+        """Hand a person's answer to the live run, and raise if it is not taken."""
         name = f"{time.time_ns()}-{os.getpid()}"
         question, reply = self._path / f"{name}.ask", self._path / f"{name}.reply"
         deadline = time.monotonic() + ANSWER_WAIT_S
@@ -58,11 +58,7 @@ class Inbox:
                     raise RunplanError(f"run {self._folder.id} does not answer", "See whether it is suspended.")
                 time.sleep(0.02)
             if not reply.exists():
-                self._refuse_unless_open(approval_id)
-                steps: list[NextAction | str] = (
-                    [self._folder.resume, "Then answer again."] if self._folder.resume else []
-                )
-                raise RunplanError(f"run {self._folder.id} is not running", *steps)
+                raise self._not_running(approval_id)
             answer = msgspec.json.decode(reply.read_bytes(), type=_Reply)
         finally:
             question.unlink(missing_ok=True)
@@ -70,8 +66,12 @@ class Inbox:
         if answer.error:
             raise RunplanError(answer.error, *answer.next_actions)
 
-    def _refuse_unless_open(self, approval_id: str) -> None:
-        """With no runplan process, a resume helps only where the question is still open."""
+    def _not_running(self, approval_id: str) -> RunplanError:
+        """A resume helps only where the question is still open."""
+        problem = f"run {self._folder.id} is not running"
         approval = self._folder.fold()[0].approvals.get(approval_id)
         if approval is None or approval.status in ("used", "closed"):
-            raise RunplanError(f"run {self._folder.id} is not running, and has no open approval {approval_id!r}")
+            return RunplanError(f"{problem}, and has no open approval {approval_id!r}")
+        if resume := self._folder.resume:
+            return RunplanError(problem, resume, "Then answer again.")
+        return RunplanError(problem)

@@ -28,7 +28,7 @@ class Journal:
         self.path = path
         self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         deadline = time.monotonic() + _LOCK_WAIT_S
-        while not _try_lock(self._fd, fcntl.LOCK_EX):
+        while not try_lock(self._fd, fcntl.LOCK_EX):
             if time.monotonic() > deadline:
                 os.close(self._fd)
                 raise RunplanError(f"run {path.parent.name} is still going", "Wait for it to end, or stop it first.")
@@ -70,10 +70,10 @@ def _write_through(fd: int) -> None:
 
 def has_writer(path: Path) -> bool:
     with path.open("rb") as file:
-        return not _try_lock(file.fileno(), fcntl.LOCK_SH)
+        return not try_lock(file.fileno(), fcntl.LOCK_SH)
 
 
-def _try_lock(fd: int, mode: int) -> bool:
+def try_lock(fd: int, mode: int) -> bool:
     try:
         fcntl.flock(fd, mode | fcntl.LOCK_NB)
     except BlockingIOError:

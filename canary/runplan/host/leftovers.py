@@ -1,4 +1,4 @@
-"""Finds and ends what an agent or a check has left running, however it has cut its ties.
+"""Finds and ends what an agent or a verify command has left running, however it has cut its ties.
 
 A process is known by what it has inherited, and never by a recorded pid, which another may have by now.
 """
@@ -109,7 +109,7 @@ def _environment_of(process: psutil.Process) -> dict[str, str]:
 
 
 def runs_with_processes(run_ids: Collection[str]) -> set[str]:
-    """Those of these runs that have an agent, a check or a child of one alive on this machine."""
+    """Those of these runs that have an agent, a verify command or a child of one alive on this machine."""
     found: set[str] = set()
     for process in psutil.process_iter():
         with contextlib.suppress(*_UNREADABLE):
@@ -131,7 +131,7 @@ def kill_those_of_task(run_id: str, task_id: str, clone: Path, session: int) -> 
 
 
 def kill_those_of_run(run_id: str) -> None:
-    """Those that its dead runplan process has left."""
+    """Those that runplan left when it died."""
     _kill_all(psutil.process_iter, lambda process: _signs_on(process).are_of_run(run_id))
 
 

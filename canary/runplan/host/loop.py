@@ -14,7 +14,6 @@ from canary.runplan.core.errors import RunplanError
 from canary.runplan.core.records.events import Event
 from canary.runplan.core.step import Core
 from canary.runplan.host import leftovers, processes
-from canary.runplan.host.clock import Clock
 from canary.runplan.host.environment import after_setup
 from canary.runplan.host.git.worker import GitWorker
 from canary.runplan.host.inbox import Inbox
@@ -22,12 +21,31 @@ from canary.runplan.host.journal import Journal
 from canary.runplan.host.terminal import Terminal
 
 TICK_S = 0.1
+_GAP_MS_MAX = 1000  # The loop reads the clock ten times a second. After a longer gap, it was not running.
 _OUTPUTS_QUEUED_MAX = 16  # Past this an agent's pipe fills and it waits, so memory does not grow with its output.
 
 Reply = Callable[[Event | RunplanError], None]
 
 
-def write_file(effect: msg.Write) -> None:
+class _Clock:
+    """The core's time. Its monotonic part stands still while runplan does, so a suspended machine charges no agent.
+
+    The system's own monotonic clock runs on through SIGSTOP, a frozen container and a paused virtual machine.
+    """
+
+    def __init__(self) -> None:
+        self._read_ms = time.monotonic_ns() // 1_000_000
+        self._running_ms = 0
+
+    def now(self) -> msg.Now:
+        before_ms, self._read_ms = self._read_ms, time.monotonic_ns() // 1_000_000
+        gap_ms = self._read_ms - before_ms
+        if gap_ms <= _GAP_MS_MAX:
+            self._running_ms += gap_ms
+        return msg.Now(time.time_ns() // 1_000_000, self._running_ms)
+
+
+def _write_file(effect: msg.Write) -> None:
     path = Path(effect.path)
     if effect.fresh:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -43,7 +61,7 @@ class Host:
         self.on_append: Callable[[], None] = lambda: None
         self._git = git
         self._inbox = inbox
-        self._clock = Clock()
+        self._clock = _Clock()
         self._inputs: queue.SimpleQueue[msg.Input | BaseException] = queue.SimpleQueue()  # Safe in a signal handler.
         self._room = threading.Semaphore(_OUTPUTS_QUEUED_MAX)
         self._git_thread = ThreadPoolExecutor(1)
@@ -113,7 +131,7 @@ class Host:
                 case msg.Emit():
                     self.emit(effect.record)
                 case msg.Write():
-                    write_file(effect)
+                    _write_file(effect)
                 case msg.Spawn():
                     self._children[effect.task_id] = self._spawn(effect)
                 case msg.Stop():

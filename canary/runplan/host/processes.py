@@ -1,4 +1,4 @@
-"""Agents and check commands as real processes: their pipes, and their end with all that they started."""
+"""Agents and verify commands as real processes: their pipes, and their end with all that they started."""
 
 import contextlib
 import os

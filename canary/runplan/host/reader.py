@@ -30,7 +30,7 @@ class RunReader:
 
     @contextlib.contextmanager
     def current(self) -> Iterator[tuple[View, bool]]:
-        """The view, which holds still meanwhile, and whether a runplan process is alive to add to it."""
+        """The view, which holds still meanwhile, and whether runplan is alive to add to it."""
         with self._lock:
             alive = has_writer(self.folder.journal)  # Asked first: a run that ends meanwhile must not read as dead.
             began = self._follower.offset

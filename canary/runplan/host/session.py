@@ -1,7 +1,6 @@
 """Sets a run up, new or resumed: everything that can be refused is refused before the first record."""
 
 import contextlib
-import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -10,6 +9,7 @@ from typing import Any, Final, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from canary.runplan.core.context import Context
 from canary.runplan.core.errors import RunplanError, nearest
@@ -28,9 +28,9 @@ from canary.runplan.host import control_file, env_files, leftovers, runs
 from canary.runplan.host.control_file import Control
 from canary.runplan.host.git import folders, old_worktrees, taken_by_hand
 from canary.runplan.host.git.base import Base, find_base, moved_on, refuse_if_unusable
-from canary.runplan.host.git.clones import Clones
+from canary.runplan.host.git.clone import Clones
 from canary.runplan.host.git.command import Git, GitError
-from canary.runplan.host.git.landing.landing import undo_what_a_dead_run_left
+from canary.runplan.host.git.landing.merge_or_move import undo_what_a_dead_run_left
 from canary.runplan.host.git.repository import Repository, end_git_of
 from canary.runplan.host.git.worker import GitWorker
 from canary.runplan.host.inbox import Inbox
@@ -73,9 +73,8 @@ class Session(Struct):
             self.host.run(self.begin)
         except OSError as error:
             problem = f"run {self.folder.id} stopped, with all its agents: {error.filename}: {error.strerror}"
-            raise RunAborted(
-                problem, "Free some space, or mend what keeps it from writing.", *filter(None, [self.folder.resume])
-            ) from None
+            mend = "Free some space, or mend what keeps it from writing."
+            raise RunAborted(problem, mend, *filter(None, [self.folder.resume])) from None
         finally:
             control_file.withdraw(self.folder)
         if self.before_exit:
@@ -130,16 +129,11 @@ def resume(
 ) -> Session:
     journal = Journal(folder.journal)
     run, whole_bytes = folder.fold()
-    setup = _saved_setup(folder, run)
+    if run.started is None or not folder.setup.exists():
+        raise RunplanError(f"run {folder.id} holds too little to be resumed", "Start the plan again with runplan run.")
+    setup = read_setup(folder.setup, lambda text: reveal(text, os.environ))
     refuse_if_unusable(Path(setup.base.root))
-    for task_id in retry:
-        if task_id not in run.tasks:
-            raise RunplanError(f"run {folder.id} has no task {task_id!r}", nearest(task_id, run.tasks))
-        if run.tasks[task_id].status in (
-            "pending",
-            "done",
-        ):  # `status` calls a dead runplan process's running task blocked.
-            raise RunplanError(f"task {task_id} is {run.tasks[task_id].status}, not blocked", "Leave out --retry.")
+    _refuse_unless_blocked(retry, run, folder.id)
     leftovers.kill_those_of_run(folder.id)
     end_git_of(folder.id)
     repository = Repository(setup.base, folder.id)
@@ -147,10 +141,8 @@ def resume(
     if retry:
         setup = _as_edited(setup, run)
         run.landed = setup.base.commit
-    settings = msgspec.structs.replace(
-        setup.settings, mcp=read_settings(setup.base.root, {}).mcp if setup.has_mcp else setup.settings.mcp, **flags
-    )
-    setup = msgspec.structs.replace(setup, settings=settings, flags=setup.flags | flags)
+    mcp = read_settings(setup.base.root, {}).mcp if setup.has_mcp else setup.settings.mcp
+    setup = replace(setup, settings=replace(setup.settings, mcp=mcp, **flags), flags=setup.flags | flags)
     for fifo in folder.path.glob("logs/*/*.fifo"):
         fifo.unlink()
     torn_bytes = journal.drop_torn_line(whole_bytes)
@@ -169,11 +161,12 @@ def resume(
     return Session(folder, host, control, lambda now: host.core.resume(resumed, retry, now, merged))
 
 
-def _saved_setup(folder: runs.RunFolder, run: Run) -> Setup:
-    path = folder.setup
-    if run.started is None or not path.exists():
-        raise RunplanError(f"run {folder.id} holds too little to be resumed", "Start the plan again with runplan run.")
-    return read_setup(path, lambda text: reveal(text, os.environ))
+def _refuse_unless_blocked(retry: tuple[str, ...], run: Run, run_id: str) -> None:
+    for task_id in retry:
+        if task_id not in run.tasks:
+            raise RunplanError(f"run {run_id} has no task {task_id!r}", nearest(task_id, run.tasks))
+        if run.tasks[task_id].status in ("pending", "done"):  # `status` calls a dead run's running task blocked.
+            raise RunplanError(f"task {task_id} is {run.tasks[task_id].status}, not blocked", "Leave out --retry.")
 
 
 def read_setup(path: Path, revealed: Callable[[str], str] = str) -> Setup:
@@ -193,21 +186,17 @@ def _as_edited(setup: Setup, run: Run) -> Setup:
         raise RunplanError(f"{path}: the plan no longer has this run's tasks", "Start it anew with runplan run.")
     base = moved_on(setup.base, run.landed or setup.base.commit)
     refuse_unread_settings(Path(base.root), Path.cwd(), path)
-    return msgspec.structs.replace(setup, plan=plan, settings=read_settings(base.root, setup.flags), base=base)
+    return replace(setup, plan=plan, settings=read_settings(base.root, setup.flags), base=base)
 
 
 def _host(folder: runs.RunFolder, setup: Setup, journal: Journal, run: Run, control: Control, verbose: bool) -> Host:
     root = Path(setup.base.root)
     if setup.clones is None or not Path(setup.clones).is_dir():
-        setup = msgspec.structs.replace(setup, clones=str(folders.choose_for_clones(folder.id, root)))
+        setup = replace(setup, clones=str(folders.choose_for_clones(folder.id, root)))
     named = secrets_in(os.environ, setup.settings.secret_names)
     # A server's command may hold an endpoint or a key, so it is not stored, and a resume reads it anew.
-    stored = msgspec.structs.replace(
-        setup,
-        has_mcp=bool(setup.settings.mcp),
-        settings=msgspec.structs.replace(setup.settings, mcp={}),
-        version=_SETUP_VERSION,
-    )
+    without_mcp = replace(setup.settings, mcp={})
+    stored = replace(setup, has_mcp=bool(setup.settings.mcp), settings=without_mcp, version=_SETUP_VERSION)
     runs.write_whole(folder.setup, hide(msgspec.json.encode(stored).decode(), named).encode())
     secrets = Secrets([*named.values(), control.token])
     logs = latest_logs(map(str, folder.path.glob("logs/*/*.log")))
@@ -226,5 +215,8 @@ def _host(folder: runs.RunFolder, setup: Setup, journal: Journal, run: Run, cont
 def _variables_in_untracked_files(git: Git) -> list[tuple[str, str]]:
     """`setup` may copy a file from any folder, and print it before we have seen what it made."""
     others = git.untracked()
-    in_folders = [env_files.variables_at_top_of(git.cwd / name) for name in others if name.endswith("/")]
-    return [*env_files.variables_in(git.cwd, others), *itertools.chain(*in_folders)]
+    variables = env_files.variables_in(git.cwd, others)
+    for name in others:
+        if name.endswith("/"):
+            variables += env_files.variables_at_top_of(git.cwd / name)
+    return variables

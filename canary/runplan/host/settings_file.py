@@ -19,7 +19,7 @@ def read_settings(root: str, flags: dict[str, Any]) -> Settings:
 
 
 def refuse_unread_settings(root: Path, cwd: Path, plan: Path) -> None:
-    """Its checks and its budget would not hold. We cannot read it instead: its commands are for its own folder."""
+    """Its verify commands and budget would not hold. We cannot read it instead: its commands are for its own folder."""
     read = root / SETTINGS_FILE
     starts = (cwd.resolve(), plan.absolute().parent.resolve())
     folders = [folder for start in starts for folder in (start, *start.parents) if folder.is_relative_to(root)]

@@ -56,16 +56,16 @@ def _point_at_null(fd: int) -> None:
 
 
 class Terminal:
-    def __init__(self, stream: BinaryIO, verbose: bool = False) -> None:
+    def __init__(self, stream: BinaryIO, verbose: bool) -> None:
         self.stream = stream
-        self.display = Display(verbose)
+        self._display = Display(verbose)
         self._colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
     def offer(self, record: Event) -> None:
-        for shown in self.display.offer(record):
-            self.show(shown)
+        for shown in self._display.offer(record):
+            self._show(shown)
 
-    def show(self, shown: Shown) -> None:
+    def _show(self, shown: Shown) -> None:
         first, *rest = shown.lines
         if self._colour and shown.level in _COLOURS:
             first = f"\x1b[{_COLOURS[shown.level]}m{first}\x1b[0m"

@@ -51,8 +51,10 @@ def _copy_node_modules(own: Path, users: Path, search_paths: SearchPaths) -> Non
     # In a workspace, a package is a link to its source. The command that made our link may have built from that.
     for link, target in leading_out.items():
         if source := search_paths.source_folder(str(target)):
-            problem = f"in the linked node_modules, {link.name} leads to your own {source}, which a check would test"
-            raise _LeadsToSource(f"{problem}: have `setup` install it, or `cp -RP` it")
+            problem = f"in the linked node_modules, {link.name} leads to your own {source}"
+            raise _LeadsToSource(
+                f"{problem}, which a verify command would test: have `setup` install it, or `cp -RP` it"
+            )
     shutil.copytree(users, own, symlinks=True)
     for link, target in leading_out.items():  # A relative one would lead elsewhere now.
         copy = own / link.relative_to(users)

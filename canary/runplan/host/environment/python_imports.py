@@ -43,7 +43,7 @@ def imports_of(python: Path) -> Imports:
         )
         entries, urls, packages = json.loads(done.stdout)
     except (OSError, ValueError, subprocess.SubprocessError):
-        return Imports([], {})  # A Python that does not work is for the checks to find.
+        return Imports([], {})  # A Python that does not work is for the verify commands to find.
     renamed = {name: path for name, path in packages.items() if Path(path).name.partition(".")[0] != name}
     parents = [os.path.dirname(path) for name, path in packages.items() if name not in renamed]
     return Imports([*entries, *parents, *(unquote(urlparse(url).path) for url in urls)], renamed)

@@ -1,4 +1,4 @@
-"""Turns the search paths that lead to the user's own source files to a clone's, or a check would test the former."""
+"""Turns search paths from the user's own source files to a clone's, or a verify command would test the former."""
 
 import os
 from pathlib import Path

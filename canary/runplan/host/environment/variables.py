@@ -10,7 +10,7 @@ from canary.runplan.host.git.clone import Clone
 from canary.runplan.host.git.command import Git
 from canary.runplan.host.git.template import GLOBAL_SETTINGS
 
-# Each names one folder for all checkouts of a project. A check would find there what another checkout has built.
+# Each names one folder for all checkouts of a project. A verify command would find there what another has built.
 _SHARED_BUILD_FOLDERS = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "UV_PROJECT_ENVIRONMENT")
 _VIRTUAL_ENV = "venv"
 
@@ -19,7 +19,7 @@ class Environment:
     def __init__(self, checkout: Git) -> None:
         python = _python_on_path()
         has_python_source = bool(checkout.answer("ls-files", "--", "*.py"))
-        # In any other project, a virtual environment is on PATH only for its tools, and a clone needs none of its own.
+        # In any other project, a virtual environment is on PATH only for its programs, and a clone needs none.
         uses_python = has_python_source or "VIRTUAL_ENV" in os.environ
         self._active_env: Path | None = None
         if uses_python and python and virtual_envs.is_one(python.parent.parent):

@@ -1,1 +1,1 @@
-"""All that `runplan` does with git: the clones in which agents and checks work, and the landing."""
+"""All that `runplan` does with git: the clones in which agents and verify commands work, and the landing."""

@@ -1,6 +1,6 @@
-"""A clone in which an agent or a round of checks works.
+"""The clones in which agents and verify commands work.
 
-Its `.git` belongs to whoever works there. runplan writes and reads its files through the user's repository, with
+A clone's `.git` belongs to whoever works there. runplan writes and reads its files through the user's repository, with
 an index of its own, so no setting, exclude or index flag that is changed in the clone can hide a file.
 """
 
@@ -10,9 +10,10 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from canary.runplan.core.messages import CloneUser
 from canary.runplan.host.git import submodules
 from canary.runplan.host.git.command import GitError, git_folder_of
-from canary.runplan.host.git.folders import Trash
+from canary.runplan.host.git.folders import Trash, keeps_file_modes
 from canary.runplan.host.git.made_by_setup import MadeBySetup
 from canary.runplan.host.git.repository import Repository
 from canary.runplan.host.git.template import Template, write_ref
@@ -72,7 +73,7 @@ class Clone:
                 self._trash.take(self.path / path)
             git("clean", "--quiet", "--force", "--force", "-d", "-x")
             git("read-tree", "--reset", "-u", commit)
-        except (GitError, OSError):  # A check may leave what git cannot remove, such as a read-only folder.
+        except (GitError, OSError):  # A verify command may leave what git cannot remove, such as a read-only folder.
             return False
         return True
 
@@ -138,3 +139,25 @@ class Clone:
         files = self.git_folder.glob("worktrees/*/gitdir")
         folders = [Path(os.fsdecode(file.read_bytes()).rstrip("\n")).parent for file in files]
         return [folder for folder in folders if git_folder_of(folder).is_relative_to(self.git_folder / "worktrees")]
+
+
+class Clones:
+    """Those of one run. A task has two: its coder's, and one that its verify commands and its reviewer get afresh."""
+
+    def __init__(self, repository: Repository, folder: Path) -> None:
+        self.repository = repository
+        self._folder = folder
+        self._template = Template(repository, keeps_file_modes(folder))
+        self._trash = Trash(folder / "trash")
+
+    def of(self, branch: str, user: CloneUser) -> Clone:
+        place = Path("coder" if user == "coder" else "checks", branch.rpartition("/")[2])
+        path, notes = self._folder / place, self._folder / "notes" / place
+        return Clone(self.repository, self._template, self._trash, branch, path, notes)
+
+    def close(self) -> None:
+        """Only clones that hold work are left."""
+        self._trash.empty()
+        for name in ("coder", "checks", "notes/coder", "notes/checks", "notes", "."):
+            with contextlib.suppress(OSError):
+                (self._folder / name).rmdir()

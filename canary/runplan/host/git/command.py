@@ -22,7 +22,7 @@ _POLL_S = 0.25
 
 NO_FILE_MODE, LINK_MODE, GITLINK_MODE = "000000", "120000", "160000"
 
-# The gate is what checks a task, so hooks are off. Submodules are seen to one by one, and never fetched.
+# Verify commands judge a task, so hooks are off. Submodules are seen to one by one, and never fetched.
 _CONFIG = (
     "core.quotePath=false",
     "maintenance.auto=false",

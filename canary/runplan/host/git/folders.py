@@ -61,7 +61,7 @@ class Trash:
             self._removers.submit(_delete, holder)
 
     def empty(self) -> None:
-        """Also of what a dead runplan process left in it."""
+        """Also of what a dead run left in it."""
         self._removers.shutdown()
         _delete(self._folder)
 

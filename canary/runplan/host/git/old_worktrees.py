@@ -6,8 +6,7 @@ from pathlib import Path
 
 from canary.runplan.core.records.state import Run, TaskState
 from canary.runplan.core.stages import branch_of
-from canary.runplan.host.git.clone import Clone
-from canary.runplan.host.git.clones import Clones
+from canary.runplan.host.git.clone import Clone, Clones
 from canary.runplan.host.git.command import git_folder_of
 from canary.runplan.host.git.task_branches import TaskBranches
 
@@ -53,7 +52,7 @@ def _copy(state: TaskState, worktree: Path, private: Path, clone: Clone) -> None
         shutil.copy2(private / "logs/HEAD", clone.git_folder / "logs/HEAD")
     if (private / "runplan-made-by-setup").exists():
         shutil.copy2(private / "runplan-made-by-setup", clone.notes / "made-by-setup")
-    if not state.has_uncommitted_work:  # Then its checks or its reviewer have worked there since.
+    if not state.has_uncommitted_work:  # Then its verify commands or its reviewer have worked there since.
         spared = ["--exclude=/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", name) for name in clone.made_by_setup.names()]
         clone.runplans_git("clean", "--quiet", "--force", "--force", "-d", *spared)
     clone.mark_ready(head)

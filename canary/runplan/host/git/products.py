@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-# Made anew by whatever needs them, so no check fails for lack of one.
+# Made anew by whatever needs them, so no verify command fails for lack of one.
 CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store")
 
 # Only what no person or agent writes by hand. `build`, `dist` and `lib` are the very names that hide a source file.

@@ -100,7 +100,7 @@ class Repository:
 
 
 def end_git_of(run_id: str) -> None:
-    """A git command outlives runplan that started it, and would race with the next runplan process's."""
+    """A git command outlives the runplan that started it, and would race with those of a resume."""
     leftovers.kill_those_with(_MARK, run_id)
 
 

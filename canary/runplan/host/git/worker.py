@@ -12,11 +12,10 @@ from canary.runplan.core.text import encodable
 from canary.runplan.host import env_files
 from canary.runplan.host.environment.variables import Environment
 from canary.runplan.host.git import submodules
-from canary.runplan.host.git.clone import Clone
-from canary.runplan.host.git.clones import Clones
+from canary.runplan.host.git.clone import Clone, Clones
 from canary.runplan.host.git.command import GitError, obstacle_of
-from canary.runplan.host.git.landing.landing import Landing
-from canary.runplan.host.git.landing.landing_lock import LandingLock
+from canary.runplan.host.git.landing.merge_or_move import Landing
+from canary.runplan.host.git.landing.move import LandingLock
 from canary.runplan.host.git.task_branches import TaskBranches
 from canary.runplan.host.git.work import agents_work, ignored_files, reviewers_edits, side_work, unlandable
 
@@ -35,23 +34,23 @@ class GitWorker:
         self._run_folder = run_folder
         self._branches = TaskBranches(self._repository, run_folder)
         self._landing = Landing(self._repository, landed)
-        self._landing_lock = LandingLock(self._repository.shared_folder)  # Held while a merge is checked, too.
+        self._landing_lock = LandingLock(self._repository.shared_folder)  # Held while a merge is verified, too.
 
     def perform(self, effect: msg.GitEffect, post: Post) -> None:
         if isinstance(effect, msg.EndLanding):
             self._landing_lock.release()
             return
-        coders, checks = self.clones.of(effect.branch, "coder"), self.clones.of(effect.branch, "checks")
+        coders, verifiers = self.clones.of(effect.branch, "coder"), self.clones.of(effect.branch, "checks")
         if isinstance(effect, msg.Retire):
-            self._retire(coders, checks)
+            self._retire(coders, verifiers)
         elif isinstance(effect, msg.SaveWork):
-            post(self._save(effect, coders, checks, post))
+            post(self._save(effect, coders, verifiers, post))
         else:
-            post(self._reply_to(effect, coders, checks, post))
+            post(self._reply_to(effect, coders, verifiers, post))
 
-    def _reply_to(self, effect: msg.GitRequest, coders: Clone, checks: Clone, post: Post) -> msg.GitReply:
+    def _reply_to(self, effect: msg.GitRequest, coders: Clone, verifiers: Clone, post: Post) -> msg.GitReply:
         try:
-            reviewers_edits.keep(effect.task_id, checks, post)
+            reviewers_edits.keep(effect.task_id, verifiers, post)
             match effect:
                 case msg.Prepare():
                     return msg.GitDone(effect.task_id, self._landing.start_point())
@@ -64,7 +63,7 @@ class GitWorker:
                 case msg.Land():
                     if not self._landing_lock.try_to_take():
                         return msg.GitBusy(effect.task_id)
-                    return self._landing.land(effect, coders, checks)
+                    return self._landing.land(effect, coders, verifiers)
         except (GitError, OSError) as error:
             return msg.GitRefused(effect.task_id, encodable(str(error)), obstacle_of(error))
 
@@ -77,7 +76,7 @@ class GitWorker:
             clone.put_back(effect.commit, sources)
             return self._ready(effect, clone)
         if effect.user == "review" and clone.ready_at == effect.commit:
-            return self._end_setup(effect)  # To a reviewer, what the checks left is as what `setup` made.
+            return self._end_setup(effect)  # To a reviewer, what verify commands left is as what `setup` made.
         clone.make_clean(effect.commit, sources)
         if effect.user == "coder":  # The clone's objects are the user's, which `git gc` keeps only for a branch.
             self._branches.move(clone.branch, effect.commit)
@@ -116,7 +115,7 @@ class GitWorker:
         changed = self._put_on_branch(clone, effect.base_commit, commit)
         post(self._keep_the_rest(effect.task_id, clone, effect.base_commit, work))
         lacked = [name for name in self._ignored_in_checkout if not os.path.lexists(clone.path / name)]
-        # The settings come first, so that the gate sees them even where the list is cut.
+        # The settings come first, so that project-wide verify sees them even where the list is cut.
         files = sorted(changed, key=lambda name: name != SETTINGS_FILE)
         return msg.GitDone(
             effect.task_id,
@@ -151,11 +150,11 @@ class GitWorker:
     def _ignored_in_checkout(self) -> list[str]:
         return ignored_files.in_checkout(self._repository.git, self._run_folder.parent)
 
-    def _save(self, effect: msg.SaveWork, coders: Clone, checks: Clone, post: Post) -> msg.WorkSaved:
+    def _save(self, effect: msg.SaveWork, coders: Clone, verifiers: Clone, post: Post) -> msg.WorkSaved:
         """A clone whose work cannot be put on its branch stays as it is."""
         with contextlib.suppress(GitError, OSError):
-            reviewers_edits.keep(effect.task_id, checks, post)
-            checks.remove()
+            reviewers_edits.keep(effect.task_id, verifiers, post)
+            verifiers.remove()
         try:
             if not effect.has_uncommitted_work:
                 self._branches.move(coders.branch, effect.last_commit)
@@ -172,15 +171,15 @@ class GitWorker:
     def _save_unfinished(self, effect: msg.SaveWork, clone: Clone, post: Post) -> None:
         """It asks no signer, since that may be what blocked the task."""
         work = agents_work.read(clone, effect.base_commit, effect.last_commit)
-        message = f"{effect.task_id}: unfinished work\n\nSaved by runplan, unsigned and unchecked."
+        message = f"{effect.task_id}: unfinished work\n\nSaved by runplan, unsigned and unverified."
         commit = work.commit or self._repository.commit_unsigned(work.tree, work.parents, message)
         self._put_on_branch(clone, effect.base_commit, commit)
         post(self._keep_the_rest(effect.task_id, clone, effect.base_commit, work))
 
-    def _retire(self, coders: Clone, checks: Clone) -> None:
+    def _retire(self, coders: Clone, verifiers: Clone) -> None:
         """The work has landed, so what cannot be removed is only untidy."""
         with contextlib.suppress(GitError, OSError):
-            if coders.path.exists() or checks.path.exists():  # A resume asks again for each task that is done.
+            if coders.path.exists() or verifiers.path.exists():  # A resume asks again for each task that is done.
                 self._repository.delete_landed_branch(coders.branch)
             coders.remove()
-            checks.remove()
+            verifiers.remove()

@@ -1,18 +1,17 @@
 """A move of the user's branch: its record, its locks, and the copy of the index on which it is made."""
 
 import contextlib
+import fcntl
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 import msgspec
 
-from canary.runplan.host.git.command import (
-    Git,
-    git_folder_of,
-)
+from canary.runplan.host.git.command import Git, git_folder_of
 from canary.runplan.host.git.repository import Repository
+from canary.runplan.host.journal import try_lock
 
 RECORD = "runplan-landing.json"
 MARK = "RUNPLAN_LANDING"  # In the environment of its git commands, which may outlive runplan.
@@ -23,6 +22,24 @@ class Locked(Exception):
     def __init__(self, lock: Path) -> None:
         super().__init__(f"{lock} is in the way")
         self.lock = lock
+
+
+class LandingLock:
+    """The lock by which runs take turns to land. The system frees it when its run dies, so it is never stale."""
+
+    def __init__(self, shared_git_folder: Path) -> None:
+        self._path = shared_git_folder / "runplan-landing"
+        self._file: BinaryIO | None = None
+
+    def try_to_take(self) -> bool:
+        self._file = self._file or self._path.open("ab")
+        return try_lock(self._file.fileno(), fcntl.LOCK_EX)
+
+    def release(self) -> None:
+        if self._file:
+            fcntl.flock(self._file, fcntl.LOCK_UN)  # A child that is just being started shares the file.
+            self._file.close()
+            self._file = None
 
 
 class Move(msgspec.Struct, frozen=True):

@@ -8,14 +8,7 @@ import msgspec
 
 from canary.runplan.host import leftovers
 from canary.runplan.host.git import submodules
-from canary.runplan.host.git.command import (
-    GITLINK_MODE,
-    LINK_MODE,
-    NO_FILE_MODE,
-    Change,
-    Git,
-    GitError,
-)
+from canary.runplan.host.git.command import GITLINK_MODE, LINK_MODE, NO_FILE_MODE, Change, Git, GitError
 from canary.runplan.host.git.landing.move import MARK, OUR_LOCK, RECORD, Move, git_for, index_lock, locks_for, new_index
 from canary.runplan.host.git.repository import Repository
 

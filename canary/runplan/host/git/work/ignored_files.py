@@ -12,14 +12,14 @@ from canary.runplan.host.git.command import Git
 from canary.runplan.host.git.products import CACHES, is_product
 
 _NAMED_OF_A_FOLDER_MAX = 3
-_OF_NO_USE_TO_A_CHECK = (*CACHES, ".idea", ".vscode")
+_OF_NO_USE_TO_A_VERIFY_COMMAND = (*CACHES, ".idea", ".vscode")
 
 
 def in_checkout(git: Git, runs_dir: Path) -> list[str]:
     """The ignored files and folders, those nearest to the top first."""
     names = git.names("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
     own = runs_dir.resolve()
-    useful = [name for name in names if Path(name).name not in _OF_NO_USE_TO_A_CHECK]
+    useful = [name for name in names if Path(name).name not in _OF_NO_USE_TO_A_VERIFY_COMMAND]
     wanted = [name for name in useful if not (git.cwd / name).is_relative_to(own)]
     return sorted(wanted, key=lambda name: len(Path(name).parts))
 

@@ -31,5 +31,7 @@ def _edited_files(task_id: str, clone: Clone, commit: str) -> list[SideWork]:
     staging.stage(clone, commit, own_entries=None)
     if not git.changes("--cached", commit):
         return []
-    edits = clone.repository.commit_unsigned(git("write-tree"), [commit], f"{task_id}: its reviewer's edits, unchecked")
+    edits = clone.repository.commit_unsigned(
+        git("write-tree"), [commit], f"{task_id}: its reviewer's edits, unverified"
+    )
     return [side_work.on_a_branch(clone, edits, "as a reviewer")]

@@ -62,9 +62,8 @@ def refuse_what_only_the_clone_has(clone: Clone, changes: list[Change]) -> None:
             problem = f"the submodule {change.path} is at a commit that only this clone has"
             raise GitError(f"{problem}, so its files would not land", "other-repository")
         if _has_work(git.at(clone.path / change.path)):  # It may be one that .gitmodules does not list.
-            raise GitError(
-                f"files in the repository {change.path} were changed, and would not land", "other-repository"
-            )
+            problem = f"files in the repository {change.path} were changed, and would not land"
+            raise GitError(problem, "other-repository")
 
 
 def refuse_half_done(clone: Clone, own_entries: list[str]) -> None:
@@ -115,9 +114,8 @@ def refuse_markers(clone: Clone, base_commit: str, tree: str) -> None:
         if _encloses_old_lines(before, now) or _may_have_met_a_conflict(clone.own_git):
             marked.append(name)
     if marked:
-        raise GitError(
-            f"conflict markers are left in {first_of(marked, _NAMED_MAX)}: they must be resolved", "half-done"
-        )
+        problem = f"conflict markers are left in {first_of(marked, _NAMED_MAX)}"
+        raise GitError(f"{problem}: they must be resolved", "half-done")
 
 
 def _count_markers(text: str) -> int:

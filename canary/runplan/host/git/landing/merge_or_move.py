@@ -1,4 +1,4 @@
-"""Landing: the user's branch moves only forward, and only to a commit that has passed the checks."""
+"""Landing: the user's branch moves only forward, and only to a commit that has passed the verify commands."""
 
 import re
 
@@ -6,8 +6,7 @@ from canary.runplan.core.messages import GitBusy, GitDone, GitMerged, Land
 from canary.runplan.host.git.clone import Clone
 from canary.runplan.host.git.command import ANY_IDENTITY, GitError
 from canary.runplan.host.git.landing.fast_forward import move_branch
-from canary.runplan.host.git.landing.landing_lock import LandingLock
-from canary.runplan.host.git.landing.move import Locked, Move
+from canary.runplan.host.git.landing.move import LandingLock, Locked, Move
 from canary.runplan.host.git.landing.undo import undo_unfinished
 from canary.runplan.host.git.repository import Repository, Tip
 
@@ -32,19 +31,19 @@ class Landing:
         tip = self._tip().commit if self._follows_the_branch() else None
         return tip or self._landed
 
-    def land(self, effect: Land, coders: Clone, checks: Clone) -> GitDone | GitMerged | GitBusy:
+    def land(self, effect: Land, coders: Clone, verifiers: Clone) -> GitDone | GitMerged | GitBusy:
         try:
             undo_unfinished(self._repository)
-            return self._land(effect, coders, checks)
+            return self._land(effect, coders, verifiers)
         except Locked as locked:
             return GitBusy(effect.task_id, lock=str(locked.lock))
 
-    def _land(self, effect: Land, coders: Clone, checks: Clone) -> GitDone | GitMerged | GitBusy:
-        tip, checked = self._tip(), effect.merged or effect.commit
-        # runplan died before it could record the landing; or the branch was checked as it stands.
-        if tip.commit == checked or (effect.merged and self._git.contains(tip.commit, effect.merged)):
-            return self._done(effect, checked)
-        # The user may have merged the work by hand, and nothing has checked that.
+    def _land(self, effect: Land, coders: Clone, verifiers: Clone) -> GitDone | GitMerged | GitBusy:
+        tip, verified = self._tip(), effect.merged or effect.commit
+        # runplan died before it could record the landing; or the branch was verified as it stands.
+        if tip.commit == verified or (effect.merged and self._git.contains(tip.commit, effect.merged)):
+            return self._done(effect, verified)
+        # The user may have merged the work by hand, and nothing has verified that.
         if tip.commit != effect.base_commit and self._git.contains(tip.commit, effect.commit):
             return GitMerged(effect.task_id, tip.commit, tip.commit)
         self._refuse_if_rewritten(effect, tip)
@@ -53,7 +52,7 @@ class Landing:
             return self._move_branch(effect, tip, effect.merged, coders)
         if not tip.commit or self._git.contains(effect.commit, tip.commit):
             return self._move_branch(effect, tip, effect.commit, coders)
-        merged = self._merge(effect, tip.commit, checks)
+        merged = self._merge(effect, tip.commit, verifiers)
         return GitMerged(effect.task_id, merged, tip.commit, branch_moved=tip.commit != self._base.target_commit)
 
     def _follows_the_branch(self) -> bool:
@@ -65,10 +64,8 @@ class Landing:
 
     def _refuse_if_rewritten(self, effect: Land, tip: Tip) -> None:
         name = self._base.target_name
-        if (
-            effect.merged and effect.merged == effect.merged_onto
-        ):  # Only the user's merge was checked, and not the work.
-            raise GitError(f"{name} has lost your merge of the work while that was checked", "rewritten")
+        if effect.merged and effect.merged == effect.merged_onto:  # Only the user's merge was verified, not the work.
+            raise GitError(f"{name} has lost your merge of the work while that was verified", "rewritten")
         if not self._follows_the_branch():
             return
         if not tip.commit:
@@ -77,11 +74,13 @@ class Landing:
             problem = "was rewritten during the run, and landing would bring its old commits back"
             raise GitError(f"{name} {problem}", "rewritten")
 
-    def _merge(self, effect: Land, onto: str, checks: Clone) -> str:
-        """Merge in the checks' clone, where a conflict harms nobody."""
-        checks.make_clean(onto, submodule_sources=())
-        git = checks.own_git.with_env(GIT_OBJECT_DIRECTORY=self._repository.objects)
-        git = git.with_config(f"branch.{checks.branch}.mergeOptions=", *_PLAIN_MERGE, *ANY_IDENTITY)  # It asks for one.
+    def _merge(self, effect: Land, onto: str, verifiers: Clone) -> str:
+        """Merge in the verify commands' clone, where a conflict harms nobody."""
+        verifiers.make_clean(onto, submodule_sources=())
+        git = verifiers.own_git.with_env(GIT_OBJECT_DIRECTORY=self._repository.objects)
+        git = git.with_config(
+            f"branch.{verifiers.branch}.mergeOptions=", *_PLAIN_MERGE, *ANY_IDENTITY
+        )  # It asks for one.
         try:
             git("merge", *_PLAIN_FLAGS, effect.commit)
         except GitError as error:
