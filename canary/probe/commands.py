@@ -83,11 +83,9 @@ def run_command(
             lines = _Lines(store, execution)
             _capture(supervisor, lines, cancelled)
         ended = json.loads(reports.read() or '{"problem": "its supervisor was killed"}')
-    notes = [
-        lines.close(),
-        ended.get("problem"),
-        ended.get("leftovers") and f"{ended['leftovers']} processes that it left were ended",
-    ]
+    notes = [lines.close(), ended.get("problem")]
+    if leftovers := ended.get("leftovers"):
+        notes.append(f"{leftovers} processes that it left were ended")
     if untraced := ended.get("untraced"):
         notes.append(f"this system does not show whether it left these running: {', '.join(untraced)}")
     if ended.get("stopped") == "timeout":

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from canary.probe.replies import Table, cut
 
 _DIFFERENCES_MAX = 8
+_KEYS_MAX = 20  # Named in one difference.
 _WHOLE_DATA_CHARS = 1500  # Longer data is shown as text, and cut, so that all the differences fit one reply.
 
 _INCIDENTAL = [
@@ -45,6 +46,10 @@ class ComparedLine(NamedTuple):
     shared_before: int = 0  # How many lines that every execution has come before it: a clock that all can be read by.
 
 
+Lines = dict[Key, ComparedLine]  # Those of one execution, in order.
+Placed = tuple[tuple[int, int], Table]  # A difference, after how early it comes.
+
+
 def normal(log: Table, ignore: list[str]) -> str:
     def text_of(text: str) -> str:
         for pattern, stand_in in _PATTERNS:
@@ -61,7 +66,7 @@ def normal(log: Table, ignore: list[str]) -> str:
     return text_of(log["message"] + data)
 
 
-def lines_of(logs: list[Table], ignore: list[str]) -> dict[Key, ComparedLine]:
+def lines_of(logs: list[Table], ignore: list[str]) -> Lines:
     said: Counter[tuple[Lane, str]] = Counter()
     lines = {}
     for number, log in enumerate(logs):
@@ -72,7 +77,7 @@ def lines_of(logs: list[Table], ignore: list[str]) -> dict[Key, ComparedLine]:
     return lines
 
 
-def compare(passing: list[dict[Key, ComparedLine]], failing: list[dict[Key, ComparedLine]]) -> Table:
+def compare(passing: list[Lines], failing: list[Lines]) -> Table:
     everywhere = _in_all([*passing, *failing])
     passing, failing = ([_clocked(lines, everywhere) for lines in side] for side in (passing, failing))
     good, bad = _only_in(passing, failing), _only_in(failing, passing)
@@ -93,29 +98,26 @@ def compare(passing: list[dict[Key, ComparedLine]], failing: list[dict[Key, Comp
     }
 
 
-def _clocked(lines: dict[Key, ComparedLine], everywhere: dict[Key, ComparedLine]) -> dict[Key, ComparedLine]:
+def _clocked(lines: Lines, everywhere: Lines) -> Lines:
     counts = itertools.accumulate((key in everywhere for key in lines), initial=0)
     return {key: line._replace(shared_before=count) for (key, line), count in zip(lines.items(), counts, strict=False)}
 
 
-def _in_all(side: list[dict[Key, ComparedLine]]) -> dict[Key, ComparedLine]:
+def _in_all(side: list[Lines]) -> Lines:
     return {key: line for key, line in side[0].items() if all(key in lines for lines in side[1:])}
 
 
-def _only_in(side: list[dict[Key, ComparedLine]], other: list[dict[Key, ComparedLine]]) -> dict[Key, ComparedLine]:
+def _only_in(side: list[Lines], other: list[Lines]) -> Lines:
     return {key: line for key, line in _in_all(side).items() if not any(key in lines for lines in other)}
 
 
-def _first(lines: dict[Key, ComparedLine], lane: Lane) -> ComparedLine | None:
+def _first(lines: Lines, lane: Lane) -> ComparedLine | None:
     return next((line for key, line in lines.items() if key[0] == lane), None)
 
 
-def _difference(
-    lane: Lane, good: ComparedLine | None, bad: ComparedLine | None, kind: str | None = None
-) -> tuple[tuple[int, int], Table]:
-    kind = kind or ("differs" if good and bad else "only-when-failing" if bad else "only-when-passing")
-    difference = {
-        "kind": kind,
+def _difference(lane: Lane, good: ComparedLine | None, bad: ComparedLine | None, kind: str | None = None) -> Placed:
+    difference: Table = {
+        "kind": kind or _kind_of(good, bad),
         "origin": lane[0],
         "source": lane[1] or None,
         "passing": _shown(good),
@@ -123,16 +125,18 @@ def _difference(
     }
     first, second = (json.loads(line.log["data"] or "null") if line else None for line in (good, bad))
     if isinstance(first, dict) and isinstance(second, dict):
-        keys = (
-            key for key in {**first, **second} if first.get(key) != second.get(key) and not _INCIDENTAL_KEY.search(key)
-        )
-        difference["keys"] = list(keys)[:20]  # type: ignore[assignment]
+        differing = [key for key in first | second if first.get(key) != second.get(key)]
+        difference["keys"] = [key for key in differing if not _INCIDENTAL_KEY.search(key)][:_KEYS_MAX]
     return min((line.shared_before, line.position) for line in (good, bad) if line), difference
 
 
-def _reordered(
-    passing: list[dict[Key, ComparedLine]], failing: list[dict[Key, ComparedLine]]
-) -> list[tuple[tuple[int, int], Table]]:
+def _kind_of(good: ComparedLine | None, bad: ComparedLine | None) -> str:
+    if good and bad:
+        return "differs"
+    return "only-when-failing" if bad else "only-when-passing"
+
+
+def _reordered(passing: list[Lines], failing: list[Lines]) -> list[Placed]:
     """The first two lines that all have, and that always come in one order when it passes and in the other when not."""
     common = _in_all([*passing, *failing])
     good, bad = ([key for key in side[0] if key in common] for side in (passing, failing))

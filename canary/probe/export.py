@@ -8,9 +8,8 @@ from canary.text.plain import inert
 
 def _text(value: object) -> str:
     """As one paragraph in which nothing is markup."""
-    return re.sub(
-        r"[\\`*_\[\]<>|#&~]|^[-+=]|(?<=^\d)\.", lambda mark: "\\" + mark[0], inert(" ".join(str(value).split()))
-    )
+    paragraph = inert(" ".join(str(value).split()))
+    return re.sub(r"[\\`*_\[\]<>|#&~]|^[-+=]|(?<=^\d)\.", r"\\\g<0>", paragraph)
 
 
 def file_name(session: Table) -> str:
@@ -35,12 +34,9 @@ def markdown(session: Table, hypotheses: list[Table], executions: list[Table]) -
             cited = "".join(f" `{execution}`" for execution in entry["executionIds"])
             blocks.append(f"- {entry['status']}: {_text(entry['text'])}{cited}")
     if executions:
-        rows = [
-            f"| `{e['id']}` | " + " | ".join(_text(e[key] or "") for key in ("label", "what", "status", "note")) + " |"
-            for e in executions
-        ]
-        blocks += [
-            "## Executions",
-            "\n".join(["| Id | Label | What ran | Outcome | Note |", "|---|---|---|---|---|", *rows]),
-        ]
+        rows = ["| Id | Label | What ran | Outcome | Note |", "|---|---|---|---|---|"]
+        for execution in executions:
+            cells = [_text(execution[key] or "") for key in ("label", "what", "status", "note")]
+            rows.append(f"| `{execution['id']}` | {' | '.join(cells)} |")
+        blocks += ["## Executions", "\n".join(rows)]
     return "\n\n".join(blocks) + "\n"

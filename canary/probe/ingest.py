@@ -41,6 +41,13 @@ class PostedEvent(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     source: Name | None = None
     ts: Annotated[float, msgspec.Meta(ge=1e12, le=1e13)] | None = None
 
+    def as_log(self, now_ms: int) -> Log:
+        if (level := _LEVELS.get(self.level.lower())) is None:
+            raise ValueError(f"the level {self.level!r} is none of debug, info, warn and error")
+        at_ms, message, data = int(self.ts or now_ms), cut(self.message, MESSAGE_CHARS_MAX), data_of(bytes(self.data))
+        source, hypothesis = self.source or None, self.hypothesis_id or None
+        return Log(self.execution_id, at_ms, "probe", level, message, data, source, hypothesis)
+
 
 _DECODER: msgspec.json.Decoder[PostedEvent | list[PostedEvent]] = msgspec.json.Decoder(PostedEvent | list[PostedEvent])
 
@@ -53,35 +60,16 @@ def logs_in(body: bytes) -> list[Log]:
             problem = f"a batch holds from 1 to {BATCH_MAX} events, not {len(events)}"
             raise ProbeError(problem, _CONTRACT, status=413 if events else 400)
         now_ms = time.time_ns() // 1_000_000
-        return [
-            Log(
-                e.execution_id,
-                int(e.ts or now_ms),
-                "probe",
-                _level(e.level),
-                cut(e.message, MESSAGE_CHARS_MAX),
-                data_of(bytes(e.data)),
-                e.source or None,
-                e.hypothesis_id or None,
-            )
-            for e in events
-        ]
+        return [event.as_log(now_ms) for event in events]
     except (ValueError, RecursionError) as error:
         raise ProbeError(f"the body is not an event or a list of events: {error}", _CONTRACT) from None
-
-
-def _level(given: str) -> Level:
-    if (level := _LEVELS.get(given.lower())) is None:
-        raise ValueError(f"the level {given!r} is none of debug, info, warn and error")
-    return level
 
 
 def data_of(raw: bytes) -> str | None:
     """JSON that is too long or too deep to hand back is kept as a string."""
     text = raw.decode()
-    if len(raw) > DATA_BYTES_MAX or (
-        text.count("[") + text.count("{") > DATA_DEPTH_MAX and _depth(text) > DATA_DEPTH_MAX
-    ):
+    may_be_too_deep = text.count("[") + text.count("{") > DATA_DEPTH_MAX
+    if len(raw) > DATA_BYTES_MAX or (may_be_too_deep and _depth(text) > DATA_DEPTH_MAX):
         return msgspec.json.encode(cut(text, DATA_BYTES_MAX // 4)).decode()
     return None if text == "null" else text
 
@@ -154,10 +142,10 @@ async def _body(request: Request) -> bytes:
         raise ProbeError("the Host header is not a loopback address", _CONTRACT, status=403)
     if not _LOOPBACK.fullmatch(re.sub("^https?://", "", request.headers.get("origin", "localhost"))):
         raise ProbeError("the request comes from a foreign origin", _CONTRACT, status=403)
-    if (request.method, request.scope["path"]) != ("POST", "/ingest"):
-        raise ProbeError(
-            "the only route is POST /ingest", _CONTRACT, status=405 if request.scope["path"] == "/ingest" else 404
-        )
+    if request.scope["path"] != "/ingest":
+        raise ProbeError("the only route is POST /ingest", _CONTRACT, status=404)
+    if request.method != "POST":
+        raise ProbeError("the only route is POST /ingest", _CONTRACT, status=405)
     body = bytearray()
     async for chunk in request.stream():
         if len(body) + len(chunk) > BODY_BYTES_MAX:

@@ -1,4 +1,4 @@
-"""The tools that keep an investigation: its session, its hypotheses, and its export."""
+"""The MCP tools that keep an investigation: its session, its hypotheses, and its export."""
 
 import json
 import threading
@@ -19,9 +19,8 @@ Verdict = Literal["open", "confirmed", "refuted", "inconclusive"]
 
 def _with_evidence(store: Store, hypothesis: Table) -> Table:
     query = "SELECT status, text, executionIds, createdAt FROM evidence WHERE hypothesisId = ? ORDER BY rowid"
-    entries = [
-        {**entry, "executionIds": json.loads(entry["executionIds"])} for entry in store.rows(query, hypothesis["id"])
-    ]
+    rows = store.rows(query, hypothesis["id"])
+    entries = [{**row, "executionIds": json.loads(row["executionIds"])} for row in rows]
     return {**hypothesis, "evidence": entries}
 
 
@@ -84,10 +83,8 @@ class DebugSessionResolve(ProbeTool):
             reply["warning"] = (
                 "No hypothesis of this session is confirmed, so the record holds no evidence for that cause."
             )
-        return {
-            **reply,
-            "next_actions": [Next("Write it down.", "knowledge_base_export", {"sessionId": self.session_id})],
-        }
+        write_it_down = Next("Write it down.", "knowledge_base_export", {"sessionId": self.session_id})
+        return {**reply, "next_actions": [write_it_down]}
 
 
 class HypothesisCreate(ProbeTool):

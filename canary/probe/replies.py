@@ -1,4 +1,4 @@
-"""What every tool's reply shares: an error that says what to call next, and a bound on size that says when it cut."""
+"""What all replies share: an error that says what to call next, and a bound on size that says when it cut."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -43,20 +43,18 @@ def page(rows: Iterable[Table], limit: int) -> tuple[list[Table], bool]:
 
 def bounded(reply: Table) -> Table:
     """The last resort, for a reply that is not paged: its largest part is halved until it fits."""
-    reply = msgspec.to_builtins(reply)
+    fitted: Table = msgspec.to_builtins(reply)
     shortened: set[str] = set()
-    while len(msgspec.json.encode(reply)) > REPLY_BYTES_MAX:
-        holder, key = reply, _largest(reply)
+    while len(msgspec.json.encode(fitted)) > REPLY_BYTES_MAX:
+        holder, key = fitted, _largest(fitted)
         shortened.add(key)
         while isinstance(holder[key], dict) or (isinstance(holder[key], list) and len(holder[key]) == 1):
             holder = holder[key]
             key = _largest(holder) if isinstance(holder, dict) else 0  # type: ignore[assignment]
         holder[key] = holder[key][: len(holder[key]) // 2]
-    return (
-        {**reply, "cut": f"To fit the reply, part of this was left out: {', '.join(sorted(shortened))}"}
-        if shortened
-        else reply
-    )
+    if shortened:
+        fitted["cut"] = f"To fit the reply, part of this was left out: {', '.join(sorted(shortened))}"
+    return fitted
 
 
 def _largest(table: Table) -> str:

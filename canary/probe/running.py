@@ -1,4 +1,4 @@
-"""The tool that runs a command or a case of the canary's as an execution."""
+"""The MCP tool that runs a command or a case of the canary's as an execution."""
 
 import functools
 import os
@@ -56,9 +56,7 @@ class ExecutionRun(ProbeTool):
         try:
             kind, what, runner = self._prepare(probe, cancelled)
         except InputError as error:
-            raise ProbeError(
-                str(error), Next("Correct it, and run this again.", "execution_run", self._given())
-            ) from None
+            raise ProbeError(str(error), self._again("Correct it, and run this again.")) from None
         ended: list[Table] = []
         refused = probe.ingest.refused if probe.ingest else 0
         while len(ended) < self.repeat and not cancelled.is_set():
@@ -78,6 +76,9 @@ class ExecutionRun(ProbeTool):
             del given["rerun"]
         return given
 
+    def _again(self, description: str) -> Next:
+        return Next(description, "execution_run", self._given())
+
     def _prepare(self, probe: Probe, cancelled: threading.Event) -> tuple[str, str, Runner]:
         case_keys = {"engine", "io", "agent", "env"}
         bundle_keys = {"rerun", "engine", "env"} if self.rerun else set()
@@ -88,10 +89,10 @@ class ExecutionRun(ProbeTool):
         if stray := sorted(({"cwd", "rerun", *case_keys} - takes[kinds[0]]) & self._given().keys()):
             without = {name: value for name, value in self._given().items() if name not in stray}
             unless = ", unless rerun is true" if kinds == ["bundle"] and stray[0] in ("engine", "env") else ""
-            raise ProbeError(
-                f"{stray[0]} does not go with {kinds[0]}{unless}", Next("Leave it out.", "execution_run", without)
-            )
-        return (kinds[0], *(self._case if self.command is None else self._command)(probe, cancelled))
+            leave_out = Next("Leave it out.", "execution_run", without)
+            raise ProbeError(f"{stray[0]} does not go with {kinds[0]}{unless}", leave_out)
+        what, runner = self._case(probe, cancelled) if self.command is None else self._command(probe, cancelled)
+        return kinds[0], what, runner
 
     def _command(self, probe: Probe, cancelled: threading.Event) -> tuple[str, Runner]:
         argv = self.command if isinstance(self.command, list) else ["/bin/sh", "-c", self.command or ""]
@@ -137,10 +138,7 @@ class ExecutionRun(ProbeTool):
         finally:
             ended = shown(store.update("executions", execution, endedAt=stamp(), **fields))
         if ended["status"] == "error":
-            raise ProbeError(
-                f"{execution} could not run: {ended['note']}",
-                Next("Mend that, and run it again.", "execution_run", self._given()),
-            )
+            raise ProbeError(f"{execution} could not run: {ended['note']}", self._again("Mend that, and run it again."))
         return ended
 
     def _advice(self, store: Store, last: Table, ended: list[Table]) -> Table:

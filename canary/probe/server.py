@@ -16,7 +16,7 @@ from mcp.server.stdio import stdio_server
 
 from canary import __version__
 from canary.errors import nearest
-from canary.probe import comparing, executions, investigation, running, service
+from canary.probe import executions, investigation, running, service
 from canary.probe.guide import guide
 from canary.probe.replies import Next, ProbeError, Table, bounded, cut
 from canary.probe.state import Probe
@@ -25,7 +25,7 @@ from canary.probe.tool import ProbeTool
 
 TOOLS: dict[str, type[ProbeTool]] = {
     re.sub("(?<=.)(?=[A-Z])", "_", name).lower(): kind
-    for module in (service, investigation, running, executions, comparing)
+    for module in (service, investigation, running, executions)
     for name, kind in vars(module).items()
     if isinstance(kind, type) and issubclass(kind, ProbeTool) and kind.__module__ == module.__name__
 }
@@ -51,10 +51,8 @@ def _parse(name: str, arguments: Table) -> ProbeTool:
         wrong = re.search(r"`\$\.(\w+)", str(error))
         kept = {key: value for key, value in arguments.items() if key in fields and not (wrong and wrong[1] == key)}
         needed = {key: f"<{key}>" for key, field in fields.items() if field.required and key not in kept}
-        again = Next(
-            "Call it again, with what is in <> filled in." if needed else "Call it again.", name, kept | needed
-        )
-        raise ProbeError(f"{name}: {error}.{advice}", again) from None
+        step = "Call it again, with what is in <> filled in." if needed else "Call it again."
+        raise ProbeError(f"{name}: {error}.{advice}", Next(step, name, kept | needed)) from None
 
 
 def call(probe: Probe, name: str, arguments: Table, cancelled: threading.Event) -> tuple[Table, bool]:

@@ -1,4 +1,4 @@
-"""The tools about the probe itself: its ingest server, its contract and its guide."""
+"""The MCP tools about the probe itself: its ingest server, its contract and its guide."""
 
 import threading
 from typing import Annotated, Literal

@@ -132,17 +132,14 @@ class Store:
 
     def insert(self, table: str, **fields: object) -> None:
         fields["createdAt"] = stamp()
+        columns, marks = ", ".join(fields), ", ".join("?" for _ in fields)
         with self.writing():
-            self._db.execute(
-                f"INSERT INTO {table} ({', '.join(fields)}) VALUES ({', '.join('?' * len(fields))})", [*fields.values()]
-            )
+            self._db.execute(f"INSERT INTO {table} ({columns}) VALUES ({marks})", [*fields.values()])
 
     def update(self, kind: Kind, wanted: str, /, **fields: object) -> Table:
+        assignments = ", ".join(f"{name} = ?" for name in fields)
         with self.writing():
-            self._db.execute(
-                f"UPDATE {kind} SET {', '.join(f'{name} = ?' for name in fields)} WHERE id = ?",
-                [*fields.values(), wanted],
-            )
+            self._db.execute(f"UPDATE {kind} SET {assignments} WHERE id = ?", [*fields.values(), wanted])
         return self.get(kind, wanted)
 
     def add_logs(self, logs: Sequence[Log]) -> None:

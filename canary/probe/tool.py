@@ -1,4 +1,4 @@
-"""What a tool is: a struct of its arguments, whose docstring describes it and whose `run` answers."""
+"""What an MCP tool is: a struct of its arguments, whose docstring describes it and whose `run` answers."""
 
 import threading
 from typing import Annotated
