@@ -57,7 +57,7 @@ def follow_the_balance(context: Context) -> None:
 
 
 def _most_to_offer(context: Context, money: Money) -> float:
-    return min(money.ceiling_usd, _free(context))
+    return min(money.ceiling_usd, _free_usd(context, money))
 
 
 def _question(amount_usd: float, expires_at: str | None) -> str:
@@ -125,9 +125,8 @@ def answer(context: Context, approve: Approve) -> ev.Event:
     )
 
 
-def _free(context: Context) -> float:
-    money = context.settings.money
-    return round(money.balance_usd - money.floor_usd - context.run.debited_usd, 6) if money else 0.0
+def _free_usd(context: Context, money: Money) -> float:
+    return round(money.balance_usd - money.floor_usd - context.run.debited_usd, 6)
 
 
 def _over_limit(context: Context, amount_usd: float, money: Money) -> str | None:
@@ -135,7 +134,7 @@ def _over_limit(context: Context, amount_usd: float, money: Money) -> str | None
         return f"${amount_usd:g} is no amount to spend"
     if amount_usd > money.ceiling_usd:
         return f"${amount_usd:g} is over the ceiling of ${money.ceiling_usd:g}"
-    if amount_usd > _free(context):
+    if amount_usd > _free_usd(context, money):
         return f"${amount_usd:g} would take the balance under its floor of ${money.floor_usd:g}"
     return None
 

@@ -1,16 +1,15 @@
 """An agent's attempt at a task: how it is started, watched for silence, and judged when it ends."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import UNSET, UnsetType
 
 from canary.runplan.core.agents.catalogue import Catalogue
-from canary.runplan.core.agents.outcome import AttemptOutcome, judge
+from canary.runplan.core.agents.outcome import AttemptOutcome, is_transient, judge
 from canary.runplan.core.agents.prompts import coder_prompt, review_prompt
 from canary.runplan.core.agents.replies import READERS, AgentResult
 from canary.runplan.core.agents.status_line import read_status
 from canary.runplan.core.agents.transcript import Transcript
-from canary.runplan.core.backoff import is_transient
 from canary.runplan.core.context import Context, evidence
 from canary.runplan.core.inputs.plan import Task
 from canary.runplan.core.inputs.settings import Server
@@ -42,10 +41,10 @@ class AttemptJob(Job):
         binding = context.settings.binding(name)
         agent = binding.agent or context.plan.meta.preset
         self.id = f"{context.run_id}.{task.id}.{state.attempts + 1}"
+        self._ids: dict[str, Any] = {"task_id": task.id, "attempt_id": self.id}  # Each of its records has these.
         self.reader = READERS[agent]()
         self.transcript = Transcript(context.secrets, self.reader)
         self.pid: int | None = None
-        self.active = context.now
         self.beat_ms = context.now.mono_ms
         self.stalled = False
         self.waits_for: str | None = None  # The background work that the agent is quiet for, in a sentence.
@@ -55,16 +54,14 @@ class AttemptJob(Job):
         servers = {
             key: one for key, one in context.settings.mcp.items() if one.seats is None or {seat, phase} & {*one.seats}
         }
-        ids = {"task_id": task.id, "attempt_id": self.id}
-        self._catalogues = {key: Catalogue(context.secrets, server=key, **ids) for key in servers}
+        self._catalogues = {key: Catalogue(context.secrets, server=key, **self._ids) for key in servers}
 
         prompt = (review_prompt if phase == "review" else coder_prompt)(context.plan, task, state)
         context.write(beside(self.log_path, "prompt"), context.secrets.mask(prompt), fresh=True)
         context.write(beside(self.log_path, "raw"), "", fresh=True)
         context.emit(
             ev.AttemptStarted(
-                task_id=task.id,
-                attempt_id=self.id,
+                **self._ids,
                 seat=seat,
                 phase=phase,
                 binding=name,
@@ -81,10 +78,6 @@ class AttemptJob(Job):
         argv = self.reader.argv(binding.model, phase == "coder", left_usd, [*self.reader.attach(tapped), *binding.args])
         env = {"RUNPLAN_SEAT": seat, "RUNPLAN_ATTEMPT_ID": self.id}
         self._spawn(argv, env, kind="agent", stdin=prompt, taps=taps)
-
-    @property
-    def idle_ms(self) -> int:
-        return self.context.now.mono_ms - self.active.mono_ms
 
     def on_spawned(self, spawned: Spawned) -> None:
         self.pid = spawned.pid
@@ -105,21 +98,11 @@ class AttemptJob(Job):
         self.context.write(self.log_path, log)
         if output.stream == "stdout":
             self.context.write(beside(self.log_path, "raw"), raw)
-        for limit in self.reader.rate_limits:
-            self.context.emit(
-                ev.AttemptRateLimit(
-                    task_id=self.state.id,
-                    attempt_id=self.id,
-                    status=limit.status,
-                    limit=limit.limit,
-                    resets_at=limit.resets_at,
-                )
-            )
+        for status, limit, resets_at in self.reader.rate_limits:
+            self.context.emit(ev.AttemptRateLimit(**self._ids, status=status, limit=limit, resets_at=resets_at))
         self.reader.rate_limits.clear()
         if (usage := self.reader.usage) and usage != self._recorded:  # At once: a crash must not lose what was spent.
-            self.context.emit(
-                ev.AttemptUsage(task_id=self.state.id, attempt_id=self.id, usage=usage.since(self._recorded))
-            )
+            self.context.emit(ev.AttemptUsage(**self._ids, usage=usage.since(self._recorded)))
             self._recorded = usage
         self._note_result()
         if output.data:
@@ -130,16 +113,16 @@ class AttemptJob(Job):
     def on_tick(self) -> None:
         settings = self.context.settings
         limit_ms = settings.timeout_s * 1000
-        beat_due = self.context.now.mono_ms - self.beat_ms >= min(
-            HEARTBEAT_MS_MAX, settings.stall_s * 1000 / _BEATS_PER_STALL
-        )
+        between_beats_ms = min(HEARTBEAT_MS_MAX, settings.stall_s * 1000 / _BEATS_PER_STALL)
+        beat_due = self.context.now.mono_ms - self.beat_ms >= between_beats_ms
         for catalogue in self._catalogues.values():
             if record := catalogue.on_tick(self.context.now.mono_ms):
                 self.context.emit(record)
         self._announce_wait()
+        deadline_ms = self._command_deadline_ms()
         if self._is_lingering():
             self.stop(AttemptOutcome(None, None))
-        elif self._has_outwaited_commands():
+        elif deadline_ms is not None and self.context.now.mono_ms >= deadline_ms:
             self.stop(
                 AttemptOutcome(None, f"its background work was still running: {self.reader.background.describe()}")
             )
@@ -165,10 +148,6 @@ class AttemptJob(Job):
         if self._concluded_ms is None or not background.open or background.has_subagent or self.reader.turn_due:
             return None
         return self._concluded_ms + self._command_wait_ms
-
-    def _has_outwaited_commands(self) -> bool:
-        deadline_ms = self._command_deadline_ms()
-        return deadline_ms is not None and self.context.now.mono_ms >= deadline_ms
 
     def _announce_wait(self) -> None:
         """An agent that is quiet for its background work is not called stalled, so this says why it is quiet."""
@@ -198,8 +177,7 @@ class AttemptJob(Job):
         self.beat_ms, self.stalled = self.context.now.mono_ms, self._is_stalled()
         self.context.emit(
             ev.AttemptHeartbeat(
-                task_id=self.state.id,
-                attempt_id=self.id,
+                **self._ids,
                 pid=self.pid,
                 last_activity=timestamp(self.active.wall_ms),
                 idle_ms=self.idle_ms,
@@ -220,11 +198,9 @@ class AttemptJob(Job):
         if result := self.reader.result:
             context.write(beside(self.log_path, "reply"), context.secrets.mask(result.text), fresh=True)
         if failure_class == "reply-unmarked":
-            context.emit(ev.ReplyUnmarked(task_id=task_id, attempt_id=self.id, reply_tail=tail.last_line()[0]))
-        fields = evidence(self.log_path, tail)
-        fields.update(
-            task_id=task_id, attempt_id=self.id, phase=self.phase, duration_ms=self.age_ms, exit_code=exited.code
-        )
+            context.emit(ev.ReplyUnmarked(**self._ids, reply_tail=tail.last_line()[0]))
+        fields = evidence(self.log_path, tail) | self._ids
+        fields.update(phase=self.phase, duration_ms=self.age_ms, exit_code=exited.code)
         fields.update(context_tokens=self.reader.context_tokens, context_window=self.reader.context_window)
         if failure_class:
             transient = is_transient(failure_class, self.reader, self.transcript)

@@ -32,7 +32,6 @@ class ChecksJob(Job):
         self.transcript = Transcript(context.secrets)
         self.checks = list(state.verified or []) if phase == "gate" else []
         self._todo = commands
-        self._active_ms = context.now.mono_ms
         self._stalled: ev.CheckStalled | None = None
         self._next()
 
@@ -55,7 +54,7 @@ class ChecksJob(Job):
             self._on_activity()
 
     def _on_activity(self) -> None:
-        self._active_ms = self.context.now.mono_ms
+        self.active = self.context.now
         if self._stalled:
             command, self._stalled = self._stalled.command, None
             self.context.emit(ev.CheckStalled(task_id=self.state.id, phase=self.phase, command=command, stalled=False))
@@ -63,15 +62,14 @@ class ChecksJob(Job):
     def on_tick(self) -> None:
         """A silent command is announced, and not stopped before the time limit: a healthy build may say nothing."""
         super().on_tick()
-        idle_ms = self.context.now.mono_ms - self._active_ms
-        if self._stalled or self.stopped or idle_ms < self.context.settings.stall_s * 1000:
+        if self._stalled or self.stopped or self.idle_ms < self.context.settings.stall_s * 1000:
             return
         self._stalled = ev.CheckStalled(
             task_id=self.state.id,
             phase=self.phase,
             command=self._shown(self._todo[0][0]),
             stalled=True,
-            idle_ms=idle_ms,
+            idle_ms=self.idle_ms,
             last_line=self.transcript.tail.last_line()[0],
         )
         self.context.emit(self._stalled)
@@ -154,11 +152,11 @@ def start(context: Context, state: TaskState, commands: list[tuple[str, str]]) -
     if state.stage == "gate":
         return _start_gate(context, state, commands)
     if not commands:
-        record_pass(context, state, state.stage, [])
+        record_pass(context, state, "verify", [])
         return None
-    if state.stage == "verify" and state.failure and state.failure.phase == "verify" and not state.merged:
+    if state.failure and state.failure.phase == "verify" and not state.merged:
         context.emit(ev.VerifyRetry(task_id=state.id, attempt_id=work_id(state)))
-    return ChecksJob(context, state, state.stage, commands)
+    return ChecksJob(context, state, "verify", commands)
 
 
 def _start_gate(context: Context, state: TaskState, commands: list[tuple[str, str]]) -> Job | None:

@@ -24,11 +24,16 @@ class Job:
         self.phase = phase
         self.log_path = context.new_log(state, phase)
         self.started_ms = context.now.mono_ms
+        self.active = context.now  # When its process last wrote something.
         self.stopped: AttemptOutcome | None = None
 
     @property
     def age_ms(self) -> int:
         return max(1, self.context.now.mono_ms - self.started_ms)
+
+    @property
+    def idle_ms(self) -> int:
+        return self.context.now.mono_ms - self.active.mono_ms
 
     def on_spawned(self, spawned: Spawned) -> None:
         pass
@@ -41,10 +46,9 @@ class Job:
 
     def on_tick(self) -> None:
         self.context.write(self.log_path, self.transcript.flush())
-        if self.age_ms >= self.context.settings.timeout_s * 1000:
-            self.stop(
-                AttemptOutcome("timeout", f"still running after {seconds(self.context.settings.timeout_s * 1000)}")
-            )
+        limit_ms = self.context.settings.timeout_s * 1000
+        if self.age_ms >= limit_ms:
+            self.stop(AttemptOutcome("timeout", f"still running after {seconds(limit_ms)}"))
 
     def on_exited(self, exited: Exited) -> bool:
         """Whether the job is over."""

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from msgspec import UNSET, UnsetType
 
 from canary.runplan.core.attempt import binding_of, seat_of
-from canary.runplan.core.backoff import Pause
 from canary.runplan.core.context import Context
 from canary.runplan.core.inputs.plan import Task
 from canary.runplan.core.inputs.settings import Settings
@@ -29,6 +28,10 @@ _HOPELESS_OBSTACLES: dict[str | None, str] = {
     "signer": "no agent can sign for you",
     "other-repository": "runplan does not commit to another repository",
 }
+
+
+class Pause(NamedTuple):
+    until_ms: int  # On the monotonic clock.
 
 
 class Choice(NamedTuple):

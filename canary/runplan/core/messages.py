@@ -18,7 +18,13 @@ class Now(NamedTuple):
     mono_ms: int
 
 
-# Inputs. A task has at most one effect outstanding, so its id names the reply.
+class OfTask(Struct, frozen=True):
+    """A task has at most one effect outstanding, so its id names the reply."""
+
+    task_id: str
+
+
+# Inputs.
 
 
 class Tick(Struct, frozen=True):
@@ -29,36 +35,31 @@ class Interrupt(Struct, frozen=True):
     reason: str
 
 
-class Spawned(Struct, frozen=True):
-    task_id: str
+class Spawned(OfTask, frozen=True):
     pid: int
 
 
-class Output(Struct, frozen=True):
-    task_id: str
+class Output(OfTask, frozen=True):
     stream: Stream
     data: bytes
 
 
-class Tapped(Struct, frozen=True):
+class Tapped(OfTask, frozen=True):
     """One line from the tap on an agent's MCP server."""
 
-    task_id: str
     server: str
     line: bytes
 
 
-class Exited(Struct, frozen=True):
+class Exited(OfTask, frozen=True):
     """The process and all that it started are gone. `code` is negative for a signal, None if it never started."""
 
-    task_id: str
     code: int | None
     error: str | None = None
     variables: list[tuple[str, str]] = []  # Those of files such as `.env` that a command of `setup` has left.
 
 
-class GitDone(Struct, frozen=True):
-    task_id: str
+class GitDone(OfTask, frozen=True):
     commit: str
     files: str = ""  # This and the next two answer a `Commit`.
     lacked: list[str] = []
@@ -76,41 +77,36 @@ class SideWork(Struct, frozen=True):
     is_stash: bool = False
 
 
-class KeptAside(Struct, frozen=True):
+class KeptAside(OfTask, frozen=True):
     """What an agent made beside its work. It comes before a reply. `folder` has copies of the ignored files."""
 
-    task_id: str
     side_work: list[SideWork] = []
     ignored_files: list[str] = []
     folder: str = ""
 
 
-class GitMerged(Struct, frozen=True):
+class GitMerged(OfTask, frozen=True):
     """Nothing has landed: the branch is at `onto`, and `commit` is the work merged with that."""
 
-    task_id: str
     commit: str
     onto: str
     branch_moved: bool = True
 
 
-class GitBusy(Struct, frozen=True):
+class GitBusy(OfTask, frozen=True):
     """Ask again. Git's file `lock` is in the way, or else another run is landing."""
 
-    task_id: str
     lock: str | None = None
 
 
-class GitRefused(Struct, frozen=True):
-    task_id: str
+class GitRefused(OfTask, frozen=True):
     output: str
     obstacle: Obstacle = "repository"
 
 
-class WorkSaved(Struct, frozen=True):
+class WorkSaved(OfTask, frozen=True):
     """`folder` is the clone, if the work could not be put on its branch."""
 
-    task_id: str
     branch: str
     has_work: bool
     folder: str | None = None
@@ -152,8 +148,7 @@ class Write(Struct, frozen=True):
     fresh: bool = False
 
 
-class Spawn(Struct, frozen=True):
-    task_id: str
+class Spawn(OfTask, frozen=True):
     branch: str
     user: CloneUser
     argv: list[str]
@@ -163,21 +158,19 @@ class Spawn(Struct, frozen=True):
     taps: dict[str, str] = {}  # By server, the FIFO to make and to read.
 
 
-class Stop(Struct, frozen=True):
-    task_id: str
+class Stop(OfTask, frozen=True):
+    """End the task's process, and all that it started."""
 
 
-class Prepare(Struct, frozen=True):
+class Prepare(OfTask, frozen=True):
     """Find the commit from which a task starts: all that has landed."""
 
-    task_id: str
     branch: str
 
 
-class CheckOut(Struct, frozen=True):
+class CheckOut(OfTask, frozen=True):
     """Have a clone at `commit`. Checks get a clean checkout each time. A coder keeps what git does not track."""
 
-    task_id: str
     branch: str
     user: CloneUser
     commit: str
@@ -185,19 +178,17 @@ class CheckOut(Struct, frozen=True):
     keeps_files: bool = False  # The coder's clone has work that is in no commit.
 
 
-class EndSetup(Struct, frozen=True):
+class EndSetup(OfTask, frozen=True):
     """Undo the edits of `setup` to tracked files, and note the files that it made."""
 
-    task_id: str
     branch: str
     user: CloneUser
     commit: str
 
 
-class Commit(Struct, frozen=True):
+class Commit(OfTask, frozen=True):
     """Put the coder's work on the task's branch. `last_commit` is what the coder was given."""
 
-    task_id: str
     branch: str
     base_commit: str
     last_commit: str
@@ -207,10 +198,9 @@ class Commit(Struct, frozen=True):
     named: list[str] = []  # The side work that earlier attempts left.
 
 
-class Land(Struct, frozen=True):
+class Land(OfTask, frozen=True):
     """Move the user's branch to `commit`, or to `merged` while it stands at `merged_onto`. Otherwise merge."""
 
-    task_id: str
     branch: str
     commit: str
     base_commit: str
@@ -218,16 +208,13 @@ class Land(Struct, frozen=True):
     merged_onto: str | None = None
 
 
-class EndLanding(Struct, frozen=True):
+class EndLanding(OfTask, frozen=True):
     """Other runs have been kept from landing since the task's first `Land`. There is no reply."""
 
-    task_id: str
 
-
-class SaveWork(Struct, frozen=True):
+class SaveWork(OfTask, frozen=True):
     """Leave a blocked task's work on its branch. That is `last_commit`, with what its coder has done since."""
 
-    task_id: str
     branch: str
     base_commit: str
     last_commit: str
@@ -235,10 +222,9 @@ class SaveWork(Struct, frozen=True):
     keeps_clone: bool
 
 
-class Retire(Struct, frozen=True):
+class Retire(OfTask, frozen=True):
     """Remove the clones and the branch of a task that has landed. There is no reply."""
 
-    task_id: str
     branch: str
 
 

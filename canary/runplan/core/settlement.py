@@ -105,10 +105,8 @@ def settle(
             NextAction(f"{one.description} That ends its agents first.", one.command) for one in next_actions
         ]
         next_actions.append(leftovers.stop)
-    summary = summarise(run, tasks, died)
-    return Settlement(
-        run.id, status, exit_code, summary, tasks, next_actions, spent_usd=_spent_usd(run), warning=warning
-    )
+    summary, spent_usd = summarise(run, tasks, died), _spent_usd(run)
+    return Settlement(run.id, status, exit_code, summary, tasks, next_actions, spent_usd=spent_usd, warning=warning)
 
 
 def _final_status(run: Run, tasks: list[TaskOutcome]) -> RunStatus:

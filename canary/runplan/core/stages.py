@@ -6,7 +6,6 @@ from typing import Literal
 from canary.runplan.core import advice, approvals, checking, ladder, usage_limits
 from canary.runplan.core import messages as msg
 from canary.runplan.core.attempt import AttemptJob, binding_of, seat_of
-from canary.runplan.core.backoff import Pause
 from canary.runplan.core.context import Context
 from canary.runplan.core.inputs.plan import Task
 from canary.runplan.core.jobs import Job
@@ -15,7 +14,7 @@ from canary.runplan.core.records.state import Stage, TaskState
 from canary.runplan.core.text import dollars
 
 # What a stage leaves the task waiting for. None: it has recorded something, and the next stage follows at once.
-Waits = Job | msg.GitRequest | Pause | Literal["person", "resume"] | None
+Waits = Job | msg.GitRequest | ladder.Pause | Literal["person", "resume"] | None
 
 _SUBJECT_CHARS_MAX = 72
 
@@ -96,10 +95,8 @@ def _stop_at_usage_limit(context: Context, state: TaskState, limit: ev.UsageLimi
 
 
 def _block_until_resume(context: Context, state: TaskState, failure: ev.Failure) -> None:
-    actions = advice.after_usage_limit(context)
-    context.emit(
-        ev.TaskQuarantined(branch=state.branch, next_actions=actions, at_usage_limit=True, **ev.facts_of(failure))
-    )
+    actions, facts = advice.after_usage_limit(context), ev.facts_of(failure)
+    context.emit(ev.TaskQuarantined(branch=state.branch, next_actions=actions, at_usage_limit=True, **facts))
 
 
 def _record_spent_budget(context: Context, state: TaskState, phase: str, budget_usd: float) -> None:

@@ -11,12 +11,12 @@ from canary.runplan.core import approvals, git_replies, stages
 from canary.runplan.core import messages as msg
 from canary.runplan.core.advice import resume_action
 from canary.runplan.core.agents.outcome import AttemptOutcome
-from canary.runplan.core.backoff import Pause
 from canary.runplan.core.context import Context
 from canary.runplan.core.errors import RunplanError
 from canary.runplan.core.git_requests import GitRequests
 from canary.runplan.core.inputs.plan import order_of
 from canary.runplan.core.jobs import Job
+from canary.runplan.core.ladder import Pause
 from canary.runplan.core.records import events as ev
 from canary.runplan.core.records.state import TaskState
 from canary.runplan.core.settlement import settle
@@ -126,12 +126,10 @@ class Core:
                 self.context.emit(ev.recalled(state.block))
                 if state.kept:
                     self.context.emit(state.kept)
-            elif (
-                state.approval
-                and state.approval.status == "pending"
-                and not approvals.expire(self.context, state.approval)
-            ):
-                self.context.emit(ev.recalled(state.approval.request))
+            elif (approval := state.approval) and approval.status == "pending":
+                approvals.expire(self.context, approval)
+                if approval.status == "pending":
+                    self.context.emit(ev.recalled(approval.request))
 
     def step(self, message: msg.Input, now: msg.Now) -> list[msg.Effect]:
         self.context.now = now
@@ -284,11 +282,10 @@ class Core:
                     blocked.append(state.id)
 
     def _advance(self) -> list[msg.Effect]:
-        context = self.context
         self._start_tasks()
-        if not context.run.finished and self._has_nothing_to_wait_for():
+        if not self.finished and self._has_nothing_to_wait_for():
             self._finish()
-        effects, context.effects = context.effects, []
+        effects, self.context.effects = self.context.effects, []
         return effects
 
     def _start_tasks(self) -> None:

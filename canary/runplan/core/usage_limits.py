@@ -14,17 +14,24 @@ _RESETS_AS_EPOCH = re.compile(r"limit reached\|(\d{10})\b")
 
 
 def limit_met(state: TaskState, failure: ev.Failure) -> ev.UsageLimited | None:
-    if failure.failure_class != "rate-limited" or _SAYS_IT_IS_NONE.search(failure.cause or ""):
+    cause = failure.cause or ""
+    if failure.failure_class != "rate-limited" or _SAYS_IT_IS_NONE.search(cause):
         return None
-    notice = state.limit_notice if state.limit_notice and state.limit_notice.status == "rejected" else None
-    if notice is None and not _USAGE_LIMIT.search(failure.cause or ""):
+    notice = state.limit_notice
+    if notice and notice.status == "rejected":
+        resets = notice.resets_at or _resets_in(cause)
+    elif _USAGE_LIMIT.search(cause):
+        resets = _resets_in(cause)
+    else:
         return None
-    resets = notice.resets_at if notice else None
-    if resets is None and (words := _RESETS_IN_WORDS.search(failure.cause or "")):
-        resets = words["when"]
-    if resets is None and (epoch := _RESETS_AS_EPOCH.search(failure.cause or "")):
-        resets = timestamp(int(epoch[1]) * 1000)
     return ev.UsageLimited(task_id=state.id, agent=state.last_agent or "", phase=failure.phase, resets=resets)
+
+
+def _resets_in(cause: str) -> str | None:
+    if words := _RESETS_IN_WORDS.search(cause):
+        return words["when"]
+    epoch = _RESETS_AS_EPOCH.search(cause)
+    return timestamp(int(epoch[1]) * 1000) if epoch else None
 
 
 def described(limit: ev.UsageLimited) -> str:

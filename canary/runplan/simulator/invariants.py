@@ -310,22 +310,17 @@ def judge_invariants(history: History, checks: list[CheckResult]) -> list[CheckR
     """What fails in a run that hung or crashed follows from that."""
     unfinished = any(check.check == "finishes" and check.verdict is Verdict.FAIL for check in checks)
     records = records_in("".join(texts_of(history.seen.last_snapshot)))
-    kinds = set(map(type, records))
     check_results = []
     for name, invariant in INVARIANTS.items():
         if problems := list(itertools.islice(invariant.problems(history, records), _PROBLEMS_SHOWN_MAX)):
-            check_result = CheckResult.of(name, invariant.promise, [_violation(name, invariant, problems)])
-            check_results.append(replace(check_result, follows="finishes") if unfinished else check_result)
-        elif invariant.about in kinds:
-            message = f"it held over {len(records)} records"
-            check_results.append(
-                CheckResult(check=name, verdict=Verdict.PASS, message=message, promise=invariant.promise)
-            )
+            failed = CheckResult.of(name, invariant.promise, [_violation(name, invariant, problems)])
+            check_results.append(replace(failed, follows="finishes") if unfinished else failed)
+            continue
+        if invariant.about in map(type, records):
+            verdict, message = Verdict.PASS, f"it held over {len(records)} records"
         else:
-            message = f"the journal has no {ev.KINDS[invariant.about]}"
-            check_results.append(
-                CheckResult(check=name, verdict=Verdict.SKIP, message=message, promise=invariant.promise)
-            )
+            verdict, message = Verdict.SKIP, f"the journal has no {ev.KINDS[invariant.about]}"
+        check_results.append(CheckResult(check=name, verdict=verdict, message=message, promise=invariant.promise))
     return check_results
 
 

@@ -104,11 +104,14 @@ def _simpler_steps(steps: list[Step]) -> Iterator[list[Step]]:
 def _without_unused_settings(file: ScenarioFile) -> Iterator[ScenarioFile]:
     """A setting may go once no step is left whose outcome depends on it."""
     steps = [step for task in file.task for step in task.all_steps]
-    if (file.seconds or file.idle_seconds) and not any(step.hang for step in steps):
+    hangs = any(step.hang for step in steps)
+    if (file.seconds or file.idle_seconds) and not hangs:
         yield replace(file, seconds=None, idle_seconds=None)
-    if file.checks and not any(step.write and step.write in check for step in steps for check in file.checks):
+    written = [step.write for step in steps if step.write]
+    if file.checks and not any(path in command for path in written for command in file.checks):
         yield replace(file, checks=[])
-    if file.uncommitted and not any(path in file.uncommitted for task in file.task for path in task.paths):
+    paths = {path for task in file.task for path in task.paths}
+    if file.uncommitted and paths.isdisjoint(file.uncommitted):
         yield replace(file, uncommitted={})
     if file.mcp and not any(step.server for step in steps):
         yield replace(file, mcp={})

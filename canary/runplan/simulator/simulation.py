@@ -63,14 +63,13 @@ def judge_simulated(history: History) -> list[CheckResult]:
     invariants = judge_invariants(history, check_results)
     # The invariant reads from the journal what the check sees from outside, and it knows waves and decisions too.
     if any(one.check == "order-kept" and one.verdict is Verdict.FAIL for one in invariants):
-        check_results = [
-            _as_following(one, "order-kept") if one.check == "order-followed" else one for one in check_results
-        ]
+        check_results = [_as_following_order_kept(one) for one in check_results]
     return check_results + invariants
 
 
-def _as_following(check_result: CheckResult, cause: str) -> CheckResult:
-    return msgspec.structs.replace(check_result, follows=cause) if check_result.verdict.red else check_result
+def _as_following_order_kept(result: CheckResult) -> CheckResult:
+    follows = result.check == "order-followed" and result.verdict.red
+    return msgspec.structs.replace(result, follows="order-kept") if follows else result
 
 
 def search(profile: Profile, seeds: range) -> Tally:

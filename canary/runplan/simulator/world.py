@@ -291,13 +291,10 @@ class World:
     def _with_reasons_to_block(self, task: TaskFacts) -> TaskFacts:
         """By the stubs' account and the person's, not the harness's."""
         sim = self._sim
-        calls = [call for call in self.history.calls if call.task_id == task.id] if sim.budget_usd or sim.money else []
-        spent_all = (
-            sim.budget_usd and sum(call.played.spent.cost_usd for call in calls) >= sim.budget_usd - _ROUNDING_USD
-        )
-        ran_out = sim.money and any(
-            "error_max_budget_usd" in call.written.stream_ends.get("stdout", "") for call in calls
-        )
+        calls = [call for call in self.history.calls if call.task_id == task.id]
+        spent_usd = sum(call.played.spent.cost_usd for call in calls)
+        spent_all = sim.budget_usd and spent_usd >= sim.budget_usd - _ROUNDING_USD
+        ran_out = sim.money and any(call.played.failure == "max-budget" and call.answered for call in calls)
         # Where the scenario does not say how such a task ends, that depends on the ladder and on a retry.
         is_troubled = (task.id in sim.troubles or sim.setup) and task.failure_class is None
         may_block = bool(spent_all or ran_out or is_troubled or task.id in self._person.refused)

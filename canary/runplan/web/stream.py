@@ -65,10 +65,10 @@ class EventStream(StreamingResponse):
     def __init__(self, messages: Callable[[asyncio.Event], AsyncIterator[bytes]], notifier: AppendNotifier) -> None:
         super().__init__((), media_type="text/event-stream")
         self._messages = messages
-        self._bell = notifier
+        self._notifier = notifier
 
     async def stream_response(self, send: Send) -> None:
-        async with self._bell.listening() as appended:
+        async with self._notifier.listening() as appended:
             self.body_iterator = self._messages(appended)
             await super().stream_response(send)
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import PurePath
 
 import msgspec
@@ -56,50 +57,46 @@ def transcript(reader: RunReader, request: Request) -> Response:
     return text_file(find_log(reader.folder.path, request.path_params["task"], request.query_params.get("phase")))
 
 
+def _status(reader: RunReader, _: Request) -> Response:
+    with reader.current() as (view, alive):
+        leftovers = leftovers_of(reader.folder, view.run, alive)
+        settlement = msgspec.to_builtins(
+            settle(view.run, alive=alive, resume=reader.folder.resume, leftovers=leftovers)
+        )
+        return json_response({**settlement, "seq": view.run.seq, "capabilities": view.capabilities(alive)})
+
+
+def _projection(name: str, reader: RunReader, _: Request) -> Response:
+    with reader.current() as (view, alive):
+        return json_response(PROJECTIONS[name](view, alive))
+
+
+def _attempt_file(find: Find, part: str, request: Request) -> Response:
+    attempt_id = request.path_params["attempt"]
+    reader = find(run_of_attempt(attempt_id))
+    with reader.current() as (view, alive):
+        task_id = attempt_id.partition(".")[2].rpartition(".")[0]
+        attempt = view.attempts.get((task_id, attempt_id))
+    if attempt is None or not attempt.log_path or not is_id(task_id):
+        raise ApiError(404, f"there is no attempt {attempt_id!r}", f"See /runs/{reader.folder.id}/attempts.")
+    # By name within the run's folder, which may have been moved since the path was recorded.
+    path = reader.folder.path / "logs" / task_id / beside(PurePath(attempt.log_path).name, part)
+    if not path.is_file():
+        advice = f"Read /runs/{reader.folder.id}/tasks/{task_id}/transcript."
+        status = "lost" if attempt.status == "running" and not alive else attempt.status
+        why = _WHY_NO_REPLY[status] if part == "reply" else "its file is gone"
+        raise ApiError(404, f"attempt {attempt_id} has no {part}: {why}", advice)
+    return text_file(path)
+
+
 def view_routes(find: Find) -> list[Route]:
-    def status(request: Request) -> Response:
-        reader = find(request.path_params["run"])
-        with reader.current() as (view, alive):
-            leftovers = leftovers_of(reader.folder, view.run, alive)
-            settlement = msgspec.to_builtins(
-                settle(view.run, alive=alive, resume=reader.folder.resume, leftovers=leftovers)
-            )
-            return json_response({**settlement, "seq": view.run.seq, "capabilities": view.capabilities(alive)})
-
-    def projection(project: Callable[[View, bool], object]) -> Callable[[Request], Response]:
-        def respond(request: Request) -> Response:
-            with find(request.path_params["run"]).current() as (view, alive):
-                return json_response(project(view, alive))
-
-        return respond
-
-    def attempt_file(part: str) -> Callable[[Request], Response]:
-        def respond(request: Request) -> Response:
-            attempt_id = request.path_params["attempt"]
-            reader = find(run_of_attempt(attempt_id))
-            with reader.current() as (view, alive):
-                task_id = attempt_id.partition(".")[2].rpartition(".")[0]
-                attempt = view.attempts.get((task_id, attempt_id))
-            if attempt is None or not attempt.log_path or not is_id(task_id):
-                raise ApiError(404, f"there is no attempt {attempt_id!r}", f"See /runs/{reader.folder.id}/attempts.")
-            # By name within the run's folder, which may have been moved since the path was recorded.
-            path = reader.folder.path / "logs" / task_id / beside(PurePath(attempt.log_path).name, part)
-            if not path.is_file():
-                advice = f"Read /runs/{reader.folder.id}/tasks/{task_id}/transcript."
-                status = "lost" if attempt.status == "running" and not alive else attempt.status
-                why = _WHY_NO_REPLY[status] if part == "reply" else "its file is gone"
-                raise ApiError(404, f"attempt {attempt_id} has no {part}: {why}", advice)
-            return text_file(path)
-
-        return respond
-
     def of_run(respond: Callable[[RunReader, Request], Response]) -> Callable[[Request], Response]:
         return lambda request: respond(find(request.path_params["run"]), request)
 
     return [
-        Route("/runs/{run}", status),
+        Route("/runs/{run}", of_run(_status)),
         Route("/runs/{run}/events", of_run(events_page)),
         Route("/runs/{run}/tasks/{task:path}/transcript", of_run(transcript)),
-        *(Route(f"/runs/{{run}}/{name}", projection(project)) for name, project in PROJECTIONS.items()),
-        *(Route(f"/attempts/{{attempt}}/{part}", attempt_file(part)) for part in ("prompt", "reply")),
+        *(Route(f"/runs/{{run}}/{name}", of_run(partial(_projection, name))) for name in PROJECTIONS),
+        *(Route(f"/attempts/{{attempt}}/{part}", partial(_attempt_file, find, part)) for part in ("prompt", "reply")),
     ]

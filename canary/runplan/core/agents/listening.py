@@ -6,6 +6,8 @@ It runs in the tap, which starts once for each server of each attempt, so it imp
 import json
 from typing import Any
 
+from canary.runplan.core.text import encodable
+
 NAME_CHARS_MAX = 1024
 DESCRIPTION_CHARS_MAX = 4096  # More than is kept, so that a secret is masked before the cut can split it.
 
@@ -92,6 +94,9 @@ def failure(cause: str) -> bytes:
 
 
 def _entry(tool: object) -> list[str]:
-    name, description = (tool.get(key) if isinstance(tool, dict) else None for key in ("name", "description"))
-    limits = ((name, NAME_CHARS_MAX), (description, DESCRIPTION_CHARS_MAX))
-    return [text[:chars].encode(errors="replace").decode() if isinstance(text, str) else "" for text, chars in limits]
+    fields = tool if isinstance(tool, dict) else {}
+    return [_text(fields.get("name"), NAME_CHARS_MAX), _text(fields.get("description"), DESCRIPTION_CHARS_MAX)]
+
+
+def _text(value: object, chars_max: int) -> str:
+    return encodable(value[:chars_max]) if isinstance(value, str) else ""

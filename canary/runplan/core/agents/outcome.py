@@ -16,6 +16,14 @@ _ROUTINE_STDERR = re.compile(r"^Reading (prompt|additional input) from stdin\.\.
 _SIGNAL_EXIT_BASE = 128  # A shell or a launcher reports a child's death by signal N as 128 + N.
 _STANDARD_SIGNALS = range(1, 32)  # A higher exit code, such as 255, is more likely the program's own.
 
+_SERVER_ERROR = 500
+_TROUBLE = re.compile(
+    r"overloaded|at capacity|high (demand|load)|temporarily|(API Error:|status:?) (429|5\d\d)\b|too many requests"
+    r"|stream disconnected|connection (dropped|error|refused|reset|was closed)|ECONNRESET|request timed out"
+    r"|API Error: terminated|stream idle timeout",
+    re.IGNORECASE,
+)
+
 
 class AttemptOutcome(NamedTuple):
     """A failure and its cause; or a success, with what was odd about it."""
@@ -90,6 +98,23 @@ def _oddities(reader: Reader, transcript: Transcript, exited: Exited, stopped: A
     if reader.denied:
         notes.append(f"it was denied {excerpt(', '.join(reader.denied))}")
     return _join(*notes) or None
+
+
+def is_transient(failure_class: FailureClass, reader: Reader, transcript: Transcript) -> bool:
+    """Whether it met brief trouble at the provider, such as an overload or a throttle.
+
+    Only the CLI's own errors are read: an agent that gives up may well write of an overloaded function.
+    """
+    if failure_class == "rate-limited":
+        return True
+    if failure_class not in ("agent-error", "launch-failed"):
+        return False
+    result = reader.result
+    if result is None:
+        return bool(_TROUBLE.search(transcript.plain("stderr").text))
+    if result.failure_class is None:
+        return False
+    return result.status >= _SERVER_ERROR if result.status else bool(_TROUBLE.search(result.text))
 
 
 def how_it_ended(code: int | None) -> str:

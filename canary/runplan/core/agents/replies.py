@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -38,10 +38,10 @@ class AgentResult(Struct, frozen=True):
     status: int | None = None  # Of the API's error, where the agent gives it.
 
 
-class RateLimitNotice(Struct, frozen=True):
+class RateLimitNotice(NamedTuple):
     status: str | None
-    limit: str | None = None
-    resets_at: str | None = None
+    limit: str | None
+    resets_at: str | None
 
 
 class Reader:
@@ -87,9 +87,12 @@ class ClaudeReader(Reader):
 
     def argv(self, model: str | None, may_edit: bool, budget_usd: float | None, extra: list[str]) -> list[str]:
         argv = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
-        argv += ["--permission-mode", "acceptEdits"] if may_edit else []
-        argv += ["--model", model] if model else []
-        argv += ["--max-budget-usd", f"{budget_usd:.6f}".rstrip("0").rstrip(".")] if budget_usd else []
+        if may_edit:
+            argv += ["--permission-mode", "acceptEdits"]
+        if model:
+            argv += ["--model", model]
+        if budget_usd:
+            argv += ["--max-budget-usd", f"{budget_usd:.6f}".rstrip("0").rstrip(".")]
         return argv + extra
 
     def attach(self, servers: dict[str, Server]) -> list[str]:
@@ -151,7 +154,7 @@ class ClaudeReader(Reader):
 
     def _measure(self, message: Frame) -> None:
         usage = _table(message.get("usage"))
-        if tokens := sum(_count(usage.get(key)) or 0 for key in _CONTEXT_KEYS) if usage else 0:
+        if usage and (tokens := sum(_count(usage.get(key)) or 0 for key in _CONTEXT_KEYS)):
             self.context_tokens, self._model = tokens, _text(message.get("model"))
 
     def _block(self, block: Frame) -> list[str]:
@@ -221,14 +224,15 @@ def _claude_usage(frame: Frame) -> Usage | None:
 class CodexReader(Reader):
     """`codex exec --json`."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._message = ""
+    _message = ""  # The last one that the agent wrote.
 
     def argv(self, model: str | None, may_edit: bool, budget_usd: float | None, extra: list[str]) -> list[str]:
-        sandbox = ["--sandbox", "workspace-write" if may_edit else "read-only"]
-        chosen = any(_CHOOSES_CODEX_SANDBOX.match(argument) for argument in extra)
-        return ["codex", "exec", "--json", *([] if chosen else sandbox), *(["-m", model] if model else []), *extra, "-"]
+        argv = ["codex", "exec", "--json"]
+        if not any(_CHOOSES_CODEX_SANDBOX.match(argument) for argument in extra):
+            argv += ["--sandbox", "workspace-write" if may_edit else "read-only"]
+        if model:
+            argv += ["-m", model]
+        return [*argv, *extra, "-"]
 
     def attach(self, servers: dict[str, Server]) -> list[str]:
         argv = []
@@ -305,9 +309,9 @@ def _text(value: object) -> str:
 
 
 def _number(value: object) -> float | None:
-    return (
-        value if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < _NUMBER_MAX else None
-    )
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < _NUMBER_MAX:
+        return value
+    return None
 
 
 def _count(value: object) -> int | None:

@@ -13,7 +13,7 @@ from canary.runplan.core.errors import RunplanError, nearest
 from canary.runplan.core.inputs.plan_formats import other_format
 from canary.runplan.core.inputs.plan_prose import ProseRules
 from canary.runplan.core.inputs.reading import convert, decode
-from canary.runplan.core.inputs.settings import Money, Preset, Settings
+from canary.runplan.core.inputs.settings import Preset
 from canary.runplan.core.text import encodable
 
 TASKS_MAX = 10_000
@@ -86,7 +86,7 @@ def _parse_lines(text: str, name: str) -> Plan:
     tasks: list[Task] = []
     prose: list[str] = []
     places: dict[str, str] = {}  # By folded id: ids name folders, and macOS folds their case.
-    prose_rules = _prose_rules()
+    prose_rules = ProseRules(Meta.__struct_fields__, Task.__struct_fields__)
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
@@ -109,11 +109,6 @@ def _parse_lines(text: str, name: str) -> Plan:
         raise _NoPlanError(f"{name}: the plan has no task", _WHAT_A_PLAN_IS)
     _check_graph(tasks, places)
     return Plan(meta or Meta(), tasks, [encodable(entry) for entry in prose])
-
-
-def _prose_rules() -> ProseRules:
-    setting_keys = Settings.__struct_fields__ + Money.__struct_fields__
-    return ProseRules(Meta.__struct_fields__, Task.__struct_fields__, setting_keys)
 
 
 def order_of(tasks: list[Task]) -> "graphlib.TopologicalSorter[Node]":

@@ -1,10 +1,11 @@
-"""Tells a prose record of a plan from an instruction to runplan that has the wrong type. It is told runplan's keys."""
+"""Tells a prose record of a plan from an instruction to runplan that has the wrong type. It is told the plan's keys."""
 
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from canary.runplan.core.errors import RunplanError
+from canary.runplan.core.inputs.settings import Money, Settings
 
 _DESCRIBING_KEYS = {"id", "desc", "slug", "version", "acceptance"}  # They only name or describe, as prose does.
 _TEXT_KEYS = {"text", "note", "verbatim", "description", "title", "what", "why", "reason", "path", *_DESCRIBING_KEYS}
@@ -22,9 +23,9 @@ _MOVE_SETTINGS = 'Put a setting of the plan in the record of type "meta", and an
 
 
 class ProseRules:
-    def __init__(self, meta_keys: Iterable[str], task_keys: Iterable[str], setting_keys: Iterable[str]) -> None:
+    def __init__(self, meta_keys: Iterable[str], task_keys: Iterable[str]) -> None:
         homes = {
-            **dict.fromkeys(setting_keys, "runplan.toml"),
+            **dict.fromkeys(Settings.__struct_fields__ + Money.__struct_fields__, "runplan.toml"),
             **dict.fromkeys(task_keys, 'a record of type "task"'),
             **dict.fromkeys(meta_keys, 'the record of type "meta"'),
         }

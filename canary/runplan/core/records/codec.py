@@ -14,7 +14,7 @@ from canary.runplan.core.text import CUT, timestamp
 PAYLOAD_BYTES_MAX = 8192
 _WALL_MS_MAX = 1e14  # In the year 5138. Much later, and `datetime` cannot hold it.
 
-_DECODER: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
+_DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Record)
 _NAMES = frozenset(KINDS.values())
 
 
@@ -95,7 +95,7 @@ def decode(line: bytes) -> Event | None:
 def decode_all(lines: bytes) -> list[Event] | None:
     """Many whole lines at once, which is faster; or None if any of them needs `decode`'s care."""
     try:
-        records: list[Event] = list(_DECODER.decode_lines(lines))
+        records = _DECODER.decode_lines(lines)
     except (ValueError, RecursionError):
         return None
     is_plain = len(records) == lines.count(b"\n") and events.RunStarted not in set(map(type, records))

@@ -3,7 +3,9 @@
 Fields that an older journal may lack default to `None`: missing data is never zero.
 """
 
-from typing import Any, Literal, get_args
+import functools
+import operator
+from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType, field
 from msgspec.structs import asdict, astuple
@@ -425,56 +427,11 @@ class NoteAdded(Event, kw_only=True, frozen=True, tag="note.added"):
     about: str | None = None
 
 
-Record = (
-    RunStarted
-    | RunResumed
-    | RunInterrupted
-    | RunFinished
-    | TaskStarted
-    | SetupPassed
-    | SetupFailed
-    | TaskWaiting
-    | UsageLimited
-    | TaskPaused
-    | TaskRequeued
-    | TaskDone
-    | TaskQuarantined
-    | TaskRecalled
-    | AttemptStarted
-    | AttemptHeartbeat
-    | AttemptUsage
-    | AttemptRateLimit
-    | AttemptTools
-    | ServerFailed
-    | AttemptCompleted
-    | AttemptFailed
-    | ReplyUnmarked
-    | WorkCommitted
-    | WorkIgnored
-    | WorkLeft
-    | WorkMerged
-    | WorkKept
-    | CheckStalled
-    | WorkUnchanged
-    | VerifyRetry
-    | VerifyPassed
-    | VerifyFailed
-    | GatePass
-    | GateFail
-    | GitFailed
-    | FixRung
-    | Decision
-    | BudgetExhausted
-    | ApprovalRequested
-    | ApprovalRecalled
-    | ApprovalRevised
-    | ApprovalGranted
-    | ApprovalClosed
-    | SpendDebited
-    | NoteAdded
-)
-
-KINDS: dict[type[Event], str] = {kind: kind.__struct_config__.tag for kind in get_args(Record)}
+# A class that gives no tag only holds the fields that several kinds share. msgspec tags it with its own name.
+_CLASSES = [value for value in list(globals().values()) if isinstance(value, type) and issubclass(value, Event)]
+_TAGS = {kind: str(kind.__struct_config__.tag) for kind in _CLASSES}
+KINDS = {kind: tag for kind, tag in _TAGS.items() if tag != kind.__name__}
+Record: Any = functools.reduce(operator.or_, KINDS)  # Their union, for msgspec.
 
 _FAILURE_FIELDS = Failure.__struct_fields__[len(Event.__struct_fields__) :]
 

@@ -40,13 +40,11 @@ def secrets_in(environment: Mapping[str, str], extra_names: Iterable[str] = ()) 
 
 def hide(document: str, secrets: Mapping[str, str]) -> str:
     """A JSON document with each secret replaced by its name, for `reveal` to put back from the environment."""
+    if not secrets:
+        return document
     names = {_spelled(value): name for name, value in secrets.items()}
     pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return (
-        re.sub(pattern, lambda match: f"{_NAME_MARK}{_spelled(names[match[0]])}{_NAME_MARK}", document)
-        if names
-        else document
-    )
+    return re.sub(pattern, lambda match: f"{_NAME_MARK}{_spelled(names[match[0]])}{_NAME_MARK}", document)
 
 
 def reveal(document: str, environment: Mapping[str, str]) -> str:

@@ -4,11 +4,11 @@ Every kind has lines, so none can be silent. A `detail` decision is printed with
 """
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 from canary.runplan.core import usage_limits
 from canary.runplan.core.records import events as ev
-from canary.runplan.core.settlement import banner
+from canary.runplan.core.settlement import TaskOutcome, banner
 from canary.runplan.core.text import CUT, printable, seconds
 
 Level = Literal["detail", "info", "good", "warn", "error"]
@@ -19,20 +19,7 @@ class Shown(NamedTuple):
     lines: list[str]
 
 
-class Explained(Protocol):
-    @property
-    def failure_class(self) -> str | None: ...
-    @property
-    def cause(self) -> str | None: ...
-    @property
-    def log_path(self) -> str | None: ...
-    @property
-    def log_tail(self) -> str | None: ...
-    @property
-    def log_tail_cut(self) -> bool: ...
-
-
-def failure_block(task_id: str, failure: Explained) -> list[str]:
+def failure_block(task_id: str, failure: ev.Failure | TaskOutcome) -> list[str]:
     """Three lines. A missing field costs its own line, never the block."""
     lines = [f"task {task_id} blocked: {_why(failure)}"]
     if failure.log_path:
@@ -49,7 +36,7 @@ def heartbeat_edge(stalled: frozenset[str | None], beat: ev.AttemptHeartbeat) ->
     return stalled ^ {beat.attempt_id}, True
 
 
-def _why(failure: Explained) -> str:
+def _why(failure: ev.Failure | TaskOutcome) -> str:
     return (failure.failure_class or "unknown") + (f" ({failure.cause})" if failure.cause else "")
 
 
@@ -62,21 +49,22 @@ def _info_default(record: ev.Event) -> Shown:
     return _line("info", f"{record.__struct_config__.tag} {getattr(record, 'task_id', '')}".rstrip())
 
 
-def _failed(what: str) -> Callable[[ev.Failure], Shown]:
-    return lambda r: _line("warn", f"task {r.task_id} {what or r.phase} failed: {_why(r)}")
+def _failed(r: ev.Failure) -> Shown:
+    what = "git" if isinstance(r, ev.GitFailed) else r.phase
+    lines = [f"task {r.task_id} {what} failed: {_why(r)}"]
+    if isinstance(r, ev.SetupFailed | ev.VerifyFailed | ev.GateFail) and r.hint:
+        lines.append(f"hint: {r.hint}")
+    return Shown("warn", lines)
 
 
-def _check_failed(r: ev.SetupFailed | ev.VerifyFailed | ev.GateFail) -> Shown:
-    hint = [f"hint: {r.hint}"] if r.hint else []
-    return Shown("warn", [f"task {r.task_id} {r.phase} failed: {_why(r)}", *hint])
-
-
-def _check_stalled(r: ev.CheckStalled) -> Shown:
+def _stall(r: ev.AttemptHeartbeat | ev.CheckStalled) -> Shown:
+    who, silence = f"task {r.task_id}", f"no output for {seconds(r.idle_ms or 0)}"
+    if isinstance(r, ev.CheckStalled):
+        who, silence = f"{who} {r.phase}", f"{silence} from `{r.command}`"
     if not r.stalled:
-        return _line("info", f"task {r.task_id} {r.phase} is active again")
+        return _line("info", f"{who} is active again")
     last = f"; its last line: {r.last_line}" if r.last_line else ""
-    silence = f"no output for {seconds(r.idle_ms or 0)} from `{r.command}`"
-    return _line("warn", f"task {r.task_id} {r.phase} stalled: {silence}{last}")
+    return _line("warn", f"{who} stalled: {silence}{last}")
 
 
 def _usage_limited(r: ev.UsageLimited) -> Shown:
@@ -92,13 +80,8 @@ def _left(r: ev.WorkLeft) -> Shown:
     return _line("warn", f"task {r.task_id} left work {r.place}, which will not land; to get it: {r.command}")
 
 
-def _heartbeat(r: ev.AttemptHeartbeat) -> Shown:
-    if r.waits_for:
-        return _line("info", f"task {r.task_id} waits for {r.waits_for}")
-    if not r.stalled:
-        return _line("info", f"task {r.task_id} is active again")
-    last = f"; its last line: {r.last_line}" if r.last_line else ""
-    return _line("warn", f"task {r.task_id} stalled: no output for {seconds(r.idle_ms or 0)}{last}")
+def _waits(r: ev.TaskWaiting | ev.AttemptHeartbeat) -> Shown:
+    return _line("info", f"task {r.task_id} waits for {r.waits_for}")
 
 
 def _completed(r: ev.AttemptCompleted) -> Shown:
@@ -139,8 +122,8 @@ POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
     ),
     ev.TaskStarted: lambda r: _line("detail", f"task {r.task_id} works on branch {r.branch}"),
     ev.SetupPassed: lambda r: _line("detail", f"task {r.task_id} setup passed: {_commands(r.checks)}"),
-    ev.SetupFailed: _check_failed,
-    ev.TaskWaiting: lambda r: _line("info", f"task {r.task_id} waits for {r.waits_for}"),
+    ev.SetupFailed: _failed,
+    ev.TaskWaiting: _waits,
     ev.UsageLimited: _usage_limited,
     ev.TaskPaused: lambda r: _line("info", f"task {r.task_id} is paused, and waits for {r.waits_for}"),
     ev.TaskRequeued: lambda r: _line("info", f"task {r.task_id} is queued again"),
@@ -148,27 +131,27 @@ POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
     ev.TaskQuarantined: _blocked,
     ev.TaskRecalled: _blocked,
     ev.AttemptStarted: lambda r: _line("info", f"task {r.task_id} {r.phase} started: {r.agent} as {r.attempt_id}"),
-    ev.AttemptHeartbeat: _heartbeat,
+    ev.AttemptHeartbeat: lambda r: _waits(r) if r.waits_for else _stall(r),
     ev.AttemptUsage: lambda r: _line("detail", f"task {r.task_id} wrote {r.usage.output_tokens} tokens"),
     ev.AttemptRateLimit: _rate_limit,
     ev.AttemptTools: lambda r: _line("detail", f"task {r.task_id} has {r.tool_count} tools from {r.server}"),
     ev.ServerFailed: lambda r: _line("warn", f"task {r.task_id} goes without MCP server {r.server}: {r.cause}"),
     ev.AttemptCompleted: _completed,
-    ev.AttemptFailed: _failed(""),
+    ev.AttemptFailed: _failed,
     ev.ReplyUnmarked: lambda r: _line("detail", f"task {r.task_id} replied without a STATUS line"),
     ev.WorkCommitted: lambda r: _line("detail", f"task {r.task_id} is at commit {r.commit}"),
     ev.WorkIgnored: _ignored,
     ev.WorkLeft: _left,
     ev.WorkMerged: lambda r: _line("detail", f"task {r.task_id} is merged with {r.onto}, and is checked again"),
     ev.WorkKept: lambda r: _line("info", f"to get the work of task {r.task_id}: {r.command}"),
-    ev.CheckStalled: _check_stalled,
-    ev.WorkUnchanged: _failed(""),
+    ev.CheckStalled: _stall,
+    ev.WorkUnchanged: _failed,
     ev.VerifyRetry: lambda r: _line("detail", f"task {r.task_id} is verified again"),
     ev.VerifyPassed: lambda r: _line("detail", f"task {r.task_id} verify passed: {_commands(r.checks)}"),
-    ev.VerifyFailed: _check_failed,
+    ev.VerifyFailed: _failed,
     ev.GatePass: lambda r: _line("detail", f"task {r.task_id} gate passed: {_commands(r.checks)}"),
-    ev.GateFail: _check_failed,
-    ev.GitFailed: _failed("git"),
+    ev.GateFail: _failed,
+    ev.GitFailed: _failed,
     ev.FixRung: lambda r: _line("detail", f"task {r.task_id} is on rung {r.rung} of the fix ladder"),
     ev.Decision: lambda r: _line("info", f"task {r.task_id} next: {r.action}, because {r.why}"),
     ev.BudgetExhausted: lambda r: _line("warn", f"task {r.task_id} is out of budget: {r.cause}"),

@@ -1,7 +1,7 @@
 """What the API shows of a run, folded one record at a time. Missing data is `None`, never zero."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 from msgspec import Struct, field
@@ -32,17 +32,20 @@ class Segment(Struct, kw_only=True, rename="camel"):
     task_id: str
     attempt_id: str | None
     agent_id: str | None
-    phase: str | None
-    status: SegmentStatus
-    started_at: str | None
-    t0: int | None
-    active_t0: int | None
+    phase: str | None = None
+    status: SegmentStatus = "running"
+    started_at: str | None = None
+    t0: int | None = None
+    active_t0: int | None = None
     journal_seq: int | None
     duration_ms: int | None = None
     failure_class: str | None = None
     note: str | None = None
     rung: int | None = None  # The rung of the fix ladder that it is the work of.
     retry: int | None = None  # Which of its task's retries it belongs to, counted from 1.
+
+
+_SegmentT = TypeVar("_SegmentT", bound=Segment)
 
 
 class ServerView(Struct, rename="camel"):
@@ -155,7 +158,7 @@ class View(Struct):
             self._apply_other(record)
 
     def _resume(self, record: ev.RunResumed) -> None:
-        """runplan before is known to have run up to its last record, and no longer."""
+        """The process before it is known to have run up to its last record, and no longer."""
         for attempt in self.attempts.values():
             if attempt.status == "running":
                 attempt.status, attempt.duration_ms = "lost", self._until_last_record_ms(attempt)
@@ -199,12 +202,12 @@ class View(Struct):
     def _apply_other(self, record: ev.Event) -> None:
         match record:
             case ev.SetupPassed() | ev.SetupFailed():
-                self._add_checks(record, "setup")
+                self._add_commands(record, "setup")
             case ev.VerifyPassed() | ev.VerifyFailed():
-                self._add_checks(record, "verify")
+                self._add_commands(record, "verify")
             case ev.GatePass() | ev.GateFail():
                 self.gates.append(record)
-                self._add_checks(record, "gate")
+                self._add_commands(record, "gate")
             case ev.Decision():
                 self.decisions.append(record)
                 self.of_task(record.task_id).apply_decision(record)
@@ -233,11 +236,15 @@ class View(Struct):
             for server in last.mcp_servers or ():
                 server.tools = None
 
-    def _add(self, segment: Segment) -> None:
-        own = self.of_task(segment.task_id)
+    def _add(self, kind: type[_SegmentT], record: ev.AttemptEvent) -> _SegmentT:
+        own, attempt_id = self.of_task(record.task_id), record.attempt_id
+        segment = kind(
+            task_id=record.task_id, attempt_id=attempt_id, agent_id=attempt_id, journal_seq=record.seq or None
+        )
         segment.rung, segment.retry = own.rung, own.retry
         own.segments.append(segment)
         self.segments.append(segment)
+        return segment
 
     def _key(self, record: ev.AttemptEvent, starts: bool = False) -> Key:
         """The record's attempt, made if it is new. A record with no id belongs to its task's latest."""
@@ -246,39 +253,20 @@ class View(Struct):
         if not record.attempt_id and not starts:
             key = next(reversed(self.of_task(task_id).attempts), key)
         if key not in self.attempts:
-            self.attempts[key] = Attempt(
-                task_id=task_id,
-                attempt_id=record.attempt_id,
-                agent_id=record.attempt_id,
-                phase=None,
-                status="running",
-                started_at=None,
-                t0=None,
-                active_t0=None,
-                journal_seq=record.seq or None,
-            )
-            self._add(self.attempts[key])
+            self.attempts[key] = self._add(Attempt, record)
             self.of_task(task_id).attempts.append(key)
         return key
 
-    def _add_checks(self, record: _RoundOfCommands, phase: str) -> None:
+    def _add_commands(self, record: _RoundOfCommands, phase: str) -> None:
         if record.duration_ms is None and not isinstance(record, ev.Failure):
             return  # No command ran.
-        ended_ms = wall_ms_of(record.ts)
-        began_ms = None if ended_ms is None else max(ended_ms - (record.duration_ms or 0), self._began_ms or 0)
-        segment = Segment(
-            task_id=record.task_id,
-            attempt_id=record.attempt_id,
-            agent_id=record.attempt_id,
-            phase=phase,
-            status="done",
-            started_at=None if began_ms is None else timestamp(began_ms),
-            t0=self._since_start(began_ms),
-            active_t0=self._active_ms(began_ms),
-            journal_seq=record.seq or None,
-        )
+        segment = self._add(Segment, record)
+        segment.phase = phase
+        if (ended_ms := wall_ms_of(record.ts)) is not None:
+            began_ms = max(ended_ms - (record.duration_ms or 0), self._began_ms or 0)
+            segment.started_at = timestamp(began_ms)
+            segment.t0, segment.active_t0 = self._since_start(began_ms), self._active_ms(began_ms)
         _close(segment, record)
-        self._add(segment)
 
     def _since_start(self, wall_ms: int | None) -> int | None:
         return None if wall_ms is None or self._began_ms is None else wall_ms - self._began_ms
@@ -374,9 +362,9 @@ def _note_server(attempt: Attempt, record: ev.AttemptTools | ev.ServerFailed) ->
         server.tools = None if attempt.superseded else record.tools
 
 
-def _close(segment: Segment, record: ev.AttemptEvent) -> None:
-    segment.duration_ms = getattr(record, "duration_ms", None)
+def _close(segment: Segment, record: _RoundOfCommands | ev.AttemptCompleted | ev.AttemptFailed) -> None:
+    segment.duration_ms = record.duration_ms
     if isinstance(record, ev.Failure):
         segment.status, segment.failure_class, segment.note = "failed", record.failure_class, record.cause
     else:
-        segment.status, segment.note = "done", getattr(record, "note", None)
+        segment.status, segment.note = "done", record.note if isinstance(record, ev.AttemptCompleted) else None
