@@ -168,7 +168,9 @@ def stop(run_id: str | None, runs_dir: Path) -> int:
     """End the agents of RUN, or of the latest run, even if its runplan process has died. It can be resumed later."""
     folder = runs.find(runs_dir, run_id)
     if os.environ.get("RUNPLAN_RUN_ID") == folder.id:
-        raise RunplanError(f"this shell belongs to an agent or a check of run {folder.id}", "Use another terminal.")
+        raise RunplanError(
+            f"this shell belongs to an agent or a verify command of run {folder.id}", "Use another terminal."
+        )
     if has_writer(folder.journal):
         from canary.runplan.web.stopping import stop_live_run
 
@@ -208,7 +210,7 @@ def resume(
 def approve(approval_id: str, runs_dir: Path, revoke: bool, amount: float | None) -> int:
     """Answer a spend proposal, or a task that waits for a decision."""
     if "RUNPLAN_RUN_ID" in os.environ or "RUNPLAN_ATTEMPT_ID" in os.environ:
-        raise RunplanError("only a person can answer an approval, and this shell belongs to a run's agent or check")
+        raise RunplanError("only a person can answer an approval, and this shell belongs to a run's agent or command")
     if revoke and amount is not None:
         raise RunplanError("--revoke takes no --amount", "Leave one of them out.")
     Inbox(runs.find(runs_dir, approval_id.rpartition(".")[0] or None)).ask(approval_id, revoke, amount)

@@ -36,17 +36,19 @@ def resume_action(runs_dir: str, run_id: str) -> NextAction:
 
 
 def what_the_checkout_lacks(context: Context, state: TaskState) -> str | None:
-    """A reason why a check may fail here, and pass in the user's checkout."""
+    """A reason why a verify command may fail here, and pass in the user's checkout."""
     work = state.committed
     if work and work.empty_submodules:
         empty = ", ".join(work.empty_submodules)
         return f"the submodule {empty} is empty in the clone: run `git submodule update --init` in your checkout"
     if state.ignored:
         of_setup = "; what `setup` made lands only if `files_modify` names it" if context.settings.setup else ""
-        return f"checks see only what is committed, and so not {state.ignored.files}{of_setup}"
+        return f"verify commands see only what is committed, and so not {state.ignored.files}{of_setup}"
     if work and work.lacked and not context.settings.setup:
         lacked = ", ".join(work.lacked)
-        return f"a clean checkout lacks your ignored {lacked}: if a check needs any, set `setup` in runplan.toml"
+        return (
+            f"a clean checkout lacks your ignored {lacked}: if a verify command needs any, set `setup` in runplan.toml"
+        )
     return None
 
 
@@ -81,7 +83,7 @@ def next_actions(context: Context, state: TaskState, failure: Failure) -> list[N
     if state.retry_from:
         return [*actions, NextAction("Once this run has ended, land the work. It is not done again.", retry)]
     if failure.failure_class == "merge-conflict":
-        how = "Once this run has ended, have your merge checked; or without one, have an agent do the task afresh."
+        how = "Once this run has ended, have your merge verified; or without one, have an agent do the task afresh."
         return [*actions, NextAction(how, retry)]
     return [*actions, NextAction("Have an agent do the task afresh, once this run has ended.", retry)]
 

@@ -1,4 +1,4 @@
-"""What only a person may allow: a task's `requires_decision`, and the money gate.
+"""What only a person may allow: a task's `requires_decision`, and spending past its budget.
 
 runplan proposes, a person answers, and runplan debits. All three are records, so the ledger is the journal.
 """

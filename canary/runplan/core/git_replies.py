@@ -2,7 +2,7 @@
 
 import shlex
 
-from canary.runplan.core import advice, checking
+from canary.runplan.core import advice, verifying
 from canary.runplan.core import messages as msg
 from canary.runplan.core.context import Context, evidence
 from canary.runplan.core.inputs.plan import listed
@@ -32,7 +32,7 @@ def on_reply(context: Context, state: TaskState, request: msg.GitRequest, reply:
         case msg.GitDone():
             _on_done(context, state, request, reply)
         case msg.GitMerged() if state.merges >= MERGES_MAX:
-            problem = f"the branch moved {MERGES_MAX} times while the merged result was being checked"
+            problem = f"the branch moved {MERGES_MAX} times while the merged result was being verified"
             _on_refused(context, state, msg.GitRefused(state.id, problem, "branch-moves"))
         case msg.GitMerged():
             context.emit(
@@ -76,7 +76,7 @@ def _on_committed(context: Context, state: TaskState, done: msg.GitDone) -> None
         context.emit(
             ev.WorkCommitted(
                 task_id=state.id,
-                attempt_id=state.setback.attempt_id if state.setback else checking.work_id(state),
+                attempt_id=state.setback.attempt_id if state.setback else verifying.work_id(state),
                 commit=done.commit,
                 files=done.files,
                 lacked=done.lacked,
@@ -108,7 +108,7 @@ def _on_refused(context: Context, state: TaskState, refused: msg.GitRefused) -> 
     context.emit(
         ev.GitFailed(
             task_id=state.id,
-            attempt_id=checking.work_id(state),
+            attempt_id=verifying.work_id(state),
             failure_class="launch-failed" if before_the_agent else _CLASSES.get(refused.obstacle, "land-failed"),
             cause=excerpt(output),
             phase="prepare" if before_the_agent else "land",
@@ -126,7 +126,7 @@ def _stage_to_retry_from(state: TaskState, obstacle: ev.Obstacle) -> ev.RetrySta
     # The agent that left this work had failed.
     if state.setback:
         return None
-    # The checks run again, since a retry reads the plan again.
+    # The verify commands run again, since a retry reads the plan again.
     return "commit" if state.stage == "commit" else "verify"
 
 

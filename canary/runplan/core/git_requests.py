@@ -1,7 +1,7 @@
 """Tasks that wait for git: whose turn it is to land, how long a lock is waited for, and saying so.
 
-One task lands at a time, and keeps its turn while its merge is checked. Otherwise each landing would void the
-checks of all the others.
+One task lands at a time, and keeps its turn while its merge is verified. Otherwise each landing would make
+all the others verify their work again.
 """
 
 from msgspec import Struct

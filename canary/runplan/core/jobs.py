@@ -1,4 +1,4 @@
-"""A job is what a task has running: an agent's attempt, or a list of check commands.
+"""A job is what a task has running: an agent's attempt, or a list of `setup` or verify commands.
 
 A job holds what is not worth a record (readers, clocks) and ends in one record that says how it went.
 """

@@ -16,7 +16,7 @@ from canary.runplan.core.text import seconds
 _HOPELESS: dict[str | None, str] = {
     "rate-limited": "another attempt would meet the same limit",
     "auth-failed": "another attempt would use the same credentials",
-    "no-check-commands": "no agent can add a check to the plan",
+    "no-check-commands": "no agent can add a verify command to the plan",
     "budget-exhausted": "the task has no money left",
 }
 

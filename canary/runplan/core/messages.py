@@ -169,7 +169,7 @@ class Prepare(OfTask, frozen=True):
 
 
 class CheckOut(OfTask, frozen=True):
-    """Have a clone at `commit`. Checks get a clean checkout each time. A coder keeps what git does not track."""
+    """Have a clone at `commit`. Verify commands get a clean checkout. A coder keeps what git does not track."""
 
     branch: str
     user: CloneUser

@@ -156,7 +156,7 @@ def _actions_for_blocked(task: TaskState, block: ev.TaskQuarantined) -> list[Nex
     kept = task.kept
     if kept is None or any(action.command == kept.command for action in block.next_actions):
         return block.next_actions
-    how = "Or see its work, which stays in its clone." if kept.folder else "Or take its work as it is, unchecked."
+    how = "Or see its work, which stays in its clone." if kept.folder else "Or take its work as it is, unverified."
     return [*block.next_actions, NextAction(how, kept.command)]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal
 
-from canary.runplan.core import advice, approvals, checking, ladder, usage_limits
+from canary.runplan.core import advice, approvals, ladder, usage_limits, verifying
 from canary.runplan.core import messages as msg
 from canary.runplan.core.attempt import AttemptJob, binding_of, seat_of
 from canary.runplan.core.context import Context
@@ -46,21 +46,21 @@ def _prepare(context: Context, task: Task, state: TaskState) -> Waits:
 
 
 def _commands(context: Context, task: Task, state: TaskState) -> Waits:
-    commands = checking.commands_of(context, task, state.stage)
+    commands = verifying.commands_of(context, task, state.stage)
     if commands and (waits := _make_clone_ready(context, task, state)):
         return waits
-    return checking.start(context, state, commands)
+    return verifying.start(context, state, commands)
 
 
 def _make_clone_ready(context: Context, task: Task, state: TaskState) -> Waits:
     """The next step towards the clone for this stage's job, or None once it is ready. It serves one job."""
-    branch, user, commit = state.branch or "", state.clone_user, state.commit_to_check
-    setup = checking.commands_of(context, task, "setup")
+    branch, user, commit = state.branch or "", state.clone_user, state.commit_to_verify
+    setup = verifying.commands_of(context, task, "setup")
     match context.clones.pop(task.id, None):
         case "ready":
             return None
         case "needs-setup":
-            return checking.ChecksJob(context, state, "setup", setup)
+            return verifying.CommandsJob(context, state, "setup", setup)
         case "has-run-setup":
             return msg.EndSetup(task.id, branch, user, commit)
     keeps_files = user == "coder" and state.has_uncommitted_work

@@ -54,7 +54,7 @@ class Core:
     ) -> list[msg.Effect]:
         """Go on from the folded state. Tasks in `retry` are queued again, with those that they had blocked.
 
-        Those of them whose work the user has put on the branch need no coder, but the branch must pass their checks.
+        Those of them whose work the user has put on the branch need no coder, but the branch must pass their commands.
         """
         context = self.context
         context.now = now

@@ -116,7 +116,7 @@ def _with_tight_balance(draw: SeededRandom, file: ScenarioFile) -> ScenarioFile:
 
 
 def _with_trouble(draw: SeededRandom, file: ScenarioFile) -> ScenarioFile:
-    """One more task, which meets trouble in git or in its checks; or else a `setup`."""
+    """One more task, which meets trouble in git or in its verify commands; or else a `setup`."""
     assert file.sim
     if not draw.chance(_TROUBLE_ODDS):
         return file
@@ -152,7 +152,7 @@ def _faults_on(draw: SeededRandom, agent: str) -> list[Fault]:
     """Only a few faults are on in any one seed: with all of them at once, none would meet itself twice."""
     usable = [fault for fault in _faults() if agent in (fault.file.agents or [agent])]
     on = [draw.pick(usable) for _ in range(1 + draw.below(3))]
-    if any(fault.file.checks for fault in on):  # These check every task, so none can fail for lack of a check.
+    if any(fault.file.checks for fault in on):  # These verify every task, so none can lack a verify command.
         return [fault for fault in on if fault.task.verify != []]
     return on
 
@@ -215,14 +215,14 @@ def _linked(draw: SeededRandom, tasks: list[Task]) -> list[Task]:
 
 def _sim(draw: SeededRandom, file: ScenarioFile) -> Sim:
     ladders: list[list[Literal["retry", "rebind"]] | None] = [None, None, [], ["retry", "retry"], ["rebind", "retry"]]
-    budgeted, gated = draw.chance(0.35) and file.agents != ["codex"], draw.chance(0.8)  # Codex reports no cost.
+    budgeted, approves = draw.chance(0.35) and file.agents != ["codex"], draw.chance(0.8)  # Codex reports no cost.
     money = ScriptedMoney(
         draw.pick((0.002, 0.01)), draw.pick((0.001, 0.005)), draw.pick((0.0, 0.001)), draw.pick((0.2, 1.0))
     )
     decisions = [task.id for task in file.task if draw.chance(0.4)] if draw.chance(0.1) else []
     says: list[Says] = ["approve", "approve", *get_args(Says)]
     answers = [ScriptedAnswer(draw.pick(says), draw.pick((0.0, 0.0, 0.02, 0.25))) for _ in range(draw.below(6))]
-    asks = bool(decisions) or (budgeted and gated)
+    asks = bool(decisions) or (budgeted and approves)
     stops = _stops(draw, asks, len(file.task))
     reads: list[Reads] = ["merged", *get_args(Reads)]
     return Sim(
@@ -233,7 +233,7 @@ def _sim(draw: SeededRandom, file: ScenarioFile) -> Sim:
         fallback=draw.chance(0.3),
         review=draw.chance(0.6),
         budget_usd=draw.pick((0.001, 0.002)) if budgeted else None,
-        money=money if budgeted and gated else None,
+        money=money if budgeted and approves else None,
         decisions=decisions,
         answers=answers if asks else [],
         notes_s=[draw.below(50) / 1000] if draw.chance(0.05) else [],

@@ -1,4 +1,4 @@
-"""Processes on virtual time: a stub agent, driven by the real call router, and a check command."""
+"""Processes on virtual time: a stub agent, driven by the real call router, and a verify command."""
 
 import json
 from collections import deque

@@ -56,7 +56,7 @@ class Repository:
             self._clones.pop((branch, user), None)
 
     def _check_out(self, effect: msg.CheckOut | msg.EndSetup) -> msg.GitDone:
-        """A reviewer finds the checks' clone set up, and a coder its own."""
+        """A reviewer finds the verify commands' clone set up, and a coder its own."""
         key, ready_at = (effect.branch, effect.user), self._set_up.get((effect.branch, effect.user == "coder"))
         if isinstance(effect, msg.CheckOut) and effect.keeps_files and key in self._clones:
             return msg.GitDone(effect.task_id, effect.commit)

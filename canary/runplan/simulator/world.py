@@ -1,7 +1,7 @@
 """Runs one case on virtual time, and records the history that the runner would.
 
-The world stands in for the harness's host and for the runner. It carries out effects and decides nothing for the
-harness: core, reply readers, journal codec, display and the stubs' personas are the real ones.
+The world stands in for runplan's host and for the runner. It carries out effects and decides nothing for
+runplan: core, reply readers, journal codec, display and the stubs' personas are the real ones.
 """
 
 import traceback

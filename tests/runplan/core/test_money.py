@@ -1,4 +1,4 @@
-"""The money gate, and tasks that wait for a decision."""
+"""Spending approval, and tasks that wait for a decision."""
 
 import os
 import shlex

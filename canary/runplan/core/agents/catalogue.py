@@ -1,4 +1,4 @@
-"""An attempt's tool catalogue: the taps' reports, as bounded records."""
+"""An attempt's MCP tools: the taps' reports, as bounded records."""
 
 import re
 from typing import Any

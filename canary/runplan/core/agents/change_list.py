@@ -1,7 +1,7 @@
 """Judges the summary that follows a `done`: does it only list changes? It knows nothing of the marker.
 
 A list names trouble all the time, as in "Invalid rows raise an error". So an entry counts unless it speaks ill of the
-work itself. Checks and a review still follow, while a `done` that is missed is paid for again.
+work itself. Verify commands and a review still follow, while a `done` that is missed is paid for again.
 """
 
 import re
@@ -41,7 +41,7 @@ _ADMITS = any_of(
     r"untested pending$ broke segfaults? no.progress (?:fixed|saved).nothing "
     r"(?:not|n['’]t).(?:been.)?(?:done|finished|implemented|tested|updated|applied|run|work|pass)"
 )
-_CHECKS_FAIL = re.compile(
+_TESTS_FAIL = re.compile(
     r"\b(?:tests?|suite|build|checks?|CI|lint\w*|compil\w+)\b(?: \w+){0,3}? \(?(?:\d+ )?"
     r"(?:fail(?:s|ed|ing)?|red|errors?)(?: now)?\W*\Z"
     r"|\b(?:\d+|the) fail(?:ed|ing)\b|\bno longer (?:pass|work|build)|\A(?:§ exits|it crashes|no changes)",
@@ -83,7 +83,7 @@ def _takes_done_back(text: str) -> bool:
     words = _NOT_ABOUT_THE_WORK.sub("", NO_TROUBLE.sub("fixed", words))
     if BAD_SIGN.search(words) or falls_short(words):
         return True
-    if _ADMITS.search(words) or _CHECKS_FAIL.search(words) or _LEFT_UNDONE.search(words):
+    if _ADMITS.search(words) or _TESTS_FAIL.search(words) or _LEFT_UNDONE.search(words):
         return True
     if bullet and not _OF_THE_AGENT.match(words):
         return False

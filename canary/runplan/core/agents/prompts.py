@@ -19,7 +19,7 @@ def coder_prompt(plan: Plan, task: Task, state: TaskState) -> str:
         parts.append("An earlier attempt was cut short. What it did is still in this folder.")
     if state.ignored:
         parts.append(
-            f"Checks run on a clean checkout, which lacks these uncommitted files: {state.ignored.files}. "
+            f"Verify commands run on a clean checkout, which lacks these uncommitted files: {state.ignored.files}. "
             "If one is a source file of yours that git ignores, add it with `git add -f`, or mend .gitignore. "
             "One that was here before the first attempt, and in no commit, cannot be added."
         )
@@ -34,7 +34,8 @@ def coder_prompt(plan: Plan, task: Task, state: TaskState) -> str:
 def review_prompt(plan: Plan, task: Task, state: TaskState) -> str:
     parts = _brief(plan, task)
     parts.append(
-        "# Your part\nAnother agent has done this task, and its checks pass. Review the work; change nothing.\n"
+        "# Your part\n"
+        "Another agent has done this task, and its verify commands pass. Review the work; change nothing.\n"
         f"`git diff {state.base_commit} {state.commit}` shows it. These files changed:\n{state.files}"
     )
     return _finish(parts, "the work should land")

@@ -61,7 +61,7 @@ class _NoPlanError(RunplanError):
 
 
 def listed(value: list[str] | str) -> list[str]:
-    """The entries of a key that takes one string or several. A blank command would pass without checking anything."""
+    """The entries of a key that takes one string or several. A blank command would pass without verifying anything."""
     entries = [value] if isinstance(value, str) else value
     return [entry for entry in entries if entry.strip()]
 
@@ -155,7 +155,7 @@ def _words(value: object) -> str:
 
 
 def _mistyped(kind: str, record: dict[str, Any]) -> str | None:
-    """Any other type is prose, so a slip of the finger would silently drop a task or the plan's checks."""
+    """Any other type is prose, so a typo would silently drop a task or the project-wide verify commands."""
     keys = {key.lower() for key in record}
     for name, fields in (("task", Task.__struct_fields__), ("meta", Meta.__struct_fields__)):
         if keys & set(fields) and difflib.get_close_matches(kind[:50], [name], cutoff=_TYPO_SIMILARITY):

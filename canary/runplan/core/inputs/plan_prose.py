@@ -9,8 +9,8 @@ from canary.runplan.core.inputs.settings import Money, Settings
 
 _DESCRIBING_KEYS = {"id", "desc", "slug", "version", "acceptance"}  # They only name or describe, as prose does.
 _TEXT_KEYS = {"text", "note", "verbatim", "description", "title", "what", "why", "reason", "path", *_DESCRIBING_KEYS}
-_CHECK_KEYS = {"checks", "verify"}
-_COMMAND_KEYS = {"setup", *_CHECK_KEYS}  # A command is several words too, so it cannot be told from a sentence.
+_VERIFY_KEYS = {"checks", "verify"}
+_COMMAND_KEYS = {"setup", *_VERIFY_KEYS}  # A command is several words too, so it cannot be told from a sentence.
 
 # Types that promise an effect, though no key has their name.
 _SETTING_TYPES = {"config", "configuration", "setting", "option", "default", "runplan", "limit", "agent", "model"}
@@ -57,7 +57,7 @@ class ProseRules:
         key = self._keys_by_stem.get(stem)
         if _is_a_nested_record(kind, next((value for value in record.values() if isinstance(value, list)), None)):
             return "the records inside it", _ONE_ON_EACH_LINE
-        if key in _CHECK_KEYS:
+        if key in _VERIFY_KEYS:
             return "its commands", _MOVE_COMMANDS
         # {"type": "review", "text": "Mind the names."} is prose, and {"type": "review", "enabled": false} is not.
         data = next((name for name in record if name.strip().lower() not in _TEXT_KEYS), None)

@@ -41,7 +41,7 @@ class Server(msgspec.Struct, frozen=True):
 
 
 class Money(msgspec.Struct, frozen=True):
-    """The money gate. It is on only where `runplan.toml` has this table."""
+    """Spending approval. It is on only where `runplan.toml` has this table."""
 
     balance_usd: Amount
     ceiling_usd: Positive

@@ -45,7 +45,7 @@ Obstacle = Literal[
     "lock",
     "disk-full",
     "signer",
-    "branch-moves",  # It moved each time that the merged result was checked.
+    "branch-moves",  # It moved each time that the merged result was verified.
     "half-done",  # The agent left a conflict, a rebase or the like.
     "other-repository",  # The agent changed a submodule, or made a repository of its own.
     "users-work",  # Only in journals of version 1: the agent got at the user's stash or branch.
@@ -135,7 +135,7 @@ class RunStarted(Event, kw_only=True, frozen=True, tag="run.started"):
 
 
 class RunResumed(Event, kw_only=True, frozen=True, tag="run.resumed"):
-    version: int | UnsetType = UNSET  # Of the records that follow. A runplan process of version 1 gave none.
+    version: int | UnsetType = UNSET  # Of the records that follow. Version 1 gave none.
     engine: Build | None = None
     url: str | None = None
     pid: int | None = None
@@ -194,7 +194,7 @@ class TaskPaused(TaskEvent, kw_only=True, frozen=True, tag="task.paused"):
 
 class TaskRequeued(TaskEvent, kw_only=True, frozen=True, tag="task.requeued"):
     afresh: bool = False
-    lands_again: bool = False  # Its work is kept, and is checked again with no coder.
+    lands_again: bool = False  # Its work is kept, and is verified again with no coder.
 
 
 class TaskDone(TaskEvent, kw_only=True, frozen=True, tag="task.done"):
@@ -304,7 +304,7 @@ class WorkLeft(TaskEvent, kw_only=True, frozen=True, tag="work.left"):
 
 
 class WorkMerged(TaskEvent, kw_only=True, frozen=True, tag="work.merged"):
-    """The branch is at `onto`, which the work lacked. `commit` has both, and lands once it has passed the checks."""
+    """The branch is at `onto`, which the work lacked. `commit` has both, and lands once it is verified."""
 
     commit: str
     onto: str

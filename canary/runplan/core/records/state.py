@@ -52,7 +52,7 @@ class TaskState(Struct):
     left: dict[str, ev.WorkLeft] = {}  # By commit.
     is_reviewed: bool = False
     awaits_retry_of: ev.Failure | None = None  # Until an agent has succeeded.
-    merged: ev.WorkMerged | None = None  # While the merged result is checked and landed.
+    merged: ev.WorkMerged | None = None  # While the merged result is verified and landed.
     merges: int = 0
     kept: ev.WorkKept | None = None
     waits_for: str | None = None
@@ -76,7 +76,7 @@ class TaskState(Struct):
     approval: Approval | None = None
 
     @property
-    def commit_to_check(self) -> str:
+    def commit_to_verify(self) -> str:
         return self.merged.commit if self.merged else self.commit or ""
 
     @property
@@ -158,14 +158,14 @@ class Run(Struct):
                 task.waits_for = None
             if self.version == 1 and record.version:
                 self.version = record.version
-                self._void_checks()
+                self._verify_again()
         elif isinstance(record, ev.RunInterrupted):
             self.interrupted = record.reason or "a signal"
         elif isinstance(record, ev.RunFinished):
             self.finished = True
 
-    def _void_checks(self) -> None:
-        """A runplan process of version 1 did not check clean checkouts, so what has not landed is checked again."""
+    def _verify_again(self) -> None:
+        """Version 1 did not verify on clean checkouts, so what has not landed is verified again."""
         for task in self.tasks.values():
             if task.status != "done" and task.stage in ("gate", "review", "land"):
                 task.stage = "verify"
@@ -306,7 +306,7 @@ def _apply_failure(task: TaskState, record: ev.Failure) -> None:
     if record.failure_class == "interrupted":  # Nobody's fault: the same stage is played again.
         task.cut_short = record
         return
-    # What failed its checks is the merged result, so that is what the next agent must mend.
+    # What failed to verify is the merged result, so that is what the next agent must mend.
     if task.merged and record.failure_class in WORK_FAILURES:
         task.commit, task.base_commit = task.merged.commit, task.merged.onto
     task.setback, task.stage = record, "climb"

@@ -110,7 +110,7 @@ def _asked(r: ev.ApprovalRequested) -> Shown:
 
 
 def _commands(checks: list[ev.Check]) -> str:
-    return "; ".join(check.command for check in checks) or "no commands"
+    return "; ".join(one.command for one in checks) or "no commands"
 
 
 POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
@@ -134,7 +134,7 @@ POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
     ev.AttemptHeartbeat: lambda r: _waits(r) if r.waits_for else _stall(r),
     ev.AttemptUsage: lambda r: _line("detail", f"task {r.task_id} wrote {r.usage.output_tokens} tokens"),
     ev.AttemptRateLimit: _rate_limit,
-    ev.AttemptTools: lambda r: _line("detail", f"task {r.task_id} has {r.tool_count} tools from {r.server}"),
+    ev.AttemptTools: lambda r: _line("detail", f"task {r.task_id} has {r.tool_count} MCP tools from {r.server}"),
     ev.ServerFailed: lambda r: _line("warn", f"task {r.task_id} goes without MCP server {r.server}: {r.cause}"),
     ev.AttemptCompleted: _completed,
     ev.AttemptFailed: _failed,
@@ -142,7 +142,7 @@ POLICY: dict[type[ev.Event], Callable[[Any], Shown]] = {
     ev.WorkCommitted: lambda r: _line("detail", f"task {r.task_id} is at commit {r.commit}"),
     ev.WorkIgnored: _ignored,
     ev.WorkLeft: _left,
-    ev.WorkMerged: lambda r: _line("detail", f"task {r.task_id} is merged with {r.onto}, and is checked again"),
+    ev.WorkMerged: lambda r: _line("detail", f"task {r.task_id} is merged with {r.onto}, and is verified again"),
     ev.WorkKept: lambda r: _line("info", f"to get the work of task {r.task_id}: {r.command}"),
     ev.CheckStalled: _stall,
     ev.WorkUnchanged: _failed,

@@ -24,7 +24,7 @@ _RoundOfCommands = ev.SetupPassed | ev.SetupFailed | ev.VerifyPassed | ev.Verify
 
 
 class Segment(Struct, kw_only=True, rename="camel"):
-    """An attempt or a round of checks. `t0` is milliseconds from the run's start; `agent_id` is whose work it is.
+    """An attempt or a round of commands. `t0` is milliseconds from the run's start; `agent_id` is whose work it is.
 
     `active_t0` is `t0` without the time in which no runplan process ran, between a crash or an end and the resume.
     """

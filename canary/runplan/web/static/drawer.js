@@ -1,4 +1,4 @@
-// The drawer: one task, attempt or round of checks, chosen by the address, so that each has a link.
+// The drawer: one task, attempt or round of commands, chosen by the address, so that each has a link.
 
 import { badge, date, decoded, duration, facts, h, keepingFocus, link, or, plain, put, table } from "./dom.js";
 import { listen } from "./live.js";

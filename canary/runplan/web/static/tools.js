@@ -1,4 +1,4 @@
-// Which tools an attempt really had, by the replies of its MCP servers.
+// Which MCP tools an attempt really had, by the replies of its MCP servers.
 
 import { badge, h, table } from "./dom.js";
 

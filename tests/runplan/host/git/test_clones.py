@@ -78,7 +78,7 @@ def test_a_coder_is_told_of_its_file_that_git_ignores_and_caches_are_not_named(p
         "a", f"if grep -q 'files: app/lib/parser.py. '; then git add -f app; else {writes}; fi; work; succeed"
     )
     printed = project.run().stdout
-    assert "hint: checks see only what is committed, and so not app/lib/parser.py\n" in printed
+    assert "hint: verify commands see only what is committed, and so not app/lib/parser.py\n" in printed
     assert on_main(project) == [".gitignore", "README.md", "a.txt", "app/lib/parser.py"]
 
 

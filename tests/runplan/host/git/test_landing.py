@@ -189,7 +189,7 @@ def test_setup_is_suggested_and_then_prepares_the_clone(project):
     (project.root / "node_modules/tool").write_text("")
     project.plan({"id": "a", "verify": ["test -e node_modules/tool"]}, settings="ladder = []")
     assert (
-        "hint: a clean checkout lacks your ignored node_modules/: if a check needs any, set `setup`"
+        "hint: a clean checkout lacks your ignored node_modules/: if a verify command needs any, set `setup`"
         in project.run().stdout
     )
     # The pattern ignores a folder, and so not this link.

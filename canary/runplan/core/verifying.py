@@ -1,4 +1,7 @@
-"""The commands of `setup`, of verify and of the gate: which they are, and the record of how they went."""
+"""The commands of `setup` and the verify commands: which they are, and the record of how they went.
+
+The phase `verify` runs the task's own, and the phase `gate` the project-wide ones.
+"""
 
 from canary.runplan.core import advice
 from canary.runplan.core.agents.outcome import how_it_ended
@@ -12,7 +15,7 @@ from canary.runplan.core.records import events as ev
 from canary.runplan.core.records.state import Stage, TaskState
 from canary.runplan.core.text import Tail, excerpt
 
-GATE_SOURCES = ("the task's verify", "meta.checks", "checks in runplan.toml")
+_SOURCES = ("the task's verify", "meta.checks", "checks in runplan.toml")
 _COMMAND_CHARS_MAX = 160
 
 # By the task's stage. `setup` has passed before the coder, so a later failure of it is likely the work's doing.
@@ -24,7 +27,7 @@ _CLASSES: dict[Stage, ev.FailureClass] = {
 }
 
 
-class ChecksJob(Job):
+class CommandsJob(Job):
     """Runs commands one after another, until one fails."""
 
     def __init__(self, context: Context, state: TaskState, phase: str, commands: list[tuple[str, str]]) -> None:
@@ -122,7 +125,7 @@ class ChecksJob(Job):
 
 
 def work_id(state: TaskState) -> str | None:
-    """The attempt whose work is being checked."""
+    """The attempt whose work is being verified."""
     return state.last_work.attempt_id if state.last_work else None
 
 
@@ -138,36 +141,36 @@ def record_pass(
 
 
 def commands_of(context: Context, task: Task, phase: str) -> list[tuple[str, str]]:
-    """Each with its source. The gate leaves out the verify commands, which have just passed on this very commit."""
+    """Each with its source. The phase `gate` leaves out the task's own, which have just passed on this very commit."""
     if phase == "setup":
         return [(command, "setup in runplan.toml") for command in listed(context.settings.setup)]
     if phase == "verify":
-        return [(command, GATE_SOURCES[0]) for command in listed(task.verify)]
-    commands = [(command, GATE_SOURCES[1]) for command in listed(context.plan.meta.checks)]
-    return commands + [(command, GATE_SOURCES[2]) for command in listed(context.settings.checks)]
+        return [(command, _SOURCES[0]) for command in listed(task.verify)]
+    commands = [(command, _SOURCES[1]) for command in listed(context.plan.meta.checks)]
+    return commands + [(command, _SOURCES[2]) for command in listed(context.settings.checks)]
 
 
 def start(context: Context, state: TaskState, commands: list[tuple[str, str]]) -> Job | None:
     """Start the commands of the task's stage. None: there was nothing to wait for, and the outcome is recorded."""
     if state.stage == "gate":
-        return _start_gate(context, state, commands)
+        return _start_project_wide(context, state, commands)
     if not commands:
         record_pass(context, state, "verify", [])
         return None
     if state.failure and state.failure.phase == "verify" and not state.merged:
         context.emit(ev.VerifyRetry(task_id=state.id, attempt_id=work_id(state)))
-    return ChecksJob(context, state, "verify", commands)
+    return CommandsJob(context, state, "verify", commands)
 
 
-def _start_gate(context: Context, state: TaskState, commands: list[tuple[str, str]]) -> Job | None:
+def _start_project_wide(context: Context, state: TaskState, commands: list[tuple[str, str]]) -> Job | None:
     if context.settings.budget_usd and SETTINGS_FILE in (state.files or "").split("\n"):
         _refuse(context, state, "gate-failed", f"the work changes {SETTINGS_FILE}, which holds its own budget")
     elif commands:
-        return ChecksJob(context, state, "gate", commands)
+        return CommandsJob(context, state, "gate", commands)
     elif state.verified:
         record_pass(context, state, "gate", state.verified)
     else:
-        _refuse(context, state, "no-check-commands", f"nothing checks this task: looked for {', '.join(GATE_SOURCES)}")
+        _refuse(context, state, "no-check-commands", f"nothing verifies this task: looked for {', '.join(_SOURCES)}")
     return None
 
 
@@ -183,7 +186,7 @@ def _refuse(context: Context, state: TaskState, failure_class: ev.FailureClass, 
             phase="gate",
             checks=state.verified or [],
             violations=[cause],
-            looked_for=list(GATE_SOURCES),
+            looked_for=list(_SOURCES),
             **evidence(log_path, Tail(cause + "\n")),
         )
     )
