@@ -82,7 +82,7 @@ def test_no_secret_is_in_a_bundle_or_a_report_and_the_bundle_is_judged_the_same(
     assert (done.returncode, "Round 1 complete. xxxxxx" in done.stdout) == (1, True), done.stdout + done.stderr
     assert leaked(done.stdout, *files, *(data.decode() for data in files.values())) == []
     (bundle,) = (path for path in out.iterdir() if path.is_dir())
-    reads = "".join(chunk["text"] for chunk in json.loads((bundle / "history.json").read_text())["printed"])
+    reads = "".join(chunk["text"] for chunk in json.loads((bundle / "history.json").read_text())["seen"]["printed"])
     assert (leaked(reads), (bundle / "workspace/run.log").exists()) == ([], True)
     assert {stat.S_IMODE(path.stat().st_mode) for path in (bundle, *bundle.rglob("*"))} == {0o600, 0o700}
     judged = run(folder, "repro", bundle, "--judge")
