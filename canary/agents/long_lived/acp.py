@@ -8,7 +8,7 @@ from canary.agents.long_lived.acp_makers import CLAUDE, INTERNAL_ERROR, Maker
 from canary.agents.long_lived.acp_turn import AcpTurn, OpenSession, update
 from canary.agents.long_lived.agent import Cancel, Handler, LongLivedAgent, Reaction, Refused, RequestId, text_of
 from canary.agents.ops import Invocation, Op, ServerCommand
-from canary.agents.persona import Answer, Frame, Sessions, new_id
+from canary.agents.persona import Answer, Frame, Sessions
 
 _PARSE_ERROR, _NO_SUCH_METHOD, _BAD_PARAMS = -32700, -32601, -32602
 
@@ -89,7 +89,7 @@ class AcpAgent(LongLivedAgent):
 
     def _new(self, request_id: RequestId, params: Frame) -> list[Reaction]:
         session = self._opened(params)
-        name = self.new_session(new_id(self.rng))
+        name = self.new_session()
         self._open[name] = session
         # As with the real ones, an update comes outside any turn.
         commands = update(self, name, "available_commands_update", availableCommands=[])

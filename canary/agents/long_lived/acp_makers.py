@@ -44,12 +44,12 @@ def _claude_fails(name: Failure | None, text: str, resets_at: int | None) -> Fai
 
 
 def _gemini_fails(name: Failure | None, text: str, resets_at: int | None) -> FailedTurn:
-    error = refusal(name, f"terminated {text}".rstrip() if name == "cut-stream" else text, resets_at)
+    error = refusal(name, text, resets_at, gemini.WHEN_CUT)
     return FailedTurn({"code": error.status or 500, "message": error.message})
 
 
 def _opencode_fails(name: Failure | None, text: str, resets_at: int | None) -> FailedTurn:
-    error = refusal(name, f"Connection reset by server {text}".rstrip() if name == "cut-stream" else text, resets_at)
+    error = refusal(name, text, resets_at, opencode.WHEN_CUT)
     data = {"service": "session", "errorName": "APIError"}
     return FailedTurn({"code": INTERNAL_ERROR, "message": f"Internal error: {error.message}", "data": data})
 

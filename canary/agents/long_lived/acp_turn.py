@@ -45,10 +45,7 @@ class AcpTurn(Turn):
     def servers(self) -> dict[str, ServerCommand]:
         return self._open.servers
 
-    def say(self, text: str) -> list[Op]:
-        return self._say(text, "\n")
-
-    def _say(self, text: str, end: str) -> list[Op]:
+    def say(self, text: str, end: str = "\n") -> list[Op]:
         self.last_said = text
         self.sessions[self.session].messages.append(("agent", text + end))
         return [self._update("agent_message_chunk", one, content=_text(one)) for one in self.chunks(text + end)]
@@ -101,7 +98,7 @@ class AcpTurn(Turn):
         return [self._update("agent_thought_chunk", content=_text(text))]
 
     def succeed(self, text: str, usage: bool = True) -> list[Op]:
-        ops = self._say(text, "") if text and text != self.last_said else []
+        ops = self.say(text, "") if text and text != self.last_said else []
         self.count_request()
         if not usage:
             return [*ops, self.agent.reply(self.request_id, stopReason="end_turn")]
@@ -115,9 +112,9 @@ class AcpTurn(Turn):
             error = {"code": self._maker.unknown_session_code, "message": f"Session not found: {text or self.session}"}
             return [self.agent.message(id=self.request_id, error=error)]
         failed = self._maker.failed(name, text, self.resets_at)
-        ops = self._say("Hello from", "\n") if name == "cut-stream" else []
+        ops = self.say("Hello from") if name == "cut-stream" else []
         if failed.said:
-            ops += self._say(failed.said, "")
+            ops += self.say(failed.said, "")
         return [*ops, self.agent.message(id=self.request_id, error=failed.error)]
 
     def cancelled(self) -> list[Op]:

@@ -5,12 +5,12 @@ import json
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
 from canary.agents.ops import AwaitAnswer, Exit, Invocation, Op, Send
-from canary.agents.persona import Frame, Opening, Persona, Session, Sessions, frame
+from canary.agents.persona import Frame, Opening, Persona, Session, Sessions, frame, new_id
 
 RequestId = int | str
 
@@ -74,7 +74,7 @@ class Refused(Exception):
 
 class LongLivedAgent(ABC):
     PROTOCOL = ""
-    ENVELOPE: Frame
+    ENVELOPE: ClassVar[Frame] = {}
 
     def __init__(self, invocation: Invocation, rng: random.Random, sessions: Sessions) -> None:
         self.invocation = invocation
@@ -94,8 +94,8 @@ class LongLivedAgent(ABC):
     @abstractmethod
     def handlers(self) -> dict[str, Handler]: ...
 
-    @abstractmethod
-    def on_notification(self, method: str, params: Frame) -> list[Reaction]: ...
+    def on_notification(self, method: str, params: Frame) -> list[Reaction]:
+        return []
 
     @abstractmethod
     def on_garbage(self) -> list[Reaction]: ...
@@ -147,7 +147,8 @@ class LongLivedAgent(ABC):
     def reply(self, request_id: RequestId, **result: object) -> Send:
         return self.message(id=request_id, result=result)
 
-    def new_session(self, name: str) -> str:
+    def new_session(self) -> str:
+        name = new_id(self.rng)
         self.sessions[name] = Session()
         return name
 

@@ -61,7 +61,6 @@ class _Prompt(_OfThread, rename="camel"):
 
 class AppServer(LongLivedAgent):
     PROTOCOL = "app-server"
-    ENVELOPE = {}  # noqa: RUF012
 
     def __init__(self, invocation: Invocation, rng: random.Random, sessions: Sessions) -> None:
         super().__init__(invocation, rng, sessions)
@@ -92,9 +91,6 @@ class AppServer(LongLivedAgent):
             return [self.reply(request_id, **_FIXED_RESULTS[method])]
         return super().on_request(request_id, method, params)
 
-    def on_notification(self, method: str, params: Frame) -> list[Reaction]:
-        return []
-
     def on_garbage(self) -> list[Reaction]:
         return [Send(STDERR, "ERROR codex_app_server: Failed to deserialize JSONRPCMessage\n")]
 
@@ -116,7 +112,7 @@ class AppServer(LongLivedAgent):
 
     def _start_thread(self, request_id: RequestId, params: Frame) -> list[Reaction]:
         thread = self._with_settings(OpenThread(self.invocation.cwd, _MODEL), params)
-        name = self.new_session(new_id(self.rng))
+        name = self.new_session()
         self._open[name] = thread
         started = self.message(method="thread/started", params={"thread": self._described(name)})
         return [self._reply_with_thread(request_id, name), started]

@@ -8,7 +8,7 @@ from typing import Any
 from canary.agents.long_lived.agent import LongLivedAgent, RequestId, Turn
 from canary.agents.ops import STDERR, Exit, Op, Send, WriteFile
 from canary.agents.persona import Frame
-from canary.agents.personas.codex_errors import FAILURES, RETRIES, UNTRUSTED, with_reset
+from canary.agents.personas.codex_errors import DISCONNECTED, RETRIES, UNTRUSTED, failure
 from canary.history.call import Spent
 from canary.spec.scenario import LIMITS_THAT_RESET, Failure, Notice
 
@@ -114,7 +114,7 @@ class AppServerTurn(Turn):
 
     def notice(self, kind: Notice) -> list[Op]:
         if kind == "reconnect":
-            return [self._reconnect(1, FAILURES["cut-stream"][0])]
+            return [self._reconnect(1, DISCONNECTED)]
         if kind == "unknown-frame":
             return [self.agent.message(method="telemetry/v9", params={})]
         limits = {"limitId": "codex", "primary": {"usedPercent": 95}}
@@ -129,13 +129,12 @@ class AppServerTurn(Turn):
             return [Send(STDERR, f"{UNTRUSTED} {text}".rstrip() + "\n"), Exit(1)]
         if name == "unknown-session":
             name, text = None, f"thread not found: {self.session} {text}"
-        message, is_retried = FAILURES[name] if name else ("", False)
-        message = with_reset(message, self.resets_at)
-        retries = [self._reconnect(attempt, message) for attempt in range(1, RETRIES + 1) if is_retried]
+        message, retries = failure(name, self.resets_at)
+        reconnects = [self._reconnect(attempt, message) for attempt in range(1, retries + 1)]
         info = _ERROR_INFO.get(name, "other")
         error = {"message": f"{message} {text}".strip(), "codexErrorInfo": info, "additionalDetails": None}
         last = self._of_turn("error", error=error, willRetry=False)
-        return [*self.begin(), *retries, last, *self._complete("failed", error)]
+        return [*self.begin(), *reconnects, last, *self._complete("failed", error)]
 
     def cancelled(self) -> list[Op]:
         return self._complete("interrupted")

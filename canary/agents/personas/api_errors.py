@@ -31,8 +31,10 @@ _REFUSALS: dict[Failure, Refusal] = {
 }
 
 
-def refusal(name: Failure | None, text: str, resets_at: int | None) -> Refusal:
-    """With `text` added. A failure that each agent words in its own way, or that has no name, says only `text`."""
+def refusal(name: Failure | None, text: str, resets_at: int | None, when_cut: str = "") -> Refusal:
+    """With `text` added. `when_cut` is the agent's own words for a cut stream."""
+    if name == "cut-stream":
+        text = f"{when_cut} {text}".rstrip()
     usual = _REFUSALS.get(name, Refusal(None, "")) if name else Refusal(400, "")
     reset = f"Your quota will reset after {max(1, resets_at - int(time.time()))}s." if resets_at else ""
     return usual._replace(message=" ".join(part for part in (usual.message, reset, text) if part))

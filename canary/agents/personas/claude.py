@@ -253,17 +253,16 @@ class Claude(Persona):
         return ops + self._result(text + "\n", text, {**fields, "api_error_status": error.status})
 
     def _stop_at_limit(self, of_turns: bool, text: str) -> list[Op]:
-        turns, budget = self.args.last("--max-turns") or 1, self.args.last("--max-budget-usd") or 1
-        error = f"Reached maximum number of turns ({turns})" if of_turns else f"Reached maximum budget (${budget})"
-        shown = f"Error: Reached max turns ({turns})" if of_turns else f"Error: Exceeded USD budget ({budget})"
-        fields = {
-            "subtype": "error_max_turns" if of_turns else "error_max_budget_usd",
-            "is_error": True,
-            "stop_reason": "tool_use",
-            "terminal_reason": "max_turns" if of_turns else "budget_exhausted",
-            "errors": [f"{error} {text}".rstrip()],
-            "num_turns": self.requests + 1,
-        }
+        if of_turns:
+            turns = self.args.last("--max-turns") or 1
+            error, shown = f"Reached maximum number of turns ({turns})", f"Error: Reached max turns ({turns})"
+            subtype, reason = "error_max_turns", "max_turns"
+        else:
+            budget = self.args.last("--max-budget-usd") or 1
+            error, shown = f"Reached maximum budget (${budget})", f"Error: Exceeded USD budget ({budget})"
+            subtype, reason = "error_max_budget_usd", "budget_exhausted"
+        fields: Frame = {"subtype": subtype, "is_error": True, "stop_reason": "tool_use", "terminal_reason": reason}
+        fields |= {"errors": [f"{error} {text}".rstrip()], "num_turns": self.requests + 1}
         return self._result(f"{shown} {text}".rstrip(), text or None, fields)
 
     def replay(self, body: Frame, ending: str | None) -> list[Op]:
@@ -273,10 +272,7 @@ class Claude(Persona):
         if self.talks_on and (kind.startswith("control_") or body.get("subtype") == "session_state_changed"):
             return []  # This call has had a talk of its own.
         if kind != "result":
-            content = message.get("content") if isinstance(message := body.get("message"), dict) else None
-            blocks = content if kind == "assistant" and isinstance(content, list) else []
-            said = "\n".join(str(block.get("text", "")) for block in blocks if isinstance(block, dict))
-            return self._emit(body, said or None)
+            return self._emit(body, _said_in(body))
         if self.ends(body) and ending:
             body = {**body, "result": f"{body.get('result') or ''}\n{ending}"}
         text = str(body.get("result") or "")
@@ -315,10 +311,8 @@ class Claude(Persona):
             ops += self._frame({"type": "system", "subtype": "status", "status": "requesting"})
             ops += self._event("message_start", message=self._assistant()["message"])
         if said is None:
-            empty, deltas = (
-                {**block, "input": {}},
-                [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}],
-            )
+            empty = {**block, "input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
         else:
             halves = said[: len(said) // 2], said[len(said) // 2 :]
             empty, deltas = {**block, "text": ""}, [{"type": "text_delta", "text": half} for half in halves]
@@ -332,9 +326,8 @@ class Claude(Persona):
         if not (self._partial and was_open):
             return []
         usage = {"output_tokens": _USAGE["output_tokens"]}
-        return self._event("message_delta", delta={"stop_reason": stop_reason}, usage=usage) + self._event(
-            "message_stop"
-        )
+        delta = self._event("message_delta", delta={"stop_reason": stop_reason}, usage=usage)
+        return delta + self._event("message_stop")
 
     def _event(self, kind: str, **fields: object) -> list[Op]:
         return self._frame({"type": "stream_event", "event": {"type": kind, **fields}, "parent_tool_use_id": None})
@@ -406,8 +399,14 @@ class Claude(Persona):
 
 def _message_in(line: str) -> Frame:
     """Empty unless it is a message of the SDK's own, which spares parsing a long prompt again and again."""
-    try:
-        message = json.loads(line) if '"control_re' in line else None
-    except (ValueError, RecursionError):
+    if '"control_re' not in line:
         return {}
-    return message if isinstance(message, dict) else {}
+    return claude_start.table_in(line) or {}
+
+
+def _said_in(body: Frame) -> str | None:
+    """The agent's own text in a recorded frame."""
+    match body:
+        case {"type": "assistant", "message": {"content": list(blocks)}}:
+            return "\n".join(str(block.get("text", "")) for block in blocks if isinstance(block, dict)) or None
+    return None

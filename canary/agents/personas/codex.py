@@ -7,7 +7,7 @@ import tomllib
 from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadStdin, Send, ServerCommand, WriteFile
 from canary.agents.persona import Frame, Opening, Persona, Query, frame, leave, servers_in
 from canary.agents.personas import codex_start
-from canary.agents.personas.codex_errors import FAILURES, RETRIES, UNTRUSTED, with_reset
+from canary.agents.personas.codex_errors import DISCONNECTED, RETRIES, UNTRUSTED, failure
 from canary.agents.personas.codex_start import VERSION
 from canary.history.call import Spent
 from canary.spec.scenario import Failure, Notice
@@ -83,7 +83,9 @@ class Codex(Persona):
         return [Send(STDERR, f"OpenAI Codex v{VERSION}\n--------\n{banner}--------\nuser\n{self.prompt}\n")]
 
     def _either(self, event: Frame, plain: str, said: str | None = None) -> list[Op]:
-        return [frame(event, said)] if self.answers_in_frames else [Send(STDERR, plain, said)] if plain else []
+        if self.answers_in_frames:
+            return [frame(event, said)]
+        return [Send(STDERR, plain, said)] if plain else []
 
     def say(self, text: str) -> list[Op]:
         self.last_said = text
@@ -136,7 +138,7 @@ class Codex(Persona):
 
     def notice(self, kind: Notice) -> list[Op]:
         if kind == "reconnect":
-            return self._reconnect(1, FAILURES["cut-stream"][0])
+            return self._reconnect(1, DISCONNECTED)
         if kind == "unknown-frame":
             return self._either({"type": "telemetry.v9"}, "")
         message = "You are close to your usage limit."
@@ -167,12 +169,8 @@ class Codex(Persona):
         if name == "unknown-session":
             why = f"thread/resume failed: no rollout found for thread id {self.session} (code -32600)"
             return [Send(STDERR, f"Error: thread/resume: {why} {text}".rstrip() + "\n")]
-        message, retried = FAILURES[name] if name else ("", False)
-        message = with_reset(message, self.resets_at)
-        ops: list[Op] = []
-        if retried:
-            for attempt in range(1, RETRIES + 1):
-                ops += self._reconnect(attempt, message)
+        message, retries = failure(name, self.resets_at)
+        ops = [op for attempt in range(1, retries + 1) for op in self._reconnect(attempt, message)]
         text = f"{message} {text}".strip()
         ops += self._last_message("") + self._either({"type": "error", "message": text}, f"ERROR: {text}\n")
         return ops + self._either({"type": "turn.failed", "error": {"message": text}}, f"ERROR: {text}\n", text)

@@ -11,10 +11,11 @@ _OUT_OF_ROOM = (
 _USUAL_RESET = "6:09 AM"
 _USAGE_LIMIT = f"You’ve hit your usage limit. Try again at {_USUAL_RESET}."
 UNTRUSTED = "Not inside a trusted directory and --skip-git-repo-check was not specified."
+DISCONNECTED = "stream disconnected before completion: Transport error: network error"
 _QUOTA = "Quota exceeded. Check your plan and billing details."
 
 # Each failure's message, and whether the CLI retries it. It has no limit on turns or money, so those get the nearest.
-FAILURES: dict[Failure, tuple[str, bool]] = {
+_FAILURES: dict[Failure, tuple[str, bool]] = {
     "rate-limit": ("exceeded retry limit, last status: 429 Too Many Requests", True),
     "plan-limit": (_USAGE_LIMIT, False),
     "usage-limit": (_USAGE_LIMIT, False),
@@ -25,12 +26,16 @@ FAILURES: dict[Failure, tuple[str, bool]] = {
     "overload": ("unexpected status 529 <unknown status code>: Overloaded", True),
     "server-error": ("We’re currently experiencing high demand, which may cause temporary errors.", True),
     "prompt-too-long": (_OUT_OF_ROOM, False),
-    "cut-stream": ("stream disconnected before completion: Transport error: network error", True),
+    "cut-stream": (DISCONNECTED, True),
     "empty-reply": ("stream disconnected before completion: stream closed before response.completed", True),
     "max-turns": (_OUT_OF_ROOM, False),
     "max-budget": (_QUOTA, False),
 }
 
 
-def with_reset(message: str, resets_at: int | None) -> str:
-    return message.replace(_USUAL_RESET, " ".join(time_of_reset(resets_at))) if resets_at else message
+def failure(name: Failure | None, resets_at: int | None) -> tuple[str, int]:
+    """Its message, and how often the CLI retries it."""
+    message, is_retried = _FAILURES[name] if name else ("", False)
+    if resets_at:
+        message = message.replace(_USUAL_RESET, " ".join(time_of_reset(resets_at)))
+    return message, RETRIES if is_retried else 0

@@ -11,6 +11,7 @@ from canary.history.call import Spent
 from canary.spec.scenario import Failure, Notice
 
 VERSION = "0.72.0"
+WHEN_CUT = "terminated"
 
 _STDIN_PATIENCE_S = 0.5
 _SUBCOMMANDS = "mcp extensions extension skills skill hooks hook gemma models"
@@ -88,10 +89,7 @@ class Gemini(Persona):
         init = self._event("init", session_id=self.session, model=self._model)
         return init + self._event("message", role="user", content=self.prompt)
 
-    def say(self, text: str) -> list[Op]:
-        return self._say(text, "\n")
-
-    def _say(self, text: str, end: str) -> list[Op]:
+    def say(self, text: str, end: str = "\n") -> list[Op]:
         self.last_said = text
         if self._format == "text":
             return [Send(STDOUT, text + "\n", text)]
@@ -132,7 +130,7 @@ class Gemini(Persona):
         return self._event("error", severity="warning", message="You are close to your usage limit.")
 
     def succeed(self, text: str, usage: bool = True) -> list[Op]:
-        ops = self._say(text, "") if text and text != self.last_said else []
+        ops = self.say(text, "") if text and text != self.last_said else []
         self.count_request()
         if self._format == "text":
             return ops or [Send(STDOUT, "")]
@@ -145,7 +143,7 @@ class Gemini(Persona):
         if name in _AT_THE_START:
             self.failure_exit_code, message = _AT_THE_START[name]
             return [Send(STDERR, f"{message.format(session=self.session)} {text}".rstrip() + "\n")]
-        error = refusal(name, f"terminated {text}".rstrip() if name == "cut-stream" else text, self.resets_at)
+        error = refusal(name, text, self.resets_at, WHEN_CUT)
         if name == "empty-reply" and self._format == "stream-json":
             self.failure_exit_code = 0
             said = self._event("error", error.message, severity="error", message=error.message)
@@ -155,7 +153,7 @@ class Gemini(Persona):
             return self._end_in_error("FatalTurnLimitedError", error.message, error)
         # The exit code is the HTTP status, of which a process has room for one byte.
         self.failure_exit_code = error.status % 256 if error.status and self._format != "text" else 1
-        ops = self._say("Hello from", "") if name == "cut-stream" else []
+        ops = self.say("Hello from", "") if name == "cut-stream" else []
         if error.is_retried:
             ops.append(Send(STDERR, f"Attempt 1 failed with status {error.status}. Retrying with backoff...\n"))
         ops.append(Send(STDERR, f"Error when talking to Gemini API _ApiError: {error.message}\n"))
@@ -183,8 +181,8 @@ class Gemini(Persona):
         return {**tokens, "duration_ms": 1, "tool_calls": self._tool_calls, "models": {self._model: tokens}}
 
     def _json_stats(self) -> Frame:
-        names = {"input": "input", "prompt": "input_tokens", "candidates": "output_tokens", "total": "total_tokens"}
         counted = self._tokens()
+        names = {"input": "input", "prompt": "input_tokens", "candidates": "output_tokens", "total": "total_tokens"}
         tokens = {name: counted[key] for name, key in names.items()} | {"cached": counted["cached"]}
         api = {"totalRequests": self.requests, "totalErrors": 0, "totalLatencyMs": 1}
         return {

@@ -12,6 +12,7 @@ from canary.spec.scenario import Failure, Notice
 
 VERSION = "1.19.5"
 COST_USD = 0.000459
+WHEN_CUT = "Connection reset by server"
 
 _ATTEMPTS = 6
 _ERROR = "\x1b[91m\x1b[1mError: \x1b[0m"  # In colour, even on a pipe.
@@ -116,10 +117,13 @@ class OpenCode(Persona):
         if name in _AT_THE_START:
             return [Send(STDERR, f"{_ERROR}{_AT_THE_START[name]} {text}".rstrip() + "\n")]
         is_cut = name == "cut-stream"
-        error = refusal(name, f"Connection reset by server {text}".rstrip() if is_cut else text, self.resets_at)
+        error = refusal(name, text, self.resets_at, WHEN_CUT)
         if not self.answers_in_frames:
             return [Send(STDERR, f"{_ERROR}{error.message}\n", error.message)]
-        ops = [op for _ in range(_ATTEMPTS if is_cut else 0) for op in self._part("step_start", {"type": "step-start"})]
+        ops: list[Op] = []
+        if is_cut:
+            for _ in range(_ATTEMPTS):
+                ops += self._part("step_start", {"type": "step-start"})
         data: Frame = {"message": error.message, "isRetryable": error.is_retried or is_cut}
         if error.status:
             data["statusCode"] = error.status

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from canary.agents.session_logs.rows import JsonLines, Row
+from canary.agents.session_logs.rows import JsonLines, Row, Typed
 
 _NO_MODEL = "<synthetic>"
 _SUBAGENT_TOOLS = ("Task", "Agent")
@@ -95,10 +95,6 @@ class _WithMessage(Struct):
     message: Message
 
 
-class _Typed(Struct):
-    type: str
-
-
 def is_claude_log(lines: JsonLines) -> bool:
     """What the CLI prints has `session_id`, and no `parentUuid`."""
     messages = (row.fields for row in lines.rows if row.fields.get("type") in ("user", "assistant"))
@@ -132,7 +128,7 @@ def _entries(log: JsonLines) -> list[Entry]:
 
 def _matters(row: Row) -> bool:
     """Each version adds kinds of bookkeeping, none of which is printed."""
-    kind = row.read(_Typed).type
+    kind = row.read(Typed).type
     if kind == "system":
         return row.fields.get("subtype") in _SYSTEM_SUBTYPES
     if kind == "attachment":

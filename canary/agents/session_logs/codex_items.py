@@ -51,6 +51,12 @@ class Payload(Struct):
     def words(self) -> str:
         return self.message or self.text or _text_of(self.content)
 
+    @property
+    def given(self) -> dict[str, Any]:
+        """The arguments of a tool call."""
+        given = json_value(self.arguments) if isinstance(self.arguments, str) else self.action
+        return given if isinstance(given, dict) else {}
+
 
 def logged_item(logged: Payload) -> Frame | None:
     """For an item, or an event of an older version, that is logged whole when it is complete."""
@@ -76,10 +82,8 @@ def logged_item(logged: Payload) -> Frame | None:
 
 def called_item(call: Payload, answer: Payload | None) -> Frame | None:
     """For a tool of which the log has only the model's call, and what the model was told. No answer: it still ran."""
-    given = json_value(call.arguments) if isinstance(call.arguments, str) else call.action
-    arguments = given if isinstance(given, dict) else {}
     output, code = _outcome(answer.output) if answer else ("", None)
-    name = call.name or ""
+    name, arguments = call.name or "", call.given
     if name in _SHELL_TOOLS or call.type == "local_shell_call":
         return _command(call.call_id, arguments.get("command") or arguments.get("cmd"), output, code)
     if name == "exec" and not answer and (found := _COMMAND_IN_SCRIPT.search(call.input or "")):
@@ -105,7 +109,7 @@ def _command(call_id: str | None, command: object, output: str, code: int | None
     words = command if isinstance(command, list) else ["/bin/bash", "-lc", command or ""]
     # Once it is quoted, a password no longer looks like one.
     line = shlex.join(Masker().mask(str(word)) for word in words)
-    status = "in_progress" if code is None else "completed" if code == 0 else "failed"
+    status = {None: "in_progress", 0: "completed"}.get(code, "failed")
     outcome = {"aggregated_output": output, "exit_code": code, "status": status}
     return {"id": call_id, "type": "command_execution", "command": line, **outcome}
 

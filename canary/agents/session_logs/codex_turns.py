@@ -7,7 +7,7 @@ from msgspec import Struct
 from canary.agents.persona import Frame
 from canary.agents.recording import StepTable
 from canary.agents.session_logs.codex_items import Payload, as_started, called_item, logged_item
-from canary.agents.session_logs.rows import JsonLines
+from canary.agents.session_logs.rows import JsonLines, Typed
 from canary.agents.session_logs.turn import STUB_OPENS, Turn
 from canary.spec.step_rules import PLACEHOLDER
 
@@ -27,13 +27,9 @@ _CONTEXT_STARTS = ("<", "# AGENTS.md")  # The CLI gives the model its context as
 _TOKEN_COUNTS = ("input_tokens", "cached_input_tokens", "output_tokens", "reasoning_output_tokens")
 
 
-class _Typed(Struct):
-    type: str
-
-
 class _Kind(Struct):
     type: str
-    item: _Typed | None = None
+    item: Typed | None = None
 
 
 class _LineOfAnyKind(Struct):
@@ -66,7 +62,7 @@ def _events(log: JsonLines) -> list[Payload]:
     log.require_whole()
     events = []
     for row in log.rows:
-        if row.read(_Typed).type not in ("event_msg", "response_item"):
+        if row.read(Typed).type not in ("event_msg", "response_item"):
             continue
         kind = row.read(_LineOfAnyKind).payload
         if kind.type in _READ and (kind.item is None or kind.item.type in _ITEMS_READ):
@@ -133,22 +129,23 @@ def _usage(events: list[Payload]) -> Frame:
 def _items(events: list[Payload]) -> list[Frame]:
     """Much is logged twice: as an event, and as the model saw it. The event is nearer to what was printed."""
     has_message_events = any(event.type in _MESSAGES for event in events)
-    ids_of_events = {event.call_id or event.id for event in events if logged_item(event)}
+    logged_ids = {event.call_id or event.id for event in events if logged_item(event)} - {None}
     answers = {event.call_id: event for event in events if event.type in _ANSWERS and not _is_abort(event)}
-    items: list[Frame | None] = []
-    for event in events:
-        if event.type in _CALLS and event.call_id not in ids_of_events - {None}:
-            items.append(called_item(event, answers.get(event.call_id)))
-        elif event.role == "assistant" and not has_message_events:
-            items.append({"type": "agent_message", "text": event.words})
-        elif event.type == "stream_error":
-            items.append({"type": "error", "message": event.words})
-        else:
-            items.append(logged_item(event))
-    found = [item for item in items if item]
-    if events and events[-1].last_agent_message and not any(item["type"] == "agent_message" for item in found):
-        found.append({"type": "agent_message", "text": events[-1].last_agent_message})
-    return found
+
+    def item_of(event: Payload) -> Frame | None:
+        if event.type in _CALLS and event.call_id not in logged_ids:
+            return called_item(event, answers.get(event.call_id))
+        if event.role == "assistant" and not has_message_events:
+            return {"type": "agent_message", "text": event.words}
+        if event.type == "stream_error":
+            return {"type": "error", "message": event.words}
+        return logged_item(event)
+
+    items = [item for event in events if (item := item_of(event))]
+    has_message = any(item["type"] == "agent_message" for item in items)
+    if events and events[-1].last_agent_message and not has_message:
+        items.append({"type": "agent_message", "text": events[-1].last_agent_message})
+    return items
 
 
 def _is_abort(answer: Payload) -> bool:

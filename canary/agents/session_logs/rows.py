@@ -10,6 +10,10 @@ from canary.errors import InputError
 T = TypeVar("T")
 
 
+class Typed(msgspec.Struct):
+    type: str
+
+
 class Row(NamedTuple):
     place: str  # The file and the line.
     fields: dict[str, Any]
