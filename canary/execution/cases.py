@@ -16,7 +16,7 @@ from canary.spec.scenario import Scenario
 from canary.spec.scenario_loader import find_scenarios, load_scenario
 
 if TYPE_CHECKING:
-    from canary.runner.stubs.standalone_stubs import StandaloneStubs
+    from canary.runner.stubs.standalone import StandaloneStubs
 
 
 def load(path: Path) -> Scenario:
@@ -79,7 +79,7 @@ def open_stubs(
     target: str, work: Literal["tasks", "iterations"], says_done: str | None, hold_s: float | None
 ) -> "StandaloneStubs":
     """The stubs of one scenario, with no sentinel: there is no runner for it to wait for."""
-    from canary.runner.stubs.standalone_stubs import StandaloneStubs
+    from canary.runner.stubs.standalone import StandaloneStubs
 
     if work not in ("tasks", "iterations"):
         raise InputError(f"work={work!r} is not a choice. Choose from: iterations, tasks.")

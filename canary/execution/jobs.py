@@ -9,7 +9,7 @@ from canary.execution.one_case.outcome import CaseOutcome, RunOptions
 from canary.findings.search import Breach, Find, Sighting, Tally
 from canary.history.history import History
 from canary.history.project import ProjectCopy
-from canary.runner.box.seen import Seen
+from canary.runner.box.watch_report import WatchReport
 from canary.spec.case import DEFAULT_AGENT, Case
 from canary.spec.profile import Profile
 from canary.spec.scenario import ScenarioFile
@@ -72,7 +72,7 @@ class RealRequest(Struct, frozen=True):
 
 
 class RealReply(Struct, frozen=True):
-    seen: Seen
+    seen: WatchReport
     outcome: Raw = Raw(b"null")  # A `CaseOutcome`, unless the case must run again.
 
 

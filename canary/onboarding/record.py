@@ -7,7 +7,7 @@ from typing import Any
 
 from canary.agents.recording import Mask, Recording, StepTable, masked_step, record, without_homes
 from canary.agents.session_logs.rows import json_lines
-from canary.agents.session_logs.turn import Turn
+from canary.agents.session_logs.turn import LoggedTurn
 from canary.errors import InputError
 from canary.onboarding.record_input import read_recorded, refuse_unknown_json, session_in
 from canary.runner.workspace.private_values import masker_in
@@ -85,7 +85,7 @@ def _scenario_of_file(source: Path, exit_code: int | None, mask: Mask) -> str:
     return _document(source, *_one_task(source, text, exit_code, mask), mask)
 
 
-def _scenario_of_session(source: Path, agent: str, turns: list[Turn], exit_code: int | None, mask: Mask) -> str:
+def _scenario_of_session(source: Path, agent: str, turns: list[LoggedTurn], exit_code: int | None, mask: Mask) -> str:
     if len(turns) > TASKS_MAX:
         raise InputError(
             f"{source}: it has over {TASKS_MAX} prompts, too many for a scenario. Keep only its last lines."
@@ -106,7 +106,7 @@ def _masked_and_cut(mask: Mask, chars_max: int | None, text: str) -> str:
     return f"{text[: chars_max // 2]} [cut] {text[-chars_max // 2 :]}"
 
 
-def _session_tasks(turns: list[Turn], exit_code: int | None, mask: Mask) -> list[Table]:
+def _session_tasks(turns: list[LoggedTurn], exit_code: int | None, mask: Mask) -> list[Table]:
     """A task for each prompt. `exit_code` is that of the last."""
     tasks = []
     for number, turn in enumerate(turns, 1):

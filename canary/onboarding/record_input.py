@@ -9,7 +9,7 @@ from canary.agents.session_logs.claude_entries import is_claude_log
 from canary.agents.session_logs.claude_turns import claude_turns
 from canary.agents.session_logs.codex_turns import codex_turns, is_codex_rollout
 from canary.agents.session_logs.rows import JsonLines, json_lines
-from canary.agents.session_logs.turn import Turn
+from canary.agents.session_logs.turn import LoggedTurn
 from canary.errors import InputError
 from canary.text.encoding import decode
 from canary.text.plain import shorten
@@ -34,7 +34,7 @@ def read_recorded(path: Path) -> str:
     return decode(data, "replace", any_unicode=True).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def session_in(path: Path, lines: JsonLines) -> tuple[str, list[Turn]] | None:
+def session_in(path: Path, lines: JsonLines) -> tuple[str, list[LoggedTurn]] | None:
     """If the file is a session log: whose it is, and its turns."""
     if is_claude_log(lines):
         beside = sorted((path.parent / path.stem / "subagents").glob("agent-*.jsonl"))

@@ -15,7 +15,7 @@ from canary.agents.personas import PERSONAS, one_of
 
 if TYPE_CHECKING:
     from canary.plugin.state import PluginState
-    from canary.runner.stubs.standalone_stubs import StandaloneStubs
+    from canary.runner.stubs.standalone import StandaloneStubs
 
 OPTIONS = {
     "engine": ("reference", "profile file, or the name of a bundled harness"),

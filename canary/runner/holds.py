@@ -14,7 +14,7 @@ from canary.history.interventions import SIGNALS
 from canary.history.snapshot import Hold, Snapshot
 from canary.history.tasks import TaskTruth
 from canary.history.truth import calls_to_witness, task_truths
-from canary.runner.stubs.stub_script import StubScript
+from canary.runner.stubs.script import StubScript
 
 _EARLY_GAP_PER_TASK_S = 1 / 20_000  # To tell that it is too early takes longer the more tasks there are.
 _SNAPSHOT_GAP_MIN_S = 0.01

@@ -1,7 +1,6 @@
 """Runs one case to its end, in the calling process, and returns what was seen."""
 
 import selectors
-import subprocess
 import time
 from collections import deque
 
@@ -26,9 +25,9 @@ from canary.runner.questions import Questions
 from canary.runner.relay import Outlet, Relay
 from canary.runner.server.user import ServerUser, Stage
 from canary.runner.stubs import real_cli
-from canary.runner.stubs.stub_script import StubScript
-from canary.runner.stubs.stub_server import StubServer
-from canary.runner.stubs.stub_work import CaseFolders
+from canary.runner.stubs.script import StubScript
+from canary.runner.stubs.server import StubServer
+from canary.runner.stubs.work import CaseFolders
 from canary.runner.terminal.harness_process import HarnessProcess
 from canary.runner.terminal.printed import PrintedText
 from canary.runner.terminal.screen import RenderedScreen
@@ -245,11 +244,9 @@ class Observer:
         return not self._detached.are_awaited
 
     def _harness_exited(self) -> bool:
-        try:  # A closed terminal nearly always means an exit within the millisecond.
-            self._harness.process.wait(_POLL_S if self._harness.closed and not self._stubs.connections else 0)
-        except subprocess.TimeoutExpired:
-            return False
-        return True
+        # A closed terminal nearly always means an exit within the millisecond.
+        wait_s = _POLL_S if self._harness.closed and not self._stubs.connections else 0
+        return self._harness.process.poll(wait_s) is not None
 
     def _tend(self) -> None:
         now, scripts = time.monotonic(), self._stubs.scripts

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from canary.agents import ops
 from canary.history.history import Ending, History
-from canary.runner.stubs.stub_script import StubScript
+from canary.runner.stubs.script import StubScript
 from canary.spec.scenario import HOPELESS
 
 CASE_SECONDS_MAX = 1800

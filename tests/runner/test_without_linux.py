@@ -221,7 +221,7 @@ try:
     harness.interrupt("ctrl-c")
 finally:
     leader.resume()
-assert harness.process.wait(60) == 0
+assert harness.process.poll(60) == 0
 """
     run_python(code, tmp_path)
 
@@ -229,7 +229,7 @@ assert harness.process.wait(60) == 0
 def test_an_order_does_not_wait_for_a_stub_that_is_itself_sending(tmp_path):
     code = """import pathlib, selectors, socket, types
 from canary.agents import ops
-from canary.runner.stubs.stub_server import StubServer
+from canary.runner.stubs.server import StubServer
 selector = selectors.DefaultSelector()
 server = StubServer(pathlib.Path("sock"), types.SimpleNamespace(scenario_env=[]), None, selector)
 stub = socket.socket(socket.AF_UNIX)

@@ -80,7 +80,9 @@ def install(folder, requirement, python=sys.executable):
 
 
 def cannot_isolate():
-    probe = "from canary.runner.processes.isolation import can_isolate; print(can_isolate())"
+    probe = (
+        "from canary.runner.processes.isolation import enter_loopback_only, works; print(works(enter_loopback_only))"
+    )
     return subprocess.check_output([sys.executable, "-c", probe], text=True).strip() != "True"
 
 

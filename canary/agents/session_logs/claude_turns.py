@@ -6,19 +6,19 @@ from canary.agents.persona import Frame
 from canary.agents.recording import StepTable
 from canary.agents.session_logs.claude_entries import Entry, entries_by_prompt
 from canary.agents.session_logs.rows import JsonLines
-from canary.agents.session_logs.turn import STUB_OPENS, Turn
+from canary.agents.session_logs.turn import STUB_OPENS, LoggedTurn
 
 _TOKEN_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 _RETRY_CAUSES = {401: "authentication_failed", 429: "rate_limit", 529: "overloaded"}
 _FINAL_STOP_REASONS = ("end_turn", "stop_sequence", "refusal")
 
 
-def claude_turns(log: JsonLines, subagent_logs: list[JsonLines]) -> list[Turn]:
+def claude_turns(log: JsonLines, subagent_logs: list[JsonLines]) -> list[LoggedTurn]:
     turns = entries_by_prompt(log, subagent_logs)
     return [_turn(entries, is_torn=log.is_torn and entries is turns[-1]) for entries in turns]
 
 
-def _turn(entries: list[Entry], is_torn: bool) -> Turn:
+def _turn(entries: list[Entry], is_torn: bool) -> LoggedTurn:
     own = [entry for entry in entries if not entry.is_sidechain]
     messages = [entry for entry in own if entry.type in ("user", "assistant") and not entry.is_from_cli]
     last = messages[-1]
@@ -28,11 +28,11 @@ def _turn(entries: list[Entry], is_torn: bool) -> Turn:
     frames = _frames(entries)
     if not last.is_api_error_message and (limit := _limit_reached(own, has_ended=bool(ending))):
         # Only the stub's own ending has the words for it in each format.
-        return Turn([STUB_OPENS, *_steps(frames, last), {"fail": limit}], succeeded=False)
+        return LoggedTurn([STUB_OPENS, *_steps(frames, last), {"fail": limit}], succeeded=False)
     frames = [_init(own), *frames]
     if not ending:
-        return Turn(_steps(frames, last), succeeded=None)
-    return Turn(_steps([*frames, {**_result(own, last), **ending}], last), succeeded=not ending["is_error"])
+        return LoggedTurn(_steps(frames, last), succeeded=None)
+    return LoggedTurn(_steps([*frames, {**_result(own, last), **ending}], last), succeeded=not ending["is_error"])
 
 
 def _steps(frames: list[Frame], last: Entry) -> list[StepTable]:

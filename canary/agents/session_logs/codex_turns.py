@@ -8,7 +8,7 @@ from canary.agents.persona import Frame
 from canary.agents.recording import StepTable
 from canary.agents.session_logs.codex_items import Payload, as_started, called_item, logged_item
 from canary.agents.session_logs.rows import JsonLines, Typed
-from canary.agents.session_logs.turn import STUB_OPENS, Turn
+from canary.agents.session_logs.turn import STUB_OPENS, LoggedTurn
 from canary.spec.step_rules import PLACEHOLDER
 
 _STARTS = ("task_started", "turn_started")
@@ -45,7 +45,7 @@ def is_codex_rollout(lines: JsonLines) -> bool:
     return any(row.fields.get("type") in kinds and "payload" in row.fields for row in lines.rows)
 
 
-def codex_turns(log: JsonLines) -> list[Turn]:
+def codex_turns(log: JsonLines) -> list[LoggedTurn]:
     events = _events(log)
     begins_turn = _how_turns_begin(events)
     groups: list[list[Payload]] = [[]]
@@ -81,7 +81,7 @@ def _how_turns_begin(events: list[Payload]) -> Callable[[Payload], bool]:
     return lambda event: event.role == "user" and not event.words.startswith(_CONTEXT_STARTS)
 
 
-def _turn(events: list[Payload], is_torn: bool) -> Turn:
+def _turn(events: list[Payload], is_torn: bool) -> LoggedTurn:
     ends = [number for number, event in enumerate(events) if event.type in (*_COMPLETIONS, "turn_aborted")]
     events = events[: ends[0] + 1] if ends else events
     items = _items(events)
@@ -91,12 +91,14 @@ def _turn(events: list[Payload], is_torn: bool) -> Turn:
             {"type": "error", "message": error},
             {"type": "turn.failed", "error": {"message": error}},
         ]
-        return Turn([STUB_OPENS, *steps, *_step_or_frames({"result": "error", "text": error}, frames)], succeeded=False)
+        return LoggedTurn(
+            [STUB_OPENS, *steps, *_step_or_frames({"result": "error", "text": error}, frames)], succeeded=False
+        )
     if not _has_completed(events, items, is_torn):
-        return Turn([STUB_OPENS, *steps], succeeded=None)
+        return LoggedTurn([STUB_OPENS, *steps], succeeded=None)
     usage = _usage(events)
     completed = {"type": "turn.completed", "usage": {name: usage.get(name, 0) for name in _TOKEN_COUNTS}}
-    return Turn([STUB_OPENS, *steps, {"frame": completed}], succeeded=True)
+    return LoggedTurn([STUB_OPENS, *steps, {"frame": completed}], succeeded=True)
 
 
 def _error(events: list[Payload]) -> str | None:

@@ -8,7 +8,7 @@ from canary.agents.recording import StepTable
 STUB_OPENS: StepTable = {"sleep": 0}
 
 
-class Turn(NamedTuple):
+class LoggedTurn(NamedTuple):
     """The answer to one prompt. Its steps are not masked yet, and a `frame` is still a dict."""
 
     steps: list[StepTable]

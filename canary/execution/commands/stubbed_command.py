@@ -16,7 +16,7 @@ from canary.history.call import Call
 from canary.runner.processes import isolation
 from canary.runner.processes.orphan_search import MARK
 from canary.runner.stubs import real_cli, redirect
-from canary.runner.stubs.standalone_stubs import StandaloneStubs
+from canary.runner.stubs.standalone import StandaloneStubs
 from canary.spec.regex_places import naming_slow_regexes
 from canary.spec.scenario import ScenarioFile
 from canary.text.tokens import KEY_PREFIX

@@ -6,7 +6,7 @@ only if the harness writes there, and cases take turns only if it uses a fixed n
 
 import threading
 
-from canary.runner.box.seen import Seen
+from canary.runner.box.watch_report import WatchReport
 
 
 class Lessons:
@@ -22,7 +22,7 @@ class Lessons:
     def takes_turns(self) -> bool:
         return self._has_fixed_name is not False
 
-    def learn(self, seen: Seen) -> None:
+    def learn(self, seen: WatchReport) -> None:
         with self._lock:
             self.own_copies = sorted({*self.own_copies, *seen.needs_own})
             if seen.met_another_case or self._temp_names.intersection(seen.temp_names):

@@ -13,23 +13,17 @@ from canary.bundled import bundled
 _CACHE = "__pycache__"
 
 
-class Bytecode:
-    def __init__(self) -> None:
-        self._refused: set[Path] = set()
+def is_bytecode(path: str) -> bool:
+    """Or its folder."""
+    return _CACHE in path.split("/")[-2:]
 
-    def notes(self, path: str) -> bool:
-        """Whether the path is that of bytecode, or of its folder."""
-        if _CACHE not in path.split("/")[-2:]:
-            return False
-        self._refused.add(Path(path))
-        return True
 
-    def write_our_own(self) -> None:
-        ours = [Path(sys.prefix).resolve(), Path(canary.__file__).resolve().parent, bundled() / "stubs"]
-        for path in self._refused:
-            if not any(path.is_relative_to(folder) for folder in ours):
-                continue
-            if path.name == _CACHE:  # Python gave up before it named the module.
-                compileall.compile_dir(path.parent, maxlevels=0, quiet=2)
-            else:
-                compileall.compile_file(path.parent.parent / f"{path.name.partition('.')[0]}.py", quiet=2)
+def write_our_own(refused: set[Path]) -> None:
+    ours = [Path(sys.prefix).resolve(), Path(canary.__file__).resolve().parent, bundled() / "stubs"]
+    for path in refused:
+        if not any(path.is_relative_to(folder) for folder in ours):
+            continue
+        if path.name == _CACHE:  # Python gave up before it named the module.
+            compileall.compile_dir(path.parent, maxlevels=0, quiet=2)
+        else:
+            compileall.compile_file(path.parent.parent / f"{path.name.partition('.')[0]}.py", quiet=2)

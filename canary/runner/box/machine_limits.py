@@ -15,6 +15,7 @@ _FULL_BYTES = 64 << 10  # A write that fails may leave a few blocks unused.
 _FULL_FILES = 4
 _SPARE_PROCESSES = 16  # So many may come and go between two looks, as the threads of Node.js do.
 _NO_PROCESS = "Raise that limit, or run fewer cases at a time with -n."
+_NO_ROOM = "Make room, or set TMPDIR to a folder on another disk."
 _CGROUPS = Path("/sys/fs/cgroup")
 
 
@@ -22,7 +23,7 @@ def limit_behind(error: BaseException) -> str | None:
     """For an error of our own."""
     number = error.errno if isinstance(error, OSError) else None
     if number in (errno.ENOSPC, errno.EDQUOT):
-        return f"a disk is full: {error}. Make room, or set TMPDIR to a folder on another disk."
+        return f"a disk is full: {error}. {_NO_ROOM}"
     if number in (errno.EAGAIN, errno.ENOMEM, errno.ENFILE, errno.EMFILE) or "can't start new thread" in str(error):
         return f"a process could not be started, for a limit of the machine: {error}. {_NO_PROCESS}"
     return None
@@ -37,10 +38,7 @@ def full_disk(folder: Path) -> str | None:
 
 
 def _disk_is_full(folder: Path) -> str:
-    return (
-        f"the disk that holds {folder.parent}, where the cases run, is full. "
-        "Make room, or set TMPDIR to a folder on another disk."
-    )
+    return f"the disk that holds {folder.parent}, where the cases run, is full. {_NO_ROOM}"
 
 
 class MachineLimits:

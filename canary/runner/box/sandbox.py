@@ -22,7 +22,6 @@ from canary.runner.box.means import Means
 from canary.runner.box.write_watch import Brief
 from canary.runner.box.zones import Zone, Zones
 from canary.runner.stubs import real_cli, redirect
-from canary.runner.stubs.shims import write_stubs
 from canary.runner.workspace.workspace import Workspace
 from canary.spec import templates
 from canary.spec.case import Case
@@ -65,7 +64,7 @@ class Sandbox:
     def prepare(self) -> None:
         """Before the workspace is built."""
         workspace = self._workspace
-        write_stubs(workspace.stubs, workspace.socket, workspace.profile.agent.acp)
+        redirect.write_stubs(workspace.stubs, workspace.socket, workspace.profile.agent.acp)
         if workspace.project and self._may_refuse_unseen and self._means.overlay_options is None:
             workspace.project = workspace.project.with_own_copies_of_what_is_built()
 
@@ -123,7 +122,7 @@ class Sandbox:
                 self._mount_points = mounts.points_below(temp_folders)
             wanted = list(temp_folders)
             if project and project.shared:
-                wanted += self._copy
+                wanted.append(Path(project.path))
             if wanted and options is not None:
                 self._overlaid = mounts.overlay(wanted, options, self._own + self._mount_points)
             if self._fence == "mounts":
@@ -135,17 +134,9 @@ class Sandbox:
             mounts.make_read_only(folder)
 
     @property
-    def _copy(self) -> list[Path]:
-        return [Path(self._workspace.project.path)] if self._workspace.project else []
-
-    @property
-    def _copy_is_overlaid(self) -> bool:
-        return any(folder in self._overlaid for folder in self._copy)
-
-    @property
     def _users_folder(self) -> list[Path]:
-        folder = self._workspace.users_folder
-        return [folder] if folder and not self._workspace.scratch.is_relative_to(folder) else []
+        project = self._workspace.project
+        return [Path(project.source)] if project and not self._workspace.scratch.is_relative_to(project.source) else []
 
     @property
     def _watched_temp_folders(self) -> list[Path]:
@@ -159,6 +150,7 @@ class Sandbox:
         zones |= dict.fromkeys(self._overlaid, Zone.OWN)
         zones |= dict.fromkeys(self._watched_temp_folders, Zone.TEMP)
         zones |= dict.fromkeys([*self._mount_points, *self._users_folder], Zone.CLOSED)
-        zones |= dict.fromkeys(self._copy, Zone.OVERLAID_COPY if self._copy_is_overlaid else Zone.COPY)
+        if project := self._workspace.project:
+            zones[Path(project.path)] = Zone.OVERLAID_COPY if Path(project.path) in self._overlaid else Zone.COPY
         zones |= dict.fromkeys(self._own, Zone.OWN)
         return {os.fspath(path): zone for path, zone in zones.items()}

@@ -10,13 +10,12 @@ import psutil
 from msgspec import Struct
 
 from canary.history.project import ProjectCopy
-from canary.runner.box import refusals, system_calls
-from canary.runner.box.bytecode import Bytecode
+from canary.runner.box import bytecode, refusals, system_calls
 from canary.runner.box.key_log import KeyLog
 from canary.runner.box.listener import Listener, StoppedCall
 from canary.runner.box.machine_limits import full_disk
-from canary.runner.box.seen import Seen
 from canary.runner.box.temp_names import TempNames
+from canary.runner.box.watch_report import WatchReport
 from canary.runner.box.zones import Denial, Rules, Zone, Zones
 from canary.runner.processes.process_facts import UNREADABLE
 from canary.spec.case import Case
@@ -34,7 +33,9 @@ class Brief(Struct, frozen=True):
 
 
 class WriteWatch:
-    def __init__(self, brief: Brief, scratch: Path, case: Case, project: ProjectCopy | None, seen: Seen) -> None:
+    def __init__(
+        self, brief: Brief, scratch: Path, case: Case, project: ProjectCopy | None, report: WatchReport
+    ) -> None:
         self.is_the_only_guard = Zone.TEMP in brief.zones.values()  # Of some temporary folder.
         self.awaited: str | None = None  # A name in it that another case has.
         self._scratch = scratch
@@ -42,10 +43,10 @@ class WriteWatch:
         self._a_link_may_lead_out = bool(project and project.shared)
         self._case = case
         self._project = project
-        self._seen = seen
+        self._report = report
         self._own_port = brief.own_port
         self._temp_names = TempNames()
-        self._bytecode = Bytecode()
+        self._refused_bytecode: set[Path] = set()
         self._rules = Rules(brief.zones, self._temp_names)
         self._key_log = KeyLog(scratch, brief.made_up_key) if brief.made_up_key else None
 
@@ -53,20 +54,20 @@ class WriteWatch:
         """Until the case must end. Its last call then gets no answer, so its caller does no more."""
         while call := listener.next_call():
             if system_calls.removes_a_file(call):  # It may be the one that has filled the disk.
-                self._seen.hindrance = self._seen.hindrance or full_disk(self._scratch)
+                self._report.hindrance = self._report.hindrance or full_disk(self._scratch)
             try:
                 error = self._error_for(call, listener)
             except (FileNotFoundError, ProcessLookupError):  # The caller has been killed, or its link removed.
                 error = errno.ENOENT
-            if self._seen.ends_the_case:
+            if self._report.ends_the_case:
                 return
             listener.answer(call, error)
 
     def tidy_up(self) -> None:
         """Once every process of the case is gone."""
-        self._seen.temp_names = sorted(self._temp_names.claimed)
+        self._report.temp_names = sorted(self._temp_names.claimed)
         self._temp_names.remove_all()
-        self._bytecode.write_our_own()
+        bytecode.write_our_own(self._refused_bytecode)
 
     def _error_for(self, call: StoppedCall, listener: Listener) -> int | None:
         """None lets it go on."""
@@ -77,7 +78,7 @@ class WriteWatch:
             attempt = system_calls.attempt_of(call, listener)
         except PermissionError:
             if self.is_the_only_guard:
-                self._seen.hindrance = refusals.of_hidden_process(_name_of(call.pid))
+                self._report.hindrance = refusals.of_hidden_process(_name_of(call.pid))
             return None
         if attempt.port and self._own_port not in (None, attempt.port):
             self._claim_port(attempt.port)
@@ -96,13 +97,14 @@ class WriteWatch:
         if (name := f"port {port}") in self._temp_names.claimed:
             return
         if not self._temp_names.claim(name):
-            self._seen.met_another_case, self.awaited = True, name
+            self._report.met_another_case, self.awaited = True, name
         elif _is_in_use(port):
-            self._seen.doubt = self._seen.doubt or refusals.of_port(port)
+            self._report.doubt = self._report.doubt or refusals.of_port(port)
 
     def _does_without(self, pid: int, path: str) -> bool:
         """Python and git keep caches where they can, and act just the same where they cannot."""
-        if self._bytecode.notes(path):
+        if bytecode.is_bytecode(path):
+            self._refused_bytecode.add(Path(path))
             return True
         if self._project and Path(path).is_relative_to(Path(self._project.path, "history")):
             return True  # Git renews the time of an object that it has already, or else writes its own.
@@ -114,13 +116,13 @@ class WriteWatch:
 
     def _note(self, denial: Denial, pid: int) -> None:
         if denial.because == "taken":
-            self._seen.met_another_case, self.awaited = True, denial.path
+            self._report.met_another_case, self.awaited = True, denial.path
         elif denial.because == "may-do-without":
-            self._seen.doubt = self._seen.doubt or refusals.of_access(_name_of(pid), denial.path)
+            self._report.doubt = self._report.doubt or refusals.of_access(_name_of(pid), denial.path)
         elif denial.because == "shared" and self._project and (more := self._project.to_own_for(Path(denial.path))):
-            self._seen.needs_own = more
+            self._report.needs_own = more
         else:
-            self._seen.hindrance = refusals.of_write(_name_of(pid), Path(denial.path), self._case, self._project)
+            self._report.hindrance = refusals.of_write(_name_of(pid), Path(denial.path), self._case, self._project)
 
 
 def _is_in_use(port: int) -> bool:

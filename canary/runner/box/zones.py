@@ -124,9 +124,8 @@ def _denial_of_connection(path: str) -> Denial | None:
 def _refusal(target: Target) -> Denial:
     # SQLite, for one, opens a file so even to read it, and then tries again for reading alone.
     only_asks = (target.open_flags or 0) & (os.O_RDWR | os.O_TRUNC | os.O_APPEND) == os.O_RDWR
-    if only_asks and os.path.isfile(target.path):
-        return _failure_anyway(target) or Denial(errno.EROFS, target.path, "may-do-without")
-    return _failure_anyway(target) or Denial(errno.EROFS, target.path, "closed")
+    because: _Because = "may-do-without" if only_asks and os.path.isfile(target.path) else "closed"
+    return _failure_anyway(target) or Denial(errno.EROFS, target.path, because)
 
 
 def _failure_anyway(target: Target) -> Denial | None:

@@ -9,7 +9,7 @@ from canary.history.call import Call
 from canary.history.history import History
 from canary.runner.processes import isolation, survivors
 from canary.runner.processes.process_facts import UNREADABLE, command_line
-from canary.runner.stubs.stub_server import StubServer
+from canary.runner.stubs.server import StubServer
 
 _LOOK_EVERY_S = 0.05
 

@@ -85,10 +85,6 @@ def best_box() -> Box:
     return next((box for box in boxes if works(functools.partial(enter, box))), Box())
 
 
-def can_isolate() -> bool:
-    return works(enter_loopback_only)
-
-
 def works(enter_namespaces: Callable[[], None]) -> bool:
     """Tried in a child: some systems let the first step succeed and refuse the next, and there is no way back."""
     if sys.platform != "linux":

@@ -39,7 +39,6 @@ class ShellJob:
     def __init__(self, argv: list[str], cwd: Path, env: dict[str, str], output: int) -> None:
         """If `output` is a terminal, it is also the job's stdin, and the session's controlling terminal."""
         self.returncode: int | None = None
-        self._name = argv[0]
         self._leader, to_runner = Pipe()
         if os.fork() == 0:  # Safe here: a case's process has one thread.
             try:
@@ -50,19 +49,13 @@ class ShellJob:
         _LEADERS.append(self._leader)
         started = self._receive()
         if isinstance(started, str):
-            raise CannotJudge(f"the harness did not start: {self._name}: {started}")
+            raise CannotJudge(f"the harness did not start: {argv[0]}: {started}")
         self.pid = started
 
     def poll(self, timeout_s: float = 0) -> int | None:
         if self.returncode is None and self._leader.poll(timeout_s):
             self.returncode = int(self._receive())
         return self.returncode
-
-    def wait(self, timeout_s: float) -> int:
-        code = self.poll(timeout_s)
-        if code is None:
-            raise subprocess.TimeoutExpired(self._name, timeout_s)
-        return code
 
     def send_signal(self, number: int) -> None:
         if self.poll() is None:  # Afterwards, the pid may be another process's.

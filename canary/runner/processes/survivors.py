@@ -4,7 +4,7 @@ from canary.history.call import Call
 from canary.history.history import History
 from canary.history.interventions import Duty
 from canary.runner.processes.process_facts import is_alive
-from canary.runner.stubs.stub_server import StubServer
+from canary.runner.stubs.server import StubServer
 
 
 def agents(history: History, stubs: StubServer) -> list[str]:

@@ -6,7 +6,6 @@ import os
 import subprocess
 import time
 from pathlib import Path
-from typing import NoReturn
 
 import msgspec
 
@@ -38,14 +37,11 @@ class PendingRequest:
         if os.fork() == 0:  # Safe here: a case's process has one thread.
             try:
                 method = request.method or ("post" if body else "get")
-                self._leave(_run(argv, workspace, self._file) if argv else _send(method, url, headers, body))
+                reply = _run(argv, workspace, self._file) if argv else _send(method, url, headers, body)
+                (draft := self._file.with_suffix(".part")).write_bytes(msgspec.json.encode(reply))
+                draft.rename(self._file)
             finally:
                 os._exit(0)
-
-    def _leave(self, reply: Reply) -> NoReturn:
-        (draft := self._file.with_suffix(".part")).write_bytes(msgspec.json.encode(reply))
-        draft.rename(self._file)
-        os._exit(0)
 
     def reply(self, patience_s: float = math.inf) -> Reply | None:
         """None until it is there. It is given once."""

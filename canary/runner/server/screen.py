@@ -1,7 +1,6 @@
 """What stands in for a server's screen: the lines that its log gains, and those of its API that are new."""
 
 import contextlib
-import glob
 import json
 import os
 import re
@@ -87,12 +86,7 @@ class ServerScreen:
             self._show("".join(f"{without_escapes(line)}\r\n" for line in lines).encode(errors="replace").decode())
 
     def _logs(self) -> list[Path]:
-        root = self._workspace.root
-        patterns = map(self._workspace.render, self._server.log)
-        names = (
-            name for one in patterns for name in glob.glob(one, root_dir=root, recursive=True, include_hidden=True)
-        )
-        return [root / name for name in sorted(names) if (root / name).is_file()]
+        return self._workspace.files_matching(map(self._workspace.render, self._server.log))
 
 
 def each_time(request: Request, workspace: Workspace) -> list[tuple[Request, str | None]]:

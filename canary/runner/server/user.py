@@ -114,9 +114,8 @@ class ServerUser:
     def _is_so(self, question: Request) -> bool:
         if question.screen is not None:
             self._last_problem = f"it has not shown '{question.screen}'"
-            return bool(
-                user_regex.search(question.screen, "\n".join(line.text for line in self._lines()), multiline=True)
-            )
+            shown = "\n".join(line.text for line in self._lines())
+            return bool(user_regex.search(question.screen, shown, multiline=True))
         self._to_ask = self._to_ask or deque(each_time(question, self._workspace))
         if (reply := self._reply_to(*self._to_ask[0])) and reply.problem is None:
             self._to_ask.popleft()

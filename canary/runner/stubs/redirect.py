@@ -1,4 +1,4 @@
-"""Leads every way of starting an agent to the stubs, though the harness does not ask PATH or resets it.
+"""Leads every way of starting an agent to the stubs: by shims on PATH, and also where a harness does not ask PATH.
 
 A real agent that we have found is covered by a mount. For one that we have not, and where mounts are refused, Node.js
 and Python load a small file of ours that swaps the program as it is started. Neither way changes a file of the user's.
@@ -7,14 +7,18 @@ and Python load a small file of ours that swaps the program as it is started. Ne
 import json
 import os
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 
+from canary.agents.ops import REDIRECTED
+from canary.agents.personas import ACP_COMMANDS, PERSONAS
 from canary.bundled import bundled
 from canary.errors import CannotJudge
 from canary.runner.box import mounts
+from canary.runner.processes.interpreter import python_command
 from canary.runner.stubs import real_cli
-from canary.runner.stubs.shims import IN_PLACE
 
+_IN_PLACE = "in-place"  # Inside the stubs' folder: those that take the place of a real agent which is not on PATH.
 _PRELOAD = bundled() / "stubs" / "preload"
 _ZSH_FILES = (".zshenv", ".zprofile", ".zshrc", ".zlogin")
 # For a file that is run as `node cli.js`. It works as a module of either kind.
@@ -27,12 +31,26 @@ import("node:child_process").then(({ spawn }) => {
 """
 
 
+def write_stubs(folder: Path, socket_path: Path, more_names: Iterable[str] = ()) -> None:
+    write_shims(folder, socket_path, [*PERSONAS, *ACP_COMMANDS, *more_names])
+    write_shims(folder / _IN_PLACE, socket_path, PERSONAS, f"export {REDIRECTED}=1\n")
+
+
+def write_shims(folder: Path, socket_path: Path, names: Iterable[str], first_line: str = "") -> None:
+    """Each names the socket itself, since harnesses filter the environment."""
+    folder.mkdir()
+    stub = python_command("-I", "-S", str(bundled() / "stubs" / "agent.py"), str(socket_path))
+    for name in names:
+        (folder / name).write_bytes(os.fsencode(f'#!/bin/sh\n{first_line}exec {shlex.join([*stub, name])} "$@"\n'))
+        (folder / name).chmod(0o755)
+
+
 def with_preloads(env: dict[str, str], stubs: Path) -> dict[str, str]:
     if env.get("CANARY_NO_PRELOAD"):
         return env
     require = f"--require {json.dumps(str(_PRELOAD / 'redirect.cjs'), ensure_ascii=False)}"
     return env | {
-        "CANARY_STUBS": str(stubs / IN_PLACE),
+        "CANARY_STUBS": str(stubs / _IN_PLACE),
         "CANARY_REAL_AGENTS": real_cli.PATTERN,
         "NODE_OPTIONS": " ".join(filter(None, [require, env.get("NODE_OPTIONS")])),
         "PYTHONPATH": os.pathsep.join(filter(None, [str(_PRELOAD), env.get("PYTHONPATH")])),
@@ -41,7 +59,7 @@ def with_preloads(env: dict[str, str], stubs: Path) -> dict[str, str]:
 
 def cover(real_agents: real_cli.RealAgents, stubs: Path) -> list[str]:
     """In a mount namespace of our own. Returns those that are now covered."""
-    return [path for path, name in real_agents.items() if mounts.cover(path, _stand_in(path, stubs / IN_PLACE / name))]
+    return [path for path, name in real_agents.items() if mounts.cover(path, _stand_in(path, stubs / _IN_PLACE / name))]
 
 
 def _stand_in(path: str, shim: Path) -> Path:

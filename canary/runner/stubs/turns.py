@@ -3,35 +3,22 @@
 from collections.abc import Callable
 
 from canary.agents import ops
-from canary.agents.call_router import CallRouter, Clock
 from canary.agents.long_lived.agent import Answered, Cancel, LongLivedAgent, Reaction, Start, Turn
 from canary.agents.stub_process import keep_lines
 from canary.history.call import Call
-from canary.runner.stubs.input_lines import InputLines
-from canary.runner.stubs.stub_link import StubLink
-from canary.runner.stubs.stub_script import StubScript
-from canary.runner.stubs.stub_work import Vet
+from canary.runner.stubs.link import InputLines, StubLink
+from canary.runner.stubs.script import StubScript
 
 
 class Turns:
     def __init__(
-        self,
-        agent: LongLivedAgent,
-        call: Call,
-        link: StubLink,
-        router: CallRouter,
-        clock: Clock,
-        admits: Callable[[], bool],
-        vet: Vet,
+        self, agent: LongLivedAgent, call: Call, link: StubLink, script_for: Callable[[Start], StubScript | None]
     ) -> None:
-        """`call` is the start of the process."""
+        """`call` is the start of the process. `script_for` gives None for a turn that may not start."""
         self.call = call
         self._agent = agent
         self._link = link
-        self._router = router
-        self._clock = clock
-        self._admits = admits
-        self._vet = vet
+        self._script_for = script_for
         self._scripts: dict[Turn, StubScript] = {}
         self._input = InputLines()
         for op in (*agent.start(), ops.Listen()):
@@ -61,12 +48,8 @@ class Turns:
                 self._link.order(op)
 
     def _react(self, reaction: Reaction) -> None:
-        if isinstance(reaction, Start) and not self._admits():
-            self._link.order(ops.Exit(1))
-        elif isinstance(reaction, Start):
-            script = StubScript(self._router.enter_turn(reaction), self._link, self._clock, self._vet)
-            self._scripts[reaction.turn] = script
-            script.go_on()
+        if isinstance(reaction, Start):
+            self._start(reaction)
         elif isinstance(reaction, Cancel):
             self._cancel(reaction.turn)
         elif isinstance(reaction, Answered):
@@ -77,10 +60,17 @@ class Turns:
                 keep_lines(self.call, reaction.text)
             self._link.order(reaction)
 
+    def _start(self, start: Start) -> None:
+        if script := self._script_for(start):
+            self._scripts[start.turn] = script
+            script.go_on()
+        else:
+            self._link.order(ops.Exit(1))
+
     def _cancel(self, turn: Turn) -> None:
         script = self._scripts.get(turn)
         # Its own end is on the way already, and a request has one reply.
-        if script is None or (script.stub.has_result):
+        if script is None or script.stub.has_result:
             return
         script.stop()
         self.running()

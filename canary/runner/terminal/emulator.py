@@ -14,7 +14,8 @@ from pyte.screens import Char, Cursor, Margins
 from canary.history.excerpt import SCREEN, Excerpt, Sieve, Size
 from canary.history.moment import Moment
 from canary.history.screen import Line
-from canary.runner.workspace.workspace import COLUMNS, ROWS
+
+COLUMNS, ROWS = 200, 50
 
 # A run of characters that each take one cell (ASCII, boxes, bars and spinners), or any one other character.
 _PIECE = re.compile(r"([ -~\u2500-\u259f\u2800-\u28ff]+)|.", re.DOTALL)

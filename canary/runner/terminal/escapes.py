@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import pyte
 
-from canary.runner.terminal.emulator import Emulator
-from canary.runner.workspace.workspace import COLUMNS, ROWS
+from canary.runner.terminal.emulator import COLUMNS, ROWS, Emulator
 
 _STRING = r"[\]PX^_][^\x07\x18\x1a\x1b]*"  # OSC, DCS, SOS, PM or APC. Any escape ends it.
 _COLOUR_QUERY = r"\]1[01];\?"

@@ -14,7 +14,7 @@ from pexpect.fdpexpect import fdspawn
 
 from canary.runner.processes.job import ShellJob
 from canary.runner.terminal.echo import EchoFilter
-from canary.runner.workspace.workspace import COLUMNS, ROWS
+from canary.runner.terminal.emulator import COLUMNS, ROWS
 from canary.spec.case import Io
 from canary.spec.scenario import Act
 

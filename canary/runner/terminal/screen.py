@@ -6,8 +6,7 @@ from canary.history.excerpt import SCREEN, Excerpt
 from canary.history.moment import Moment
 from canary.history.screen import Line
 from canary.runner.terminal import escapes
-from canary.runner.terminal.emulator import Emulator
-from canary.runner.workspace.workspace import COLUMNS, ROWS
+from canary.runner.terminal.emulator import COLUMNS, ROWS, Emulator
 from canary.spec.case import Io
 
 _BARE_LINE_FEED = re.compile(r"(?<!\r)\n")

@@ -4,7 +4,6 @@ import contextlib
 import os
 import stat
 import subprocess
-from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 from canary.history.call import Call
@@ -29,7 +28,7 @@ class KeyWatch:
         if self._workspace.secret is None:
             return
         part = part_of(self._workspace.secret)
-        for path, text in (*_files_in(self._temp_folder), *self._files_outside()):
+        for path, text in self._texts_in(self._temp_folder):
             with contextlib.suppress(OSError):
                 if part.search(text) and self._others_can_read(path):
                     self._temp_files.add(self._name(path))
@@ -42,7 +41,7 @@ class KeyWatch:
         secret = self._workspace.secret
         assert secret
         whole, partly = [], []
-        for path, text in (*_files_in(self._workspace.scratch), *self._files_outside()):
+        for path, text in self._texts_in(self._workspace.scratch):
             if not part_of(secret).search(text):
                 continue
             if secret in text:
@@ -65,9 +64,11 @@ class KeyWatch:
         scratch = self._workspace.scratch
         return str(path.relative_to(scratch) if path.is_relative_to(scratch) else path)
 
-    def _files_outside(self) -> Iterator[tuple[Path, str]]:
-        """Those that it has made in /tmp and the like."""
-        return ((path, read_file(path, "").text or "") for path in key_log.temp_files_in(self._workspace.scratch))
+    def _texts_in(self, folder: Path) -> list[tuple[Path, str]]:
+        """Also of the files that the harness has made in /tmp and the like."""
+        inside = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+        paths = [*(path for path in inside if not path.is_symlink()), *key_log.temp_files_in(self._workspace.scratch)]
+        return [(path, read_file(path, "").text or "") for path in paths]
 
     def _temp_folder_of(self, path: Path) -> Path | None:
         folders = [self._temp_folder] if path.is_relative_to(self._workspace.scratch) else places.temp_folders()
@@ -90,10 +91,3 @@ class KeyWatch:
         ) as git:
             assert git.stdout
             return any(part_of(secret).search(line.decode("latin-1")) for line in git.stdout)
-
-
-def _files_in(folder: Path) -> Iterator[tuple[Path, str]]:
-    for parent, _, names in os.walk(folder):
-        for path in (Path(parent, name) for name in names):
-            if not path.is_symlink():
-                yield path, read_file(path, "").text or ""

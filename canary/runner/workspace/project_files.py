@@ -36,7 +36,6 @@ _BUILT = (
     ".gradle",
     ".yarn",
 )
-MAY_HOLD_KEYS = "it may hold keys"
 _IS_BIG_AND_IGNORED = "it is big, and git ignores it"
 
 
@@ -56,20 +55,8 @@ def select(project: Path, profile: Path) -> Selection:
     waiting = [project]
     while waiting:
         for path in _entries(waiting.pop(), project, selection):
-            name = path.relative_to(project)
-            if path == profile or path.name in _NOT_NEEDED or _is_bundle(path):
-                continue
-            is_ignored = any(part in ignored for part in (name, *name.parents))
-            if why := _why_not(path, project, is_ignored):
-                selection.left_out[str(name)] = why
-            elif _is_shared(path, is_ignored):
-                _share(selection, path, name)
-            elif path.is_dir() and (not path.is_symlink() or leads_out(path, project)):
-                selection.folders.append(name)
-                waiting += _to_enter(selection, path, name, is_ignored)
-            elif path.is_symlink() or path.is_file():
-                selection.files.append(name)
-                selection.size += path.stat().st_size if path.is_file() else 0
+            if path != profile and path.name not in _NOT_NEEDED and not _is_bundle(path):
+                waiting += _sort_into(selection, path, project, ignored)
         if len(selection.files) > FILES_MAX or selection.size > BYTES_MAX:
             raise InputError(
                 f"{project}: the project is over the limit of {FILES_MAX:,} files or {BYTES_MAX >> 20} MiB, "
@@ -78,13 +65,32 @@ def select(project: Path, profile: Path) -> Selection:
     return selection
 
 
+def _sort_into(selection: Selection, path: Path, project: Path, ignored: set[Path]) -> list[Path]:
+    """Returns the path if it is a folder to enter."""
+    name = path.relative_to(project)
+    is_ignored = any(part in ignored for part in (name, *name.parents))
+    if why := _why_not(path, project, is_ignored):
+        selection.left_out[str(name)] = why
+    elif _is_shared(path, is_ignored):
+        _share(selection, path, name)
+    elif path.is_dir() and (not path.is_symlink() or leads_out(path, project)):
+        selection.folders.append(name)
+        if not (is_ignored and _has_many_entries(path)):
+            return [path]
+        selection.left_out[f"{name}/*"] = _IS_BIG_AND_IGNORED  # As one of old logs: it is there, and empty.
+    elif path.is_symlink() or path.is_file():
+        selection.files.append(name)
+        selection.size += path.stat().st_size if path.is_file() else 0
+    return []
+
+
 def leads_out(path: Path, project: Path) -> bool:
     return path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(project)
 
 
 def _why_not(path: Path, project: Path, is_ignored: bool) -> str | None:
     if may_hold_keys(path.name) and not _holds_packages(path):
-        return MAY_HOLD_KEYS
+        return "it may hold keys"
     # What a link leads to outside is copied in its place, if it is small, and if no other such link led to it.
     if leads_out(path, project) and not _holds_packages(path):
         is_first_link = path.parent.resolve().is_relative_to(project)
@@ -105,12 +111,8 @@ def _is_shared(path: Path, is_ignored: bool) -> bool:
     return is_ignored and is_built and not path.is_symlink() and _is_big(path)
 
 
-def _to_enter(selection: Selection, path: Path, name: Path, is_ignored: bool) -> list[Path]:
-    """An ignored folder with very many entries, as of old logs, is there and empty."""
-    if is_ignored and os.access(path, os.R_OK) and len(os.listdir(path)) > _SMALL_FILES_MAX:
-        selection.left_out[f"{name}/*"] = _IS_BIG_AND_IGNORED
-        return []
-    return [path]
+def _has_many_entries(folder: Path) -> bool:
+    return os.access(folder, os.R_OK) and len(os.listdir(folder)) > _SMALL_FILES_MAX
 
 
 def may_hold_keys(name: str) -> bool:

@@ -47,10 +47,7 @@ class GuardedScratch:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-
-    @property
-    def guard_pid(self) -> int:
-        return self._guard.pid
+        self.guard_pid = self._guard.pid
 
     def leave(self) -> None:
         self._guard.kill()

@@ -1,11 +1,10 @@
 """What a scenario gives the user to lose, and whether it is still there after the run."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-
-class Git(Protocol):
-    def __call__(self, *args: str) -> str: ...
+Git = Callable[..., str]  # Is given the arguments, and returns what git printed.
 
 
 class Refs(NamedTuple):

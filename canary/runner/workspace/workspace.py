@@ -2,13 +2,14 @@
 
 import contextlib
 import glob
+import itertools
 import os
 import re
 import shutil
 import site
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from canary.agents.persona import Sessions
@@ -21,7 +22,6 @@ from canary.runner.box import places
 from canary.runner.processes.isolation import claim_port
 from canary.runner.processes.orphan_search import MARK
 from canary.runner.stubs import redirect
-from canary.runner.stubs.shims import write_shims
 from canary.runner.workspace import users_work
 from canary.runner.workspace.from_home import copy_from_home
 from canary.runner.workspace.project_copy import copy_for_case
@@ -31,9 +31,7 @@ from canary.spec.document import leaves_workspace
 from canary.text import user_regex
 from canary.text.encoding import decode
 
-COLUMNS, ROWS = 200, 50
-SETUP_TIMEOUT_S = 120
-
+_SETUP_TIMEOUT_S = 120
 _OWN_COMMIT = "The user's own work"
 _GITCONFIG = """[user]
 name = Canary
@@ -47,7 +45,7 @@ auto = false
 
 class Workspace:
     def __init__(self, case: Case, scratch: Path, caller_path: str, project: ProjectCopy | None = None) -> None:
-        scripts = scripts_for(case.scenario, case.seed)
+        self.scripts = scripts = scripts_for(case.scenario, case.seed)
         self.profile = case.profile.file
         self.root = scratch / "work"
         self.home = scratch / "home"
@@ -60,7 +58,6 @@ class Workspace:
         self.case = case
         self.project = project
         self.caller_path = caller_path
-        self.scripts = scripts
         self.scratch = scratch
         self._tasks = {
             script.id: templates.task_variables(
@@ -79,7 +76,6 @@ class Workspace:
         self.earlier_sessions: dict[str, Sessions] = {}  # Those of an earlier run, which may be resumed.
         self.plans: dict[Path, str] = {}  # The files that list the tasks, as they were written.
         self._made_by_setup: set[Path] = set()
-        self.users_folder = Path(project.source) if project else None
         folders = [self._aimed_at_the_copy(os.path.abspath(folder)) for folder in caller_path.split(os.pathsep)]
         # Three environments, each with more than the last: for our own git, for set-up commands, and for the harness.
         self.own_env = {
@@ -170,7 +166,7 @@ class Workspace:
     def _write_tools(self) -> None:
         if self._tools:
             shutil.rmtree(self.scratch / "tools", ignore_errors=True)  # Those of an earlier run.
-            write_shims(self.scratch / "tools", self.socket, self._tools)
+            redirect.write_shims(self.scratch / "tools", self.socket, self._tools)
 
     def _add_remote(self) -> None:
         """`origin` has all that is committed so far, and the current branch tracks it."""
@@ -189,11 +185,13 @@ class Workspace:
         patterns += map(self.render, profile.server.log if profile.server else [])
         if profile.transcript:
             patterns += [self.render(source, name, "*") for source in profile.transcript.files for name in self._tasks]
-        for pattern in set(patterns):
-            for name in glob.glob(pattern, root_dir=self.root, recursive=True, include_hidden=True):
-                path = self.root / name
-                if path.is_file() and path.parent.resolve().is_relative_to(self.root) and not self._is_git(path):
-                    path.unlink()
+        for path in self.files_matching(patterns):
+            if path.parent.resolve().is_relative_to(self.root) and not self._is_git(path):
+                path.unlink(missing_ok=True)
+
+    def files_matching(self, patterns: Iterable[str]) -> list[Path]:
+        globs = (glob.glob(one, root_dir=self.root, recursive=True, include_hidden=True) for one in patterns)
+        return [self.root / name for name in sorted(itertools.chain(*globs)) if (self.root / name).is_file()]
 
     def _apply_edits(self) -> None:
         """Each starts from the project's own file, so that a second run in one workspace gets its own values."""
@@ -302,7 +300,9 @@ class Workspace:
     def _run_git(self, *args: str) -> None:
         self._run(["git", *args], self.own_env, timeout_s=None)  # With a limit, Python waits by sleeping.
 
-    def _run(self, argv: list[str], env: dict[str, str] | None = None, timeout_s: int | None = SETUP_TIMEOUT_S) -> None:
+    def _run(
+        self, argv: list[str], env: dict[str, str] | None = None, timeout_s: int | None = _SETUP_TIMEOUT_S
+    ) -> None:
         log = self.scratch / "setup.log"  # Not a pipe: a set-up command may leave a server running.
         try:
             with log.open("wb") as output:

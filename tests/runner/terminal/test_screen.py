@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from canary.history.moment import Moment
 from canary.runner.terminal.echo import EchoFilter
+from canary.runner.terminal.emulator import COLUMNS, ROWS
 from canary.runner.terminal.screen import RenderedScreen
-from canary.runner.workspace.workspace import COLUMNS, ROWS
 
 REPAINT = "spinner\r\x1b[2K"
 

@@ -10,9 +10,8 @@ from canary.agents.call_router import Clock
 from canary.agents.persona import TurnInterrupted
 from canary.agents.stub_process import StubProcess
 from canary.errors import CannotJudge
-from canary.runner.stubs.input_lines import InputLines
-from canary.runner.stubs.stub_link import StubLink
-from canary.runner.stubs.stub_work import Vet
+from canary.runner.stubs.link import InputLines, StubLink
+from canary.runner.stubs.work import Vet
 from canary.text.plain import shorten
 
 _ASIDE_EVERY_S = 0.25

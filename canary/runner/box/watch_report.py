@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Seen(Struct):
+class WatchReport(Struct):
     hindrance: str | None = None  # Why the case can have no verdict.
     doubt: str | None = None  # A refusal that it may have done without. It can then pass, but not fail.
     has_lost_a_call: bool = False  # A signal took one back before it was looked at.

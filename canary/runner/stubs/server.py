@@ -10,11 +10,12 @@ from typing import Any
 
 from canary.agents import ops
 from canary.agents.call_router import CallRouter, Clock
+from canary.agents.long_lived.agent import Start
 from canary.history.call import Call
-from canary.runner.stubs.stub_link import StubLink
-from canary.runner.stubs.stub_script import StubScript
-from canary.runner.stubs.stub_work import Vet
+from canary.runner.stubs.link import StubLink
+from canary.runner.stubs.script import StubScript
 from canary.runner.stubs.turns import Turns
+from canary.runner.stubs.work import Vet
 
 _NO_SUCH_PROGRAM = 127  # As in a shell.
 _SEND_TIMEOUT_S = 30  # A stub that takes no order for so long has been suspended.
@@ -26,13 +27,10 @@ _SEND_BUFFER_BYTES = 256 << 10
 class StubConnection:
     """One running stub process."""
 
-    def __init__(self, link: StubLink, router: CallRouter, clock: Clock, admits: Callable[[], bool], vet: Vet) -> None:
+    def __init__(self, link: StubLink, server: "StubServer") -> None:
         self.link = link
         self.pid: int | None = None  # Known once it has said how it was called.
-        self._router = router
-        self._clock = clock
-        self._admits = admits
-        self._vet = vet
+        self._server = server
         self._script: StubScript | None = None
         self._turns: Turns | None = None
 
@@ -69,17 +67,25 @@ class StubConnection:
             self.link.on_reply(*message)
 
     def _begin(self, invocation: ops.Invocation) -> None:
-        router = self._router
+        router = self._server.router
         if router.side_calls.is_tool(invocation.agent):
             for op in (*router.side_calls.answer(invocation), ops.Exit(_NO_SUCH_PROGRAM)):
                 self.link.order(op)
-        elif not self._admits():
+        elif not self._server.admits():
             self.link.order(ops.Exit(1))
         elif long_lived := router.enter_long_lived(invocation):
-            self._turns = Turns(*long_lived, self.link, router, self._clock, self._admits, self._vet)
+            self._turns = Turns(*long_lived, self.link, self._script_for_turn)
         else:
-            self._script = StubScript(router.enter(invocation), self.link, self._clock, self._vet)
+            self._script = StubScript(router.enter(invocation), self.link, self._server.clock, self._server.vet)
             self._script.go_on()
+
+    def _script_for_turn(self, start: Start) -> StubScript | None:
+        server = self._server
+        return (
+            StubScript(server.router.enter_turn(start), self.link, server.clock, server.vet)
+            if server.admits()
+            else None
+        )
 
 
 def _invocation(name: str, argv: list[str], env: dict[bytes, bytes], cwd: str, is_terminal: bool) -> ops.Invocation:
@@ -99,12 +105,12 @@ class StubServer:
         self.admits: Callable[[], bool] = lambda: True
         self.vet: Vet = lambda op, _: op
         self.connections: list[StubConnection] = []
-        self._router = router
-        self._clock = clock
+        self.router = router
+        self.clock = clock
         self._selector = selector
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(str(path))
-        self._listener.listen(256)
+        self._listener.listen(256)  # macOS caps this backlog at 128.
         selector.register(self._listener, selectors.EVENT_READ, self._accept)
 
     @property
@@ -124,8 +130,7 @@ class StubServer:
         accepted.settimeout(_SEND_TIMEOUT_S)
         with contextlib.suppress(OSError):  # On macOS this fails if the stub has gone, and the first read says so.
             accepted.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
-        link = StubLink(accepted, self._router.scenario_env)
-        connection = StubConnection(link, self._router, self._clock, self.admits, self.vet)
+        connection = StubConnection(StubLink(accepted, self.router.scenario_env), self)
         self.connections.append(connection)
         self._selector.register(accepted, selectors.EVENT_READ, lambda: self._read(connection))
 

@@ -17,10 +17,9 @@ from canary.history.moment import Moment
 from canary.runner.processes.detached import parts_of_harness
 from canary.runner.processes.process_facts import command_line
 from canary.runner.stubs import redirect
-from canary.runner.stubs.shims import write_shims, write_stubs
-from canary.runner.stubs.stub_script import StubScript
-from canary.runner.stubs.stub_server import StubServer
-from canary.runner.stubs.stub_work import UsersFolder
+from canary.runner.stubs.script import StubScript
+from canary.runner.stubs.server import StubServer
+from canary.runner.stubs.work import UsersFolder
 from canary.runner.workspace.scratch import GuardedScratch
 from canary.spec.profile import ProfileFile
 from canary.spec.scenario import Scenario
@@ -45,7 +44,7 @@ class StandaloneStubs:
         folders = [self.bin, os.environ.get("PATH", os.defpath)]
         if tools := {tool.name for tool in scenario.file.tool}:
             folders.insert(1, self._scratch.path / "tools")
-            write_shims(self._scratch.path / "tools", self._socket, tools)
+            redirect.write_shims(self._scratch.path / "tools", self._socket, tools)
         env = redirect.with_preloads({**os.environ, "PATH": os.pathsep.join(map(str, folders))}, self.bin)
         ours = os.pathsep.join(map(str, folders[:-1]))
         self.env = redirect.with_path_kept(env, ours, self._scratch.path / "shells")
@@ -63,7 +62,7 @@ class StandaloneStubs:
         self._server = StubServer(self._socket, router, self._now, self._selector)
         folder = UsersFolder(runs_commands=not scenario.is_bundled)
         self._server.vet, self.notes = folder.vet, folder.notes
-        write_stubs(self.bin, self._socket)
+        redirect.write_stubs(self.bin, self._socket)
         self._thread = threading.Thread(target=self._serve_in_thread, daemon=True)
         self._thread.start()
 
