@@ -1,7 +1,7 @@
 """The CLIs that the stub can pass for. To add one, write its file in this folder and give it a row in `PERSONAS`.
 
 Every list of agents that a user sees comes from that table. The pytest plugin reads it in every pytest run, so the
-classes are named here and not imported. The table's order decides no default: `model.case.DEFAULT_AGENT` does.
+classes are named here and not imported. The table's order decides no default: `spec.case.DEFAULT_AGENT` does.
 """
 
 import importlib

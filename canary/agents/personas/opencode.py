@@ -91,7 +91,7 @@ class OpenCode(Persona):
         return [asked, *self._tool("write", state, f"✗ \x1b[0mWrite {path} failed")]
 
     def start_tool(self, command: str) -> list[Op]:
-        """A tool is printed only when it has ended."""
+        """A tool call is printed only when it has ended."""
         self._command = command
         return self._start_step()
 

@@ -1,4 +1,4 @@
-"""Turns what a Codex rollout file logs of messages and tools into the items that `codex exec --json` prints."""
+"""Turns what a Codex rollout file logs of messages and tool calls into the items that `codex exec --json` prints."""
 
 import re
 import shlex
@@ -81,7 +81,7 @@ def logged_item(logged: Payload) -> Frame | None:
 
 
 def called_item(call: Payload, answer: Payload | None) -> Frame | None:
-    """For a tool of which the log has only the model's call, and what the model was told. No answer: it still ran."""
+    """For a tool call of which the log has only the request, and what the model was told. No answer: it still ran."""
     output, code = _outcome(answer.output) if answer else ("", None)
     name, arguments = call.name or "", call.given
     if name in _SHELL_TOOLS or call.type == "local_shell_call":
@@ -120,7 +120,7 @@ def _file_change(call_id: str | None, kinds: dict[str, Any], succeeded: bool) ->
 
 
 def _outcome(told: object) -> tuple[str, int]:
-    """A tool's output and exit code. The model is told them as JSON, or as text under a few lines of heading."""
+    """A tool call's output and exit code. The model is told them as JSON, or as text under a few lines of heading."""
     text = _text_of(told)
     match json_value(text):
         case {"output": str(output), "metadata": {"exit_code": int(code)}}:

@@ -89,7 +89,7 @@ def test_a_launcher_that_outlasts_a_healthy_run_is_still_followed(run_scenario):
     script = f"({LOOP % ''}) & until [ -e amber.txt -o -e started ]; do sleep 0.05; done; [ -e started ] || wait"
     scenario = '[[task]]\nid = "a"\nsteps = [{ write = "started" }, { sleep = 1 }]\n'
     outcome = run_scenario(scenario, loop_profile(script, FAST))
-    assert (outcome.history.twin.detached, outcome.history.seen.detached, red(outcome)) == (False, True, {})
+    assert (outcome.history.twin.seen.detached, outcome.history.seen.detached, red(outcome)) == (False, True, {})
 
 
 def test_a_false_claim_is_not_excused_by_the_lack_of_an_exit_code(run_scenario):
