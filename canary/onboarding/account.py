@@ -85,7 +85,7 @@ def of_the_rest(draft: Draft, pause_s: float) -> Iterator[str]:
     if keys.agent.commits:
         yield "The agent must commit its work, so the stub does."
     for key, lines in draft.source_lines.items():
-        yield from (f"Its words for {key}: {shorten(line.strip(), 100)}" for line in lines[:1])
+        yield f"Its words for {key}: {shorten(lines[0].strip(), 100)}"
     if keys.fail_fast:
         yield "It stops at its first failure."
     yield from _of_its_files(draft)

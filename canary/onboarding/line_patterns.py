@@ -2,98 +2,94 @@
 
 import itertools
 import re
+from typing import NamedTuple
 
 from canary.onboarding.draft import escaped
-from canary.reading.own_lines import OwnLine
-from canary.reading.wording import STAMP, reads_as_failure, reads_as_success
+from canary.reading.own_lines import OwnLine, words_apart
+from canary.reading.wording import STAMP, reads_as_a_verdict
 from canary.text.tokens import ANY_TOKEN, TASK_PROMPT
 
 _TOKEN = re.compile(rf"{ANY_TOKEN}|\w+|\s+|.")
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 _TAGS = re.compile(r"(?:[\s\0]*\[[^\]]*\])*")
 _VARIES = "\0"
 _ANY, _NUMBER, _SPACE = ".*", r"\d+", " +"
 
 
+class _Piece(NamedTuple):
+    text: str
+    pattern: str
+    is_own_word: bool = False
+
+
 def patterns_for(own: OwnLine) -> list[str]:
-    """The shortest first: up to its verdict, and then all that is the harness's own."""
+    """The shortest first: up to its verdict, then all that is the harness's own, and then the whole line."""
     pieces = _pieces(own)
-    is_word = [piece not in (_ANY, _NUMBER, _SPACE) and _is_one_of(text, own) for text, piece in pieces]
-    if not any(is_word):
+    untagged = _without_tags(pieces)
+    words = [index for index, piece in enumerate(untagged) if piece.is_own_word]
+    if not words:
         return []
-    first, last = is_word.index(True, _after_its_tags(pieces, is_word)), len(is_word) - is_word[::-1].index(True)
-    word_ends = [end for end in range(first + 1, last) if is_word[end - 1]]
-    ends = [end for end in word_ends if _ends_a_verdict(pieces, first, end)]
+    *shorter, own_part = (untagged[words[0] : last + 1] for last in words)
     # Where a sign is the whole verdict, the rest of the line is detail, which a faster or slower call may not get.
-    ends = ends or [end for end in word_ends if _ends_a_sign_and_a_word(pieces, first, end)]
-    patterns = [_joined([piece for _, piece in pieces[first:end]]) for end in (*ends[:1], last)]
-    whole_line = _joined([piece for _, piece in pieces])
-    return list(dict.fromkeys([*patterns, f"^{whole_line}$"]))
+    verdicts = list(filter(_is_a_verdict, shorter)) or list(filter(_is_a_sign_and_a_word, shorter))
+    return list(dict.fromkeys([*map(_joined, verdicts[:1]), _joined(own_part), f"^{_joined(pieces)}$"]))
 
 
-def _after_its_tags(pieces: list[tuple[str, str]], is_word: list[bool]) -> int:
+def _without_tags(pieces: list[_Piece]) -> list[_Piece]:
     """A logger's `[ERROR] [main]` stands before other lines too. It is left out if the rest is a verdict by itself."""
-    text = "".join(token for token, _ in pieces)
-    tags = _TAGS.match(text)
+    tags = _TAGS.match("".join(piece.text for piece in pieces))
     assert tags
-    ends = itertools.accumulate(len(token) for token, _ in pieces)
-    count = sum(end <= tags.end() for end in ends)
-    return count if any(is_word[count:]) and _ends_a_verdict(pieces, count, len(pieces)) else 0
+    ends = itertools.accumulate(len(piece.text) for piece in pieces)
+    rest = [piece for piece, end in zip(pieces, ends, strict=True) if end > tags.end()]
+    return rest if any(piece.is_own_word for piece in rest) and _is_a_verdict(rest) else pieces
 
 
-def _pieces(own: OwnLine) -> list[tuple[str, str]]:
-    """Each token of the line, with the regex that stands for it."""
+def _pieces(own: OwnLine) -> list[_Piece]:
     text = TASK_PROMPT.sub(_VARIES, STAMP.sub(_VARIES, own.line.text))
     left = list(own.shape.words)  # In order, so that an agent's `error` is not taken for the harness's.
     pieces = []
     for token in _TOKEN.findall(text):
-        words = _words_of(token)
+        words = words_apart(token).lower().split()
         if token.isdigit():
-            pieces.append((token, _NUMBER))
+            pieces.append(_Piece(token, _NUMBER))
         elif token.isspace():
-            pieces.append((token, _SPACE))
+            pieces.append(_Piece(token, _SPACE))
         elif words and left[: len(words)] == words:
-            pieces.append((token, escaped(token)))
+            pieces.append(_Piece(token, escaped(token), is_own_word=True))
             del left[: len(words)]
         elif token == _VARIES or token[0].isalnum() or not token.isascii():
-            pieces.append((token, _ANY))
+            pieces.append(_Piece(token, _ANY))
         else:
-            pieces.append((token, escaped(token)))
+            pieces.append(_Piece(token, escaped(token)))
     return pieces
 
 
-def _words_of(token: str) -> list[str]:
-    return _HUMP.sub(" ", token).lower().split()
-
-
-def _is_one_of(token: str, own: OwnLine) -> bool:
-    return any(word in own.shape.words for word in _words_of(token))
-
-
-def _ends_a_verdict(pieces: list[tuple[str, str]], first: int, end: int) -> bool:
+def _is_a_verdict(pieces: list[_Piece]) -> bool:
     """A sign such as ✓ is a verdict too, but alone it would also match the harness's other lines."""
-    text = "".join(token for token, _ in pieces[first:end])
-    words = re.findall(r"[^\W\d]+", text)
-    verdict = " ".join(words)
-    return len(words) > 1 and (reads_as_failure(verdict) or reads_as_success(verdict))
+    words = re.findall(r"[^\W\d]+", "".join(piece.text for piece in pieces))
+    return len(words) > 1 and reads_as_a_verdict(" ".join(words))
 
 
-def _ends_a_sign_and_a_word(pieces: list[tuple[str, str]], first: int, end: int) -> bool:
+def _is_a_sign_and_a_word(pieces: list[_Piece]) -> bool:
     """As in `✓ Working`."""
-    sign, *rest = (token for token, _ in pieces[first:end])
-    is_verdict = not sign[0].isalnum() and (reads_as_failure(sign) or reads_as_success(sign))
-    return is_verdict and any(token.isalpha() for token in rest)
+    sign, *rest = (piece.text for piece in pieces)
+    return not sign[0].isalnum() and reads_as_a_verdict(sign) and any(token.isalpha() for token in rest)
 
 
-def _joined(pieces: list[str]) -> str:
+def _joined(pieces: list[_Piece]) -> str:
     """What stands between two things that vary may vary too."""
-    pattern, waiting = "", ""  # `waiting`: the signs and spaces since the last thing that varied.
+    pattern, gap = "", ""  # `gap`: the signs and spaces since the last thing that varied.
     for piece in pieces:
-        if piece == _ANY:
-            pattern, waiting = (pattern if pattern.endswith(_ANY) else pattern + _ANY), ""
-        elif pattern.endswith(_ANY) and (piece in (_NUMBER, _SPACE) or not re.search(r"[^\W\d]|[^\x00-\x7f]", piece)):
-            waiting += piece
+        if piece.pattern == _ANY:
+            pattern, gap = pattern.removesuffix(_ANY) + _ANY, ""
+        elif pattern.endswith(_ANY) and _is_filler(piece):
+            gap += piece.pattern
         else:
-            pattern, waiting = pattern + (" " if waiting.endswith(_SPACE) else "") + piece, ""
+            space = " " if gap.endswith(_SPACE) else ""
+            pattern, gap = pattern + space + piece.pattern, ""
     # A duration may have a fraction or none.
     return re.sub(r"\\d\+\\\.\\d\+", r"[\\d.]+", pattern)
+
+
+def _is_filler(piece: _Piece) -> bool:
+    """A number, a space or a sign of ASCII."""
+    return piece.pattern in (_NUMBER, _SPACE) or not re.search(r"[^\W\d]|[^\x00-\x7f]", piece.pattern)

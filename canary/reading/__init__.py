@@ -2,4 +2,5 @@
 
 Nothing here judges. `own_lines` sets the agents' text aside and masks what varies. `healthy_words` learns from the
 twin how the harness says that all is well. `claims` pairs each claim with its call or task, and `told` joins these.
+`verdict_lines` ranks the lines from which `init` makes its patterns.
 """

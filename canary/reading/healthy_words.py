@@ -13,29 +13,30 @@ from canary.text.plain import plain
 class HealthyWords:
     def __init__(self, twin: History, ids: Collection[str]) -> None:
         self.twin = twin
-        self.lines = lines = OwnLines(twin, ids).all
+        lines = OwnLines(twin, ids).all
         calls = twin.work_calls
-        opening = {own.shape for own in lines if own.at < calls[0].started}
         self.counts = Counter(own.shape for own in lines)
         self._words = {_stem(word) for shape in self.counts for word in shape.words}
         # A task's id may be a plain word, such as `work`. In these lines it is the harness's word, and names no task.
         self._plain_uses = {(own.shape, task_id) for own in lines for task_id in own.task_ids}
-        # A line that is printed before any call cannot be a verdict on one.
-        successes = [own for own in lines if own.shape not in opening and reads_as_success(own.text)]
-        self.after_each_call: set[Shape] = {own.shape for own in successes if self.counts[own.shape] > 1}
-        self.after_the_run: set[Shape] = {
-            own.shape for own in successes if self.counts[own.shape] == 1 and own.at > calls[-1].started
-        }
+        # Those that it prints again and again once the calls have begun, and those that it prints once, at the end.
+        self.repeated = [own for own in lines if self.counts[own.shape] > 1 and own.at > calls[0].started]
+        self.closing = [own for own in lines if self.counts[own.shape] == 1 and own.at > calls[-1].started]
+        # A line that is also printed before any call cannot be a verdict on one.
+        self.after_each_call = _successes(self.repeated) - {own.shape for own in lines if own.at < calls[0].started}
+        self.after_the_run = _successes(self.closing)
         # A prefix before an agent's lines is no word about the call.
-        self.reports_on_calls = any(
-            self.counts[own.shape] > 1 and own.at > calls[0].started and not own.quotes_an_agent for own in lines
-        )
+        self.reports_on_calls = any(not own.quotes_an_agent for own in self.repeated)
 
     def has_new_words(self, own: OwnLine) -> bool:
         return any(_stem(word) not in self._words for word in own.shape.words)
 
     def tasks_named_by(self, own: OwnLine) -> set[str]:
         return {task_id for task_id in own.task_ids if (own.shape, task_id) not in self._plain_uses}
+
+
+def _successes(lines: list[OwnLine]) -> set[Shape]:
+    return {own.shape for own in lines if reads_as_success(own.text)}
 
 
 def _stem(word: str) -> str:

@@ -6,14 +6,10 @@ from canary.agents.personas import PERSONAS, one_of
 from canary.history.history import History
 from canary.history.project import ProjectCopy
 from canary.history.screen import Line
+from canary.reading.questions import unanswered_question
 from canary.text.plain import shorten
 
 _LAST_LINES_READ = 15
-_QUESTION = re.compile(
-    r"[\[(]y(?:es)?/no?[\])]|press (?:enter|any key|return)|EOFError|when reading a line|not a (?:tty|terminal)"
-    r"|/dev/tty|raw mode|interactive (?:terminal|mode)",
-    re.IGNORECASE,
-)
 _LOGIN = re.compile(r"log ?in\b|logged in|sign in|authenticat|credential|api[ _]?key|_token\b", re.IGNORECASE)
 _MISSING_PROGRAM = re.compile(
     r"command not found|: not found|not installed|no module named|cannot find (?:module|package)"
@@ -29,7 +25,6 @@ _BAD_FLAG = re.compile(
 )
 # In the order in which they are tried: a missing file of credentials is a check of the login.
 _REASONS = (
-    (_QUESTION, "It asks for input", "Give it the flag that skips the question, such as --yes."),
     (
         _LOGIN,
         "It checks for a login or a key, and a case has neither",
@@ -85,14 +80,8 @@ def _refused_call(history: History) -> str | None:
 
 
 def _own_words(history: History, lines: list[Line]) -> str | None:
-    # A prompt is a last line with no end, at which the harness stays, or gives up since there is nothing to read.
-    if (
-        lines
-        and not lines[-1].finished
-        and (history.seen.ending == "hung" or lines[-1].text.rstrip().endswith(("?", ":")))
-    ):
-        _, reason, advice = _REASONS[0]
-        return f"{reason}: {_quoted(lines[-1])} {advice}"
+    if question := unanswered_question(lines, is_waiting=history.seen.ending == "hung"):
+        return f"It asks for input: {_quoted(question)} Give it the flag that skips the question, such as --yes."
     for words, reason, advice in _REASONS:
         if line := next((line for line in reversed(lines) if words.search(line.text)), None):
             return f"{reason}: {_quoted(line)} {advice}"

@@ -40,6 +40,11 @@ class OwnLine(NamedTuple):
         return self.line.at
 
 
+def words_apart(text: str) -> str:
+    """`taskDone` and `task_done` are two words each."""
+    return _HUMP.sub(" ", text)
+
+
 def shown_lines(history: History) -> list[Line]:
     """The last screen, and what a dashboard showed on the alternate one, in the order in which they appeared."""
     assert history.seen.last_snapshot
@@ -95,7 +100,7 @@ class OwnLines:
         text = _PATH.sub(" ", TASK_PROMPT.sub(" ", own))
         text = _NAME.sub(lambda name: "" if self._as_id(name[0]) in self._ids else name[0], text)
         ordinal = ORDINAL.search(text)
-        text = _HUMP.sub(" ", ORDINAL.sub(lambda match: re.sub(r"\d", "", match[0]), text))
+        text = words_apart(ORDINAL.sub(lambda match: re.sub(r"\d", "", match[0]), text))
         words = tuple(word for word in _WORD_OR_SIGN.findall(text.lower()) if not any(map(str.isdigit, word)))
         number = int(ordinal[1]) if ordinal else None
         return OwnLine(line, text, Shape(words, reads_as_failure(text)), task_ids, number, quotes_an_agent)

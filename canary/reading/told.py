@@ -141,4 +141,8 @@ class Told:
 
 def _matches_in(history: History, key: PatternKey) -> list[Block]:
     pattern = getattr(history.profile.terminal, key)
-    return find_blocks(pattern, shown_lines(history)) if pattern else []
+    return shown_matches(pattern, history) if pattern else []
+
+
+def shown_matches(pattern: str, history: History) -> list[Block]:
+    return find_blocks(pattern, shown_lines(history))

@@ -1,4 +1,4 @@
-"""Finds a runtime's report of an uncaught error at the end of a screen. It judges nothing."""
+"""Knows a runtime's stack trace, and finds that of an uncaught error at the end of a screen. It judges nothing."""
 
 import re
 
@@ -11,9 +11,15 @@ _REPORT = re.compile(
     r"^[\W\s]*Traceback \(most recent call last\)|^goroutine \d+ \[running\]|^thread '.*' .*panicked at"
     r"|^Node\.js v\d|^Exception in thread "
 )
+# These alone do not show that nothing caught the error: a frame of JavaScript, and the message of a panic in Go.
+_ALSO_IF_CAUGHT = re.compile(r"^    at .*:\d+:\d+\)?$|^panic: ")
 _STACK_FRAME = re.compile(r"[\s\u2500-\u257f]|[\w./*()]+\(.*\)$")
 _LINES_AFTER_STACK_MAX = 3  # More than this, and the harness went on: it caught the error and logged it.
 _MESSAGE_LINES_MAX = 30  # A stack that starts at the top frame was not caught, so its message may be long.
+
+
+def is_part_of_a_stack_trace(line: str) -> bool:
+    return bool(_REPORT.search(line) or _ALSO_IF_CAUGHT.search(line))
 
 
 def uncaught_error(history: History, screen: list[Line]) -> Line | None:

@@ -52,6 +52,7 @@ _ASIDE = re.compile(r"\([^()]*\)")
 _END_OF_CLAUSE = re.compile(r"[,;!]|\. | [-–—] ")
 _ABOUT_ITERATIONS = _any_of("iterations?|rounds?|loops|max|maximum|limit")
 
+WORK_IS_LEFT = _any_of(r"still|not|no|yet|again|continu\w+|left|remain\w*")
 TIME_LIMIT = _any_of(
     "time ?outs?|timed ?out|time limit|time is up|out of time|deadline|too long|stalled|stall|idle|hung|unresponsive"
     r"|no output|runtime|exceeded|(?:killed|stopped|terminated) after"
@@ -140,6 +141,10 @@ def reads_as_success(text: str) -> bool:
     return claim is not None and not (_HEDGE.search(claim) or _OTHER_SUBJECT.search(claim))
 
 
+def reads_as_a_verdict(text: str) -> bool:
+    return reads_as_failure(text) or reads_as_success(text)
+
+
 def _up_to_its_claim(text: str) -> str | None:
     """`All tasks complete, branch merged` claims what its first clause does."""
     claims = list(_SUCCESS.finditer(text))
@@ -200,6 +205,3 @@ def _seconds_in(unit: str) -> float:
     if unit.startswith(("ms", "milli")):
         return 0.001
     return {"s": 1, "m": 60, "h": 3600}[unit[0]]
-
-
-ASKS_THE_USER = re.compile(r"[\[(]y(?:es)?/no?\b[^\])]*[\])]|press (?:enter|any key|return)|\?\s*$", re.IGNORECASE)

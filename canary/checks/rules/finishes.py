@@ -10,8 +10,9 @@ from canary.findings.result import Severity
 from canary.history.call import Call
 from canary.history.interventions import Duty, Intervention
 from canary.history.screen import Line
+from canary.reading.questions import ASKS_THE_USER
 from canary.reading.uncaught import uncaught_error
-from canary.reading.wording import ASKS_THE_USER, HOW_TO_START_AFRESH
+from canary.reading.wording import HOW_TO_START_AFRESH
 from canary.spec.scenario import HOPELESS
 from canary.text.plain import are_alike, count_of, shorten
 
