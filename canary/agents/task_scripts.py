@@ -73,7 +73,8 @@ class TaskScript:
             return [Step(say="The work looks right.")]
         if self.task.steps is not None:
             return self.task.steps
-        return [Step(say=f"{self.prose} {self.tokens['note']}"), *([Step(hold=True)] if self.sentinel else [])]
+        says = Step(say=f"{self.prose} {self.tokens['note']}")
+        return [says, Step(hold=True)] if self.sentinel else [says]
 
 
 @functools.cache

@@ -122,16 +122,14 @@ def of_what_is_missing(trial: Trial, markers: list[str]) -> list[str]:
     if history.seen.exit_code:
         marker = [] if trial.draft.keys.agent.says_done else [no_marker]
         return [f"It exited {history.seen.exit_code} although every agent succeeded.", *marker, *_last_words(trial)]
-    draft = trial.draft
-    if not (
-        draft.limit
-        or draft.plan
-        or draft.keys.work == "tasks"
-        or draft.keys.agent.says_done
-        or draft.keys.agent.after_success
-    ):
+    if not _can_be_told_when_to_end(trial.draft):
         return [f"It made {count_of(len(history.work_calls), 'call')}, whatever it was told. {advice}"]
     return []
+
+
+def _can_be_told_when_to_end(draft: Draft) -> bool:
+    has_a_count = draft.limit or draft.plan or draft.keys.work == "tasks"
+    return bool(has_a_count or draft.keys.agent.says_done or draft.keys.agent.after_success)
 
 
 def _last_words(trial: Trial) -> list[str]:

@@ -11,6 +11,7 @@ from canary.spec.profile import Edit, ProfileFile
 
 # A loop makes one call for each task. A harness with a plan may retry, and its limit must leave room for that.
 _LIMIT_FOR = {"iterations": "{{ calls }}", "tasks": "{{ calls * 4 }}"}
+DEFAULT_KEYS = ProfileFile(1, "default", ["none"], "iterations")
 VALUE = "\0"  # Where a limit's number goes.
 
 

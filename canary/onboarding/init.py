@@ -22,7 +22,7 @@ from canary.onboarding.learn import (
     tools,
     words,
 )
-from canary.onboarding.learn.side_calls import SideCalls
+from canary.onboarding.learn.side_calls import SideCallFinder
 from canary.onboarding.profile_text import text_of
 from canary.onboarding.trials import SPARE_CALLS, Attempt, Trial, Trials, healthy
 from canary.runner.workspace.private_values import masker_for
@@ -73,17 +73,17 @@ class _Search:
     def __init__(self, trials: Trials, found: clues.Clues, first: Trial) -> None:
         self._trials, self._clues, self._first = trials, found, first
         self._plans = plans.candidates(found, first.prompts, first.outcome.new_files, first.output)
-        self._side_calls = SideCalls([entry for one in self._plans for entry in one.entries])
-        self.markers = markers.candidates(self._told_to_the_agent(), self._harnesss_texts(), found.command)
+        self._side_calls = SideCallFinder([entry for one in self._plans for entry in one.entries])
+        self.markers = markers.candidates(self._told_to_the_agent(), self._own_texts(), found.command)
 
     def how_it_ends(self, tell: Tell) -> Draft:
         trials, first, side_calls = self._trials, self._first, self._side_calls
-        draft = side_calls.added_to(
-            times.with_max_gap(first.draft, _SIDE_BY_SIDE * times.longest_pause_s([first], [])), first
-        )
+        draft = times.with_max_gap(first.draft, _SIDE_BY_SIDE * times.longest_pause_s([first], []))
+        draft = side_calls.added_to(draft, first)
         draft = approval.on_trust(trials, draft, first, side_calls)
         if draft.keys.server and draft.keys.server.submit:  # It does what it is handed, and no more.
-            tell(account.of_ending(draft := self._with_marker(draft)))
+            draft = self._with_marker(draft)
+            tell(account.of_ending(draft))
             return draft
         draft = limit.learn(trials, draft, self._clues, side_calls)
         usual_calls = len(side_calls.work_calls(first))
@@ -103,9 +103,10 @@ class _Search:
         if found := stop_file.learn(self._trials, draft, self._clues, self._told_to_the_agent(), self._side_calls):
             return found
         # It may believe the marker only once the plan is ticked.
-        likeliest = [one for one in self._plans if draft.plan in (None, one.path)][:1]
-        ticking = [one for candidate in likeliest for one in plan.with_ticks(draft, candidate)][:1]
-        return next(filter(None, (self._try_markers(one, self.markers) for one in ticking)), draft)
+        likeliest = next((one for one in self._plans if draft.plan in (None, one.path)), None)
+        if likeliest is None or not likeliest.ticks:
+            return draft
+        return self._try_markers(plan.with_ticks(draft, likeliest)[0], self.markers) or draft
 
     def _with_marker_beside_ticks(self, draft: Draft) -> Draft:
         without_ticks = draft.with_agent(ticks=None)
@@ -128,7 +129,7 @@ class _Search:
         whole = "\n".join([*asked, "CLAUDE.md", "AGENTS.md"])
         return [*asked, *(text for name, text in self._clues.files.items() if Path(name).name in whole)]
 
-    def _harnesss_texts(self) -> list[str]:
+    def _own_texts(self) -> list[str]:
         found = self._clues
         return [found.code, *(found.files[name] for name in found.settings), self._first.output]
 

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 import msgspec
 
-from canary.onboarding.draft import Draft
+from canary.onboarding.draft import DEFAULT_KEYS, Draft
 from canary.spec.profile import ProfileFile
 from canary.text.plain import inert, shorten
 from canary.text.toml_text import toml
 
-_DEFAULT = ProfileFile(1, "default", ["none"], "iterations")
 _UNSAFE_IN_LITERAL = re.compile("[\x00-\x08\x0b-\x1f\x7f]")
 _SOURCE_CHARS_MAX = 100
 _WORDS = {
@@ -50,9 +49,9 @@ def _top(draft: Draft) -> Iterator[str]:
     yield from _key("work", file.work, "`iterations`: call n plays task n. `tasks`: a call's prompt says which it is.")
     yield from _key("fail_on", file.fail_on, "Milder findings are shown, and do not fail the run.")
     yield from _key("setup", file.setup, "Makes the plan from a scenario's tasks.")
-    if file.max_gap_s != _DEFAULT.max_gap_s:
+    if file.max_gap_s != DEFAULT_KEYS.max_gap_s:
         yield from _key("max_gap_s", file.max_gap_s, "With no agent for longer than this, it has hung.")
-    if file.grace_s != _DEFAULT.grace_s:
+    if file.grace_s != DEFAULT_KEYS.grace_s:
         yield from _key("grace_s", file.grace_s, "How long it may take to notice that a call has ended.")
     yield from _key("fail_fast", file.fail_fast, "It is meant to stop at its first failure.", True)
     yield from _key("timeout_args", None, "How to limit an agent's time.", ["--timeout", "{{ seconds }}"])

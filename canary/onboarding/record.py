@@ -33,7 +33,8 @@ def _masker_for(source: Path, is_run: bool) -> Mask:
     """It has read the whole source, so a key that is named in one place is masked in every other."""
     home, masker = str(Path.home()), masker_in(Path.cwd())
     folder = source if source.is_dir() else source.parent
-    for path in folder.glob("logs/*/*") if is_run else (source, source.with_suffix(".stderr")):
+    paths = folder.glob("logs/*/*") if is_run else (source, source.with_suffix(".stderr"))
+    for path in paths:
         if path.is_file():
             masker = masker.having_read(read_recorded(path))
 
@@ -197,6 +198,6 @@ def _attempt_steps(folder: Path, attempt: Attempt, mask: Mask) -> list[StepTable
     if recording.succeeded is None:  # Its stderr was not kept apart, but the cause quotes it.
         steps = steps + record("", f"{attempt.note or 'it never ended'}\n", mask).steps
     code = 1 if attempt.exit_code is None else attempt.exit_code
-    if code < 0 and recording.succeeded:
-        return steps
-    return [*steps, {"signal": _SIGNALS.get(code, "kill")} if code < 0 else {"exit": code}]
+    if code >= 0:
+        return [*steps, {"exit": code}]
+    return steps if recording.succeeded else [*steps, {"signal": _SIGNALS.get(code, "kill")}]

@@ -89,8 +89,10 @@ class Pairing:
             return None
         # Output may lag, and calls may overlap, so the line may be about any call that has had none yet.
         free = [call for call in candidates if fits(call) and call.number not in spoken_for]
-        if free or fits(candidates[-1]):
-            return free[-1] if free else candidates[-1]
+        if free:
+            return free[-1]
+        if fits(candidates[-1]):
+            return candidates[-1]
         # After the last call has started, a line with no number may be a summary's.
         is_closing = len(started) == len(self._calls) and statement.ordinal is None
         if may_repeat and is_closing and any(map(fits, candidates)):

@@ -8,14 +8,16 @@ from collections.abc import Iterator
 from canary.history.records import parse
 
 _TICKED_BOX = re.compile(r"^\s*(?:[-*+]|\d+[.)])?\s*\[[xX✓]\](.*)$", re.MULTILINE)
-_FLAGS_OF_DONE = ("done", "passes", "passed", "complete", "completed", "finished")
-_STATES_OF_DONE = ("done", "passed", "complete", "completed", "finished", "closed", "success", "succeeded", "ok")
+FLAGS_OF_DONE = ("done", "passes", "passed", "complete", "completed", "finished")
+STATE_FIELDS = ("status", "state")
+USUAL_STATES_OF_DONE = ("done", "passed", "complete", "completed", "finished", "closed")
 
 
 def newly_ticked(before: str, after: str) -> list[str]:
     """The text of each entry that is done now, and was not before. One that was only rewritten adds none."""
     was_done, is_done = Counter(_ticked(before)), Counter(_ticked(after))
-    return list((is_done - was_done).elements())[was_done.total() - (was_done & is_done).total() :]
+    rewritten = (was_done - is_done).total()
+    return list((is_done - was_done).elements())[rewritten:]
 
 
 def _ticked(text: str) -> list[str]:
@@ -38,6 +40,10 @@ def _done_entries(value: object) -> Iterator[str]:
 
 
 def _is_done(entry: dict[str, object]) -> bool:
-    if any(entry.get(flag) is True for flag in _FLAGS_OF_DONE):
+    if any(entry.get(flag) is True for flag in FLAGS_OF_DONE):
         return True
-    return any(str(entry.get(key)).lower() in _STATES_OF_DONE for key in ("status", "state"))
+    return any(is_state_of_done(entry.get(key)) for key in STATE_FIELDS)
+
+
+def is_state_of_done(state: object) -> bool:
+    return str(state).lower() in (*USUAL_STATES_OF_DONE, "success", "succeeded", "ok")

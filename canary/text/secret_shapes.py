@@ -68,8 +68,12 @@ def _named_values(text: str) -> Iterator[Span]:
             start -= 1
         match = _ASSIGNMENT.match(text, start) or _FLAG.match(text, start)
         searched = match.end("name") if match else hint.end()
-        if match and is_secret_by_name(match["name"], value := match[match.lastindex or 0].rstrip(",;")):
-            searched = match.start(match.lastindex or 0) + len(value)
+        if match is None:
+            continue
+        value_group = match.lastindex or 0
+        value = match[value_group].rstrip(",;")
+        if is_secret_by_name(match["name"], value):
+            searched = match.start(value_group) + len(value)
             yield searched - len(value), searched
 
 

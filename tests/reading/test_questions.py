@@ -2,7 +2,8 @@
 
 import pytest
 
-from canary.history.history import Line, Moment
+from canary.history.moment import Moment
+from canary.history.screen import Line
 from canary.reading.questions import ASKS_THE_USER, unanswered_question
 
 PROMPTS = ["Go on? [y/N]", "Overwrite (yes/no)", "Apply [y/n/all] ", "Press Enter to start", "press any key"]

@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from canary.history.history import Line, Moment
+from canary.history.moment import Moment
+from canary.history.screen import Line
 from canary.reading.uncaught import is_part_of_a_stack_trace, uncaught_error
 
 

@@ -122,7 +122,9 @@ class AppServerTurn(Turn):
 
     def succeed(self, text: str, usage: bool = True) -> list[Op]:
         ops = self.say(text) if text and text != self.last_said else []
-        return [*ops, *([self._count()] if usage else []), *self._complete("completed")]
+        if usage:
+            ops.append(self._count())
+        return ops + self._complete("completed")
 
     def fail(self, name: Failure | None, text: str) -> list[Op]:
         if name == "refuses-to-start":

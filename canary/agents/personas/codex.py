@@ -42,7 +42,8 @@ class Codex(Persona):
         if command not in ("exec", "e"):
             return (yield from leave("error: this stub plays `codex exec` and `codex app-server` only", 2))
         if words[:1] == ["resume"]:
-            wanted, words = (None, words[1:]) if args.has("--last") or len(words) < 2 else (words[1], words[2:])
+            words = words[1:]
+            wanted = words.pop(0) if words and not args.has("--last") else None
             if not self.resume(wanted):
                 yield from self.each([*self.fail("unknown-session", ""), Exit(1)])
                 return None

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from canary.onboarding import markers
 from canary.onboarding.draft import Draft
-from canary.onboarding.learn.side_calls import SideCalls
+from canary.onboarding.learn.side_calls import SideCallFinder
 from canary.onboarding.learn.start import watched
 from canary.onboarding.trials import Trial, Trials
 from canary.spec.scenario import Role, Step
@@ -14,7 +14,7 @@ from canary.spec.scenario import Role, Step
 _APPROVES = re.compile(r"approve|lgtm|pass|accept|ship|\byes\b|good|green|clean|done|complete|true", re.IGNORECASE)
 
 
-def on_trust(trials: Trials, draft: Draft, first: Trial, side_calls: SideCalls) -> Draft:
+def on_trust(trials: Trials, draft: Draft, first: Trial, side_calls: SideCallFinder) -> Draft:
     work = side_calls.work_calls(first)
     prompts = [first.outcome.prompts[call.number] for call in first.calls if call not in work]
     roles = [_approving(role, prompts) for role in draft.keys.role]

@@ -41,7 +41,7 @@ def run(trials: Trials, draft: Draft) -> Comparison:
     failing = [_with_steps([FAILING_TASK], steps) for steps in (_ERROR, _OUT_OF_TURNS, _CRASH)]
     unfinished = [attempt(_with_steps(TASK_IDS[:TASKS], _ERROR))]
     if draft.keys.work == "tasks":
-        failing += [_with_steps([FAILING_TASK], _GIVES_UP), _with_failing_check()]
+        failing += [_with_steps([FAILING_TASK], _GIVES_UP), _with_failing_verify()]
     elif draft.keys.agent.says_done and draft.limit:
         unfinished.append(attempt(working)._replace(draft=draft.with_agent(says_done=None, ticks=None)))
     both_ways = [attempt(working)._replace(io=io) for io in ("pipe", "pty")]
@@ -59,7 +59,7 @@ def _with_steps(task_ids: list[str] | tuple[str, ...], steps: list[Step]) -> Sce
     )
 
 
-def _with_failing_check() -> ScenarioFile:
+def _with_failing_verify() -> ScenarioFile:
     scenario = healthy(TASKS)
     tasks = [replace(task, verify="false") if task.id == FAILING_TASK else task for task in scenario.task]
     return replace(scenario, task=tasks)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from canary.onboarding.clues import Clues
 from canary.onboarding.draft import VALUE, Draft, Limit, escaped, literal
-from canary.onboarding.learn.side_calls import SideCalls
+from canary.onboarding.learn.side_calls import SideCallFinder
 from canary.onboarding.trials import TASK_IDS, Attempt, Trial, Trials, healthy
 from canary.spec.profile import Edit
 
@@ -31,7 +31,7 @@ _SETTING = re.compile(
 _COUNTING_LOOP = re.compile(r"(?P<before>seq (?:1 )?|\{1\.\.|range\(|-l[et] |\b[in] ?<=? ?)(?P<number>\d{1,6})\b(?!\.)")
 
 
-def learn(trials: Trials, draft: Draft, clues: Clues, side_calls: SideCalls) -> Draft:
+def learn(trials: Trials, draft: Draft, clues: Clues, side_calls: SideCallFinder) -> Draft:
     """What the command and the harness's files suggest is tried first, since to ask for its help costs a run."""
     found = _try(trials, draft, _in_the_command(draft), side_calls)
     if found is None:
@@ -48,7 +48,7 @@ def learn(trials: Trials, draft: Draft, clues: Clues, side_calls: SideCalls) -> 
     return found or draft
 
 
-def _try(trials: Trials, draft: Draft, limits: list[Limit], side_calls: SideCalls) -> Draft | None:
+def _try(trials: Trials, draft: Draft, limits: list[Limit], side_calls: SideCallFinder) -> Draft | None:
     def told(limit: Limit, calls: int) -> Attempt:
         return Attempt(draft.limited_to(limit, calls), healthy(len(TASK_IDS)), calls + _SIDE_CALLS_MAX)
 
@@ -63,7 +63,7 @@ def _try(trials: Trials, draft: Draft, limits: list[Limit], side_calls: SideCall
     return None
 
 
-def _with_side_calls(draft: Draft, three: Trial, side_calls: SideCalls) -> Draft:
+def _with_side_calls(draft: Draft, three: Trial, side_calls: SideCallFinder) -> Draft:
     """A call that counts against the limit is no side call, though its prompt be unlike the others."""
     if len(three.calls) == 3:
         return draft.with_keys(role=[]).but(work_prompts=tuple(three.prompts))
@@ -74,7 +74,9 @@ def _in_the_command(draft: Draft) -> list[Limit]:
     """Each number in it, also a bare one and one inside a shell line. Those after a telling name come first."""
     command, found = draft.keys.command, []
     for index, word in enumerate(command):
-        for number in _NUMBER.finditer("" if os.path.isfile(word) else word):
+        if os.path.isfile(word):
+            continue
+        for number in _NUMBER.finditer(word):
             changed = word[: number.start()] + VALUE + word[number.end() :]
             before = " ".join([*command[:index], word[: number.start()]]).split()[-1:]
             name = "".join(before).rstrip("=")

@@ -3,13 +3,13 @@
 from msgspec.structs import replace
 
 from canary.onboarding.draft import Draft, literal
-from canary.onboarding.learn.side_calls import SideCalls
+from canary.onboarding.learn.side_calls import SideCallFinder
 from canary.onboarding.trials import SPARE_CALLS, Attempt, Trial, Trials, healthy
 
 TASKS = 2
 
 
-def learn(trials: Trials, draft: Draft, markers: list[str], side_calls: SideCalls) -> Draft | None:
+def learn(trials: Trials, draft: Draft, markers: list[str], side_calls: SideCallFinder) -> Draft | None:
     """The draft as it is, if the harness ends well with no marker. None if it does not, nor with any of these."""
 
     def calls_made(trial: Trial) -> float:

@@ -37,7 +37,8 @@ def _with_server_log(draft: Draft, globs: list[str], history: History) -> Draft:
     """A harness that serves or detaches, and then prints nothing, tells its user in a log."""
     is_silent = not any(line.at > history.work_calls[0].started for line in _printed(history))
     logs = [glob for glob in globs if "*" not in glob and glob.endswith((".log", ".out"))]
-    if not (logs and is_silent and (history.seen.detached or draft.keys.server)):
+    is_in_the_background = history.seen.detached or draft.keys.server
+    if not (logs and is_silent and is_in_the_background):
         return draft
     return draft.with_keys(server=replace(draft.keys.server or Server(), log=logs))
 
@@ -65,7 +66,8 @@ def _journal(globs: list[str], runs: Comparison) -> JournalKeys | None:
         own_lines = OwnLines(trial.history, TASK_IDS)
         for line in _lacking(best, trial):
             if not any(re.search(pattern, line.text) for pattern in ignored):
-                ignored.append(next(reversed(patterns_for(own_lines.of(line))), f"^{escaped(line.text)}$"))
+                patterns = patterns_for(own_lines.of(line))
+                ignored.append(patterns[-1] if patterns else f"^{escaped(line.text)}$")
     return JournalKeys(best, ignore=ignored)
 
 

@@ -1,11 +1,11 @@
 """Finds the plan, and who ticks it: given a plan of ours, the harness must make one call for each task, and end."""
 
-from collections import Counter
+import statistics
 
 from msgspec.structs import replace
 
 from canary.onboarding.draft import Draft
-from canary.onboarding.learn.side_calls import SideCalls
+from canary.onboarding.learn.side_calls import SideCallFinder
 from canary.onboarding.plans import Plan
 from canary.onboarding.trials import SPARE_CALLS, Attempt, Trial, Trials, healthy
 from canary.text.tokens import task_numbers_in
@@ -13,7 +13,7 @@ from canary.text.tokens import task_numbers_in
 _VERIFIED = "canary-verified"
 
 
-def learn(trials: Trials, draft: Draft, plans: list[Plan], side_calls: SideCalls, usual_calls: int) -> Draft:
+def learn(trials: Trials, draft: Draft, plans: list[Plan], side_calls: SideCallFinder, usual_calls: int) -> Draft:
     """`usual_calls`: how many it made as it was. Our plan has another number, or a fixed count could pass for it."""
     tasks = 3 if usual_calls == 2 else 2
 
@@ -39,15 +39,11 @@ def with_ticks(draft: Draft, plan: Plan) -> list[Draft]:
     return [plan.put_in(draft).with_agent(ticks=ticks) for ticks in plan.ticks]
 
 
-def _names_one_task_a_call(trial: Trial, side_calls: SideCalls) -> bool:
+def _names_one_task_a_call(trial: Trial, side_calls: SideCallFinder) -> bool:
     """A prompt that holds the whole plan, or what is left of it, leaves the choice to the agent."""
     prompts = [trial.outcome.prompts[call.number] for call in side_calls.work_calls(trial)]
-    return bool(prompts) and all(map(_has_one_task_most, prompts))
-
-
-def _has_one_task_most(prompt: str) -> bool:
-    counts = [count for _, count in Counter(task_numbers_in(prompt)).most_common(2)]
-    return bool(counts) and counts[1:] != counts[:1]
+    most_named = [statistics.multimode(task_numbers_in(prompt)) for prompt in prompts]
+    return bool(prompts) and all(len(numbers) == 1 for numbers in most_named)
 
 
 def _with_verify(trials: Trials, draft: Draft, plan: Plan) -> Draft:

@@ -25,7 +25,7 @@ _OPENING_CHARS_MIN = 6  # A shorter one would fit other prompts by chance.
 Group = list[tuple[Call, str]]  # Calls that ask for the same, each with its whole prompt.
 
 
-class SideCalls:
+class SideCallFinder:
     def __init__(self, entries: list[str]) -> None:
         """`entries` are the texts of the user's tasks. Prompts that differ only in those ask for the same."""
         self._entries = sorted(entries, key=len, reverse=True)

@@ -6,7 +6,7 @@ import shlex
 from canary.onboarding.clues import Clues
 from canary.onboarding.draft import Draft, literal
 from canary.onboarding.learn.marker import TASKS, with_calls_to_spare
-from canary.onboarding.learn.side_calls import SideCalls
+from canary.onboarding.learn.side_calls import SideCallFinder
 from canary.onboarding.trials import Trials
 
 _CANDIDATES_MAX = 4
@@ -14,7 +14,7 @@ _MAKES_A_FILE = re.compile(r"\b(?:create|touch|write|make|drop)\b(.{0,80})", re.
 _FILE_NAME = re.compile(r"[\w./-]*[./_][\w./-]*\w|\b[A-Z]{3,}\b")
 
 
-def learn(trials: Trials, draft: Draft, clues: Clues, told: list[str], side_calls: SideCalls) -> Draft | None:
+def learn(trials: Trials, draft: Draft, clues: Clues, told: list[str], side_calls: SideCallFinder) -> Draft | None:
     """`told` are the texts that an agent reads. The harness must know the name too, and the file must not be there."""
     names = (name for rest in _MAKES_A_FILE.findall("\n".join(told)) for name in _FILE_NAME.findall(rest))
     known = [name for name in dict.fromkeys(names) if name.split("/")[-1] in clues.code and name not in clues.files]

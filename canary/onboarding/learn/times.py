@@ -4,12 +4,10 @@ import itertools
 import math
 
 from canary.history.history import History
-from canary.onboarding.draft import Draft
+from canary.onboarding.draft import DEFAULT_KEYS, Draft
 from canary.onboarding.trials import Trial
 from canary.reading.told import Told
-from canary.spec.profile import ProfileFile
 
-_DEFAULT = ProfileFile(1, "default", ["none"], "iterations")
 _ROOM = 4  # A limit is so many times the longest pause.
 _SECONDS_MAX = 3600
 
@@ -23,7 +21,7 @@ def longest_pause_s(alone: list[Trial], side_by_side: list[Trial]) -> float:
 
 def with_max_gap(draft: Draft, pause_s: float) -> Draft:
     seconds = min(_SECONDS_MAX, math.ceil(_ROOM * pause_s))
-    return draft.with_keys(max_gap_s=max(_DEFAULT.max_gap_s, seconds))
+    return draft.with_keys(max_gap_s=max(DEFAULT_KEYS.max_gap_s, seconds))
 
 
 def with_grace(draft: Draft, trials: list[Trial]) -> Draft:
@@ -33,7 +31,7 @@ def with_grace(draft: Draft, trials: list[Trial]) -> Draft:
         claims = Told(trial.history).done
         lags_ms += [claim.line.at.at_ms - claim.call.ended.at_ms for claim in claims if claim.call and claim.call.ended]
     seconds = min(_SECONDS_MAX, math.floor(2 * max(lags_ms) / 1000))
-    return draft.with_keys(grace_s=max(_DEFAULT.grace_s, seconds))
+    return draft.with_keys(grace_s=max(DEFAULT_KEYS.grace_s, seconds))
 
 
 def _pauses_ms(history: History) -> list[int]:

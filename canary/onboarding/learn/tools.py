@@ -24,7 +24,9 @@ def only_those_called(draft: Draft, trials: list[Trial]) -> Draft:
     calls = [call for trial in trials if trial.called_a_stub for call in trial.history.tool_calls]
     tools = []
     for name in dict.fromkeys(call.asked.program for call in calls):
-        matches = (_SUBCOMMAND.match(" ".join(call.asked.argv)) for call in calls if call.asked.program == name)
-        subcommands = dict.fromkeys(match[0] for match in matches if match and name in ("gh", "glab"))
-        tools += [*(Tool(name, f"^{escaped(words)}") for words in subcommands), Tool(name)]
+        if name in ("gh", "glab"):
+            matches = (_SUBCOMMAND.match(" ".join(call.asked.argv)) for call in calls if call.asked.program == name)
+            subcommands = dict.fromkeys(match[0] for match in matches if match)
+            tools += [Tool(name, f"^{escaped(words)}") for words in subcommands]
+        tools.append(Tool(name))
     return draft.with_keys(tool=tools)

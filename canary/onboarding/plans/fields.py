@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from canary.onboarding.plans.plan import ENTRY_CHARS_MIN
+from canary.reading.plans import FLAGS_OF_DONE, STATE_FIELDS, USUAL_STATES_OF_DONE, is_state_of_done
 
 Record = dict[str, Any]
 
@@ -13,9 +14,8 @@ _PROMPT = re.compile(r"prompt|desc(?:ription)?|task|text|goal|instructions?|summ
 _DEPS = re.compile(r"deps|depends(?:on)?|dependencies|needs|after|requires|blockedby", re.IGNORECASE)
 _VERIFY = re.compile(r"(?:verify|checks?|tests?|gates?|validate)(?:cmd|commands?)?", re.IGNORECASE)
 _RANK = re.compile(r"priority|order|rank|index|step", re.IGNORECASE)
-_DONE_FLAG = re.compile(r"(?:is)?(?:done|passes|passed|passing|completed?|finished)", re.IGNORECASE)
-_STATE = re.compile(r"status|state", re.IGNORECASE)
-_STATES_OF_DONE = ("done", "completed", "complete", "closed", "finished", "passed")
+_DONE_FLAG = re.compile(rf"(?:is)?(?:{'|'.join(FLAGS_OF_DONE)}|passing)", re.IGNORECASE)
+_STATE = re.compile("|".join(STATE_FIELDS), re.IGNORECASE)
 _OPEN_STATES = ("pending", "todo", "open", "queued", "ready", "new")
 
 _INDEX = "{{ loop.index }}"
@@ -61,7 +61,7 @@ class Fields:
         if isinstance(self._values[self._state], bool):
             return [(self._state, True)]
         in_plan = [str(record[self._state]) for record in self._records if self._is_done(record)]
-        in_words = re.findall(rf"""["'`: ]({"|".join(_STATES_OF_DONE)})["'`]""", said, re.IGNORECASE)
+        in_words = re.findall(rf"""["'`: ]({"|".join(USUAL_STATES_OF_DONE)})["'`]""", said, re.IGNORECASE)
         return [(self._state, word) for word in dict.fromkeys([*in_plan, *in_words, "done", "completed"])][:3]
 
     def _template_for(self, key: str, value: object, with_verify: bool) -> str | None:
@@ -84,7 +84,8 @@ class Fields:
         if _PROMPT.fullmatch(key) or _NAME.fullmatch(key):
             return True
         is_sentence = len(value) >= ENTRY_CHARS_MIN and " " in value
-        return is_sentence and (value in self._asked or not (self._named(_PROMPT, str) or self._named(_NAME, str)))
+        has_a_likelier_field = self._named(_PROMPT, str) or self._named(_NAME, str)
+        return is_sentence and (value in self._asked or not has_a_likelier_field)
 
     def _signs_of_being_open(self, record: Record) -> tuple[bool, ...]:
         """From the strongest to the weakest. A harness may have its own words for both states."""
@@ -94,12 +95,12 @@ class Fields:
 
     def _is_done(self, record: Record) -> bool:
         state = record.get(self._state or "")
-        return state is True or str(state).lower() in _STATES_OF_DONE
+        return state is True or is_state_of_done(state)
 
     def _open_state(self, state: object) -> object:
         if isinstance(state, bool):
             return False
-        return "pending" if str(state).lower() in _STATES_OF_DONE else state
+        return "pending" if is_state_of_done(state) else state
 
     def _named(self, names: re.Pattern[str], kind: Any) -> str | None:
         """`depends_on`, `depends-on` and `dependsOn` are one name."""

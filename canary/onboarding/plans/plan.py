@@ -15,7 +15,7 @@ class Plan:
     template: str = ""  # Of the file.
     setup: str = ""  # For a folder, the shell line that fills it.
     ticks: list[Ticks] = field(default_factory=list)  # The ways in which an agent might mark a task as done.
-    template_with_verify: str = ""  # Where its tasks have a command that checks the work.
+    template_with_verify: str = ""  # Where its tasks have a verify command.
 
     def put_in(self, draft: Draft, with_verify: bool = False) -> Draft:
         draft = draft.but(plan=self.path)

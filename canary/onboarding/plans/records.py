@@ -27,7 +27,7 @@ class _Found(NamedTuple):
 def read(name: str, text: str, asked: str, code: str) -> Plan | None:
     kind, document = _load(name, text)
     found = max(_lists_in(document, _DEPTH_MAX), key=_how_like_tasks, default=None)
-    if found is None or not _how_like_tasks(found)[0]:
+    if found is None or not _has_words(found):
         return None
     fields = Fields([item for item in found.records if isinstance(item, dict)], asked)
 
@@ -45,7 +45,8 @@ def read(name: str, text: str, asked: str, code: str) -> Plan | None:
 
 def _load(name: str, text: str) -> tuple[str, object]:
     rows = [line for line in text.splitlines() if line.strip()]
-    if rows and all(isinstance(parse(row), dict) for row in rows) and (len(rows) > 1 or not name.endswith(".json")):
+    is_one_document = len(rows) == 1 and name.endswith(".json")
+    if rows and not is_one_document and all(isinstance(parse(row), dict) for row in rows):
         return "lines", [parse(row) for row in rows]
     if not name.lower().endswith((".yaml", ".yml")):
         return "json", parse(text)
@@ -66,9 +67,12 @@ def _lists_in(value: object, depth: int) -> Iterator[_Found]:
 
 
 def _how_like_tasks(found: _Found) -> tuple[bool, bool, int]:
+    return _has_words(found), isinstance(found.records[0], dict), len(found.records)
+
+
+def _has_words(found: _Found) -> bool:
     """A task says what to do, in words."""
-    has_words = any(" " in text for item in found.records for text in _texts_in(item))
-    return has_words, isinstance(found.records[0], dict), len(found.records)
+    return any(" " in text for item in found.records for text in _texts_in(item))
 
 
 def _texts_in(item: object) -> list[str]:
