@@ -6,6 +6,7 @@ from collections.abc import Generator
 from typing import Any, TypeVar
 
 from canary.agents.ops import Listed, Op, ServerCommand, Talk
+from canary.history.records import parse
 
 T = TypeVar("T")
 Talks = Generator[Op, Any, T]
@@ -72,10 +73,9 @@ class Client:
         for _ in range(_LINES_MAX):
             if not (line := (yield Talk(name, self.servers[name], text))):
                 break
-            try:
-                message, text = dict(json.loads(line)), ""
-            except (ValueError, TypeError, RecursionError):
-                message, text = {}, ""
+            message, text = parse(line), ""
+            if not isinstance(message, dict):
+                continue
             if "method" in message and "id" in message:  # The server's own request.
                 refusal = {"error": {"code": -32601, "message": "Method not found"}}
                 text = _line(id=message["id"], **({"result": {}} if message["method"] == "ping" else refusal))

@@ -10,7 +10,7 @@ from canary.spec.profile import ProfileFile
 from canary.text.plain import inert, shorten
 from canary.text.toml_text import toml
 
-_UNSAFE_IN_LITERAL = re.compile("[\x00-\x08\x0b-\x1f\x7f]")
+_UNSAFE_IN_LITERAL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]|'''|'\Z")
 _SOURCE_CHARS_MAX = 100
 _WORDS = {
     "done": ("How it says that one call succeeded.", r"iteration \d+ ok"),
@@ -60,14 +60,14 @@ def _top(draft: Draft) -> Iterator[str]:
 def _edits(file: ProfileFile) -> Iterator[str]:
     for edit in file.edit:
         yield "\n# Changes a case's copy of the file, and never yours.\n[[edit]]"
-        yield from (f"file = {toml(edit.file)}", f"find = {_string(edit.find)}", f"put = {_string(edit.put)}")
+        yield from (f"file = {toml(edit.file)}", f"find = {_value(edit.find)}", f"put = {_value(edit.put)}")
 
 
 def _tables(file: ProfileFile) -> Iterator[str]:
     for name, table in (("env", file.env), ("files", file.files)):
         if table:
             yield f"\n[{name}]"
-            yield from (f"{toml(key)} = {_string(value)}" for key, value in table.items())
+            yield from (f"{toml(key)} = {_value(value)}" for key, value in table.items())
     if file.policy.markers_needed > 1:
         yield "\n[policy]"
         yield from _key("markers_needed", file.policy.markers_needed, "It stops when it has heard the marker so often.")
@@ -130,17 +130,7 @@ def _key(name: str, value: object, about: str, example: object = None) -> Iterat
 
 
 def _value(value: object) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_value(item)}" for key, item in value.items()) + " }"
-    return _string(value) if isinstance(value, str) else toml(value)
-
-
-def _string(text: str) -> str:
-    """A regex or a file reads best with no escapes."""
-    if "\n" in text and "'''" not in text and not text.endswith("'") and not _UNSAFE_IN_LITERAL.search(text):
-        return f"'''\n{text}'''"
-    if "\\" in text and "'" not in text and text.isprintable():
-        return f"'{text}'"
-    return toml(text)
+    """The text of a file reads best on lines of its own."""
+    if isinstance(value, str) and "\n" in value and not _UNSAFE_IN_LITERAL.search(value):
+        return f"'''\n{value}'''"
+    return toml(value)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from canary.history.records import Record, at_path, picks, records_of
 from canary.history.screen import Line
 from canary.reading.wording import STAMP
-from canary.reading.wrapped import is_in_log
+from canary.reading.wrapped import is_in_some_log
 from canary.spec.profile import JournalKeys, LineMapping
 from canary.text import user_regex
 from canary.text.plain import plain
@@ -47,7 +47,7 @@ def _not_contained(lines: list[Line], texts: list[str]) -> Iterator[Line]:
 def _is_kept_in_another_form(line: str, texts: list[str]) -> bool:
     """With another stamp or none, or wrapped. What stands between two stamps must be there as it is."""
     pieces = [bare for piece in STAMP.split(line) if (bare := _DECORATION.sub("", piece))]
-    return any(all(is_in_log(piece, text) for piece in pieces) for text in texts)
+    return any(all(is_in_some_log(piece, [text]) for piece in pieces) for text in texts)
 
 
 class _Match(NamedTuple):

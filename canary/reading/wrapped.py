@@ -17,10 +17,6 @@ _NO_LETTER = re.compile(r"[\W\d_]+")
 _WORDS_FOR_GOING_ON = ("", "cont", "continued")
 
 
-def is_in_log(text: str, log: str) -> bool:
-    return is_in_some_log(text, [log])
-
-
 def is_in_some_log(text: str, logs: list[str]) -> bool:
     """The slow search starts only when no log has the text whole."""
     wanted = plain(text)

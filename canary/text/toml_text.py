@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 _LINE_CHARS = 110
+_NEEDS_ESCAPES = re.compile(r'["\\]')  # Such a text, as a regex is, reads best between single quotes.
 _HEADED = ("task", "earlier_task", "when")  # Lists of tables that hold lists of tables.
 
 
@@ -19,7 +20,7 @@ def toml(value: object) -> str:
         return "{ " + ", ".join(f"{_key(key)} = {toml(item)}" for key, item in value.items()) + " }" if value else "{}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(toml, value)) + "]"
-    if isinstance(value, str) and '"' in value and value.isprintable() and "'" not in value:
+    if isinstance(value, str) and _NEEDS_ESCAPES.search(value) and value.isprintable() and "'" not in value:
         return f"'{value}'"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 

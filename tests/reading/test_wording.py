@@ -4,7 +4,7 @@ import pytest
 
 from canary.reading import wording
 from canary.reading.plans import newly_ticked
-from canary.reading.wrapped import is_in_log
+from canary.reading.wrapped import is_in_some_log
 
 SUCCESS, FAILURE, NEITHER = (True, False), (False, True), (False, False)
 
@@ -106,4 +106,4 @@ def test_ticks_that_are_new(before, after, count):
 
 def test_a_text_that_a_log_keeps_in_chunks_is_in_that_log():
     log = '{"at":"1","text":"Try"}\n{"at":"2","text":"ing it"}\n'
-    assert (is_in_log("Trying it", log), is_in_log("Trying that", log)) == (True, False)
+    assert (is_in_some_log("Trying it", [log]), is_in_some_log("Trying that", [log])) == (True, False)

@@ -22,6 +22,7 @@ from canary.agents.personas import claude_start
 from canary.agents.personas.claude_errors import API_ERRORS, NESTED, ApiError, with_reset
 from canary.agents.personas.claude_start import VERSION
 from canary.history.call import Spent
+from canary.history.records import parse
 from canary.spec.scenario import LIMITS_THAT_RESET, Failure, Notice
 
 STDIN_PATIENCE_S = 3.0
@@ -399,9 +400,8 @@ class Claude(Persona):
 
 def _message_in(line: str) -> Frame:
     """Empty unless it is a message of the SDK's own, which spares parsing a long prompt again and again."""
-    if '"control_re' not in line:
-        return {}
-    return claude_start.table_in(line) or {}
+    message = parse(line) if '"control_re' in line else None
+    return message if isinstance(message, dict) else {}
 
 
 def _said_in(body: Frame) -> str | None:

@@ -7,7 +7,8 @@ import re
 from canary.agents import shaped_reply
 from canary.agents.arguments import Arguments, Flags
 from canary.agents.ops import ReadFile, ServerCommand
-from canary.agents.persona import Answer, Frame, Inspection, Persona, Query, servers_in
+from canary.agents.persona import Answer, Inspection, Persona, Query, servers_in
+from canary.history.records import parse
 
 VERSION = "2.1.358"
 
@@ -144,18 +145,10 @@ def _find_files(claude: Persona) -> Inspection:
 def _take_servers(claude: Persona, servers: dict[str, ServerCommand]) -> Inspection:
     """Each value is JSON, or else the name of a file."""
     for given in claude.args.flags.get("--mcp-config", []):
-        if (config := table_in(given)) is None:
+        if not isinstance(config := parse(given), dict):
             if (text := (yield ReadFile(path := posixpath.join(claude.cwd, given)))) is None:
                 return f"Error: Invalid MCP configuration:\nMCP config file not found: {path}"
-            if (config := table_in(text.removeprefix("\ufeff"))) is None:
+            if not isinstance(config := parse(text.removeprefix("\ufeff")), dict):
                 return "Error: Invalid MCP configuration:\nMCP config is not a valid JSON"
         servers |= servers_in(config.get("mcpServers"))
     return None
-
-
-def table_in(text: str) -> Frame | None:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None

@@ -14,7 +14,7 @@ from canary.onboarding.line_patterns import patterns_for
 from canary.onboarding.trials import TASK_IDS, Trial
 from canary.reading.coverage import uncovered
 from canary.reading.own_lines import OwnLines
-from canary.reading.wrapped import is_in_log
+from canary.reading.wrapped import is_in_some_log
 from canary.spec.profile import JournalKeys, TranscriptSources
 from canary.spec.server import Server
 
@@ -52,7 +52,7 @@ def _transcripts(globs: list[str], runs: Comparison) -> TranscriptSources | None
 def _holds_all_said(glob: str, trial: Trial) -> bool:
     texts = _texts(glob, trial)
     said = [one.text.partition("\n")[0] for call in trial.history.work_calls for one in call.written.said]
-    return bool(said) and all(any(is_in_log(words, text) for text in texts) for words in said)
+    return bool(said) and all(is_in_some_log(words, texts) for words in said)
 
 
 def _journal(globs: list[str], runs: Comparison) -> JournalKeys | None:
