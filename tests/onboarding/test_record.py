@@ -46,7 +46,7 @@ def test_record_masks_keys_and_homes_and_its_scenario_runs(tmp_path, run_scenari
     outcome = run_scenario(tmp_path / "story.toml")
     assert not red(outcome)
     recorded = next(call for call in outcome.history.calls if call.task_id != "sentinel")
-    assert "~/x {{ braces }} it's é" in recorded.said[0].text
+    assert "~/x {{ braces }} it's é" in recorded.written.said[0].text
 
 
 def test_a_recorded_run_settles_the_same_way(project, tmp_path, run_scenario):
