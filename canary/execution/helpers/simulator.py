@@ -71,6 +71,7 @@ class SimulatorJob(fork_server.Job):
     def run(self) -> bytes:
         job, profile = self._request.job, self._request.profile
         os.chdir(self._request.cwd)
+        os.setsid()  # Linux shares busy cores out by session, so the jobs of one session would split one share.
         gc.set_threshold(50_000)  # A run's objects die together, so looking for garbage any sooner finds none.
         files: list[Profile | Scenario] = [profile] if isinstance(job, Search) else [profile, job.case.scenario]
         try:
