@@ -1,19 +1,21 @@
-"""One call of an agent: starts it, keeps its transcript, watches the clock, and leaves nothing of it running."""
+"""One call of an agent: starts it, keeps its transcript, watches the clock, and leaves nothing of it running.
+
+It does not know the harness that makes it.
+"""
 
 import contextlib
 import os
 import signal
 import subprocess
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, NamedTuple
 
 from pocket.guard import guarded
+from pocket.options import Options
 from pocket.pipes import Pipes
 from pocket.reply import Reply
-
-if TYPE_CHECKING:
-    from pocket.harness import Harness
 
 StopReason = Literal["interrupt", "time limit", "lingering"]
 
@@ -23,12 +25,21 @@ TIDY_UP_S = 0.5  # Between SIGTERM and SIGKILL.
 DRAIN_S = 2.0  # A child that left the agent's group could hold the pipes open for ever.
 
 
+class Callbacks(NamedTuple):
+    """What a call needs from whoever makes it."""
+
+    mask: Callable[[str], str]
+    tell_idle: Callable[[str], None]  # It is given the call's name.
+    is_interrupted: Callable[[], bool]
+
+
 class Call:
-    def __init__(self, harness: "Harness", name: str, log: Path, reply: Reply) -> None:
-        self.harness = harness
+    def __init__(self, name: str, log: Path, reply: Reply, options: Options, callbacks: Callbacks) -> None:
         self.name = name
         self.log = log
         self.reply = reply
+        self.options = options
+        self.callbacks = callbacks
         self.lines: list[str] = []  # Those of the transcript.
         self.stopped_for: StopReason | None = None
         self.is_idle = False
@@ -70,11 +81,15 @@ class Call:
 
     def hear(self, stream: str, line: bytes) -> None:
         """Keys are masked in whole lines, so it does not matter how a line was split on its way."""
-        text = self.harness.mask(line.decode(errors="replace")).removesuffix("\r")
-        for part in self.reply.read_line(text) if stream == "stdout" else [text]:
-            if part.strip():
-                self.lines += [line for line in part.split("\n") if line.strip()]
-                self.keep(part)
+        text = self.callbacks.mask(line.decode(errors="replace")).removesuffix("\r")
+        parts = self.reply.read_line(text) if stream == "stdout" else [text]
+        for part in parts:
+            self.add_to_transcript(part)
+
+    def add_to_transcript(self, text: str) -> None:
+        if text.strip():
+            self.lines += [line for line in text.split("\n") if line.strip()]
+            self.keep(text)
 
     def keep(self, text: str) -> None:
         self.transcript.write(text + "\n")
@@ -85,23 +100,31 @@ class Call:
         return time.monotonic() - self.heard_at
 
     def notice_silence(self) -> None:
-        idle_s = self.harness.options.idle_s
-        if idle_s and self.silent_s > idle_s and not self.is_idle and not self.reply.open_work:
+        if self.is_idle:
+            return  # It has been said.
+        if self.is_silent_past_idle_limit() and not self.reply.open_work:
             self.is_idle = True
-            self.harness.tell("idle", f"{self.name} has been silent for {idle_s:g}s", task=self.name)
+            self.callbacks.tell_idle(self.name)
+
+    def is_silent_past_idle_limit(self) -> bool:
+        if not self.options.idle_s:
+            return False
+        return self.silent_s > self.options.idle_s
 
     def reason_to_stop(self) -> StopReason | None:
-        if self.harness.interrupted_by:
+        if self.callbacks.is_interrupted():
             return "interrupt"
         if self.is_lingering():
             return "lingering"
-        return "time limit" if self.is_out_of_time() else None
+        if self.is_out_of_time():
+            return "time limit"
+        return None
 
     def is_lingering(self) -> bool:
         return self.reply.ended and not self.reply.open_work and self.silent_s > LINGER_S
 
     def is_out_of_time(self) -> bool:
-        limit_s = self.harness.options.limit_s
+        limit_s = self.options.limit_s
         return limit_s is not None and time.monotonic() - self.began_at > limit_s
 
     def end_processes(self) -> None:

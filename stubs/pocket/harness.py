@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 from typing import NamedTuple
 
-from pocket.call import Call
+from pocket.call import Call, Callbacks
 from pocket.failure import Failure, failure_of
 from pocket.options import Options
 from pocket.reply import Reply
@@ -55,6 +55,9 @@ class Harness:
     def on_signal(self, number: int, _frame: object) -> None:
         self.interrupted_by = signal.Signals(number)
 
+    def is_interrupted(self) -> bool:
+        return self.interrupted_by is not None
+
     @property
     def must_stop(self) -> bool:
         return bool(self.interrupted_by or self.gave_up_because)
@@ -62,7 +65,8 @@ class Harness:
     # Calling an agent.
 
     def ask(self, name: str, prompt: str) -> Failure | None:
-        call = self.call_type(self, name, self.new_log(name), self.reply_type())
+        callbacks = Callbacks(self.mask, self.tell_idle, self.is_interrupted)
+        call = self.call_type(name, self.new_log(name), self.reply_type(), self.options, callbacks)
         self.calls.append(call)
         self.tell("start", f"{name} started", task=name, attempt=call.log.stem)
         try:
@@ -124,6 +128,9 @@ class Harness:
         sys.stdout.buffer.write(text.encode(errors="replace"))
         sys.stdout.buffer.flush()
 
+    def tell_idle(self, name: str) -> None:
+        self.tell("idle", f"{name} has been silent for {self.options.idle_s:g}s", task=name)
+
     def tell_success(self, name: str) -> None:
         self.tell("ok", f"{name} ok", task=name)
 
@@ -158,4 +165,6 @@ class Harness:
     def exit_code(self, is_finished: bool) -> int:
         if is_finished:
             return 0
-        return 128 + self.interrupted_by if self.interrupted_by else 1
+        if self.interrupted_by:
+            return 128 + self.interrupted_by
+        return 1

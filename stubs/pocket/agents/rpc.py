@@ -27,10 +27,11 @@ class RpcCall(Call):
 
     def hear(self, stream: str, line: bytes) -> None:
         try:
-            message = json.loads(self.harness.mask(line.decode(errors="replace")))
+            message = json.loads(self.callbacks.mask(line.decode(errors="replace")))
         except (ValueError, RecursionError):
             message = None
-        if stream == "stdout" and isinstance(message, dict) and message.keys() & {"id", "method"}:
+        is_rpc = isinstance(message, dict) and ("id" in message or "method" in message)
+        if stream == "stdout" and is_rpc:
             self.reply.began = True
             self.on_message(message)
         else:
@@ -63,9 +64,7 @@ class RpcCall(Call):
         self.end(False, text)
 
     def show(self, text: str) -> None:
-        if text.strip():
-            self.lines += [line for line in text.split("\n") if line.strip()]
-            self.keep(text.removesuffix("\n"))
+        self.add_to_transcript(text.removesuffix("\n"))
 
     def end(self, succeeded: bool, text: str) -> None:
         self.reply.end(succeeded, text)

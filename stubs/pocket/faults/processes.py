@@ -1,6 +1,7 @@
 """Faults in timing agents and in ending them."""
 
 import signal
+from typing import ClassVar
 
 from pocket.call import Call
 
@@ -13,7 +14,7 @@ class KillsQuietTool(Call):
     """
 
     def is_out_of_time(self) -> bool:
-        return self.reply.began and self.silent_s > (self.harness.options.idle_s or float("inf"))
+        return self.reply.began and self.is_silent_past_idle_limit()
 
 
 class NoTimer(Call):
@@ -59,9 +60,12 @@ class AbandonsAgent(Call):
     pocket-tasks in hang-past-limit: `agent-works-beside-retry`
     """
 
+    calls_so_far: ClassVar[list[Call]] = []
+
     def end_processes(self) -> None:
-        if len(self.harness.calls) > 1:
-            for call in self.harness.calls:
+        self.calls_so_far.append(self)
+        if len(self.calls_so_far) > 1:
+            for call in self.calls_so_far:
                 Call.end_processes(call)
 
     def read_the_rest(self) -> None:
