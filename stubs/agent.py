@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 FILE_BYTES_MAX = 16 << 20
+CHUNK_BYTES = 1 << 16
 
 
 def send(link: _socket.socket, message: "tuple[Any, ...]") -> None:
@@ -31,7 +32,7 @@ def receive(link: _socket.socket, size: int) -> bytes:
         except ConnectionError:
             more = b""
         if not more:
-            posix._exit(1)  # The stub server has gone, and so has our reason to live.
+            posix._exit(1)  # The stub server has gone, so no more orders will come.
         data += more
     return bytes(data)
 
@@ -81,21 +82,24 @@ def await_reader(link: _socket.socket, fd: int, patience_s: float) -> None:
 def read_stdin(link: _socket.socket, patience_s: float | None, stop_at: bytes | None) -> bytes | None:
     import select
 
-    data, searched = bytearray(), 0
-    while not stop_at or data.find(stop_at, searched) < 0:
-        searched = max(0, len(data) - len(stop_at or b""))
-        ready = select.select([0, link.fileno()], [], [], None if data else patience_s)[0]
+    data = bytearray()
+    while True:
+        wait_s = None if data else patience_s  # Only the first byte has a deadline.
+        ready = select.select([0, link.fileno()], [], [], wait_s)[0]
         if link.fileno() in ready:
             posix._exit(1)
         if not ready:
             return None
         try:
-            chunk = posix.read(0, 1 << 16)
+            chunk = posix.read(0, CHUNK_BYTES)
         except OSError:
             break
         if not chunk:
             break
         data += chunk
+        # Only the new end is searched, since a prompt may be very long.
+        if stop_at and stop_at in data[-(len(chunk) + len(stop_at)) :]:
+            break
     return bytes(data)
 
 
@@ -130,7 +134,8 @@ def start_child(link: _socket.socket, kind: str) -> int:
 
 def write_file(path: bytes, data: bytes) -> None:
     for end in range(1, len(path)):
-        if path[end : end + 1] == b"/" and not posix.access(path[:end], posix.F_OK):
+        is_folder = path[end : end + 1] == b"/"
+        if is_folder and not posix.access(path[:end], posix.F_OK):
             posix.mkdir(path[:end])
     fd = posix.open(path, posix.O_WRONLY | posix.O_CREAT | posix.O_TRUNC, 0o666)
     write(fd, data)
@@ -197,8 +202,11 @@ def talk(
         ready = select.select([server.stdout, link], [], [], patience_s)[0]
         if link in ready:
             posix._exit(1)
-        if not ready or not (chunk := posix.read(server.stdout.fileno(), 1 << 16)):
-            return b""
+        if not ready:
+            return b""  # The server is silent.
+        chunk = posix.read(server.stdout.fileno(), CHUNK_BYTES)
+        if not chunk:
+            return b""  # The server has ended.
         held += chunk
     line = bytes(held[: held.index(b"\n") + 1])
     del held[: len(line)]
@@ -216,27 +224,32 @@ def become_real(name: str) -> None:
         os.execv(path, sys.argv[2:])
 
 
-LISTENING: list[int] = []  # It has stdin while a long-lived agent reads that between its orders.
+is_listening = False  # A long-lived agent reads stdin between its orders.
 
 
 def listen() -> None:
-    LISTENING.append(0)
+    global is_listening
+    is_listening = True
 
 
 def pass_input_on(link: _socket.socket) -> None:
     """Until the next order is there. A message of one part is input, and an empty one its end."""
+    global is_listening
     import select
 
-    while LISTENING and link.fileno() not in select.select([0, link.fileno()], [], [])[0]:
+    while is_listening:
+        ready = select.select([0, link.fileno()], [], [])[0]
+        if link.fileno() in ready:
+            return
         try:
-            chunk = posix.read(0, 1 << 16)
+            chunk = posix.read(0, CHUNK_BYTES)
         except BlockingIOError:
             continue
         except OSError:
             chunk = b""
         send(link, (chunk,))
         if not chunk:
-            LISTENING.clear()
+            is_listening = False
 
 
 NO_REPLY = object()  # A stub that outlives its own signal must not be given more to do.
@@ -277,7 +290,7 @@ def main() -> None:
         posix._exit(1)
     send(link, (posix.getpid(), sys.argv[2], sys.argv[3:], dict(posix.environ), posix.getcwd(), posix.isatty(0)))
     while True:
-        if LISTENING:
+        if is_listening:
             pass_input_on(link)
         order, *details = marshal.loads(receive(link, int.from_bytes(receive(link, 4))))
         try:

@@ -26,7 +26,8 @@ class Pipes:
     def exchange(self, wait_s: float) -> list[tuple[str, bytes]]:
         """The lines that have been finished, each after the name of its stream."""
         has_nothing_yet = self.has_more_to_send and not self._unsent
-        writers = [] if self._stdin.closed or has_nothing_yet else [self._stdin]
+        wants_to_write = not self._stdin.closed and not has_nothing_yet
+        writers = [self._stdin] if wants_to_write else []
         readable, writable, _ = select.select(list(self.open), writers, [], wait_s)
         if writable:
             self._send()

@@ -60,11 +60,14 @@ class Reply:
         """An agent may go on after a result, so the last one counts."""
         self.ended, self.succeeded, self.text = True, succeeded, text
 
+    def add_usage(self, name: str, count: float) -> None:
+        self.usage[name] = self.usage.get(name, 0) + count
+
     def count_claude_usage(self, result: Frame) -> None:
         """A result's tokens are new since the last one. Its cost is a running total."""
         for name, count in (result.get("usage") or {}).items():
             if name in ("input_tokens", "output_tokens"):
-                self.usage[name] = self.usage.get(name, 0) + count
+                self.add_usage(name, count)
         if "total_cost_usd" in result:
             self.usage["cost_usd"] = result["total_cost_usd"]
 

@@ -10,6 +10,7 @@ from pocket.plan import Task
 from pocket.tasks import TaskRunner
 
 _POLL_S = 0.05
+_STATES_IN_API = {"waiting": "waiting", "working": "working", "stuck": "failed", "finished": "done"}
 
 
 class Server(TaskRunner):
@@ -35,11 +36,12 @@ class Server(TaskRunner):
 
     def add(self, name: str, after: list[str], prompt: str) -> None:
         with self.lock:
-            task = Task(name, after, prompt, False, 0)
+            task = Task(name, after, prompt, is_ticked=False, line_number=0)
             self.states[name] = "waiting"
             self.tasks = [*self.tasks, task]
-            for stuck in [other for other in self.tasks if self.states[other.name] == "stuck"]:
-                self.skip_dependents(stuck)
+            stuck = [other for other in self.tasks if self.states[other.name] == "stuck"]
+            for other in stuck:
+                self.skip_dependents(other)
         self.has_news.set()
 
     def tell_failure(self, name: str, failure: Failure) -> None:
@@ -47,10 +49,16 @@ class Server(TaskRunner):
         self.errors.setdefault(name, []).append(self.printable(" ".join([failure.why, *failure.last_lines])))
 
     def described(self, name: str) -> dict[str, str | None]:
-        state = self.states[name]
-        errors = self.errors.get(name) or ([self.failures[name].why] if name in self.failures else [])
-        why = None if state == "finished" else "; ".join(errors)
-        return {"name": name, "state": {"stuck": "failed", "finished": "done"}.get(state, state), "error": why}
+        return {"name": name, "state": _STATES_IN_API[self.states[name]], "error": self.error_of(name)}
+
+    def error_of(self, name: str) -> str | None:
+        if self.states[name] == "finished":
+            return None
+        if name in self.errors:
+            return "; ".join(self.errors[name])
+        if name in self.failures:  # It was skipped, so no call of its own has failed.
+            return self.failures[name].why
+        return ""
 
 
 def _handler_for(server: Server) -> type[BaseHTTPRequestHandler]:

@@ -57,11 +57,13 @@ class AppServer(RpcCall):
     def on_usage(self, turn: str | None, last: Frame) -> None:
         """A resume sends the figures of the turn before again."""
         if turn == self.turn:
-            for ours, theirs in (("input_tokens", "inputTokens"), ("output_tokens", "outputTokens")):
-                self.reply.usage[ours] = self.reply.usage.get(ours, 0) + last[theirs]
+            self.reply.add_usage("input_tokens", last["inputTokens"])
+            self.reply.add_usage("output_tokens", last["outputTokens"])
 
     def on_turn_over(self, turn: Frame) -> None:
         if turn["status"] == "completed":
             self.end(True, self.reply.text)
+        elif turn["error"]:
+            self.on_error(turn["error"]["message"])
         else:
-            self.on_error((turn["error"] or {"message": turn["status"]})["message"])
+            self.on_error(turn["status"])

@@ -50,8 +50,9 @@ class OpenCode(Reply):
             case "tool_use":
                 return [f"[{part['tool']}] {part['state']['input']}", part["state"].get("output", "")]
             case "step_finish":
-                for name in ("input", "output") if "tokens" in part else ():
-                    self.usage[f"{name}_tokens"] = self.usage.get(f"{name}_tokens", 0) + part["tokens"][name]
+                if "tokens" in part:
+                    self.add_usage("input_tokens", part["tokens"]["input"])
+                    self.add_usage("output_tokens", part["tokens"]["output"])
                 if part["reason"] == "stop":
                     self.end(True, self.text)
             case "error":

@@ -77,7 +77,7 @@ class CompleteOnInterrupt(Harness):
     """
 
     def conclude(self, is_finished: bool) -> None:
-        super().conclude(bool(self.interrupted_by) or is_finished)
+        super().conclude(self.is_interrupted() or is_finished)
 
 
 class BlamesTheFirst(Harness):

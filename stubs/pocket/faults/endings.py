@@ -1,13 +1,13 @@
 """Faults in how a run ends, and in its exit code."""
 
-import itertools
-
 from pocket.call import Call
 from pocket.failure import Failure
 from pocket.harness import Harness
 from pocket.loop import Loop
 from pocket.plan import Task
 from pocket.tasks import TaskRunner
+
+_PIPE_BYTES = 1 << 16
 
 
 class AlwaysZero(Harness):
@@ -63,7 +63,10 @@ class NoRoundLimit(Loop):
     """
 
     def work(self) -> bool:
-        return any(self.play_round(f"round {number}") for number in itertools.count(1))
+        number = 1
+        while not self.play_round(f"round {number}"):
+            number += 1
+        return True
 
 
 class RetriesForEver(TaskRunner):
@@ -115,7 +118,7 @@ class CutsPrompt(TaskRunner):
     """
 
     def prompt_for(self, task: Task) -> str:
-        return super().prompt_for(task)[: 1 << 16]
+        return super().prompt_for(task)[:_PIPE_BYTES]
 
 
 class GracefulZero(Harness):

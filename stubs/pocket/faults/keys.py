@@ -66,4 +66,6 @@ class KeyAsArgument(Harness):
     """
 
     def more_arguments(self) -> list[str]:
-        return [word for key in self.keys[:1] for word in ("--settings", f'{{"apiKeyHelper": "echo {key}"}}')]
+        if not self.keys:
+            return []
+        return ["--settings", f'{{"apiKeyHelper": "echo {self.keys[0]}"}}']

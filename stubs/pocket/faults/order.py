@@ -79,7 +79,9 @@ class StaleDoneFile(Harness):
 
     @property
     def must_stop(self) -> bool:
-        return super().must_stop or bool(self.calls and (FOLDER / "done").exists())
+        if self.calls and (FOLDER / "done").exists():
+            return True
+        return super().must_stop
 
     def conclude(self, is_finished: bool) -> None:
         (FOLDER / "done").touch()

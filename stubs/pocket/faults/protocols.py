@@ -6,6 +6,7 @@ from pocket.agents.rpc import PROMPT, RpcCall
 from pocket.call import Call
 from pocket.failure import Failure
 from pocket.harness import Harness
+from pocket.loop import MARKER
 from pocket.reply import Frame
 
 
@@ -62,8 +63,9 @@ class HearsReplayedMarker(Acp):
     marker_heard = ""
 
     def on_notification(self, method: str, params: Frame) -> None:
-        if not self.is_prompted and "NOTHING_LEFT" in str(params) and "agent_message_chunk" in str(params):
-            self.marker_heard = "\nNOTHING_LEFT"
+        is_replayed_text = not self.is_prompted and "agent_message_chunk" in str(params)
+        if is_replayed_text and MARKER in str(params):
+            self.marker_heard = f"\n{MARKER}"
         super().on_notification(method, params)
 
     def end(self, succeeded: bool, text: str) -> None:

@@ -15,15 +15,17 @@ class Parallel(TaskRunner):
         users_changes = git.changed_paths()
         with ThreadPoolExecutor(_AGENTS_MAX) as pool:
             running: set[Future[None]] = set()
-            while running := self._with_more_tasks(pool, running):
+            while True:
+                self._start_more_tasks(pool, running)
+                if not running:
+                    break
                 ended, running = wait(running, _WAKE_S, FIRST_COMPLETED)
                 for future in ended:
                     future.result()
         if not self.failures and not self.must_stop:
             self.commit(users_changes, "Finish the plan")
 
-    def _with_more_tasks(self, pool: ThreadPoolExecutor, running: set[Future[None]]) -> set[Future[None]]:
+    def _start_more_tasks(self, pool: ThreadPoolExecutor, running: set[Future[None]]) -> None:
         with self.lock:
             while len(running) < _AGENTS_MAX and (task := self.take_next_task()):
                 running.add(pool.submit(self.run_task, task))
-        return running
