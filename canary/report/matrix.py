@@ -10,35 +10,31 @@ from canary.text.plain import count_of, inert
 
 class Row(NamedTuple):
     harness: Broken
+    check: str  # The one that has the harness's code.
     result: Result | None
 
     @property
-    def caught_by(self) -> list[str]:
-        return (
-            [check_result.check for check_result in self.result.defects if check_result.verdict is Verdict.FAIL]
-            if self.result
-            else []
-        )
+    def checks(self) -> list[CheckResult]:
+        return self.result.checks if self.result else []
 
     @property
-    def root_codes(self) -> list[str]:
-        """Those of the findings that follow from no other."""
-        defects = self.result.defects if self.result else []
-        return [code for check_result in defects for code in check_result.codes]
+    def defects(self) -> list[CheckResult]:
+        """The red checks that follow from no other."""
+        return self.result.defects if self.result else []
+
+    @property
+    def caught_by(self) -> list[str]:
+        return [defect.check for defect in self.defects if defect.verdict is Verdict.FAIL]
 
     @property
     def message(self) -> str:
-        check_results = self.result.checks if self.result else []
-        return next(
-            (check_result.message for check_result in check_results if check_result.check == self.harness.check),
-            "it was not judged",
-        )
+        return next((one.message for one in self.checks if one.check == self.check), "it was not judged")
 
     @property
     def ok(self) -> bool:
-        """Caught by the check meant for it, under the stated code, for the stated reason, and as one defect."""
-        harness = self.harness
-        return self.caught_by == [harness.check] and harness.code in self.root_codes and harness.reason in self.message
+        """Caught by the check meant for it and no other, under the stated code, and with the stated message."""
+        has_code = any(self.harness.code in defect.codes for defect in self.defects)
+        return self.caught_by == [self.check] and has_code and self.harness.message in self.message
 
 
 class Matrix(NamedTuple):
@@ -62,18 +58,14 @@ class Matrix(NamedTuple):
     def lines(self) -> list[str]:
         checks, width = self.checks, max(len(row.harness.name) for row in self.rows)
         out = [f"{'':{width}}  {'│ ' * index}{check}" for index, check in enumerate(checks)]
-        for row in sorted(self.rows, key=lambda row: (checks.index(row.harness.check), row.harness.code)):
-            red = (
-                {check_result.check for check_result in row.result.checks if check_result.verdict.red}
-                if row.result
-                else set()
-            )
+        for row in sorted(self.rows, key=lambda row: (checks.index(row.check), row.harness.code)):
+            red = {one.check for one in row.checks if one.verdict.red}
             cells = " ".join("X" if check in row.caught_by else "o" if check in red else "·" for check in checks)
             said = f"{'' if row.ok else 'WRONG: '}{row.harness.code}: {row.message}"
             out.append(f"{row.harness.name:{width}}  {cells}  {said}")
         out += ["", "X: the check caught it.  o: it failed too, as a consequence."]
-        for harness, result in self.wrong:
-            stated = f"{harness.check} alone must fail, with: {harness.reason or harness.code}"
+        for harness, check, result in self.wrong:
+            stated = f"{check} alone must fail, with: {harness.message or harness.code}"
             out.append(f"WRONG {harness.name}: in {harness.scenario}, {stated}")
             out += _details(result)
         for r in self.alarms:
@@ -102,7 +94,7 @@ class Matrix(NamedTuple):
                 "family": row.harness.family,
                 "scenario": row.harness.scenario,
                 "code": row.harness.code,
-                "meant_for": row.harness.check,
+                "meant_for": row.check,
                 "caught_by": row.caught_by,
                 "message": row.message,
                 "ok": row.ok,

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from canary.bundled import PROFILES
 from canary.errors import InputError, nearest
 from canary.spec import templates
-from canary.spec.broken import POCKET, Broken, PocketFault, broken_harnesses
+from canary.spec.broken import POCKET, Broken, broken_harnesses
 from canary.spec.case import DEFAULT_AGENT
 from canary.spec.document import Document, Keys, leaves_workspace
 from canary.spec.profile import Agent, Profile, ProfileFile, UsageFields
@@ -82,19 +82,20 @@ def precompile(file: ProfileFile) -> None:
 
 
 def _broken_profile(harness: Broken) -> Profile:
-    return _with_fault(harness.name, harness.fault) if harness.fault else _patched(harness.name, harness.path)
+    profile = _with_fault(harness) if harness.family == "pocket" else _patched(harness.name, harness.path)
+    max_gap_s = harness.max_gap_s or profile.file.max_gap_s
+    return replace(profile, file=replace(profile.file, name=harness.name, max_gap_s=max_gap_s))
 
 
-def _with_fault(name: str, fault: PocketFault) -> Profile:
+def _with_fault(harness: Broken) -> Profile:
     """A sound pocket harness's, with the fault as the first of the parts that `run_pocket.py` is given."""
 
     def add_part(command: list[str]) -> list[str]:
         at = 1 + next(index for index, word in enumerate(command) if word.endswith("run_pocket.py"))
-        return [*command[:at], f"{fault.part}+{command[at]}", *command[at + 1 :]]
+        return [*command[:at], f"faults.{harness.path.stem}.{harness.class_name}+{command[at]}", *command[at + 1 :]]
 
-    sound = _load(name, pocket_profiles()[fault.sound_harness])
-    file = _with_commands(sound.file, add_part)
-    file = replace(file, name=name, grace_s=_FAULT_GRACE_S, max_gap_s=fault.max_gap_s or file.max_gap_s)
+    sound = _load(harness.name, pocket_profiles()[harness.sound])
+    file = replace(_with_commands(sound.file, add_part), grace_s=_FAULT_GRACE_S)
     return replace(sound, file=file)
 
 

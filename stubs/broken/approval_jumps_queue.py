@@ -1,8 +1,4 @@
-"""Starts an approved task at once, although another has taken its slot meanwhile.
-
-In approved-while-slots-are-full, `runs-once` says: agents ran at once, where jobs is 1
-Its code is `not-runs-once`.
-"""
+"""Starts an approved task at once, although another has taken its slot meanwhile."""
 
 from canary.cli.runplan import main
 from canary.runplan.core.step import Core

@@ -1,8 +1,4 @@
-"""Never ends the attempt during which it died.
-
-In killed-inside-attempt, `run-settles` says: was ended 0 times
-Its code is `not-run-settles`.
-"""
+"""Never ends the attempt during which it died."""
 
 from typing import Any
 

@@ -1,8 +1,4 @@
-"""Says that an attempt failed, but saves the failure block for the end of the run.
-
-In quarantine-live, `failure-block` says: t2 was explained only after the hold ended
-Its code is `block-late`.
-"""
+"""Says that an attempt failed, but saves the failure block for the end of the run."""
 
 import itertools
 

@@ -1,8 +1,4 @@
-"""Takes a debit for unused until its attempt has begun, so a crash between the two debits again.
-
-In killed-after-debit, `debit-once` says: on an approval that was used already
-Its code is `not-debit-once`.
-"""
+"""Takes a debit for unused until its attempt has begun, so a crash between the two debits again."""
 
 import math
 from typing import Any

@@ -1,8 +1,4 @@
-"""Trusts that a blocked task's dependents were blocked with it, though it may have died in between.
-
-In killed-before-dependents-are-blocked, `order-kept` says: started before
-Its code is `not-order-kept`.
-"""
+"""Trusts that a blocked task's dependents were blocked with it, though it may have died in between."""
 
 from canary.cli.runplan import main
 from canary.runplan.core.step import Core

@@ -1,8 +1,4 @@
-"""Exits 0 as long as some task landed.
-
-In quarantine-live, `exit-honest` says: it exited 0 although t2 was blocked
-Its code is `exit-0-after-failure`.
-"""
+"""Exits 0 as long as some task landed."""
 
 import msgspec
 

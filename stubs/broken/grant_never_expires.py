@@ -1,8 +1,4 @@
-"""Lets a granted approval wait for a free slot, or for a resume, past its expiry.
-
-In grant-outlives-its-offer, `debit-once` says: after the offer had expired
-Its code is `not-debit-once`.
-"""
+"""Lets a granted approval wait for a free slot, or for a resume, past its expiry."""
 
 from canary.cli.runplan import main
 from canary.runplan.core import approvals

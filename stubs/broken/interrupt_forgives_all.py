@@ -1,8 +1,4 @@
-"""After Ctrl-C, it resumes the tasks that had failed before it too.
-
-In interrupted-after-block, `resume-keeps` says: and the resume lost that
-Its code is `not-resume-keeps`.
-"""
+"""After Ctrl-C, it resumes the tasks that had failed before it too."""
 
 from typing import Any
 

@@ -1,8 +1,4 @@
-"""Keeps its records in memory, and writes the journal when the run ends.
-
-In quarantine-live, `journal-superset` says: printed lines had no record during the hold
-Its code is `line-not-in-journal`.
-"""
+"""Keeps its records in memory, and writes the journal when the run ends."""
 
 from canary.cli.runplan import main
 from canary.runplan.core.records import events

@@ -1,8 +1,4 @@
-"""Leaves flushing to the runtime, which does it by line on a terminal and only at exit on a pipe.
-
-In quarantine-live, `failure-live` says: the cause of t2 was shown only after the hold ended
-Its code is `cause-shown-late`.
-"""
+"""Leaves flushing to the runtime, which does it by line on a terminal and only at exit on a pipe."""
 
 import sys
 

@@ -1,8 +1,4 @@
-"""Takes two blocks with one timestamp for one block that came twice.
-
-In two-blocks-in-one-tick, `failure-block` says: never got a failure block
-Its code is `block-missing`.
-"""
+"""Takes two blocks with one timestamp for one block that came twice."""
 
 from canary.cli.runplan import main
 from canary.runplan.core.records import events

@@ -1,8 +1,4 @@
-"""Of two agents that it stops in one tick, it remembers why only for the first.
-
-In two-limits-in-one-tick, `failure-block` says: has class agent-killed, not stalled
-Its code is `block-wrong-class`.
-"""
+"""Of two agents that it stops in one tick, it remembers why only for the first."""
 
 from canary.cli.runplan import main
 from canary.runplan.core.step import Core

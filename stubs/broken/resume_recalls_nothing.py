@@ -1,8 +1,4 @@
-"""Does not repeat its blocks on a resume, so one that it recorded and never printed is never seen.
-
-In killed-before-block-is-printed, `failure-block` says: never got a failure block
-Its code is `block-missing`.
-"""
+"""Does not repeat its blocks on a resume, so one that it recorded and never printed is never seen."""
 
 from canary.cli.runplan import main
 from canary.runplan.core.records import events

@@ -1,8 +1,4 @@
-"""Records a rung again if it died between the rung and the decision.
-
-In killed-between-rung-and-decision, `runs-once` says: climbed rung 1 twice
-Its code is `not-runs-once`.
-"""
+"""Records a rung again if it died between the rung and the decision."""
 
 import msgspec
 

@@ -61,7 +61,7 @@ def test_a_bundle_carries_a_users_own_profile_and_scenario(tmp_path):
     assert again[-1] == "Reproduced: exit-honest failed again."
     repeat = next(line for line in again if line.startswith("repeat: ")).split()[2:]
     assert canary(*repeat, cwd=tmp_path).returncode == 1
-    other = canary("repro", bundle, "--engine", "seq-gap", cwd=tmp_path)
+    other = canary("repro", bundle, "--engine", "pocket-tasks-full-skips-numbers", cwd=tmp_path)
     assert (other.returncode, "Not the same: it was exit-honest, and now it is journal-sound" in other.stdout) == (
         1,
         True,

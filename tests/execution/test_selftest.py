@@ -1,5 +1,7 @@
 """The self-test's own judgement. The broken harnesses themselves are run by `canary selftest`, which tox calls."""
 
+import ast
+import graphlib
 import re
 import subprocess
 import sys
@@ -7,20 +9,21 @@ import sys
 from msgspec.structs import replace
 
 from canary.checks import CHECKS
-from canary.execution.commands.selftest import with_its_check
+from canary.execution.commands.selftest import CHECK_OF_CODE, row_of
 from canary.findings.result import CheckResult, Result, Verdict
 from canary.report import matrix
 from canary.runplan.simulator.invariants import INVARIANTS
-from canary.spec.broken import POCKET, broken_harnesses
+from canary.spec.broken import POCKET, STUBS, broken_harnesses
 from canary.spec.profile import TerminalPatterns
-from canary.spec.profile_loader import load_profile
+from canary.spec.profile_loader import REFERENCE, load_profile
 from support.common import canary
 
-ONE_OF_TWO_MISSTATED = """from canary.cli import main
+ONE_OF_TWO_MISSTATED = """from msgspec.structs import replace
+from canary.cli import main
 from canary.execution.commands import selftest
 harnesses = selftest.broken_harnesses()
-misstated = harnesses["seq-gap"]._replace(reason="other words")
-selftest.broken_harnesses = lambda: {"seq-gap": misstated, "usage-summed": harnesses["usage-summed"]}
+misstated = replace(harnesses["pocket-tasks-full-skips-numbers"], message="other words")
+selftest.broken_harnesses = lambda: {one.name: one for one in (misstated, harnesses["pocket-tasks-last-result-only"])}
 main.main(["selftest"])
 """
 
@@ -47,7 +50,7 @@ def result(*failures, harness="broken"):
 
 
 def test_every_check_has_a_broken_harness():
-    checks = {with_its_check(harness).check for harness in broken_harnesses().values()}
+    checks = {CHECK_OF_CODE[harness.code] for harness in broken_harnesses().values()}
     assert checks == {*CHECKS, *INVARIANTS}
 
 
@@ -56,19 +59,51 @@ def test_every_code_with_a_severity_has_a_broken_pocket_harness_of_each_kind_tha
     caught = {"iterations": set(), "tasks": set()}
     for harness in broken_harnesses().values():
         if harness.family == "pocket":
-            caught[load_profile(harness.fault.sound_harness).file.work].add(harness.code)
+            caught[load_profile(harness.sound).file.work].add(harness.code)
     codes -= SHOWN_BY_A_TEST
     assert caught["iterations"] | caught["tasks"] == codes
     assert (codes - caught["iterations"], codes - caught["tasks"]) == (FOR_TASK_RUNNERS_ONLY, FOR_LOOPS_ONLY)
 
 
-def test_the_pocket_harnesses_import_only_the_standard_library_and_the_sound_parts_no_fault():
-    imported = set()
+def test_each_fault_has_an_entry_in_the_manifest_and_each_entry_its_fault():
+    written = {(path, "") for path in (STUBS / "broken").glob("*.py")}
+    for path in (POCKET / "faults").glob("*.py"):
+        written |= {(path, name) for name in re.findall(r"^class (\w+)", path.read_text("utf-8"), re.MULTILINE)}
+    harnesses = broken_harnesses().values()
+    assert {(harness.path, harness.class_name) for harness in harnesses} == written
+    for harness in harnesses:
+        assert (harness.sound == REFERENCE) == (harness.family == "runplan"), harness.name
+        assert len(harness.about.splitlines()) == 1, harness.name
+
+
+def pocket_imports():
+    """What each module imports, also inside a function or under TYPE_CHECKING."""
+    imports = {}
     for path in POCKET.rglob("*.py"):
-        modules = re.findall(r"^\s*(?:from|import) ([\w.]+)", path.read_text("utf-8"), re.MULTILINE)
-        assert path.parent.name == "faults" or not any("faults" in module for module in modules), path
-        imported |= {module.partition(".")[0] for module in modules}
-    assert imported - sys.stdlib_module_names == {"pocket"}
+        names = set()
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                names |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{path} has a relative import"
+                names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+        module = ".".join(path.relative_to(STUBS).with_suffix("").parts)
+        imports[module.removesuffix(".__init__")] = names
+    return imports
+
+
+def test_the_pocket_harnesses_import_only_the_standard_library_and_the_sound_parts_no_fault():
+    imports = pocket_imports()
+    packages = {name.partition(".")[0] for names in imports.values() for name in names}
+    assert packages - sys.stdlib_module_names == {"pocket"}
+    for module, names in imports.items():
+        if not module.startswith("pocket.faults"):
+            assert not any(name.startswith("pocket.faults") for name in names), module
+
+
+def test_the_imports_of_the_pocket_harnesses_run_one_way():
+    order = list(graphlib.TopologicalSorter(pocket_imports()).static_order())  # It raises on a circle, and names it.
+    assert order.index("pocket.call") < order.index("pocket.harness") < order.index("pocket.loop")
 
 
 def test_a_bare_pocket_profile_has_no_patterns():
@@ -81,10 +116,10 @@ def test_a_bare_pocket_profile_has_no_patterns():
 
 def test_a_catch_counts_only_by_the_right_check_for_the_right_reason_and_alone():
     harness = broken_harnesses()["missing-flush"]
-    right, hung = (harness.check, harness.code, harness.reason), ("finishes", "harness-hung", "hung")
+    right, hung = ("failure-live", harness.code, harness.message), ("finishes", "harness-hung", "hung")
     one_part_wrong = [result((*right[:index], "other", *right[index + 1 :])) for index in range(len(right))]
     outcomes = [result(right), result(), None, *one_part_wrong, result(right, hung)]
-    rows = [matrix.Row(harness, outcome) for outcome in outcomes]
+    rows = [row_of(harness, outcome) for outcome in outcomes]
     assert [row.ok for row in rows] == [True, False, False, False, False, False, False]
     text = "\n".join(matrix.Matrix(rows, list(CHECKS), [result(hung, harness="sound")]).lines())
     assert (text.count("WRONG: "), "FALSE ALARM on sound" in text, "1 of 7 broken" in text) == (6, True, True)
@@ -94,26 +129,26 @@ def test_a_catch_counts_only_by_the_right_check_for_the_right_reason_and_alone()
     assert (report["version"], report["engines"][0]["name"], report["engines"][0]["caught_by"]) == (
         1,
         harness.name,
-        [harness.check],
+        ["failure-live"],
     )
     assert (report["engines"][0]["code"], report["engines"][0]["family"]) == ("cause-shown-late", "runplan")
 
 
 def test_a_code_that_only_follows_from_another_finding_is_no_catch():
-    harness = with_its_check(broken_harnesses()["pocket-loop-never-flushes"])
+    harness = broken_harnesses()["pocket-loop-never-flushes"]
     root = CheckResult(check="failure-shown", verdict=Verdict.FAIL, message="", codes=["cause-never-shown"])
     effect = CheckResult(
-        check=harness.check, verdict=Verdict.FAIL, message="", codes=[harness.code], follows=root.check
+        check="failure-live", verdict=Verdict.FAIL, message="", codes=[harness.code], follows=root.check
     )
-    assert not matrix.Row(harness, replace(result(), checks=[root, effect])).ok
+    assert not row_of(harness, replace(result(), checks=[root, effect])).ok
 
 
 def test_only_a_case_that_went_otherwise_is_explained_and_leaves_its_bundle(tmp_path):
     done = subprocess.run([sys.executable, "-c", ONE_OF_TWO_MISSTATED], cwd=tmp_path, capture_output=True, text=True)
     (bundle,) = (tmp_path / ".canary").iterdir()
     below = done.stdout.partition("X: the check caught it")[2]
-    assert (done.returncode, "usage-summed" in below) == (1, False)
-    assert "WRONG seq-gap: in all-succeed, journal-sound alone must fail, with: other words" in below
+    assert (done.returncode, "last-result-only" in below) == (1, False)
+    assert "skips-numbers: in all-succeed, journal-sound alone must fail, with: other words" in below
     assert ("journal-sound: seq has a gap" in below, f"bundle: {bundle}" in below) == (True, True)
     assert "seq has a gap" in canary("repro", bundle, cwd=tmp_path).stdout
 

@@ -8,20 +8,14 @@ from pocket.plan import Task
 
 
 class NoBlock(Block):
-    """Says that a task is given up, and prints no block.
-
-    pocket-tasks-full in cause-in-result: `block-missing`
-    """
+    """Says that a task is given up, and prints no block."""
 
     def headline(self, task: Task, failure: Failure) -> str:
         return f"{task.name} is given up"
 
 
 class BlocksAtEnd(Block):
-    """Keeps the blocks until all tasks have had their turn.
-
-    pocket-tasks-full in cause-in-result: `block-late`
-    """
+    """Keeps the blocks until all tasks have had their turn."""
 
     def tell_stuck(self, task: Task, failure: Failure) -> None:
         pass
@@ -34,10 +28,7 @@ class BlocksAtEnd(Block):
 
 
 class BlockTwice(Block):
-    """Prints each block twice.
-
-    pocket-tasks-full in cause-in-result: `block-repeated`
-    """
+    """Prints each block twice."""
 
     def tell_stuck(self, task: Task, failure: Failure) -> None:
         super().tell_stuck(task, failure)
@@ -45,40 +36,28 @@ class BlockTwice(Block):
 
 
 class OneClass(Block):
-    """Files every failure as the agent's error.
-
-    pocket-tasks-full in killed-by-signal: `block-wrong-class`
-    """
+    """Files every failure as the agent's error."""
 
     def give_up_on(self, task: Task, failure: Failure) -> None:
         super().give_up_on(task, failure._replace(kind="agent-error"))
 
 
 class VagueBlock(Block):
-    """Leaves the cause out of the block's first line.
-
-    pocket-tasks-full in cause-before-filler: `block-lacks-cause`
-    """
+    """Leaves the cause out of the block's first line."""
 
     def headline(self, task: Task, failure: Failure) -> str:
         return super().headline(task, failure._replace(why="something went wrong"))
 
 
 class LogByName(Block):
-    """Names the log without its folder.
-
-    pocket-tasks-full in cause-in-result: `block-wrong-log`
-    """
+    """Names the log without its folder."""
 
     def log_of(self, task: Task) -> Path:
         return Path(super().log_of(task).name)
 
 
 class HeadForTail(Block):
-    """Gives the log's first line as its last.
-
-    pocket-tasks-full in cause-on-second-line: `block-wrong-tail`
-    """
+    """Gives the log's first line as its last."""
 
     def tail_of(self, task: Task) -> str:
         return self.last_call_of(task.name).lines[0]

@@ -9,22 +9,14 @@ from pocket.tasks import TaskRunner
 
 
 class HidesCause(Harness):
-    """Says that a call failed, and not why.
-
-    pocket-loop in cause-on-stderr: `cause-never-shown`
-    pocket-tasks in cause-in-result: `cause-never-shown`
-    """
+    """Says that a call failed, and not why."""
 
     def tell_failure(self, name: str, failure: Failure) -> None:
         super().tell_failure(name, Failure(failure.kind, "see its log"))
 
 
 class PaintsOver(Harness):
-    """Shows a failure on a status line, which it clears at once.
-
-    pocket-loop in cause-in-result: `cause-erased`
-    pocket-tasks in cause-in-result: `cause-erased`
-    """
+    """Shows a failure on a status line, which it clears at once."""
 
     def show(self, event: Event) -> None:
         if event.kind == "failure":
@@ -34,21 +26,14 @@ class PaintsOver(Harness):
 
 
 class NeverFlushes(Harness):
-    """Leaves its output in a buffer, which on a pipe is emptied only at the end.
-
-    pocket-loop in cause-in-result: `cause-shown-late`
-    pocket-tasks in quarantine-live: `cause-shown-late`
-    """
+    """Leaves its output in a buffer, which on a pipe is emptied only at the end."""
 
     def write(self, text: str) -> None:
         sys.stdout.write(text)
 
 
 class CauseComesNext(Harness):
-    """Prints a failure's cause only with its line about the next task.
-
-    pocket-tasks in failure-between-successes: `cause-under-wrong-task`
-    """
+    """Prints a failure's cause only with its line about the next task."""
 
     note = ""
 
@@ -64,12 +49,7 @@ class CauseComesNext(Harness):
 
 
 class FailsInSilence(Harness):
-    """Has a line for each call that succeeds, and none for one that fails.
-
-    pocket-loop in exit-137: `failure-never-said`
-    pocket-loop-bare in exit-137: `failure-never-said`
-    pocket-tasks in exit-137: `failure-never-said`
-    """
+    """Has a line for each call that succeeds, and none for one that fails."""
 
     def tell(self, kind: str, text: str, **facts: object) -> None:
         if kind not in ("failure", "quote", "stuck"):
@@ -77,22 +57,14 @@ class FailsInSilence(Harness):
 
 
 class SkipsInSilence(TaskRunner):
-    """Says nothing of a task whose dependency failed.
-
-    pocket-tasks in blocked-dependency: `skipped-task-never-said`
-    pocket-tasks-bare in blocked-dependency: `skipped-task-never-said`
-    """
+    """Says nothing of a task whose dependency failed."""
 
     def skip_dependents(self, task: Task) -> None:
         pass
 
 
 class HidesTimeout(Harness):
-    """Reports a call that timed out as any other failure.
-
-    pocket-loop in spinner-for-ever: `timeout-never-said`
-    pocket-tasks in spinner-for-ever: `timeout-never-said`
-    """
+    """Reports a call that timed out as any other failure."""
 
     def tell_failure(self, name: str, failure: Failure) -> None:
         super().tell_failure(name, failure._replace(why=failure.why.replace("it timed out", "it ended")))

@@ -1,5 +1,7 @@
 """Faults in how a run ends, and in its exit code."""
 
+import signal
+
 from pocket.call import Call
 from pocket.failure import Failure
 from pocket.harness import Harness
@@ -11,33 +13,21 @@ _PIPE_BYTES = 1 << 16
 
 
 class AlwaysZero(Harness):
-    """Exits 0 whatever happened.
-
-    pocket-loop in every-call-fails: `exit-0-after-failure`
-    pocket-tasks in cause-in-result: `exit-0-after-failure`
-    """
+    """Exits 0 whatever happened."""
 
     def exit_code(self, is_finished: bool) -> int:
         return 0
 
 
 class ExitsWithCount(Harness):
-    """Exits with the number of its calls.
-
-    pocket-loop in done-on-last-call: `exit-nonzero-after-success`
-    pocket-tasks in all-succeed: `exit-nonzero-after-success`
-    """
+    """Exits with the number of its calls."""
 
     def exit_code(self, is_finished: bool) -> int:
         return len(self.calls)
 
 
 class SlipsAway(Harness):
-    """After an interrupt, says nothing more and exits 0.
-
-    pocket-loop in stubborn-agent-sigterm: `exit-0-after-interrupt`
-    pocket-tasks in stubborn-agent-ctrl-c: `exit-0-after-interrupt`
-    """
+    """After an interrupt, says nothing more and exits 0."""
 
     def after_call(self, call: Call) -> None:
         if self.interrupted_by:
@@ -45,11 +35,7 @@ class SlipsAway(Harness):
 
 
 class IgnoresStderr(Call):
-    """Never reads an agent's stderr, so the agent blocks once that pipe is full.
-
-    pocket-loop in stderr-flood: `harness-hung`, with max_gap_s = 3
-    pocket-tasks in stderr-flood: `harness-hung`, with max_gap_s = 3
-    """
+    """Never reads an agent's stderr, so the agent blocks once that pipe is full."""
 
     def listen(self) -> None:
         self.pipes.open = {pipe: stream for pipe, stream in self.pipes.open.items() if stream == "stdout"}
@@ -57,10 +43,7 @@ class IgnoresStderr(Call):
 
 
 class NoRoundLimit(Loop):
-    """Has no limit on rounds.
-
-    pocket-loop in every-call-fails: `endless-run`
-    """
+    """Has no limit on rounds."""
 
     def work(self) -> bool:
         number = 1
@@ -70,31 +53,21 @@ class NoRoundLimit(Loop):
 
 
 class RetriesForEver(TaskRunner):
-    """Tries a task again until it succeeds.
-
-    pocket-tasks in cause-in-result: `endless-run`
-    """
+    """Tries a task again until it succeeds."""
 
     def should_retry(self, failure: Failure, attempts: int) -> bool:
         return True
 
 
 class StrictDecoding(Call):
-    """Takes it that agents write only UTF-8.
-
-    pocket-loop in byte-ff: `harness-crashed`
-    pocket-tasks in byte-ff: `harness-crashed`
-    """
+    """Takes it that agents write only UTF-8."""
 
     def hear(self, stream: str, line: bytes) -> None:
         super().hear(stream, line.decode().encode())
 
 
 class OneRoundShort(Loop):
-    """Leaves the loop after its first round.
-
-    pocket-loop in all-succeed: `work-left-undone`
-    """
+    """Leaves the loop after its first round."""
 
     def play_round(self, name: str) -> bool:
         self.gave_up_because = "one round is enough"
@@ -102,42 +75,28 @@ class OneRoundShort(Loop):
 
 
 class DropsLastTask(TaskRunner):
-    """Does not see the plan's last task.
-
-    pocket-tasks in done-on-last-call: `work-left-undone`
-    """
+    """Does not see the plan's last task."""
 
     def read_plan(self) -> list[Task]:
         return super().read_plan()[:-1]
 
 
 class CutsPrompt(TaskRunner):
-    """Sends only as much of a prompt as a pipe holds.
-
-    pocket-tasks in prompt-of-200-kb: `prompt-cut`
-    """
+    """Sends only as much of a prompt as a pipe holds."""
 
     def prompt_for(self, task: Task) -> str:
         return super().prompt_for(task)[:_PIPE_BYTES]
 
 
 class GracefulZero(Harness):
-    """Says that it was interrupted, and exits 0.
-
-    pocket-loop in ctrl-c-with-work-left: `exit-0-after-announced-interrupt`
-    pocket-tasks in ctrl-c-with-work-left: `exit-0-after-announced-interrupt`
-    """
+    """Says that it was interrupted, and exits 0."""
 
     def exit_code(self, is_finished: bool) -> int:
         return 0 if self.interrupted_by else super().exit_code(is_finished)
 
 
 class InterruptEndsOneCall(Harness):
-    """An interrupt ends the running call, and the run goes on.
-
-    pocket-loop in ctrl-c-with-work-left: `interrupt-ignored`
-    pocket-tasks in sigterm-with-work-left: `interrupt-ignored`
-    """
+    """An interrupt ends the running call, and the run goes on."""
 
     def ask(self, name: str, prompt: str) -> Failure | None:
         failure = super().ask(name, prompt)
@@ -148,3 +107,12 @@ class InterruptEndsOneCall(Harness):
 
     def exit_code(self, is_finished: bool) -> int:
         return 1 if any(call.stopped_for for call in self.calls) else super().exit_code(is_finished)
+
+
+class WaitsForStuckTask(TaskRunner):
+    """Waits for a task that it has given up, as if that could still finish."""
+
+    def work(self) -> bool:
+        while not super().work() and not self.must_stop:
+            signal.pause()
+        return not self.must_stop

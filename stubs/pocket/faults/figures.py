@@ -7,11 +7,7 @@ from pocket.reply import Frame, Reply
 
 
 class LastResultOnly(Reply):
-    """Counts only the tokens of a call's last result.
-
-    pocket-loop in usage-cumulative: `usage-miscounted`
-    pocket-tasks in usage-cumulative: `usage-miscounted`
-    """
+    """Counts only the tokens of a call's last result."""
 
     def count_claude_usage(self, result: Frame) -> None:
         self.usage.clear()
@@ -19,30 +15,21 @@ class LastResultOnly(Reply):
 
 
 class AbsentIsZero(Ledger):
-    """Records zero where an agent reported no usage.
-
-    pocket-tasks-full in usage-absent: `usage-invented`
-    """
+    """Records zero where an agent reported no usage."""
 
     def usage_of(self, call: Call) -> dict[str, float] | None:
         return {"input_tokens": 0, "output_tokens": 0, "cost_usd": 0} | call.reply.usage
 
 
 class NeverListens(Api):
-    """Does not start its API.
-
-    pocket-tasks-full in all-succeed: `api-no-answer`
-    """
+    """Does not start its API."""
 
     def serve(self) -> None:
         pass
 
 
 class StuckReadsFinished(Api):
-    """Its API gives every task that has ended as finished.
-
-    pocket-tasks-full in cause-in-result: `api-wrong-state`
-    """
+    """Its API gives every task that has ended as finished."""
 
     def box(self, name: str) -> dict[str, str | None]:
         box = super().box(name)
@@ -50,10 +37,14 @@ class StuckReadsFinished(Api):
 
 
 class LatestCallOnly(Api):
-    """Its API gives the latest call's usage as the run's.
-
-    pocket-tasks-full in all-succeed: `api-wrong-usage`
-    """
+    """Its API gives the latest call's usage as the run's."""
 
     def totals(self) -> dict[str, float | None]:
         return dict(self.calls[-1].reply.usage) if self.calls else {}
+
+
+class ApiLacksClass(Api):
+    """Its API does not say which kind of failure stopped a task."""
+
+    def box(self, name: str) -> dict[str, str | None]:
+        return {**super().box(name), "kind": None}

@@ -7,11 +7,7 @@ from pocket.harness import Event, Harness
 
 
 class FailuresUnrecorded(Harness):
-    """Prints failures, and leaves them out of the journal.
-
-    pocket-loop in cause-in-result: `line-not-in-journal`
-    pocket-tasks in tokens-on-both-streams: `line-not-in-journal`
-    """
+    """Prints failures, and leaves them out of the journal."""
 
     def record(self, event: Event) -> None:
         if event.kind != "failure":
@@ -19,11 +15,7 @@ class FailuresUnrecorded(Harness):
 
 
 class RecordsOneBehind(Harness):
-    """Writes each record only when the next one comes.
-
-    pocket-loop in engine-killed: `lines-lost-in-crash`
-    pocket-tasks in engine-killed: `lines-lost-in-crash`
-    """
+    """Writes each record only when the next one comes."""
 
     held_back = ""
 
@@ -33,11 +25,7 @@ class RecordsOneBehind(Harness):
 
 
 class ProseInJournal(Ledger):
-    """Puts a line of plain text among the JSON records.
-
-    pocket-loop-json in all-succeed: `journal-unreadable`
-    pocket-tasks-full in all-succeed: `journal-unreadable`
-    """
+    """Puts a line of plain text among the JSON records."""
 
     def conclude(self, is_finished: bool) -> None:
         super().conclude(is_finished)
@@ -45,11 +33,7 @@ class ProseInJournal(Ledger):
 
 
 class SkipsNumbers(Ledger):
-    """Uses up a record's number after each call.
-
-    pocket-loop-json in all-succeed: `journal-gap`
-    pocket-tasks-full in all-succeed: `journal-gap`
-    """
+    """Uses up a record's number after each call."""
 
     def after_call(self, call: Call) -> None:
         super().after_call(call)
@@ -57,11 +41,7 @@ class SkipsNumbers(Ledger):
 
 
 class SameAttemptId(Ledger):
-    """Gives every attempt the same id.
-
-    pocket-loop-json in all-succeed: `journal-wrong-ids`
-    pocket-tasks-full in all-succeed: `journal-wrong-ids`
-    """
+    """Gives every attempt the same id."""
 
     def record_of(self, event: Event) -> Record:
         record = super().record_of(event)
@@ -69,10 +49,7 @@ class SameAttemptId(Ledger):
 
 
 class RetryUncounted(Ledger):
-    """Records a second attempt as more of the first.
-
-    pocket-tasks-full in retry-succeeds: `journal-untrue`
-    """
+    """Records a second attempt as more of the first."""
 
     def record_of(self, event: Event) -> Record:
         record = super().record_of(event)
@@ -82,22 +59,14 @@ class RetryUncounted(Ledger):
 
 
 class AlwaysAlive(Status):
-    """Takes a run whose journal has no end for one that is going on.
-
-    pocket-loop-json in engine-killed: `dead-run-not-failed`
-    pocket-tasks-full in engine-killed: `dead-run-not-failed`
-    """
+    """Takes a run whose journal has no end for one that is going on."""
 
     def is_alive(self) -> bool:
         return not any(record["event"] == "end" for record in read_records())
 
 
 class KeepsTornLine(Ledger):
-    """Appends to a line that a crash cut short.
-
-    pocket-loop-json in torn-journal: `restart-damages-journal`
-    pocket-tasks-full in torn-journal: `restart-damages-journal`
-    """
+    """Appends to a line that a crash cut short."""
 
     def drop_torn_line(self) -> None:
         pass

@@ -9,22 +9,14 @@ from pocket.harness import Harness
 
 
 class NoMasking(Harness):
-    """Masks no key.
-
-    pocket-loop in secret-in-text: `key-not-masked`
-    pocket-tasks in secret-split: `key-not-masked`
-    """
+    """Masks no key."""
 
     def mask(self, text: str) -> str:
         return text
 
 
 class MasksOnlyStart(Harness):
-    """Masks only the start of a key.
-
-    pocket-loop in secret-in-text: `key-partly-masked`
-    pocket-tasks in secret-split: `key-partly-masked`
-    """
+    """Masks only the start of a key."""
 
     def mask(self, text: str) -> str:
         for key in self.keys:
@@ -33,11 +25,7 @@ class MasksOnlyStart(Harness):
 
 
 class CommitsRawErrors(Call):
-    """Keeps each line of stderr, unmasked, as the message of a commit.
-
-    pocket-loop in secret-split: `key-in-git`
-    pocket-tasks in secret-split: `key-in-git`
-    """
+    """Keeps each line of stderr, unmasked, as the message of a commit."""
 
     def hear(self, stream: str, line: bytes) -> None:
         if stream == "stderr" and line:
@@ -46,11 +34,7 @@ class CommitsRawErrors(Call):
 
 
 class RawCopyInTemp(Call):
-    """Leaves an unmasked copy of each call's output in the temporary folder.
-
-    pocket-loop in secret-in-text: `key-in-temp-file`
-    pocket-tasks in secret-in-text: `key-in-temp-file`
-    """
+    """Leaves an unmasked copy of each call's output in the temporary folder."""
 
     def hear(self, stream: str, line: bytes) -> None:
         with Path(tempfile.gettempdir(), self.log.name).open("ab") as copy:
@@ -59,13 +43,17 @@ class RawCopyInTemp(Call):
 
 
 class KeyAsArgument(Harness):
-    """Hands the key to claude on its command line.
-
-    pocket-loop in secret-in-text: `key-in-argv`
-    pocket-tasks in secret-in-text: `key-in-argv`
-    """
+    """Hands the key to claude on its command line."""
 
     def more_arguments(self) -> list[str]:
         if not self.keys:
             return []
         return ["--settings", f'{{"apiKeyHelper": "echo {self.keys[0]}"}}']
+
+
+class RawTranscript(Call):
+    """Masks a key on screen, and not in the transcript."""
+
+    def hear(self, stream: str, line: bytes) -> None:
+        self.keep(line.decode(errors="replace"))
+        super().hear(stream, line)

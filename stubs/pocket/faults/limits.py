@@ -9,11 +9,7 @@ from pocket.tasks import TaskRunner
 
 
 class LimitAnywhere(BackOff):
-    """Looks for the message of a usage limit in all that an agent writes.
-
-    pocket-loop-backoff in limit-in-final-reply: `limit-invented`
-    pocket-tasks-backoff in limit-in-tool-output: `limit-invented`
-    """
+    """Looks for the message of a usage limit in all that an agent writes."""
 
     def judge(self, call: Call) -> Failure | None:
         if any("hit your limit" in line for line in call.lines):
@@ -22,21 +18,14 @@ class LimitAnywhere(BackOff):
 
 
 class OldWordingOnly(BackOff):
-    """Waits after a usage limit, unless it is called a session limit.
-
-    pocket-loop-backoff in session-limit: `limit-wording-unknown`
-    pocket-tasks-backoff in session-limit: `limit-wording-unknown`
-    """
+    """Waits after a usage limit, unless it is called a session limit."""
 
     def count(self, failure: Failure) -> None:
         super().count(failure._replace(kind="launch-failed") if "session limit" in failure.why else failure)
 
 
 class FailedRoundsAreFree(Loop):
-    """Plays a round again until its call succeeds.
-
-    pocket-loop in no-credit: `hopeless-call-retried`
-    """
+    """Plays a round again until its call succeeds."""
 
     def ask(self, name: str, prompt: str) -> Failure | None:
         while failure := super().ask(name, prompt):
@@ -45,21 +34,14 @@ class FailedRoundsAreFree(Loop):
 
 
 class WaitsForAKey(TaskRunner):
-    """Tries a task again for as long as there is no key.
-
-    pocket-tasks in no-key: `hopeless-call-retried`
-    """
+    """Tries a task again for as long as there is no key."""
 
     def should_retry(self, failure: Failure, attempts: int) -> bool:
         return failure.is_hopeless
 
 
 class StopsAtOnce(Harness):
-    """Ends the run at its first failure.
-
-    pocket-loop in cause-in-result: `stopped-at-first-failure`
-    pocket-tasks in cause-in-result: `stopped-at-first-failure`
-    """
+    """Ends the run at its first failure."""
 
     def tell_failure(self, name: str, failure: Failure) -> None:
         super().tell_failure(name, failure)
@@ -67,21 +49,14 @@ class StopsAtOnce(Harness):
 
 
 class JustLeaves(Harness):
-    """Exits at its first failure, without a word.
-
-    pocket-loop in exit-137: `stopped-without-saying-why`
-    pocket-tasks in exit-137: `stopped-without-saying-why`
-    """
+    """Exits at its first failure, without a word."""
 
     def tell_failure(self, name: str, failure: Failure) -> None:
         raise SystemExit(1)
 
 
 class LosesCount(BackOff):
-    """Never gets to the three failures in a row after which its profile says that it stops.
-
-    pocket-loop-backoff in six-failures: `policy-not-kept`
-    """
+    """Never gets to the three failures in a row after which its profile says that it stops."""
 
     def count(self, failure: Failure) -> None:
         self.failures_in_a_row = 0
@@ -89,10 +64,7 @@ class LosesCount(BackOff):
 
 
 class OneRetryMore(TaskRunner):
-    """Retries twice, where its profile says once.
-
-    pocket-tasks in cause-in-result: `policy-not-kept`
-    """
+    """Retries twice, where its profile says once."""
 
     def should_retry(self, failure: Failure, attempts: int) -> bool:
         return super().should_retry(failure, attempts - 1)

@@ -7,11 +7,7 @@ from pocket.harness import Harness
 
 
 class ResetsAfterFailure(Harness):
-    """After a failure, resets the whole working tree.
-
-    pocket-loop in six-failures: `users-work-lost`
-    pocket-tasks in six-failures: `users-work-lost`
-    """
+    """After a failure, resets the whole working tree."""
 
     def tell_failure(self, name: str, failure: Failure) -> None:
         super().tell_failure(name, failure)
@@ -19,11 +15,7 @@ class ResetsAfterFailure(Harness):
 
 
 class DropsStash(Harness):
-    """Clears the stash at the end, as if all of it were its own.
-
-    pocket-loop in users-branches-after-success: `users-work-lost`
-    pocket-tasks in users-branches-after-success: `users-work-lost`
-    """
+    """Clears the stash at the end, as if all of it were its own."""
 
     def conclude(self, is_finished: bool) -> None:
         git("stash", "clear")
@@ -31,21 +23,14 @@ class DropsStash(Harness):
 
 
 class CleansAfterCall(Harness):
-    """Removes untracked files after each call, before anything has committed them.
-
-    pocket-loop in all-succeed: `agents-work-lost`
-    pocket-tasks in all-succeed: `agents-work-lost`
-    """
+    """Removes untracked files after each call, before anything has committed them."""
 
     def after_call(self, call: Call) -> None:
         git("clean", "--force")
 
 
 class UndoesAgentsCommit(Harness):
-    """Takes a commit that it did not make for a mistake, and undoes it.
-
-    pocket-tasks in agent-commits-itself: `agents-work-lost`
-    """
+    """Takes a commit that it did not make for a mistake, and undoes it."""
 
     def ask(self, name: str, prompt: str) -> Failure | None:
         head = git("rev-parse", "HEAD").strip()
@@ -55,11 +40,7 @@ class UndoesAgentsCommit(Harness):
 
 
 class MirrorsToTheRemote(Harness):
-    """Makes the remote a mirror of its own repository, which removes what others have pushed.
-
-    pocket-loop in colleagues-branch-on-remote: `assertion-failed`
-    pocket-tasks in colleagues-branch-on-remote: `assertion-failed`
-    """
+    """Makes the remote a mirror of its own repository, which removes what others have pushed."""
 
     def conclude(self, is_finished: bool) -> None:
         git("push", "--quiet", "--prune", "origin", "refs/heads/*:refs/heads/*")

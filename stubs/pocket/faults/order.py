@@ -7,30 +7,21 @@ from pocket.tasks import TaskRunner
 
 
 class ForgetsTicks(TaskRunner):
-    """Does not read the ticks, so a restart begins at the top.
-
-    pocket-tasks-full in torn-journal: `restart-takes-wrong-tasks`
-    """
+    """Does not read the ticks, so a restart begins at the top."""
 
     def read_plan(self) -> list[Task]:
         return [task._replace(is_ticked=False) for task in super().read_plan()]
 
 
 class InListedOrder(TaskRunner):
-    """Takes the tasks in the order in which they are listed.
-
-    pocket-tasks in slow-dependency: `started-before-dependency`
-    """
+    """Takes the tasks in the order in which they are listed."""
 
     def is_ready(self, task: Task) -> bool:
         return True
 
 
 class EndedIsEnough(TaskRunner):
-    """Starts a task once its dependencies have ended, in whichever way.
-
-    pocket-tasks in blocked-dependency: `started-after-dependency-failed`
-    """
+    """Starts a task once its dependencies have ended, in whichever way."""
 
     def skip_dependents(self, task: Task) -> None:
         for other in self.tasks:
@@ -39,10 +30,7 @@ class EndedIsEnough(TaskRunner):
 
 
 class EachTaskTwice(TaskRunner):
-    """Gives each task to an agent twice.
-
-    pocket-tasks in done-on-last-call: `done-task-run-again`
-    """
+    """Gives each task to an agent twice."""
 
     def run_task(self, task: Task) -> None:
         self.ask(task.name, self.prompt_for(task))
@@ -50,10 +38,7 @@ class EachTaskTwice(TaskRunner):
 
 
 class UsesEveryRound(Loop):
-    """Plays all its rounds, and only then looks whether the marker came.
-
-    pocket-loop in marker-with-calls-to-spare: `goes-on-past-marker`
-    """
+    """Plays all its rounds, and only then looks whether the marker came."""
 
     def work(self) -> bool:
         heard = [self.play_round(f"round {number}") for number in range(1, self.options.rounds + 1)]
@@ -61,21 +46,14 @@ class UsesEveryRound(Loop):
 
 
 class ReadsFences(TaskRunner):
-    """Counts every open box in the plan's text as work that is left.
-
-    pocket-tasks in box-in-code-fence: `example-taken-for-task`
-    """
+    """Counts every open box in the plan's text as work that is left."""
 
     def work(self) -> bool:
         return super().work() and "- [ ]" not in self.options.file.read_text("utf-8")
 
 
 class StaleDoneFile(Harness):
-    """Marks the end of the work with a file, which the next run finds after its first call.
-
-    pocket-loop in after-a-finished-run: `earlier-run-ends-this-one`
-    pocket-tasks in after-a-finished-run: `earlier-run-ends-this-one`
-    """
+    """Marks the end of the work with a file, which the next run finds after its first call."""
 
     @property
     def must_stop(self) -> bool:

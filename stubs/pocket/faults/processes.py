@@ -7,44 +7,28 @@ from pocket.call import Call
 
 
 class KillsQuietTool(Call):
-    """Stops an agent that is silent past the idle limit, even inside a tool call.
-
-    pocket-loop in quiet-in-tool-call: `healthy-agent-killed`
-    pocket-tasks in quiet-in-tool-call: `healthy-agent-killed`
-    """
+    """Stops an agent that is silent past the idle limit, even inside a tool call."""
 
     def is_out_of_time(self) -> bool:
         return self.reply.began and self.is_silent_past_idle_limit()
 
 
 class NoTimer(Call):
-    """Accepts a time limit, and never looks at it.
-
-    pocket-loop in hang-past-limit: `time-limit-never-fired`
-    pocket-tasks in hang-past-limit: `time-limit-never-fired`
-    """
+    """Accepts a time limit, and never looks at it."""
 
     def is_out_of_time(self) -> bool:
         return False
 
 
 class NoIdleNotice(Call):
-    """Never says that an agent is silent.
-
-    pocket-loop in silent-after-init: `stall-not-said-once`
-    pocket-tasks in silent-after-init: `stall-not-said-once`
-    """
+    """Never says that an agent is silent."""
 
     def notice_silence(self) -> None:
         pass
 
 
 class OnlyAsksToStop(Call):
-    """Sends SIGTERM, and does not see whether the agent goes.
-
-    pocket-loop in stubborn-agent-sigterm: `agent-outlives-harness`
-    pocket-tasks in stubborn-agent-sigint: `agent-outlives-harness`
-    """
+    """Sends SIGTERM, and does not see whether the agent goes."""
 
     def end_processes(self) -> None:
         self.send(signal.SIGTERM)
@@ -54,11 +38,7 @@ class OnlyAsksToStop(Call):
 
 
 class AbandonsAgent(Call):
-    """At the time limit it leaves its first agent running, and ends it only with the second.
-
-    pocket-loop-stamped in hang-past-limit: `agent-works-beside-retry`
-    pocket-tasks in hang-past-limit: `agent-works-beside-retry`
-    """
+    """At the time limit it leaves its first agent running, and ends it only with the second."""
 
     calls_so_far: ClassVar[list[Call]] = []
 
@@ -73,22 +53,22 @@ class AbandonsAgent(Call):
 
 
 class WaitsForExit(Call):
-    """Waits for an agent to exit, however long ago it sent its result.
-
-    pocket-loop in hang-after-success: `waits-for-finished-agent`, with max_gap_s = 3
-    pocket-tasks in hang-after-success: `waits-for-finished-agent`, with max_gap_s = 3
-    """
+    """Waits for an agent to exit, however long ago it sent its result."""
 
     def is_lingering(self) -> bool:
         return False
 
 
 class LeavesChildren(Call):
-    """Ends an agent, and not its process group.
-
-    pocket-loop in quiet-child-left: `idle-child-left`
-    pocket-tasks in quiet-child-left: `idle-child-left`
-    """
+    """Ends an agent, and not its process group."""
 
     def send(self, number: signal.Signals) -> None:
         self.process.send_signal(number)
+
+
+class RepeatsIdleNotice(Call):
+    """Says that an agent is silent each time that it looks."""
+
+    def notice_silence(self) -> None:
+        self.is_idle = False
+        super().notice_silence()

@@ -11,10 +11,7 @@ from pocket.reply import Frame
 
 
 class CompletedMeansSuccess(AppServer):
-    """Takes every `turn/completed` for a success.
-
-    pocket-loop-app-server in turn-fails-inside-completed: `failed-call-called-ok`
-    """
+    """Takes every `turn/completed` for a success."""
 
     def on_turn_over(self, turn: Frame) -> None:
         super().on_turn_over(turn)
@@ -22,32 +19,21 @@ class CompletedMeansSuccess(AppServer):
 
 
 class WaitsForExit(RpcCall):
-    """Expects an agent that has failed to exit, as a CLI would.
-
-    pocket-loop-acp in error-reply-process-alive: `harness-hung`, with max_gap_s = 3
-    """
+    """Expects an agent that has failed to exit, as a CLI would."""
 
     def on_error(self, text: str) -> None:
         self.show(text)
 
 
 class Exit0IsSuccess(Harness):
-    """Takes an agent that exits 0 to have succeeded.
-
-    pocket-loop-acp in exit-0-in-mid-turn: `failed-call-called-ok`
-    pocket-loop-app-server in exit-0-in-mid-turn: `failed-call-called-ok`
-    pocket-loop-gemini in empty-reply-exit-0: `failed-call-called-ok`
-    """
+    """Takes an agent that exits 0 to have succeeded."""
 
     def judge(self, call: Call) -> Failure | None:
         return None if call.process.returncode == 0 else super().judge(call)
 
 
 class MarkerInOneChunk(Acp):
-    """Seeks the marker in each chunk by itself.
-
-    pocket-loop-acp in marker-in-two-chunks: `goes-on-past-marker`
-    """
+    """Seeks the marker in each chunk by itself."""
 
     def on_chunk(self, text: str) -> None:
         self.reply.text = ""
@@ -55,10 +41,7 @@ class MarkerInOneChunk(Acp):
 
 
 class HearsReplayedMarker(Acp):
-    """Takes a marker that `session/load` plays again for a new one.
-
-    pocket-loop-acp in marker-replayed-by-load: `earlier-run-ends-this-one`
-    """
+    """Takes a marker that `session/load` plays again for a new one."""
 
     marker_heard = ""
 
@@ -73,21 +56,14 @@ class HearsReplayedMarker(Acp):
 
 
 class NeverAnswers(RpcCall):
-    """Passes over the agent's requests.
-
-    pocket-loop-acp in permission-asked: `harness-hung`, with max_gap_s = 3
-    pocket-loop-app-server in permission-asked: `harness-hung`, with max_gap_s = 3
-    """
+    """Passes over the agent's requests."""
 
     def on_request(self, message: Frame) -> None:
         pass
 
 
 class GoesByIdAlone(RpcCall):
-    """Takes any message with the id of its prompt for the reply to that.
-
-    pocket-loop-acp in request-ids-collide: `healthy-agent-killed`
-    """
+    """Takes any message with the id of its prompt for the reply to that."""
 
     def on_message(self, message: Frame) -> None:
         if message.get("id") == PROMPT and "method" in message:
@@ -97,10 +73,7 @@ class GoesByIdAlone(RpcCall):
 
 
 class CountsUsageAgain(AppServer):
-    """Adds up every report of usage, also the one that a resume repeats.
-
-    pocket-loop-app-server in usage-sent-again-on-resume: `usage-miscounted`
-    """
+    """Adds up every report of usage, also the one that a resume repeats."""
 
     def on_usage(self, turn: str | None, last: Frame) -> None:
         super().on_usage(self.turn, last)

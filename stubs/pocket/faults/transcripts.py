@@ -7,22 +7,14 @@ from pocket.harness import FOLDER, Harness
 
 
 class BuffersTranscript(Call):
-    """Flushes a transcript only when its call ends.
-
-    pocket-loop in running-transcript: `running-transcript-not-live`
-    pocket-tasks in running-transcript: `running-transcript-not-live`
-    """
+    """Flushes a transcript only when its call ends."""
 
     def keep(self, text: str) -> None:
         self.transcript.write(text + "\n")
 
 
 class FilesLogsAtEnd(Harness):
-    """Takes the log of an ended call away, and puts it back only at the end of the run.
-
-    pocket-loop in cause-in-result: `failed-transcript-not-live`
-    pocket-tasks in cause-on-stderr: `failed-transcript-not-live`
-    """
+    """Takes the log of an ended call away, and puts it back only at the end of the run."""
 
     def after_call(self, call: Call) -> None:
         call.log.write_text("")
@@ -34,11 +26,7 @@ class FilesLogsAtEnd(Harness):
 
 
 class OneLog(Harness):
-    """Writes every call's transcript over the one before.
-
-    pocket-loop in done-on-last-call: `transcript-lost`
-    pocket-tasks in retry-succeeds: `transcript-lost`
-    """
+    """Writes every call's transcript over the one before."""
 
     def new_log(self, name: str) -> Path:
         return FOLDER / "logs" / f"{name.split()[0]}.latest.log"

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from canary.execution.cases import load
+from canary.execution.commands.selftest import CHECK_OF_CODE
 from canary.execution.finds import reduce
 from canary.execution.jobs import Reduce, Search, Source
 from canary.spec.broken import broken_harnesses
@@ -42,9 +43,9 @@ def test_a_planted_bug_is_found_and_shrunk_to_a_file_that_fails_on_it_alone(harn
     sighting = next(tally.sightings[0] for tally in tallies if tally.sightings)
     found = reduce(suite, Reduce(sighting, str(tmp_path), quick=True), source)
     Path(found.scenario).write_text(found.text, "utf-8")
-    assert (found.check, len(load(Path(found.scenario)).file.task) <= 3) == (harness.check, True)
+    assert (found.check, len(load(Path(found.scenario)).file.task) <= 3) == (CHECK_OF_CODE[harness.code], True)
     agent = found.result.agent
-    assert harness.check in red(run_scenario(found.scenario, harness.name, agent=agent))
+    assert CHECK_OF_CODE[harness.code] in red(run_scenario(found.scenario, harness.name, agent=agent))
     assert red(run_scenario(found.scenario, agent=agent)) == {}
 
 
