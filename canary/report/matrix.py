@@ -76,12 +76,12 @@ class Matrix(NamedTuple):
         return [inert(line) for line in out + self.closing()]
 
     def closing(self) -> list[str]:
-        sound = count_of(len({result.harness for result in self.controls}), "sound harness")
+        sound = len({result.harness for result in self.controls})
         caught = [row for row in self.rows if row.ok]
         codes = count_of(len({row.harness.code for row in caught}), "code")
         lines = [
             f"{len(caught)} of {len(self.rows)} broken harnesses were caught as stated, under {codes}.",
-            f"{len(self.alarms)} false alarms in {len(self.controls)} cases of {sound}.",
+            f"{len(self.alarms)} false alarms in {len(self.controls)} cases of {sound} sound harnesses.",
         ]
         if self.unjudged:
             lines.append(f"{self.unjudged} cases gave no verdict.")
