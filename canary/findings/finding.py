@@ -59,7 +59,7 @@ def by_code(results: list[Result]) -> list[Finding]:
     occurrences: dict[str, list[_Occurrence]] = {}
     for result in results:
         for check_result in result.checks:
-            for violation in check_result.broken:
+            for violation in check_result.violations:
                 occurrences.setdefault(violation.code, []).append(_Occurrence(result, check_result, violation))
     findings = map(_finding_of, occurrences.values())
     return sorted(findings, key=lambda one: (rank(one.severity), one.follows is not None, -len(one.cases), one.code))

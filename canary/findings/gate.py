@@ -31,7 +31,7 @@ class Gate(NamedTuple):
 
     def _mark(self, result: Result, check_result: CheckResult) -> CheckResult:
         marked = []
-        for violation in check_result.broken:
+        for violation in check_result.violations:
             known = self.baseline is not None and is_known(self.baseline, result, check_result.check, violation.code)
             marked.append(replace(violation, known=known, tolerated=self.tolerates(violation.severity)))
         return check_result.with_violations(marked)

@@ -43,9 +43,9 @@ def _is_mended(baseline: Baseline, entry: Known, result: Result, check_result: C
         return True
     if check_result.verdict is not Verdict.FAIL:
         return False  # A skip or an unknown shows nothing.
-    if any(violation.severity is None for violation in check_result.broken):
+    if any(violation.severity is None for violation in check_result.violations):
         return False  # The defect may be in the part that could not be judged.
-    codes = [violation.code for violation in check_result.broken]
+    codes = [violation.code for violation in check_result.violations]
     if entry.code is None or entry.code in codes:
         return False  # It still fails.
     # A new code may be the same defect in another form, or may hide it.
@@ -61,7 +61,7 @@ def updated(baseline: Baseline, results: list[Result]) -> Baseline:
             if check_result.verdict is Verdict.FAIL:
                 entries.discard(any_code)
             if any_code not in entries:
-                codes = {violation.code for violation in check_result.broken} - {PROFILE_FAULT}
+                codes = {violation.code for violation in check_result.violations} - {PROFILE_FAULT}
                 entries.update(replace(any_code, code=code) for code in codes)
     return Baseline(VERSION, baseline.harness, _in_order(entries))
 

@@ -98,21 +98,12 @@ class CheckResult(Struct, frozen=True, kw_only=True):
         )
 
     @property
-    def broken(self) -> list[Violation]:
-        """Its violations. A red finding with no code counts as one, named after its check, that no gate tolerates."""
-        if self.violations or not self.verdict.red:
-            return self.violations
-        severity = Severity.HIGH if self.verdict is Verdict.FAIL else None
-        whole = Violation(code=self.check, severity=severity, message=self.message, known=self.known)
-        return [replace(whole, evidence=self.evidence, next_actions=self.next_actions)]
-
-    @property
     def is_new(self) -> bool:
         return self.verdict.red and not self.known
 
     @property
     def fails_gate(self) -> bool:
-        return any(violation.fails_gate for violation in self.broken)
+        return any(violation.fails_gate for violation in self.violations)
 
     def with_violations(self, violations: list[Violation]) -> "CheckResult":
         """The same result, once the gate has marked its violations."""

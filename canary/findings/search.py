@@ -24,7 +24,7 @@ def breaches_in(check_results: list[CheckResult]) -> dict[Breach, CheckResult]:
     by_check = {check_result.check: check_result for check_result in check_results}
     breaches = {}
     for check_result in check_results:
-        for violation in check_result.broken:
+        for violation in check_result.violations:
             if _stands_alone(violation, by_check.get(check_result.follows or "")):
                 breaches[Breach(check_result.check, violation.code)] = CheckResult.of(
                     check_result.check, check_result.promise, [violation]

@@ -110,7 +110,7 @@ def _keep(store: Store, execution: str, result: Result, history: History | None)
     judged = [check_result for check_result in result.checks if check_result.verdict is not Verdict.SKIP]
     store.add_logs([*logs, *(_finding_log(execution, ended_ms, check_result) for check_result in judged)])
     status = _status(result)
-    notes = [note for check_result in result.defects for note in _notes_on(check_result)]
+    notes = [one_line(defect, violation) for defect in result.defects for violation in defect.violations]
     if result.skip_reason:
         notes.append(result.skip_reason)
     if result.bundle:
@@ -118,12 +118,6 @@ def _keep(store: Store, execution: str, result: Result, history: History | None)
     elif result.verdict.red:
         notes += result.notes  # They say why there is none.
     return {"status": status, "exitCode": history and history.seen.exit_code, "note": cut("; ".join(notes)) or None}
-
-
-def _notes_on(check_result: CheckResult) -> list[str]:
-    if not check_result.violations:  # It is from a bundle from before there were codes.
-        return [f"{check_result.check}: {check_result.message}"]
-    return [one_line(check_result, violation) for violation in check_result.violations]
 
 
 def _timeline_logs(execution: str, history: History) -> list[Log]:

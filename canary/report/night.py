@@ -53,7 +53,7 @@ class NewViolation(NamedTuple):
 def new_in(summary: Summary) -> Iterator[NewViolation]:
     for result in summary.ordered:
         for check_result in result.to_tell:
-            for violation in check_result.broken:
+            for violation in check_result.violations:
                 if not violation.known:
                     yield NewViolation(entry_for(result, check_result.check, violation.code), result, violation)
 

@@ -69,7 +69,7 @@ def closing(
 
 
 def _codes(result: Result) -> str:
-    return ", ".join(violation.code for check_result in result.defects for violation in check_result.broken)
+    return ", ".join(violation.code for check_result in result.defects for violation in check_result.violations)
 
 
 def _defects(result: Result) -> str:

@@ -151,7 +151,9 @@ def alone(find: Find) -> Result:
             checks.append(check_result)
         elif check_result.check == find.check:
             checks.append(_marked_as(find, breaches[find.breach]))
-        elif _follows(check_result, find) and Breach(check_result.check, check_result.broken[0].code) not in breaches:
+        elif (
+            _follows(check_result, find) and Breach(check_result.check, check_result.violations[0].code) not in breaches
+        ):
             checks.append(_marked_as(find, check_result))
     return replace(result, checks=checks)
 
@@ -163,5 +165,5 @@ def _follows(check_result: CheckResult, find: Find) -> bool:
 
 def _marked_as(find: Find, check_result: CheckResult) -> CheckResult:
     return check_result.with_violations(
-        [replace(one, known=find.known, tolerated=find.tolerated) for one in check_result.broken]
+        [replace(one, known=find.known, tolerated=find.tolerated) for one in check_result.violations]
     )

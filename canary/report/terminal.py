@@ -66,7 +66,7 @@ class ShortReport:
     def case(self, outcome: Result | Unjudged) -> None:
         if isinstance(outcome, Result):
             for check_result in outcome.to_tell:
-                for violation in check_result.broken:
+                for violation in check_result.violations:
                     self._announce(outcome, violation)
         self._done += 1
         self._meter.show(self._done, count_of(len(self._codes), "finding") if self._codes else "")
@@ -116,7 +116,7 @@ class CaseByCaseReport:
             ]
         else:
             for check_result in outcome.to_tell:
-                self._told |= {Breach(check_result.check, one.code) for one in check_result.broken if not one.known}
+                self._told |= {Breach(check_result.check, one.code) for one in check_result.violations if not one.known}
         word = outcome.verdict.upper() if outcome.fails_gate else text.word_for(outcome)
         style = "yellow" if outcome.is_tolerated else _STYLES[outcome.verdict]
         self._entry(word, style, text.headline(outcome), details)

@@ -52,7 +52,7 @@ def violations(result: Result, told: Collection[Breach] = ()) -> list[str]:
     """Each with its promise and evidence, or in one line if it is in `told`. Then the bundle, and how to repeat it."""
     lines = []
     for check_result in result.to_tell:
-        for violation in check_result.broken:
+        for violation in check_result.violations:
             lines.append(one_line(check_result, violation))
             if not violation.known and Breach(check_result.check, violation.code) not in told:
                 lines += _details(result, check_result, violation)
@@ -72,7 +72,7 @@ def _standing(violation: Violation) -> str:
 
 def _details(result: Result, check_result: CheckResult, violation: Violation) -> list[str]:
     """What is about the whole check goes with the first of its new violations."""
-    is_first = violation == next(one for one in check_result.broken if not one.known)
+    is_first = violation == next(one for one in check_result.violations if not one.known)
     lines = [f"promise: {check_result.promise}"] if is_first and check_result.promise else []
     lines += violation.evidence
     if is_first and (names := consequences(result, check_result)):
@@ -84,7 +84,9 @@ def _details(result: Result, check_result: CheckResult, violation: Violation) ->
 
 def consequences(result: Result, cause: CheckResult) -> list[str]:
     followers = [check_result for check_result in result.checks if result.cause_of(check_result) == cause]
-    return [f"{check_result.check} {tag(violation)}" for check_result in followers for violation in check_result.broken]
+    return [
+        f"{check_result.check} {tag(violation)}" for check_result in followers for violation in check_result.violations
+    ]
 
 
 def and_more(count: int) -> str:

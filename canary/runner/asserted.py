@@ -41,17 +41,7 @@ def _read(workspace: Workspace, name: str) -> Fetched:
 def _run(workspace: Workspace, line: str) -> Probed:
     log, timeout_s = workspace.scratch / "asserted.log", workspace.profile.max_gap_s
     try:
-        with log.open("wb") as output:  # Not a pipe, which a child that is left over would keep open.
-            done = subprocess.run(
-                [*workspace.fence, "sh", "-c", line],
-                cwd=workspace.root,
-                env=workspace.setup_env,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                timeout=timeout_s,
-                check=False,
-            )
+        done = workspace.run_logged(["sh", "-c", line], log, workspace.setup_env, timeout_s)
     except subprocess.TimeoutExpired:
         return Probed(Fetched(line, None, f"it took over {timeout_s:g} s"))
     except OSError as error:

@@ -21,7 +21,7 @@ _FILES_MAX = 2000
 def snapshot(workspace: Workspace, at: Moment, lines: list[Line], calls: list[Call], live: bool) -> Snapshot:
     """`calls` are those whose transcripts are wanted. Only a `live` harness is asked over HTTP."""
     profile = workspace.profile
-    journals = _read_all(workspace, [workspace.render(profile.journal.path)]) if profile.journal else []
+    journals = _read_all(workspace, workspace.render(profile.journal.path)) if profile.journal else []
     logs = _logs(workspace, lines)
     transcripts = _transcripts(workspace, calls, live)
     api = api_usage = None
@@ -52,7 +52,7 @@ def _transcripts(workspace: Workspace, calls: list[Call], live: bool) -> dict[st
             found.append(_read_url(workspace.render(profile.transcript.url, task_id, seat), profile.grace_s))
             continue
         for pattern in (workspace.render(source, task_id, seat) for source in profile.transcript.files):
-            files = read[pattern] = read.get(pattern) or _read_all(workspace, [pattern])
+            files = read[pattern] = read.get(pattern) or _read_all(workspace, pattern)
             found += [file for file in files if file not in found]
     return transcripts
 
@@ -79,7 +79,7 @@ def ask_status(workspace: Workspace, command: list[str]) -> Fetched:
 
 def tear_journal(workspace: Workspace, path: str) -> None:
     """Leave the start of one more record, as a write that the crash cut short would."""
-    for journal in _read_all(workspace, [workspace.render(path)]):
+    for journal in _read_all(workspace, workspace.render(path)):
         if last := (journal.text or "").rstrip("\n").rpartition("\n")[2]:
             with (workspace.root / journal.where).open("ab") as file:
                 file.write(last[: len(last) // 2].encode())
@@ -89,13 +89,10 @@ def located(workspace: Workspace, path: str) -> Path:
     return workspace.home / path[2:] if path.startswith("~/") else workspace.root / path
 
 
-def _read_all(workspace: Workspace, patterns: list[str]) -> list[Fetched]:
-    found = []
-    for pattern in patterns:
-        names = sorted(glob.glob(pattern, root_dir=workspace.root, recursive=True, include_hidden=True))
-        files = [name for name in names if (workspace.root / name).is_file()][:_FILES_MAX]
-        found += [read_file(workspace.root / name, name) for name in files] or [Fetched(pattern, None, "no such file")]
-    return found
+def _read_all(workspace: Workspace, pattern: str) -> list[Fetched]:
+    names = sorted(glob.glob(pattern, root_dir=workspace.root, recursive=True, include_hidden=True))
+    files = [name for name in names if (workspace.root / name).is_file()][:_FILES_MAX]
+    return [read_file(workspace.root / name, name) for name in files] or [Fetched(pattern, None, "no such file")]
 
 
 def read_file(path: Path, where: str) -> Fetched:

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
@@ -14,6 +14,13 @@ Io = Literal["pty", "pipe"]
 DEFAULT_AGENT = "claude"  # Of a case for which neither the user nor the scenario names one.
 FIRST_AGENTS = ("claude", "codex")  # What `--agent both` means, and what a profile's `agent` has always been given.
 PROTOCOLS = ("acp", "app-server")  # Of the long-lived agents. How a harness calls a command decides them.
+
+
+class Skip(NamedTuple):
+    """Why a case says nothing about its harness."""
+
+    reason: str
+    needs: str | None = None  # The first thing with which the profile would let it run.
 
 
 class Case(Struct, frozen=True):
@@ -42,31 +49,26 @@ class Case(Struct, frozen=True):
         agents = self.scenario.file.agents
         return self.agent not in agents and any(name not in FIRST_AGENTS for name in agents)
 
-    def why_not(self, agent: str | None = None, detaches: bool = False) -> str | None:
+    def why_not(self, agent: str | None = None, detaches: bool = False) -> Skip | None:
         """Why this scenario says nothing about this harness when it calls `agent`, or before we know what it calls."""
         scenario = self.scenario.file
         if not self._is_for(agent):
-            return f"the scenario is for {' and '.join(scenario.agents)}, not {agent or self.agent}"
+            return Skip(f"the scenario is for {' and '.join(scenario.agents)}, not {agent or self.agent}")
         if agent in PROTOCOLS and scenario.goes_on_after_success:
-            return "the scenario is about what an agent does after its result, and a turn ends with that"
+            return Skip("the scenario is about what an agent does after its result, and a turn ends with that")
         if detaches and (scenario.acts or scenario.types_keys):
-            return "the scenario acts on the harness's process, and this harness detaches from that"
+            return Skip("the scenario acts on the harness's process, and this harness detaches from that")
         if self.io == "pipe" and scenario.types_keys:
-            return "the scenario types keys, which takes a pty"
+            return Skip("the scenario types keys, which takes a pty")
         if self.io == "pty" and "close-stdout" in scenario.acts:
-            return "the scenario closes the harness's stdout, which takes a pipe"
-        lacking = self.lacking()
-        return f"the scenario needs what the profile lacks: {', '.join(lacking)}" if lacking else None
+            return Skip("the scenario closes the harness's stdout, which takes a pipe")
+        if lacking := [key for key, (wanted, given) in self._needs().items() if wanted and not given]:
+            return Skip(f"the scenario needs what the profile lacks: {', '.join(lacking)}", lacking[0])
+        return None
 
     def _is_for(self, agent: str | None) -> bool:
         agents = self.scenario.file.agents
         return not agents or (agent or self.agent) in agents or (agent is None and self.waits_for_persona)
-
-    def lacking(self) -> list[str]:
-        """What the profile must gain for this scenario to run."""
-        if not self._is_for(None):
-            return []  # No key would help.
-        return [key for key, (wanted, given) in self._needs().items() if wanted and not given]
 
     def _needs(self) -> dict[str, tuple[object, object]]:
         """For each thing that a profile may lack: whether the scenario wants it, and whether the profile gives it."""

@@ -37,7 +37,7 @@ def run_example(suite, folder, example, side, more_keys=""):
 
 
 def found(result):
-    return {violation.code: violation.message for one in result.checks for violation in one.broken}
+    return {violation.code: violation.message for one in result.checks for violation in one.violations}
 
 
 @pytest.mark.parametrize("code", EXAMPLES)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-_PROBE = """from canary.runner import isolation
+_PROBE = """from canary.runner.processes import isolation
 from canary.runner.box.means import best_means
 means = best_means(isolation.best_box())
 print(means.fence, means.can_watch, means.overlay_options is not None)"""
@@ -28,6 +28,7 @@ def lacking(what):
 
 @functools.cache
 def _means_under(what):
+    subprocess.run([sys.executable, "-c", _PROBE], capture_output=True, check=True)  # Or a broken probe would skip all.
     return subprocess.run([*lacking(what), sys.executable, "-c", _PROBE], capture_output=True, text=True).stdout.strip()
 
 

@@ -145,6 +145,6 @@ def _shows(result: Result, key: Known) -> bool:
         violation.code
         for check_result in result.checks
         if check_result.check == key.check
-        for violation in check_result.broken
+        for violation in check_result.violations
     ]
     return key.code in codes if key.code else bool(codes)

@@ -48,6 +48,8 @@ class HelperCrashed(Exception):
 class Job(ABC):
     """The helper makes it before it forks, so what that puts into caches is there for every later job too."""
 
+    box: Box  # What its process is put into.
+
     def begin(self, scratch: Path) -> None:
         """In the supervisor. `scratch` is an empty folder, which is removed afterwards."""
         self.scratch = scratch
@@ -154,8 +156,8 @@ class ForkServer:
                 process.wait()
 
 
-def serve(job_of: Callable[[bytes], Job], box: Box) -> None:
-    """The helper's end. Each job's process is put into `box`."""
+def serve(job_of: Callable[[bytes], Job]) -> None:
+    """The helper's end."""
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: sys.exit(1))
     isolation.adopt_orphans()
@@ -169,7 +171,7 @@ def serve(job_of: Callable[[bytes], Job], box: Box) -> None:
                     try:
                         job = job_of(line)
                         with _stop_signals_blocked():
-                            supervisors.append(_start_supervisor(job, connection, lifeline, box))
+                            supervisors.append(_start_supervisor(job, connection, lifeline))
                     except Exception as error:
                         _send(connection, _reply_to(error))
             supervisors = [pid for pid in supervisors if os.waitpid(pid, os.WNOHANG)[0] == 0]
@@ -219,7 +221,7 @@ def _next_connection() -> socket.socket | None:
     return None
 
 
-def _start_supervisor(job: Job, caller: socket.socket, lifeline: _Lifeline, box: Box) -> int:
+def _start_supervisor(job: Job, caller: socket.socket, lifeline: _Lifeline) -> int:
     """The supervisor keeps the stop signals blocked, so that none can cut its cleaning up short."""
     if pid := os.fork():
         return pid
@@ -228,21 +230,21 @@ def _start_supervisor(job: Job, caller: socket.socket, lifeline: _Lifeline, box:
         with open(os.devnull, "rb") as nothing:  # The caller must notice if the helper dies, so we let go of its stdin.
             os.dup2(nothing.fileno(), sys.stdin.fileno())
         os.setpgid(0, 0)  # Where orphans are searched for, those of another job must not be in our group.
-        _send(caller, _supervise(job, box, [caller.fileno(), lifeline.supervisors_end]))
+        _send(caller, _supervise(job, [caller.fileno(), lifeline.supervisors_end]))
     except Exception as error:
         _send(caller, _reply_to(error))
     finally:
         os._exit(0)
 
 
-def _supervise(job: Job, box: Box, stops: list[int]) -> bytes:
+def _supervise(job: Job, stops: list[int]) -> bytes:
     """Gives up as soon as one of `stops` is closed. Nothing is written to them, so then they can be read."""
     scratch = make_scratch()
     try:
         isolation.adopt_orphans(str(scratch))
         job.begin(scratch)
         try:
-            reply = _run_in_child(job, box, stops)
+            reply = _run_in_child(job, stops)
         except Exception as error:
             reply = _reply_to(error)
         isolation.kill_descendants()
@@ -259,7 +261,7 @@ def _run_and_tidy_up(job: Job) -> bytes:
         isolation.kill_descendants()
 
 
-def _run_in_child(job: Job, box: Box, stops: list[int]) -> bytes:
+def _run_in_child(job: Job, stops: list[int]) -> bytes:
     read_end, write_end = os.pipe()
     if (pid := os.fork()) == 0:
         try:
@@ -267,7 +269,7 @@ def _run_in_child(job: Job, box: Box, stops: list[int]) -> bytes:
             for fd in stops:
                 os.close(fd)
             try:
-                isolation.enter(box)
+                isolation.enter(job.box)
                 reply = REPLIED + _run_and_tidy_up(job)
             except Exception as error:
                 reply = _reply_to(error)

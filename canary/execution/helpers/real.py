@@ -26,7 +26,7 @@ from canary.history.history import History
 from canary.reading.no_call import why_no_call
 from canary.reading.waits import announced_wait
 from canary.runner.box import refusals
-from canary.runner.box.means import Means, best_means
+from canary.runner.box.means import best_means
 from canary.runner.box.sandbox import Sandbox, bundled_agents
 from canary.runner.box.watch import Watch
 from canary.runner.observer import Observer
@@ -49,10 +49,11 @@ _NO_TWIN = "The harness did not run with three healthy agents, so its words were
 
 
 class RealJob(fork_server.Job):
-    def __init__(self, line: bytes, box: Box, means: Means) -> None:
+    def __init__(self, line: bytes) -> None:
         """To compile a profile's templates and patterns takes a third of the runner's time in a case."""
         self._request = request = msgspec.json.decode(line, type=RealRequest)
-        self._box, self._means = box, means
+        self.box = isolation.best_box()
+        self._means = best_means(self.box)
         self._masker = _masker_for(request)
         profile = request.case.profile.file
         bundled_agents(request.case, request.path, request.project)
@@ -106,9 +107,9 @@ class RealJob(fork_server.Job):
     def _run_in_the_box(self) -> CaseOutcome:
         request, began = self._request, time.monotonic()
         workspace, outlet = Workspace(request.case, self.scratch, request.path, request.project), request.options.outlet
-        sandbox = Sandbox(workspace, self._box, self._means, [Path(outlet.socket_path).parent] if outlet else [])
+        sandbox = Sandbox(workspace, self.box, self._means, [Path(outlet.socket_path).parent] if outlet else [])
         sandbox.prepare()
-        is_offline, twin = self._box.network, request.calibration.twin if request.calibration else None
+        is_offline, twin = self.box.network, request.calibration.twin if request.calibration else None
         with sandbox.blamed_where_it_may_have_refused():
             prepare(workspace, is_offline, _QUESTIONS, functools.partial(sandbox.close, self._watch.cases_end))
             observer = Observer(workspace, is_offline, _QUESTIONS, outlet, request.options.calls_max, twin)
@@ -130,8 +131,8 @@ class RealJob(fork_server.Job):
             (call.asked.program for call in history.task_calls), case.agent
         )  # A profile may name its agent itself.
         check_results, highlights = assess(history)
-        if reason := case.why_not(next((call.persona for call in history.task_calls), agent), history.seen.detached):
-            result = replace(skipped(case, reason), isolated=box.network)
+        if skip := case.why_not(next((call.persona for call in history.task_calls), agent), history.seen.detached):
+            result = replace(skipped(case, skip), isolated=box.network)
         else:
             notes = _notes(case, history) + ([_NO_TWIN] if options.twin and history.twin is None else [])
             result = result_of(case, strictly(case, check_results), time.monotonic() - began, box.network, notes)
@@ -185,12 +186,6 @@ def _notes(case: Case, history: History) -> list[str]:
     return sorted(notes)
 
 
-def main() -> None:
-    warm_up()
-    box = isolation.best_box()
-    means = best_means(box)
-    fork_server.serve(lambda line: RealJob(line, box, means), box)
-
-
 if __name__ == "__main__":
-    main()
+    warm_up()
+    fork_server.serve(RealJob)

@@ -65,6 +65,7 @@ def _shrink(case: Case, breach: Breach) -> ScenarioFile:
 class SimulatorJob(fork_server.Job):
     def __init__(self, line: bytes) -> None:
         self._request = msgspec.json.decode(line, type=SimulatorRequest)
+        self.box = isolation.best_box()
         if self._request.profile.patch:
             patches.import_runplan()
 
@@ -99,4 +100,4 @@ if __name__ == "__main__":
 
     warm_up()
     search(load_profile(REFERENCE), range(3))  # Fills the caches that every fork would otherwise fill again.
-    fork_server.serve(SimulatorJob, isolation.best_box())
+    fork_server.serve(SimulatorJob)

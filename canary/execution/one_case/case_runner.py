@@ -22,7 +22,7 @@ from canary.execution.one_case.results import skipped, stopped_by_scenario, unju
 from canary.findings.search import Breach, Tally
 from canary.history.history import History
 from canary.runner.box.machine_limits import limit_behind
-from canary.spec.case import Case
+from canary.spec.case import Case, Skip
 from canary.spec.profile import Profile
 from canary.spec.scenario import ScenarioFile
 
@@ -77,8 +77,8 @@ class CaseRunner:
     def _run(self, case: Case, options: RunOptions) -> CaseOutcome:
         if case.scenario.file.sim is not None:
             return self._simulate(case, options)
-        if reason := case.why_not():
-            return CaseOutcome(skipped(case, reason))
+        if skip := case.why_not():
+            return CaseOutcome(skipped(case, skip))
         try:
             self.projects.of(case.profile)
         except InputError as error:
@@ -108,8 +108,8 @@ class CaseRunner:
         # The twin has shown how the harness calls its agent, which saves running what could only skip.
         twin = calibration.twin
         personas = {call.persona for call in twin.task_calls} if twin else set()
-        if twin and len(personas) == 1 and (reason := case.why_not(personas.pop(), twin.seen.detached)):
-            return CaseOutcome(skipped(case, reason))
+        if twin and len(personas) == 1 and (skip := case.why_not(personas.pop(), twin.seen.detached)):
+            return CaseOutcome(skipped(case, skip))
         case = calibration.paced(case)
         # A control that could not be run is left out. The case itself will say why.
         controls = [self.run_once(control, DEFAULT_OPTIONS, None).history for control in control_cases(case)]
@@ -141,12 +141,12 @@ class CaseRunner:
 
     def _simulate(self, case: Case, options: RunOptions) -> CaseOutcome:
         if not case.profile.is_runplan:
-            return CaseOutcome(skipped(case, _NOT_RUNPLAN))
-        if reason := case.why_not(case.agent):
-            return CaseOutcome(skipped(case, reason))
+            return CaseOutcome(skipped(case, Skip(_NOT_RUNPLAN)))
+        if skip := case.why_not(case.agent):
+            return CaseOutcome(skipped(case, skip))
         reply = self.ask_simulator(Grade(case, options), case.profile)
         if reply.not_simulated:
-            return CaseOutcome(skipped(case, reply.not_simulated))
+            return CaseOutcome(skipped(case, Skip(reply.not_simulated)))
         return reply.outcome or CaseOutcome(bad_input=reply.bad_input)
 
     def ask_simulator(self, job: Grade | Search | Shrink, profile: Profile) -> SimulatorReply:

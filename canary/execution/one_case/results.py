@@ -1,4 +1,4 @@
-"""From a case's findings to its result."""
+"""From what the checks said of a case to its result."""
 
 from collections.abc import Iterable
 
@@ -13,7 +13,7 @@ from canary.findings.result import CheckResult, Result, Unjudged, Verdict, worst
 from canary.history.history import History
 from canary.history.timeline import Highlights
 from canary.report.timeline import timeline_of
-from canary.spec.case import Case
+from canary.spec.case import Case, Skip
 
 _LAST_LINES_CITED = 5
 
@@ -42,7 +42,7 @@ def result_of(
 
 
 def with_check_results(result: Result, case: Case, check_results: list[CheckResult]) -> Result:
-    """The result with these findings, and the verdict that follows from them."""
+    """The result with these checks, and the verdict that follows from them."""
     proving = [check_result for check_result in check_results if check_result.check in case.scenario.file.proves]
     untested = [check_result for check_result in proving if check_result.verdict is Verdict.SKIP]
     verdict, reason = worst(check_result.verdict for check_result in check_results), None
@@ -57,10 +57,8 @@ def with_check_results(result: Result, case: Case, check_results: list[CheckResu
     return replace(result, verdict=verdict, skip_reason=reason, proves=proves, untested=names, checks=check_results)
 
 
-def skipped(case: Case, reason: str) -> Result:
-    # No key puts a case on virtual time within reach of another harness.
-    needs = None if case.scenario.file.sim or reason != case.why_not() else next(iter(case.lacking()), None)
-    return result_of(case, [check.result([rule.skipped(reason, needs)]) for check in CHECKS.values()])
+def skipped(case: Case, skip: Skip) -> Result:
+    return result_of(case, [check.result([rule.skipped(*skip)]) for check in CHECKS.values()])
 
 
 def unjudged(case: Case, message: str, output: str = "") -> CaseOutcome:

@@ -22,6 +22,7 @@ class Means(NamedTuple):
     can_watch: bool = False  # Each attempt to change a file can be looked at first.
 
 
+@functools.cache
 def best_means(box: Box) -> Means:
     """For a case that runs in `box`."""
     can_watch = isolation.works(_try_watching)

@@ -80,6 +80,7 @@ def enter(box: Box) -> None:
         go_on_as_first_process()
 
 
+@functools.cache
 def best_box() -> Box:
     boxes = (Box(network=True, processes=True), Box(network=True))
     return next((box for box in boxes if works(functools.partial(enter, box))), Box())

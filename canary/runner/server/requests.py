@@ -3,7 +3,6 @@
 import itertools
 import math
 import os
-import subprocess
 import time
 from pathlib import Path
 
@@ -56,11 +55,9 @@ class PendingRequest:
 
 
 def _run(argv: list[str], workspace: Workspace, file: Path) -> Reply:
-    log = file.with_suffix(".log")  # Not a pipe, which a daemon that the command starts would keep open.
+    log = file.with_suffix(".log")
     try:
-        with log.open("wb") as output:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-            code = subprocess.call([*workspace.fence, *argv], cwd=workspace.root, env=workspace.env, **streams)  # type: ignore[arg-type]
+        code = workspace.run_logged(argv, log, workspace.env).returncode
     except OSError as error:
         return Reply(problem=str(error))
     text = decode(log.read_bytes()[-FETCH_BYTES_MAX:], "replace")

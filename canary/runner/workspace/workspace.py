@@ -303,22 +303,22 @@ class Workspace:
     def _run(
         self, argv: list[str], env: dict[str, str] | None = None, timeout_s: int | None = _SETUP_TIMEOUT_S
     ) -> None:
-        log = self.scratch / "setup.log"  # Not a pipe: a set-up command may leave a server running.
+        log = self.scratch / "setup.log"
         try:
-            with log.open("wb") as output:
-                subprocess.run(
-                    [*self.fence, *argv],
-                    cwd=self.root,
-                    env=env or self.setup_env,
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                    timeout=timeout_s,
-                    check=True,
-                )
+            self.run_logged(argv, log, env or self.setup_env, timeout_s).check_returncode()
         except (OSError, subprocess.SubprocessError) as error:
             said = log.read_bytes()[-4000:].decode(errors="replace")
             raise CannotJudge(f"the harness did not start: its set-up failed: {error}", said) from None
+
+    def run_logged(
+        self, argv: list[str], log: Path, env: dict[str, str], timeout_s: float | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        """Its output goes to a file, since a server or a child that it leaves running would keep a pipe open."""
+        with log.open("wb") as output:
+            argv, nothing = [*self.fence, *argv], subprocess.DEVNULL
+            return subprocess.run(
+                argv, cwd=self.root, env=env, stdin=nothing, stdout=output, stderr=output, timeout=timeout_s
+            )
 
     def facts(self) -> list[TaskFacts]:
         return facts_of(self.scripts, self._scenario.checks, self._is_told("deps"), self._is_told("verify"))

@@ -22,7 +22,7 @@ def own(outcome):
 
 def broken_lines(outcome):
     """The message of each assertion that failed."""
-    lines = [line.removeprefix("also: ") for one in own(outcome).broken for line in (one.message, *one.evidence)]
+    lines = [line.removeprefix("also: ") for one in own(outcome).violations for line in (one.message, *one.evidence)]
     return [line for line in lines if line.startswith("assert ")]
 
 
