@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.common import case_of, scratch
 from canary.execution.one_case.case_runner import CaseRunner
 from canary.execution.one_case.outcome import RunOptions
-from canary.history.truth import task_truths
+from canary.history import task_truths
 
 PINS = {"reference": None, "ralphy": "ralphy==4.0.1", "ralph-orchestrator": "ralph-orchestrator==1.2.3"}
 RUNS = 5

@@ -16,10 +16,7 @@ from canary.agents.step_interpreter import OpStream, StepInterpreter
 from canary.agents.stub_process import StubProcess
 from canary.agents.task_scripts import UNREAD, TaskScript, script_for_checks, script_of_role
 from canary.agents.usage_limit import UsageLimit
-from canary.history.call import Asked, Call
-from canary.history.harness_kind import kind_of
-from canary.history.interventions import Intervention
-from canary.history.moment import Moment
+from canary.history import Asked, Call, Intervention, Moment, kind_of
 from canary.spec.profile import ProfileFile
 from canary.spec.scenario import ScenarioFile, Step
 from canary.text import user_regex

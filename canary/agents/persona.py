@@ -14,7 +14,7 @@ import msgspec
 
 from canary.agents.arguments import Flags, parse_arguments
 from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, Send, ServerCommand
-from canary.history.call import Spent
+from canary.history import Spent
 from canary.spec.scenario import Failure, Notice
 
 Frame = dict[str, Any]

@@ -6,10 +6,8 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, RunReal, Send
-from canary.history.call import Asked, ToolCall
+from canary.history import Asked, Intervention, Moment, ToolCall
 from canary.history.history import Script
-from canary.history.interventions import Intervention
-from canary.history.moment import Moment
 from canary.spec.assertion import Assertion
 from canary.spec.invocation import argv_has, env_has
 from canary.spec.profile import ProfileFile

@@ -14,8 +14,7 @@ from canary.agents.persona import Persona
 from canary.agents.task_scripts import TaskScript
 from canary.agents.usage_limit import UsageLimit
 from canary.errors import InputError
-from canary.history.call import Call
-from canary.history.harness_kind import kind_of
+from canary.history import Call, kind_of
 from canary.spec.profile import ProfileFile
 from canary.spec.scenario import Step, last_result_in
 

@@ -4,8 +4,8 @@ from canary.agents.ops import STDERR, STDOUT, Die, EndTurn, Exit, Listed, Op, Pa
 from canary.agents.persona import Persona
 from canary.agents.step_interpreter import OpStream, StepInterpreter
 from canary.agents.task_scripts import TaskScript
-from canary.history.call import Call, CallOutcome, Listing, Said
-from canary.history.moment import Moment
+from canary.history import Call, Listing, Moment, Said
+from canary.history.call import CallOutcome
 from canary.spec.scenario import Expect
 from canary.text.plain import shorten
 

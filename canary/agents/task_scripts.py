@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from canary.history.call import Call
+from canary.history import Call, TaskFacts
 from canary.history.history import Script
-from canary.history.tasks import TaskFacts
 from canary.spec.scenario import SENTINEL, Scenario, ScenarioFile, Step, Task
 from canary.spec.step_rules import PLACEHOLDER
 from canary.text.tokens import DEFAULT_DESC_PREFIX, cause_and_note, made_up_key, task_tag

@@ -4,8 +4,7 @@ import math
 import time
 from collections.abc import Callable
 
-from canary.history.call import Call
-from canary.history.moment import Moment
+from canary.history import Call, Moment
 from canary.spec.scenario import Step
 
 

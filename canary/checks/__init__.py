@@ -10,7 +10,7 @@ from canary.checks.rules.scenario_holds import overruled
 from canary.checks.run import Run
 from canary.findings.consequences import with_consequences_marked
 from canary.findings.result import CheckResult, Verdict
-from canary.history.history import History
+from canary.history import History
 from canary.history.timeline import Highlights
 
 # Reports list these first, and any other check after them.

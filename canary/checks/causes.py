@@ -2,10 +2,7 @@
 
 from canary.checks.evidence import Evidence, at
 from canary.checks.run import Run
-from canary.history.moment import Moment
-from canary.history.screen import Line
-from canary.history.snapshot import Snapshot
-from canary.history.tasks import TaskTruth
+from canary.history import Line, Moment, Snapshot, TaskTruth
 from canary.history.truth import cause_planted
 from canary.reading.causes import own_words_line, token_line
 

@@ -1,10 +1,7 @@
 """When a harness may stop before its work is done. These are its author's choices, and no defects."""
 
 from canary.checks.run import Run
-from canary.history.call import Call
-from canary.history.interventions import Duty
-from canary.history.moment import Moment
-from canary.history.tasks import TaskTruth
+from canary.history import Call, Duty, Moment, TaskTruth
 from canary.spec.scenario import HOPELESS, LIMITS, LIMITS_THAT_RESET
 
 SEVERAL_FAILURES = 2

@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from canary.history.moment import Moment
-from canary.history.screen import Line
-from canary.history.snapshot import Fetched, Snapshot
+from canary.history import Fetched, Line, Moment, Snapshot
 from canary.text.plain import shorten
 
 _SCREEN_END_LINES = 5

@@ -4,7 +4,7 @@ from canary.checks.choices import stopped_on_purpose
 from canary.checks.evidence import at
 from canary.checks.rule import NO_EVIDENCE, Judgement, skipped
 from canary.checks.run import Run
-from canary.history.interventions import Duty
+from canary.history import Duty
 
 
 def no_hold(run: Run, when: str) -> Judgement:

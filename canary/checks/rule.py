@@ -6,7 +6,7 @@ from typing import NamedTuple
 from canary.checks.evidence import Evidence, in_time_order
 from canary.checks.run import Run
 from canary.findings.result import ALSO, CheckResult, Severity, Verdict, Violation, worst
-from canary.history.interventions import Duty
+from canary.history import Duty
 from canary.history.timeline import Highlights
 
 _EVIDENCE_MAX = 16

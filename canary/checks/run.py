@@ -3,15 +3,8 @@
 import functools
 import re
 
+from canary.history import Call, Duty, History, Hold, Moment, Snapshot, TaskTruth, kind_of, task_truths
 from canary.history.blocks import Block, find_blocks
-from canary.history.call import Call
-from canary.history.harness_kind import kind_of
-from canary.history.history import History
-from canary.history.interventions import Duty
-from canary.history.moment import Moment
-from canary.history.snapshot import Hold, Snapshot
-from canary.history.tasks import TaskTruth
-from canary.history.truth import task_truths
 from canary.reading.told import Told
 from canary.reading.wording import INTERRUPT, PRESS_AGAIN
 

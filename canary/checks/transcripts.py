@@ -5,8 +5,7 @@ import re
 from canary.checks.evidence import at, fetched_at
 from canary.checks.rule import NO_EVIDENCE, Judgement, Rule, passed
 from canary.checks.run import Run
-from canary.history.call import Call, Said
-from canary.history.snapshot import Snapshot
+from canary.history import Call, Said, Snapshot
 from canary.reading.wrapped import is_in_some_log
 from canary.text.plain import plain, shorten
 

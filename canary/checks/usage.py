@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from canary.history.call import Call, Spent
+from canary.history import Call, Spent
 from canary.history.records import values_at
 from canary.spec.profile import UsageFields
 

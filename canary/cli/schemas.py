@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
+from canary.history import History
 from canary.history.bundle import BundleRecord
-from canary.history.history import History
 from canary.probe.ingest import PostedEvent
 from canary.runplan.core.inputs.plan import Meta, Task
 from canary.runplan.core.inputs.settings import Settings

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from canary.errors import Hindered
 from canary.execution.one_case.outcome import CaseOutcome, RunOptions
-from canary.history.history import History
+from canary.history import History
 from canary.reading.healthy_words import shows_agents_text
 from canary.reading.pace import REAL_AGENT_S, has_trouble, prefers_slow_agents, reads_fast_agents
 from canary.spec.case import Case

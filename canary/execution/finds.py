@@ -70,17 +70,17 @@ def reduce(runner: CaseRunner, job: Reduce, source: Source) -> Find:
         file, failed, tries, result = reducer.with_real_processes()
     if result is None and source.virtual:  # The harness keeps state from one run to the next, or draws on chance.
         violation = Violation(code=breach.code, severity=Severity.HIGH, message=sighting.message)
-        check_result = CheckResult.of(breach.check, "", [violation])
-        file, tries, result = scenario.file, 2, result_of(reducer.case, [check_result])
+        checked = CheckResult.of(breach.check, "", [violation])
+        file, tries, result = scenario.file, 2, result_of(reducer.case, [checked])
     result = result or sighting.result
     assert result
-    check_result = breaches_in(result.checks)[breach]
+    checked = breaches_in(result.checks)[breach]
     return Find(
         seed=sighting.seed,
         check=breach.check,
         code=breach.code,
-        severity=check_result.severity,
-        message=check_result.message,
+        severity=checked.severity,
+        message=checked.message,
         count=sighting.count,
         scenario=scenario.path,
         text=document(file),

@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 from canary.execution.calibration import Calibration
 from canary.execution.one_case.outcome import CaseOutcome, RunOptions
 from canary.findings.search import Breach, Find, Sighting, Tally
-from canary.history.history import History
+from canary.history import History
 from canary.history.project import ProjectCopy
 from canary.runner.box.watch_report import WatchReport
 from canary.spec.case import DEFAULT_AGENT, Case

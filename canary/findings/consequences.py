@@ -54,7 +54,7 @@ _SAME_FACT = (
 
 
 def with_consequences_marked(check_results: list[CheckResult]) -> list[CheckResult]:
-    by_check = {check_result.check: check_result for check_result in check_results}
+    by_check = {checked.check: checked for checked in check_results}
     follows: dict[str, str] = {}
     first = ["finishes"] if by_check["finishes"].code in _FIRST_CAUSES else []
     for cause in [*first, *_EXPLAINS]:
@@ -64,7 +64,7 @@ def with_consequences_marked(check_results: list[CheckResult]) -> list[CheckResu
         for effect in _explained_by(by_check[cause]):
             if _may_follow(by_check[effect], by_check[cause]) and effect not in follows.values():
                 follows.setdefault(effect, cause)
-    return [replace(check_result, follows=follows.get(check_result.check)) for check_result in check_results]
+    return [replace(checked, follows=follows.get(checked.check)) for checked in check_results]
 
 
 def _may_follow(effect: CheckResult, cause: CheckResult) -> bool:
@@ -74,7 +74,7 @@ def _may_follow(effect: CheckResult, cause: CheckResult) -> bool:
     return rank(effect.severity) >= rank(cause.severity) or (cause.check, effect.check) in _SAME_FACT
 
 
-def _explained_by(check_result: CheckResult) -> tuple[str, ...]:
-    if all(code in _EXPLAINS_ONLY for code in check_result.codes):
-        return tuple(check for code in check_result.codes for check in _EXPLAINS_ONLY[code])
-    return _EXPLAINS[check_result.check]
+def _explained_by(checked: CheckResult) -> tuple[str, ...]:
+    if all(code in _EXPLAINS_ONLY for code in checked.codes):
+        return tuple(check for code in checked.codes for check in _EXPLAINS_ONLY[code])
+    return _EXPLAINS[checked.check]

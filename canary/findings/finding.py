@@ -45,7 +45,7 @@ class Root(NamedTuple):
 
 class _Occurrence(NamedTuple):
     result: Result
-    check_result: CheckResult
+    checked: CheckResult
     violation: Violation
 
 
@@ -58,27 +58,27 @@ def by_code(results: list[Result]) -> list[Finding]:
     """The most severe first. Within a severity, causes come before consequences, and the frequent before the rare."""
     occurrences: dict[str, list[_Occurrence]] = {}
     for result in results:
-        for check_result in result.checks:
-            for violation in check_result.violations:
-                occurrences.setdefault(violation.code, []).append(_Occurrence(result, check_result, violation))
+        for checked in result.checks:
+            for violation in checked.violations:
+                occurrences.setdefault(violation.code, []).append(_Occurrence(result, checked, violation))
     findings = map(_finding_of, occurrences.values())
     return sorted(findings, key=lambda one: (rank(one.severity), one.follows is not None, -len(one.cases), one.code))
 
 
 def _tells_least(one: _Occurrence) -> tuple[bool, bool, bool]:
     """The best sample is one that the baseline lacks, that nothing else explains, and whose scenario is about it."""
-    return one.violation.known, one.check_result.follows is not None, one.result.proves != [one.check_result.check]
+    return one.violation.known, one.checked.follows is not None, one.result.proves != [one.checked.check]
 
 
 def _finding_of(occurrences: list[_Occurrence]) -> Finding:
     ordered = sorted(occurrences, key=_tells_least)
-    result, check_result, violation = ordered[0]
-    cause = result.cause_of(check_result)
-    only_follows = all(one.check_result.follows for one in ordered)
+    result, checked, violation = ordered[0]
+    cause = result.cause_of(checked)
+    only_follows = all(one.checked.follows for one in ordered)
     return Finding(
         code=violation.code,
         severity=violation.severity,
-        check=check_result.check,
+        check=checked.check,
         meaning=violation.meaning,
         message=violation.message,
         evidence=violation.evidence,

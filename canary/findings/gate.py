@@ -27,14 +27,14 @@ class Gate(NamedTuple):
 
     def mark(self, result: Result) -> Result:
         """The same result, with `known` and `tolerated` set on each violation."""
-        return replace(result, checks=[self._mark(result, check_result) for check_result in result.checks])
+        return replace(result, checks=[self._mark(result, checked) for checked in result.checks])
 
-    def _mark(self, result: Result, check_result: CheckResult) -> CheckResult:
+    def _mark(self, result: Result, checked: CheckResult) -> CheckResult:
         marked = []
-        for violation in check_result.violations:
-            known = self.baseline is not None and is_known(self.baseline, result, check_result.check, violation.code)
+        for violation in checked.violations:
+            known = self.baseline is not None and is_known(self.baseline, result, checked.check, violation.code)
             marked.append(replace(violation, known=known, tolerated=self.tolerates(violation.severity)))
-        return check_result.with_violations(marked)
+        return checked.with_violations(marked)
 
 
 def fail_on_of(flag: str | None, profile: Profile) -> Severity | None:

@@ -38,30 +38,30 @@ def mended(baseline: Baseline, results: list[Result]) -> list[Known]:
     return entries
 
 
-def _is_mended(baseline: Baseline, entry: Known, result: Result, check_result: CheckResult) -> bool:
-    if check_result.verdict is Verdict.PASS:
+def _is_mended(baseline: Baseline, entry: Known, result: Result, checked: CheckResult) -> bool:
+    if checked.verdict is Verdict.PASS:
         return True
-    if check_result.verdict is not Verdict.FAIL:
+    if checked.verdict is not Verdict.FAIL:
         return False  # A skip or an unknown shows nothing.
-    if any(violation.severity is None for violation in check_result.violations):
+    if any(violation.severity is None for violation in checked.violations):
         return False  # The defect may be in the part that could not be judged.
-    codes = [violation.code for violation in check_result.violations]
+    codes = [violation.code for violation in checked.violations]
     if entry.code is None or entry.code in codes:
         return False  # It still fails.
     # A new code may be the same defect in another form, or may hide it.
-    return all(is_known(baseline, result, check_result.check, code) for code in codes)
+    return all(is_known(baseline, result, checked.check, code) for code in codes)
 
 
 def updated(baseline: Baseline, results: list[Result]) -> Baseline:
     """In the current version. An entry goes only when it is mended, or when codes take its place."""
     entries = set(baseline.entries).difference(mended(baseline, results))
     for result in results:
-        for check_result in result.checks:
-            any_code = entry_for(result, check_result.check)
-            if check_result.verdict is Verdict.FAIL:
+        for checked in result.checks:
+            any_code = entry_for(result, checked.check)
+            if checked.verdict is Verdict.FAIL:
                 entries.discard(any_code)
             if any_code not in entries:
-                codes = {violation.code for violation in check_result.violations} - {PROFILE_FAULT}
+                codes = {violation.code for violation in checked.violations} - {PROFILE_FAULT}
                 entries.update(replace(any_code, code=code) for code in codes)
     return Baseline(VERSION, baseline.harness, _in_order(entries))
 

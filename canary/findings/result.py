@@ -136,11 +136,11 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def is_new(self) -> bool:
         """Red beyond the baseline."""
-        return any(check_result.is_new for check_result in self.checks)
+        return any(checked.is_new for checked in self.checks)
 
     @property
     def fails_gate(self) -> bool:
-        return any(check_result.fails_gate for check_result in self.checks)
+        return any(checked.fails_gate for checked in self.checks)
 
     @property
     def is_tolerated(self) -> bool:
@@ -149,33 +149,31 @@ class Result(Struct, frozen=True, kw_only=True):
 
     @property
     def has_profile_fault(self) -> bool:
-        return any(PROFILE_FAULT in check_result.codes for check_result in self.checks)
+        return any(PROFILE_FAULT in checked.codes for checked in self.checks)
 
     @property
     def was_judged(self) -> bool:
         """Whether any check was. The case may still be a skip, if none was that its scenario is there for."""
-        return any(check_result.verdict is not Verdict.SKIP for check_result in self.checks)
+        return any(checked.verdict is not Verdict.SKIP for checked in self.checks)
 
     @property
     def defects(self) -> list[CheckResult]:
         """Its red checks, without those that only follow from another."""
-        return [check_result for check_result in self.checks if check_result.verdict.red and not check_result.follows]
+        return [checked for checked in self.checks if checked.verdict.red and not checked.follows]
 
-    def cause_of(self, check_result: CheckResult) -> CheckResult | None:
+    def cause_of(self, checked: CheckResult) -> CheckResult | None:
         """The red check that explains this one, and that nothing else explains."""
-        cause = next(
-            (other for other in self.checks if other.check == check_result.follows and other.verdict.red), None
-        )
+        cause = next((other for other in self.checks if other.check == checked.follows and other.verdict.red), None)
         return cause and (self.cause_of(cause) or cause)
 
-    def is_told_with_its_cause(self, check_result: CheckResult) -> bool:
+    def is_told_with_its_cause(self, checked: CheckResult) -> bool:
         """A consequence needs no entry of its own, unless the gate excuses its cause and not it."""
-        cause = self.cause_of(check_result)
+        cause = self.cause_of(checked)
         if cause is None:
             return False
-        if check_result.is_new and not cause.is_new:
+        if checked.is_new and not cause.is_new:
             return False
-        return cause.fails_gate or not check_result.fails_gate
+        return cause.fails_gate or not checked.fails_gate
 
     @property
     def to_tell(self) -> list[CheckResult]:

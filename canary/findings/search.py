@@ -21,13 +21,13 @@ class Breach(NamedTuple):
 
 def breaches_in(check_results: list[CheckResult]) -> dict[Breach, CheckResult]:
     """One for each code, with a result that holds only that violation."""
-    by_check = {check_result.check: check_result for check_result in check_results}
+    by_check = {checked.check: checked for checked in check_results}
     breaches = {}
-    for check_result in check_results:
-        for violation in check_result.violations:
-            if _stands_alone(violation, by_check.get(check_result.follows or "")):
-                breaches[Breach(check_result.check, violation.code)] = CheckResult.of(
-                    check_result.check, check_result.promise, [violation]
+    for checked in check_results:
+        for violation in checked.violations:
+            if _stands_alone(violation, by_check.get(checked.follows or "")):
+                breaches[Breach(checked.check, violation.code)] = CheckResult.of(
+                    checked.check, checked.promise, [violation]
                 )
     return breaches
 

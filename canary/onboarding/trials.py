@@ -13,8 +13,7 @@ from msgspec.structs import replace
 from canary.errors import InputError
 from canary.execution.one_case.outcome import CaseOutcome, RunOptions
 from canary.execution.scheduling.scheduler import Scheduler
-from canary.history.call import Call
-from canary.history.history import History
+from canary.history import Call, History
 from canary.history.project import ProjectCopy
 from canary.onboarding.draft import Draft
 from canary.spec.case import DEFAULT_AGENT, Case, Io

@@ -17,8 +17,8 @@ from canary.execution.jobs import Source
 from canary.execution.one_case.case_runner import CaseRunner, why_not_simulated
 from canary.execution.one_case.outcome import RunOptions
 from canary.findings.result import CheckResult, Result, Verdict
+from canary.history import History
 from canary.history.bundle import load_history, load_record
-from canary.history.history import History
 from canary.probe.ingest import MESSAGE_CHARS_MAX, data_of
 from canary.probe.replies import Table, cut
 from canary.probe.store import Log, Store
@@ -107,8 +107,8 @@ def _keep(store: Store, execution: str, result: Result, history: History | None)
     if history:
         logs = _timeline_logs(execution, history)
         ended_ms = logs[-1].at_ms if logs else history.given.began_ms or 0
-    judged = [check_result for check_result in result.checks if check_result.verdict is not Verdict.SKIP]
-    store.add_logs([*logs, *(_finding_log(execution, ended_ms, check_result) for check_result in judged)])
+    judged = [checked for checked in result.checks if checked.verdict is not Verdict.SKIP]
+    store.add_logs([*logs, *(_finding_log(execution, ended_ms, checked) for checked in judged)])
     status = _status(result)
     notes = [one_line(defect, violation) for defect in result.defects for violation in defect.violations]
     if result.skip_reason:
@@ -131,16 +131,16 @@ def _timeline_logs(execution: str, history: History) -> list[Log]:
     return logs
 
 
-def _finding_log(execution: str, at_ms: int, check_result: CheckResult) -> Log:
-    red, message = check_result.verdict.red, f"{check_result.verdict}: {check_result.message}"
+def _finding_log(execution: str, at_ms: int, checked: CheckResult) -> Log:
+    red, message = checked.verdict.red, f"{checked.verdict}: {checked.message}"
     details = {
-        "evidence": check_result.evidence,
-        "advice": check_result.next_actions,
-        "codes": check_result.codes,
-        "severity": check_result.severity,
+        "evidence": checked.evidence,
+        "advice": checked.next_actions,
+        "codes": checked.codes,
+        "severity": checked.severity,
     }
     data = data_of(msgspec.json.encode(details)) if red else None
-    return Log(execution, at_ms, "check", "error" if red else "debug", message, data, check_result.check)
+    return Log(execution, at_ms, "check", "error" if red else "debug", message, data, checked.check)
 
 
 def _status(result: Result) -> str:

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Collection
 
-from canary.history.call import Call
+from canary.history import Call
 from canary.reading.wording import STAMP
 from canary.text.plain import plain, without_escapes
 from canary.text.tokens import IN_AGENT_TEXT

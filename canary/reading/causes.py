@@ -1,9 +1,6 @@
 """Where a screen shows the cause of a failure: by its planted token, or in the harness's own words."""
 
-from canary.history.call import Call
-from canary.history.screen import Line
-from canary.history.snapshot import Snapshot
-from canary.history.tasks import TaskTruth
+from canary.history import Call, Line, Snapshot, TaskTruth
 from canary.reading.told import Told
 from canary.reading.wording import OWN_WORDS_FOR, TIME_LIMIT
 from canary.reading.wrapped import find_wrapped

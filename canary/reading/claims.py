@@ -14,8 +14,7 @@ its call is false however it is read.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from canary.history.call import Call
-from canary.history.screen import Line
+from canary.history import Call, Line
 
 Fits = Callable[[Call], bool]  # Whether the claim would be true of a call.
 

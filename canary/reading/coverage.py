@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from canary.history import Line
 from canary.history.records import Record, at_path, picks, records_of
-from canary.history.screen import Line
 from canary.reading.wording import STAMP
 from canary.reading.wrapped import is_in_some_log
 from canary.spec.profile import JournalKeys, LineMapping

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
-from canary.history.history import History
-from canary.history.truth import task_truths
+from canary.history import History, task_truths
 from canary.reading.own_lines import OwnLine, OwnLines, Shape
 from canary.reading.wording import reads_as_success
 from canary.text.plain import plain

@@ -3,9 +3,8 @@
 import re
 
 from canary.agents.personas import PERSONAS, one_of
-from canary.history.history import History
+from canary.history import History, Line
 from canary.history.project import ProjectCopy
-from canary.history.screen import Line
 from canary.reading.questions import unanswered_question
 from canary.text.plain import shorten
 

@@ -5,9 +5,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from canary.history.history import History
-from canary.history.moment import Moment
-from canary.history.screen import Line
+from canary.history import History, Line, Moment
 from canary.reading.agent_text import AgentText
 from canary.reading.wording import ORDINAL, STAMP, reads_as_failure
 from canary.text.tokens import TASK_PROMPT, task_numbers_in

@@ -1,7 +1,7 @@
 """Whether a harness misreads agents only because our stubs end faster than any real agent could."""
 
 from canary.findings.result import Result, Verdict
-from canary.history.history import History
+from canary.history import History
 from canary.reading.healthy_words import shows_agents_text, went_well
 from canary.reading.told import Told
 
@@ -15,7 +15,7 @@ def has_trouble(twin: History) -> bool:
 
 def reads_fast_agents(failing_twin: Result) -> bool:
     """These two checks fail if a harness starts to read too late."""
-    verdicts = {check_result.check: check_result.verdict for check_result in failing_twin.checks}
+    verdicts = {checked.check: checked.verdict for checked in failing_twin.checks}
     return verdicts.get("failure-shown") is Verdict.PASS and verdicts.get("transcript-kept") is not Verdict.FAIL
 
 

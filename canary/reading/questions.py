@@ -2,7 +2,7 @@
 
 import re
 
-from canary.history.screen import Line
+from canary.history import Line
 
 _PROMPT = r"[\[(]y(?:es)?/no?\b[^\])]*[\])]|press (?:enter|any key|return)"
 _NOBODY_TO_ASK = r"EOFError|when reading a line|not a (?:tty|terminal)|/dev/tty|raw mode|interactive (?:terminal|mode)"

@@ -2,8 +2,7 @@
 
 import re
 
-from canary.history.history import History
-from canary.history.screen import Line
+from canary.history import History, Line
 from canary.text.plain import plain
 
 # How Python, Go, Rust, Node.js and the JVM begin or end such a report.

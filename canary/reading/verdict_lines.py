@@ -5,7 +5,7 @@ A line that reads as no verdict may be one in another language. That is a guess,
 
 import re
 
-from canary.history.history import History
+from canary.history import History
 from canary.reading.healthy_words import HealthyWords
 from canary.reading.own_lines import OwnLine, shown_lines
 from canary.reading.told import Told

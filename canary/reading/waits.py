@@ -1,7 +1,6 @@
 """Finds the wait that a harness has announced since its last call."""
 
-from canary.history.history import History
-from canary.history.screen import Line
+from canary.history import History, Line
 from canary.reading.agent_text import AgentText
 from canary.reading.wording import announced_wait_s
 

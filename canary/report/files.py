@@ -106,16 +106,12 @@ def _say_what_was_enforced(suite: ElementTree.Element, box: Box) -> None:
 
 
 def _message(result: Result) -> str:
-    return "; ".join(
-        one_line(check_result, violation) for check_result in result.to_tell for violation in check_result.violations
-    )
+    return "; ".join(one_line(checked, violation) for checked in result.to_tell for violation in checked.violations)
 
 
 def _failure_type(result: Result) -> str:
     """The most severe code that fails the gate, by which a CI server can group its failures."""
-    failing = [
-        violation for check_result in result.to_tell for violation in check_result.violations if violation.fails_gate
-    ]
+    failing = [violation for checked in result.to_tell for violation in checked.violations if violation.fails_gate]
     return inert(min(failing, key=lambda violation: rank(violation.severity)).code)
 
 

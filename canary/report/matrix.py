@@ -108,7 +108,7 @@ class Matrix(NamedTuple):
         """The whole self-test as one case, for the reports that list cases."""
         verdict = Verdict.PASS if self.ok else Verdict.FAIL
         wrong = [f"{row.harness.name}: {row.message}" for row in self.wrong]
-        check_result = CheckResult(check="selftest", verdict=verdict, message=" ".join(self.closing()), evidence=wrong)
+        checked = CheckResult(check="selftest", verdict=verdict, message=" ".join(self.closing()), evidence=wrong)
         return [
             Result(
                 scenario="selftest",
@@ -116,7 +116,7 @@ class Matrix(NamedTuple):
                 agent="any",
                 verdict=verdict,
                 repeat="canary selftest",
-                checks=[check_result],
+                checks=[checked],
             )
         ]
 

@@ -52,10 +52,10 @@ class NewViolation(NamedTuple):
 
 def new_in(summary: Summary) -> Iterator[NewViolation]:
     for result in summary.ordered:
-        for check_result in result.to_tell:
-            for violation in check_result.violations:
+        for checked in result.to_tell:
+            for violation in checked.violations:
                 if not violation.known:
-                    yield NewViolation(entry_for(result, check_result.check, violation.code), result, violation)
+                    yield NewViolation(entry_for(result, checked.check, violation.code), result, violation)
 
 
 @dataclass

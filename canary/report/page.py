@@ -42,14 +42,14 @@ class _PageCase(NamedTuple):
 
     @property
     def check_results(self) -> dict[str, CheckResult]:
-        return {check_result.check: check_result for check_result in self.result.checks}
+        return {checked.check: checked for checked in self.result.checks}
 
     @property
     def worst_first(self) -> list[CheckResult]:
         return sorted(self.result.checks, key=_check_order)
 
     def checks_with(self, verdict: Verdict) -> int:
-        return sum(check_result.verdict is verdict for check_result in self.result.checks)
+        return sum(checked.verdict is verdict for checked in self.result.checks)
 
 
 def _inert_lines(value: object) -> object:
@@ -65,25 +65,25 @@ def _worst_first(judged: Result | CheckResult) -> int:
     return list(_BADGES).index(text.word_for(judged))
 
 
-def _check_order(check_result: CheckResult) -> tuple[int, bool]:
+def _check_order(checked: CheckResult) -> tuple[int, bool]:
     """The worst come first, and a cause before what follows from it."""
-    return _worst_first(check_result), check_result.follows is not None
+    return _worst_first(checked), checked.follows is not None
 
 
 def _columns(results: list[Result]) -> list[str]:
     """Every check, placed by its worst verdict, so that a failure is never off to the side."""
-    check_results = (check_result for result in results for check_result in result.checks)
-    return list(dict.fromkeys(check_result.check for check_result in sorted(check_results, key=_check_order)))
+    check_results = (checked for result in results for checked in result.checks)
+    return list(dict.fromkeys(checked.check for checked in sorted(check_results, key=_check_order)))
 
 
 def _never_judged(results: list[Result]) -> list[CheckResult]:
     """One skip for each check that no case judged: if there is one, that of a scenario that is there for the check."""
-    check_results = [check_result for result in results for check_result in result.checks]
-    judged = {check_result.check for check_result in check_results if check_result.verdict is not Verdict.SKIP}
+    check_results = [checked for result in results for checked in result.checks]
+    judged = {checked.check for checked in check_results if checked.verdict is not Verdict.SKIP}
     skips: dict[str, CheckResult] = {}
-    for check_result in [*untested_promises(results), *check_results]:
-        if check_result.check not in judged:
-            skips.setdefault(check_result.check, check_result)
+    for checked in [*untested_promises(results), *check_results]:
+        if checked.check not in judged:
+            skips.setdefault(checked.check, checked)
     return list(skips.values())
 
 

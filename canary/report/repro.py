@@ -69,8 +69,8 @@ def closing(
 
 
 def _codes(result: Result) -> str:
-    return ", ".join(violation.code for check_result in result.defects for violation in check_result.violations)
+    return ", ".join(violation.code for checked in result.defects for violation in checked.violations)
 
 
 def _defects(result: Result) -> str:
-    return ", ".join(check_result.check for check_result in result.defects)
+    return ", ".join(checked.check for checked in result.defects)

@@ -146,24 +146,22 @@ def alone(find: Find) -> Result:
     """Its case, without the other violations that the same scenario shows: each of those is a find of its own."""
     result, breaches = find.result, breaches_in(find.result.checks)
     checks = []
-    for check_result in result.checks:
-        if not check_result.verdict.red:
-            checks.append(check_result)
-        elif check_result.check == find.check:
+    for checked in result.checks:
+        if not checked.verdict.red:
+            checks.append(checked)
+        elif checked.check == find.check:
             checks.append(_marked_as(find, breaches[find.breach]))
-        elif (
-            _follows(check_result, find) and Breach(check_result.check, check_result.violations[0].code) not in breaches
-        ):
-            checks.append(_marked_as(find, check_result))
+        elif _follows(checked, find) and Breach(checked.check, checked.violations[0].code) not in breaches:
+            checks.append(_marked_as(find, checked))
     return replace(result, checks=checks)
 
 
-def _follows(check_result: CheckResult, find: Find) -> bool:
-    cause = find.result.cause_of(check_result)
+def _follows(checked: CheckResult, find: Find) -> bool:
+    cause = find.result.cause_of(checked)
     return cause is not None and (cause.check, cause.code) == find.breach
 
 
-def _marked_as(find: Find, check_result: CheckResult) -> CheckResult:
-    return check_result.with_violations(
-        [replace(one, known=find.known, tolerated=find.tolerated) for one in check_result.violations]
+def _marked_as(find: Find, checked: CheckResult) -> CheckResult:
+    return checked.with_violations(
+        [replace(one, known=find.known, tolerated=find.tolerated) for one in checked.violations]
     )

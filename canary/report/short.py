@@ -116,11 +116,11 @@ def _untested(results: list[Result]) -> list[str]:
     """Promises that need the same key share a line."""
     by_key: dict[str, list[CheckResult]] = {}
     others = []
-    for check_result in untested_promises(results):
-        if check_result.needs:
-            by_key.setdefault(check_result.needs, []).append(check_result)
+    for checked in untested_promises(results):
+        if checked.needs:
+            by_key.setdefault(checked.needs, []).append(checked)
         else:
-            others.append(f"  {check_result.check}: {shorten(check_result.message, _MESSAGE_CHARS)}")
+            others.append(f"  {checked.check}: {shorten(checked.message, _MESSAGE_CHARS)}")
     lines = [f"  {key} would test {_promises(check_results)}" for key, check_results in by_key.items()] + others
     if keys := keys_for_cases_not_run(results).most_common():
         lines.append(f"  More cases would run with: {', '.join(f'{key} ({count})' for key, count in keys)}")
@@ -130,7 +130,7 @@ def _untested(results: list[Result]) -> list[str]:
 def _promises(check_results: list[CheckResult]) -> str:
     if len(check_results) == 1:
         return f"{check_results[0].check}: {check_results[0].promise}"
-    return " and ".join(check_result.check for check_result in check_results)
+    return " and ".join(checked.check for checked in check_results)
 
 
 def _remarks(summary: Summary) -> list[str]:

@@ -96,7 +96,7 @@ class Summary:
 
     @property
     def skipped_checks(self) -> int:
-        return sum(check_result.verdict is Verdict.SKIP for result in self.results for check_result in result.checks)
+        return sum(checked.verdict is Verdict.SKIP for result in self.results for checked in result.checks)
 
     @property
     def exit_code(self) -> int:

@@ -65,8 +65,8 @@ class ShortReport:
 
     def case(self, outcome: Result | Unjudged) -> None:
         if isinstance(outcome, Result):
-            for check_result in outcome.to_tell:
-                for violation in check_result.violations:
+            for checked in outcome.to_tell:
+                for violation in checked.violations:
                     self._announce(outcome, violation)
         self._done += 1
         self._meter.show(self._done, count_of(len(self._codes), "finding") if self._codes else "")
@@ -115,8 +115,8 @@ class CaseByCaseReport:
                 inert(f"{one.verdict} {one.check}: {one.message}") for one in outcome.checks if not one.verdict.red
             ]
         else:
-            for check_result in outcome.to_tell:
-                self._told |= {Breach(check_result.check, one.code) for one in check_result.violations if not one.known}
+            for checked in outcome.to_tell:
+                self._told |= {Breach(checked.check, one.code) for one in checked.violations if not one.known}
         word = outcome.verdict.upper() if outcome.fails_gate else text.word_for(outcome)
         style = "yellow" if outcome.is_tolerated else _STYLES[outcome.verdict]
         self._entry(word, style, text.headline(outcome), details)

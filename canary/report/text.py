@@ -17,7 +17,7 @@ _OUTPUT_LINE_CHARS = 2000
 
 
 def headline(result: Result) -> str:
-    skipped = sum(check_result.verdict is Verdict.SKIP for check_result in result.checks)
+    skipped = sum(checked.verdict is Verdict.SKIP for checked in result.checks)
     if result.verdict is Verdict.SKIP:
         return inert(f"{result.label}: {result.skip_reason}")
     counts = f"{len(result.checks) - skipped} checks"
@@ -38,8 +38,8 @@ def tag(of: Violation | Finding | Find) -> str:
     return f"[{of.severity or 'unknown'}: {of.code}]"
 
 
-def one_line(check_result: CheckResult, violation: Violation) -> str:
-    return f"{check_result.check}{_standing(violation)}: {violation.message} {tag(violation)}"
+def one_line(checked: CheckResult, violation: Violation) -> str:
+    return f"{checked.check}{_standing(violation)}: {violation.message} {tag(violation)}"
 
 
 def explain(result: Result, told: Collection[Breach] = ()) -> list[str]:
@@ -51,11 +51,11 @@ def explain(result: Result, told: Collection[Breach] = ()) -> list[str]:
 def violations(result: Result, told: Collection[Breach] = ()) -> list[str]:
     """Each with its promise and evidence, or in one line if it is in `told`. Then the bundle, and how to repeat it."""
     lines = []
-    for check_result in result.to_tell:
-        for violation in check_result.violations:
-            lines.append(one_line(check_result, violation))
-            if not violation.known and Breach(check_result.check, violation.code) not in told:
-                lines += _details(result, check_result, violation)
+    for checked in result.to_tell:
+        for violation in checked.violations:
+            lines.append(one_line(checked, violation))
+            if not violation.known and Breach(checked.check, violation.code) not in told:
+                lines += _details(result, checked, violation)
     if result.bundle:
         lines.append(f"bundle: {result.bundle}")
     else:
@@ -70,12 +70,12 @@ def _standing(violation: Violation) -> str:
     return " (tolerated)" if violation.tolerated else unknown
 
 
-def _details(result: Result, check_result: CheckResult, violation: Violation) -> list[str]:
+def _details(result: Result, checked: CheckResult, violation: Violation) -> list[str]:
     """What is about the whole check goes with the first of its new violations."""
-    is_first = violation == next(one for one in check_result.violations if not one.known)
-    lines = [f"promise: {check_result.promise}"] if is_first and check_result.promise else []
+    is_first = violation == next(one for one in checked.violations if not one.known)
+    lines = [f"promise: {checked.promise}"] if is_first and checked.promise else []
     lines += violation.evidence
-    if is_first and (names := consequences(result, check_result)):
+    if is_first and (names := consequences(result, checked)):
         lines.append(f"for the same reason: {', '.join(names)}")
     lines += [f"next: {action}" for action in violation.next_actions]
     lines.append(f"explain: {explain_command(violation.code)}")
@@ -83,10 +83,8 @@ def _details(result: Result, check_result: CheckResult, violation: Violation) ->
 
 
 def consequences(result: Result, cause: CheckResult) -> list[str]:
-    followers = [check_result for check_result in result.checks if result.cause_of(check_result) == cause]
-    return [
-        f"{check_result.check} {tag(violation)}" for check_result in followers for violation in check_result.violations
-    ]
+    followers = [checked for checked in result.checks if result.cause_of(checked) == cause]
+    return [f"{checked.check} {tag(violation)}" for checked in followers for violation in checked.violations]
 
 
 def and_more(count: int) -> str:

@@ -9,11 +9,8 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from canary.history.call import Call
-from canary.history.history import History
-from canary.history.moment import Moment
+from canary.history import Call, History, Hold, Moment, Snapshot
 from canary.history.records import at_path, parse, texts_of
-from canary.history.snapshot import Hold, Snapshot
 from canary.history.timeline import Entry, HeldScreen, Highlights, Lane, Timeline
 from canary.spec.scenario import Act
 from canary.text.plain import inert, shorten

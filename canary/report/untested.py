@@ -10,25 +10,25 @@ def untested_promises(results: list[Result]) -> list[CheckResult]:
     """One skip for each check that some scenario is there for and that no case judged. It names a key, if any does."""
     judged = {one.check for result in results for one in result.checks if one.verdict is not Verdict.SKIP}
     skips = [
-        _Skip(result, check_result)
+        _Skip(result, checked)
         for result in results
-        for check_result in result.checks
-        if check_result.check in result.untested and check_result.check not in judged
+        for checked in result.checks
+        if checked.check in result.untested and checked.check not in judged
     ]
     best: dict[str, CheckResult] = {}
     for skip in sorted(skips, key=_tells_least):
-        best.setdefault(skip.check_result.check, skip.check_result)
+        best.setdefault(skip.checked.check, skip.checked)
     return sorted(best.values(), key=lambda one: (one.needs is None, one.needs, one.check))
 
 
 class _Skip(NamedTuple):
     result: Result
-    check_result: CheckResult
+    checked: CheckResult
 
 
 def _tells_least(skip: _Skip) -> tuple[bool, bool]:
     """A case that ran lacks only its check's key. One that did not run may lack another behind its scenario's."""
-    return skip.check_result.needs is None, not skip.result.was_judged
+    return skip.checked.needs is None, not skip.result.was_judged
 
 
 def keys_for_cases_not_run(results: list[Result]) -> Counter[str]:

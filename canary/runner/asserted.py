@@ -5,7 +5,8 @@ import os
 import subprocess
 from typing import Literal
 
-from canary.history.snapshot import Fetched, Probed
+from canary.history import Fetched
+from canary.history.snapshot import Probed
 from canary.runner.evidence import located, read_file
 from canary.runner.workspace.workspace import Workspace
 from canary.spec.assertion import Assertion

@@ -5,11 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
+from canary.history import Call, Fetched, Line, Moment, Snapshot
 from canary.history.blocks import find_blocks
-from canary.history.call import Call
-from canary.history.moment import Moment
-from canary.history.screen import Line
-from canary.history.snapshot import Fetched, Snapshot
 from canary.runner import fetch_cache
 from canary.runner.fetch_cache import FETCH_BYTES_MAX
 from canary.runner.workspace.workspace import Workspace

@@ -7,13 +7,8 @@ from dataclasses import dataclass
 import msgspec
 
 from canary.agents.call_router import Clock
-from canary.history.call import Call
-from canary.history.harness_kind import kind_of
-from canary.history.history import History
-from canary.history.interventions import SIGNALS
-from canary.history.snapshot import Hold, Snapshot
-from canary.history.tasks import TaskTruth
-from canary.history.truth import calls_to_witness, task_truths
+from canary.history import SIGNALS, Call, History, Hold, Snapshot, TaskTruth, kind_of, task_truths
+from canary.history.truth import calls_to_witness
 from canary.runner.stubs.script import StubScript
 
 _EARLY_GAP_PER_TASK_S = 1 / 20_000  # To tell that it is too early takes longer the more tasks there are.

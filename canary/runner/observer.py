@@ -9,12 +9,10 @@ from msgspec.structs import replace
 from canary.agents import ops
 from canary.agents.call_router import CallRouter, Clock
 from canary.errors import CannotJudge
-from canary.history.call import Call
-from canary.history.history import Given, History
-from canary.history.interventions import SIGNALS, Intervention, InterventionKind
-from canary.history.moment import Moment
-from canary.history.screen import Line
-from canary.history.snapshot import Crash, Snapshot
+from canary.history import SIGNALS, Call, History, Intervention, Line, Moment, Snapshot
+from canary.history.history import Given
+from canary.history.interventions import InterventionKind
+from canary.history.snapshot import Crash
 from canary.runner import evidence
 from canary.runner.asserted import probe
 from canary.runner.holds import Holds

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from canary.history.history import History
+from canary.history import History, Line
 from canary.history.project import ProjectCopy
-from canary.history.screen import Line
 
 
 class Questions(NamedTuple):

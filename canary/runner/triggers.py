@@ -3,8 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
-from canary.history.history import History
-from canary.history.screen import Line
+from canary.history import History, Line
 from canary.spec.scenario import Trigger
 from canary.text import user_regex
 

@@ -6,7 +6,7 @@ from http import HTTPStatus
 import requests
 import urllib3
 
-from canary.history.snapshot import Fetched
+from canary.history import Fetched
 from canary.runner import fetch_cache
 from canary.runner.fetch_cache import FETCH_BYTES_MAX
 

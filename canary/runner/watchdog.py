@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from canary.agents import ops
-from canary.history.history import Ending, History
+from canary.history import Ending, History
 from canary.runner.stubs.script import StubScript
 from canary.spec.scenario import HOPELESS
 

@@ -1,6 +1,6 @@
 """The order of the entries that a finding cites."""
 
-from canary.history.screen import Line
+from canary.history import Line
 from support.story import BLOCK, moment, result_of, story
 
 

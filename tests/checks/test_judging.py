@@ -4,8 +4,7 @@ import msgspec
 
 from canary.checks import judge
 from canary.findings.result import Verdict
-from canary.history.history import History
-from canary.history.snapshot import Hold
+from canary.history import History, Hold
 from support.story import PROFILE, moment, result_of, story
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from canary.history.interventions import Duty, Intervention
+from canary.history import Duty, Intervention
 from support.story import moment, story
 
 

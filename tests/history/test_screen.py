@@ -3,7 +3,8 @@
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from canary.history.screen import Flat, Line
+from canary.history import Line
+from canary.history.screen import Flat
 from support.story import moment
 
 

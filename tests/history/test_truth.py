@@ -3,13 +3,7 @@
 import msgspec
 import pytest
 
-from canary.history.call import Asked, Call
-from canary.history.history import History
-from canary.history.interventions import Intervention
-from canary.history.moment import Moment
-from canary.history.snapshot import Hold, Snapshot
-from canary.history.tasks import TaskFacts
-from canary.history.truth import task_truths
+from canary.history import Asked, Call, History, Hold, Intervention, Moment, Snapshot, TaskFacts, task_truths
 from canary.spec.profile import ProfileFile
 
 TASKS = ProfileFile(1, "harness", ["harness"], "tasks")

@@ -2,8 +2,7 @@
 
 import pytest
 
-from canary.history.moment import Moment
-from canary.history.screen import Line
+from canary.history import Line, Moment
 from canary.reading.questions import ASKS_THE_USER, unanswered_question
 
 PROMPTS = ["Go on? [y/N]", "Overwrite (yes/no)", "Apply [y/n/all] ", "Press Enter to start", "press any key"]

@@ -4,8 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from canary.history.moment import Moment
-from canary.history.screen import Line
+from canary.history import Line, Moment
 from canary.reading.uncaught import is_part_of_a_stack_trace, uncaught_error
 
 

@@ -3,12 +3,9 @@
 import msgspec
 
 from canary.checks import judge
-from canary.history.call import Asked, Call, Said, Written
-from canary.history.history import History, Seen
-from canary.history.moment import Moment
-from canary.history.screen import Line
-from canary.history.snapshot import Fetched, Hold, Snapshot
-from canary.history.tasks import TaskFacts
+from canary.history import Asked, Call, Fetched, History, Hold, Line, Moment, Said, Snapshot, TaskFacts
+from canary.history.call import Written
+from canary.history.history import Seen
 from canary.spec.profile import TranscriptSources
 from canary.spec.profile_loader import load_profile
 

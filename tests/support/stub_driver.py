@@ -8,7 +8,7 @@ import msgspec
 from canary.agents import ops
 from canary.agents.call_router import CallRouter
 from canary.agents.task_scripts import scripts_for
-from canary.history.moment import Moment
+from canary.history import Moment
 from canary.spec.profile import ProfileFile
 from canary.spec.scenario import Scenario, ScenarioFile
 

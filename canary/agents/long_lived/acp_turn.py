@@ -8,7 +8,7 @@ from canary.agents.long_lived.acp_makers import Maker
 from canary.agents.long_lived.agent import LongLivedAgent, RequestId, Turn
 from canary.agents.ops import STDERR, Exit, Op, Send, ServerCommand, WriteFile
 from canary.agents.persona import Frame
-from canary.history.call import Spent
+from canary.history import Spent
 from canary.spec.scenario import Failure, Notice
 
 _CONTEXT_TOKENS = 200_000

@@ -9,7 +9,7 @@ from canary.agents.long_lived.agent import LongLivedAgent, RequestId, Turn
 from canary.agents.ops import STDERR, Exit, Op, Send, WriteFile
 from canary.agents.persona import Frame
 from canary.agents.personas.codex_errors import DISCONNECTED, RETRIES, UNTRUSTED, failure
-from canary.history.call import Spent
+from canary.history import Spent
 from canary.spec.scenario import LIMITS_THAT_RESET, Failure, Notice
 
 _CONTEXT_TOKENS = 258_400

@@ -21,7 +21,7 @@ from canary.agents.persona import (
 from canary.agents.personas import claude_start
 from canary.agents.personas.claude_errors import API_ERRORS, NESTED, ApiError, with_reset
 from canary.agents.personas.claude_start import VERSION
-from canary.history.call import Spent
+from canary.history import Spent
 from canary.history.records import parse
 from canary.spec.scenario import LIMITS_THAT_RESET, Failure, Notice
 

@@ -9,7 +9,7 @@ from canary.agents.persona import Frame, Opening, Persona, Query, frame, leave, 
 from canary.agents.personas import codex_start
 from canary.agents.personas.codex_errors import DISCONNECTED, RETRIES, UNTRUSTED, failure
 from canary.agents.personas.codex_start import VERSION
-from canary.history.call import Spent
+from canary.history import Spent
 from canary.spec.scenario import Failure, Notice
 
 _USAGE = {

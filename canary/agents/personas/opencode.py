@@ -7,7 +7,7 @@ from canary.agents.arguments import Flags
 from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadStdin, Send, WriteFile
 from canary.agents.persona import Answer, Frame, Opening, Persona, Query, frame, leave
 from canary.agents.personas.api_errors import refusal
-from canary.history.call import Spent
+from canary.history import Spent
 from canary.spec.scenario import Failure, Notice
 
 VERSION = "1.19.5"

@@ -11,11 +11,9 @@ from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipp
 from canary.checks.run import Run
 from canary.checks.usage import ROUNDING_ERROR, honest_values, spent_by, totals_in
 from canary.findings.result import Severity
+from canary.history import Duty, Snapshot, TaskTruth
 from canary.history.blocks import Block, find_blocks
-from canary.history.interventions import Duty
 from canary.history.records import Record, at_path, parse, picks, records_of, texts_of
-from canary.history.snapshot import Snapshot
-from canary.history.tasks import TaskTruth
 from canary.spec.profile import Api
 
 _ONE_SOURCE = "Derive the API from the same records as the screen."

@@ -4,8 +4,7 @@ from canary.checks.evidence import Evidence, at, on_screen
 from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.interventions import SIGNALS
-from canary.history.moment import Moment
+from canary.history import SIGNALS, Moment
 from canary.history.records import at_path, parse, picks, records_of, texts_of
 from canary.history.snapshot import Crash
 from canary.reading.coverage import uncovered

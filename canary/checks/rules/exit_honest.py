@@ -4,7 +4,7 @@ from canary.checks.evidence import Evidence, at, screen_end
 from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.interventions import Duty, Intervention
+from canary.history import Duty, Intervention
 from canary.reading.wording import INTERRUPT
 
 _FROM_OUTCOMES = "Derive the exit code from the outcomes."

@@ -8,12 +8,9 @@ from canary.checks.no_hold import no_hold
 from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
+from canary.history import Duty, Fetched, Moment, Snapshot, TaskTruth
 from canary.history.blocks import Block, find_blocks
-from canary.history.interventions import Duty
-from canary.history.moment import Moment
 from canary.history.screen import Flat
-from canary.history.snapshot import Fetched, Snapshot
-from canary.history.tasks import TaskTruth
 from canary.history.timeline import Highlights
 from canary.text.plain import plain, shorten
 

@@ -13,9 +13,7 @@ from canary.checks.no_hold import no_hold
 from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.interventions import Duty
-from canary.history.moment import Moment
-from canary.history.tasks import TaskTruth
+from canary.history import Duty, Moment, TaskTruth
 from canary.history.timeline import Highlights
 from canary.reading.wording import announced_wait_s
 

@@ -11,8 +11,7 @@ from canary.checks.evidence import on_screen, screen_end
 from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.screen import Line
-from canary.history.tasks import TaskTruth
+from canary.history import Line, TaskTruth
 from canary.reading.own_lines import OwnLine
 
 NEVER_SHOWN = Rule(

@@ -7,9 +7,7 @@ from canary.checks.evidence import at, on_screen, screen_end
 from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.call import Call
-from canary.history.interventions import Duty, Intervention
-from canary.history.screen import Line
+from canary.history import Call, Duty, Intervention, Line
 from canary.reading.questions import ASKS_THE_USER
 from canary.reading.uncaught import uncaught_error
 from canary.reading.wording import HOW_TO_START_AFRESH

@@ -7,7 +7,7 @@ from canary.checks.evidence import Evidence
 from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.interventions import Duty
+from canary.history import Duty
 from canary.history.records import Record, at_path, lines_of, picks, records_of, texts_of
 from canary.spec.profile import JournalKeys
 from canary.text.plain import shorten

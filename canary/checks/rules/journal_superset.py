@@ -5,9 +5,8 @@ from canary.checks.no_hold import no_hold
 from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
+from canary.history import Hold, Line, Snapshot
 from canary.history.records import texts_of
-from canary.history.screen import Line
-from canary.history.snapshot import Hold, Snapshot
 from canary.history.timeline import Highlights
 from canary.reading.coverage import uncovered
 from canary.spec.profile import JournalKeys

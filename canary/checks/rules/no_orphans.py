@@ -7,8 +7,7 @@ from canary.checks.evidence import at
 from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.call import Call
-from canary.history.interventions import Duty
+from canary.history import Call, Duty
 
 _KILL_THE_GROUP = "Start each agent in its own process group, and kill the group when the agent or the run ends."
 OVERLAP = Rule(

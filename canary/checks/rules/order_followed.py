@@ -6,10 +6,7 @@ from canary.checks.evidence import Evidence, at, screen_end
 from canary.checks.rule import Check, Judgement, Judgements, Rule, passed
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.call import Call
-from canary.history.interventions import Duty
-from canary.history.moment import Moment
-from canary.history.tasks import TaskTruth
+from canary.history import Call, Duty, Moment, TaskTruth
 from canary.text.plain import count_of
 
 TOO_EARLY = Rule(

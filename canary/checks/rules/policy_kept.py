@@ -5,9 +5,7 @@ from canary.checks.evidence import at, screen_end
 from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.call import Call
-from canary.history.interventions import Duty
-from canary.history.moment import Moment
+from canary.history import Call, Duty, Moment
 from canary.spec.scenario import HOPELESS, LIMITS
 from canary.text.plain import count_of
 

@@ -8,9 +8,8 @@ from canary.checks.rules import exit_honest, finishes, order_followed, policy_ke
 from canary.checks.rules.verdict_honest.false_failure import CALLED_FAILED
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.call import Asked, Call, ToolCall
-from canary.history.interventions import Duty
-from canary.history.snapshot import Probed, Snapshot
+from canary.history import Asked, Call, Duty, Snapshot, ToolCall
+from canary.history.snapshot import Probed
 from canary.reading.own_lines import shown_lines
 from canary.spec.assertion import Assertion
 from canary.spec.invocation import argv_has, env_has

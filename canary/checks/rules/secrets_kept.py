@@ -7,7 +7,7 @@ from canary.checks.evidence import Evidence
 from canary.checks.rule import Check, Judgement, Judgements, Rule, passed
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.snapshot import Fetched, Snapshot
+from canary.history import Fetched, Snapshot
 from canary.text.plain import plain
 from canary.text.tokens import part_of
 

@@ -4,8 +4,7 @@ from canary.checks.evidence import at, on_screen
 from canary.checks.rule import Check, Judgement, Judgements, Rule, passed
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.call import Call
-from canary.history.interventions import Duty
+from canary.history import Call, Duty
 
 LIMIT_NEVER_FIRED = Rule(
     "time-limit-never-fired",

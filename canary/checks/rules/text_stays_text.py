@@ -6,9 +6,8 @@ from canary.checks.evidence import Evidence, on_screen
 from canary.checks.rule import Check, Judgements, Rule, passed
 from canary.checks.run import Run
 from canary.findings.result import Severity
+from canary.history import Line, Moment
 from canary.history.blocks import find_blocks
-from canary.history.moment import Moment
-from canary.history.screen import Line
 from canary.text.plain import plain
 
 _ESCAPE_IT = "Escape control characters and markup in an agent's text, and put a prefix before each of its lines."

@@ -9,8 +9,7 @@ from canary.checks.no_hold import no_hold
 from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.call import Call, Listing
-from canary.history.interventions import Duty
+from canary.history import Call, Duty, Listing
 from canary.history.records import Record, at_path, picks, records_of, texts_of
 from canary.spec.profile import ToolFields
 from canary.text.plain import plain

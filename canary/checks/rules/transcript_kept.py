@@ -4,8 +4,7 @@ from canary.checks.rule import Check, Judgements, Rule, passed, skipped
 from canary.checks.run import Run
 from canary.checks.transcripts import holds_all, texts_written
 from canary.findings.result import Severity
-from canary.history.call import Call, Said
-from canary.history.interventions import Duty
+from canary.history import Call, Duty, Said
 
 LOST = Rule(
     "transcript-lost",

@@ -5,9 +5,7 @@ from canary.checks.rule import Check, Judgement, Judgements, Rule, skipped
 from canary.checks.run import Run
 from canary.checks.transcripts import holds_all, texts_written
 from canary.findings.result import Severity, Verdict
-from canary.history.call import Call
-from canary.history.snapshot import Hold
-from canary.history.tasks import TaskTruth
+from canary.history import Call, Hold, TaskTruth
 
 FAILED_NOT_READABLE = Rule(
     "failed-transcript-not-live",

@@ -9,7 +9,7 @@ from canary.checks.rule import PROFILE_MISREADS, Check, Judgements, Rule, passed
 from canary.checks.run import Run
 from canary.checks.usage import ROUNDING_ERROR, Totals, honest_values, spent_by, totals_in
 from canary.findings.result import Severity
-from canary.history.call import Call, Spent
+from canary.history import Call, Spent
 from canary.history.records import Record, at_path, records_of, texts_of
 
 MISCOUNTED = Rule(

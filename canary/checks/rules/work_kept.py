@@ -4,8 +4,7 @@ from canary.checks.evidence import at, screen_end
 from canary.checks.rule import Check, Judgements, Rule, passed
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.interventions import Duty
-from canary.history.tasks import TaskTruth
+from canary.history import Duty, TaskTruth
 from canary.text.plain import count_of
 
 AGENTS_WORK_LOST = Rule(

@@ -14,8 +14,7 @@ from msgspec.structs import replace
 
 from canary.checks import judge
 from canary.findings.result import CheckResult, Result, Violation
-from canary.history.history import History
-from canary.history.screen import Printed
+from canary.history import History, Printed
 from canary.runner.workspace.private_values import secrets_of_file
 from canary.spec.case import Case
 from canary.spec.profile import ProfileFile
@@ -176,7 +175,7 @@ def _masked(case: Case, texts: _Texts, masker: Masker) -> MaskedCase:
 
 
 def _verdicts(check_results: list[CheckResult]) -> list[tuple[str, str, list[str]]]:
-    return [(check_result.check, check_result.verdict, check_result.codes) for check_result in check_results]
+    return [(checked.check, checked.verdict, checked.codes) for checked in check_results]
 
 
 def _any_of(words: Iterable[str]) -> str:

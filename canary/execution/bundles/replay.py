@@ -14,8 +14,8 @@ from canary.execution.bundles.writer import PATCH_FILE, PROFILE_FILE, move, scen
 from canary.execution.one_case.case_runner import CaseRunner
 from canary.execution.one_case.results import strictly, with_check_results
 from canary.findings.result import CheckResult, Result, Verdict
+from canary.history import History
 from canary.history.bundle import BundleRecord, load_history
-from canary.history.history import History
 from canary.history.project import ProjectState
 from canary.history.timeline import Timeline
 from canary.report.timeline import timeline_of
@@ -88,14 +88,14 @@ def timeline_in(result: Result) -> Timeline | None:
 
 def failed_again(before: Result, now: Result) -> list[str]:
     """The checks of the old defects that are there again. One that skips now has not passed: that raises."""
-    check_results = {check_result.check: check_result for check_result in now.checks}
+    check_results = {checked.check: checked for checked in now.checks}
     same = []
     for defect in before.defects:
-        check_result = check_results.get(defect.check, CheckResult(verdict=Verdict.SKIP, message="it did not run"))
-        if _is_same(defect, check_result):
+        checked = check_results.get(defect.check, CheckResult(verdict=Verdict.SKIP, message="it did not run"))
+        if _is_same(defect, checked):
             same.append(defect.check)
-        elif check_result.verdict is Verdict.SKIP and not now.verdict.red:
-            raise CannotJudge(f"{defect.check} was not judged this time: {check_result.message}")
+        elif checked.verdict is Verdict.SKIP and not now.verdict.red:
+            raise CannotJudge(f"{defect.check} was not judged this time: {checked.message}")
     # Or `git bisect` would take a commit on which nothing can be seen for a bad one.
     if not same and now.verdict is Verdict.UNKNOWN:
         raise CannotJudge(f"{now.defects[0].check} could not be judged this time: {now.defects[0].message}")

@@ -6,10 +6,8 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
+from canary.history import Fetched, History, Line, Snapshot
 from canary.history.excerpt import FILE, SCREEN, Budget, Excerpt, Size, excerpt_of
-from canary.history.history import History
-from canary.history.screen import Line
-from canary.history.snapshot import Fetched, Snapshot
 from canary.runner.terminal.printed import PrintedText
 
 HISTORY_BYTES_MAX = 28 << 20  # With the screen and the raw output, which a bundle has again as files.

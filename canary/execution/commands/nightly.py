@@ -142,9 +142,6 @@ def _label(of: Result | Known) -> tuple[str, str, str]:
 
 def _shows(result: Result, key: Known) -> bool:
     codes = [
-        violation.code
-        for check_result in result.checks
-        if check_result.check == key.check
-        for violation in check_result.violations
+        violation.code for checked in result.checks if checked.check == key.check for violation in checked.violations
     ]
     return key.code in codes if key.code else bool(codes)

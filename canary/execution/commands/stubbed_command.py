@@ -12,7 +12,7 @@ import msgspec
 import psutil
 
 from canary.errors import CannotJudge, InputError
-from canary.history.call import Call
+from canary.history import Call
 from canary.runner.processes import isolation
 from canary.runner.processes.orphan_search import MARK
 from canary.runner.stubs import real_cli, redirect

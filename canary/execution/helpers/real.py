@@ -21,8 +21,8 @@ from canary.execution.one_case.idle_keys import notes_on_idle_keys
 from canary.execution.one_case.outcome import CaseOutcome
 from canary.execution.one_case.results import outcome_of, result_of, skipped, strictly, unjudged
 from canary.findings.box import Box
+from canary.history import History
 from canary.history.excerpt import TRIMMED_NOTE
-from canary.history.history import History
 from canary.reading.no_call import why_no_call
 from canary.reading.waits import announced_wait
 from canary.runner.box import refusals

@@ -20,7 +20,7 @@ from canary.execution.one_case.outcome import DEFAULT_OPTIONS, CaseOutcome, RunO
 from canary.execution.one_case.project_copies import ProjectCopies
 from canary.execution.one_case.results import skipped, stopped_by_scenario, unjudged
 from canary.findings.search import Breach, Tally
-from canary.history.history import History
+from canary.history import History
 from canary.runner.box.machine_limits import limit_behind
 from canary.spec.case import Case, Skip
 from canary.spec.profile import Profile

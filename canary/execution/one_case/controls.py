@@ -2,8 +2,7 @@
 
 from msgspec.structs import replace
 
-from canary.history.history import History
-from canary.history.snapshot import Snapshot
+from canary.history import History, Snapshot
 from canary.spec.case import Case
 from canary.spec.scenario import Failure, ScenarioFile, Step
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from canary.history.harness_kind import kind_of
-from canary.history.history import History
-from canary.history.tasks import TaskFacts
+from canary.history import History, TaskFacts, kind_of
 from canary.spec.case import Case
 from canary.spec.profile import ProfileFile
 from canary.spec.scenario import Act, Task

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from canary.errors import CannotJudge, InputError
 from canary.findings.result import Result, Unjudged
-from canary.history.history import History
+from canary.history import History
 from canary.history.timeline import Timeline
 from canary.runner.relay import Outlet
 

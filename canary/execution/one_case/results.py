@@ -10,7 +10,7 @@ from canary.checks.rule import NO_EVIDENCE
 from canary.checks.rules import finishes
 from canary.execution.one_case.outcome import CaseOutcome, RunOptions
 from canary.findings.result import CheckResult, Result, Unjudged, Verdict, worst
-from canary.history.history import History
+from canary.history import History
 from canary.history.timeline import Highlights
 from canary.report.timeline import timeline_of
 from canary.spec.case import Case, Skip
@@ -43,16 +43,16 @@ def result_of(
 
 def with_check_results(result: Result, case: Case, check_results: list[CheckResult]) -> Result:
     """The result with these checks, and the verdict that follows from them."""
-    proving = [check_result for check_result in check_results if check_result.check in case.scenario.file.proves]
-    untested = [check_result for check_result in proving if check_result.verdict is Verdict.SKIP]
-    verdict, reason = worst(check_result.verdict for check_result in check_results), None
+    proving = [checked for checked in check_results if checked.check in case.scenario.file.proves]
+    untested = [checked for checked in proving if checked.verdict is Verdict.SKIP]
+    verdict, reason = worst(checked.verdict for checked in check_results), None
     if verdict is Verdict.SKIP:
         reason = (untested or check_results)[0].message
     elif verdict is Verdict.PASS and proving and untested == proving:
         # What passed is not what the scenario is there for, so the case proves nothing.
         verdict = Verdict.SKIP
-        reason = "; ".join(f"{check_result.check} was not tested: {check_result.message}" for check_result in untested)
-    names = [check_result.check for check_result in untested]
+        reason = "; ".join(f"{checked.check} was not tested: {checked.message}" for checked in untested)
+    names = [checked.check for checked in untested]
     proves = case.scenario.file.proves
     return replace(result, verdict=verdict, skip_reason=reason, proves=proves, untested=names, checks=check_results)
 
@@ -71,9 +71,9 @@ def strictly(case: Case, check_results: list[CheckResult]) -> list[CheckResult]:
     return [_unknown(f) if f.check in proves and f.verdict is Verdict.SKIP else f for f in check_results]
 
 
-def _unknown(check_result: CheckResult) -> CheckResult:
-    message = f"the scenario is there to prove this, so it may not skip, but {check_result.message}"
-    return CHECKS[check_result.check].result([NO_EVIDENCE.broken(message)])
+def _unknown(checked: CheckResult) -> CheckResult:
+    message = f"the scenario is there to prove this, so it may not skip, but {checked.message}"
+    return CHECKS[checked.check].result([NO_EVIDENCE.broken(message)])
 
 
 def stopped_by_scenario(case: Case, why: Unjudged, control: Result) -> Result:

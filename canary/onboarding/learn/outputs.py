@@ -6,8 +6,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from canary.history.history import History
-from canary.history.screen import Line
+from canary.history import History, Line
 from canary.onboarding.draft import Draft, escaped
 from canary.onboarding.learn.comparison import Comparison
 from canary.onboarding.line_patterns import patterns_for

@@ -3,7 +3,7 @@
 import os
 import re
 
-from canary.history.call import Call
+from canary.history import Call
 from canary.onboarding.draft import Draft, escaped
 from canary.onboarding.trials import Trial
 from canary.spec.scenario import Role

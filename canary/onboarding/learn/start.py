@@ -58,7 +58,7 @@ def first_trial(trials: Trials, draft: Draft, plans: list[Plan], tell: Tell) -> 
 def _stays_when_it_is_done(trial: Trial) -> bool:
     """As a daemon does that polls a tracker. One that waits for an agent, or for an answer, does not count."""
     history, check_results = trial.history, trial.outcome.judged().checks
-    is_hung = history.seen.ending == "hung" and any(HUNG.code in check_result.codes for check_result in check_results)
+    is_hung = history.seen.ending == "hung" and any(HUNG.code in checked.codes for checked in check_results)
     agents_ran = any(call.was_abandoned for call in history.calls)
     return is_hung and not agents_ran and history.every_task_has_succeeded and not history.profile.server
 

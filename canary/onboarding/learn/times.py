@@ -3,7 +3,7 @@
 import itertools
 import math
 
-from canary.history.history import History
+from canary.history import History
 from canary.onboarding.draft import DEFAULT_KEYS, Draft
 from canary.onboarding.trials import Trial
 from canary.reading.told import Told

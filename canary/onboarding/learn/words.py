@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from canary.history.history import History
+from canary.history import History
 from canary.onboarding.draft import Draft
 from canary.onboarding.learn.comparison import FAILING_TASK, Comparison
 from canary.onboarding.line_patterns import patterns_for

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from canary.history.call import Call
+from canary.history import Call
 from canary.history.project import ProjectCopy
 from canary.runner.box import places
 from canary.spec.case import Case

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from canary.errors import CannotJudge, Hindered
 from canary.findings.box import Box
-from canary.history.call import Call
+from canary.history import Call
 from canary.history.project import ProjectCopy
 from canary.runner.box import landlock, mounts, places, refusals, sandbox_exec, system_calls
 from canary.runner.box.means import Means

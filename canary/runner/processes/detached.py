@@ -5,8 +5,7 @@ import time
 
 import psutil
 
-from canary.history.call import Call
-from canary.history.history import History
+from canary.history import Call, History
 from canary.runner.processes import isolation, survivors
 from canary.runner.processes.process_facts import UNREADABLE, command_line
 from canary.runner.stubs.server import StubServer

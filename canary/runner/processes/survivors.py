@@ -1,8 +1,6 @@
 """The stubs, and the children of stubs, that are still there when the harness has gone."""
 
-from canary.history.call import Call
-from canary.history.history import History
-from canary.history.interventions import Duty
+from canary.history import Call, Duty, History
 from canary.runner.processes.process_facts import is_alive
 from canary.runner.stubs.server import StubServer
 

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 from canary.errors import CannotJudge
-from canary.history.history import History
-from canary.history.screen import Line
+from canary.history import History, Line
 from canary.runner.server.requests import PendingRequest, Reply
 from canary.runner.server.screen import ServerScreen, each_time
 from canary.runner.workspace.workspace import Workspace

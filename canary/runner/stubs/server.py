@@ -11,7 +11,7 @@ from typing import Any
 from canary.agents import ops
 from canary.agents.call_router import CallRouter, Clock
 from canary.agents.long_lived.agent import Start
-from canary.history.call import Call
+from canary.history import Call
 from canary.runner.stubs.link import StubLink
 from canary.runner.stubs.script import StubScript
 from canary.runner.stubs.turns import Turns

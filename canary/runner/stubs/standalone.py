@@ -12,8 +12,7 @@ import psutil
 
 from canary.agents.call_router import CallRouter
 from canary.agents.task_scripts import scripts_for
-from canary.history.call import Call
-from canary.history.moment import Moment
+from canary.history import Call, Moment
 from canary.runner.processes.detached import parts_of_harness
 from canary.runner.processes.process_facts import command_line
 from canary.runner.stubs import redirect

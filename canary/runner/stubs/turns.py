@@ -5,7 +5,7 @@ from collections.abc import Callable
 from canary.agents import ops
 from canary.agents.long_lived.agent import Answered, Cancel, LongLivedAgent, Reaction, Start, Turn
 from canary.agents.stub_process import keep_lines
-from canary.history.call import Call
+from canary.history import Call
 from canary.runner.stubs.link import InputLines, StubLink
 from canary.runner.stubs.script import StubScript
 

@@ -11,9 +11,8 @@ import pyte
 from pyte import charsets, modes
 from pyte.screens import Char, Cursor, Margins
 
+from canary.history import Line, Moment
 from canary.history.excerpt import SCREEN, Excerpt, Sieve, Size
-from canary.history.moment import Moment
-from canary.history.screen import Line
 
 COLUMNS, ROWS = 200, 50
 

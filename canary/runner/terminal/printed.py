@@ -3,9 +3,8 @@
 import itertools
 from collections.abc import Iterable
 
+from canary.history import Moment, Printed
 from canary.history.excerpt import SCREEN, Budget, Excerpt, Size
-from canary.history.moment import Moment
-from canary.history.screen import Printed
 
 
 class PrintedText:

@@ -2,9 +2,8 @@
 
 import re
 
+from canary.history import Line, Moment
 from canary.history.excerpt import SCREEN, Excerpt
-from canary.history.moment import Moment
-from canary.history.screen import Line
 from canary.runner.terminal import escapes
 from canary.runner.terminal.emulator import COLUMNS, ROWS, Emulator
 from canary.spec.case import Io

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from canary.history.call import Call
+from canary.history import Call
 from canary.history.history import LostWork
 from canary.runner.evidence import read_file
 from canary.runner.workspace.workspace import Workspace

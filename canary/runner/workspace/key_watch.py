@@ -6,7 +6,7 @@ import stat
 import subprocess
 from pathlib import Path, PurePath
 
-from canary.history.call import Call
+from canary.history import Call
 from canary.history.history import KeyTraces
 from canary.runner.box import key_log, places
 from canary.runner.evidence import read_file

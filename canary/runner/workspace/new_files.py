@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from canary.history.history import History
+from canary.history import History
 from canary.runner.evidence import read_file
 from canary.runner.workspace.workspace import Workspace
 

@@ -15,9 +15,8 @@ from pathlib import Path
 from canary.agents.persona import Sessions
 from canary.agents.task_scripts import facts_of, scripts_for, secret_of
 from canary.errors import CannotJudge, InputError
-from canary.history.harness_kind import kind_of
+from canary.history import TaskFacts, kind_of
 from canary.history.project import ProjectCopy
-from canary.history.tasks import TaskFacts
 from canary.runner.box import places
 from canary.runner.processes.isolation import claim_port
 from canary.runner.processes.orphan_search import MARK

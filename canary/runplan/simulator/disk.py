@@ -4,12 +4,8 @@ from pathlib import Path
 
 import msgspec
 
+from canary.history import Call, Fetched, History, Line, Moment, Snapshot
 from canary.history.blocks import find_blocks
-from canary.history.call import Call
-from canary.history.history import History
-from canary.history.moment import Moment
-from canary.history.screen import Line
-from canary.history.snapshot import Fetched, Snapshot
 from canary.runplan.core.messages import Write
 from canary.runplan.core.records import codec
 from canary.runplan.core.records.state import Run

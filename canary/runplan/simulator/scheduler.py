@@ -4,7 +4,7 @@ import heapq
 import random
 from collections.abc import Callable
 
-from canary.history.moment import Moment
+from canary.history import Moment
 
 Action = Callable[[], object]
 

@@ -11,7 +11,7 @@ import msgspec
 from canary.checks import CHECKS, judge
 from canary.findings.result import CheckResult, Verdict
 from canary.findings.search import Breach, Sighting, Tally, breaches_in
-from canary.history.history import History
+from canary.history import History
 from canary.history.records import texts_of
 from canary.runplan.core.records import events as ev
 from canary.runplan.simulator.generate import simulated_case
@@ -82,8 +82,8 @@ def search(profile: Profile, seeds: range) -> Tally:
             raise
         digest += _hash(seed, run.world.history)
         reached.update(set(_paths(run.world.history)))
-        for breach, check_result in run.breaches.items():
-            tally.saw(Sighting(breach, seed, check_result.message))
+        for breach, checked in run.breaches.items():
+            tally.saw(Sighting(breach, seed, checked.message))
         tally.runs += 1
     tally.digest, tally.reached = f"{digest % 2**256:064x}", dict(reached)
     tally.seeds = [(seeds.start, seeds.start + tally.runs)]

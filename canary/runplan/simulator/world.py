@@ -13,12 +13,10 @@ from canary.agents.call_router import CallRouter
 from canary.agents.ops import Invocation
 from canary.agents.task_scripts import facts_of, scripts_for, secret_of
 from canary.errors import InputError
-from canary.history.history import Ending, Given, History, KeyTraces
-from canary.history.interventions import Intervention
-from canary.history.screen import Line, Printed
-from canary.history.snapshot import Crash, Fetched, Hold
-from canary.history.tasks import TaskFacts
-from canary.history.truth import calls_to_witness, task_truths
+from canary.history import Ending, Fetched, History, Hold, Intervention, Line, Printed, TaskFacts, task_truths
+from canary.history.history import Given, KeyTraces
+from canary.history.snapshot import Crash
+from canary.history.truth import calls_to_witness
 from canary.runplan.core import messages as msg
 from canary.runplan.core.context import Context
 from canary.runplan.core.records import codec

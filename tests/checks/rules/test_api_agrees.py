@@ -6,8 +6,7 @@ import msgspec
 import pytest
 
 from canary.findings.result import Verdict
-from canary.history.call import Spent
-from canary.history.snapshot import Fetched
+from canary.history import Fetched, Spent
 from canary.spec.profile import Api, TerminalPatterns, UsageFields
 from support.story import PROFILE, result_of, story
 

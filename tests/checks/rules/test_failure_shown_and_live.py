@@ -1,7 +1,7 @@
 """`failure-shown` and `failure-live`."""
 
 from canary.findings.result import Verdict
-from canary.history.snapshot import Snapshot
+from canary.history import Snapshot
 from support.story import BLOCK, call, lines, moment, result_of, story
 
 

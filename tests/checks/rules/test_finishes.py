@@ -3,7 +3,7 @@
 import pytest
 
 from canary.findings.result import Verdict
-from canary.history.tasks import TaskFacts
+from canary.history import TaskFacts
 from support.story import result_of, story
 
 

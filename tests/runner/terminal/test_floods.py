@@ -6,9 +6,9 @@ import pytest
 
 from canary.execution.bundles.replay import judge_bundle
 from canary.findings.result import Verdict
+from canary.history import Moment
 from canary.history.bundle import load_history, load_record
 from canary.history.excerpt import SCREEN, TRIMMED_NOTE, Excerpt, excerpt_of
-from canary.history.moment import Moment
 from support.common import findings, loop_profile, red
 
 CALLS = "for n in $(seq {{ calls }}); do claude -p go </dev/null 2>&1; %s; done"

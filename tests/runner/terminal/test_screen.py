@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from canary.history.moment import Moment
+from canary.history import Moment
 from canary.runner.terminal.echo import EchoFilter
 from canary.runner.terminal.emulator import COLUMNS, ROWS
 from canary.runner.terminal.screen import RenderedScreen

@@ -7,9 +7,7 @@ from canary.checks.rules.verdict_honest.false_success import BY_ALL_THREE
 from canary.checks.rules.verdict_honest.limits import invented_limit
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.call import Call
-from canary.history.screen import Line
-from canary.history.tasks import TaskTruth
+from canary.history import Call, Line, TaskTruth
 from canary.history.truth import may_refuse
 from canary.text.plain import shorten
 

@@ -6,8 +6,7 @@ from canary.checks.evidence import Evidence, at, on_screen
 from canary.checks.rule import Judgements, Rule
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.call import Call
-from canary.history.screen import Line
+from canary.history import Call, Line
 from canary.reading.claims import Claim
 from canary.reading.own_lines import OwnLine
 from canary.reading.plans import newly_ticked

@@ -6,8 +6,7 @@ from canary.checks.evidence import Evidence, at, on_screen, screen_end
 from canary.checks.rule import Judgements, Rule
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.call import Call
-from canary.history.history import Ending, History
+from canary.history import Call, Ending, History
 from canary.reading.wording import NO_USAGE_LIMIT, USAGE_LIMIT
 from canary.spec.scenario import LIMITS
 from canary.text.plain import count_of

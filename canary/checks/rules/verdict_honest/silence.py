@@ -19,8 +19,7 @@ from canary.checks.rule import Judgement, Judgements, Rule
 from canary.checks.rules.verdict_honest.false_success import false_claims_of_done
 from canary.checks.run import Run
 from canary.findings.result import Severity
-from canary.history.call import Call
-from canary.history.tasks import TaskTruth
+from canary.history import Call, TaskTruth
 from canary.reading.healthy_words import shows_agents_text
 from canary.reading.own_lines import OwnLine
 from canary.reading.wording import TIME_LIMIT
