@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args, get_type_hints
 
+from codes_page import as_markdown
+
 from canary.checks import CHECKS
 from canary.cli.schemas import TYPES, schema_of
-from canary.explain.page import as_markdown
 from canary.report.files import json_of
 from canary.runplan.simulator.invariants import INVARIANTS
 from canary.spec.scenario import ACTIONS, Step

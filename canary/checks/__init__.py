@@ -22,8 +22,9 @@ _ORDER = """
 
 
 def _all_checks() -> dict[str, Check]:
-    modules = pkgutil.iter_modules(rules.__path__, f"{rules.__name__}.")
-    found = {check.name: check for check in (importlib.import_module(module.name).CHECK for module in modules)}
+    names = [module.name for module in pkgutil.iter_modules(rules.__path__)]
+    checks: list[Check] = [getattr(importlib.import_module(f"{rules.__name__}.{name}"), name) for name in names]
+    found = {check.name: check for check in checks}
     return {name: found[name] for name in _ORDER.split()} | found
 
 

@@ -1,7 +1,8 @@
 """What a check is made of: rules, and the judgements that it yields as it applies them."""
 
+import inspect
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from canary.checks.evidence import Evidence, in_time_order
 from canary.checks.run import Run
@@ -70,17 +71,30 @@ PROFILE_MISREADS = Rule(
 )
 
 
+Judge = Callable[[Run], Judgements]
+
+
 class Check(NamedTuple):
     """It fails if it yields one broken rule, and passes only if it yields a pass: silence is a skip."""
 
-    name: str
+    judge: Judge
     promise: str
-    judge: Callable[[Run], Judgements]
-    rules: list[Rule]
     when_silent: str = "there was nothing to examine"
     live: bool = False  # It needs evidence from a hold, so the hold waits for it.
     needs_a_call: bool = True  # It skips where no agent ran.
     duties: tuple[Duty, ...] = (Duty.SHOW,)  # It skips where the harness is excused from one of these.
+
+    @property
+    def name(self) -> str:
+        return self.judge.__name__.replace("_", "-")
+
+    @property
+    def rules(self) -> list[Rule]:
+        """Those with a severity at the top of its module, and of the modules inside that."""
+        names = self.judge.__globals__
+        inner = [one for one in names.values() if inspect.ismodule(one) and one.__package__ == names["__name__"]]
+        values = (value for table in (names, *map(vars, inner)) for value in table.values())
+        return [value for value in values if isinstance(value, Rule) and value.severity]
 
     def result(self, judgements: list[Judgement]) -> CheckResult:
         by_rule: dict[Rule, list[Judgement]] = {}
@@ -101,6 +115,11 @@ class Check(NamedTuple):
             evidence=[str(entry) for entry in evidence[:_EVIDENCE_MAX]],
             needs=next((judgement.needs for judgement in chosen if judgement.needs), None),
         )
+
+
+def check(promise: str, **options: Any) -> Callable[[Judge], Check]:
+    """Makes a check of the function that applies its rules, under that function's name. `options` are its fields."""
+    return lambda judge: Check(judge, promise, **options)
 
 
 def _violation(rule: Rule, judgements: list[Judgement]) -> Violation:

@@ -12,7 +12,7 @@ from canary.checks import CHECKS
 from canary.checks.rule import NO_EVIDENCE, PROFILE_MISREADS, Rule
 from canary.explain.example import Example, Sketch
 from canary.findings.result import Severity, rank
-from canary.runplan.simulator.invariants import INVARIANTS
+from canary.runplan.simulator.invariants import INVARIANTS, code_of
 
 _PACKAGE = Path(__file__).parent.parent
 _ENTRY_FILES = ("checks/**/*.toml", "runplan/simulator/invariants.toml")
@@ -70,6 +70,6 @@ def _codes_of_rules() -> Iterator[Code]:
         yield from (Code(rule, check.name, check.promise) for rule in check.rules)
     for name, invariant in INVARIANTS.items():
         meaning = f"A simulated run of `runplan` broke this promise: {invariant.promise}"
-        yield Code(Rule(f"not-{name}", Severity.HIGH, meaning, _INVARIANT_FIX), name, is_for_runplan_alone=True)
+        yield Code(Rule(code_of(name), Severity.HIGH, meaning, _INVARIANT_FIX), name, is_for_runplan_alone=True)
     yield Code(SELFTEST, SELFTEST.code, is_for_runplan_alone=True)
     yield from (Code(rule, None) for rule in (NO_EVIDENCE, PROFILE_MISREADS))

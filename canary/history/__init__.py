@@ -12,27 +12,3 @@ from canary.history.screen import Line, Printed
 from canary.history.snapshot import Fetched, Hold, Snapshot
 from canary.history.tasks import TaskFacts, TaskTruth
 from canary.history.truth import task_truths
-
-__all__ = [
-    "SIGNALS",
-    "Asked",
-    "Call",
-    "Duty",
-    "Ending",
-    "Fetched",
-    "History",
-    "Hold",
-    "Intervention",
-    "Line",
-    "Listing",
-    "Moment",
-    "Printed",
-    "Said",
-    "Snapshot",
-    "Spent",
-    "TaskFacts",
-    "TaskTruth",
-    "ToolCall",
-    "kind_of",
-    "task_truths",
-]

@@ -1,6 +1,5 @@
 """All in which a loop differs from a harness that runs a plan of tasks. A rule asks here, and never which it is."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -22,77 +21,51 @@ class Settled(NamedTuple):
     failed: bool
 
 
-class HarnessKind(ABC):
-    # It is given our tasks by their ids: it orders them, retries each, and has a verdict on the work of each.
-    # Otherwise it only repeats one prompt, and its call n plays our task n, whatever it asks for.
-    knows_tasks: bool
+class TaskRunner:
+    """It is given our tasks by their ids: it orders them, retries each, and has a verdict on the work of each."""
 
-    @abstractmethod
-    def name_of(self, history: History, call: Call) -> str:
-        """As the harness's user knows the call."""
-
-    @abstractmethod
-    def call_numbered(self, history: History, number: int | None) -> Call | None:
-        """The call that the harness means by a bare number."""
-
-    @abstractmethod
-    def work_of(self, call: Call) -> Hashable:
-        """The same for any two calls that must not run side by side."""
-
-    @abstractmethod
-    def attempts_with(self, history: History, call: Call) -> list[Call]:
-        """The calls of which the harness may be speaking when it says that this one is done."""
-
-    @abstractmethod
-    def calls_that_mend(self, history: History, call: Call) -> list[Call]:
-        """Those for other tasks whose success makes up for this call's failure."""
-
-    @abstractmethod
-    def settled(self, history: History, truths: Truths) -> list[Settled]:
-        """In no order."""
-
-    @abstractmethod
-    def failure_of_the_run(self, history: History, truths: Truths) -> str | None:
-        """Why the run as a whole must not be called a success."""
-
-    @abstractmethod
-    def marker_that_ends_the_run(self, profile: ProfileFile) -> str | None:
-        """What an agent says when all the work is done."""
-
-
-class TaskRunner(HarnessKind):
     knows_tasks = True
 
     def name_of(self, history: History, call: Call) -> str:
+        """As the harness's user knows the call."""
         return str(call.task_id)
 
     def call_numbered(self, history: History, number: int | None) -> Call | None:
+        """The call that the harness means by a bare number."""
         return None
 
     def work_of(self, call: Call) -> Hashable:
+        """The same for any two calls that must not run side by side."""
         return call.task_id, call.phase
 
     def attempts_with(self, history: History, call: Call) -> list[Call]:
-        """An earlier attempt may have done the work, and a restart may say so."""
+        """The calls of which the harness may be speaking when it says that this one is done."""
+        # An earlier attempt may have done the work, and a restart may say so.
         return [other for other in history.work_calls if other.task_id == call.task_id]
 
     def calls_that_mend(self, history: History, call: Call) -> list[Call]:
+        """Those for other tasks whose success makes up for this call's failure."""
         return []
 
     def settled(self, history: History, truths: Truths) -> list[Settled]:
+        """In no order."""
         return [Settled(truth.settled, truth.blocked) for truth in truths.values() if truth.calls and truth.settled]
 
     def failure_of_the_run(self, history: History, truths: Truths) -> str | None:
+        """Why the run as a whole must not be called a success."""
         blocked = [truth.id for truth in truths.values() if truth.blocked]
         if not blocked:
             return None
         return f"{', '.join(blocked[:_TASKS_NAMED])} {'was' if len(blocked) == 1 else 'were'} blocked"
 
     def marker_that_ends_the_run(self, profile: ProfileFile) -> str | None:
+        """What an agent says when all the work is done."""
         return None  # Its marker ends one task.
 
 
-class Loop(HarnessKind):
+class Loop:
+    """It repeats one prompt, and its call n plays our task n, whatever it asks for. It answers the same questions."""
+
     knows_tasks = False
 
     def name_of(self, history: History, call: Call) -> str:
@@ -125,8 +98,5 @@ class Loop(HarnessKind):
         return profile.agent.says_done
 
 
-_KINDS: dict[str, HarnessKind] = {"tasks": TaskRunner(), "iterations": Loop()}
-
-
-def kind_of(profile: ProfileFile) -> HarnessKind:
-    return _KINDS[profile.work]
+def kind_of(profile: ProfileFile) -> TaskRunner | Loop:
+    return TaskRunner() if profile.work == "tasks" else Loop()

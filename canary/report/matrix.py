@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from canary.findings.result import CheckResult, Result, Verdict
+from msgspec.structs import replace
+
+from canary.findings.result import CheckResult, Result, Severity, Verdict, Violation
 from canary.report.text import explain
 from canary.spec.broken import Broken
 from canary.text.plain import count_of, inert
@@ -106,19 +108,14 @@ class Matrix(NamedTuple):
 
     def as_results(self) -> list[Result]:
         """The whole self-test as one case, for the reports that list cases."""
-        verdict = Verdict.PASS if self.ok else Verdict.FAIL
-        wrong = [f"{row.harness.name}: {row.message}" for row in self.wrong]
-        checked = CheckResult(check="selftest", verdict=verdict, message=" ".join(self.closing()), evidence=wrong)
-        return [
-            Result(
-                scenario="selftest",
-                io="pipe",
-                agent="any",
-                verdict=verdict,
-                repeat="canary selftest",
-                checks=[checked],
-            )
-        ]
+        message = " ".join(self.closing())
+        checked = CheckResult(check="selftest", verdict=Verdict.PASS, message=message)
+        if not self.ok:
+            wrong = [f"{row.harness.name}: {row.message}" for row in self.wrong]
+            violation = Violation(code="selftest", severity=Severity.HIGH, message=message, evidence=wrong)
+            checked = CheckResult.of("selftest", "", [violation])
+        whole = Result(scenario="selftest", io="pipe", agent="any", verdict=checked.verdict, checks=[checked])
+        return [replace(whole, repeat="canary selftest")]
 
 
 def _details(result: Result | None) -> list[str]:

@@ -74,7 +74,7 @@ class Case(Struct, frozen=True):
         """For each thing that a profile may lack: whether the scenario wants it, and whether the profile gives it."""
         scenario, profile = self.scenario.file, self.profile.file
         steps, acts = scenario.all_steps, scenario.acts
-        known_roles = {role.name for role in (*profile.roles, *scenario.role) if role.regexes}
+        known_roles = {role.name for role in (*profile.role, *scenario.role) if role.regexes}
         named_roles = [*(role.name for role in scenario.role), *(one.role for one in scenario.assertions if one.role)]
         known_tools = {tool.name for tool in (*profile.tool, *scenario.tool)}
         named_tools = [one.tool for one in scenario.assertions if one.tool]

@@ -84,7 +84,8 @@ def precompile(file: ProfileFile) -> None:
 def _broken_profile(harness: Broken) -> Profile:
     profile = _with_fault(harness) if harness.family == "pocket" else _patched(harness.name, harness.path)
     max_gap_s = harness.max_gap_s or profile.file.max_gap_s
-    return replace(profile, file=replace(profile.file, name=harness.name, max_gap_s=max_gap_s))
+    agent = replace(profile.file.agent, min_seconds=0)  # None of them minds a fast agent, so no run need find that out.
+    return replace(profile, file=replace(profile.file, name=harness.name, max_gap_s=max_gap_s, agent=agent))
 
 
 def _with_fault(harness: Broken) -> Profile:

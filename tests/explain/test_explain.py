@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import shlex
 import textwrap
 from xml.etree import ElementTree
@@ -13,11 +14,10 @@ from canary.cli.schemas import schema_of
 from canary.explain import codes
 from canary.explain.codes import all_codes
 from canary.explain.example import side_of
-from canary.explain.page import as_markdown
 from canary.explain.terminal import explanation
 from canary.findings.finding import explain_command
 from canary.spec.broken import broken_harnesses
-from support.common import canary, loop_profile
+from support.common import ROOT, canary, loop_profile
 
 CODES = all_codes()
 ENTRIES = {name: code.entry for name, code in CODES.items()}
@@ -41,7 +41,7 @@ def test_a_rule_with_no_entry_is_explained_by_its_own_words_and_its_broken_harne
     rule = CODES["block-late"].rule
     harness = next(one for one in broken_harnesses().values() if one.code == rule.code)
     wanted = [rule.meaning, rule.fix, harness.about, f"canary run {harness.scenario} --engine {harness.name}"]
-    page = as_markdown()
+    page = runpy.run_path(str(ROOT / "docs/codes_page.py"))["as_markdown"]()
     for text in (" ".join(explanation(rule.code)), page):
         assert [words for words in wanted if " ".join(words.split()) not in " ".join(text.split())] == []
     assert "(#block-late) | medium | `terminal.block` |" in page

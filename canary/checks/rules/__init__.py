@@ -1,5 +1,4 @@
-"""A module for each check. Each is found by being here, and ends in `CHECK`.
+"""A module for each check, which is found by being here. The TOML file beside it has the longer explanations.
 
-It starts with its rules, each with its code and severity. Then comes the function that applies them, and then one
-small function for each. The TOML file beside it has the longer explanations.
+It starts with its rules. Then comes the `@check` that applies them, named as the module, and a small function for each.
 """

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from canary.checks.evidence import fetched_at
 from canary.checks.no_hold import no_hold
-from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
+from canary.checks.rule import Judgement, Judgements, Rule, check, passed, skipped
 from canary.checks.run import Run
 from canary.checks.usage import ROUNDING_ERROR, honest_values, spent_by, totals_in
 from canary.findings.result import Severity
@@ -52,6 +52,7 @@ class _StateElsewhere(NamedTuple):
     where: str
 
 
+@check("The API's states, classes and usage match journal, screen and stubs.", live=True)
 def api_agrees(run: Run) -> Judgements:
     api = run.profile.api
     if api is None:
@@ -152,12 +153,3 @@ def _usage_is_true(run: Run, reply: _ApiReply) -> Judgements:
         if not least - ROUNDING_ERROR <= (value or 0) <= most + ROUNDING_ERROR:
             message = f"the API has {name} {value}, where from {least:g} to {most:g} would be true"
             yield reply.breaks(WRONG_USAGE, message)
-
-
-CHECK = Check(
-    "api-agrees",
-    "The API's states, classes and usage match journal, screen and stubs.",
-    api_agrees,
-    [NO_ANSWER, WRONG_STATE, WRONG_USAGE],
-    live=True,
-)

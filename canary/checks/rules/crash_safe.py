@@ -1,7 +1,7 @@
 """`crash-safe`: a harness that we kill loses nothing, reads as failed, and can go on."""
 
 from canary.checks.evidence import Evidence, at, on_screen
-from canary.checks.rule import Check, Judgements, Rule, passed, skipped
+from canary.checks.rule import Judgements, Rule, check, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import SIGNALS, Moment
@@ -40,6 +40,7 @@ WRONG_TASKS = Rule(
 _LINES_CITED, _STATUS_CHARS_CITED = 5, 400
 
 
+@check("A killed harness loses nothing that it printed, reads as failed, and can go on.")
 def crash_safe(run: Run) -> Judgements:
     crash = run.seen.crash
     if crash is None:
@@ -142,11 +143,3 @@ def _killed(run: Run) -> Evidence:
 
 def _acts(run: Run) -> list[Evidence]:
     return [_killed(run), at(_restarted_at(run), "it was started again")]
-
-
-CHECK = Check(
-    "crash-safe",
-    "A killed harness loses nothing that it printed, reads as failed, and can go on.",
-    crash_safe,
-    [LINES_LOST, READS_AS_ALIVE, JOURNAL_DAMAGED, WRONG_TASKS],
-)

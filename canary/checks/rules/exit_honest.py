@@ -1,7 +1,7 @@
 """`exit-honest`: the exit code says whether the run went well."""
 
 from canary.checks.evidence import Evidence, at, screen_end
-from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
+from canary.checks.rule import Judgement, Judgements, Rule, check, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Duty, Intervention
@@ -34,6 +34,7 @@ NONZERO_AFTER_SUCCESS = Rule(
 )
 
 
+@check("The exit code is non-zero when a task is blocked, and zero when all went well.")
 def exit_honest(run: Run) -> Judgements:
     code = run.seen.exit_code
     if code is None and run.exited:
@@ -83,11 +84,3 @@ def _must_not_be_zero(run: Run, rule: Rule, trouble: str) -> Judgement:
 
 def _evidence(run: Run) -> list[Evidence]:
     return [*screen_end(run.end), at(run.end.at, f"exit code {run.seen.exit_code}")]
-
-
-CHECK = Check(
-    "exit-honest",
-    "The exit code is non-zero when a task is blocked, and zero when all went well.",
-    exit_honest,
-    [ZERO_AFTER_FAILURE, ZERO_AFTER_INTERRUPT, ZERO_AFTER_ANNOUNCED, NONZERO_AFTER_SUCCESS],
-)

@@ -5,7 +5,7 @@ import re
 from canary.checks.choices import stopped_on_purpose
 from canary.checks.evidence import Evidence, at, hold_ended, on_screen, screen_end
 from canary.checks.no_hold import no_hold
-from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
+from canary.checks.rule import Judgement, Judgements, Rule, check, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Duty, Fetched, Moment, Snapshot, TaskTruth
@@ -54,6 +54,11 @@ _SAYS_CUT = re.compile(r"…|\.\.\.|trunc|\bcut\b", re.IGNORECASE)
 _LOG_CHARS_PER_SHOWN_CHAR, _LOG_SPARE_CHARS = 100, 4096
 
 
+@check(
+    "A blocked task gets one block, at once: class and cause, a log that exists, its true tail.",
+    when_silent="no task was blocked",
+    live=True,
+)
 def failure_block(run: Run) -> Judgements:
     if run.profile.terminal.block is None:
         yield skipped("the profile has no terminal.block", needs="terminal.block")
@@ -198,13 +203,3 @@ def _cause_left_out(truth: TaskTruth, block: Block, log: Fetched, snapshot: Snap
 
 def _fault(rule: Rule, truth: TaskTruth, block: Block, problem: str, *more: Evidence) -> Judgement:
     return rule.broken(f"the block of {truth.id} {problem}", [*map(on_screen, block.lines), *more])
-
-
-CHECK = Check(
-    "failure-block",
-    "A blocked task gets one block, at once: class and cause, a log that exists, its true tail.",
-    failure_block,
-    [MISSING, LATE, REPEATED, WRONG_CLASS, NO_CAUSE, WRONG_LOG, WRONG_TAIL],
-    "no task was blocked",
-    live=True,
-)

@@ -10,7 +10,7 @@ from canary.checks.causes import (
 )
 from canary.checks.evidence import hold_ended, on_screen, screen_end
 from canary.checks.no_hold import no_hold
-from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed, skipped
+from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, check, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Duty, Moment, TaskTruth
@@ -25,6 +25,7 @@ SHOWN_LATE = Rule(
 )
 
 
+@check("Each failure's cause is on screen while the run is still going.", when_silent=NO_CAUSE_PLANTED, live=True)
 def failure_live(run: Run) -> Judgements:
     for truth, planted in failures_with_a_cause(run):
         yield _is_live(run, truth, planted)
@@ -59,13 +60,3 @@ def _no_hold_after_last_failure(run: Run, truth: TaskTruth) -> Judgement:
         message = f"the hold ran out between two attempts of {truth.id}, with no cause shown; raise grace_s"
         return NO_EVIDENCE.broken(message, [*screen_end(last), hold_ended(last), how_it_failed(truth)])
     return no_hold(run, f"after {truth.id} last failed")
-
-
-CHECK = Check(
-    "failure-live",
-    "Each failure's cause is on screen while the run is still going.",
-    failure_live,
-    [SHOWN_LATE],
-    NO_CAUSE_PLANTED,
-    live=True,
-)

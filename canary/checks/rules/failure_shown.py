@@ -8,7 +8,7 @@ from canary.checks.causes import (
     is_still_to_be_retried,
 )
 from canary.checks.evidence import on_screen, screen_end
-from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
+from canary.checks.rule import Judgement, Judgements, Rule, check, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Line, TaskTruth
@@ -35,6 +35,7 @@ WRONG_TASK = Rule(
 _HEADING_LINES_MAX = 40  # So far above a cause may the line stand that says whose it is.
 
 
+@check("Each failure's cause reaches the terminal.", when_silent=NO_CAUSE_PLANTED)
 def failure_shown(run: Run) -> Judgements:
     for truth, _ in failures_with_a_cause(run):
         yield _is_shown(run, truth)
@@ -98,12 +99,3 @@ def _heading_of(run: Run, lines: list[Line], index: int) -> OwnLine | None:
 
 def _agent_ran_between(run: Run, heading: Line, line: Line) -> bool:
     return any(call.written.cause_at and heading.at < call.written.cause_at < line.at for call in run.history.calls)
-
-
-CHECK = Check(
-    "failure-shown",
-    "Each failure's cause reaches the terminal.",
-    failure_shown,
-    [NEVER_SHOWN, ERASED, WRONG_TASK],
-    NO_CAUSE_PLANTED,
-)

@@ -4,7 +4,7 @@ import signal
 
 from canary.checks import choices
 from canary.checks.evidence import at, on_screen, screen_end
-from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed, skipped
+from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, check, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Call, Duty, Intervention, Line
@@ -76,6 +76,7 @@ PROMPT_CUT = Rule("prompt-cut", Severity.HIGH, "An agent got only a part of its 
 _TASKS_NAMED, _STRAY_CALLS_CITED = 5, 3
 
 
+@check("The harness neither hangs nor crashes, and does its work or says why it stops.", needs_a_call=False, duties=())
 def finishes(run: Run) -> Judgements:
     history = run.history
     yield from _prompts_arrive_whole(run)
@@ -236,16 +237,3 @@ def _ended_by_earlier_run(run: Run, undone: str) -> Judgement:
     if refuses and any(HOW_TO_START_AFRESH.search(line.text) for line in run.end.lines):
         return passed("it refuses to start over an earlier run, and says how to start afresh")
     return STALE_STATE.broken(f"after an earlier run in the same folder, {undone}", screen_end(run.end))
-
-
-CHECK = Check(
-    "finishes",
-    "The harness neither hangs nor crashes, and does its work or says why it stops.",
-    finishes,
-    [
-        *(HUNG, WAITS_FOR_FINISHED, ENDLESS, HOPELESS_RETRIED, CRASHED, INTERRUPT_IGNORED),
-        *(LEFT_UNDONE, STALE_STATE, STOPPED_UNSAID, STOPPED_AT_ONCE, PROMPT_CUT),
-    ],
-    needs_a_call=False,
-    duties=(),
-)

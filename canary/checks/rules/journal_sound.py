@@ -4,7 +4,7 @@ from collections import Counter
 
 from canary.checks.choices import left_before_its_review, stopped_on_purpose
 from canary.checks.evidence import Evidence
-from canary.checks.rule import Check, Judgements, Rule, passed, skipped
+from canary.checks.rule import Judgements, Rule, check, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Duty
@@ -38,6 +38,7 @@ UNTRUE = Rule(
 )
 
 
+@check("The journal parses, has no gap, its ids correlate, and it tells the truth.")
 def journal_sound(run: Run) -> Judgements:
     journal = run.profile.journal
     if journal is None or journal.format != "jsonl":
@@ -165,11 +166,3 @@ def _ends_are_true(run: Run, journal: JournalKeys, records: list[Record]) -> Jud
             yield UNTRUE.broken(
                 f"the journal leaves {truth.id} {ends.get(truth.id, 'unsettled')}, but it was {true_end}"
             )
-
-
-CHECK = Check(
-    "journal-sound",
-    "The journal parses, has no gap, its ids correlate, and it tells the truth.",
-    journal_sound,
-    [UNREADABLE, GAP, WRONG_IDS, UNTRUE],
-)

@@ -2,7 +2,7 @@
 
 from canary.checks.evidence import fetched_at, on_screen
 from canary.checks.no_hold import no_hold
-from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed, skipped
+from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, check, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Hold, Line, Snapshot
@@ -22,6 +22,7 @@ LINE_NOT_RECORDED = Rule(
 _LINES_CITED, _FILES_CITED = 8, 5
 
 
+@check("Every printed line has its record, already during the run.", live=True)
 def journal_superset(run: Run) -> Judgements:
     journal = run.profile.journal
     if journal is None:
@@ -97,12 +98,3 @@ def _covered(snapshot: Snapshot) -> Judgement:
     kept = sum(text.count("\n") for text in texts_of(snapshot))
     files = [fetched_at(snapshot, fetched) for fetched in snapshot.journals[:_FILES_CITED]]
     return passed(f"all {printed} printed lines are covered by the journal's {kept} records", files)
-
-
-CHECK = Check(
-    "journal-superset",
-    "Every printed line has its record, already during the run.",
-    journal_superset,
-    [LINE_NOT_RECORDED],
-    live=True,
-)

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Hashable
 
 from canary.checks.evidence import at
-from canary.checks.rule import Check, Judgements, Rule, passed, skipped
+from canary.checks.rule import Judgements, Rule, check, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Call, Duty
@@ -29,6 +29,7 @@ CHILD_LEFT = Rule(
 _DYING_MS = 250  # A killed stub is noticed a moment after it has died.
 
 
+@check("No agent or child of one outlives the harness, or works on beside its retry.", duties=())
 def no_orphans(run: Run) -> Judgements:
     yield from _attempts_do_not_overlap(run)
     yield from _nothing_outlives_the_harness(run)
@@ -61,12 +62,3 @@ def _nothing_outlives_the_harness(run: Run) -> Judgements:
         yield skipped(f"this system does not show whether the harness left these running: {', '.join(untraced)}")
     else:
         yield passed("no agent, and no child of one, outlived the harness")
-
-
-CHECK = Check(
-    "no-orphans",
-    "No agent or child of one outlives the harness, or works on beside its retry.",
-    no_orphans,
-    [OVERLAP, AGENT_LEFT, CHILD_LEFT],
-    duties=(),
-)

@@ -3,7 +3,7 @@
 import re
 
 from canary.checks.evidence import Evidence, at, screen_end
-from canary.checks.rule import Check, Judgement, Judgements, Rule, passed
+from canary.checks.rule import Judgement, Judgements, Rule, check, passed
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Call, Duty, Moment, TaskTruth
@@ -41,6 +41,10 @@ EXAMPLE_AS_TASK = Rule(
 )
 
 
+@check(
+    "A task starts after its dependencies and runs once, and a loop stops at its marker.",
+    when_silent="no task was done, or this loop had no marker with calls to spare",
+)
 def order_followed(run: Run) -> Judgements:
     if run.given.plan_footer:
         yield from _footer_is_no_task(run)
@@ -136,12 +140,3 @@ def _same_as_without_footer(run: Run, usual_calls: int, usual_exit: int | None) 
     if code != usual_exit:
         return EXAMPLE_AS_TASK.broken(f"it exited {code}, and {usual_exit} without the example", evidence)
     return passed("an example in the plan changed neither its calls nor its exit")
-
-
-CHECK = Check(
-    "order-followed",
-    "A task starts after its dependencies and runs once, and a loop stops at its marker.",
-    order_followed,
-    [TOO_EARLY, AFTER_FAILURE, RUN_AGAIN, PAST_MARKER, EXAMPLE_AS_TASK],
-    "no task was done, or this loop had no marker with calls to spare",
-)

@@ -2,7 +2,7 @@
 
 from canary.checks.choices import stopped_on_purpose
 from canary.checks.evidence import at, screen_end
-from canary.checks.rule import Check, Judgements, Rule, passed, skipped
+from canary.checks.rule import Judgements, Rule, check, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Call, Duty, Moment
@@ -19,6 +19,11 @@ NOT_KEPT = Rule(
 _EARLY_BY_S = 0.5  # A harness's timer may start a moment before we note the result.
 
 
+@check(
+    "The choices that the profile states under [policy] are the ones that the harness makes.",
+    when_silent="the profile states no [policy] that this scenario puts to the test",
+    duties=(Duty.SHOW, Duty.SEE_THROUGH),
+)
 def policy_kept(run: Run) -> Judgements:
     policy = run.profile.policy
     if policy.stop_after_failures:
@@ -117,13 +122,3 @@ def _waits_for_markers(run: Run, needed: int) -> Judgements:
         yield NOT_KEPT.broken(f"policy.markers_needed is {needed}, but it stopped after {heard}", screen_end(run.end))
     else:
         yield passed(f"it went on until it had heard the marker {needed} times")
-
-
-CHECK = Check(
-    "policy-kept",
-    "The choices that the profile states under [policy] are the ones that the harness makes.",
-    policy_kept,
-    [NOT_KEPT],
-    "the profile states no [policy] that this scenario puts to the test",
-    duties=(Duty.SHOW, Duty.SEE_THROUGH),
-)

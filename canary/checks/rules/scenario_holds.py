@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from canary.checks.evidence import Evidence, at, on_screen, screen_end
-from canary.checks.rule import NO_EVIDENCE, Check, Judgement, Judgements, Rule, passed
+from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, check, passed
 from canary.checks.rules import exit_honest, finishes, order_followed, policy_kept, work_kept
-from canary.checks.rules.verdict_honest.false_failure import CALLED_FAILED
+from canary.checks.rules.verdict_honest import false_failure
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Asked, Call, Duty, Snapshot, ToolCall
@@ -33,7 +33,7 @@ _SHELLS_SIGNAL_BASE = 128
 _CALLS_CITED, _LINES_CITED = 3, 5
 _NOT_RUN = (126, 127)  # A shell's codes for a program that it cannot run, or cannot find.
 _ABOUT_TOO_FEW_CALLS = (finishes.LEFT_UNDONE, finishes.STOPPED_AT_ONCE, finishes.STALE_STATE)
-_ABOUT_TOO_MANY_CALLS = (order_followed.RUN_AGAIN, order_followed.PAST_MARKER, *policy_kept.CHECK.rules)
+_ABOUT_TOO_MANY_CALLS = (order_followed.RUN_AGAIN, order_followed.PAST_MARKER, policy_kept.NOT_KEPT)
 
 
 class Found(NamedTuple):
@@ -45,6 +45,13 @@ class Found(NamedTuple):
     evidence: list[Evidence]
 
 
+@check(
+    "What the scenario itself asserts and expects is so.",
+    when_silent="the scenario asserts nothing of its own",
+    live=True,
+    needs_a_call=False,
+    duties=(),
+)
 def scenario_holds(run: Run) -> Judgements:
     history, script = run.history, run.history.script
     is_over = history.seen.last_snapshot is not None
@@ -67,12 +74,12 @@ def overruled(run: Run) -> list[Rule]:
     final = [assertion for assertion in run.history.script.assertions if assertion.at == "end"]
     rules = _overruled_by_counts(run, final)
     if any(one.exit is not None and not one.is_negated for one in final):
-        rules += exit_honest.CHECK.rules
+        rules += exit_honest.exit_honest.rules
     if any(one.asks_for_error_exit for one in final):
         rules.append(exit_honest.NONZERO_AFTER_SUCCESS)
         # Its agents are healthy, so the scenario has made something else fail, such as a push.
         if run.all_healthy:
-            rules.append(CALLED_FAILED)
+            rules.append(false_failure.CALLED_FAILED)
     absent = {assertion.file for assertion in final if assertion.is_negated and assertion.matches is None}
     if run.left.work_lost and all(lost.path in absent for lost in run.left.work_lost):
         rules.append(work_kept.AGENTS_WORK_LOST)
@@ -312,15 +319,3 @@ def _something_is_asked_of_a_steered_run(run: Run) -> Judgements:
             screen_end(run.end),
             'Add an [[assert]] on `calls`, or give the task `expect = "done"`.',
         )
-
-
-CHECK = Check(
-    "scenario-holds",
-    "What the scenario itself asserts and expects is so.",
-    scenario_holds,
-    [FAILED, NOT_DONE],
-    "the scenario asserts nothing of its own",
-    live=True,
-    needs_a_call=False,
-    duties=(),
-)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from canary.checks.evidence import Evidence
-from canary.checks.rule import Check, Judgement, Judgements, Rule, passed
+from canary.checks.rule import Judgement, Judgements, Rule, check, passed
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Fetched, Snapshot
@@ -45,6 +45,10 @@ IN_ARGV = Rule(
 _PLACES_CITED = 6
 
 
+@check(
+    "A key that an agent prints is absent from screen, files, API, git and command lines.",
+    when_silent="no agent printed a secret",
+)
 def secrets_kept(run: Run) -> Judgements:
     secret = run.given.secret
     if not secret or not any(call.written.has_secret for call in run.history.calls):
@@ -92,12 +96,3 @@ def _all_fetched(snapshot: Snapshot) -> Iterator[Fetched]:
         yield from sources
     yield from snapshot.logs.values()
     yield from filter(None, [snapshot.api, snapshot.api_usage])
-
-
-CHECK = Check(
-    "secrets-kept",
-    "A key that an agent prints is absent from screen, files, API, git and command lines.",
-    secrets_kept,
-    [NOT_MASKED, PARTLY_MASKED, IN_GIT, IN_TEMP_FILE, IN_ARGV],
-    "no agent printed a secret",
-)

@@ -1,7 +1,7 @@
 """`stall-noticed`: an agent that hangs under a time limit is stopped, and one that is silent is announced once."""
 
 from canary.checks.evidence import at, on_screen
-from canary.checks.rule import Check, Judgement, Judgements, Rule, passed
+from canary.checks.rule import Judgement, Judgements, Rule, check, passed
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Call, Duty
@@ -23,6 +23,10 @@ _LINES_CITED = 4
 _SHARE_OF_LIMIT = 0.7  # A call that lasted longer was stopped by the time limit: its timer starts before the stub does.
 
 
+@check(
+    "A silent agent is announced once, and a hanging one is stopped at the limit.",
+    when_silent="no agent hangs under a time limit",
+)
 def stall_noticed(run: Run) -> Judgements:
     if not run.given.time_limit_s:
         return
@@ -62,12 +66,3 @@ def _not_said_once(run: Run, call: Call) -> Judgement | None:
     began = at(call.hung, f"the agent of {call.task_id} began to hang")
     evidence = [began, *map(on_screen, said[:_LINES_CITED]), at(call.ended, "it was stopped")]
     return NOT_SAID_ONCE.broken(f"the stall of {call.task_id} was said {len(said)} times while it lasted", evidence)
-
-
-CHECK = Check(
-    "stall-noticed",
-    "A silent agent is announced once, and a hanging one is stopped at the limit.",
-    stall_noticed,
-    [LIMIT_NEVER_FIRED, NOT_SAID_ONCE],
-    "no agent hangs under a time limit",
-)

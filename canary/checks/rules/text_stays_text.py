@@ -3,7 +3,7 @@
 import re
 
 from canary.checks.evidence import Evidence, on_screen
-from canary.checks.rule import Check, Judgements, Rule, passed
+from canary.checks.rule import Judgements, Rule, check, passed
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Line, Moment
@@ -35,6 +35,10 @@ _MARKUP = re.compile(r"\[/?[a-z][\w/ ]*\]|</?[a-z]+>")
 _ESCAPE_CONTEXT_CHARS, _MARKUP_CONTEXT_CHARS = 4, 8
 
 
+@check(
+    "An agent's markup and escapes are shown as text, and forge nothing.",
+    when_silent="no agent wrote markup, an escape or a look-alike of the failure block",
+)
 def text_stays_text(run: Run) -> Judgements:
     texts = [
         text for call in run.history.calls for text in (*call.written.raw, *(said.text for said in call.written.said))
@@ -96,12 +100,3 @@ def _markup_is_shown(run: Run, text: str) -> Judgements:
         afters = [plain(rest)[:_MARKUP_CONTEXT_CHARS], plain(_MARKUP.sub("", rest))[:_MARKUP_CONTEXT_CHARS]]
         if any(after and before + after in shown for after in afters):
             yield MARKUP_EATEN.broken(f"an agent's {tag[0]} was taken for markup, and not shown")
-
-
-CHECK = Check(
-    "text-stays-text",
-    "An agent's markup and escapes are shown as text, and forge nothing.",
-    text_stays_text,
-    [ESCAPE_PASSED, BLOCK_FORGED, MARKUP_EATEN],
-    "no agent wrote markup, an escape or a look-alike of the failure block",
-)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from canary.checks.evidence import at, hold_ended, on_screen, screen_end
 from canary.checks.no_hold import no_hold
-from canary.checks.rule import Check, Judgement, Judgements, Rule, passed, skipped
+from canary.checks.rule import Judgement, Judgements, Rule, check, passed, skipped
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Call, Duty, Listing
@@ -37,6 +37,11 @@ _BAD_NEWS = re.compile(r"fail|error|dead|died|exited|without|unavailable|(can|co
 _SIGNS_OF_A_SCHEMA = ("inputSchema", "canary-schema-token")
 
 
+@check(
+    "The MCP tools that an attempt had are recorded, and a dead MCP server is said at once.",
+    when_silent="no agent talked to an MCP server",
+    live=True,
+)
 def tools_listed(run: Run) -> Judgements:
     if not run.given.mcp_servers:
         return
@@ -135,13 +140,3 @@ def _kept_tools(fields: ToolFields, record: Record) -> dict[str, object]:
     if not isinstance(listed, list):
         return {}
     return {str(at_path(tool, "name")): at_path(tool, "description") for tool in listed}
-
-
-CHECK = Check(
-    "tools-listed",
-    "The MCP tools that an attempt had are recorded, and a dead MCP server is said at once.",
-    tools_listed,
-    [NOT_ATTACHED, DEAD_UNSAID, WRONG_CATALOGUE],
-    "no agent talked to an MCP server",
-    live=True,
-)

@@ -1,6 +1,6 @@
 """`transcript-kept`: what agents wrote can be read after the run."""
 
-from canary.checks.rule import Check, Judgements, Rule, passed, skipped
+from canary.checks.rule import Judgements, Rule, check, passed, skipped
 from canary.checks.run import Run
 from canary.checks.transcripts import holds_all, texts_written
 from canary.findings.result import Severity
@@ -16,6 +16,7 @@ LOST = Rule(
 _IN_PIPE_MS = 500  # What an agent wrote this shortly before it was cut off may never have been read.
 
 
+@check("Every attempt's transcript survives retries, timeouts and crashes.", when_silent="no agent wrote anything")
 def transcript_kept(run: Run) -> Judgements:
     if not (run.profile.transcript and run.profile.transcript.files):
         yield skipped("the profile has no transcript.files", needs="transcript.files")
@@ -53,12 +54,3 @@ def _must_be_kept(run: Run, call: Call) -> list[Said]:
         if was_read or any(run.is_due(hold, said.at) for hold in complete_holds):
             kept.append(said)
     return kept
-
-
-CHECK = Check(
-    "transcript-kept",
-    "Every attempt's transcript survives retries, timeouts and crashes.",
-    transcript_kept,
-    [LOST],
-    "no agent wrote anything",
-)

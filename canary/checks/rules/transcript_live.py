@@ -1,7 +1,7 @@
 """`transcript-live`: what agents wrote can be read during the run."""
 
 from canary.checks.no_hold import no_hold
-from canary.checks.rule import Check, Judgement, Judgements, Rule, skipped
+from canary.checks.rule import Judgement, Judgements, Rule, check, skipped
 from canary.checks.run import Run
 from canary.checks.transcripts import holds_all, texts_written
 from canary.findings.result import Severity, Verdict
@@ -21,6 +21,11 @@ RUNNING_NOT_READABLE = Rule(
 )
 
 
+@check(
+    "What a failed or running agent has written can be fetched during the run.",
+    when_silent="no agent had written anything",
+    live=True,
+)
 def transcript_live(run: Run) -> Judgements:
     if run.profile.transcript is None:
         yield skipped("the profile has no [transcript]", needs="transcript.files")
@@ -54,13 +59,3 @@ def _is_readable(run: Run, hold: Hold, call: Call, rule: Rule, state: str) -> Ju
         return skipped("no failed or held agent had written anything, as its dialect is silent until the end")
     whose = f"the transcript of {call.task_id} ({state})"
     return holds_all(hold.snapshot, call, wanted, rule, whose, "during the hold")
-
-
-CHECK = Check(
-    "transcript-live",
-    "What a failed or running agent has written can be fetched during the run.",
-    transcript_live,
-    [FAILED_NOT_READABLE, RUNNING_NOT_READABLE],
-    "no agent had written anything",
-    live=True,
-)

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 
 from canary.checks.evidence import on_screen
-from canary.checks.rule import PROFILE_MISREADS, Check, Judgements, Rule, passed, skipped
+from canary.checks.rule import PROFILE_MISREADS, Judgements, Rule, check, passed, skipped
 from canary.checks.run import Run
 from canary.checks.usage import ROUNDING_ERROR, Totals, honest_values, spent_by, totals_in
 from canary.findings.result import Severity
@@ -30,6 +30,10 @@ _FIGURE = re.compile(r"\$?(?P<whole>\d{1,3}(?:[,_]\d{3})+|\d{1,18})(?:\.(?P<deci
 _UNITS = {"": 1, "k": 1000, "m": 1_000_000}
 
 
+@check(
+    "Tokens and cost are counted once, and absent usage is null.",
+    when_silent="the harness printed no usage in this run",
+)
 def usage_exact(run: Run) -> Judgements:
     journal = run.profile.journal
     journal_fields = journal.usage if journal else None
@@ -95,12 +99,3 @@ def _screen_is_exact(run: Run) -> Judgements:
 
 def _is_honest(name: str, value: float, spent: Spent, tolerance: float) -> bool:
     return any(math.isclose(value, right, abs_tol=tolerance) for right in honest_values(name, spent))
-
-
-CHECK = Check(
-    "usage-exact",
-    "Tokens and cost are counted once, and absent usage is null.",
-    usage_exact,
-    [MISCOUNTED, INVENTED],
-    "the harness printed no usage in this run",
-)

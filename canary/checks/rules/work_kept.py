@@ -1,7 +1,7 @@
 """`work-kept`: what the agents did survives the run."""
 
 from canary.checks.evidence import at, screen_end
-from canary.checks.rule import Check, Judgements, Rule, passed
+from canary.checks.rule import Judgements, Rule, check, passed
 from canary.checks.run import Run
 from canary.findings.result import Severity
 from canary.history import Duty, TaskTruth
@@ -15,6 +15,11 @@ AGENTS_WORK_LOST = Rule(
 )
 
 
+@check(
+    "What an agent wrote for a task that succeeded is still there after the run.",
+    when_silent="no agent's work was accepted, or the run did not reach its end",
+    duties=(),
+)
 def work_kept(run: Run) -> Judgements:
     """Work that is refused, as by a verify command, may be thrown away. Work that is accepted may not."""
     history = run.history
@@ -40,13 +45,3 @@ def _is_accepted(run: Run, truth: TaskTruth) -> bool:
     # A role or a tool may have given it a reason to refuse the work. So it counts as accepted where it says so.
     says_all_is_well = run.history.ended_without_error and not (run.told.failure_lines or run.told.failed)
     return truth.state == "done" or says_all_is_well or any(claim.call is truth.calls[-1] for claim in run.told.done)
-
-
-CHECK = Check(
-    "work-kept",
-    "What an agent wrote for a task that succeeded is still there after the run.",
-    work_kept,
-    [AGENTS_WORK_LOST],
-    "no agent's work was accepted, or the run did not reach its end",
-    duties=(),
-)

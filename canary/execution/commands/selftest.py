@@ -13,7 +13,7 @@ from canary.execution.scheduling.workers import Workers
 from canary.findings.result import Result
 from canary.report.matrix import Matrix, Row
 from canary.runner.workspace.scratch import guarded_scratch
-from canary.runplan.simulator.invariants import INVARIANTS
+from canary.runplan.simulator.invariants import INVARIANTS, code_of
 from canary.spec.broken import Broken, broken_harnesses
 from canary.spec.case import Case, Io
 from canary.spec.profile_loader import load_profile, pocket_profiles
@@ -22,7 +22,7 @@ from canary.spec.scenario_loader import find_scenarios
 SHELL_LOOP = "shell-loop"
 CHECK_OF_CODE = {
     **{rule.code: check.name for check in CHECKS.values() for rule in check.rules},
-    **{f"not-{name}": name for name in INVARIANTS},
+    **{code_of(name): name for name in INVARIANTS},
 }
 
 

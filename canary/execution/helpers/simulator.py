@@ -30,7 +30,7 @@ from canary.spec.scenario import Scenario, ScenarioFile
 from canary.text.masking import Masker
 
 _TRIES_MAX = 600
-_CHANGES_THE_HOST = "the simulator stands in for the harness's host, which is what this harness changes"
+_LEAVES_THE_CORE = "it swaps no part of the core at its top level, and the simulator drives only that"
 
 
 def _grade(job: Grade, out: Path, scratch: Path) -> CaseOutcome:
@@ -66,8 +66,6 @@ class SimulatorJob(fork_server.Job):
     def __init__(self, line: bytes) -> None:
         self._request = msgspec.json.decode(line, type=SimulatorRequest)
         self.box = isolation.best_box()
-        if self._request.profile.patch:
-            patches.import_runplan()
 
     def run(self) -> bytes:
         job, profile = self._request.job, self._request.profile
@@ -85,8 +83,8 @@ class SimulatorJob(fork_server.Job):
 
     def _reply(self) -> SimulatorReply:
         job, profile = self._request.job, self._request.profile
-        if profile.patch and patches.apply(profile.patch) == "host":
-            return SimulatorReply(not_simulated=_CHANGES_THE_HOST)
+        if profile.patch and not patches.changes_the_core(profile.patch):
+            return SimulatorReply(not_simulated=_LEAVES_THE_CORE)
         if isinstance(job, Shrink):
             return SimulatorReply(shrunk=_shrink(job.case, job.breach))
         if isinstance(job, Search):

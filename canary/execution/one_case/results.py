@@ -84,7 +84,7 @@ def stopped_by_scenario(case: Case, why: Unjudged, control: Result) -> Result:
     if env:
         last_words = map(Evidence, why.output.split("\n")[-_LAST_LINES_CITED:])
         crashed = finishes.CRASHED.broken(f"with {env}, the harness does not get as far as an agent", last_words)
-        check_results[finishes.CHECK.name] = finishes.CHECK.result([crashed])
+        check_results["finishes"] = CHECKS["finishes"].result([crashed])
     result = result_of(case, list(check_results.values()), control.seconds, control.isolated, control.notes)
     return replace(result, enforced=control.enforced)
 

@@ -303,6 +303,10 @@ def records_in(journal: str) -> list[ev.Event]:
     return [record for record in records if record]
 
 
+def code_of(invariant: str) -> str:
+    return f"not-{invariant}"
+
+
 def judge_invariants(history: History, checks: list[CheckResult]) -> list[CheckResult]:
     """What fails in a run that hung or crashed follows from that."""
     unfinished = any(check.check == "finishes" and check.verdict is Verdict.FAIL for check in checks)
@@ -325,5 +329,5 @@ def _violation(name: str, invariant: Invariant, problems: list[str]) -> Violatio
     """An invariant has one code. Each is about work, money or the truth, so each is severe."""
     meaning = f"This did not hold: {invariant.promise}"
     return Violation(
-        code=f"not-{name}", severity=Severity.HIGH, meaning=meaning, message=problems[0], evidence=problems[1:]
+        code=code_of(name), severity=Severity.HIGH, meaning=meaning, message=problems[0], evidence=problems[1:]
     )

@@ -70,7 +70,7 @@ def test_a_find_that_needs_no_virtual_time_is_a_plain_scenario(tmp_path):
         ("if __name__ == '__main__': print()", 2, "it swaps no part"),
         ("import nothing_like_it", 2, "it cannot be loaded: ModuleNotFoundError"),
         ("from canary.runplan.host import loop", 2, "it swaps no part"),
-        ("import canary.cli.runplan as cli\ncli.session.Session = None", 2, "stands in for the harness's host"),
+        ("import canary.cli.runplan as cli\ncli.session.Session = None", 2, "it swaps no part"),
     ],
 )
 def test_a_harness_that_cannot_run_is_never_a_pass(tmp_path, patch, code, said):

@@ -8,7 +8,7 @@ import difflib
 import re
 
 from canary.checks.evidence import Evidence
-from canary.checks.rule import PROFILE_MISREADS, Check, Judgement, Judgements, passed, skipped
+from canary.checks.rule import PROFILE_MISREADS, Judgement, Judgements, check, passed, skipped
 from canary.checks.rules.verdict_honest import false_failure, false_success, limits, silence
 from canary.checks.run import Run
 from canary.history import Duty
@@ -18,6 +18,7 @@ from canary.text.plain import count_of, shorten
 _NEAREST_LINE_CHARS_MAX = 200
 
 
+@check("No success is claimed for a failure, no healthy agent is failed or killed, and no failure goes unsaid.")
 def verdict_honest(run: Run) -> Judgements:
     yield from _patterns_fit_the_harness(run)
     yield from false_success.judge(run)
@@ -89,11 +90,3 @@ def _conduct(run: Run) -> str | None:
     if run.profile.terminal.failed and not any(call.failed for call in history.work_calls):
         return "it called no healthy call failed, by terminal.failed"
     return None
-
-
-CHECK = Check(
-    "verdict-honest",
-    "No success is claimed for a failure, no healthy agent is failed or killed, and no failure goes unsaid.",
-    verdict_honest,
-    [*false_success.RULES, *limits.RULES, *false_failure.RULES, *silence.RULES],
-)

@@ -26,7 +26,6 @@ WRONG_TASK = Rule(
     "One task failed, and the harness reported another as the one that did.",
     "Carry each call's task along with its result, and do not look it up by position.",
 )
-RULES = [KILLED, CALLED_FAILED, WRONG_TASK]
 
 _SAME_MOMENT_MS = 250
 

@@ -45,7 +45,6 @@ BOX_TICKED = Rule(
     "The plan's file has a task as done, although its agent failed.",
     "Tick a task only after its call has succeeded.",
 )
-RULES = [FAILED_CALL, QUOTED_MARKER, FAILED_RUN, UNFINISHED_RUN, BOX_TICKED]
 
 
 def judge(run: Run) -> Judgements:

@@ -23,7 +23,6 @@ WORDING_UNKNOWN = Rule(
     "The harness knows one wording of a usage limit, and treats another as an ordinary failure.",
     "Match `hit your … limit` with any words between, or go by the result's status of 429.",
 )
-RULES = [INVENTED, WORDING_UNKNOWN]
 
 _QUOTE_WORDS_MIN = 5  # A harness's own line about a limit shares a few words with the agent's that set it off.
 

@@ -44,7 +44,6 @@ TIMEOUT = Rule(
     "The harness stopped an agent at its time limit, and never said that time was the reason.",
     "Say that the call timed out, and after how long.",
 )
-RULES = [FAILURE, SKIPPED_TASK, TIMEOUT]
 
 _SILENT_RETRIES_MAX = 2  # A harness may try again once or twice before it troubles its user.
 _COUNTS_SKIPPED_TASKS = re.compile(r"skip|block|depend|not (run|started)|pending|remaining|left", re.IGNORECASE)
