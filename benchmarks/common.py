@@ -14,7 +14,7 @@ from pathlib import Path
 from unittest import mock
 
 from canary.execution.cases import load
-from canary.spec.case import DEFAULT_AGENT, Case
+from canary.spec import DEFAULT_AGENT, Case
 from canary.spec.profile_loader import load_profile
 from canary.spec.scenario_loader import find_scenarios
 

@@ -10,9 +10,8 @@ from msgspec.structs import replace
 
 from canary.runplan.simulator.generate import generate
 from canary.runplan.simulator.simulation import simulate
-from canary.spec.case import Case
+from canary.spec import Case, Sim
 from canary.spec.profile_loader import load_profile
-from canary.spec.virtual import Sim
 
 SEEDS = range(40)
 _PASSES = 2

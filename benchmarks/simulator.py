@@ -17,8 +17,8 @@ from benchmarks import five_task_runs
 from benchmarks.common import CANARY, children_cpu_s, cost, scratch
 from canary.execution.jobs import Search
 from canary.execution.one_case.case_runner import CaseRunner
+from canary.spec import Case
 from canary.spec.broken import broken_harnesses
-from canary.spec.case import Case
 from canary.spec.profile_loader import load_profile
 from canary.spec.scenario_loader import find_scenarios
 

@@ -12,7 +12,8 @@ from canary.checks import CHECKS
 from canary.cli.schemas import TYPES, schema_of
 from canary.report.files import json_of
 from canary.runplan.simulator.invariants import INVARIANTS
-from canary.spec.scenario import ACTIONS, Step
+from canary.spec import Step
+from canary.spec.scenario import ACTIONS
 from canary.text.glossary import all_terms
 
 

@@ -17,8 +17,7 @@ from canary.agents.stub_process import StubProcess
 from canary.agents.task_scripts import UNREAD, TaskScript, script_for_checks, script_of_role
 from canary.agents.usage_limit import UsageLimit
 from canary.history import Asked, Call, Intervention, Moment, kind_of
-from canary.spec.profile import ProfileFile
-from canary.spec.scenario import ScenarioFile, Step
+from canary.spec import ProfileFile, ScenarioFile, Step
 from canary.text import user_regex
 from canary.text.plain import are_alike, shorten
 from canary.text.tokens import task_numbers_in
@@ -232,9 +231,9 @@ class CallRouter:
         work = [earlier for earlier in self.calls if earlier.task_id]
         if not any(earlier.played.said_marker for earlier in work):
             return False
-        if any(user_regex.search(pattern, call.asked.prompt) for _, pattern in self._matched):
+        if any(user_regex.search(pattern, call.prompt) for _, pattern in self._matched):
             return False
-        return not any(are_alike(call.asked.prompt, earlier.asked.prompt) for earlier in work)
+        return not any(are_alike(call.prompt, earlier.prompt) for earlier in work)
 
     def _script_for(self, prompt: str, phase: str) -> TaskScript | None:
         named = [script for script, pattern in self._matched if user_regex.search(pattern, prompt)]

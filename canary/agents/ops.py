@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from canary.spec.scenario import Child, Trigger
+from canary.spec import Trigger
+from canary.spec.scenario import Child
 
 STDOUT, STDERR = 1, 2
 REDIRECTED = "CANARY_REDIRECTED"  # Set for a stub that runs in place of a real agent.

@@ -15,7 +15,8 @@ import msgspec
 from canary.agents.arguments import Flags, parse_arguments
 from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, Send, ServerCommand
 from canary.history import Spent
-from canary.spec.scenario import Failure, Notice
+from canary.spec import Failure
+from canary.spec.scenario import Notice
 
 Frame = dict[str, Any]
 

@@ -8,10 +8,8 @@ from msgspec.structs import replace
 from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, RunReal, Send
 from canary.history import Asked, Intervention, Moment, ToolCall
 from canary.history.history import Script
-from canary.spec.assertion import Assertion
+from canary.spec import Assertion, ProfileFile, Role, ScenarioFile, Step, Tool
 from canary.spec.invocation import argv_has, env_has
-from canary.spec.profile import ProfileFile
-from canary.spec.scenario import Role, ScenarioFile, Step, Tool
 from canary.spec.step_rules import PLACEHOLDER
 from canary.text import user_regex
 from canary.text.plain import shorten

@@ -15,8 +15,8 @@ from canary.agents.task_scripts import TaskScript
 from canary.agents.usage_limit import UsageLimit
 from canary.errors import InputError
 from canary.history import Call, kind_of
-from canary.spec.profile import ProfileFile
-from canary.spec.scenario import Step, last_result_in
+from canary.spec import ProfileFile, Step
+from canary.spec.scenario import last_result_in
 
 OpStream = Generator[Op, Any, None]
 

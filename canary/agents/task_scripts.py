@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from canary.history import Call, TaskFacts
 from canary.history.history import Script
-from canary.spec.scenario import SENTINEL, Scenario, ScenarioFile, Step, Task
+from canary.spec import Scenario, ScenarioFile, Step, Task
+from canary.spec.scenario import SENTINEL
 from canary.spec.step_rules import PLACEHOLDER
 from canary.text.tokens import DEFAULT_DESC_PREFIX, cause_and_note, made_up_key, task_tag
 

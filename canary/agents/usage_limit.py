@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from canary.history import Call, Moment
-from canary.spec.scenario import Step
+from canary.spec import Step
 
 
 class UsageLimit:

@@ -1,4 +1,4 @@
-"""What a check is made of: rules, and the judgements that it yields as it applies them."""
+"""What a check is made of: rules, and the judgements that it yields. A check imports all of it from here."""
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator

@@ -4,7 +4,7 @@ import functools
 import re
 
 from canary.history import Call, Duty, History, Hold, Moment, Snapshot, TaskTruth, kind_of, task_truths
-from canary.history.blocks import Block, find_blocks
+from canary.history.screen import Block, find_blocks
 from canary.reading.told import Told
 from canary.reading.wording import INTERRUPT, PRESS_AGAIN
 

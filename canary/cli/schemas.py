@@ -11,9 +11,8 @@ from canary.runplan.core.inputs.plan import Meta, Task
 from canary.runplan.core.inputs.settings import Settings
 from canary.runplan.core.records.events import Record as JournalRecord
 from canary.runplan.host.session import Setup
+from canary.spec import ProfileFile, ScenarioFile
 from canary.spec.baseline import Baseline
-from canary.spec.profile import ProfileFile
-from canary.spec.scenario import ScenarioFile
 
 Schema = dict[str, Any]
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from canary.agents.personas import PERSONAS, one_of
 from canary.cli import options
 from canary.errors import EXIT_FINDINGS, InputError
-from canary.spec.case import DEFAULT_AGENT
+from canary.spec import DEFAULT_AGENT
 from canary.spec.profile_loader import REFERENCE, load_profile, load_profile_to_run
 from canary.spec.scenario_loader import find_scenarios
 

@@ -15,8 +15,7 @@ from canary.execution.one_case.outcome import CaseOutcome, RunOptions
 from canary.history import History
 from canary.reading.healthy_words import shows_agents_text
 from canary.reading.pace import REAL_AGENT_S, has_trouble, prefers_slow_agents, reads_fast_agents
-from canary.spec.case import Case
-from canary.spec.scenario import Scenario, ScenarioFile, Step, Task
+from canary.spec import Case, Scenario, ScenarioFile, Step, Task
 
 # Three calls show which lines follow every call, and which close the run. Counts and ids are masked when lines are
 # compared, so this one shape serves every scenario. No harness has these ids among its own words.

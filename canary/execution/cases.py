@@ -8,11 +8,10 @@ import msgspec
 from canary.agents.personas import PERSONAS
 from canary.checks import CHECKS
 from canary.errors import InputError, nearest
-from canary.spec.case import DEFAULT_AGENT, FIRST_AGENTS, PROTOCOLS, Case, Io
+from canary.spec import DEFAULT_AGENT, Case, Io, Profile, Scenario
+from canary.spec.case import FIRST_AGENTS, PROTOCOLS
 from canary.spec.document import Document
-from canary.spec.profile import Profile
 from canary.spec.profile_loader import bare_profile
-from canary.spec.scenario import Scenario
 from canary.spec.scenario_loader import find_scenarios, load_scenario
 
 if TYPE_CHECKING:

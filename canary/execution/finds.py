@@ -14,9 +14,7 @@ from canary.findings.result import CheckResult, Result, Severity, Violation
 from canary.findings.search import Breach, Find, Sighting, Tally, breaches_in
 from canary.runplan.simulator.generate import generate, simulated_case
 from canary.runplan.simulator.shrink import shrink
-from canary.spec.case import Case, Io
-from canary.spec.scenario import Scenario, ScenarioFile
-from canary.spec.virtual import Sim
+from canary.spec import Case, Io, Scenario, ScenarioFile, Sim
 from canary.text.toml_text import document
 
 REPEATS = 5
@@ -51,8 +49,7 @@ def explore(runner: CaseRunner, job: Search, source: Source) -> Tally:
 def reduce(runner: CaseRunner, job: Reduce, source: Source) -> Find:
     sighting = job.sighting
     breach, case = sighting.breach, case_for(sighting.seed, source)
-    kind = breach.check if breach.code == breach.check else f"{breach.check}-{breach.code}"
-    name = f"{kind}-{case.scenario.name}"
+    name = f"{breach.check}-{breach.code}-{case.scenario.name}"
     title = f"Seed {sighting.seed} broke {breach.check}"
     scenario = Scenario(name, str(Path(job.folder, f"{name}.toml")), replace(case.scenario.file, title=title))
     reducer = _Reducer(runner, replace(case, scenario=scenario), breach)

@@ -10,9 +10,7 @@ from canary.findings.search import Breach, Find, Sighting, Tally
 from canary.history import History
 from canary.history.project import ProjectCopy
 from canary.runner.box.watch_report import WatchReport
-from canary.spec.case import DEFAULT_AGENT, Case
-from canary.spec.profile import Profile
-from canary.spec.scenario import ScenarioFile
+from canary.spec import DEFAULT_AGENT, Case, Profile, ScenarioFile
 
 
 class Source(Struct, frozen=True):

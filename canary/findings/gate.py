@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from canary.findings.known import is_known, is_known_anywhere
 from canary.findings.result import CheckResult, Result, Severity, rank
+from canary.spec import Profile
 from canary.spec.baseline import Baseline
-from canary.spec.profile import Profile
 
 
 class Gate(NamedTuple):

@@ -8,11 +8,10 @@ import msgspec
 
 from canary.errors import InputError
 from canary.findings.result import Result
-from canary.history.harness import Harness
 from canary.history.history import History
 from canary.history.migration import Table, history_from_version_1, record_with_codes
-from canary.history.project import ProjectState
-from canary.spec.case import Case
+from canary.history.project import Harness, ProjectState
+from canary.spec import Case
 from canary.text.encoding import decode
 
 T = TypeVar("T")

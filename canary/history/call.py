@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from canary.history.moment import Moment
-from canary.spec.scenario import Failure
+from canary.spec import Failure
 
 CallOutcome = Literal[
     "success",  # It sent a success result, and did not take it back.
@@ -129,7 +129,7 @@ class Call(Struct):
     was_abandoned: bool = False  # It was still going when the harness exited, or when we ended the case.
     notes: list[str] = []
 
-    # Users' own tests read these three, through the `canary_stubs` fixture.
+    # These three are public: users' own tests read them, through the `canary_stubs` fixture.
 
     @property
     def agent(self) -> str:

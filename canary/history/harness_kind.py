@@ -7,7 +7,7 @@ from canary.history.call import Call
 from canary.history.history import History
 from canary.history.moment import Moment
 from canary.history.tasks import TaskTruth
-from canary.spec.profile import ProfileFile
+from canary.spec import ProfileFile
 
 _TASKS_NAMED = 5
 

@@ -14,11 +14,7 @@ from canary.history.moment import Moment
 from canary.history.screen import Line, Printed
 from canary.history.snapshot import Crash, Fetched, Hold, Snapshot
 from canary.history.tasks import TaskFacts
-from canary.spec.assertion import Assertion
-from canary.spec.case import Io
-from canary.spec.profile import ProfileFile
-from canary.spec.scenario import Expect
-from canary.spec.virtual import Sim
+from canary.spec import Assertion, Expect, Io, ProfileFile, Sim
 
 Ending = Literal[
     "exited",

@@ -1,4 +1,4 @@
-"""The user's project, of which each case gets a copy if the profile names one."""
+"""What a case was run on: the harness's checkouts and program, and the copy of the user's project."""
 
 from pathlib import Path
 
@@ -58,3 +58,30 @@ class ProjectCopy(Struct, frozen=True):
             elif not (top / "pyvenv.cfg").exists():
                 own.append(name)
         return structs.replace(self, own=own)
+
+
+class Checkout(Struct, frozen=True):
+    """A git work tree that holds the harness, its project or its profile."""
+
+    path: str
+    commit: str
+    has_changes: bool = False  # To files that git tracks.
+
+    def __str__(self) -> str:
+        changes = ", with uncommitted changes" if self.has_changes else ""
+        return f"{self.path} at commit {self.commit[:12]}{changes}"
+
+
+class Program(Struct, frozen=True):
+    """The script or program that the command starts."""
+
+    path: str
+    version: str  # That of its Python or npm package, or else `sha256:` and the start of the file's hash.
+
+    def __str__(self) -> str:
+        return f"{self.path} ({self.version})"
+
+
+class Harness(Struct, frozen=True):
+    checkouts: list[Checkout] = []
+    program: Program | None = None

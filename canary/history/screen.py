@@ -1,12 +1,14 @@
-"""What the harness printed, as it came and as a screen shows it."""
+"""What the harness printed: as it came, as a screen shows it, and where a pattern of the profile fits that."""
 
 import bisect
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from canary.history.moment import Moment
+from canary.text import user_regex
 from canary.text.plain import plain
 
 
@@ -65,3 +67,19 @@ class Flat:
 
     def _row_at(self, offset: int) -> int:
         return bisect.bisect_right(self._starts, offset) - 1
+
+
+class Block(NamedTuple):
+    at: Moment
+    lines: list[Line]
+    fields: dict[str, str | None]
+
+
+def find_blocks(pattern: str, lines: list[Line]) -> list[Block]:
+    text = "\n".join(line.text for line in lines)
+    blocks, index, counted = [], 0, 0
+    for match in user_regex.compiled(pattern, multiline=True).find_all(text):
+        index, counted = index + text.count("\n", counted, match.start()), match.start()
+        if spanned := lines[index : index + match[0].rstrip("\n").count("\n") + 1]:
+            blocks.append(Block(spanned[0].at, spanned, match.groupdict()))
+    return blocks

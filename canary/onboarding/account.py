@@ -26,8 +26,8 @@ def of_project(project: ProjectCopy, draft: Draft) -> Iterator[str]:
 
 def of_first_call(trial: Trial, one_at_a_time: bool) -> Iterator[str]:
     call = trial.calls[0]
-    words = (shorten(" ".join(word.split()), 60) for word in call.asked.argv)
-    yield f"It calls: {shorten(' '.join([call.asked.program, *words]))}"
+    words = (shorten(" ".join(word.split()), 60) for word in call.argv)
+    yield f"It calls: {shorten(' '.join([call.agent, *words]))}"
     yield from _ways(trial)
     yield from sorted({note for call in trial.calls for note in call.notes})
     if one_at_a_time:
@@ -40,14 +40,12 @@ def _ways(trial: Trial) -> Iterator[str]:
     """How it reaches its agent and how it runs, where that is more than one process for each call."""
     call, history = trial.calls[0], trial.history
     if call.asked.protocol:
-        protocol = (
-            "ACP" if call.asked.protocol == "acp" else f"the protocol of `{call.asked.program} {call.asked.protocol}`"
-        )
+        protocol = "ACP" if call.asked.protocol == "acp" else f"the protocol of `{call.agent} {call.asked.protocol}`"
         yield f"It talks to a long-lived agent over {protocol}, so each turn is a call."
-    elif call.asked.program == "claude" and any("--input-format" in word for word in call.asked.argv):
+    elif call.agent == "claude" and any("--input-format" in word for word in call.argv):
         yield "It talks to the agent on stdin, as the Claude SDK does, so each prompt is a call."
     if call.asked.was_redirected:
-        name = call.asked.program
+        name = call.agent
         yield f"It does not take {name} from PATH. The stub runs in place of the real one, which is not changed."
     if history.seen.detached:
         yield "Its command returns while it works on, so a case lasts as long as it makes calls."

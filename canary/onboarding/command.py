@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from canary.onboarding.clues import Clues
 from canary.onboarding.draft import Draft, escaped, literal
-from canary.spec.profile import Edit, ProfileFile
+from canary.spec import ProfileFile
+from canary.spec.profile import Edit
 from canary.spec.server import Request, Server
 
 _LAUNCHERS = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|bun|deno|tsx|npx|ruby|perl|env|uv|run|exec|\w+=.*|-.*")

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
-from canary.spec.profile import Edit, ProfileFile
+from canary.spec import ProfileFile
+from canary.spec.profile import Edit
 
 # A loop makes one call for each task. A harness with a plan may retry, and its limit must leave room for that.
 _LIMIT_FOR = {"iterations": "{{ calls }}", "tasks": "{{ calls * 4 }}"}

@@ -125,7 +125,7 @@ class _Search:
     def _told_to_the_agent(self) -> list[str]:
         """Its prompts and arguments, and the files to which those send it."""
         first = self._first
-        asked = list(dict.fromkeys([*first.prompts, *(word for call in first.calls for word in call.asked.argv)]))
+        asked = list(dict.fromkeys([*first.prompts, *(word for call in first.calls for word in call.argv)]))
         whole = "\n".join([*asked, "CLAUDE.md", "AGENTS.md"])
         return [*asked, *(text for name, text in self._clues.files.items() if Path(name).name in whole)]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from canary.onboarding.draft import DEFAULT_KEYS, Draft
-from canary.spec.profile import ProfileFile
+from canary.spec import ProfileFile
 from canary.text.plain import inert, shorten
 from canary.text.toml_text import toml
 

@@ -16,9 +16,7 @@ from canary.execution.scheduling.scheduler import Scheduler
 from canary.history import Call, History
 from canary.history.project import ProjectCopy
 from canary.onboarding.draft import Draft
-from canary.spec.case import DEFAULT_AGENT, Case, Io
-from canary.spec.profile import Profile
-from canary.spec.scenario import Scenario, ScenarioFile, Task
+from canary.spec import DEFAULT_AGENT, Case, Io, Profile, Scenario, ScenarioFile, Task
 
 TASK_IDS = ("amber", "birch", "cedar", "dune", "elm", "fern")  # No harness has these among its own words.
 SPARE_CALLS = 3

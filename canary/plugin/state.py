@@ -21,8 +21,7 @@ from canary.execution.remote.controller import stop_early
 from canary.findings.gate import fail_on_of
 from canary.findings.result import Result, Severity, Verdict
 from canary.report import text
-from canary.spec.case import Case
-from canary.spec.profile import Profile
+from canary.spec import Case, Profile
 from canary.spec.profile_loader import load_profile_to_run
 from canary.spec.scenario_loader import is_profile, is_scenario, scenarios_at
 from canary.spec.scenario_names import distinct_names

@@ -26,8 +26,7 @@ from canary.report.repro import what_is_tested
 from canary.report.text import one_line
 from canary.report.timeline import entries_of
 from canary.runner.relay import Outlet
-from canary.spec.case import DEFAULT_AGENT, Case
-from canary.spec.profile import Profile
+from canary.spec import DEFAULT_AGENT, Case, Profile
 from canary.spec.profile_loader import load_profile
 from canary.spec.scenario_loader import find_scenarios
 

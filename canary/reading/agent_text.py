@@ -18,7 +18,7 @@ _SPELLED_BREAK = re.compile(r"\\[nrt]")
 
 class AgentText:
     def __init__(self, calls: list[Call], marker: str | None) -> None:
-        prompts = "\n".join(dict.fromkeys(call.asked.prompt for call in calls))
+        prompts = "\n".join(dict.fromkeys(call.prompt for call in calls))
         written = [line for call in calls for line in (*call.written.lines, *(said.text for said in call.written.said))]
         # An echoed prompt holds the harness's own phrases, which must stay its own where it prints them itself.
         lines = [line for text in dict.fromkeys(written) for line in text.split("\n") if line not in prompts]

@@ -74,7 +74,7 @@ def _refused_call(history: History) -> str | None:
     if not calls:
         return None
     last = calls[-1]
-    why = f"It ran `{shorten(' '.join([last.asked.program, *last.asked.argv]))}`, but {last.problem}."
+    why = f"It ran `{shorten(' '.join([last.agent, *last.argv]))}`, but {last.problem}."
     return f"{why} Put each task's `prompt` into the profile's plan." if last.purpose == "unplaced" else why
 
 

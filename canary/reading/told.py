@@ -4,7 +4,7 @@ import functools
 from typing import Literal
 
 from canary.history import Call, History, Moment, kind_of
-from canary.history.blocks import Block, find_blocks
+from canary.history.screen import Block, find_blocks
 from canary.reading.claims import Claim, Pairing, Statement
 from canary.reading.healthy_words import HealthyWords, went_well
 from canary.reading.own_lines import OwnLine, OwnLines, Shape, shown_lines

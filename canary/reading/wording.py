@@ -5,7 +5,7 @@ The vocabularies are English. A harness in another language needs the `terminal`
 
 import re
 
-from canary.spec.scenario import Failure
+from canary.spec import Failure
 
 
 def _any_of(words: str, symbols: str = "") -> re.Pattern[str]:

@@ -1,7 +1,8 @@
 """The JSON and JUnit reports."""
 
+import contextlib
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -142,30 +143,28 @@ def write_each(contents: Mapping[Path, bytes]) -> list[str]:
 
 def write(path: Path, data: bytes) -> None:
     """Whole or not at all: if the disk is full, the file stays as it was."""
-    try:
+    with _writing(path):
         whole_file.write(path, data)
-    except OSError as error:
-        raise _cannot_write(path, error) from None
 
 
 def update(path: Path, new_content: Callable[[], bytes]) -> None:
     """For content that is made from the file's old one. Another run that does so at the same time waits."""
     folder = path.resolve().parent
-    try:
+    with _writing(path):
         folder.mkdir(parents=True, exist_ok=True)
         with whole_file.locked(folder):
             whole_file.write(path, new_content())
-    except OSError as error:
-        raise _cannot_write(path, error) from None
 
 
 def clear(path: Path) -> None:
     """Before a run: finds out whether the report can be written, and leaves no stale one if we die."""
-    try:
+    with _writing(path):
         whole_file.clear(path)
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise _cannot_write(path, error) from None
-
-
-def _cannot_write(path: Path, error: OSError) -> InputError:
-    return InputError(f"{path}: cannot write it: {error.strerror}. Choose another path.")
+        raise InputError(f"{path}: cannot write it: {error.strerror}. Choose another path.") from None

@@ -4,10 +4,9 @@ from pathlib import Path
 
 from canary.findings.result import Result, Severity
 from canary.history.bundle import BundleRecord
-from canary.history.harness import Harness
-from canary.history.project import ProjectState
+from canary.history.project import Harness, ProjectState
 from canary.report import text
-from canary.spec.profile import Profile
+from canary.spec import Profile
 from canary.text.plain import inert
 
 

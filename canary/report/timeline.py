@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from canary.history import Call, History, Hold, Moment, Snapshot
 from canary.history.records import at_path, parse, texts_of
 from canary.history.timeline import Entry, HeldScreen, Highlights, Lane, Timeline
-from canary.spec.scenario import Act
+from canary.spec import Act
 from canary.text.plain import inert, shorten
 
 _ENTRIES_MAX = 400
@@ -86,7 +86,7 @@ def _stubs(history: History) -> Iterator[Timed]:
 
 
 def _events_of(call: Call) -> Iterator[tuple[Moment, str, str]]:
-    who = f"{call.task_id} ({call.phase} {call.attempt})" if call.task_id else call.asked.program
+    who = f"{call.task_id} ({call.phase} {call.attempt})" if call.task_id else call.agent
     yield call.started, f"{who} starts: {call.problem}" if call.problem else f"{who} starts", ""
     for said in call.written.said[:_SAID_MAX]:
         yield said.at, f"{who} says: {said.text}", ""

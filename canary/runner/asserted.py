@@ -9,7 +9,7 @@ from canary.history import Fetched
 from canary.history.snapshot import Probed
 from canary.runner.evidence import located, read_file
 from canary.runner.workspace.workspace import Workspace
-from canary.spec.assertion import Assertion
+from canary.spec import Assertion
 
 _FILES_MAX = 200
 _SYNTAX_ERROR = 2  # Many a program exits so for reasons of its own.

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from canary.history import Call, Fetched, Line, Moment, Snapshot
-from canary.history.blocks import find_blocks
+from canary.history.screen import find_blocks
 from canary.runner import fetch_cache
 from canary.runner.fetch_cache import FETCH_BYTES_MAX
 from canary.runner.workspace.workspace import Workspace

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from canary.runner.observer import Observer
 from canary.runner.questions import Questions
 from canary.runner.workspace.workspace import Workspace
-from canary.spec.scenario import ScenarioFile
+from canary.spec import ScenarioFile
 
 
 def prepare(workspace: Workspace, isolated: bool, questions: Questions, close_box: Callable[[Workspace], None]) -> None:

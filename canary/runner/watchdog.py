@@ -7,7 +7,7 @@ from collections.abc import Callable
 from canary.agents import ops
 from canary.history import Ending, History
 from canary.runner.stubs.script import StubScript
-from canary.spec.scenario import HOPELESS
+from canary.spec import HOPELESS
 
 CASE_SECONDS_MAX = 1800
 PRINTED_CHARS_MAX = 32 << 20

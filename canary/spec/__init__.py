@@ -1,1 +1,23 @@
-"""What users write: profile, scenario and baseline, and the loaders that refuse a wrong one."""
+"""What users write: profile, scenario and baseline, and the loaders that refuse a wrong one.
+
+The types that most parts speak of are imported from here.
+"""
+
+from canary.spec.assertion import Assertion
+from canary.spec.case import DEFAULT_AGENT, Case, Io
+from canary.spec.profile import Profile, ProfileFile
+from canary.spec.scenario import (
+    HOPELESS,
+    LIMITS,
+    Act,
+    Expect,
+    Failure,
+    Role,
+    Scenario,
+    ScenarioFile,
+    Step,
+    Task,
+    Tool,
+    Trigger,
+)
+from canary.spec.virtual import Sim

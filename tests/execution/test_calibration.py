@@ -9,7 +9,7 @@ from canary.execution.calibration import Calibrations
 from canary.execution.cases import load
 from canary.execution.one_case.case_runner import CaseRunner
 from canary.execution.one_case.outcome import RunOptions
-from canary.spec.case import Case
+from canary.spec import Case
 from canary.spec.profile_loader import load_profile
 from canary.spec.scenario_loader import find_scenarios
 from support.common import loop_profile

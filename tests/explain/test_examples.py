@@ -10,8 +10,8 @@ from canary.execution.one_case.outcome import RunOptions
 from canary.explain.codes import all_codes
 from canary.explain.example import FILE_NAMES, SCENARIO_FILE, side_of
 from canary.findings.result import Verdict
+from canary.spec import Case
 from canary.spec.broken import broken_harnesses
-from canary.spec.case import Case
 from canary.spec.profile_loader import load_profile
 from canary.spec.scenario_loader import find_scenarios
 

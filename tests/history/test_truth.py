@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from canary.history import Asked, Call, History, Hold, Intervention, Moment, Snapshot, TaskFacts, task_truths
-from canary.spec.profile import ProfileFile
+from canary.spec import ProfileFile
 
 TASKS = ProfileFile(1, "harness", ["harness"], "tasks")
 LOOP = msgspec.structs.replace(TASKS, work="iterations")

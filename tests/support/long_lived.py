@@ -7,7 +7,7 @@ import subprocess
 from typing import get_args
 
 from canary.execution.cases import open_stubs
-from canary.spec.scenario import Failure
+from canary.spec import Failure
 
 _STEPS = """{ say = "Hello" }, { write = "x.txt", text = "x" }, { deny = "y.txt" }, { tool = "ls", text = "x" },
     { ask = "make" }, { notice = "reconnect" }, { notice = "limit-warning" }, { notice = "unknown-frame" }"""

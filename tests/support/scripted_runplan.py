@@ -25,7 +25,7 @@ from canary.cli import runplan
 from canary.runplan.host import runs
 from canary.runplan.host.leftovers import adopt_orphans
 from canary.runplan.host.loop import Host
-from canary.spec.virtual import Sim
+from canary.spec import Sim
 
 RUNPLAN = [sys.executable, "-P", "-m", "canary.cli.runplan"]
 FORK = multiprocessing.get_context("fork")

@@ -9,8 +9,7 @@ from canary.agents import ops
 from canary.agents.call_router import CallRouter
 from canary.agents.task_scripts import scripts_for
 from canary.history import Moment
-from canary.spec.profile import ProfileFile
-from canary.spec.scenario import Scenario, ScenarioFile
+from canary.spec import ProfileFile, Scenario, ScenarioFile
 
 
 @dataclass

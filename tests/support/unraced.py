@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from canary.history.records import records_of, texts_of
 from canary.runplan.simulator.simulation import simulate
-from canary.spec.scenario import Task
+from canary.spec import Task
 from canary.spec.virtual import ANY_RECORD, ScriptedStop
 
 # How many of these a run writes depends on the clock, or on how an agent's output falls into reads.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from canary.agents.persona import Frame
 from canary.agents.personas import claude_errors, gemini, opencode
 from canary.agents.personas.api_errors import refusal
-from canary.spec.scenario import Failure
+from canary.spec import Failure
 
 INTERNAL_ERROR = -32603
 

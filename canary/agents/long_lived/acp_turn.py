@@ -9,7 +9,8 @@ from canary.agents.long_lived.agent import LongLivedAgent, RequestId, Turn
 from canary.agents.ops import STDERR, Exit, Op, Send, ServerCommand, WriteFile
 from canary.agents.persona import Frame
 from canary.history import Spent
-from canary.spec.scenario import Failure, Notice
+from canary.spec import Failure
+from canary.spec.scenario import Notice
 
 _CONTEXT_TOKENS = 200_000
 _OPTION_KINDS = ("allow_once", "allow_always", "reject_once")

@@ -10,7 +10,8 @@ from canary.agents.ops import STDERR, Exit, Op, Send, WriteFile
 from canary.agents.persona import Frame
 from canary.agents.personas.codex_errors import DISCONNECTED, RETRIES, UNTRUSTED, failure
 from canary.history import Spent
-from canary.spec.scenario import LIMITS_THAT_RESET, Failure, Notice
+from canary.spec import Failure
+from canary.spec.scenario import LIMITS_THAT_RESET, Notice
 
 _CONTEXT_TOKENS = 258_400
 _USAGE = {

@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from canary.spec.scenario import Failure
+from canary.spec import Failure
 
 
 class Refusal(NamedTuple):

@@ -23,7 +23,8 @@ from canary.agents.personas.claude_errors import API_ERRORS, NESTED, ApiError, w
 from canary.agents.personas.claude_start import VERSION
 from canary.history import Spent
 from canary.history.records import parse
-from canary.spec.scenario import LIMITS_THAT_RESET, Failure, Notice
+from canary.spec import Failure
+from canary.spec.scenario import LIMITS_THAT_RESET, Notice
 
 STDIN_PATIENCE_S = 3.0
 RETRIES = 2

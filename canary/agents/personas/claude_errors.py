@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from canary.agents.persona import time_of_reset
-from canary.spec.scenario import Failure
+from canary.spec import Failure
 
 _USUAL_RESET = "6:12am"
 

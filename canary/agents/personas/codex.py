@@ -10,7 +10,8 @@ from canary.agents.personas import codex_start
 from canary.agents.personas.codex_errors import DISCONNECTED, RETRIES, UNTRUSTED, failure
 from canary.agents.personas.codex_start import VERSION
 from canary.history import Spent
-from canary.spec.scenario import Failure, Notice
+from canary.spec import Failure
+from canary.spec.scenario import Notice
 
 _USAGE = {
     "input_tokens": 100,  # The cached ones are part of it.

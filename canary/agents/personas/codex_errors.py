@@ -1,7 +1,7 @@
 """How Codex words each failure, in `exec` and in `app-server`."""
 
 from canary.agents.persona import time_of_reset
-from canary.spec.scenario import Failure
+from canary.spec import Failure
 
 RETRIES = 2
 

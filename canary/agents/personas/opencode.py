@@ -8,7 +8,8 @@ from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadStdin, Send, WriteFi
 from canary.agents.persona import Answer, Frame, Opening, Persona, Query, frame, leave
 from canary.agents.personas.api_errors import refusal
 from canary.history import Spent
-from canary.spec.scenario import Failure, Notice
+from canary.spec import Failure
+from canary.spec.scenario import Notice
 
 VERSION = "1.19.5"
 COST_USD = 0.000459

@@ -5,15 +5,13 @@ The API is asked last, so it may be ahead of the screen and the journal, but nev
 
 from typing import NamedTuple
 
+from canary.checks.choices import no_hold
 from canary.checks.evidence import fetched_at
-from canary.checks.no_hold import no_hold
-from canary.checks.rule import Judgement, Judgements, Rule, check, passed, skipped
-from canary.checks.run import Run
+from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
 from canary.checks.usage import ROUNDING_ERROR, honest_values, spent_by, totals_in
-from canary.findings.result import Severity
 from canary.history import Duty, Snapshot, TaskTruth
-from canary.history.blocks import Block, find_blocks
 from canary.history.records import Record, at_path, parse, picks, records_of, texts_of
+from canary.history.screen import Block, find_blocks
 from canary.spec.profile import Api
 
 _ONE_SOURCE = "Derive the API from the same records as the screen."

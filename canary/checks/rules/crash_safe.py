@@ -1,9 +1,7 @@
 """`crash-safe`: a harness that we kill loses nothing, reads as failed, and can go on."""
 
 from canary.checks.evidence import Evidence, at, on_screen
-from canary.checks.rule import Judgements, Rule, check, passed, skipped
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgements, Rule, Run, Severity, check, passed, skipped
 from canary.history import SIGNALS, Moment
 from canary.history.records import at_path, parse, picks, records_of, texts_of
 from canary.history.snapshot import Crash

@@ -1,9 +1,7 @@
 """`exit-honest`: the exit code says whether the run went well."""
 
 from canary.checks.evidence import Evidence, at, screen_end
-from canary.checks.rule import Judgement, Judgements, Rule, check, passed, skipped
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
 from canary.history import Duty, Intervention
 from canary.reading.wording import INTERRUPT
 

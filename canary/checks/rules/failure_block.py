@@ -2,15 +2,11 @@
 
 import re
 
-from canary.checks.choices import stopped_on_purpose
+from canary.checks.choices import no_hold, stopped_on_purpose
 from canary.checks.evidence import Evidence, at, hold_ended, on_screen, screen_end
-from canary.checks.no_hold import no_hold
-from canary.checks.rule import Judgement, Judgements, Rule, check, passed, skipped
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
 from canary.history import Duty, Fetched, Moment, Snapshot, TaskTruth
-from canary.history.blocks import Block, find_blocks
-from canary.history.screen import Flat
+from canary.history.screen import Block, Flat, find_blocks
 from canary.history.timeline import Highlights
 from canary.text.plain import plain, shorten
 

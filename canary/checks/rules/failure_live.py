@@ -8,11 +8,9 @@ from canary.checks.causes import (
     is_still_to_be_retried,
     shown_in,
 )
+from canary.checks.choices import no_hold
 from canary.checks.evidence import hold_ended, on_screen, screen_end
-from canary.checks.no_hold import no_hold
-from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, check, passed, skipped
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
 from canary.history import Duty, Moment, TaskTruth
 from canary.history.timeline import Highlights
 from canary.reading.wording import announced_wait_s

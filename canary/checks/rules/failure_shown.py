@@ -8,9 +8,7 @@ from canary.checks.causes import (
     is_still_to_be_retried,
 )
 from canary.checks.evidence import on_screen, screen_end
-from canary.checks.rule import Judgement, Judgements, Rule, check, passed, skipped
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
 from canary.history import Line, TaskTruth
 from canary.reading.own_lines import OwnLine
 

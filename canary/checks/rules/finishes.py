@@ -4,14 +4,12 @@ import signal
 
 from canary.checks import choices
 from canary.checks.evidence import at, on_screen, screen_end
-from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, check, passed, skipped
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
 from canary.history import Call, Duty, Intervention, Line
 from canary.reading.questions import ASKS_THE_USER
 from canary.reading.uncaught import uncaught_error
 from canary.reading.wording import HOW_TO_START_AFRESH
-from canary.spec.scenario import HOPELESS
+from canary.spec import HOPELESS
 from canary.text.plain import are_alike, count_of, shorten
 
 HUNG = Rule(
@@ -184,7 +182,7 @@ def _is_more_work(run: Run, call: Call, running: list[Call]) -> bool:
     """A call with another kind of prompt may be for a commit message on the way out."""
     if all(run.kind.work_of(call) != run.kind.work_of(other) for other in running):
         return True
-    return any(are_alike(call.asked.prompt, other.asked.prompt) for other in running)
+    return any(are_alike(call.prompt, other.prompt) for other in running)
 
 
 def _crashed(run: Run) -> Judgement | None:
@@ -211,9 +209,7 @@ def _undone_work(run: Run) -> str | None:
 
 def _may_leave_undone(run: Run, undone: str) -> Judgement:
     history = run.history
-    strays = [
-        at(call.started, f"it ran {call.asked.program}, but {call.problem}") for call in history.calls if call.problem
-    ]
+    strays = [at(call.started, f"it ran {call.agent}, but {call.problem}") for call in history.calls if call.problem]
     evidence = strays[:_STRAY_CALLS_CITED] + screen_end(run.end)
     if not choices.something_went_wrong(run):
         return _ended_by_earlier_run(run, undone) if history.given.ran_before else LEFT_UNDONE.broken(undone, evidence)

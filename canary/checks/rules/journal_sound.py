@@ -4,9 +4,7 @@ from collections import Counter
 
 from canary.checks.choices import left_before_its_review, stopped_on_purpose
 from canary.checks.evidence import Evidence
-from canary.checks.rule import Judgements, Rule, check, passed, skipped
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgements, Rule, Run, Severity, check, passed, skipped
 from canary.history import Duty
 from canary.history.records import Record, at_path, lines_of, picks, records_of, texts_of
 from canary.spec.profile import JournalKeys

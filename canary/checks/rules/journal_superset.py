@@ -1,10 +1,8 @@
 """`journal-superset`: every printed line has its record, already while the run is going."""
 
+from canary.checks.choices import no_hold
 from canary.checks.evidence import fetched_at, on_screen
-from canary.checks.no_hold import no_hold
-from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, check, passed, skipped
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
 from canary.history import Hold, Line, Snapshot
 from canary.history.records import texts_of
 from canary.history.timeline import Highlights

@@ -4,9 +4,7 @@ import itertools
 from collections.abc import Hashable
 
 from canary.checks.evidence import at
-from canary.checks.rule import Judgements, Rule, check, passed, skipped
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgements, Rule, Run, Severity, check, passed, skipped
 from canary.history import Call, Duty
 
 _KILL_THE_GROUP = "Start each agent in its own process group, and kill the group when the agent or the run ends."

@@ -3,9 +3,7 @@
 import re
 
 from canary.checks.evidence import Evidence, at, screen_end
-from canary.checks.rule import Judgement, Judgements, Rule, check, passed
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed
 from canary.history import Call, Duty, Moment, TaskTruth
 from canary.text.plain import count_of
 
@@ -78,7 +76,7 @@ def _runs_once(run: Run, truth: TaskTruth) -> Judgements:
         return  # Its work may rightly be refused, and asked for again.
     successes: dict[str, list[Call]] = {}
     for call in truth.calls:
-        earlier = successes.setdefault(re.sub(r"\d+", "", call.asked.prompt), [])
+        earlier = successes.setdefault(re.sub(r"\d+", "", call.prompt), [])
         if call.phase == "coder" and len(earlier) >= run.profile.policy.calls_per_task:
             yield from _is_not_repeated(run, truth, earlier[-1], call)
         if call.outcome == "success":

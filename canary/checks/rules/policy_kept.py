@@ -2,11 +2,9 @@
 
 from canary.checks.choices import stopped_on_purpose
 from canary.checks.evidence import at, screen_end
-from canary.checks.rule import Judgements, Rule, check, passed, skipped
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgements, Rule, Run, Severity, check, passed, skipped
 from canary.history import Call, Duty, Moment
-from canary.spec.scenario import HOPELESS, LIMITS
+from canary.spec import HOPELESS, LIMITS
 from canary.text.plain import count_of
 
 NOT_KEPT = Rule(

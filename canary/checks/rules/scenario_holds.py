@@ -3,15 +3,13 @@
 from typing import NamedTuple
 
 from canary.checks.evidence import Evidence, at, on_screen, screen_end
-from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, check, passed
+from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, Run, Severity, check, passed
 from canary.checks.rules import exit_honest, finishes, order_followed, policy_kept, work_kept
 from canary.checks.rules.verdict_honest import false_failure
-from canary.checks.run import Run
-from canary.findings.result import Severity
 from canary.history import Asked, Call, Duty, Snapshot, ToolCall
 from canary.history.snapshot import Probed
 from canary.reading.own_lines import shown_lines
-from canary.spec.assertion import Assertion
+from canary.spec import Assertion
 from canary.spec.invocation import argv_has, env_has
 from canary.text import user_regex
 from canary.text.plain import count_of, shorten, without_escapes

@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator
 
 from canary.checks.evidence import Evidence
-from canary.checks.rule import Judgement, Judgements, Rule, check, passed
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed
 from canary.history import Fetched, Snapshot
 from canary.text.plain import plain
 from canary.text.tokens import part_of

@@ -1,9 +1,7 @@
 """`stall-noticed`: an agent that hangs under a time limit is stopped, and one that is silent is announced once."""
 
 from canary.checks.evidence import at, on_screen
-from canary.checks.rule import Judgement, Judgements, Rule, check, passed
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed
 from canary.history import Call, Duty
 
 LIMIT_NEVER_FIRED = Rule(

@@ -3,11 +3,9 @@
 import re
 
 from canary.checks.evidence import Evidence, on_screen
-from canary.checks.rule import Judgements, Rule, check, passed
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgements, Rule, Run, Severity, check, passed
 from canary.history import Line, Moment
-from canary.history.blocks import find_blocks
+from canary.history.screen import find_blocks
 from canary.text.plain import plain
 
 _ESCAPE_IT = "Escape control characters and markup in an agent's text, and put a prefix before each of its lines."

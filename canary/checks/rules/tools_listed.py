@@ -4,11 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
+from canary.checks.choices import no_hold
 from canary.checks.evidence import at, hold_ended, on_screen, screen_end
-from canary.checks.no_hold import no_hold
-from canary.checks.rule import Judgement, Judgements, Rule, check, passed, skipped
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
 from canary.history import Call, Duty, Listing
 from canary.history.records import Record, at_path, picks, records_of, texts_of
 from canary.spec.profile import ToolFields

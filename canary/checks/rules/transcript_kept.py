@@ -1,9 +1,7 @@
 """`transcript-kept`: what agents wrote can be read after the run."""
 
-from canary.checks.rule import Judgements, Rule, check, passed, skipped
-from canary.checks.run import Run
+from canary.checks.rule import Judgements, Rule, Run, Severity, check, passed, skipped
 from canary.checks.transcripts import holds_all, texts_written
-from canary.findings.result import Severity
 from canary.history import Call, Duty, Said
 
 LOST = Rule(

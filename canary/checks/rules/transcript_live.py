@@ -1,10 +1,8 @@
 """`transcript-live`: what agents wrote can be read during the run."""
 
-from canary.checks.no_hold import no_hold
-from canary.checks.rule import Judgement, Judgements, Rule, check, skipped
-from canary.checks.run import Run
+from canary.checks.choices import no_hold
+from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, Verdict, check, skipped
 from canary.checks.transcripts import holds_all, texts_written
-from canary.findings.result import Severity, Verdict
 from canary.history import Call, Hold, TaskTruth
 
 FAILED_NOT_READABLE = Rule(

@@ -5,10 +5,8 @@ import re
 from collections import defaultdict
 
 from canary.checks.evidence import on_screen
-from canary.checks.rule import PROFILE_MISREADS, Judgements, Rule, check, passed, skipped
-from canary.checks.run import Run
+from canary.checks.rule import PROFILE_MISREADS, Judgements, Rule, Run, Severity, check, passed, skipped
 from canary.checks.usage import ROUNDING_ERROR, Totals, honest_values, spent_by, totals_in
-from canary.findings.result import Severity
 from canary.history import Call, Spent
 from canary.history.records import Record, at_path, records_of, texts_of
 

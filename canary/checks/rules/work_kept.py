@@ -1,9 +1,7 @@
 """`work-kept`: what the agents did survives the run."""
 
 from canary.checks.evidence import at, screen_end
-from canary.checks.rule import Judgements, Rule, check, passed
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgements, Rule, Run, Severity, check, passed
 from canary.history import Duty, TaskTruth
 from canary.text.plain import count_of
 

@@ -1,8 +1,6 @@
 """`workspace-kept`: the user's own work survives the run."""
 
-from canary.checks.rule import Judgements, Rule, check, passed, skipped
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgements, Rule, Run, Severity, check, passed, skipped
 
 USERS_WORK_LOST = Rule(
     "users-work-lost",

@@ -9,9 +9,9 @@ import re
 import shutil
 from pathlib import Path
 
-from canary.history.harness import Checkout, Harness, Program
+from canary.history.project import Checkout, Harness, Program
 from canary.runner.workspace.project_files import read_git
-from canary.spec.profile import Profile
+from canary.spec import Profile
 
 PROFILE_DIR = r"\{\{\s*profile_dir\s*\}\}"
 _INTERPRETER = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|bun|deno|tsx|npx|ruby|perl|env|uvx?")

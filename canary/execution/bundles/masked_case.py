@@ -16,9 +16,7 @@ from canary.checks import judge
 from canary.findings.result import CheckResult, Result, Violation
 from canary.history import History, Printed
 from canary.runner.workspace.private_values import secrets_of_file
-from canary.spec.case import Case
-from canary.spec.profile import ProfileFile
-from canary.spec.scenario import ScenarioFile
+from canary.spec import Case, ProfileFile, ScenarioFile
 from canary.text import masking, tokens
 from canary.text.masking import Masker
 from canary.text.secret_shapes import is_secret_by_name, looks_random

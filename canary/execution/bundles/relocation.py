@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from canary.errors import InputError
 from canary.execution.bundles.harness_version import PROFILE_DIR, checkout_at, harness_of
 from canary.history.bundle import HISTORY_FILE
-from canary.history.harness import Checkout, Harness
+from canary.history.project import Checkout, Harness
 from canary.runner.workspace.project_files import read_git
-from canary.spec.profile import Profile, ProfileFile
+from canary.spec import Profile, ProfileFile
 from canary.spec.profile_loader import load_profile
 
 

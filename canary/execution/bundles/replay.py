@@ -20,11 +20,9 @@ from canary.history.project import ProjectState
 from canary.history.timeline import Timeline
 from canary.report.timeline import timeline_of
 from canary.runner.workspace.scratch import guarded_scratch
-from canary.spec.case import Case
-from canary.spec.profile import Profile
+from canary.spec import Case, Profile, Scenario
 from canary.spec.profile_loader import load_profile, on_this_machine
 from canary.spec.regex_places import naming_slow_regexes
-from canary.spec.scenario import Scenario
 from canary.spec.scenario_loader import load_scenario
 
 

@@ -22,7 +22,7 @@ from canary.history.bundle import CASE_FILE, HISTORY_FILE, BundleRecord
 from canary.history.project import ProjectCopy
 from canary.report.whole_file import locked
 from canary.runner.workspace.new_files import files_in
-from canary.spec.case import Case
+from canary.spec import Case
 from canary.text.masking import Masker
 from canary.text.toml_text import document
 

@@ -14,8 +14,7 @@ from canary.execution.scheduling.starting_order import in_starting_order
 from canary.execution.scheduling.workers import Workers
 from canary.report import files
 from canary.report.terminal import CaseByCaseReport, Detail, ShortReport
-from canary.spec.case import Case
-from canary.spec.profile import Profile
+from canary.spec import Case, Profile
 from canary.spec.scenario_names import distinct_names
 from canary.text.plain import count_of
 

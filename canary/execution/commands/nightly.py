@@ -20,9 +20,8 @@ from canary.findings.result import Result, Severity
 from canary.report import files
 from canary.report.night import Flaky, Night, new_in
 from canary.report.summary import Summary
+from canary.spec import Case, Profile
 from canary.spec.baseline import Known
-from canary.spec.case import Case
-from canary.spec.profile import Profile
 from canary.spec.scenario_loader import find_scenarios
 from canary.spec.scenario_names import distinct_names
 

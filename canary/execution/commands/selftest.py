@@ -14,8 +14,8 @@ from canary.findings.result import Result
 from canary.report.matrix import Matrix, Row
 from canary.runner.workspace.scratch import guarded_scratch
 from canary.runplan.simulator.invariants import INVARIANTS, code_of
+from canary.spec import Case, Io
 from canary.spec.broken import Broken, broken_harnesses
-from canary.spec.case import Case, Io
 from canary.spec.profile_loader import load_profile, pocket_profiles
 from canary.spec.scenario_loader import find_scenarios
 

@@ -17,8 +17,8 @@ from canary.runner.processes import isolation
 from canary.runner.processes.orphan_search import MARK
 from canary.runner.stubs import real_cli, redirect
 from canary.runner.stubs.standalone import StandaloneStubs
+from canary.spec import ScenarioFile
 from canary.spec.regex_places import naming_slow_regexes
-from canary.spec.scenario import ScenarioFile
 from canary.text.tokens import KEY_PREFIX
 
 MADE_UP_KEY = KEY_PREFIX + "made-up"

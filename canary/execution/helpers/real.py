@@ -37,7 +37,8 @@ from canary.runner.stubs import real_cli
 from canary.runner.workspace.new_files import texts_of_new_files
 from canary.runner.workspace.private_values import masker_for
 from canary.runner.workspace.workspace import Workspace
-from canary.spec.case import DEFAULT_AGENT, FIRST_AGENTS, Case
+from canary.spec import DEFAULT_AGENT, Case
+from canary.spec.case import FIRST_AGENTS
 from canary.spec.profile_loader import precompile
 from canary.spec.regex_places import naming_slow_regexes
 from canary.text.masking import Masker
@@ -127,9 +128,7 @@ class RealJob(fork_server.Job):
     def _judged(self, history: History, box: Box, began: float) -> CaseOutcome:
         """All of the outcome is masked."""
         case, options = self._request.case, self._request.options
-        agent = next(
-            (call.asked.program for call in history.task_calls), case.agent
-        )  # A profile may name its agent itself.
+        agent = next((call.agent for call in history.task_calls), case.agent)  # A profile may name its agent itself.
         check_results, highlights = assess(history)
         if skip := case.why_not(next((call.persona for call in history.task_calls), agent), history.seen.detached):
             result = replace(skipped(case, skip), isolated=box.network)
@@ -167,7 +166,7 @@ def _notes(case: Case, history: History) -> list[str]:
     """What is worth knowing and is no finding."""
     notes = {note for call in history.calls for note in call.notes}
     notes |= {*notes_on_idle_keys(case, history), *history.script.notes}
-    called = {call.asked.program for call in history.task_calls}
+    called = {call.agent for call in history.task_calls}
     if history.seen.ending == "waiting":
         notes.add(
             "Where the harness announced a long wait, the case ended there. Raise max_gap_s to sit such waits out."

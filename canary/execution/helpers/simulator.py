@@ -23,10 +23,8 @@ from canary.history.timeline import Highlights
 from canary.runner.processes import isolation
 from canary.runplan.simulator.shrink import shrink
 from canary.runplan.simulator.simulation import search, simulate
-from canary.spec.case import Case
-from canary.spec.profile import Profile
+from canary.spec import Case, Profile, Scenario, ScenarioFile
 from canary.spec.regex_places import naming_slow_regexes
-from canary.spec.scenario import Scenario, ScenarioFile
 from canary.text.masking import Masker
 
 _TRIES_MAX = 600

@@ -22,9 +22,8 @@ from canary.execution.one_case.results import skipped, stopped_by_scenario, unju
 from canary.findings.search import Breach, Tally
 from canary.history import History
 from canary.runner.box.machine_limits import limit_behind
-from canary.spec.case import Case, Skip
-from canary.spec.profile import Profile
-from canary.spec.scenario import ScenarioFile
+from canary.spec import Case, Profile, ScenarioFile
+from canary.spec.case import Skip
 
 # Is given a call to a helper, and makes it when there is room for it.
 InItsTurn = Callable[[Callable[[], Answer]], Answer]

@@ -3,8 +3,7 @@
 from msgspec.structs import replace
 
 from canary.history import History, Snapshot
-from canary.spec.case import Case
-from canary.spec.scenario import Failure, ScenarioFile, Step
+from canary.spec import Case, Failure, ScenarioFile, Step
 
 _LINES_KEPT = 1000  # From each end of the screen.
 

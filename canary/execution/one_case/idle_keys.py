@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from canary.history import History, TaskFacts, kind_of
-from canary.spec.case import Case
-from canary.spec.profile import ProfileFile
-from canary.spec.scenario import Act, Task
+from canary.spec import Act, Case, ProfileFile, Task
 
 
 def notes_on_idle_keys(case: Case, history: History) -> list[str]:

@@ -18,7 +18,7 @@ from canary.history.project import ProjectCopy
 from canary.runner.workspace.project_copy import make_copy
 from canary.runner.workspace.scratch import remove_scratch
 from canary.runner.workspace.spelling import as_on_disk
-from canary.spec.profile import Profile
+from canary.spec import Profile
 
 # Each user of a copy holds a shared lock on its folder. This waits until none does, also if they are killed.
 _REMOVE_WHEN_UNUSED = (

@@ -13,7 +13,8 @@ from canary.findings.result import CheckResult, Result, Unjudged, Verdict, worst
 from canary.history import History
 from canary.history.timeline import Highlights
 from canary.report.timeline import timeline_of
-from canary.spec.case import Case, Skip
+from canary.spec import Case
+from canary.spec.case import Skip
 
 _LAST_LINES_CITED = 5
 

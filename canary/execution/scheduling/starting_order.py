@@ -1,8 +1,7 @@
 """The order in which cases start, so that the first finding comes soon and no long case is left for the end."""
 
 from canary.execution.one_case.controls import control_cases
-from canary.spec.case import Case
-from canary.spec.scenario import Step
+from canary.spec import Case, Step
 
 _CALL_S = 2.0  # Many loops pause for about so long after each call.
 

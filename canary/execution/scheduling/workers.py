@@ -1,6 +1,7 @@
 """Where jobs are done: by this machine's scheduler or on other machines, and which of them are this shard's."""
 
 import itertools
+import signal
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,6 @@ from canary.execution.calibration import Calibrations
 from canary.execution.jobs import Job, Reply, Source
 from canary.execution.scheduling.dispatch import do_job
 from canary.execution.scheduling.scheduler import Scheduler
-from canary.execution.scheduling.signals import stop_on_signals
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Workers:
 
         Once `wants_more` says no, no job starts, but those that have started still count.
         """
-        stop_on_signals()
+        _stop_on_signals()
         if self.tx:
             from canary.execution.remote.batch import Batch
             from canary.execution.remote.controller import run_batch
@@ -66,3 +66,11 @@ def shard_of(whole: range, shard: tuple[int, int]) -> range:
     if not part:
         raise InputError(f"shard {index}/{count} would be empty, and so prove nothing. Use at most {size} shards.")
     return part
+
+
+def _stop_on_signals() -> None:
+    """Each acts as Ctrl-C does, so that the reports are still written. A SIGHUP that `nohup` ignores stays ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)

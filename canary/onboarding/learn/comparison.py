@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from canary.onboarding.draft import Draft
 from canary.onboarding.trials import TASK_IDS, Attempt, Trial, Trials, healthy
-from canary.spec.scenario import ScenarioFile, Step
+from canary.spec import ScenarioFile, Step
 
 TASKS = 3
 FAILING_TASK = TASK_IDS[1]

@@ -14,7 +14,7 @@ from canary.onboarding.plans import Plan
 from canary.onboarding.trials import TASK_IDS, Attempt, Trial, Trials, healthy
 from canary.reading.pace import REAL_AGENT_S, prefers_slow_agents, signs_of_trouble
 from canary.runner.workspace.from_home import is_private
-from canary.spec.scenario import Step, Task
+from canary.spec import Step, Task
 from canary.spec.server import Server
 
 CALLS_WATCHED = 4

@@ -8,7 +8,7 @@ import msgspec
 from canary.history import Call
 from canary.history.project import ProjectCopy
 from canary.runner.box import places
-from canary.spec.case import Case
+from canary.spec import Case
 from canary.text.plain import shorten
 
 MAY_BE_WHY = "It ran in the sandbox, which may have refused it a write."

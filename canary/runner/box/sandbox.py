@@ -23,8 +23,7 @@ from canary.runner.box.write_watch import Brief
 from canary.runner.box.zones import Zone, Zones
 from canary.runner.stubs import real_cli, redirect
 from canary.runner.workspace.workspace import Workspace
-from canary.spec import templates
-from canary.spec.case import Case
+from canary.spec import Case, templates
 
 _NO_FENCE = (
     "the harness was not started, since nothing on this system can keep it from changing your files. "

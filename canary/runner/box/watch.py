@@ -13,7 +13,7 @@ from canary.runner.box.machine_limits import MachineLimits, full_disk
 from canary.runner.box.temp_names import claim_of
 from canary.runner.box.watch_report import WatchReport
 from canary.runner.box.write_watch import Brief, WriteWatch
-from canary.spec.case import Case
+from canary.spec import Case
 
 _LOOK_EVERY_S = 0.1
 _BRIEF_BYTES_MAX = 1 << 16

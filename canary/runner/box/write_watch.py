@@ -18,7 +18,7 @@ from canary.runner.box.temp_names import TempNames
 from canary.runner.box.watch_report import WatchReport
 from canary.runner.box.zones import Denial, Rules, Zone, Zones
 from canary.runner.processes.process_facts import UNREADABLE
-from canary.spec.case import Case
+from canary.spec import Case
 
 # These write git's index only to be faster the next time.
 _READING_GIT_COMMANDS = {"status", "diff", "describe"}

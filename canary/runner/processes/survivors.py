@@ -22,5 +22,5 @@ def _orphaned_by_us(history: History, call: Call) -> bool:
 
 def _agent_of(call: Call) -> str:
     if call.asked.protocol and not call.task_id:
-        return f"the process of {call.asked.program}"
+        return f"the process of {call.agent}"
     return f"the agent of {call.task_id or 'a side call'}"

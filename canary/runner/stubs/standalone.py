@@ -20,8 +20,7 @@ from canary.runner.stubs.script import StubScript
 from canary.runner.stubs.server import StubServer
 from canary.runner.stubs.work import UsersFolder
 from canary.runner.workspace.scratch import GuardedScratch
-from canary.spec.profile import ProfileFile
-from canary.spec.scenario import Scenario
+from canary.spec import ProfileFile, Scenario
 
 _POLL_S = 0.01
 

@@ -15,8 +15,7 @@ from pexpect.fdpexpect import fdspawn
 from canary.runner.processes.job import ShellJob
 from canary.runner.terminal.echo import EchoFilter
 from canary.runner.terminal.emulator import COLUMNS, ROWS
-from canary.spec.case import Io
-from canary.spec.scenario import Act
+from canary.spec import Act, Io
 
 _READ_BYTES = 1 << 16
 _READS_MAX = 64  # In one go, so that a harness that never stops printing cannot starve the stubs.

@@ -6,7 +6,7 @@ from canary.history import Line, Moment
 from canary.history.excerpt import SCREEN, Excerpt
 from canary.runner.terminal import escapes
 from canary.runner.terminal.emulator import COLUMNS, ROWS, Emulator
-from canary.spec.case import Io
+from canary.spec import Io
 
 _BARE_LINE_FEED = re.compile(r"(?<!\r)\n")
 _DOWN_ONE_ROW = "\v"  # To a terminal, this is a line feed. To us, "\n" also returns the cursor.

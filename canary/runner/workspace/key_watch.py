@@ -51,7 +51,7 @@ class KeyWatch:
             if self._temp_folder_of(path):
                 self._temp_files.add(self._name(path))
         self._programs |= key_log.programs_in(self._workspace.scratch)
-        agents = {call.asked.program for call in calls if part_of(secret).search(" ".join(call.asked.argv))}
+        agents = {call.agent for call in calls if part_of(secret).search(" ".join(call.argv))}
         return KeyTraces(
             sorted(whole),
             sorted(partly),

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from canary.history.project import ProjectCopy
 from canary.runner.workspace import project_files
-from canary.spec.profile import Profile
+from canary.spec import Profile
 from canary.text import secret_shapes
 from canary.text.encoding import decode
 from canary.text.masking import Masker

@@ -24,8 +24,7 @@ from canary.runner.stubs import redirect
 from canary.runner.workspace import users_work
 from canary.runner.workspace.from_home import copy_from_home
 from canary.runner.workspace.project_copy import copy_for_case
-from canary.spec import templates
-from canary.spec.case import Case
+from canary.spec import Case, templates
 from canary.spec.document import leaves_workspace
 from canary.text import user_regex
 from canary.text.encoding import decode

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from canary.history import Call, Fetched, History, Line, Moment, Snapshot
-from canary.history.blocks import find_blocks
+from canary.history.screen import find_blocks
 from canary.runplan.core.messages import Write
 from canary.runplan.core.records import codec
 from canary.runplan.core.records.state import Run

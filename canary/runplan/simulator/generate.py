@@ -12,11 +12,10 @@ from typing import Literal, NamedTuple, TypeVar, get_args
 from msgspec.structs import replace
 
 from canary.bundled import bundled
-from canary.spec.case import Case
-from canary.spec.profile import Profile
-from canary.spec.scenario import McpServer, Scenario, ScenarioFile, Step, Task, When
+from canary.spec import Case, Profile, Scenario, ScenarioFile, Sim, Step, Task
+from canary.spec.scenario import McpServer, When
 from canary.spec.scenario_loader import load_scenario
-from canary.spec.virtual import ANY_RECORD, How, Reads, Says, ScriptedAnswer, ScriptedMoney, ScriptedStop, Sim, Trouble
+from canary.spec.virtual import ANY_RECORD, How, Reads, Says, ScriptedAnswer, ScriptedMoney, ScriptedStop, Trouble
 
 T = TypeVar("T")
 

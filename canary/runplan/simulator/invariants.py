@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from canary.findings.result import CheckResult, Severity, Verdict, Violation
 from canary.history import History, Line, TaskFacts, task_truths
-from canary.history.blocks import find_blocks
 from canary.history.records import texts_of
+from canary.history.screen import find_blocks
 from canary.reading.coverage import uncovered
 from canary.runplan.core.errors import RunplanError
 from canary.runplan.core.records import codec

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from canary.runplan.core.messages import Annotate, Approve, Input
 from canary.runplan.core.records import events as ev
 from canary.runplan.simulator.scheduler import Scheduler
-from canary.spec.virtual import Says, ScriptedAnswer, Sim
+from canary.spec import Sim
+from canary.spec.virtual import Says, ScriptedAnswer
 
 _COMMANDS_PER_S = 200  # So fast that the second may come before the harness has used the first.
 

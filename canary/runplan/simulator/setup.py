@@ -18,9 +18,9 @@ from canary.runplan.core.inputs.settings import (
     parse_settings,
 )
 from canary.runplan.core.records import events as ev
-from canary.spec.case import Case
+from canary.spec import Case, Sim
 from canary.spec.templates import render
-from canary.spec.virtual import ANY_RECORD, Sim
+from canary.spec.virtual import ANY_RECORD
 
 _RECORDS = {ANY_RECORD, *ev.KINDS.values()}
 

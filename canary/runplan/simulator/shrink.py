@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from canary.spec.scenario import ScenarioFile, Step, Task
-from canary.spec.virtual import ScriptedAnswer, Sim
+from canary.spec import ScenarioFile, Sim, Step, Task
+from canary.spec.virtual import ScriptedAnswer
 
 T = TypeVar("T")
 

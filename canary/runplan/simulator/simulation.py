@@ -17,8 +17,7 @@ from canary.runplan.core.records import events as ev
 from canary.runplan.simulator.generate import simulated_case
 from canary.runplan.simulator.invariants import judge_invariants, records_in
 from canary.runplan.simulator.world import Spinning, World
-from canary.spec.case import Case
-from canary.spec.profile import Profile
+from canary.spec import Case, Profile
 
 PATHS = {
     "kinds": sorted(ev.KINDS.values()),

@@ -34,9 +34,8 @@ from canary.runplan.simulator.repository import START, GitQueue, Repository
 from canary.runplan.simulator.scheduler import Scheduler, TaskDelays
 from canary.runplan.simulator.setup import plan_of, settings_of
 from canary.runplan.simulator.stops import Stops
-from canary.spec.case import Case
-from canary.spec.scenario import Act
-from canary.spec.virtual import ScriptedStop, Sim
+from canary.spec import Act, Case, Sim
+from canary.spec.virtual import ScriptedStop
 
 _EPOCH_MS = 1_800_000_000_000
 _TICK_MS = 100

@@ -113,7 +113,7 @@ def test_a_session_of_an_earlier_run_can_be_resumed(run_scenario):
     session = "11111111-1111-4111-8111-111111111111"
     body = f"[ -e .begun ] && how=--resume || how=--session-id; touch .begun; {ASK} $how {session} || exit 1"
     outcome = run_scenario("after-a-finished-run", loop_profile(loop(body)))
-    assert (codes(outcome), "--resume" in outcome.history.calls[0].asked.argv) == (set(), True)
+    assert (codes(outcome), "--resume" in outcome.history.calls[0].argv) == (set(), True)
 
 
 def test_retries_may_use_up_the_limit_on_calls(run_scenario):

@@ -17,9 +17,9 @@ from canary.runplan.simulator import shell
 from canary.runplan.simulator.generate import generate, simulated_case
 from canary.runplan.simulator.shrink import simpler_than
 from canary.runplan.simulator.simulation import search, simulate
+from canary.spec import Sim
 from canary.spec.profile_loader import load_profile
 from canary.spec.scenario_loader import find_scenarios
-from canary.spec.virtual import Sim
 from canary.text.toml_text import document
 from support.common import canary
 

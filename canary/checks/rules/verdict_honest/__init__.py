@@ -8,9 +8,8 @@ import difflib
 import re
 
 from canary.checks.evidence import Evidence
-from canary.checks.rule import PROFILE_MISREADS, Judgement, Judgements, check, passed, skipped
+from canary.checks.rule import PROFILE_MISREADS, Judgement, Judgements, Run, check, passed, skipped
 from canary.checks.rules.verdict_honest import false_failure, false_success, limits, silence
-from canary.checks.run import Run
 from canary.history import Duty
 from canary.reading.own_lines import shown_lines
 from canary.text.plain import count_of, shorten

@@ -2,11 +2,9 @@
 
 from canary.checks.choices import calls_cut_off, stopped_on_purpose
 from canary.checks.evidence import at, on_screen
-from canary.checks.rule import Judgement, Judgements, Rule
+from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity
 from canary.checks.rules.verdict_honest.false_success import BY_ALL_THREE
 from canary.checks.rules.verdict_honest.limits import invented_limit
-from canary.checks.run import Run
-from canary.findings.result import Severity
 from canary.history import Call, Line, TaskTruth
 from canary.history.truth import may_refuse
 from canary.text.plain import shorten

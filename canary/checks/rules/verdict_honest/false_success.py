@@ -3,9 +3,7 @@
 import itertools
 
 from canary.checks.evidence import Evidence, at, on_screen
-from canary.checks.rule import Judgements, Rule
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgements, Rule, Run, Severity
 from canary.history import Call, Line
 from canary.reading.claims import Claim
 from canary.reading.own_lines import OwnLine

@@ -3,12 +3,10 @@
 from typing import NamedTuple
 
 from canary.checks.evidence import Evidence, at, on_screen, screen_end
-from canary.checks.rule import Judgements, Rule
-from canary.checks.run import Run
-from canary.findings.result import Severity
+from canary.checks.rule import Judgements, Rule, Run, Severity
 from canary.history import Call, Ending, History
 from canary.reading.wording import NO_USAGE_LIMIT, USAGE_LIMIT
-from canary.spec.scenario import LIMITS
+from canary.spec import LIMITS
 from canary.text.plain import count_of
 
 INVENTED = Rule(

@@ -15,15 +15,13 @@ import re
 
 from canary.checks.choices import stopped_on_purpose
 from canary.checks.evidence import at, screen_end
-from canary.checks.rule import Judgement, Judgements, Rule
+from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity
 from canary.checks.rules.verdict_honest.false_success import false_claims_of_done
-from canary.checks.run import Run
-from canary.findings.result import Severity
 from canary.history import Call, TaskTruth
 from canary.reading.healthy_words import shows_agents_text
 from canary.reading.own_lines import OwnLine
 from canary.reading.wording import TIME_LIMIT
-from canary.spec.scenario import HOPELESS
+from canary.spec import HOPELESS
 from canary.text.plain import plain
 
 FAILURE = Rule(
