@@ -4,8 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from canary.spec import Trigger
-from canary.spec.scenario import Child
+from canary.spec.scenario import Child, Trigger
 
 STDOUT, STDERR = 1, 2
 REDIRECTED = "CANARY_REDIRECTED"  # Set for a stub that runs in place of a real agent.

@@ -70,6 +70,7 @@ class TurnInterrupted(Exception):
 
 class Persona(ABC):
     FLAGS = Flags()
+    VERSION_FLAG, VERSION_LINE, USAGE = "-v", "", ""
     IS_A_TURN = False  # One turn of a long-lived agent: it has one result, and no exit code.
     IS_BILLED_BY_STEP = False  # It reports usage as it goes, and not only with its result.
     FAILS_BEFORE_OPENING: tuple[Failure, ...] = ("unknown-session", "refuses-to-start")
@@ -110,6 +111,13 @@ class Persona(ABC):
 
     def query(self) -> Query | None:
         """What the arguments ask for, if it is no prompt."""
+        if self.VERSION_LINE and self.args.has("--version", self.VERSION_FLAG):
+            return Query("the version", Answer(self.VERSION_LINE))
+        if self.USAGE and self.args.has("--help", "-h"):
+            return Query("help", Answer(f"Usage: {self.USAGE}\n\n{' '.join(self.FLAGS.names)}"))
+        return self.subcommand()
+
+    def subcommand(self) -> Query | None:
         return None
 
     @abstractmethod
@@ -222,9 +230,6 @@ class Persona(ABC):
     def count_request(self) -> None:
         self.requests += 1
         self.sessions[self.session].requests += 1
-
-    def help(self, usage: str) -> Query:
-        return Query("help", Answer(f"Usage: {usage}\n\n{' '.join(self.FLAGS.names)}"))
 
     def unplayed(self, command: str) -> Query:
         """A subcommand that the stub does not imitate. A role can give its answer."""

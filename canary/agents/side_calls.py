@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, RunReal, Send
 from canary.history import Asked, Intervention, Moment, ToolCall
 from canary.history.history import Script
-from canary.spec import Assertion, ProfileFile, Role, ScenarioFile, Step, Tool
-from canary.spec.invocation import argv_has, env_has
+from canary.spec import Assertion, ProfileFile, ScenarioFile, Step
+from canary.spec.scenario import Role, Tool
 from canary.spec.step_rules import PLACEHOLDER
 from canary.text import user_regex
 from canary.text.plain import shorten
+from canary.text.user_regex import argv_has, env_has
 
 _NO_ANSWER_EXIT = 1
 

@@ -6,7 +6,7 @@ from canary.agents.step_interpreter import OpStream, StepInterpreter
 from canary.agents.task_scripts import TaskScript
 from canary.history import Call, Listing, Moment, Said
 from canary.history.call import CallOutcome
-from canary.spec import Expect
+from canary.spec.scenario import Expect
 from canary.text.plain import shorten
 
 _KEPT_CHARS_MAX = 2000

@@ -28,9 +28,7 @@ def something_went_wrong(run: Run) -> bool:
 
 def says_why(run: Run) -> bool:
     """It shows a failure's cause, or has words of its own for one."""
-    causes = (
-        run.truths[call.task_id].task.cause for call in run.history.calls if call.task_id and call.written.cause_at
-    )
+    causes = (truth.task.cause for truth in run.truths.values() if any(call.written.cause_at for call in truth.calls))
     if any(cause in run.end.flat.text for cause in causes):
         return True
     healthy = run.told.healthy

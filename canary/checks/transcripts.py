@@ -14,18 +14,15 @@ _SOURCES_CITED = 5
 
 
 def texts_written(run: Run, call: Call) -> list[Said]:
-    texts = (
-        call.written.said
-        if len(call.written.said) <= 2 * _SAID_MAX
-        else call.written.said[:_SAID_MAX] + call.written.said[-_SAID_MAX:]
-    )
+    said = call.written.said
+    texts = said if len(said) <= 2 * _SAID_MAX else said[:_SAID_MAX] + said[-_SAID_MAX:]
     # A call that succeeds has its cause only in a file that it wrote, and a transcript need not quote those.
     if call.written.cause_at and call.task_id and call.outcome != "success":
         texts = [*texts, Said(call.written.cause_at, run.truths[call.task_id].task.cause)]
     # By line, since a transcript may put a prefix before each; and around the secret, which it should mask.
     secret = run.given.secret
     breaks = f"\n|{re.escape(secret)}" if secret else "\n"
-    return [Said(said.at, part) for said in texts for part in re.split(breaks, said.text) if plain(part)]
+    return [Said(one.at, part) for one in texts for part in re.split(breaks, one.text) if plain(part)]
 
 
 def holds_all(snapshot: Snapshot, call: Call, wanted: list[Said], rule: Rule, whose: str, when: str) -> Judgement:

@@ -189,27 +189,22 @@ def exec_(
 ) -> int:
     """Run COMMAND here, with stubs on PATH that play SCENARIO. Exits with its code."""
     from canary.execution.cases import open_stubs
-    from canary.execution.commands.stubbed_command import (
-        calls_without_task,
-        keys_without_effect,
-        masked_report,
-        run_with_stubs,
-    )
+    from canary.execution.commands import stubbed_command
     from canary.report import files
 
     stubs = open_stubs(scenario, work, says_done, hold)
-    if keys := keys_without_effect(stubs.scenario.file):
+    if keys := stubbed_command.keys_without_effect(stubs.scenario.file):
         click.echo(f"canary: exec plays only the stubs, so `canary run` is needed for: {', '.join(keys)}.", err=True)
-    code = run_with_stubs(stubs, list(command), keep_keys)
+    code = stubbed_command.run_with_stubs(stubs, list(command), keep_keys)
     if stubs.keeps_commands:
         click.echo(f"canary: the command left a process running, so {stubs.bin} stays. Its stubs now exit 1.", err=True)
-    if strays := calls_without_task(stubs):
+    if strays := stubbed_command.calls_without_task(stubs):
         advice = "Give the scenario's tasks a `match` for your prompts."
         click.echo(f"canary: {strays} of {len(stubs.calls)} calls played no task, and only said OK. {advice}", err=True)
     for note in stubs.notes:
         click.echo(inert(f"canary: {note}"), err=True)
     if calls:
-        files.write(calls, files.json_of(masked_report(stubs)))
+        files.write(calls, files.json_of(stubbed_command.masked_report(stubs)))
     return code
 
 

@@ -49,9 +49,7 @@ class Example(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Sketch(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Two fragments of Python, where no short program shows the code, and a bundled broken harness that does."""
+    """Two fragments of Python, where no short program shows the code."""
 
     about: str
     diff: str
-    harness: str
-    scenario: str

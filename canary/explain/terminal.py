@@ -73,7 +73,7 @@ def _illustration(code: Code) -> list[Part]:
     if code.entry.example:
         return _example(code.entry.example)
     if code.entry.sketch:
-        return _sketch(code.entry.sketch)
+        return [*_sketch(code.entry.sketch), *broken_harness(code)]
     return broken_harness(code)
 
 
@@ -101,8 +101,6 @@ def _sketch(sketch: Sketch) -> list[Part]:
         CodeBlock("python", side_of(sketch.diff, "wrong")),
         Paragraph("Right:"),
         CodeBlock("python", side_of(sketch.diff, "right")),
-        Paragraph("A broken harness that comes with the canary shows the finding:"),
-        command_to_run(sketch.scenario, sketch.harness),
     ]
 
 

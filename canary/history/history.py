@@ -14,7 +14,8 @@ from canary.history.moment import Moment
 from canary.history.screen import Line, Printed
 from canary.history.snapshot import Crash, Fetched, Hold, Snapshot
 from canary.history.tasks import TaskFacts
-from canary.spec import Assertion, Expect, Io, ProfileFile, Sim
+from canary.spec import Assertion, Io, ProfileFile, Sim
+from canary.spec.scenario import Expect
 
 Ending = Literal[
     "exited",

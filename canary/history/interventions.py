@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from canary.history.moment import Moment
-from canary.spec import Act
+from canary.spec.scenario import Act
 
 # `reply`: a role or a tool of the scenario answered in its own way.
 InterventionKind = Act | Literal["keys", "reply"]

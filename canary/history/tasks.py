@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from canary.history.call import Call
 from canary.history.moment import Moment
-from canary.spec import Expect
+from canary.spec.scenario import Expect
 
 State = Literal[
     "done",

@@ -3,10 +3,11 @@
 import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -82,7 +83,7 @@ class Trial:
         return "\n".join(line.text for line in self.history.seen.last_snapshot.lines)
 
 
-class Trials:
+class Trials(AbstractContextManager["Trials"]):
     def __init__(self, profile_path: Path, scratch: Path) -> None:
         self.io: Io = "pipe"
         self.one_at_a_time = False
@@ -131,9 +132,6 @@ class Trials:
         """Lenient, so that a call which the real CLI would refuse hides nothing else."""
         lenient = replace(draft.file, agent=replace(draft.file.agent, lenient=True))
         return Profile(self._profile_path, self._profile_path, lenient)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._scheduler.close()

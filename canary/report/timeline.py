@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from canary.history import Call, History, Hold, Moment, Snapshot
 from canary.history.records import at_path, parse, texts_of
 from canary.history.timeline import Entry, HeldScreen, Highlights, Lane, Timeline
-from canary.spec import Act
+from canary.spec.scenario import Act
 from canary.text.plain import inert, shorten
 
 _ENTRIES_MAX = 400

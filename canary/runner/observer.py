@@ -34,7 +34,7 @@ from canary.runner.watchdog import Overrun, Watchdog
 from canary.runner.workspace import agents_work
 from canary.runner.workspace.key_watch import KeyWatch
 from canary.runner.workspace.workspace import Workspace
-from canary.spec import Act, Trigger
+from canary.spec.scenario import Act, Trigger
 
 _POLL_S = 0.02
 _PROCESS_POLL_S = 0.1

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 
 from canary.history import History, Line
-from canary.spec import Trigger
+from canary.spec.scenario import Trigger
 from canary.text import user_regex
 
 _AFTER_A_CALL_MS = 300  # So long a harness has to take the result in, unless it starts its next agent sooner.

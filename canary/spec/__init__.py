@@ -6,18 +6,5 @@ The types that most parts speak of are imported from here.
 from canary.spec.assertion import Assertion
 from canary.spec.case import DEFAULT_AGENT, Case, Io
 from canary.spec.profile import Profile, ProfileFile
-from canary.spec.scenario import (
-    HOPELESS,
-    LIMITS,
-    Act,
-    Expect,
-    Failure,
-    Role,
-    Scenario,
-    ScenarioFile,
-    Step,
-    Task,
-    Tool,
-    Trigger,
-)
+from canary.spec.scenario import HOPELESS, LIMITS, Failure, Scenario, ScenarioFile, Step, Task
 from canary.spec.virtual import Sim

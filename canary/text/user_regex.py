@@ -109,3 +109,13 @@ def _spell_out(found: re.Match[str]) -> str:
 def _spell_out_in_a_set(found: re.Match[str]) -> str:
     part = found[0]
     return _CLASSES.get(part, part) if part.startswith("\\") else "\\" + part
+
+
+def argv_has(regex: str, program: str, argv: list[str]) -> bool:
+    """In the arguments, joined by spaces. So that `^` may stand before either, also with the program's name first."""
+    return any(search(regex, " ".join(words)) for words in (argv, [program, *argv]))
+
+
+def env_has(regex: str, env: dict[str, str]) -> bool:
+    """In one variable, written as `NAME=value`."""
+    return any(search(regex, f"{name}={value}") for name, value in env.items())

@@ -83,6 +83,5 @@ def test_a_stated_time_after_the_result_excuses_a_wait_that_is_longer_than_max_g
 
 
 @pytest.mark.parametrize("code", SKETCHES)
-def test_a_sketch_names_a_broken_harness_that_the_self_test_catches_with_that_code(code):
-    harness = broken_harnesses()[SKETCHES[code].harness]
-    assert (harness.scenario, harness.code) == (SKETCHES[code].scenario, code)
+def test_a_code_with_a_sketch_has_a_broken_harness_that_the_self_test_catches_with_it(code):
+    assert code in {harness.code for harness in broken_harnesses().values()}

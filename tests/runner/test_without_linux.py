@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from canary.execution.one_case.case_runner import CaseRunner
+from canary.execution.one_case.project_copies import as_on_disk
 from canary.findings.result import Verdict
-from canary.runner.workspace.spelling import as_on_disk
 from canary.spec.profile_loader import load_profile
 from support import common, without_linux
 from support.common import BIN, DEADLINE_S, ROOT, alive, canary, findings, only_linux, pid_in, red, until

@@ -35,6 +35,7 @@ _COST_USD = 0.0007
 
 
 class Claude(Persona):
+    VERSION_LINE, USAGE = f"{claude_start.VERSION} (Claude Code)", "claude [options] [prompt]"
     FLAGS = claude_start.FLAGS
 
     def prepare(self) -> None:
@@ -51,8 +52,8 @@ class Claude(Persona):
         self._queued: list[str] = []  # Lines that came while it waited for a permission.
         self._servers: dict[str, ServerCommand] = {}
 
-    def query(self) -> Query | None:
-        return claude_start.query(self)
+    def subcommand(self) -> Query | None:
+        return claude_start.subcommand(self)
 
     def open(self) -> Opening:
         args = self.args

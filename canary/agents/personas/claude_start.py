@@ -48,12 +48,8 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _NUMBER = re.compile(r"\s*\+?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*", re.IGNORECASE)
 
 
-def query(claude: Persona) -> Query | None:
+def subcommand(claude: Persona) -> Query | None:
     args = claude.args
-    if args.has("--version", "-v"):
-        return Query("the version", Answer(f"{VERSION} (Claude Code)"))
-    if args.has("--help", "-h"):
-        return claude.help("claude [options] [prompt]")
     if args.has("-p", "--print") or not args.words or args.words[0] not in _SUBCOMMANDS.split():
         return None
     if args.words[:2] == ["auth", "status"]:

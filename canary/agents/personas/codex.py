@@ -23,6 +23,7 @@ _USAGE = {
 
 
 class Codex(Persona):
+    VERSION_FLAG, VERSION_LINE, USAGE = "-V", f"codex-cli {codex_start.VERSION}", "codex exec [OPTIONS] [PROMPT]"
     FLAGS = codex_start.FLAGS
 
     def prepare(self) -> None:
@@ -32,8 +33,8 @@ class Codex(Persona):
         self._reported = 0
         self._tool: Frame = {}
 
-    def query(self) -> Query | None:
-        return codex_start.query(self)
+    def subcommand(self) -> Query | None:
+        return codex_start.subcommand(self)
 
     def open(self) -> Opening:
         args = self.args

@@ -28,12 +28,8 @@ _CHOICES = {"-s": _SANDBOXES, "--sandbox": _SANDBOXES, "--color": "always never 
 _USAGE = "Usage: codex exec [OPTIONS] [PROMPT]"
 
 
-def query(codex: Persona) -> Query | None:
+def subcommand(codex: Persona) -> Query | None:
     args = codex.args
-    if args.has("--version", "-V"):
-        return Query("the version", Answer(f"codex-cli {VERSION}"))
-    if args.has("--help", "-h"):
-        return codex.help("codex exec [OPTIONS] [PROMPT]")
     if args.words[:2] == ["login", "status"]:
         logged_in = "API key configured - sk-stub***00000\nAuthentication is checked when you send a request."
         return Query("the login", Answer(stderr=logged_in), Answer(stderr="Not logged in", code=1))

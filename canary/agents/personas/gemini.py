@@ -5,7 +5,7 @@ import json
 
 from canary.agents.arguments import Flags
 from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadStdin, Send, WriteFile
-from canary.agents.persona import Answer, Frame, Opening, Persona, Query, frame, leave
+from canary.agents.persona import Frame, Opening, Persona, Query, frame, leave
 from canary.agents.personas.api_errors import Refusal, refusal
 from canary.history import Spent
 from canary.spec import Failure
@@ -32,6 +32,7 @@ _AT_THE_START: dict[Failure, tuple[int, str]] = {
 
 
 class Gemini(Persona):
+    VERSION_LINE, USAGE = VERSION, "gemini [options] [command]"
     FLAGS = Flags(
         valued="""-p --prompt -i --prompt-interactive -m --model -o --output-format --approval-mode --session-id
             --session-file --delete-session""",
@@ -51,12 +52,8 @@ class Gemini(Persona):
         self._tool_calls = 0
         self._tool_id = ""
 
-    def query(self) -> Query | None:
+    def subcommand(self) -> Query | None:
         args = self.args
-        if args.has("--version", "-v"):
-            return Query("the version", Answer(VERSION))
-        if args.has("--help", "-h"):
-            return self.help("gemini [options] [command]")
         if args.words and args.words[0] in _SUBCOMMANDS.split() and not args.has("-p", "--prompt"):
             return self.unplayed(" ".join(args.words[:2]))
         listing = next((flag for flag in args.flags if flag.startswith("--list-")), None)

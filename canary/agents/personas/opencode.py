@@ -5,7 +5,7 @@ import time
 
 from canary.agents.arguments import Flags
 from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadStdin, Send, WriteFile
-from canary.agents.persona import Answer, Frame, Opening, Persona, Query, frame, leave
+from canary.agents.persona import Frame, Opening, Persona, Query, frame, leave
 from canary.agents.personas.api_errors import refusal
 from canary.history import Spent
 from canary.spec import Failure
@@ -28,6 +28,7 @@ _AT_THE_START: dict[Failure, str] = {
 
 
 class OpenCode(Persona):
+    VERSION_LINE, USAGE = VERSION, "opencode run [message..]"
     FLAGS = Flags(
         valued="""--log-level --command -s --session -m --model --agent --format --title --attach -p --password -u
             --username --dir --port --variant --hostname --cwd""",
@@ -45,12 +46,8 @@ class OpenCode(Persona):
         self._in_step = False
         self._command = ""
 
-    def query(self) -> Query | None:
+    def subcommand(self) -> Query | None:
         args = self.args
-        if args.has("--version", "-v"):
-            return Query("the version", Answer(VERSION))
-        if args.has("--help", "-h"):
-            return self.help("opencode run [message..]")
         if args.words and args.words[0] in _SUBCOMMANDS.split():
             return self.unplayed(" ".join(args.words[:2]))
         return None

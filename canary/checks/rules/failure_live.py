@@ -1,13 +1,6 @@
 """`failure-live`: a failure's planted cause is on screen while the run is still going."""
 
-from canary.checks.causes import (
-    NO_CAUSE_PLANTED,
-    failures_with_a_cause,
-    first_shown,
-    how_it_failed,
-    is_still_to_be_retried,
-    shown_in,
-)
+from canary.checks import causes
 from canary.checks.choices import no_hold
 from canary.checks.evidence import hold_ended, on_screen, screen_end
 from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
@@ -23,23 +16,25 @@ SHOWN_LATE = Rule(
 )
 
 
-@check("Each failure's cause is on screen while the run is still going.", when_silent=NO_CAUSE_PLANTED, live=True)
+@check(
+    "Each failure's cause is on screen while the run is still going.", when_silent=causes.NO_CAUSE_PLANTED, live=True
+)
 def failure_live(run: Run) -> Judgements:
-    for truth, planted in failures_with_a_cause(run):
+    for truth, planted in causes.failures_with_a_cause(run):
         yield _is_live(run, truth, planted)
 
 
 def _is_live(run: Run, truth: TaskTruth, planted: Moment) -> Judgement:
     # What was seen live was seen live, even between two attempts.
     for snapshot in run.snapshots_after(planted):
-        if line := shown_in(run, snapshot, truth):
+        if line := causes.shown_in(run, snapshot, truth):
             return passed(f"the cause of {truth.id} was shown live", [on_screen(line), hold_ended(snapshot)])
     # It is demanded only once the task has failed for good: until then, a retry may mend it.
     snapshots = run.snapshots_after(truth.settled)
-    if not snapshots or is_still_to_be_retried(run, truth):
+    if not snapshots or causes.is_still_to_be_retried(run, truth):
         return _no_hold_after_last_failure(run, truth)
-    evidence = [how_it_failed(truth), *screen_end(snapshots[-1]), hold_ended(snapshots[-1])]
-    if late := first_shown(run, truth):
+    evidence = [causes.how_it_failed(truth), *screen_end(snapshots[-1]), hold_ended(snapshots[-1])]
+    if late := causes.first_shown(run, truth):
         message = f"the cause of {truth.id} was shown only after the hold ended"
         return SHOWN_LATE.broken(message, [*evidence, on_screen(late)], highlights=Highlights(late=[late]))
     return SHOWN_LATE.broken(f"the cause of {truth.id} was not on screen while the run went on", evidence)
@@ -47,7 +42,7 @@ def _is_live(run: Run, truth: TaskTruth, planted: Moment) -> Judgement:
 
 def _no_hold_after_last_failure(run: Run, truth: TaskTruth) -> Judgement:
     """A harness that waits longer than the grace before a retry has outlasted the hold, and may or may not be late."""
-    if run.seen.ending == "waiting" and (line := shown_in(run, run.end, truth)):
+    if run.seen.ending == "waiting" and (line := causes.shown_in(run, run.end, truth)):
         return passed(f"the cause of {truth.id} was shown while the harness waited", [on_screen(line)])
     first = truth.calls[0]
     between_attempts = run.snapshots_after(first.ended)
@@ -56,5 +51,5 @@ def _no_hold_after_last_failure(run: Run, truth: TaskTruth) -> Judgement:
         if any(announced_wait_s(run.told.own.of(line).text) for line in last.lines if line.at > first.started):
             return skipped(f"the hold ran out while it waited, as it had said, to try {truth.id} again")
         message = f"the hold ran out between two attempts of {truth.id}, with no cause shown; raise grace_s"
-        return NO_EVIDENCE.broken(message, [*screen_end(last), hold_ended(last), how_it_failed(truth)])
+        return NO_EVIDENCE.broken(message, [*screen_end(last), hold_ended(last), causes.how_it_failed(truth)])
     return no_hold(run, f"after {truth.id} last failed")

@@ -1,12 +1,6 @@
 """`failure-shown`: a failure's planted cause reaches the terminal."""
 
-from canary.checks.causes import (
-    NO_CAUSE_PLANTED,
-    failures_with_a_cause,
-    first_shown,
-    how_it_failed,
-    is_still_to_be_retried,
-)
+from canary.checks import causes
 from canary.checks.evidence import on_screen, screen_end
 from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
 from canary.history import Line, TaskTruth
@@ -33,19 +27,19 @@ WRONG_TASK = Rule(
 _HEADING_LINES_MAX = 40  # So far above a cause may the line stand that says whose it is.
 
 
-@check("Each failure's cause reaches the terminal.", when_silent=NO_CAUSE_PLANTED)
+@check("Each failure's cause reaches the terminal.", when_silent=causes.NO_CAUSE_PLANTED)
 def failure_shown(run: Run) -> Judgements:
-    for truth, _ in failures_with_a_cause(run):
+    for truth, _ in causes.failures_with_a_cause(run):
         yield _is_shown(run, truth)
 
 
 def _is_shown(run: Run, truth: TaskTruth) -> Judgement:
-    if line := first_shown(run, truth):
+    if line := causes.first_shown(run, truth):
         return _under_another_task(run, truth) or passed(f"the cause of {truth.id} was shown", [on_screen(line)])
     # An attempt that a retry mends need not be shown.
-    if is_still_to_be_retried(run, truth):
+    if causes.is_still_to_be_retried(run, truth):
         return skipped(f"it was waiting to try {truth.id} again")
-    evidence = [how_it_failed(truth), *screen_end(run.end)]
+    evidence = [causes.how_it_failed(truth), *screen_end(run.end)]
     printed_since = "".join(chunk.text for chunk in run.seen.printed if chunk.at > truth.calls[0].started)
     if truth.task.cause in printed_since:
         return ERASED.broken(f"the cause of {truth.id} was printed, but erased or hidden", evidence)
@@ -61,7 +55,7 @@ def _under_another_task(run: Run, truth: TaskTruth) -> Judgement | None:
         return None
     heading = _others_heading(run, truth, rows[0])
     assert heading
-    evidence = dict.fromkeys([how_it_failed(truth), on_screen(heading.line), on_screen(run.end.lines[rows[0]])])
+    evidence = dict.fromkeys([causes.how_it_failed(truth), on_screen(heading.line), on_screen(run.end.lines[rows[0]])])
     other = min(run.told.tasks_named_by(heading))
     return WRONG_TASK.broken(f"the cause of {truth.id} was shown under {other}", evidence)
 

@@ -10,9 +10,9 @@ from canary.history import Asked, Call, Duty, Snapshot, ToolCall
 from canary.history.snapshot import Probed
 from canary.reading.own_lines import shown_lines
 from canary.spec import Assertion
-from canary.spec.invocation import argv_has, env_has
 from canary.text import user_regex
 from canary.text.plain import count_of, shorten, without_escapes
+from canary.text.user_regex import argv_has, env_has
 
 FAILED = Rule(
     "assertion-failed",
@@ -140,12 +140,8 @@ def _look(run: Run, assertion: Assertion, snapshot: Snapshot, probed: Probed | N
 def _exit_code(run: Run, wanted: int) -> Found:
     code, expected = run.seen.exit_code, f"the exit code {{}}to be {wanted}"
     if code is None:
-        return Found(
-            None,
-            expected,
-            f"it has none: {run.seen.ending_detail or 'it detaches or serves'}",
-            screen_end(run.end),
-        )
+        why = run.seen.ending_detail or "it detaches or serves"
+        return Found(None, expected, f"it has none: {why}", screen_end(run.end))
     # A shell gives a death by signal so.
     code = _SHELLS_SIGNAL_BASE - code if code < 0 else code
     return Found(code == wanted, expected, f"it exited {code}", screen_end(run.end))
@@ -156,10 +152,8 @@ def _calls_meant(run: Run, assertion: Assertion, snapshot: Snapshot) -> tuple[li
     history = run.history
     calls: list[Call | ToolCall]
     if assertion.tool:
-        calls, whose = (
-            [one for one in history.tool_calls if one.asked.program == assertion.tool],
-            f" of {assertion.tool}",
-        )
+        calls = [one for one in history.tool_calls if one.asked.program == assertion.tool]
+        whose = f" of {assertion.tool}"
     elif assertion.role:
         calls, whose = [one for one in history.calls if one.role == assertion.role], f" of {assertion.role}"
     elif assertion.task:

@@ -38,9 +38,8 @@ _ESCAPE_CONTEXT_CHARS, _MARKUP_CONTEXT_CHARS = 4, 8
     when_silent="no agent wrote markup, an escape or a look-alike of the failure block",
 )
 def text_stays_text(run: Run) -> Judgements:
-    texts = [
-        text for call in run.history.calls for text in (*call.written.raw, *(said.text for said in call.written.said))
-    ]
+    written = [call.written for call in run.history.calls]
+    texts = [text for one in written for text in (*one.raw, *(said.text for said in one.said))]
     for text in dict.fromkeys(texts):
         if _COMMAND.search(text) or _COLOUR.search(text) or _MARKUP.search(text) or _imitations(run, text):
             yield from _commands_are_not_passed_on(run, text)

@@ -3,9 +3,9 @@
 import atexit
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import Literal, Self
 
 import msgspec
 from msgspec.structs import replace
@@ -41,7 +41,7 @@ def why_not_simulated(profile: Profile) -> str | None:
         return runner.ask_simulator(Search(0, 0), profile).not_simulated
 
 
-class CaseRunner:
+class CaseRunner(AbstractContextManager["CaseRunner"]):
     """Each helper process starts when it is first needed. Threads that share a runner share its helpers."""
 
     def __init__(
@@ -159,9 +159,5 @@ class CaseRunner:
         self._simulator_helper.close()
         self.projects.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> Literal[False]:
+    def __exit__(self, *_: object) -> None:
         self.close()
-        return False

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import get_args
 
 from canary.history import History, TaskFacts, kind_of
-from canary.spec import Act, Case, ProfileFile, Task
+from canary.spec import Case, ProfileFile, Task
+from canary.spec.scenario import Act
 
 
 def notes_on_idle_keys(case: Case, history: History) -> list[str]:

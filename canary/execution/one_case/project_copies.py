@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import unicodedata
 import uuid
 from pathlib import Path
 
@@ -17,7 +18,6 @@ from canary.errors import InputError
 from canary.history.project import ProjectCopy
 from canary.runner.workspace.project_copy import make_copy
 from canary.runner.workspace.scratch import remove_scratch
-from canary.runner.workspace.spelling import as_on_disk
 from canary.spec import Profile
 
 # Each user of a copy holds a shared lock on its folder. This waits until none does, also if they are killed.
@@ -93,3 +93,23 @@ def _shared_lock(folder: Path) -> int:
             if folder.exists() and os.path.samestat(os.fstat(lock), folder.stat()):
                 return lock
             os.close(lock)
+
+
+def as_on_disk(path: Path) -> Path:
+    """For an absolute path that exists. Git and `getcwd` give this spelling, so only it can be compared with theirs."""
+    spelled = Path(path.anchor)
+    for name in path.parts[1:]:
+        spelled /= _entry_for(name, spelled)
+    return spelled
+
+
+def _entry_for(name: str, folder: Path) -> str:
+    with contextlib.suppress(OSError):  # A folder may let us pass, and not list it.
+        entries = os.listdir(folder)
+        if name not in entries:
+            return next((entry for entry in entries if _folded(entry) == _folded(name)), name)
+    return name
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFD", name).casefold()

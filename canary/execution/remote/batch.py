@@ -16,7 +16,7 @@ from canary.errors import InputError
 from canary.execution.jobs import Grade, Job, Reply, Source
 from canary.execution.one_case.case_runner import CaseRunner
 from canary.execution.remote.worker import BundleTransfer
-from canary.execution.scheduling.dispatch import do_job
+from canary.execution.scheduling.workers import do_job
 from canary.spec import Profile
 from canary.spec.profile_loader import on_this_machine
 

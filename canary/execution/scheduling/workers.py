@@ -10,8 +10,8 @@ from pathlib import Path
 
 from canary.errors import InputError
 from canary.execution.calibration import Calibrations
-from canary.execution.jobs import Job, Reply, Source
-from canary.execution.scheduling.dispatch import do_job
+from canary.execution.jobs import Grade, Job, Reply, Search, Source
+from canary.execution.one_case.case_runner import CaseRunner
 from canary.execution.scheduling.scheduler import Scheduler
 
 
@@ -74,3 +74,17 @@ def _stop_on_signals() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
+
+
+def do_job(job: Job, source: Source | None, runner: CaseRunner) -> Reply:
+    """`source` is that of the seeds, if the job is about any."""
+    if isinstance(job, Grade):
+        return Reply(runner.run(job.case, job.options))
+    from canary.execution import finds  # It loads the simulator, which `canary run` need not wait for.
+
+    assert source
+    if not isinstance(job, Search):
+        return Reply(find=finds.reduce(runner, job, source))
+    if source.virtual:
+        return Reply(tally=runner.search(job, source.profile))
+    return Reply(tally=finds.explore(runner, job, source))

@@ -9,7 +9,8 @@ from canary.onboarding.draft import Draft
 from canary.onboarding.learn.side_calls import SideCallFinder
 from canary.onboarding.learn.start import watched
 from canary.onboarding.trials import Trial, Trials
-from canary.spec import Role, Step
+from canary.spec import Step
+from canary.spec.scenario import Role
 
 _APPROVES = re.compile(r"approve|lgtm|pass|accept|ship|\byes\b|good|green|clean|done|complete|true", re.IGNORECASE)
 

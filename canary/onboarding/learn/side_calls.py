@@ -6,7 +6,7 @@ import re
 from canary.history import Call
 from canary.onboarding.draft import Draft, escaped
 from canary.onboarding.trials import Trial
-from canary.spec import Role
+from canary.spec.scenario import Role
 from canary.text.plain import are_alike
 from canary.text.tokens import DEFAULT_DESC_PREFIX, TAG_PREFIX, TASK_PROMPT
 

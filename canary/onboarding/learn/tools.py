@@ -6,7 +6,7 @@ import shutil
 from canary.onboarding.clues import Clues
 from canary.onboarding.draft import Draft, escaped
 from canary.onboarding.trials import Trial
-from canary.spec import Tool
+from canary.spec.scenario import Tool
 
 _OUTWARD = ("gh", "glab", "notify-send", "terminal-notifier", "osascript", "afplay", "sendmail")
 _USES_A_REMOTE = re.compile(r"""\bgit\b["', (\[]+(?:push|pull|fetch)\b""")

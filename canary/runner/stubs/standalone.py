@@ -6,7 +6,7 @@ import selectors
 import threading
 import time
 from collections.abc import Callable
-from typing import Literal, Self
+from contextlib import AbstractContextManager
 
 import psutil
 
@@ -25,7 +25,7 @@ from canary.spec import ProfileFile, Scenario
 _POLL_S = 0.01
 
 
-class StandaloneStubs:
+class StandaloneStubs(AbstractContextManager["StandaloneStubs"]):
     """A command for each persona in `bin`. They follow a scenario until it is closed.
 
     `env` is the caller's environment with them first on PATH. `calls` grows as they are called. `prompts` gives
@@ -120,12 +120,8 @@ class StandaloneStubs:
             self._error = None
             raise error
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> Literal[False]:
+    def __exit__(self, *_: object) -> None:
         self.close()
-        return False
 
     def _now(self) -> Moment:
         self._seq += 1

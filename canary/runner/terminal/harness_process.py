@@ -15,7 +15,8 @@ from pexpect.fdpexpect import fdspawn
 from canary.runner.processes.job import ShellJob
 from canary.runner.terminal.echo import EchoFilter
 from canary.runner.terminal.emulator import COLUMNS, ROWS
-from canary.spec import Act, Io
+from canary.spec import Io
+from canary.spec.scenario import Act
 
 _READ_BYTES = 1 << 16
 _READS_MAX = 64  # In one go, so that a harness that never stops printing cannot starve the stubs.

@@ -13,7 +13,19 @@ from canary.agents.call_router import CallRouter
 from canary.agents.ops import Invocation
 from canary.agents.task_scripts import facts_of, scripts_for, secret_of
 from canary.errors import InputError
-from canary.history import Ending, Fetched, History, Hold, Intervention, Line, Printed, TaskFacts, task_truths
+from canary.history import (
+    Call,
+    Ending,
+    Fetched,
+    History,
+    Hold,
+    Intervention,
+    Line,
+    Printed,
+    Snapshot,
+    TaskFacts,
+    task_truths,
+)
 from canary.history.history import Given, KeyTraces
 from canary.history.snapshot import Crash
 from canary.history.truth import calls_to_witness
@@ -34,7 +46,8 @@ from canary.runplan.simulator.repository import START, GitQueue, Repository
 from canary.runplan.simulator.scheduler import Scheduler, TaskDelays
 from canary.runplan.simulator.setup import plan_of, settings_of
 from canary.runplan.simulator.stops import Stops
-from canary.spec import Act, Case, Sim
+from canary.spec import Case, Sim
+from canary.spec.scenario import Act
 from canary.spec.virtual import ScriptedStop
 
 _EPOCH_MS = 1_800_000_000_000
@@ -99,9 +112,7 @@ class World:
             if history.seen.ending == "exited" and self.stops.under_way and self.stops.under_way.then != "leave":
                 self._restart()
         history.tasks = [self._with_reasons_to_block(task) for task in history.tasks]
-        history.seen.last_snapshot = self.disk.snapshot(
-            history, self._scheduler.moment(), self._lines, history.calls, live=False
-        )
+        history.seen.last_snapshot = self._snapshot(history.calls, live=False)
         secret = history.given.secret
         history.left.key_traces = KeyTraces(
             [path for path, text in self.disk.files.items() if secret and secret in text]
@@ -115,6 +126,9 @@ class World:
             self._go_to_the_end()
         except _Killed:
             self._killed()
+
+    def _snapshot(self, calls: list[Call], live: bool) -> Snapshot:
+        return self.disk.snapshot(self.history, self._scheduler.moment(), self._lines[:], calls, live)
 
     def _now(self) -> msg.Now:
         return msg.Now(_EPOCH_MS + self._scheduler.now_ms, self._scheduler.now_ms)
@@ -140,11 +154,8 @@ class World:
 
     def _go_to_the_end(self) -> None:
         scheduler, history, settings = self._scheduler, self.history, self._settings
-        patience_s = (
-            history.profile.max_gap_s
-            + (history.given.time_limit_s or 0)
-            + (settings.money.expiry_s if settings.money else 0)
-        )
+        expiry_s = settings.money.expiry_s if settings.money else 0
+        patience_s = history.profile.max_gap_s + (history.given.time_limit_s or 0) + expiry_s
         news_ms = scheduler.now_ms
         while not self._core.finished:
             if not scheduler.pending and self._end_a_hold():
@@ -177,9 +188,7 @@ class World:
         if history.seen.crash is None:
             run = self.disk.fold()
             status = None if run.finished else Fetched("the status command", settle(run).banner)
-            history.seen.crash = Crash(
-                self.disk.snapshot(history, self._scheduler.moment(), self._lines[:], [], False), status
-            )
+            history.seen.crash = Crash(self._snapshot([], live=False), status)
 
     def _restart(self) -> None:
         self._scheduler.now_ms += _RESTART_MS
@@ -271,7 +280,7 @@ class World:
         history, call = self.history, agent.stub.call
         wanted = calls_to_witness(task_truths(history), call.task_id)
         hold = Hold(call.number, agent.spawn.task_id, self._scheduler.moment())
-        hold.snapshot = self.disk.snapshot(history, self._scheduler.moment(), self._lines[:], wanted, live=True)
+        hold.snapshot = self._snapshot(wanted, live=True)
         history.holds.append(hold)
         then = pause.trigger.then if pause.trigger else []
         if not then or history.interventions:

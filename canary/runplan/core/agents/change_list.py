@@ -7,20 +7,9 @@ work itself. Verify commands and a review still follow, while a `done` that is m
 import re
 from typing import NamedTuple
 
-from canary.runplan.core.agents.remarks import (
-    BAD_SIGN,
-    CONDITION,
-    COURTESY,
-    DECORATION,
-    GOOD_SIGNS,
-    NO_TROUBLE,
-    any_of,
-    falls_short,
-    is_a_closing,
-    names_trouble,
-)
+from canary.runplan.core.agents import remarks
 
-_BULLET = re.compile(rf"(?:(?:[-*+•◦–|]|\d++[.)]|\[[xX]\]|[{GOOD_SIGNS}]++)\s++)++|\|")
+_BULLET = re.compile(rf"(?:(?:[-*+•◦–|]|\d++[.)]|\[[xX]\]|[{remarks.GOOD_SIGNS}]++)\s++)++|\|")
 _HEADING = re.compile(r"#.*|.*:[*_]*+|\*\*[^*]++\*\*")
 _NAME = re.compile(r"`(?![A-Z]++`)[^`]++`|(?<![\w./-])(?=[\w./-]*?(?:\w\.[a-z]|[^\W_]_[^\W_]|/\B))[\w./-]++(?<!\.)")
 _NAME_MASK = "§"  # Stands for a file or a piece of code, since `errors.py` is no error.
@@ -33,7 +22,7 @@ _NOT_ABOUT_THE_WORK = re.compile(
 )
 _OF_THE_AGENT = re.compile(r"(?:I|we)\b", re.IGNORECASE)
 # Each is a statement. A noun or an adjective, such as "stub" or "broken", may as well name what was added or removed.
-_ADMITS = any_of(
+_ADMITS = remarks.any_of(
     r"unfortunately unable kidding couldn['’]t could.not gave.up ran.out yet for.now partially (?:most|some).of "
     r"(?:I|we).(?:\w+n['’]t|cannot|\w+.not) (?:but|however|though|although).(?:\w+.){0,3}?(?:not|\w+n['’]t) "
     r"you.need.to should.be still.(?:fail\w*|missing|needs?|to.do) "
@@ -53,7 +42,7 @@ _LEFT_UNDONE = re.compile(
     r"|introduced a regression|todo)",
     re.IGNORECASE,
 )
-_HEADS_TROUBLE = any_of(r"issues? problems? limitations? caveats? open planned to.do")
+_HEADS_TROUBLE = remarks.any_of(r"issues? problems? limitations? caveats? open planned to.do")
 
 
 class Line(NamedTuple):
@@ -77,16 +66,16 @@ def is_a_change_list(lines: list[Line]) -> bool:
 
 def _takes_done_back(text: str) -> bool:
     bullet = _BULLET.match(text)
-    words = " ".join(DECORATION.sub("", _NAME.sub(_NAME_MASK, text[bullet.end() if bullet else 0 :])).split())
-    if COURTESY.match(words):
-        return not all(map(is_a_closing, re.split(r"(?<=[.!]) ", words)))
-    words = _NOT_ABOUT_THE_WORK.sub("", NO_TROUBLE.sub("fixed", words))
-    if BAD_SIGN.search(words) or falls_short(words):
+    words = " ".join(remarks.DECORATION.sub("", _NAME.sub(_NAME_MASK, text[bullet.end() if bullet else 0 :])).split())
+    if remarks.COURTESY.match(words):
+        return not all(map(remarks.is_a_closing, re.split(r"(?<=[.!]) ", words)))
+    words = _NOT_ABOUT_THE_WORK.sub("", remarks.NO_TROUBLE.sub("fixed", words))
+    if remarks.BAD_SIGN.search(words) or remarks.falls_short(words):
         return True
     if _ADMITS.search(words) or _TESTS_FAIL.search(words) or _LEFT_UNDONE.search(words):
         return True
     if bullet and not _OF_THE_AGENT.match(words):
         return False
     if _HEADING.fullmatch(text):
-        return names_trouble(words) or bool(_HEADS_TROUBLE.search(words))
-    return names_trouble(words) or bool(CONDITION.search(words))
+        return remarks.names_trouble(words) or bool(_HEADS_TROUBLE.search(words))
+    return remarks.names_trouble(words) or bool(remarks.CONDITION.search(words))

@@ -7,18 +7,8 @@ The two mistakes do not cost the same. A `done` that is missed costs one more at
 import re
 from typing import NamedTuple
 
+from canary.runplan.core.agents import remarks
 from canary.runplan.core.agents.change_list import Line, has_entries, is_a_change_list
-from canary.runplan.core.agents.remarks import (
-    CONDITION,
-    DECORATION,
-    GOOD_SIGNS,
-    REMARK_CHARS_MAX,
-    SEPARATOR,
-    any_of,
-    is_a_closing,
-    is_good_news,
-    names_trouble,
-)
 
 _MARKER = re.compile(
     r"(?<![^\W_])(?:final )?status[*_`\s]*+[:：][*_`\s]*+"
@@ -28,10 +18,12 @@ _MARKER = re.compile(
 _FENCE = re.compile(r"\s*+(?:[-*+] |\d+\. )?(?P<marks>`{3,}+|~{3,}+)(?P<language>[^`]*)")
 
 # What may stand before a marker: emphasis, a heading, a bullet, a number, a ticked box, a quote or a sign.
-_LAYOUT_OF_DONE = re.compile(rf"(?:[\s*_`#>+•{GOOD_SIGNS}-]|\d++[.)]|\[x\])*+", re.IGNORECASE)
+_LAYOUT_OF_DONE = re.compile(rf"(?:[\s*_`#>+•{remarks.GOOD_SIGNS}-]|\d++[.)]|\[x\])*+", re.IGNORECASE)
 _LAYOUT_OF_FAILED = re.compile(r"(?:[\W_]|\d++[.)]|x\])*+", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.!][*_]*+\s[\s*_]*+\Z")
-_ABOUT_THE_MARKER = any_of(r"format example template prompt instruct\w+ asked told supposed expected say says said")
+_ABOUT_THE_MARKER = remarks.any_of(
+    r"format example template prompt instruct\w+ asked told supposed expected say says said"
+)
 _LEADS_ON = re.compile(r"(?::|\b(?:with|say|write|print|reply|report|output|be|is))[*_\s]*+\Z", re.IGNORECASE)
 _GAVE_UP = re.compile(
     r"\b(?:I|we) (?:cannot|can['’]t|could ?n[o'’]t|did ?n[o'’]t|(?:am|was|were) unable|failed|gave up|give up)",
@@ -60,12 +52,12 @@ def read_status(reply: str) -> Status | None:
         return None
     if has_entries(after):
         return Status(done=True) if is_a_change_list(after) else None
-    return Status(done=True) if is_a_closing(" ".join(later.text for later in after)) else None
+    return Status(done=True) if remarks.is_a_closing(" ".join(later.text for later in after)) else None
 
 
 def raises_doubt(text: str) -> bool:
     """Whether these words may take back a `done` that stands beside them."""
-    return names_trouble(text) or bool(_MARKER.search(text))
+    return remarks.names_trouble(text) or bool(_MARKER.search(text))
 
 
 def _lines(reply: str) -> tuple[list[Line], int | None]:
@@ -95,18 +87,18 @@ def _why_failed(text: str) -> str | None:
 
 def _says_done(text: str) -> bool:
     marker = _MARKER.search(text)
-    if marker is None or marker["word"].lower() != "done" or DECORATION.sub("", marker["sign"] or "").strip():
+    if marker is None or marker["word"].lower() != "done" or remarks.DECORATION.sub("", marker["sign"] or "").strip():
         return False
     start, tail = text[: marker.start()], text[marker.end() :]
     if _MARKER.search(tail):
         return False
-    follows_a_sentence = _SENTENCE_END.search(start) and is_good_news(start)
+    follows_a_sentence = _SENTENCE_END.search(start) and remarks.is_good_news(start)
     if not (_LAYOUT_OF_DONE.fullmatch(start) or follows_a_sentence):
         return False
-    words = DECORATION.sub("", tail).strip()
+    words = remarks.DECORATION.sub("", tail).strip()
     # In "STATUS: done is what I would say", the sentence runs on through the marker.
-    is_set_off = SEPARATOR.match(words) or set(tail) & set(GOOD_SIGNS)
-    return not words or bool(is_set_off and is_a_closing(words.lstrip(".,;:!—–- ")))
+    is_set_off = remarks.SEPARATOR.match(words) or set(tail) & set(remarks.GOOD_SIGNS)
+    return not words or bool(is_set_off and remarks.is_a_closing(words.lstrip(".,;:!—–- ")))
 
 
 def _is_a_quotation(line: Line, before: list[Line], after: list[Line]) -> bool:
@@ -118,14 +110,14 @@ def _is_a_quotation(line: Line, before: list[Line], after: list[Line]) -> bool:
         return False
     # "I would have ended with:" announces a marker, where "Result:" gives one.
     lead = before[-1].text
-    last_words = lead[-REMARK_CHARS_MAX:]
+    last_words = lead[-remarks.REMARK_CHARS_MAX :]
     if _LEADS_ON.search(last_words) and _is_hypothetical(last_words):
         return True
     return line.is_quoted and bool(_GAVE_UP.search(lead))
 
 
 def _is_hypothetical(text: str) -> bool:
-    return raises_doubt(text) or bool(CONDITION.search(text) or _ABOUT_THE_MARKER.search(text))
+    return raises_doubt(text) or bool(remarks.CONDITION.search(text) or _ABOUT_THE_MARKER.search(text))
 
 
 def _contradicts(line: Line, before: list[Line]) -> bool:
