@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -19,6 +20,7 @@ from canary.spec.scenario_loader import find_scenarios
 from support.common import BIN, ROOT, canary, loop_profile, red
 from support.manual import TUTORIAL, blocks, not_printed
 
+FOLDERS, MODULES_MAX = ("canary", "docs", "stubs"), 20
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 README = PAGES[0].read_text()
 
@@ -51,22 +53,21 @@ def test_a_word_of_our_own_is_explained_in_the_paragraph_or_row_that_first_has_i
             assert explained.search(with_word[0]), (page.name, with_word[0])
 
 
-def part_of(module):
-    _, package, inner, *_ = [*module.split("."), "", ""]
-    return f"runplan/{inner}" if package == "runplan" else package
+def test_the_architecture_names_every_package_and_only_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text()
+    packages = {path.parent.name for path in (ROOT / "canary").glob("*/__init__.py")}
+    assert packages == set(re.findall(r"^\| `([a-z]+)/` \|", page, re.MULTILINE))
+    named = re.findall(r"`([\w./]+(?:\.py|\.toml|/))`", page)
+    there = [f"/{path}{'/' if path.is_dir() else ''}" for top in FOLDERS for path in (ROOT / top).rglob("*")]
+    assert [
+        name for name in named if not any(path.endswith(f"/{name}") for path in [*there, "/canary/", "/scenarios/"])
+    ] == []
 
 
-def test_the_table_of_imports_is_true():
-    rows = re.findall(r"^\| `([a-z/]+)` \|.*\| (.*) \|$", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
-    listed = {part: set(re.findall(r"`([a-z/]+)`", imports)) for part, imports in rows}
-    real = {}
-    for path in (ROOT / "canary").glob("*/**/*.py"):
-        part = part_of(".".join(path.relative_to(ROOT).with_suffix("").parts))
-        imported = re.findall(r"^ *(?:from|import) (canary\.[\w.]+(?: import \w+)?)", path.read_text(), re.MULTILINE)
-        imported = [name.replace(" import ", ".") for name in imported]
-        real.setdefault(part, set()).update(set(map(part_of, imported)) - {part})
-    del real["runplan/__init__"]
-    assert listed == real
+def test_a_folder_shows_its_modules_at_a_glance():
+    """`checks/rules/` is the one that grows: it has a module for each check."""
+    counts = Counter(path.parent for path in (ROOT / "canary").rglob("[!_]*.py"))
+    assert [folder.name for folder, count in counts.items() if count > MODULES_MAX] == ["rules"]
 
 
 def test_the_worked_example_is_red_as_shown_and_green_once_the_harness_is_mended(run_scenario):

@@ -29,6 +29,8 @@ _REMOVES_FILES = re.compile(r"\b(rm|mv|clean|reset|checkout|restore|stash)\b")
 
 
 class StepInterpreter:
+    """It has a method `_play_NAME` for each of the scenario's `ACTIONS`."""
+
     def __init__(
         self,
         script: TaskScript,
@@ -77,7 +79,7 @@ class StepInterpreter:
             if step.actions[0] not in _NO_OPENING and step.fail not in self._persona.FAILS_BEFORE_OPENING:
                 yield from self._send(self._persona.begin())
             self._persona.cut_inside = self._done if step.chunks else None
-            yield from _ACTIONS[step.actions[0]](self, step)
+            yield from getattr(self, f"_play_{step.actions[0]}")(step)
             if step.resets_in:
                 break
         return self._code
@@ -85,27 +87,29 @@ class StepInterpreter:
     def _plant(self, text: str | None) -> str:
         return self.script.plant(text or "", prompt=self._persona.prompt, done=self._done)
 
-    def _say(self, step: Step) -> OpStream:
+    def _play_say(self, step: Step) -> OpStream:
         self._last_said = self._plant(step.say)
         for _ in range(step.times or 1):
             yield from self._send(self._persona.say(self._last_said), step)
 
-    def _print_raw(self, step: Step) -> OpStream:
+    def _play_stdout(self, step: Step) -> OpStream:
         fd, source = (STDERR, step.stderr) if step.stdout is None else (STDOUT, step.stdout)
         text = self._plant(source) * (step.times or 1)
         self._call.written.raw.append(text[-_RAW_CHARS_MAX:])
         yield from self._send([Send(fd, text)], step)
 
-    def _print_bytes(self, step: Step) -> OpStream:
+    _play_stderr = _play_stdout
+
+    def _play_hex(self, step: Step) -> OpStream:
         data = bytes.fromhex(step.hex or "").decode(errors="surrogateescape")
         yield Send(STDERR if step.to == "stderr" else STDOUT, data)
 
-    def _write(self, step: Step) -> OpStream:
+    def _play_write(self, step: Step) -> OpStream:
         self._written.add(step.write or "")
         self._call.effects.files[step.write or ""] = self._plant(step.text)[:_RAW_CHARS_MAX]
         yield from self._send(self._persona.write(step.write or "", self._plant(step.text)))
 
-    def _run(self, step: Step) -> OpStream:
+    def _play_run(self, step: Step) -> OpStream:
         line = self._plant(step.run)
         # The agent may have undone its own work, which the harness is not to be blamed for.
         if _REMOVES_FILES.search(line):
@@ -114,25 +118,25 @@ class StepInterpreter:
         output = yield RunCommand(["sh", "-c", line], may_fail=True, cwd=self._persona.cwd)
         yield from self._send(self._persona.end_tool((output or "")[-_RAW_CHARS_MAX:]))
 
-    def _deny(self, step: Step) -> OpStream:
+    def _play_deny(self, step: Step) -> OpStream:
         yield from self._send(self._persona.deny(self._plant(step.deny)))
 
-    def _use_tool(self, step: Step) -> OpStream:
+    def _play_tool(self, step: Step) -> OpStream:
         yield from self._send(self._persona.start_tool(self._plant(step.tool)))
         yield Pause("sleep", step.seconds or 0.0)
         yield from self._send(self._persona.end_tool(self._plant(step.text)))
 
-    def _ask(self, step: Step) -> OpStream:
+    def _play_ask(self, step: Step) -> OpStream:
         yield from self._persona.ask(self._plant(step.ask), bool(step.same_id))
 
-    def _list_mcp_tools(self, step: Step) -> OpStream:
+    def _play_list_tools(self, step: Step) -> OpStream:
         if not step.server:
             return
         tools = yield from self._mcp.list_tools(step.server)
         count = "no" if tools is None else len(tools)
         yield from self._send(self._persona.say(f"I have {count} tools from {step.server}."))
 
-    def _call_mcp_tool(self, step: Step) -> OpStream:
+    def _play_call_tool(self, step: Step) -> OpStream:
         assert step.call_tool
         server, _, tool = step.call_tool.partition("/")
         given = json.loads(step.text or "{}")
@@ -141,31 +145,31 @@ class StepInterpreter:
         text, failed = yield from self._mcp.call_tool(server, tool, arguments)
         yield from self._send(self._persona.end_mcp(text, failed))
 
-    def _notice(self, step: Step) -> OpStream:
+    def _play_notice(self, step: Step) -> OpStream:
         assert step.notice
         self._call.played.warned_of_limit |= step.notice == "limit-warning"
         yield from self._send(self._persona.notice(step.notice))
 
-    def _start_child(self, step: Step) -> OpStream:
+    def _play_child(self, step: Step) -> OpStream:
         assert step.child
         yield StartChild(step.child)
 
-    def _exit(self, step: Step) -> OpStream:
+    def _play_exit(self, step: Step) -> OpStream:
         yield Exit(step.exit or 0)
 
-    def _die(self, step: Step) -> OpStream:
+    def _play_signal(self, step: Step) -> OpStream:
         yield Die(f"SIG{step.signal}".upper())
 
-    def _sleep(self, step: Step) -> OpStream:
+    def _play_sleep(self, step: Step) -> OpStream:
         yield Pause("sleep", step.sleep or 0.0)
 
-    def _hold(self, step: Step) -> OpStream:
+    def _play_hold(self, step: Step) -> OpStream:
         yield Pause("hold", trigger=step.trigger)
 
-    def _hang(self, step: Step) -> OpStream:
+    def _play_hang(self, step: Step) -> OpStream:
         yield Pause("hang", text=self._plant(step.text))
 
-    def _finish(self, step: Step) -> OpStream:
+    def _play_result(self, step: Step) -> OpStream:
         persona, played = self._persona, self._call.played
         spent_before = persona.spent
         if step.resets_in:
@@ -187,6 +191,8 @@ class StepInterpreter:
         played.failure, played.declined = step.fail, step.result == "declined"
         played.said_marker = step.result == "success" and bool(self._ending)
         yield from self._send([last], step)
+
+    _play_fail = _play_result
 
     def _last_ops(self, step: Step) -> list[Op]:
         text = self._last_said if step.text is None and not step.fail else self._plant(step.text) * (step.times or 1)
@@ -225,7 +231,7 @@ class StepInterpreter:
                 f"`output` of {self.script.id} is not JSON once it is filled in: {error}. Correct it."
             ) from None
 
-    def _replay(self, step: Step) -> OpStream:
+    def _play_frame(self, step: Step) -> OpStream:
         body = json.loads(step.frame or "")
         ops, succeeded = self._persona.replay(body, None if step.verbatim else self._ending), self._persona.ends(body)
         self._call.played.replayed = True
@@ -259,32 +265,6 @@ class StepInterpreter:
                 yield Pause("sleep", _SPLIT_PAUSE_S)
                 op = Send(op.fd, second, op.said)
             yield op
-
-
-# The method for each of `spec.scenario.ACTIONS`.
-_ACTIONS: dict[str, Callable[[StepInterpreter, Step], OpStream]] = {
-    "say": StepInterpreter._say,
-    "stdout": StepInterpreter._print_raw,
-    "stderr": StepInterpreter._print_raw,
-    "hex": StepInterpreter._print_bytes,
-    "frame": StepInterpreter._replay,
-    "write": StepInterpreter._write,
-    "deny": StepInterpreter._deny,
-    "tool": StepInterpreter._use_tool,
-    "run": StepInterpreter._run,
-    "ask": StepInterpreter._ask,
-    "list_tools": StepInterpreter._list_mcp_tools,
-    "call_tool": StepInterpreter._call_mcp_tool,
-    "notice": StepInterpreter._notice,
-    "child": StepInterpreter._start_child,
-    "sleep": StepInterpreter._sleep,
-    "hold": StepInterpreter._hold,
-    "hang": StepInterpreter._hang,
-    "result": StepInterpreter._finish,
-    "fail": StepInterpreter._finish,
-    "exit": StepInterpreter._exit,
-    "signal": StepInterpreter._die,
-}
 
 
 def _as_one_turn(steps: list[Step]) -> list[Step]:

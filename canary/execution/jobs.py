@@ -47,7 +47,9 @@ class Reply(Struct, frozen=True):
     outcome: CaseOutcome | None = None
     tally: Tally | None = None
     find: Find | None = None
-    bad_input: str | None = None  # Only from a worker on another machine, which cannot raise it here.
+    shrunk: ScenarioFile | None = None
+    bad_input: str | None = None  # From another process, which cannot raise it here.
+    not_simulated: str | None = None  # Why the simulator can say nothing of this harness.
 
 
 class Shrink(Struct, frozen=True, tag=True):
@@ -81,11 +83,3 @@ class SimulatorRequest(Struct, frozen=True):
     profile: Profile
     out: str
     cwd: str
-
-
-class SimulatorReply(Struct, frozen=True):
-    outcome: CaseOutcome | None = None
-    tally: Tally | None = None
-    shrunk: ScenarioFile | None = None
-    bad_input: str | None = None
-    not_simulated: str | None = None  # Why the simulator can say nothing of this harness.

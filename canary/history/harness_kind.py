@@ -1,4 +1,4 @@
-"""All in which a loop differs from a harness that runs a plan of tasks. A rule asks here, and never which it is."""
+"""All in which a loop differs from a harness that runs a plan of tasks."""
 
 from collections.abc import Hashable
 from typing import NamedTuple

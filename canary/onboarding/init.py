@@ -9,19 +9,7 @@ from canary.onboarding import account, clues, markers, plans
 from canary.onboarding.account import Tell
 from canary.onboarding.command import Given, first_draft, kept_out_of_the_project
 from canary.onboarding.draft import Draft
-from canary.onboarding.learn import (
-    approval,
-    comparison,
-    limit,
-    marker,
-    outputs,
-    plan,
-    start,
-    stop_file,
-    times,
-    tools,
-    words,
-)
+from canary.onboarding.learn import approval, comparison, limit, marker, outputs, plan, start, times, tools, words
 from canary.onboarding.learn.side_calls import SideCallFinder
 from canary.onboarding.profile_text import text_of
 from canary.onboarding.trials import SPARE_CALLS, Attempt, Trial, Trials, healthy
@@ -100,7 +88,9 @@ class _Search:
             return self._with_marker_beside_ticks(draft)
         if found := self._try_markers(draft, self.markers):
             return found
-        if found := stop_file.learn(self._trials, draft, self._clues, self._told_to_the_agent(), self._side_calls):
+        if found := marker.learn_stop_file(
+            self._trials, draft, self._clues, self._told_to_the_agent(), self._side_calls
+        ):
             return found
         # It may believe the marker only once the plan is ticked.
         likeliest = next((one for one in self._plans if draft.plan in (None, one.path)), None)

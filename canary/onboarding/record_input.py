@@ -11,7 +11,7 @@ from canary.agents.session_logs.codex_turns import codex_turns, is_codex_rollout
 from canary.agents.session_logs.rows import JsonLines, json_lines
 from canary.agents.session_logs.turn import LoggedTurn
 from canary.errors import InputError
-from canary.text.encoding import decode
+from canary.spec.document import read_text
 from canary.text.plain import shorten
 
 _LOG_BYTES_MAX = 256 << 20  # A night's log is far larger than its scenario: most of it was never printed.
@@ -24,14 +24,7 @@ _WHAT_RECORD_TAKES = (
 
 
 def read_recorded(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_LOG_BYTES_MAX + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
-    if len(data) > _LOG_BYTES_MAX:
-        raise InputError(f"{path}: the file is over the limit of {_LOG_BYTES_MAX >> 20} MiB. Keep only its last lines.")
-    return decode(data, "replace", any_unicode=True).replace("\r\n", "\n").replace("\r", "\n")
+    return read_text(path, "replace", _LOG_BYTES_MAX, "Keep only its last lines.")
 
 
 def session_in(path: Path, lines: JsonLines) -> tuple[str, list[LoggedTurn]] | None:

@@ -17,7 +17,7 @@ from mcp.server.stdio import stdio_server
 from canary import __version__
 from canary.errors import nearest
 from canary.probe import executions, investigation, running, service
-from canary.probe.guide import guide
+from canary.probe.contract import guide
 from canary.probe.replies import Next, ProbeError, Table, bounded, cut
 from canary.probe.state import Probe
 from canary.probe.store import STATUS

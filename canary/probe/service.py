@@ -1,12 +1,12 @@
 """The MCP tools about the probe itself: its ingest server, its contract and its guide."""
 
 import threading
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta
 
 from canary.probe import contract
-from canary.probe.guide import STAGES, Stage, guide
+from canary.probe.contract import Stage, guide
 from canary.probe.replies import Table
 from canary.probe.state import Probe
 from canary.probe.tool import Id, Place, ProbeTool
@@ -70,4 +70,4 @@ class DebugWorkflowGuide(ProbeTool):
     stage: Stage | None = None
 
     def run(self, probe: Probe, _: threading.Event) -> Table:
-        return {"guide": guide(self.stage), "stages": list(STAGES)}
+        return {"guide": guide(self.stage), "stages": list(get_args(Stage))}

@@ -12,11 +12,12 @@ from typing import Literal, NamedTuple
 
 import psutil
 
-from canary.probe.migrations import MIGRATIONS
 from canary.probe.replies import Next, ProbeError, Table
 
 FILE_NAME = "probe.sqlite3"
 LOGS_MAX = 2_000_000  # In one execution.
+# The format's version is the number of these that have run. Add one; never change one.
+MIGRATIONS = [path.read_text("utf-8") for path in sorted(Path(__file__).with_name("migrations").glob("*.sql"))]
 
 Level = Literal["debug", "info", "warn", "error"]
 Origin = Literal["probe", "stdout", "stderr", "stub", "hold", "screen", "journal", "check"]

@@ -20,14 +20,15 @@ FILE_BYTES_MAX = 4 << 20
 _DEEP_KEY = re.compile(r"""(?<![\w-])(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}""")
 
 
-def read_text(path: Path, errors: str = "strict") -> str:
+def read_text(path: Path, errors: str = "strict", bytes_max: int = FILE_BYTES_MAX, advice: str = "Split it.") -> str:
+    """`advice` is for a file that is too big."""
     try:
         with path.open("rb") as file:
-            data = file.read(FILE_BYTES_MAX + 1)
+            data = file.read(bytes_max + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
-    if len(data) > FILE_BYTES_MAX:
-        raise InputError(f"{path}: the file is over the limit of {FILE_BYTES_MAX >> 20} MiB. Split it.")
+    if len(data) > bytes_max:
+        raise InputError(f"{path}: the file is over the limit of {bytes_max >> 20} MiB. {advice}")
     try:
         text = decode(data, errors, any_unicode=True)
     except UnicodeDecodeError as error:

@@ -39,12 +39,8 @@ Failure = Literal[
 ]
 LIMITS_THAT_RESET: tuple[Failure, ...] = ("plan-limit", "usage-limit", "session-limit")
 LIMITS: tuple[Failure, ...] = ("rate-limit", *LIMITS_THAT_RESET)
-HOPELESS: tuple[Failure, ...] = (
-    "bad-key",
-    "no-key",
-    "no-credit",
-    "refuses-to-start",
-)  # No retry and no wait mends them.
+# No retry and no wait mends these.
+HOPELESS: tuple[Failure, ...] = ("bad-key", "no-key", "no-credit", "refuses-to-start")
 Notice = Literal["limit-warning", "reconnect", "unknown-frame"]
 Child = Literal["quiet", "holds-stdout", "ignores-term", "touches-terminal", "reads-terminal"]
 Act = Literal["ctrl-c", "sigint", "sigterm", "sigkill", "tear-journal", "restart", "close-stdout"]

@@ -15,7 +15,7 @@ from canary.errors import InputError
 from canary.execution.bundles import writer
 from canary.execution.bundles.masked_case import MaskedCase, sparing_what_we_planted
 from canary.execution.helpers import fork_server, patches
-from canary.execution.jobs import Grade, Search, Shrink, SimulatorReply, SimulatorRequest
+from canary.execution.jobs import Grade, Reply, Search, Shrink, SimulatorRequest
 from canary.execution.one_case.outcome import CaseOutcome
 from canary.execution.one_case.results import outcome_of, result_of, strictly
 from canary.findings.search import Breach
@@ -76,18 +76,18 @@ class SimulatorJob(fork_server.Job):
                 reply = self._reply()
         except InputError as error:
             place = f"{job.case.scenario.path}: " if isinstance(job, Grade) else ""
-            reply = SimulatorReply(bad_input=f"{place}{error}")
+            reply = Reply(bad_input=f"{place}{error}")
         return msgspec.json.encode(reply)
 
-    def _reply(self) -> SimulatorReply:
+    def _reply(self) -> Reply:
         job, profile = self._request.job, self._request.profile
         if profile.patch and not patches.changes_the_core(profile.patch):
-            return SimulatorReply(not_simulated=_LEAVES_THE_CORE)
+            return Reply(not_simulated=_LEAVES_THE_CORE)
         if isinstance(job, Shrink):
-            return SimulatorReply(shrunk=_shrink(job.case, job.breach))
+            return Reply(shrunk=_shrink(job.case, job.breach))
         if isinstance(job, Search):
-            return SimulatorReply(tally=search(profile, range(job.start, job.stop)))
-        return SimulatorReply(_grade(job, Path(self._request.out), self.scratch))
+            return Reply(tally=search(profile, range(job.start, job.stop)))
+        return Reply(_grade(job, Path(self._request.out), self.scratch))
 
 
 if __name__ == "__main__":

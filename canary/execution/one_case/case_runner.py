@@ -14,7 +14,7 @@ from canary.errors import Hindered, InputError
 from canary.execution.calibration import Calibration, Calibrations
 from canary.execution.helpers.fork_server import Answer, ForkServer
 from canary.execution.helpers.lessons import Lessons
-from canary.execution.jobs import Grade, RealReply, RealRequest, Search, Shrink, SimulatorReply, SimulatorRequest
+from canary.execution.jobs import Grade, RealReply, RealRequest, Reply, Search, Shrink, SimulatorRequest
 from canary.execution.one_case.controls import control_cases
 from canary.execution.one_case.outcome import DEFAULT_OPTIONS, CaseOutcome, RunOptions
 from canary.execution.one_case.project_copies import ProjectCopies
@@ -148,10 +148,10 @@ class CaseRunner(AbstractContextManager["CaseRunner"]):
             return CaseOutcome(skipped(case, Skip(reply.not_simulated)))
         return reply.outcome or CaseOutcome(bad_input=reply.bad_input)
 
-    def ask_simulator(self, job: Grade | Search | Shrink, profile: Profile) -> SimulatorReply:
+    def ask_simulator(self, job: Grade | Search | Shrink, profile: Profile) -> Reply:
         request = SimulatorRequest(job, profile, str(self._out), os.getcwd())
         call = partial(self._simulator_helper.call, msgspec.json.encode(request), self._keep_waiting)
-        return msgspec.json.decode(self._in_its_turn(call).reply, type=SimulatorReply)
+        return msgspec.json.decode(self._in_its_turn(call).reply, type=Reply)
 
     def close(self) -> None:
         atexit.unregister(self.close)

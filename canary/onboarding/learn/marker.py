@@ -1,12 +1,19 @@
-"""Finds the completion marker: with calls to spare, the harness must stop when it is said, and not without it."""
+"""Finds how an agent says that all is done: by a marker or by a file, with which alone the harness stops early."""
+
+import re
+import shlex
 
 from msgspec.structs import replace
 
+from canary.onboarding.clues import Clues
 from canary.onboarding.draft import Draft, literal
 from canary.onboarding.learn.side_calls import SideCallFinder
 from canary.onboarding.trials import SPARE_CALLS, Attempt, Trial, Trials, healthy
 
 TASKS = 2
+_CANDIDATES_MAX = 4
+_MAKES_A_FILE = re.compile(r"\b(?:create|touch|write|make|drop)\b(.{0,80})", re.IGNORECASE)
+_FILE_NAME = re.compile(r"[\w./-]*[./_][\w./-]*\w|\b[A-Z]{3,}\b")
 
 
 def learn(trials: Trials, draft: Draft, markers: list[str], side_calls: SideCallFinder) -> Draft | None:
@@ -38,3 +45,27 @@ def learn(trials: Trials, draft: Draft, markers: list[str], side_calls: SideCall
 
 def with_calls_to_spare(draft: Draft) -> Attempt:
     return Attempt(draft, healthy(TASKS, SPARE_CALLS), TASKS + SPARE_CALLS)
+
+
+def learn_stop_file(
+    trials: Trials, draft: Draft, clues: Clues, told: list[str], side_calls: SideCallFinder
+) -> Draft | None:
+    """As in `while [ ! -e DONE ]`. The file is named in `told`, which an agent reads, and in the harness's code."""
+    names = (name for rest in _MAKES_A_FILE.findall("\n".join(told)) for name in _FILE_NAME.findall(rest))
+    known = [name for name in dict.fromkeys(names) if name.split("/")[-1] in clues.code and name not in clues.files]
+    drafts = [draft.with_agent(after_success=_made_by_the_last_task(name)) for name in known if _is_inside(name)]
+    with trials.in_turn([with_calls_to_spare(one) for one in drafts[:_CANDIDATES_MAX]]) as tried:
+        for trial in tried:
+            if trial.ended_well and len(side_calls.work_calls(trial)) == TASKS:
+                return side_calls.added_to(trial.draft, trial)
+    return None
+
+
+def _is_inside(name: str) -> bool:
+    return not name.startswith("/") and ".." not in name
+
+
+def _made_by_the_last_task(name: str) -> list[str]:
+    path = shlex.quote(f"./{name}")
+    line = literal(f'mkdir -p "$(dirname {path})"; touch {path}' if "/" in name else f"touch {path}")
+    return ["sh", "-c", f"{{% if task.id == tasks[-1].id %}}{line}{{% endif %}}"]

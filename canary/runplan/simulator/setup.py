@@ -7,16 +7,8 @@ import msgspec
 
 from canary.agents.task_scripts import TaskScript
 from canary.errors import InputError, nearest
+from canary.runplan.core.inputs import settings
 from canary.runplan.core.inputs.plan import Meta, Plan, Task
-from canary.runplan.core.inputs.settings import (
-    DEFAULT_BINDING,
-    SETTINGS_FILE,
-    Binding,
-    Money,
-    Server,
-    Settings,
-    parse_settings,
-)
 from canary.runplan.core.records import events as ev
 from canary.spec import Case, Sim
 from canary.spec.templates import render
@@ -52,26 +44,29 @@ def plan_of(case: Case, sim: Sim, scripts: list[TaskScript]) -> Plan:
     )
 
 
-def settings_of(case: Case, sim: Sim) -> Settings:
+def settings_of(case: Case, sim: Sim) -> settings.Settings:
     scenario = case.scenario.file
     changes: dict[str, Any] = {
         "timeout_s": scenario.seconds,
         "stall_s": scenario.idle_seconds,
-        "mcp": {name: Server([msgspec.json.encode(one).decode()]) for name, one in scenario.mcp.items()},
+        "mcp": {name: settings.Server([msgspec.json.encode(one).decode()]) for name, one in scenario.mcp.items()},
         "jobs": sim.jobs,
         "setup": sim.setup,
         "ladder": sim.ladder,
         "review": sim.review,
         "budget_usd": sim.budget_usd,
-        "money": sim.money and Money(**msgspec.structs.asdict(sim.money)),
-        "bindings": {DEFAULT_BINDING: Binding(fallback="spare"), "spare": Binding(model="spare")}
+        "money": sim.money and settings.Money(**msgspec.structs.asdict(sim.money)),
+        "bindings": {
+            settings.DEFAULT_BINDING: settings.Binding(fallback="spare"),
+            "spare": settings.Binding(model="spare"),
+        }
         if sim.fallback
         else {},
     }
     given = {name: value for name, value in changes.items() if value is not None}
-    return msgspec.structs.replace(_parsed(case.profile.file.files[SETTINGS_FILE]), **given)
+    return msgspec.structs.replace(_parsed(case.profile.file.files[settings.SETTINGS_FILE]), **given)
 
 
 @functools.cache
-def _parsed(template: str) -> Settings:
-    return parse_settings(render(template, {"mcp_servers": []}).encode(), SETTINGS_FILE)
+def _parsed(template: str) -> settings.Settings:
+    return settings.parse_settings(render(template, {"mcp_servers": []}).encode(), settings.SETTINGS_FILE)
