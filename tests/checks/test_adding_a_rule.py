@@ -50,7 +50,7 @@ def test_one_module_and_one_broken_harness_are_run_reported_and_explained(tmp_pa
 
     canary("run", "all-succeed", "--engine", "pocket-loop-curses", "--io", "pipe", "--json", "r.json", **given)
     assert [one["code"] for one in json.loads((tmp_path / "r.json").read_text())["findings"]] == ["harness-curses"]
-    explained = canary("explain", "harness-curses", **given).stdout
+    explained = " ".join(canary("explain", "harness-curses", **given).stdout.split())
     assert [
         words for words in ("Say it kindly.", "Curses at each call.", "pocket-loop-curses") if words not in explained
     ] == []
