@@ -24,7 +24,7 @@ def _searches(command: options.CommandFunction) -> options.CommandFunction:
 
 @click.command()
 @options.seeds
-@options.harness(default=REFERENCE, help="The reference, a bundled broken harness, or a Python file that patches it.")
+@options.harness(default=REFERENCE, help="The reference, or a broken runplan: bundled, or a Python file.")
 @_searches
 @options.explains_errors
 def sim(**given: Any) -> int:

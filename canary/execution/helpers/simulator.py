@@ -28,7 +28,7 @@ from canary.spec.regex_places import naming_slow_regexes
 from canary.text.masking import Masker
 
 _TRIES_MAX = 600
-_LEAVES_THE_CORE = "it swaps no part of the core at its top level, and the simulator drives only that"
+_NOT_THE_CORE = "the simulator drives only the core, so a patch must swap a part of that, and nothing else"
 
 
 def _grade(job: Grade, out: Path, scratch: Path) -> CaseOutcome:
@@ -81,8 +81,8 @@ class SimulatorJob(fork_server.Job):
 
     def _reply(self) -> Reply:
         job, profile = self._request.job, self._request.profile
-        if profile.patch and not patches.changes_the_core(profile.patch):
-            return Reply(not_simulated=_LEAVES_THE_CORE)
+        if profile.patch and not patches.changes_only_the_core(profile.patch):
+            return Reply(not_simulated=_NOT_THE_CORE)
         if isinstance(job, Shrink):
             return Reply(shrunk=_shrink(job.case, job.breach))
         if isinstance(job, Search):

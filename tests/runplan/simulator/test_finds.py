@@ -20,6 +20,7 @@ from support.common import BIN, DEADLINE_S, canary, loop_profile, red
 PLANTED = [e for e in broken_harnesses().values() if find_scenarios([e.scenario])[0].parent.name == "regressions"]
 
 # With less patience than usual, since the shrinker waits it out for each candidate.
+SWAPS_THE_HOST = "import canary.cli.runplan as cli\ncli.session.Session = None"
 SPINS = """from canary.runplan.core.step import Core
 from canary.runplan.simulator import simulation
 simulation._CPU_S_MIN, simulation._CPU_S_PER_TASK = 0.2, 0
@@ -67,10 +68,11 @@ def test_a_find_that_needs_no_virtual_time_is_a_plain_scenario(tmp_path):
     [
         ("from canary.runplan.core.step import Core\nCore._tick = Core._advance = None", 1, "run-settles"),
         (SPINS, 1, "FAIL"),
-        ("if __name__ == '__main__': print()", 2, "it swaps no part"),
+        ("if __name__ == '__main__': print()", 2, "drives only the core"),
         ("import nothing_like_it", 2, "it cannot be loaded: ModuleNotFoundError"),
-        ("from canary.runplan.host import loop", 2, "it swaps no part"),
-        ("import canary.cli.runplan as cli\ncli.session.Session = None", 2, "it swaps no part"),
+        ("from canary.runplan.host import loop", 2, "drives only the core"),
+        (SWAPS_THE_HOST, 2, "drives only the core"),
+        (f"{SWAPS_THE_HOST}\nfrom canary.runplan.core.step import Core\nCore.unused = 1", 2, "drives only the core"),
     ],
 )
 def test_a_harness_that_cannot_run_is_never_a_pass(tmp_path, patch, code, said):
