@@ -31,8 +31,7 @@ _EDGES = {
 }
 # An escape, a set, or a brace that begins no repeat: `regex` would take `x{d}` for an inexact match.
 _PART = re.compile(r"\\N\{.*?\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{(?!\d*,?\d*\})", re.DOTALL)
-# An escape, or what `regex` would take for a set in a set, such as `[:alpha:]`, or for an operator on sets.
-_PART_OF_A_SET = re.compile(r"\\.|[\[|&~]|(?<=-)-", re.DOTALL)
+_MEMBER_OR_RANGE = re.compile(r"(\\.|.)(?:-(\\.|.))?", re.DOTALL)
 # Plain words at a pattern's start, but for a last letter that a repeat makes optional.
 _OPENING = re.compile(r"\^?((?:[\w :](?![*?{]|\(\?#))*)")
 
@@ -102,13 +101,15 @@ def _spell_out(found: re.Match[str]) -> str:
     if part == "{":
         return r"\{"
     if part.startswith("["):
-        return "[" + _PART_OF_A_SET.sub(_spell_out_in_a_set, part[1:])
+        opening = "[^" if part.startswith("[^") else "["
+        return opening + _MEMBER_OR_RANGE.sub(_spell_out_in_a_set, part[len(opening) : -1]) + "]"
     return _CLASSES.get(part) or _EDGES.get(part) or part
 
 
 def _spell_out_in_a_set(found: re.Match[str]) -> str:
-    part = found[0]
-    return _CLASSES.get(part, part) if part.startswith("\\") else "\\" + part
+    """`regex` would take `[:alpha:]` for a set in the set, and a doubled `|`, `&`, `~` or `-` for an operator."""
+    ends = filter(None, found.groups())
+    return "-".join("\\" + end if end in "[]|&~-" else _CLASSES.get(end, end) for end in ends)
 
 
 def argv_has(regex: str, program: str, argv: list[str]) -> bool:

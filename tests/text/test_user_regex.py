@@ -11,8 +11,11 @@ READ_OTHERWISE = r"x{d} {e} a{i a{e<=1} [[:alpha:]]+ [a||b] [a&&b~~] [+--] (?i)Ã
 READ_ALIKE = r"a{,2} a{2} a{} []a] [^]\s]+ [\b] \\w \[\w] \N{DIGIT ONE} (?s)aa.+ (?P<x>a)(?P=x) (?<=\b)t [\w-]+ \d$"
 
 
+DASHES = r"[--/] [^--/] [a-c--e] [-a] [a-] [---] [\x2d-\x2f] [\N{HYPHEN-MINUS}] []-a] [|-~]"
+
+
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-@pytest.mark.parametrize("source", re.split(" (?!ONE)", f"{READ_OTHERWISE} {READ_ALIKE}"))
+@pytest.mark.parametrize("source", re.split(" (?!ONE)", f"{READ_OTHERWISE} {READ_ALIKE} {DASHES}"))
 def test_a_pattern_means_what_it_does_to_re(source):
     found = user_regex.compiled(source, multiline=True).find_all(TEXT)
     expected = re.finditer(source, TEXT, re.MULTILINE)
