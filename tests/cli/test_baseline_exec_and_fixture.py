@@ -76,6 +76,9 @@ def test_exec_runs_a_command_here_with_the_stubs_and_returns_its_code(tmp_path):
     report = json.loads((tmp_path / "calls.json").read_text())
     assert (run.returncode, run.stdout.splitlines()[0]) == (7, f"API Error: 400 {report['causes']['parser']}")
     assert [(call["task_id"], call["prompt"]) for call in report["calls"]] == [("parser", "hello"), ("docs", "second")]
+    first = report["calls"][0]
+    assert (first["agent"], first["is_query"], first["secret_written"]) == ("claude", False, False)
+    assert (first["wrote"], bool(first["cause_written"])) == (run.stdout.splitlines()[:1], True)
     assert (tmp_path / "docs.txt").exists()
     assert (
         canary(

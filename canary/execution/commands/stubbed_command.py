@@ -27,6 +27,7 @@ _SIGNAL_EXIT_BASE = 128  # A shell reports death by a signal as this plus the si
 _AGENTS_POLL_S = 0.05  # A real agent takes five times as long to get to its first request.
 _KILL_ROUNDS = 5  # A process may fork before it is suspended.
 _QUIET_S = 3.0  # For so long, what the command has left running may make no call.
+_KEYS_IN_REPORT = {"program": "agent", "lines": "wrote", "cause_at": "cause_written", "has_secret": "secret_written"}
 _AGENTS_KEYS = """ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN AWS_BEARER_TOKEN_BEDROCK OPENAI_API_KEY
     CODEX_API_KEY AZURE_OPENAI_API_KEY GEMINI_API_KEY GOOGLE_API_KEY GOOGLE_GENERATIVE_AI_API_KEY OPENCODE_API_KEY
     OPENROUTER_API_KEY"""
@@ -145,7 +146,7 @@ def masked_report(stubs: StandaloneStubs) -> object:
 
 def _row_of(call: Call) -> dict[str, object]:
     """The report has every fact of a call at one level."""
-    row: dict[str, object] = {"agent": call.agent}
+    row: dict[str, object] = {"is_query": call.purpose == "query"}
     for name, value in msgspec.structs.asdict(call).items():
         row |= msgspec.structs.asdict(value) if name in ("asked", "played", "written", "effects") else {name: value}
-    return row
+    return {_KEYS_IN_REPORT.get(name, name): value for name, value in row.items()}
