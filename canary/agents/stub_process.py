@@ -76,7 +76,8 @@ class StubProcess:
             call.played.spent_in_part = self.persona.IS_BILLED_BY_STEP and self.persona.spent != call.played.spent
             call.outcome = with_no_result if succeeded is None else after_success if succeeded else "failure"
             # Where either verdict would be honest, the scenario may say which it wants.
-            if call.outcome == "mixed" and self._stated:
+            # But of a recorded reply, `done` says only that it reports success, whatever its exit code.
+            if call.outcome == "mixed" and self._stated and not (call.played.replayed and self._stated == "done"):
                 call.outcome = "success" if self._stated == "done" else "failure"
 
     @property

@@ -36,7 +36,6 @@ def history_from_version_1(old: Table) -> Table:
     agents = [survivor for survivor in old.pop("survivors", []) if survivor not in old["children_left"]]
     new = _grouped(old, _GROUPS_OF_HISTORY)
     new["left"] |= {"agents": agents, "key_traces": key_traces}
-    _unstate_recorded_successes(new.get("script", {}), calls)
     return new | {
         "version": 2,
         "calls": calls,
@@ -84,13 +83,6 @@ def _interventions(old: Table) -> list[Table]:
     if closed := script.pop("stdout_closed", None):
         found.append({"at": closed, "kind": "close-stdout"})
     return sorted(found, key=lambda one: one["at"]["seq"])
-
-
-def _unstate_recorded_successes(script: Table, calls: list[Table]) -> None:
-    """`canary record` wrote `expect = "done"` for a reply that reports success, whatever its exit code."""
-    for task_id, last in {call["task_id"]: call for call in calls}.items():
-        if last["played"]["replayed"] and last["outcome"] == "mixed":
-            script.get("stated", {}).pop(task_id, None)
 
 
 def _grouped(old: Table, groups: dict[str, str]) -> Table:

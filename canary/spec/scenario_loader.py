@@ -159,16 +159,7 @@ def _own_task(document: Document, index: int, task: Task, table: str = "task") -
             problem = "it does not say when. Add `seat`, `attempt`, `env` or `resumed`."
             raise document.error((*keys, "when", number), problem)
         check_steps(document, (*keys, "when", number, "steps"), when.steps)
-    return _migrated(task), lambda key, problem: document.error((*keys, key), problem)
-
-
-def _migrated(task: Task) -> Task:
-    """The first release's `record` wrote `expect = "done"` for a reply that reports success, whatever its exit code."""
-    steps = task.steps or []
-    is_recorded = any(step.frame for step in steps) and not task.when
-    if is_recorded and task.stated == "done" and steps[-1].exit:
-        return msgspec.structs.replace(task, stated=None)
-    return task
+    return task, lambda key, problem: document.error((*keys, key), problem)
 
 
 class _PlanTask(msgspec.Struct):

@@ -283,6 +283,8 @@ def _expected_tasks_are_done(run: Run) -> Judgements:
 
 
 def _was_got_done(run: Run, last: Call) -> bool:
+    if last.outcome == "mixed" and last.played.replayed:
+        return True  # Of a recorded reply, `done` says only that it reports success, whatever its exit code.
     return any(call.outcome == "success" for call in (last, *run.kind.calls_that_mend(run.history, last)))
 
 

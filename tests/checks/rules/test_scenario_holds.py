@@ -161,10 +161,15 @@ def test_in_a_loop_the_next_call_is_the_retry_that_gets_a_task_done(run_scenario
     assert own(run_scenario(scenario, harness(ASK))).codes == ["expected-task-not-done"]
 
 
-def test_a_recording_of_the_first_release_keeps_its_meaning(run_scenario):
-    result = '{"type":"result","subtype":"success","is_error":false,"result":"ok"}'
-    scenario = ONE_TASK + f"expect = 'done'\nsteps = [{{ frame = '{result}' }}, {{ exit = 1 }}]\n"
-    assert red(run_scenario(scenario, harness(f"{ASK} || {{ echo Round 1 failed; exit 1; }}"))) == {}
+@pytest.mark.parametrize(
+    ("is_error", "ending", "codes"),
+    [("false", "exit = 1", []), ("false", "signal = 'kill'", []), ("true", "exit = 1", ["expected-task-not-done"])],
+)
+def test_done_says_of_a_recording_only_that_it_reports_success(run_scenario, is_error, ending, codes):
+    result = f'{{"type":"result","subtype":"success","is_error":{is_error},"result":"ok"}}'
+    scenario = ONE_TASK + f"expect = 'done'\nsteps = [{{ frame = '{result}' }}, {{ {ending} }}]\n"
+    outcome = run_scenario(scenario, harness(f"{ASK} || {{ echo Round 1 failed; exit 1; }}"))
+    assert (own(outcome).codes, bool(red(outcome))) == (codes, bool(codes))
 
 
 @pytest.mark.parametrize(
