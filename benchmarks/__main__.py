@@ -1,7 +1,7 @@
 import importlib
 import sys
 
-USUAL = ("stubs", "box", "engine", "simulator", "pages", "probe", "scale", "peers", "reliability", "sleeper")
+USUAL = ("stubs", "box", "runplan", "simulator", "pages", "probe", "scale", "peers", "reliability", "sleeper")
 ALL = (*USUAL, "overhead", "floods", "flakes")  # Those take longer than all the others.
 
 if __name__ == "__main__":

@@ -82,6 +82,13 @@ def collector(root: Path) -> Iterator[str]:
             server.terminate()
 
 
+def beside_the_other_version(args: list[str], cwd: Path, rounds: int) -> None:
+    """If RELEASED_CANARY names one. Only its command is called, since its modules may have other names."""
+    if other := os.environ.get("RELEASED_CANARY"):
+        ours, theirs = medians_ms(rounds, lambda: cost([*CANARY, *args], cwd), lambda: cost([other, *args], cwd))
+        print(f"  `canary {args[0]}` takes {ours:.0f} ms, {ours / theirs:.2f} times the other version's")
+
+
 def cost(argv: list[str], cwd: Path) -> tuple[float, float]:
     """Seconds, and the peak memory of its largest process in MB."""
     began = time.monotonic()

@@ -1,7 +1,4 @@
-"""Prints the CPU seconds that one simulated run of five tasks takes, with its checks.
-
-The released version's Python runs this file too, so it may import only what that version has.
-"""
+"""Prints the CPU seconds that one simulated run of five tasks takes, with its checks."""
 
 import gc
 import time

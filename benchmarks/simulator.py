@@ -5,8 +5,6 @@ With RELEASED_CANARY set to the `canary` command of another version, the rate is
 
 import gc
 import itertools
-import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -14,7 +12,7 @@ import time
 from pathlib import Path
 
 from benchmarks import five_task_runs
-from benchmarks.common import CANARY, children_cpu_s, cost, scratch
+from benchmarks.common import CANARY, beside_the_other_version, children_cpu_s, cost, scratch
 from canary.execution.jobs import Search
 from canary.execution.one_case.case_runner import CaseRunner
 from canary.spec import Case
@@ -28,8 +26,8 @@ _REPEATS = 5  # Of one simulated case, which is too short to time alone.
 _SEEDS_A_JOB, _SEEDS_MAX = 25, 2000  # As in tests/runplan/simulator/test_finds.py.
 
 
-def run_cpu_s(python: str) -> float:
-    return float(subprocess.check_output([python, "-P", five_task_runs.__file__]))
+def run_cpu_s() -> float:
+    return float(subprocess.check_output([sys.executable, "-P", five_task_runs.__file__]))
 
 
 def start_up_cpu_s() -> float:
@@ -39,29 +37,15 @@ def start_up_cpu_s() -> float:
     return (children_cpu_s() - before_s) / _START_UPS
 
 
-def python_beside(command: str) -> str:
-    python = Path(shutil.which(command) or command).resolve().with_name("python")
-    if not python.exists():
-        sys.exit(f"RELEASED_CANARY: there is no {python}. Name the `canary` command of a virtual environment.")
-    return str(python)
-
-
 def rate() -> None:
     """The measures take turns, so that a busy moment slows them all."""
-    command = os.environ.get("RELEASED_CANARY")
-    other_python = python_beside(command) if command else None
-    rates, start_ups, gains = [], [], []
+    rates, start_ups = [], []
     for _ in range(_ROUNDS):
-        run_s = run_cpu_s(sys.executable)
+        run_s = run_cpu_s()
         rates.append(1 / run_s)
         start_ups.append(run_s / start_up_cpu_s())
-        if other_python:
-            gains.append(run_cpu_s(other_python) / run_s)
     print(f"five-task runs with checks: {statistics.median(rates):.0f} a second of CPU")
     print(f"  one takes {statistics.median(start_ups):.2f} times the CPU of `python -c pass`")
-    if gains:
-        spread = f"{min(gains):.2f} to {max(gains):.2f} in {_ROUNDS} rounds"
-        print(f"  {statistics.median(gains):.2f} times the other version's rate ({spread})")
 
 
 def first_failing_seed(runner: CaseRunner, harness: str) -> int:
@@ -120,6 +104,7 @@ def cores_and_memory(folder: Path) -> None:
     print(f"3,000 seeds: {3000 / one:.0f} a second on one core, and {one / two:.2f} times that on two")
     _, less = cost([*CANARY, "sim", "--seeds", "0:800", "-n", "1"], folder)
     print(f"peak memory: {less:.0f} MB for 800 seeds, {small:.0f} MB for 3,000")
+    beside_the_other_version(["sim", "--seeds", "0:400", "-n", "1"], folder, _ROUNDS)
 
 
 def main() -> None:
