@@ -9,7 +9,7 @@ import msgspec
 GRADED = Path(__file__).parent / "graded"
 
 
-class CheckResult(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Finding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     code: str
     scenario: str  # One that shows it.
     label: Literal["held", "choice", "duplicate", "false"]
@@ -28,7 +28,7 @@ class Harness(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     home_files: dict[str, str] = {}  # What it needs in the home folder, by the path from there.
     init_needs_a_hand: bool = False  # `canary init` may exit 1.
     graded_on: list[str] = []  # Scenarios or themes, where the whole catalogue takes too long.
-    finding: list[CheckResult] = []
+    finding: list[Finding] = []
     # The rest is for the confirmations.
     programs: dict[str, str] = {}  # The scripts that stand in for other programs which it calls.
     needs_remote: bool = False

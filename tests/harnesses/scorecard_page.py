@@ -35,10 +35,8 @@ def summary():
         graded_on = f"{len(harness.graded_on)} scenarios" if harness.graded_on else "The catalogue"
         by_hand = "Yes" if harness.keys_by_hand else "No"
         link = f"[{harness.name}](#{harness.name})"
-        rows.append([link, graded_on, by_hand, *counts(harness.check_result)])
-    rows.append(
-        ["All", "", "", *counts([finding for harness in HARNESSES.values() for finding in harness.check_result])]
-    )
+        rows.append([link, graded_on, by_hand, *counts(harness.finding)])
+    rows.append(["All", "", "", *counts([finding for harness in HARNESSES.values() for finding in harness.finding])])
     return table(["Harness", "Graded on", "Keys by hand", "Findings", *LABELS.values()], rows)
 
 
@@ -52,7 +50,7 @@ def section(harness):
         lines += [f"It is graded on these scenarios: {', '.join(f'`{name}`' for name in harness.graded_on)}.", ""]
     rows = [
         [finding.what, f"`{finding.code}`", SEVERITIES[finding.code], f"`{finding.scenario}`", LABELS[finding.label]]
-        for finding in harness.check_result
+        for finding in harness.finding
     ]
     return [*lines, *table(["What it does", "Code", "Severity", "Scenario", "Label"], rows), ""]
 

@@ -30,7 +30,7 @@ def confirms(code, scenario):
     listed = [
         pytest.param(harness, finding, id=f"{harness.name}-{code}")
         for harness in HARNESSES.values()
-        for finding in harness.check_result
+        for finding in harness.finding
         if (finding.code, finding.scenario) == (code, scenario)
     ]
     assert listed, f"no harness lists {code} with {scenario}"
@@ -65,7 +65,7 @@ def logs_of(run, harness):
 
 
 def test_every_finding_has_its_test():
-    listed = [finding for harness in HARNESSES.values() for finding in harness.check_result]
+    listed = [finding for harness in HARNESSES.values() for finding in harness.finding]
     assert {(finding.code, finding.scenario) for finding in listed} == CONFIRMED
 
 

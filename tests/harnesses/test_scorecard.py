@@ -51,13 +51,13 @@ def test_the_canary_finds_what_the_scorecard_lists(name, installed, tmp_path):
     keys = laid_over(msgspec.toml.decode(profile.read_bytes()), msgspec.toml.decode(harness.keys_by_hand))
     profile.write_text(toml_text.document(keys), encoding="utf-8")
 
-    scenarios = harness.graded_on if WHOLE_CATALOGUE else sorted({finding.scenario for finding in harness.check_result})
+    scenarios = harness.graded_on if WHOLE_CATALOGUE else sorted({finding.scenario for finding in harness.finding})
     canary("run", *scenarios, "--engine", profile, "--io", "pipe", "--json", tmp_path / "report.json")
     report = json.loads((tmp_path / "report.json").read_text(encoding="utf-8"))
     found = [finding for finding in report["findings"] if finding["severity"] in ("high", "medium")]
     shown = {(finding["code"], case["scenario"]) for finding in found for case in finding["cases"]}
-    assert {(finding.code, finding.scenario) for finding in harness.check_result} <= shown
-    assert {finding["code"] for finding in found} == {finding.code for finding in harness.check_result}
+    assert {(finding.code, finding.scenario) for finding in harness.finding} <= shown
+    assert {finding["code"] for finding in found} == {finding.code for finding in harness.finding}
 
 
 @pytest.mark.parametrize(("profile", "name"), BUNDLED_PROFILES.items())
