@@ -30,7 +30,7 @@ jobs:
       - name: The simulator agrees with real processes
         if: ${{ matrix.shard == 2 && !cancelled() }}
         run: AGREEMENT_SEEDS=100 ./tox -e test -- tests/runplan/simulator/test_agreement.py -n 4
-      - name: The harness's rule holds in real repositories
+      - name: runplan's rule holds in real repositories
         if: ${{ matrix.shard == 2 && !cancelled() }}
         run: GIT_SEEDS=500 ./tox -e test -- tests/runplan/host/git/test_only_checked_work_lands.py -n 4
       - name: Every sound harness passes the whole catalogue

@@ -218,7 +218,8 @@ class StepInterpreter:
         elif self._profile.agent.output is not None and went_well and not self._call.role:
             value = self._profile.agent.output
         else:
-            self._call.notes.append("The stub made up replies that fit the harness's schema. `output` gives your own.")
+            key = "`output` in a step of its [[role]]" if self._call.role else "`output`"
+            self._call.notes.append(f"The stub made up replies that fit the harness's schema. {key} gives your own.")
             is_all_done = (self._marks_done or bool(self._call.role)) and step.result == "success"
             value = shaped_reply.value_for(persona.schema, shaped_reply.Meaning(text, went_well, is_all_done))
         return persona.succeed_with(value, has_usage)

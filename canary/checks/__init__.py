@@ -66,7 +66,7 @@ def _judgements(check: Check, run: Run) -> list[Judgement]:
         return [skipped("no agent ran")]
     for duty in check.duties:
         if excuse := run.excuse(duty):
-            return [skipped(f"the scenario's {excuse.kind} excuses the harness from this")]
+            return [skipped(f"the scenario acts on the harness ({excuse.kind}), so this is not asked of it")]
     gives_way = overruled(run)
     return [skipped("the scenario asserts this itself") if one.rule in gives_way else one for one in check.judge(run)]
 

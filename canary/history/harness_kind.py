@@ -1,4 +1,4 @@
-"""All in which a loop differs from a harness that runs a plan of tasks."""
+"""How a loop differs, for the rules and the stubs, from a harness that runs a plan of tasks."""
 
 from collections.abc import Hashable
 from typing import NamedTuple

@@ -20,9 +20,10 @@ _EARLY_BY_S = 0.5  # A harness's timer may start a moment before we note the res
 @check(
     "The choices that the profile states under [policy] are the ones that the harness makes.",
     when_silent="the profile states no [policy] that this scenario puts to the test",
-    duties=(Duty.SHOW, Duty.SEE_THROUGH),
 )
 def policy_kept(run: Run) -> Judgements:
+    if run.excuse(Duty.SEE_THROUGH):
+        return  # Our own signal overrides its choices.
     policy = run.profile.policy
     if policy.stop_after_failures:
         yield from _stops_after(run, policy.stop_after_failures)
