@@ -5,11 +5,13 @@ import re
 from canary.history import History, Line
 from canary.text.plain import plain
 
-# How Python, Go, Rust, Node.js and the JVM begin or end such a report.
-_REPORT = re.compile(
+# How Python, Go, Rust and the JVM begin a stack trace.
+_HEADING = re.compile(
     r"^[\W\s]*Traceback \(most recent call last\)|^goroutine \d+ \[running\]|^thread '.*' .*panicked at"
-    r"|^Node\.js v\d|^Exception in thread "
+    r"|^Exception in thread "
 )
+# Node.js ends with its version whatever was thrown, also an object in which a harness says that a call has failed.
+_REPORT = re.compile(rf"{_HEADING.pattern}|^Node\.js v\d")
 # These alone do not show that nothing caught the error: a frame of JavaScript, and the message of a panic in Go.
 _ALSO_IF_CAUGHT = re.compile(r"^    at .*:\d+:\d+\)?$|^panic: ")
 _STACK_FRAME = re.compile(r"[\s\u2500-\u257f]|[\w./*()]+\(.*\)$")
@@ -18,7 +20,7 @@ _MESSAGE_LINES_MAX = 30  # A stack that starts at the top frame was not caught, 
 
 
 def is_part_of_a_stack_trace(line: str) -> bool:
-    return bool(_REPORT.search(line) or _ALSO_IF_CAUGHT.search(line))
+    return bool(_HEADING.search(line) or _ALSO_IF_CAUGHT.search(line))
 
 
 def uncaught_error(history: History, screen: list[Line]) -> Line | None:
