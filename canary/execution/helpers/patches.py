@@ -3,8 +3,12 @@
 import importlib
 import pkgutil
 import runpy
+from collections.abc import Mapping
+from types import ModuleType
 
 from canary.errors import InputError
+
+Parts = dict[tuple[int, object], object]  # Each by the id of what holds it, and its name there.
 
 
 def changes_only_the_core(patch: str) -> bool:
@@ -21,17 +25,33 @@ def changes_only_the_core(patch: str) -> bool:
     return bool(swapped_in_core) and _swapped(rest, _parts_of("host", "web")) <= swapped_in_core
 
 
-def _parts_of(*rooms: str) -> dict[tuple[int, object], object]:
-    """All that a patch could swap, by its holder and its name: what modules and classes hold, and what tables do."""
-    packages = [importlib.import_module(f"canary.runplan.{room}") for room in rooms]
-    found = [one for package in packages for one in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")]
-    modules = [importlib.import_module(one.name) for one in found]
-    parts = {(id(one), name): value for one in modules for name, value in vars(one).items() if name[:2] != "__"}
-    held = {
-        id(one): vars(one) if isinstance(one, type) else one for one in parts.values() if isinstance(one, type | dict)
-    }
-    return {(holder, key): value for holder, table in held.items() for key, value in table.items()} | parts
+def _parts_of(*rooms: str) -> Parts:
+    """All that a patch could swap: what the modules hold, and what their classes and tables do."""
+    parts: Parts = {}
+    for module in _modules_in(rooms):
+        members = {name: value for name, value in vars(module).items() if not name.startswith("__")}
+        parts |= _held_by(module, members)
+        for member in members.values():
+            if isinstance(member, type):
+                parts |= _held_by(member, vars(member))
+            elif isinstance(member, dict):
+                parts |= _held_by(member, member)
+    return parts
 
 
-def _swapped(before: dict[tuple[int, object], object], after: dict[tuple[int, object], object]) -> set[object]:
+def _modules_in(rooms: tuple[str, ...]) -> list[ModuleType]:
+    """All are imported before any is read, since an import adds a name to its package."""
+    modules = []
+    for room in rooms:
+        package = importlib.import_module(f"canary.runplan.{room}")
+        for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            modules.append(importlib.import_module(found.name))
+    return modules
+
+
+def _held_by(holder: object, members: Mapping[str, object]) -> Parts:
+    return {(id(holder), name): value for name, value in members.items()}
+
+
+def _swapped(before: Parts, after: Parts) -> set[object]:
     return {place for place in before.keys() | after.keys() if before.get(place) is not after.get(place)}
