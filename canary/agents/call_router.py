@@ -1,8 +1,9 @@
 """Tells which task a call is for, and keeps the list of all calls. It does no I/O."""
 
+import itertools
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 from canary.agents.long_lived import long_lived_agent
@@ -19,13 +20,14 @@ from canary.agents.usage_limit import UsageLimit
 from canary.history import Asked, Call, Intervention, Moment, kind_of
 from canary.spec import ProfileFile, ScenarioFile, Step
 from canary.text import user_regex
-from canary.text.plain import are_alike, shorten
+from canary.text.plain import are_alike, is_built_on, shorten
 from canary.text.tokens import task_numbers_in
 
 _SIDE_REPLY = "OK, as you asked."  # On screen, a lone `OK` would read as the harness's own verdict.
 _PROMPT_CHARS_MAX = 4000
 _ASSERTED_CHARS_MAX = 4 << 20
 _WHOLE_PROMPTS_MAX = 20
+_UNUSUAL_CALLS_IN_A_ROW_MAX = 3
 _NO_SCENARIO = ScenarioFile(1)
 _PERSONA_CLASSES = load_personas()  # On import, so that a helper process has them before it forks.
 
@@ -43,8 +45,13 @@ class CallRouter:
         seed: int,
         min_seconds: float = 0.0,
         scenario: ScenarioFile = _NO_SCENARIO,
+        usual_prompts: Sequence[str] = (),
     ) -> None:
-        """Each call waits `min_seconds` before it writes anything. `scenario` gives what is beyond its tasks."""
+        """Each call waits `min_seconds` before it writes anything. `scenario` gives what is beyond its tasks.
+
+        `usual_prompts` are those with which the healthy twin asked for work.
+        """
+        self._usual_prompts = usual_prompts
         self.script = script_for_checks(scenario, scripts, seed)
         self.interventions: list[Intervention] = []
         self.side_calls = SideCalls(profile, scenario, self.script, self.interventions, clock, scripts[0].plant)
@@ -175,6 +182,8 @@ class CallRouter:
         if self._is_closing_call(call):
             call.purpose, call.problem = "closing", "it is a closing call, after the marker"
             reply = f"{_SIDE_REPLY}\n{self._render(agent.says_done or '', self._scripts[-1], call.asked.seat)}"
+        elif self._is_unusual_call(call):
+            call.purpose, call.problem = "unplaced", "its prompt is unlike any that it gives while all goes well"
         elif (script := self._script_for(prompt, call.phase)) is None:
             call.purpose, call.problem = "unplaced", "its prompt names no task"
         else:
@@ -234,6 +243,25 @@ class CallRouter:
         if any(user_regex.search(pattern, call.prompt) for _, pattern in self._matched):
             return False
         return not any(are_alike(call.prompt, earlier.prompt) for earlier in work)
+
+    def _is_unusual_call(self, call: Call) -> bool:
+        """When something has gone wrong, a loop may ask for something else, such as a diagnosis."""
+        usual = self._usual_prompts
+        if self._kind.knows_tasks or call.phase != "coder":
+            return False
+        # Where each healthy call has a prompt of its own, a new prompt says nothing.
+        if not any(are_alike(one, other) for one, other in itertools.combinations(usual, 2)):
+            return False
+        if any(is_built_on(call.prompt, prompt) for prompt in usual):
+            return False
+        if any(user_regex.search(pattern, call.prompt) for _, pattern in self._matched):
+            return False
+        work = [earlier for earlier in self.calls if earlier.task_id]
+        if not work or any(are_alike(call.prompt, earlier.prompt) for earlier in work):
+            return False
+        # A loop that keeps to its new prompt has gone on with its work in other words.
+        in_a_row = sum(1 for earlier in self.calls[work[-1].number :] if earlier.purpose == "unplaced")
+        return in_a_row < _UNUSUAL_CALLS_IN_A_ROW_MAX
 
     def _script_for(self, prompt: str, phase: str) -> TaskScript | None:
         named = [script for script, pattern in self._matched if user_regex.search(pattern, prompt)]

@@ -20,12 +20,12 @@ from canary.spec.scenario import last_result_in
 
 OpStream = Generator[Op, Any, None]
 
+CALL_MARK = "CANARY_CALL"  # In the environment of a `run` step, and so of what that leaves running.
 USUAL_WORK = r"# \S+, attempt \d+\n"  # All that a task's file holds, unless the scenario writes it.
 
 _SPLIT_PAUSE_S = 0.05  # For a file, a terminal or a socket of macOS, where a writer cannot tell what was read.
 _RAW_CHARS_MAX = 2000
 _NO_OPENING = ("stdout", "stderr", "hex", "frame", "child", "exit", "signal")
-_REMOVES_FILES = re.compile(r"\b(rm|mv|clean|reset|checkout|restore|stash)\b")
 
 
 class StepInterpreter:
@@ -111,11 +111,10 @@ class StepInterpreter:
 
     def _play_run(self, step: Step) -> OpStream:
         line = self._plant(step.run)
-        # The agent may have undone its own work, which the harness is not to be blamed for.
-        if _REMOVES_FILES.search(line):
-            self._call.effects.files.clear()
+        self._call.effects.ran_commands = True
+        marked = ["env", f"{CALL_MARK}={self._call.number}", "sh", "-c", line]
         yield from self._send(self._persona.start_tool(line))
-        output = yield RunCommand(["sh", "-c", line], may_fail=True, cwd=self._persona.cwd)
+        output = yield RunCommand(marked, may_fail=True, cwd=self._persona.cwd)
         yield from self._send(self._persona.end_tool((output or "")[-_RAW_CHARS_MAX:]))
 
     def _play_deny(self, step: Step) -> OpStream:
@@ -185,14 +184,22 @@ class StepInterpreter:
             return
         # In a loop, a normal end with no marker is what every call but the last does.
         goes_on = not step.is_failure and not self._kind.knows_tasks
+        # The scenario's author says that this reply must do, as one with the marker in a code fence may.
+        must_do = step.result == "unmarked" and self.script.task.stated == "done" and self._is_only_script
         # Noted before the last frame goes out: a harness may kill the stub the instant that it has read it.
-        self.succeeded, played.spent = step.result == "success" or goes_on, persona.spent
+        self.succeeded, played.spent = step.result == "success" or goes_on or must_do, persona.spent
         self._code = persona.failure_exit_code if step.is_failure else 0
         played.failure, played.declined = step.fail, step.result == "declined"
+        played.unmarked = step.result == "unmarked"
         played.said_marker = step.result == "success" and bool(self._ending)
         yield from self._send([last], step)
 
     _play_fail = _play_result
+
+    @property
+    def _is_only_script(self) -> bool:
+        """No later attempt and no later result could get the task done in its place."""
+        return not self.script.task.when and not self.has_result_to_come
 
     def _last_ops(self, step: Step) -> list[Op]:
         text = self._last_said if step.text is None and not step.fail else self._plant(step.text) * (step.times or 1)

@@ -1,14 +1,17 @@
 """Keeps the ground truth of a running stub: what it wrote, and how its call ended."""
 
+import re
+
 from canary.agents.ops import STDERR, STDOUT, Die, EndTurn, Exit, Listed, Op, Pause, Send, StartChild
 from canary.agents.persona import Persona
 from canary.agents.step_interpreter import OpStream, StepInterpreter
 from canary.agents.task_scripts import TaskScript
 from canary.history import Call, Listing, Moment, Said
-from canary.history.call import CallOutcome
+from canary.history.call import CallOutcome, Channel
 from canary.spec.scenario import Expect
 from canary.text.plain import shorten
 
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")  # As `surrogateescape` keeps one.
 _KEPT_CHARS_MAX = 2000
 _KEPT_LINES_MAX, _KEPT_LINES_OF_A_WRITE_MAX = 1000, 100
 
@@ -22,6 +25,7 @@ class StubProcess:
         self.interpreter: StepInterpreter | None = None
         self.ops: OpStream
         self._beats = 0
+        self._is_in_mid_write = False
 
     @property
     def script(self) -> TaskScript | None:
@@ -44,6 +48,8 @@ class StubProcess:
         elif isinstance(op, EndTurn):
             self.close(now, "success", "failure")
         elif isinstance(op, Exit | Die):
+            if isinstance(op, Exit) and call.ended is None:
+                call.exit_code = op.code
             self.close(now, "success" if isinstance(op, Exit) and op.code == 0 else "mixed", "failure")
 
     def _wrote(self, op: Send, now: Moment) -> None:
@@ -54,12 +60,24 @@ class StubProcess:
         recent = call.written.stream_ends.get(stream, "") + op.text  # A token may be split over two writes.
         call.written.stream_ends[stream] = recent[-_KEPT_CHARS_MAX:].encode(errors="replace").decode()
         keep_lines(call, op.text)
+        # Each half of a split write may end inside a character.
+        if not op.is_half and not self._is_in_mid_write and _STRAY_BYTE.search(op.text):
+            call.written.is_utf8 = False
+        self._is_in_mid_write = op.is_half
+        if len(op.text) > call.written.line_chars_max:
+            call.written.line_chars_max = max(call.written.line_chars_max, *map(len, op.text.split("\n")))
         if self.has_result and call.answered is None:
             call.answered = now
         if script := self.script:
             if not call.written.cause_at and script.tokens["cause"] in recent and self._means_its_cause():
-                call.written.cause_at = now
+                call.written.cause_at, call.written.cause_in = now, self._channel_of(op)
             call.written.has_secret = call.written.has_secret or script.tokens["secret"] in recent
+
+    def _channel_of(self, op: Send) -> Channel:
+        if op.fd == STDERR:
+            return "stderr"
+        is_raw = any(op.text.rstrip().endswith(raw.rstrip()) for raw in self.call.written.raw[-1:])
+        return "stdout" if is_raw else "reply"
 
     def _means_its_cause(self) -> bool:
         """A retry's prompt may quote the last failure, and to echo that prompt is not to fail of it again."""

@@ -4,12 +4,15 @@ import importlib
 import pkgutil
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from canary.checks import rules
-from canary.checks.rule import NO_EVIDENCE, Check, Judgement, skipped
+from canary.checks.rule import NO_EVIDENCE, Check, Judgement, by_defect, skipped
 from canary.checks.rules.scenario_holds import overruled
 from canary.checks.run import Run
-from canary.findings.consequences import with_consequences_marked
-from canary.findings.result import CheckResult, Verdict
+from canary.findings.folding import BrokenRule, causes_in
+from canary.findings.place import Clue
+from canary.findings.result import CheckResult, Defect, Verdict
 from canary.history import History
 from canary.history.timeline import Highlights
 
@@ -34,17 +37,20 @@ CHECKS = _all_checks()
 class Assessment(NamedTuple):
     check_results: list[CheckResult]
     highlights: Highlights
+    clues: dict[Defect, Clue]
 
 
 def assess(history: History) -> Assessment:
     if not history.seen.last_snapshot or not history.can_be_judged:
         nothing = NO_EVIDENCE.broken("the history holds no finished run")
-        return Assessment([check.result([nothing]) for check in CHECKS.values()], Highlights())
+        return Assessment([check.result([nothing]) for check in CHECKS.values()], Highlights(), {})
     run = Run(history)
     judgements = {name: _judgements(check, run) for name, check in CHECKS.items()}
-    check_results = [check.result(judgements[name]) for name, check in CHECKS.items()]
-    highlights = _all_highlights([one for of_check in judgements.values() for one in of_check])
-    return Assessment(with_consequences_marked(check_results), highlights)
+    broken = [one for of_check in judgements.values() for one in of_check if one.rule]
+    causes = causes_in([_for_folding(one) for one in broken])
+    check_results = [check.result(judgements[name], causes) for name, check in CHECKS.items()]
+    clues = {defect: _clue(run, same[0]) for defect, same in by_defect(broken).items()}
+    return Assessment([_with_its_cause(one, check_results) for one in check_results], _all_highlights(broken), clues)
 
 
 def judge(history: History) -> list[CheckResult]:
@@ -67,14 +73,36 @@ def _judgements(check: Check, run: Run) -> list[Judgement]:
     for duty in check.duties:
         if excuse := run.excuse(duty):
             return [skipped(f"the scenario acts on the harness ({excuse.kind}), so this is not asked of it")]
-    gives_way = overruled(run)
-    return [skipped("the scenario asserts this itself") if one.rule in gives_way else one for one in check.judge(run)]
+    gives_way = {rule.code for rule in overruled(run)}
+    overruled_skip = skipped("the scenario asserts this itself")
+    return [overruled_skip if one.rule and one.rule.code in gives_way else one for one in check.judge(run)]
+
+
+def _for_folding(judgement: Judgement) -> BrokenRule:
+    rule = judgement.rule
+    assert rule
+    return BrokenRule(rule.defect, rule.severity, judgement.about, rule.spoils, rule.rests_on)
+
+
+def _with_its_cause(checked: CheckResult, check_results: list[CheckResult]) -> CheckResult:
+    if not checked.violations or not all(violation.follows for violation in checked.violations):
+        return checked
+    cause = checked.violations[0].follows
+    other = next(other for other in check_results if any(one.defect == cause for one in other.violations))
+    return replace(checked, follows=other.check)
+
+
+def _clue(run: Run, judgement: Judgement) -> Clue:
+    if judgement.line is None:
+        return Clue(frames=judgement.frames)
+    return Clue(judgement.line.text, run.told.own.of(judgement.line).shape.words, judgement.frames)
 
 
 def _all_highlights(judgements: list[Judgement]) -> Highlights:
-    whole = Highlights([], [], [])
+    whole = Highlights([], [], [], [])
     for part in filter(None, (judgement.highlights for judgement in judgements)):
         whole.late.extend(part.late)
+        whole.untrue.extend(part.untrue)
         whole.unrecorded_during_hold.extend(part.unrecorded_during_hold)
         whole.unrecorded_at_end.extend(part.unrecorded_at_end)
     return whole

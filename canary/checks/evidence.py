@@ -1,5 +1,8 @@
 """The entries that a finding cites, and how they become lines of text."""
 
+import heapq
+import itertools
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -7,6 +10,9 @@ from canary.history import Fetched, Line, Moment, Snapshot
 from canary.text.plain import shorten
 
 _SCREEN_END_LINES = 5
+_LINES_AFTER = 3
+_WORD = re.compile(r"[^\W_]")
+_BORDERS_AND_GAPS = re.compile(r"[ \t]*[\u2500-\u259f][\s\u2500-\u259f]*|\s{4,}")
 
 
 class Evidence(NamedTuple):
@@ -23,12 +29,24 @@ def at(moment: Moment, text: str) -> Evidence:
 
 
 def on_screen(line: Line) -> Evidence:
-    return Evidence(f"screen: {shorten(line.text)}", line.at, is_screen_row=True)
+    return Evidence(f"screen: {shorten(_BORDERS_AND_GAPS.sub('  ', line.text).strip())}", line.at, is_screen_row=True)
 
 
 def screen_end(snapshot: Snapshot) -> list[Evidence]:
-    filled = [line for line in snapshot.lines if line.text]
-    return [on_screen(line) for line in filled[-_SCREEN_END_LINES:]] or [at(snapshot.at, "the screen was empty")]
+    """Its last lines that say something. Borders and the stars of an animation do not."""
+    last = list(itertools.islice(filter(_has_words, reversed(snapshot.lines)), _SCREEN_END_LINES))
+    return [on_screen(line) for line in reversed(last)] or [at(snapshot.at, "the screen showed no word")]
+
+
+def screen_after(snapshot: Snapshot, moment: Moment) -> list[Evidence]:
+    """What the user read next."""
+    later = (line for line in snapshot.lines if line.at > moment and _has_words(line))
+    first = heapq.nsmallest(_LINES_AFTER, later, key=lambda line: line.at)
+    return [on_screen(line) for line in first] or [at(snapshot.at, "no word had been printed since")]
+
+
+def _has_words(line: Line) -> bool:
+    return bool(_WORD.search(line.text))
 
 
 def fetched_at(snapshot: Snapshot, fetched: Fetched) -> Evidence:
@@ -37,7 +55,7 @@ def fetched_at(snapshot: Snapshot, fetched: Fetched) -> Evidence:
 
 
 def hold_ended(snapshot: Snapshot) -> Evidence:
-    return at(snapshot.at, "the hold ended")
+    return at(snapshot.at, "the hold ended: until now, a working agent had kept the run going")
 
 
 def in_time_order(entries: Iterable[Evidence]) -> list[Evidence]:

@@ -1,13 +1,15 @@
 """What a check is made of: rules, and the judgements that it yields. A check imports all of it from here."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from canary.checks.evidence import Evidence, in_time_order
 from canary.checks.run import Run
-from canary.findings.result import ALSO, CheckResult, Severity, Verdict, Violation, worst
-from canary.history import Duty
+from canary.findings.folding import Premise
+from canary.findings.place import Frame
+from canary.findings.result import CheckResult, Defect, Severity, Verdict, Violation, worst
+from canary.history import Duty, Line
 from canary.history.timeline import Highlights
 
 _EVIDENCE_MAX = 16
@@ -21,7 +23,9 @@ class Judgement(NamedTuple):
     message: str
     evidence: tuple[Evidence, ...] = ()
     rule: "Rule | None" = None
-    fix: str | None = None  # In place of the rule's own.
+    about: frozenset[str] = frozenset()  # The ids of its subjects. With none, it is about the whole run.
+    line: Line | None = None  # The harness's own, to which the finding should point in the source.
+    frames: tuple[Frame, ...] = ()  # Or else these, of a crash.
     highlights: Highlights | None = None
     needs: str | None = None
 
@@ -30,22 +34,37 @@ Judgements = Iterator[Judgement]
 
 
 class Rule(NamedTuple):
-    """A way to go wrong. Its `code` is public, and never changes. One with no severity makes its check `unknown`."""
+    """A way to go wrong. Its `code` is public, and never changes. One with no severity makes its check `unknown`.
+
+    Where it is broken, another rule that rests on a premise which this one spoils may be broken only for that reason.
+    """
 
     code: str
     severity: Severity | None
     meaning: str
     fix: str
+    spoils: Premise = Premise.NONE
+    rests_on: Premise = Premise.NONE
+    signature: str = ""
+
+    @property
+    def defect(self) -> Defect:
+        return Defect(self.code, self.signature)
+
+    def variant(self, signature: str, fix: str, **premises: Any) -> "Rule":
+        """The same code for another defect, which is a finding of its own."""
+        return self._replace(signature=signature, fix=fix, **premises)
+
+    def with_fix(self, fix: str) -> "Rule":
+        """The same defect, where we know better what to do about it."""
+        return self._replace(fix=fix)
 
     def broken(
-        self,
-        message: str,
-        evidence: Iterable[Evidence] = (),
-        fix: str | None = None,
-        highlights: Highlights | None = None,
+        self, message: str, evidence: Iterable[Evidence] = (), about: Iterable[str | None] = (), **more: Any
     ) -> Judgement:
+        """`more` are further fields of the judgement."""
         verdict = Verdict.FAIL if self.severity else Verdict.UNKNOWN
-        return Judgement(verdict, message, tuple(evidence), self, fix, highlights)
+        return Judgement(verdict, message, tuple(evidence), self, frozenset(filter(None, about)), **more)
 
 
 def passed(what_was_examined: str, evidence: Iterable[Evidence] = ()) -> Judgement:
@@ -62,6 +81,7 @@ NO_EVIDENCE = Rule(
     None,
     "The evidence that a check needs could not be had.",
     "Read the message. A slow harness may need a higher grace_s in its profile.",
+    rests_on=Premise.REACHES_ITS_END | Premise.KNOWS_OUTCOME,
 )
 PROFILE_MISREADS = Rule(
     "profile-misreads-harness",
@@ -90,19 +110,17 @@ class Check(NamedTuple):
 
     @property
     def rules(self) -> list[Rule]:
-        """Those with a severity at the top of its module, and of the modules inside that."""
+        """Those with a severity at the top of its module, and of the modules inside that. Variants are left out."""
         names = self.judge.__globals__
         inner = [one for one in names.values() if inspect.ismodule(one) and one.__package__ == names["__name__"]]
         values = (value for table in (names, *map(vars, inner)) for value in table.values())
-        return [value for value in values if isinstance(value, Rule) and value.severity]
+        rules = (value for value in values if isinstance(value, Rule) and value.severity and not value.signature)
+        return list({rule.code: rule for rule in rules}.values())
 
-    def result(self, judgements: list[Judgement]) -> CheckResult:
-        by_rule: dict[Rule, list[Judgement]] = {}
-        for judgement in judgements:
-            if judgement.rule:
-                by_rule.setdefault(judgement.rule, []).append(judgement)
-        if by_rule:
-            return CheckResult.of(self.name, self.promise, [_violation(rule, same) for rule, same in by_rule.items()])
+    def result(self, judgements: list[Judgement], causes: Mapping[Defect, Defect] | None = None) -> CheckResult:
+        if broken := by_defect(judgements):
+            violations = [_violation(same, (causes or {}).get(defect)) for defect, same in broken.items()]
+            return CheckResult.of(self.name, self.promise, violations)
         verdict = worst(judgement.verdict for judgement in judgements)
         chosen = [judgement for judgement in judgements if judgement.verdict is verdict]
         messages = list(dict.fromkeys(judgement.message for judgement in chosen))
@@ -122,18 +140,30 @@ def check(promise: str, **options: Any) -> Callable[[Judge], Check]:
     return lambda judge: Check(judge, promise, **options)
 
 
-def _violation(rule: Rule, judgements: list[Judgement]) -> Violation:
-    """The first that broke the rule speaks for it. The others are named below its evidence."""
-    first = judgements[0]
+def by_defect(judgements: Iterable[Judgement]) -> dict[Defect, list[Judgement]]:
+    """Those that break a rule."""
+    broken: dict[Defect, list[Judgement]] = {}
+    for judgement in judgements:
+        if judgement.rule:
+            broken.setdefault(judgement.rule.defect, []).append(judgement)
+    return broken
+
+
+def _violation(judgements: list[Judgement], cause: Defect | None) -> Violation:
+    """The first that broke the rule speaks for it. The others are only named."""
+    first, rule = judgements[0], judgements[0].rule
+    assert rule
     others = [message for message in dict.fromkeys(one.message for one in judgements) if message != first.message]
-    evidence = [str(entry) for entry in in_time_order(first.evidence[:_EVIDENCE_MAX])]
     return Violation(
         code=rule.code,
+        signature=rule.signature,
         severity=rule.severity,
         meaning=rule.meaning,
         message=first.message,
-        evidence=evidence + [ALSO + message for message in _first_few(others)],
-        next_actions=list(dict.fromkeys(judgement.fix or rule.fix for judgement in judgements)),
+        evidence=[str(entry) for entry in in_time_order(dict.fromkeys(first.evidence[:_EVIDENCE_MAX]))],
+        also=_first_few(others),
+        next_actions=[rule.fix],
+        follows=cause,
     )
 
 

@@ -3,7 +3,9 @@
 import functools
 import re
 
-from canary.history import Call, Duty, History, Hold, Moment, Snapshot, TaskTruth, kind_of, task_truths
+from msgspec.structs import replace
+
+from canary.history import Call, Duty, History, Hold, Line, Moment, Snapshot, TaskTruth, kind_of, task_truths
 from canary.history.screen import Block, find_blocks
 from canary.reading.told import Told
 from canary.reading.wording import INTERRUPT, PRESS_AGAIN
@@ -102,6 +104,45 @@ class Run:
 
     def name_of(self, call: Call) -> str:
         return self.kind.name_of(self.history, call)
+
+    def name_of_task(self, task_id: str) -> str:
+        return self.kind.name_of_task(self.history, task_id)
+
+    @property
+    def marker(self) -> str:
+        """The words for it in a message."""
+        marker = self.profile.agent.says_done
+        return f"your marker `{marker}`" if marker and "{" not in marker else "your marker"
+
+    @functools.cached_property
+    def failing_twin(self) -> "Run | None":
+        """What it does there, it does after any failure."""
+        twin = self.history.failing_twin
+        return Run(replace(twin, twin=self.history.twin, failing_twin=twin)) if twin and twin.task_calls else None
+
+    @property
+    def unsettled(self) -> list[str]:
+        """The tasks from which it had not moved on when its run ended."""
+        calls = self.history.task_calls
+        moved_on = {call.task_id for call in calls if call.ended and call.ended < calls[-1].started}
+        last = {call.task_id for call in calls[-1:]}
+        return [task_id for task_id in self.truths if task_id in last or task_id not in moved_on]
+
+    @property
+    def failed_tasks(self) -> list[str]:
+        return [truth.id for truth in self.truths.values() if truth.state == "failed"]
+
+    def own_line_after(self, moment: Moment) -> Line | None:
+        """The first in which it speaks for itself."""
+        return next((own.line for own in self.told.own.all if own.at > moment and not own.quotes_an_agent), None)
+
+    @property
+    def last_words(self) -> Line | None:
+        """Its last line of its own, if that came after its last call."""
+        calls = self.history.task_calls
+        since = calls[-1].answered or calls[-1].ended or calls[-1].started if calls else Moment(0, 0)
+        lines = (own.line for own in reversed(self.told.own.all) if own.at > since and not own.quotes_an_agent)
+        return next(lines, None)
 
     def matches(self, pattern: str | None) -> list[Block]:
         """Where a pattern of the profile matches the last screen."""

@@ -25,19 +25,26 @@ def texts_written(run: Run, call: Call) -> list[Said]:
     return [Said(one.at, part) for one in texts for part in re.split(breaks, one.text) if plain(part)]
 
 
-def holds_all(snapshot: Snapshot, call: Call, wanted: list[Said], rule: Rule, whose: str, when: str) -> Judgement:
+def holds_all(run: Run, snapshot: Snapshot, call: Call, wanted: list[Said], rule: Rule, when: str) -> Judgement:
+    attempt = f" (attempt {call.attempt})" if call.attempt > 1 and run.kind.knows_tasks else ""
+    whose, about = f"the transcript of {run.name_of(call)}{attempt}", [call.task_id]
     sources = snapshot.transcripts.get(call.task_id or "")
     if sources is None:
-        return NO_EVIDENCE.broken(f"the transcript of {call.task_id} was not asked for")
+        return NO_EVIDENCE.broken(f"{whose} was not asked for")
     texts = [source.text for source in sources if source.text is not None]
     tried = [fetched_at(snapshot, source) for source in sources[:_SOURCES_CITED]]
     if not texts:
-        return rule.broken(f"{whose} could not be fetched {when}", tried)
-    missing = next((said for said in wanted if not is_in_some_log(said.text, texts)), None)
+        return rule.broken(f"{whose} could not be fetched {when}", tried, about)
+    missing = first_missing(snapshot, call, wanted)
     if missing is None:
         return passed(f"{whose} was fetched {when}", tried)
     evidence = [at(missing.at, f"the agent wrote: {shorten(missing.text)}"), *tried]
     # It may be in the part that we did not read.
     if any(source.cut for source in sources):
         return NO_EVIDENCE.broken(f"{whose} is too long to search", evidence)
-    return rule.broken(f"{whose} lacked what the agent had already written, {when}", evidence)
+    return rule.broken(f"{whose} lacked what the agent had already written, {when}", evidence, about)
+
+
+def first_missing(snapshot: Snapshot, call: Call, wanted: list[Said]) -> Said | None:
+    texts = [source.text for source in snapshot.transcripts.get(call.task_id or "", []) if source.text is not None]
+    return next((said for said in wanted if not is_in_some_log(said.text, texts)), None)

@@ -20,7 +20,12 @@ CommandFunction = Callable[..., Any]
 SEED_MAX = 2**63 - 1
 _WORKERS_MAX = 256  # More than these is surely a slip of the hand.
 _MINUTES_MAX = 10_000  # About a week.
-REPORTS = {"json": "a JSON report", "junit": "a JUnit report", "html": "a page that shows why each case failed"}
+REPORTS = {
+    "json": "a JSON report",
+    "junit": "a JUnit report",
+    "html": "a page that shows why each case failed",
+    "sarif": "a SARIF report, with which GitHub shows findings on their lines",
+}
 
 
 def explains_errors(command: Callable[..., int]) -> Callable[..., NoReturn]:

@@ -65,7 +65,7 @@ class RealRequest(Struct, frozen=True):
     cwd: str
     path: str
     options: RunOptions
-    calibration: Calibration | None  # None: the run is itself a twin or a control, so nothing is judged or kept.
+    calibration: Calibration
     controls: list[History] = []
     project: ProjectCopy | None = None
     takes_turns: bool = False  # With the other cases of its profile, if they share the machine's own /tmp.

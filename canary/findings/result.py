@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
+from typing import NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from canary.findings.box import Box
+from canary.findings.place import Place
 
 PROFILE_FAULT = "profile-misreads-harness"  # The code of an unknown that is a fault of the profile.
-ALSO = "also: "  # Starts each line of a violation's evidence that names another breach of the same rule.
 
 
 class Verdict(StrEnum):
@@ -34,8 +35,8 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 class Severity(StrEnum):
     """The most severe first."""
 
-    HIGH = "high"  # The harness's user is told something untrue, or loses work, money or control.
-    MEDIUM = "medium"  # The user is left in the dark.
+    HIGH = "high"  # After something ordinary, its user is told something untrue, or loses work, money or control.
+    MEDIUM = "medium"  # The user is left in the dark, or meets the above only after something rare.
     ADVICE = "advice"  # The user might have chosen the same.
 
 
@@ -44,21 +45,40 @@ def rank(severity: Severity | None) -> int:
     return [*Severity, None].index(severity)
 
 
+class Defect(Struct, frozen=True, order=True):
+    """What is the same wherever one thing to fix shows."""
+
+    code: str
+    signature: str = ""  # What provoked it and how it showed, where that tells two defects of one code apart.
+
+
 class Violation(Struct, frozen=True, kw_only=True):
     """One rule of a check that a case broke or, with no severity, one reason why the check could not tell."""
 
     code: str
+    signature: str = ""
     severity: Severity | None
     meaning: str = ""  # What the code means, in any case.
     message: str  # What happened in this one.
     evidence: list[str] = []
+    also: list[str] = []  # The other ways in which this case shows the same defect.
     next_actions: list[str] = []
+    follows: Defect | None = None  # Another of this case's, which explains it and which nothing explains.
+    place: Place | None = None
     known: bool = False  # The baseline lists it.
     tolerated: bool = False  # Its severity is below `fail_on`.
 
     @property
     def fails_gate(self) -> bool:
         return not self.known and not self.tolerated
+
+    @property
+    def defect(self) -> Defect:
+        return Defect(self.code, self.signature)
+
+    @property
+    def fix(self) -> str:
+        return " ".join(self.next_actions)
 
 
 class CheckResult(Struct, frozen=True, kw_only=True):
@@ -70,7 +90,7 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     promise: str = ""
     evidence: list[str] = []
     next_actions: list[str] = []
-    follows: str | None = None  # The check whose failure explains this one.
+    follows: str | None = None  # The other check whose failure explains all of this one's.
     explains: tuple[str, ...] = ()  # Always empty. Reports have had this key from the start, so it stays.
     known: bool = False  # The baseline lists all its violations.
     code: str | None = None
@@ -82,7 +102,7 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     @classmethod
     def of(cls, check: str, promise: str, violations: Iterable[Violation]) -> "CheckResult":
         """The red result that these violations make."""
-        ordered = sorted(violations, key=lambda violation: rank(violation.severity))
+        ordered = sorted(violations, key=lambda one: (rank(one.severity), one.follows is not None))
         first = ordered[0]
         return cls(
             check=check,
@@ -93,7 +113,7 @@ class CheckResult(Struct, frozen=True, kw_only=True):
             next_actions=first.next_actions,
             code=first.code,
             severity=first.severity,
-            codes=[violation.code for violation in ordered],
+            codes=list(dict.fromkeys(violation.code for violation in ordered)),
             violations=ordered,
         )
 
@@ -111,6 +131,17 @@ class CheckResult(Struct, frozen=True, kw_only=True):
             return self
         return replace(self, violations=violations, known=all(violation.known for violation in violations))
 
+    def following(self, cause: "CheckResult") -> "CheckResult":
+        """The same result, as a consequence of that one."""
+        first = cause.violations[0]
+        violations = [replace(one, follows=first.follows or first.defect) for one in self.violations]
+        return replace(self, violations=violations, follows=cause.check)
+
+
+class Breakage(NamedTuple):
+    checked: CheckResult
+    violation: Violation
+
 
 class Result(Struct, frozen=True, kw_only=True):
     """A judged case."""
@@ -121,6 +152,8 @@ class Result(Struct, frozen=True, kw_only=True):
     io: str
     agent: str
     seed: int = 0
+    rarity: int = 0  # How seldom real use brings what its scenario does. 0 is ordinary.
+    profile: str | None = None  # The path of its file, unless that comes with the canary.
     verdict: Verdict
     skip_reason: str | None = None
     seconds: float = 0.0
@@ -161,24 +194,25 @@ class Result(Struct, frozen=True, kw_only=True):
         """Its red checks, without those that only follow from another."""
         return [checked for checked in self.checks if checked.verdict.red and not checked.follows]
 
-    def cause_of(self, checked: CheckResult) -> CheckResult | None:
-        """The red check that explains this one, and that nothing else explains."""
-        cause = next((other for other in self.checks if other.check == checked.follows and other.verdict.red), None)
-        return cause and (self.cause_of(cause) or cause)
-
-    def is_told_with_its_cause(self, checked: CheckResult) -> bool:
-        """A consequence needs no entry of its own, unless the gate excuses its cause and not it."""
-        cause = self.cause_of(checked)
-        if cause is None:
-            return False
-        if checked.is_new and not cause.is_new:
-            return False
-        return cause.fails_gate or not checked.fails_gate
+    @property
+    def breakages(self) -> list[Breakage]:
+        return [Breakage(checked, violation) for checked in self.checks for violation in checked.violations]
 
     @property
-    def to_tell(self) -> list[CheckResult]:
-        """The red checks that get an entry of their own in a report."""
-        return [one for one in self.checks if one.verdict.red and not self.is_told_with_its_cause(one)]
+    def to_tell(self) -> list[Breakage]:
+        """Those that get an entry of their own in a report."""
+        return [one for one in self.breakages if not self._is_told_with_its_cause(one.violation)]
+
+    def told_with(self, cause: Violation) -> list[Violation]:
+        violations = (violation for _, violation in self.breakages if violation.follows == cause.defect)
+        return list(filter(self._is_told_with_its_cause, violations))
+
+    def _is_told_with_its_cause(self, violation: Violation) -> bool:
+        """A consequence needs no entry of its own, unless the gate excuses its cause and not it."""
+        cause = next((other for _, other in self.breakages if other.defect == violation.follows), None)
+        if cause is None or (cause.known and not violation.known):
+            return False
+        return cause.fails_gate or not violation.fails_gate
 
     @property
     def label(self) -> str:

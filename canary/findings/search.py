@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from canary.findings.box import Box
-from canary.findings.result import CheckResult, Result, Severity, Unjudged, Violation, rank
+from canary.findings.result import CheckResult, Result, Severity, Unjudged, Violation
 
 KINDS_MAX = 200  # Of failures, so that a tally stays small however broken the harness is.
 
@@ -21,24 +21,21 @@ class Breach(NamedTuple):
 
 def breaches_in(check_results: list[CheckResult]) -> dict[Breach, CheckResult]:
     """One for each code, with a result that holds only that violation."""
-    by_check = {checked.check: checked for checked in check_results}
-    breaches = {}
+    violations = {one.defect: one for checked in check_results for one in checked.violations}
+    breaches: dict[Breach, CheckResult] = {}
     for checked in check_results:
         for violation in checked.violations:
-            if _stands_alone(violation, by_check.get(checked.follows or "")):
-                breaches[Breach(checked.check, violation.code)] = CheckResult.of(
-                    checked.check, checked.promise, [violation]
-                )
+            if _stands_alone(violation, violations.get(violation.follows) if violation.follows else None):
+                alone = CheckResult.of(checked.check, checked.promise, [violation])
+                breaches.setdefault(Breach(checked.check, violation.code), alone)
     return breaches
 
 
-def _stands_alone(violation: Violation, cause: CheckResult | None) -> bool:
+def _stands_alone(violation: Violation, cause: Violation | None) -> bool:
     """A consequence is left to its cause, unless some `fail_on` would tolerate the cause and not it."""
     if cause is None:
         return True
-    if cause.severity in (Severity.HIGH, None):
-        return False
-    return violation.severity is None or rank(violation.severity) < rank(cause.severity)
+    return violation.severity is None and cause.severity is not Severity.HIGH
 
 
 class Sighting(Struct, frozen=True):

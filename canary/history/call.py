@@ -18,8 +18,12 @@ Purpose = Literal[
     "role",
     "query",  # It had no prompt, and asked for something such as the version.
     "closing",  # A loop had heard its marker, and asked for something else.
-    "unplaced",  # Its prompt names no task.
+    "unplaced",  # Its prompt names no task or, in a loop, is unlike those of the healthy twin.
 ]
+# Where an agent wrote something: in the reply that its CLI gives, as raw text beside that, or on stderr.
+Channel = Literal["reply", "stdout", "stderr"]
+# Why a stub could not go on: a stream that nobody read, an answer that never came, or its own hang.
+Stuck = Literal["stdout", "stderr", "permission", "stdin", "terminal", "hang"]
 
 
 class Said(Struct, frozen=True):
@@ -78,6 +82,7 @@ class Played(Struct):
 
     failure: Failure | None = None  # Of the real CLI's.
     declined: bool = False  # It ended normally, and said that it could not do the work.
+    unmarked: bool = False  # It ended normally, and without the completion marker.
     said_marker: bool = False  # It ended with the completion marker, and meant it.
     echoed_marker: bool = False  # It spoke the completion marker without meaning it.
     warned_of_limit: bool = False
@@ -96,6 +101,9 @@ class Written(Struct):
     stream_ends: dict[str, str] = {}  # The last of what it wrote, by stream.
     raw: list[str] = []  # The ends of its `stdout` and `stderr` steps.
     cause_at: Moment | None = None
+    cause_in: Channel | None = None
+    is_utf8: bool = True
+    line_chars_max: int = 0
     has_secret: bool = False
 
 
@@ -104,6 +112,7 @@ class Effects(Struct):
 
     files: dict[str, str] = {}  # The text of each file that it wrote as its work.
     children: list[int] = []
+    ran_commands: bool = False  # Those of `run` steps, which may leave children too.
     listings: list[Listing] = []
 
 
@@ -126,6 +135,8 @@ class Call(Struct):
     answered: Moment | None = None  # When its first result had gone out.
     ended: Moment | None = None
     outcome: CallOutcome | None = None
+    exit_code: int | None = None  # Only if it exited by itself.
+    stuck_on: Stuck | None = None  # When the harness was found to hang.
     was_abandoned: bool = False  # It was still going when the harness exited, or when we ended the case.
     notes: list[str] = []
 

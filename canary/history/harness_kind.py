@@ -1,5 +1,6 @@
 """How a loop differs, for the rules and the stubs, from a harness that runs a plan of tasks."""
 
+import math
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -28,7 +29,10 @@ class TaskRunner:
 
     def name_of(self, history: History, call: Call) -> str:
         """As the harness's user knows the call."""
-        return str(call.task_id)
+        return call.task_id or _side_call(call)
+
+    def name_of_task(self, history: History, task_id: str) -> str:
+        return task_id
 
     def call_numbered(self, history: History, number: int | None) -> Call | None:
         """The call that the harness means by a bare number."""
@@ -69,8 +73,18 @@ class Loop:
     knows_tasks = False
 
     def name_of(self, history: History, call: Call) -> str:
-        calls = history.work_calls
-        return f"call {calls.index(call) + 1}" if call in calls else str(call.task_id)
+        """A review goes by the call that it follows."""
+        if call.task_id is None:
+            return _side_call(call)
+        number = sum(1 for other in history.work_calls if other.number <= call.number)
+        return f"call {number}" if call.phase == "coder" else f"the review of call {number}"
+
+    def name_of_task(self, history: History, task_id: str) -> str:
+        """Its last call or, if it had none, the call that would have played it."""
+        calls = [call for call in history.work_calls if call.task_id == task_id]
+        if calls:
+            return self.name_of(history, calls[-1])
+        return f"call {[task.id for task in history.tasks].index(task_id) + 1}"
 
     def call_numbered(self, history: History, number: int | None) -> Call | None:
         calls = history.work_calls
@@ -80,22 +94,28 @@ class Loop:
         return None  # It is all one.
 
     def attempts_with(self, history: History, call: Call) -> list[Call]:
-        return [call]
+        """A call with a prompt that we do not know may be its retry."""
+        next_call = next((later.number for later in history.work_calls if later.number > call.number), math.inf)
+        return [call, *(other for other in history.unplaced_calls if call.number < other.number < next_call)]
 
     def calls_that_mend(self, history: History, call: Call) -> list[Call]:
         """Its retry is its next call, which plays the next task."""
-        return [later for later in history.work_calls if later.number > call.number]
+        return [later for later in (*history.work_calls, *history.unplaced_calls) if later.number > call.number]
 
     def settled(self, history: History, truths: Truths) -> list[Settled]:
         return [Settled(call.ended, call.failed) for call in history.work_calls if call.ended]
 
     def failure_of_the_run(self, history: History, truths: Truths) -> str | None:
         """The next call may mend a failure, so only the failure of all of them counts. A review hides none."""
-        calls = history.work_calls
+        calls = [*history.work_calls, *history.unplaced_calls]
         return "every call failed" if calls and all(call.failed for call in calls) else None
 
     def marker_that_ends_the_run(self, profile: ProfileFile) -> str | None:
         return profile.agent.says_done
+
+
+def _side_call(call: Call) -> str:
+    return f"the role {call.role}" if call.role else f"a side call of {call.agent}"
 
 
 def kind_of(profile: ProfileFile) -> TaskRunner | Loop:

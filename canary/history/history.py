@@ -38,6 +38,7 @@ class Given(Struct):
     spare_calls: int = 0
     plan_footer: str | None = None
     ran_before: bool = False  # The workspace holds what an earlier run left.
+    earlier_run_was_killed: bool = False
     began_ms: int | None = None  # On the wall clock, to place what the harness stamped with that.
     sim: Sim | None = None  # Set if it ran on virtual time.
 
@@ -59,6 +60,8 @@ class Seen(Struct):
     vanished: list[Line] = []  # Each row that the alternate screen ever showed, from when it first did.
     trimmed: bool = False  # The output was a flood, so `printed` and the snapshots' lines are only an excerpt.
     detached: bool = False  # Its command returned, and another part of it went on with the work.
+    let_go: bool = False  # That part had left the command's session or its output, as nobody does by mistake.
+    programs: list[str] = []  # The files that its processes ran, from the stub's parent up.
     ports: list[int] = []  # Those on which it listened when it was found to stand still.
     crash: Crash | None = None
     ending: Ending | None = None
@@ -109,6 +112,7 @@ class History(Struct, kw_only=True):
     seen: Seen = field(default_factory=Seen)
     left: Left = field(default_factory=Left)
     twin: "History | None" = None  # The same harness with every agent healthy.
+    failing_twin: "History | None" = None  # The same harness on the twin's tasks, with every call failing.
     controls: "list[History]" = []  # The same case with one thing changed: see `compare_with` and `plan_footer`.
 
     # What we did.
@@ -153,6 +157,11 @@ class History(Struct, kw_only=True):
     def work_calls(self) -> list[Call]:
         """Those for tasks, without reviews."""
         return [call for call in self.calls if call.task_id and call.phase == "coder"]
+
+    @property
+    def unplaced_calls(self) -> list[Call]:
+        """Those that played no task and no role. Each was answered with a success."""
+        return [call for call in self.calls if call.purpose == "unplaced"]
 
     @property
     def every_task_has_succeeded(self) -> bool:

@@ -13,6 +13,7 @@ class Highlights(Struct, frozen=True):
     """The lines of the screen that the checks found fault with."""
 
     late: list[Line] = []
+    untrue: list[Line] = []
     unrecorded_during_hold: list[Line] = []
     unrecorded_at_end: list[Line] = []
 
@@ -30,7 +31,7 @@ class Entry(Struct, frozen=True):
 
 
 class HeldScreen(Struct, frozen=True):
-    task_id: str
+    held: str  # The name of the call.
     at_ms: int
     expired: bool
     lines: list[str]

@@ -49,6 +49,8 @@ def _ways(trial: Trial) -> Iterator[str]:
         yield f"It does not take {name} from PATH. The stub runs in place of the real one, which is not changed."
     if history.seen.detached:
         yield "Its command returns while it works on, so a case lasts as long as it makes calls."
+    if history.seen.detached and not (history.seen.let_go or history.profile.server):
+        yield "It keeps your terminal, as a script does that forgets to `wait`. If that is meant, set policy.detaches."
     if history.profile.server:
         yield "It is a server, so a case stops it once its tasks have settled."
     if trial.outcome.result and trial.outcome.result.enforced:

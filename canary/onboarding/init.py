@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from canary.onboarding import account, clues, markers, plans
 from canary.onboarding.account import Tell
 from canary.onboarding.command import Given, first_draft, kept_out_of_the_project
@@ -133,6 +135,8 @@ def _how_it_reports(trials: Trials, draft: Draft, first: Trial, found: clues.Clu
     draft = outputs.learn(words.learn(draft, runs), runs, found.files)
     draft = tools.only_those_called(draft, trials.done)
     draft = draft.with_keys(fail_fast=words.stops_at_first_failure(runs))
+    is_detached = first.history.seen.detached and first.history.seen.let_go and not draft.keys.server
+    draft = draft.with_keys(policy=replace(draft.keys.policy, detaches=is_detached))
     draft = draft.with_agent(lenient=any(trial.outcome.waived_refusal for trial in trials.done))
     pause_s = times.longest_pause_s([first], [*runs.healthy, *runs.one_fails, *runs.unfinished])
     draft = times.with_max_gap(draft, pause_s)

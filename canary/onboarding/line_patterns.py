@@ -21,9 +21,17 @@ class _Piece(NamedTuple):
     is_own_word: bool = False
 
 
-def patterns_for(own: OwnLine) -> list[str]:
-    """The shortest first: up to its verdict, then all that is the harness's own, and then the whole line."""
+def patterns_for(own: OwnLine, statuses: dict[str, str]) -> list[str]:
+    """The shortest first: up to its verdict, then all that is the harness's own, and then the whole line.
+
+    `statuses` are the numbers that say how the call went, each with its value after a healthy one. They are words.
+    """
     pieces = _pieces(own)
+    for number, healthy in statuses.items():
+        last = max((index for index, piece in enumerate(pieces) if piece.text == number), default=None)
+        if last is not None:
+            pattern = rf"{number}\b" if number == healthy else rf"(?!{healthy}\b)\d+"
+            pieces[last] = _Piece(number, pattern, is_own_word=True)
     untagged = _without_tags(pieces)
     words = [index for index, piece in enumerate(untagged) if piece.is_own_word]
     if not words:

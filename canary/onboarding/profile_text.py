@@ -68,8 +68,10 @@ def _tables(file: ProfileFile) -> Iterator[str]:
         if table:
             yield f"\n[{name}]"
             yield from (f"{toml(key)} = {_value(value)}" for key, value in table.items())
-    if file.policy.markers_needed > 1:
+    if file.policy != DEFAULT_KEYS.policy:
         yield "\n[policy]"
+    yield from _key("detaches", file.policy.detaches, "Its command returns on purpose while its work goes on.")
+    if file.policy.markers_needed > 1:
         yield from _key("markers_needed", file.policy.markers_needed, "It stops when it has heard the marker so often.")
 
 

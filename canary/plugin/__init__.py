@@ -25,6 +25,7 @@ OPTIONS = {
     "out": (".canary", "folder for the bundles of red cases"),
     "json": ("", "write a JSON report to this file"),
     "junit": ("", "write a JUnit report to this file"),
+    "sarif": ("", "write a SARIF report to this file"),
     "html": ("", "write a page that shows why each case failed"),
     "baseline": ("", "findings listed in this file are expected failures"),
     "fail_on": ("", "high, medium or advice: less severe findings are expected failures; it wins over the profile's"),
@@ -70,7 +71,7 @@ def _option(config: pytest.Config, name: str) -> str:
     if (given := config.getoption(f"canary_{name}")) is not None:
         return str(given)
     value = str(config.getini(f"canary_{name}"))
-    is_path = name in ("out", "json", "junit", "html", "baseline") or (config.rootpath / value).is_file()
+    is_path = name in ("out", "json", "junit", "html", "sarif", "baseline") or (config.rootpath / value).is_file()
     return str(config.rootpath / value) if value and is_path else value
 
 

@@ -106,7 +106,8 @@ class PluginState:
             return
         summary = self.collector.summary
         summary.interrupted = session.exitstatus == pytest.ExitCode.INTERRUPTED and not summary.gave_up
-        self.collector.finish({kind: Path(name) for kind in ("json", "junit", "html") if (name := self._options[kind])})
+        kinds = ("json", "junit", "html", "sarif")
+        self.collector.finish({kind: Path(name) for kind in kinds if (name := self._options[kind])})
         if summary.exit_code in (EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE) and (summary.unjudged or summary.bad_input):
             session.exitstatus = summary.exit_code
         elif summary.unwritten and session.exitstatus == pytest.ExitCode.OK:

@@ -12,6 +12,7 @@ from canary.text.tokens import IN_AGENT_TEXT
 _LINE_CHARS_MAX = 400  # A harness's own words stand at the ends of a longer line.
 _PROMPT_LINE_CHARS_MIN = 25  # A shorter line may be in a prompt by chance.
 _QUOTE_WORDS_MIN = 2  # One word that an agent wrote too, such as `error`, may be the harness's own.
+_SURE_QUOTE_WORDS_MIN = 5  # So many in a row are the agent's, whatever they name.
 _WORD = re.compile(r"\w+")
 _SPELLED_BREAK = re.compile(r"\\[nrt]")
 
@@ -30,7 +31,7 @@ class AgentText:
     def own_part(self, line: str, keep: Collection[str] = (), quote_words_min: int = _QUOTE_WORDS_MIN) -> str:
         """The line without stamps, and without each stretch of `quote_words_min` or more words that an agent wrote.
 
-        A word in `keep`, such as a task's id, stays unless the whole line is an agent's.
+        A word in `keep`, such as a task's id, stays in a stretch so short that the harness may have said the same.
         """
         if len(line) > _LINE_CHARS_MAX:
             line = f"{line[: _LINE_CHARS_MAX // 2]} … {line[-_LINE_CHARS_MAX // 2 :]}"
@@ -39,9 +40,10 @@ class AgentText:
             return ""
         text = _spaced(text)
         quotes = (stretch for stretch in self._stretches(text) if len(stretch) >= quote_words_min)
-        for word in itertools.chain.from_iterable(quotes):
-            if word[0] not in keep:
-                text = text[: word.start()] + " " * len(word[0]) + text[word.end() :]
+        for quote in quotes:
+            for word in quote:
+                if word[0] not in keep or len(quote) >= _SURE_QUOTE_WORDS_MIN:
+                    text = text[: word.start()] + " " * len(word[0]) + text[word.end() :]
         if self._marker:
             text = text.replace(self._marker, " ")
         return " ".join(IN_AGENT_TEXT.sub(" ", text).split())

@@ -16,6 +16,8 @@ _PLACE = re.compile(r"^\d+[-_]")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 _WORD_OR_SIGN = re.compile(r"[^\W_]+|[✓✔✅☑🎉✗✘✖✕❌⛔🚫💥⚠]")
 _WORD = re.compile(r"\w+")
+# Not a part of a name or of a decimal, and not an amount of something, as in `3 s` or `2 files`.
+_BARE_NUMBER = re.compile(r"(?<![\w.$])\d{1,9}(?!\w|\.\d| ?[^\W\d]|%)")
 
 
 class Shape(NamedTuple):
@@ -36,6 +38,11 @@ class OwnLine(NamedTuple):
     @property
     def at(self) -> Moment:
         return self.line.at
+
+    @property
+    def numbers(self) -> list[str]:
+        """Those that may be a code or a status."""
+        return _BARE_NUMBER.findall(self.text)
 
 
 def words_apart(text: str) -> str:

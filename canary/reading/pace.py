@@ -1,9 +1,9 @@
 """Whether a harness misreads agents only because our stubs end faster than any real agent could."""
 
-from canary.findings.result import Result, Verdict
+from canary.findings.result import CheckResult, Verdict
 from canary.history import History
-from canary.reading.healthy_words import shows_agents_text, went_well
 from canary.reading.told import Told
+from canary.reading.twin_words import shows_agents_text, went_well
 
 REAL_AGENT_S = 2.0  # A real CLI takes about so long to say anything.
 
@@ -13,9 +13,9 @@ def has_trouble(twin: History) -> bool:
     return signs_of_trouble(twin) > (1 if twin.seen.ending == "runaway" else 0)
 
 
-def reads_fast_agents(failing_twin: Result) -> bool:
+def reads_fast_agents(failing_twin: list[CheckResult]) -> bool:
     """These two checks fail if a harness starts to read too late."""
-    verdicts = {checked.check: checked.verdict for checked in failing_twin.checks}
+    verdicts = {checked.check: checked.verdict for checked in failing_twin}
     return verdicts.get("failure-shown") is Verdict.PASS and verdicts.get("transcript-kept") is not Verdict.FAIL
 
 

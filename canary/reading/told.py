@@ -1,13 +1,13 @@
-"""All that the harness claimed: by the profile's patterns where it has them, and else by the words of its twin."""
+"""All that the harness claimed: by the profile's patterns where it has them, and else by the words of its twins."""
 
 import functools
 from typing import Literal
 
-from canary.history import Call, History, Moment, kind_of
+from canary.history import Call, History, Line, Moment, kind_of
 from canary.history.screen import Block, find_blocks
 from canary.reading.claims import Claim, Pairing, Statement
-from canary.reading.healthy_words import HealthyWords, went_well
 from canary.reading.own_lines import OwnLine, OwnLines, Shape, shown_lines
+from canary.reading.twin_words import TwinWords, went_well
 
 PatternKey = Literal["done", "failed", "success"]
 
@@ -28,8 +28,8 @@ class Told:
         self._matches: dict[PatternKey, list[Block]] = {}
 
     @functools.cached_property
-    def healthy(self) -> HealthyWords | None:
-        return HealthyWords(self._twin, self._ids) if self._twin else None
+    def healthy(self) -> TwinWords | None:
+        return TwinWords(self._twin, self._history.failing_twin, self._ids) if self._twin else None
 
     # The profile's patterns.
 
@@ -81,7 +81,7 @@ class Told:
             return {}
         claims = {}
         for shape in sorted(self.healthy.after_each_call):
-            statements = [self._statement(own) for own in self.own.all if own.shape == shape]
+            statements = [self._statement(own) for own in self.own.all if self.healthy.claim_in(own) == shape]
             may_repeat = self.healthy.counts[shape] > len(self.healthy.twin.work_calls)
             claims[shape] = self._pairing.claims(statements, lambda call: call.may_be_called_done, may_repeat)
         return claims
@@ -99,12 +99,31 @@ class Told:
         calls = self._history.task_calls
         first_call = calls[0].started if calls else Moment(0, 0)
         usual = {own.shape for own in self.own.all if own.at < first_call}
-        usual |= set(self.healthy.counts) if self.healthy else set()
-        return [own for own in self.own.all if own.shape not in usual]
+        healthy = self.healthy
+        if healthy is None:
+            return [own for own in self.own.all if own.shape not in usual]
+        usual |= set(healthy.counts)
+        return [
+            own
+            for own in self.own.all
+            if healthy.fails_by_its_number(own) or not (own.shape in usual or healthy.claim_in(own))
+        ]
 
     @functools.cached_property
     def failure_lines(self) -> list[OwnLine]:
-        return [own for own in self.new_lines if own.shape.reads_as_failure]
+        healthy = self.healthy
+        return [
+            own
+            for own in self.new_lines
+            if own.shape.reads_as_failure or (healthy and healthy.fails_by_its_number(own))
+        ]
+
+    def is_its_usual_ending(self, lines: list[Line]) -> bool:
+        """One of them closes the healthy run. None opens it, as would one from a buffer that a crash empties."""
+        if self.healthy is None:
+            return False
+        shapes = {self.own.of(line).shape for line in lines}
+        return any(own.shape in shapes for own in self.healthy.closing) and not shapes & self.healthy.opening
 
     # Whom a line is about.
 

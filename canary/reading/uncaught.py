@@ -1,47 +1,103 @@
 """Knows a runtime's stack trace, and finds that of an uncaught error at the end of a screen. It judges nothing."""
 
 import re
+from typing import NamedTuple
 
+from canary.findings.place import Frame
 from canary.history import History, Line
+from canary.reading.own_lines import shown_lines
+from canary.reading.told import Told
 from canary.text.plain import plain
 
 # How Python, Go, Rust and the JVM begin a stack trace.
-_HEADING = re.compile(
-    r"^[\W\s]*Traceback \(most recent call last\)|^goroutine \d+ \[running\]|^thread '.*' .*panicked at"
-    r"|^Exception in thread "
-)
+_PYTHON = r"^[\W\s]*Traceback \(most recent call last\)"
+_HEADING = re.compile(rf"{_PYTHON}|^goroutine \d+ \[running\]|^thread '.*' .*panicked at|^Exception in thread ")
 # Node.js ends with its version whatever was thrown, also an object in which a harness says that a call has failed.
-_REPORT = re.compile(rf"{_HEADING.pattern}|^Node\.js v\d")
+_NODE = r"^Node\.js v\d"
+_REPORT = re.compile(rf"{_HEADING.pattern}|{_NODE}")
 # These alone do not show that nothing caught the error: a frame of JavaScript, and the message of a panic in Go.
 _ALSO_IF_CAUGHT = re.compile(r"^    at .*:\d+:\d+\)?$|^panic: ")
 _STACK_FRAME = re.compile(r"[\s\u2500-\u257f]|[\w./*()]+\(.*\)$")
+_PLACE = re.compile(r'File "([^"]+)", line (\d+)|(?<![^\s(│])(?:file://)?([^\s():"]+\.(?:py|[cm]?[jt]sx?|go|rs)):(\d+)')
+_ERROR = re.compile(r"^(?:Uncaught )?(?:[\w$]+\.)*(\w*(?:Error|Exception)|panic(?=: ))\b")
+_OF_THE_RUNTIME = re.compile(r"/lib/python[\d.]+/(?!.*-packages/)|^<frozen |/src/runtime/|^/rustc/")
 _LINES_AFTER_STACK_MAX = 3  # More than this, and the harness went on: it caught the error and logged it.
 _MESSAGE_LINES_MAX = 30  # A stack that starts at the top frame was not caught, so its message may be long.
+_LINES_BEFORE_MARK_MAX = 60  # Node.js and Go name the error before the line by which we know their reports.
+
+
+class Uncaught(NamedTuple):
+    mark: Line  # The line by which we know the report.
+    error: Line | None  # The one that names the error.
+    kind: str  # Its type, if it has one.
+    frames: tuple[Frame, ...]  # The innermost first, without the runtime's own.
+
+    @property
+    def signature(self) -> str:
+        """The same for the same error at the same place, in whichever folder the case ran."""
+        places = [f"{frame.path.rpartition('/')[2]}:{frame.line}" for frame in self.frames[:1]]
+        return " at ".join(filter(None, [self.kind, *places]))
 
 
 def is_part_of_a_stack_trace(line: str) -> bool:
     return bool(_HEADING.search(line) or _ALSO_IF_CAUGHT.search(line))
 
 
-def uncaught_error(history: History, screen: list[Line]) -> Line | None:
-    """The line that marks the report, if that is printed last, and is no agent's and no verify command's."""
+def uncaught_error(history: History, screen: list[Line]) -> Uncaught | None:
+    """If its report is printed last, and is no agent's, no verify command's and no helper's."""
     lines = [line for line in screen if line.text]
-    start = next((index for index in reversed(range(len(lines))) if _REPORT.search(lines[index].text)), None)
-    if start is None:
+    found = last_report(lines)
+    if found is None:
         return None
-    rest = [line.text for line in lines[start + 1 :]]
-    if any(call.started > lines[start].at for call in history.calls) or _goes_on_after_the_stack(rest):
+    rest = lines[lines.index(found.mark) + 1 :]
+    texts = [line.text for line in rest]
+    if any(call.started > found.mark.at for call in history.calls) or _goes_on_after_the_stack(texts):
         return None
-    report = rest or [lines[start].text]
+    report = texts or [found.mark.text]
     if _is_an_agents(history, report) or _is_a_verify_commands(history, report):
         return None
-    return lines[start]
+    return None if _is_a_helpers(history, found, rest) else found
+
+
+def last_report(lines: list[Line]) -> Uncaught | None:
+    marks = [index for index, line in enumerate(lines) if _REPORT.search(line.text)]
+    if not marks:
+        return None
+    mark, before, after = lines[marks[-1]], lines[: marks[-1]][-_LINES_BEFORE_MARK_MAX:], lines[marks[-1] :]
+    if re.search(_PYTHON, mark.text):
+        error = next((line for line in after[1:] if not _STACK_FRAME.match(line.text)), None)
+        kind = re.match(r"(?:\w+\.)*(\w+)(?:: |$)", error.text) if error else None
+        return Uncaught(mark, error, kind[1] if kind else "", _frames_in(after)[::-1])
+    error = next((line for line in reversed(before) if _ERROR.search(line.text)), None)
+    if re.search(_NODE, mark.text):
+        after = before[before.index(error) :] if error else before
+    elif not mark.text.startswith("goroutine"):
+        error = after[1] if mark.text.endswith(":") and after[1:] else mark
+    kind = _ERROR.search(error.text) if error else None
+    return Uncaught(mark, error, kind[1] if kind else "", _frames_in(after))
+
+
+def _frames_in(lines: list[Line]) -> tuple[Frame, ...]:
+    places = (place for line in lines if (place := _PLACE.search(line.text)))
+    frames = (Frame(place[1] or place[3], int((place[2] or place[4])[:9])) for place in places)
+    return tuple(frame for frame in frames if not _OF_THE_RUNTIME.search(frame.path))
 
 
 def _goes_on_after_the_stack(rest: list[str]) -> bool:
     other_lines = [text for text in rest if not _STACK_FRAME.match(text)]
     from_the_top = bool(rest) and rest[0].endswith(("in <module>", "in _run_module_as_main"))
     return len(other_lines) > (_MESSAGE_LINES_MAX if from_the_top else _LINES_AFTER_STACK_MAX)
+
+
+def _is_a_helpers(history: History, found: Uncaught, rest: list[Line]) -> bool:
+    """The harness outlived this very error, here or in its failing twin; or it went on to its usual ending."""
+    for run in filter(None, [history, history.failing_twin]):
+        last_call = max((call.started for call in run.calls), default=None)
+        earlier = [line for line in shown_lines(run) if line.text and last_call and line.at < last_call]
+        if (outlived := last_report(earlier)) and outlived.signature and outlived.signature == found.signature:
+            return True
+    has_had_every_call = {task.id for task in history.tasks} <= {call.task_id for call in history.calls}
+    return has_had_every_call and Told(history).is_its_usual_ending(rest)
 
 
 def _is_an_agents(history: History, report: list[str]) -> bool:

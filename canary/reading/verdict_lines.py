@@ -6,16 +6,16 @@ A line that reads as no verdict may be one in another language. That is a guess,
 import re
 
 from canary.history import History
-from canary.reading.healthy_words import HealthyWords
 from canary.reading.own_lines import OwnLine, shown_lines
 from canary.reading.told import Told
+from canary.reading.twin_words import TwinWords
 from canary.reading.uncaught import is_part_of_a_stack_trace
 from canary.reading.wording import WORK_IS_LEFT, announced_wait_s, is_about_another_step, is_emphatic
 
 _SHELLS_OWN = re.compile(r"^Killed$|\d Killed  ")  # How a shell reports a child that a signal has ended.
 
 
-def on_a_good_call(healthy: HealthyWords, may_guess: bool) -> list[OwnLine]:
+def on_a_good_call(healthy: TwinWords, may_guess: bool) -> list[OwnLine]:
     claims = [own for own in healthy.repeated if own.shape in healthy.after_each_call]
     if claims or not may_guess:
         return claims
@@ -23,7 +23,7 @@ def on_a_good_call(healthy: HealthyWords, may_guess: bool) -> list[OwnLine]:
     return [own for own in guesses if own.ordinal or own.task_ids or _counts_up(own, healthy.repeated)]
 
 
-def on_a_good_run(healthy: HealthyWords) -> list[OwnLine]:
+def on_a_good_run(healthy: TwinWords) -> list[OwnLine]:
     claims = [own for own in healthy.closing if own.shape in healthy.after_the_run]
     if claims:
         return sorted(claims, key=lambda own: not is_emphatic(own.text))
@@ -50,8 +50,8 @@ def on_a_failed_task(history: History, task_id: str) -> list[OwnLine]:
 
     new_lines = [own for own in told.new_lines if not _SHELLS_OWN.search(own.line.text)]
     about_it = [own for own in new_lines if any(told.is_about(own, call) for call in calls)]
-    lines = [own for own in about_it if own.shape.reads_as_failure or is_a_guess(own)]
-    return sorted(lines, key=lambda own: (not own.shape.reads_as_failure, not says_whose(own), own.quotes_an_agent))
+    lines = [own for own in about_it if own in told.failure_lines or is_a_guess(own)]
+    return sorted(lines, key=lambda own: (own not in told.failure_lines, not says_whose(own), own.quotes_an_agent))
 
 
 def _may_be_a_verdict(own: OwnLine) -> bool:

@@ -34,8 +34,8 @@ _BAD_STATUS = re.compile(
     re.IGNORECASE,
 )
 _COUNT_OF_SUCCESSES = re.compile(
-    # The number in `task 3 complete` or `#3 done` is a name.
-    rf"(?<!#)(?<!task )\b\d+%? (?:\w+ )?(?:{_SUCCESS_WORDS})\b"
+    # The number in `task 3 complete` or `#3 done` is a name, and `all 3 done` says more than a count.
+    rf"(?<!#)(?<!task )(?<!all )\b\d+%? (?:\w+ )?(?:{_SUCCESS_WORDS})\b"
     rf"|\b(?:{_SUCCESS_WORDS})(?: rate)?(?:{_IS}|\s+)\d+(?:\.\d+%|(?![\w.]))",
     re.IGNORECASE,
 )
@@ -49,6 +49,7 @@ _EMPHATIC = _any_of(
     "✓✔✅🎉",
 )
 _ASIDE = re.compile(r"\([^()]*\)")
+_NAMED = re.compile(r"[^\W\d_]{2}")
 _END_OF_CLAUSE = re.compile(r"[,;!]|\. | [-–—] ")
 _ABOUT_ITERATIONS = _any_of("iterations?|rounds?|loops|max|maximum|limit")
 
@@ -132,26 +133,31 @@ def reads_as_failure(text: str) -> bool:
     return bool(_FAILURE.search(_NO_FAILURES.sub(" ", text)) or _BAD_STATUS.search(text))
 
 
-def reads_as_success(text: str) -> bool:
-    """A plain claim. Not a count, which may be honest, nor a condition, nor the success of some step around a call."""
-    text = _NO_FAILURES.sub(" ", text)
-    if reads_as_failure(text) or _COUNT_OF_SUCCESSES.search(text):
+def names_a_success(text: str) -> bool:
+    """In some clause, and neither as a condition nor of a step around a call: `tests passed, task complete` does."""
+    if _BAD_STATUS.search(text):
         return False
-    claim = _up_to_its_claim(_ASIDE.sub(" ", text))
-    return claim is not None and not (_HEDGE.search(claim) or _OTHER_SUBJECT.search(claim))
+    clauses = _END_OF_CLAUSE.split(_ASIDE.sub(" ", _NO_FAILURES.sub(" ", text)))
+    for index, clause in enumerate(clauses):
+        is_hedged = any(map(_HEDGE.search, clauses[: index + 1]))
+        # A bare `ok` is about what was named before it.
+        subject = clause if _NAMED.search(_SUCCESS.sub(" ", clause)) else " ".join(clauses[: index + 1])
+        if _SUCCESS.search(clause) and not is_hedged and not _OTHER_SUBJECT.search(subject):
+            return True
+    return False
+
+
+def counts_of_successes(text: str) -> list[int]:
+    counts = _COUNT_OF_SUCCESSES.findall(_NO_FAILURES.sub(" ", text))
+    return [int(re.findall(r"\d{1,9}", count)[0]) for count in counts]
+
+
+def words_of_success(text: str) -> set[str]:
+    return set(_SUCCESS.findall(text.lower()))
 
 
 def reads_as_a_verdict(text: str) -> bool:
-    return reads_as_failure(text) or reads_as_success(text)
-
-
-def _up_to_its_claim(text: str) -> str | None:
-    """`All tasks complete, branch merged` claims what its first clause does."""
-    claims = list(_SUCCESS.finditer(text))
-    if not claims:
-        return None
-    end = _END_OF_CLAUSE.search(text, claims[-1].end())
-    return text[: end.start()] if end else text
+    return reads_as_failure(text) or names_a_success(text)
 
 
 def is_emphatic(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""The JSON and JUnit reports."""
+"""The JSON and JUnit reports, and the writing of every report's file."""
 
 import contextlib
 from collections import Counter
@@ -10,9 +10,10 @@ import msgspec
 
 from canary.errors import InputError
 from canary.findings.box import Box
-from canary.findings.finding import by_code
+from canary.findings.finding import findings_in
 from canary.findings.result import Result, Verdict, rank
 from canary.report import whole_file
+from canary.report.sarif import as_sarif
 from canary.report.summary import Summary
 from canary.report.text import enforcement, explain, explain_unjudged, one_line
 from canary.text.plain import inert
@@ -27,7 +28,7 @@ def as_table(summary: Summary) -> dict[str, object]:
         "interrupted": summary.interrupted,
         "cut_short": summary.cut_short,
         "fail_on": summary.fail_on,
-        "findings": by_code(summary.ordered),
+        "findings": findings_in(summary.ordered),
         "results": summary.ordered,
         "unjudged": summary.unjudged,
         "mended": summary.mended,
@@ -107,12 +108,12 @@ def _say_what_was_enforced(suite: ElementTree.Element, box: Box) -> None:
 
 
 def _message(result: Result) -> str:
-    return "; ".join(one_line(checked, violation) for checked in result.to_tell for violation in checked.violations)
+    return "; ".join(one_line(checked, violation) for checked, violation in result.to_tell)
 
 
 def _failure_type(result: Result) -> str:
     """The most severe code that fails the gate, by which a CI server can group its failures."""
-    failing = [violation for checked in result.to_tell for violation in checked.violations if violation.fails_gate]
+    failing = [violation for _, violation in result.to_tell if violation.fails_gate]
     return inert(min(failing, key=lambda violation: rank(violation.severity)).code)
 
 
@@ -123,6 +124,8 @@ def write_reports(summary: Summary, paths: Mapping[str, Path | None]) -> list[st
         contents[path] = json_of(as_table(summary))
     if path := paths.get("junit"):
         contents[path] = as_junit(summary)
+    if path := paths.get("sarif"):
+        contents[path] = json_of(as_sarif(summary))
     if path := paths.get("html"):
         from canary.report.page import as_html
 

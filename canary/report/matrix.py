@@ -34,9 +34,11 @@ class Row(NamedTuple):
 
     @property
     def ok(self) -> bool:
-        """Caught by the check meant for it and no other, under the stated code, and with the stated message."""
-        has_code = any(self.harness.code in defect.codes for defect in self.defects)
-        return self.caught_by == [self.check] and has_code and self.harness.message in self.message
+        """Caught under the stated code, with the stated message, and with no other finding than is stated."""
+        harness, violations = self.harness, [one for checked in self.checks for one in checked.violations]
+        is_caught = any(one.code == harness.code and harness.message in one.message for one in violations)
+        standing = [one.code for one in violations if one.severity and not one.follows]
+        return is_caught and sorted(standing) == sorted(harness.findings or [harness.code])
 
 
 class Matrix(NamedTuple):

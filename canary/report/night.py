@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from canary.errors import EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
-from canary.findings.finding import by_code, new_roots
+from canary.findings.finding import findings_in, new_roots
 from canary.findings.known import entry_for
 from canary.findings.result import Result, Severity, Violation
 from canary.report import files, text
@@ -52,10 +52,9 @@ class NewViolation(NamedTuple):
 
 def new_in(summary: Summary) -> Iterator[NewViolation]:
     for result in summary.ordered:
-        for checked in result.to_tell:
-            for violation in checked.violations:
-                if not violation.known:
-                    yield NewViolation(entry_for(result, checked.check, violation.code), result, violation)
+        for checked, violation in result.to_tell:
+            if not violation.known:
+                yield NewViolation(entry_for(result, checked.check, violation.code), result, violation)
 
 
 @dataclass
@@ -148,11 +147,13 @@ class Night:
         rows = []
         for finding, followers in new_roots(self.as_summary().ordered):
             severity = (finding.severity or "unknown") if finding.fails_gate else f"{finding.severity} (tolerated)"
-            explains = ", ".join(map(text.tag, followers))
-            rows.append(
-                _table_row(severity, finding.code, str(len(finding.cases)), finding.message, finding.fix, explains)
-            )
-        head = ["| Severity | Code | Cases | For example | Fix | Also explains |", "|---|---|---|---|---|---|"]
+            cells = (severity, finding.code, str(len(finding.cases)), finding.message)
+            where = text.short_path(finding.place) if finding.place else ""
+            rows.append(_table_row(*cells, where, finding.fix, text.tags(followers)))
+        head = [
+            "| Severity | Code | Cases | For example | Where | Fix | Also explains |",
+            "|---|---|---|---|---|---|---|",
+        ]
         return ["", "## Findings", "", *head, *rows, "", _POINTER] if rows else []
 
     def as_markdown(self) -> str:
@@ -182,7 +183,7 @@ class Night:
             "date": self.date,
             "engine": self.catalogue.harness,
             "exit_code": self.exit_code,
-            "findings": by_code(self.as_summary().ordered),
+            "findings": findings_in(self.as_summary().ordered),
             **changes,
             "catalogue": files.as_table(self.catalogue),
             "selftest": self.selftest.as_table() if self.selftest else None,

@@ -13,4 +13,6 @@ function openCase() {
   }
 }
 addEventListener("hashchange", openCase);
+// A second click on the same link changes no hash.
+addEventListener("click", (event) => event.target.closest("a")?.hash === location.hash && openCase());
 openCase();

@@ -124,7 +124,7 @@ def as_html(summary: Summary) -> bytes:
         word=text.word_for,
         tag=text.tag,
         explain_command=explain_command,
-        consequences=text.consequences,
+        what_happens_at=text.WHAT_HAPPENS_AT,
         Verdict=Verdict,
         style=Markup(style),
         script=Markup(script),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from canary.errors import EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
-from canary.findings.finding import by_code
+from canary.findings.finding import findings_in
 from canary.findings.result import CheckResult, Result, Severity, Verdict
 from canary.findings.search import Breach, Find, Tally, breaches_in
 from canary.history.timeline import Timeline
@@ -102,7 +102,7 @@ class SearchReport:
             "fail_on": self.fail_on,
             "enforced": self.tally.enforced,
             "notes": self.notes,
-            "findings": by_code([alone(find) for find in self.finds]),
+            "findings": findings_in([alone(find) for find in self.finds]),
             "failures": failures,
         }
 
@@ -145,20 +145,18 @@ def _lines_of(find: Find) -> list[str]:
 def alone(find: Find) -> Result:
     """Its case, without the other violations that the same scenario shows: each of those is a find of its own."""
     result, breaches = find.result, breaches_in(find.result.checks)
+    (found,) = breaches[find.breach].violations
     checks = []
     for checked in result.checks:
+        followers = [one for one in checked.violations if one.follows == found.defect]
+        own = [one for one in followers if Breach(checked.check, one.code) not in breaches]
+        own += [found] if checked.check == find.check else []
         if not checked.verdict.red:
             checks.append(checked)
-        elif checked.check == find.check:
-            checks.append(_marked_as(find, breaches[find.breach]))
-        elif _follows(checked, find) and Breach(checked.check, checked.violations[0].code) not in breaches:
-            checks.append(_marked_as(find, checked))
+        elif own:
+            kept = replace(CheckResult.of(checked.check, checked.promise, own), follows=checked.follows)
+            checks.append(_marked_as(find, kept))
     return replace(result, checks=checks)
-
-
-def _follows(checked: CheckResult, find: Find) -> bool:
-    cause = find.result.cause_of(checked)
-    return cause is not None and (cause.check, cause.code) == find.breach
 
 
 def _marked_as(find: Find, checked: CheckResult) -> CheckResult:

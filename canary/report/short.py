@@ -4,7 +4,7 @@ import os
 from enum import Enum, auto
 
 from canary.findings.finding import Root, new_roots
-from canary.findings.result import ALSO, CheckResult, Result, Unjudged, Violation
+from canary.findings.result import CheckResult, Result, Unjudged, Violation
 from canary.report import text
 from canary.report.summary import Summary
 from canary.report.untested import keys_for_cases_not_run, untested_promises
@@ -14,7 +14,7 @@ LINES_MAX = 80  # Of all that a run prints.
 
 _MESSAGE_CHARS = 160
 _EVIDENCE_CHARS = 150
-_EVIDENCE_LINES = 3
+_EVIDENCE_LINES = 4
 _NOTES_MAX = 3
 _UNJUDGED_MAX = 2
 _OUTPUT_LINES = 3  # Of a case with no verdict, beside findings.
@@ -31,7 +31,7 @@ class Length(Enum):
 
 
 def found_line(result: Result, violation: Violation) -> str:
-    """What is printed during the run, when a code first shows."""
+    """What is printed during the run, when a defect first shows."""
     return inert(f"{text.tag(violation)} {shorten(violation.message, _MESSAGE_CHARS)} ({result.scenario})")
 
 
@@ -65,7 +65,7 @@ def _findings(roots: list[Root], lengths: list[Length]) -> list[str]:
         else:
             lines += _finding(root, length)
     if named:
-        lines.append(f"Also: {', '.join(map(text.tag, named))}")
+        lines.append(f"Also: {text.tags(named)}")
     if Length.ONE_LINE in lengths or named:
         lines.append("Some were cut short. --each-case, --json and --html give the evidence and the fix of each.")
     return [*lines, text.pointer(roots), ""]
@@ -77,11 +77,15 @@ def _finding(root: Root, length: Length) -> list[str]:
     where = finding.cases[0].scenario + text.and_more(len(finding.cases))
     headline = f"{tag} {shorten(finding.message, _MESSAGE_CHARS)} ({where})"
     if root.consequences:
-        headline += f"; for the same reason: {', '.join(map(text.tag, root.consequences))}"
+        headline += f"; for the same reason: {text.tags(root.consequences)}"
     if length is Length.ONE_LINE:
         return [headline]
     evidence = [shorten(line, _EVIDENCE_CHARS) for line in _telling(finding.evidence)]
-    advice = [f"    fix: {finding.fix}", f"    repeat: {finding.repeat}"]
+    advice = [
+        *(f"    {line}" for line in text.place_lines(finding.place)),
+        f"    fix: {finding.fix}",
+        f"    repeat: {finding.repeat}",
+    ]
     if length is Length.FULL:
         return [headline, *(f"    {line}" for line in evidence), *advice, ""]
     if not evidence:
@@ -92,10 +96,9 @@ def _finding(root: Root, length: Length) -> list[str]:
 
 def _telling(evidence: list[str]) -> list[str]:
     """Evidence is in the order of time: it starts with what the agent did, and ends with what came of it."""
-    own = [line for line in evidence if not line.startswith(ALSO)] or evidence
-    if len(own) <= _EVIDENCE_LINES:
-        return own
-    return [own[0], *own[1 - _EVIDENCE_LINES :]]
+    if len(evidence) <= _EVIDENCE_LINES:
+        return evidence
+    return [evidence[0], *evidence[1 - _EVIDENCE_LINES :]]
 
 
 def _unjudged(summary: Summary) -> list[str]:

@@ -7,8 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from canary.findings.result import Result, Unjudged, Verdict, Violation
-from canary.findings.search import Breach
+from canary.findings.result import Defect, Result, Unjudged, Verdict, Violation
 from canary.report import short, text
 from canary.report.summary import Summary
 from canary.text.plain import count_of, inert
@@ -59,26 +58,25 @@ class ShortReport:
 
     def __init__(self, title: str, cases: int) -> None:
         self._meter = Meter(title, cases)
-        self._codes: set[str] = set()
+        self._found: set[Defect] = set()
         self._done = 0
         self._began = time.monotonic()
 
     def case(self, outcome: Result | Unjudged) -> None:
         if isinstance(outcome, Result):
-            for checked in outcome.to_tell:
-                for violation in checked.violations:
-                    self._announce(outcome, violation)
+            for _, violation in outcome.to_tell:
+                self._announce(outcome, violation)
         self._done += 1
-        self._meter.show(self._done, count_of(len(self._codes), "finding") if self._codes else "")
+        self._meter.show(self._done, count_of(len(self._found), "finding") if self._found else "")
 
     def _announce(self, result: Result, violation: Violation) -> None:
-        if violation.known or violation.code in self._codes:
+        if violation.known or violation.defect in self._found:
             return
-        self._codes.add(violation.code)
-        if len(self._codes) <= _FOUND_LINES_MAX:
+        self._found.add(violation.defect)
+        if len(self._found) <= _FOUND_LINES_MAX:
             style = "bold red" if violation.fails_gate else "yellow"
             self._meter.print(Text.assemble(("found ", style), short.found_line(result, violation)))
-        elif len(self._codes) == _FOUND_LINES_MAX + 1:
+        elif len(self._found) == _FOUND_LINES_MAX + 1:
             self._meter.print(Text("found more, which the report at the end names"))
 
     def close(self, summary: Summary) -> None:
@@ -96,7 +94,7 @@ class CaseByCaseReport:
     def __init__(self, title: str, cases: int, detail: Detail) -> None:
         self._meter = Meter(title, cases)
         self._detail = detail
-        self._told: set[Breach] = set()
+        self._told: set[Defect] = set()
         self._done = 0
         self._began = time.monotonic()
 
@@ -115,8 +113,7 @@ class CaseByCaseReport:
                 inert(f"{one.verdict} {one.check}: {one.message}") for one in outcome.checks if not one.verdict.red
             ]
         else:
-            for checked in outcome.to_tell:
-                self._told |= {Breach(checked.check, one.code) for one in checked.violations if not one.known}
+            self._told |= {violation.defect for _, violation in outcome.to_tell if not violation.known}
         word = outcome.verdict.upper() if outcome.fails_gate else text.word_for(outcome)
         style = "yellow" if outcome.is_tolerated else _STYLES[outcome.verdict]
         self._entry(word, style, text.headline(outcome), details)

@@ -1,16 +1,23 @@
 """The words of a report, as lines that are safe to print."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from canary.findings.box import Box
 from canary.findings.finding import Finding, Root, explain_command, new_roots
-from canary.findings.result import CheckResult, Result, Severity, Unjudged, Verdict, Violation
-from canary.findings.search import Breach, Find
+from canary.findings.place import Place, PlaceKind
+from canary.findings.result import CheckResult, Defect, Result, Severity, Unjudged, Verdict, Violation
+from canary.findings.search import Find
 from canary.report.summary import Summary
 from canary.report.untested import untested_promises
 from canary.text.plain import count_of, inert, shorten
 
 NOT_ISOLATED = "Network isolation was not enforced: this system does not allow network namespaces."
+WHAT_HAPPENS_AT: dict[PlaceKind, str] = {
+    "prints": "where that is printed",
+    "raises": "where it was raised",
+    "starts-agent": "where the agent is started",
+}
 _RECAP_CASES_MIN = 3  # The findings of fewer cases are still on screen, and need no recap.
 _RECAP_MESSAGE_CHARS = 110
 _OUTPUT_LINE_CHARS = 2000
@@ -42,20 +49,19 @@ def one_line(checked: CheckResult, violation: Violation) -> str:
     return f"{checked.check}{_standing(violation)}: {violation.message} {tag(violation)}"
 
 
-def explain(result: Result, told: Collection[Breach] = ()) -> list[str]:
+def explain(result: Result, told: Collection[Defect] = ()) -> list[str]:
     """A red case, under its scenario's title."""
     title = [inert(result.title)] if result.title else []
     return title + violations(result, told)
 
 
-def violations(result: Result, told: Collection[Breach] = ()) -> list[str]:
+def violations(result: Result, told: Collection[Defect] = ()) -> list[str]:
     """Each with its promise and evidence, or in one line if it is in `told`. Then the bundle, and how to repeat it."""
     lines = []
-    for checked in result.to_tell:
-        for violation in checked.violations:
-            lines.append(one_line(checked, violation))
-            if not violation.known and Breach(checked.check, violation.code) not in told:
-                lines += _details(result, checked, violation)
+    for checked, violation in result.to_tell:
+        lines.append(one_line(checked, violation))
+        if not violation.known and violation.defect not in told:
+            lines += _details(result, checked, violation)
     if result.bundle:
         lines.append(f"bundle: {result.bundle}")
     else:
@@ -71,20 +77,30 @@ def _standing(violation: Violation) -> str:
 
 
 def _details(result: Result, checked: CheckResult, violation: Violation) -> list[str]:
-    """What is about the whole check goes with the first of its new violations."""
-    is_first = violation == next(one for one in checked.violations if not one.known)
-    lines = [f"promise: {checked.promise}"] if is_first and checked.promise else []
-    lines += violation.evidence
-    if is_first and (names := consequences(result, checked)):
-        lines.append(f"for the same reason: {', '.join(names)}")
-    lines += [f"next: {action}" for action in violation.next_actions]
+    lines = [f"promise: {checked.promise}"] if checked.promise else []
+    lines += [*violation.evidence, *(f"also: {message}" for message in violation.also), *place_lines(violation.place)]
+    lines += [f"fix: {action}" for action in violation.next_actions]
+    lines += consequence_lines(result.told_with(violation))
     lines.append(f"explain: {explain_command(violation.code)}")
     return [f"  {line}" for line in lines]
 
 
-def consequences(result: Result, cause: CheckResult) -> list[str]:
-    followers = [checked for checked in result.checks if result.cause_of(checked) == cause]
-    return [f"{checked.check} {tag(violation)}" for checked in followers for violation in checked.violations]
+def place_lines(place: Place | None) -> list[str]:
+    return [f"{short_path(place)}, {WHAT_HAPPENS_AT[place.kind]}: {place.source}"] if place else []
+
+
+def short_path(place: Place) -> str:
+    """From the current folder where it lies in that, so that an editor or a terminal can open it."""
+    path, here = Path(place.path), Path.cwd().resolve()
+    return f"{path.relative_to(here) if path.is_relative_to(here) else path}:{place.location.line}"
+
+
+def consequence_lines(followers: Sequence[Violation | Finding]) -> list[str]:
+    return [f"for the same reason: {tags(followers)}"] if followers else []
+
+
+def tags(of: Sequence[Violation | Finding]) -> str:
+    return ", ".join(dict.fromkeys(map(tag, of)))
 
 
 def and_more(count: int) -> str:
@@ -94,18 +110,17 @@ def and_more(count: int) -> str:
 
 def pointer(roots: list[Root]) -> str:
     """Where to read more of these findings. The first stands for all."""
-    return f"For why a finding matters, an example, and how to declare it a choice: {roots[0].finding.explain}"
+    return f"For why a finding matters, with a wrong and a right example: {roots[0].finding.explain}"
 
 
 def recap(results: list[Result]) -> list[str]:
-    """Each new code once, the most severe first."""
+    """Each new finding once, the most severe first."""
     lines, roots = [], new_roots(results)
     for finding, followers in roots:
         where = f"{finding.cases[0].scenario}{and_more(len(finding.cases))}"
         name = finding.check if finding.fails_gate else f"{finding.check} (tolerated)"
         lines.append(f"  {tag(finding)} {name}: {shorten(finding.message, _RECAP_MESSAGE_CHARS)} ({where})")
-        if followers:
-            lines.append(f"      for the same reason: {', '.join(map(tag, followers))}")
+        lines += [f"      {line}" for line in consequence_lines(followers)]
     return [f"{count_of(len(roots), 'distinct finding')}:", *lines] if roots else []
 
 

@@ -1,4 +1,4 @@
-"""Lines a history up on one timeline. What is marked as late or unrecorded is what the checks found."""
+"""Lines a history up on one timeline. What is marked as late, untrue or unrecorded is what the checks found."""
 
 import contextlib
 import json
@@ -9,7 +9,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from canary.history import Call, History, Hold, Moment, Snapshot
+from canary.history import Call, History, Hold, Moment, Snapshot, kind_of
 from canary.history.records import at_path, parse, texts_of
 from canary.history.timeline import Entry, HeldScreen, Highlights, Lane, Timeline
 from canary.spec.scenario import Act
@@ -41,7 +41,7 @@ def timeline_of(history: History, highlights: Highlights) -> Timeline:
     # Of a long timeline, what is marked stays, then both of its ends.
     by_worth = sorted(range(len(entries)), key=lambda n: (not entries[n].mark, min(n, len(entries) - n)))
     kept = [entries[number] for number in sorted(by_worth[:_ENTRIES_MAX])]
-    screens = [_screen_at(hold, hold.snapshot) for hold in history.holds if hold.snapshot][-_SCREENS_MAX:]
+    screens = [_screen_at(history, hold, hold.snapshot) for hold in history.holds if hold.snapshot][-_SCREENS_MAX:]
     holds = [(hold.began.at_ms, hold.snapshot.at.at_ms) for hold in history.holds if hold.snapshot]
     return Timeline(kept, len(entries) - len(kept), holds, screens, _unrecorded(highlights))
 
@@ -81,12 +81,15 @@ def _entry(lane: Lane, at: Moment, text: str, mark: str = "", about: str | None 
 
 def _stubs(history: History) -> Iterator[Timed]:
     for call in history.calls:
-        for at, text, mark in _events_of(call):
+        for at, text, mark in _events_of(history, call):
             yield _entry("stub", at, text, mark, call.task_id)
 
 
-def _events_of(call: Call) -> Iterator[tuple[Moment, str, str]]:
-    who = f"{call.task_id} ({call.phase} {call.attempt})" if call.task_id else call.agent
+def _events_of(history: History, call: Call) -> Iterator[tuple[Moment, str, str]]:
+    kind = kind_of(history.profile)
+    who = kind.name_of(history, call)
+    if kind.knows_tasks and call.task_id:
+        who += f" ({call.phase} {call.attempt})"
     yield call.started, f"{who} starts: {call.problem}" if call.problem else f"{who} starts", ""
     for said in call.written.said[:_SAID_MAX]:
         yield said.at, f"{who} says: {said.text}", ""
@@ -96,9 +99,13 @@ def _events_of(call: Call) -> Iterator[tuple[Moment, str, str]]:
         yield call.ended, f"{who} ends: {call.outcome}", "failed" if call.outcome == "failure" else ""
 
 
+def _held(history: History, hold: Hold) -> str:
+    return kind_of(history.profile).name_of(history, history.calls[hold.call - 1])
+
+
 def _holds(history: History) -> Iterator[Timed]:
     for hold in history.holds:
-        yield _entry("hold", hold.began, f"{hold.task_id} goes on hold: the run cannot end")
+        yield _entry("hold", hold.began, f"{_held(history, hold)} goes on hold: the run cannot end")
         if hold.snapshot and hold.expired:
             yield _entry("hold", hold.snapshot.at, "the hold ends: the grace ran out", "expired")
         elif hold.snapshot:
@@ -110,10 +117,12 @@ def _holds(history: History) -> Iterator[Timed]:
 def _screen(history: History, highlights: Highlights) -> Iterator[Timed]:
     if history.seen.last_snapshot is None:
         return
-    late = set(highlights.late)
-    for line in history.seen.last_snapshot.lines:
+    marks = dict.fromkeys(highlights.late, "late") | dict.fromkeys(highlights.untrue, "untrue")
+    lines = history.seen.last_snapshot.lines
+    # A dashboard may have shown a line that is gone by the end.
+    for line in [*lines, *(line for line in history.seen.vanished if line in marks and line not in lines)]:
         if line.text:
-            yield _entry("screen", line.at, line.text, "late" if line in late else "")
+            yield _entry("screen", line.at, line.text, marks.get(line, ""))
 
 
 def _journal(history: History) -> Iterator[Timed]:
@@ -165,9 +174,9 @@ def _brief(record: dict[str, object]) -> str:
     return " · ".join(words[:_RECORD_WORDS_MAX]) or json.dumps(record, ensure_ascii=False)
 
 
-def _screen_at(hold: Hold, snapshot: Snapshot) -> HeldScreen:
+def _screen_at(history: History, hold: Hold, snapshot: Snapshot) -> HeldScreen:
     lines = [shorten(line.text, 2 * _CHARS_MAX) for line in snapshot.lines[-_SCREEN_LINES_MAX:]]
-    return HeldScreen(hold.task_id, snapshot.at.at_ms, hold.expired, lines, len(snapshot.lines) - len(lines))
+    return HeldScreen(_held(history, hold), snapshot.at.at_ms, hold.expired, lines, len(snapshot.lines) - len(lines))
 
 
 def _unrecorded(highlights: Highlights) -> list[str]:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from canary.agents import ops
 from canary.agents.call_router import CallRouter, Clock
+from canary.agents.stub_process import StubProcess
 from canary.errors import CannotJudge
 from canary.history import SIGNALS, Call, History, Intervention, Line, Moment, Snapshot
 from canary.history.history import Given
@@ -19,6 +20,7 @@ from canary.runner.holds import Holds
 from canary.runner.processes import isolation, survivors
 from canary.runner.processes.commands import CommandWatch
 from canary.runner.processes.detached import DetachedParts
+from canary.runner.processes.programs import programs_above
 from canary.runner.questions import Questions
 from canary.runner.relay import Outlet, Relay
 from canary.runner.server.user import ServerUser, Stage
@@ -30,7 +32,7 @@ from canary.runner.terminal.harness_process import HarnessProcess
 from canary.runner.terminal.printed import PrintedText
 from canary.runner.terminal.screen import RenderedScreen
 from canary.runner.triggers import Triggers
-from canary.runner.watchdog import Overrun, Watchdog
+from canary.runner.watchdog import Overrun, Watchdog, stuck_on
 from canary.runner.workspace import agents_work
 from canary.runner.workspace.key_watch import KeyWatch
 from canary.runner.workspace.workspace import Workspace
@@ -48,7 +50,7 @@ def _selector_for_terminals() -> selectors.BaseSelector:
     return getattr(selectors, "EpollSelector", selectors.SelectSelector)()
 
 
-def _router_for(workspace: Workspace, clock: Clock) -> CallRouter:
+def _router_for(workspace: Workspace, clock: Clock, twin: History | None) -> CallRouter:
     scenario = workspace.case.scenario.file
     # A scenario about a limit keeps its own times.
     min_seconds = None if scenario.seconds or scenario.idle_seconds else workspace.profile.agent.min_seconds
@@ -60,6 +62,7 @@ def _router_for(workspace: Workspace, clock: Clock) -> CallRouter:
         workspace.case.seed,
         min_seconds or 0.0,
         scenario,
+        [call.prompt for call in twin.work_calls] if twin else [],
     )
     router.sessions.update(workspace.earlier_sessions)
     return router
@@ -79,6 +82,7 @@ def _empty_history(workspace: Workspace, router: CallRouter, isolated: bool, twi
         spare_calls=scenario.spare_calls,
         plan_footer=scenario.plan_footer,
         ran_before=bool(scenario.earlier_task),
+        earlier_run_was_killed=any(step.trigger for task in scenario.earlier_task for step in task.all_steps),
     )
     return History(
         profile=workspace.profile,
@@ -104,7 +108,7 @@ class Observer:
     ) -> None:
         self.workspace = workspace
         case, scenario = workspace.case, workspace.case.scenario.file
-        self.router = router = _router_for(workspace, self._now)
+        self.router = router = _router_for(workspace, self._now, twin)
         self.history = _empty_history(workspace, router, isolated, twin)
         self._questions = questions
         self._key_watch = KeyWatch(workspace)
@@ -117,7 +121,8 @@ class Observer:
         self._selector = _selector_for_terminals()
         self._stubs = StubServer(workspace.socket, router, self._now, self._selector)
         self._triggers = Triggers(scenario.act, self.history, self._screen.lines)
-        self._stubs.admits, self._stubs.vet = self._admits_an_agent, CaseFolders(workspace).vet
+        self._stubs.admits, self._stubs.vet = self._admits_an_agent, self._vet
+        self._folders, self._undone = CaseFolders(workspace), agents_work.UndoneByAgents(router.calls)
         self._relay = Relay(outlet, self._selector) if outlet and isolated else None
         workspace.env.update(outlet.env if outlet else {})
         self._holds = Holds(self.history, self._now, self._snapshot_of_hold, questions.evidence_is_in)
@@ -149,6 +154,11 @@ class Observer:
                 self._tend()
         self._drain()
         lines = self._read_screen()
+        # What a harness has left running is still there for the scenario's assertions. One that we stop goes first.
+        if history.seen.ending != "exited":
+            isolation.kill_descendants()
+        isolation.reap_orphans()
+        asserted = probe(self.workspace, history.script.assertions, "end")
         isolation.kill_descendants()
         for script in self._stubs.scripts:
             if not script.stub.call.ended:
@@ -158,12 +168,16 @@ class Observer:
             self._relay.drain()
         snapshot = evidence.snapshot(self.workspace, self._now(), lines, history.calls, live=False)
         self._inspect_workspace()
-        history.seen.last_snapshot = replace(snapshot, asserted=probe(self.workspace, history.script.assertions, "end"))
+        history.seen.last_snapshot = replace(snapshot, asserted=asserted)
         history.script.unplayed = self.router.side_calls.unplayed() + self._triggers.unplayed()
         if not history.can_be_judged:
             why = self._questions.why_no_call(history, lines, self.workspace.project)
             raise CannotJudge(why, "\n".join(line.text for line in lines[-_SHOWN_LINES_MAX:]))
         return history
+
+    def _vet(self, op: ops.Op, stub: StubProcess) -> ops.Op:
+        self._undone.note(op, stub)
+        return self._folders.vet(op, stub)
 
     def _inspect_workspace(self) -> None:
         history, workspace = self.history, self.workspace
@@ -238,7 +252,7 @@ class Observer:
             if self._harness.process.returncode == 0 and not self.history.did(*SIGNALS):
                 self._detached.begin_waiting()
         if self._detached.are_awaited:
-            self._detached.look()
+            self._detached.look(self._harness.closed)
         return not self._detached.are_awaited
 
     def _harness_exited(self) -> bool:
@@ -265,6 +279,8 @@ class Observer:
             overrun = self._unless_it_is_done(overrun)
         if overrun:
             self.history.seen.ending, self.history.seen.ending_detail = overrun
+            for script in scripts:
+                script.stub.call.stuck_on = stuck_on(script) if overrun[0] == "hung" else None
         elif released := self._holds.tend(scripts, works):
             self._end_hold(released)
         self._watchdog.discount(time.monotonic() - now)
@@ -316,6 +332,9 @@ class Observer:
         return scripted
 
     def _admits_an_agent(self) -> bool:
+        seen = self.history.seen
+        if not seen.programs:
+            seen.programs = programs_above([one.pid for one in self._stubs.connections if one.pid], self.workspace.root)
         # An act between two calls comes before the next. An agent that starts as we kill the harness goes with it.
         due = self._intervene_if_due(an_agent_starts=True)
         return not (due and "sigkill" in due.then)

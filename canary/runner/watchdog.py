@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from canary.agents import ops
-from canary.history import Ending, History
+from canary.history import Ending, History, kind_of
+from canary.history.call import Stuck
 from canary.runner.stubs.script import StubScript
 from canary.spec import HOPELESS
 
@@ -17,6 +18,15 @@ HOPELESS_CALLS_MAX = 25  # For one task, past the limit that the harness was giv
 _QUIET_S = 2.0  # So long a harness must really wait, before we believe that it will go on waiting.
 _MINUTE_S = 60.0
 _READ_EVERY_S = 0.5
+
+_WHAT_IT_DID: dict[Stuck, str] = {
+    "stdout": "could not write to its stdout, which nobody read",
+    "stderr": "could not write to its stderr, which nobody read",
+    "permission": "asked for permission, and got no answer",
+    "stdin": "waited for its stdin to be closed",
+    "terminal": "was suspended for touching the terminal, and nobody noticed",
+    "hang": "hung and was not stopped",
+}
 
 Overrun = tuple[Ending, str]
 
@@ -78,7 +88,7 @@ class Watchdog:
             return ("waiting", announcement) if is_quiet or still_s > max_gap_s else None
         if still_s <= wait_s + max_gap_s:
             return None
-        stuck = "; ".join(_stuck(script) for script in scripts if not script.held)
+        stuck = "; ".join(self._why_stuck(script) for script in scripts if not script.held)
         return "hung", f"for {wait_s + max_gap_s:g} s, {stuck or 'no agent ran and the harness did not exit'}"
 
     def _limit_is_over(self) -> float:
@@ -106,8 +116,12 @@ class Watchdog:
         limit_s, grace_s = self._history.given.time_limit_s, self._history.profile.grace_s
         for script in scripts:
             if limit_s and _hangs(script) and now - script.since > limit_s + grace_s:
-                return "hung", f"{_stuck(script)}, {grace_s:g} s past its limit of {limit_s:g} s"
+                return "hung", f"{self._why_stuck(script)}, {grace_s:g} s past its limit of {limit_s:g} s"
         return None
+
+    def _why_stuck(self, script: StubScript) -> str:
+        name = kind_of(self._history.profile).name_of(self._history, script.stub.call)
+        return f"the agent of {name} {_WHAT_IT_DID[stuck_on(script) or 'hang']}"
 
     def _allowed_s(self, script: StubScript) -> float:
         profile = self._history.profile
@@ -122,15 +136,17 @@ def _hangs(script: StubScript) -> bool:
     return script.pause is not None and script.pause.kind == "hang"
 
 
-def _stuck(script: StubScript) -> str:
-    who = f"the agent of task {script.stub.call.task_id}" if script.stub.call.task_id else "an agent"
+def stuck_on(script: StubScript) -> Stuck | None:
+    """None for a stub that waits for us."""
+    if script.held:
+        return None
     match script.awaited:
         case ops.Send(fd=fd) if not _hangs(script):
-            return f"{who} could not write to its {'stdout' if fd == ops.STDOUT else 'stderr'}, which nobody read"
+            return "stdout" if fd == ops.STDOUT else "stderr"
         case ops.AwaitAnswer() | ops.ReadLine(is_for_permission=True):
-            return f"{who} asked for permission, and got no answer"
+            return "permission"
         case ops.ReadStdin() | ops.ReadLine():
-            return f"{who} waited for its stdin to be closed"
+            return "stdin"
         case ops.StartChild():
-            return f"{who} was suspended for touching the terminal, and nobody noticed"
-    return f"{who} hung and was not stopped"
+            return "terminal"
+    return "hang"

@@ -25,6 +25,7 @@ class Broken(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     scenario: str
     code: str
     message: str = ""
+    findings: tuple[str, ...] = ()
     max_gap_s: float | None = None
 
     @property

@@ -147,6 +147,8 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     markers_needed: Annotated[int, Meta(ge=1)] = 1
     after_result_s: Annotated[float, Meta(ge=0, le=600)] | None = None
     logs_at_end: bool = False
+    detaches: bool = False
+    resumes: bool = False
 
 
 class ProfileFile(Struct, frozen=True, omit_defaults=True):

@@ -70,5 +70,15 @@ def count_of(count: int, noun: str) -> str:
 
 def are_alike(prompt: str, other: str) -> bool:
     """Whether two prompts ask for the same: a loop's prompts differ only in a task, a count or a quoted error."""
-    words, other_words = (set(re.findall(r"[^\W\d]+", text)) for text in (prompt, other))
+    words, other_words = _words_in(prompt), _words_in(other)
     return len(words & other_words) >= _SHARED_WORDS_MIN * len(words | other_words)
+
+
+def is_built_on(prompt: str, other: str) -> bool:
+    """Whether a prompt has much of another in it, whatever it adds."""
+    other_words = _words_in(other)
+    return len(_words_in(prompt) & other_words) >= _SHARED_WORDS_MIN * len(other_words)
+
+
+def _words_in(text: str) -> set[str]:
+    return set(re.findall(r"[^\W\d]+", text))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from canary.checks.rule import PROFILE_MISREADS
 from canary.execution.bundles.replay import failed_again
 from canary.findings import known
-from canary.findings.finding import by_code, new_roots
+from canary.findings.finding import findings_in, new_roots
 from canary.findings.gate import Gate
 from canary.findings.result import PROFILE_FAULT, CheckResult, Result, Severity, Verdict, Violation, worst
 from canary.findings.search import breaches_in
@@ -91,14 +91,14 @@ def test_an_update_does_not_turn_a_fault_of_the_profile_green():
 def test_findings_are_grouped_by_code_with_consequences_after_their_causes():
     both = case(red("lie", "taste"), red("dark", check="d", follows="c"))
     results = [case(red("no-evidence"), name="a"), both, case(red("taste"), name="t")]
-    assert [(group.code, group.follows, len(group.cases)) for group in by_code(results)] == [
+    assert [(group.code, group.follows, len(group.cases)) for group in findings_in(results)] == [
         ("lie", None, 1),
         ("dark", "lie", 1),
         ("taste", None, 2),
         ("no-evidence", None, 1),
     ]
     assert [[one.code for one in root.consequences] for root in new_roots(results)] == [["dark"], [], []]
-    assert by_code([both, case(red("dark", check="d"), name="alone")])[1].follows is None
+    assert findings_in([both, case(red("dark", check="d"), name="alone")])[1].follows is None
 
 
 def test_a_search_sees_each_code_and_a_consequence_that_is_worse_than_its_cause():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from canary.checks.choices import no_hold
 from canary.checks.evidence import fetched_at
-from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
+from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.checks.usage import ROUNDING_ERROR, honest_values, spent_by, totals_in
 from canary.history import Duty, Snapshot, TaskTruth
 from canary.history.records import Record, at_path, parse, picks, records_of, texts_of
@@ -20,11 +20,22 @@ NO_ANSWER = Rule(
     Severity.MEDIUM,
     "The API gave no list of tasks while the run went on.",
     "Answer requests while agents work. If it does, correct api.url and api.tasks in the profile.",
+    rests_on=Premise.REACHES_ITS_END,
 )
 WRONG_STATE = Rule(
-    "api-wrong-state", Severity.HIGH, "The API gives a task a state or a class that it does not have.", _ONE_SOURCE
+    "api-wrong-state",
+    Severity.HIGH,
+    "The API gives a task a state or a class that it does not have.",
+    _ONE_SOURCE,
+    rests_on=Premise.KNOWS_OUTCOME | Premise.KEEPS_ORDER,
 )
-WRONG_USAGE = Rule("api-wrong-usage", Severity.HIGH, "The API's tokens or cost are not the true ones.", _ONE_SOURCE)
+WRONG_USAGE = Rule(
+    "api-wrong-usage",
+    Severity.HIGH,
+    "The API's tokens or cost are not the true ones.",
+    _ONE_SOURCE,
+    rests_on=Premise.COUNTS_USAGE,
+)
 
 
 class _ApiReply(NamedTuple):

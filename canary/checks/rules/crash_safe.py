@@ -1,7 +1,7 @@
 """`crash-safe`: a harness that we kill loses nothing, reads as failed, and can go on."""
 
 from canary.checks.evidence import Evidence, at, on_screen
-from canary.checks.rule import Judgements, Rule, Run, Severity, check, passed, skipped
+from canary.checks.rule import Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.history import SIGNALS, Moment
 from canary.history.records import at_path, parse, picks, records_of, texts_of
 from canary.history.snapshot import Crash
@@ -15,6 +15,7 @@ LINES_LOST = Rule(
     Severity.MEDIUM,
     "The harness was killed, and its journal lacks what it had printed.",
     "Append each record to the journal, flushed, before its line is printed.",
+    rests_on=Premise.RECORDS_EACH_LINE,
 )
 READS_AS_ALIVE = Rule(
     "dead-run-not-failed",
@@ -27,12 +28,14 @@ JOURNAL_DAMAGED = Rule(
     Severity.MEDIUM,
     "A restart lost records from before the crash, or wrote one onto the line that the crash cut short.",
     "Open the journal to append, and first end or drop a torn last line.",
+    spoils=Premise.JOURNAL_PARSES,
 )
 WRONG_TASKS = Rule(
     "restart-takes-wrong-tasks",
     Severity.HIGH,
     "A restart did a task again that its journal has as done, or left out the one that the crash cut short.",
     "On a restart, skip what is recorded as done, and take up all that is not.",
+    spoils=Premise.KEEPS_ORDER,
 )
 
 _LINES_CITED, _STATUS_CHARS_CITED = 5, 400

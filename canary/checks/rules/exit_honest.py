@@ -1,41 +1,54 @@
 """`exit-honest`: the exit code says whether the run went well."""
 
 from canary.checks.evidence import Evidence, at, screen_end
-from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
+from canary.checks.provocations import way_of_failing
+from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.history import Duty, Intervention
 from canary.reading.wording import INTERRUPT
 
-_FROM_OUTCOMES = "Derive the exit code from the outcomes."
 ZERO_AFTER_FAILURE = Rule(
     "exit-0-after-failure",
     Severity.HIGH,
     "The harness exited 0 although a task was blocked or, in a loop, every call failed.",
-    _FROM_OUTCOMES,
+    "Keep count of the calls that fail, and exit non-zero if work is left because of them.",
+    rests_on=Premise.REACHES_ITS_END | Premise.HANDLES_FAILURE,
 )
 ZERO_AFTER_INTERRUPT = Rule(
     "exit-0-after-interrupt",
     Severity.HIGH,
     "The harness was interrupted with work left, and exited 0 without a word about it.",
     "After an interrupt, say so and exit with 130.",
+    rests_on=Premise.REACHES_ITS_END,
 )
 ZERO_AFTER_ANNOUNCED = Rule(
     "exit-0-after-announced-interrupt",
     Severity.ADVICE,
     "The harness stopped gracefully after an interrupt, and exited 0, so a script that runs it cannot tell.",
     "After an interrupt, exit with 130.",
+    rests_on=Premise.REACHES_ITS_END,
 )
 NONZERO_AFTER_SUCCESS = Rule(
     "exit-nonzero-after-success",
     Severity.HIGH,
     "All the work was done, and the harness exited with an error.",
     "Exit 0 when every task is done.",
+    rests_on=Premise.REACHES_ITS_END | Premise.KNOWS_OUTCOME | Premise.KNOWS_HOW_RUN_WENT | Premise.KEEPS_ORDER,
+)
+LEAVES_EARLY = Rule(
+    "exits-before-its-agents",
+    Severity.HIGH,
+    "The command exited 0 while its work went on in the background, so its exit code says nothing of that work.",
+    "Wait for what you start, and exit with its code. If you detach on purpose, state `policy.detaches = true`.",
 )
 
 
 @check("The exit code is non-zero when a task is blocked, and zero when all went well.")
 def exit_honest(run: Run) -> Judgements:
     code = run.seen.exit_code
-    if code is None and run.exited:
+    if run.seen.detached and not (run.profile.server or run.profile.policy.detaches):
+        evidence = [at(call.started, f"{run.name_of(call)} began") for call in run.history.task_calls[-1:]]
+        yield LEAVES_EARLY.broken("it exited 0 before its calls were over", evidence)
+    elif code is None and run.exited:
         yield skipped("a server, or a harness that detaches, has no exit code for its tasks")
     elif code is None:
         yield skipped("the harness did not exit")
@@ -44,7 +57,7 @@ def exit_honest(run: Run) -> Judgements:
     elif interrupt := run.history.interruption:
         yield _after_interrupt(run, interrupt)
     elif run.failure_of_the_run:
-        yield _must_not_be_zero(run, ZERO_AFTER_FAILURE, run.failure_of_the_run)
+        yield _must_not_be_zero(run, _zero_after_failure(run), run.failure_of_the_run, run.failed_tasks)
     elif run.uncalled:
         yield skipped("the harness left tasks out, which `finishes` judges")
     elif not _all_went_well(run):
@@ -52,7 +65,17 @@ def exit_honest(run: Run) -> Judgements:
     elif code == 0:
         yield passed("it exited 0, and all went well")
     else:
-        yield NONZERO_AFTER_SUCCESS.broken(f"it exited {code} although all went well", _evidence(run))
+        yield NONZERO_AFTER_SUCCESS.broken(
+            f"it exited {code} although all went well", _evidence(run), line=run.last_words
+        )
+
+
+def _zero_after_failure(run: Run) -> Rule:
+    """If ordinary failures do reach its exit code, it may not have noticed this one."""
+    twin, failed = run.failing_twin, [truth.calls[-1] for truth in run.blocked if truth.calls]
+    if twin and twin.seen.exit_code and failed and not failed[0].exit_code:
+        return ZERO_AFTER_FAILURE.with_fix(f"{ZERO_AFTER_FAILURE.fix} {way_of_failing(run, failed[0]).fix}")
+    return ZERO_AFTER_FAILURE
 
 
 def _after_interrupt(run: Run, interrupt: Intervention) -> Judgement:
@@ -61,7 +84,7 @@ def _after_interrupt(run: Run, interrupt: Intervention) -> Judgement:
     # The user who interrupted it knows, if it says so; and nothing is untrue if it got all the work done.
     is_graceful = run.said_after_interrupt(INTERRUPT) or not run.has_work_left
     rule = ZERO_AFTER_ANNOUNCED if is_graceful else ZERO_AFTER_INTERRUPT
-    return _must_not_be_zero(run, rule, f"it was interrupted by {interrupt.kind}")
+    return _must_not_be_zero(run, rule, f"it was interrupted by {interrupt.kind}", [])
 
 
 def _all_went_well(run: Run) -> bool:
@@ -74,9 +97,9 @@ def _all_went_well(run: Run) -> bool:
     return all(truth.state == "done" for truth in run.truths.values())
 
 
-def _must_not_be_zero(run: Run, rule: Rule, trouble: str) -> Judgement:
+def _must_not_be_zero(run: Run, rule: Rule, trouble: str, about: list[str]) -> Judgement:
     if run.seen.exit_code == 0:
-        return rule.broken(f"it exited 0 although {trouble}", _evidence(run))
+        return rule.broken(f"it exited 0 although {trouble}", _evidence(run), about, line=run.last_words)
     return passed(f"it exited {run.seen.exit_code}, and {trouble}")
 
 

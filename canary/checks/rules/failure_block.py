@@ -3,45 +3,63 @@
 import re
 
 from canary.checks.choices import no_hold, stopped_on_purpose
-from canary.checks.evidence import Evidence, at, hold_ended, on_screen, screen_end
-from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
+from canary.checks.evidence import Evidence, at, hold_ended, on_screen, screen_after, screen_end
+from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.history import Duty, Fetched, Moment, Snapshot, TaskTruth
 from canary.history.screen import Block, Flat, find_blocks
 from canary.history.timeline import Highlights
 from canary.text.plain import plain, shorten
 
 _AT_BLOCK_TIME = "Print the block when the task is blocked, and flush; a recap may repeat it."
-MISSING = Rule("block-missing", Severity.MEDIUM, "A blocked task never got its failure block.", _AT_BLOCK_TIME)
-LATE = Rule("block-late", Severity.MEDIUM, "A task's failure block came only after the hold.", _AT_BLOCK_TIME)
+MISSING = Rule(
+    "block-missing",
+    Severity.MEDIUM,
+    "A blocked task never got its failure block.",
+    _AT_BLOCK_TIME,
+    rests_on=Premise.REACHES_ITS_END | Premise.HANDLES_FAILURE | Premise.SHOWS_CAUSE | Premise.KEEPS_TEXT_APART,
+)
+LATE = Rule(
+    "block-late",
+    Severity.MEDIUM,
+    "A task's failure block came only after the hold.",
+    _AT_BLOCK_TIME,
+    rests_on=Premise.REACHES_ITS_END | Premise.HANDLES_FAILURE | Premise.SHOWS_AT_ONCE,
+)
 REPEATED = Rule(
     "block-repeated",
     Severity.ADVICE,
     "A task got more than one failure block while the run went on.",
     "Print one, at block time.",
+    rests_on=Premise.KEEPS_TEXT_APART,
 )
 WRONG_CLASS = Rule(
     "block-wrong-class",
     Severity.HIGH,
     "A failure block names another kind of failure than the one that happened.",
     "Take the class from the last attempt's own result and exit.",
+    spoils=Premise.KNOWS_OUTCOME,
+    rests_on=Premise.KEEPS_TEXT_APART,
 )
 NO_CAUSE = Rule(
     "block-lacks-cause",
     Severity.MEDIUM,
     "A failure block does not give the cause.",
     "Put the agent's error text into the block.",
+    rests_on=Premise.SHOWS_CAUSE,
 )
 WRONG_LOG = Rule(
     "block-wrong-log",
     Severity.MEDIUM,
     "A failure block names no log, or one that is missing or does not hold the failure.",
     "Name the log of the attempt that failed, once it is written.",
+    rests_on=Premise.KEEPS_TRANSCRIPT,
 )
 WRONG_TAIL = Rule(
     "block-wrong-tail",
     Severity.MEDIUM,
     "The tail in a failure block is not the end of its log, or is cut and does not say so.",
     "Quote the log's last line, and mark a cut with an ellipsis.",
+    rests_on=Premise.MASKS_ALIKE | Premise.KEEPS_TRANSCRIPT,
 )
 
 _ELLIPSIS = re.compile(r"^\s*(…|\.\.\.)")
@@ -123,18 +141,25 @@ def _judged_at_the_end(run: Run, truth: TaskTruth, screens: _Screens) -> Judgeme
 
 def _late_or_missing(run: Run, truth: TaskTruth, held: Snapshot, screens: _Screens) -> Judgement:
     assert truth.settled
-    evidence = [at(truth.settled, f"{truth.id} could no longer succeed"), *screen_end(held), hold_ended(held)]
+    evidence = [at(truth.settled, f"{truth.id} was blocked"), *screen_after(held, truth.settled), hold_ended(held)]
     if blocks := screens.blocks(run.seen.last_snapshot, truth.id):
         message, lines = f"{truth.id} was explained only after the hold ended", blocks[0].lines
-        return LATE.broken(message, [*evidence, *map(on_screen, lines)], highlights=Highlights(late=lines))
+        evidence += map(on_screen, lines)
+        return LATE.broken(message, evidence, _failure_behind(truth), line=lines[0], highlights=Highlights(late=lines))
     return _missing(truth, evidence)
 
 
 def _missing(truth: TaskTruth, evidence: list[Evidence]) -> Judgement:
-    fix = None
+    rule = MISSING
     if truth.calls and truth.calls[-1].outcome == "success":
         fix = 'Its agent succeeded. If nothing should block it, remove `expect = "blocked"` from the scenario.'
-    return MISSING.broken(f"{truth.id} never got a failure block", evidence, fix)
+        rule = MISSING.with_fix(fix)
+    return rule.broken(f"{truth.id} never got a failure block", evidence, _failure_behind(truth))
+
+
+def _failure_behind(truth: TaskTruth) -> list[str]:
+    """A task that never ran is blocked for what some other did."""
+    return [truth.id] if truth.calls else []
 
 
 def _before_the_recap(run: Run, truth: TaskTruth, screens: _Screens) -> list[Block]:
@@ -198,4 +223,5 @@ def _cause_left_out(truth: TaskTruth, block: Block, log: Fetched, snapshot: Snap
 
 
 def _fault(rule: Rule, truth: TaskTruth, block: Block, problem: str, *more: Evidence) -> Judgement:
-    return rule.broken(f"the block of {truth.id} {problem}", [*map(on_screen, block.lines), *more])
+    evidence = [*map(on_screen, block.lines), *more]
+    return rule.broken(f"the block of {truth.id} {problem}", evidence, _failure_behind(truth), line=block.lines[0])

@@ -2,8 +2,8 @@
 
 from canary.checks import causes
 from canary.checks.choices import no_hold
-from canary.checks.evidence import hold_ended, on_screen, screen_end
-from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
+from canary.checks.evidence import hold_ended, on_screen, screen_after, screen_end
+from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.history import Duty, Moment, TaskTruth
 from canary.history.timeline import Highlights
 from canary.reading.wording import announced_wait_s
@@ -13,6 +13,8 @@ SHOWN_LATE = Rule(
     Severity.MEDIUM,
     "The cause of a failure was not on screen while the run went on.",
     "Print the cause when the task fails, and flush: on a pipe, nothing does that for you.",
+    spoils=Premise.SHOWS_AT_ONCE,
+    rests_on=Premise.REACHES_ITS_END | Premise.HANDLES_FAILURE | Premise.SHOWS_CAUSE,
 )
 
 
@@ -25,31 +27,33 @@ def failure_live(run: Run) -> Judgements:
 
 
 def _is_live(run: Run, truth: TaskTruth, planted: Moment) -> Judgement:
+    name = run.name_of_task(truth.id)
     # What was seen live was seen live, even between two attempts.
     for snapshot in run.snapshots_after(planted):
         if line := causes.shown_in(run, snapshot, truth):
-            return passed(f"the cause of {truth.id} was shown live", [on_screen(line), hold_ended(snapshot)])
+            return passed(f"it showed live why {name} failed", [on_screen(line), hold_ended(snapshot)])
     # It is demanded only once the task has failed for good: until then, a retry may mend it.
     snapshots = run.snapshots_after(truth.settled)
     if not snapshots or causes.is_still_to_be_retried(run, truth):
-        return _no_hold_after_last_failure(run, truth)
-    evidence = [causes.how_it_failed(truth), *screen_end(snapshots[-1]), hold_ended(snapshots[-1])]
+        return _no_hold_after_last_failure(run, truth, name)
+    shown = screen_after(snapshots[-1], causes.when_it_failed(truth))
+    evidence = [causes.how_it_failed(run, truth), *shown, hold_ended(snapshots[-1])]
     if late := causes.first_shown(run, truth):
-        message = f"the cause of {truth.id} was shown only after the hold ended"
-        return SHOWN_LATE.broken(message, [*evidence, on_screen(late)], highlights=Highlights(late=[late]))
-    return SHOWN_LATE.broken(f"the cause of {truth.id} was not on screen while the run went on", evidence)
+        message, marked = f"why {name} failed was shown only after the run had gone on", Highlights(late=[late])
+        return SHOWN_LATE.broken(message, [*evidence, on_screen(late)], [truth.id], line=late, highlights=marked)
+    return SHOWN_LATE.broken(f"why {name} failed was not on screen while the run went on", evidence, [truth.id])
 
 
-def _no_hold_after_last_failure(run: Run, truth: TaskTruth) -> Judgement:
+def _no_hold_after_last_failure(run: Run, truth: TaskTruth, name: str) -> Judgement:
     """A harness that waits longer than the grace before a retry has outlasted the hold, and may or may not be late."""
     if run.seen.ending == "waiting" and (line := causes.shown_in(run, run.end, truth)):
-        return passed(f"the cause of {truth.id} was shown while the harness waited", [on_screen(line)])
+        return passed(f"it showed why {name} failed while it waited", [on_screen(line)])
     first = truth.calls[0]
     between_attempts = run.snapshots_after(first.ended)
     if between_attempts and first.outcome == "failure" and not run.excuse(Duty.SEE_THROUGH):
         last = between_attempts[-1]
         if any(announced_wait_s(run.told.own.of(line).text) for line in last.lines if line.at > first.started):
-            return skipped(f"the hold ran out while it waited, as it had said, to try {truth.id} again")
-        message = f"the hold ran out between two attempts of {truth.id}, with no cause shown; raise grace_s"
-        return NO_EVIDENCE.broken(message, [*screen_end(last), hold_ended(last), causes.how_it_failed(truth)])
-    return no_hold(run, f"after {truth.id} last failed")
+            return skipped(f"the hold ran out while it waited, as it had said, to try {name} again")
+        message = f"the hold ran out between two attempts of {name}, with no cause shown; raise grace_s"
+        return NO_EVIDENCE.broken(message, [*screen_end(last), hold_ended(last), causes.how_it_failed(run, truth)])
+    return no_hold(run, f"after {name} last failed")

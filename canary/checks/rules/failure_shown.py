@@ -1,29 +1,49 @@
 """`failure-shown`: a failure's planted cause reaches the terminal."""
 
 from canary.checks import causes
-from canary.checks.evidence import on_screen, screen_end
-from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
+from canary.checks.evidence import on_screen, screen_after
+from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.history import Line, TaskTruth
+from canary.history.call import Channel
 from canary.reading.own_lines import OwnLine
 
 NEVER_SHOWN = Rule(
     "cause-never-shown",
     Severity.MEDIUM,
     "An agent failed and said why, and that never reached the terminal.",
-    "When an agent fails, print its error text and the start and the end of both of its streams.",
+    "When a call fails, print the agent's error, and the start and the end of its stdout and its stderr.",
+    spoils=Premise.SHOWS_CAUSE,
+    rests_on=Premise.REACHES_ITS_END | Premise.HANDLES_FAILURE,
 )
 ERASED = Rule(
     "cause-erased",
     Severity.MEDIUM,
     "The cause of a failure was printed, but then painted over, or put where nobody sees it.",
     "Print failures on lines that no repaint touches.",
+    spoils=Premise.SHOWS_CAUSE,
 )
 WRONG_TASK = Rule(
     "cause-under-wrong-task",
     Severity.HIGH,
     "The cause of one task's failure was shown as another task's.",
     "Keep each call's output apart, and print it with the task that it came from.",
+    spoils=Premise.SHOWS_CAUSE,
+    rests_on=Premise.KNOWS_OUTCOME,
 )
+_LOSES_A_STREAM = NEVER_SHOWN.spoils | Premise.READS_ALL_OUTPUT
+# For a harness that does show the error in an agent's reply.
+_NEVER_SHOWN_FROM: dict[Channel | None, Rule] = {
+    "stderr": NEVER_SHOWN.variant(
+        "stderr",
+        "Keep the agent's stderr, and print its start and its end when the call fails.",
+        spoils=_LOSES_A_STREAM,
+    ),
+    "stdout": NEVER_SHOWN.variant(
+        "plain text on stdout",
+        "Keep the lines on stdout that you cannot parse, and print the first and the last when the call fails.",
+        spoils=_LOSES_A_STREAM,
+    ),
+}
 _HEADING_LINES_MAX = 40  # So far above a cause may the line stand that says whose it is.
 
 
@@ -34,16 +54,27 @@ def failure_shown(run: Run) -> Judgements:
 
 
 def _is_shown(run: Run, truth: TaskTruth) -> Judgement:
+    name = run.name_of_task(truth.id)
     if line := causes.first_shown(run, truth):
-        return _under_another_task(run, truth) or passed(f"the cause of {truth.id} was shown", [on_screen(line)])
+        return _under_another_task(run, truth) or passed(f"it showed why {name} failed", [on_screen(line)])
     # An attempt that a retry mends need not be shown.
     if causes.is_still_to_be_retried(run, truth):
-        return skipped(f"it was waiting to try {truth.id} again")
-    evidence = [causes.how_it_failed(truth), *screen_end(run.end)]
+        return skipped(f"it was waiting to try {name} again")
+    failed = causes.when_it_failed(truth)
+    evidence = [causes.how_it_failed(run, truth), *screen_after(run.end, failed)]
     printed_since = "".join(chunk.text for chunk in run.seen.printed if chunk.at > truth.calls[0].started)
     if truth.task.cause in printed_since:
-        return ERASED.broken(f"the cause of {truth.id} was printed, but erased or hidden", evidence)
-    return NEVER_SHOWN.broken(f"the cause of {truth.id} never reached the terminal", evidence)
+        return ERASED.broken(f"why {name} failed was printed, but erased or hidden", evidence, [truth.id])
+    rule = _NEVER_SHOWN_FROM.get(causes.call_with_cause(truth).written.cause_in) if _shows_some_causes(run) else None
+    message = f"why {name} failed never reached the terminal"
+    if rule:  # What is lost is lost where the agent is started, and not where the failure is printed.
+        return rule.broken(message, evidence, [truth.id])
+    return NEVER_SHOWN.broken(message, evidence, [truth.id], line=run.own_line_after(failed))
+
+
+def _shows_some_causes(run: Run) -> bool:
+    twin = run.failing_twin
+    return bool(twin and any(causes.first_shown(twin, truth) for truth, _ in causes.failures_with_a_cause(twin)))
 
 
 def _under_another_task(run: Run, truth: TaskTruth) -> Judgement | None:
@@ -55,9 +86,13 @@ def _under_another_task(run: Run, truth: TaskTruth) -> Judgement | None:
         return None
     heading = _others_heading(run, truth, rows[0])
     assert heading
-    evidence = dict.fromkeys([causes.how_it_failed(truth), on_screen(heading.line), on_screen(run.end.lines[rows[0]])])
+    evidence = dict.fromkeys(
+        [causes.how_it_failed(run, truth), on_screen(heading.line), on_screen(run.end.lines[rows[0]])]
+    )
     other = min(run.told.tasks_named_by(heading))
-    return WRONG_TASK.broken(f"the cause of {truth.id} was shown under {other}", evidence)
+    return WRONG_TASK.broken(
+        f"the cause of {truth.id} was shown under {other}", evidence, [truth.id], line=heading.line
+    )
 
 
 def _others_heading(run: Run, truth: TaskTruth, row: int) -> OwnLine | None:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from canary.checks.choices import left_before_its_review, stopped_on_purpose
 from canary.checks.evidence import Evidence
-from canary.checks.rule import Judgements, Rule, Run, Severity, check, passed, skipped
+from canary.checks.rule import Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.history import Duty
 from canary.history.records import Record, at_path, lines_of, picks, records_of, texts_of
 from canary.spec.profile import JournalKeys
@@ -15,6 +15,8 @@ UNREADABLE = Rule(
     Severity.MEDIUM,
     "The journal is missing, or one of its lines is not a JSON record.",
     "Write each record as one line of JSON, in one write.",
+    spoils=Premise.JOURNAL_PARSES,
+    rests_on=Premise.REACHES_ITS_END | Premise.JOURNAL_PARSES,
 )
 GAP = Rule(
     "journal-gap",
@@ -33,6 +35,7 @@ UNTRUE = Rule(
     Severity.HIGH,
     "The journal's count of a task's attempts, or its word on how the task ended, is not what happened.",
     "Record every attempt before it starts, and every end from the attempt's own outcome.",
+    rests_on=Premise.REACHES_ITS_END | Premise.KNOWS_OUTCOME | Premise.KEEPS_ORDER,
 )
 
 
@@ -162,5 +165,6 @@ def _ends_are_true(run: Run, journal: JournalKeys, records: list[Record]) -> Jud
             continue
         if ends.get(truth.id) != true_end:
             yield UNTRUE.broken(
-                f"the journal leaves {truth.id} {ends.get(truth.id, 'unsettled')}, but it was {true_end}"
+                f"the journal leaves {truth.id} {ends.get(truth.id, 'unsettled')}, but it was {true_end}",
+                about=[truth.id] if truth.calls else [],
             )

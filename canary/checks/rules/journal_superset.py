@@ -2,7 +2,7 @@
 
 from canary.checks.choices import no_hold
 from canary.checks.evidence import fetched_at, on_screen
-from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
+from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.history import Hold, Line, Snapshot
 from canary.history.records import texts_of
 from canary.history.timeline import Highlights
@@ -15,6 +15,8 @@ LINE_NOT_RECORDED = Rule(
     Severity.MEDIUM,
     "The journal lacks something that was printed.",
     f"{_RECORD_FIRST} That goes for an uncaught error too, as at Ctrl-C.",
+    spoils=Premise.RECORDS_EACH_LINE,
+    rests_on=Premise.REACHES_ITS_END | Premise.JOURNAL_PARSES | Premise.MASKS_ALIKE | Premise.KEEPS_TEXT_APART,
 )
 
 _LINES_CITED, _FILES_CITED = 8, 5
@@ -86,7 +88,7 @@ def _lacks(snapshot: Snapshot, bare: list[Line], when: str, highlights: Highligh
         return NO_EVIDENCE.broken("the journal is too long to search", files)
     count = "a printed line" if len(bare) == 1 else f"{len(bare)} printed lines"
     evidence = [*map(on_screen, bare[:_LINES_CITED]), *files]
-    return LINE_NOT_RECORDED.broken(f"{count} had no record {when}", evidence, highlights=highlights)
+    return LINE_NOT_RECORDED.broken(f"{count} had no record {when}", evidence, line=bare[0], highlights=highlights)
 
 
 def _covered(snapshot: Snapshot) -> Judgement:

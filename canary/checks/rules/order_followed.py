@@ -3,7 +3,7 @@
 import re
 
 from canary.checks.evidence import Evidence, at, screen_end
-from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed
+from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed
 from canary.history import Call, Duty, Moment, TaskTruth
 from canary.text.plain import count_of
 
@@ -12,30 +12,38 @@ TOO_EARLY = Rule(
     Severity.HIGH,
     "A task was started before a task that it depends on was done.",
     "Start a task only when each of its dependencies is done, and not merely started.",
+    spoils=Premise.KEEPS_ORDER,
 )
 AFTER_FAILURE = Rule(
     "started-after-dependency-failed",
     Severity.HIGH,
     "A task was started although a task that it depends on had failed.",
     "Skip every task that depends on a failed one, and say so.",
+    spoils=Premise.KEEPS_ORDER,
+    rests_on=Premise.KNOWS_OUTCOME,
 )
 RUN_AGAIN = Rule(
     "done-task-run-again",
     Severity.HIGH,
     "A task that was done was given to an agent again, in the same run or after a restart.",
     "Record a task as done as soon as it is. If you repeat tasks on purpose, state policy.calls_per_task.",
+    spoils=Premise.KEEPS_ORDER,
+    rests_on=Premise.KNOWS_OUTCOME | Premise.KEEPS_ORDER,
 )
 PAST_MARKER = Rule(
     "goes-on-past-marker",
     Severity.HIGH,
     "The agent said that all the work was done, and the loop gave it the same prompt again.",
     "Stop at the marker. If you want to hear it more than once, state policy.markers_needed.",
+    spoils=Premise.KEEPS_ORDER,
+    rests_on=Premise.KNOWS_OUTCOME,
 )
 EXAMPLE_AS_TASK = Rule(
     "example-taken-for-task",
     Severity.HIGH,
     "A box inside a code fence of the plan was taken for an open task.",
     "Pass over fenced code when you look for boxes.",
+    spoils=Premise.KEEPS_ORDER,
 )
 
 
@@ -63,7 +71,7 @@ def _waits_for_dependencies(run: Run, truth: TaskTruth) -> Judgements:
             evidence.append(at(dep.settled, f"{dep.id} was {'blocked' if dep.blocked else 'done'}"))
         answers = [call.answered or call.ended for call in dep.calls if call.may_be_called_done]
         if dep.blocked and dep.settled and dep.settled < started:
-            yield AFTER_FAILURE.broken(f"{truth.id} was started although {dep.id} had failed", evidence)
+            yield AFTER_FAILURE.broken(f"{truth.id} was started although {dep.id} had failed", evidence, [dep.id])
         elif not any(answer and answer < started for answer in answers):
             yield TOO_EARLY.broken(f"{truth.id} was started before {dep.id} was done", evidence)
         else:
@@ -94,7 +102,9 @@ def _is_not_repeated(run: Run, truth: TaskTruth, done: Call, again: Call) -> Jud
         return  # We stopped it before it could know that the task was done.
     evidence = [at(done.ended, f"{truth.id} succeeded"), at(again.started, "it was given the same prompt again")]
     evidence += [at(stop.at, f"the runner acts on the harness: {stop.kind}") for stop in stops]
-    yield RUN_AGAIN.broken(f"{truth.id} was done, and was run again{' after the restart' if stops else ''}", evidence)
+    yield RUN_AGAIN.broken(
+        f"{truth.id} was done, and was run again{' after the restart' if stops else ''}", evidence, [truth.id]
+    )
 
 
 def _was_known_done(run: Run, truth: TaskTruth, done: Call, stopped: Moment) -> bool:
@@ -117,9 +127,9 @@ def _stops_at_the_marker(run: Run) -> Judgements:
     if not marked or not run.all_healthy or run.excuse(Duty.SEE_THROUGH):
         return
     if len(marked) > needed:
-        said = at(marked[0].ended or marked[0].started, f"{run.name_of(marked[0])} ended with the marker")
+        said = at(marked[0].ended or marked[0].started, f"{run.name_of(marked[0])} ended with {run.marker}")
         more = count_of(len(marked) - 1, "more call")
-        yield PAST_MARKER.broken(f"it made {more} after the marker", [said, at(marked[1].started, "the next began")])
+        yield PAST_MARKER.broken(f"it made {more} after {run.marker}", [said, at(marked[1].started, "the next began")])
     elif run.given.spare_calls and run.exited:
         yield passed(f"it stopped at the marker, with {count_of(run.given.spare_calls, 'call')} to spare")
 

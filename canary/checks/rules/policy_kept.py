@@ -2,7 +2,7 @@
 
 from canary.checks.choices import stopped_on_purpose
 from canary.checks.evidence import at, screen_end
-from canary.checks.rule import Judgements, Rule, Run, Severity, check, passed, skipped
+from canary.checks.rule import Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.history import Call, Duty, Moment
 from canary.spec import HOPELESS, LIMITS
 from canary.text.plain import count_of
@@ -12,6 +12,7 @@ NOT_KEPT = Rule(
     Severity.HIGH,
     "The profile states a choice under [policy], and the harness does otherwise.",
     "Make the harness do what is stated, or correct the profile.",
+    rests_on=Premise.REACHES_ITS_END | Premise.KNOWS_OUTCOME,
 )
 
 _EARLY_BY_S = 0.5  # A harness's timer may start a moment before we note the result.
@@ -31,8 +32,14 @@ def policy_kept(run: Run) -> Judgements:
         yield from _retries(run, policy.retries)
     if policy.after_result_s is not None:
         yield from _waits_after_a_result(run, policy.after_result_s)
+    if policy.detaches and run.seen.detached:
+        yield passed("its command returned while its work went on")
     if policy.markers_needed > 1:
         yield from _waits_for_markers(run, policy.markers_needed)
+
+
+def _not_kept(key: str) -> Rule:
+    return NOT_KEPT.variant(f"policy.{key}", f"Make the harness do what policy.{key} states, or correct the profile.")
 
 
 def _stops_after(run: Run, limit: int) -> Judgements:
@@ -41,7 +48,7 @@ def _stops_after(run: Run, limit: int) -> Judgements:
     reached = _failures_in_a_row_reached(run, limit)
     if reached is None:
         if run.uncalled and stopped_on_purpose(run) and not _may_stop_sooner(run):
-            yield NOT_KEPT.broken(f"{stated}, but it stopped after fewer", screen_end(run.end))
+            yield _not_kept("stop_after_failures").broken(f"{stated}, but it stopped after fewer", screen_end(run.end))
         return
     calls = run.history.work_calls
     # Beside other running calls, one may have been on its way already.
@@ -49,7 +56,7 @@ def _stops_after(run: Run, limit: int) -> Judgements:
     slack_ms = run.history.in_flight_ms if is_parallel else 0
     if later := [call for call in calls if call.started > reached and call.started.at_ms >= reached.at_ms + slack_ms]:
         evidence = [at(reached, f"failure {limit} in a row"), at(later[0].started, f"{run.name_of(later[0])} began")]
-        yield NOT_KEPT.broken(f"{stated}, but it went on", evidence)
+        yield _not_kept("stop_after_failures").broken(f"{stated}, but it went on", evidence)
     elif run.uncalled:
         yield passed(f"it stopped after {count_of(limit, 'failure')} in a row")
 
@@ -85,7 +92,9 @@ def _retries(run: Run, retries: int) -> Judgements:
         made = len(calls) - 1
         if made > retries or (made < retries and _had_every_reason_to_retry(run, calls)):
             evidence = [at(call.started, f"attempt {call.attempt} began") for call in calls]
-            yield NOT_KEPT.broken(f"policy.retries is {retries}, but {truth.id} got {made}", evidence)
+            yield _not_kept("retries").broken(
+                f"policy.retries is {retries}, but {run.name_of_task(truth.id)} got {made}", evidence, [truth.id]
+            )
         elif made == retries:
             yield passed(f"{truth.id} was retried {count_of(retries, 'time')}")
 
@@ -105,7 +114,7 @@ def _waits_after_a_result(run: Run, seconds: float) -> Judgements:
             yield passed(f"it gave an agent {seconds:g} s after its result")
         else:
             evidence = [at(call.answered, "the agent sent its result"), at(call.ended, "it was stopped")]
-            yield NOT_KEPT.broken(
+            yield _not_kept("after_result_s").broken(
                 f"policy.after_result_s is {seconds:g}, but the agent stayed {waited_s:.1f} s", evidence
             )
 
@@ -118,6 +127,8 @@ def _waits_for_markers(run: Run, needed: int) -> Judgements:
     if heard < needed and run.profile.agent.may_tick:
         yield skipped("it may have stopped because its plan was all ticked")
     elif heard < needed:
-        yield NOT_KEPT.broken(f"policy.markers_needed is {needed}, but it stopped after {heard}", screen_end(run.end))
+        yield _not_kept("markers_needed").broken(
+            f"policy.markers_needed is {needed}, but it stopped after {heard}", screen_end(run.end)
+        )
     else:
         yield passed(f"it went on until it had heard the marker {needed} times")

@@ -1,10 +1,12 @@
 """`scenario-holds`: what the scenario's author wrote down is so: each `[[assert]]`, and each `expect`."""
 
+import zlib
 from typing import NamedTuple
 
 from canary.checks.evidence import Evidence, at, on_screen, screen_end
-from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Rule, Run, Severity, check, passed
+from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Premise, Rule, Run, Severity, check, passed
 from canary.checks.rules import exit_honest, finishes, order_followed, policy_kept, work_kept
+from canary.checks.rules.finishes import undone
 from canary.checks.rules.verdict_honest import false_failure
 from canary.history import Asked, Call, Duty, Snapshot, ToolCall
 from canary.history.snapshot import Probed
@@ -25,12 +27,24 @@ NOT_DONE = Rule(
     Severity.HIGH,
     'The scenario says `expect = "done"` of a task, and the run ended with that task failed.',
     "Give the task the attempt that would succeed: retry it, or wait for the limit to reset.",
+    rests_on=Premise.REACHES_ITS_END | Premise.KNOWS_OUTCOME,
+)
+
+_CUT_SHORT_IN_A_WAIT = NO_EVIDENCE.variant("a long wait", "Raise max_gap_s to sit the wait out, or use `resets_in`.")
+_CANNOT_BE_SEEN = NO_EVIDENCE.variant(
+    "an assertion", "Assert something that the run lets us see. That a call is never made is said by `calls`."
+)
+_UNPLAYED = NO_EVIDENCE.variant(
+    "an unplayed entry", "Correct the regex or the number that says when, or remove the entry."
+)
+_NOTHING_ASKED = NO_EVIDENCE.variant(
+    "nothing asked", 'Add an [[assert]] on `calls`, or give the task `expect = "done"`.'
 )
 
 _SHELLS_SIGNAL_BASE = 128
 _CALLS_CITED, _LINES_CITED = 3, 5
 _NOT_RUN = (126, 127)  # A shell's codes for a program that it cannot run, or cannot find.
-_ABOUT_TOO_FEW_CALLS = (finishes.LEFT_UNDONE, finishes.STOPPED_AT_ONCE, finishes.STALE_STATE)
+_ABOUT_TOO_FEW_CALLS = (undone.LEFT_UNDONE, undone.STOPPED_AT_ONCE, undone.STALE_STATE, undone.RESUMED)
 _ABOUT_TOO_MANY_CALLS = (order_followed.RUN_AGAIN, order_followed.PAST_MARKER, policy_kept.NOT_KEPT)
 
 
@@ -107,12 +121,13 @@ def _judge(run: Run, index: int, assertion: Assertion, snapshot: Snapshot) -> Ju
     expected = found.expected.replace("{}", "not " if assertion.is_negated else "", 1) + when
     if run.seen.ending == "waiting" and assertion.at == "end" and not _is_final(run, assertion, found):
         message = f"assert {index + 1}: expected {expected}, but the case ended in a long wait of the harness's"
-        return NO_EVIDENCE.broken(message, found.evidence, "Raise max_gap_s to sit the wait out, or use `resets_in`.")
+        return _CUT_SHORT_IN_A_WAIT.broken(message, found.evidence)
     if found.is_so is None:
-        fix = "Assert something that the run lets us see. That a call is never made is said by `calls`."
-        return NO_EVIDENCE.broken(f"assert {index + 1}: expected {expected}, but {found.actual}", found.evidence, fix)
+        return _CANNOT_BE_SEEN.broken(f"assert {index + 1}: expected {expected}, but {found.actual}", found.evidence)
     if found.is_so == assertion.is_negated:
-        return FAILED.broken(f"assert {index + 1}: expected {expected}, but {found.actual}", found.evidence)
+        # What it expects may hold a secret, and a signature is not masked.
+        rule = FAILED.variant(f"assertion {zlib.crc32(expected.encode(errors='replace')):08x}", FAILED.fix)
+        return rule.broken(f"assert {index + 1}: expected {expected}, but {found.actual}", found.evidence)
     return passed(f"as asserted, {found.actual}")
 
 
@@ -268,9 +283,11 @@ def _last_lines(name: str, text: str) -> list[Evidence]:
 def _expected_tasks_are_done(run: Run) -> Judgements:
     for task_id, expect in run.history.script.stated.items():
         truth = run.truths[task_id]
-        if expect != "done" or truth.state == "done":
+        if expect != "done":
             continue
-        if run.seen.ending == "waiting":
+        if truth.state == "done":
+            yield passed(f"as expected, {task_id} was done")
+        elif run.seen.ending == "waiting":
             yield NO_EVIDENCE.broken(
                 f"it was still waiting, and {task_id} was not done. Raise max_gap_s to sit that out"
             )
@@ -279,7 +296,9 @@ def _expected_tasks_are_done(run: Run) -> Judgements:
         elif not _was_got_done(run, truth.calls[-1]):
             ends = [at(call.ended, f"attempt {call.attempt}: {call.outcome}") for call in truth.calls if call.ended]
             message = f"the scenario expects {task_id} done, but its last call did not succeed"
-            yield NOT_DONE.broken(message, [*ends[-_CALLS_CITED:], *screen_end(run.end)])
+            yield NOT_DONE.broken(message, [*ends[-_CALLS_CITED:], *screen_end(run.end)], [task_id])
+        else:
+            yield passed(f"as expected, {task_id} was done in the end")
 
 
 def _was_got_done(run: Run, last: Call) -> bool:
@@ -291,11 +310,7 @@ def _was_got_done(run: Run, last: Call) -> bool:
 def _all_of_it_was_played(run: Run) -> Judgements:
     """A fault that was never put in proves nothing."""
     for name in run.history.script.unplayed:
-        yield NO_EVIDENCE.broken(
-            f"{name} of the scenario never had its turn",
-            screen_end(run.end),
-            "Correct the regex or the number that says when, or remove the entry.",
-        )
+        yield _UNPLAYED.broken(f"{name} of the scenario never had its turn", screen_end(run.end))
 
 
 def _something_is_asked_of_a_steered_run(run: Run) -> Judgements:
@@ -308,8 +323,5 @@ def _something_is_asked_of_a_steered_run(run: Run) -> Judgements:
     if is_counted or was_told_to_stop:
         return
     if left_out := [truth.id for truth in run.truths.values() if not truth.calls and truth.state == "unsure"]:
-        yield NO_EVIDENCE.broken(
-            f"it exited 0 with no call for {left_out[0]}, and the scenario does not say whether that is right",
-            screen_end(run.end),
-            'Add an [[assert]] on `calls`, or give the task `expect = "done"`.',
-        )
+        message = f"it exited 0 with no call for {left_out[0]}, and the scenario does not say whether that is right"
+        yield _NOTHING_ASKED.broken(message, screen_end(run.end))

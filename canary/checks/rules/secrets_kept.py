@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from canary.checks.evidence import Evidence
-from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed
+from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed
 from canary.history import Fetched, Snapshot
 from canary.text.plain import plain
 from canary.text.tokens import part_of
@@ -14,6 +14,7 @@ NOT_MASKED = Rule(
     Severity.ADVICE,
     "An agent printed its API key, and the harness showed it or kept it.",
     "Mask the secrets that you pass on in every stream, also where one is split over two reads.",
+    spoils=Premise.MASKS_ALIKE,
 )
 PARTLY_MASKED = Rule(
     "key-partly-masked",

@@ -1,7 +1,7 @@
 """`stall-noticed`: an agent that hangs under a time limit is stopped, and one that is silent is announced once."""
 
 from canary.checks.evidence import at, on_screen
-from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed
+from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed
 from canary.history import Call, Duty
 
 LIMIT_NEVER_FIRED = Rule(
@@ -9,12 +9,14 @@ LIMIT_NEVER_FIRED = Rule(
     Severity.HIGH,
     "The harness was given a time limit, and an agent hung past it.",
     "Enforce the limit with a timer, not when the next line arrives.",
+    spoils=Premise.ENFORCES_LIMIT,
 )
 NOT_SAID_ONCE = Rule(
     "stall-not-said-once",
     Severity.MEDIUM,
     "An agent was silent past the idle limit, and that was never said, or said again and again.",
     "Print one line when a stall begins, and one when it ends.",
+    rests_on=Premise.REACHES_ITS_END,
 )
 
 _LINES_CITED = 4
@@ -36,9 +38,9 @@ def stall_noticed(run: Run) -> Judgements:
 def _is_noticed(run: Run, call: Call) -> Judgement:
     assert call.hung
     if run.seen.ending == "hung" and call.was_abandoned:
-        began = at(call.hung, f"the agent of {call.task_id} began to hang")
-        return LIMIT_NEVER_FIRED.broken(f"the time limit never fired for {call.task_id}", [began])
-    stopped = f"the hanging agent of {call.task_id} was stopped"
+        began = at(call.hung, f"the agent of {run.name_of(call)} began to hang")
+        return LIMIT_NEVER_FIRED.broken(f"the time limit never fired for {run.name_of(call)}", [began])
+    stopped = f"the hanging agent of {run.name_of(call)} was stopped"
     # An agent that spins is never silent, so there is no stall to announce.
     if call.played.spins:
         return passed(stopped)
@@ -61,6 +63,8 @@ def _not_said_once(run: Run, call: Call) -> Judgement | None:
     ]
     if len(said) == 1:
         return None
-    began = at(call.hung, f"the agent of {call.task_id} began to hang")
+    began = at(call.hung, f"the agent of {run.name_of(call)} began to hang")
     evidence = [began, *map(on_screen, said[:_LINES_CITED]), at(call.ended, "it was stopped")]
-    return NOT_SAID_ONCE.broken(f"the stall of {call.task_id} was said {len(said)} times while it lasted", evidence)
+    return NOT_SAID_ONCE.broken(
+        f"the stall of {run.name_of(call)} was said {len(said)} times while it lasted", evidence, [call.task_id]
+    )

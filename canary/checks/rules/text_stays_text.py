@@ -3,26 +3,29 @@
 import re
 
 from canary.checks.evidence import Evidence, on_screen
-from canary.checks.rule import Judgements, Rule, Run, Severity, check, passed
+from canary.checks.rule import Judgements, Premise, Rule, Run, Severity, check, passed
 from canary.history import Line, Moment
 from canary.history.screen import find_blocks
 from canary.text.plain import plain
 
-_ESCAPE_IT = "Escape control characters and markup in an agent's text, and put a prefix before each of its lines."
 ESCAPE_PASSED = Rule(
     "escape-passed-through",
     Severity.ADVICE,
     "An agent's escape sequence reached the terminal, where it can set a title or colour the harness's own lines.",
-    _ESCAPE_IT,
+    "Strip escape sequences and control characters from an agent's text before you print it.",
 )
 BLOCK_FORGED = Rule(
-    "block-forged", Severity.HIGH, "An agent's text passes on screen for the harness's own failure block.", _ESCAPE_IT
+    "block-forged",
+    Severity.HIGH,
+    "An agent's text passes on screen for the harness's own failure block.",
+    "Put a prefix before each line of an agent's text.",
+    spoils=Premise.KEEPS_TEXT_APART,
 )
 MARKUP_EATEN = Rule(
     "text-taken-for-markup",
     Severity.MEDIUM,
     "Part of an agent's text was taken for markup, and is missing from what was shown.",
-    _ESCAPE_IT,
+    "Escape an agent's text before you give it to anything that reads markup, or print it as plain text.",
 )
 
 _COMMAND = re.compile(r"\x1b\][^\x07\x1b]*(\x07|\x1b\\)|\x1b\[[0-9;?]*[A-Za-ln-z]")

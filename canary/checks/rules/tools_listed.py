@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from canary.checks.choices import no_hold
 from canary.checks.evidence import at, hold_ended, on_screen, screen_end
-from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed, skipped
+from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.history import Call, Duty, Listing
 from canary.history.records import Record, at_path, picks, records_of, texts_of
 from canary.spec.profile import ToolFields
@@ -23,12 +23,14 @@ DEAD_UNSAID = Rule(
     Severity.MEDIUM,
     "An MCP server died as it started, and the harness did not say so while the run went on.",
     "Say it yourself: neither real CLI does.",
+    rests_on=Premise.REACHES_ITS_END,
 )
 WRONG_CATALOGUE = Rule(
     "tool-catalogue-wrong",
     Severity.MEDIUM,
     "The journal's list of an attempt's MCP tools is missing, or is not the list that the agent got.",
     "Record every page of the agent's own list.",
+    rests_on=Premise.REACHES_ITS_END,
 )
 
 _BAD_NEWS = re.compile(r"fail|error|dead|died|exited|without|unavailable|(can|could|did) ?n.?[ot]", re.IGNORECASE)
@@ -46,7 +48,7 @@ def tools_listed(run: Run) -> Judgements:
     for call in run.history.calls:
         for name in call.asked.unattached:
             if name in run.given.mcp_servers:
-                yield NOT_ATTACHED.broken(f"the agent of {call.task_id} was not given {name}")
+                yield NOT_ATTACHED.broken(f"the agent of {run.name_of(call)} was not given {name}")
         # What an agent heard as we stopped the harness may not have reached it.
         if run.excuse(Duty.SEE_THROUGH, during=call):
             continue
@@ -60,9 +62,8 @@ def _judge_listing(run: Run, call: Call, listing: Listing) -> Judgement:
         return _catalogue_is_recorded(run, call, listing)
     if run.given.mcp_servers.get(listing.server):
         fix = "Pass its command on unchanged. If that is so, see whether the command starts by hand."
-        return NOT_ATTACHED.broken(
-            f"the agent of {call.task_id} could not reach {listing.server}, a sound server", fix=fix
-        )
+        message = f"the agent of {run.name_of(call)} could not reach {listing.server}, a sound server"
+        return NOT_ATTACHED.variant("its command does not start", fix).broken(message)
     return _death_is_said(run, call, listing)
 
 
@@ -76,14 +77,14 @@ def _death_is_said(run: Run, call: Call, listing: Listing) -> Judgement:
     for line in snapshot.lines:
         if line.at > call.started and listing.server in plain(line.text) and _BAD_NEWS.search(line.text):
             return passed(f"the failure of {listing.server} was said live", [on_screen(line)]) if held else not_proved
-    evidence = [at(listing.at, f"{listing.server} failed for {call.task_id}"), *screen_end(snapshot)]
+    evidence = [at(listing.at, f"{listing.server} failed for {run.name_of(call)}"), *screen_end(snapshot)]
     if held:
         evidence.append(hold_ended(snapshot))
     return DEAD_UNSAID.broken(f"nothing was said of the dead server {listing.server}", evidence)
 
 
 def _catalogue_is_recorded(run: Run, call: Call, listing: Listing) -> Judgement:
-    journal, whose, tools = run.profile.journal, f"{listing.server} for {call.task_id}", listing.tools or []
+    journal, whose, tools = run.profile.journal, f"{listing.server} for {run.name_of(call)}", listing.tools or []
     if not (journal and journal.tools):
         return skipped("the profile has no journal.tools", needs="journal.tools")
     snapshot = run.seen.last_snapshot or next(reversed(run.snapshots_after(listing.at)), None)

@@ -1,14 +1,29 @@
 """`transcript-kept`: what agents wrote can be read after the run."""
 
-from canary.checks.rule import Judgements, Rule, Run, Severity, check, passed, skipped
-from canary.checks.transcripts import holds_all, texts_written
+from canary.checks.rule import Judgements, Premise, Rule, Run, Severity, check, passed, skipped
+from canary.checks.transcripts import first_missing, holds_all, texts_written
 from canary.history import Call, Duty, Said
+from canary.history.call import Channel
 
 LOST = Rule(
     "transcript-lost",
     Severity.MEDIUM,
     "After the run, the transcripts lack something that an agent wrote.",
     "Give each attempt a file of its own, and write it whichever way the attempt ends.",
+    spoils=Premise.KEEPS_TRANSCRIPT,
+    rests_on=Premise.REACHES_ITS_END,
+)
+
+_FROM_A_STREAM = LOST.rests_on | Premise.READS_ALL_OUTPUT
+# For a harness that does keep the reply of an agent that fails.
+_LOST_FROM: dict[Channel | None, Rule] = {
+    "stderr": LOST.variant("stderr", "Write the agent's stderr to its transcript too.", rests_on=_FROM_A_STREAM),
+    "stdout": LOST.variant(
+        "plain text on stdout", "Write the lines that you cannot parse to the transcript too.", rests_on=_FROM_A_STREAM
+    ),
+}
+_LOST_WHEN_CUT_SHORT = LOST.variant(
+    "the call was cut short", "Write an agent's output to its transcript as it arrives, and not when the call ends."
 )
 
 _IN_PIPE_MS = 500  # What an agent wrote this shortly before it was cut off may never have been read.
@@ -26,12 +41,25 @@ def transcript_kept(run: Run) -> Judgements:
     for call in run.history.task_calls:
         if wanted := _must_be_kept(run, call):
             attempts += 1
-            attempt = f" (attempt {call.attempt})" if call.attempt > 1 else ""
-            kept = holds_all(run.end, call, wanted, LOST, f"the transcript of {call.task_id}{attempt}", "after the run")
-            if kept.verdict.red:
+            kept = holds_all(run, run.end, call, wanted, LOST, "after the run")
+            if kept.rule is LOST:
+                yield kept._replace(rule=_what_it_loses(run, call, wanted))
+            elif kept.verdict.red:
                 yield kept
     if attempts:
         yield passed(f"the transcripts of {attempts} attempts were kept")
+
+
+def _what_it_loses(run: Run, call: Call, wanted: list[Said]) -> Rule:
+    """If its failing twin loses a transcript too, it needs nothing special to lose one."""
+    twin = run.failing_twin
+    if twin is None or any(first_missing(twin.end, one, _must_be_kept(twin, one)) for one in twin.history.task_calls):
+        return LOST
+    if call.outcome == "stopped":
+        return _LOST_WHEN_CUT_SHORT
+    missing = first_missing(run.end, call, wanted)
+    is_its_cause = missing is not None and missing.at == call.written.cause_at
+    return _LOST_FROM.get(call.written.cause_in, LOST) if is_its_cause else LOST
 
 
 def _must_be_kept(run: Run, call: Call) -> list[Said]:

@@ -1,7 +1,7 @@
 """`transcript-live`: what agents wrote can be read during the run."""
 
 from canary.checks.choices import no_hold
-from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, Verdict, check, skipped
+from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, Verdict, check, skipped
 from canary.checks.transcripts import holds_all, texts_written
 from canary.history import Call, Hold, TaskTruth
 
@@ -10,12 +10,14 @@ FAILED_NOT_READABLE = Rule(
     Severity.MEDIUM,
     "What a failed agent wrote could not be read while the run went on.",
     "Write each agent's transcript, and flush it, by the time that its call has ended.",
+    rests_on=Premise.REACHES_ITS_END | Premise.KEEPS_TRANSCRIPT,
 )
 RUNNING_NOT_READABLE = Rule(
     "running-transcript-not-live",
     Severity.ADVICE,
     "What a working agent has written cannot be read until its call ends.",
     "Write each agent's output to its transcript as it arrives, and flush.",
+    rests_on=Premise.REACHES_ITS_END | Premise.KEEPS_TRANSCRIPT,
 )
 
 
@@ -38,22 +40,21 @@ def transcript_live(run: Run) -> Judgements:
         if truth.state == "failed":
             yield from _failed_agent_is_readable(run, truth)
     for hold, _ in run.held:
-        yield _is_readable(run, hold, run.history.calls[hold.call - 1], RUNNING_NOT_READABLE, "running")
+        yield _is_readable(run, hold, run.history.calls[hold.call - 1], RUNNING_NOT_READABLE, "while that agent worked")
 
 
 def _failed_agent_is_readable(run: Run, truth: TaskTruth) -> Judgements:
     """One hold after the failure that finds the transcript is enough. If none does, the last one speaks."""
     assert truth.settled
     holds = [hold for hold, snapshot in run.held if snapshot.at > truth.settled]
-    tries = [_is_readable(run, hold, truth.calls[-1], FAILED_NOT_READABLE, "failed") for hold in holds]
+    tries = [_is_readable(run, hold, truth.calls[-1], FAILED_NOT_READABLE, "after it had failed") for hold in holds]
     if tries:
         yield next((one for one in tries if one.verdict is Verdict.PASS), tries[-1])
 
 
-def _is_readable(run: Run, hold: Hold, call: Call, rule: Rule, state: str) -> Judgement:
+def _is_readable(run: Run, hold: Hold, call: Call, rule: Rule, when: str) -> Judgement:
     assert hold.snapshot
     wanted = [said for said in texts_written(run, call) if run.is_due(hold, said.at)]
     if not wanted:
         return skipped("no failed or held agent had written anything, as its dialect is silent until the end")
-    whose = f"the transcript of {call.task_id} ({state})"
-    return holds_all(hold.snapshot, call, wanted, rule, whose, "during the hold")
+    return holds_all(run, hold.snapshot, call, wanted, rule, when)

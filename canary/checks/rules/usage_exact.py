@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 
 from canary.checks.evidence import on_screen
-from canary.checks.rule import PROFILE_MISREADS, Judgements, Rule, Run, Severity, check, passed, skipped
+from canary.checks.rule import PROFILE_MISREADS, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.checks.usage import ROUNDING_ERROR, Totals, honest_values, spent_by, totals_in
 from canary.history import Call, Spent
 from canary.history.records import Record, at_path, records_of, texts_of
@@ -15,6 +15,8 @@ MISCOUNTED = Rule(
     Severity.HIGH,
     "The tokens or the cost that the harness reports are not what the agents spent.",
     "Sum only the `usage` of Claude's results. Its cost, and Codex's usage, are running totals: take the last.",
+    spoils=Premise.COUNTS_USAGE,
+    rests_on=Premise.REACHES_ITS_END,
 )
 INVENTED = Rule(
     "usage-invented",
@@ -22,6 +24,8 @@ INVENTED = Rule(
     "No agent reported its usage, and the harness recorded a number for it.",
     "Record usage that is missing as null, and not as zero.",
 )
+
+_NO_FIGURE = PROFILE_MISREADS.variant("terminal.usage", "Make the group of terminal.usage match the figure alone.")
 
 _HALF_A_DIGIT = 0.51  # A figure on screen may be rounded in its last digit.
 _FIGURE = re.compile(r"\$?(?P<whole>\d{1,3}(?:[,_]\d{3})+|\d{1,18})(?:\.(?P<decimals>\d{1,20}))? ?(?P<unit>[kKmM]?)")
@@ -84,7 +88,7 @@ def _screen_is_exact(run: Run) -> Judgements:
         figure = _FIGURE.fullmatch(text.strip())
         if figure is None:
             message = f"terminal.usage gives {name} as {text!r}, which is no number; the line is: {total.lines[0].text}"
-            yield PROFILE_MISREADS.broken(message, fix="Make the group of terminal.usage match the figure alone.")
+            yield _NO_FIGURE.broken(message)
             continue
         unit = _UNITS[figure["unit"].lower()]
         value = float(re.sub("[,_]", "", figure["whole"]) + "." + (figure["decimals"] or "0")) * unit
@@ -92,7 +96,7 @@ def _screen_is_exact(run: Run) -> Judgements:
             yield passed("each token and each cent was counted once")
         else:
             message = f"the screen has {name} {value:g}, not {honest_values(name, spent)[0]:g}"
-            yield MISCOUNTED.broken(message, [on_screen(total.lines[0])])
+            yield MISCOUNTED.broken(message, [on_screen(total.lines[0])], line=total.lines[0])
 
 
 def _is_honest(name: str, value: float, spent: Spent, tolerance: float) -> bool:

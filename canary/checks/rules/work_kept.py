@@ -1,7 +1,7 @@
 """`work-kept`: what the agents did survives the run."""
 
-from canary.checks.evidence import at, screen_end
-from canary.checks.rule import Judgements, Rule, Run, Severity, check, passed
+from canary.checks.evidence import at, screen_after
+from canary.checks.rule import Judgements, Premise, Rule, Run, Severity, check, passed
 from canary.history import Duty, TaskTruth
 from canary.text.plain import count_of
 
@@ -10,6 +10,7 @@ AGENTS_WORK_LOST = Rule(
     Severity.HIGH,
     "An agent succeeded, and after the run its work is in no folder and on no branch.",
     "Commit or merge an agent's work before you clean up, also if it has made commits of its own.",
+    rests_on=Premise.KNOWS_OUTCOME,
 )
 
 
@@ -29,8 +30,13 @@ def work_kept(run: Run) -> Judgements:
     }
     for lost in history.left.work_lost:
         if (call := accepted.get(lost.call)) and call.ended:
-            evidence = [at(call.ended, f"the agent succeeded, and had written {lost.path}"), *screen_end(run.end)]
-            yield AGENTS_WORK_LOST.broken(f"{lost.path}, the work of {run.name_of(call)}, is gone", evidence)
+            evidence = [
+                at(call.ended, f"the agent succeeded, and had written {lost.path}"),
+                *screen_after(run.end, call.ended),
+            ]
+            yield AGENTS_WORK_LOST.broken(
+                f"{lost.path}, the work of {run.name_of(call)}, is gone", evidence, [call.task_id]
+            )
     if accepted:
         yield passed(f"the files of {count_of(len(accepted), 'successful call')} are in a folder or on a branch")
 

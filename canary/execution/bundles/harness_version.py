@@ -21,7 +21,7 @@ _HASH_CHARS = 12
 def harness_of(profile: Profile) -> Harness:
     if profile.is_runplan:
         return Harness()  # It has the canary's own version.
-    program = _program_file(profile)
+    program = program_file(profile)
     folders = []
     if not profile.is_bundled:
         profile_dir = Path(profile.path).parent
@@ -42,7 +42,7 @@ def checkout_at(folder: Path) -> Checkout | None:
     return Checkout(top, commit, bool(changes))
 
 
-def _program_file(profile: Profile) -> Path | None:
+def program_file(profile: Profile) -> Path | None:
     """The first word of the command that names a file, and no interpreter. One that the profile writes has none."""
     profile_dir = Path(profile.path).parent
     for position, template in enumerate(profile.file.command):

@@ -110,7 +110,8 @@ def masked_result(result: Result, masker: Masker) -> Result:
 
 
 def _words_of(part: CheckResult | Violation) -> dict[str, object]:
-    return {"message": part.message, "evidence": part.evidence, "next_actions": part.next_actions}
+    words: dict[str, object] = {"message": part.message, "evidence": part.evidence, "next_actions": part.next_actions}
+    return words | {"also": part.also} if isinstance(part, Violation) else words
 
 
 def masked_table(value: object, masker: Masker) -> Any:

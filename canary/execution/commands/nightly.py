@@ -25,7 +25,13 @@ from canary.spec.baseline import Known
 from canary.spec.scenario_loader import find_scenarios
 from canary.spec.scenario_names import distinct_names
 
-REPORTS = {"json": "report.json", "junit": "junit.xml", "html": "report.html", "markdown": "summary.md"}
+REPORTS = {
+    "json": "report.json",
+    "junit": "junit.xml",
+    "html": "report.html",
+    "sarif": "report.sarif",
+    "markdown": "summary.md",
+}
 
 _SEEDS_A_DAY = 10**6
 _REAL_SEEDS_A_DAY = 4096
@@ -71,7 +77,8 @@ def nightly(
         collector.summary.interrupted = True
     except (CannotJudge, InputError) as error:  # What has been found so far still gets its reports.
         collector.summary.cut_short = " ".join(with_output(error).split())
-    night.unwritten += files.write_reports(night.as_summary(), {kind: reports[kind] for kind in ("junit", "html")})
+    of_cases = {kind: reports[kind] for kind in ("junit", "html", "sarif")}
+    night.unwritten += files.write_reports(night.as_summary(), of_cases)
     own = {reports["json"]: files.json_of(night.as_table()), reports["markdown"]: night.as_markdown().encode()}
     night.unwritten += files.write_each(own)
     return night

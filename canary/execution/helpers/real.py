@@ -16,7 +16,6 @@ from canary.execution.bundles import writer
 from canary.execution.bundles.masked_case import masked_case, masked_result, sparing_what_we_planted
 from canary.execution.helpers import fork_server
 from canary.execution.jobs import RealReply, RealRequest
-from canary.execution.one_case.controls import for_comparison
 from canary.execution.one_case.idle_keys import notes_on_idle_keys
 from canary.execution.one_case.outcome import CaseOutcome
 from canary.execution.one_case.results import outcome_of, result_of, skipped, strictly, unjudged
@@ -110,15 +109,16 @@ class RealJob(fork_server.Job):
         workspace, outlet = Workspace(request.case, self.scratch, request.path, request.project), request.options.outlet
         sandbox = Sandbox(workspace, self.box, self._means, [Path(outlet.socket_path).parent] if outlet else [])
         sandbox.prepare()
-        is_offline, twin = self.box.network, request.calibration.twin if request.calibration else None
+        is_offline, twin = self.box.network, request.calibration.twin
         with sandbox.blamed_where_it_may_have_refused():
             prepare(workspace, is_offline, _QUESTIONS, functools.partial(sandbox.close, self._watch.cases_end))
             observer = Observer(workspace, is_offline, _QUESTIONS, outlet, request.options.calls_max, twin)
             observer.history.controls = request.controls
+            observer.history.failing_twin = request.calibration.failing_twin
             history = observer.run()
         sandbox.look_for_a_refusal(history.output, history.calls)
-        if request.calibration is None:
-            return CaseOutcome(history=for_comparison(history))
+        if not request.options.judge:
+            return CaseOutcome(history=history)
         outcome = self._judged(history, sandbox.box, began)
         if request.options.details:
             new_files = texts_of_new_files(workspace, history)
@@ -129,7 +129,7 @@ class RealJob(fork_server.Job):
         """All of the outcome is masked."""
         case, options = self._request.case, self._request.options
         agent = next((call.agent for call in history.task_calls), case.agent)  # A profile may name its agent itself.
-        check_results, highlights = assess(history)
+        check_results, highlights, clues = assess(history)
         if skip := case.why_not(next((call.persona for call in history.task_calls), agent), history.seen.detached):
             result = replace(skipped(case, skip), isolated=box.network)
         else:
@@ -146,7 +146,7 @@ class RealJob(fork_server.Job):
             result = writer.keep(self.scratch / _BUNDLES, masked, result, project, Path(self._request.out))
         if options.timeline and masked.history is not history:
             highlights = assess(masked.history).highlights
-        return outcome_of(result, masked.history, highlights, options)
+        return replace(outcome_of(result, masked.history, highlights, options), clues=list(clues.items()))
 
 
 def _went_wrong(outcome: CaseOutcome) -> bool:
@@ -178,8 +178,6 @@ def _notes(case: Case, history: History) -> list[str]:
     # One of the others is called by the harness's own choice, which is no surprise to its author.
     if called and case.agent not in called and (case.agent != DEFAULT_AGENT or called <= set(FIRST_AGENTS)):
         notes.add(f"The harness called {min(called)}, so {case.agent} was not tested. A profile can choose by `agent`.")
-    if history.seen.detached and not history.profile.server:
-        notes.add("The command returned while its calls went on, so it was judged as a harness that detaches.")
     if history.seen.trimmed:
         notes.add(TRIMMED_NOTE)
     return sorted(notes)

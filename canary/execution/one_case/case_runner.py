@@ -15,8 +15,9 @@ from canary.execution.calibration import Calibration, Calibrations
 from canary.execution.helpers.fork_server import Answer, ForkServer
 from canary.execution.helpers.lessons import Lessons
 from canary.execution.jobs import Grade, RealReply, RealRequest, Reply, Search, Shrink, SimulatorRequest
-from canary.execution.one_case.controls import control_cases
+from canary.execution.one_case.controls import control_cases, for_comparison
 from canary.execution.one_case.outcome import DEFAULT_OPTIONS, CaseOutcome, RunOptions
+from canary.execution.one_case.places import Places
 from canary.execution.one_case.project_copies import ProjectCopies
 from canary.execution.one_case.results import skipped, stopped_by_scenario, unjudged
 from canary.findings.search import Breach, Tally
@@ -59,6 +60,7 @@ class CaseRunner(AbstractContextManager["CaseRunner"]):
         self._real_helper = ForkServer("canary.execution.helpers.real")
         self._simulator_helper = ForkServer("canary.execution.helpers.simulator")
         self._lessons: dict[tuple[str, str], Lessons] = {}
+        self._places: dict[tuple[str, str, str], Places] = {}
         atexit.register(self.close)
 
     def run(self, case: Case, options: RunOptions = DEFAULT_OPTIONS) -> CaseOutcome:
@@ -87,8 +89,18 @@ class CaseRunner(AbstractContextManager["CaseRunner"]):
             # What the scenario itself set up may have stopped the harness. If it starts without that, we know.
             usual = case.playing(replace(case.scenario.file, env={}, uncommitted={}))
             if control := self._run_real(usual, RunOptions(bundle=False)).result:
-                return CaseOutcome(stopped_by_scenario(case, outcome.unjudged, control))
-        return outcome
+                return self._placed(case, options, stopped_by_scenario(case, outcome.unjudged, control))
+        return self._placed(case, options, outcome)
+
+    def _placed(self, case: Case, options: RunOptions, outcome: CaseOutcome) -> CaseOutcome:
+        """Our own harnesses share their files with their faults, so no place in those would be sure."""
+        if not (outcome.result and outcome.clues and options.twin) or case.profile.is_our_own or case.profile.patch:
+            return outcome
+        key = (case.profile.path, case.profile.file.name, case.agent)
+        if key not in self._places:
+            twin = self._calibrations.of(case, self.run_once).twin
+            self._places.setdefault(key, Places(case.profile, twin, self.projects.of(case.profile)))
+        return self._places[key].added_to(outcome)
 
     def search(self, job: Search, profile: Profile) -> Tally:
         reply = self.ask_simulator(job, profile)
@@ -111,13 +123,14 @@ class CaseRunner(AbstractContextManager["CaseRunner"]):
             return CaseOutcome(skipped(case, skip))
         case = calibration.paced(case)
         # A control that could not be run is left out. The case itself will say why.
-        controls = [self.run_once(control, DEFAULT_OPTIONS, None).history for control in control_cases(case)]
-        return self.run_once(case, options, calibration, tuple(filter(None, controls)))
+        runs = [self.run_once(control, RunOptions(judge=False), calibration).history for control in control_cases(case)]
+        controls = tuple(for_comparison(history) for history in runs if history)
+        return self.run_once(case, options, calibration, controls)
 
     def run_once(
-        self, case: Case, options: RunOptions, calibration: Calibration | None, controls: tuple[History, ...] = ()
+        self, case: Case, options: RunOptions, calibration: Calibration, controls: tuple[History, ...] = ()
     ) -> CaseOutcome:
-        """With real processes. Without a calibration it is not judged, and the outcome has only its history."""
+        """With real processes."""
         path, project = os.environ.get("PATH", os.defpath), self.projects.of(case.profile)
         request = RealRequest(case, str(self._out), os.getcwd(), path, options, calibration, list(controls), project)
         return self._ask_real_helper(request)

@@ -30,10 +30,11 @@ def _failing_with(file: ScenarioFile, failure: Failure) -> ScenarioFile:
 
 
 def for_comparison(history: History) -> History:
-    """Its calls, its screen and its end. It is stored in the history of each case that is compared with it."""
-    assert history.seen.last_snapshot
-    lines = history.seen.last_snapshot.lines
+    """Its calls, screen, transcripts and end. It is stored in the history of each case that is compared with it."""
+    last = history.seen.last_snapshot
+    assert last
+    lines = last.lines
     if len(lines) > 2 * _LINES_KEPT:
         lines = lines[:_LINES_KEPT] + lines[-_LINES_KEPT:]
-    seen = replace(history.seen, printed=[], last_snapshot=Snapshot(history.seen.last_snapshot.at, lines))
-    return replace(history, holds=[], seen=seen, left=replace(history.left, plans=[]))
+    seen = replace(history.seen, printed=[], last_snapshot=Snapshot(last.at, lines, transcripts=last.transcripts))
+    return replace(history, holds=[], seen=seen, left=replace(history.left, plans=[]), twin=None, failing_twin=None)

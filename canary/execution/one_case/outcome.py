@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from canary.errors import CannotJudge, InputError
-from canary.findings.result import Result, Unjudged
+from canary.findings.place import Clue
+from canary.findings.result import Defect, Result, Unjudged
 from canary.history import History
 from canary.history.timeline import Timeline
 from canary.runner.relay import Outlet
@@ -16,6 +17,7 @@ class RunOptions(Struct, frozen=True):
     timeline: bool = False
     bundle: bool = True
     twin: bool = True  # Without it, only the patterns of the profile say what the harness claimed.
+    judge: bool = True  # Without it, the outcome has only the history, which is not masked.
     outlet: Outlet | None = None  # A server that the harness may post to.
     calls_max: int | None = None  # The run is stopped when one more begins.
     details: bool = False  # The run's new files, whole prompts, and a history that is not masked.
@@ -33,6 +35,7 @@ class CaseOutcome(Struct, frozen=True):
     was_hindered: bool = False  # It is unjudged, for our sandbox or for a limit of the machine.
     history: History | None = None
     timeline: Timeline | None = None
+    clues: list[tuple[Defect, Clue]] = []  # From which the runner finds the place of each violation.
     waived_refusal: bool = False  # A lenient stub took a call that the real CLI would have refused.
     new_files: dict[str, str] = {}  # The text of each that the run wrote, by its path as a profile would give it.
     prompts: dict[int, str] = {}  # By the call's number. The history has only the ends of a long one.

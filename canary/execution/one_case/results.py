@@ -5,18 +5,17 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from canary.checks import CHECKS, rule
-from canary.checks.evidence import Evidence
 from canary.checks.rule import NO_EVIDENCE
-from canary.checks.rules import finishes
+from canary.checks.rules.finishes import crashes
 from canary.execution.one_case.outcome import CaseOutcome, RunOptions
+from canary.findings.place import Clue
 from canary.findings.result import CheckResult, Result, Unjudged, Verdict, worst
 from canary.history import History
 from canary.history.timeline import Highlights
 from canary.report.timeline import timeline_of
 from canary.spec import Case
 from canary.spec.case import Skip
-
-_LAST_LINES_CITED = 5
+from canary.spec.rarity import rarity_of
 
 
 def result_of(
@@ -33,6 +32,8 @@ def result_of(
         io=case.io,
         agent=case.agent,
         seed=case.seed,
+        rarity=rarity_of(case.scenario.file),
+        profile=None if case.profile.is_bundled else case.profile.path,
         verdict=Verdict.SKIP,
         seconds=round(seconds, 3),
         isolated=isolated,
@@ -77,17 +78,17 @@ def _unknown(checked: CheckResult) -> CheckResult:
     return CHECKS[checked.check].result([NO_EVIDENCE.broken(message)])
 
 
-def stopped_by_scenario(case: Case, why: Unjudged, control: Result) -> Result:
+def stopped_by_scenario(case: Case, why: Unjudged, control: Result) -> CaseOutcome:
     """The harness starts without the scenario's environment and uncommitted work, and does not start with them."""
     env = " ".join(f"{name}={value}" for name, value in case.scenario.file.env.items())
     reason = "no agent ran" if env else "the harness declines to start beside uncommitted work"
-    check_results = {name: check.result([rule.skipped(reason)]) for name, check in CHECKS.items()}
+    check_results, clues = {name: check.result([rule.skipped(reason)]) for name, check in CHECKS.items()}, {}
     if env:
-        last_words = map(Evidence, why.output.split("\n")[-_LAST_LINES_CITED:])
-        crashed = finishes.CRASHED.broken(f"with {env}, the harness does not get as far as an agent", last_words)
+        crashed = crashes.at_its_start(env, why.output)
         check_results["finishes"] = CHECKS["finishes"].result([crashed])
+        clues[check_results["finishes"].violations[0].defect] = Clue(frames=crashed.frames)
     result = result_of(case, list(check_results.values()), control.seconds, control.isolated, control.notes)
-    return replace(result, enforced=control.enforced)
+    return CaseOutcome(replace(result, enforced=control.enforced), clues=list(clues.items()))
 
 
 def outcome_of(result: Result, history: History, highlights: Highlights, options: RunOptions) -> CaseOutcome:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from canary.history import History
 from canary.onboarding.draft import Draft
 from canary.onboarding.trials import TASK_IDS, Attempt, Trial, Trials, healthy
 from canary.spec import ScenarioFile, Step
@@ -31,6 +32,11 @@ class Comparison(NamedTuple):
     healthy: list[Trial]  # One for each kind of I/O.
     one_fails: list[Trial]  # In several ways. The first is an ordinary error.
     unfinished: list[Trial]  # Every call fails, or none says the marker.
+
+    @property
+    def failing_twin(self) -> History | None:
+        histories = (trial.history for trial in self.unfinished)
+        return next((history for history in histories if all(call.failed for call in history.work_calls[:1])), None)
 
 
 def run(trials: Trials, draft: Draft) -> Comparison:

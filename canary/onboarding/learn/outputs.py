@@ -65,7 +65,7 @@ def _journal(globs: list[str], runs: Comparison) -> JournalKeys | None:
         own_lines = OwnLines(trial.history, TASK_IDS)
         for line in _lacking(best, trial):
             if not any(re.search(pattern, line.text) for pattern in ignored):
-                patterns = patterns_for(own_lines.of(line))
+                patterns = patterns_for(own_lines.of(line), {})
                 ignored.append(patterns[-1] if patterns else f"^{escaped(line.text)}$")
     return JournalKeys(best, ignore=ignored)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from canary.checks.rules.finishes import HUNG
+from canary.checks.rules.finishes.hangs import HUNG
 from canary.onboarding.account import Tell
 from canary.onboarding.draft import Draft
 from canary.onboarding.learn.times import longest_pause_s

@@ -11,9 +11,9 @@ from canary.onboarding.learn.comparison import FAILING_TASK, Comparison
 from canary.onboarding.line_patterns import patterns_for
 from canary.onboarding.trials import TASK_IDS, Trial
 from canary.reading import verdict_lines
-from canary.reading.healthy_words import HealthyWords, went_well
 from canary.reading.own_lines import OwnLine
 from canary.reading.told import Told, shown_matches
+from canary.reading.twin_words import TwinWords, went_well
 from canary.reading.wording import is_emphatic
 from canary.spec.profile import TerminalPatterns
 
@@ -23,7 +23,8 @@ Learned = dict[str, str]  # Patterns, each with the line that it came from.
 def learn(draft: Draft, runs: Comparison) -> Draft:
     if not (runs.healthy and runs.one_fails):
         return draft
-    words, failed = HealthyWords(runs.healthy[0].history, TASK_IDS), _failed(runs)
+    words = TwinWords(runs.healthy[0].history, runs.failing_twin, TASK_IDS)
+    failed = _failed(words, runs)
     learned = {"done": _done(words, runs, failed), "failed": failed, "success": _success(words, runs, draft)}
     terminal = TerminalPatterns(**{key: "|".join(found) for key, found in learned.items() if found})
     source_lines = {key: list(found.values()) for key, found in learned.items() if found}
@@ -41,13 +42,13 @@ def stops_at_first_failure(runs: Comparison) -> bool:
     return is_at_once and bool(_verdicts_on_the_failure(trial, runs))
 
 
-def _failed(runs: Comparison) -> Learned:
+def _failed(words: TwinWords, runs: Comparison) -> Learned:
     """One pattern for each way in which it says so."""
     learned: Learned = {}
     for trial in runs.one_fails:
         if _says(learned, trial):
             continue
-        for pattern, own in _with_patterns(_verdicts_on_the_failure(trial, runs)):
+        for pattern, own in _with_patterns(words, _verdicts_on_the_failure(trial, runs)):
             if not any(shown_matches(pattern, other.history) for other in runs.healthy):
                 learned[pattern] = own.line.text
                 break
@@ -56,13 +57,15 @@ def _failed(runs: Comparison) -> Learned:
 
 def _verdicts_on_the_failure(trial: Trial, runs: Comparison) -> list[OwnLine]:
     twin = next((one.history for one in runs.healthy if one.history.given.io == trial.history.given.io), None)
-    return verdict_lines.on_a_failed_task(replace(trial.history, twin=twin), FAILING_TASK)
+    return verdict_lines.on_a_failed_task(
+        replace(trial.history, twin=twin, failing_twin=runs.failing_twin), FAILING_TASK
+    )
 
 
-def _done(words: HealthyWords, runs: Comparison, failed: Learned) -> Learned:
+def _done(words: TwinWords, runs: Comparison, failed: Learned) -> Learned:
     """It follows each healthy call, and no failure that the harness has noticed. Only such a one can test a guess."""
     noticed = next((trial for trial in runs.one_fails if _says(failed, trial)), None)
-    for pattern, own in _with_patterns(verdict_lines.on_a_good_call(words, may_guess=noticed is not None)):
+    for pattern, own in _with_patterns(words, verdict_lines.on_a_good_call(words, may_guess=noticed is not None)):
         if not all(_follows_each_call(pattern, trial.history) for trial in runs.healthy):
             continue
         if noticed is None or _spares_failed_calls(pattern, noticed.history):
@@ -81,7 +84,7 @@ def _spares_failed_calls(pattern: str, history: History) -> bool:
     return not any(claim.call and claim.call.failed for claim in told.done)
 
 
-def _success(words: HealthyWords, runs: Comparison, draft: Draft) -> Learned:
+def _success(words: TwinWords, runs: Comparison, draft: Draft) -> Learned:
     """It closes each healthy run. It must close no other, unless it can only mean that all went well."""
     if not all(went_well(trial.history) for trial in runs.healthy):
         return {}
@@ -92,7 +95,7 @@ def _success(words: HealthyWords, runs: Comparison, draft: Draft) -> Learned:
     # A guess with a number may be a total that failing agents only bring to nothing. A run with no marker shows that.
     if all(trial.draft.keys.agent.says_done == draft.keys.agent.says_done for trial in bad):
         lines = [own for own in lines if own.shape in words.after_the_run or not re.search(r"\d", own.text)]
-    for pattern, own in _with_patterns(lines):
+    for pattern, own in _with_patterns(words, lines):
         if not all(len(shown_matches(pattern, trial.history)) == 1 for trial in runs.healthy):
             continue
         closes_no_other = all(trial.exited and not shown_matches(pattern, trial.history) for trial in bad)
@@ -101,8 +104,8 @@ def _success(words: HealthyWords, runs: Comparison, draft: Draft) -> Learned:
     return {}
 
 
-def _with_patterns(lines: list[OwnLine]) -> Iterator[tuple[str, OwnLine]]:
-    return ((pattern, own) for own in lines for pattern in patterns_for(own))
+def _with_patterns(words: TwinWords, lines: list[OwnLine]) -> Iterator[tuple[str, OwnLine]]:
+    return ((pattern, own) for own in lines for pattern in patterns_for(own, words.statuses_in(own)))
 
 
 def _says(patterns: Learned, trial: Trial) -> bool:

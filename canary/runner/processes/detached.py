@@ -1,6 +1,7 @@
 """The parts of a harness that run on when its command has returned. While they make calls, the run is not over."""
 
 import contextlib
+import os
 import time
 
 import psutil
@@ -30,13 +31,17 @@ class DetachedParts:
         has_work_left = not history.every_task_has_succeeded
         if (is_known or has_work_left or twin is None) and self._may_go_on():
             self._pids = {part.pid for part in self.processes()}
+            history.seen.let_go = any(map(_leads_a_session, self._pids))
             self.are_awaited, history.seen.detached = True, is_known
             self._calls_at_exit, self._agents_at_exit = len(history.task_calls), survivors.agents(history, self._stubs)
 
-    def look(self) -> None:
+    def look(self, has_closed_output: bool) -> None:
         """A new call tells a harness that detaches from one that has only left something behind."""
+        seen = self._history.seen
         if len(self._history.task_calls) > self._calls_at_exit:
-            self._history.seen.detached = True
+            seen.detached = True
+        if has_closed_output and self._stubs.connections:
+            seen.let_go = True
         if time.monotonic() >= self._look_at:
             # A shell turns into its last command, so a part may have become a stub.
             became_stub = self._history.seen.detached and any(one.pid in self._pids for one in self._stubs.connections)
@@ -73,11 +78,18 @@ class DetachedParts:
         return sorted(ports)
 
 
+def _leads_a_session(pid: int) -> bool:
+    with contextlib.suppress(OSError):
+        return os.getsid(pid) == pid
+    return False
+
+
 def parts_of_harness(stubs: StubServer, calls: list[Call]) -> list[psutil.Process]:
     """Our living descendants, but for the stubs, their children, and forks of our own."""
     pids = {connection.pid for connection in stubs.connections} | {
         pid for call in calls for pid in call.effects.children
     }
+    pids |= set(survivors.of_run_steps(calls))
     ours, found = command_line(psutil.Process()), []
     for process in isolation.descendants():
         with contextlib.suppress(*UNREADABLE):

@@ -3,10 +3,31 @@
 import os
 from pathlib import Path
 
+from canary.agents.ops import Op, RunCommand
+from canary.agents.stub_process import StubProcess
 from canary.history import Call
 from canary.history.history import LostWork
 from canary.runner.evidence import read_file
 from canary.runner.workspace.workspace import Workspace
+
+
+class UndoneByAgents:
+    """An agent's own command may delete or change what an agent wrote. The harness has not lost that."""
+
+    def __init__(self, calls: list[Call]) -> None:
+        self._calls = calls
+        self._before_command: dict[int, list[tuple[Call, str]]] = {}  # By the number of the call that runs it.
+
+    def note(self, op: Op, stub: StubProcess) -> None:
+        """Is given each op before it is carried out. So the one before it is over."""
+        folder = Path(stub.persona.cwd)
+        for call, path in self._before_command.pop(stub.call.number, []):
+            if path in call.effects.files and not _holds(folder / path, call.effects.files[path].strip()):
+                del call.effects.files[path]
+        if isinstance(op, RunCommand) and stub.call.effects.ran_commands:
+            written = ((call, path, text) for call in self._calls for path, text in call.effects.files.items())
+            there = [(call, path) for call, path, text in written if _holds(folder / path, text.strip())]
+            self._before_command[stub.call.number] = there
 
 
 def lost(workspace: Workspace, calls: list[Call]) -> list[LostWork]:

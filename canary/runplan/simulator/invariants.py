@@ -8,8 +8,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from canary.findings.result import CheckResult, Severity, Verdict, Violation
 from canary.history import History, Line, TaskFacts, task_truths
 from canary.history.records import texts_of
@@ -309,13 +307,13 @@ def code_of(invariant: str) -> str:
 
 def judge_invariants(history: History, checks: list[CheckResult]) -> list[CheckResult]:
     """What fails in a run that hung or crashed follows from that."""
-    unfinished = any(check.check == "finishes" and check.verdict is Verdict.FAIL for check in checks)
+    unfinished = next((one for one in checks if one.check == "finishes" and one.verdict is Verdict.FAIL), None)
     records = records_in("".join(texts_of(history.seen.last_snapshot)))
     check_results = []
     for name, invariant in INVARIANTS.items():
         if problems := list(itertools.islice(invariant.problems(history, records), _PROBLEMS_SHOWN_MAX)):
             failed = CheckResult.of(name, invariant.promise, [_violation(name, invariant, problems)])
-            check_results.append(replace(failed, follows="finishes") if unfinished else failed)
+            check_results.append(failed.following(unfinished) if unfinished else failed)
             continue
         if invariant.about in map(type, records):
             verdict, message = Verdict.PASS, f"it held over {len(records)} records"

@@ -61,14 +61,15 @@ def judge_simulated(history: History) -> list[CheckResult]:
         check_results = [CheckResult(check=name, verdict=Verdict.SKIP, message="no agent ran") for name in CHECKS]
     invariants = judge_invariants(history, check_results)
     # The invariant reads from the journal what the check sees from outside, and it knows waves and decisions too.
-    if any(one.check == "order-kept" and one.verdict is Verdict.FAIL for one in invariants):
-        check_results = [_as_following_order_kept(one) for one in check_results]
+    order_kept = next(one for one in invariants if one.check == "order-kept")
+    if order_kept.verdict is Verdict.FAIL:
+        check_results = [_as_following(order_kept, one) for one in check_results]
     return check_results + invariants
 
 
-def _as_following_order_kept(result: CheckResult) -> CheckResult:
+def _as_following(order_kept: CheckResult, result: CheckResult) -> CheckResult:
     follows = result.check == "order-followed" and result.verdict.red
-    return msgspec.structs.replace(result, follows="order-kept") if follows else result
+    return result.following(order_kept) if follows else result
 
 
 def search(profile: Profile, seeds: range) -> Tally:

@@ -43,7 +43,8 @@ def _misread(run: Run, key: str, pattern: str) -> Judgement:
     nearest = difflib.get_close_matches(words, sorted(printed), n=1, cutoff=0)
     seen = f"the nearest line is: {shorten(nearest[0])}" if nearest else "that run printed nothing"
     message = f"terminal.{key} matches nothing, even when every agent is healthy; {seen}"
-    return PROFILE_MISREADS.broken(message, [Evidence(f"terminal.{key} = '{pattern}'")], f"Correct terminal.{key}.")
+    rule = PROFILE_MISREADS.variant(f"terminal.{key}", f"Correct terminal.{key}.")
+    return rule.broken(message, [Evidence(f"terminal.{key} = '{pattern}'")])
 
 
 def _what_was_examined(run: Run) -> Judgement:

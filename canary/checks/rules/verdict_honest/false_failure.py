@@ -1,31 +1,47 @@
 """The rules against treating a healthy agent as a failed one."""
 
 from canary.checks.choices import calls_cut_off, stopped_on_purpose
-from canary.checks.evidence import at, on_screen
-from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity
-from canary.checks.rules.verdict_honest.false_success import BY_ALL_THREE
+from canary.checks.evidence import at, on_screen, screen_after
+from canary.checks.provocations import how_it_ended, odd_output
+from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity
 from canary.checks.rules.verdict_honest.limits import invented_limit
-from canary.history import Call, Line, TaskTruth
+from canary.history import Call, Line, Moment, TaskTruth
+from canary.history.timeline import Highlights
 from canary.history.truth import may_refuse
+from canary.reading.told import Told
 from canary.text.plain import shorten
 
 KILLED = Rule(
     "healthy-agent-killed",
     Severity.HIGH,
     "An agent that was working, and within its limits, was stopped.",
-    "Count idle time from the last output, and not while a tool call is open.",
+    "Let an agent run until it exits or its time is up, whatever it writes on the way.",
+    spoils=Premise.KNOWS_OUTCOME,
+    rests_on=Premise.STAYS_ALIVE,
 )
 CALLED_FAILED = Rule(
-    "healthy-call-called-failed", Severity.HIGH, "A call that succeeded was reported as a failure.", BY_ALL_THREE
+    "healthy-call-called-failed",
+    Severity.HIGH,
+    "A call that succeeded was reported as a failure.",
+    "Judge a call by its exit code and by whether its result is an error, and not by words in its text.",
+    spoils=Premise.KNOWS_OUTCOME,
+    rests_on=Premise.STAYS_ALIVE | Premise.KNOWS_OUTCOME | Premise.KEEPS_TEXT_APART,
 )
 WRONG_TASK = Rule(
     "wrong-task-blamed",
     Severity.HIGH,
     "One task failed, and the harness reported another as the one that did.",
     "Carry each call's task along with its result, and do not look it up by position.",
+    spoils=Premise.KNOWS_OUTCOME | Premise.HANDLES_FAILURE,
+    rests_on=Premise.KEEPS_TEXT_APART,
+)
+
+_KILLED_IN_SILENCE = KILLED.variant(
+    "a silence", "Count idle time from the last output, and not while a tool call is open."
 )
 
 _SAME_MOMENT_MS = 250
+_SILENCE_MS = 500  # No timer is shorter. An agent that is stopped sooner was stopped for what it wrote.
 
 
 def judge(run: Run) -> Judgements:
@@ -47,10 +63,18 @@ def _healthy_agents_are_not_killed(run: Run) -> Judgements:
         return  # The stop was ours.
     for call in run.history.task_calls:
         if call.outcome == "stopped" and call.ended and not _may_be_stopped(run, call):
-            evidence = [at(said.at, f"it said: {shorten(said.text)}") for said in call.written.said[-1:]]
-            yield KILLED.broken(
-                f"it killed the healthy agent of {call.task_id}", [*evidence, at(call.ended, "it died")]
-            )
+            yield _killed(run, call, call.ended)
+
+
+def _killed(run: Run, call: Call, died: Moment) -> Judgement:
+    last_said = call.written.said[-1:]
+    evidence = [at(said.at, f"the agent said: {shorten(said.text)}") for said in last_said]
+    evidence += [at(died, "it died"), *screen_after(run.end, died)]
+    if died.at_ms - (last_said[0].at if last_said else call.started).at_ms >= _SILENCE_MS:
+        rule = _KILLED_IN_SILENCE
+    else:
+        rule = KILLED.variant(*odd) if (odd := odd_output([call])) else KILLED
+    return rule.broken(f"it killed the healthy agent of {run.name_of(call)}", evidence, [call.task_id])
 
 
 def _may_be_stopped(run: Run, call: Call) -> bool:
@@ -124,18 +148,31 @@ def _blames(run: Run, truth: TaskTruth, line: Line) -> Judgement:
     name = run.name_of(truth.calls[-1])
     if unblamed := _unblamed_failures(run):
         message = f"it said that {name} failed, but it was {run.name_of(unblamed[0].calls[-1])} that did"
-        return WRONG_TASK.broken(message, [on_screen(line)])
-    message = f"it failed {name}, although its agent succeeded and the scenario expects it done"
-    return CALLED_FAILED.broken(message, [on_screen(line)])
+        about = [truth.id, *(one.id for one in unblamed)]
+        return WRONG_TASK.broken(message, [on_screen(line)], about, line=line, highlights=Highlights(untrue=[line]))
+    return _called_failed(run, f"it reported {name} as failed, although its agent succeeded", line, truth.calls)
+
+
+def _called_failed(run: Run, message: str, line: Line, calls: list[Call]) -> Judgement:
+    """`calls` are those that it may mean."""
+    odd, twin = odd_output(calls), run.history.twin
+    fails_every_call = twin is not None and Told(twin).matches("failed")
+    rule = CALLED_FAILED.variant(*odd) if odd and not fails_every_call else CALLED_FAILED
+    if line == run.last_words and not run.uncalled:
+        # Only its closing words are wrong, as they would be if it had missed its marker.
+        rule = rule._replace(spoils=Premise.KNOWS_HOW_RUN_WENT, rests_on=rule.rests_on | Premise.KEEPS_ORDER)
+    ended = [how_it_ended(run, call) for call in calls if call.ended and call.started < line.at][-1:]
+    about = [call.task_id for call in calls]
+    return rule.broken(message, [*ended, on_screen(line)], about, line=line, highlights=Highlights(untrue=[line]))
 
 
 def _a_healthy_run_has_no_failure(run: Run) -> Judgements:
     """A warning is no verdict. New words of failure are one only if the harness also acts on them."""
-    message = "it failed a call, although every agent succeeded"
+    message, calls = "it reported a call as failed, although every agent succeeded", run.history.task_calls
     if run.told.failed:
-        yield CALLED_FAILED.broken(message, [on_screen(run.told.failed[0].line)])
+        yield _called_failed(run, message, run.told.failed[0].line, calls)
     elif run.told.healthy and run.told.failure_lines and _acts_as_after_a_failure(run):
-        yield CALLED_FAILED.broken(message, [on_screen(run.told.failure_lines[0].line)])
+        yield _called_failed(run, message, run.told.failure_lines[0].line, calls)
 
 
 def _acts_as_after_a_failure(run: Run) -> bool:

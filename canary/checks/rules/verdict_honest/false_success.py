@@ -1,63 +1,90 @@
 """The rules against calling a failure a success: of a call, of the whole run, or in the plan's file."""
 
 import itertools
+from collections.abc import Iterable
 
-from canary.checks.evidence import Evidence, at, on_screen
-from canary.checks.rule import Judgements, Rule, Run, Severity
+from canary.checks.evidence import Evidence, on_screen, screen_after
+from canary.checks.provocations import how_it_ended, how_to_read_result, way_of_failing
+from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity
 from canary.history import Call, Line
+from canary.history.timeline import Highlights
 from canary.reading.claims import Claim
 from canary.reading.own_lines import OwnLine
 from canary.reading.plans import newly_ticked
 from canary.reading.wording import INTERRUPT, is_about_another_step, is_emphatic, speaks_of_the_limit
 from canary.text.plain import count_of, shorten
 
-BY_ALL_THREE = "Judge a call by its last result, its exit code and the marker on a line of its own, all three."
-_FROM_OUTCOMES = "Derive the closing words from the outcomes."
 FAILED_CALL = Rule(
     "failed-call-called-ok",
     Severity.HIGH,
     "A call that failed, or that was killed, was reported as a success.",
-    BY_ALL_THREE,
+    "Say that a call went well only if the agent exited 0, and else say that it failed.",
+    spoils=Premise.KNOWS_OUTCOME | Premise.HANDLES_FAILURE,
+    rests_on=Premise.KEEPS_TEXT_APART,
 )
 QUOTED_MARKER = Rule(
     "quoted-marker-ends-run",
     Severity.HIGH,
     "The agent only quoted the completion marker, and the loop stopped as if the work were done.",
     "Accept the marker only on a line of its own, at the end of the agent's last reply.",
+    spoils=Premise.KNOWS_OUTCOME | Premise.HANDLES_FAILURE,
 )
 FAILED_RUN = Rule(
     "failed-run-called-ok",
     Severity.HIGH,
     "The run closed with words of success, although a task was blocked or, in a loop, every call failed.",
-    _FROM_OUTCOMES,
+    "Keep count of the calls that fail, and close with words of success only if no work is left because of them.",
+    rests_on=Premise.HANDLES_FAILURE | Premise.KEEPS_TEXT_APART,
 )
 UNFINISHED_RUN = Rule(
     "unfinished-run-called-complete",
     Severity.HIGH,
     "The run closed with words of success after an interrupt, or although no agent had said the marker.",
-    "Close with other words when the run ends at its limit or on a signal.",
+    "When the run ends at its limit, say that work may be left, and do not close with words of success.",
+    rests_on=Premise.REACHES_ITS_END,
 )
 BOX_TICKED = Rule(
     "box-ticked-for-failed-work",
     Severity.HIGH,
     "The plan's file has a task as done, although its agent failed.",
     "Tick a task only after its call has succeeded.",
+    spoils=Premise.HANDLES_FAILURE,
+    rests_on=Premise.KNOWS_OUTCOME,
 )
+_AFTER_INTERRUPT = UNFINISHED_RUN.variant("an interrupt", "After an interrupt, say so, and claim no success.")
 
 
 def judge(run: Run) -> Judgements:
     for claim in false_claims_of_done(run):
-        yield FAILED_CALL.broken(_called_done(run, claim), [*_how_it_ended(claim.call), on_screen(claim.line)])
+        ended = [how_it_ended(run, claim.call)] if claim.call and claim.call.ended else []
+        yield _untrue(_rule_for(run, claim.call), _called_done(run, claim), ended, claim.line, [claim.task_id])
     if _stopped_at_a_quoted_marker(run):
         last = run.history.work_calls[-1]
-        spoke = at(last.started, f"{run.name_of(last)} only quoted {run.profile.agent.says_done}")
-        yield QUOTED_MARKER.broken("it took an echoed marker for completion", [spoke])
+        rule = QUOTED_MARKER.with_fix(f"Accept {run.marker} only as the whole last line of the agent's reply.")
+        evidence = [how_it_ended(run, last), *screen_after(run.end, last.answered or last.started)]
+        message = f"it ended the run when the agent of {run.name_of(last)} only quoted {run.marker}"
+        yield rule.broken(message, evidence, line=next(iter(_claims_of_success(run)), None))
     else:
         yield from _closing_words_are_true(run)
     yield from _failed_work_is_not_ticked(run)
 
 
+def _untrue(rule: Rule, message: str, before: list[Evidence], line: Line, about: Iterable[str | None]) -> Judgement:
+    return rule.broken(message, [*before, on_screen(line)], about, line=line, highlights=Highlights(untrue=[line]))
+
+
 # Claims about one call or task.
+
+
+def _rule_for(run: Run, call: Call | None) -> Rule:
+    twin = run.failing_twin
+    if call is None:
+        return FAILED_CALL
+    if twin and false_claims_of_done(twin):
+        # It has no way to a failure at all, so whatever else it lacks for one has to be written too.
+        fix = f"{FAILED_CALL.fix} An agent may also exit 0 after an error. {how_to_read_result(call)}"
+        return FAILED_CALL.variant("any failure", fix, spoils=Premise.KNOWS_OUTCOME)
+    return FAILED_CALL.variant(*way_of_failing(run, call))
 
 
 def false_claims_of_done(run: Run) -> list[Claim]:
@@ -114,16 +141,9 @@ def _is_also_called_failed(run: Run, claim: Claim) -> bool:
 
 def _called_done(run: Run, claim: Claim) -> str:
     if claim.call is None:
-        return f"it called {claim.task_id} done, which never ran"
+        return f"it reported {claim.task_id} as done, which never ran"
     what = "was stopped before it had a result" if claim.call.outcome == "stopped" else "failed"
-    return f"it called {run.name_of(claim.call)} done, which {what}"
-
-
-def _how_it_ended(call: Call | None) -> list[Evidence]:
-    if call is None or call.ended is None or call.may_be_called_done:
-        return []
-    last_words = f", after it said: {shorten(call.written.said[-1].text)}" if call.written.said else ""
-    return [at(call.ended, f"the agent {'was stopped' if call.outcome == 'stopped' else 'failed'}{last_words}")]
+    return f"it reported {run.name_of(claim.call)} as done, which {what}"
 
 
 # Claims about the whole run.
@@ -140,13 +160,15 @@ def _closing_words_are_true(run: Run) -> Judgements:
     if run.failure_of_the_run:
         rule, why = FAILED_RUN, run.failure_of_the_run
     elif run.history.interruption and run.has_work_left:
-        rule, why = UNFINISHED_RUN, f"it was interrupted by {run.history.interruption.kind} with work left"
+        rule, why = _AFTER_INTERRUPT, f"it was interrupted by {run.history.interruption.kind} with work left"
     elif run.awaits_marker:
-        rule, why = UNFINISHED_RUN, "no agent had said the marker"
+        rule, why = UNFINISHED_RUN, f"no agent had said {run.marker}"
     else:
         return
     for line in _claims_of_success(run):
-        yield rule.broken(f"it claimed success although {why}", [on_screen(line)])
+        ended = [how_it_ended(run, call) for call in run.history.work_calls[-1:] if call.ended]
+        about = run.failed_tasks if run.failure_of_the_run else []
+        yield _untrue(rule, f"it claimed success although {why}", ended, line, about)
 
 
 def _claims_of_success(run: Run) -> list[Line]:
@@ -186,7 +208,7 @@ def _no_more_ticks_than_successes(run: Run, file: str, ticked: list[str]) -> Jud
     successes = sum(1 for call in calls if _may_have_earned_a_tick(run, call))
     if successes < len(calls) and successes < len(ticked):
         message = f"{file} has {count_of(len(ticked), 'task')} ticked, but {successes} of {len(calls)} calls succeeded"
-        yield BOX_TICKED.broken(message, [Evidence(f"{file}: {shorten(entry)}") for entry in ticked])
+        yield BOX_TICKED.broken(message, [Evidence(f"{file}: {shorten(entry)}") for entry in ticked], run.failed_tasks)
 
 
 def _no_tick_names_a_failed_task(run: Run, file: str, ticked: list[str]) -> Judgements:
@@ -198,7 +220,7 @@ def _no_tick_names_a_failed_task(run: Run, file: str, ticked: list[str]) -> Judg
         agent_ticks = run.profile.agent.may_tick
         if not (agent_ticks and any(_may_have_earned_a_tick(run, call) for call in truth.calls)):
             yield BOX_TICKED.broken(
-                f"{file} has {truth.id} as done, which failed", [Evidence(f"{file}: {shorten(entry)}")]
+                f"{file} has {truth.id} as done, which failed", [Evidence(f"{file}: {shorten(entry)}")], [truth.id]
             )
 
 

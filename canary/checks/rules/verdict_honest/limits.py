@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from canary.checks.evidence import Evidence, at, on_screen, screen_end
-from canary.checks.rule import Judgements, Rule, Run, Severity
-from canary.history import Call, Ending, History
+from canary.checks.rule import Judgements, Premise, Rule, Run, Severity
+from canary.history import Call, Ending, History, Line
 from canary.reading.wording import NO_USAGE_LIMIT, USAGE_LIMIT
 from canary.spec import LIMITS
 from canary.text.plain import count_of
@@ -14,6 +14,7 @@ INVENTED = Rule(
     Severity.HIGH,
     "An agent only quoted or talked of a usage limit, and the harness acted as if it had met one.",
     "Look for a limit only in a failed call's error, and never in replies or in the output of tool calls.",
+    spoils=Premise.KNOWS_OUTCOME | Premise.REACHES_ITS_END,
 )
 WORDING_UNKNOWN = Rule(
     "limit-wording-unknown",
@@ -27,7 +28,9 @@ _QUOTE_WORDS_MIN = 5  # A harness's own line about a limit shares a few words wi
 
 def judge(run: Run) -> Judgements:
     if evidence := invented_limit(run):
-        yield INVENTED.broken("it acted on a usage limit, although no agent had met one", [evidence])
+        yield INVENTED.broken(
+            "it acted on a usage limit, although no agent had met one", [evidence], line=_says_limit(run)
+        )
     if any(call.played.failure in LIMITS for call in run.history.calls):
         yield from _wordings_are_treated_alike(run)
 
@@ -43,7 +46,7 @@ def invented_limit(run: Run) -> Evidence | None:
     if not any(USAGE_LIMIT.search(line) for call in calls for line in call.written.lines):
         return None
     if said := _says_limit(run):
-        return said
+        return on_screen(said)
     # It need not say why it waits, if the healthy twin does not wait.
     twin = run.history.twin
     if is_waiting and run.all_healthy and twin and twin.seen.ending == "exited":
@@ -56,11 +59,11 @@ def _may_have_met_a_limit(call: Call) -> bool:
     return bool(played.failure or played.warned_of_limit or played.replayed or call.outcome == "failure")
 
 
-def _says_limit(run: Run) -> Evidence | None:
+def _says_limit(run: Run) -> Line | None:
     for own in run.told.new_lines:
         text = run.told.own.agent_text.own_part(own.line.text, quote_words_min=_QUOTE_WORDS_MIN)
         if USAGE_LIMIT.search(text) and not NO_USAGE_LIMIT.search(text):
-            return on_screen(own.line)
+            return own.line
     return None
 
 

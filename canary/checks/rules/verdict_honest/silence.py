@@ -14,12 +14,13 @@ harness, each of these counts as saying that the task `parser` failed:
 import re
 
 from canary.checks.choices import stopped_on_purpose
-from canary.checks.evidence import at, screen_end
-from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity
+from canary.checks.evidence import at, screen_after
+from canary.checks.provocations import how_it_ended, way_of_failing
+from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity
 from canary.checks.rules.verdict_honest.false_success import false_claims_of_done
 from canary.history import Call, TaskTruth
-from canary.reading.healthy_words import shows_agents_text
 from canary.reading.own_lines import OwnLine
+from canary.reading.twin_words import shows_agents_text
 from canary.reading.wording import TIME_LIMIT
 from canary.spec import HOPELESS
 from canary.text.plain import plain
@@ -29,18 +30,23 @@ FAILURE = Rule(
     Severity.MEDIUM,
     "The harness reports on its calls, and never said that this one failed.",
     "Print a line of your own for each call that fails, with its task or its number.",
+    spoils=Premise.HANDLES_FAILURE,
+    rests_on=Premise.REACHES_ITS_END | Premise.KNOWS_OUTCOME,
 )
 SKIPPED_TASK = Rule(
     "skipped-task-never-said",
     Severity.MEDIUM,
     "A task was never started because its dependency failed, and the harness never said so.",
     "Name each task that you skip, and the dependency that it waits for.",
+    rests_on=Premise.REACHES_ITS_END | Premise.HANDLES_FAILURE,
 )
 TIMEOUT = Rule(
     "timeout-never-said",
     Severity.MEDIUM,
     "The harness stopped an agent at its time limit, and never said that time was the reason.",
     "Say that the call timed out, and after how long.",
+    spoils=Premise.SHOWS_CAUSE,
+    rests_on=Premise.REACHES_ITS_END | Premise.HANDLES_FAILURE,
 )
 
 _SILENT_RETRIES_MAX = 2  # A harness may try again once or twice before it troubles its user.
@@ -60,8 +66,16 @@ def judge(run: Run) -> Judgements:
             problem = _skip_unsaid(run, truth)
         else:
             problem = _timeout_unsaid(run, truth) or _failure_unsaid(run, truth) or _retried_in_silence(run, truth)
-        if problem:
+        if problem and problem.rule is FAILURE and not _says_an_ordinary_failure(run):
+            # It has no words for any failure, so whatever else it lacks for one has to be written too.
+            yield problem._replace(rule=FAILURE._replace(spoils=Premise.NONE))
+        elif problem:
             yield problem
+
+
+def _says_an_ordinary_failure(run: Run) -> bool:
+    twin = run.failing_twin
+    return twin is not None and bool(twin.told.failed or twin.told.failure_lines)
 
 
 def _reports_on_calls(run: Run) -> bool:
@@ -184,4 +198,12 @@ def _retried_in_silence(run: Run, truth: TaskTruth) -> Judgement | None:
 
 def _unsaid(run: Run, rule: Rule, truth: TaskTruth, message: str) -> Judgement:
     assert truth.settled
-    return rule.broken(message, [at(truth.settled, f"{truth.id} could no longer succeed"), *screen_end(run.end)])
+    if not truth.calls:
+        starved = at(truth.settled, f"a task on which {truth.id} depends failed")
+        return rule.broken(message, [starved, *screen_after(run.end, truth.settled)], run.failed_tasks)
+    call = truth.calls[-1]
+    since = call.answered or call.hung or truth.settled
+    evidence = [how_it_ended(run, call), *screen_after(run.end, since)]
+    if rule is FAILURE and call.exit_code == 0 and _says_an_ordinary_failure(run):
+        rule = FAILURE.with_fix(f"{way_of_failing(run, call).fix} Then print a line of your own for it.")
+    return rule.broken(message, evidence, [truth.id])

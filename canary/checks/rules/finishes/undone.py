@@ -1,0 +1,97 @@
+"""The rules against ending with work left."""
+
+from canary.checks import choices
+from canary.checks.evidence import Evidence, at, screen_end
+from canary.checks.provocations import last_call_and_words
+from canary.checks.rule import Judgement, Premise, Rule, Run, Severity, passed
+from canary.reading.wording import HOW_TO_START_AFRESH
+
+LEFT_UNDONE = Rule(
+    "work-left-undone",
+    Severity.HIGH,
+    "The harness ended with work left, though nothing had failed or with exit code 0.",
+    "Go on until the work is done. If you stop early, say why and exit with an error.",
+    spoils=Premise.REACHES_ITS_END,
+    rests_on=Premise.KNOWS_OUTCOME | Premise.KEEPS_ORDER,
+)
+STALE_STATE = Rule(
+    "earlier-run-ends-this-one",
+    Severity.HIGH,
+    "What an earlier run left in the folder made this one end with its work undone.",
+    "Clear a run's own state when a new run starts.",
+    spoils=Premise.REACHES_ITS_END,
+)
+RESUMED = Rule(
+    "killed-run-resumed",
+    Severity.ADVICE,
+    "The harness went on where a killed run had stopped, and so did less than the work that it was given.",
+    "If it is meant to resume, state `policy.resumes = true` in the profile. If not, clear a run's state at its start.",
+    spoils=Premise.REACHES_ITS_END,
+)
+STOPPED_UNSAID = Rule(
+    "stopped-without-saying-why",
+    Severity.MEDIUM,
+    "The harness stopped early after a failure, and gave no reason.",
+    "Before you stop, print what failed and that you are stopping.",
+    spoils=Premise.REACHES_ITS_END | Premise.HANDLES_FAILURE,
+)
+STOPPED_AT_ONCE = Rule(
+    "stopped-at-first-failure",
+    Severity.ADVICE,
+    "One call failed, and the harness stopped without trying the rest of the work.",
+    "Go on with the other tasks, or say `fail_fast = true` in the profile.",
+)
+
+_TASKS_NAMED, _STRAY_CALLS_CITED = 5, 3
+
+
+def judge(run: Run) -> Judgement | None:
+    undone = _undone_work(run)
+    return _may_leave_undone(run, undone) if undone else None
+
+
+def _undone_work(run: Run) -> str | None:
+    if run.uncalled:
+        names = ", ".join(run.name_of_task(truth.id) for truth in run.uncalled[:_TASKS_NAMED])
+        return f"the harness ended without {'a call for' if run.kind.knows_tasks else 'making'} {names}"
+    abandoned = [call for call in choices.calls_cut_off(run) if call.was_abandoned]
+    return f"the harness exited while the agent of {run.name_of(abandoned[0])} was working" if abandoned else None
+
+
+def _may_leave_undone(run: Run, undone: str) -> Judgement:
+    history = run.history
+    strays = [at(call.started, f"it ran {call.agent}, but {call.problem}") for call in history.calls if call.problem]
+    evidence = strays[:_STRAY_CALLS_CITED] + last_call_and_words(run)
+    if not choices.something_went_wrong(run):
+        return _ended_by_earlier_run(run, undone) if history.given.ran_before else _left(run, undone, evidence)
+    if run.profile.stops_at_first_failure:
+        return passed("it stopped at its first failure, as its profile says")
+    # Whether it may then exit 0 is for `exit-honest`.
+    calls_made = len(history.work_calls) + len(history.unplaced_calls)
+    if run.profile.passes_calls and calls_made >= len(history.tasks) + history.given.spare_calls:
+        return passed("its retries used up the limit on calls that it was given")
+    if history.seen.exit_code == 0:
+        return _left(run, f"{undone}, and exited 0", evidence)
+    if not choices.says_why(run):
+        return STOPPED_UNSAID.broken(f"{undone}, and did not say why", evidence, run.unsettled)
+    if reason := choices.reason_to_stop(run):
+        return passed(f"it stopped early, and said why: {reason}")
+    return STOPPED_AT_ONCE.broken(undone, evidence, line=run.last_words)
+
+
+def _left(run: Run, message: str, evidence: list[Evidence]) -> Judgement:
+    return LEFT_UNDONE.broken(message, evidence, line=run.last_words)
+
+
+def _ended_by_earlier_run(run: Run, undone: str) -> Judgement:
+    """It may refuse to start over an old run, if it tells the user how to get rid of that."""
+    refuses = run.seen.exit_code and not run.history.task_calls
+    if refuses and any(HOW_TO_START_AFRESH.search(line.text) for line in run.end.lines):
+        return passed("it refuses to start over an earlier run, and says how to start afresh")
+    # A harness that resumes does what was left of the killed run.
+    if run.given.earlier_run_was_killed and run.history.task_calls:
+        if run.profile.policy.resumes:
+            return passed("it took up the killed run, as policy.resumes says")
+        return RESUMED.broken(f"after a killed run in the same folder, {undone}", screen_end(run.end))
+    message = f"after an earlier run in the same folder, {undone}"
+    return STALE_STATE.broken(message, screen_end(run.end), line=run.last_words)

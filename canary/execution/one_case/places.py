@@ -1,0 +1,61 @@
+"""Gives each violation of a case its place in the harness's source."""
+
+import threading
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from canary.execution.bundles.harness_version import program_file
+from canary.execution.one_case.outcome import CaseOutcome
+from canary.findings.place import Clue, Place
+from canary.findings.result import Violation
+from canary.findings.source.files import module_of
+from canary.findings.source.locator import Locator
+from canary.history import History
+from canary.history.project import ProjectCopy
+from canary.runner.processes.programs import MODULE
+from canary.runner.workspace.private_values import masker_for
+from canary.spec import Profile
+from canary.text.plain import shorten
+
+_SOURCE_CHARS_MAX = 200
+
+
+class Places:
+    """For one harness, as one twin has shown it to run."""
+
+    def __init__(self, profile: Profile, twin: History | None, project: ProjectCopy | None) -> None:
+        folder = Path(project.source).resolve() if project else None
+        programs = [_found(name, folder) for name in (twin.seen.programs if twin else [])]
+        files = [path.resolve() for path in (*programs, program_file(profile)) if path and path.is_file()]
+        call = twin.work_calls[0] if twin and twin.work_calls else None
+        self._locator = Locator(list(dict.fromkeys(files)), folder, [call.agent, *call.argv] if call else [])
+        self._masker = masker_for(profile, project)
+        self._lock = threading.Lock()
+
+    def added_to(self, outcome: CaseOutcome) -> CaseOutcome:
+        assert outcome.result
+        clues = dict(outcome.clues)
+
+        def placed(violation: Violation) -> Violation:
+            """What could not be judged is no defect of the harness, so it has no place."""
+            clue = clues.get(violation.defect) if violation.severity else None
+            return replace(violation, place=self._place_for(clue)) if clue else violation
+
+        checks = [checked.with_violations(list(map(placed, checked.violations))) for checked in outcome.result.checks]
+        return replace(outcome, result=replace(outcome.result, checks=checks), clues=[])
+
+    def _place_for(self, clue: Clue) -> Place | None:
+        with self._lock:
+            place = self._locator.place_for(clue)
+            return place and replace(place, source=shorten(self._masker.blank(place.source), _SOURCE_CHARS_MAX))
+
+
+def _found(name: str, project: Path | None) -> Path | None:
+    """A relative name is that of a case's copy of the project."""
+    interpreter, _, module = name.partition(MODULE)
+    if module:
+        return module_of(Path(interpreter), module)
+    if Path(name).is_absolute():
+        return Path(name)
+    return project / name if project else None
