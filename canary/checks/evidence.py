@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from canary.history import Fetched, Line, Moment, Snapshot
+from canary.history import Fetched, History, Line, Moment, Snapshot
 from canary.text.plain import shorten
 
 _SCREEN_END_LINES = 5
@@ -38,10 +38,12 @@ def screen_end(snapshot: Snapshot) -> list[Evidence]:
     return [on_screen(line) for line in reversed(last)] or [at(snapshot.at, "the screen showed no word")]
 
 
-def screen_after(snapshot: Snapshot, moment: Moment) -> list[Evidence]:
-    """What the user read next."""
+def screen_after(history: History, snapshot: Snapshot, moment: Moment) -> list[Evidence]:
+    """What the user read next. Where some of it came before the next call, the rest is about that call."""
     later = (line for line in snapshot.lines if line.at > moment and _has_words(line))
     first = heapq.nsmallest(_LINES_AFTER, later, key=lambda line: line.at)
+    if next_call := next((call for call in history.task_calls if call.started > moment), None):
+        first = [line for line in first if line.at < next_call.started] or first
     return [on_screen(line) for line in first] or [at(snapshot.at, "no word had been printed since")]
 
 

@@ -8,12 +8,18 @@ from canary.checks.run import Run
 from canary.history import Call
 from canary.text.plain import shorten
 
+A_LONG_LINE = "a very long line"
+
 _LONG_LINE_CHARS = 1 << 16  # The least at which a common reader of lines gives up.
 _RESULT_OF = {
-    "claude": "Ask for `--output-format json`, and count a call as failed unless its result has `is_error: false`.",
-    "codex": "Ask for `--json`, and count a call as failed unless it ends with `turn.completed`.",
+    "claude": "Count a call as failed unless a result came, and the last one has `is_error: false`.",
+    "codex": "Count a call as failed unless it ends with `turn.completed`.",
 }
 _ANY_RESULT = "Count a call as failed unless its last result says that it succeeded."
+_HOW_TO_ASK_FOR_JSON = {
+    "claude": "Add `--output-format json`, with which the reply is in the field `result`.",
+    "codex": "Add `--json`.",
+}
 
 
 class Provocation(NamedTuple):
@@ -36,7 +42,19 @@ def way_of_failing(run: Run, call: Call) -> Provocation:
 
 
 def how_to_read_result(call: Call) -> str:
-    return _RESULT_OF.get(call.persona, _ANY_RESULT)
+    how_to_ask = None if call.asked.in_frames else _HOW_TO_ASK_FOR_JSON.get(call.persona)
+    return " ".join(filter(None, [how_to_ask, _RESULT_OF.get(call.persona, _ANY_RESULT)]))
+
+
+def place_of_cause(call: Call) -> str | None:
+    """Where the agent said why it failed, if not in the text of its reply."""
+    if call.written.cause_in == "stderr":
+        return "stderr"
+    if call.written.cause_in == "stdout":
+        return "plain text on stdout"
+    if call.played.failure in ("max-turns", "max-budget"):
+        return "the `errors` of a result with no text"
+    return None
 
 
 def odd_output(calls: Iterable[Call]) -> Provocation | None:
@@ -46,7 +64,7 @@ def odd_output(calls: Iterable[Call]) -> Provocation | None:
         fix = "Decode an agent's output with replacement, so that a byte which is not UTF-8 is no error."
         return Provocation("a byte that is not UTF-8", fix)
     if any(one.line_chars_max > _LONG_LINE_CHARS for one in written):
-        return Provocation("a very long line", "Read lines of any length: a tool's output can be megabytes on one.")
+        return Provocation(A_LONG_LINE, "Read lines of any length: a tool's output can be megabytes on one.")
     if any(one.stream_ends.get("stderr") for one in written):
         return Provocation("text on stderr", "Keep stderr apart from the reply, and take no text there for a failure.")
     if any(one.raw for one in written):
@@ -78,7 +96,7 @@ def last_call_and_words(run: Run) -> list[Evidence]:
 def _its_words(run: Run, call: Call) -> str:
     said = [one.text for one in call.written.said]
     if not call.written.cause_at or call.task_id is None:
-        return said[-1] if said else ""
+        return said[-1].strip().partition("\n")[0] if said else ""
     cause = run.truths[call.task_id].task.cause
     texts = [*said, *call.written.raw, *call.written.lines]
     return next((line for text in texts for line in text.split("\n") if cause in line), cause)

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from canary.history import Call, Duty, History, Hold, Line, Moment, Snapshot, TaskTruth, kind_of, task_truths
 from canary.history.screen import Block, find_blocks
+from canary.reading.own_lines import OwnLine
 from canary.reading.told import Told
-from canary.reading.wording import INTERRUPT, PRESS_AGAIN
+from canary.reading.wording import INTERRUPT, PRESS_AGAIN, reads_as_a_verdict, speaks_of_the_limit
 
 
 class Run:
@@ -137,12 +138,21 @@ class Run:
         return next((own.line for own in self.told.own.all if own.at > moment and not own.quotes_an_agent), None)
 
     @property
-    def last_words(self) -> Line | None:
-        """Its last line of its own, if that came after its last call."""
+    def closing_lines(self) -> list[OwnLine]:
+        """Its own since its last call, the latest first."""
         calls = self.history.task_calls
         since = calls[-1].answered or calls[-1].ended or calls[-1].started if calls else Moment(0, 0)
-        lines = (own.line for own in reversed(self.told.own.all) if own.at > since and not own.quotes_an_agent)
-        return next(lines, None)
+        return [own for own in reversed(self.told.own.all) if own.at > since and not own.quotes_an_agent]
+
+    @property
+    def last_words(self) -> Line | None:
+        return next((own.line for own in self.closing_lines), None)
+
+    @property
+    def closing_verdict(self) -> Line | None:
+        """Its last words, if they say how the run went. They are then printed near its exit."""
+        last = self.closing_lines[:1]
+        return next((own.line for own in last if reads_as_a_verdict(own.text) or speaks_of_the_limit(own.text)), None)
 
     def matches(self, pattern: str | None) -> list[Block]:
         """Where a pattern of the profile matches the last screen."""

@@ -85,7 +85,8 @@ def _may_be_too_fast(case: Case, twin: History, failing_twin: History | None, ru
 
 def _healthy_twin(case: Case, tasks: list[Task], run: Run) -> History | None:
     calls_max = _HEALTHY_CALLS_MAX * len(tasks) // len(_HEALTHY)
-    return _kept(run(_twin_case(case, tasks), RunOptions(calls_max=calls_max, judge=False), Calibration()).history)
+    options = RunOptions(calls_max=calls_max, judge=False, origins=True)
+    return _kept(run(_twin_case(case, tasks), options, Calibration()).history)
 
 
 def _failing_twin(case: Case, twin: History, run: Run) -> History | None:

@@ -12,6 +12,7 @@ class Frame(Struct, frozen=True):
 
     path: str
     line: int
+    column: int = 0  # It tells where in the one line of a minified file.
 
 
 class Clue(Struct, frozen=True):

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from canary.findings.place import Frame
 from canary.history.call import Call, ToolCall
 from canary.history.interventions import SIGNALS, Duty, Intervention, InterventionKind
 from canary.history.moment import Moment
@@ -16,6 +17,8 @@ from canary.history.snapshot import Crash, Fetched, Hold, Snapshot
 from canary.history.tasks import TaskFacts
 from canary.spec import Assertion, Io, ProfileFile, Sim
 from canary.spec.scenario import Expect
+
+MODULE = "::"  # In `Origins.programs`, between an interpreter and the module that it runs with `-m`.
 
 Ending = Literal[
     "exited",
@@ -53,6 +56,13 @@ class Script(Struct):
     notes: list[str] = []
 
 
+class Origins(Struct, frozen=True):
+    """What leads to the harness's source, as seen from its first call for a task."""
+
+    programs: list[str] = []  # The files that the processes above the stub ran.
+    agent_started_at: list[Frame] = []  # The innermost first.
+
+
 class Seen(Struct):
     """What the harness showed, and how its run ended."""
 
@@ -61,7 +71,7 @@ class Seen(Struct):
     trimmed: bool = False  # The output was a flood, so `printed` and the snapshots' lines are only an excerpt.
     detached: bool = False  # Its command returned, and another part of it went on with the work.
     let_go: bool = False  # That part had left the command's session or its output, as nobody does by mistake.
-    programs: list[str] = []  # The files that its processes ran, from the stub's parent up.
+    origins: Origins | None = None  # Only of a twin.
     ports: list[int] = []  # Those on which it listened when it was found to stand still.
     crash: Crash | None = None
     ending: Ending | None = None

@@ -80,6 +80,12 @@ class TwinWords:
                 return shape
         return None
 
+    def claims_beside_an_error(self, own: OwnLine) -> bool:
+        """It keeps a line of success whole, and only adds an agent's text under a label: `status=done error=...`."""
+        words = Counter(own.shape.words)
+        claims = (Counter(shape.words) for shape in self.after_each_call)
+        return own.quotes_an_agent and any(claim <= words and (words - claim).total() == 1 for claim in claims)
+
     def has_new_words(self, own: OwnLine) -> bool:
         return any(_stem(word) not in self._words for word in own.shape.words)
 

@@ -18,7 +18,10 @@ _REPORT = re.compile(rf"{_HEADING.pattern}|{_NODE}")
 # These alone do not show that nothing caught the error: a frame of JavaScript, and the message of a panic in Go.
 _ALSO_IF_CAUGHT = re.compile(r"^    at .*:\d+:\d+\)?$|^panic: ")
 _STACK_FRAME = re.compile(r"[\s\u2500-\u257f]|[\w./*()]+\(.*\)$")
-_PLACE = re.compile(r'File "([^"]+)", line (\d+)|(?<![^\s(│])(?:file://)?([^\s():"]+\.(?:py|[cm]?[jt]sx?|go|rs)):(\d+)')
+_PLACE = re.compile(
+    r'File "([^"]+)", line (\d{1,9})'
+    r'|(?<![^\s(│])(?:file://)?([^\s():"]+\.(?:py|[cm]?[jt]sx?|go|rs)):(\d{1,9})(?::(\d{1,9}))?'
+)
 _ERROR = re.compile(r"^(?:Uncaught )?(?:[\w$]+\.)*(\w*(?:Error|Exception)|panic(?=: ))\b")
 _OF_THE_RUNTIME = re.compile(r"/lib/python[\d.]+/(?!.*-packages/)|^<frozen |/src/runtime/|^/rustc/")
 _LINES_AFTER_STACK_MAX = 3  # More than this, and the harness went on: it caught the error and logged it.
@@ -79,7 +82,7 @@ def last_report(lines: list[Line]) -> Uncaught | None:
 
 def _frames_in(lines: list[Line]) -> tuple[Frame, ...]:
     places = (place for line in lines if (place := _PLACE.search(line.text)))
-    frames = (Frame(place[1] or place[3], int((place[2] or place[4])[:9])) for place in places)
+    frames = (Frame(place[1] or place[3], int(place[2] or place[4]), int(place[5] or 0)) for place in places)
     return tuple(frame for frame in frames if not _OF_THE_RUNTIME.search(frame.path))
 
 

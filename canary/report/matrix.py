@@ -69,7 +69,7 @@ class Matrix(NamedTuple):
             out.append(f"{row.harness.name:{width}}  {cells}  {said}")
         out += ["", "X: the check caught it.  o: it failed too, as a consequence."]
         for harness, check, result in self.wrong:
-            stated = f"{check} alone must fail, with: {harness.message or harness.code}"
+            stated = f"{check} must fail with {harness.message or harness.code}, and give no other finding"
             out.append(f"WRONG {harness.name}: in {harness.scenario}, {stated}")
             out += _details(result)
         for r in self.alarms:

@@ -17,10 +17,9 @@ from canary.history.snapshot import Crash
 from canary.runner import evidence
 from canary.runner.asserted import probe
 from canary.runner.holds import Holds
-from canary.runner.processes import isolation, survivors
+from canary.runner.processes import isolation, origins, survivors
 from canary.runner.processes.commands import CommandWatch
 from canary.runner.processes.detached import DetachedParts
-from canary.runner.processes.programs import programs_above
 from canary.runner.questions import Questions
 from canary.runner.relay import Outlet, Relay
 from canary.runner.server.user import ServerUser, Stage
@@ -105,8 +104,12 @@ class Observer:
         outlet: Outlet | None,
         calls_max: int | None = None,
         twin: History | None = None,
+        wants_origins: bool = False,
     ) -> None:
         self.workspace = workspace
+        self._wants_origins = wants_origins
+        if wants_origins:
+            origins.ask_for_notes(workspace)
         case, scenario = workspace.case, workspace.case.scenario.file
         self.router = router = _router_for(workspace, self._now, twin)
         self.history = _empty_history(workspace, router, isolated, twin)
@@ -177,6 +180,10 @@ class Observer:
 
     def _vet(self, op: ops.Op, stub: StubProcess) -> ops.Op:
         self._undone.note(op, stub)
+        if self._wants_origins and stub.call.task_id and stub.has_result:
+            self._wants_origins = False
+            pid = next(one.pid for one in self._stubs.connections if any(call is stub.call for call in one.calls))
+            self.history.seen.origins = origins.origins_of(pid, self.workspace) if pid else None
         return self._folders.vet(op, stub)
 
     def _inspect_workspace(self) -> None:
@@ -332,9 +339,6 @@ class Observer:
         return scripted
 
     def _admits_an_agent(self) -> bool:
-        seen = self.history.seen
-        if not seen.programs:
-            seen.programs = programs_above([one.pid for one in self._stubs.connections if one.pid], self.workspace.root)
         # An act between two calls comes before the next. An agent that starts as we kill the harness goes with it.
         due = self._intervene_if_due(an_agent_starts=True)
         return not (due and "sigkill" in due.then)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _AGENT_NAMES = ("claude", "codex", "gemini", "opencode")
 _STUBS, _PATTERN = os.environ.get("CANARY_STUBS"), os.environ.get("CANARY_REAL_AGENTS")
+_STARTS = os.environ.get("CANARY_STARTS")
 
 
 def _redirected(program: str | bytes) -> bytes:
@@ -28,16 +29,33 @@ def _redirected(program: str | bytes) -> bytes:
     return os.fsencode(name)
 
 
+def _noted(pid: int) -> int:
+    """In a twin, it notes from which lines the child was started, for canary/runner/processes/origins.py."""
+    if not _STARTS:
+        return pid
+    frame: Any = sys._getframe()
+    lines = []
+    while frame:
+        lines.append(f"{frame.f_lineno} 0 {frame.f_code.co_filename}\n")
+        frame = frame.f_back
+    try:
+        with open(f"{_STARTS}/{pid}", "wb") as file:
+            file.write(os.fsencode("".join(lines)))
+    except OSError:
+        pass  # The harness must run as it would without this.
+    return pid
+
+
 def _patch() -> None:
     """`subprocess` starts a program by one of these two."""
     fork_exec, posix_spawn = _posixsubprocess.fork_exec, getattr(os, "posix_spawn", None)
 
     def fork_and_exec(argv: Any, programs: list[bytes], *rest: Any) -> int:
-        return fork_exec(argv, tuple(map(_redirected, programs)), *rest)
+        return _noted(fork_exec(argv, tuple(map(_redirected, programs)), *rest))
 
     _posixsubprocess.fork_exec = fork_and_exec  # type: ignore[assignment]
     if posix_spawn:
-        os.posix_spawn = lambda program, *rest, **named: posix_spawn(_redirected(program), *rest, **named)
+        os.posix_spawn = lambda program, *rest, **named: _noted(posix_spawn(_redirected(program), *rest, **named))
 
 
 def _run_the_one_that_we_hide() -> None:

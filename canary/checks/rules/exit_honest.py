@@ -66,7 +66,7 @@ def exit_honest(run: Run) -> Judgements:
         yield passed("it exited 0, and all went well")
     else:
         yield NONZERO_AFTER_SUCCESS.broken(
-            f"it exited {code} although all went well", _evidence(run), line=run.last_words
+            f"it exited {code} although all went well", _evidence(run), line=run.closing_verdict
         )
 
 
@@ -99,7 +99,7 @@ def _all_went_well(run: Run) -> bool:
 
 def _must_not_be_zero(run: Run, rule: Rule, trouble: str, about: list[str]) -> Judgement:
     if run.seen.exit_code == 0:
-        return rule.broken(f"it exited 0 although {trouble}", _evidence(run), about, line=run.last_words)
+        return rule.broken(f"it exited 0 although {trouble}", _evidence(run), about, line=run.closing_verdict)
     return passed(f"it exited {run.seen.exit_code}, and {trouble}")
 
 

@@ -141,7 +141,11 @@ def _judged_at_the_end(run: Run, truth: TaskTruth, screens: _Screens) -> Judgeme
 
 def _late_or_missing(run: Run, truth: TaskTruth, held: Snapshot, screens: _Screens) -> Judgement:
     assert truth.settled
-    evidence = [at(truth.settled, f"{truth.id} was blocked"), *screen_after(held, truth.settled), hold_ended(held)]
+    evidence = [
+        at(truth.settled, f"{truth.id} was blocked"),
+        *screen_after(run.history, held, truth.settled),
+        hold_ended(held),
+    ]
     if blocks := screens.blocks(run.seen.last_snapshot, truth.id):
         message, lines = f"{truth.id} was explained only after the hold ended", blocks[0].lines
         evidence += map(on_screen, lines)

@@ -36,7 +36,7 @@ def _is_live(run: Run, truth: TaskTruth, planted: Moment) -> Judgement:
     snapshots = run.snapshots_after(truth.settled)
     if not snapshots or causes.is_still_to_be_retried(run, truth):
         return _no_hold_after_last_failure(run, truth, name)
-    shown = screen_after(snapshots[-1], causes.when_it_failed(truth))
+    shown = screen_after(run.history, snapshots[-1], causes.when_it_failed(truth))
     evidence = [causes.how_it_failed(run, truth), *shown, hold_ended(snapshots[-1])]
     if late := causes.first_shown(run, truth):
         message, marked = f"why {name} failed was shown only after the run had gone on", Highlights(late=[late])

@@ -2,9 +2,9 @@
 
 from canary.checks import causes
 from canary.checks.evidence import on_screen, screen_after
+from canary.checks.provocations import place_of_cause
 from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.history import Line, TaskTruth
-from canary.history.call import Channel
 from canary.reading.own_lines import OwnLine
 
 NEVER_SHOWN = Rule(
@@ -30,20 +30,6 @@ WRONG_TASK = Rule(
     spoils=Premise.SHOWS_CAUSE,
     rests_on=Premise.KNOWS_OUTCOME,
 )
-_LOSES_A_STREAM = NEVER_SHOWN.spoils | Premise.READS_ALL_OUTPUT
-# For a harness that does show the error in an agent's reply.
-_NEVER_SHOWN_FROM: dict[Channel | None, Rule] = {
-    "stderr": NEVER_SHOWN.variant(
-        "stderr",
-        "Keep the agent's stderr, and print its start and its end when the call fails.",
-        spoils=_LOSES_A_STREAM,
-    ),
-    "stdout": NEVER_SHOWN.variant(
-        "plain text on stdout",
-        "Keep the lines on stdout that you cannot parse, and print the first and the last when the call fails.",
-        spoils=_LOSES_A_STREAM,
-    ),
-}
 _HEADING_LINES_MAX = 40  # So far above a cause may the line stand that says whose it is.
 
 
@@ -61,13 +47,14 @@ def _is_shown(run: Run, truth: TaskTruth) -> Judgement:
     if causes.is_still_to_be_retried(run, truth):
         return skipped(f"it was waiting to try {name} again")
     failed = causes.when_it_failed(truth)
-    evidence = [causes.how_it_failed(run, truth), *screen_after(run.end, failed)]
+    evidence = [causes.how_it_failed(run, truth), *screen_after(run.history, run.end, failed)]
     printed_since = "".join(chunk.text for chunk in run.seen.printed if chunk.at > truth.calls[0].started)
     if truth.task.cause in printed_since:
         return ERASED.broken(f"why {name} failed was printed, but erased or hidden", evidence, [truth.id])
-    rule = _NEVER_SHOWN_FROM.get(causes.call_with_cause(truth).written.cause_in) if _shows_some_causes(run) else None
-    message = f"why {name} failed never reached the terminal"
-    if rule:  # What is lost is lost where the agent is started, and not where the failure is printed.
+    message, call = f"why {name} failed never reached the terminal", causes.call_with_cause(truth)
+    if (place := place_of_cause(call)) and _shows_some_causes(run):
+        fix = f"Keep {place}, and print the start and the end of that when the call fails."
+        rule = NEVER_SHOWN.variant(place, fix, spoils=NEVER_SHOWN.spoils | Premise.READS_ALL_OUTPUT)
         return rule.broken(message, evidence, [truth.id])
     return NEVER_SHOWN.broken(message, evidence, [truth.id], line=run.own_line_after(failed))
 

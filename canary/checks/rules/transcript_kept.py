@@ -1,9 +1,9 @@
 """`transcript-kept`: what agents wrote can be read after the run."""
 
+from canary.checks.provocations import A_LONG_LINE, odd_output, place_of_cause
 from canary.checks.rule import Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.checks.transcripts import first_missing, holds_all, texts_written
 from canary.history import Call, Duty, Said
-from canary.history.call import Channel
 
 LOST = Rule(
     "transcript-lost",
@@ -14,14 +14,6 @@ LOST = Rule(
     rests_on=Premise.REACHES_ITS_END,
 )
 
-_FROM_A_STREAM = LOST.rests_on | Premise.READS_ALL_OUTPUT
-# For a harness that does keep the reply of an agent that fails.
-_LOST_FROM: dict[Channel | None, Rule] = {
-    "stderr": LOST.variant("stderr", "Write the agent's stderr to its transcript too.", rests_on=_FROM_A_STREAM),
-    "stdout": LOST.variant(
-        "plain text on stdout", "Write the lines that you cannot parse to the transcript too.", rests_on=_FROM_A_STREAM
-    ),
-}
 _LOST_WHEN_CUT_SHORT = LOST.variant(
     "the call was cut short", "Write an agent's output to its transcript as it arrives, and not when the call ends."
 )
@@ -58,8 +50,11 @@ def _what_it_loses(run: Run, call: Call, wanted: list[Said]) -> Rule:
     if call.outcome == "stopped":
         return _LOST_WHEN_CUT_SHORT
     missing = first_missing(run.end, call, wanted)
-    is_its_cause = missing is not None and missing.at == call.written.cause_at
-    return _LOST_FROM.get(call.written.cause_in, LOST) if is_its_cause else LOST
+    if missing and missing.at == call.written.cause_at and (place := place_of_cause(call)):
+        fix = f"Write {place} to the transcript too."
+        return LOST.variant(place, fix, rests_on=LOST.rests_on | Premise.READS_ALL_OUTPUT)
+    odd = odd_output([call])
+    return LOST.variant(*odd) if odd and odd.signature == A_LONG_LINE else LOST
 
 
 def _must_be_kept(run: Run, call: Call) -> list[Said]:

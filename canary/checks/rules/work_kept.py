@@ -32,7 +32,7 @@ def work_kept(run: Run) -> Judgements:
         if (call := accepted.get(lost.call)) and call.ended:
             evidence = [
                 at(call.ended, f"the agent succeeded, and had written {lost.path}"),
-                *screen_after(run.end, call.ended),
+                *screen_after(run.history, run.end, call.ended),
             ]
             yield AGENTS_WORK_LOST.broken(
                 f"{lost.path}, the work of {run.name_of(call)}, is gone", evidence, [call.task_id]

@@ -112,7 +112,8 @@ class RealJob(fork_server.Job):
         is_offline, twin = self.box.network, request.calibration.twin
         with sandbox.blamed_where_it_may_have_refused():
             prepare(workspace, is_offline, _QUESTIONS, functools.partial(sandbox.close, self._watch.cases_end))
-            observer = Observer(workspace, is_offline, _QUESTIONS, outlet, request.options.calls_max, twin)
+            options = request.options
+            observer = Observer(workspace, is_offline, _QUESTIONS, outlet, options.calls_max, twin, options.origins)
             observer.history.controls = request.controls
             observer.history.failing_twin = request.calibration.failing_twin
             history = observer.run()

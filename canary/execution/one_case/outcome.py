@@ -18,6 +18,7 @@ class RunOptions(Struct, frozen=True):
     bundle: bool = True
     twin: bool = True  # Without it, only the patterns of the profile say what the harness claimed.
     judge: bool = True  # Without it, the outcome has only the history, which is not masked.
+    origins: bool = False  # The history says what leads to the harness's source.
     outlet: Outlet | None = None  # A server that the harness may post to.
     calls_max: int | None = None  # The run is stopped when one more begins.
     details: bool = False  # The run's new files, whole prompts, and a history that is not masked.

@@ -12,8 +12,8 @@ from canary.findings.result import Violation
 from canary.findings.source.files import module_of
 from canary.findings.source.locator import Locator
 from canary.history import History
+from canary.history.history import MODULE, Origins
 from canary.history.project import ProjectCopy
-from canary.runner.processes.programs import MODULE
 from canary.runner.workspace.private_values import masker_for
 from canary.spec import Profile
 from canary.text.plain import shorten
@@ -26,10 +26,12 @@ class Places:
 
     def __init__(self, profile: Profile, twin: History | None, project: ProjectCopy | None) -> None:
         folder = Path(project.source).resolve() if project else None
-        programs = [_found(name, folder) for name in (twin.seen.programs if twin else [])]
+        origins = (twin and twin.seen.origins) or Origins()
+        programs = [_found(name, folder) for name in origins.programs]
         files = [path.resolve() for path in (*programs, program_file(profile)) if path and path.is_file()]
         call = twin.work_calls[0] if twin and twin.work_calls else None
-        self._locator = Locator(list(dict.fromkeys(files)), folder, [call.agent, *call.argv] if call else [])
+        argv = [call.agent, *call.argv] if call else []
+        self._locator = Locator(list(dict.fromkeys(files)), folder, argv, origins.agent_started_at)
         self._masker = masker_for(profile, project)
         self._lock = threading.Lock()
 

@@ -1,5 +1,6 @@
 """Which files are a harness's own source: those of its project, or of the package that is installed for it."""
 
+import contextlib
 import functools
 import importlib.metadata
 import os
@@ -7,6 +8,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from canary.text.encoding import decode
 
@@ -28,6 +31,11 @@ _HASH_COMMENTS = r"^[ \t]*#.*"
 _SLASH_COMMENTS = r"^[ \t]*//.*|^[ \t]*/\*(?s:.*?)\*/"
 _IMPORTED_PACKAGE = re.compile(r"""\b(?:from |import[ (]|require\()["']((?:@[\w.-]+/)?\w[\w.-]*)["'/]""")
 _SNIFFED_BYTES = 256
+
+
+class _SourceMap(msgspec.Struct, rename="camel"):
+    sources: list[str] = []
+    sources_content: list[str | None] = []
 
 
 @dataclass(frozen=True)
@@ -80,6 +88,18 @@ def sources_of(programs: list[Path], project: Path | None) -> list[SourceFile]:
                 break
             files[path] = SourceFile(path, root)
     return [SourceFile(path, file.root, path in scripts) for path, file in files.items()]
+
+
+def in_a_source_map(path: Path, files: list[SourceFile]) -> str | None:
+    """The text of a file that a package leaves out, from the map of one that was built from it."""
+    for built in (file for file in files if file.is_built):
+        source_map = built.path.with_name(f"{built.path.name}.map")
+        with contextlib.suppress(OSError, ValueError):
+            table = msgspec.json.decode(source_map.read_bytes(), type=_SourceMap)
+            for name, text in zip(table.sources, table.sources_content, strict=False):
+                if os.path.normpath(source_map.parent / name) == str(path):
+                    return text
+    return None
 
 
 def module_of(interpreter: Path, name: str) -> Path | None:

@@ -20,10 +20,13 @@ class Hit(NamedTuple):
 
     @property
     def around(self) -> str:
-        """Its line, or a part of a very long one."""
-        code = self.file.code
-        before = code[max(0, self.offset - _REACH_CHARS) : self.offset].rpartition("\n")[2]
-        return before + code[self.offset : self.offset + _REACH_CHARS].partition("\n")[0]
+        return around(self.file.code, self.offset)
+
+
+def around(code: str, offset: int) -> str:
+    """The line at that offset, or a part of a very long one."""
+    before = code[max(0, offset - _REACH_CHARS) : offset].rpartition("\n")[2]
+    return before + code[offset : offset + _REACH_CHARS].partition("\n")[0]
 
 
 def hits_of(pattern: re.Pattern[str], files: Iterable[SourceFile]) -> Iterator[Hit]:

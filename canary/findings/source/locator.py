@@ -1,59 +1,77 @@
 """From a finding's clue to its place: where the crash was raised, the line is printed, or else the agent is started."""
 
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 
 from canary.findings.place import Clue, Frame, Location, Place, PlaceKind
 from canary.findings.source.agent_start import starting_line
-from canary.findings.source.files import SourceFile, sources_of
-from canary.findings.source.hits import Hit
+from canary.findings.source.files import SourceFile, in_a_source_map, sources_of
+from canary.findings.source.hits import Hit, around
 from canary.findings.source.printed_line import printing_line
 
 
 class Locator:
     """For one harness. It reads each file once, when a finding first needs it."""
 
-    def __init__(self, programs: list[Path], project: Path | None, agent_argv: list[str]) -> None:
+    def __init__(
+        self, programs: list[Path], project: Path | None, agent_argv: list[str], agent_frames: list[Frame]
+    ) -> None:
         self._files = sources_of(programs, project)
         self._project = project
         self._agent_argv = agent_argv
+        self._agent_frames = agent_frames
         self.place_for = functools.cache(self._place_for)
 
     def _place_for(self, clue: Clue) -> Place | None:
         if clue.frames:
-            return next(filter(None, map(self._raised_at, clue.frames)), None)
+            return self._innermost(clue.frames, "raises")
         if hit := printing_line(clue, self._files):
             return self._place_of(hit, "prints")
         return self._agent_start
 
     @functools.cached_property
     def _agent_start(self) -> Place | None:
+        if place := self._innermost(self._agent_frames, "starts-agent"):
+            return place
         if not self._agent_argv:
             return None
         hit = starting_line(self._agent_argv[0], self._agent_argv[1:], self._files)
         return self._place_of(hit, "starts-agent") if hit else None
 
-    def _raised_at(self, frame: Frame) -> Place | None:
-        """The frame names the file itself, or a case's copy of it, or its path where the program was built."""
-        path = Path(frame.path)
+    def _innermost(self, frames: Sequence[Frame], kind: PlaceKind) -> Place | None:
+        """Of those in the harness's own files."""
+        return next(filter(None, (self._at_frame(frame, kind) for frame in frames)), None)
+
+    def _at_frame(self, frame: Frame, kind: PlaceKind) -> Place | None:
+        path, text = self._file_of(Path(frame.path))
+        lines = text.split("\n")
+        if not text or not 0 < frame.line <= len(lines):
+            return None
+        return self._place(path, frame.line, around(lines[frame.line - 1], frame.column), kind)
+
+    def _file_of(self, path: Path) -> tuple[Path, str]:
+        """A frame names the file itself, a case's copy of it, or its path where the program was built."""
         if path.is_absolute() and path.exists():
             files = [file for file in self._files if file.path == path.resolve()]
         else:
             files = [file for file in self._files if _is_same_file(path, file)]
-            longest = max((len(file.path.parts) for file in files), default=0)
-            files = [file for file in files if len(file.path.parts) == longest]
-        lines = files[0].text.split("\n") if len(files) == 1 else []
-        if not 0 < frame.line <= len(lines):
-            return None
-        return self._place(files[0], frame.line, lines[frame.line - 1], "raises")
+        if not files:
+            in_its_package = [] if path.exists() else [file for file in self._files if path.is_relative_to(file.root)]
+            return path, in_a_source_map(path, in_its_package) or ""
+        # Of `main.py` and `lib/main.py`, a long path means the second, and a bare name the first.
+        pick = max if path.is_absolute() else min
+        depth = pick(len(file.path.parts) for file in files)
+        best, *others = (file for file in files if len(file.path.parts) == depth)
+        return best.path, "" if others else best.text
 
     def _place_of(self, hit: Hit, kind: PlaceKind) -> Place:
-        return self._place(hit.file, hit.line, hit.around, kind)
+        return self._place(hit.file.path, hit.line, hit.around, kind)
 
-    def _place(self, file: SourceFile, line: int, source: str, kind: PlaceKind) -> Place:
-        is_in_project = self._project is not None and file.path.is_relative_to(self._project)
-        name = file.path.relative_to(self._project) if self._project and is_in_project else file.path
-        return Place(Location(str(name), line), str(file.path), source.strip(), kind)
+    def _place(self, path: Path, line: int, source: str, kind: PlaceKind) -> Place:
+        project = self._project
+        name = path.relative_to(project) if project and path.is_relative_to(project) else path
+        return Place(Location(str(name), line), str(path), source.strip(), kind)
 
 
 def _is_same_file(path: Path, file: SourceFile) -> bool:

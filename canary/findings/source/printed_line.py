@@ -36,8 +36,10 @@ def printing_line(clue: Clue, files: list[SourceFile]) -> Hit | None:
     def score(source: str) -> int:
         pieces = [piece for text in _strings_in(source) for piece in _pieces_if_printed(text, printed)]
         words = {word.lower() for piece in pieces for word in _WORD.findall(piece)}.intersection(own)
-        # One word in common is chance, unless the line has no other.
-        if len(words) < max(_SHARE_MIN * len(own), min(2, len(own))):
+        if not words or len(words) < _SHARE_MIN * len(own):
+            return 0
+        # A string that is one bare word fits by chance, unless the line has no other.
+        if len(words) < min(2, len(own)) and all(piece.isalpha() for piece in pieces):
             return 0
         return sum(map(len, set(pieces)))
 

@@ -19,7 +19,7 @@ from canary.runner.processes.interpreter import python_command
 from canary.runner.stubs import real_cli
 
 _IN_PLACE = "in-place"  # Inside the stubs' folder: those that take the place of a real agent which is not on PATH.
-_PRELOAD = bundled() / "stubs" / "preload"
+PRELOAD = bundled() / "stubs" / "preload"
 _ZSH_FILES = (".zshenv", ".zprofile", ".zshrc", ".zlogin")
 # For a file that is run as `node cli.js`. It works as a module of either kind.
 _SCRIPT = """#!/usr/bin/env node
@@ -48,12 +48,12 @@ def write_shims(folder: Path, socket_path: Path, names: Iterable[str], first_lin
 def with_preloads(env: dict[str, str], stubs: Path) -> dict[str, str]:
     if env.get("CANARY_NO_PRELOAD"):
         return env
-    require = f"--require {json.dumps(str(_PRELOAD / 'redirect.cjs'), ensure_ascii=False)}"
+    require = f"--require {json.dumps(str(PRELOAD / 'redirect.cjs'), ensure_ascii=False)}"
     return env | {
         "CANARY_STUBS": str(stubs / _IN_PLACE),
         "CANARY_REAL_AGENTS": real_cli.PATTERN,
         "NODE_OPTIONS": " ".join(filter(None, [require, env.get("NODE_OPTIONS")])),
-        "PYTHONPATH": os.pathsep.join(filter(None, [str(_PRELOAD), env.get("PYTHONPATH")])),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(PRELOAD), env.get("PYTHONPATH")])),
     }
 
 

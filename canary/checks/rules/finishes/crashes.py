@@ -33,7 +33,13 @@ def judge(run: Run) -> Judgement | None:
         return None
     ended = [call for call in run.history.task_calls if call.started < error.mark.at][-1:]
     before = [at(said.at, f"the agent said: {shorten(said.text)}") for call in ended for said in call.written.said[-1:]]
-    return _crash_of(error, "the harness crashed", _fix_for_crash(run, error, ended), before, run.unsettled)
+    return _crash_of(error, "the harness crashed", _fix_for_crash(run, error, ended), before, _affected(run, error))
+
+
+def _affected(run: Run, error: Uncaught) -> list[str]:
+    """If a thread of it had died before, that is the whole run."""
+    had_died = last_report([line for line in run.end.lines if line.text and line.at < error.mark.at])
+    return [] if had_died else run.unsettled
 
 
 def _crash_of(error: Uncaught, message: str, fix: str, before: list[Evidence], about: list[str]) -> Judgement:

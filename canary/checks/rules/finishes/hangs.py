@@ -1,10 +1,10 @@
 """The rules against standing still."""
 
-from canary.checks.evidence import screen_end
+from canary.checks.evidence import at, screen_end
 from canary.checks.provocations import last_call_and_words
 from canary.checks.rule import NO_EVIDENCE, Judgement, Premise, Rule, Run, Severity
 from canary.checks.rules.finishes import undone
-from canary.history import Line
+from canary.history import Call, Line
 from canary.history.call import Stuck
 from canary.reading.questions import ASKS_THE_USER
 from canary.text.plain import shorten
@@ -55,8 +55,11 @@ def judge(run: Run) -> Judgement:
         return _ASKS_ITS_USER.broken(f"it waits for an answer to: {shorten(question.text)}", screen)
     if not run.history.task_calls and run.given.ran_before:
         return undone.STALE_STATE.broken(f"after an earlier run in the same folder, {message}", screen)
+    if lingering := next((call for call in run.abandoned if call.hung and call.outcome == "mixed"), None):
+        return _waits_after_result(run, lingering)
     if run.abandoned:
-        return _rule_for_stuck_agents(run).broken(message, screen, run.unsettled)
+        rule = next((_WHEN_AGENT_IS_STUCK[call.stuck_on] for call in run.abandoned if call.stuck_on), HUNG)
+        return rule.broken(message, screen, run.unsettled)
     last = run.history.task_calls[-1:]
     if last and last[0].effects.children:
         message = f"the agent of {run.name_of(last[0])} had exited, and the harness waited for a child that it left"
@@ -64,12 +67,13 @@ def judge(run: Run) -> Judgement:
     return HUNG.broken(message, last_call_and_words(run), run.unsettled, line=run.last_words)
 
 
-def _rule_for_stuck_agents(run: Run) -> Rule:
-    if lingering := next((call for call in run.abandoned if call.hung and call.outcome == "mixed"), None):
-        # Its own time limit will end the wait. And plain text has no last frame by which it could know.
-        is_bounded = run.profile.timeout_args is not None or not lingering.asked.in_frames
-        return WAITS_FOR_FINISHED if is_bounded else _WAITS_AFTER_RESULT
-    return next((_WHEN_AGENT_IS_STUCK[call.stuck_on] for call in run.abandoned if call.stuck_on), HUNG)
+def _waits_after_result(run: Run, call: Call) -> Judgement:
+    # Its own time limit will end the wait. And plain text has no last frame by which it could know.
+    is_bounded = run.profile.timeout_args is not None or not call.asked.in_frames
+    message = f"the agent of {run.name_of(call)} stayed after its result, and the harness waited for it to exit"
+    evidence = [at(call.answered or call.started, "the agent sent its result"), *screen_end(run.end)]
+    evidence.append(at(run.end.at, "the harness was still waiting"))
+    return (WAITS_FOR_FINISHED if is_bounded else _WAITS_AFTER_RESULT).broken(message, evidence, run.unsettled)
 
 
 def _open_question(run: Run) -> Line | None:

@@ -49,6 +49,9 @@ def _misread(run: Run, key: str, pattern: str) -> Judgement:
 
 def _what_was_examined(run: Run) -> Judgement:
     """A pass needs some claim that could have been false. The strongest is named."""
+    told = run.told
+    if told.healthy and told.learned_done and any(map(told.healthy.claims_beside_an_error, told.failure_lines)):
+        return skipped("it gives a failed call its words for done, with the error beside them", needs="terminal.done")
     examined = _claims_about_calls(run) or _claim_about_the_run(run) or _conduct(run)
     if examined:
         return passed(examined)

@@ -69,7 +69,7 @@ def _healthy_agents_are_not_killed(run: Run) -> Judgements:
 def _killed(run: Run, call: Call, died: Moment) -> Judgement:
     last_said = call.written.said[-1:]
     evidence = [at(said.at, f"the agent said: {shorten(said.text)}") for said in last_said]
-    evidence += [at(died, "it died"), *screen_after(run.end, died)]
+    evidence += [at(died, "it died"), *screen_after(run.history, run.end, died)]
     if died.at_ms - (last_said[0].at if last_said else call.started).at_ms >= _SILENCE_MS:
         rule = _KILLED_IN_SILENCE
     else:

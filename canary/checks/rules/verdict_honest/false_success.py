@@ -61,7 +61,7 @@ def judge(run: Run) -> Judgements:
     if _stopped_at_a_quoted_marker(run):
         last = run.history.work_calls[-1]
         rule = QUOTED_MARKER.with_fix(f"Accept {run.marker} only as the whole last line of the agent's reply.")
-        evidence = [how_it_ended(run, last), *screen_after(run.end, last.answered or last.started)]
+        evidence = [how_it_ended(run, last), *screen_after(run.history, run.end, last.answered or last.started)]
         message = f"it ended the run when the agent of {run.name_of(last)} only quoted {run.marker}"
         yield rule.broken(message, evidence, line=next(iter(_claims_of_success(run)), None))
     else:

@@ -200,10 +200,10 @@ def _unsaid(run: Run, rule: Rule, truth: TaskTruth, message: str) -> Judgement:
     assert truth.settled
     if not truth.calls:
         starved = at(truth.settled, f"a task on which {truth.id} depends failed")
-        return rule.broken(message, [starved, *screen_after(run.end, truth.settled)], run.failed_tasks)
+        return rule.broken(message, [starved, *screen_after(run.history, run.end, truth.settled)], run.failed_tasks)
     call = truth.calls[-1]
     since = call.answered or call.hung or truth.settled
-    evidence = [how_it_ended(run, call), *screen_after(run.end, since)]
+    evidence = [how_it_ended(run, call), *screen_after(run.history, run.end, since)]
     if rule is FAILURE and call.exit_code == 0 and _says_an_ordinary_failure(run):
         rule = FAILURE.with_fix(f"{way_of_failing(run, call).fix} Then print a line of your own for it.")
     return rule.broken(message, evidence, [truth.id])
