@@ -35,6 +35,18 @@ def says_why(run: Run) -> bool:
     return any(own.shape.reads_as_failure or (healthy and healthy.has_new_words(own)) for own in run.told.new_lines)
 
 
+def gave_up_aloud(run: Run) -> bool:
+    """Its last call failed, and it stopped there and said so. Only its exit code can then be wrong."""
+    last_calls = run.history.work_calls[-1:]
+    return any(call.failed for call in last_calls) and not has_used_up_its_calls(run) and says_why(run)
+
+
+def has_used_up_its_calls(run: Run) -> bool:
+    history = run.history
+    calls_made = len(history.work_calls) + len(history.unplaced_calls)
+    return run.profile.passes_calls and calls_made >= len(history.tasks) + history.given.spare_calls
+
+
 def stopped_on_purpose(run: Run) -> bool:
     """Whether the run has ended early after a failure, so that what it never got to is not held against it."""
     if not run.exited or not something_went_wrong(run):

@@ -72,6 +72,13 @@ def odd_output(calls: Iterable[Call]) -> Provocation | None:
     return None
 
 
+def long_argument(run: Run) -> Provocation | None:
+    """The system refused to start the agent, so nothing that an agent wrote is at fault."""
+    if any("Argument list too long" in line.text or "E2BIG" in line.text for line in run.end.lines):
+        return Provocation("a long prompt", "Pass the prompt on stdin: an argument has a limit on its length.")
+    return None
+
+
 def how_it_ended(run: Run, call: Call) -> Evidence:
     """What the agent did, with the words in which it said why."""
     assert call.ended

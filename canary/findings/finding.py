@@ -1,6 +1,7 @@
 """A finding is one thing to fix. A run has one for each code and signature, however many cases show it."""
 
 import shlex
+from collections import Counter
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -92,8 +93,9 @@ def _can_wait(same: list[_Occurrence]) -> tuple[int, bool, int, int, Defect]:
 
 def _finding_of(same: list[_Occurrence]) -> Finding:
     """It follows from another only if the run never shows it without a cause."""
+    causes = Counter(one.violation.follows for one in same)
+    cause = None if None in causes else causes.most_common(1)[0][0]
     result, checked, violation = same[0]
-    cause = violation.follows if all(one.violation.follows for one in same) else None
     return Finding(
         code=violation.code,
         signature=violation.signature,

@@ -19,8 +19,9 @@ class Premise(Flag):
     REACHES_ITS_END = auto()  # It goes through its work to its own ending.
     KEEPS_ORDER = auto()
     KNOWS_OUTCOME = auto()  # It takes a call for what it was.
-    KNOWS_HOW_RUN_WENT = auto()
+    KNOWS_WHAT_IS_DONE = auto()
     HANDLES_FAILURE = auto()  # A failure gets to the code that it has for failures.
+    EXITS_AS_IT_WENT = auto()
     READS_ALL_OUTPUT = auto()
     MASKS_ALIKE = auto()  # Its files hold what its screen does.
     KEEPS_TEXT_APART = auto()  # An agent's text does not pass for its own.

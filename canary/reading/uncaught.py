@@ -22,11 +22,12 @@ _PLACE = re.compile(
     r'File "([^"]+)", line (\d{1,9})'
     r'|(?<![^\s(│])(?:file://)?([^\s():"]+\.(?:py|[cm]?[jt]sx?|go|rs)):(\d{1,9})(?::(\d{1,9}))?'
 )
-_ERROR = re.compile(r"^(?:Uncaught )?(?:[\w$]+\.)*(\w*(?:Error|Exception)|panic(?=: ))\b")
+_ERROR = re.compile(r"^(?:Uncaught )?(?:[\w$]+\.)*(\w*(?:Error|Exception))\b")
+_CARET = re.compile(r"\s*\^+\s*")
 _OF_THE_RUNTIME = re.compile(r"/lib/python[\d.]+/(?!.*-packages/)|^<frozen |/src/runtime/|^/rustc/")
 _LINES_AFTER_STACK_MAX = 3  # More than this, and the harness went on: it caught the error and logged it.
 _MESSAGE_LINES_MAX = 30  # A stack that starts at the top frame was not caught, so its message may be long.
-_LINES_BEFORE_MARK_MAX = 60  # Node.js and Go name the error before the line by which we know their reports.
+_NODE_REPORT_LINES_MAX = 30  # Of one with no caret.
 
 
 class Uncaught(NamedTuple):
@@ -66,18 +67,36 @@ def last_report(lines: list[Line]) -> Uncaught | None:
     marks = [index for index, line in enumerate(lines) if _REPORT.search(line.text)]
     if not marks:
         return None
-    mark, before, after = lines[marks[-1]], lines[: marks[-1]][-_LINES_BEFORE_MARK_MAX:], lines[marks[-1] :]
+    mark, before, after = lines[marks[-1]], lines[: marks[-1]], lines[marks[-1] :]
     if re.search(_PYTHON, mark.text):
-        error = next((line for line in after[1:] if not _STACK_FRAME.match(line.text)), None)
-        kind = re.match(r"(?:\w+\.)*(\w+)(?:: |$)", error.text) if error else None
-        return Uncaught(mark, error, kind[1] if kind else "", _frames_in(after)[::-1])
-    error = next((line for line in reversed(before) if _ERROR.search(line.text)), None)
+        return _of_python(after)
     if re.search(_NODE, mark.text):
-        after = before[before.index(error) :] if error else before
-    elif not mark.text.startswith("goroutine"):
-        error = after[1] if mark.text.endswith(":") and after[1:] else mark
+        return _of_node(before, mark)
+    if mark.text.startswith("goroutine"):
+        panic = next((line for line in reversed(before) if line.text.startswith(("panic: ", "fatal error: "))), None)
+        return Uncaught(mark, panic, "panic", _frames_in(after))
+    # Rust gives the place in its first line, and its message below. The JVM gives the type there.
+    kind = _ERROR.search(mark.text.rpartition('" ')[2])
+    error = after[1] if mark.text.endswith(":") and after[1:] else mark
+    return Uncaught(mark, error, kind[1] if kind else "panic", _frames_in(after))
+
+
+def _of_python(report: list[Line]) -> Uncaught:
+    """Its innermost frame comes last, and then the error."""
+    error = next((line for line in report[1:] if not _STACK_FRAME.match(line.text)), None)
+    kind = re.match(r"(?:\w+\.)*(\w+)(?:: |:?$)", error.text) if error else None
+    stack = report[: report.index(error)] if error else report
+    return Uncaught(report[0], error, kind[1] if kind else "", _frames_in(stack)[::-1])
+
+
+def _of_node(before: list[Line], mark: Line) -> Uncaught:
+    """It shows the line that threw, with a caret below, and then the error. The message may quote other errors."""
+    carets = [index for index, line in enumerate(before) if _CARET.fullmatch(line.text)]
+    report = before[carets[-1] :] if carets else before[-_NODE_REPORT_LINES_MAX:]
+    error = next((line for line in report if _ERROR.search(line.text)), None)
     kind = _ERROR.search(error.text) if error else None
-    return Uncaught(mark, error, kind[1] if kind else "", _frames_in(after))
+    stack = [line for line in report if line.text.lstrip().startswith("at ")]
+    return Uncaught(mark, error, kind[1] if kind else "", _frames_in(stack))
 
 
 def _frames_in(lines: list[Line]) -> tuple[Frame, ...]:

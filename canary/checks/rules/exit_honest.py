@@ -1,5 +1,6 @@
 """`exit-honest`: the exit code says whether the run went well."""
 
+from canary.checks.choices import gave_up_aloud
 from canary.checks.evidence import Evidence, at, screen_end
 from canary.checks.provocations import way_of_failing
 from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
@@ -9,9 +10,10 @@ from canary.reading.wording import INTERRUPT
 ZERO_AFTER_FAILURE = Rule(
     "exit-0-after-failure",
     Severity.HIGH,
-    "The harness exited 0 although a task was blocked or, in a loop, every call failed.",
+    "The harness exited 0 although a task was blocked or, in a loop, every call failed or it gave up.",
     "Keep count of the calls that fail, and exit non-zero if work is left because of them.",
-    rests_on=Premise.REACHES_ITS_END | Premise.HANDLES_FAILURE,
+    spoils=Premise.EXITS_AS_IT_WENT,
+    rests_on=Premise.REACHES_ITS_END | Premise.HANDLES_FAILURE | Premise.KNOWS_WHAT_IS_DONE,
 )
 ZERO_AFTER_INTERRUPT = Rule(
     "exit-0-after-interrupt",
@@ -32,7 +34,7 @@ NONZERO_AFTER_SUCCESS = Rule(
     Severity.HIGH,
     "All the work was done, and the harness exited with an error.",
     "Exit 0 when every task is done.",
-    rests_on=Premise.REACHES_ITS_END | Premise.KNOWS_OUTCOME | Premise.KNOWS_HOW_RUN_WENT | Premise.KEEPS_ORDER,
+    rests_on=Premise.REACHES_ITS_END | Premise.KNOWS_OUTCOME | Premise.KNOWS_WHAT_IS_DONE | Premise.KEEPS_ORDER,
 )
 LEAVES_EARLY = Rule(
     "exits-before-its-agents",
@@ -58,6 +60,9 @@ def exit_honest(run: Run) -> Judgements:
         yield _after_interrupt(run, interrupt)
     elif run.failure_of_the_run:
         yield _must_not_be_zero(run, _zero_after_failure(run), run.failure_of_the_run, run.failed_tasks)
+    elif run.uncalled and code == 0 and gave_up_aloud(run):
+        trouble = "it had stopped after a failure, with work left"
+        yield _must_not_be_zero(run, ZERO_AFTER_FAILURE, trouble, run.failed_tasks)
     elif run.uncalled:
         yield skipped("the harness left tasks out, which `finishes` judges")
     elif not _all_went_well(run):

@@ -53,7 +53,7 @@ def _is_shown(run: Run, truth: TaskTruth) -> Judgement:
         return ERASED.broken(f"why {name} failed was printed, but erased or hidden", evidence, [truth.id])
     message, call = f"why {name} failed never reached the terminal", causes.call_with_cause(truth)
     if (place := place_of_cause(call)) and _shows_some_causes(run):
-        fix = f"Keep {place}, and print the start and the end of that when the call fails."
+        fix = f"Do not drop {place}. Print its start and its end when the call fails, and put it in any log."
         rule = NEVER_SHOWN.variant(place, fix, spoils=NEVER_SHOWN.spoils | Premise.READS_ALL_OUTPUT)
         return rule.broken(message, evidence, [truth.id])
     return NEVER_SHOWN.broken(message, evidence, [truth.id], line=run.own_line_after(failed))

@@ -17,6 +17,9 @@ LOST = Rule(
 _LOST_WHEN_CUT_SHORT = LOST.variant(
     "the call was cut short", "Write an agent's output to its transcript as it arrives, and not when the call ends."
 )
+_KEEP_THE_ERROR = (
+    "Write all that an agent writes to a file of its attempt's own, and also the error with which it fails."
+)
 
 _IN_PIPE_MS = 500  # What an agent wrote this shortly before it was cut off may never have been read.
 
@@ -44,13 +47,13 @@ def transcript_kept(run: Run) -> Judgements:
 
 def _what_it_loses(run: Run, call: Call, wanted: list[Said]) -> Rule:
     """If its failing twin loses a transcript too, it needs nothing special to lose one."""
-    twin = run.failing_twin
+    twin, missing = run.failing_twin, first_missing(run.end, call, wanted)
+    lacks_only_its_cause = missing is not None and missing.at == call.written.cause_at
     if twin is None or any(first_missing(twin.end, one, _must_be_kept(twin, one)) for one in twin.history.task_calls):
-        return LOST
+        return LOST.with_fix(_KEEP_THE_ERROR) if lacks_only_its_cause else LOST
     if call.outcome == "stopped":
         return _LOST_WHEN_CUT_SHORT
-    missing = first_missing(run.end, call, wanted)
-    if missing and missing.at == call.written.cause_at and (place := place_of_cause(call)):
+    if lacks_only_its_cause and (place := place_of_cause(call)):
         fix = f"Write {place} to the transcript too."
         return LOST.variant(place, fix, rests_on=LOST.rests_on | Premise.READS_ALL_OUTPUT)
     odd = odd_output([call])

@@ -1,5 +1,6 @@
 """Faults in how a run ends, and in its exit code."""
 
+import os
 import signal
 
 from pocket.call import Call
@@ -116,3 +117,10 @@ class WaitsForStuckTask(TaskRunner):
         while not super().work() and not self.must_stop:
             signal.pause()
         return not self.must_stop
+
+
+class ForgetsToWait(Harness):
+    """Does its work in a child, and exits 0 without waiting for that."""
+
+    def main(self) -> int:
+        return 0 if os.fork() else super().main()

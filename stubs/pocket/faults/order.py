@@ -64,3 +64,20 @@ class StaleDoneFile(Harness):
     def conclude(self, is_finished: bool) -> None:
         (FOLDER / "done").touch()
         super().conclude(is_finished)
+
+
+class ResumesUnasked(Harness):
+    """Counts the calls of an earlier run that was killed as its own."""
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.earlier_calls = len(list((FOLDER / "logs").iterdir())) if (FOLDER / "running").exists() else 0
+        (FOLDER / "running").touch()
+
+    @property
+    def must_stop(self) -> bool:
+        return 0 < self.earlier_calls <= len(self.calls) or super().must_stop
+
+    def conclude(self, is_finished: bool) -> None:
+        (FOLDER / "running").unlink()
+        super().conclude(is_finished)

@@ -72,3 +72,13 @@ class RepeatsIdleNotice(Call):
     def notice_silence(self) -> None:
         self.is_idle = False
         super().notice_silence()
+
+
+class WaitsForPipes(Call):
+    """Reads until an agent's pipes close, which a child of the agent keeps them from doing."""
+
+    def watch(self) -> None:
+        super().watch()
+        while self.pipes.open and not self.stopped_for:
+            self.listen()
+            self.stopped_for = "interrupt" if self.callbacks.is_interrupted() else None

@@ -3,7 +3,7 @@
 import signal
 
 from canary.checks.evidence import Evidence, at, on_screen, screen_end
-from canary.checks.provocations import odd_output
+from canary.checks.provocations import long_argument, odd_output
 from canary.checks.rule import Judgement, Premise, Rule, Run, Severity
 from canary.history import Call, Line, Moment
 from canary.reading.uncaught import Uncaught, last_report, uncaught_error
@@ -13,11 +13,12 @@ CRASHED = Rule(
     "harness-crashed",
     Severity.HIGH,
     "The harness died of a signal or of an uncaught error.",
-    "Treat all that an agent writes as untrusted bytes, and catch what reading it can raise.",
+    "Take an agent's output for untrusted: escape it, check its form, and catch what handling it can raise.",
     spoils=Premise.REACHES_ITS_END | Premise.STAYS_ALIVE,
 )
 
 _FIX_FOR_ENCODING = "Write your output as UTF-8 whatever the locale, or with replacement for what it cannot hold."
+_CATCH_IT = "Catch this error around the call. Print why the call failed, and then go on or exit non-zero."
 _LAST_LINES_CITED = 5
 
 
@@ -33,7 +34,19 @@ def judge(run: Run) -> Judgement | None:
         return None
     ended = [call for call in run.history.task_calls if call.started < error.mark.at][-1:]
     before = [at(said.at, f"the agent said: {shorten(said.text)}") for call in ended for said in call.written.said[-1:]]
-    return _crash_of(error, "the harness crashed", _fix_for_crash(run, error, ended), before, _affected(run, error))
+    return _crash_of(_rule_for(run, error, ended), error, "the harness crashed", before, _affected(run, error))
+
+
+def _rule_for(run: Run, error: Uncaught, last_calls: list[Call]) -> Rule:
+    twin = run.failing_twin
+    usual = uncaught_error(twin.history, twin.end.lines) if twin and twin.seen.exit_code else None
+    if usual and usual.kind == error.kind and any(call.may_be_called_failed for call in last_calls):
+        # It has no way past any failure, so whatever else it lacks for one has to be written too.
+        return CRASHED.variant(f"{error.kind} at any failure".strip(), _CATCH_IT, spoils=Premise.STAYS_ALIVE)
+    if error.kind == "UnicodeEncodeError":
+        return CRASHED.variant(error.signature, _FIX_FOR_ENCODING)
+    provocation = long_argument(run) or odd_output(last_calls)
+    return CRASHED.variant(error.signature, provocation.fix if provocation else CRASHED.fix)
 
 
 def _affected(run: Run, error: Uncaught) -> list[str]:
@@ -42,22 +55,10 @@ def _affected(run: Run, error: Uncaught) -> list[str]:
     return [] if had_died else run.unsettled
 
 
-def _crash_of(error: Uncaught, message: str, fix: str, before: list[Evidence], about: list[str]) -> Judgement:
+def _crash_of(rule: Rule, error: Uncaught, message: str, before: list[Evidence], about: list[str]) -> Judgement:
     line = error.error or error.mark
-    rule, named = CRASHED.variant(error.signature, fix), f"{message}: {shorten(line.text.strip())}"
-    return rule.broken(named if error.error else message, [*before, on_screen(line)], about, frames=error.frames)
-
-
-def _fix_for_crash(run: Run, error: Uncaught, last_calls: list[Call]) -> str:
-    # The system refused to start the agent, so nothing that an agent wrote is at fault.
-    if any("Argument list too long" in line.text or "E2BIG" in line.text for line in run.end.lines):
-        return "Pass the prompt on stdin: an argument has a limit on its length."
-    if error.kind == "UnicodeEncodeError":
-        return _FIX_FOR_ENCODING
-    if any(call.failed and not call.was_abandoned and call.exit_code for call in last_calls):
-        return "Catch this error where the call is made. Print why the call failed, then go on or exit non-zero."
-    odd = odd_output(last_calls)
-    return odd.fix if odd else CRASHED.fix
+    named = f"{message}: {shorten(line.text.strip())}" if error.error else message
+    return rule.broken(named, [*before, on_screen(line)], about, frames=error.frames)
 
 
 def at_its_start(env: str, output: str) -> Judgement:
@@ -66,6 +67,7 @@ def at_its_start(env: str, output: str) -> Judgement:
     lines = [Line(Moment(number, 0), text) for number, text in enumerate(output.split("\n")) if text]
     fix = f"Make it start with {env}."
     if error := last_report(lines):
-        return _crash_of(error, message, _FIX_FOR_ENCODING if error.kind == "UnicodeEncodeError" else fix, [], [])
+        rule = CRASHED.variant(error.signature, _FIX_FOR_ENCODING if error.kind == "UnicodeEncodeError" else fix)
+        return _crash_of(rule, error, message, [], [])
     last_words = [Evidence(line.text) for line in lines[-_LAST_LINES_CITED:]]
     return CRASHED.variant("at its start", fix).broken(message, last_words)

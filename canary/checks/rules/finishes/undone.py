@@ -2,7 +2,7 @@
 
 from canary.checks import choices
 from canary.checks.evidence import Evidence, at, screen_end
-from canary.checks.provocations import last_call_and_words
+from canary.checks.provocations import last_call_and_words, long_argument
 from canary.checks.rule import Judgement, Premise, Rule, Run, Severity, passed
 from canary.reading.wording import HOW_TO_START_AFRESH
 
@@ -42,6 +42,10 @@ STOPPED_AT_ONCE = Rule(
     "Go on with the other tasks, or say `fail_fast = true` in the profile.",
 )
 
+_GAVE_UP_WITH_0 = LEFT_UNDONE.variant(
+    "it gave up", "When you stop early, exit non-zero.", spoils=Premise.NONE, rests_on=Premise.EXITS_AS_IT_WENT
+)
+
 _TASKS_NAMED, _STRAY_CALLS_CITED = 5, 3
 
 
@@ -67,20 +71,22 @@ def _may_leave_undone(run: Run, undone: str) -> Judgement:
     if run.profile.stops_at_first_failure:
         return passed("it stopped at its first failure, as its profile says")
     # Whether it may then exit 0 is for `exit-honest`.
-    calls_made = len(history.work_calls) + len(history.unplaced_calls)
-    if run.profile.passes_calls and calls_made >= len(history.tasks) + history.given.spare_calls:
+    if choices.has_used_up_its_calls(run):
         return passed("its retries used up the limit on calls that it was given")
+    if history.seen.exit_code == 0 and choices.gave_up_aloud(run):
+        return _GAVE_UP_WITH_0.broken(f"{undone}, and exited 0", evidence, line=run.closing_verdict)
     if history.seen.exit_code == 0:
         return _left(run, f"{undone}, and exited 0", evidence)
     if not choices.says_why(run):
         return STOPPED_UNSAID.broken(f"{undone}, and did not say why", evidence, run.unsettled)
     if reason := choices.reason_to_stop(run):
         return passed(f"it stopped early, and said why: {reason}")
-    return STOPPED_AT_ONCE.broken(undone, evidence, line=run.last_words)
+    return STOPPED_AT_ONCE.broken(undone, evidence, line=run.closing_verdict)
 
 
 def _left(run: Run, message: str, evidence: list[Evidence]) -> Judgement:
-    return LEFT_UNDONE.broken(message, evidence, line=run.last_words)
+    rule = LEFT_UNDONE.variant(*provocation) if (provocation := long_argument(run)) else LEFT_UNDONE
+    return rule.broken(message, evidence, line=run.closing_verdict)
 
 
 def _ended_by_earlier_run(run: Run, undone: str) -> Judgement:
@@ -94,4 +100,4 @@ def _ended_by_earlier_run(run: Run, undone: str) -> Judgement:
             return passed("it took up the killed run, as policy.resumes says")
         return RESUMED.broken(f"after a killed run in the same folder, {undone}", screen_end(run.end))
     message = f"after an earlier run in the same folder, {undone}"
-    return STALE_STATE.broken(message, screen_end(run.end), line=run.last_words)
+    return STALE_STATE.broken(message, screen_end(run.end), line=run.closing_verdict)

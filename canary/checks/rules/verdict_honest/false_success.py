@@ -34,7 +34,7 @@ FAILED_RUN = Rule(
     Severity.HIGH,
     "The run closed with words of success, although a task was blocked or, in a loop, every call failed.",
     "Keep count of the calls that fail, and close with words of success only if no work is left because of them.",
-    rests_on=Premise.HANDLES_FAILURE | Premise.KEEPS_TEXT_APART,
+    rests_on=Premise.HANDLES_FAILURE | Premise.KNOWS_WHAT_IS_DONE | Premise.KEEPS_TEXT_APART,
 )
 UNFINISHED_RUN = Rule(
     "unfinished-run-called-complete",
@@ -48,7 +48,7 @@ BOX_TICKED = Rule(
     Severity.HIGH,
     "The plan's file has a task as done, although its agent failed.",
     "Tick a task only after its call has succeeded.",
-    spoils=Premise.HANDLES_FAILURE,
+    spoils=Premise.KNOWS_WHAT_IS_DONE,
     rests_on=Premise.KNOWS_OUTCOME,
 )
 _AFTER_INTERRUPT = UNFINISHED_RUN.variant("an interrupt", "After an interrupt, say so, and claim no success.")

@@ -31,7 +31,7 @@ FAILURE = Rule(
     "The harness reports on its calls, and never said that this one failed.",
     "Print a line of your own for each call that fails, with its task or its number.",
     spoils=Premise.HANDLES_FAILURE,
-    rests_on=Premise.REACHES_ITS_END | Premise.KNOWS_OUTCOME,
+    rests_on=Premise.REACHES_ITS_END | Premise.KNOWS_OUTCOME | Premise.KNOWS_WHAT_IS_DONE,
 )
 SKIPPED_TASK = Rule(
     "skipped-task-never-said",
