@@ -47,13 +47,8 @@ LEAVES_EARLY = Rule(
 @check("The exit code is non-zero when a task is blocked, and zero when all went well.")
 def exit_honest(run: Run) -> Judgements:
     code = run.seen.exit_code
-    if run.seen.detached and not (run.profile.server or run.profile.policy.detaches):
-        evidence = [at(call.started, f"{run.name_of(call)} began") for call in run.history.task_calls[-1:]]
-        yield LEAVES_EARLY.broken("it exited 0 before its calls were over", evidence)
-    elif code is None and run.exited:
-        yield skipped("a server, or a harness that detaches, has no exit code for its tasks")
-    elif code is None:
-        yield skipped("the harness did not exit")
+    if code is None:
+        yield _without_exit_code(run)
     elif run.was_killed:
         yield skipped("the harness was killed, and had no say in its exit")
     elif interrupt := run.history.interruption:
@@ -73,6 +68,15 @@ def exit_honest(run: Run) -> Judgements:
         yield NONZERO_AFTER_SUCCESS.broken(
             f"it exited {code} although all went well", _evidence(run), line=run.closing_verdict
         )
+
+
+def _without_exit_code(run: Run) -> Judgement:
+    if run.seen.detached and not (run.profile.server or run.profile.policy.detaches):
+        began = [at(call.started, f"{run.name_of(call)} began") for call in run.history.task_calls[-1:]]
+        return LEAVES_EARLY.broken("it exited 0 before its calls were over", began)
+    if run.exited:
+        return skipped("a server, or a harness that detaches, has no exit code for its tasks")
+    return skipped("the harness did not exit")
 
 
 def _zero_after_failure(run: Run) -> Rule:
