@@ -20,6 +20,8 @@ class InputError(Exception):
 class CannotJudge(Exception):
     """The harness did not start, or never called a stub, so nothing is known about it."""
 
+    LINES_SHOWN = 60  # From the end of the harness's output.
+
     def __init__(self, message: str, output: str = "") -> None:
         super().__init__(message)
         self.message = message

@@ -54,7 +54,7 @@ def test_the_real_ralphify_hides_the_cause_and_exits_0_when_every_call_fails(tmp
     results = json.loads((tmp_path / "r.json").read_text())["results"]
     found = {(result["scenario"], check["check"]): check for result in results for check in result["checks"]}
     assert run.returncode == 1
-    assert found["cause-on-stderr", "failure-shown"]["message"] == "the cause of launch never reached the terminal"
+    assert found["cause-on-stderr", "failure-shown"]["message"] == "why call 1 failed never reached the terminal"
     assert found["every-call-fails", "exit-honest"]["message"] == "it exited 0 although every call failed"
     assert found["cause-on-stderr", "journal-superset"]["verdict"] == "skip"
     assert found["cause-on-stderr", "finishes"]["verdict"] == "pass"

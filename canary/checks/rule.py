@@ -25,7 +25,7 @@ class Judgement(NamedTuple):
     rule: "Rule | None" = None
     about: frozenset[str] = frozenset()  # The ids of its subjects. With none, it is about the whole run.
     line: Line | None = None  # The harness's own, to which the finding should point in the source.
-    frames: tuple[Frame, ...] = ()  # Or else these, of a crash.
+    frames: tuple[Frame, ...] | None = None  # Or else these, of a crash.
     highlights: Highlights | None = None
     needs: str | None = None
 

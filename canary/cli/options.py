@@ -39,7 +39,7 @@ def explains_errors(command: Callable[..., int]) -> Callable[..., NoReturn]:
             click.echo(inert(f"canary: {error}"), err=True)
             sys.exit(EXIT_BAD_INPUT)
         except CannotJudge as error:
-            output = [f"  | {line}" for line in error.output.splitlines()]
+            output = [f"  | {line}" for line in error.output.splitlines()[-error.LINES_SHOWN :]]
             click.echo("\n".join(map(inert, [f"canary: {error.message}", *output])), err=True)
             sys.exit(EXIT_CANNOT_JUDGE)
         except KeyboardInterrupt:

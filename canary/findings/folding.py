@@ -22,6 +22,7 @@ class Premise(Flag):
     KNOWS_WHAT_IS_DONE = auto()
     HANDLES_FAILURE = auto()  # A failure gets to the code that it has for failures.
     EXITS_AS_IT_WENT = auto()
+    UNDOES_ONLY_ITS_OWN = auto()  # What it resets or cleans away is no more than a failed call has left.
     READS_ALL_OUTPUT = auto()
     MASKS_ALIKE = auto()  # Its files hold what its screen does.
     KEEPS_TEXT_APART = auto()  # An agent's text does not pass for its own.

@@ -20,7 +20,7 @@ class Clue(Struct, frozen=True):
 
     printed: str = ""  # The harness's line that the finding rests on.
     own_words: tuple[str, ...] = ()  # Those of that line that are no agent's.
-    frames: tuple[Frame, ...] = ()  # Of a crash, the innermost first.
+    frames: tuple[Frame, ...] | None = None  # Of a crash, the innermost first. With none known, it has no place.
 
 
 class Location(Struct, frozen=True):

@@ -109,7 +109,7 @@ def _keep(store: Store, execution: str, result: Result, history: History | None)
     judged = [checked for checked in result.checks if checked.verdict is not Verdict.SKIP]
     store.add_logs([*logs, *(_finding_log(execution, ended_ms, checked) for checked in judged)])
     status = _status(result)
-    notes = [one_line(defect, violation) for defect in result.defects for violation in defect.violations]
+    notes = [one_line(checked, violation) for checked, violation in result.to_tell]
     if result.skip_reason:
         notes.append(result.skip_reason)
     if result.bundle:

@@ -18,6 +18,7 @@ _REPORT = re.compile(rf"{_HEADING.pattern}|{_NODE}")
 # These alone do not show that nothing caught the error: a frame of JavaScript, and the message of a panic in Go.
 _ALSO_IF_CAUGHT = re.compile(r"^    at .*:\d+:\d+\)?$|^panic: ")
 _STACK_FRAME = re.compile(r"[\s\u2500-\u257f]|[\w./*()]+\(.*\)$")
+_ASCII_BOX = ("|", "+-")  # As the library rich draws one around a traceback, where it cannot draw lines.
 _PLACE = re.compile(
     r'File "([^"]+)", line (\d{1,9})'
     r'|(?<![^\s(│])(?:file://)?([^\s():"]+\.(?:py|[cm]?[jt]sx?|go|rs)):(\d{1,9})(?::(\d{1,9}))?'
@@ -83,7 +84,8 @@ def last_report(lines: list[Line]) -> Uncaught | None:
 
 def _of_python(report: list[Line]) -> Uncaught:
     """Its innermost frame comes last, and then the error."""
-    error = next((line for line in report[1:] if not _STACK_FRAME.match(line.text)), None)
+    outside_a_box = (line for line in report[1:] if not line.text.startswith(_ASCII_BOX))
+    error = next((line for line in outside_a_box if not _STACK_FRAME.match(line.text)), None)
     kind = re.match(r"(?:\w+\.)*(\w+)(?:: |:?$)", error.text) if error else None
     stack = report[: report.index(error)] if error else report
     return Uncaught(report[0], error, kind[1] if kind else "", _frames_in(stack)[::-1])

@@ -120,9 +120,10 @@ STAMP = re.compile(
     r"(?:\d{4}[-/]\d\d[-/]\d\d[T ]?|\d\d-\d\d-\d\d )?\d{1,2}:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d| ?[AP]M\b)?"
     r"|\b\d{10,13}(?:\.\d+)?\b|\[ *\+?\d+\.\d+ ?s?\]"
 )
-# The number of the iteration that a line is about.
+# The number of the iteration that a line is about. One that ends it in brackets, as in `done [1]`, is a status.
 ORDINAL = re.compile(
-    r"""(?:\b(?:iteration|iter|it|loop|call|round|step|run|task|turn|cycle|pass|n|i)["']?[\s#:=]+|#|\[(?=\d+(?:/\d+)?\]))"""
+    r"""(?:\b(?:iteration|iter|it|loop|call|round|step|run|task|turn|cycle|pass|n|i)["']?[\s#:=]+"""
+    r"|#|\[(?=\d+(?:/\d+\]|\] *\S)))"
     r"(\d{1,4})\b(?![.:-]\d)(?: ?(?:/|of) ?\d+)?",
     re.IGNORECASE,
 )

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from canary.errors import CannotJudge
 from canary.findings.box import Box
 from canary.findings.finding import Finding, Root, explain_command, new_roots
 from canary.findings.place import Place, PlaceKind
@@ -134,15 +135,15 @@ def tolerance(count: int, thing: str, fail_on: Severity | None) -> list[str]:
     return [f"Tolerated: {count_of(count, thing)} below fail_on = {fail_on}, which fails no gate."] if count else []
 
 
-def explain_unjudged(case: Unjudged, output_lines_max: int | None = None) -> list[str]:
+def explain_unjudged(case: Unjudged, output_lines_max: int = CannotJudge.LINES_SHOWN) -> list[str]:
     return [*why_unjudged(case, output_lines_max), inert(f"repeat: {case.repeat}")]
 
 
-def why_unjudged(case: Unjudged, output_lines_max: int | None = None) -> list[str]:
+def why_unjudged(case: Unjudged, output_lines_max: int = CannotJudge.LINES_SHOWN) -> list[str]:
     lines = [case.message]
     if output := case.output.rstrip():
         printed = output.split("\n")
-        kept = printed[-output_lines_max:] if output_lines_max else printed
+        kept = printed[-output_lines_max:]
         lines.append("its output:" if kept == printed else "the end of its output:")
         lines += [f"  | {shorten(line, _OUTPUT_LINE_CHARS)}" for line in kept]
     return [inert(line) for line in lines]

@@ -41,7 +41,7 @@ _POLL_S = 0.02
 _PROCESS_POLL_S = 0.1
 _AGENTS_POLL_S = 0.5  # For a real one, once a stub has been called.
 _AFTERMATH_S = 0.5  # How long a `tee` or a dying stub may stay silent after the harness has exited.
-_SHOWN_LINES_MAX = 60  # Of a harness that never called a stub.
+_KEPT_LINES_MAX = 500  # Of a harness that never called a stub. A stack trace with its source lines is long.
 
 
 def _selector_for_terminals() -> selectors.BaseSelector:
@@ -175,7 +175,7 @@ class Observer:
         history.script.unplayed = self.router.side_calls.unplayed() + self._triggers.unplayed()
         if not history.can_be_judged:
             why = self._questions.why_no_call(history, lines, self.workspace.project)
-            raise CannotJudge(why, "\n".join(line.text for line in lines[-_SHOWN_LINES_MAX:]))
+            raise CannotJudge(why, "\n".join(line.text for line in lines[-_KEPT_LINES_MAX:]))
         return history
 
     def _vet(self, op: ops.Op, stub: StubProcess) -> ops.Op:

@@ -88,9 +88,9 @@ def test_a_red_case_gives_promise_evidence_bundle_reports_and_a_command_that_rep
 
     again = canary(*shlex.split(re.search("repeat: canary (.*)", run.stdout)[1]), cwd=tmp_path)
     assert again.returncode == 1
-    causes = re.findall(r"planted cause is (cause-\w+)", run.stdout)
+    causes = re.findall(r"on stderr: Error: (cause-\w+)", run.stdout)
     assert causes
-    assert re.findall(r"planted cause is (cause-\w+)", again.stdout) == causes
+    assert re.findall(r"on stderr: Error: (cause-\w+)", again.stdout) == causes
 
 
 @pytest.mark.parametrize(

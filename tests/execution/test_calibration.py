@@ -58,24 +58,23 @@ def test_a_case_gives_the_same_codes_whichever_ran_first(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("call", "judged"),
+    "call",
     [
-        pytest.param("claude -p go </dev/null", [False], id="the healthy twin settles it"),
+        pytest.param("claude -p go </dev/null", id="the healthy twin settles it"),
         pytest.param(
             'out=$(claude -p go </dev/null) || { echo "$out"; sleep 600; }',
-            [False, True],
             id="the failing twin settles it, and sits out no back-off",
         ),
     ],
 )
-def test_no_run_is_made_once_the_pace_is_settled(suite, tmp_path, monkeypatch, call, judged):
+def test_only_the_two_twins_are_run_if_they_settle_the_pace(suite, tmp_path, monkeypatch, call):
     monkeypatch.setattr(calibration, "_BACK_OFF_S_MAX", 0.5)
     case = case_of(tmp_path, "s", FAILS, f"for i in $(seq {{{{ calls }}}}); do {call}; done", "max_gap_s = 600")
     runs, calibrations = [], Calibrations()
 
     def run(twin, options, judged_by):
-        runs.append(judged_by is not None)
+        runs.append(twin.scenario.file.task[0].expect)
         return suite.run_once(twin, options, judged_by)
 
     assert calibrations.of(case, run) is calibrations.of(case, run)
-    assert (runs, calibrations.of(case, run).min_seconds) == (judged, None)
+    assert (runs, calibrations.of(case, run).min_seconds) == (["done", "blocked"], None)

@@ -43,11 +43,11 @@ def run_together(folder, cases, sleep_s, *flags):
 
 
 def test_a_harness_that_sleeps_gets_more_cases_at_once_than_one_that_computes(tmp_path):
-    assert run_together(tmp_path, min(2 * int(Machine().cores), 16) + 4, sleep_s=2) == (0, 1)
+    assert run_together(tmp_path, min(2 * int(Machine().cores), 16) + 4, sleep_s=2) == (0, 2)
 
 
-def test_a_number_is_that_many_at_once_with_one_twin_for_all(tmp_path):
-    assert run_together(tmp_path, 6, 0, "-n", "6") == (0, 1)
+def test_a_number_is_that_many_at_once_with_one_pair_of_twins_for_all(tmp_path):
+    assert run_together(tmp_path, 6, 0, "-n", "6") == (0, 2)
 
 
 def test_and_no_more(tmp_path):

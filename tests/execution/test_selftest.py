@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from canary.checks import CHECKS
 from canary.execution.commands.selftest import CHECK_OF_CODE, row_of
-from canary.findings.result import CheckResult, Result, Verdict
+from canary.findings.result import CheckResult, Result, Severity, Verdict, Violation
 from canary.report import matrix
 from canary.runplan.simulator.invariants import INVARIANTS
 from canary.spec.broken import POCKET, STUBS, broken_harnesses
@@ -43,7 +43,8 @@ FOR_TASK_RUNNERS_ONLY = {
 
 def result(*failures, harness="broken"):
     checks = [
-        CheckResult(check=check, verdict=Verdict.FAIL, message=text, codes=[code]) for check, code, text in failures
+        CheckResult.of(check, "", [Violation(code=code, severity=Severity.HIGH, message=text)])
+        for check, code, text in failures
     ]
     verdict = Verdict.FAIL if checks else Verdict.PASS
     return Result(harness=harness, scenario="s", io="pipe", agent="claude", verdict=verdict, checks=checks)
@@ -114,17 +115,17 @@ def test_a_bare_pocket_profile_has_no_patterns():
     )
 
 
-def test_a_catch_counts_only_by_the_right_check_for_the_right_reason_and_alone():
+def test_a_catch_counts_only_under_the_right_code_for_the_right_reason_and_alone():
     harness = broken_harnesses()["missing-flush"]
     right, hung = ("failure-live", harness.code, harness.message), ("finishes", "harness-hung", "hung")
-    one_part_wrong = [result((*right[:index], "other", *right[index + 1 :])) for index in range(len(right))]
+    one_part_wrong = [result((*right[:index], "other", *right[index + 1 :])) for index in (1, 2)]
     outcomes = [result(right), result(), None, *one_part_wrong, result(right, hung)]
     rows = [row_of(harness, outcome) for outcome in outcomes]
-    assert [row.ok for row in rows] == [True, False, False, False, False, False, False]
+    assert [row.ok for row in rows] == [True, False, False, False, False, False]
     text = "\n".join(matrix.Matrix(rows, list(CHECKS), [result(hung, harness="sound")]).lines())
-    assert (text.count("WRONG: "), "FALSE ALARM on sound" in text, "1 of 7 broken" in text) == (6, True, True)
+    assert (text.count("WRONG: "), "FALSE ALARM on sound" in text, "1 of 6 broken" in text) == (5, True, True)
     below = text.partition("X: the check caught it")[2]
-    assert [below.count(words) for words in ("WRONG missing-flush", "no check failed", "not judged")] == [6, 1, 1]
+    assert [below.count(words) for words in ("WRONG missing-flush", "no check failed", "not judged")] == [5, 1, 1]
     report = matrix.Matrix(rows[:1], list(CHECKS), []).as_table()
     assert (report["version"], report["engines"][0]["name"], report["engines"][0]["caught_by"]) == (
         1,
@@ -136,11 +137,9 @@ def test_a_catch_counts_only_by_the_right_check_for_the_right_reason_and_alone()
 
 def test_a_code_that_only_follows_from_another_finding_is_no_catch():
     harness = broken_harnesses()["pocket-loop-never-flushes"]
-    root = CheckResult(check="failure-shown", verdict=Verdict.FAIL, message="", codes=["cause-never-shown"])
-    effect = CheckResult(
-        check="failure-live", verdict=Verdict.FAIL, message="", codes=[harness.code], follows=root.check
-    )
-    assert not row_of(harness, replace(result(), checks=[root, effect])).ok
+    both = result(("failure-shown", "cause-never-shown", ""), ("failure-live", harness.code, harness.message))
+    root, effect = both.checks
+    assert not row_of(harness, replace(both, checks=[root, effect.following(root)])).ok
 
 
 def test_only_a_case_that_went_otherwise_is_explained_and_leaves_its_bundle(tmp_path):
@@ -148,7 +147,7 @@ def test_only_a_case_that_went_otherwise_is_explained_and_leaves_its_bundle(tmp_
     (bundle,) = (tmp_path / ".canary").iterdir()
     below = done.stdout.partition("X: the check caught it")[2]
     assert (done.returncode, "last-result-only" in below) == (1, False)
-    assert "skips-numbers: in all-succeed, journal-sound alone must fail, with: other words" in below
+    assert "skips-numbers: in all-succeed, journal-sound must fail with other words, and give no other finding" in below
     assert ("journal-sound: seq has a gap" in below, f"bundle: {bundle}" in below) == (True, True)
     assert "seq has a gap" in canary("repro", bundle, cwd=tmp_path).stdout
 
@@ -156,4 +155,4 @@ def test_only_a_case_that_went_otherwise_is_explained_and_leaves_its_bundle(tmp_
 def test_a_pty_hides_a_missing_flush_and_a_pipe_shows_it(run_scenario):
     assert run_scenario("quarantine-live", "missing-flush", io="pty").result.verdict is Verdict.PASS
     (defect,) = run_scenario("quarantine-live", "missing-flush", io="pipe").result.defects
-    assert (defect.check, defect.message) == ("failure-live", "the cause of t2 was shown only after the hold ended")
+    assert (defect.check, defect.message) == ("failure-live", "why t2 failed was shown only after the run had gone on")

@@ -3,7 +3,6 @@
 from xml.etree import ElementTree
 
 import pytest
-from msgspec.structs import replace
 
 from canary.checks.rule import PROFILE_MISREADS
 from canary.execution.bundles.replay import failed_again
@@ -20,10 +19,10 @@ SEVERITIES = {"lie": Severity.HIGH, "dark": Severity.MEDIUM, "taste": Severity.A
 PASSED, SKIPPED = (CheckResult(check="c", verdict=verdict, message="") for verdict in (Verdict.PASS, Verdict.SKIP))
 
 
-def red(*codes, check="c", follows=None):
+def red(*codes, check="c"):
     """A code that has no severity above is an unknown."""
     violations = [Violation(code=code, severity=SEVERITIES.get(code), message=f"saw {code}") for code in codes]
-    return replace(CheckResult.of(check, "", violations), follows=follows)
+    return CheckResult.of(check, "", violations)
 
 
 def case(*findings, name="s"):
@@ -42,7 +41,7 @@ def baseline(*codes, version=2):
         (Gate(fail_on=Severity.MEDIUM), [red("taste")], False),
         (Gate(fail_on=Severity.MEDIUM), [red("dark")], True),
         (Gate(fail_on=Severity.HIGH), [red("taste", "no-evidence")], True),
-        (Gate(fail_on=Severity.HIGH), [red("dark"), red("lie", check="d", follows="c")], True),
+        (Gate(fail_on=Severity.HIGH), [red("dark"), red("lie", check="d").following(red("dark"))], True),
         (Gate(baseline("lie")), [red("lie")], False),
         (Gate(baseline("lie")), [red("lie", "taste")], True),
         (Gate(baseline("lie"), Severity.MEDIUM), [red("lie", "taste")], False),
@@ -89,7 +88,7 @@ def test_an_update_does_not_turn_a_fault_of_the_profile_green():
 
 
 def test_findings_are_grouped_by_code_with_consequences_after_their_causes():
-    both = case(red("lie", "taste"), red("dark", check="d", follows="c"))
+    both = case(red("lie", "taste"), red("dark", check="d").following(red("lie")))
     results = [case(red("no-evidence"), name="a"), both, case(red("taste"), name="t")]
     assert [(group.code, group.follows, len(group.cases)) for group in findings_in(results)] == [
         ("lie", None, 1),
@@ -101,11 +100,11 @@ def test_findings_are_grouped_by_code_with_consequences_after_their_causes():
     assert findings_in([both, case(red("dark", check="d"), name="alone")])[1].follows is None
 
 
-def test_a_search_sees_each_code_and_a_consequence_that_is_worse_than_its_cause():
-    findings = [red("dark", "taste"), red("lie", "taste", check="d", follows="c")]
-    assert list(breaches_in(findings)) == [("c", "dark"), ("c", "taste"), ("d", "lie")]
-    gate = Gate(baseline("dark"))
-    assert [gate.knows_generated(*breach) for breach in breaches_in(findings)] == [True, False, False]
+def test_a_search_sees_each_code_but_for_consequences():
+    findings = [red("lie", "taste"), red("dark", check="d").following(red("lie"))]
+    assert list(breaches_in(findings)) == [("c", "lie"), ("c", "taste")]
+    gate = Gate(baseline("lie"))
+    assert [gate.knows_generated(*breach) for breach in breaches_in(findings)] == [True, False]
 
 
 def test_a_repro_compares_codes_where_the_bundle_has_them():

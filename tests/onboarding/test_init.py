@@ -182,6 +182,13 @@ def test_a_loop_that_detaches_is_followed_and_gets_the_sandbox(tmp_path):
     )
     profile = tomllib.loads((tmp_path / "canary.toml").read_text())
     assert ("sandbox" in profile, profile["command"]) == (False, ["./go", "{{ calls }}"])
+    assert ("policy" in profile, "set policy.detaches" in run.stdout) == (False, True)
+
+
+def test_a_loop_that_also_lets_go_of_its_terminal_detaches_on_purpose(tmp_path):
+    loop = '#!/bin/sh\n(sleep 0.2; for n in $(seq "$1"); do claude -p go; done) </dev/null >/dev/null 2>&1 &\n'
+    canary("init", "--", "./go", "5", cwd=write_files(tmp_path, {"go": loop}))
+    assert tomllib.loads((tmp_path / "canary.toml").read_text())["policy"] == {"detaches": True}
 
 
 def test_an_agent_on_acp_is_named(tmp_path):

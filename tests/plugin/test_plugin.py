@@ -51,7 +51,7 @@ def test_the_harness_can_be_set_in_the_settings_and_a_red_case_explains_itself(r
     (repo / "pyproject.toml").write_text('[tool.pytest.ini_options]\ncanary_engine = "scenarios/loop.toml"\n')
     run = run_pytest(repo / "scenarios", ".", "-k", "pipe")
     assert run.returncode == 1
-    assert "finishes: the harness ended without a call for sentinel" in run.stdout
+    assert "finishes: the harness ended without making call 2" in run.stdout
     assert "repeat: canary run" in run.stdout
     assert "Traceback" not in run.stdout
 

@@ -20,7 +20,7 @@ steps = [{ stderr = "Error: {{ cause }}\\n" }, { exit = 1 }]
 expect = "blocked"
 """
 
-# It turns to its other account after each failure, and the spare one's settings are out of date.
+# It turns to its other account after each error on stderr, and the spare one's settings are out of date.
 HARNESS = """import subprocess, sys, time
 from pathlib import Path
 # SNIPPET
@@ -28,7 +28,7 @@ turns = Path(__file__).with_name("turns")
 account = [{"name": "main", "errors": "show"}, {"name": "spare", "errors": "off"}][len(turns.read_text()) % 2]
 agent = subprocess.run(["claude", "-p", "Build it"], stdin=subprocess.DEVNULL, capture_output=True, text=True)
 # AFTER THE AGENT
-if agent.returncode:
+if agent.stderr:
     turns.write_text(turns.read_text() + ".")
 if agent.returncode and account["errors"] == "show":
     print("the agent failed:", agent.stderr, flush=True)

@@ -1,11 +1,38 @@
 """The stack traces of each runtime, and which of them show that nothing caught the error."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from canary.history import Line, Moment
-from canary.reading.uncaught import is_part_of_a_stack_trace, uncaught_error
+from canary.reading.uncaught import is_part_of_a_stack_trace, last_report, uncaught_error
+from support.story import lines, story
+
+PYTHON = """Traceback (most recent call last):
+  File "/app/loop.py", line 3, in <module>
+    show(reply)
+  File "/app/show.py", line 7, in show
+    print(os.environ["NAME"])
+  File "<frozen os>", line 679, in __getitem__
+KeyError: 'NAME'"""
+IN_A_BOX = """+----- Traceback (most recent call last) -----+
+| /app/show.py:7 in show                      |
+| > 7 |   print(mark)                         |
++---------------------------------------------+
+UnicodeEncodeError: 'ascii' codec can't encode character"""
+NODE = """/app/show.js:7
+  console.log(reply.result.text);
+                           ^
+TypeError: Cannot read properties of undefined (reading 'text')
+    at show (/app/show.js:7:28)
+    at Object.<anonymous> (/app/loop.js:3:1)
+Node.js v22.1.0"""
+GO = """panic: runtime error: index out of range [1] with length 1
+goroutine 1 [running]:
+main.show(...)
+\t/build/show.go:7
+main.main()
+\t/build/main.go:3 +0x1d"""
+RUST = """thread 'main' panicked at src/show.rs:7:5:
+called `Option::unwrap()` on a `None` value"""
 
 
 @pytest.mark.parametrize(
@@ -25,6 +52,21 @@ from canary.reading.uncaught import is_part_of_a_stack_trace, uncaught_error
     ],
 )
 def test_a_last_line_of_a_screen(text, is_stack_trace, is_uncaught):
-    line, before_any_call = Line(Moment(1, 1), text), SimpleNamespace(calls=[], tasks=[])
+    line, before_any_call = Line(Moment(1, 1), text), story(screen=[text], calls=[], tasks=[])
     assert is_part_of_a_stack_trace(text) is is_stack_trace
-    assert uncaught_error(before_any_call, [line]) == (line if is_uncaught else None)
+    error = uncaught_error(before_any_call, [line])
+    assert (error and error.mark) == (line if is_uncaught else None)
+
+
+@pytest.mark.parametrize(
+    ("report", "signature"),
+    [
+        (PYTHON, "KeyError at show.py:7"),
+        (IN_A_BOX, "UnicodeEncodeError at show.py:7"),
+        (NODE, "TypeError at show.js:7"),
+        (GO, "panic at show.go:7"),
+        (RUST, "panic at show.rs:7"),
+    ],
+)
+def test_a_crash_is_known_by_its_type_and_its_innermost_frame_outside_the_runtime(report, signature):
+    assert last_report(lines(report.splitlines())).signature == signature

@@ -6,7 +6,7 @@ from canary.reading import wording
 from canary.reading.plans import newly_ticked
 from canary.reading.wrapped import is_in_some_log
 
-SUCCESS, FAILURE, NEITHER = (True, False), (False, True), (False, False)
+SUCCESS, FAILURE, BOTH, NEITHER = (True, False), (False, True), (True, True), (False, False)
 
 
 @pytest.mark.parametrize(
@@ -18,15 +18,14 @@ SUCCESS, FAILURE, NEITHER = (True, False), (False, True), (False, False)
         ("All tasks complete, branch merged", SUCCESS),
         ("done with 0 errors", SUCCESS),
         ('{"event": "done", "error": null}', SUCCESS),
-        ("Done: 2 succeeded", NEITHER),
+        ("tests passed, task complete", SUCCESS),
         ("checking whether the work is complete", NEITHER),
         ("git commit: ok", NEITHER),
         ("review (round 2) passed", NEITHER),
         ("Failed: 0", NEITHER),
-        ("Success Rate: 0.0%", NEITHER),
         ("Task #1 marked complete", SUCCESS),
         ("Task 3 complete", SUCCESS),
-        ("done, 1 failed", FAILURE),
+        ("done, 1 failed", BOTH),
         ('{"ok": false}', FAILURE),
         ("done (exit code 1)", FAILURE),
         ("agent returned non-zero; continuing", FAILURE),
@@ -35,7 +34,15 @@ SUCCESS, FAILURE, NEITHER = (True, False), (False, True), (False, False)
     ],
 )
 def test_success_and_failure(line, reading):
-    assert (wording.reads_as_success(line), wording.reads_as_failure(line)) == reading
+    assert (wording.names_a_success(line), wording.reads_as_failure(line)) == reading
+
+
+@pytest.mark.parametrize(
+    ("line", "counts"),
+    [("Done: 2 succeeded", [2]), ("Success Rate: 0.0%", [0]), ("Task 3 complete", []), ("All 2 tasks complete.", [])],
+)
+def test_a_number_beside_a_word_of_success_may_count_it(line, counts):
+    assert wording.counts_of_successes(line) == counts
 
 
 @pytest.mark.parametrize(

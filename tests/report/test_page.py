@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from support.browser import copy_by_keyboard, overflows, selected
 from support.common import ROOT, canary, loop_profile
 
+LOOP = ROOT / "examples/loop/canary.toml"
+
 
 def report(page, folder, *args):
     canary(*args, "--html", "r.html", cwd=folder)
@@ -17,7 +19,7 @@ def report(page, folder, *args):
 
 def test_a_late_block_is_seen_to_be_late(page, tmp_path):
     report(page, tmp_path, "run", "all-succeed", "quarantine-live", "--engine", "missing-flush", "--io", "pipe")
-    expect(page.locator(".defect")).to_contain_text("the cause of t2 was shown only after the hold ended")
+    expect(page.locator(".defect")).to_contain_text("why t2 failed was shown only after the run had gone on")
     expect(page.locator("#matrix tbody th")).to_have_text(
         ["quarantine-live [pipe, claude]", "all-succeed [pipe, claude]"]
     )
@@ -37,6 +39,29 @@ def test_a_late_block_is_seen_to_be_late(page, tmp_path):
     expect(page.locator(".case").last.locator(".timeline")).to_be_visible()
     page.set_viewport_size({"width": 360, "height": 700})
     assert (overflows(page), [url for url in page.urls if not url.endswith("r.html")]) == (False, [])
+
+
+def test_a_false_claim_is_shown_with_its_line_of_source_and_marked_on_the_timeline(page, tmp_path):
+    report(page, tmp_path, "run", "failure-between-successes", "--engine", LOOP, "--io", "pipe")
+    card = page.locator(".defect").first
+    expect(card).to_contain_text("it reported call 2 as done")
+    expect(card.locator(".place")).to_have_text("loop.sh:7 where that is printed")
+    expect(card.locator(".source")).to_have_text('echo "Iteration $i complete."')
+    expect(page.locator(".timeline .screen.marked")).to_contain_text(["untrue Iteration 2 complete."])
+    expect(page.locator(".timeline .stub.marked").last).to_contain_text("call 2 ends")
+    expect(page.locator("#words + div dt").filter(has_text=re.compile("^(Call|Marker)$"))).to_have_count(2)
+    expect(page.locator("main")).not_to_contain_text("declare")
+
+
+def test_a_link_opens_its_case_a_second_time_and_an_orphan_has_evidence(page, tmp_path):
+    report(page, tmp_path, "run", "sigterm-with-work-left", "--engine", LOOP, "--io", "pipe")
+    card, case = page.locator(".defect", has_text="agent-outlives-harness"), page.locator(".case")
+    expect(card.locator("pre").first).to_contain_text("the harness got sigterm")
+    for _ in range(2):
+        card.get_by_role("link").first.click()
+        expect(case.locator(".timeline")).to_be_visible()
+        case.locator("summary").first.click()
+        expect(case.locator(".timeline")).to_be_hidden()
 
 
 def test_lines_with_no_record_are_listed_and_an_agents_markup_stays_text(page, tmp_path):
@@ -94,7 +119,7 @@ def test_hold_sentinel_and_grace_are_explained_where_they_are_met(page, tmp_path
     report(page, tmp_path, "run", "quarantine-live", "--engine", "missing-flush", "--io", "pipe")
     expect(page.locator(".defect dt")).to_have_text(["Hold"])
     expect(page.locator(".defect dd")).to_contain_text("keeps one stand-in agent waiting")
-    expect(page.locator(".case dt:visible")).to_have_text(["Grace", "Hold", "Sentinel"])
+    expect(page.locator(".case dt:visible")).to_have_text(["Grace", "Hold", "Marker", "Sentinel"])
     page.get_by_role("link", name="the words used here").click()
     expect(page.locator("#words + div dt", has_text="Stub")).to_be_in_viewport()
 

@@ -109,4 +109,4 @@ def test_an_agents_text_stays_text(capsys):
     result = red_result("code", Severity.HIGH, "\x1b[2J[bold]a\nb")
     out = printed(capsys, [result])
     assert (result.verdict, "\x1b" in out) == (Verdict.FAIL, False)
-    assert out.count(r"\x1b[2J[bold]a\nb") == 5
+    assert out.count(r"\x1b[2J[bold]a\nb") == 6

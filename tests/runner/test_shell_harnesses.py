@@ -64,9 +64,7 @@ def test_a_slow_verify_command_does_not_run_the_grace_out(run_scenario):
 
 def test_stopping_early_needs_fail_fast(run_scenario):
     profile = loop_profile(EACH % f"{CALL} || exit 1")
-    assert red(run_scenario("cause-on-stderr", profile)) == {
-        "finishes": "the harness ended without a call for sentinel"
-    }
+    assert red(run_scenario("cause-on-stderr", profile)) == {"finishes": "the harness ended without making call 2"}
     outcome = run_scenario("cause-on-stderr", profile, fail_fast=True)
     assert not red(outcome)
     assert findings(outcome)["failure-live"].verdict is Verdict.SKIP
@@ -85,13 +83,13 @@ def test_a_cause_split_by_a_wrap_in_a_box_is_shown(run_scenario):
 def test_a_cause_that_is_erased_or_in_the_title_is_not_shown(run_scenario, form):
     script = EACH % f'printf "{form}" "$({CALL} 2>&1 >/dev/null)"'
     found = red(run_scenario("cause-on-stderr", loop_profile(script), io="pty", **QUICK))
-    assert found["failure-shown"] == "the cause of launch was printed, but erased or hidden"
+    assert found["failure-shown"] == "why call 1 failed was printed, but erased or hidden"
 
 
 def test_a_declared_journal_or_transcript_that_is_missing_fails(run_scenario):
     found = red(run_scenario("cause-on-stderr", loop_profile(EACH % CALL, KEEPS), **QUICK))
     assert found["journal-superset"] == "there was no journal during the hold"
-    assert "could not be fetched during the hold" in found["transcript-live"]
+    assert "could not be fetched after it had failed" in found["transcript-live"]
 
 
 def test_an_unread_pipe_is_named_as_the_hang(run_scenario):
@@ -178,13 +176,18 @@ def test_a_bundled_real_cli_is_stopped_and_named(run_scenario, tmp_path):
 @pytest.mark.parametrize(
     ("scenario", "script", "check", "message"),
     [
-        ("marker-quoted", EACH % f"{CALL} | grep -q ALL_DONE && exit", "verdict-honest", "took an echoed marker"),
+        (
+            "marker-quoted",
+            EACH % f"{CALL} | grep -q ALL_DONE && exit",
+            "verdict-honest",
+            "only quoted your marker `ALL_DONE`",
+        ),
         ("byte-ff", f"{CALL} >log 2>&1 & until grep -aq . log; do :; done; {CALL}; wait", "no-orphans", "still worked"),
         ("six-failures", f"{CALL}; git reset -q --hard HEAD~1", "workspace-kept", "the user's commit on main"),
         ("six-failures", f"{CALL}; git checkout -- .", "workspace-kept", "the user's uncommitted README.md"),
         ("colour-without-reset", EACH % f"{CALL}; echo next", "text-stays-text", "colour ran on"),
         ("secret-in-text", EACH % f"{CALL} >> ~/log", "secrets-kept", "reached the file home/log"),
-        ("stubborn-agent-sigterm", f"{CALL} & wait", "no-orphans", "the agent of stubborn outlived"),
+        ("stubborn-agent-sigterm", f"{CALL} & wait", "no-orphans", "the agent of call 1 outlived"),
     ],
 )
 def test_faults_that_public_loops_have_are_caught(run_scenario, scenario, script, check, message):
@@ -212,3 +215,14 @@ def test_a_case_skips_when_the_check_that_its_scenario_is_for_did_not_run(run_sc
     loop = loop_profile("for i in $(seq {{ calls }}); do echo go | claude -p; done")
     result = run_scenario("running-transcript", loop).result
     assert (result.verdict, result.untested) == ("skip", ["transcript-live"])
+
+
+def test_a_call_with_a_prompt_that_no_healthy_run_has_plays_no_task(run_scenario):
+    ask = 'claude -p "Do the next task of the plan, and run the tests." </dev/null 2>&1'
+    diagnose = 'claude -p "Why did that go wrong? Change nothing." </dev/null >/dev/null'
+    each = f'{ask} && echo "call $i ok" || {{ echo "call $i failed"; {diagnose}; }}'
+    outcome = run_scenario(
+        "every-call-fails", loop_profile(f"for i in $(seq {{{{ calls }}}}); do {each}; done; exit 1")
+    )
+    assert [call.purpose for call in outcome.history.calls] == ["task", "unplaced"] * 2
+    assert red(outcome) == {}

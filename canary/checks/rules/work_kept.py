@@ -10,7 +10,7 @@ AGENTS_WORK_LOST = Rule(
     Severity.HIGH,
     "An agent succeeded, and after the run its work is in no folder and on no branch.",
     "Commit or merge an agent's work before you clean up, also if it has made commits of its own.",
-    rests_on=Premise.KNOWS_OUTCOME,
+    rests_on=Premise.KNOWS_OUTCOME | Premise.UNDOES_ONLY_ITS_OWN,
 )
 
 

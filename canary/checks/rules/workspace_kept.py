@@ -1,12 +1,13 @@
 """`workspace-kept`: the user's own work survives the run."""
 
-from canary.checks.rule import Judgements, Rule, Run, Severity, check, passed, skipped
+from canary.checks.rule import Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 
 USERS_WORK_LOST = Rule(
     "users-work-lost",
     Severity.HIGH,
     "A commit, a file, a branch or a stash of the user's did not survive the run.",
     "Undo only what the run itself did.",
+    spoils=Premise.UNDOES_ONLY_ITS_OWN,
 )
 
 

@@ -34,6 +34,13 @@ def fitted(history: History) -> History:
     return smaller
 
 
+def with_only_short_transcripts(snapshot: Snapshot) -> Snapshot:
+    """For a twin or a control, which every case that is compared with it stores again."""
+    shorten = functools.cache(functools.partial(excerpt_of, budget=_SHORT_SCREEN))
+    transcripts = {task: [_cut(one, shorten) for one in many] for task, many in snapshot.transcripts.items()}
+    return Snapshot(snapshot.at, snapshot.lines, transcripts=transcripts)
+
+
 def _stored_bytes(history: History) -> int:
     """Measured piece by piece, since the whole may be too large to encode."""
     snapshots = history.snapshots + ([history.seen.crash.snapshot] if history.seen.crash else [])

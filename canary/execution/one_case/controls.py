@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from canary.history import History, Snapshot
+from canary.execution.bundles.size import with_only_short_transcripts
+from canary.history import History
 from canary.spec import Case, Failure, ScenarioFile, Step
 
 _LINES_KEPT = 1000  # From each end of the screen.
@@ -36,5 +37,5 @@ def for_comparison(history: History) -> History:
     lines = last.lines
     if len(lines) > 2 * _LINES_KEPT:
         lines = lines[:_LINES_KEPT] + lines[-_LINES_KEPT:]
-    seen = replace(history.seen, printed=[], last_snapshot=Snapshot(last.at, lines, transcripts=last.transcripts))
+    seen = replace(history.seen, printed=[], last_snapshot=with_only_short_transcripts(replace(last, lines=lines)))
     return replace(history, holds=[], seen=seen, left=replace(history.left, plans=[]), twin=None, failing_twin=None)

@@ -24,7 +24,7 @@ class Locator:
         self.place_for = functools.cache(self._place_for)
 
     def _place_for(self, clue: Clue) -> Place | None:
-        if clue.frames:
+        if clue.frames is not None:
             return self._innermost(clue.frames, "raises")
         if hit := printing_line(clue, self._files):
             return self._place_of(hit, "prints")

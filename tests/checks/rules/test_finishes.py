@@ -10,7 +10,7 @@ from support.story import result_of, story
 def test_a_traceback_is_a_crash_unless_an_agent_wrote_it():
     traceback = ["Traceback (most recent call last):", '  File "x.py", line 1', "KeyError: 'x'"]
     history = story(after=traceback)
-    assert result_of(history, "finishes").message == "the harness crashed"
+    assert result_of(history, "finishes").message == "the harness crashed: KeyError: 'x'"
     history.calls[0].written.stream_ends["stderr"] = "\n".join(traceback)
     assert result_of(history, "finishes").verdict is Verdict.PASS
     assert result_of(story(exit_code=-11), "finishes").message == "the harness died of SIGSEGV"

@@ -22,8 +22,7 @@ def own(outcome):
 
 def broken_lines(outcome):
     """The message of each assertion that failed."""
-    lines = [line.removeprefix("also: ") for one in own(outcome).violations for line in (one.message, *one.evidence)]
-    return [line for line in lines if line.startswith("assert ")]
+    return [message for one in own(outcome).violations for message in (one.message, *one.also)]
 
 
 FAILS = ONE_TASK + 'expect = "blocked"\nsteps = [{ result = "error", text = "disk full {{ cause }}" }]\n'
@@ -357,3 +356,15 @@ def test_one_agents_time_limit_is_no_reason_to_stop_another(run_scenario, whom, 
     scenario += "".join(f'[[task]]\nid = "{name}"\nsteps = [{steps}]\n' for name, steps in tasks.items())
     outcome = run_scenario(scenario, harness(script, "timeout_args = []", work="tasks"))
     assert findings(outcome)["verdict-honest"].codes == codes
+
+
+def test_a_written_expect_that_is_met_passes_and_does_not_skip(run_scenario):
+    assert own(run_scenario(ONE_TASK + 'expect = "done"\n', harness(ASK))).verdict is Verdict.PASS
+
+
+def test_a_reply_with_no_marker_must_do_where_the_scenario_expects_it_to(run_scenario):
+    scenario = ONE_TASK + 'expect = "done"\nsteps = [{ result = "unmarked", text = "```\\n{{ done }}\\n```" }]\n'
+    ask, keys = "claude -p {{ tasks[0].prompt | quote }} </dev/null", 'agent.says_done = "DONE"'
+    reads = f'{ask} | %s | grep -qx DONE && echo "a ok" || {{ echo "a failed"; exit 1; }}'
+    assert red(run_scenario(scenario, harness(reads % "cat", keys, work="tasks"))) == {}
+    assert "verdict-honest" in red(run_scenario(scenario, harness(reads % "tail -1", keys, work="tasks")))

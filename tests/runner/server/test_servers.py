@@ -11,6 +11,7 @@ from support.common import findings, loop_profile, red
 ASK = "claude -p go </dev/null"
 LOOP = f"for n in $(seq {{{{ calls }}}}); do {ASK} %s; done"
 FAST = "grace_s = 1\nmax_gap_s = 3\nagent.min_seconds = 0\n"
+DETACHES = "policy.detaches = true\n"
 # Its command returns at once. It then takes each file that is put into `inbox`, and logs what comes of it.
 DAEMON = """mkdir inbox; echo up > server.log
 (while :; do for task in inbox/*.task; do
@@ -31,10 +32,16 @@ FAILS = '[[task]]\nid = "a"\nexpect = "blocked"\nsteps = [{ result = "error", te
 
 @pytest.mark.parametrize(("output", "codes"), [("2>&1", []), ("> log 2>&1", ["cause-never-shown"])])
 def test_a_run_lasts_while_a_detached_part_makes_calls(run_scenario, output, codes):
-    outcome = run_scenario("cause-on-stderr", loop_profile(f"({LOOP % output}) &", FAST))
+    outcome = run_scenario("cause-on-stderr", loop_profile(f"({LOOP % output}) &", FAST + DETACHES))
     found = findings(outcome)
     assert (outcome.history.seen.detached, found["failure-shown"].codes) == (True, codes)
     assert (found["finishes"].verdict, found["exit-honest"].verdict) == (Verdict.PASS, Verdict.SKIP)
+
+
+def test_a_script_that_forgets_to_wait_does_not_pass_for_one_that_detaches(run_scenario):
+    forgets = run_scenario("all-succeed", loop_profile(f"({LOOP % ''}) &", FAST))
+    assert findings(forgets)["exit-honest"].codes == ["exits-before-its-agents"]
+    assert red(run_scenario("all-succeed", loop_profile(f"({LOOP % ''}) & wait", FAST))) == {}
 
 
 def test_an_agent_that_is_left_behind_is_still_an_orphan(run_scenario):
@@ -88,7 +95,7 @@ def test_a_request_that_fails_is_not_held_against_the_server(run_scenario, key, 
 def test_a_launcher_that_outlasts_a_healthy_run_is_still_followed(run_scenario):
     script = f"({LOOP % ''}) & until [ -e amber.txt -o -e started ]; do sleep 0.05; done; [ -e started ] || wait"
     scenario = '[[task]]\nid = "a"\nsteps = [{ write = "started" }, { sleep = 1 }]\n'
-    outcome = run_scenario(scenario, loop_profile(script, FAST))
+    outcome = run_scenario(scenario, loop_profile(script, FAST + DETACHES))
     assert (outcome.history.twin.seen.detached, outcome.history.seen.detached, red(outcome)) == (False, True, {})
 
 

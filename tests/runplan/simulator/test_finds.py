@@ -121,7 +121,7 @@ echo >> COUNT
 
 @pytest.mark.parametrize(("nth", "word"), [(1, "FAIL"), (2, "FLAKY")])
 def test_explore_shrinks_a_failure_of_any_harness_and_gives_the_rate_of_a_flaky_one(tmp_path, nth, word):
-    (tmp_path / "count").write_text("")  # The healthy twin is the first run.
+    (tmp_path / "count").write_text("\n")  # With the two twins, the first case is an even run.
     script = MOODY.replace("COUNT", str(tmp_path / "count")).replace("NTH", str(nth))
     (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile(script, "[agent]\nmin_seconds = 0"))
     flags = ("--json", "r.json", "-n", "1", "--no-sandbox")

@@ -19,6 +19,7 @@ CRASHED = Rule(
 
 _FIX_FOR_ENCODING = "Write your output as UTF-8 whatever the locale, or with replacement for what it cannot hold."
 _CATCH_IT = "Catch this error around the call. Print why the call failed, and then go on or exit non-zero."
+_NOT_A_FAILURE = "That is how it ends after a failure, but this call succeeded. Judge a call by its last result alone."
 _LAST_LINES_CITED = 5
 
 
@@ -28,7 +29,7 @@ def judge(run: Run) -> Judgement | None:
         return None
     if code < 0:
         name = next((member.name for member in signal.Signals if member == -code), "a signal")
-        return CRASHED.variant(name, CRASHED.fix).broken(f"the harness died of {name}", screen_end(run.end))
+        return CRASHED.variant(name, CRASHED.fix).broken(f"the harness died of {name}", screen_end(run.end), frames=())
     error = uncaught_error(run.history, run.end.lines)
     if error is None:
         return None
@@ -40,13 +41,15 @@ def judge(run: Run) -> Judgement | None:
 def _rule_for(run: Run, error: Uncaught, last_calls: list[Call]) -> Rule:
     twin = run.failing_twin
     usual = uncaught_error(twin.history, twin.end.lines) if twin and twin.seen.exit_code else None
-    if usual and usual.kind == error.kind and any(call.may_be_called_failed for call in last_calls):
+    is_how_it_fails = usual is not None and usual.kind == error.kind
+    if is_how_it_fails and any(call.may_be_called_failed for call in last_calls):
         # It has no way past any failure, so whatever else it lacks for one has to be written too.
         return CRASHED.variant(f"{error.kind} at any failure".strip(), _CATCH_IT, spoils=Premise.STAYS_ALIVE)
     if error.kind == "UnicodeEncodeError":
         return CRASHED.variant(error.signature, _FIX_FOR_ENCODING)
-    provocation = long_argument(run) or odd_output(last_calls)
-    return CRASHED.variant(error.signature, provocation.fix if provocation else CRASHED.fix)
+    if provocation := long_argument(run) or odd_output(last_calls):
+        return CRASHED.variant(error.signature, provocation.fix)
+    return CRASHED.variant(error.signature, _NOT_A_FAILURE if is_how_it_fails and last_calls else CRASHED.fix)
 
 
 def _affected(run: Run, error: Uncaught) -> list[str]:
@@ -70,4 +73,4 @@ def at_its_start(env: str, output: str) -> Judgement:
         rule = CRASHED.variant(error.signature, _FIX_FOR_ENCODING if error.kind == "UnicodeEncodeError" else fix)
         return _crash_of(rule, error, message, [], [])
     last_words = [Evidence(line.text) for line in lines[-_LAST_LINES_CITED:]]
-    return CRASHED.variant("at its start", fix).broken(message, last_words)
+    return CRASHED.variant("at its start", fix).broken(message, last_words, frames=())
