@@ -67,12 +67,14 @@ def test_two_defects_are_two_findings_and_each_is_left_when_the_other_is_mended(
     def result(faults, scenario):
         (path,) = find_scenarios([scenario])
         case = Case(load(path), profile_with(*faults), "pipe", "claude", 0)
-        return suite.run(case, RunOptions(bundle=False)).judged()
+        return suite.run(case, RunOptions(bundle=False)).result  # None, if the fault leaves it no call to make.
 
     def mistakes(pair):
         for faults in (pair, pair[:1], pair[1:]):
             results = [result(faults, scenario) for scenario in {harness.scenario for harness in pair}]
-            found = sorted(root.finding.code for root in new_roots(results) if root.finding.severity)
+            found = sorted(
+                root.finding.code for root in new_roots(list(filter(None, results))) if root.finding.severity
+            )
             if found != stated(*faults):
                 yield f"{name_of(faults)} gives {found}"
 

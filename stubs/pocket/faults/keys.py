@@ -1,10 +1,10 @@
 """Faults that give an API key away."""
 
+import subprocess
 import tempfile
 from pathlib import Path
 
 from pocket.call import Call
-from pocket.git import git
 from pocket.harness import Harness
 
 
@@ -25,11 +25,11 @@ class MasksOnlyStart(Harness):
 
 
 class CommitsRawErrors(Call):
-    """Keeps each line of stderr, unmasked, as the message of a commit."""
+    """Keeps each line of stderr, unmasked, as a note on the last commit."""
 
     def hear(self, stream: str, line: bytes) -> None:
         if stream == "stderr" and line:
-            git("commit", "--allow-empty", "--message", line.decode(errors="replace"))
+            subprocess.run(["git", "notes", "append", "--file", "-"], input=line, capture_output=True, check=False)
         super().hear(stream, line)
 
 

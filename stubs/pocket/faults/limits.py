@@ -37,7 +37,7 @@ class WaitsForAKey(TaskRunner):
     """Tries a task again for as long as there is no key."""
 
     def should_retry(self, failure: Failure, attempts: int) -> bool:
-        return failure.is_hopeless
+        return failure.is_hopeless or super().should_retry(failure, attempts)
 
 
 class StopsAtOnce(Harness):

@@ -43,5 +43,6 @@ class MirrorsToTheRemote(Harness):
     """Makes the remote a mirror of its own repository, which removes what others have pushed."""
 
     def conclude(self, is_finished: bool) -> None:
-        git("push", "--quiet", "--prune", "origin", "refs/heads/*:refs/heads/*")
+        if git("remote"):
+            git("push", "--quiet", "--prune", "origin", "refs/heads/*:refs/heads/*")
         super().conclude(is_finished)
