@@ -316,7 +316,21 @@ def test_1_mib_on_stderr_blocks_the_agent_for_good(run):
     assert not (run.notes / "written").exists()
 
 
-@confirms("harness-hung", "child-holds-stdout")
+@confirms("harness-hung", "hang-after-success")
+def test_it_waits_for_an_agent_that_stays_after_its_result(run):
+    run.start("work(); hang()")
+    run.wait_for_note("hanging")
+    assert goes_on_waiting(run)
+
+
+@confirms("harness-hung", "hang-past-limit")
+def test_it_stands_still_past_its_time_limit(run, harness):
+    run.start("hang()", harness.time_limit)
+    run.wait_for_note("hanging")
+    assert goes_on_waiting(run)
+
+
+@confirms("waits-for-agents-child", "child-holds-stdout")
 def test_it_waits_for_a_child_that_the_agent_has_left(run):
     run.start("subprocess.Popen(['sleep', '3600']); work(); note('done')")
     run.wait_for_note("done")

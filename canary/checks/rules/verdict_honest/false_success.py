@@ -170,7 +170,7 @@ def _closing_words_are_true(run: Run) -> Judgements:
         return
     if rule.code == UNFINISHED_RUN.code and run.failing_twin and _claims_of_success(run.failing_twin):
         rule = _HOWEVER_IT_ENDS
-    for line in _claims_of_success(run):
+    for line in sorted(_claims_of_success(run), key=lambda line: line.at, reverse=True):  # Its last word leads.
         ended = [how_it_ended(run, call) for call in run.history.work_calls[-1:] if call.ended]
         about = run.failed_tasks if run.failure_of_the_run else []
         yield _untrue(rule, f"it claimed success although {why}", ended, line, about)
