@@ -24,6 +24,7 @@ from canary.text.plain import are_alike, is_built_on, shorten
 from canary.text.tokens import task_numbers_in
 
 _SIDE_REPLY = "OK, as you asked."  # On screen, a lone `OK` would read as the harness's own verdict.
+_SIDE_ERROR = "API Error: 400 The request was refused."
 _PROMPT_CHARS_MAX = 4000
 _ASSERTED_CHARS_MAX = 4 << 20
 _WHOLE_PROMPTS_MAX = 20
@@ -173,7 +174,7 @@ class CallRouter:
             self.whole_prompts[call.number] = prompt.encode(errors="replace").decode()
         call.asked.seat = invocation.env.get(agent.seat_env) if agent.seat_env else None
         call.phase = "review" if call.asked.seat in agent.review_seats else "coder"
-        stub.interpreter = None
+        stub.interpreter = stub.unscripted_success = None
         if self._min_seconds:
             yield Pause("sleep", self._min_seconds)
         reply = _SIDE_REPLY
@@ -184,10 +185,16 @@ class CallRouter:
             reply = f"{_SIDE_REPLY}\n{self._render(agent.says_done or '', self._scripts[-1], call.asked.seat)}"
         elif self._is_unusual_call(call):
             call.purpose, call.problem = "unplaced", "its prompt is unlike any that it gives while all goes well"
+            # It may be a retry in other words, which must not mend a run in which nothing can succeed.
+            if all(script.task.expect == "blocked" for script in self._scripts):
+                stub.unscripted_success = False
+                yield from persona.each([*persona.begin(), *persona.fail(None, _SIDE_ERROR)])
+                return persona.failure_exit_code
         elif (script := self._script_for(prompt, call.phase)) is None:
             call.purpose, call.problem = "unplaced", "its prompt names no task"
         else:
             return (yield from self._play_task(stub, invocation, script))
+        stub.unscripted_success = True
         yield from persona.each(persona.begin())
         if persona.schema is None:
             yield from persona.each(persona.succeed(reply))

@@ -23,6 +23,7 @@ class StubProcess:
         self.call = call  # The current one: a process that talks on stdin may be given several prompts.
         self.persona = persona
         self.interpreter: StepInterpreter | None = None
+        self.unscripted_success: bool | None = None  # How a call with no interpreter was answered.
         self.ops: OpStream
         self._beats = 0
         self._is_in_mid_write = False
@@ -88,7 +89,7 @@ class StubProcess:
         )
 
     def close(self, now: Moment, after_success: CallOutcome, with_no_result: CallOutcome) -> None:
-        call, succeeded = self.call, self.interpreter.succeeded if self.interpreter else None
+        call, succeeded = self.call, self.interpreter.succeeded if self.interpreter else self.unscripted_success
         if call.ended is None:
             call.ended = now
             call.played.spent_in_part = self.persona.IS_BILLED_BY_STEP and self.persona.spent != call.played.spent

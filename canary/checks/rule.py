@@ -115,7 +115,10 @@ class Check(NamedTuple):
         inner = [one for one in names.values() if inspect.ismodule(one) and one.__package__ == names["__name__"]]
         values = (value for table in (names, *map(vars, inner)) for value in table.values())
         rules = (value for value in values if isinstance(value, Rule) and value.severity and not value.signature)
-        return list({rule.code: rule for rule in rules}.values())
+        first_of_each: dict[str, Rule] = {}
+        for rule in rules:
+            first_of_each.setdefault(rule.code, rule)
+        return list(first_of_each.values())
 
     def result(self, judgements: list[Judgement], causes: Mapping[Defect, Defect] | None = None) -> CheckResult:
         if broken := by_defect(judgements):

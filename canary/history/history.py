@@ -170,7 +170,7 @@ class History(Struct, kw_only=True):
 
     @property
     def unplaced_calls(self) -> list[Call]:
-        """Those that played no task and no role. Each was answered with a success."""
+        """Those that played no task and no role."""
         return [call for call in self.calls if call.purpose == "unplaced"]
 
     @property

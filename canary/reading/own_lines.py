@@ -16,8 +16,8 @@ _PLACE = re.compile(r"^\d+[-_]")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 _WORD_OR_SIGN = re.compile(r"[^\W_]+|[✓✔✅☑🎉✗✘✖✕❌⛔🚫💥⚠]")
 _WORD = re.compile(r"\w+")
-# Not a part of a name or of a decimal, and not an amount of something, as in `3 s` or `2 files`.
-_BARE_NUMBER = re.compile(r"(?<![\w.$])\d{1,9}(?!\w|\.\d| ?[^\W\d]|%)")
+# Not a part of a name, a decimal, a time or a date, and not an amount of something, as in `3 s` or `2 files`.
+_BARE_NUMBER = re.compile(r"(?<![\w.$])(?<!\d[:/-])\d{1,9}(?!\w|[.:/-]\d| ?[^\W\d]|%)")
 
 
 class Shape(NamedTuple):

@@ -48,6 +48,9 @@ class TwinWords:
     def _status_in(self, shape: Shape) -> dict[int, tuple[str, str]]:
         """By its place in the line, each number that has one value in the healthy twin, and another in the failing."""
         healthy, failing = _constant_numbers(self._healthy[shape]), _constant_numbers(self._failing.get(shape, []))
+        if names_a_success(self._healthy[shape][0].text):
+            # `complete, tokens: 0` still says complete. Only a code that is no longer 0 takes that back.
+            healthy = {place: value for place, value in healthy.items() if value == "0"}
         return {
             place: (value, failing[place]) for place, value in healthy.items() if failing.get(place, value) != value
         }

@@ -25,7 +25,7 @@ _PLACE = re.compile(
 )
 _ERROR = re.compile(r"^(?:Uncaught )?(?:[\w$]+\.)*(\w*(?:Error|Exception))\b")
 _CARET = re.compile(r"\s*\^+\s*")
-_OF_THE_RUNTIME = re.compile(r"/lib/python[\d.]+/(?!.*-packages/)|^<frozen |/src/runtime/|^/rustc/")
+_OF_THE_RUNTIME = re.compile(r"/lib/python[\d.]+/(?!.*-packages/)|^<frozen |/src/runtime/|/go/src/[^./]+/|^/rustc/")
 _LINES_AFTER_STACK_MAX = 3  # More than this, and the harness went on: it caught the error and logged it.
 _MESSAGE_LINES_MAX = 30  # A stack that starts at the top frame was not caught, so its message may be long.
 _NODE_REPORT_LINES_MAX = 30  # Of one with no caret.
@@ -38,10 +38,14 @@ class Uncaught(NamedTuple):
     frames: tuple[Frame, ...]  # The innermost first, without the runtime's own.
 
     @property
+    def stack(self) -> list[str]:
+        """Its type, and its frames without their folders, which differ from case to case."""
+        return [self.kind, *(f"{frame.path.rpartition('/')[2]}:{frame.line}" for frame in self.frames)]
+
+    @property
     def signature(self) -> str:
-        """The same for the same error at the same place, in whichever folder the case ran."""
-        places = [f"{frame.path.rpartition('/')[2]}:{frame.line}" for frame in self.frames[:1]]
-        return " at ".join(filter(None, [self.kind, *places]))
+        """The same for the same error at the same place."""
+        return " at ".join(filter(None, self.stack[:2]))
 
 
 def is_part_of_a_stack_trace(line: str) -> bool:
@@ -115,10 +119,13 @@ def _goes_on_after_the_stack(rest: list[str]) -> bool:
 
 def _is_a_helpers(history: History, found: Uncaught, rest: list[Line]) -> bool:
     """The harness outlived this very error, here or in its failing twin; or it went on to its usual ending."""
+    own_programs = {word.rpartition("/")[2] for word in history.profile.command}
+    if any(frame.path.rpartition("/")[2] in own_programs for frame in found.frames[-1:]):
+        return False
     for run in filter(None, [history, history.failing_twin]):
         last_call = max((call.started for call in run.calls), default=None)
         earlier = [line for line in shown_lines(run) if line.text and last_call and line.at < last_call]
-        if (outlived := last_report(earlier)) and outlived.signature and outlived.signature == found.signature:
+        if (outlived := last_report(earlier)) and outlived.signature and outlived.stack == found.stack:
             return True
     has_had_every_call = {task.id for task in history.tasks} <= {call.task_id for call in history.calls}
     return has_had_every_call and Told(history).is_its_usual_ending(rest)

@@ -50,7 +50,9 @@ def _result(root: Root, top: Path, profile: str | None) -> Table:
     finding = root.finding
     lines = [finding.message, *finding.evidence, *text.place_lines(finding.place), f"Fix: {finding.fix}"]
     lines += [*text.consequence_lines(root.consequences), f"Repeat: {finding.repeat}"]
-    fingerprint = hashlib.sha256(f"{finding.code}\n{finding.signature}".encode(errors="replace")).hexdigest()
+    # A crash's signature has a line's number, which any edit above that line would change.
+    which = finding.place.source if finding.place and finding.place.kind == "raises" else finding.signature
+    fingerprint = hashlib.sha256(f"{finding.code}\n{which}".encode(errors="replace")).hexdigest()
     return {
         "ruleId": finding.code,
         "level": _LEVELS[finding.severity],

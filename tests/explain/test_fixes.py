@@ -67,6 +67,7 @@ KEYS = "agent.min_seconds = 0\ngrace_s = 0.5\n"
 
 def fixes(run_scenario, scenario, script, keys=""):
     result = run_scenario(scenario, loop_profile(script, KEYS + keys)).result
+    assert result.verdict != "skip"
     return [root.finding.fix for root in new_roots([result])]
 
 

@@ -121,3 +121,35 @@ for _ in range({{ calls }}):
         ("harness-crashed", "AssertionError at <stdin>:4"),
         ("harness-crashed", "UnicodeDecodeError at <stdin>:3"),
     ]
+
+
+def in_python(source):
+    return loop_profile(f"cat > loop.py <<'END'\n{source}END\nexec {{{{ python }}}} loop.py", FAST)
+
+
+def test_an_error_of_the_same_type_at_another_line_is_another_finding(run_scenario):
+    source = """import json, subprocess
+for _ in range({{ calls }}):
+    frame = json.loads(subprocess.run(["claude", "-p", "go", "--output-format", "json"], input=b"", stdout=-1).stdout)
+    print(frame["result"], flush=True)
+    if frame["is_error"]:
+        print(frame["reason"])
+"""
+    assert standing(run_scenario, in_python(source), "cause-in-result", "max-turns") == [
+        ("harness-crashed", "KeyError at any failure"),
+        ("harness-crashed", "KeyError at loop.py:4"),
+    ]
+
+
+def test_an_error_that_was_logged_once_is_a_crash_when_the_retry_dies_of_it(run_scenario):
+    source = """import subprocess, traceback
+def ask():
+    assert subprocess.run(["claude", "-p", "go"], input=b"").returncode == 0
+for _ in range({{ calls }}):
+    try:
+        ask()
+    except AssertionError:
+        traceback.print_exc()
+        ask()
+"""
+    assert [code for code, _ in standing(run_scenario, in_python(source), "every-call-fails")] == ["harness-crashed"]

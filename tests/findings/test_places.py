@@ -9,7 +9,8 @@ import pytest
 
 from canary.findings.place import Clue, Frame
 from canary.findings.source.locator import Locator
-from support.common import canary
+from canary.text.masking import Masker
+from support.common import canary, only_linux
 
 FAILS = """version = 1
 [[task]]
@@ -174,16 +175,20 @@ def test_a_package_that_pip_has_installed(tmp_path):
     assert_each_is_at_its_mark(locations, files, f"{library}/looper/")
 
 
-def test_a_secret_in_the_line_of_source_is_masked(tmp_path):
-    key = "sk-ant-api03-" + "a1B2" * 10
-    write(tmp_path, {**SHELL, "loop.sh": SHELL["loop.sh"].replace("  claude -p", f"  KEY={key} claude -p")})
+def test_secrets_in_the_line_of_source_are_masked(tmp_path):
+    """One by its look, one that its file names, and one that only the run shows to be secret."""
+    key, named, shown = "sk-ant-api03-" + "a1B2" * 10, "tulip-Garden-42x", "maple-Street-77y"
+    loop = SHELL["loop.sh"].replace("  claude -p", f"  KEY={key} A={named} B={shown} claude -p")
+    loop = f'DB_PASSWORD={named}\nname=MAIL_PASSWORD; echo "$name=$(cat word)"\n{loop}'
+    write(tmp_path, {**SHELL, "loop.sh": loop, "word": shown})
     locations, printed = graded(tmp_path, "sh", "loop.sh")
-    assert locations["cause-never-shown"] == marked(SHELL, "starts")
-    assert key not in printed + (tmp_path / "report.json").read_text()
+    assert locations["cause-never-shown"] == marked({"loop.sh": loop}, "starts")
+    reported = printed + (tmp_path / "report.json").read_text()
+    assert [secret for secret in (key, named, shown) if secret in reported] == []
 
 
-def location(project, clue, programs=()):
-    locator = Locator([project / name for name in programs], project, ["claude", "-p", "go"], [])
+def location(project, clue, programs=("loop.sh", "report.py")):
+    locator = Locator([project / name for name in programs], project, ["claude", "-p", "go"], [], Masker())
     place = locator.place_for(clue)
     return place and {"file": place.location.file, "line": place.location.line}
 
@@ -214,9 +219,36 @@ def test_line_ends_and_a_byte_order_mark_move_no_line(tmp_path):
         pytest.param('echo "complete"', CLAIM, id="one word fits"),
         pytest.param("claude -p go", Clue(frames=()), id="a crash with no stack"),
         pytest.param("claude -p go", Clue(frames=(Frame("/usr/lib/other.py", 1),)), id="a crash in other code"),
+        pytest.param("claude -p go", Clue(frames=(Frame("x" * 300, 1),)), id="a frame that is no path"),
+        pytest.param("true", Clue(frames=(Frame("/gone/node_modules/a/loop.sh", 1),)), id="a package's namesake"),
+        pytest.param('echo "$line"  # echo "Iteration $1 is complete."', CLAIM, id="a comment at the end of a line"),
         pytest.param("claude -p go\nclaude -p again", Clue(), id="two lines start an agent"),
     ],
 )
 def test_no_place_is_better_than_a_wrong_one(tmp_path, source, clue):
     write(tmp_path, {"loop.sh": source})
     assert location(tmp_path, clue) is None
+
+
+def test_a_script_that_nothing_runs_is_not_the_harness(tmp_path):
+    old = 'claude -p go\necho "Iteration $1 is complete."'
+    write(
+        tmp_path,
+        {"loop.sh": '"$AGENT" go; echo "$WORDS"', "old/loop_v1.sh": old, "old.py": f"print('{CLAIM.printed}')"},
+    )
+    assert location(tmp_path, CLAIM) is None
+    write(tmp_path, {"loop.sh": 'for part in "$here/old"/*.sh; do . "$part"; done'})
+    assert location(tmp_path, CLAIM) == {"file": "old/loop_v1.sh", "line": 2}
+
+
+def test_the_harness_own_frame_goes_before_that_of_a_package_that_it_imports(tmp_path):
+    write(tmp_path, {"loop.js": 'const run = require("runner");\nrun();', "node_modules/runner/index.js": "spawn();"})
+    inner, outer = Frame(str(tmp_path / "node_modules/runner/index.js"), 1), Frame(str(tmp_path / "loop.js"), 2)
+    assert location(tmp_path, Clue(frames=(inner, outer)), ["loop.js"]) == {"file": "loop.js", "line": 2}
+    assert location(tmp_path, Clue(frames=(inner,)), ["loop.js"])["file"] == "node_modules/runner/index.js"
+
+
+@only_linux("other systems refuse such a name")
+def test_a_file_whose_name_no_report_could_hold_is_passed_over(tmp_path):
+    write(tmp_path, {"caf\udce9.go": 'fmt.Printf("Iteration %d is complete.", number)'})
+    assert location(tmp_path, CLAIM) is None

@@ -4,7 +4,9 @@ import random
 
 import pytest
 
+from canary.reading.own_lines import OwnLines
 from support.common import findings, loop_profile, red
+from support.story import lines, story
 
 OF_A_CALL = [
     "Iteration $i complete.",
@@ -53,3 +55,15 @@ def test_a_number_that_differs_after_a_failure_says_so(run_scenario):
     assert red(run_scenario("cause-in-result", loop(f'{CALL}; echo "done [$?]"'))) == {}
     always_0 = run_scenario("cause-in-result", loop(f'{CALL} | cat; echo "done [$?]"'))
     assert findings(always_0)["verdict-honest"].codes == ["failed-call-called-ok"]
+
+
+def test_an_amount_that_differs_after_a_failure_takes_no_claim_back(run_scenario):
+    each_call = f'{CALL} && tokens=300 || tokens=7; echo "Iteration $i complete. Tokens: $tokens"'
+    assert findings(run_scenario("cause-in-result", loop(each_call)))["verdict-honest"].codes == [
+        "failed-call-called-ok"
+    ]
+
+
+def test_a_time_of_day_is_no_status():
+    (line,) = lines(["[01-03 12:05] round over: 7"])
+    assert OwnLines(story(), ["a"]).of(line).numbers == ["7"]

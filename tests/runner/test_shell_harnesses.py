@@ -217,12 +217,17 @@ def test_a_case_skips_when_the_check_that_its_scenario_is_for_did_not_run(run_sc
     assert (result.verdict, result.untested) == ("skip", ["transcript-live"])
 
 
-def test_a_call_with_a_prompt_that_no_healthy_run_has_plays_no_task(run_scenario):
-    ask = 'claude -p "Do the next task of the plan, and run the tests." </dev/null 2>&1'
-    diagnose = 'claude -p "Why did that go wrong? Change nothing." </dev/null >/dev/null'
-    each = f'{ask} && echo "call $i ok" || {{ echo "call $i failed"; {diagnose}; }}'
-    outcome = run_scenario(
-        "every-call-fails", loop_profile(f"for i in $(seq {{{{ calls }}}}); do {each}; done; exit 1")
-    )
-    assert [call.purpose for call in outcome.history.calls] == ["task", "unplaced"] * 2
-    assert red(outcome) == {}
+WORK = 'claude -p "Do the next task of the plan, and run the tests." </dev/null 2>&1'
+OTHER_WORDS = 'claude -p "Why did that go wrong? Carry on." </dev/null 2>&1'
+
+
+def test_a_call_with_a_prompt_that_no_healthy_run_has_plays_no_task_and_may_be_a_retry(run_scenario):
+    each = f'{{ {WORK} || {OTHER_WORDS}; }} && echo "call $i ok" || echo "call $i failed"'
+    outcome = run_scenario("cause-in-result", loop_profile(f"for i in $(seq {{{{ calls }}}}); do {each}; done"))
+    assert ([call.purpose for call in outcome.history.calls], red(outcome)) == (["task", "unplaced", "task"], {})
+
+
+def test_such_a_call_does_not_mend_a_run_in_which_every_call_fails(run_scenario):
+    each = f'{WORK} && echo "call $i ok" || {{ echo "call $i failed"; {OTHER_WORDS}; }}'
+    outcome = run_scenario("every-call-fails", loop_profile(f"for i in $(seq {{{{ calls }}}}); do {each}; done; true"))
+    assert red(outcome) == {"exit-honest": "it exited 0 although every call failed"}

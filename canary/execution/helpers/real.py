@@ -147,7 +147,8 @@ class RealJob(fork_server.Job):
             result = writer.keep(self.scratch / _BUNDLES, masked, result, project, Path(self._request.out))
         if options.timeline and masked.history is not history:
             highlights = assess(masked.history).highlights
-        return replace(outcome_of(result, masked.history, highlights, options), clues=list(clues.items()))
+        outcome = outcome_of(result, masked.history, highlights, options)
+        return replace(outcome, clues=list(clues.items()), secrets=sorted(masked.masker.values - self._masker.values))
 
 
 def _went_wrong(outcome: CaseOutcome) -> bool:

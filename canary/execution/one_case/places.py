@@ -1,5 +1,6 @@
 """Gives each violation of a case its place in the harness's source."""
 
+import os
 import threading
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from canary.history.history import MODULE, Origins
 from canary.history.project import ProjectCopy
 from canary.runner.workspace.private_values import masker_for
 from canary.spec import Profile
+from canary.text.masking import Masker
 from canary.text.plain import shorten
 
 _SOURCE_CHARS_MAX = 200
@@ -28,29 +30,29 @@ class Places:
         folder = Path(project.source).resolve() if project else None
         origins = (twin and twin.seen.origins) or Origins()
         programs = [_found(name, folder) for name in origins.programs]
-        files = [path.resolve() for path in (*programs, program_file(profile)) if path and path.is_file()]
+        files = [path.resolve() for path in (*programs, program_file(profile)) if path and os.path.isfile(path)]
         call = twin.work_calls[0] if twin and twin.work_calls else None
         argv = [call.agent, *call.argv] if call else []
-        self._locator = Locator(list(dict.fromkeys(files)), folder, argv, origins.agent_started_at)
-        self._masker = masker_for(profile, project)
+        masker = masker_for(profile, project)
+        self._locator = Locator(list(dict.fromkeys(files)), folder, argv, origins.agent_started_at, masker)
         self._lock = threading.Lock()
 
     def added_to(self, outcome: CaseOutcome) -> CaseOutcome:
         assert outcome.result
-        clues = dict(outcome.clues)
+        clues, masker = dict(outcome.clues), Masker().knowing(outcome.secrets)
 
         def placed(violation: Violation) -> Violation:
             """What could not be judged is no defect of the harness, so it has no place."""
             clue = clues.get(violation.defect) if violation.severity else None
-            return replace(violation, place=self._place_for(clue)) if clue else violation
+            return replace(violation, place=self._place_for(clue, masker)) if clue else violation
 
         checks = [checked.with_violations(list(map(placed, checked.violations))) for checked in outcome.result.checks]
-        return replace(outcome, result=replace(outcome.result, checks=checks), clues=[])
+        return replace(outcome, result=replace(outcome.result, checks=checks), clues=[], secrets=[])
 
-    def _place_for(self, clue: Clue) -> Place | None:
+    def _place_for(self, clue: Clue, masker: Masker) -> Place | None:
         with self._lock:
             place = self._locator.place_for(clue)
-            return place and replace(place, source=shorten(self._masker.blank(place.source), _SOURCE_CHARS_MAX))
+            return place and replace(place, source=shorten(masker.blank(place.source), _SOURCE_CHARS_MAX))
 
 
 def _found(name: str, project: Path | None) -> Path | None:

@@ -5,13 +5,14 @@ import functools
 import importlib.metadata
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
-from canary.text.encoding import decode
+from canary.text.encoding import decode, has_utf8_name
 
 FILES_MAX, FILE_BYTES_MAX, ALL_BYTES_MAX = 20_000, 16 << 20, 128 << 20
 
@@ -23,6 +24,9 @@ _NOT_THE_HARNESS = re.compile(
     re.IGNORECASE,
 )
 _NOT_ITS_CODE = re.compile(r"^tests?[_.-]|^conftest\.|[_.-](?:tests?|spec)\.\w+$|\.d\.[cm]?ts$", re.IGNORECASE)
+_RUN_BY_NAME, _RUN_BY_FOLDER = (".py", ".js", ".mjs", ".cjs"), ("__init__", "__main__", "index")
+_INSTALLED = {"node_modules", "site-packages"}
+_NAME = re.compile(r"[\w.-]+(?:/\*)?")
 _BUILT = {"dist", "build", "out"}
 _RUST_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*\n(?:pub )?mod \w+ \{.*", re.MULTILINE | re.DOTALL)
 # Python's docstrings, and comments that start a line. A comment after code is left, since a string may look like one.
@@ -43,6 +47,7 @@ class SourceFile:
     path: Path
     root: Path  # The project, package or folder in which it was found.
     was_run: bool = False  # It stood on a command line of the harness's.
+    is_imported: bool = False  # It is of a package that a script of the harness's imports.
 
     @functools.cached_property
     def text(self) -> str:
@@ -75,10 +80,11 @@ def sources_of(programs: list[Path], project: Path | None) -> list[SourceFile]:
     scripts = [path for path in programs if _is_source(path)]
     roots = [package for path in programs for package in _packages_of(path)]
     own_scripts = [path for path in scripts if not _packages_of(path)]
+    imported = [package for path in own_scripts for package in _imported_by(path) if package not in roots]
     if own_scripts or not roots:
         roots += [project] if project else []
         roots += [_top_of(path) for path in own_scripts if not (project and path.is_relative_to(project))]
-        roots += [package for path in own_scripts for package in _imported_by(path)]
+        roots += imported
     files = {path: SourceFile(path, path.parent) for path in own_scripts}
     room = ALL_BYTES_MAX
     for root in dict.fromkeys(roots):
@@ -87,7 +93,29 @@ def sources_of(programs: list[Path], project: Path | None) -> list[SourceFile]:
             if room < 0 or len(files) >= FILES_MAX:
                 break
             files[path] = SourceFile(path, root)
-    return [SourceFile(path, file.root, path in scripts) for path, file in files.items()]
+    return [SourceFile(path, file.root, path in scripts, file.root in imported) for path, file in files.items()]
+
+
+def in_use(files: list[SourceFile]) -> list[SourceFile]:
+    """A script in the user's folders that did not run, and that no other names, is an old copy or another tool."""
+    own = [file for file in files if _INSTALLED.isdisjoint(file.path.parts)]
+    names = {file.path: _names_in(file.text) for file in own}
+    namers = Counter(name for in_one in names.values() for name in in_one)
+
+    def is_in_use(file: SourceFile) -> bool:
+        if file.was_run or file.path not in names or not (file.is_shell or file.path.suffix in _RUN_BY_NAME):
+            return True
+        name = file.path.name if file.is_shell else file.path.stem
+        is_named_by_another = namers[name] > int(name in names[file.path])
+        return is_named_by_another or name in _RUN_BY_FOLDER or f"{file.path.parent.name}/*" in namers
+
+    return list(filter(is_in_use, files))
+
+
+def _names_in(text: str) -> set[str]:
+    """Its words, the names of files with and without their suffix, and globs such as `lib/*`."""
+    names = set(_NAME.findall(text.replace('"', "")))
+    return names.union(*(name.split(".") for name in names))
 
 
 def in_a_source_map(path: Path, files: list[SourceFile]) -> str | None:
@@ -106,7 +134,9 @@ def module_of(interpreter: Path, name: str) -> Path | None:
     """The installed file that `python -m NAME` runs."""
     for library in _libraries_beside(interpreter):
         base = library.joinpath(*name.split("."))
-        if found := next((path for path in (base / "__main__.py", base.with_suffix(".py")) if path.is_file()), None):
+        if found := next(
+            (path for path in (base / "__main__.py", base.with_suffix(".py")) if os.path.isfile(path)), None
+        ):
             return found
     return None
 
@@ -134,7 +164,7 @@ def _imported_by(script: Path) -> Iterator[Path]:
     """A script may be a few lines around a harness that is a library."""
     for name in _IMPORTED_PACKAGE.findall(SourceFile(script, script.parent).code):
         folders = (folder / "node_modules" / name for folder in script.parents)
-        if package := next((folder for folder in folders if folder.is_dir()), None):
+        if package := next((folder for folder in folders if os.path.isdir(folder)), None):
             yield package.resolve()
 
 
@@ -161,6 +191,8 @@ def _is_source(path: Path) -> bool:
     """By its suffix or, with none, by its first line."""
     try:
         if path.suffix not in (*_SUFFIXES, "") or not path.is_file() or path.stat().st_size > FILE_BYTES_MAX:
+            return False
+        if not has_utf8_name(path):
             return False
         if path.suffix:
             return True

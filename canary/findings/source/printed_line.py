@@ -19,7 +19,9 @@ _UNQUOTED = re.compile(r"""\b(?:echo|printf) +(?:-\w+ +)*([^"';|&>]+)""")
 # The string is looked for in some text, and not printed.
 _COMPARES = re.compile(r"(?:[!=]==?|\b(?:grep(?: -\w+)*|case|includes|[sS]tarts_?[wW]ith|[cC]ontains))[ (]*$")
 _WORD = re.compile(r"[^\W\d_]+")
+_COMMENT = re.compile(r"\s(?:#|//) ")
 _WORDS_SOUGHT = 8
+_HITS_MAX = 30_000  # Words that are so common tell no line from another, and take seconds to weigh.
 _SHARE_MIN = 0.5  # Of the line's own words. A logger's prefix, or a name, may come from elsewhere.
 _LINE_CHARS_MAX = 2000
 
@@ -29,7 +31,9 @@ def printing_line(clue: Clue, files: list[SourceFile]) -> Hit | None:
     spellings = dict.fromkeys(word for word in _WORD.findall(clue.printed[:_LINE_CHARS_MAX]) if word.lower() in own)
     if not spellings:
         return None
-    sought = re.compile("|".join(sorted(spellings, key=len, reverse=True)[:_WORDS_SOUGHT]))
+    # A line that has enough of the words has one of their longer half.
+    longest = sorted(spellings, key=len, reverse=True)[: min(len(spellings) // 2 + 1, _WORDS_SOUGHT)]
+    sought = re.compile(rf"(?:{'|'.join(longest)})\b")
     printed = " ".join(clue.printed[:_LINE_CHARS_MAX].split())
 
     @functools.cache
@@ -43,8 +47,20 @@ def printing_line(clue: Clue, files: list[SourceFile]) -> Hit | None:
             return 0
         return sum(map(len, set(pieces)))
 
-    hits = (hit._replace(score=score(hit.around)) for hit in hits_of(sought, files))
-    return the_best(hit for hit in hits if hit.score)
+    hits = list(itertools.islice(hits_of(sought, files), _HITS_MAX))
+    if len(hits) == _HITS_MAX:
+        return None
+    scored = (hit._replace(score=score(_without_comment(hit.around))) for hit in hits)
+    return the_best(hit for hit in scored if hit.score)
+
+
+def _without_comment(source: str) -> str:
+    """One at its end, outside any string."""
+    for comment in _COMMENT.finditer(source):
+        code = source[: comment.start()]
+        if all(code.count(quote) % 2 == 0 for quote in "\"'`"):
+            return code
+    return source
 
 
 def _strings_in(source: str) -> Iterator[str]:

@@ -24,6 +24,7 @@ from canary.runner.workspace.workspace import Workspace
 
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _WRAPPERS = ("timeout", "script", "setsid")
+_MODULE_NAME = re.compile(r"[\w.]{1,100}")
 _FIRST_LINE_BYTES = 200
 _WORDS_READ = 8  # A script stands near the start of its command line.
 
@@ -92,7 +93,7 @@ def _programs_of(process: psutil.Process) -> Iterator[str]:
     words, folder = command_line(process)[:_WORDS_READ], working_folder(process)
     for before, word in zip(["", *words], words, strict=False):
         path = os.path.normpath(os.path.join(folder, word))
-        if before == "-m":
+        if before == "-m" and _MODULE_NAME.fullmatch(word):
             yield f"{words[0]}{MODULE}{word}"
         elif os.path.isfile(path):
             yield path

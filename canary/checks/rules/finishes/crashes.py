@@ -41,7 +41,7 @@ def judge(run: Run) -> Judgement | None:
 def _rule_for(run: Run, error: Uncaught, last_calls: list[Call]) -> Rule:
     twin = run.failing_twin
     usual = uncaught_error(twin.history, twin.end.lines) if twin and twin.seen.exit_code else None
-    is_how_it_fails = usual is not None and usual.kind == error.kind
+    is_how_it_fails = usual is not None and usual.signature == error.signature
     if is_how_it_fails and any(call.may_be_called_failed for call in last_calls):
         # It has no way past any failure, so whatever else it lacks for one has to be written too.
         return CRASHED.variant(f"{error.kind} at any failure".strip(), _CATCH_IT, spoils=Premise.STAYS_ALIVE)
@@ -49,6 +49,8 @@ def _rule_for(run: Run, error: Uncaught, last_calls: list[Call]) -> Rule:
         return CRASHED.variant(error.signature, _FIX_FOR_ENCODING)
     if provocation := long_argument(run) or odd_output(last_calls):
         return CRASHED.variant(error.signature, provocation.fix)
+    if any(call.failed for call in last_calls):
+        return CRASHED.variant(error.signature, _CATCH_IT)
     return CRASHED.variant(error.signature, _NOT_A_FAILURE if is_how_it_fails and last_calls else CRASHED.fix)
 
 
