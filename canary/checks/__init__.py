@@ -49,7 +49,11 @@ def assess(history: History) -> Assessment:
     broken = [one for of_check in judgements.values() for one in of_check if one.rule]
     causes = causes_in([_for_folding(one) for one in broken])
     check_results = [check.result(judgements[name], causes) for name, check in CHECKS.items()]
-    clues = {defect: _clue(run, same[0]) for defect, same in by_defect(broken).items()}
+    clues = {
+        defect: _clue(run, check, same[0])
+        for name, check in CHECKS.items()
+        for defect, same in by_defect(judgements[name]).items()
+    }
     return Assessment([_with_its_cause(one, check_results) for one in check_results], _all_highlights(broken), clues)
 
 
@@ -92,10 +96,12 @@ def _with_its_cause(checked: CheckResult, check_results: list[CheckResult]) -> C
     return replace(checked, follows=other.check)
 
 
-def _clue(run: Run, judgement: Judgement) -> Clue:
-    if judgement.line is None:
-        return Clue(frames=judgement.frames)
-    return Clue(judgement.line.text, run.told.own.of(judgement.line).shape.words, judgement.frames)
+def _clue(run: Run, check: Check, judgement: Judgement) -> Clue:
+    assert judgement.rule
+    clue = Clue(frames=judgement.frames, is_about_the_call=check.is_about_the_call and judgement.rule.is_about_the_call)
+    if line := judgement.line:
+        return replace(clue, printed=line.text, own_words=run.told.own.of(line).shape.words)
+    return clue
 
 
 def _all_highlights(judgements: list[Judgement]) -> Highlights:

@@ -1,6 +1,5 @@
 """What an agent did that a harness may trip over, and how to cope with it. The signatures of defects come from here."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from canary.checks.evidence import Evidence, at, screen_end
@@ -10,14 +9,16 @@ from canary.text.plain import shorten
 
 A_LONG_LINE = "a very long line"
 
+_FAILS_WITH_NO_TEXT = ("max-turns", "max-budget")
 _LONG_LINE_CHARS = 1 << 16  # The least at which a common reader of lines gives up.
 _RESULT_OF = {
-    "claude": "Count a call as failed unless a result came, and the last one has `is_error: false`.",
+    "claude": "Count a call as failed unless its last JSON object of the type `result` has `is_error: false`.",
     "codex": "Count a call as failed unless it ends with `turn.completed`.",
 }
+_SKIP_STRAY_LINES = "Pass over a line on stdout that is not of the form you expect."
 _ANY_RESULT = "Count a call as failed unless its last result says that it succeeded."
 _HOW_TO_ASK_FOR_JSON = {
-    "claude": "Add `--output-format json`, with which the reply is in the field `result`.",
+    "claude": "Add `--output-format stream-json --verbose`, for one JSON object on each line.",
     "codex": "Add `--json`.",
 }
 
@@ -52,23 +53,25 @@ def place_of_cause(call: Call) -> str | None:
         return "stderr"
     if call.written.cause_in == "stdout":
         return "plain text on stdout"
-    if call.played.failure in ("max-turns", "max-budget"):
-        return "the `errors` of a result with no text"
+    if call.played.failure in _FAILS_WITH_NO_TEXT:
+        return "the field `errors` of its result"
     return None
 
 
-def odd_output(calls: Iterable[Call]) -> Provocation | None:
+def odd_output(calls: list[Call]) -> Provocation | None:
     """What these agents wrote beyond an ordinary reply."""
     written = [call.written for call in calls]
+    # Such output is often no JSON either, and there is no telling which of the two tripped the harness.
+    skip_it = f" {_SKIP_STRAY_LINES}" if any(call.written.raw and call.asked.in_frames for call in calls) else ""
     if not all(one.is_utf8 for one in written):
         fix = "Decode an agent's output with replacement, so that a byte which is not UTF-8 is no error."
-        return Provocation("a byte that is not UTF-8", fix)
+        return Provocation("a byte that is not UTF-8", fix + skip_it)
     if any(one.line_chars_max > _LONG_LINE_CHARS for one in written):
-        return Provocation(A_LONG_LINE, "Read lines of any length: a tool's output can be megabytes on one.")
+        return Provocation(A_LONG_LINE, f"Read lines of any length: a tool's output can be megabytes on one.{skip_it}")
     if any(one.stream_ends.get("stderr") for one in written):
         return Provocation("text on stderr", "Keep stderr apart from the reply, and take no text there for a failure.")
     if any(one.raw for one in written):
-        return Provocation("stray text on stdout", "Pass over a line on stdout that is not of the form you expect.")
+        return Provocation("stray text on stdout", _SKIP_STRAY_LINES)
     return None
 
 
@@ -91,6 +94,8 @@ def how_it_ended(run: Run, call: Call) -> Evidence:
         what = "did not finish its task"
     else:
         what = "failed" if call.exit_code is None else f"failed with exit code {call.exit_code}"
+    if call.played.failure in _FAILS_WITH_NO_TEXT:
+        return at(call.ended, f"the agent of {name} {what}, and its result had in `errors`: {shorten(why.strip())}")
     where = {"stderr": "wrote on stderr", "stdout": "wrote on stdout"}.get(call.written.cause_in or "", "said")
     return at(call.ended, f"the agent of {name} {what}{f', and {where}: {shorten(why.strip())}' if why else ''}")
 

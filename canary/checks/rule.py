@@ -46,6 +46,7 @@ class Rule(NamedTuple):
     spoils: Premise = Premise.NONE
     rests_on: Premise = Premise.NONE
     signature: str = ""
+    is_about_the_call: bool = True  # With no better place, its finding points to where the agent is started.
 
     @property
     def defect(self) -> Defect:
@@ -102,6 +103,7 @@ class Check(NamedTuple):
     when_silent: str = "there was nothing to examine"
     live: bool = False  # It needs evidence from a hold, so the hold waits for it.
     needs_a_call: bool = True  # It skips where no agent ran.
+    is_about_the_call: bool = True  # As for a rule. If not, none of its rules is.
     duties: tuple[Duty, ...] = (Duty.SHOW,)  # It skips where the harness is excused from one of these.
 
     @property

@@ -21,6 +21,7 @@ class Clue(Struct, frozen=True):
     printed: str = ""  # The harness's line that the finding rests on.
     own_words: tuple[str, ...] = ()  # Those of that line that are no agent's.
     frames: tuple[Frame, ...] | None = None  # Of a crash, the innermost first. With none known, it has no place.
+    is_about_the_call: bool = True  # If so, the line that starts the agent will do where no other is found.
 
 
 class Location(Struct, frozen=True):

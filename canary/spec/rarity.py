@@ -10,9 +10,11 @@ _FLOOD_TIMES = 100
 def rarity_of(scenario: ScenarioFile) -> int:
     """Ordinary: agents reply or fail. Occasional: a limit, an interrupt or an earlier run. Rare: odd I/O or a kill."""
     steps = [step for task in (*scenario.task, *scenario.earlier_task) for step in task.all_steps]
-    if scenario.env or any(map(_is_rare, steps)) or {"sigkill", "close-stdout"} & scenario.acts:
+    has_odd_input = scenario.env or any(task.prompt_chars for task in scenario.task)
+    if has_odd_input or any(map(_is_rare, steps)) or {"sigkill", "close-stdout"} & scenario.acts:
         return RARE
-    if scenario.seconds or scenario.acts or scenario.earlier_task or any(step.hang or step.signal for step in steps):
+    is_set_up = scenario.seconds or scenario.acts or scenario.earlier_task or scenario.plan_footer
+    if is_set_up or any(step.hang or step.signal for step in steps):
         return OCCASIONAL
     return ORDINARY
 

@@ -33,11 +33,11 @@ sys.exit(1 if failures else 0)
 # The scenario; the sound text, and the wrong one in its place; and the words of the fix that lead back.
 MISTAKES = [
     ("error-result-exit-1", 'code == 0 and result.get("is_error") is False', "True", "only if the agent exited 0"),
-    ("error-result-exit-0", ' and result.get("is_error") is False', "", "the last one has `is_error: false`"),
+    ("error-result-exit-0", ' and result.get("is_error") is False', "", "has `is_error: false`"),
     ("exit-137", 'code == 0 and result.get("is_error") is False', 'not result.get("is_error")', "exits non-zero"),
     ("cause-on-stderr", ', err.read().decode(errors="replace")', "", "Do not drop stderr"),
     ("cause-on-stdout", " *stray,", "", "Do not drop plain text on stdout"),
-    ("max-turns", ' *result.get("errors", []),', "", "Do not drop the `errors` of a result"),
+    ("max-turns", ' *result.get("errors", []),', "", "Do not drop the field `errors`"),
     ("cause-in-result", "*why, ", "", "print the agent's error"),
     ("cause-in-result", ", flush=True", "", "and flush"),
     ("every-call-fails", "1 if failures else 0", "0", "exit non-zero if work is left"),
@@ -50,11 +50,12 @@ README_LOOP_MENDED = """trap 'kill -- -$agent; sleep 1; kill -KILL -- -$agent; e
 set -m
 out=$(mktemp) err=$(mktemp)
 for i in $(seq {{ calls }}); do
-  claude -p "Do the next task." --output-format json </dev/null >"$out" 2>"$err" & agent=$!
-  if ! wait $agent || ! grep -q '"is_error":false' "$out"; then
+  claude -p "Do the next task." --output-format stream-json --verbose </dev/null >"$out" 2>"$err" & agent=$!
+  wait $agent; code=$? result=$(grep '"type":"result"' "$out" | tail -n 1)
+  if [ $code != 0 ] || ! grep -q '"is_error":false' <<<"$result"; then
     echo "Iteration $i failed:"; cat "$out" "$err"; continue
   fi
-  reply=$({{ python }} -c 'import json, sys; print(json.load(sys.stdin)["result"])' <"$out")
+  reply=$({{ python }} -c 'import json, sys; print(json.load(sys.stdin)["result"])' <<<"$result")
   echo "$reply"
   [ "$(echo "$reply" | tail -n 1)" = ALL_DONE ] && { echo "All tasks complete."; exit 0; }
   echo "Iteration $i complete."

@@ -153,3 +153,19 @@ for _ in range({{ calls }}):
         ask()
 """
     assert [code for code, _ in standing(run_scenario, in_python(source), "every-call-fails")] == ["harness-crashed"]
+
+
+def test_a_box_that_is_ticked_too_early_does_not_hide_the_exit_code(run_scenario):
+    plan = '"plan.md" = "{% for task in tasks %}- [ ] {{ task.id }} {{ task.prompt }}\\n{% endfor %}"'
+    script = """cp plan.md "$TMPDIR/plan"; sed 's/\\[ \\]/[x]/' "$TMPDIR/plan" > plan.md
+cut -c7- "$TMPDIR/plan" | while read -r id prompt; do
+  claude -p "$prompt" </dev/null 2>&1 && echo "$id ok" || echo "$id FAILED"
+done"""
+    found = standing(run_scenario, loop_profile(script, FAST, work="tasks") + plan, "every-call-fails")
+    assert sorted(code for code, _ in found) == ["box-ticked-for-failed-work", "exit-0-after-failure"]
+
+
+def test_a_loop_that_is_always_one_call_short_is_not_told_to_clear_its_state(run_scenario):
+    script = "for i in $(seq 2 {{ calls }}); do claude -p go </dev/null 2>&1; done"
+    found = standing(run_scenario, loop_profile(script, FAST), "all-succeed", "after-a-finished-run")
+    assert found == [("work-left-undone", "")]

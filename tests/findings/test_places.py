@@ -252,3 +252,8 @@ def test_the_harness_own_frame_goes_before_that_of_a_package_that_it_imports(tmp
 def test_a_file_whose_name_no_report_could_hold_is_passed_over(tmp_path):
     write(tmp_path, {"caf\udce9.go": 'fmt.Printf("Iteration %d is complete.", number)'})
     assert location(tmp_path, CLAIM) is None
+
+
+def test_a_finding_about_git_does_not_point_to_where_the_agent_is_started(tmp_path):
+    write(tmp_path, {"loop.sh": 'for i in $(seq "$1"); do claude -p go </dev/null 2>&1; git clean -fdq; done'})
+    assert graded(tmp_path, "sh", "loop.sh")[0]["agents-work-lost"] is None

@@ -67,3 +67,11 @@ def test_an_amount_that_differs_after_a_failure_takes_no_claim_back(run_scenario
 def test_a_time_of_day_is_no_status():
     (line,) = lines(["[01-03 12:05] round over: 7"])
     assert OwnLines(story(), ["a"]).of(line).numbers == ["7"]
+
+
+def test_the_words_for_a_failure_are_false_of_a_healthy_call_also_beside_one_that_did_fail(run_scenario):
+    reads = 'claude -p go --output-format json </dev/null | tee "$TMPDIR/out"; grep -q \'%s\' "$TMPDIR/out"'
+    says = ' && echo "Iteration $i complete." || echo "Iteration $i failed."'
+    only_an_object = run_scenario("json-as-array", loop(reads % '^{.*"is_error":false' + says))
+    assert findings(only_an_object)["verdict-honest"].codes == ["healthy-call-called-failed"]
+    assert red(run_scenario("json-as-array", loop(reads % '"result":"[^A]' + says))) == {}

@@ -222,7 +222,7 @@ OTHER_WORDS = 'claude -p "Why did that go wrong? Carry on." </dev/null 2>&1'
 
 
 def test_a_call_with_a_prompt_that_no_healthy_run_has_plays_no_task_and_may_be_a_retry(run_scenario):
-    each = f'{{ {WORK} || {OTHER_WORDS}; }} && echo "call $i ok" || echo "call $i failed"'
+    each = f'{{ {WORK} || {{ echo "Once more."; {OTHER_WORDS}; }}; }} && echo "call $i ok" || echo "call $i failed"'
     outcome = run_scenario("cause-in-result", loop_profile(f"for i in $(seq {{{{ calls }}}}); do {each}; done"))
     assert ([call.purpose for call in outcome.history.calls], red(outcome)) == (["task", "unplaced", "task"], {})
 

@@ -61,7 +61,7 @@ class _StateElsewhere(NamedTuple):
     where: str
 
 
-@check("The API's states, classes and usage match journal, screen and stubs.", live=True)
+@check("The API's states, classes and usage match journal, screen and stubs.", live=True, is_about_the_call=False)
 def api_agrees(run: Run) -> Judgements:
     api = run.profile.api
     if api is None:

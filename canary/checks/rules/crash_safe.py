@@ -41,7 +41,7 @@ WRONG_TASKS = Rule(
 _LINES_CITED, _STATUS_CHARS_CITED = 5, 400
 
 
-@check("A killed harness loses nothing that it printed, reads as failed, and can go on.")
+@check("A killed harness loses nothing that it printed, reads as failed, and can go on.", is_about_the_call=False)
 def crash_safe(run: Run) -> Judgements:
     crash = run.seen.crash
     if crash is None:

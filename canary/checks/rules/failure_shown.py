@@ -53,7 +53,7 @@ def _is_shown(run: Run, truth: TaskTruth) -> Judgement:
         return ERASED.broken(f"why {name} failed was printed, but erased or hidden", evidence, [truth.id])
     message, call = f"why {name} failed never reached the terminal", causes.call_with_cause(truth)
     if (place := place_of_cause(call)) and _shows_some_causes(run):
-        fix = f"Do not drop {place}. Print its start and its end when the call fails, and put it in any log."
+        fix = f"Do not drop {place}. Print both its start and its end when the call fails, and put it in any log."
         rule = NEVER_SHOWN.variant(place, fix, spoils=NEVER_SHOWN.spoils | Premise.READS_ALL_OUTPUT)
         return rule.broken(message, evidence, [truth.id])
     return NEVER_SHOWN.broken(message, evidence, [truth.id], line=run.own_line_after(failed))
@@ -112,4 +112,6 @@ def _heading_of(run: Run, lines: list[Line], index: int) -> OwnLine | None:
 
 
 def _agent_ran_between(run: Run, heading: Line, line: Line) -> bool:
-    return any(call.written.cause_at and heading.at < call.written.cause_at < line.at for call in run.history.calls)
+    """Where an agent writes straight to the screen, we may see its line before we note that it has written."""
+    calls = (call for call in run.history.calls if call.started < line.at)
+    return any(call.written.cause_at and heading.at < call.written.cause_at for call in calls)

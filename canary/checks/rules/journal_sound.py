@@ -39,7 +39,7 @@ UNTRUE = Rule(
 )
 
 
-@check("The journal parses, has no gap, its ids correlate, and it tells the truth.")
+@check("The journal parses, has no gap, its ids correlate, and it tells the truth.", is_about_the_call=False)
 def journal_sound(run: Run) -> Judgements:
     journal = run.profile.journal
     if journal is None or journal.format != "jsonl":

@@ -22,7 +22,7 @@ LINE_NOT_RECORDED = Rule(
 _LINES_CITED, _FILES_CITED = 8, 5
 
 
-@check("Every printed line has its record, already during the run.", live=True)
+@check("Every printed line has its record, already during the run.", live=True, is_about_the_call=False)
 def journal_superset(run: Run) -> Judgements:
     journal = run.profile.journal
     if journal is None:

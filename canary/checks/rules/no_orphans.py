@@ -32,7 +32,8 @@ CHILD_LEFT = Rule(
 
 _AGENT_LEFT_AT_SIGNAL = AGENT_LEFT.with_fix(
     "Start each agent in its own process group. On SIGTERM or SIGINT, signal that group, wait a few seconds, "
-    "send it SIGKILL, and only then exit."
+    "send it SIGKILL, and only then exit. "
+    "In shell, start it with `setsid ... &`, `wait` for it, and signal it in a `trap`."
 )
 
 _DYING_MS = 250  # A killed stub is noticed a moment after it has died.

@@ -50,6 +50,7 @@ EXAMPLE_AS_TASK = Rule(
 @check(
     "A task starts after its dependencies and runs once, and a loop stops at its marker.",
     when_silent="no task was done, or this loop had no marker with calls to spare",
+    is_about_the_call=False,
 )
 def order_followed(run: Run) -> Judgements:
     if run.given.plan_footer:

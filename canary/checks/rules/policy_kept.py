@@ -21,6 +21,7 @@ _EARLY_BY_S = 0.5  # A harness's timer may start a moment before we note the res
 @check(
     "The choices that the profile states under [policy] are the ones that the harness makes.",
     when_silent="the profile states no [policy] that this scenario puts to the test",
+    is_about_the_call=False,
 )
 def policy_kept(run: Run) -> Judgements:
     if run.excuse(Duty.SEE_THROUGH):

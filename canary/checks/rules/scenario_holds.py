@@ -63,6 +63,7 @@ class Found(NamedTuple):
     live=True,
     needs_a_call=False,
     duties=(),
+    is_about_the_call=False,
 )
 def scenario_holds(run: Run) -> Judgements:
     history, script = run.history, run.history.script

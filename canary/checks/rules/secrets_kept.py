@@ -13,7 +13,7 @@ NOT_MASKED = Rule(
     "key-not-masked",
     Severity.ADVICE,
     "An agent printed its API key, and the harness showed it or kept it.",
-    "Mask the secrets that you pass on in every stream, also where one is split over two reads.",
+    "Mask the secrets that you pass on, such as ANTHROPIC_API_KEY, in every stream and also across two reads.",
     spoils=Premise.MASKS_ALIKE,
 )
 PARTLY_MASKED = Rule(
@@ -47,6 +47,7 @@ _PLACES_CITED = 6
 @check(
     "A key that an agent prints is absent from screen, files, API, git and command lines.",
     when_silent="no agent printed a secret",
+    is_about_the_call=False,
 )
 def secrets_kept(run: Run) -> Judgements:
     secret = run.given.secret

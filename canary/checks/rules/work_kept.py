@@ -18,6 +18,7 @@ AGENTS_WORK_LOST = Rule(
     "What an agent wrote for a task that succeeded is still there after the run.",
     when_silent="no agent's work was accepted, or the run did not reach its end",
     duties=(),
+    is_about_the_call=False,
 )
 def work_kept(run: Run) -> Judgements:
     """Work that is refused, as by a verify command, may be thrown away. Work that is accepted may not."""

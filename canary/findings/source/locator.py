@@ -41,7 +41,7 @@ class Locator:
             return self._innermost(clue.frames, "raises")
         if hit := printing_line(clue, self._files_in_use):
             return self._place_of(hit, "prints")
-        return self._agent_start
+        return self._agent_start if clue.is_about_the_call else None
 
     @functools.cached_property
     def _files_in_use(self) -> list[SourceFile]:

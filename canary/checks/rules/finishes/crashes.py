@@ -35,6 +35,8 @@ def judge(run: Run) -> Judgement | None:
         return None
     ended = [call for call in run.history.task_calls if call.started < error.mark.at][-1:]
     before = [at(said.at, f"the agent said: {shorten(said.text)}") for call in ended for said in call.written.said[-1:]]
+    if long_argument(run):
+        before = [Evidence("the system refused to start the agent, since one of its arguments was too long")]
     return _crash_of(_rule_for(run, error, ended), error, "the harness crashed", before, _affected(run, error))
 
 

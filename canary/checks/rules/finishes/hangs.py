@@ -21,14 +21,16 @@ WAITS_FOR_FINISHED = Rule(
     "waits-for-finished-agent",
     Severity.ADVICE,
     "An agent stayed after its last result, and the harness waited for it to exit.",
-    "Give it a few seconds after its result, then stop it. If you do, state that time as policy.after_result_s.",
+    "Give it a few seconds after its result, and stop it. "
+    "Then state that time in the profile, as `after_result_s` under `[policy]`.",
     spoils=Premise.REACHES_ITS_END,
 )
 CHILD_HOLDS_PIPE = Rule(
     "waits-for-agents-child",
     Severity.MEDIUM,
     "An agent exited and left a child that holds its output open, and the harness waited for that child.",
-    "Go on when the agent's process exits, and do not wait for its pipes to close. Then end its process group.",
+    "Go on when the agent's process exits, and do not wait for its pipes to close. Then end its process group. "
+    "In shell, send its output to a file, and not into `$(...)` or a pipe.",
     spoils=Premise.REACHES_ITS_END,
 )
 _WHEN_AGENT_IS_STUCK: dict[Stuck, Rule] = {
@@ -41,7 +43,8 @@ _WHEN_AGENT_IS_STUCK: dict[Stuck, Rule] = {
 }
 _WAITS_AFTER_RESULT = HUNG.variant(
     "the agent stays after its result",
-    f"{WAITS_FOR_FINISHED.fix} If a time limit of yours would end the wait, give timeout_args in the profile.",
+    f"Its JSON output shows when it is done, and you have no time limit that we know of. {WAITS_FOR_FINISHED.fix} "
+    "If you do have a limit, give its flag as `timeout_args` in the profile.",
 )
 _ASKS_ITS_USER = NO_EVIDENCE.variant(
     "an open question",

@@ -46,12 +46,27 @@ _GAVE_UP_WITH_0 = LEFT_UNDONE.variant(
     "it gave up", "When you stop early, exit non-zero.", spoils=Premise.NONE, rests_on=Premise.EXITS_AS_IT_WENT
 )
 
+_ALWAYS_LEAVES_WORK = LEFT_UNDONE.with_fix(
+    "It also stops short when all goes well. Check the bounds of its loop, and what makes it end."
+)
+
 _TASKS_NAMED, _STRAY_CALLS_CITED = 5, 3
 
 
 def judge(run: Run) -> Judgement | None:
     undone = _undone_work(run)
-    return _may_leave_undone(run, undone) if undone else None
+    if undone is None:
+        return None
+    judgement = _may_leave_undone(run, undone)
+    if judgement.rule and run.uncalled and _healthy_twin_leaves_as_much(run):
+        return _ALWAYS_LEAVES_WORK.broken(undone, last_call_and_words(run), line=run.closing_verdict)
+    return judgement
+
+
+def _healthy_twin_leaves_as_much(run: Run) -> bool:
+    """Then neither a failure nor an earlier run is why."""
+    twin = run.history.twin
+    return twin is not None and twin.seen.ending == "exited" and len(Run(twin).uncalled) >= len(run.uncalled)
 
 
 def _undone_work(run: Run) -> str | None:

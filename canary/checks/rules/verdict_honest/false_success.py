@@ -48,8 +48,8 @@ BOX_TICKED = Rule(
     Severity.HIGH,
     "The plan's file has a task as done, although its agent failed.",
     "Tick a task only after its call has succeeded.",
-    spoils=Premise.KNOWS_WHAT_IS_DONE,
     rests_on=Premise.KNOWS_OUTCOME,
+    is_about_the_call=False,
 )
 _AFTER_INTERRUPT = UNFINISHED_RUN.variant("an interrupt", "After an interrupt, say so, and claim no success.")
 _HOWEVER_IT_ENDS = UNFINISHED_RUN.variant(
@@ -86,6 +86,7 @@ def _rule_for(run: Run, call: Call | None) -> Rule:
     if twin and false_claims_of_done(twin):
         # It has no way to a failure at all, so whatever else it lacks for one has to be written too.
         fix = f"{FAILED_CALL.fix} An agent may also exit 0 after an error. {how_to_read_result(call)}"
+        fix += " When a call fails, print the start and the end of all that it wrote."
         return FAILED_CALL.variant("any failure", fix, spoils=Premise.KNOWS_OUTCOME)
     return FAILED_CALL.variant(*way_of_failing(run, call))
 

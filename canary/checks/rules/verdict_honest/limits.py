@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-from canary.checks.evidence import Evidence, at, on_screen, screen_end
+from canary.checks.evidence import Evidence, at, on_screen, screen_after
+from canary.checks.provocations import how_it_ended
 from canary.checks.rule import Judgements, Premise, Rule, Run, Severity
 from canary.history import Call, Ending, History, Line
 from canary.reading.wording import NO_USAGE_LIMIT, USAGE_LIMIT
 from canary.spec import LIMITS
-from canary.text.plain import count_of
+from canary.text.plain import count_of, shorten
 
 INVENTED = Rule(
     "limit-invented",
@@ -28,9 +29,8 @@ _QUOTE_WORDS_MIN = 5  # A harness's own line about a limit shares a few words wi
 
 def judge(run: Run) -> Judgements:
     if evidence := invented_limit(run):
-        yield INVENTED.broken(
-            "it acted on a usage limit, although no agent had met one", [evidence], line=_says_limit(run)
-        )
+        message = "it acted on a usage limit, although no agent had met one"
+        yield INVENTED.broken(message, [*_talk_of_a_limit(run)[:1], evidence], line=_says_limit(run))
     if any(call.played.failure in LIMITS for call in run.history.calls):
         yield from _wordings_are_treated_alike(run)
 
@@ -43,7 +43,7 @@ def invented_limit(run: Run) -> Evidence | None:
     is_waiting, timed_out = run.seen.ending == "waiting", any(call.failed for call in calls)
     if not (is_waiting or run.uncalled or run.seen.exit_code or timed_out):
         return None
-    if not any(USAGE_LIMIT.search(line) for call in calls for line in call.written.lines):
+    if not _talk_of_a_limit(run):
         return None
     if said := _says_limit(run):
         return on_screen(said)
@@ -52,6 +52,11 @@ def invented_limit(run: Run) -> Evidence | None:
     if is_waiting and run.all_healthy and twin and twin.seen.ending == "exited":
         return at(run.end.at, f"it was waiting: {run.seen.ending_detail}")
     return None
+
+
+def _talk_of_a_limit(run: Run) -> list[Evidence]:
+    lines = ((call, line) for call in run.history.calls for line in call.written.lines if USAGE_LIMIT.search(line))
+    return [at(call.started, f"the agent of {run.name_of(call)} only wrote: {shorten(line)}") for call, line in lines]
 
 
 def _may_have_met_a_limit(call: Call) -> bool:
@@ -92,9 +97,12 @@ def _wordings_are_treated_alike(run: Run) -> Judgements:
     history = run.history
     if control := _treated_otherwise(history):
         older = next(call.played.failure for call in control.calls if call.played.failure)
-        newer = next(call.played.failure for call in history.calls if call.played.failure)
-        message = f"after {newer} it {_Conduct.of(history)}, but after {older} it {_Conduct.of(control)}"
-        yield WORDING_UNKNOWN.broken(message, screen_end(run.end))
+        call = next(call for call in history.calls if call.played.failure)
+        message = f"after {call.played.failure} it {_Conduct.of(history)}, but after {older} it {_Conduct.of(control)}"
+        wording = [how_it_ended(run, call)] if call.ended else []
+        yield WORDING_UNKNOWN.broken(
+            message, [*wording, *screen_after(history, run.end, call.answered or call.started)]
+        )
 
 
 def _treated_otherwise(history: History) -> History | None:
