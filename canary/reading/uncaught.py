@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from canary.findings.place import Frame
 from canary.history import History, Line
 from canary.reading.own_lines import shown_lines
@@ -92,7 +94,21 @@ def _of_python(report: list[Line]) -> Uncaught:
     error = next((line for line in outside_a_box if not _STACK_FRAME.match(line.text)), None)
     kind = re.match(r"(?:\w+\.)*(\w+)(?:: |:?$)", error.text) if error else None
     stack = report[: report.index(error)] if error else report
-    return Uncaught(report[0], error, kind[1] if kind else "", _frames_in(stack)[::-1])
+    return Uncaught(report[0], error, kind[1] if kind else "", _frames_in(_paths_unwrapped(stack))[::-1])
+
+
+def _paths_unwrapped(stack: list[Line]) -> list[Line]:
+    """In a box, a long path goes on in the next lines, up to an empty one."""
+    whole: list[Line] = []
+    is_in_a_path = False
+    for line in stack:
+        inside = line.text.strip("│| ") if line.text.startswith(("│", "|")) else ""
+        if is_in_a_path and inside:
+            whole[-1] = replace(line, text=whole[-1].text + inside)
+        else:
+            whole.append(replace(line, text=inside or line.text))
+            is_in_a_path = inside.startswith("/")
+    return whole
 
 
 def _of_node(before: list[Line], mark: Line) -> Uncaught:

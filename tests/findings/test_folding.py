@@ -169,3 +169,12 @@ def test_a_loop_that_is_always_one_call_short_is_not_told_to_clear_its_state(run
     script = "for i in $(seq 2 {{ calls }}); do claude -p go </dev/null 2>&1; done"
     found = standing(run_scenario, loop_profile(script, FAST), "all-succeed", "after-a-finished-run")
     assert found == [("work-left-undone", "")]
+
+
+def test_closing_words_that_nothing_can_change_are_one_finding_for_a_limit_and_an_interrupt(run_scenario):
+    script = f"trap 'echo All tasks complete.; exit 1' TERM EXIT; {EACH_CALL % 'claude -p go </dev/null 2>&1'}"
+    profile = loop_profile(script, FAST + 'agent.says_done = "ALL_DONE"')
+    found = standing(run_scenario, profile, "limit-without-marker", "sigterm-with-work-left")
+    assert [one for one in found if one[0].startswith("unfinished")] == [
+        ("unfinished-run-called-complete", "however it ends")
+    ]

@@ -14,7 +14,11 @@ PYTHON = """Traceback (most recent call last):
   File "<frozen os>", line 679, in __getitem__
 KeyError: 'NAME'"""
 IN_A_BOX = """+----- Traceback (most recent call last) -----+
-| /app/show.py:7 in show                      |
+| /app/loop.py:3 in main                      |
+|                                             |
+| /a/folder/with/a/name/that/is/very/long/sho |
+| w.py:7 in show                              |
+|                                             |
 | > 7 |   print(mark)                         |
 +---------------------------------------------+
 UnicodeEncodeError: 'ascii' codec can't encode character"""
