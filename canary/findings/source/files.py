@@ -52,7 +52,7 @@ class SourceFile:
     @functools.cached_property
     def text(self) -> str:
         try:
-            return decode(self.path.read_bytes()).replace("\r\n", "\n")
+            return decode(self.path.read_bytes(), "replace").replace("\r\n", "\n")
         except (OSError, ValueError):
             return ""
 
