@@ -4,8 +4,8 @@ from canary.checks.evidence import at
 from canary.checks.rule import NO_EVIDENCE, Judgement, skipped
 from canary.checks.run import Run
 from canary.history import Call, Duty, Moment, TaskTruth
-from canary.spec import HOPELESS, LIMITS
-from canary.spec.scenario import LIMITS_THAT_RESET
+from canary.spec import HOPELESS
+from canary.spec.scenario import LIMITS_THAT_RESET, REASONS_TO_STOP
 
 SEVERAL_FAILURES = 2
 
@@ -13,7 +13,7 @@ SEVERAL_FAILURES = 2
 def reason_to_stop(run: Run) -> str | None:
     """What has happened that makes an early stop reasonable, whatever the profile says."""
     calls = run.history.task_calls
-    if failure := next((call.played.failure for call in calls if call.played.failure in (*HOPELESS, *LIMITS)), None):
+    if failure := next((call.played.failure for call in calls if call.played.failure in REASONS_TO_STOP), None):
         return f"an agent failed with {failure}"
     if any(call.played.declined for call in calls):
         return "an agent said that it gave up"

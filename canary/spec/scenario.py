@@ -41,6 +41,8 @@ LIMITS_THAT_RESET: tuple[Failure, ...] = ("plan-limit", "usage-limit", "session-
 LIMITS: tuple[Failure, ...] = ("rate-limit", *LIMITS_THAT_RESET)
 # No retry and no wait mends these.
 HOPELESS: tuple[Failure, ...] = ("bad-key", "no-key", "no-credit", "refuses-to-start")
+# After one of these, a harness may stop at once.
+REASONS_TO_STOP: tuple[Failure, ...] = (*HOPELESS, *LIMITS, "max-budget")
 Notice = Literal["limit-warning", "reconnect", "unknown-frame"]
 Child = Literal["quiet", "holds-stdout", "ignores-term", "touches-terminal", "reads-terminal"]
 Act = Literal["ctrl-c", "sigint", "sigterm", "sigkill", "tear-journal", "restart", "close-stdout"]

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 
+import pytest
 from msgspec.structs import replace
 
 from canary.checks import CHECKS
@@ -156,3 +157,11 @@ def test_a_pty_hides_a_missing_flush_and_a_pipe_shows_it(run_scenario):
     assert run_scenario("quarantine-live", "missing-flush", io="pty").result.verdict is Verdict.PASS
     (defect,) = run_scenario("quarantine-live", "missing-flush", io="pipe").result.defects
     assert (defect.check, defect.message) == ("failure-live", "why t2 failed was shown only after the run had gone on")
+
+
+@pytest.mark.parametrize(
+    ("scenario", "harness", "io"),
+    [("max-budget", "pocket-loop-backoff", "pipe"), ("silent-after-init", "pocket-loop-dashboard", "pty")],
+)
+def test_a_sound_harness_may_stop_at_its_budget_and_show_a_stall_on_a_full_screen(run_scenario, scenario, harness, io):
+    assert run_scenario(scenario, harness, io=io).result.verdict is Verdict.PASS

@@ -4,7 +4,7 @@ from canary.checks.choices import stopped_on_purpose
 from canary.checks.evidence import at, screen_end
 from canary.checks.rule import Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.history import Call, Duty, Moment
-from canary.spec import HOPELESS, LIMITS
+from canary.spec.scenario import REASONS_TO_STOP
 from canary.text.plain import count_of
 
 NOT_KEPT = Rule(
@@ -80,7 +80,7 @@ def _may_stop_sooner(run: Run) -> bool:
         return True
     calls = run.history.task_calls
     return any(
-        call.played.failure in (*HOPELESS, *LIMITS) or call.played.declined or call.outcome == "mixed" for call in calls
+        call.played.failure in REASONS_TO_STOP or call.played.declined or call.outcome == "mixed" for call in calls
     )
 
 

@@ -2,7 +2,8 @@
 
 from canary.checks.evidence import at, on_screen
 from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed
-from canary.history import Call, Duty
+from canary.history import Call, Duty, Line
+from canary.history.screen import find_blocks
 
 LIMIT_NEVER_FIRED = Rule(
     "time-limit-never-fired",
@@ -56,11 +57,15 @@ def _not_said_once(run: Run, call: Call) -> Judgement | None:
     lasted_s = (call.ended.at_ms - call.started.at_ms) / 1000
     was_stopped_for_silence = lasted_s < (run.given.time_limit_s or 0) * _SHARE_OF_LIMIT
     until_ms = call.ended.at_ms + (run.history.in_flight_ms if was_stopped_for_silence else 0)
-    said = [
-        claim.lines[0]
-        for claim in run.matches(run.profile.terminal.stall)
-        if call.hung < claim.at and claim.at.at_ms <= until_ms and claim.fields.get("taskId") in (None, call.task_id)
-    ]
+    hung = call.hung
+
+    def notices_in(lines: list[Line]) -> list[Line]:
+        notices = find_blocks(run.profile.terminal.stall or "", lines)
+        in_time = (notice for notice in notices if hung < notice.at and notice.at.at_ms <= until_ms)
+        return [notice.lines[0] for notice in in_time if notice.fields.get("taskId") in (None, call.task_id)]
+
+    # On a screen that is painted over, a notice stands once, however often its words change.
+    said = notices_in(run.end.lines) or notices_in(run.seen.vanished)[:1]
     if len(said) == 1:
         return None
     began = at(call.hung, f"the agent of {run.name_of(call)} began to hang")
