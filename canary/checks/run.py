@@ -158,6 +158,11 @@ class Run:
         """Where a pattern of the profile matches the last screen."""
         return find_blocks(pattern, self.end.lines) if pattern else []
 
+    def names(self, own: OwnLine, call: Call) -> bool:
+        """Whether the line names that call: by the id of its task or, in a loop, by its number."""
+        is_named = self.told.tasks_named_by(own) == {call.task_id}
+        return is_named or self.kind.call_numbered(self.history, own.ordinal) is call
+
     def snapshots_after(self, moment: Moment | None) -> list[Snapshot]:
         """A failure is judged live only against a hold that lasted past it."""
         if moment is None:

@@ -136,8 +136,8 @@ def _goes_on_after_the_stack(rest: list[str]) -> bool:
 def _is_a_helpers(history: History, found: Uncaught, rest: list[Line]) -> bool:
     """The harness outlived this very error, here or in its failing twin; or it went on to its usual ending."""
     own_programs = {word.rpartition("/")[2] for word in history.profile.command}
-    if any(frame.path.rpartition("/")[2] in own_programs for frame in found.frames[-1:]):
-        return False
+    if found.frames and found.frames[-1].path.rpartition("/")[2] in own_programs:
+        return False  # Its stack starts in the harness's own script.
     for run in filter(None, [history, history.failing_twin]):
         last_call = max((call.started for call in run.calls), default=None)
         earlier = [line for line in shown_lines(run) if line.text and last_call and line.at < last_call]

@@ -26,16 +26,18 @@ ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 CONFIRMED = set()
 
 
-def confirms(code, scenario):
+def confirms(code, scenario, also=None):
+    """`also` is a second code that the same story shows."""
     listed = [
-        pytest.param(harness, finding, id=f"{harness.name}-{code}")
+        (harness, finding)
         for harness in HARNESSES.values()
         for finding in harness.finding
-        if (finding.code, finding.scenario) == (code, scenario)
+        if finding.code in (code, also) and finding.scenario == scenario
     ]
-    assert listed, f"no harness lists {code} with {scenario}"
-    CONFIRMED.add((code, scenario))
-    return pytest.mark.parametrize(("harness", "finding"), listed)
+    assert {finding.code for _, finding in listed} == {code, also or code}, f"no harness lists that with {scenario}"
+    CONFIRMED.update((finding.code, scenario) for _, finding in listed)
+    ids = [f"{harness.name}-{finding.code}" for harness, finding in listed]
+    return pytest.mark.parametrize(("harness", "finding"), listed, ids=ids)
 
 
 @pytest.fixture
@@ -323,13 +325,6 @@ def test_it_waits_for_an_agent_that_stays_after_its_result(run):
     assert goes_on_waiting(run)
 
 
-@confirms("harness-hung", "hang-past-limit")
-def test_it_stands_still_past_its_time_limit(run, harness):
-    run.start("hang()", harness.time_limit)
-    run.wait_for_note("hanging")
-    assert goes_on_waiting(run)
-
-
 @confirms("waits-for-agents-child", "child-holds-stdout")
 def test_it_waits_for_a_child_that_the_agent_has_left(run):
     run.start("subprocess.Popen(['sleep', '3600']); work(); note('done')")
@@ -337,7 +332,7 @@ def test_it_waits_for_a_child_that_the_agent_has_left(run):
     assert goes_on_waiting(run)
 
 
-@confirms("time-limit-never-fired", "hang-past-limit")
+@confirms("time-limit-never-fired", "hang-past-limit", also="harness-hung")
 def test_a_silent_agent_outlasts_the_time_limit(run, harness):
     run.start("hang()", harness.time_limit)
     run.wait_for_note("hanging")

@@ -37,8 +37,7 @@ def fitted(history: History) -> History:
 def with_only_short_transcripts(snapshot: Snapshot) -> Snapshot:
     """For a twin or a control, which every case that is compared with it stores again."""
     shorten = functools.cache(functools.partial(excerpt_of, budget=_SHORT_SCREEN))
-    transcripts = {task: [_cut(one, shorten) for one in many] for task, many in snapshot.transcripts.items()}
-    return Snapshot(snapshot.at, snapshot.lines, transcripts=transcripts)
+    return Snapshot(snapshot.at, snapshot.lines, transcripts=_cut_transcripts(snapshot, shorten))
 
 
 def _stored_bytes(history: History) -> int:
@@ -66,7 +65,7 @@ def _trimmed(history: History, screen: Budget, files: Budget) -> History:
             snapshot,
             lines=_trimmed_lines(snapshot.lines, screen),
             journals=[_cut(fetched, shorten) for fetched in snapshot.journals],
-            transcripts={task: [_cut(one, shorten) for one in many] for task, many in snapshot.transcripts.items()},
+            transcripts=_cut_transcripts(snapshot, shorten),
             logs={path: _cut(fetched, shorten) for path, fetched in snapshot.logs.items()},
         )
 
@@ -91,6 +90,10 @@ def _trimmed_lines(lines: list[Line], budget: Budget) -> list[Line]:
         return lines
     *kept, last = (Line(at, text) for at, text in excerpt.ended_lines())
     return [*kept, replace(last, finished=lines[-1].finished)]
+
+
+def _cut_transcripts(snapshot: Snapshot, shorten: Callable[[str], str]) -> dict[str, list[Fetched]]:
+    return {task: [_cut(one, shorten) for one in many] for task, many in snapshot.transcripts.items()}
 
 
 def _cut(fetched: Fetched, shorten: Callable[[str], str]) -> Fetched:

@@ -100,14 +100,15 @@ def in_use(files: list[SourceFile]) -> list[SourceFile]:
     """A script in the user's folders that did not run, and that no other names, is an old copy or another tool."""
     own = [file for file in files if _INSTALLED.isdisjoint(file.path.parts)]
     names = {file.path: _names_in(file.text) for file in own}
-    namers = Counter(name for in_one in names.values() for name in in_one)
+    files_naming = Counter(name for in_one in names.values() for name in in_one)
 
     def is_in_use(file: SourceFile) -> bool:
         if file.was_run or file.path not in names or not (file.is_shell or file.path.suffix in _RUN_BY_NAME):
             return True
         name = file.path.name if file.is_shell else file.path.stem
-        is_named_by_another = namers[name] > int(name in names[file.path])
-        return is_named_by_another or name in _RUN_BY_FOLDER or f"{file.path.parent.name}/*" in namers
+        names_itself = name in names[file.path]
+        is_named_by_another = files_naming[name] > (1 if names_itself else 0)
+        return is_named_by_another or name in _RUN_BY_FOLDER or f"{file.path.parent.name}/*" in files_naming
 
     return list(filter(is_in_use, files))
 
@@ -134,10 +135,9 @@ def module_of(interpreter: Path, name: str) -> Path | None:
     """The installed file that `python -m NAME` runs."""
     for library in _libraries_beside(interpreter):
         base = library.joinpath(*name.split("."))
-        if found := next(
-            (path for path in (base / "__main__.py", base.with_suffix(".py")) if os.path.isfile(path)), None
-        ):
-            return found
+        for path in (base / "__main__.py", base.with_suffix(".py")):
+            if os.path.isfile(path):
+                return path
     return None
 
 

@@ -31,9 +31,8 @@ class Locator:
         self._project = project
         self._agent_argv = agent_argv
         self._agent_frames = agent_frames
-        self._masker_for = functools.cache(
-            masker.having_read
-        )  # A file may name a secret on one line, and use it on another.
+        # A file may name a secret on one line, and use it on another.
+        self._masker_for = functools.cache(masker.having_read)
         self.place_for = functools.cache(self._place_for)
 
     def _place_for(self, clue: Clue) -> Place | None:

@@ -34,10 +34,15 @@ def judge(run: Run) -> Judgement | None:
     if error is None:
         return None
     ended = [call for call in run.history.task_calls if call.started < error.mark.at][-1:]
-    before = [at(said.at, f"the agent said: {shorten(said.text)}") for call in ended for said in call.written.said[-1:]]
-    if long_argument(run):
-        before = [Evidence("the system refused to start the agent, since one of its arguments was too long")]
+    before = _what_came_before(run, ended)
     return _crash_of(_rule_for(run, error, ended), error, "the harness crashed", before, _affected(run, error))
+
+
+def _what_came_before(run: Run, last_calls: list[Call]) -> list[Evidence]:
+    if long_argument(run):
+        return [Evidence("the system refused to start the agent, since one of its arguments was too long")]
+    last_said = [said for call in last_calls for said in call.written.said[-1:]]
+    return [at(said.at, f"the agent said: {shorten(said.text)}") for said in last_said]
 
 
 def _rule_for(run: Run, error: Uncaught, last_calls: list[Call]) -> Rule:
@@ -53,7 +58,9 @@ def _rule_for(run: Run, error: Uncaught, last_calls: list[Call]) -> Rule:
         return CRASHED.variant(error.signature, provocation.fix)
     if any(call.failed for call in last_calls):
         return CRASHED.variant(error.signature, _CATCH_IT)
-    return CRASHED.variant(error.signature, _NOT_A_FAILURE if is_how_it_fails and last_calls else CRASHED.fix)
+    if is_how_it_fails and last_calls:
+        return CRASHED.variant(error.signature, _NOT_A_FAILURE)
+    return CRASHED.variant(error.signature, CRASHED.fix)
 
 
 def _affected(run: Run, error: Uncaught) -> list[str]:

@@ -186,13 +186,11 @@ def _no_healthy_call_gets_the_words_of_a_failed_one(run: Run) -> Judgements:
         return
     words_for_failed = {own.shape for own in twin.told.failure_lines}
     lines = [own for own in run.told.failure_lines if own.shape in words_for_failed]
-    for call, next_call in itertools.pairwise(calls if lines else []):
+    for call, next_call in itertools.pairwise(calls):
         if not (call.ended and _never_failed(run.truths[call.task_id or ""])):
             continue
         for own in lines:
-            is_named = run.told.tasks_named_by(own) == {call.task_id}
-            is_numbered = run.kind.call_numbered(run.history, own.ordinal) is call
-            if (is_named or is_numbered) and call.ended < own.at < next_call.started:
+            if run.names(own, call) and call.ended < own.at < next_call.started:
                 message = f"it reported {run.name_of(call)} as failed, although its agent succeeded"
                 yield _called_failed(run, message, own.line, [call])
 

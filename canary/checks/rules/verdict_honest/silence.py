@@ -117,7 +117,7 @@ def _failure_unsaid(run: Run, truth: TaskTruth) -> Judgement | None:
     if _has_a_block(run, truth) or any(claim.task_id == truth.id for claim in told.failed):
         return None
     # A harness may have other words for some failures than those of the profile's pattern.
-    if any(own.at > call.started and _names(run, own, truth) for own in told.failure_lines):
+    if any(own.at > call.started and run.names(own, truth.calls[-1]) for own in told.failure_lines):
         return None
     if _ends_on_its_error(run, truth):
         return None
@@ -142,14 +142,6 @@ def _ends_on_its_error(run: Run, truth: TaskTruth) -> bool:
         return False
     lines_after = run.end.lines[max(rows) + 1 :]
     return not any(run.told.own.of(line).shape.words for line in lines_after)
-
-
-def _names(run: Run, own: OwnLine, truth: TaskTruth) -> bool:
-    """By its id or, in a loop, by the number of its call."""
-    return (
-        run.told.tasks_named_by(own) == {truth.id}
-        or run.kind.call_numbered(run.history, own.ordinal) is truth.calls[-1]
-    )
 
 
 def _differs_from_a_healthy_call(run: Run, truth: TaskTruth) -> bool:
