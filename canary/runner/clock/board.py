@@ -1,0 +1,33 @@
+"""What the keeper and the observer tell each other, in memory that they share. Times are the case's, in nanoseconds."""
+
+import ctypes
+import mmap
+import os
+
+
+class Board(ctypes.Structure):
+    # The observer writes these.
+    wake_at: int  # While it sleeps: when it has something to do. Otherwise 0.
+    calm_since: int  # When the run last made progress.
+    agent_runs: bool
+    stub_moves: int  # A count of what the stubs have done.
+    # And the keeper these.
+    slowness: int  # See `Dial`.
+    skipped: int
+    wakeups: int  # How many timers have gone off in this calm.
+    timers: int  # How many were running at the last skip.
+    has_missed_a_timer: bool  # A process did not let us look at it.
+
+    _fields_ = [(name, ctypes.c_int64) for name in __annotations__]
+
+
+class Link:
+    """Made before the fork that parts the two."""
+
+    def __init__(self) -> None:
+        self.board = Board.from_buffer(mmap.mmap(-1, ctypes.sizeof(Board)))
+        self.bell, self._rope = os.pipe()  # The observer can read `bell` once the keeper has rung.
+
+    def ring(self) -> None:
+        self.board.wake_at = 0
+        os.write(self._rope, b"!")

@@ -1,0 +1,156 @@
+"""All the threads of a case, and what is done each time that one of them stops for the keeper."""
+
+import contextlib
+import errno
+import functools
+import os
+import signal
+from collections.abc import Callable
+
+from canary.runner.clock import filters, readings, timers, waits
+from canary.runner.clock.board import Board
+from canary.runner.clock.dial import Dial
+from canary.runner.clock.idleness import Idleness
+from canary.runner.clock.tracee import CONTINUE, STAY_SUSPENDED, TO_NEXT_CALL_STOP, Call, Tracee
+from canary.runner.clock.vdso import Vdso
+
+_NEW_THREAD_EVENTS, _EXEC_EVENT, _FILTER_EVENT, _STOP_EVENT = (1, 2, 3), 4, 7, 128
+_CALL_STOP = signal.SIGTRAP | 0x80
+# Each gives EINTR for any stop, even for a signal that a thread without a tracer would never have noticed.
+_NOT_TAKEN_UP_AGAIN = ("epoll_wait", "epoll_pwait", "epoll_pwait2", "rt_sigtimedwait", "semtimedop")
+
+
+class Threads:
+    def __init__(self, root: Tracee, dial: Dial, board: Board) -> None:
+        self.waits: dict[int, waits.Wait] = {}  # By thread.
+        self.timers = timers.Timers(dial)
+        self.read_our_clock = False
+        self._root = root
+        self._dial = dial
+        self._board = board
+        self._idleness = Idleness()
+        self._all = {root.tid: root}
+        self._broken_into: dict[int, waits.Wait] = {}  # The kernel may take them up again.
+        self._at_call_stop: dict[int, Callable[[Call], None]] = {}  # What is to be done at a thread's next one.
+        self._vdsos: dict[int, Vdso] = {}  # By process.
+
+    def are_idle(self) -> bool:
+        return self._idleness.is_idle(self._all, self._root.tid)
+
+    def end_waits(self, now: int) -> int:
+        """Returns how many were due."""
+        due = [wait for wait in self.waits.values() if wait.deadline <= now and not wait.is_ended_by_us]
+        for wait in due:
+            wait.is_ended_by_us = True
+            with contextlib.suppress(ProcessLookupError):
+                wait.call.thread.interrupt()
+        return len(due)
+
+    # The reading of the time.
+
+    def make_read_our_clock(self) -> None:
+        """While they are idle. Each process loads one more filter, in place of the next call that it makes."""
+        self.read_our_clock = True
+        for thread in self.set_time():
+            with contextlib.suppress(ProcessLookupError):
+                thread.interrupt()
+                self._at_call_stop[thread.tid] = functools.partial(self._load_filter, self._at_call_stop.get(thread.tid))
+
+    def set_time(self) -> list[Tracee]:
+        """While they are idle. Returns one thread of each process."""
+        table, done = self._dial.table(), {}
+        for thread in self._all.values():
+            with contextlib.suppress(OSError):  # It has exited, though others of its process may go on.
+                if thread.pid not in done:
+                    self._set_time_of(thread, table)
+                    done[thread.pid] = thread
+        return list(done.values())
+
+    def _set_time_of(self, thread: Tracee, table: bytes) -> None:
+        if thread.pid not in self._vdsos:
+            self._vdsos[thread.pid] = Vdso(thread)
+        self._vdsos[thread.pid].set_time(thread, table)
+
+    def _load_filter(self, first: Callable[[Call], None] | None, call: Call) -> None:
+        """`first` is for the end of a wait that the thread is still in."""
+        thread = call.thread
+        if first:
+            first(call)
+            self._at_call_stop[thread.tid] = functools.partial(self._load_filter, None)
+        else:
+            self._vdsos[thread.pid].load_filter_in_place_of(call)
+            self._at_call_stop[thread.tid] = lambda _: call.make_again()
+
+    # Their stops.
+
+    def on_status(self, tid: int, status: int) -> None:
+        if not os.WIFSTOPPED(status):
+            self._forget(tid)
+            self.timers.forget(tid)
+            return
+        event, sent = status >> 16, os.WSTOPSIG(status)
+        if event == _EXEC_EVENT:
+            self._forget(tid)
+        thread = self._all.get(tid) or self._all.setdefault(tid, Tracee(tid))
+        try:
+            self._on_stop(thread, event, sent)
+        except PermissionError:
+            self._board.has_missed_a_timer = True
+        except OSError:
+            pass  # It has been killed, or has given its call an argument that the kernel will refuse.
+        with contextlib.suppress(ProcessLookupError):
+            if event == _STOP_EVENT and sent != signal.SIGTRAP:
+                thread.resume(STAY_SUSPENDED)
+            else:
+                how = TO_NEXT_CALL_STOP if tid in self._at_call_stop else CONTINUE
+                thread.resume(how, 0 if event or sent == _CALL_STOP else sent)
+
+    def _on_stop(self, thread: Tracee, event: int, sent: int) -> None:
+        if event == _FILTER_EVENT:
+            self._on_call(Call(thread))
+        elif sent == _CALL_STOP:
+            self._at_call_stop.pop(thread.tid)(Call(thread))
+        elif event in _NEW_THREAD_EVENTS:
+            self._all.setdefault(child := thread.new_child(), Tracee(child))
+        elif event == _EXEC_EVENT:
+            if self.read_our_clock:
+                self._set_time_of(thread, self._dial.table())
+        elif thread.tid in self._broken_into:
+            if not event and waits.has_handler(thread, sent):
+                del self._broken_into[thread.tid]
+        elif (call := Call(thread)).result == -errno.EINTR and filters.names().get(call.number) in _NOT_TAKEN_UP_AGAIN:
+            call.end_as(waits.RESTART_UNLESS_HANDLED)
+
+    def _on_call(self, call: Call) -> None:
+        name, tid = filters.names().get(call.number, ""), call.thread.tid
+        if name in waits.KINDS:
+            self._begin_wait(name, call)
+        elif name in readings.OF_FILES:
+            self._at_call_stop[tid] = lambda end: None if end.result else readings.correct_stamps(name, call, self._dial)
+        elif name in readings.OF_CLOCKS:
+            readings.answer_from_clock(name, call, self._dial)
+        elif name in timers.CALLS:
+            self.timers.on_call(name, call)
+        elif name == "setsockopt":
+            self._idleness.sockets_have_timeouts = True
+
+    def _begin_wait(self, name: str, call: Call) -> None:
+        tid = call.thread.tid
+        earlier, wait = self._broken_into.pop(tid, None), waits.wait_of(name, call, self._dial)
+        if wait is None:
+            return
+        if earlier and earlier.is_taken_up_by(call):
+            wait.deadline = earlier.deadline
+        wait.begin()
+        self.waits[tid], self._at_call_stop[tid] = wait, self._end_wait
+
+    def _end_wait(self, end: Call) -> None:
+        wait = self.waits.pop(end.thread.tid)
+        if not wait.end(end.result, self._dial.read()):
+            self._broken_into[end.thread.tid] = wait
+
+    def _forget(self, tid: int) -> None:
+        if thread := self._all.pop(tid, None):
+            thread.close()
+        for by_thread in (self.waits, self._broken_into, self._at_call_stop, self._vdsos):
+            by_thread.pop(tid, None)

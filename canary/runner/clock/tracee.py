@@ -1,0 +1,159 @@
+"""A thread that the keeper traces: its registers, its memory, and how it is let go on."""
+
+import ctypes
+import errno
+import functools
+import os
+import struct
+from typing import Any
+
+from canary.runner.clock.cpu import CPU
+from canary.runner.clock.dial import SECOND
+
+CONTINUE, TO_NEXT_CALL_STOP, STAY_SUSPENDED = 7, 24, 0x4208
+_GET_MESSAGE, _GET_REGISTERS, _SET_REGISTERS, _SEIZE, _INTERRUPT = 0x4201, 0x4204, 0x4205, 0x4206, 0x4207
+_GENERAL_REGISTERS, _ARM_CALL_NUMBER = 1, 0x404
+# Call stops are marked; forks, vforks, clones, execs and the filter are followed; and all die with the keeper.
+_OPTIONS = 0x1 | 0x2 | 0x4 | 0x8 | 0x10 | 0x80 | 0x100000
+_NO_CALL = -1
+_PAIR = struct.Struct("qq")  # A timespec or a timeval.
+
+MICROSECOND = 1000
+
+
+@functools.cache
+def libc() -> Any:
+    library = ctypes.CDLL(None, use_errno=True)
+    library.ptrace.argtypes = [ctypes.c_long] * 4
+    library.getauxval.restype = ctypes.c_ulong
+    return library
+
+
+def checked(result: int) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def read_proc(path: str) -> bytes:
+    """For a short file. It is several times faster than `open`."""
+    fd = os.open(f"/proc/{path}", os.O_RDONLY)
+    try:
+        return os.read(fd, 8192)
+    finally:
+        os.close(fd)
+
+
+def as_int(argument: int) -> int:
+    """A C `int`, which comes in a register of 64 bits."""
+    return ctypes.c_int(argument).value
+
+
+class Tracee:
+    """Each method raises OSError if the thread has been killed meanwhile."""
+
+    def __init__(self, tid: int) -> None:
+        self.tid = tid
+        self.is_suspended = False  # By job control.
+        self._memory: int | None = None
+
+    @functools.cached_property
+    def pid(self) -> int:
+        return int(read_proc(f"{self.tid}/status").partition(b"\nTgid:")[2].split(None, 1)[0])
+
+    def seize(self) -> None:
+        self._ptrace(_SEIZE, 0, _OPTIONS)
+
+    def resume(self, how: int, signal: int = 0) -> None:
+        self.is_suspended = how == STAY_SUSPENDED
+        self._ptrace(how, 0, signal)
+
+    def interrupt(self) -> None:
+        self._ptrace(_INTERRUPT, 0, 0)
+
+    def new_child(self) -> int:
+        tid = ctypes.c_ulong()
+        self._ptrace(_GET_MESSAGE, 0, ctypes.addressof(tid))
+        return tid.value
+
+    def close(self) -> None:
+        if self._memory is not None:
+            os.close(self._memory)
+
+    # Its memory.
+
+    def read(self, address: int, size: int) -> bytes:
+        data = os.pread(self._open_memory(), size, address) if address > 0 else b""
+        if len(data) < size:
+            raise OSError(errno.EIO, "no such memory")
+        return data
+
+    def write(self, address: int, data: bytes) -> None:
+        os.pwrite(self._open_memory(), data, address)
+
+    def read_time(self, address: int, unit: int = 1) -> int:
+        """`unit`: the nanoseconds that its second field counts in."""
+        seconds, rest = _PAIR.unpack(self.read(address, _PAIR.size))
+        if seconds < 0 or rest < 0:
+            raise OSError(errno.EIO, "no such time")
+        return int(seconds * SECOND + rest * unit)
+
+    def write_time(self, address: int, nanoseconds: int, unit: int = 1) -> None:
+        if address:
+            self.write(address, _PAIR.pack(nanoseconds // SECOND, nanoseconds % SECOND // unit))
+
+    def _open_memory(self) -> int:
+        if self._memory is None:
+            self._memory = os.open(f"/proc/{self.tid}/mem", os.O_RDWR)
+        return self._memory
+
+    # Its registers.
+
+    def transfer_registers(self, request: int, kind: int, values: "ctypes.Array[Any]") -> None:
+        span = (ctypes.c_size_t * 2)(ctypes.addressof(values), ctypes.sizeof(values))
+        self._ptrace(request, kind, ctypes.addressof(span))
+
+    def _ptrace(self, request: int, address: int, data: int) -> None:
+        checked(libc().ptrace(request, self.tid, address, data))
+
+
+class Call:
+    """The system call at whose start or end a thread is stopped."""
+
+    def __init__(self, thread: Tracee) -> None:
+        self.thread = thread
+        self._registers = registers = (ctypes.c_long * CPU.registers)()
+        thread.transfer_registers(_GET_REGISTERS, _GENERAL_REGISTERS, registers)
+        self.number: int = registers[CPU.number]
+        self.args: list[int] = [registers[place] for place in CPU.arguments]
+        self.result: int = registers[CPU.result]
+
+    def answer(self, result: int) -> None:
+        """At its start. The kernel then does not make it."""
+        self._registers[CPU.result] = result
+        self._store(_NO_CALL)
+
+    def make_instead(self, number: int, args: list[int]) -> None:
+        """At its start. It is for the caller to put things back, with `end_as` or `make_again`."""
+        before = self._registers[:]
+        for place, value in zip(CPU.arguments, args, strict=False):
+            self._registers[place] = value
+        self._store(number)
+        self._registers[:] = before
+
+    def end_as(self, result: int) -> None:
+        """At its end, with the registers as they were when this was read."""
+        self._registers[CPU.result] = result
+        self._store(self.number)
+
+    def make_again(self) -> None:
+        """At the end of the call that was made in its place."""
+        self._registers[CPU.counter] -= CPU.call_bytes
+        self.end_as(self.args[0] if CPU.result in CPU.arguments else self.number)
+
+    def _store(self, number: int) -> None:
+        if CPU.has_number_apart:
+            self.thread.transfer_registers(_SET_REGISTERS, _ARM_CALL_NUMBER, (ctypes.c_int * 1)(number))
+        else:
+            self._registers[CPU.number] = number
+        self.thread.transfer_registers(_SET_REGISTERS, _GENERAL_REGISTERS, self._registers)
