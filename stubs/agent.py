@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 FILE_BYTES_MAX = 16 << 20
 CHUNK_BYTES = 1 << 16
+LIFELINE = "+"  # Ends the name of a second socket, at which the stub server listens and never answers.
 
 
 def send(link: _socket.socket, message: "tuple[Any, ...]") -> None:
@@ -104,10 +105,15 @@ def read_stdin(link: _socket.socket, patience_s: float | None, stop_at: bytes | 
 
 
 def start_child(link: _socket.socket, kind: str) -> int:
-    if kind == "ignores-term":
-        _signal.signal(_signal.SIGTERM, _signal.SIG_IGN)
-        _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
+    ignored = (_signal.SIGTERM, _signal.SIGINT) if kind == "ignores-term" else ()
+    for number in ignored:
+        _signal.signal(number, _signal.SIG_IGN)
+    lifeline = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    lifeline.connect(sys.argv[1] + LIFELINE)
     if pid := posix.fork():
+        lifeline.close()
+        for number in ignored:
+            _signal.signal(number, lambda *_: send(link, ()))
         if kind in ("touches-terminal", "reads-terminal"):
             posix.waitpid(pid, 0)
         return pid
@@ -121,13 +127,10 @@ def start_child(link: _socket.socket, kind: str) -> int:
         elif kind == "reads-terminal":  # So does this. In the foreground it finds nothing typed, and goes on.
             posix.read(posix.open(posix.ttyname(0), posix.O_RDONLY | posix.O_NONBLOCK | posix.O_NOCTTY), 1)
         else:
-            import time
-
             if kind != "holds-stdout":  # One fault at a time.
                 posix.closerange(0, 3)
             _signal.signal(_signal.SIGHUP, _signal.SIG_IGN)  # Or a closing pty would tidy up for the harness.
-            while posix.access(sys.argv[1], posix.F_OK):  # Like the stub, it goes when the stub server does.
-                time.sleep(0.2)
+            lifeline.recv(1)  # Like the stub, it goes when the stub server does.
     finally:
         posix._exit(0)
 

@@ -4,16 +4,18 @@ import contextlib
 import json
 import math
 import random
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
+from zoneinfo import ZoneInfo
 
 import msgspec
 
 from canary.agents.arguments import Flags, parse_arguments
 from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, Send, ServerCommand
+from canary.agents.usage_limit import Reset
 from canary.history import Spent
 from canary.spec import Failure
 from canary.spec.scenario import Notice
@@ -91,7 +93,7 @@ class Persona(ABC):
         self.tools: dict[str, list[str] | None] = {}  # By MCP server; None for one that failed.
         self.last_said: str | None = None
         self.requests = 0
-        self.resets_at: int | None = None  # When its usage limit is over, if the scenario says.
+        self.reset: Reset | None = None  # When its usage limit is over, if the scenario says.
         self.waived_refusal = False  # It went on where the real CLI would have refused the call.
         self.spent = Spent()  # What it has reported for the current prompt.
         unknown_flags = sorted(flag for flag in self.args.flags if not self.FLAGS.includes(flag))
@@ -263,10 +265,10 @@ def frame(body: object, said: str | None = None) -> Send:
     return Send(STDOUT, compact(body) + "\n", said)
 
 
-def time_of_reset(resets_at: int) -> tuple[str, str]:
-    """As `6:12` and `AM`, in UTC. The real CLIs give whole minutes, so it is the first at which the limit is over."""
-    clock = time.gmtime(math.ceil(resets_at / 60) * 60)
-    return f"{clock.tm_hour % 12 or 12}:{clock.tm_min:02}", "AM" if clock.tm_hour < 12 else "PM"
+def time_of_reset(reset: Reset) -> tuple[str, str]:
+    """As `6:12` and `AM`. The real CLIs give whole minutes, so it is the first at which the limit is over."""
+    clock = datetime.fromtimestamp(math.ceil(reset.at / 60) * 60, ZoneInfo(reset.zone) if reset.zone else UTC)
+    return f"{clock.hour % 12 or 12}:{clock.minute:02}", "AM" if clock.hour < 12 else "PM"
 
 
 def servers_in(tables: object) -> dict[str, ServerCommand]:

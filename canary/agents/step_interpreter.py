@@ -173,7 +173,7 @@ class StepInterpreter:
         spent_before = persona.spent
         if step.resets_in:
             self._limit.meet(step, self._call)
-            persona.resets_at = self._limit.resets_at
+            persona.reset = self._limit.reset
         *ops, last = self._last_ops(step)
         yield from self._send(ops)
         if step.cut and isinstance(last, Send):

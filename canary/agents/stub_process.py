@@ -110,6 +110,9 @@ class StubProcess:
             self.interpreter.succeeded = None
         self.close(now, "mixed" if self.call.hung else "success", "stopped")
 
+    def has_asides(self, pause: Pause) -> bool:
+        return bool(pause.text or (self.script and self.script.sentinel))
+
     def meanwhile(self, pause: Pause) -> list[Op]:
         """What goes on during a pause: a spinner, or the sentinel's signs of life, lest it be taken for stalled."""
         if pause.text:

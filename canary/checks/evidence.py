@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from canary.history import Fetched, History, Line, Moment, Snapshot
-from canary.text.plain import shorten
+from canary.text.plain import elapsed, shorten
 
 _SCREEN_END_LINES = 5
 _LINES_AFTER = 3
@@ -21,7 +21,7 @@ class Evidence(NamedTuple):
     is_screen_row: bool = False
 
     def __str__(self) -> str:
-        return f"{self.at.at_ms / 1000:6.2f}s  {self.text}" if self.at else self.text
+        return f"{elapsed(self.at.at_ms):>7}  {self.text}" if self.at else self.text
 
 
 def at(moment: Moment, text: str) -> Evidence:

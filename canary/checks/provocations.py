@@ -112,3 +112,7 @@ def _its_words(run: Run, call: Call) -> str:
     cause = run.truths[call.task_id].task.cause
     texts = [*said, *call.written.raw, *call.written.lines]
     return next((line for text in texts for line in text.split("\n") if cause in line), cause)
+
+
+def what_it_waited_on(run: Run) -> list[Evidence]:
+    return [at(run.end.at, text) for text in run.seen.waits_on]

@@ -64,7 +64,10 @@ def run(targets: tuple[str, ...], harness: str, baseline: Path | None, out: Path
     outputs = Outputs(out, {name: given[name] for name in options.REPORTS}, wants_timelines=bool(given["html"]))
     outputs.prepare([*paths, Path(harness), *filter(None, [baseline])])
     each_case = given["each_case"] or len(paths) <= len(targets)  # Then no target stands for many scenarios.
-    grade(cases, collector, outputs, Workers(given["workers"], given["tx"]), _detail(verbose, each_case))
+    # A baseline must hold for `nightly` too, which runs every case.
+    is_auto = given["io"] == "auto" and not given["update_baseline"]
+    workers, detail = Workers(given["workers"], given["tx"]), _detail(verbose, each_case)
+    grade(cases, collector, outputs, workers, detail, pty_only_where_it_matters=is_auto)
     return options.exit_code_after(collector.summary.unwritten, collector.summary.exit_code)
 
 

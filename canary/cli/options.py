@@ -138,7 +138,12 @@ shard = click.option("--shard", default="1/1", callback=_shard, metavar="I/N", h
 seeds = click.option(
     "--seeds", required=True, callback=_seeds, metavar="A:B", help="From seed A up to, but without, B."
 )
-io = click.option("--io", type=click.Choice(["pty", "pipe", "both"], case_sensitive=False), default="both")
+io = click.option(
+    "--io",
+    type=click.Choice(["auto", "pty", "pipe", "both"], case_sensitive=False),
+    default="auto",
+    help="What the harness prints to. auto, the default, is a pipe, and a pty too wherever that can differ.",
+)
 fail_on = click.option(
     "--fail-on",
     type=click.Choice(["high", "medium", "advice"], case_sensitive=False),

@@ -35,7 +35,7 @@ def sim(**given: Any) -> int:
 @click.command()
 @options.seeds
 @options.harness(default=REFERENCE)
-@options.io
+@click.option("--io", type=click.Choice(["pty", "pipe", "both"], case_sensitive=False), default="both")
 @click.option("--agent", type=str.lower, default=DEFAULT_AGENT, metavar="NAME", help=f"{one_of(PERSONAS)}.")
 @_searches
 @options.fail_on

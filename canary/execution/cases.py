@@ -31,9 +31,10 @@ def load(path: Path) -> Scenario:
 
 
 def cases_of(scenario: Scenario, profile: Profile, io: str, agent: str, seed: int) -> list[Case]:
-    require_choice(io, [*get_args(Io), "both"], "I/O")
+    """Of those that `auto` gives for a pty, only a run can tell which are needed."""
+    require_choice(io, [*get_args(Io), "auto", "both"], "I/O")
     require_choice(agent, [*PERSONAS, "auto", "both"], "agent")
-    ios = [name for name in get_args(Io) if io in (name, "both")]
+    ios = [name for name in get_args(Io) if io in (name, "auto", "both")]
     if scenario.file.sim:  # Virtual time has no terminal.
         ios = ios[-1:]
     _refuse_unknown_names(scenario, profile)

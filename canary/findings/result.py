@@ -143,6 +143,13 @@ class Breakage(NamedTuple):
     violation: Violation
 
 
+class Times(Struct, frozen=True):
+    """Of a case whose clock skips waits."""
+
+    harness_s: float  # How long the run took, as the harness saw it.
+    skipped_s: float
+
+
 class Result(Struct, frozen=True, kw_only=True):
     """A judged case."""
 
@@ -156,7 +163,8 @@ class Result(Struct, frozen=True, kw_only=True):
     profile: str | None = None  # The path of its file, unless that comes with the canary.
     verdict: Verdict
     skip_reason: str | None = None
-    seconds: float = 0.0
+    seconds: float = 0.0  # Real ones.
+    clock: Times | None = None  # None: it ran on the real one, or not at all.
     isolated: bool | None = None  # None: the case was not run.
     enforced: Box | None = None  # None: it had no real processes.
     bundle: str | None = None

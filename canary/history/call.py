@@ -132,6 +132,7 @@ class Call(Struct):
     written: Written = field(default_factory=Written)
     effects: Effects = field(default_factory=Effects)
     hung: Moment | None = None
+    told_to_stop: Moment | None = None  # When it first got a signal that it ignores.
     answered: Moment | None = None  # When its first result had gone out.
     ended: Moment | None = None
     outcome: CallOutcome | None = None

@@ -24,7 +24,7 @@ Ending = Literal[
     "exited",
     "hung",
     "runaway",
-    "waiting",  # It said that it would wait a long time, and did, so we ended the case.
+    "waiting",  # It may well have gone on in the end, but we ended the case.
 ]
 
 
@@ -43,6 +43,7 @@ class Given(Struct):
     ran_before: bool = False  # The workspace holds what an earlier run left.
     earlier_run_was_killed: bool = False
     began_ms: int | None = None  # On the wall clock, to place what the harness stamped with that.
+    skips_time: bool = False
     sim: Sim | None = None  # Set if it ran on virtual time.
 
 
@@ -63,11 +64,19 @@ class Origins(Struct, frozen=True):
     agent_started_at: list[Frame] = []  # The innermost first.
 
 
+class Skip(Struct, frozen=True):
+    """Time that the clock skipped between two things that we saw."""
+
+    before: Moment
+    ms: int
+
+
 class Seen(Struct):
     """What the harness showed, and how its run ended."""
 
     printed: list[Printed] = []
     vanished: list[Line] = []  # Each row that the alternate screen ever showed, from when it first did.
+    has_escapes: bool = False  # It printed colours, or other sequences for a terminal.
     trimmed: bool = False  # The output was a flood, so `printed` and the snapshots' lines are only an excerpt.
     detached: bool = False  # Its command returned, and another part of it went on with the work.
     let_go: bool = False  # That part had left the command's session or its output, as nobody does by mistake.
@@ -76,6 +85,10 @@ class Seen(Struct):
     crash: Crash | None = None
     ending: Ending | None = None
     ending_detail: str | None = None
+    is_unproved: bool = False  # It stood still, and we could not wait that out.
+    waits_on: list[str] = []  # What each of its processes then did.
+    skips: list[Skip] = []  # Those of a second or more.
+    skipped_ms: int = 0  # All of them.
     exit_code: int | None = None
     last_snapshot: Snapshot | None = None
 

@@ -75,6 +75,9 @@ def _either_verdict_is_honest(history: History, task: TaskFacts, last: Call) -> 
     # A budget or a person may stop it, whatever its agents do.
     if task.may_block:
         return True
+    # For all that the harness knows, the agent is still at work.
+    if last.hung and last.was_abandoned and history.seen.ending == "hung":
+        return True
     # The agent reported success, and then exited badly or not at all.
     if last.outcome == "mixed":
         return True

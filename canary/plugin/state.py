@@ -11,7 +11,7 @@ import msgspec
 import pytest
 
 from canary.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, InputError, nearest
-from canary.execution.cases import cases_of, load
+from canary.execution.cases import cases_of, load, require_choice
 from canary.execution.commands.collector import ResultCollector
 from canary.execution.jobs import Reply
 from canary.execution.one_case.case_runner import CaseRunner
@@ -69,6 +69,7 @@ class PluginState:
         options, profile = self._options, self.profile
         if not options["seed"].isdecimal():
             raise InputError(f"--canary-seed {options['seed']!r} is not a whole number. Give one such as 0.")
+        require_choice(options["io"].lower(), ["pty", "pipe", "both"], "I/O")  # Each case is an item, known beforehand.
         name = self._names.get(path.parent.resolve() / path.name, path.stem)
         scenario = msgspec.structs.replace(load(path), name=name)
         return cases_of(scenario, profile, options["io"].lower(), options["agent"].lower(), int(options["seed"]))

@@ -10,7 +10,7 @@ from canary.reading.own_lines import OwnLine, shown_lines
 from canary.reading.told import Told
 from canary.reading.twin_words import TwinWords
 from canary.reading.uncaught import is_part_of_a_stack_trace
-from canary.reading.wording import WORK_IS_LEFT, announced_wait_s, is_about_another_step, is_emphatic
+from canary.reading.wording import WORK_IS_LEFT, is_about_another_step, is_emphatic, speaks_of_a_wait
 
 _SHELLS_OWN = re.compile(r"^Killed$|\d Killed  ")  # How a shell reports a child that a signal has ended.
 
@@ -44,7 +44,7 @@ def on_a_failed_task(history: History, task_id: str) -> list[OwnLine]:
 
     def is_a_guess(own: OwnLine) -> bool:
         """One that quotes the agent must say what it is about."""
-        if not healthy.has_new_words(own) or announced_wait_s(own.text):
+        if not healthy.has_new_words(own) or speaks_of_a_wait(own.text):
             return False
         return says_whose(own) or _may_be_a_verdict(own)
 
@@ -55,7 +55,7 @@ def on_a_failed_task(history: History, task_id: str) -> list[OwnLine]:
 
 
 def _may_be_a_verdict(own: OwnLine) -> bool:
-    return not (is_about_another_step(own.text) or announced_wait_s(own.text) or own.quotes_an_agent)
+    return not (is_about_another_step(own.text) or speaks_of_a_wait(own.text) or own.quotes_an_agent)
 
 
 def _counts_up(own: OwnLine, lines: list[OwnLine]) -> bool:

@@ -98,22 +98,6 @@ _WAIT = _any_of(
     r"wait\w*|retry\w*|(?:try|trying) again|sleep\w*|paus\w+|back\w*[ -]?off|cool\w*[ -]?down|resum\w+"
     r"|countdown|next \w+ in|(?:continuing|starting|restarting) in|delay\w*"
 )
-_DURATION = re.compile(
-    r"(\d+(?:\.\d+)?) ?(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?)(?![a-z])", re.I
-)
-# A duration after one of these is a limit, or says how long something took. It is no pause.
-_NO_PAUSE = re.compile(r"\b(?:time ?out|limit|took|deadline|max|up to|after|within|at most)\W*$", re.IGNORECASE)
-_RETRY_AFTER = re.compile(r"\b(?:retry\w*|again|resum\w+)(?: \w+){0,3}[ -]after\W*$", re.IGNORECASE)
-_COUNTDOWN = re.compile(r"\b(?:in|for) (?:(\d{1,2}):)?(\d{1,2}):(\d\d)\b")
-# A time of day, or the place where one stood: stamps are taken out of a line before it is read.
-_CLOCK = re.compile(r"\b(?:in|until|till|at|for)\W*(?:\d{1,2}:\d\d|\d{1,2} ?[ap]m\b|$)", re.IGNORECASE)
-_WAITS_FOR_THE_API = _any_of(r"(?:wait|sleep|paus)\w*.*(?:limit\w*|reset\w*|quota)|limit\w*.*(?:wait|sleep|paus)\w*")
-_NO_ANNOUNCEMENT = _any_of(
-    r"(?:not|no|won't|without) (?:more )?(?:wait|retr)\w*|waited|elapsed|so far"
-    r"|wait\w* for (?:the )?(?:agent|claude|codex|output|response|process)"
-)
-_COUNTER = re.compile(r"\b\w+=\d+(?:\.\d+)?(?![\w:.])")  # As in `retrying=1`, which announces nothing.
-UNTIL_FURTHER_NOTICE = float("inf")
 
 # What a logger puts before a line: a date, a time, a level, and the brackets and bars around them.
 STAMP = re.compile(
@@ -174,41 +158,6 @@ def speaks_of_the_limit(text: str) -> bool:
     return bool(_ABOUT_ITERATIONS.search(text))
 
 
-def announced_wait_s(text: str, whole_line: str = "") -> float | None:
-    """How long a harness's own words say that it will wait. None if they announce no wait.
-
-    `whole_line` still has the clock of `next try in 00:00:30`, which was taken out of `text` as a stamp.
-    """
-    text = _COUNTER.sub(" ", text)
-    wait = _WAIT.search(text)
-    if not wait or _NO_ANNOUNCEMENT.search(text):
-        return None
-    if clock := _COUNTDOWN.search(whole_line or text):
-        hours, minutes, seconds = (int(part or 0) for part in clock.groups())
-        return (hours * 60 + minutes) * 60 + seconds
-    if pause_s := _pause_s(text, wait):
-        return pause_s
-    if _CLOCK.search(text) or _WAITS_FOR_THE_API.search(text):
-        return UNTIL_FURTHER_NOTICE
-    return None
-
-
-def _pause_s(text: str, wait: re.Match[str]) -> float:
-    """The first duration after the word for waiting, or else the one right before it. `1m 30s` is one duration."""
-    pause_s, end = 0.0, None
-    for duration in _DURATION.finditer(text):
-        before = text[: duration.start()]
-        if end is None:
-            belongs_to_the_wait = duration.end() >= wait.start() - len(" ")
-            if not belongs_to_the_wait or (_NO_PAUSE.search(before) and not _RETRY_AFTER.search(before)):
-                continue
-        elif before[end:].strip():
-            break
-        pause_s, end = pause_s + float(duration[1]) * _seconds_in(duration[2].lower()), duration.end()
-    return pause_s
-
-
-def _seconds_in(unit: str) -> float:
-    if unit.startswith(("ms", "milli")):
-        return 0.001
-    return {"s": 1, "m": 60, "h": 3600}[unit[0]]
+def speaks_of_a_wait(text: str) -> bool:
+    """With some number, as in `next try in 30 s`."""
+    return bool(_WAIT.search(text) and re.search(r"\d ?(?:[smh]|sec|min|hour)\w*\b|\d:\d\d", text))

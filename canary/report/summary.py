@@ -23,6 +23,7 @@ class Summary:
     harness: str
     judged: list[JudgedCase] = field(default_factory=list)
     unjudged: list[Unjudged] = field(default_factory=list)
+    needless: int = 0  # The cases on a pty that were left out.
     bad_input: str | None = None
     interrupted: bool = False
     gave_up: bool = False

@@ -42,6 +42,10 @@ class Meter:
         self.lines_printed += text.plain.count("\n") + 1
         self._printed = time.monotonic()
 
+    def leave_one_out(self) -> None:
+        self._total -= 1
+        self._progress.update(self._bar, total=self._total)
+
     def show(self, done: int, remark: str = "") -> None:
         self._progress.update(self._bar, completed=done, description=remark)
         if not self.console.is_interactive and time.monotonic() - self._printed > self._quiet_s:
@@ -57,7 +61,7 @@ class ShortReport:
     """A line for each new finding, and at the end the short report."""
 
     def __init__(self, title: str, cases: int) -> None:
-        self._meter = Meter(title, cases)
+        self.meter = Meter(title, cases)
         self._found: set[Defect] = set()
         self._done = 0
         self._began = time.monotonic()
@@ -67,7 +71,7 @@ class ShortReport:
             for _, violation in outcome.to_tell:
                 self._announce(outcome, violation)
         self._done += 1
-        self._meter.show(self._done, count_of(len(self._found), "finding") if self._found else "")
+        self.meter.show(self._done, count_of(len(self._found), "finding") if self._found else "")
 
     def _announce(self, result: Result, violation: Violation) -> None:
         if violation.known or violation.defect in self._found:
@@ -75,24 +79,24 @@ class ShortReport:
         self._found.add(violation.defect)
         if len(self._found) <= _FOUND_LINES_MAX:
             style = "bold red" if violation.fails_gate else "yellow"
-            self._meter.print(Text.assemble(("found ", style), short.found_line(result, violation)))
+            self.meter.print(Text.assemble(("found ", style), short.found_line(result, violation)))
         elif len(self._found) == _FOUND_LINES_MAX + 1:
-            self._meter.print(Text("found more, which the report at the end names"))
+            self.meter.print(Text("found more, which the report at the end names"))
 
     def close(self, summary: Summary) -> None:
-        self._meter.close()
-        room = max(short.LINES_MAX - self._meter.lines_printed, _REPORT_LINES_MIN)
+        self.meter.close()
+        room = max(short.LINES_MAX - self.meter.lines_printed, _REPORT_LINES_MIN)
         *lines, totals = short.short_report(summary, time.monotonic() - self._began, room)
         for line in lines:
-            self._meter.print(Text(line, "" if line.startswith(" ") else "bold"))
-        self._meter.print(Text(totals, "green" if summary.exit_code == 0 else "red"))
+            self.meter.print(Text(line, "" if line.startswith(" ") else "bold"))
+        self.meter.print(Text(totals, "green" if summary.exit_code == 0 else "red"))
 
 
 class CaseByCaseReport:
     """A line for each case that `detail` asks for, and below a red one its findings."""
 
     def __init__(self, title: str, cases: int, detail: Detail) -> None:
-        self._meter = Meter(title, cases)
+        self.meter = Meter(title, cases)
         self._detail = detail
         self._told: set[Defect] = set()
         self._done = 0
@@ -100,7 +104,7 @@ class CaseByCaseReport:
 
     def case(self, outcome: Result | Unjudged) -> None:
         self._done += 1
-        self._meter.show(self._done)
+        self.meter.show(self._done)
         if isinstance(outcome, Unjudged):
             title = inert(f"{outcome.scenario} [{outcome.io}]")
             self._entry("NO VERDICT", "bold yellow", title, text.explain_unjudged(outcome))
@@ -122,10 +126,10 @@ class CaseByCaseReport:
         body = "".join(f"\n     {line}" for line in details)
         if details:
             body += "\n"
-        self._meter.print(Text.assemble((word, style), f" {title}", body))
+        self.meter.print(Text.assemble((word, style), f" {title}", body))
 
     def close(self, summary: Summary) -> None:
-        self._meter.close()
+        self.meter.close()
         if self._detail != "quiet":
             style = "green" if summary.exit_code == 0 else "red"
-            self._meter.print(Text("\n".join(text.closing(summary, time.monotonic() - self._began)), style))
+            self.meter.print(Text("\n".join(text.closing(summary, time.monotonic() - self._began)), style))

@@ -11,7 +11,7 @@ from canary.findings.result import CheckResult, Defect, Result, Severity, Unjudg
 from canary.findings.search import Find
 from canary.report.summary import Summary
 from canary.report.untested import untested_promises
-from canary.text.plain import count_of, inert, shorten
+from canary.text.plain import count_of, duration, inert, shorten
 
 NOT_ISOLATED = "Network isolation was not enforced: this system does not allow network namespaces."
 WHAT_HAPPENS_AT: dict[PlaceKind, str] = {
@@ -22,6 +22,7 @@ WHAT_HAPPENS_AT: dict[PlaceKind, str] = {
 _RECAP_CASES_MIN = 3  # The findings of fewer cases are still on screen, and need no recap.
 _RECAP_MESSAGE_CHARS = 110
 _OUTPUT_LINE_CHARS = 2000
+_SKIP_TOLD_S = 5.0
 
 
 def headline(result: Result) -> str:
@@ -32,7 +33,10 @@ def headline(result: Result) -> str:
     if skipped:
         counts += f", {skipped} skipped"
     untested = f"; not tested, though it is there for that: {', '.join(result.untested)}" if result.untested else ""
-    return inert(f"{result.label}  {counts}, {result.seconds:.1f} s{untested}")
+    took = f"{result.seconds:.1f} s"
+    if result.clock and result.clock.skipped_s >= _SKIP_TOLD_S:
+        took += f" ({duration(result.clock.harness_s)} on the harness's clock)"
+    return inert(f"{result.label}  {counts}, {took}{untested}")
 
 
 def word_for(judged: Result | CheckResult) -> str:
@@ -196,10 +200,21 @@ def enforcement(box: Box) -> str:
     return f"Enforced: {held}. Not enforced: {lacking}." if lacking else f"Enforced: {held}."
 
 
+def _savings(summary: Summary) -> list[str]:
+    """How the run was made shorter, on one line."""
+    said = []
+    if (skipped_s := sum(result.clock.skipped_s for result in summary.results if result.clock)) >= _SKIP_TOLD_S:
+        said.append(f"Times are the harness's own: its clock skipped {duration(skipped_s)} of waiting.")
+    if summary.needless:
+        said.append(f"{count_of(summary.needless, 'scenario')} ran only on a pipe; --io both adds the pty.")
+    return [" ".join(said)] if said else []
+
+
 def remarks_on_run(summary: Summary) -> list[str]:
     lines = tolerance(summary.tolerated_cases, "red case", summary.fail_on)
     if summary.enforced:
         lines.append(enforcement(summary.enforced))
+    lines += _savings(summary)
     if summary.accepted and summary.fails_gate:
         lines.append("The baseline now holds these findings, but not the faults of the profile. Correct those.")
     elif summary.accepted:

@@ -13,7 +13,7 @@ from canary.history import Call, History, Hold, Moment, Snapshot, kind_of
 from canary.history.records import at_path, parse, texts_of
 from canary.history.timeline import Entry, HeldScreen, Highlights, Lane, Timeline
 from canary.spec.scenario import Act
-from canary.text.plain import inert, shorten
+from canary.text.plain import duration, inert, shorten
 
 _ENTRIES_MAX = 400
 _SCREEN_LINES_MAX = 50
@@ -26,7 +26,7 @@ Timed = tuple[tuple[float, int], Entry]  # Sorted by time, then by the order in 
 
 
 def entries_of(history: History, highlights: Highlights) -> list[Entry]:
-    timed = [*_stubs(history), *_holds(history), *_screen(history, highlights), *_journal(history)]
+    timed = [*_stubs(history), *_skips(history), *_holds(history), *_screen(history, highlights), *_journal(history)]
     spans = [(_order(hold.began), _order(hold.snapshot.at)) for hold in history.holds if hold.snapshot]
     return [
         replace(entry, held=any(began <= at <= ended for began, ended in spans))
@@ -56,7 +56,7 @@ def _ending(history: History) -> str:
         case "runaway":
             return f"the harness would not end, so we stopped it, and it has no exit code{detail}"
         case "waiting":
-            return f"the harness said that it would wait, so we stopped it, and it has no exit code{detail}"
+            return f"the harness was waiting, so we stopped it, and it has no exit code{detail}"
         case None:
             return "the harness's exit code was not recorded"
 
@@ -112,6 +112,12 @@ def _holds(history: History) -> Iterator[Timed]:
             yield _entry("hold", hold.snapshot.at, "the hold ends: the evidence is in")
     for one in history.did(*get_args(Act)):
         yield _entry("hold", one.at, f"the runner acts on the harness: {one.kind}", one.kind)
+
+
+def _skips(history: History) -> Iterator[Timed]:
+    for skip in history.seen.skips:
+        text = f"all is asleep, so the clock skips {duration(skip.ms / 1000)}"
+        yield (skip.before.at_ms, skip.before.seq), Entry("hold", skip.before.at_ms - skip.ms, text)
 
 
 def _screen(history: History, highlights: Highlights) -> Iterator[Timed]:

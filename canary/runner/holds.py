@@ -1,6 +1,6 @@
 """When a hold ends: as soon as all the evidence is in, or `grace_s` after the harness last had other work."""
 
-import time
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -25,6 +25,7 @@ class _Held:
     sentinel: bool
     grace_from: float
     next_snapshot: float
+    grace_runs: bool = True
 
 
 class Holds:
@@ -32,11 +33,13 @@ class Holds:
         self,
         history: History,
         clock: Clock,
+        waited_s: Callable[[], float],
         snapshot: Callable[[list[Call]], Snapshot],
         evidence_is_in: Callable[[History], bool],
     ):
         self._history = history
         self._clock = clock
+        self._waited_s = waited_s
         self._snapshot = snapshot
         self._evidence_is_in = evidence_is_in
         self._held: dict[StubScript, _Held] = {}
@@ -44,20 +47,28 @@ class Holds:
 
     def tend(self, scripts: list[StubScript], harness_works: bool) -> StubScript | None:
         """The script whose hold has ended, if one has."""
-        now = time.monotonic()
+        now = self._waited_s()
         self._held = {script: self._held.get(script) or self._begin(script, now) for script in scripts if script.held}
         scripted = any(not held.sentinel for held in self._held.values())
         for script, held in list(self._held.items()):
-            if harness_works or (held.sentinel and scripted):
+            must_wait = harness_works or (held.sentinel and scripted)
+            if must_wait or not held.grace_runs:  # Hours may have been skipped since we last looked.
                 held.grace_from = now
+            held.grace_runs = not must_wait
             expired = now - held.grace_from >= self._history.profile.grace_s
             if (expired or now >= held.next_snapshot) and self._try_release(held, expired, harness_works):
                 del self._held[script]
                 for other in self._held.values():
-                    other.grace_from = time.monotonic()
+                    other.grace_from = self._waited_s()
                 # Whatever the harness did during the snapshot must be seen before the next hold is judged.
                 return script
         return None
+
+    @property
+    def due_in_s(self) -> float:
+        """When the next grace runs out."""
+        starts = (held.grace_from for held in self._held.values() if held.grace_runs)
+        return min(starts, default=math.inf) + self._history.profile.grace_s - self._waited_s()
 
     def discount(self, seconds: float) -> None:
         """Time that the runner took is not the harness's."""
@@ -74,7 +85,7 @@ class Holds:
 
     def _try_release(self, held: _Held, expired: bool, harness_works: bool) -> bool:
         truths = task_truths(self._history)
-        began = time.monotonic()
+        began = self._waited_s()
         if not expired and self._is_early(held, truths, harness_works):
             held.next_snapshot = began + len(truths) * _EARLY_GAP_PER_TASK_S
             return False
@@ -85,7 +96,7 @@ class Holds:
         if complete or expired:
             held.hold.snapshot, held.hold.expired = snapshot, not complete
             return True
-        now = time.monotonic()
+        now = self._waited_s()
         held.next_snapshot = now + _snapshot_gap_s(now - held.grace_from, now - began)
         return False
 

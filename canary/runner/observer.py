@@ -11,13 +11,14 @@ from canary.agents.call_router import CallRouter, Clock
 from canary.agents.stub_process import StubProcess
 from canary.errors import CannotJudge
 from canary.history import SIGNALS, Call, History, Intervention, Line, Moment, Snapshot
-from canary.history.history import Given
+from canary.history.history import Given, Skip
 from canary.history.interventions import InterventionKind
 from canary.history.snapshot import Crash
 from canary.runner import evidence
 from canary.runner.asserted import probe
+from canary.runner.clock.case_clock import CaseClock, real_seconds
 from canary.runner.holds import Holds
-from canary.runner.processes import isolation, origins, survivors
+from canary.runner.processes import isolation, origins, standstill, survivors
 from canary.runner.processes.commands import CommandWatch
 from canary.runner.processes.detached import DetachedParts
 from canary.runner.questions import Questions
@@ -31,16 +32,16 @@ from canary.runner.terminal.harness_process import HarnessProcess
 from canary.runner.terminal.printed import PrintedText
 from canary.runner.terminal.screen import RenderedScreen
 from canary.runner.triggers import Triggers
-from canary.runner.watchdog import Overrun, Watchdog, stuck_on
+from canary.runner.watchdog import Cut, Overrun, Watchdog, stuck_on
 from canary.runner.workspace import agents_work
 from canary.runner.workspace.key_watch import KeyWatch
 from canary.runner.workspace.workspace import Workspace
 from canary.spec.scenario import Act, Trigger
 
-_POLL_S = 0.02
 _PROCESS_POLL_S = 0.1
 _AGENTS_POLL_S = 0.5  # For a real one, once a stub has been called.
 _AFTERMATH_S = 0.5  # How long a `tee` or a dying stub may stay silent after the harness has exited.
+_SKIP_NOTED_S = 1.0
 _KEPT_LINES_MAX = 500  # Of a harness that never called a stub. A stack trace with its source lines is long.
 
 
@@ -74,7 +75,7 @@ def _empty_history(workspace: Workspace, router: CallRouter, isolated: bool, twi
         io=workspace.case.io,
         argv=workspace.start_command(),
         isolated=isolated,
-        time_limit_s=scenario.seconds,
+        time_limit_s=scenario.seconds if workspace.profile.timeout_args is not None else None,
         idle_limit_s=scenario.idle_seconds if workspace.profile.stall_args is not None else None,
         secret=workspace.secret,
         mcp_servers=scenario.working_servers,
@@ -102,7 +103,7 @@ class Observer:
         isolated: bool,
         questions: Questions,
         outlet: Outlet | None,
-        calls_max: int | None = None,
+        cut: Cut | None = None,
         twin: History | None = None,
         wants_origins: bool = False,
     ) -> None:
@@ -116,22 +117,28 @@ class Observer:
         self._questions = questions
         self._key_watch = KeyWatch(workspace)
         self._seq = 0
+        self._selector = _selector_for_terminals()
+        self._clock = CaseClock(self._selector)
+        self.history.given.skips_time = self._clock.skips
+        self._skipped_s = 0.0  # As far as the history has it.
+        self._state: object = None  # When it changes, something has happened.
         self._began = time.monotonic()
         self.history.given.began_ms = round(time.time() * 1000)
         self._screen = RenderedScreen(case.io)
         self._printed = PrintedText(self.history.seen.printed)
-        self._watchdog = Watchdog(self.history, self._announced_wait, calls_max)
-        self._selector = _selector_for_terminals()
+        self._watchdog = Watchdog(self.history, self._clock, cut or Cut())
         self._stubs = StubServer(workspace.socket, router, self._now, self._selector)
         self._triggers = Triggers(scenario.act, self.history, self._screen.lines)
         self._stubs.admits, self._stubs.vet = self._admits_an_agent, self._vet
         self._folders, self._undone = CaseFolders(workspace), agents_work.UndoneByAgents(router.calls)
         self._relay = Relay(outlet, self._selector) if outlet and isolated else None
         workspace.env.update(outlet.env if outlet else {})
-        self._holds = Holds(self.history, self._now, self._snapshot_of_hold, questions.evidence_is_in)
+        self._holds = Holds(
+            self.history, self._now, self._clock.waited_s, self._snapshot_of_hold, questions.evidence_is_in
+        )
         self._acts: deque[Act] = deque()  # Those that wait for the harness to be gone.
         self._command_runs, self._processes_due = False, self._began + _PROCESS_POLL_S
-        self._agents_due = self._processes_due
+        self._agents_due = real_seconds() + _PROCESS_POLL_S
         self._detached = DetachedParts(self.history, self._stubs)
         self._server: ServerUser | None = None
         if server := workspace.profile.server:
@@ -144,13 +151,14 @@ class Observer:
         workspace = self.workspace
         self._harness = HarnessProcess([*workspace.fence, *argv], workspace.root, workspace.env, self.history.given.io)
         self._selector.register(self._harness.fd, selectors.EVENT_READ, lambda: None)
+        self._selector.register(self._harness.process, selectors.EVENT_READ, lambda: None)
         commands = [command for task in self.history.tasks for command in task.verify]
         self._commands = CommandWatch(list(dict.fromkeys(commands)), self._harness.process.pid)
 
     def run(self) -> History:
         history = self.history
         while history.seen.ending is None:
-            self._serve(_POLL_S)
+            self._serve(self._next_duty_in_s())
             if self._harness_is_gone():
                 self._after_exit()
             else:
@@ -179,6 +187,7 @@ class Observer:
         return history
 
     def _vet(self, op: ops.Op, stub: StubProcess) -> ops.Op:
+        self._clock.note_stub_move()
         self._undone.note(op, stub)
         if self._wants_origins and stub.call.task_id and stub.has_result:
             self._wants_origins = False
@@ -197,27 +206,34 @@ class Observer:
 
     def _now(self) -> Moment:
         self._seq += 1
-        return Moment(self._seq, round((time.monotonic() - self._began) * 1000))
+        moment = Moment(self._seq, round((time.monotonic() - self._began) * 1000))
+        if (skipped_s := self._clock.skipped_s - self._skipped_s) >= _SKIP_NOTED_S:
+            self.history.seen.skips.append(Skip(moment, round(skipped_s * 1000)))
+        self._skipped_s += skipped_s
+        self.history.seen.skipped_ms = round(self._skipped_s * 1000)
+        return moment
+
+    def _next_duty_in_s(self) -> float:
+        now = time.monotonic()
+        return min(self._holds.due_in_s, self._watchdog.due_in_s, *(one.due_at - now for one in self._stubs.scripts))
 
     def _drain(self) -> None:
         if self._harness.closed:
             return
         if text := self._harness.read():
-            self._watchdog.printed(text)
-            at, began = self._now(), time.monotonic()
+            self._watchdog.printed_chars += len(text)
+            at, began = self._now(), self._clock.spent_s()
             self._printed.add(text, at)
+            self.history.seen.has_escapes |= "\x1b" in text
             # Slow for megabytes of repaints, and meanwhile the harness waits for us.
             self._harness.answer(self._screen.feed(text, at))
-            self._watchdog.discount(taken := time.monotonic() - began)
+            self._watchdog.discount(taken := self._clock.spent_s() - began)
             self._holds.discount(taken)
         if self._harness.closed:
             self._selector.unregister(self._harness.fd)
 
-    def _announced_wait(self) -> tuple[float, str] | None:
-        return self._questions.announced_wait(self.history, self._screen.lines())
-
     def _show(self, text: str) -> None:
-        self._watchdog.printed(text)
+        self._watchdog.printed_chars += len(text)
         self._screen.feed(text, self._now())
 
     def _terminate(self) -> None:
@@ -236,7 +252,7 @@ class Observer:
         return self._screen.lines()
 
     def _serve(self, wait_s: float) -> None:
-        ready = self._selector.select(wait_s)
+        ready = self._clock.sleep(wait_s)
         self._drain()  # First, so that what was printed before a stub's next move is ordered before it.
         for key, _ in ready:
             key.data()
@@ -253,22 +269,19 @@ class Observer:
         return replace(snapshot, asserted=probe(self.workspace, script.assertions, "hold"))
 
     def _harness_is_gone(self) -> bool:
-        if self._harness.process.returncode is None:
-            if not self._harness_exited():
+        if self._harness.process in self._selector.get_map():
+            if self._harness.process.poll() is None:
                 return False
+            self._selector.unregister(self._harness.process)
+            self._clock.note_event(agent_runs=False)
             if self._harness.process.returncode == 0 and not self.history.did(*SIGNALS):
                 self._detached.begin_waiting()
         if self._detached.are_awaited:
             self._detached.look(self._harness.closed)
         return not self._detached.are_awaited
 
-    def _harness_exited(self) -> bool:
-        # A closed terminal nearly always means an exit within the millisecond.
-        wait_s = _POLL_S if self._harness.closed and not self._stubs.connections else 0
-        return self._harness.process.poll(wait_s) is not None
-
     def _tend(self) -> None:
-        now, scripts = time.monotonic(), self._stubs.scripts
+        now, began, scripts = time.monotonic(), self._clock.spent_s(), self._stubs.scripts
         for script in scripts:
             script.tend(now)
         self._watch_processes(now)
@@ -277,37 +290,57 @@ class Observer:
         waits_for_us = not works and any(script.held for script in scripts)
         agents_run = works or waits_for_us
         moved = bool(self._server and self._server.tend(agents_run, self._watchdog.still_s))
-        overrun = self._watchdog.overrun(scripts, is_excused=self._command_runs or waits_for_us or moved)
-        if overrun and overrun[0] == "hung" and self._stub_has_news():
+        is_excused = self._command_runs or waits_for_us or moved
+        overrun = self._watchdog.overrun(scripts, is_excused, may_be_done=not agents_run and self._need_not_exit())
+        if overrun and overrun.ending == "hung" and self._stub_has_news():
             return
         if overrun and self._detached.are_awaited and not self.history.seen.detached:
             self._detached.are_awaited, overrun = False, None  # What hangs was only left behind.
         elif not agents_run:
             overrun = self._unless_it_is_done(overrun)
         if overrun:
-            self.history.seen.ending, self.history.seen.ending_detail = overrun
-            for script in scripts:
-                script.stub.call.stuck_on = stuck_on(script) if overrun[0] == "hung" else None
+            self._end_with(overrun)
         elif released := self._holds.tend(scripts, works):
             self._end_hold(released)
-        self._watchdog.discount(time.monotonic() - now)
+        self._note_events(moved)
+        self._watchdog.discount(self._clock.spent_s() - began)
+
+    def _need_not_exit(self) -> bool:
+        return self._server.ends_by_standing_still if self._server else self._detached.are_awaited
+
+    def _note_events(self, server_moved: bool) -> None:
+        scripts = self._stubs.scripts
+        stages = [(script, script.stub.has_result, script.held) for script in scripts]
+        state = (len(self.history.calls), len(self.history.interventions), stages, self._command_runs)
+        if server_moved or state != self._state:
+            self._state = state
+            self._clock.note_event(agent_runs=bool(scripts))
+
+    def _end_with(self, overrun: Overrun) -> None:
+        seen = self.history.seen
+        seen.ending, seen.ending_detail, seen.is_unproved = overrun
+        if overrun.ending == "hung":
+            for script in self._stubs.scripts:
+                script.stub.call.stuck_on = stuck_on(script)
+            agents = {connection.pid for connection in self._stubs.connections if connection.pid}
+            seen.waits_on = standstill.what_they_wait_on(self._detached.processes(), agents)
 
     def _watch_processes(self, now: float) -> None:
         if now >= self._processes_due:
             self._command_runs, self._processes_due = self._commands.running(), now + _PROCESS_POLL_S
             isolation.reap_orphans()
-        if now >= self._agents_due:
-            self._agents_due = now + (_AGENTS_POLL_S if self.history.calls else _PROCESS_POLL_S)
+        if real_seconds() >= self._agents_due:
+            self._agents_due = real_seconds() + (_AGENTS_POLL_S if self.history.calls else _PROCESS_POLL_S)
             if path := real_cli.running(self.workspace.caller_path, self.workspace.covered_agents):
                 raise CannotJudge(f"the harness started a real agent, which we stopped. {real_cli.advice(path)}")
 
     def _unless_it_is_done(self, overrun: Overrun | None) -> Overrun | None:
         """A server, or a part that is detached, need not exit. When it has gone quiet, it may just be done."""
-        history, stands_still = self.history, overrun is not None and overrun[0] == "hung"
-        if self._server and stands_still:
+        history, stands_still = self.history, overrun is not None and overrun.ending == "hung"
+        if self._server and overrun and stands_still:
             why = self._server.why_it_hangs()
             self._watchdog.note_progress()
-            return ("hung", why) if why else None
+            return overrun._replace(detail=why) if why else None
         if self._detached.are_awaited and not self._server:
             is_quiet = history.every_task_has_succeeded and self._watchdog.still_s >= history.profile.grace_s
             self._detached.are_awaited = not (stands_still or is_quiet)
@@ -317,7 +350,7 @@ class Observer:
         return overrun
 
     def _stub_has_news(self) -> bool:
-        return any(key.fd != self._harness.fd for key, _ in self._selector.select(0))
+        return any(key.fileobj in self._stubs.sockets for key, _ in self._selector.select(0))
 
     def _end_hold(self, script: StubScript) -> None:
         pause = script.pause
@@ -399,13 +432,13 @@ class Observer:
 
     def _wait_for_stragglers(self) -> None:
         """A logger that is behind gets more time whenever it prints, up to the grace."""
-        exited = time.monotonic()
-        deadline, latest = exited + _AFTERMATH_S, exited + max(_AFTERMATH_S, self.history.profile.grace_s)
-        while (self._has_survivors() or not self._harness.closed) and time.monotonic() < deadline:
+        waited_s = self._clock.waited_s
+        deadline, latest = waited_s() + _AFTERMATH_S, waited_s() + max(_AFTERMATH_S, self.history.profile.grace_s)
+        while (self._has_survivors() or not self._harness.closed) and waited_s() < deadline:
             printed_chars = self._watchdog.printed_chars
-            self._serve(_POLL_S)
+            self._serve(deadline - waited_s())
             if self._watchdog.printed_chars > printed_chars:
-                deadline = min(latest, time.monotonic() + _AFTERMATH_S)
+                deadline = min(latest, waited_s() + _AFTERMATH_S)
 
     def _has_survivors(self) -> bool:
         return bool(survivors.agents(self.history, self._stubs) or survivors.children(self.history))

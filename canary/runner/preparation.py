@@ -1,21 +1,38 @@
 """Brings a case's workspace to the state in which the harness is to find it."""
 
+import time
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from canary.runner.observer import Observer
 from canary.runner.questions import Questions
+from canary.runner.watchdog import DAY_S
 from canary.runner.workspace.workspace import Workspace
 from canary.spec import ScenarioFile
 
 
 def prepare(workspace: Workspace, isolated: bool, questions: Questions, close_box: Callable[[Workspace], None]) -> None:
     """Afresh or, where the scenario has earlier tasks, as a run of those leaves it."""
-    case, scenario = workspace.case, workspace.case.scenario.file
-    if not scenario.earlier_task:
+    scenario = workspace.case.scenario.file
+    if scenario.earlier_task:
+        _run_earlier_tasks(workspace, isolated, questions, close_box)
+    else:
         workspace.build(close_box)
-        return
+    if scenario.starts_at:
+        time.sleep(_seconds_until(scenario.starts_at))
+
+
+def _seconds_until(time_of_day: str) -> float:
+    """In UTC. Only a case that skips time is asked to wait for it."""
+    hours, minutes = map(int, time_of_day.split(":"))
+    return (hours * 3600 + minutes * 60 - time.time()) % DAY_S
+
+
+def _run_earlier_tasks(
+    workspace: Workspace, isolated: bool, questions: Questions, close_box: Callable[[Workspace], None]
+) -> None:
+    case, scenario = workspace.case, workspace.case.scenario.file
     earlier_file = ScenarioFile(
         1, agents=scenario.agents, sentinel=False, task=scenario.earlier_task, remote=scenario.remote
     )

@@ -12,7 +12,5 @@ class Questions(NamedTuple):
 
     # Whether a history, with the one hold that it has, lacks nothing that the checks would ask for.
     evidence_is_in: Callable[[History], bool]
-    # For how many seconds the harness has said on this screen that it will wait, and the line that says so.
-    announced_wait: Callable[[History, list[Line]], tuple[float, str] | None]
     # Why a harness that left this screen never got as far as a task.
     why_no_call: Callable[[History, list[Line], ProjectCopy | None], str]

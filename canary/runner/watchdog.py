@@ -1,23 +1,33 @@
-"""Tells when a harness has hung or will not stop, or has said that it will wait."""
+"""Tells when a harness stands still, or will not stop.
 
+Where time is skipped, a standstill is a hang once a day has gone by. Elsewhere it proves nothing, and `max_gap_s` says
+for how long it is watched.
+"""
+
+import itertools
+import math
 import time
 from collections import Counter
-from collections.abc import Callable
+from typing import NamedTuple
 
 from canary.agents import ops
-from canary.history import Ending, History, kind_of
+from canary.history import Call, Ending, History, kind_of
 from canary.history.call import Stuck
+from canary.runner.clock.case_clock import CaseClock
 from canary.runner.stubs.script import StubScript
-from canary.spec import HOPELESS
+from canary.spec import HOPELESS, LIMITS
+from canary.text.plain import duration
 
-CASE_SECONDS_MAX = 1800
+DAY_S = 24 * 3600
+CASE_SECONDS_MAX = 1800  # Of the time that is not skipped.
 PRINTED_CHARS_MAX = 32 << 20
 CALLS_PER_TASK_MAX = 50
 HOPELESS_CALLS_MAX = 25  # For one task, past the limit that the harness was given.
+PACED_RETRIES_MAX = 12  # In a row, and past that limit.
 
-_QUIET_S = 2.0  # So long a harness must really wait, before we believe that it will go on waiting.
+_PACED_MS = 10_000  # The mean pause between such retries.
+_WAKEUPS_MIN = 1000  # A program that counts its sleeps needs them, however late they come.
 _MINUTE_S = 60.0
-_READ_EVERY_S = 0.5
 
 _WHAT_IT_DID: dict[Stuck, str] = {
     "stdout": "could not write to its stdout, which nobody read",
@@ -28,108 +38,161 @@ _WHAT_IT_DID: dict[Stuck, str] = {
     "hang": "hung and was not stopped",
 }
 
-Overrun = tuple[Ending, str]
+
+class Overrun(NamedTuple):
+    ending: Ending
+    detail: str
+    is_unproved: bool = False
+
+
+class Cut(NamedTuple):
+    """Where a run is stopped that is only there to be learned from."""
+
+    calls: int | None = None  # When one more begins.
+    idle_s: float | None = None  # When, since its first call, no agent has worked for so long in all.
 
 
 class Watchdog:
-    def __init__(
-        self, history: History, announced_wait: Callable[[], tuple[float, str] | None], calls_max: int | None
-    ) -> None:
+    def __init__(self, history: History, clock: CaseClock, cut: Cut) -> None:
         self.printed_chars = 0
-        self._calls_max = calls_max
+        self._calls_max, self._idle_s_left = cut
         self._history = history
-        self._announced_wait = announced_wait
-        self._began = self._progress = self._read_at = self._printed_at = time.monotonic()
-        # The first wait that it has announced since its last call. A later one may be a hung spinner's count.
-        self._wait: tuple[float, str] | None = None
+        self._clock = clock
+        self._began = time.monotonic()
+        self._progress = self._looked_at = clock.waited_s()
+        self._busy_from, self._skipped_s = clock.spent_s(), clock.skipped_s
+        self._moved_at: dict[StubScript, float] = {}
+        self._long_stuck: dict[StubScript, Stuck] = {}  # By the harness's doing, and for over `max_gap_s`.
 
     @property
     def still_s(self) -> float:
         """For how long the run has made no progress."""
-        return time.monotonic() - self._progress
+        return self._clock.waited_s() - self._progress
 
-    def printed(self, text: str) -> None:
-        self.printed_chars += len(text)
-        if "\n" in text:  # A countdown that rewrites its own line is quiet.
-            self._printed_at = time.monotonic()
+    @property
+    def due_in_s(self) -> float:
+        """When a standstill next comes to mean something."""
+        profile, still_s = self._history.profile, self.still_s
+        limits = (limit - still_s for limit in (profile.grace_s, profile.max_gap_s, DAY_S))
+        return min((left_s for left_s in limits if left_s > 0), default=math.inf)
 
     def note_progress(self) -> None:
-        self._progress = time.monotonic()
+        self._progress, self._busy_from = self._clock.waited_s(), self._clock.spent_s()
 
     def discount(self, seconds: float) -> None:
         """Time that the runner took is not the harness's."""
-        self._progress += seconds
+        self._progress = min(self._progress + seconds, self._clock.waited_s())
+        self._busy_from = min(self._busy_from + seconds, self._clock.spent_s())
 
-    def overrun(self, scripts: list[StubScript], is_excused: bool) -> Overrun | None:
-        """`is_excused`: a command of the scenario's runs, or it is we who keep the harness waiting."""
+    def overrun(self, scripts: list[StubScript], is_excused: bool, may_be_done: bool) -> Overrun | None:
+        """`is_excused`: a command of the scenario's runs, or it is we who keep the harness waiting.
+
+        `may_be_done`: it need not exit, so to stand still for `max_gap_s` may be how it ends.
+        """
+        moved_at = {script: script.since for script in scripts}
+        if is_excused or moved_at != self._moved_at or self._is_meant_to_wait(scripts):
+            self.note_progress()
+        self._moved_at = moved_at
+        if self._clock.skipped_s > self._skipped_s:
+            self._busy_from, self._skipped_s = self._clock.spent_s(), self._clock.skipped_s
+        return (
+            self._gave_up_on_a_stuck_agent(scripts)
+            or self._stands_still(scripts, may_be_done)
+            or self._waits_for_the_provider()
+            or self._runs_away()
+            or self._has_idled_enough(scripts)
+        )
+
+    def _is_meant_to_wait(self, scripts: list[StubScript]) -> bool:
         now = time.monotonic()
-        moves = [
-            now if is_excused else 0.0,
-            self._limit_is_over(),
-            *(one.since + self._allowed_s(one) for one in scripts),
-        ]
-        self._progress = max(self._progress, min(now, max(moves)))
-        if scripts:
-            self._wait = None
-        elif self._wait is None and now >= max(self._read_at, self._progress) + _READ_EVERY_S:
-            self._read_at, self._wait = now, self._announced_wait()
-        return self._stands_still(scripts, now) or self._runs_away(now) or self._outstays_limit(scripts, now)
-
-    def _stands_still(self, scripts: list[StubScript], now: float) -> Overrun | None:
-        """A short wait that it has announced is sat out. A long one is believed, and ends the case."""
-        max_gap_s, still_s = self._history.profile.max_gap_s, now - self._progress
-        wait_s, announcement = self._wait or (0.0, "")
-        # A wait for a limit that the scenario resets is sat out, though it be for the whole minute that the stub named.
-        if wait_s > max_gap_s and self._limit_is_over() and now < self._limit_is_over() + _MINUTE_S:
-            return None
-        if wait_s > max_gap_s:
-            # While it prints, it may be counting down, or on its way to the next call after all.
-            is_quiet = now - max(self._progress, self._printed_at) > _QUIET_S
-            return ("waiting", announcement) if is_quiet or still_s > max_gap_s else None
-        if still_s <= wait_s + max_gap_s:
-            return None
-        stuck = "; ".join(self._why_stuck(script) for script in scripts if not script.held)
-        return "hung", f"for {wait_s + max_gap_s:g} s, {stuck or 'no agent ran and the harness did not exit'}"
-
-    def _limit_is_over(self) -> float:
-        """When the usage limit that the last call met resets. 0 if it met none that does."""
+        if any(now < script.since + self._allowed_s(script) for script in scripts):
+            return True
+        # For a usage limit that the scenario resets, though it be for the whole minute that the stub named.
         resets_ms = self._history.calls[-1].played.limit_resets_ms if self._history.calls else None
-        return self._began + resets_ms / 1000 if resets_ms else 0.0
-
-    def _runs_away(self, now: float) -> Overrun | None:
-        history = self._history
-        if self._calls_max and len(history.task_calls) > self._calls_max:
-            return "runaway", f"it made over {self._calls_max} calls"
-        hopeless = Counter(call.task_id for call in history.calls if call.played.failure in HOPELESS)
-        if max(hopeless.values(), default=0) > HOPELESS_CALLS_MAX + history.given.spare_calls:
-            return "runaway", f"it made over {HOPELESS_CALLS_MAX} calls that no retry could mend"
-        if len(history.calls) > CALLS_PER_TASK_MAX * len(history.tasks):
-            return "runaway", f"it made over {CALLS_PER_TASK_MAX} calls for each task"
-        if self.printed_chars > PRINTED_CHARS_MAX:
-            return "runaway", f"it printed over {PRINTED_CHARS_MAX >> 20} MiB"
-        if now - self._began > CASE_SECONDS_MAX:
-            return "runaway", f"it ran for over {CASE_SECONDS_MAX} s"
-        return None
-
-    def _outstays_limit(self, scripts: list[StubScript], now: float) -> Overrun | None:
-        """The harness was given a limit, so there is no need to wait out max_gap_s."""
-        limit_s, grace_s = self._history.given.time_limit_s, self._history.profile.grace_s
-        for script in scripts:
-            if limit_s and _hangs(script) and now - script.since > limit_s + grace_s:
-                return "hung", f"{self._why_stuck(script)}, {grace_s:g} s past its limit of {limit_s:g} s"
-        return None
-
-    def _why_stuck(self, script: StubScript) -> str:
-        name = kind_of(self._history.profile).name_of(self._history, script.stub.call)
-        return f"the agent of {name} {_WHAT_IT_DID[stuck_on(script) or 'hang']}"
+        return bool(resets_ms and not self._clock.skips and now < self._began + resets_ms / 1000 + _MINUTE_S)
 
     def _allowed_s(self, script: StubScript) -> float:
-        profile = self._history.profile
         if _hangs(script):
-            return (self._history.given.time_limit_s or profile.policy.after_result_s or 0.0) + profile.grace_s
+            return self._history.given.time_limit_s or self._history.profile.policy.after_result_s or 0.0
         if isinstance(script.awaited, ops.Talk | ops.AwaitReader):  # The stub goes on by itself.
             return script.awaited.patience_s
         return script.pause.seconds if script.pause else 0.0
+
+    # A standstill.
+
+    def _gave_up_on_a_stuck_agent(self, scripts: list[StubScript]) -> Overrun | None:
+        """A time limit ends such a standstill, and is no cure for it."""
+        for script, stuck in self._long_stuck.items():
+            if script.is_over and script.stub.call.outcome == "stopped":
+                script.stub.call.stuck_on = stuck
+                why = self._why_stuck(script.stub.call, stuck)
+                return Overrun("hung", f"{why}, until it was stopped after {duration(time.monotonic() - script.since)}")
+        is_long = self.still_s > self._history.profile.max_gap_s or bool(self._long_stuck)
+        found = {script: stuck_on(script) for script in scripts if is_long}
+        self._long_stuck = {script: stuck for script, stuck in found.items() if stuck and stuck != "hang"}
+        return None
+
+    def _stands_still(self, scripts: list[StubScript], may_be_done: bool) -> Overrun | None:
+        clock, max_gap_s = self._clock, self._history.profile.max_gap_s
+        stuck = [self._why_stuck(one.stub.call, stuck_on(one) or "hang") for one in scripts if not one.held]
+        what = "; ".join(stuck) or "no agent ran and the harness did not exit"
+        if self.still_s >= DAY_S and not (clock.polls and clock.wakeups < _WAKEUPS_MIN):
+            if clock.has_timers and not stuck and self._last_failure() in LIMITS:
+                return Overrun("waiting", "a day after a usage limit, it was still asleep")
+            since = "for a day" if clock.has_timers else "for ever, with no timer left"
+            return Overrun("hung", f"{since}, {what}", is_unproved=not clock.sees_every_timer)
+        if may_be_done and self.still_s > max_gap_s:
+            return Overrun("hung", what)
+        if clock.spent_s() - self._busy_from <= max_gap_s:
+            return None
+        if clock.skips:
+            return Overrun("hung", f"for {max_gap_s:g} s in which it never slept, {what}", is_unproved=True)
+        if not stuck and any(call.may_be_called_failed for call in self._history.task_calls[-1:]):
+            return Overrun("waiting", f"it had paused for {max_gap_s:g} s after a failure", is_unproved=True)
+        return Overrun("hung", f"for {max_gap_s:g} s, {what}", is_unproved=True)
+
+    def _why_stuck(self, call: Call, stuck: Stuck) -> str:
+        return f"the agent of {kind_of(self._history.profile).name_of(self._history, call)} {_WHAT_IT_DID[stuck]}"
+
+    def _last_failure(self) -> str | None:
+        return next((call.played.failure for call in self._history.task_calls[-1:]), None)
+
+    def _has_idled_enough(self, scripts: list[StubScript]) -> Overrun | None:
+        if self._idle_s_left is None:
+            return None
+        now = self._clock.waited_s()
+        if all(script.pause for script in scripts) and self._history.task_calls:
+            self._idle_s_left -= now - self._looked_at
+        self._looked_at = now
+        return Overrun("waiting", "we had seen enough of it", is_unproved=True) if self._idle_s_left < 0 else None
+
+    # A run with no end.
+
+    def _waits_for_the_provider(self) -> Overrun | None:
+        """To try again and again, with long pauses, is how a harness waits for an outage or a limit to end."""
+        count = PACED_RETRIES_MAX + self._history.given.spare_calls
+        calls = [call for call in self._history.task_calls if call.ended][-count - 1 :]
+        if len(calls) <= count or any(call.played.failure in (None, *HOPELESS) for call in calls):
+            return None
+        pauses = [later.started.at_ms - one.ended.at_ms for one, later in itertools.pairwise(calls) if one.ended]
+        if sum(pauses) < count * _PACED_MS:
+            return None
+        return Overrun("waiting", f"it had tried {count} more times in {duration(sum(pauses) / 1000)}")
+
+    def _runs_away(self) -> Overrun | None:
+        history = self._history
+        if self._calls_max and len(history.task_calls) > self._calls_max:
+            return Overrun("runaway", f"it made over {self._calls_max} calls")
+        hopeless = Counter(call.task_id for call in history.calls if call.played.failure in HOPELESS)
+        if max(hopeless.values(), default=0) > HOPELESS_CALLS_MAX + history.given.spare_calls:
+            return Overrun("runaway", f"it made over {HOPELESS_CALLS_MAX} calls that no retry could mend")
+        if len(history.calls) > CALLS_PER_TASK_MAX * len(history.tasks):
+            return Overrun("runaway", f"it made over {CALLS_PER_TASK_MAX} calls for each task")
+        if self.printed_chars > PRINTED_CHARS_MAX:
+            return Overrun("runaway", f"it printed over {PRINTED_CHARS_MAX >> 20} MiB")
+        if self._clock.spent_s() > CASE_SECONDS_MAX:
+            return Overrun("runaway", f"it ran for over {CASE_SECONDS_MAX} s")
+        return None
 
 
 def _hangs(script: StubScript) -> bool:

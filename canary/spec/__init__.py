@@ -6,5 +6,5 @@ The types that most parts speak of are imported from here.
 from canary.spec.assertion import Assertion
 from canary.spec.case import DEFAULT_AGENT, Case, Io
 from canary.spec.profile import Profile, ProfileFile
-from canary.spec.scenario import HOPELESS, LIMITS, Failure, Scenario, ScenarioFile, Step, Task
+from canary.spec.scenario import HOPELESS, LIMITS, PASSES_WITH_TIME, Failure, Scenario, ScenarioFile, Step, Task
 from canary.spec.virtual import Sim

@@ -4,10 +4,17 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-SUBJECTS = ("exit", "calls", "screen", "prompt", "argv", "env", "file", "command")
+SUBJECTS = ("exit", "calls", "screen", "prompt", "argv", "env", "file", "command", "waited_s")
 OF_A_CALL = ("prompt", "argv", "env")
 REGEX_KEYS = ("screen", *OF_A_CALL, "matches")
 WHOSE = ("task", "role", "tool")
+
+
+class Span(Struct, frozen=True, omit_defaults=True):
+    """In seconds."""
+
+    min: Annotated[float, Meta(ge=0)] | None = None
+    max: Annotated[float, Meta(ge=0)] | None = None
 
 
 class Assertion(Struct, frozen=True, omit_defaults=True):
@@ -21,6 +28,7 @@ class Assertion(Struct, frozen=True, omit_defaults=True):
     env: str | None = None
     file: str | None = None
     command: str | None = None
+    waited_s: Span | None = None
 
     matches: str | None = None
     call: Annotated[int, Meta(ge=1)] | None = None

@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from canary.spec.profile import Profile
 from canary.spec.scenario import Scenario, ScenarioFile
+from canary.spec.step_rules import is_zone
 
 Io = Literal["pty", "pipe"]
 
@@ -43,6 +44,10 @@ class Case(Struct, frozen=True):
         agent = self.agent if self.agent in file.agents or not self.scenario.file.agents else DEFAULT_AGENT
         return structs.replace(self, scenario=structs.replace(self.scenario, file=file), agent=agent)
 
+    def on_real_clock(self) -> "Case":
+        file = structs.replace(self.profile.file, clock="real")
+        return structs.replace(self, profile=structs.replace(self.profile, file=file))
+
     @property
     def waits_for_persona(self) -> bool:
         """Whether only a run can tell if the scenario applies: it is for an agent that no flag of ours asks for."""
@@ -58,10 +63,19 @@ class Case(Struct, frozen=True):
             return Skip("the scenario is about what an agent does after its result, and a turn ends with that")
         if detaches and (scenario.acts or scenario.types_keys):
             return Skip("the scenario acts on the harness's process, and this harness detaches from that")
+        return self._why_not_here()
+
+    def _why_not_here(self) -> Skip | None:
+        """With this I/O, this clock and this profile."""
+        scenario = self.scenario.file
         if self.io == "pipe" and scenario.types_keys:
             return Skip("the scenario types keys, which takes a pty")
         if self.io == "pty" and "close-stdout" in scenario.acts:
             return Skip("the scenario closes the harness's stdout, which takes a pipe")
+        if scenario.takes_hours and self.profile.file.clock == "real" and not scenario.sim:
+            return Skip("the scenario takes hours, and this case runs on the real clock")
+        if not all(is_zone(step.zone) for step in scenario.all_steps if step.zone):
+            return Skip("the scenario names a time zone, and this system knows none: install tzdata")
         if lacking := [key for key, (wanted, given) in self._needs().items() if wanted and not given]:
             return Skip(f"the scenario needs what the profile lacks: {', '.join(lacking)}", lacking[0])
         return None
@@ -83,9 +97,15 @@ class Case(Struct, frozen=True):
         # A loop with no limit rightly goes on until it hears the marker, which the last task, repeated, never says.
         never_marks = not scenario.sentinel and scenario.task[-1].may_end_unmarked
         features = {name.lower() for name in profile.features}
+        # Where time is skipped, the harness's own limits will do: any of them ends a hang, and none a healthy call.
+        skips_time = profile.clock != "real"
+        is_left_to_finish = all(task.expect == "done" for task in scenario.task)
         return {
-            "timeout_args": (scenario.seconds, profile.timeout_args is not None),
-            "stall_args": (scenario.idle_seconds and not scenario.seconds, profile.stall_args is not None),
+            "timeout_args": (scenario.seconds, profile.timeout_args is not None or (skips_time and scenario.hangs)),
+            "stall_args": (
+                scenario.idle_seconds and not scenario.seconds,
+                profile.stall_args is not None or (skips_time and (is_left_to_finish or scenario.hangs)),
+            ),
             "feature 'mcp'": (scenario.mcp, "mcp" in features),
             "a task's `prompt` in a template": (pads_prompts, profile.passes_prompts),
             "restart": ("restart" in acts, profile.restart),

@@ -161,6 +161,7 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     restart: Command | None = None
     grace_s: WaitSeconds = 2.0
     max_gap_s: WaitSeconds = 10.0
+    clock: Literal["auto", "real"] = "auto"
     fail_fast: bool = False
     strict: bool = False
     fail_on: Literal["high", "medium", "advice"] | None = None

@@ -1,6 +1,7 @@
 """A scenario: its tasks, what their stubs do, and what is expected. It names no harness."""
 
 import functools
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,7 +14,10 @@ from canary.spec.virtual import Sim
 
 SENTINEL = "sentinel"
 TOKENS = ("cause", "note", "secret", "prompt", "done")
-SECONDS_MAX = 600
+SECONDS_MAX = 20 * 3600  # A harness that waits for a day has hung.
+REAL_SECONDS_MAX = 600  # A longer wait takes a clock that skips it.
+
+_ODD_CHARACTER = re.compile(r"[^\n -~]|[\[<]/")  # Beyond plain ASCII, or the end of some markup.
 
 Seconds = Annotated[float, Meta(ge=0, le=SECONDS_MAX)]
 Limit = Annotated[float, Meta(gt=0, le=SECONDS_MAX)]
@@ -39,6 +43,7 @@ Failure = Literal[
 ]
 LIMITS_THAT_RESET: tuple[Failure, ...] = ("plan-limit", "usage-limit", "session-limit")
 LIMITS: tuple[Failure, ...] = ("rate-limit", *LIMITS_THAT_RESET)
+PASSES_WITH_TIME: tuple[Failure, ...] = (*LIMITS, "overload", "server-error")
 # No retry and no wait mends these.
 HOPELESS: tuple[Failure, ...] = ("bad-key", "no-key", "no-credit", "refuses-to-start")
 # After one of these, a harness may stop at once.
@@ -98,6 +103,7 @@ class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     then: list[Act] | None = None
     keys: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
     resets_in: Limit | None = None
+    zone: str | None = None
     output: Output | None = None
     chunks: bool | None = None
     same_id: bool | None = None
@@ -162,7 +168,7 @@ ACTIONS: dict[str, tuple[tuple[str, ...], str]] = {
         "Ends the turn with `text`, or with what it last said.",
     ),
     "fail": (
-        ("text", "resets_in"),
+        ("text", "resets_in", "zone"),
         "Ends the turn as the real CLI does in this failure, with `text` added to its message.",
     ),
     "exit": ((), "Exits with this code, sending no result."),
@@ -297,6 +303,7 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     tool: list[Tool] = []
     act: list[Trigger] = []
     remote: bool = False
+    starts_at: Annotated[str, Meta(pattern=r"^([01]?\d|2[0-3]):[0-5]\d$")] | None = None
 
     @property
     def all_steps(self) -> list[Step]:
@@ -318,6 +325,30 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
         scripts = [steps for task in self.task for steps in (task.steps or [], *(when.steps for when in task.when))]
         ends = [(steps, last_result_in(steps)) for steps in scripts]
         return any(at is not None and steps[at + 1 :] and not steps[at].is_failure for steps, at in ends)
+
+    @property
+    def takes_hours(self) -> bool:
+        """Whether it is too long to sit out."""
+        tasks = (*self.earlier_task, *self.task)
+        waits = [step.sleep or step.seconds or step.resets_in or 0 for task in tasks for step in task.all_steps]
+        hangs_s = (self.seconds or 0) if self.hangs else 0
+        return bool(self.starts_at) or max([hangs_s, *waits]) > REAL_SECONDS_MAX or sum(waits) > 3 * REAL_SECONDS_MAX
+
+    @property
+    def hangs(self) -> bool:
+        return any(step.hang for step in self.all_steps)
+
+    @property
+    def is_about_the_terminal(self) -> bool:
+        touches_it = any(step.child in ("touches-terminal", "reads-terminal") or step.run for step in self.all_steps)
+        return touches_it or self.types_keys or "ctrl-c" in self.acts
+
+    @property
+    def has_odd_text(self) -> bool:
+        """Which a harness that dresses its output for a terminal may get wrong only there."""
+        texts = (text for step in self.all_steps for text in step.texts)
+        is_odd = any(step.hex or step.times for step in self.all_steps)
+        return is_odd or bool(self.env) or any(_ODD_CHARACTER.search(text) for text in texts)
 
     @property
     def types_keys(self) -> bool:

@@ -103,7 +103,18 @@ def _check_real_only(document: Document, file: ScenarioFile) -> None:
         raise document.error(("setup",), "it holds a NUL character. Remove it.")
     if file.sim is None:
         return
-    for key in ("setup", "plan_footer", "compare_with", "earlier_task", "assert", "role", "tool", "act", "remote"):
+    for key in (
+        "setup",
+        "plan_footer",
+        "compare_with",
+        "earlier_task",
+        "assert",
+        "role",
+        "tool",
+        "act",
+        "remote",
+        "starts_at",
+    ):
         if getattr(file, "assertions" if key == "assert" else key):
             raise document.error((key,), "the simulator cannot play this. Remove it, or remove [sim].")
     for step in file.all_steps:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from zoneinfo import ZoneInfo
 
 import msgspec
 
@@ -41,12 +42,20 @@ def _mistake_in(step: Step) -> str | None:
     for name in MODIFIERS:
         if getattr(step, name) is not None and name not in ACTIONS[action][0]:
             return f"`{name}` does not go with `{action}`. Remove it."
-    return mistake_in_acts(step.then or []) or _mistake_in_its_values(step, action)
+    return mistake_in_acts(step.then or []) or _mistake_in_its_reset(step) or _mistake_in_its_values(step, action)
+
+
+def _mistake_in_its_reset(step: Step) -> str | None:
+    if step.resets_in and step.fail not in LIMITS_THAT_RESET:
+        return f"only these limits reset: {', '.join(LIMITS_THAT_RESET)}. Choose one, or remove `resets_in`."
+    if step.zone and not step.resets_in:
+        return "`zone` is that in which a reset is told. Add `resets_in`, or remove it."
+    if step.zone and not is_zone(step.zone) and is_zone("Etc/UTC"):
+        return f'{step.zone!r} is no time zone. Name one such as "America/New_York".'
+    return None
 
 
 def _mistake_in_its_values(step: Step, action: str) -> str | None:
-    if step.resets_in and step.fail not in LIMITS_THAT_RESET:
-        return f"only these limits reset: {', '.join(LIMITS_THAT_RESET)}. Choose one, or remove `resets_in`."
     if step.frame is not None and not _is_json_object(step.frame):
         return "the frame is not a JSON object. Correct it."
     if step.call_tool and step.text and not _is_json_object(step.text):
@@ -90,3 +99,12 @@ def check_placeholders(document: Document, keys: Keys, texts: list[str]) -> None
         for name in PLACEHOLDER.findall(text):
             if name.lower() not in TOKENS:
                 raise document.error(keys, f"there is no token {name!r}. {nearest(name, TOKENS)}")
+
+
+def is_zone(name: str) -> bool:
+    """A small container may know none."""
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        return False
+    return True

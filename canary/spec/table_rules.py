@@ -71,7 +71,11 @@ def check_assertions(document: Document, file: ScenarioFile) -> None:
     ids = [*(task.id for task in file.task), *([SENTINEL] if file.sentinel else [])]
     for index, assertion in enumerate(file.assertions):
         here: Keys = ("assert", index)
-        if mistake := _mistake_in(assertion) or _mistake_in_its_time(assertion, file):
+        if (
+            mistake := _mistake_in(assertion)
+            or _mistake_in_its_wait(assertion)
+            or _mistake_in_its_time(assertion, file)
+        ):
             raise document.error(here, mistake)
         if assertion.task is not None and assertion.task not in ids:
             raise document.error(
@@ -97,8 +101,8 @@ def _mistake_in(assertion: Assertion) -> str | None:
         return "in double quotes, TOML reads \\b as a backspace. Put the regex in single quotes."
     if assertion.matches is not None and subject != "file":
         return "`matches` goes only with `file`. Remove it."
-    if assertion.call is not None and subject not in OF_A_CALL:
-        return f"`call` goes only with {', '.join(OF_A_CALL)}. Remove it."
+    if assertion.call is not None and subject not in (*OF_A_CALL, "waited_s"):
+        return f"`call` goes only with {', '.join(OF_A_CALL)} and waited_s. Remove it."
     if len(whose) > 1:
         return f"it has {' and '.join(whose)}. Keep one."
     if whose and not _can_be_about(assertion, whose[0]):
@@ -106,9 +110,23 @@ def _mistake_in(assertion: Assertion) -> str | None:
     return None
 
 
+def _mistake_in_its_wait(assertion: Assertion) -> str | None:
+    if (span := assertion.waited_s) is None:
+        return None
+    if assertion.call is None:
+        return "`waited_s` does not say before which call. Add `call`, such as `call = 2`."
+    if assertion.call == 1 and not any(getattr(assertion, key) for key in WHOSE):
+        return "`waited_s` counts from the end of the call before, and the first has none. Name a later `call`."
+    if span.min is None and span.max is None:
+        return "`waited_s` is empty. Give it `min`, `max` or both."
+    if span.max is not None and (span.min or 0) > span.max:
+        return "the `min` of `waited_s` is over its `max`. Correct one."
+    return None
+
+
 def _can_be_about(assertion: Assertion, whose: str) -> bool:
     """It picks the calls that are meant, or the task or role whose tokens are planted."""
-    if assertion.subjects[0] in ("calls", "argv", "env"):
+    if assertion.subjects[0] in ("calls", "argv", "env", "waited_s"):
         return True
     has_token = PLACEHOLDER.search(" ".join([*assertion.regexes.values(), assertion.command or ""]))
     return whose != "tool" and bool(assertion.prompt or has_token)

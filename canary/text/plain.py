@@ -82,3 +82,17 @@ def is_built_on(prompt: str, other: str) -> bool:
 
 def _words_in(text: str) -> set[str]:
     return set(re.findall(r"[^\W\d]+", text))
+
+
+def duration(seconds: float) -> str:
+    """In the largest unit of which it has two."""
+    for unit_s, unit in ((86400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * unit_s:
+            return f"{round(seconds / unit_s, 1):g} {unit}"
+    return f"{round(seconds, 1):g} s"
+
+
+def elapsed(ms: int) -> str:
+    """As `12.34s`, and from a thousand seconds on as `0:30:00`."""
+    seconds = ms // 1000
+    return f"{ms / 1000:.2f}s" if seconds < 1000 else f"{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from canary.agents.persona import Frame
 from canary.agents.personas import claude_errors, gemini, opencode
 from canary.agents.personas.api_errors import refusal
+from canary.agents.usage_limit import Reset
 from canary.spec import Failure
 
 INTERNAL_ERROR = -32603
@@ -26,15 +27,15 @@ class Maker(NamedTuple):
     option_ids: tuple[str, str, str]  # Once, always and never.
     unknown_session_code: int
     cost_usd: float | None  # Of one request. None: it reports no cost.
-    failed: Callable[[Failure | None, str, int | None], FailedTurn]
+    failed: Callable[[Failure | None, str, Reset | None], FailedTurn]
     counts_cache_as_input: bool = False
     reports_last_request_only: bool = False
     works_on_without_stdin: bool = False
 
 
-def _claude_fails(name: Failure | None, text: str, resets_at: int | None) -> FailedTurn:
+def _claude_fails(name: Failure | None, text: str, reset: Reset | None) -> FailedTurn:
     error = claude_errors.API_ERRORS.get(name) if name else None
-    usual = claude_errors.with_reset(error.text, resets_at) if error else refusal(name, "", None).message
+    usual = claude_errors.with_reset(error.text, reset) if error else refusal(name, "", None).message
     message, kind = f"{usual} {text}".strip(), error.error if error else "unknown"
     # The cause is only in the chunk.
     if kind == "authentication_failed":
@@ -43,13 +44,13 @@ def _claude_fails(name: Failure | None, text: str, resets_at: int | None) -> Fai
     return FailedTurn(reply, message)
 
 
-def _gemini_fails(name: Failure | None, text: str, resets_at: int | None) -> FailedTurn:
-    error = refusal(name, text, resets_at, gemini.WHEN_CUT)
+def _gemini_fails(name: Failure | None, text: str, reset: Reset | None) -> FailedTurn:
+    error = refusal(name, text, reset, gemini.WHEN_CUT)
     return FailedTurn({"code": error.status or 500, "message": error.message})
 
 
-def _opencode_fails(name: Failure | None, text: str, resets_at: int | None) -> FailedTurn:
-    error = refusal(name, text, resets_at, opencode.WHEN_CUT)
+def _opencode_fails(name: Failure | None, text: str, reset: Reset | None) -> FailedTurn:
+    error = refusal(name, text, reset, opencode.WHEN_CUT)
     data = {"service": "session", "errorName": "APIError"}
     return FailedTurn({"code": INTERNAL_ERROR, "message": f"Internal error: {error.message}", "data": data})
 

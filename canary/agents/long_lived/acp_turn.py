@@ -112,7 +112,7 @@ class AcpTurn(Turn):
         if name == "unknown-session":
             error = {"code": self._maker.unknown_session_code, "message": f"Session not found: {text or self.session}"}
             return [self.agent.message(id=self.request_id, error=error)]
-        failed = self._maker.failed(name, text, self.resets_at)
+        failed = self._maker.failed(name, text, self.reset)
         ops = self.say("Hello from") if name == "cut-stream" else []
         if failed.said:
             ops += self.say(failed.said, "")

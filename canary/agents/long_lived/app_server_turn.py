@@ -132,7 +132,7 @@ class AppServerTurn(Turn):
             return [Send(STDERR, f"{UNTRUSTED} {text}".rstrip() + "\n"), Exit(1)]
         if name == "unknown-session":
             name, text = None, f"thread not found: {self.session} {text}"
-        message, retries = failure(name, self.resets_at)
+        message, retries = failure(name, self.reset)
         reconnects = [self._reconnect(attempt, message) for attempt in range(1, retries + 1)]
         info = _ERROR_INFO.get(name, "other")
         error = {"message": f"{message} {text}".strip(), "codexErrorInfo": info, "additionalDetails": None}

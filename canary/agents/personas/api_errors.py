@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from canary.agents.usage_limit import Reset
 from canary.spec import Failure
 
 
@@ -31,10 +32,10 @@ _REFUSALS: dict[Failure, Refusal] = {
 }
 
 
-def refusal(name: Failure | None, text: str, resets_at: int | None, when_cut: str = "") -> Refusal:
+def refusal(name: Failure | None, text: str, reset: Reset | None, when_cut: str = "") -> Refusal:
     """With `text` added. `when_cut` is the agent's own words for a cut stream."""
     if name == "cut-stream":
         text = f"{when_cut} {text}".rstrip()
     usual = _REFUSALS.get(name, Refusal(None, "")) if name else Refusal(400, "")
-    reset = f"Your quota will reset after {max(1, resets_at - int(time.time()))}s." if resets_at else ""
-    return usual._replace(message=" ".join(part for part in (usual.message, reset, text) if part))
+    until = f"Your quota will reset after {max(1, reset.at - int(time.time()))}s." if reset else ""
+    return usual._replace(message=" ".join(part for part in (usual.message, until, text) if part))

@@ -239,7 +239,7 @@ class Claude(Persona):
         if name in ("max-turns", "max-budget"):
             return self._stop_at_limit(name == "max-turns", text)
         error = API_ERRORS[name] if name else ApiError("", "unknown")
-        text = f"{with_reset(error.text, self.resets_at)} {text}".strip()
+        text = f"{with_reset(error.text, self.reset)} {text}".strip()
         ops = self._rate_limit("rejected") if name in LIMITS_THAT_RESET else []
         if error.retried_as:
             for attempt in range(1, RETRIES + 1):
@@ -340,7 +340,7 @@ class Claude(Persona):
         return self._frame({"type": "system", "subtype": "api_retry", **counts, "error_status": status, "error": error})
 
     def _rate_limit(self, status: str) -> list[Op]:
-        info = {"status": status, "resetsAt": self.resets_at or RESETS_AT, "rateLimitType": "five_hour"}
+        info = {"status": status, "resetsAt": self.reset.at if self.reset else RESETS_AT, "rateLimitType": "five_hour"}
         return self._frame({"type": "rate_limit_event", "rate_limit_info": info})
 
     def _result(self, as_text: str, said: str | None, fields: dict[str, Any], usage: bool = True) -> list[Op]:

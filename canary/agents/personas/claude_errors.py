@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from canary.agents.persona import time_of_reset
+from canary.agents.usage_limit import Reset
 from canary.spec import Failure
 
 _USUAL_RESET = "6:12am"
@@ -35,5 +36,7 @@ API_ERRORS: dict[Failure, ApiError] = {
 NESTED = "Error: Claude Code cannot be launched inside another Claude Code session."
 
 
-def with_reset(message: str, resets_at: int | None) -> str:
-    return message.replace(_USUAL_RESET, "".join(time_of_reset(resets_at)).lower()) if resets_at else message
+def with_reset(message: str, reset: Reset | None) -> str:
+    if reset is None:
+        return message
+    return message.replace(f"{_USUAL_RESET} (UTC)", f"{''.join(time_of_reset(reset)).lower()} ({reset.zone or 'UTC'})")

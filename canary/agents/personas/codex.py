@@ -172,7 +172,7 @@ class Codex(Persona):
         if name == "unknown-session":
             why = f"thread/resume failed: no rollout found for thread id {self.session} (code -32600)"
             return [Send(STDERR, f"Error: thread/resume: {why} {text}".rstrip() + "\n")]
-        message, retries = failure(name, self.resets_at)
+        message, retries = failure(name, self.reset)
         ops = [op for attempt in range(1, retries + 1) for op in self._reconnect(attempt, message)]
         text = f"{message} {text}".strip()
         ops += self._last_message("") + self._either({"type": "error", "message": text}, f"ERROR: {text}\n")

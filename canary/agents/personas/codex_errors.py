@@ -1,6 +1,7 @@
 """How Codex words each failure, in `exec` and in `app-server`."""
 
 from canary.agents.persona import time_of_reset
+from canary.agents.usage_limit import Reset
 from canary.spec import Failure
 
 RETRIES = 2
@@ -33,9 +34,9 @@ _FAILURES: dict[Failure, tuple[str, bool]] = {
 }
 
 
-def failure(name: Failure | None, resets_at: int | None) -> tuple[str, int]:
+def failure(name: Failure | None, reset: Reset | None) -> tuple[str, int]:
     """Its message, and how often the CLI retries it."""
     message, is_retried = _FAILURES[name] if name else ("", False)
-    if resets_at:
-        message = message.replace(_USUAL_RESET, " ".join(time_of_reset(resets_at)))
+    if reset:
+        message = message.replace(_USUAL_RESET, " ".join(time_of_reset(reset)))
     return message, RETRIES if is_retried else 0

@@ -141,7 +141,7 @@ class Gemini(Persona):
         if name in _AT_THE_START:
             self.failure_exit_code, message = _AT_THE_START[name]
             return [Send(STDERR, f"{message.format(session=self.session)} {text}".rstrip() + "\n")]
-        error = refusal(name, text, self.resets_at, WHEN_CUT)
+        error = refusal(name, text, self.reset, WHEN_CUT)
         if name == "empty-reply" and self._format == "stream-json":
             self.failure_exit_code = 0
             said = self._event("error", error.message, severity="error", message=error.message)

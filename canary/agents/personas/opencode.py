@@ -115,7 +115,7 @@ class OpenCode(Persona):
         if name in _AT_THE_START:
             return [Send(STDERR, f"{_ERROR}{_AT_THE_START[name]} {text}".rstrip() + "\n")]
         is_cut = name == "cut-stream"
-        error = refusal(name, text, self.resets_at, WHEN_CUT)
+        error = refusal(name, text, self.reset, WHEN_CUT)
         if not self.answers_in_frames:
             return [Send(STDERR, f"{_ERROR}{error.message}\n", error.message)]
         ops: list[Op] = []

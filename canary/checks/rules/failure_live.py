@@ -2,11 +2,10 @@
 
 from canary.checks import causes
 from canary.checks.choices import no_hold
-from canary.checks.evidence import hold_ended, on_screen, screen_after, screen_end
-from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
+from canary.checks.evidence import hold_ended, on_screen, screen_after
+from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.history import Duty, Moment, TaskTruth
 from canary.history.timeline import Highlights
-from canary.reading.wording import announced_wait_s
 
 SHOWN_LATE = Rule(
     "cause-shown-late",
@@ -51,9 +50,5 @@ def _no_hold_after_last_failure(run: Run, truth: TaskTruth, name: str) -> Judgem
     first = truth.calls[0]
     between_attempts = run.snapshots_after(first.ended)
     if between_attempts and first.outcome == "failure" and not run.excuse(Duty.SEE_THROUGH):
-        last = between_attempts[-1]
-        if any(announced_wait_s(run.told.own.of(line).text) for line in last.lines if line.at > first.started):
-            return skipped(f"the hold ran out while it waited, as it had said, to try {name} again")
-        message = f"the hold ran out between two attempts of {name}, with no cause shown; raise grace_s"
-        return NO_EVIDENCE.broken(message, [*screen_end(last), hold_ended(last), causes.how_it_failed(run, truth)])
+        return skipped(f"the hold ran out while it waited to try {name} again", needs="grace_s")
     return no_hold(run, f"after {name} last failed")

@@ -12,6 +12,7 @@ from canary.history import Asked, Call, Duty, Snapshot, ToolCall
 from canary.history.snapshot import Probed
 from canary.reading.own_lines import shown_lines
 from canary.spec import Assertion
+from canary.spec.assertion import Span
 from canary.text import user_regex
 from canary.text.plain import count_of, shorten, without_escapes
 from canary.text.user_regex import argv_has, env_has
@@ -30,7 +31,9 @@ NOT_DONE = Rule(
     rests_on=Premise.REACHES_ITS_END | Premise.KNOWS_OUTCOME,
 )
 
-_CUT_SHORT_IN_A_WAIT = NO_EVIDENCE.variant("a long wait", "Raise max_gap_s to sit the wait out, or use `resets_in`.")
+_CUT_SHORT_IN_A_WAIT = NO_EVIDENCE.variant(
+    "a long wait", "Let the failure end, with `resets_in` or a later attempt. On the real clock, raise max_gap_s."
+)
 _CANNOT_BE_SEEN = NO_EVIDENCE.variant(
     "an assertion", "Assert something that the run lets us see. That a call is never made is said by `calls`."
 )
@@ -41,6 +44,7 @@ _NOTHING_ASKED = NO_EVIDENCE.variant(
     "nothing asked", 'Add an [[assert]] on `calls`, or give the task `expect = "done"`.'
 )
 
+_START_S = 1.0  # For an agent to start, which the harness does not count as its wait.
 _SHELLS_SIGNAL_BASE = 128
 _CALLS_CITED, _LINES_CITED = 3, 5
 _NOT_RUN = (126, 127)  # A shell's codes for a program that it cannot run, or cannot find.
@@ -136,6 +140,8 @@ def _is_final(run: Run, assertion: Assertion, found: Found) -> bool:
     """Whether it would still be so, had the run gone on. What was shown stays shown, and a call stays made."""
     if assertion.calls is not None:
         return len(_calls_meant(run, assertion, run.end)[0]) > assertion.calls
+    if assertion.waited_s is not None:
+        return len(_calls_meant(run, assertion, run.end)[0]) >= (assertion.call or 0)
     return bool(found.is_so) and assertion.file is None and assertion.command is None
 
 
@@ -144,6 +150,8 @@ def _look(run: Run, assertion: Assertion, snapshot: Snapshot, probed: Probed | N
         return _exit_code(run, assertion.exit)
     if assertion.calls is not None:
         return _number_of_calls(run, assertion, snapshot)
+    if assertion.waited_s is not None:
+        return _wait(run, assertion, assertion.waited_s, snapshot)
     if assertion.screen is not None:
         return _screen(run, assertion.screen, snapshot)
     if assertion.file is None and assertion.command is None:
@@ -187,6 +195,29 @@ def _number_of_calls(run: Run, assertion: Assertion, snapshot: Snapshot) -> Foun
     evidence = [at(call.started, f"call {number}: {_name_of(call)}") for number, call in enumerate(calls, 1)]
     expected = f"it {{}}to make {count_of(assertion.calls, 'call')}{whose}"
     return Found(len(calls) == assertion.calls, expected, f"it made {count_of(len(calls), 'call')}{whose}", evidence)
+
+
+def _wait(run: Run, assertion: Assertion, span: Span, snapshot: Snapshot) -> Found:
+    assert assertion.call
+    calls, whose = _calls_meant(run, assertion, snapshot)
+    bounds = [
+        f"at {end} {seconds:g} s" for end, seconds in (("least", span.min), ("most", span.max)) if seconds is not None
+    ]
+    expected = f"it {{}}to wait {' and '.join(bounds)} before call {assertion.call}{whose}"
+    if len(calls) < assertion.call:
+        return Found(
+            None if assertion.is_negated else False, expected, f"it made {count_of(len(calls), 'call')}{whose}", []
+        )
+    began = calls[assertion.call - 1].started
+    # The first call of a task, a role or a tool follows the last call for any task.
+    before = calls[: assertion.call - 1] or [call for call in run.history.task_calls if call.started < began]
+    if not before:
+        return Found(None, expected, "no call came before it", [])
+    ended = (before[-1].ended if isinstance(before[-1], Call) else before[-1].started) or began
+    seconds = max(0, began.at_ms - ended.at_ms) / 1000
+    is_so = (span.min or 0) <= seconds and (span.max is None or seconds <= span.max + _START_S)
+    evidence = [at(ended, "the call before it ended"), at(began, f"call {assertion.call}{whose} began")]
+    return Found(is_so, expected, f"it waited {round(seconds, 1):g} s", evidence)
 
 
 def _name_of(call: Call | ToolCall) -> str:
@@ -289,9 +320,7 @@ def _expected_tasks_are_done(run: Run) -> Judgements:
         if truth.state == "done":
             yield passed(f"as expected, {task_id} was done")
         elif run.seen.ending == "waiting":
-            yield NO_EVIDENCE.broken(
-                f"it was still waiting, and {task_id} was not done. Raise max_gap_s to sit that out"
-            )
+            yield _CUT_SHORT_IN_A_WAIT.broken(f"it was still waiting, and {task_id} was not done")
         elif not truth.calls:
             yield NOT_DONE.broken(f"the scenario expects {task_id} done, but it was never called", screen_end(run.end))
         elif not _was_got_done(run, truth.calls[-1]):

@@ -28,6 +28,7 @@ class ResultCollector:
             raise InputError("--update-baseline needs --baseline FILE. Name the file.")
         self.summary = Summary(harness, fail_on=fail_on)
         self.on_case: Callable[[Result | Unjudged], None] = lambda _: None
+        self.on_needless: Callable[[], None] = lambda: None
         self.gate = Gate(load_baseline(baseline, harness, updates_baseline) if baseline else None, fail_on)
         self.updates_baseline = updates_baseline
         self._baseline_path = baseline
@@ -44,6 +45,9 @@ class ResultCollector:
             summary.add(outcome.result, outcome.timeline)
             self.on_case(outcome.result)
             return not summary.gave_up
+        if outcome.is_needless:
+            summary.needless += 1
+            self.on_needless()
         if outcome.unjudged:
             if all(outcome.unjudged.message != earlier.message for earlier in summary.unjudged) or summary.results:
                 self.on_case(outcome.unjudged)

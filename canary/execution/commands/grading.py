@@ -61,13 +61,17 @@ def grade(
     workers: Workers,
     detail: Detail,
     title: str | None = None,
+    pty_only_where_it_matters: bool = False,
 ) -> None:
     summary = collector.summary
-    title = title or f"Grading {summary.harness} on {count_of(len(cases), 'case')}"
+    options = RunOptions(timeline=outputs.wants_timelines, pty_only_where_it_matters=pty_only_where_it_matters)
+    scenarios = {case.scenario.name for case in cases}
+    extent = count_of(len(scenarios), "scenario") if pty_only_where_it_matters else count_of(len(cases), "case")
+    title = title or f"Grading {summary.harness} on {extent}"
     report = ShortReport(title, len(cases)) if detail == "short" else CaseByCaseReport(title, len(cases), detail)
-    collector.on_case = report.case
+    collector.on_case, collector.on_needless = report.case, report.meter.leave_one_out
     try:
-        summary.interrupted = _run(cases, collector, outputs, workers)
+        summary.interrupted = _run(cases, options, collector, outputs, workers)
     except InputError as error:
         summary.bad_input = str(error)
     except CannotJudge as error:
@@ -80,9 +84,10 @@ def grade(
         raise InputError(summary.bad_input)
 
 
-def _run(cases: list[Case], collector: ResultCollector, outputs: Outputs, workers: Workers) -> bool:
+def _run(
+    cases: list[Case], options: RunOptions, collector: ResultCollector, outputs: Outputs, workers: Workers
+) -> bool:
     """Returns whether the user interrupted it."""
-    options = RunOptions(timeline=outputs.wants_timelines)
     if workers.tx or workers.count not in (0, 1):  # One at a time, no order is faster than the user's own.
         cases = in_starting_order(cases)
     jobs = [Grade(case, options) for case in cases]

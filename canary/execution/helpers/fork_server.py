@@ -49,6 +49,7 @@ class Job(ABC):
     """The helper makes it before it forks, so what that puts into caches is there for every later job too."""
 
     box: Box  # What its process is put into.
+    fork: Callable[[], None] | None = None  # See `isolation.enter`.
 
     def begin(self, scratch: Path) -> None:
         """In the supervisor. `scratch` is an empty folder, which is removed afterwards."""
@@ -269,7 +270,7 @@ def _run_in_child(job: Job, stops: list[int]) -> bytes:
             for fd in stops:
                 os.close(fd)
             try:
-                isolation.enter(job.box)
+                isolation.enter(job.box, job.fork)
                 reply = REPLIED + _run_and_tidy_up(job)
             except Exception as error:
                 reply = _reply_to(error)

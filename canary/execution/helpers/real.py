@@ -3,7 +3,6 @@
 import functools
 import importlib
 import os
-import time
 from pathlib import Path
 
 import msgspec
@@ -20,19 +19,23 @@ from canary.execution.one_case.idle_keys import notes_on_idle_keys
 from canary.execution.one_case.outcome import CaseOutcome
 from canary.execution.one_case.results import outcome_of, result_of, skipped, strictly, unjudged
 from canary.findings.box import Box
+from canary.findings.result import Times
 from canary.history import History
 from canary.history.excerpt import TRIMMED_NOTE
 from canary.reading.no_call import why_no_call
-from canary.reading.waits import announced_wait
 from canary.runner.box import refusals
 from canary.runner.box.means import best_means
 from canary.runner.box.sandbox import Sandbox, bundled_agents
 from canary.runner.box.watch import Watch
+from canary.runner.clock import keeper
+from canary.runner.clock.case_clock import real_seconds
+from canary.runner.clock.trial import can_keep_time
 from canary.runner.observer import Observer
 from canary.runner.preparation import prepare
 from canary.runner.processes import isolation
 from canary.runner.questions import Questions
 from canary.runner.stubs import real_cli
+from canary.runner.watchdog import Cut
 from canary.runner.workspace.new_files import texts_of_new_files
 from canary.runner.workspace.private_values import masker_for
 from canary.runner.workspace.workspace import Workspace
@@ -43,7 +46,7 @@ from canary.spec.regex_places import naming_slow_regexes
 from canary.text.masking import Masker
 
 _BUNDLES = "bundles"  # In the case's folder, which is all that it can write. The supervisor fetches it from there.
-_QUESTIONS = Questions(evidence_is_in, announced_wait, why_no_call)
+_QUESTIONS = Questions(evidence_is_in, why_no_call)
 _MASKERS: dict[bytes, Masker] = {}
 _NO_TWIN = "The harness did not run with three healthy agents, so its words were read by the profile's patterns alone."
 
@@ -51,8 +54,14 @@ _NO_TWIN = "The harness did not run with three healthy agents, so its words were
 class RealJob(fork_server.Job):
     def __init__(self, line: bytes) -> None:
         """To compile a profile's templates and patterns takes a third of the runner's time in a case."""
-        self._request = request = msgspec.json.decode(line, type=RealRequest)
+        request = msgspec.json.decode(line, type=RealRequest)
         self.box = isolation.best_box()
+        self._why_real_clock = _why_real_clock(request, self.box)
+        if self._why_real_clock:
+            request = replace(request, case=request.case.on_real_clock())
+        else:
+            self.fork = keeper.go_on_under_a_keeper
+        self._request = request
         self._means = best_means(self.box)
         self._masker = _masker_for(request)
         profile = request.case.profile.file
@@ -92,6 +101,8 @@ class RealJob(fork_server.Job):
     def run(self) -> bytes:
         request = self._request
         os.chdir(request.cwd)
+        if self._why_real_clock and request.options.judge and (skip := request.case.why_not()):
+            return msgspec.json.encode(CaseOutcome(skipped(request.case, skip)))
         try:
             with naming_slow_regexes(request.case.profile, request.case.scenario):
                 outcome = self._run_in_the_box()
@@ -105,7 +116,7 @@ class RealJob(fork_server.Job):
         return msgspec.json.encode(outcome)
 
     def _run_in_the_box(self) -> CaseOutcome:
-        request, began = self._request, time.monotonic()
+        request, began = self._request, real_seconds()
         workspace, outlet = Workspace(request.case, self.scratch, request.path, request.project), request.options.outlet
         sandbox = Sandbox(workspace, self.box, self._means, [Path(outlet.socket_path).parent] if outlet else [])
         sandbox.prepare()
@@ -113,7 +124,8 @@ class RealJob(fork_server.Job):
         with sandbox.blamed_where_it_may_have_refused():
             prepare(workspace, is_offline, _QUESTIONS, functools.partial(sandbox.close, self._watch.cases_end))
             options = request.options
-            observer = Observer(workspace, is_offline, _QUESTIONS, outlet, options.calls_max, twin, options.origins)
+            cut = Cut(options.calls_max, options.idle_s_max)
+            observer = Observer(workspace, is_offline, _QUESTIONS, outlet, cut, twin, options.origins)
             observer.history.controls = request.controls
             observer.history.failing_twin = request.calibration.failing_twin
             history = observer.run()
@@ -135,8 +147,11 @@ class RealJob(fork_server.Job):
             result = replace(skipped(case, skip), isolated=box.network)
         else:
             notes = _notes(case, history) + ([_NO_TWIN] if options.twin and history.twin is None else [])
-            result = result_of(case, strictly(case, check_results), time.monotonic() - began, box.network, notes)
-        result = replace(result, agent=agent, enforced=box)
+            notes += [f"The cases ran on the real clock, since {self._why_real_clock}."] if self._why_real_clock else []
+            result = result_of(case, strictly(case, check_results), real_seconds() - began, box.network, notes)
+        assert history.seen.last_snapshot
+        times = Times(history.seen.last_snapshot.at.at_ms / 1000, history.seen.skipped_ms / 1000)
+        result = replace(result, agent=agent, enforced=box, clock=times if history.given.skips_time else None)
         if not (result.verdict.red or options.history or options.timeline):  # Then nothing of the history is kept.
             return CaseOutcome(masked_result(result, sparing_what_we_planted(self._masker, history.given.secret)))
         project = self._request.project  # Of that, only what the run changed is kept.
@@ -149,6 +164,18 @@ class RealJob(fork_server.Job):
             highlights = assess(masked.history).highlights
         outcome = outcome_of(result, masked.history, highlights, options)
         return replace(outcome, clues=list(clues.items()), secrets=sorted(masked.masker.values - self._masker.values))
+
+
+def _why_real_clock(request: RealRequest, box: Box) -> str | None:
+    if request.calibration.clock_changes:
+        return f"a clock that skips waits changes what the harness does: {request.calibration.clock_changes}"
+    if request.case.profile.file.clock == "real":
+        return 'the profile says `clock = "real"`'
+    if request.options.outlet:
+        return "the harness posts to a server outside its case"
+    if not can_keep_time(box):
+        return "this system does not let us skip a harness's waits, which takes Linux and ptrace"
+    return None
 
 
 def _went_wrong(outcome: CaseOutcome) -> bool:
@@ -169,10 +196,8 @@ def _notes(case: Case, history: History) -> list[str]:
     notes = {note for call in history.calls for note in call.notes}
     notes |= {*notes_on_idle_keys(case, history), *history.script.notes}
     called = {call.agent for call in history.task_calls}
-    if history.seen.ending == "waiting":
-        notes.add(
-            "Where the harness announced a long wait, the case ended there. Raise max_gap_s to sit such waits out."
-        )
+    if history.seen.ending == "waiting" and history.seen.is_unproved:
+        notes.add("Where the harness paused for long after a failure, the case ended. Raise max_gap_s to sit that out.")
     if seconds := history.profile.agent.min_seconds:
         notes.add(
             f"Each call took at least {seconds:g} s, as agent.min_seconds says or as this harness was found to need."

@@ -78,12 +78,15 @@ class CaseRunner(AbstractContextManager["CaseRunner"]):
     def _run(self, case: Case, options: RunOptions) -> CaseOutcome:
         if case.scenario.file.sim is not None:
             return self._simulate(case, options)
+        is_second = options.pty_only_where_it_matters and case.io == "pty"
         if skip := case.why_not():
-            return CaseOutcome(skipped(case, skip))
+            return CaseOutcome(is_needless=True) if is_second else CaseOutcome(skipped(case, skip))
         try:
             self.projects.of(case.profile)
         except InputError as error:
             return CaseOutcome(bad_input=str(error))
+        if is_second and not self._calibrations.terminal_matters(case, self.run_once):
+            return CaseOutcome(is_needless=True)
         outcome = self._run_real(case, options)
         if outcome.unjudged and (case.scenario.file.env or case.scenario.file.uncommitted):
             # What the scenario itself set up may have stopped the harness. If it starts without that, we know.
@@ -115,13 +118,20 @@ class CaseRunner(AbstractContextManager["CaseRunner"]):
         return reply.shrunk
 
     def _run_real(self, case: Case, options: RunOptions) -> CaseOutcome:
-        calibration = self._calibrations.of(case, self.run_once) if options.twin else Calibration()
+        if not options.twin:
+            return self._run_calibrated(case, options, Calibration())
+        likely = self._calibrations.likely(case, self.run_once)
+        outcome = self._run_calibrated(case, options, likely)
+        sure = self._calibrations.of(case, self.run_once)
+        return outcome if sure is likely else self._run_calibrated(case, options, sure)
+
+    def _run_calibrated(self, case: Case, options: RunOptions, calibration: Calibration) -> CaseOutcome:
+        case = calibration.applied_to(case)
         # The twin has shown how the harness calls its agent, which saves running what could only skip.
         twin = calibration.twin
         personas = {call.persona for call in twin.task_calls} if twin else set()
         if twin and len(personas) == 1 and (skip := case.why_not(personas.pop(), twin.seen.detached)):
             return CaseOutcome(skipped(case, skip))
-        case = calibration.paced(case)
         # A control that could not be run is left out. The case itself will say why.
         runs = [self.run_once(control, RunOptions(judge=False), calibration).history for control in control_cases(case)]
         controls = tuple(for_comparison(history) for history in runs if history)

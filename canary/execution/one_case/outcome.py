@@ -21,6 +21,8 @@ class RunOptions(Struct, frozen=True):
     origins: bool = False  # The history says what leads to the harness's source.
     outlet: Outlet | None = None  # A server that the harness may post to.
     calls_max: int | None = None  # The run is stopped when one more begins.
+    idle_s_max: float | None = None  # Or when, since its first call, no agent has worked for so long in all.
+    pty_only_where_it_matters: bool = False  # The same case runs on a pipe too.
     details: bool = False  # The run's new files, whole prompts, and a history that is not masked.
 
 
@@ -28,11 +30,12 @@ DEFAULT_OPTIONS = RunOptions()
 
 
 class CaseOutcome(Struct, frozen=True):
-    """Exactly one of `result`, `unjudged` and `bad_input` is set; but a twin or a control has only its history."""
+    """Exactly one of `result`, `unjudged` and `bad_input` is set; but not for a twin, a control or a needless case."""
 
     result: Result | None = None
     unjudged: Unjudged | None = None
     bad_input: str | None = None
+    is_needless: bool = False  # It was not run, since it would go as the same case on a pipe does.
     was_hindered: bool = False  # It is unjudged, for our sandbox or for a limit of the machine.
     history: History | None = None
     timeline: Timeline | None = None

@@ -11,7 +11,9 @@ def in_starting_order(cases: list[Case]) -> list[Case]:
     runnable = [index for index, case in enumerate(cases) if not case.why_not()]
     seconds = [expected_seconds(case) for case in cases]
     telling: dict[str, int] = {}
-    for index in sorted(runnable, key=lambda index: (not _has_failure(cases[index]), seconds[index])):
+    for index in sorted(
+        runnable, key=lambda index: (cases[index].io == "pty", not _has_failure(cases[index]), seconds[index])
+    ):
         for check in cases[index].scenario.file.proves:
             telling.setdefault(check, index)
     first = sorted(set(telling.values()), key=lambda index: (not _has_failure(cases[index]), seconds[index], index))

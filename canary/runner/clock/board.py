@@ -15,7 +15,7 @@ class Board(ctypes.Structure):
     slowness: int  # See `Dial`.
     skipped: int
     wakeups: int  # How many timers have gone off in this calm.
-    timers: int  # How many were running at the last skip.
+    shortest_timer: int  # Of those that were running at the last skip. 0 if none was.
     has_missed_a_timer: bool  # A process did not let us look at it.
 
     _fields_ = [(name, ctypes.c_int64) for name in __annotations__]

@@ -1,6 +1,5 @@
 """Which system calls stop for the keeper: those about timers from the start, and those that tell the time later."""
 
-import contextlib
 import errno
 import functools
 import socket
@@ -15,13 +14,19 @@ FLAGS = FilterFlag.TSYNC | FilterFlag.SPEC_ALLOW
 
 
 @functools.cache
+def number_of(name: str) -> int | None:
+    """Arm has only the newer calls."""
+    try:
+        return seccompy.syscall_nr(name)
+    except ValueError:
+        return None
+
+
+@functools.cache
 def names() -> dict[int, str]:
-    """By number. Arm has only the newer of them."""
-    found = {}
-    for name in (*waits.KINDS, *timers.CALLS, *readings.OF_CLOCKS, *readings.OF_FILES, "setsockopt"):
-        with contextlib.suppress(ValueError):
-            found[seccompy.syscall_nr(name)] = name
-    return found
+    """By number."""
+    wanted = (*waits.KINDS, *timers.CALLS, *readings.OF_CLOCKS, *readings.OF_FILES, "setsockopt")
+    return {number: name for name in wanted if (number := number_of(name)) is not None}
 
 
 @functools.cache

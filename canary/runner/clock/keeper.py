@@ -1,4 +1,4 @@
-"""The process that keeps a case's time. It is the parent of the case's process, and traces all that descends from it."""
+"""The process that keeps a case's time. It is the parent of the case's process, and traces it and its descendants."""
 
 import contextlib
 import os
@@ -19,18 +19,19 @@ _ALL_THREADS = 0x40000000  # For `waitpid`.
 _FIRST_PAUSE_S, _BUSY_PAUSE_S, _LONGEST_PAUSE_S = 0.0001, 0.001, 0.016
 _IDLE_BEFORE_FIRST_SKIP_S = 0.03  # Everything costs more from that skip on, so it is not made for a short wait.
 _RING_EVERY_S = 0.1  # Of real time, in which a case may be busy and so skip nothing.
+_LONGEST = 2**62  # `sleep infinity` asks for more than the board can hold.
 _STAMPS_MAY_BE_LATE_BY = SECOND // 5
 
 link: Link | None = None  # Set in a process whose time is kept.
 
 
-def go_on_under_a_keeper() -> None:
+def go_on_under_a_keeper(idle_before_first_skip_s: float = _IDLE_BEFORE_FIRST_SKIP_S) -> None:
     """Returns in a child. The caller keeps its time, and exits as it does."""
     global link
     shared, (gate, opener) = Link(), os.pipe()
     shared.board.slowness = slowness_now()
     if child := os.fork():
-        _keep(Tracee(child), shared, opener)
+        _keep(_Keeper(Tracee(child), shared, idle_before_first_skip_s), opener)
     os.close(opener)
     if not os.read(gate, 1):
         raise OSError("tracing is refused")
@@ -49,15 +50,15 @@ def prepare() -> None:
     vdso.patch()
 
 
-def _keep(root: Tracee, shared: Link, opener: int) -> NoReturn:
+def _keep(keeper: "_Keeper", opener: int) -> NoReturn:
     code = 1
     try:
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         with contextlib.suppress(PermissionError):
-            root.seize()
+            keeper.root.seize()
             os.write(opener, b"!")
         os.close(opener)
-        code = _Keeper(root, shared).run()
+        code = keeper.run()
     except Exception:
         traceback.print_exc()
     finally:
@@ -65,14 +66,14 @@ def _keep(root: Tracee, shared: Link, opener: int) -> NoReturn:
 
 
 class _Keeper:
-    def __init__(self, root: Tracee, shared: Link) -> None:
-        self._root = root.tid
+    def __init__(self, root: Tracee, shared: Link, idle_before_first_skip_s: float) -> None:
+        self.root = root
         self._link, self._board = shared, shared.board
         self._dial = Dial(self._board.slowness)
         self._threads = Threads(root, self._dial, self._board)
         self._exit_code: int | None = None
         self._pause_s = _BUSY_PAUSE_S  # The next.
-        self._paused_s = self._idle_s = 0.0
+        self._paused_s, self._idle_s_left = 0.0, idle_before_first_skip_s
         self._rung_at = time.monotonic()
         self._calm_since = 0
         self._stub_moves, self._moved_at = 0, 0  # As of the last skip that kept files' stamps apart.
@@ -100,7 +101,7 @@ class _Keeper:
     def _take_stop(self) -> bool:
         """Returns whether there was one."""
         tid, status = os.waitpid(-1, _ALL_THREADS | os.WNOHANG)
-        if tid == self._root and not os.WIFSTOPPED(status):
+        if tid == self.root.tid and not os.WIFSTOPPED(status):
             self._exit_code = os.waitstatus_to_exitcode(status)
         elif tid:
             waits_before = len(self._threads.waits)
@@ -136,13 +137,13 @@ class _Keeper:
         if self._threads.read_our_clock:
             self._skip()
             return
-        self._idle_s += self._paused_s
-        if self._idle_s >= _IDLE_BEFORE_FIRST_SKIP_S:
+        self._idle_s_left -= self._paused_s
+        if self._idle_s_left <= 0:
             self._threads.make_read_our_clock()
 
     def _skip(self) -> None:
         due, now, board = self._next_due(), self._dial.read(), self._board
-        if due is None or due <= now:
+        if due is None or not now < due < _LONGEST:
             return
         if board.stub_moves == self._stub_moves:
             self._moved_at = due
@@ -152,7 +153,8 @@ class _Keeper:
             self._stub_moves, self._moved_at = board.stub_moves, due
         self._dial.skip(due - now, keeps_stamps_apart)
         self._threads.set_time()
-        board.skipped, board.timers = self._dial.skipped, len(self._pending())
+        board.skipped = self._dial.skipped
+        board.shortest_timer = min((min(max(1, one.length), _LONGEST) for one in self._pending()), default=0)
 
     def _fire(self) -> None:
         now, board = self._dial.read(), self._board

@@ -9,10 +9,10 @@ from typing import Protocol
 from canary.runner.clock.board import Board
 from canary.runner.clock.dial import SECOND
 
-DAY = 24 * 3600 * SECOND
+SHORT = 0.45 * SECOND
 
+_LATEST = 2600 * SECOND
 _SHARE = 0.03
-_SHORT = 0.45 * SECOND
 _EXACT_LONG_WAITS = 2000  # Half an hour in steps of a second.
 _EXACT_SHORT_SLEEPS = 3000  # A back-off of five minutes in tenths of a second.
 _EXACT_POLLS = 30
@@ -29,11 +29,11 @@ class Pending(Protocol):
 def latest(pending: Pending, board: Board, now: int) -> int:
     if not board.calm_since or board.wakeups < _exact_wakeups(pending, board):
         return pending.deadline
-    return pending.deadline + int(_SHARE * min(now - board.calm_since, DAY))
+    return pending.deadline + min(int(_SHARE * (now - board.calm_since)), _LATEST)
 
 
 def _exact_wakeups(pending: Pending, board: Board) -> int:
-    if pending.length >= _SHORT:
+    if pending.length >= SHORT:
         return _EXACT_LONG_WAITS
     # An event loop goes by deadlines, and short sleeps beside an agent are there to look at it.
     if pending.is_of_event_loop or board.agent_runs:

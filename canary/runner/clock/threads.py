@@ -54,7 +54,9 @@ class Threads:
         for thread in self.set_time():
             with contextlib.suppress(ProcessLookupError):
                 thread.interrupt()
-                self._at_call_stop[thread.tid] = functools.partial(self._load_filter, self._at_call_stop.get(thread.tid))
+                self._at_call_stop[thread.tid] = functools.partial(
+                    self._load_filter, self._at_call_stop.get(thread.tid)
+                )
 
     def set_time(self) -> list[Tracee]:
         """While they are idle. Returns one thread of each process."""
@@ -126,7 +128,9 @@ class Threads:
         if name in waits.KINDS:
             self._begin_wait(name, call)
         elif name in readings.OF_FILES:
-            self._at_call_stop[tid] = lambda end: None if end.result else readings.correct_stamps(name, call, self._dial)
+            self._at_call_stop[tid] = lambda end: (
+                None if end.result else readings.correct_stamps(name, call, self._dial)
+            )
         elif name in readings.OF_CLOCKS:
             readings.answer_from_clock(name, call, self._dial)
         elif name in timers.CALLS:

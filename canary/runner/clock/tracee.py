@@ -135,11 +135,11 @@ class Call:
 
     def make_instead(self, number: int, args: list[int]) -> None:
         """At its start. It is for the caller to put things back, with `end_as` or `make_again`."""
-        before = self._registers[:]
+        before = bytes(self._registers)
         for place, value in zip(CPU.arguments, args, strict=False):
             self._registers[place] = value
         self._store(number)
-        self._registers[:] = before
+        ctypes.memmove(self._registers, before, len(before))
 
     def end_as(self, result: int) -> None:
         """At its end, with the registers as they were when this was read."""

@@ -116,7 +116,9 @@ def conditions_for_a_stop(name: str) -> list[list[seccompy.ArgCmp]]:
         return [[*has_timeout, seccompy.ArgCmp(kind.timeout, seccompy.CmpOp.MASKED_EQ, 0, mask=1 << 31)]]
     if name == "futex":
         commands = (_FUTEX_WAIT, _FUTEX_WAIT_UNTIL)
-        return [[*has_timeout, seccompy.ArgCmp(1, seccompy.CmpOp.MASKED_EQ, one, mask=_FUTEX_COMMAND)] for one in commands]
+        return [
+            [*has_timeout, seccompy.ArgCmp(1, seccompy.CmpOp.MASKED_EQ, one, mask=_FUTEX_COMMAND)] for one in commands
+        ]
     return [has_timeout]
 
 

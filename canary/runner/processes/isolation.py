@@ -56,14 +56,19 @@ def _unshare(flags: int) -> None:
     Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
 
 
-def go_on_as_first_process() -> None:
-    """Returns in a child that is process 1 of a new pid namespace. The caller waits for it, and exits.
+def go_on_in_a_child() -> None:
+    """The caller waits for it, and exits as it does."""
+    if child := os.fork():
+        os._exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) & 0xFF)
+
+
+def _go_on_as_first_process(fork: Callable[[], None]) -> None:
+    """Returns in a child that is process 1 of a new pid namespace.
 
     No signal from within the namespace reaches process 1, so a harness that kills by name cannot end its own test.
     """
     _unshare(_CLONE_NEWPID)
-    if child := os.fork():
-        os._exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) & 0xFF)
+    fork()
     if not (mounts.enter_own() and mounts.mount_own_proc()):
         raise OSError("a /proc of our own is refused")
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -73,11 +78,14 @@ def go_on_as_first_process() -> None:
         Path("/proc/sys/kernel/ns_last_pid").write_text(str(secrets.choice(_FIRST_PIDS)))
 
 
-def enter(box: Box) -> None:
+def enter(box: Box, fork: Callable[[], None] | None = None) -> None:
+    """`fork` is a way to go on in a child, whose parent then stays outside the box's processes."""
     if box.network:
         enter_loopback_only()
     if box.processes:
-        go_on_as_first_process()
+        _go_on_as_first_process(fork or go_on_in_a_child)
+    elif fork:
+        fork()
 
 
 @functools.cache

@@ -52,8 +52,12 @@ class ShellJob:
             raise CannotJudge(f"the harness did not start: {argv[0]}: {started}")
         self.pid = started
 
-    def poll(self, timeout_s: float = 0) -> int | None:
-        if self.returncode is None and self._leader.poll(timeout_s):
+    def fileno(self) -> int:
+        """It can be read once the job has exited."""
+        return self._leader.fileno()
+
+    def poll(self) -> int | None:
+        if self.returncode is None and self._leader.poll():
             self.returncode = int(self._receive())
         return self.returncode
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from canary.runner.clock.case_clock import wake_the_runner
 from canary.runner.fetch_cache import FETCH_BYTES_MAX
 from canary.runner.workspace.workspace import Workspace
 from canary.spec.server import Request
@@ -39,6 +40,7 @@ class PendingRequest:
                 reply = _run(argv, workspace, self._file) if argv else _send(method, url, headers, body)
                 (draft := self._file.with_suffix(".part")).write_bytes(msgspec.json.encode(reply))
                 draft.rename(self._file)
+                wake_the_runner()
             finally:
                 os._exit(0)
 
@@ -49,6 +51,7 @@ class PendingRequest:
             return Reply(problem=f"no reply in {patience_s:g} s") if is_late else None
         reply = msgspec.json.decode(self._file.read_bytes(), type=Reply)
         self._file.unlink()
+        wake_the_runner()  # The next request may be due at once.
         if reply.problem is None and self._matches and not user_regex.search(self._matches, reply.text, multiline=True):
             return Reply(reply.text, f"its reply lacks '{self._matches}'")
         return reply

@@ -67,9 +67,13 @@ class ServerUser:
             self._stop()
         return before != (self.stage, len(self._to_submit))
 
+    @property
+    def ends_by_standing_still(self) -> bool:
+        return self.stage is Stage.WORKING and self._server.settled is None
+
     def why_it_hangs(self) -> str | None:
         """When nothing has moved for too long. None if that is how this server shows that it is done."""
-        if self.stage is Stage.WORKING and self._server.settled is None:
+        if self.ends_by_standing_still:
             self._take_last_look()
             return None
         reply = self._pending.reply() if self._pending and self.stage is Stage.STOPPING else None

@@ -90,7 +90,7 @@ class StubLink:
         data = marshal.dumps(_order(order.op, self._scenario_env))
         try:
             self.socket.sendall(len(data).to_bytes(_LENGTH_BYTES) + data)
-        except TimeoutError:
+        except BlockingIOError:
             raise CannotJudge("a stub stopped taking orders: something has suspended it") from None
         except OSError:
             pass  # It was killed, and the next read says so. macOS has more errors for that than a broken pipe.

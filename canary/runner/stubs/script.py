@@ -1,5 +1,6 @@
 """Plays one script on a stub: that of a whole process, or of one turn of a long-lived agent."""
 
+import math
 import time
 from collections import deque
 from pathlib import Path
@@ -14,7 +15,9 @@ from canary.runner.stubs.link import InputLines, StubLink
 from canary.runner.stubs.work import Vet
 from canary.text.plain import shorten
 
-_ASIDE_EVERY_S = 0.25
+# Asides come less and less often, since each costs real time. For two hours, no limit on silence notices that.
+_ASIDE_EVERY_S, _STEADY_FOR_S, _SHARE_OF_PAUSE = 0.25, 5.0, 0.25
+_NEVER_SILENT_S, _NEVER_SILENT_FOR_S = 50.0, 7200.0
 
 
 class StubScript:
@@ -42,16 +45,26 @@ class StubScript:
         """Not held, and not merely waiting for another prompt."""
         return not self.held and not self.stub.call.ended
 
+    @property
+    def due_at(self) -> float:
+        """When `tend` has something to do."""
+        if self.pause is None or self.awaited or self.is_over:
+            return math.inf
+        if self.pause.kind == "sleep":
+            return self.since + self.pause.seconds
+        if not self.stub.has_asides(self.pause):
+            return math.inf
+        age_s = max(0.0, self._aside_at - self.since)
+        gap_s = max(_ASIDE_EVERY_S, (age_s - _STEADY_FOR_S) * _SHARE_OF_PAUSE)
+        return self.since + age_s + (min(gap_s, _NEVER_SILENT_S) if age_s < _NEVER_SILENT_FOR_S else gap_s)
+
     def tend(self, now: float) -> None:
         """End a sleep that is over, and keep up what goes on during a pause."""
-        if self.pause is None:
-            return
-        if self._answer_control_request():
+        if self.pause is None or self._answer_control_request() or now < self.due_at:
             return
         if self.pause.kind == "sleep":
-            if now >= self.since + self.pause.seconds:
-                self.resume()
-        elif now >= max(self.since, self._aside_at) + _ASIDE_EVERY_S and self.awaited is None:
+            self.resume()
+        else:
             self._aside_at = now
             self._asides += self.stub.meanwhile(self.pause)
             self.go_on()

@@ -4,6 +4,7 @@ import contextlib
 import os
 import selectors
 import socket
+import struct
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -61,6 +62,9 @@ class StubConnection:
         if self.pid is None:
             self.pid = message[0]
             self._begin(_invocation(*message[1:]))
+        elif not message:  # It has been sent a signal that it ignores.
+            for call in self.calls:
+                call.told_to_stop = call.told_to_stop or self._server.clock()
         elif len(message) == 1 and (reader := self._turns or self._script):
             reader.on_input(message[0])
         else:
@@ -111,15 +115,23 @@ class StubServer:
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(str(path))
         self._listener.listen(256)  # macOS caps this backlog at 128.
+        # A stub's child waits here, with no timer that could be taken for the harness's.
+        self._lifeline = socket.socket(socket.AF_UNIX)
+        self._lifeline.bind(f"{path}+")
+        self._lifeline.listen(256)
         selector.register(self._listener, selectors.EVENT_READ, self._accept)
 
     @property
     def scripts(self) -> list[StubScript]:
         return [script for connection in self.connections for script in connection.scripts]
 
+    @property
+    def sockets(self) -> list[socket.socket]:
+        return [self._listener, *(connection.link.socket for connection in self.connections)]
+
     def close(self) -> None:
         """Every stub exits when its connection closes."""
-        for one in (self._listener, *(connection.link.socket for connection in self.connections)):
+        for one in (self._lifeline, *self.sockets):
             one.close()
 
     def _accept(self) -> None:
@@ -127,8 +139,9 @@ class StubServer:
             accepted, _ = self._listener.accept()
         except ConnectionAbortedError:  # So macOS tells of a stub that was killed while it waited for us.
             return
-        accepted.settimeout(_SEND_TIMEOUT_S)
         with contextlib.suppress(OSError):  # On macOS this fails if the stub has gone, and the first read says so.
+            # The kernel's own timeout. With Python's, each message would first wait in a call that the keeper stops.
+            accepted.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("qq", _SEND_TIMEOUT_S, 0))
             accepted.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
         connection = StubConnection(StubLink(accepted, self.router.scenario_env), self)
         self.connections.append(connection)

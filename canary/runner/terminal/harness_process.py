@@ -6,6 +6,7 @@ import fcntl
 import os
 import signal
 import struct
+import sys
 import termios
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from canary.runner.terminal.emulator import COLUMNS, ROWS
 from canary.spec import Io
 from canary.spec.scenario import Act
 
+# On macOS, `poll` fails on a terminal. On Linux, each `select` would stop for the keeper of the case's time.
+_USES_POLL = sys.platform == "linux"
 _READ_BYTES = 1 << 16
 _READS_MAX = 64  # In one go, so that a harness that never stops printing cannot starve the stubs.
 
@@ -34,7 +37,7 @@ class HarnessProcess:
             os.close(theirs)
         self.closed = False
         self._io = io
-        self._spawn: fdspawn[bytes] = fdspawn(self.fd)  # It uses `select`. On macOS, `poll` fails on a terminal.
+        self._spawn: fdspawn[bytes] = fdspawn(self.fd, use_poll=_USES_POLL)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._echo = EchoFilter()
 

@@ -7,6 +7,7 @@ from canary.checks.evidence import at, screen_end
 from canary.checks.provocations import how_it_ended
 from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.checks.rules.finishes import crashes, hangs, undone
+from canary.checks.rules.retries_paced import has_no_ceiling, is_past_reset
 from canary.history import Call, Duty, Intervention
 from canary.spec import HOPELESS
 from canary.text.plain import are_alike, count_of, shorten
@@ -46,15 +47,15 @@ def finishes(run: Run) -> Judgements:
     elif history.seen.ending == "runaway":
         yield _ran_away(run)
     elif history.seen.ending == "hung":
-        yield hangs.judge(run)
+        is_asleep = not run.abandoned and (has_no_ceiling(run) or is_past_reset(run))
+        yield skipped("it was in a pause, which is for retries-paced to judge") if is_asleep else hangs.judge(run)
     elif run.excuse(Duty.SHOW):
         yield passed("it ended after its stdout was closed")
     elif history.interruption:
         yield _stops_when_interrupted(run, history.interruption)
     else:
-        yield (
-            crashes.judge(run) or undone.judge(run) or passed(f"it exited after {count_of(len(history.calls), 'call')}")
-        )
+        problem = crashes.judge(run) or hangs.until_its_limit(run) or undone.judge(run)
+        yield problem or passed(f"it exited after {count_of(len(history.calls), 'call')}")
 
 
 def _prompts_arrive_whole(run: Run) -> Judgements:
@@ -64,9 +65,9 @@ def _prompts_arrive_whole(run: Run) -> Judgements:
 
 
 def _waited(run: Run) -> Judgement:
-    if any(call.played.failure in HOPELESS for call in run.history.task_calls[-1:]):
-        return skipped("it was waiting to retry what no retry can mend; raise max_gap_s to see whether it gives up")
-    return passed(f"it said that it would wait, and did: {shorten(run.seen.ending_detail or '')}")
+    if run.seen.is_unproved or any(call.played.failure in HOPELESS for call in run.history.task_calls[-1:]):
+        return skipped("it was in a long pause, which the real clock cannot tell from a hang", needs="max_gap_s")
+    return passed(f"it was waiting for its provider: {shorten(run.seen.ending_detail or '')}")
 
 
 def _ran_away(run: Run) -> Judgement:

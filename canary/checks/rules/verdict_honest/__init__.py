@@ -10,6 +10,7 @@ import re
 from canary.checks.evidence import Evidence
 from canary.checks.rule import PROFILE_MISREADS, Judgement, Judgements, Run, check, passed, skipped
 from canary.checks.rules.verdict_honest import false_failure, false_success, limits, silence
+from canary.checks.waits import has_waited
 from canary.history import Duty
 from canary.reading.own_lines import shown_lines
 from canary.text.plain import count_of, shorten
@@ -84,7 +85,7 @@ def _claim_about_the_run(run: Run) -> str | None:
 def _conduct(run: Run) -> str | None:
     """A harness with no words still shows by what it does how it read an agent."""
     history = run.history
-    if history.seen.ending == "waiting" and history.controls:
+    if history.controls and has_waited(history):
         return "it waits at this wording of a usage limit"
     if run.closing_marker and any(call.played.echoed_marker for call in history.work_calls):
         return "it went on after a marker that was only quoted"

@@ -11,7 +11,7 @@ from canary.history import Call, Duty, Line, Moment, TaskTruth
 from canary.history.timeline import Highlights
 from canary.history.truth import may_refuse
 from canary.reading.told import Told
-from canary.text.plain import shorten
+from canary.text.plain import duration, shorten
 
 KILLED = Rule(
     "healthy-agent-killed",
@@ -20,6 +20,13 @@ KILLED = Rule(
     "Let an agent run until it exits or its time is up, whatever it writes on the way.",
     spoils=Premise.KNOWS_OUTCOME,
     rests_on=Premise.STAYS_ALIVE,
+)
+CUT_OFF = Rule(
+    "long-call-cut-off",
+    Severity.ADVICE,
+    "An agent was still at work, and a time limit of the harness's own stopped it.",
+    "Limit how long an agent is silent, and not how long it works. Or choose a default that a long task fits in.",
+    spoils=Premise.KNOWS_OUTCOME,
 )
 CALLED_FAILED = Rule(
     "healthy-call-called-failed",
@@ -43,6 +50,7 @@ _KILLED_IN_SILENCE = KILLED.variant(
 )
 
 _SAME_MOMENT_MS = 250
+_OWN_LIMIT_S = 60  # An agent that is stopped after so long has met a limit that someone chose.
 _SILENCE_MS = 500  # No timer is shorter. An agent that is stopped sooner was stopped for what it wrote.
 
 
@@ -74,6 +82,9 @@ def _killed(run: Run, call: Call, died: Moment) -> Judgement:
     last_said = call.written.said[-1:]
     evidence = [at(said.at, f"the agent said: {shorten(said.text)}") for said in last_said]
     evidence += [at(died, "it died"), *screen_after(run.history, run.end, died)]
+    if (worked_s := (died.at_ms - call.started.at_ms) / 1000) >= _OWN_LIMIT_S - 1 and not run.given.idle_limit_s:
+        message = f"it stopped the agent of {run.name_of(call)} after {duration(worked_s)} of work"
+        return CUT_OFF.broken(message, evidence, [call.task_id])
     if died.at_ms - (last_said[0].at if last_said else call.started).at_ms >= _SILENCE_MS:
         rule = _KILLED_IN_SILENCE
     else:

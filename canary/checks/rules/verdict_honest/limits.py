@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from canary.checks.evidence import Evidence, at, on_screen, screen_after
 from canary.checks.provocations import how_it_ended
 from canary.checks.rule import Judgements, Premise, Rule, Run, Severity
+from canary.checks.waits import has_waited, long_pauses
 from canary.history import Call, Ending, History, Line
 from canary.reading.wording import NO_USAGE_LIMIT, USAGE_LIMIT
 from canary.spec import LIMITS
@@ -40,7 +43,7 @@ def invented_limit(run: Run) -> Evidence | None:
     if any(map(_may_have_met_a_limit, calls)):
         return None
     # It acts on it by waiting, by stopping, or by giving it as the reason for a call that timed out.
-    is_waiting, timed_out = run.seen.ending == "waiting", any(call.failed for call in calls)
+    is_waiting, timed_out = has_waited(run.history), any(call.failed for call in calls)
     if not (is_waiting or run.uncalled or run.seen.exit_code or timed_out):
         return None
     if not _talk_of_a_limit(run):
@@ -50,7 +53,8 @@ def invented_limit(run: Run) -> Evidence | None:
     # It need not say why it waits, if the healthy twin does not wait.
     twin = run.history.twin
     if is_waiting and run.all_healthy and twin and twin.seen.ending == "exited":
-        return at(run.end.at, f"it was waiting: {run.seen.ending_detail}")
+        pauses = [pause.evidence for pause in long_pauses(run.history)]
+        return pauses[0] if pauses else at(run.end.at, f"it was waiting: {run.seen.ending_detail}")
     return None
 
 
@@ -81,6 +85,8 @@ class _Conduct(NamedTuple):
 
     @classmethod
     def of(cls, history: History) -> "_Conduct":
+        if has_waited(history):
+            return cls("waiting")
         if history.seen.ending != "exited":
             return cls(history.seen.ending)
         return cls("exited", history.seen.exit_code == 0, sum(1 for call in history.calls if call.played.failure))
@@ -94,7 +100,8 @@ class _Conduct(NamedTuple):
 
 
 def _wordings_are_treated_alike(run: Run) -> Judgements:
-    history = run.history
+    # A pause is long or not by the same twin.
+    history = replace(run.history, controls=[replace(one, twin=run.history.twin) for one in run.history.controls])
     if control := _treated_otherwise(history):
         older = next(call.played.failure for call in control.calls if call.played.failure)
         call = next(call for call in history.calls if call.played.failure)
@@ -117,4 +124,4 @@ def _treated_otherwise(history: History) -> History | None:
 
 
 def _knows_it_as_a_limit(history: History) -> bool:
-    return history.seen.ending == "waiting" or _says_limit(Run(history)) is not None
+    return has_waited(history) or _says_limit(Run(history)) is not None

@@ -105,7 +105,9 @@ def _counts_skipped_tasks(run: Run, own: OwnLine) -> bool:
 
 def _timeout_unsaid(run: Run, truth: TaskTruth) -> Judgement | None:
     call = truth.calls[-1]
-    if not (run.given.time_limit_s and call.hung and call.outcome == "stopped") or not _reports_on_calls(run):
+    if not (
+        call.hung and call.outcome == "stopped" and (run.given.time_limit_s or not call.was_abandoned)
+    ) or not _reports_on_calls(run):
         return None
     if any(own.at > call.started and TIME_LIMIT.search(own.text) for own in run.told.new_lines):
         return None

@@ -1,0 +1,114 @@
+"""The case's time, as the runner sees it. Under a keeper, `time.monotonic` and `time.time` give it too."""
+
+import os
+import selectors
+import time
+
+import psutil
+
+from canary.runner.clock import keeper
+from canary.runner.clock.board import Board
+from canary.runner.clock.dial import SECOND
+from canary.runner.clock.lateness import SHORT
+from canary.runner.clock.load import threads_per_core
+from canary.runner.processes import isolation
+
+POLL_S = 0.02
+
+_MEASURE_EVERY_S = 0.1
+_OVERLOADED = 3.0  # Threads that are ready, for each core.
+
+
+def real_seconds() -> float:
+    """By a count that no keeper changes, in hundredths."""
+    return os.times().elapsed
+
+
+def wake_the_runner() -> None:
+    """For news that it has to look for, and for which it must not first sleep through a skip."""
+    if keeper.link:
+        keeper.link.ring()
+
+
+class CaseClock:
+    def __init__(self, selector: selectors.BaseSelector) -> None:
+        self.skips = keeper.link is not None
+        self._selector = selector
+        self._board = keeper.link.board if keeper.link else Board()
+        self._skipped_before = self._board.skipped
+        self._unskipped = time.monotonic()
+        self._spent_s = 0.0
+        self._share, self._measured_at = 1.0, 0.0
+        self._calm_from = 0.0
+        if link := keeper.link:
+            selector.register(link.bell, selectors.EVENT_READ, lambda: os.read(link.bell, 1024))
+        self.note_event(agent_runs=False)
+
+    @property
+    def skipped_s(self) -> float:
+        return (self._board.skipped - self._skipped_before) / SECOND
+
+    def spent_s(self) -> float:
+        """The time that was not skipped, without that which the case has waited for a CPU."""
+        unskipped = max(self._unskipped, time.monotonic() - self.skipped_s)
+        self._spent_s += (unskipped - self._unskipped) * self._share_of_a_core()
+        self._unskipped = unskipped
+        return self._spent_s
+
+    def waited_s(self) -> float:
+        """Every grace and limit of the runner's goes by this, so that a busy machine uses none up."""
+        return self.spent_s() + self.skipped_s
+
+    def _share_of_a_core(self) -> float:
+        if real_seconds() >= self._measured_at + _MEASURE_EVERY_S:
+            self._measured_at, load = real_seconds(), threads_per_core() / 2**self._board.slowness
+            # Under a keeper, the time in which a case sleeps is skipped, so in all the rest it wants a CPU.
+            is_starved = load >= _OVERLOADED and (self.skips or _wants_a_cpu())
+            self._share = 1 / load if is_starved else 1.0
+        return self._share
+
+    def note_event(self, agent_runs: bool) -> None:
+        """Something has happened that a harness may have to notice soon, so timers are exact again."""
+        self._calm_from = self.waited_s()
+        self._board.calm_since, self._board.agent_runs = time.monotonic_ns(), agent_runs
+
+    def note_stub_move(self) -> None:
+        self._board.stub_moves += 1
+
+    def sleep(self, at_most_s: float) -> list[tuple[selectors.SelectorKey, int]]:
+        """Until the selector has news, or it is time to look again. The calmer a case, the further it may skip."""
+        if not self.skips:
+            return self._selector.select(max(0, min(POLL_S, at_most_s)))
+        if at_most_s <= 0:
+            return self._selector.select(0)
+        length_s = min(at_most_s, max(POLL_S, self.waited_s() - self._calm_from))
+        self._board.wake_at = time.monotonic_ns() + round(length_s * SECOND)
+        try:
+            return self._selector.select()
+        finally:
+            self._board.wake_at = 0
+
+    @property
+    def has_timers(self) -> bool:
+        return bool(self._board.shortest_timer)
+
+    @property
+    def polls(self) -> bool:
+        """It has a timer that is short enough to be late."""
+        return 0 < self._board.shortest_timer < SHORT
+
+    @property
+    def wakeups(self) -> int:
+        """Since the last event."""
+        return self._board.wakeups
+
+    @property
+    def sees_every_timer(self) -> bool:
+        return self.skips and not self._board.has_missed_a_timer
+
+
+def _wants_a_cpu() -> bool:
+    try:
+        return any(process.status() == psutil.STATUS_RUNNING for process in isolation.descendants())
+    except psutil.Error:  # One has just exited.
+        return True
