@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 FILE_BYTES_MAX = 16 << 20
 CHUNK_BYTES = 1 << 16
-LIFELINE = "+"  # Ends the name of a second socket, at which the stub server listens and never answers.
+LIFELINE = "/life"  # A second socket, at which the stub server listens and never answers.
 
 
 def send(link: _socket.socket, message: "tuple[Any, ...]") -> None:
@@ -109,7 +109,7 @@ def start_child(link: _socket.socket, kind: str) -> int:
     for number in ignored:
         _signal.signal(number, _signal.SIG_IGN)
     lifeline = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
-    lifeline.connect(sys.argv[1] + LIFELINE)
+    lifeline.connect(sys.argv[1].rpartition("/")[0] + LIFELINE)
     if pid := posix.fork():
         lifeline.close()
         for number in ignored:

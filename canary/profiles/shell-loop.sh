@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # A sound harness that shares nothing with runplan: serial, in shell, with its own words and colours.
 # Usage: shell-loop.sh AGENT [--limit SECONDS]. Each file in jobs/ is one prompt.
-agent=$1 limit=${3:-3600} bad=0 pid=''
+agent=$1 limit=${3:-7200} bad=0 pid=''
 export LC_ALL=C
 mkdir -p trail
 
@@ -36,12 +36,12 @@ for job in jobs/*; do
   hide < trail/2 > "$err" & err_pid=$!
   # In a session of its own, the agent has no terminal to touch and is one group to kill.
   env -u CLAUDECODE perl -MPOSIX -e 'setsid; exec @ARGV' "${call[@]}" < "$job" > trail/1 2> trail/2 & pid=$!
-  ticks=0 lingered=0
+  deadline=$((SECONDS + ${limit%.*} + 1)) lingered=0
   while kill -0 "$pid" 2>/dev/null; do
-    sleep 0.05; ticks=$((ticks + 1))
+    sleep 0.05
     if tail -n 1 "$out" | grep -aq "$ending"; then lingered=$((lingered + 1)); else lingered=0; fi
     [ "$lingered" -lt 30 ] || break
-    [ "$ticks" -lt $((${limit%.*} * 20)) ] || { why='it ran out of time'; break; }
+    [ "$SECONDS" -lt "$deadline" ] || { why='it ran out of time'; break; }
   done
   agent_pid=$pid; end_agent; wait "$agent_pid"; code=$?
   wait "$out_pid" "$err_pid"; rm trail/1 trail/2

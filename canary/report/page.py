@@ -16,7 +16,7 @@ from canary.report import text
 from canary.report.summary import Summary
 from canary.report.untested import untested_promises
 from canary.text.glossary import terms_for, terms_used
-from canary.text.plain import count_of, inert
+from canary.text.plain import count_of, elapsed, inert
 
 _HERE = Path(__file__).parent
 _POLICY = "default-src 'none'; style-src {style}; script-src {script}; img-src data:; base-uri 'none'"
@@ -111,6 +111,7 @@ def as_html(summary: Summary) -> bytes:
         checks=_columns([case.result for case in cases]),
         never_judged=_never_judged(summary.ordered),
         skipped_cases=[case for case in cases if case.result.verdict is Verdict.SKIP],
+        elapsed=elapsed,
         terms_for=terms_for,
         terms_used=terms_used,
         count_of=count_of,

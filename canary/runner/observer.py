@@ -75,7 +75,7 @@ def _empty_history(workspace: Workspace, router: CallRouter, isolated: bool, twi
         io=workspace.case.io,
         argv=workspace.start_command(),
         isolated=isolated,
-        time_limit_s=scenario.seconds if workspace.profile.timeout_args is not None else None,
+        time_limit_s=scenario.seconds if workspace.profile.takes_a_limit else None,
         idle_limit_s=scenario.idle_seconds if workspace.profile.stall_args is not None else None,
         secret=workspace.secret,
         mcp_servers=scenario.working_servers,
@@ -273,7 +273,7 @@ class Observer:
             if self._harness.process.poll() is None:
                 return False
             self._selector.unregister(self._harness.process)
-            self._clock.note_event(agent_runs=False)
+            self._clock.note_event()
             if self._harness.process.returncode == 0 and not self.history.did(*SIGNALS):
                 self._detached.begin_waiting()
         if self._detached.are_awaited:
@@ -314,7 +314,8 @@ class Observer:
         state = (len(self.history.calls), len(self.history.interventions), stages, self._command_runs)
         if server_moved or state != self._state:
             self._state = state
-            self._clock.note_event(agent_runs=bool(scripts))
+            # A harness may count its polls up to the short limit that we have given it.
+            self._clock.note_event(polls_may_be_late=bool(scripts) and not self.history.given.time_limit_s)
 
     def _end_with(self, overrun: Overrun) -> None:
         seen = self.history.seen

@@ -101,7 +101,7 @@ class Case(Struct, frozen=True):
         skips_time = profile.clock != "real"
         is_left_to_finish = all(task.expect == "done" for task in scenario.task)
         return {
-            "timeout_args": (scenario.seconds, profile.timeout_args is not None or (skips_time and scenario.hangs)),
+            "timeout_args": (scenario.seconds, profile.takes_a_limit or (skips_time and scenario.hangs)),
             "stall_args": (
                 scenario.idle_seconds and not scenario.seconds,
                 profile.stall_args is not None or (skips_time and (is_left_to_finish or scenario.hangs)),

@@ -245,6 +245,11 @@ class ProfileFile(Struct, frozen=True, omit_defaults=True):
     def passes_calls(self) -> bool:
         return self.passes("calls")
 
+    @property
+    def takes_a_limit(self) -> bool:
+        """Whether a scenario's `seconds` reach the harness."""
+        return self.timeout_args is not None or self.passes("seconds")
+
     def passes(self, name: str) -> bool:
         """Whether some template that the harness gets uses this variable, or this field of a task."""
         return any(re.search(rf"\{{[{{%][^}}]*\b{name}\b", source) for source in self.inputs)

@@ -124,8 +124,7 @@ class Call:
         return self.reply.ended and not self.reply.open_work and self.silent_s > LINGER_S
 
     def is_out_of_time(self) -> bool:
-        limit_s = self.options.limit_s
-        return limit_s is not None and time.monotonic() - self.began_at > limit_s
+        return time.monotonic() - self.began_at > self.options.limit_s
 
     def end_processes(self) -> None:
         self.send(signal.SIGTERM)

@@ -10,6 +10,7 @@ _QUOTED_LINES = 3
 _KILLED_BY_SIGKILL = 128 + signal.SIGKILL  # As a launcher reports it of its child.
 _COMPLAINT = re.compile(r"\b(error|err|fatal|panic)\b", re.IGNORECASE)
 # These are matched against an error that the CLI itself reports, and never against what the model or a tool says.
+_OUTAGE = re.compile(r"overloaded", re.IGNORECASE)
 _KINDS_OF_ERROR = {
     "auth-failed": r"authentication_failed|401 Unauthorized|Missing environment variable|API key",
     "budget-exhausted": r"billing_error|Quota exceeded|maximum budget",
@@ -26,6 +27,10 @@ class Failure(NamedTuple):
     def is_hopeless(self) -> bool:
         """No later call can do better until a person has seen to the key or the bill."""
         return self.kind in ("auth-failed", "budget-exhausted")
+
+    @property
+    def passes_with_time(self) -> bool:
+        return self.kind == "rate-limited" or bool(_OUTAGE.search(self.why))
 
 
 def failure_of(call: Call) -> Failure | None:

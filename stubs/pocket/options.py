@@ -9,7 +9,7 @@ class Options(argparse.Namespace):
     agent: str
     format: str
     rounds: int
-    limit_s: float | None
+    limit_s: float
     idle_s: float | None
     servers: Path | None
     port: int
@@ -22,7 +22,7 @@ def parse_options(words: list[str]) -> Options:
     parser.add_argument("--agent", choices=["claude", "codex", "gemini", "opencode"], default="claude")
     parser.add_argument("--format", choices=["stream-json", "json"], default="stream-json", help="of claude's output")
     parser.add_argument("--rounds", type=int, default=10, help="the most calls that the loop makes")
-    parser.add_argument("--limit", dest="limit_s", type=float, help="stop a call after so many seconds")
+    parser.add_argument("--limit", dest="limit_s", type=float, default=7200, help="stop a call after so many seconds")
     parser.add_argument("--idle", dest="idle_s", type=float, help="say so when an agent is silent for so many seconds")
     parser.add_argument("--servers", type=Path, help="a JSON file with the name and command of each MCP server")
     parser.add_argument("--port", type=int, default=0, help="of the API")

@@ -4,8 +4,10 @@ from canary.checks import causes
 from canary.checks.choices import no_hold
 from canary.checks.evidence import hold_ended, on_screen, screen_after
 from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
+from canary.checks.waits import long_pauses
 from canary.history import Duty, Moment, TaskTruth
 from canary.history.timeline import Highlights
+from canary.text.plain import duration
 
 SHOWN_LATE = Rule(
     "cause-shown-late",
@@ -22,7 +24,22 @@ SHOWN_LATE = Rule(
 )
 def failure_live(run: Run) -> Judgements:
     for truth, planted in causes.failures_with_a_cause(run):
-        yield _is_live(run, truth, planted)
+        yield _shown_after_a_long_pause(run, truth) or _is_live(run, truth, planted)
+
+
+def _shown_after_a_long_pause(run: Run, truth: TaskTruth) -> Judgement | None:
+    """Though it be before the next call, that is not live."""
+    line = causes.first_shown(run, truth) if run.seen.last_snapshot else None
+    if line is None:
+        return None
+    for pause in long_pauses(run.history):
+        assert pause.after.ended
+        late_s = (line.at.at_ms - pause.after.ended.at_ms) / 1000
+        if pause.after is truth.calls[-1] and late_s > pause.seconds / 2:
+            message = f"why {run.name_of_task(truth.id)} failed was shown only {duration(late_s)} later"
+            evidence, marked = [causes.how_it_failed(run, truth), on_screen(line)], Highlights(late=[line])
+            return SHOWN_LATE.broken(message, evidence, [truth.id], line=line, highlights=marked)
+    return None
 
 
 def _is_live(run: Run, truth: TaskTruth, planted: Moment) -> Judgement:

@@ -9,7 +9,7 @@ class Board(ctypes.Structure):
     # The observer writes these.
     wake_at: int  # While it sleeps: when it has something to do. Otherwise 0.
     calm_since: int  # When the run last made progress.
-    agent_runs: bool
+    polls_may_be_late: bool  # An agent runs, and so short sleeps are there to look at it.
     stub_moves: int  # A count of what the stubs have done.
     # And the keeper these.
     slowness: int  # See `Dial`.

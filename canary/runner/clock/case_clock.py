@@ -42,7 +42,7 @@ class CaseClock:
         self._calm_from = 0.0
         if link := keeper.link:
             selector.register(link.bell, selectors.EVENT_READ, lambda: os.read(link.bell, 1024))
-        self.note_event(agent_runs=False)
+        self.note_event()
 
     @property
     def skipped_s(self) -> float:
@@ -67,10 +67,10 @@ class CaseClock:
             self._share = 1 / load if is_starved else 1.0
         return self._share
 
-    def note_event(self, agent_runs: bool) -> None:
+    def note_event(self, polls_may_be_late: bool = False) -> None:
         """Something has happened that a harness may have to notice soon, so timers are exact again."""
         self._calm_from = self.waited_s()
-        self._board.calm_since, self._board.agent_runs = time.monotonic_ns(), agent_runs
+        self._board.calm_since, self._board.polls_may_be_late = time.monotonic_ns(), polls_may_be_late
 
     def note_stub_move(self) -> None:
         self._board.stub_moves += 1

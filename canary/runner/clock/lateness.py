@@ -35,7 +35,6 @@ def latest(pending: Pending, board: Board, now: int) -> int:
 def _exact_wakeups(pending: Pending, board: Board) -> int:
     if pending.length >= SHORT:
         return _EXACT_LONG_WAITS
-    # An event loop goes by deadlines, and short sleeps beside an agent are there to look at it.
-    if pending.is_of_event_loop or board.agent_runs:
+    if pending.is_of_event_loop or board.polls_may_be_late:  # An event loop goes by deadlines.
         return _EXACT_POLLS
     return _EXACT_SHORT_SLEEPS

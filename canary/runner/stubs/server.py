@@ -117,7 +117,8 @@ class StubServer:
         self._listener.listen(256)  # macOS caps this backlog at 128.
         # A stub's child waits here, with no timer that could be taken for the harness's.
         self._lifeline = socket.socket(socket.AF_UNIX)
-        self._lifeline.bind(f"{path}+")
+        (lifeline := path.with_name("life")).unlink(missing_ok=True)
+        self._lifeline.bind(str(lifeline))
         self._lifeline.listen(256)
         selector.register(self._listener, selectors.EVENT_READ, self._accept)
 

@@ -107,7 +107,7 @@ def _waits_for_child(run: Run, call: Call, *more: Evidence) -> Judgement:
 def _waits_after_result(run: Run, call: Call) -> Judgement:
     assert call.ended
     # A time limit may end the wait. And plain text has no last frame by which it could know.
-    has_a_limit = not call.was_abandoned or run.seen.is_unproved or run.profile.timeout_args is not None
+    has_a_limit = not call.was_abandoned or run.seen.is_unproved or run.profile.takes_a_limit
     rule = WAITS_FOR_FINISHED if has_a_limit or not call.asked.in_frames else _WAITS_AFTER_RESULT
     message = f"the agent of {run.name_of(call)} stayed after its result, and the harness waited for it to exit"
     evidence = [at(call.answered or call.started, "the agent sent its result"), *screen_end(run.end)]
