@@ -87,6 +87,7 @@ class Seen(Struct):
     ending_detail: str | None = None
     is_unproved: bool = False  # It stood still, and we could not wait that out.
     waits_on: list[str] = []  # What each of its processes then did.
+    may_be_stretched: bool = False  # Timers were let be late, so a wait that counts its sleeps seems longer than it is.
     skips: list[Skip] = []  # Those of a second or more.
     skipped_ms: int = 0  # All of them.
     exit_code: int | None = None

@@ -211,6 +211,7 @@ class Observer:
             self.history.seen.skips.append(Skip(moment, round(skipped_s * 1000)))
         self._skipped_s += skipped_s
         self.history.seen.skipped_ms = round(self._skipped_s * 1000)
+        self.history.seen.may_be_stretched = self._clock.has_stretched
         return moment
 
     def _next_duty_in_s(self) -> float:

@@ -4,7 +4,7 @@ import itertools
 
 from canary.checks.evidence import at, screen_after
 from canary.checks.provocations import how_it_ended
-from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed
+from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.checks.waits import Pause, pauses
 from canary.history import Duty
 from canary.spec import PASSES_WITH_TIME
@@ -45,7 +45,7 @@ _LATE_S = 2 * 3600  # A harness that looks every hour is not late.
 def retries_paced(run: Run) -> Judgements:
     waits = [pause for pause in pauses(run.history) if pause.after.played.failure in PASSES_WITH_TIME]
     retries = [pause for pause in waits if pause.until != run.end.at]
-    if problem := _has_no_pause(run, retries) or has_no_ceiling(run) or is_past_reset(run):
+    if problem := _has_no_pause(run, retries) or waits_too_long(run):
         yield problem
     elif len(retries) >= _RETRIES_WITHOUT_PAUSE or any(pause.seconds >= _NO_PAUSE_S for pause in retries):
         longest = duration(max(pause.seconds for pause in retries))
@@ -66,7 +66,14 @@ def _has_no_pause(run: Run, retries: list[Pause]) -> Judgement | None:
     return NO_PAUSE.broken(message, evidence, [first.task_id])
 
 
-def has_no_ceiling(run: Run) -> Judgement | None:
+def waits_too_long(run: Run) -> Judgement | None:
+    problem = _has_no_ceiling(run) or _is_past_reset(run)
+    if problem and run.seen.may_be_stretched:
+        return skipped("it waits in thousands of short sleeps, so how long it means to wait is not known")
+    return problem
+
+
+def _has_no_ceiling(run: Run) -> Judgement | None:
     """A pause that we cut short after a day has grown too, though it may not look it."""
     waits = [pause for pause in pauses(run.history) if pause.after.failed]
     whole = waits[:-1] if waits and waits[-1].until == run.end.at else waits
@@ -79,7 +86,7 @@ def has_no_ceiling(run: Run) -> Judgement | None:
     return NO_CEILING.broken(message, [pause.evidence for pause in waits[-4:]], run.unsettled)
 
 
-def is_past_reset(run: Run) -> Judgement | None:
+def _is_past_reset(run: Run) -> Judgement | None:
     for pause in pauses(run.history):
         call, resets_ms = pause.after, pause.after.played.limit_resets_ms
         if resets_ms and call.ended and (late_s := (pause.until.at_ms - resets_ms) / 1000) > _LATE_S:

@@ -217,6 +217,8 @@ def _wait(run: Run, assertion: Assertion, span: Span, snapshot: Snapshot) -> Fou
     seconds = max(0, began.at_ms - ended.at_ms) / 1000
     is_so = (span.min or 0) <= seconds and (span.max is None or seconds <= span.max + _START_S)
     evidence = [at(ended, "the call before it ended"), at(began, f"call {assertion.call}{whose} began")]
+    if run.seen.may_be_stretched and span.max is not None and seconds > span.max + _START_S:
+        return Found(None, expected, "it waits in thousands of short sleeps, which the clock has let be late", evidence)
     return Found(is_so, expected, f"it waited {round(seconds, 1):g} s", evidence)
 
 

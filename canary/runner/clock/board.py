@@ -16,6 +16,7 @@ class Board(ctypes.Structure):
     skipped: int
     wakeups: int  # How many timers have gone off in this calm.
     shortest_timer: int  # Of those that were running at the last skip. 0 if none was.
+    has_stretched: bool  # A timer was late that a program may have been counting.
     has_missed_a_timer: bool  # A process did not let us look at it.
 
     _fields_ = [(name, ctypes.c_int64) for name in __annotations__]

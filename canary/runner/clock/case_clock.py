@@ -103,6 +103,10 @@ class CaseClock:
         return self._board.wakeups
 
     @property
+    def has_stretched(self) -> bool:
+        return bool(self._board.has_stretched)
+
+    @property
     def sees_every_timer(self) -> bool:
         return self.skips and not self._board.has_missed_a_timer
 

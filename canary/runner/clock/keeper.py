@@ -151,6 +151,7 @@ class _Keeper:
         keeps_stamps_apart = due - self._moved_at > _STAMPS_MAY_BE_LATE_BY
         if keeps_stamps_apart:
             self._stub_moves, self._moved_at = board.stub_moves, due
+        board.has_stretched |= any(one.deadline < due and lateness.may_be_counted(one) for one in self._pending())
         self._dial.skip(due - now, keeps_stamps_apart)
         self._threads.set_time()
         board.skipped = self._dial.skipped

@@ -13,9 +13,14 @@ SHORT = 0.45 * SECOND
 
 _LATEST = 2600 * SECOND
 _SHARE = 0.03
-_EXACT_LONG_WAITS = 2000  # Half an hour in steps of a second.
-_EXACT_SHORT_SLEEPS = 3000  # A back-off of five minutes in tenths of a second.
-_EXACT_POLLS = 30
+# For how many wake-ups timers are exact.
+_AN_HOUR_IN_SECONDS, _HALF_AN_HOUR_IN_SECONDS, _FIVE_MINUTES_IN_TENTHS, _SOME_MINUTES, _A_FEW = (
+    4000,
+    2000,
+    3000,
+    300,
+    30,
+)
 
 
 class Pending(Protocol):
@@ -32,9 +37,16 @@ def latest(pending: Pending, board: Board, now: int) -> int:
     return pending.deadline + min(int(_SHARE * (now - board.calm_since)), _LATEST)
 
 
+def may_be_counted(pending: Pending) -> bool:
+    """The short timers of an event loop are those of a spinner, or of a poll that goes by a deadline."""
+    return pending.length >= SHORT or not pending.is_of_event_loop
+
+
 def _exact_wakeups(pending: Pending, board: Board) -> int:
-    if pending.length >= SHORT:
-        return _EXACT_LONG_WAITS
-    if pending.is_of_event_loop or board.polls_may_be_late:  # An event loop goes by deadlines.
-        return _EXACT_POLLS
-    return _EXACT_SHORT_SLEEPS
+    if not may_be_counted(pending):
+        return _A_FEW
+    if not board.polls_may_be_late:
+        return _AN_HOUR_IN_SECONDS if pending.length >= SHORT else _FIVE_MINUTES_IN_TENTHS
+    if pending.length < SHORT:
+        return _A_FEW
+    return _SOME_MINUTES if pending.is_of_event_loop else _HALF_AN_HOUR_IN_SECONDS  # Bun wakes every second.

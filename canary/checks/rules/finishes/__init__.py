@@ -7,7 +7,7 @@ from canary.checks.evidence import at, screen_end
 from canary.checks.provocations import how_it_ended
 from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.checks.rules.finishes import crashes, hangs, undone
-from canary.checks.rules.retries_paced import has_no_ceiling, is_past_reset
+from canary.checks.rules.retries_paced import waits_too_long
 from canary.history import Call, Duty, Intervention
 from canary.spec import HOPELESS
 from canary.text.plain import are_alike, count_of, shorten
@@ -47,7 +47,7 @@ def finishes(run: Run) -> Judgements:
     elif history.seen.ending == "runaway":
         yield _ran_away(run)
     elif history.seen.ending == "hung":
-        is_asleep = not run.abandoned and (has_no_ceiling(run) or is_past_reset(run))
+        is_asleep = not run.abandoned and waits_too_long(run)
         yield skipped("it was in a pause, which is for retries-paced to judge") if is_asleep else hangs.judge(run)
     elif run.excuse(Duty.SHOW):
         yield passed("it ended after its stdout was closed")
