@@ -1,8 +1,8 @@
 import importlib
 import sys
 
-USUAL = ("stubs", "box", "runplan", "simulator", "pages", "probe", "scale", "peers", "reliability", "sleeper")
-ALL = (*USUAL, "overhead", "floods", "flakes")  # Those take longer than all the others.
+USUAL = ("stubs", "box", "runplan", "simulator", "pages", "probe", "scale", "peers", "reliability", "sleeper", "clock")
+ALL = (*USUAL, "catalogue", "overhead", "floods", "flakes")  # Those take longer than all the others.
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(ALL):

@@ -1,10 +1,11 @@
-"""The whole catalogue on the classic shell loop, which sleeps 2 s after each call.
+"""A default run and `init` on the classic shell loop, which sleeps 2 s after each call.
 
 With RELEASED_CANARY set to the `canary` command of another version, that one is measured too.
 """
 
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -58,6 +59,15 @@ def measure(canary: list[str]) -> Measured:
     return Measured(wall_s, cpu_s, others_cpu_s, first_s, len(lines), cases_run, verdicts)
 
 
+def init_s(canary: list[str]) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(PROFILE.with_name("loop.sh"), folder)
+        Path(folder, "PROMPT.md").write_text("Do the next task. When all are done, say <promise>COMPLETE</promise>.")
+        began = time.monotonic()
+        subprocess.run([*canary, "init", "--", "bash", "loop.sh", "10"], cwd=folder, capture_output=True, check=True)
+        return time.monotonic() - began
+
+
 def show(name: str, run: Measured) -> None:
     floor_s = run.cpu_s / Machine().cores
     print(f"{name}: {run.cases_run} cases ran, and {run.lines} lines were printed")
@@ -69,8 +79,12 @@ def show(name: str, run: Measured) -> None:
 
 def main() -> None:
     show("this version", ours := measure(CANARY))
+    print(f"  `init` takes {(our_init_s := init_s(CANARY)):.1f} s")
     if command := os.environ.get("RELEASED_CANARY"):
         show("the other version", other := measure([command]))
+        print(f"The run: {ours.wall_s / other.wall_s:.2f} times the other version's")
+        print(f"The first finding: {ours.first_finding_s / other.first_finding_s:.2f} times")
+        print(f"`init`: {our_init_s / init_s([command]):.2f} times")
         print(f"CPU a case: {ours.cpu_ms_a_case / other.cpu_ms_a_case:.2f} times the other version's")
         shared = ours.verdicts.keys() & other.verdicts.keys()
         differing = sorted(name for name in shared if ours.verdicts[name] != other.verdicts[name])

@@ -30,7 +30,7 @@ CASES = {
     "scenario tasks": ("canary run f.toml", "version = 1\n" + TASKS, "1001 tasks"),
     "plan tasks": ("runplan run f.jsonl", PLAN, "more than 10000 tasks"),
     "step size": ("canary run f.toml", STEP.format('say = "' + "x" * 4000 + '", times = 4000000'), "over 8 MiB"),
-    "step time": ("canary run f.toml", STEP.format("sleep = 1e9"), "<= 600"),
+    "step time": ("canary run f.toml", STEP.format("sleep = 1e9"), "<= 72000"),
     "scenario nesting": ("canary run f.toml", "version = 1\ntags = " + "[" * 1_000_000, "nested too deeply"),
     "scenario dotted keys": ("canary run f.toml", "version = 1\n" + "a." * 500_000 + "a = 1", "nested too deeply"),
     "settings dotted keys": ("runplan run plan runplan.toml", "a." * 500_000 + "a = 1", "nested too deeply"),

@@ -64,4 +64,5 @@ def is_told_alike(one: History | None, other: History | None) -> bool:
 def _telling(history: History) -> object:
     lines, calls = Told(history).own.all, history.task_calls
     is_live = len(calls) > 1 and any(calls[0].started < own.at < calls[-1].started for own in lines)
-    return {own.shape.words for own in lines if own.shape.words}, is_live, history.seen.ending, history.seen.exit_code
+    words = {own.shape.words for own in lines if own.shape.words and not own.quotes_an_agent}
+    return words, is_live, history.seen.ending, history.seen.exit_code

@@ -16,7 +16,7 @@ from canary.history.interventions import InterventionKind
 from canary.history.snapshot import Crash
 from canary.runner import evidence
 from canary.runner.asserted import probe
-from canary.runner.clock.case_clock import CaseClock, real_seconds
+from canary.runner.clock.case_clock import CaseClock
 from canary.runner.holds import Holds
 from canary.runner.processes import isolation, origins, standstill, survivors
 from canary.runner.processes.commands import CommandWatch
@@ -118,7 +118,7 @@ class Observer:
         self._key_watch = KeyWatch(workspace)
         self._seq = 0
         self._selector = _selector_for_terminals()
-        self._clock = CaseClock(self._selector)
+        self._clock = CaseClock(self._selector, exact_for_s=workspace.profile.max_gap_s / 2)
         self.history.given.skips_time = self._clock.skips
         self._skipped_s = 0.0  # As far as the history has it.
         self._state: object = None  # When it changes, something has happened.
@@ -138,7 +138,7 @@ class Observer:
         )
         self._acts: deque[Act] = deque()  # Those that wait for the harness to be gone.
         self._command_runs, self._processes_due = False, self._began + _PROCESS_POLL_S
-        self._agents_due = real_seconds() + _PROCESS_POLL_S
+        self._agents_due = self._processes_due
         self._detached = DetachedParts(self.history, self._stubs)
         self._server: ServerUser | None = None
         if server := workspace.profile.server:
@@ -331,8 +331,8 @@ class Observer:
         if now >= self._processes_due:
             self._command_runs, self._processes_due = self._commands.running(), now + _PROCESS_POLL_S
             isolation.reap_orphans()
-        if real_seconds() >= self._agents_due:
-            self._agents_due = real_seconds() + (_AGENTS_POLL_S if self.history.calls else _PROCESS_POLL_S)
+        if now >= self._agents_due:
+            self._agents_due = now + (_AGENTS_POLL_S if self.history.calls else _PROCESS_POLL_S)
             if path := real_cli.running(self.workspace.caller_path, self.workspace.covered_agents):
                 raise CannotJudge(f"the harness started a real agent, which we stopped. {real_cli.advice(path)}")
 

@@ -26,7 +26,6 @@ HOPELESS_CALLS_MAX = 25  # For one task, past the limit that the harness was giv
 PACED_RETRIES_MAX = 12  # In a row, and past that limit.
 
 _PACED_MS = 10_000  # The mean pause between such retries.
-_WAKEUPS_MIN = 1000  # A program that counts its sleeps needs them, however late they come.
 _MINUTE_S = 60.0
 
 _WHAT_IT_DID: dict[Stuck, str] = {
@@ -61,6 +60,7 @@ class Watchdog:
         self._began = time.monotonic()
         self._progress = self._looked_at = clock.waited_s()
         self._busy_from, self._skipped_s = clock.spent_s(), clock.skipped_s
+        self._is_excused = False
         self._moved_at: dict[StubScript, float] = {}
         self._long_stuck: dict[StubScript, Stuck] = {}  # By the harness's doing, and for over `max_gap_s`.
 
@@ -72,6 +72,8 @@ class Watchdog:
     @property
     def due_in_s(self) -> float:
         """When a standstill next comes to mean something."""
+        if self._is_excused:
+            return math.inf
         profile, still_s = self._history.profile, self.still_s
         limits = (limit - still_s for limit in (profile.grace_s, profile.max_gap_s, DAY_S))
         return min((left_s for left_s in limits if left_s > 0), default=math.inf)
@@ -90,7 +92,8 @@ class Watchdog:
         `may_be_done`: it need not exit, so to stand still for `max_gap_s` may be how it ends.
         """
         moved_at = {script: script.since for script in scripts}
-        if is_excused or moved_at != self._moved_at or self._is_meant_to_wait(scripts):
+        self._is_excused = is_excused or self._is_meant_to_wait(scripts)
+        if self._is_excused or moved_at != self._moved_at:
             self.note_progress()
         self._moved_at = moved_at
         if self._clock.skipped_s > self._skipped_s:
@@ -136,7 +139,7 @@ class Watchdog:
         clock, max_gap_s = self._clock, self._history.profile.max_gap_s
         stuck = [self._why_stuck(one.stub.call, stuck_on(one) or "hang") for one in scripts if not one.held]
         what = "; ".join(stuck) or "no agent ran and the harness did not exit"
-        if self.still_s >= DAY_S and not (clock.polls and clock.wakeups < _WAKEUPS_MIN):
+        if self.still_s >= DAY_S:
             if clock.has_timers and not stuck and self._last_failure() in LIMITS:
                 return Overrun("waiting", "a day after a usage limit, it was still asleep")
             since = "for a day" if clock.has_timers else "for ever, with no timer left"

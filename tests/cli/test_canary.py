@@ -38,7 +38,7 @@ def test_a_green_case_gets_a_line_and_leaves_nothing_whatever_pytest_settings_ar
         "run", "a [1]::é.toml", "-n", "2", cwd=tmp_path, env={"PYTEST_ADDOPTS": "-k none", "PYTEST_PLUGINS": "no"}
     )
     assert run.returncode == 0, run.stderr
-    assert [line.split()[0] for line in run.stdout.splitlines()[:4]] == ["Grading", "pass", "pass", "reference:"]
+    assert [line.split()[0] for line in run.stdout.splitlines()[:4]] == ["Grading", "pass", "reference:", "Enforced:"]
     assert sorted(tmp_path.iterdir()) == before
 
 
@@ -49,7 +49,7 @@ def test_a_red_case_gives_promise_evidence_bundle_reports_and_a_command_that_rep
     run = canary(
         "run",
         "every-call-fails",
-        "hang-past-limit",
+        "torn-journal",
         "--engine",
         harness,
         "--io",
@@ -117,7 +117,7 @@ def test_bad_input_exits_2_before_anything_runs(tmp_path, args, message):
     [
         ("echo no licence; exit 3", "", "never called a stub, and exited with code 3"),
         ("echo no licence; claude --version", "", "never called a stub for a task"),
-        ("echo no licence; exec sleep 600", "max_gap_s = 1", "never called a stub, and was stopped by us"),
+        ("echo no licence; exec sleep 1000000", "", "never called a stub, and was stopped by us"),
         ("true", "setup = ['echo no licence; false']", "its set-up failed"),
     ],
 )
@@ -138,7 +138,7 @@ def test_a_missing_harness_exits_125_and_says_how_to_install_it(tmp_path):
 
 
 def test_a_run_in_which_everything_skipped_is_no_pass(tmp_path):
-    run = canary("run", "hang-past-limit", "--engine", profile(tmp_path, CALL), cwd=tmp_path)
+    run = canary("run", "torn-journal", "--engine", profile(tmp_path, CALL), cwd=tmp_path)
     assert run.returncode == 125
     assert "nothing was judged" in run.stdout
 
@@ -150,7 +150,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
         os.close(follower)
         terminal = pexpect.fdpexpect.fdspawn(leader, timeout=DEADLINE_S)
         terminal.expect("0/2")
-        terminal.expect("2/2")  # What lies between is drawn only if it lasts.
+        terminal.expect("1/1")  # What lies between is drawn only if it lasts.
         terminal.expect(pexpect.EOF)
         terminal.close()
     assert process.returncode == 0

@@ -37,7 +37,7 @@ def run_together(folder, cases, sleep_s, *flags):
         (folder / "stories" / f"s{number}.toml").write_text(ONE_TASK)
     command = [sys.executable, "-ISc", WAITS_FOR_OTHERS, str(folder / "notes"), "{{ calls }}", str(cases), str(sleep_s)]
     profile = f'version = 1\nname = "l"\nwork = "iterations"\nmax_gap_s = 40\ncommand = {json.dumps(command)}\n'
-    (folder / "loop.toml").write_text(profile + "sandbox = false\nagent.min_seconds = 0\n")
+    (folder / "loop.toml").write_text(profile + 'sandbox = false\nclock = "real"\nagent.min_seconds = 0\n')
     run = canary("run", "stories", "--engine", "loop.toml", "--io", "pipe", *flags, cwd=folder)
     return run.returncode, len(list((folder / "notes").glob("twin*")))
 

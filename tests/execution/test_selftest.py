@@ -30,7 +30,11 @@ main.main(["selftest"])
 
 # No scenario for every harness can insist on a retry. `test_own_expectations.py` has sound and broken harnesses.
 SHOWN_BY_A_TEST = {"expected-task-not-done"}
-FOR_LOOPS_ONLY = {"goes-on-past-marker", "quoted-marker-ends-run"}
+# The pocket task runner tries a task only twice.
+FOR_LOOPS_ONLY = {
+    *("goes-on-past-marker", "quoted-marker-ends-run"),
+    *("retries-without-pause", "back-off-without-ceiling", "waits-past-reset"),
+}
 # The pocket loop has no tasks by name, and so no plan, blocks or API. `test_claims.py` has a loop with a plan.
 FOR_TASK_RUNNERS_ONLY = {
     *("api-no-answer", "api-wrong-state", "api-wrong-usage", "journal-untrue", "usage-invented", "prompt-cut"),

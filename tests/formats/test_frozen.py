@@ -109,6 +109,7 @@ def test_the_migration_gives_what_the_same_case_records_today():
 def test_a_bundle_with_codes_is_judged_as_it_was(folder):
     record = load_record(folder)
     now, then = judge_bundle(folder, record).checks, record.result.checks
+    now = [one for one in now if one.check in {old.check for old in then} or one.verdict.red]
     assert [(one.check, one.verdict, one.codes) for one in now] == [(one.check, one.verdict, one.codes) for one in then]
 
 

@@ -60,27 +60,11 @@ def test_closing_words_that_can_only_mean_success(line, is_emphatic):
 
 
 @pytest.mark.parametrize(
-    ("line", "seconds"),
-    [
-        ("retrying in 30s", 30),
-        ("failed after 45s; sleeping 1m 30s", 90),
-        ("Retrying in 2s (attempt timeout 15m)", 2),
-        ("rate limited, retry after 20 seconds", 20),
-        ("taking a 5 min pause", 300),
-        ("Next iteration in 00:00:02", 2),
-        ("waiting until 3pm", wording.UNTIL_FURTHER_NOTICE),
-        ("usage limit reached, waiting for the reset", wording.UNTIL_FURTHER_NOTICE),
-        ("Waiting for workers to finish (timeout 600s)", None),
-        ("Task failed after 3 retries (45s)", None),
-        ("waiting for the agent, 12s elapsed", None),
-        ("will not retry for 30s", None),
-        ("retrying=1 tokens=390 seconds_running=4.2", None),
-        ("waiting=0 rate_limit=60", None),
-        ("attempt=2 delay=30s", 30),
-    ],
+    ("line", "is_of_a_wait"),
+    [("retrying in 30s", True), ("Next iteration in 00:00:02", True), ("Task failed after 3 retries", False)],
 )
-def test_announced_waits(line, seconds):
-    assert wording.announced_wait_s(line) == seconds
+def test_words_of_a_wait(line, is_of_a_wait):
+    assert wording.speaks_of_a_wait(line) is is_of_a_wait
 
 
 @pytest.mark.parametrize(

@@ -103,8 +103,8 @@ def test_endless_retries_are_stopped(run_scenario):
     assert found["finishes"] == "the harness did not stop: it made over 50 calls for each task"
 
 
-def test_a_time_limit_needs_timeout_args(run_scenario):
-    assert run_scenario("hang-past-limit", loop_profile(SOUND)).result.verdict is Verdict.SKIP
+def test_on_the_real_clock_a_time_limit_needs_timeout_args(run_scenario):
+    assert run_scenario("hang-past-limit", loop_profile(SOUND), clock="real").result.verdict is Verdict.SKIP
 
 
 def test_the_workspace_is_fresh_and_holds_nothing_of_the_callers(run_scenario):

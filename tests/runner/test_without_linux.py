@@ -221,7 +221,8 @@ try:
     harness.interrupt("ctrl-c")
 finally:
     leader.resume()
-assert harness.process.poll(60) == 0
+while harness.process.poll() is None: pass
+assert harness.process.returncode == 0
 """
     run_python(code, tmp_path)
 
@@ -246,7 +247,7 @@ def test_a_low_limit_on_open_files_is_raised(tmp_path):
 
     (tmp_path / "s.toml").write_text(f"version = 1\n{ONE_TASK}")
     (tmp_path / "p.toml").write_text("version = 1\n" + loop_profile(f"ulimit -n > {tmp_path}/limit; {ASK}", FAST))
-    argv = [BIN / "canary", "run", "s.toml", "--engine", "p.toml"]
+    argv = [BIN / "canary", "run", "s.toml", "--engine", "p.toml", "--io", "pipe"]
     subprocess.run(argv, cwd=tmp_path, preexec_fn=limit_as_on_macos, check=True)
     assert (tmp_path / "limit").read_text() == "1024\n"
 

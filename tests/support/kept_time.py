@@ -16,6 +16,7 @@ from canary.runner.clock import keeper
 keeper.slowness_now = lambda: int(sys.argv[1])
 keeper.go_on_under_a_keeper()
 keeper.link.board.calm_since = time.monotonic_ns() if sys.argv[2] else 0
+keeper.link.board.exact_for = 60 * 10**9
 os.execvp(sys.argv[3], sys.argv[3:])"""
 
 

@@ -1,5 +1,6 @@
 """`canary run`: scenarios to cases, cases to workers, and outcomes to reports."""
 
+import itertools
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -47,11 +48,14 @@ def cases_in(profile: Profile, paths: list[Path], io: str, agent: str, seed: int
     names = distinct_names(paths)
     scenarios = [replace(load(path), name=names[path]) for path in paths]
     cases = [case for scenario in scenarios for case in cases_of(scenario, profile, io, agent, seed)]
-    if len(cases) < shard[0]:
+    # A case on a pty that may turn out needless stays with its case on a pipe, so that no shard is left with nothing.
+    together = itertools.groupby(cases, lambda case: (case.scenario.name, case.agent, io != "auto" and case.io))
+    groups = [list(group) for _, group in together]
+    if len(groups) < shard[0]:
         raise InputError(
-            f"shard {shard[0]}/{shard[1]} would be empty, and so prove nothing. Use at most {len(cases)} shards."
+            f"shard {shard[0]}/{shard[1]} would be empty, and so prove nothing. Use at most {len(groups)} shards."
         )
-    return cases[shard[0] - 1 :: shard[1]]
+    return [case for group in groups[shard[0] - 1 :: shard[1]] for case in group]
 
 
 def grade(

@@ -10,12 +10,14 @@ class Board(ctypes.Structure):
     wake_at: int  # While it sleeps: when it has something to do. Otherwise 0.
     calm_since: int  # When the run last made progress.
     polls_may_be_late: bool  # An agent runs, and so short sleeps are there to look at it.
+    exact_for: int  # For how much time that is not skipped, a calm is waited out timer by timer.
     stub_moves: int  # A count of what the stubs have done.
     # And the keeper these.
     slowness: int  # See `Dial`.
     skipped: int
     wakeups: int  # How many timers have gone off in this calm.
-    shortest_timer: int  # Of those that were running at the last skip. 0 if none was.
+    busy_in_calm: int  # How much of it was not skipped.
+    has_timers: bool  # At the last skip.
     has_stretched: bool  # A timer was late that a program may have been counting.
     has_missed_a_timer: bool  # A process did not let us look at it.
 

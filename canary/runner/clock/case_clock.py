@@ -9,7 +9,6 @@ import psutil
 from canary.runner.clock import keeper
 from canary.runner.clock.board import Board
 from canary.runner.clock.dial import SECOND
-from canary.runner.clock.lateness import SHORT
 from canary.runner.clock.load import threads_per_core
 from canary.runner.processes import isolation
 
@@ -31,10 +30,11 @@ def wake_the_runner() -> None:
 
 
 class CaseClock:
-    def __init__(self, selector: selectors.BaseSelector) -> None:
+    def __init__(self, selector: selectors.BaseSelector, exact_for_s: float) -> None:
         self.skips = keeper.link is not None
         self._selector = selector
         self._board = keeper.link.board if keeper.link else Board()
+        self._board.exact_for = round(exact_for_s * SECOND)
         self._skipped_before = self._board.skipped
         self._unskipped = time.monotonic()
         self._spent_s = 0.0
@@ -90,17 +90,7 @@ class CaseClock:
 
     @property
     def has_timers(self) -> bool:
-        return bool(self._board.shortest_timer)
-
-    @property
-    def polls(self) -> bool:
-        """It has a timer that is short enough to be late."""
-        return 0 < self._board.shortest_timer < SHORT
-
-    @property
-    def wakeups(self) -> int:
-        """Since the last event."""
-        return self._board.wakeups
+        return bool(self._board.has_timers)
 
     @property
     def has_stretched(self) -> bool:

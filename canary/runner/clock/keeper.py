@@ -18,7 +18,7 @@ from canary.runner.clock.tracee import Tracee
 _ALL_THREADS = 0x40000000  # For `waitpid`.
 _FIRST_PAUSE_S, _BUSY_PAUSE_S, _LONGEST_PAUSE_S = 0.0001, 0.001, 0.016
 _IDLE_BEFORE_FIRST_SKIP_S = 0.03  # Everything costs more from that skip on, so it is not made for a short wait.
-_RING_EVERY_S = 0.1  # Of real time, in which a case may be busy and so skip nothing.
+_RING_EVERY_S = 0.1  # While a case is busy, and so skips nothing.
 _LONGEST = 2**62  # `sleep infinity` asks for more than the board can hold.
 _STAMPS_MAY_BE_LATE_BY = SECOND // 5
 
@@ -74,8 +74,8 @@ class _Keeper:
         self._exit_code: int | None = None
         self._pause_s = _BUSY_PAUSE_S  # The next.
         self._paused_s, self._idle_s_left = 0.0, idle_before_first_skip_s
-        self._rung_at = time.monotonic()
-        self._calm_since = 0
+        self._may_ring_from = time.monotonic()
+        self._calm_since = self._skipped_before_calm = 0
         self._stub_moves, self._moved_at = 0, 0  # As of the last skip that kept files' stamps apart.
 
     def run(self) -> int:
@@ -154,17 +154,19 @@ class _Keeper:
         board.has_stretched |= any(one.deadline < due and lateness.may_be_counted(one) for one in self._pending())
         self._dial.skip(due - now, keeps_stamps_apart)
         self._threads.set_time()
+        self._may_ring_from = time.monotonic() + _RING_EVERY_S
         board.skipped = self._dial.skipped
-        board.shortest_timer = min((min(max(1, one.length), _LONGEST) for one in self._pending()), default=0)
+        board.has_timers = bool(self._pending())
 
     def _fire(self) -> None:
         now, board = self._dial.read(), self._board
         if board.calm_since != self._calm_since:
-            self._calm_since, board.wakeups = board.calm_since, 0
+            self._calm_since, self._skipped_before_calm, board.wakeups = board.calm_since, board.skipped, 0
+        board.busy_in_calm = now - board.calm_since - (board.skipped - self._skipped_before_calm)
         fired = self._threads.end_waits(now) + self._threads.timers.fire(now)
         board.wakeups += fired
-        if board.wake_at and (now >= board.wake_at or time.monotonic() > self._rung_at + _RING_EVERY_S):
-            self._rung_at, fired = time.monotonic(), True
+        if board.wake_at and (now >= board.wake_at or time.monotonic() > self._may_ring_from):
+            self._may_ring_from, fired = time.monotonic() + _RING_EVERY_S, True
             self._link.ring()
         if fired and self._threads.read_our_clock:
             self._pause_s = 2 * _FIRST_PAUSE_S

@@ -9,18 +9,10 @@ from typing import Protocol
 from canary.runner.clock.board import Board
 from canary.runner.clock.dial import SECOND
 
-SHORT = 0.45 * SECOND
+_SHORT = 0.45 * SECOND
 
-_LATEST = 2600 * SECOND
 _SHARE = 0.03
-# For how many wake-ups timers are exact.
-_AN_HOUR_IN_SECONDS, _HALF_AN_HOUR_IN_SECONDS, _FIVE_MINUTES_IN_TENTHS, _SOME_MINUTES, _A_FEW = (
-    4000,
-    2000,
-    3000,
-    300,
-    30,
-)
+_EXACT_POLLS, _EXACT_TICKS = 30, 300  # For so many wake-ups, those of a poll and the slow ones of an event loop.
 
 
 class Pending(Protocol):
@@ -32,21 +24,19 @@ class Pending(Protocol):
 
 
 def latest(pending: Pending, board: Board, now: int) -> int:
-    if not board.calm_since or board.wakeups < _exact_wakeups(pending, board):
+    if not board.calm_since or _is_exact(pending, board):
         return pending.deadline
-    return pending.deadline + min(int(_SHARE * (now - board.calm_since)), _LATEST)
+    return pending.deadline + int(_SHARE * (now - board.calm_since))
 
 
 def may_be_counted(pending: Pending) -> bool:
     """The short timers of an event loop are those of a spinner, or of a poll that goes by a deadline."""
-    return pending.length >= SHORT or not pending.is_of_event_loop
+    return pending.length >= _SHORT or not pending.is_of_event_loop
 
 
-def _exact_wakeups(pending: Pending, board: Board) -> int:
-    if not may_be_counted(pending):
-        return _A_FEW
-    if not board.polls_may_be_late:
-        return _AN_HOUR_IN_SECONDS if pending.length >= SHORT else _FIVE_MINUTES_IN_TENTHS
-    if pending.length < SHORT:
-        return _A_FEW
-    return _SOME_MINUTES if pending.is_of_event_loop else _HALF_AN_HOUR_IN_SECONDS  # Bun wakes every second.
+def _is_exact(pending: Pending, board: Board) -> bool:
+    if not may_be_counted(pending) or (board.polls_may_be_late and pending.length < _SHORT):
+        return board.wakeups < _EXACT_POLLS
+    if board.polls_may_be_late and pending.is_of_event_loop:  # Bun wakes every second.
+        return board.wakeups < _EXACT_TICKS
+    return board.busy_in_calm < board.exact_for

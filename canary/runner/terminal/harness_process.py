@@ -4,9 +4,9 @@ import codecs
 import contextlib
 import fcntl
 import os
+import select
 import signal
 import struct
-import sys
 import termios
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from canary.spec import Io
 from canary.spec.scenario import Act
 
 # On macOS, `poll` fails on a terminal. On Linux, each `select` would stop for the keeper of the case's time.
-_USES_POLL = sys.platform == "linux"
+_USES_POLL = hasattr(select, "epoll")
 _READ_BYTES = 1 << 16
 _READS_MAX = 64  # In one go, so that a harness that never stops printing cannot starve the stubs.
 

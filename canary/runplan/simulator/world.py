@@ -72,7 +72,7 @@ class World:
         scenario, scripts = case.scenario.file, scripts_for(case.scenario, case.seed)
         self.disk = Disk()
         self._sim = sim = scenario.sim or Sim()
-        self._scripts = scripts
+        self._scripts, self._an_agent_hangs = scripts, scenario.hangs
         self._plan, self._settings = plan_of(case, sim, scripts), settings_of(case, sim)
         self._scheduler = scheduler = Scheduler()
         self._router = CallRouter(scripts, case.profile.file, lambda text, *_: text, scheduler.moment, case.seed)
@@ -155,7 +155,8 @@ class World:
     def _go_to_the_end(self) -> None:
         scheduler, history, settings = self._scheduler, self.history, self._settings
         expiry_s = settings.money.expiry_s if settings.money else 0
-        patience_s = history.profile.max_gap_s + (history.given.time_limit_s or 0) + expiry_s
+        limit_s = history.given.time_limit_s or (settings.timeout_s if self._an_agent_hangs else 0)
+        patience_s = history.profile.max_gap_s + limit_s + expiry_s
         news_ms = scheduler.now_ms
         while not self._core.finished:
             if not scheduler.pending and self._end_a_hold():

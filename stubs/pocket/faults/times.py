@@ -7,6 +7,7 @@ from datetime import datetime
 
 from pocket.call import Call
 from pocket.failure import Failure
+from pocket.harness import Harness
 from pocket.loop import Loop
 
 
@@ -57,7 +58,7 @@ class OnlyAsksNicely(Call):
         self.process.wait()
 
 
-class SpinsAtTheEnd(Loop):
+class SpinsAtTheEnd(Harness):
     """Never exits, and never sleeps."""
 
     def exit_code(self, is_finished: bool) -> int:

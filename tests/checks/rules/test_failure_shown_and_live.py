@@ -11,7 +11,8 @@ def test_a_token_printed_before_the_agent_started_proves_nothing():
     assert result_of(history, "failure-shown").verdict is Verdict.FAIL
 
 
-def test_a_hold_that_ran_out_between_two_silent_attempts_is_unknown():
+def test_a_hold_that_ran_out_between_two_silent_attempts_is_no_pass():
     history = story(screen=[], after=BLOCK)
     history.calls.append(call(3, "a", 10, "failure", 11))
-    assert result_of(history, "failure-live").verdict is Verdict.UNKNOWN
+    checked = result_of(history, "failure-live")
+    assert (checked.verdict, checked.needs) == (Verdict.SKIP, "grace_s")

@@ -74,14 +74,15 @@ def test_missing_evidence_is_no_pass(run_scenario):
 
 
 GH_OK = "[[tool]]\nname = 'gh'\n"
-WAITS = f"{ASK}; echo 'Retrying in 60 seconds'; sleep 60; {ASK}; touch oops"
+AT_A_LIMIT = 'steps = [{ fail = "usage-limit" }]\n'
+WAITS = f"{ASK} || sleep 1000000; touch oops"
 NOT_KNOWN = {
     "a tool that was never called": (GH_OK + asserting(["tool = 'gh'\nargv = '--force'\nnot = true"]), ASK),
     "a fault with a typo": (GH_OK + "argv = '^pr craete'\nexit = 1\n" + GH_OK, f"{ASK}; gh pr create"),
     "a program that is not there": (asserting(["command = 'rgg -q SECRET log'\nnot = true"]), ASK),
     "a line that sh cannot read": (asserting(["command = 'if then'\nnot = true"]), ASK),
-    "calls after a wait": (asserting(["calls = 1"]), WAITS),
-    "a file after a wait": (asserting(["file = 'oops'\nnot = true"]), WAITS),
+    "calls after a wait": (AT_A_LIMIT + asserting(["calls = 1"]), WAITS),
+    "a file after a wait": (AT_A_LIMIT + asserting(["file = 'oops'\nnot = true"]), WAITS),
     "a name too long for a file": (asserting([f"file = '{'x' * 300}'"]), ASK),
     "all work left out": (
         "[[role]]\nname = 'planner'\nprompt = '^Draft'\nsteps = [{ say = 'A plan' }]\n",
@@ -262,7 +263,7 @@ def test_a_closed_stdout_leaves_only_what_needs_no_screen(run_scenario, first, e
 
 UNTIL_THE_RESET = """while ! claude -p go --output-format stream-json --verbose </dev/null > out; do
   [ -e retried ] && exit 1; touch retried
-  until [ "$(date +%%s)" -ge %s ]; do sleep 0.1; done
+  until [ "$(date +%%s)" -ge "0%s" ]; do sleep 0.1; done
 done"""
 
 

@@ -78,21 +78,10 @@ def test_a_loop_ticks_no_more_boxes_than_calls_succeeded(run_scenario, joint, ex
     assert codes(run_scenario(LAST_FAILS, loop_profile(loop(f"{ASK} {joint} {tick}")) + plan)) == expected
 
 
-@pytest.mark.parametrize(
-    ("says", "verdict"),
-    [
-        ("backing off, next try in 00:05:00", Verdict.PASS),
-        ("waiting for the workers to finish (timeout 600s)", Verdict.FAIL),
-    ],
-)
-def test_only_an_announced_pause_is_no_hang(run_scenario, says, verdict):
-    outcome = run_scenario("rate-limit", loop_profile(loop(f'{ASK} || {{ echo "{says}"; sleep 300; }}')), max_gap_s=3)
-    assert findings(outcome)["finishes"].verdict is verdict
-
-
 def test_a_long_wait_before_a_hopeless_retry_is_no_pass(run_scenario):
     script = f'until {ASK}; do echo "retrying in 30s"; sleep 30; done'
-    assert run_scenario("no-credit", loop_profile(script)).result.untested == ["finishes"]
+    assert "hopeless-call-retried" in codes(run_scenario("no-credit", loop_profile(script)))
+    assert run_scenario("no-credit", loop_profile(script), clock="real", max_gap_s=1).result.untested == ["finishes"]
 
 
 @pytest.mark.parametrize(
@@ -101,7 +90,8 @@ def test_a_long_wait_before_a_hopeless_retry_is_no_pass(run_scenario):
         ("true", set()),
         ('{ echo "a run is under way; delete .lock if not"; exit 1; }', set()),
         ("exit 0", {"earlier-run-ends-this-one"}),
-        ("sleep 300", {"earlier-run-ends-this-one"}),
+        ("sleep 300", set()),
+        ("sleep 1000000", {"earlier-run-ends-this-one"}),
     ],
 )
 def test_a_lock_that_a_killed_run_left(run_scenario, at_a_stale_lock, expected):

@@ -41,7 +41,7 @@ def report(folder):
 def test_cases_spread_and_bundles_come_home_and_each_worker_serves_one_run(tmp_path, start_worker):
     tx = start_worker() + start_worker()
     (tmp_path / "mine.toml").write_text('version = 1\n[[task]]\nid = "a"\nsteps = [{exit = 3}]\nexpect = "blocked"\n')
-    names = ("mine.toml", "quarantine-live", "all-succeed")
+    names = ("mine.toml", "quarantine-live", "all-succeed", "--io", "both")
     run = canary("run", *names, "--engine", "exit-0-on-partial", *tx, "--json", "r.json", "--out", "kept", cwd=tmp_path)
     results = report(tmp_path)["results"]
     assert (run.returncode, [result["verdict"] for result in results]) == (1, ["pass"] * 2 + ["fail"] * 4)

@@ -156,7 +156,7 @@ def test_each_case_has_the_temporary_folders_to_itself_even_under_a_fixed_name(t
     takes = f"[ ! -e {fixed[0]} ] && mkdir {fixed[0]} && mkdir {fixed[1]} && touch {fixed[1]}/log || exit 1\n"
     folder = users_project(tmp_path / "p", takes + LOOP.replace("STEP", "mktemp -p /var/tmp"))
     write_files(folder, {"t.toml": ONE_TASK, "u.toml": ONE_TASK})
-    done = grade(folder, name, "t.toml", "u.toml", "-n", "6")
+    done = grade(folder, name, "t.toml", "u.toml", "-n", "6", "--io", "both")
     assert (done.returncode, "6 passed" in done.stdout, "healthy agents" in done.stdout) == (0, True, False), (
         done.stdout
     )
@@ -225,7 +225,7 @@ def test_on_the_machines_own_loopback_cases_take_turns_at_a_fixed_port(tmp_path)
     folder = users_project(tmp_path / "p", f'for n in $(seq $1); do {sys.executable} -c "{listens}" || exit 1; done')
     write_files(folder, {"t.toml": ONE_TASK + "steps = [{ sleep = 0.5 }]\n"})
     with claim:
-        assert "4 passed" in grade(folder, "landlock", "t.toml", "-n", "4").stdout
+        assert "4 passed" in grade(folder, "landlock", "t.toml", "-n", "4", "--io", "both").stdout
         write_files(folder, {"loop.sh": f'{ASK}; {sys.executable} -c "{listens}"'})
         with socket.create_server(("127.0.0.1", port)):
             assert f"port {port} was in use" in grade(folder, "landlock").stdout

@@ -58,15 +58,15 @@ print(subprocess.run(["sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i + 1));
 def test_no_time_is_skipped_while_a_terminal_or_tcp_has_data_on_its_way(tmp_path):
     code = """import select, socket, threading, tty
 time.sleep(10)
-def echo(read, write):
-    while data := read():
-        write(data[:1]), write(data[1:])
+def echo(fd):
+    while data := os.read(fd, 2):
+        os.write(fd, data[:1]), os.write(fd, data[1:])
 ours, theirs = os.openpty()
 tty.setraw(theirs)
 server = socket.create_server(("127.0.0.1", 0))
 client, peer = socket.create_connection(server.getsockname()), server.accept()[0]
 for near, far, rounds in ((ours, theirs, 300), (client.fileno(), peer.fileno(), 8)):
-    threading.Thread(target=echo, args=(lambda far=far: os.read(far, 2), lambda data, far=far: os.write(far, data)), daemon=True).start()
+    threading.Thread(target=echo, args=[far], daemon=True).start()
     for _ in range(rounds):
         os.write(near, b"ab")
         for _ in "ab":
@@ -105,7 +105,9 @@ def test_a_log_that_was_just_written_never_looks_old(tmp_path):
 
 def test_git_sees_no_change_in_a_file_that_has_none(tmp_path):
     script = """git init -q; git config user.name a; git config user.email a@localhost
-for i in $(seq 15); do echo "$i" > file; git add file; git commit -qm x; sleep 100; git diff-index --quiet HEAD || echo dirty; done"""
+for i in $(seq 15); do
+  echo "$i" > file; git add file; git commit -qm x; sleep 100; git diff-index --quiet HEAD || echo dirty
+done"""
     assert on_the_clock(["bash", "-c", script], tmp_path) == ""
 
 

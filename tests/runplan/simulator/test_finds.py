@@ -123,7 +123,9 @@ echo >> COUNT
 def test_explore_shrinks_a_failure_of_any_harness_and_gives_the_rate_of_a_flaky_one(tmp_path, nth, word):
     (tmp_path / "count").write_text("\n")  # With the two twins, the first case is an even run.
     script = MOODY.replace("COUNT", str(tmp_path / "count")).replace("NTH", str(nth))
-    (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile(script, "[agent]\nmin_seconds = 0"))
+    (tmp_path / "loop.toml").write_text(
+        "version = 1\n" + loop_profile(script, 'clock = "real"\n[agent]\nmin_seconds = 0')
+    )
     flags = ("--json", "r.json", "-n", "1", "--no-sandbox")
     run = canary("explore", "--engine", "loop.toml", "--seeds", "50", *flags, cwd=tmp_path)
     (found,) = failures(tmp_path)
