@@ -26,6 +26,12 @@ Ending = Literal[
     "runaway",
     "waiting",  # It may well have gone on in the end, but we ended the case.
 ]
+# By how much a wait may seem longer than it was meant, since the clock let the timers of a harness that polls be late.
+Lateness = Literal[
+    "slight",  # By up to `LATE_SHARE` of it.
+    "any",  # It may have been counting its sleeps.
+]
+LATE_SHARE = 0.05
 
 
 class Given(Struct):
@@ -87,7 +93,7 @@ class Seen(Struct):
     ending_detail: str | None = None
     is_unproved: bool = False  # It stood still, and we could not wait that out.
     waits_on: list[str] = []  # What each of its processes then did.
-    may_be_stretched: bool = False  # Timers were let be late, so a wait that counts its sleeps seems longer than it is.
+    lateness: Lateness | None = None
     skips: list[Skip] = []  # Those of a second or more.
     skipped_ms: int = 0  # All of them.
     exit_code: int | None = None

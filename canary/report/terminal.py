@@ -1,5 +1,6 @@
 """The report on a terminal: above a progress bar, a line for each new finding or for each case as it ends."""
 
+import threading
 import time
 from typing import Literal
 
@@ -62,16 +63,22 @@ class ShortReport:
 
     def __init__(self, title: str, cases: int) -> None:
         self.meter = Meter(title, cases)
+        self._lock = threading.Lock()
         self._found: set[Defect] = set()
         self._done = 0
         self._began = time.monotonic()
 
     def case(self, outcome: Result | Unjudged) -> None:
         if isinstance(outcome, Result):
-            for _, violation in outcome.to_tell:
-                self._announce(outcome, violation)
+            self.announce(outcome)
         self._done += 1
         self.meter.show(self._done, count_of(len(self._found), "finding") if self._found else "")
+
+    def announce(self, result: Result) -> None:
+        """From any thread."""
+        with self._lock:
+            for _, violation in result.to_tell:
+                self._announce(result, violation)
 
     def _announce(self, result: Result, violation: Violation) -> None:
         if violation.known or violation.defect in self._found:

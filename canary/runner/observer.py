@@ -128,6 +128,7 @@ class Observer:
         self._printed = PrintedText(self.history.seen.printed)
         self._watchdog = Watchdog(self.history, self._clock, cut or Cut())
         self._stubs = StubServer(workspace.socket, router, self._now, self._selector)
+        workspace.began_ms = workspace.socket.stat().st_mtime_ns // 10**6
         self._triggers = Triggers(scenario.act, self.history, self._screen.lines)
         self._stubs.admits, self._stubs.vet = self._admits_an_agent, self._vet
         self._folders, self._undone = CaseFolders(workspace), agents_work.UndoneByAgents(router.calls)
@@ -171,6 +172,7 @@ class Observer:
         isolation.reap_orphans()
         asserted = probe(self.workspace, history.script.assertions, "end")
         isolation.kill_descendants()
+        self._clock.close()
         for script in self._stubs.scripts:
             if not script.stub.call.ended:
                 script.stub.call.was_abandoned = True
@@ -211,7 +213,7 @@ class Observer:
             self.history.seen.skips.append(Skip(moment, round(skipped_s * 1000)))
         self._skipped_s += skipped_s
         self.history.seen.skipped_ms = round(self._skipped_s * 1000)
-        self.history.seen.may_be_stretched = self._clock.has_stretched
+        self.history.seen.lateness = self._clock.lateness
         return moment
 
     def _next_duty_in_s(self) -> float:
@@ -331,7 +333,7 @@ class Observer:
         if now >= self._processes_due:
             self._command_runs, self._processes_due = self._commands.running(), now + _PROCESS_POLL_S
             isolation.reap_orphans()
-        if now >= self._agents_due:
+        if now >= self._agents_due and self._clock.may_have_started_a_program():
             self._agents_due = now + (_AGENTS_POLL_S if self.history.calls else _PROCESS_POLL_S)
             if path := real_cli.running(self.workspace.caller_path, self.workspace.covered_agents):
                 raise CannotJudge(f"the harness started a real agent, which we stopped. {real_cli.advice(path)}")

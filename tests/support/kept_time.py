@@ -11,13 +11,13 @@ from support.common import DEADLINE_S
 
 needs_the_clock = pytest.mark.skipif(not can_keep_time(Box()), reason="this system does not let us skip time")
 
-_UNDER_A_KEEPER = """import os, sys, time
+_UNDER_A_KEEPER = """import subprocess, sys, time
 from canary.runner.clock import keeper
 keeper.slowness_now = lambda: int(sys.argv[1])
 keeper.go_on_under_a_keeper()
 keeper.link.board.calm_since = time.monotonic_ns() if sys.argv[2] else 0
 keeper.link.board.exact_for = 60 * 10**9
-os.execvp(sys.argv[3], sys.argv[3:])"""
+sys.exit(subprocess.call(sys.argv[3:]))"""
 
 
 def on_the_clock(argv, cwd, slowness=0, may_be_late=False):

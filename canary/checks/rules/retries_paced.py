@@ -68,7 +68,7 @@ def _has_no_pause(run: Run, retries: list[Pause]) -> Judgement | None:
 
 def waits_too_long(run: Run) -> Judgement | None:
     problem = _has_no_ceiling(run) or _is_past_reset(run)
-    if problem and run.seen.may_be_stretched:
+    if problem and run.seen.lateness == "any":
         return skipped("it waits in thousands of short sleeps, so how long it means to wait is not known")
     return problem
 

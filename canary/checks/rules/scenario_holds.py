@@ -9,6 +9,7 @@ from canary.checks.rules import exit_honest, finishes, order_followed, policy_ke
 from canary.checks.rules.finishes import undone
 from canary.checks.rules.verdict_honest import false_failure
 from canary.history import Asked, Call, Duty, Snapshot, ToolCall
+from canary.history.history import LATE_SHARE
 from canary.history.snapshot import Probed
 from canary.reading.own_lines import shown_lines
 from canary.spec import Assertion
@@ -215,11 +216,14 @@ def _wait(run: Run, assertion: Assertion, span: Span, snapshot: Snapshot) -> Fou
         return Found(None, expected, "no call came before it", [])
     ended = (before[-1].ended if isinstance(before[-1], Call) else before[-1].started) or began
     seconds = max(0, began.at_ms - ended.at_ms) / 1000
-    is_so = (span.min or 0) <= seconds and (span.max is None or seconds <= span.max + _START_S)
+    at_least_s = seconds / (1 + LATE_SHARE if run.seen.lateness else 1) - _START_S
+    is_too_long = span.max is not None and at_least_s > span.max
     evidence = [at(ended, "the call before it ended"), at(began, f"call {assertion.call}{whose} began")]
-    if run.seen.may_be_stretched and span.max is not None and seconds > span.max + _START_S:
+    if is_too_long and run.seen.lateness == "any":
         return Found(None, expected, "it waits in thousands of short sleeps, which the clock has let be late", evidence)
-    return Found(is_so, expected, f"it waited {round(seconds, 1):g} s", evidence)
+    return Found(
+        seconds >= (span.min or 0) and not is_too_long, expected, f"it waited {round(seconds, 1):g} s", evidence
+    )
 
 
 def _name_of(call: Call | ToolCall) -> str:

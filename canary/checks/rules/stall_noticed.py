@@ -60,7 +60,7 @@ def _is_noticed(run: Run, call: Call) -> Judgement:
     limit_s, lasted_s = run.given.time_limit_s, (call.ended.at_ms - call.hung.at_ms) / 1000
     if call.was_abandoned and run.seen.ending == "hung":
         return _never_stopped(run, call, began)
-    if limit_s and lasted_s > 1.1 * limit_s + _LATE_S and not run.seen.may_be_stretched:
+    if limit_s and lasted_s > 1.1 * limit_s + _LATE_S and run.seen.lateness != "any":
         message = f"its limit of {duration(limit_s)} never fired for {run.name_of(call)}"
         return LIMIT_NEVER_FIRED.broken(message, [began, at(call.ended, f"it was stopped after {duration(lasted_s)}")])
     if call.was_abandoned:

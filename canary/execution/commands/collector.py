@@ -29,6 +29,7 @@ class ResultCollector:
         self.summary = Summary(harness, fail_on=fail_on)
         self.on_case: Callable[[Result | Unjudged], None] = lambda _: None
         self.on_needless: Callable[[], None] = lambda: None
+        self.on_likely: Callable[[Result], None] = lambda _: None
         self.gate = Gate(load_baseline(baseline, harness, updates_baseline) if baseline else None, fail_on)
         self.updates_baseline = updates_baseline
         self._baseline_path = baseline
@@ -37,6 +38,11 @@ class ResultCollector:
         if outcome.result:
             return CaseOutcome(self.gate.mark(outcome.result), timeline=outcome.timeline)
         return outcome
+
+    def foresee(self, outcome: CaseOutcome) -> None:
+        """It may be told, and does not count yet."""
+        if outcome.result:
+            self.on_likely(self.gate.mark(outcome.result))
 
     def take(self, outcome: CaseOutcome) -> bool:
         """Returns whether the other cases are still worth running."""

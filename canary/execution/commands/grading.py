@@ -74,6 +74,8 @@ def grade(
     title = title or f"Grading {summary.harness} on {extent}"
     report = ShortReport(title, len(cases)) if detail == "short" else CaseByCaseReport(title, len(cases), detail)
     collector.on_case, collector.on_needless = report.case, report.meter.leave_one_out
+    if isinstance(report, ShortReport):
+        collector.on_likely = report.announce
     try:
         summary.interrupted = _run(cases, options, collector, outputs, workers)
     except InputError as error:
@@ -95,4 +97,9 @@ def _run(
     if workers.tx or workers.count not in (0, 1):  # One at a time, no order is faster than the user's own.
         cases = in_starting_order(cases)
     jobs = [Grade(case, options) for case in cases]
-    return workers.do(jobs, outputs.out, lambda reply: bool(reply.outcome and collector.take(reply.outcome)))
+    return workers.do(
+        jobs,
+        outputs.out,
+        lambda reply: bool(reply.outcome and collector.take(reply.outcome)),
+        on_likely=collector.foresee,
+    )

@@ -132,13 +132,13 @@ class RealJob(fork_server.Job):
         sandbox.look_for_a_refusal(history.output, history.calls)
         if not request.options.judge:
             return CaseOutcome(history=history)
-        outcome = self._judged(history, sandbox.box, began)
+        outcome = self._judged(history, workspace, sandbox.box, began)
         if request.options.details:
-            new_files = texts_of_new_files(workspace, history)
+            new_files = texts_of_new_files(workspace)
             outcome = replace(outcome, history=history, new_files=new_files, prompts=observer.router.whole_prompts)
         return replace(outcome, waived_refusal=observer.router.waived_refusal)
 
-    def _judged(self, history: History, box: Box, began: float) -> CaseOutcome:
+    def _judged(self, history: History, workspace: Workspace, box: Box, began: float) -> CaseOutcome:
         """All of the outcome is masked."""
         case, options = self._request.case, self._request.options
         agent = next((call.agent for call in history.task_calls), case.agent)  # A profile may name its agent itself.
@@ -155,7 +155,7 @@ class RealJob(fork_server.Job):
         if not (result.verdict.red or options.history or options.timeline):  # Then nothing of the history is kept.
             return CaseOutcome(masked_result(result, sparing_what_we_planted(self._masker, history.given.secret)))
         project = self._request.project  # Of that, only what the run changed is kept.
-        files = writer.workspace_texts(self.scratch / "work", (history.given.began_ms or 0) if project else 0)
+        files = writer.workspace_texts(self.scratch / "work", workspace.began_ms if project else 0)
         masked = masked_case(case, history, files, check_results, self._masker)
         result = masked_result(replace(result, notes=[*result.notes, *masked.notes]), masked.masker)
         if result.verdict.red and options.bundle:

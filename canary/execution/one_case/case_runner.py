@@ -53,6 +53,8 @@ class CaseRunner(AbstractContextManager["CaseRunner"]):
         calibrations: Calibrations | None = None,
     ) -> None:
         self.projects = ProjectCopies()
+        # Is given an outcome that stands unless the clock turns out to change the harness, in the thread that ran it.
+        self.on_likely: Callable[[CaseOutcome], None] = lambda _: None
         self._out = out.absolute()
         self._keep_waiting = keep_waiting
         self._in_its_turn = in_its_turn
@@ -122,6 +124,7 @@ class CaseRunner(AbstractContextManager["CaseRunner"]):
             return self._run_calibrated(case, options, Calibration())
         likely = self._calibrations.likely(case, self.run_once)
         outcome = self._run_calibrated(case, options, likely)
+        self.on_likely(outcome)
         sure = self._calibrations.of(case, self.run_once)
         return outcome if sure is likely else self._run_calibrated(case, options, sure)
 

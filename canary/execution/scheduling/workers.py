@@ -12,6 +12,7 @@ from canary.errors import InputError
 from canary.execution.calibration import Calibrations
 from canary.execution.jobs import Grade, Job, Reply, Search, Source
 from canary.execution.one_case.case_runner import CaseRunner
+from canary.execution.one_case.outcome import CaseOutcome
 from canary.execution.scheduling.scheduler import Scheduler
 
 
@@ -37,6 +38,7 @@ class Workers:
         take: Callable[[Reply], bool],
         source: Source | None = None,
         wants_more: Callable[[], bool] = lambda: True,
+        on_likely: Callable[[CaseOutcome], None] = lambda _: None,
     ) -> bool:
         """Hands each reply to `take`, which says whether to go on. Returns whether the user interrupted it.
 
@@ -53,6 +55,7 @@ class Workers:
         wanted = itertools.takewhile(lambda _: wants_more(), jobs)
         try:
             with closing(Scheduler(out, at_once, self.calibrations)) as scheduler:
+                scheduler.runner.on_likely = on_likely
                 scheduler.run((partial(do_job, job, source, scheduler.runner) for job in wanted), take)
         except KeyboardInterrupt:
             return True

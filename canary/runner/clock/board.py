@@ -12,13 +12,16 @@ class Board(ctypes.Structure):
     polls_may_be_late: bool  # An agent runs, and so short sleeps are there to look at it.
     exact_for: int  # For how much time that is not skipped, a calm is waited out timer by timer.
     stub_moves: int  # A count of what the stubs have done.
+    is_over: bool  # What the runner starts from now on is its own, and can do without the case's time.
     # And the keeper these.
     slowness: int  # See `Dial`.
     skipped: int
+    programs_started: int
     wakeups: int  # How many timers have gone off in this calm.
     busy_in_calm: int  # How much of it was not skipped.
     has_timers: bool  # At the last skip.
-    has_stretched: bool  # A timer was late that a program may have been counting.
+    was_late: bool  # Some timer was.
+    has_stretched: bool  # One of them is of a kind that a program may count.
     has_missed_a_timer: bool  # A process did not let us look at it.
 
     _fields_ = [(name, ctypes.c_int64) for name in __annotations__]

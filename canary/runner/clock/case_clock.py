@@ -6,6 +6,7 @@ import time
 
 import psutil
 
+from canary.history.history import Lateness
 from canary.runner.clock import keeper
 from canary.runner.clock.board import Board
 from canary.runner.clock.dial import SECOND
@@ -34,12 +35,13 @@ class CaseClock:
         self.skips = keeper.link is not None
         self._selector = selector
         self._board = keeper.link.board if keeper.link else Board()
-        self._board.exact_for = round(exact_for_s * SECOND)
+        self._board.exact_for, self._board.is_over = round(exact_for_s * SECOND), False
         self._skipped_before = self._board.skipped
         self._unskipped = time.monotonic()
         self._spent_s = 0.0
         self._share, self._measured_at = 1.0, 0.0
         self._calm_from = 0.0
+        self._programs_started = 0
         if link := keeper.link:
             selector.register(link.bell, selectors.EVENT_READ, lambda: os.read(link.bell, 1024))
         self.note_event()
@@ -72,6 +74,14 @@ class CaseClock:
         self._calm_from = self.waited_s()
         self._board.calm_since, self._board.polls_may_be_late = time.monotonic_ns(), polls_may_be_late
 
+    def may_have_started_a_program(self) -> bool:
+        """Since this was last asked."""
+        before, self._programs_started = self._programs_started, self._board.programs_started
+        return not self.skips or before != self._programs_started
+
+    def close(self) -> None:
+        self._board.is_over = True
+
     def note_stub_move(self) -> None:
         self._board.stub_moves += 1
 
@@ -93,8 +103,10 @@ class CaseClock:
         return bool(self._board.has_timers)
 
     @property
-    def has_stretched(self) -> bool:
-        return bool(self._board.has_stretched)
+    def lateness(self) -> Lateness | None:
+        if self._board.has_stretched:
+            return "any"
+        return "slight" if self._board.was_late else None
 
     @property
     def sees_every_timer(self) -> bool:

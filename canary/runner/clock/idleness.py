@@ -16,6 +16,7 @@ from canary.runner.clock.tracee import Tracee, read_proc
 
 # Where a thread sleeps that waits for something outside the case: our sandbox's answer, or a file system's daemon.
 _SERVED_FROM_OUTSIDE = re.compile(rb"seccomp|request_wait_answer")
+_LATELY_AWAKE_MAX = 4
 _RECEIVING = ("read", "readv", "recvfrom", "recvmsg", "accept", "accept4")
 # A row of /proc/net/tcp or tcp6 for a loopback address, whose timer for data that is not yet acknowledged runs.
 _IN_FLIGHT = re.compile(rb"^ *\d+: \w*(?:7F|0{24}01000000):\w+ \S+ 01 \S+ 01:", re.MULTILINE)
@@ -24,19 +25,35 @@ _IN_FLIGHT = re.compile(rb"^ *\d+: \w*(?:7F|0{24}01000000):\w+ \S+ 01 \S+ 01:", 
 class Idleness:
     def __init__(self) -> None:
         self.sockets_have_timeouts = False
-        self._last_awake = 0  # It is the likeliest to be so still.
+        self._counts: dict[int, bytes] = {}  # When they were last idle.
+        self._lately_awake: list[int] = []
         self._terminal: tuple[int, int] | None = None
 
     def is_idle(self, threads: dict[int, Tracee], root: int) -> bool:
         """No thread has run between two looks at all of them, so for a moment all slept at once."""
-        first = [threads[self._last_awake]] if self._last_awake in threads else []
-        before = self._sleeps(dict.fromkeys([*first, *threads.values()]), is_sure=False)
-        if before is None or _has_data_in_flight(root):
+        # A thread that was not awake the last time has mostly slept since, so that look will do as the first.
+        likely = [threads[tid] for tid in self._lately_awake if tid in threads]
+        if (fresh := self._sleeps(likely, is_sure=False)) is None:
             return False
-        if self.sockets_have_timeouts and any(map(_waits_on_socket_with_timeout, threads.values())):
-            return False
-        self._let_terminals_deliver()
-        return before == self._sleeps(threads.values(), is_sure=True)
+        before = self._counts | fresh
+        for _ in range(2):
+            self._let_terminals_deliver()
+            if self._kernel_will_wake_one(threads.values(), root):
+                return False
+            if (counts := self._sleeps(threads.values(), is_sure=True)) is None:
+                return False
+            moved = [tid for tid, count in counts.items() if count != before.get(tid)]
+            self._lately_awake = [tid for tid, count in counts.items() if count != self._counts.get(tid)]
+            if not moved:
+                self._counts = counts
+                return True
+            before = counts
+        return False
+
+    def _kernel_will_wake_one(self, threads: Collection[Tracee], root: int) -> bool:
+        return _has_data_in_flight(root) or (
+            self.sockets_have_timeouts and any(map(_waits_on_socket_with_timeout, threads))
+        )
 
     def _sleeps(self, threads: Collection[Tracee], is_sure: bool) -> dict[int, bytes] | None:
         """How often each has left the CPU. None if one is awake."""
@@ -44,12 +61,12 @@ class Idleness:
         for thread in threads:
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                 # One that is about to sleep says so already. But only one that has left the CPU has a place.
-                place = read_proc(f"{thread.tid}/wchan") if is_sure else b""
-                status = read_proc(f"{thread.tid}/status")
+                place = thread.fact("wchan") if is_sure else b""
+                status = thread.fact("status")
                 state = status[status.index(b"\nState:") + 8 :][:1]
                 is_asleep = state == b"S" and place != b"0" and not _SERVED_FROM_OUTSIDE.search(place)
                 if not (is_asleep or state == b"Z" or thread.is_suspended):
-                    self._last_awake = thread.tid
+                    self._lately_awake = [thread.tid, *self._lately_awake[:_LATELY_AWAKE_MAX]]
                     return None
                 counts[thread.tid] = status[status.index(b"\nvoluntary_ctxt") :]
         return counts
@@ -83,7 +100,7 @@ def _receiving_calls() -> set[bytes]:
 def _waits_on_socket_with_timeout(thread: Tracee) -> bool:
     """The kernel keeps that timeout, so it is waited out in real time."""
     with contextlib.suppress(OSError):
-        number, *args = read_proc(f"{thread.tid}/syscall").split()
+        number, *args = thread.fact("syscall").split()
         if number in _receiving_calls():
             with borrowed(thread.pid, int(args[0], 16)) as fd:
                 peer = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, fd)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import signal
 import sys
 import time
@@ -54,6 +55,8 @@ def _keep(keeper: "_Keeper", opener: int) -> NoReturn:
     code = 1
     try:
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # It keeps three files open for each thread.
         with contextlib.suppress(PermissionError):
             keeper.root.seize()
             os.write(opener, b"!")
@@ -73,7 +76,9 @@ class _Keeper:
         self._threads = Threads(root, self._dial, self._board)
         self._exit_code: int | None = None
         self._pause_s = _BUSY_PAUSE_S  # The next.
-        self._paused_s, self._idle_s_left = 0.0, idle_before_first_skip_s
+        self._idle_before_first_skip_s = idle_before_first_skip_s
+        self._paused_s = self._idle_s = 0.0
+        self._looked_at, self._was_idle = time.monotonic(), False
         self._may_ring_from = time.monotonic()
         self._calm_since = self._skipped_before_calm = 0
         self._stub_moves, self._moved_at = 0, 0  # As of the last skip that kept files' stamps apart.
@@ -83,42 +88,51 @@ class _Keeper:
             self._start_slowly()
         while self._exit_code is None:
             self._fire()
-            if self._take_stop():
+            if self._serve() or self._next_due() is None:
                 continue
-            if not self._pause() and self._next_due() is not None and self._is_idle():
-                self._on_idle()
+            if not self._threads.read_our_clock:
+                self._see_if_skipping_pays(self._is_idle())
+            elif self._is_idle():
+                self._skip()
         return self._exit_code
 
     def _start_slowly(self) -> None:
         """Our time differs from the real one from the start. The case's process waits for the bell."""
         for _ in range(2):
             while self._exit_code is None and not self._is_idle():
-                self._take_stop() or self._pause()
+                self._serve()
             if not self._threads.read_our_clock:
                 self._threads.make_read_our_clock()
         self._link.ring()
 
+    def _serve(self) -> bool:
+        """Until no thread has stopped for a moment, or something is due. Returns False if that moment has passed."""
+        assert sys.platform == "linux"
+        deadlines = [one.deadline for one in self._pending()] + [self._board.wake_at or sys.maxsize]
+        due_in_s = self._dial.real_seconds(max(0, min(deadlines) - self._dial.read()))
+        until, waits_before = time.monotonic() + min(due_in_s, _LONGEST_PAUSE_S), len(self._threads.waits)
+        self._paused_s = min(self._pause_s, due_in_s)
+        while signal.sigtimedwait([signal.SIGCHLD], self._paused_s):
+            while self._take_stop() and time.monotonic() < until:
+                pass
+            has_new_wait = len(self._threads.waits) > waits_before
+            if self._threads.read_our_clock:
+                self._paused_s = self._pause_s = _FIRST_PAUSE_S if has_new_wait else _BUSY_PAUSE_S
+            if is_late := time.monotonic() >= until:
+                signal.raise_signal(signal.SIGCHLD)  # One signal may stand for more stops than we have taken.
+            if is_late or has_new_wait or self._exit_code is not None:
+                return True
+        self._pause_s = min(2 * self._pause_s, _LONGEST_PAUSE_S)
+        return False
+
     def _take_stop(self) -> bool:
         """Returns whether there was one."""
-        tid, status = os.waitpid(-1, _ALL_THREADS | os.WNOHANG)
+        tid, status = os.waitpid(-1, _ALL_THREADS | os.WNOHANG) if self._exit_code is None else (0, 0)
         if tid == self.root.tid and not os.WIFSTOPPED(status):
             self._exit_code = os.waitstatus_to_exitcode(status)
         elif tid:
-            waits_before = len(self._threads.waits)
             self._threads.on_status(tid, status)
-            if self._threads.read_our_clock:
-                self._pause_s = _FIRST_PAUSE_S if len(self._threads.waits) > waits_before else _BUSY_PAUSE_S
         return bool(tid)
-
-    def _pause(self) -> bool:
-        """Returns whether a thread has stopped meanwhile."""
-        assert sys.platform == "linux"
-        deadlines = [one.deadline for one in self._pending()] + [self._board.wake_at or sys.maxsize]
-        pause_s = min(self._pause_s, self._dial.real_seconds(max(0, min(deadlines) - self._dial.read())))
-        if signal.sigtimedwait([signal.SIGCHLD], pause_s):
-            return True
-        self._paused_s, self._pause_s = pause_s, min(2 * self._pause_s, _LONGEST_PAUSE_S)
-        return False
 
     def _pending(self) -> list[lateness.Pending]:
         waits = (wait for wait in self._threads.waits.values() if not wait.is_ended_by_us)
@@ -133,12 +147,13 @@ class _Keeper:
         # One that has exited looks idle, but its parent is told only once we have been.
         return self._threads.are_idle() and not self._take_stop()
 
-    def _on_idle(self) -> None:
-        if self._threads.read_our_clock:
-            self._skip()
-            return
-        self._idle_s_left -= self._paused_s
-        if self._idle_s_left <= 0:
+    def _see_if_skipping_pays(self, is_idle: bool) -> None:
+        """It does once the case has of late been idle for a good part of the time."""
+        now = time.monotonic()
+        since_s, self._looked_at = now - self._looked_at, now
+        idle_s = self._paused_s if is_idle and self._was_idle else 0.0
+        self._idle_s, self._was_idle = max(0.0, self._idle_s + idle_s - (since_s - idle_s) / 2), is_idle
+        if is_idle and self._idle_s >= self._idle_before_first_skip_s:
             self._threads.make_read_our_clock()
 
     def _skip(self) -> None:
@@ -151,7 +166,9 @@ class _Keeper:
         keeps_stamps_apart = due - self._moved_at > _STAMPS_MAY_BE_LATE_BY
         if keeps_stamps_apart:
             self._stub_moves, self._moved_at = board.stub_moves, due
-        board.has_stretched |= any(one.deadline < due and lateness.may_be_counted(one) for one in self._pending())
+        late = [one for one in self._pending() if one.deadline < due]
+        board.was_late |= bool(late)
+        board.has_stretched |= any(map(lateness.may_be_counted, late))
         self._dial.skip(due - now, keeps_stamps_apart)
         self._threads.set_time()
         self._may_ring_from = time.monotonic() + _RING_EVERY_S

@@ -6,12 +6,12 @@ timers are exact for as long as such a count is likely, and are then late by a s
 
 from typing import Protocol
 
+from canary.history.history import LATE_SHARE
 from canary.runner.clock.board import Board
 from canary.runner.clock.dial import SECOND
 
 _SHORT = 0.45 * SECOND
 
-_SHARE = 0.03
 _EXACT_POLLS, _EXACT_TICKS = 30, 300  # For so many wake-ups, those of a poll and the slow ones of an event loop.
 
 
@@ -26,7 +26,7 @@ class Pending(Protocol):
 def latest(pending: Pending, board: Board, now: int) -> int:
     if not board.calm_since or _is_exact(pending, board):
         return pending.deadline
-    return pending.deadline + int(_SHARE * (now - board.calm_since))
+    return pending.deadline + int(LATE_SHARE * (now - board.calm_since))
 
 
 def may_be_counted(pending: Pending) -> bool:

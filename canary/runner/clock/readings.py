@@ -1,6 +1,8 @@
 """The system calls that tell the time: that of a clock, and those of a file."""
 
+import os
 import struct
+import sys
 
 from canary.runner.clock.dial import REALTIME, SECOND, Dial, tells_time
 from canary.runner.clock.tracee import MICROSECOND, Call, as_int
@@ -12,6 +14,15 @@ OF_FILES = {"stat": 1, "lstat": 1, "fstat": 1, "newfstatat": 2, "statx": 4}  # W
 _STAT = 72, ("read", "written", "changed")
 _STATX = 64, ("read", "made", "changed", "written")
 _STAMP = struct.Struct("qq")
+_LASTING = (
+    b"/usr/lib",
+    b"/usr/bin/",
+    b"/usr/share/",
+    b"/lib/",
+    b"/etc/",
+    b"pipe:",
+    os.fsencode(f"{sys.base_prefix}/lib"),
+)
 
 
 def answer_from_clock(name: str, call: Call, dial: Dial) -> None:
@@ -32,8 +43,18 @@ def answer_from_clock(name: str, call: Call, dial: Dial) -> None:
         call.answer(seconds)
 
 
-def correct_stamps(name: str, call: Call, dial: Dial) -> None:
-    """At the end of a call on a file. `call` is from its start."""
+def is_of_a_lasting_file(name: str, call: Call) -> bool:
+    """Most such calls are made as a program starts, on files that no case can change. Those need no second stop."""
+    path_at = 1 if name in ("newfstatat", "statx") else 0
+    path = b"" if name == "fstat" else call.thread.read_start_of_text(call.args[path_at])
+    if not path and as_int(call.args[0]) >= 0:
+        path = os.readlink(b"/proc/%d/fd/%d" % (call.thread.tid, as_int(call.args[0])))
+    return path.startswith(_LASTING) and b".." not in path
+
+
+def correct_stamps(name: str, call: Call, dial: Dial, end: Call) -> None:
+    if end.result:
+        return
     offset, order = _STATX if name == "statx" else _STAT
     address = call.args[OF_FILES[name]] + offset
     data = call.thread.read(address, _STAMP.size * len(order))

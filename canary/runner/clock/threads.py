@@ -49,9 +49,14 @@ class Threads:
     # The reading of the time.
 
     def make_read_our_clock(self) -> None:
-        """While they are idle. Each process loads one more filter, in place of the next call that it makes."""
+        """While they are idle. Each process loads one more filter, in place of the next call that it makes.
+
+        The runner's own is spared that. It looks at thousands of files, and compares their times only with each other.
+        """
         self.read_our_clock = True
         for thread in self.set_time():
+            if thread.pid == self._root.tid:
+                continue
             with contextlib.suppress(ProcessLookupError):
                 thread.interrupt()
                 self._at_call_stop[thread.tid] = functools.partial(
@@ -74,7 +79,7 @@ class Threads:
         self._vdsos[thread.pid].set_time(thread, table)
 
     def _load_filter(self, first: Callable[[Call], None] | None, call: Call) -> None:
-        """`first` is for the end of a wait that the thread is still in."""
+        """`first` is for the end of the call that the thread is still in."""
         thread = call.thread
         if first:
             first(call)
@@ -115,22 +120,28 @@ class Threads:
         elif event in _NEW_THREAD_EVENTS:
             self._all.setdefault(child := thread.new_child(), Tracee(child))
         elif event == _EXEC_EVENT:
-            if self.read_our_clock:
-                self._set_time_of(thread, self._dial.table())
+            self._on_exec(thread)
         elif thread.tid in self._broken_into:
             if not event and waits.has_handler(thread, sent):
                 del self._broken_into[thread.tid]
         elif (call := Call(thread)).result == -errno.EINTR and filters.names().get(call.number) in _NOT_TAKEN_UP_AGAIN:
             call.end_as(waits.RESTART_UNLESS_HANDLED)
 
+    def _on_exec(self, thread: Tracee) -> None:
+        self._board.programs_started += 1
+        if not self.read_our_clock or self._board.is_over:
+            return
+        self._set_time_of(thread, self._dial.table())
+        if thread.filters() == self._root.filters():  # The runner has started it.
+            self._at_call_stop[thread.tid] = functools.partial(self._load_filter, lambda _: None)
+
     def _on_call(self, call: Call) -> None:
         name, tid = filters.names().get(call.number, ""), call.thread.tid
         if name in waits.KINDS:
             self._begin_wait(name, call)
         elif name in readings.OF_FILES:
-            self._at_call_stop[tid] = lambda end: (
-                None if end.result else readings.correct_stamps(name, call, self._dial)
-            )
+            if not readings.is_of_a_lasting_file(name, call):
+                self._at_call_stop[tid] = functools.partial(readings.correct_stamps, name, call, self._dial)
         elif name in readings.OF_CLOCKS:
             readings.answer_from_clock(name, call, self._dial)
         elif name in timers.CALLS:

@@ -55,11 +55,26 @@ class Tracee:
     def __init__(self, tid: int) -> None:
         self.tid = tid
         self.is_suspended = False  # By job control.
-        self._memory: int | None = None
+        self._files: dict[str, int] = {}  # Of /proc. To open one takes longer than to read it.
 
     @functools.cached_property
     def pid(self) -> int:
-        return int(read_proc(f"{self.tid}/status").partition(b"\nTgid:")[2].split(None, 1)[0])
+        return int(self.status(b"Tgid"))
+
+    def filters(self) -> int:
+        """How many seccomp filters it has."""
+        return int(self.status(b"Seccomp_filters"))
+
+    def status(self, field: bytes) -> bytes:
+        return self.fact("status").partition(b"\n%b:" % field)[2].split(None, 1)[0]
+
+    def fact(self, name: str) -> bytes:
+        return os.pread(self._open(name, os.O_RDONLY), 8192, 0)
+
+    def _open(self, name: str, mode: int) -> int:
+        if name not in self._files:
+            self._files[name] = os.open(f"/proc/{self.tid}/{name}", mode)
+        return self._files[name]
 
     def seize(self) -> None:
         self._ptrace(_SEIZE, 0, _OPTIONS)
@@ -77,19 +92,22 @@ class Tracee:
         return tid.value
 
     def close(self) -> None:
-        if self._memory is not None:
-            os.close(self._memory)
+        for fd in self._files.values():
+            os.close(fd)
 
     # Its memory.
 
     def read(self, address: int, size: int) -> bytes:
-        data = os.pread(self._open_memory(), size, address) if address > 0 else b""
+        data = os.pread(self._open("mem", os.O_RDWR), size, address) if address > 0 else b""
         if len(data) < size:
             raise OSError(errno.EIO, "no such memory")
         return data
 
+    def read_start_of_text(self, address: int) -> bytes:
+        return os.pread(self._open("mem", os.O_RDWR), 128, address).partition(b"\0")[0] if address > 0 else b""
+
     def write(self, address: int, data: bytes) -> None:
-        os.pwrite(self._open_memory(), data, address)
+        os.pwrite(self._open("mem", os.O_RDWR), data, address)
 
     def read_time(self, address: int, unit: int = 1) -> int:
         """`unit`: the nanoseconds that its second field counts in."""
@@ -101,11 +119,6 @@ class Tracee:
     def write_time(self, address: int, nanoseconds: int, unit: int = 1) -> None:
         if address:
             self.write(address, _PAIR.pack(nanoseconds // SECOND, nanoseconds % SECOND // unit))
-
-    def _open_memory(self) -> int:
-        if self._memory is None:
-            self._memory = os.open(f"/proc/{self.tid}/mem", os.O_RDWR)
-        return self._memory
 
     # Its registers.
 

@@ -3,15 +3,15 @@
 import functools
 import os
 import signal
+import subprocess
 import tempfile
 import time
 
 from canary.findings.box import Box
 from canary.runner.clock import keeper
-from canary.runner.clock.case_clock import real_seconds
 from canary.runner.processes import isolation
 
-_SLEEP_S = 3  # Where nothing is skipped, the trial takes so long. Even a slowed clock must get there.
+_SLEEP_S = 10  # Where nothing is skipped, the trial takes so long.
 
 
 @functools.cache
@@ -27,13 +27,9 @@ def _try(box: Box) -> None:
     signal.alarm(60)  # The kernel's own. It ends a keeper that has come to a stand.
     isolation.enter(box, functools.partial(keeper.go_on_under_a_keeper, idle_before_first_skip_s=0))
     assert keeper.link
-    began = real_seconds()
     time.sleep(_SLEEP_S)
-    with tempfile.TemporaryFile() as file:
-        age_s = time.time() - os.fstat(file.fileno()).st_mtime
-    if (
-        not keeper.link.board.skipped
-        or abs(age_s) > real_seconds() - began + 1
-        or not os.path.exists("/proc/self/timers")
-    ):
+    with tempfile.NamedTemporaryFile() as file:
+        stamp = subprocess.run(["date", "-r", file.name, "+%s"], capture_output=True, check=True, env={}).stdout
+    is_right = keeper.link.board.skipped and abs(time.time() - int(stamp)) < _SLEEP_S / 2
+    if not (is_right and os.path.exists("/proc/self/timers")):
         raise OSError("time cannot be skipped")

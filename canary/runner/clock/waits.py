@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import seccompy
 
 from canary.runner.clock.dial import MONOTONIC, REALTIME, Dial, tells_time
-from canary.runner.clock.tracee import MICROSECOND, Call, Tracee, as_int, read_proc
+from canary.runner.clock.tracee import MICROSECOND, Call, Tracee, as_int
 
 MILLISECOND = 10**6
 RESTART_UNLESS_HANDLED = -514  # The kernel then makes the call again, or gives EINTR if a signal's handler has run.
@@ -123,5 +123,4 @@ def conditions_for_a_stop(name: str) -> list[list[seccompy.ArgCmp]]:
 
 
 def has_handler(thread: Tracee, signal: int) -> bool:
-    caught = read_proc(f"{thread.tid}/status").partition(b"\nSigCgt:")[2].split(None, 1)[0]
-    return bool(int(caught, 16) >> (signal - 1) & 1)
+    return bool(int(thread.status(b"SigCgt"), 16) >> (signal - 1) & 1)

@@ -48,6 +48,7 @@ class Workspace:
         self.root = scratch / "work"
         self.home = scratch / "home"
         self.socket = scratch / "sock"
+        self.began_ms = 0  # When the harness was started, by the clock that stamps files.
         self.stubs = scratch / "bin"
         self.covered_agents: list[str] = []  # The real ones in whose place a stub is mounted.
         self.fence: list[str] = []  # On macOS, the words that put a command into the sandbox.

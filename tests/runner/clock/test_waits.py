@@ -36,7 +36,7 @@ def test_each_kind_of_wait_takes_its_time(runtime, kinds, tmp_path):
     took = dict(line.split() for line in printed.splitlines())
     assert len(took) == kinds
     # These two poll, so their timers come to be late: by a share of all the time that has gone by.
-    latest = 1000 if runtime in ("node", "bun") else 660
+    latest = 1300 if runtime in ("node", "bun") else 660
     assert {kind: seconds for kind, seconds in took.items() if not 600 <= int(seconds) <= latest} == {}
 
 
