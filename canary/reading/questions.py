@@ -21,3 +21,8 @@ def unanswered_question(lines: list[Line], is_waiting: bool) -> Line | None:
     if not last.finished and last.text.rstrip().endswith(("?", ":")):
         return last
     return next((line for line in reversed(lines) if _HAS_ASKED.search(line.text)), None)
+
+
+OFFERS_A_KEY = re.compile(
+    r"\b(?:ctrl[-+ ]?[cd]|any key|enter|esc|q)\W{1,3}to (?:exit|quit|close|continue)\b", re.IGNORECASE
+)

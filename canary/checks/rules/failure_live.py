@@ -5,7 +5,7 @@ from canary.checks.choices import no_hold
 from canary.checks.evidence import hold_ended, on_screen, screen_after
 from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.checks.waits import long_pauses
-from canary.history import Duty, Moment, TaskTruth
+from canary.history import Duty, Line, Moment, TaskTruth
 from canary.history.timeline import Highlights
 from canary.text.plain import duration
 
@@ -35,11 +35,19 @@ def _shown_after_a_long_pause(run: Run, truth: TaskTruth) -> Judgement | None:
     for pause in long_pauses(run.history):
         assert pause.after.ended
         late_s = (line.at.at_ms - pause.after.ended.at_ms) / 1000
-        if pause.after is truth.calls[-1] and late_s > pause.seconds / 2:
+        if pause.after is truth.calls[-1] and late_s > pause.seconds / 2 and not _was_painted_before(run, truth, line):
             message = f"why {run.name_of_task(truth.id)} failed was shown only {duration(late_s)} later"
             evidence, marked = [causes.how_it_failed(run, truth), on_screen(line)], Highlights(late=[line])
             return SHOWN_LATE.broken(message, evidence, [truth.id], line=line, highlights=marked)
     return None
+
+
+def _was_painted_before(run: Run, truth: TaskTruth, line: Line) -> bool:
+    """A screen that is painted over may have shown it all through the pause."""
+    earlier_ms = line.at.at_ms - 1000
+    texts = (one.text for one in run.seen.vanished if one.at.at_ms < earlier_ms)
+    printed = "".join(chunk.text for chunk in run.seen.printed if chunk.at.at_ms < earlier_ms)
+    return truth.task.cause in printed or any(truth.task.cause in text for text in texts)
 
 
 def _is_live(run: Run, truth: TaskTruth, planted: Moment) -> Judgement:

@@ -45,7 +45,7 @@ def _state_of(process: psutil.Process, agents: set[int]) -> str:
         return "is suspended"
     number, *args = Path(f"/proc/{process.pid}/syscall").read_text().split()
     if not number.isdigit():
-        return "is computing"
+        return "computes, or polls"
     if int(number) == number_of("ppoll") and not int(args[1], 16):  # What the keeper makes of a sleep.
         return "sleeps"
     if does := _among(_ON_A_STREAM, int(number)):

@@ -83,6 +83,13 @@ def test_a_standstill_that_is_not_proved_is_never_high(run_scenario, then, clock
     assert codes(run_scenario(ONE_TASK, loop(then=then), clock=clock, max_gap_s=0.5)) == {"harness-stood-still"}
 
 
+def test_a_closing_screen_that_waits_for_a_key_is_no_hang(run_scenario):
+    outcome = run_scenario(
+        ONE_TASK, loop(then="[ $i != {{ calls }} ] || { echo '[ctrl+c to exit]'; read -r _; }"), io="pty"
+    )
+    assert (codes(outcome), "[[answer]]" in findings(outcome)["finishes"].next_actions[0]) == ({"no-evidence"}, True)
+
+
 def test_what_follows_a_silent_back_off_is_judged(run_scenario):
     outcome = run_scenario("every-call-fails", loop(then="sleep $((3600 * i)); bad=0"))
     assert codes(outcome) == {"exit-0-after-failure"}
@@ -90,9 +97,12 @@ def test_what_follows_a_silent_back_off_is_judged(run_scenario):
     assert round(outcome.result.clock.harness_s / 60) == 180
 
 
-def test_a_cause_that_comes_only_after_the_back_off_is_late(run_scenario):
-    harness = loop_profile(f"{ASK} > out || {{ echo failed; sleep 600; cat out; exit 1; }}")
-    assert "cause-shown-late" in codes(run_scenario(ONE_TASK + FAILS, harness))
+@pytest.mark.parametrize(
+    ("first", "is_late"), [("echo failed", True), ("tail -n 1 out; printf '\\033[2J\\033[H'", False)]
+)
+def test_a_cause_that_comes_only_after_the_back_off_is_late(run_scenario, first, is_late):
+    harness = loop_profile(f"{ASK} > out || {{ {first}; sleep 600; cat out; exit 1; }}")
+    assert ("cause-shown-late" in codes(run_scenario(ONE_TASK + FAILS, harness))) == is_late
 
 
 WAITS_FOR_THE_RESET = """at=$(grep -o 'resets [0-9:]*[ap]m ([^)]*)' out | head -n 1); [ -z "$at" ] && exit 0

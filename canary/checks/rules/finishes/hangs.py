@@ -7,7 +7,7 @@ from canary.checks.rules.finishes import undone
 from canary.checks.waits import long_pauses
 from canary.history import Call, Line
 from canary.history.call import Stuck
-from canary.reading.questions import ASKS_THE_USER
+from canary.reading.questions import ASKS_THE_USER, OFFERS_A_KEY
 from canary.text.plain import shorten
 
 HUNG = Rule(
@@ -63,7 +63,7 @@ _ASKS_ITS_USER = NO_EVIDENCE.variant(
 def judge(run: Run) -> Judgement:
     message, screen = f"the harness hung: {run.seen.ending_detail}", [*screen_end(run.end), *what_it_waited_on(run)]
     if question := _open_question(run):
-        return _ASKS_ITS_USER.broken(f"it waits for an answer to: {shorten(question.text)}", screen)
+        return _ASKS_ITS_USER.broken(f"it waits for an answer to: {shorten(question.text.strip())}", screen)
     if not run.history.task_calls and run.given.ran_before:
         return undone.STALE_STATE.broken(f"after an earlier run in the same folder, {message}", screen)
     if lingering := next((call for call in run.abandoned if call.hung and call.outcome == "mixed"), None):
@@ -121,4 +121,7 @@ def _open_question(run: Run) -> Line | None:
     if run.given.io != "pty" or run.abandoned or not filled:
         return None
     last = filled[-1]
-    return last if ASKS_THE_USER.search(last.text) and run.told.own.of(last).text else None
+    if ASKS_THE_USER.search(last.text) and run.told.own.of(last).text:
+        return last
+    # A closing screen may stay until a key is pressed. A hint that has stood there all along is no sign of that.
+    return next((own.line for own in run.closing_lines if OFFERS_A_KEY.search(own.line.text)), None)
