@@ -55,7 +55,8 @@ class Wait:
     def begin(self) -> None:
         call, kind = self.call, self._kind
         if kind.serves == "sleep":  # It cannot do without a timeout, so it waits for nothing to become ready.
-            call.make_instead(seccompy.syscall_nr("ppoll"), [0, 0, 0, 0])
+            # The first argument is then unused. It stays, since arm64 takes a call up again with the one that we set.
+            call.make_instead(seccompy.syscall_nr("ppoll"), [call.args[0], 0, 0, 0])
         else:
             never = -1 if kind.unit == MILLISECOND else 0
             call.make_instead(call.number, [*call.args[: kind.timeout], never])
