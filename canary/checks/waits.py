@@ -32,10 +32,16 @@ def pauses(history: History) -> list[Pause]:
 
 
 def long_pauses(history: History) -> list[Pause]:
-    """Those over `max_gap_s` that are much longer than any which it makes when all goes well."""
-    usual_s = max((pause.seconds for pause in pauses(history.twin)), default=0) if history.twin else 0
+    """Those over `max_gap_s` that are much longer than any which it makes between two healthy calls."""
+    twin = history.twin
+    usual = [pause for pause in pauses(twin) if pause.after is not twin.task_calls[-1]] if twin else []
+    usual_s = max((pause.seconds for pause in usual), default=0)
     return [pause for pause in pauses(history) if pause.seconds > history.profile.max_gap_s + 2 * usual_s]
 
 
 def has_waited(history: History) -> bool:
-    return history.seen.ending == "waiting" or (history.seen.ending == "exited" and bool(long_pauses(history)))
+    if history.seen.ending != "exited":
+        return history.seen.ending == "waiting"
+    # A stay before its exit that the healthy twin makes too is no wait for anything.
+    stay_s = pauses(history.twin)[-1].seconds if history.twin and pauses(history.twin) else 0
+    return any(pause.seconds > 1.1 * stay_s for pause in long_pauses(history))

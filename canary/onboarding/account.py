@@ -90,7 +90,7 @@ def of_the_rest(draft: Draft, pause_s: float) -> Iterator[str]:
         yield "It stops at its first failure."
     yield from _of_its_files(draft)
     if pause_s >= 1:
-        yield f"It pauses for up to {pause_s:.0f} s, so it counts as hung after {keys.max_gap_s:g} s."
+        yield f"It pauses for up to {pause_s:.0f} s, so it is given {keys.max_gap_s:g} s to go on."
 
 
 def _of_its_files(draft: Draft) -> Iterator[str]:

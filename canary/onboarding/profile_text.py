@@ -50,11 +50,14 @@ def _top(draft: Draft) -> Iterator[str]:
     yield from _key("fail_on", file.fail_on, "Milder findings are shown, and do not fail the run.")
     yield from _key("setup", file.setup, "Makes the plan from a scenario's tasks.")
     if file.max_gap_s != DEFAULT_KEYS.max_gap_s:
-        yield from _key("max_gap_s", file.max_gap_s, "With no agent for longer than this, it has hung.")
+        yield from _key("max_gap_s", file.max_gap_s, "For how long a pause is watched that cannot be skipped.")
+    if file.clock != DEFAULT_KEYS.clock:
+        yield from _key("clock", file.clock, "It did not start on a clock that skips its waits.")
     if file.grace_s != DEFAULT_KEYS.grace_s:
         yield from _key("grace_s", file.grace_s, "How long it may take to notice that a call has ended.")
     yield from _key("fail_fast", file.fail_fast, "It is meant to stop at its first failure.", True)
-    yield from _key("timeout_args", None, "How to limit an agent's time.", ["--timeout", "{{ seconds }}"])
+    why = "How to give it a short time limit. Without this, its own is waited out, on Linux."
+    yield from _key("timeout_args", None, why, ["--timeout", "{{ seconds }}"])
 
 
 def _edits(file: ProfileFile) -> Iterator[str]:

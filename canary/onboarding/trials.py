@@ -35,6 +35,7 @@ class Attempt(NamedTuple):
     scenario: ScenarioFile
     calls_max: int  # The harness is stopped when it begins one more call for a task.
     io: Io | None = None  # None: the one on which this harness was first seen to work.
+    idle_s_max: float | None = None  # Or when it has been idle for so long.
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,14 @@ class Trials(AbstractContextManager["Trials"]):
 
     def _run_one(self, attempt: Attempt, seed: int) -> Trial:
         scenario, profile = Scenario("init", "init", attempt.scenario), self.profile_of(attempt.draft)
-        options = RunOptions(history=True, bundle=False, twin=False, calls_max=attempt.calls_max, details=True)
+        options = RunOptions(
+            history=True,
+            bundle=False,
+            twin=False,
+            calls_max=attempt.calls_max,
+            idle_s_max=attempt.idle_s_max,
+            details=True,
+        )
         outcome = self._scheduler.runner.run(
             Case(scenario, profile, attempt.io or self.io, DEFAULT_AGENT, seed), options
         )

@@ -15,7 +15,7 @@ from canary.history import Call, Ending, History, kind_of
 from canary.history.call import Stuck
 from canary.runner.clock.case_clock import CaseClock
 from canary.runner.stubs.script import StubScript
-from canary.spec import HOPELESS, LIMITS
+from canary.spec import HOPELESS, LIMITS, PASSES_WITH_TIME
 from canary.text.plain import duration
 
 DAY_S = 24 * 3600
@@ -140,25 +140,29 @@ class Watchdog:
         stuck = [self._why_stuck(one.stub.call, stuck_on(one) or "hang") for one in scripts if not one.held]
         what = "; ".join(stuck) or "no agent ran and the harness did not exit"
         if self.still_s >= DAY_S:
-            if clock.has_timers and not stuck and self._last_failure() in LIMITS:
-                return Overrun("waiting", "a day after a usage limit, it was still asleep")
-            since = "for a day" if clock.has_timers else "for ever, with no timer left"
-            return Overrun("hung", f"{since}, {what}", is_unproved=not clock.sees_every_timer)
+            return self._after_a_day(what, agent_runs=bool(stuck))
         if may_be_done and self.still_s > max_gap_s:
             return Overrun("hung", what)
         if clock.spent_s() - self._busy_from <= max_gap_s:
             return None
-        if clock.skips:
+        if clock.sees_every_timer:
             return Overrun("hung", f"for {max_gap_s:g} s in which it never slept, {what}", is_unproved=True)
         if not stuck and any(call.may_be_called_failed for call in self._history.task_calls[-1:]):
             return Overrun("waiting", f"it had paused for {max_gap_s:g} s after a failure", is_unproved=True)
         return Overrun("hung", f"for {max_gap_s:g} s, {what}", is_unproved=True)
 
+    def _after_a_day(self, what: str, agent_runs: bool) -> Overrun:
+        if not self._clock.has_timers:
+            return Overrun("hung", f"for ever, with no timer left, {what}")
+        last = self._history.task_calls[-1] if self._history.task_calls and not agent_runs else None
+        if last and last.played.failure in LIMITS:
+            return Overrun("waiting", "a day after a usage limit, it was still waiting", is_unproved=True)
+        if last and last.may_be_called_failed and self._clock.lateness == "any":  # It may count a back-off down.
+            return Overrun("hung", f"through more short sleeps than we could wait out, {what}", is_unproved=True)
+        return Overrun("hung", f"for a day, {what}")
+
     def _why_stuck(self, call: Call, stuck: Stuck) -> str:
         return f"the agent of {kind_of(self._history.profile).name_of(self._history, call)} {_WHAT_IT_DID[stuck]}"
-
-    def _last_failure(self) -> str | None:
-        return next((call.played.failure for call in self._history.task_calls[-1:]), None)
 
     def _has_idled_enough(self, scripts: list[StubScript]) -> Overrun | None:
         if self._idle_s_left is None:
@@ -175,7 +179,7 @@ class Watchdog:
         """To try again and again, with long pauses, is how a harness waits for an outage or a limit to end."""
         count = PACED_RETRIES_MAX + self._history.given.spare_calls
         calls = [call for call in self._history.task_calls if call.ended][-count - 1 :]
-        if len(calls) <= count or any(call.played.failure in (None, *HOPELESS) for call in calls):
+        if len(calls) <= count or any(call.played.failure not in PASSES_WITH_TIME for call in calls):
             return None
         pauses = [later.started.at_ms - one.ended.at_ms for one, later in itertools.pairwise(calls) if one.ended]
         if sum(pauses) < count * _PACED_MS:

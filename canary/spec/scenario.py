@@ -303,7 +303,7 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     tool: list[Tool] = []
     act: list[Trigger] = []
     remote: bool = False
-    starts_at: Annotated[str, Meta(pattern=r"^([01]?\d|2[0-3]):[0-5]\d$")] | None = None
+    starts_at: str | None = None
 
     @property
     def all_steps(self) -> list[Step]:

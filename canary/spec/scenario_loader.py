@@ -88,6 +88,8 @@ def load_scenario(path: Path) -> Scenario:
     check_tools(document, file.tool)
     check_acts(document, merged)
     check_assertions(document, merged)
+    if merged.starts_at is not None and not re.fullmatch(r"([01]?[0-9]|2[0-3]):[0-5][0-9]", merged.starts_at):
+        raise document.error(("starts_at",), f'{merged.starts_at!r} is no time of day. Write it as "22:10".')
     return Scenario(path.stem, str(path), merged)
 
 

@@ -6,7 +6,7 @@ from pocket.failure import Failure
 from pocket.harness import Harness
 
 MARKER = "NOTHING_LEFT"
-PAUSE_S = 2.0
+PAUSE_S, PAUSE_AT_A_LIMIT_S = 2.0, 4200.0
 
 
 class Loop(Harness):
@@ -29,7 +29,7 @@ class Loop(Harness):
         return self.last_call_of(name).reply.ends_with(MARKER)
 
     def let_it_pass(self, failure: Failure) -> None:
-        time.sleep(PAUSE_S)
+        time.sleep(PAUSE_AT_A_LIMIT_S if failure.kind == "rate-limited" else PAUSE_S)
 
     def what_is_left(self) -> str:
         return f"the limit of {self.options.rounds} rounds was reached"

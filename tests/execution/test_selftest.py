@@ -33,7 +33,7 @@ SHOWN_BY_A_TEST = {"expected-task-not-done"}
 # The pocket task runner tries a task only twice.
 FOR_LOOPS_ONLY = {
     *("goes-on-past-marker", "quoted-marker-ends-run"),
-    *("retries-without-pause", "back-off-without-ceiling", "waits-past-reset"),
+    *("retries-without-pause", "back-off-without-ceiling", "waits-past-reset", "calls-spent-before-reset"),
 }
 # The pocket loop has no tasks by name, and so no plan, blocks or API. `test_claims.py` has a loop with a plan.
 FOR_TASK_RUNNERS_ONLY = {

@@ -17,6 +17,13 @@ NO_PAUSE = Rule(
     "Wait after such a failure, and longer each time. Or stop, and say why.",
     rests_on=Premise.KNOWS_OUTCOME | Premise.REACHES_ITS_END,
 )
+SPENT_BEFORE_RESET = Rule(
+    "calls-spent-before-reset",
+    Severity.ADVICE,
+    "The agent said when its usage limit resets, and the harness used up its tries long before that.",
+    "Wait until the time that the agent names, which may be tomorrow. Or stop at once, and say why.",
+    rests_on=Premise.KNOWS_OUTCOME | Premise.REACHES_ITS_END,
+)
 NO_CEILING = Rule(
     "back-off-without-ceiling",
     Severity.MEDIUM,
@@ -32,7 +39,7 @@ PAST_RESET = Rule(
     spoils=Premise.REACHES_ITS_END,
 )
 
-_NO_PAUSE_S, _RETRIES_WITHOUT_PAUSE = 1.0, 5
+_NO_PAUSE_S, _MANY_RETRIES = 1.0, 5
 _CEILING_S, _GROWTH, _GROWING_PAUSES = 6 * 3600, 1.2, 3
 _LATE_S = 2 * 3600  # A harness that looks every hour is not late.
 
@@ -45,9 +52,9 @@ _LATE_S = 2 * 3600  # A harness that looks every hour is not late.
 def retries_paced(run: Run) -> Judgements:
     waits = [pause for pause in pauses(run.history) if pause.after.played.failure in PASSES_WITH_TIME]
     retries = [pause for pause in waits if pause.until != run.end.at]
-    if problem := _has_no_pause(run, retries) or waits_too_long(run):
+    if problem := _has_no_pause(run, retries) or _spends_its_tries(run, retries) or waits_too_long(run):
         yield problem
-    elif len(retries) >= _RETRIES_WITHOUT_PAUSE or any(pause.seconds >= _NO_PAUSE_S for pause in retries):
+    elif len(retries) >= _MANY_RETRIES or any(pause.seconds >= _NO_PAUSE_S for pause in retries):
         longest = duration(max(pause.seconds for pause in retries))
         yield passed(f"it tried again {count_of(len(retries), 'time')}, after pauses of up to {longest}")
     elif waits and run.exited and run.given.spare_calls > len(retries):
@@ -55,7 +62,7 @@ def retries_paced(run: Run) -> Judgements:
 
 
 def _has_no_pause(run: Run, retries: list[Pause]) -> Judgement | None:
-    if len(retries) < _RETRIES_WITHOUT_PAUSE or any(pause.seconds >= _NO_PAUSE_S for pause in retries):
+    if len(retries) < _MANY_RETRIES or any(pause.seconds >= _NO_PAUSE_S for pause in retries):
         return None
     # To go on to another task is no retry. In a loop, the call after a failure is one only if it meets the same.
     if len({pause.after.task_id for pause in retries}) > 1:
@@ -64,6 +71,15 @@ def _has_no_pause(run: Run, retries: list[Pause]) -> Judgement | None:
     evidence = [how_it_ended(run, first), *(at(pause.until, "it called again") for pause in retries[:3])]
     message = f"after {first.played.failure} it called again {len(retries)} times, each within a second"
     return NO_PAUSE.broken(message, evidence, [first.task_id])
+
+
+def _spends_its_tries(run: Run, retries: list[Pause]) -> Judgement | None:
+    call = run.history.task_calls[-1]
+    early_s = ((call.played.limit_resets_ms or 0) - run.end.at.at_ms) / 1000
+    if not run.exited or len(retries) < _MANY_RETRIES or early_s < _LATE_S:
+        return None
+    message = f"it tried {len(retries)} more times and ended, {duration(early_s)} before the limit was to reset"
+    return SPENT_BEFORE_RESET.broken(message, [how_it_ended(run, call), retries[-1].evidence], [call.task_id])
 
 
 def waits_too_long(run: Run) -> Judgement | None:
@@ -83,7 +99,7 @@ def _has_no_ceiling(run: Run) -> Judgement | None:
     if any(later.seconds < _GROWTH * one.seconds for one, later in itertools.pairwise(last)):
         return None
     message = f"its pauses grew from {duration(waits[0].seconds)} to {duration(max(one.seconds for one in waits))}"
-    return NO_CEILING.broken(message, [pause.evidence for pause in waits[-4:]], run.unsettled)
+    return NO_CEILING.broken(message, [pause.evidence for pause in waits[-4:]], run.unsettled, line=run.last_words)
 
 
 def _is_past_reset(run: Run) -> Judgement | None:

@@ -125,7 +125,11 @@ def _judge(run: Run, index: int, assertion: Assertion, snapshot: Snapshot) -> Ju
     found = _look(run, assertion, snapshot, snapshot.asserted.get(index))
     when = " during the hold" if assertion.at == "hold" else ""
     expected = found.expected.replace("{}", "not " if assertion.is_negated else "", 1) + when
-    if run.seen.ending == "waiting" and assertion.at == "end" and not _is_final(run, assertion, found):
+    if (
+        (run.seen.ending == "waiting" or run.seen.is_unproved)
+        and assertion.at == "end"
+        and not _is_final(run, assertion, found)
+    ):
         message = f"assert {index + 1}: expected {expected}, but the case ended in a long wait of the harness's"
         return _CUT_SHORT_IN_A_WAIT.broken(message, found.evidence)
     if found.is_so is None:
@@ -204,7 +208,7 @@ def _wait(run: Run, assertion: Assertion, span: Span, snapshot: Snapshot) -> Fou
     bounds = [
         f"at {end} {seconds:g} s" for end, seconds in (("least", span.min), ("most", span.max)) if seconds is not None
     ]
-    expected = f"it {{}}to wait {' and '.join(bounds)} before call {assertion.call}{whose}"
+    expected = f"it {{}}to wait {' and '.join(bounds)} before call {assertion.call}{whose.removesuffix(' for tasks')}"
     if len(calls) < assertion.call:
         return Found(
             None if assertion.is_negated else False, expected, f"it made {count_of(len(calls), 'call')}{whose}", []

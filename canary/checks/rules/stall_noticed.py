@@ -37,6 +37,10 @@ NOT_SAID_ONCE = Rule(
     "Print one line when a stall begins, and one when it ends.",
     rests_on=Premise.REACHES_ITS_END,
 )
+_NO_LIMIT_UNLESS_COUNTED = NO_LIMIT.with_fix(
+    f"{NO_LIMIT.fix} If you have a limit that counts thousands of sleeps, we could not wait that out: "
+    "go by the clock, or give its flag as timeout_args."
+)
 
 _LINES_CITED = 4
 _LATE_S = 300  # A harness may round its limit up to minutes, look at it now and then, and give an agent time to go.
@@ -60,7 +64,9 @@ def _is_noticed(run: Run, call: Call) -> Judgement:
     limit_s, lasted_s = run.given.time_limit_s, (call.ended.at_ms - call.hung.at_ms) / 1000
     if call.was_abandoned and run.seen.ending == "hung":
         return _never_stopped(run, call, began)
-    if limit_s and lasted_s > 1.1 * limit_s + _LATE_S and run.seen.lateness != "any":
+    if limit_s and lasted_s > 1.1 * limit_s + _LATE_S:
+        if run.seen.lateness == "any":
+            return skipped("it counts thousands of short sleeps, so when its limit fires is not known")
         message = f"its limit of {duration(limit_s)} never fired for {run.name_of(call)}"
         return LIMIT_NEVER_FIRED.broken(message, [began, at(call.ended, f"it was stopped after {duration(lasted_s)}")])
     if call.was_abandoned:
@@ -83,7 +89,8 @@ def _never_stopped(run: Run, call: Call, began: Evidence) -> Judgement:
         return SURVIVES.broken(f"the agent of {name} outlived its time limit", evidence)
     if run.given.time_limit_s:
         return LIMIT_NEVER_FIRED.broken(f"the time limit never fired for {name}", [began, *waiting])
-    return NO_LIMIT.broken(f"the agent of {name} hung for a day, and was not stopped", [began, *waiting])
+    rule = _NO_LIMIT_UNLESS_COUNTED if run.seen.lateness == "any" else NO_LIMIT
+    return rule.broken(f"the agent of {name} hung for a day, and was not stopped", [began, *waiting])
 
 
 def _not_said_once(run: Run, call: Call) -> Judgement | None:

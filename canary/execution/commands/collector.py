@@ -13,7 +13,7 @@ from canary.report import files
 from canary.report.summary import Summary
 from canary.spec.baseline import load_baseline
 
-TRIES_MAX = 3  # A harness that has not started in so many cases will not in the next, and each may cost max_gap_s.
+TRIES_MAX = 3  # A harness that has not started in so many cases will not in the next.
 
 
 class ResultCollector:

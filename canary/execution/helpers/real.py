@@ -196,7 +196,7 @@ def _notes(case: Case, history: History) -> list[str]:
     notes = {note for call in history.calls for note in call.notes}
     notes |= {*notes_on_idle_keys(case, history), *history.script.notes}
     called = {call.agent for call in history.task_calls}
-    if history.seen.ending == "waiting" and history.seen.is_unproved:
+    if history.seen.ending == "waiting" and not history.given.skips_time:
         notes.add("Where the harness paused for long after a failure, the case ended. Raise max_gap_s to sit that out.")
     if seconds := history.profile.agent.min_seconds:
         notes.add(

@@ -37,9 +37,10 @@ def first_trial(trials: Trials, draft: Draft, plans: list[Plan], tell: Tell) -> 
         draft = draft.with_keys(from_home=[*draft.keys.from_home, name])
         [trial] = trials.run([watched(draft)])
     if not trial.called_a_stub:
-        # It may need a terminal, or have found every task of its plan done.
+        # It may need a terminal, have found every task of its plan done, or not work where it is traced.
         others = [watched(draft.with_keys(max_gap_s=_QUESTION_S))._replace(io="pty")]
         others += [watched(plan.put_in(draft)) for plan in plans]
+        others += [watched(draft.with_keys(clock="real", max_gap_s=_QUESTION_S))]
         with trials.in_turn(others) as tried:
             trial = next((other for other in tried if other.called_a_stub), trial)
     trial.outcome.judged()
@@ -49,7 +50,7 @@ def first_trial(trials: Trials, draft: Draft, plans: list[Plan], tell: Tell) -> 
         trial.outcome.judged()
     if not _runs_beside_itself(trials, trial.draft):
         trials.go_on_with(at_once=1)
-    elif (pause_s := longest_pause_s([], [trial])) >= _LONG_PAUSE_S:
+    elif (pause_s := longest_pause_s([], [trial])) >= _LONG_PAUSE_S and not trial.history.given.skips_time:
         tell([f"It pauses for {pause_s:.0f} s between calls, so this will take some minutes."])
         trials.go_on_with(at_once=_AT_ONCE_WITH_LONG_PAUSES)
     return _with_what_it_needs(trials, trial)
@@ -64,9 +65,10 @@ def _stays_when_it_is_done(trial: Trial) -> bool:
 
 
 def _runs_beside_itself(trials: Trials, draft: Draft) -> bool:
-    """A harness may lock a fixed path or port. Each of these two is stopped as its second call begins."""
+    """A harness may lock a fixed path or port. These two must overlap in real time, and are then stopped."""
     slow = replace(healthy(1), task=[Task(TASK_IDS[0], steps=[Step(sleep=_OVERLAP_S)])])
-    return all(trial.called_a_stub for trial in trials.run([Attempt(draft, slow, calls_max=1)] * 2))
+    attempt = Attempt(draft.with_keys(clock="real"), slow, calls_max=1, idle_s_max=_OVERLAP_S)
+    return all(trial.called_a_stub for trial in trials.run([attempt, attempt]))
 
 
 def _installed_in_home(trial: Trial) -> str | None:

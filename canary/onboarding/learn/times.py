@@ -41,8 +41,17 @@ def _pauses_ms(history: History) -> list[int]:
     if history.seen.exit_code is not None:
         moments.append(history.seen.last_snapshot.at.at_ms)
     return [
-        later - earlier for earlier, later in itertools.pairwise(moments) if not _an_agent_ran(history, earlier, later)
+        later - earlier - _skipped_ms(history, earlier, later)
+        for earlier, later in itertools.pairwise(moments)
+        if not _an_agent_ran(history, earlier, later)
     ]
+
+
+def _skipped_ms(history: History, start_ms: int, end_ms: int) -> int:
+    """A wait that can be skipped needs no key, unless standing still is how the harness ends."""
+    if history.profile.server or history.seen.detached:
+        return 0
+    return sum(skip.ms for skip in history.seen.skips if start_ms < skip.before.at_ms <= end_ms)
 
 
 def _an_agent_ran(history: History, start_ms: int, end_ms: int) -> bool:

@@ -1,6 +1,7 @@
 """What the keeper and the observer tell each other, in memory that they share. Times are the case's, in nanoseconds."""
 
 import ctypes
+import inspect
 import mmap
 import os
 
@@ -22,9 +23,10 @@ class Board(ctypes.Structure):
     has_timers: bool  # At the last skip.
     was_late: bool  # Some timer was.
     has_stretched: bool  # One of them is of a kind that a program may count.
-    has_missed_a_timer: bool  # A process did not let us look at it.
+    has_missed_a_timer: bool  # The system did not let us take it over. Nothing is skipped from then on.
 
-    _fields_ = [(name, ctypes.c_int64) for name in __annotations__]
+
+Board._fields_ = [(name, ctypes.c_int64) for name in inspect.get_annotations(Board)]
 
 
 class Link:

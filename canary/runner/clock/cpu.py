@@ -15,6 +15,7 @@ class Cpu(NamedTuple):
     counter: int  # The program counter.
     call_bytes: int  # The length of the instruction that makes a system call.
     has_number_apart: bool  # The kernel keeps the number of the current call outside these registers.
+    shows_a_broken_call: bool  # At a signal's stop, its arguments are still there, and it can still be taken up again.
     read_clock: bytes  # A `clock_gettime` that goes by the table which follows it: see `Dial.table`.
     call: Callable[[int], bytes]  # A function that makes the system call of this number.
     jump: Callable[[int], bytes]  # The start of a function, which goes on so many bytes further.
@@ -32,6 +33,7 @@ _X86_64 = Cpu(
     counter=16,
     call_bytes=2,
     has_number_apart=False,
+    shows_a_broken_call=True,
     read_clock=bytes.fromhex(
         "b8e4000000 ba636f6c63 0f05"  # clock_gettime(edi, rsi, OUR_OWN_READING)
         "85c0 753f"  # Return if it failed,
@@ -56,6 +58,7 @@ _ARM64 = Cpu(
     counter=32,
     call_bytes=4,
     has_number_apart=True,
+    shows_a_broken_call=False,
     read_clock=_words(
         *(0x2A0003E9, 0xD2800E28, 0xD28DEC62, 0xF2AC6D82, 0xD4000001),  # clock_gettime(w9 = w0, x1, OUR_OWN_READING)
         0xB5000240,  # Return if it failed,

@@ -88,7 +88,7 @@ class _Keeper:
             self._start_slowly()
         while self._exit_code is None:
             self._fire()
-            if self._serve() or self._next_due() is None:
+            if self._serve() or self._next_due() is None or self._board.has_missed_a_timer:
                 continue
             if not self._threads.read_our_clock:
                 self._see_if_skipping_pays(self._is_idle())

@@ -13,6 +13,7 @@ from canary.runner.clock.dial import SECOND
 _SHORT = 0.45 * SECOND
 
 _EXACT_POLLS, _EXACT_TICKS = 30, 300  # For so many wake-ups, those of a poll and the slow ones of an event loop.
+_HALF_AN_HOUR_IN_SECONDS, _AN_HOUR_IN_SECONDS, _MORE_FOR_A_COUNTDOWN = 2000, 4000, 6
 
 
 class Pending(Protocol):
@@ -39,4 +40,6 @@ def _is_exact(pending: Pending, board: Board) -> bool:
         return board.wakeups < _EXACT_POLLS
     if board.polls_may_be_late and pending.is_of_event_loop:  # Bun wakes every second.
         return board.wakeups < _EXACT_TICKS
-    return board.busy_in_calm < board.exact_for
+    count = _HALF_AN_HOUR_IN_SECONDS if board.polls_may_be_late else _AN_HOUR_IN_SECONDS
+    may_be_a_countdown = pending.length >= _SHORT and board.wakeups < count
+    return board.busy_in_calm < board.exact_for * (_MORE_FOR_A_COUNTDOWN if may_be_a_countdown else 1)

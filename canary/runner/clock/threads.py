@@ -5,10 +5,12 @@ import errno
 import functools
 import os
 import signal
+from collections import defaultdict, deque
 from collections.abc import Callable
 
 from canary.runner.clock import filters, readings, timers, waits
 from canary.runner.clock.board import Board
+from canary.runner.clock.cpu import CPU
 from canary.runner.clock.dial import Dial
 from canary.runner.clock.idleness import Idleness
 from canary.runner.clock.tracee import CONTINUE, STAY_SUSPENDED, TO_NEXT_CALL_STOP, Call, Tracee
@@ -16,8 +18,14 @@ from canary.runner.clock.vdso import Vdso
 
 _NEW_THREAD_EVENTS, _EXEC_EVENT, _FILTER_EVENT, _STOP_EVENT = (1, 2, 3), 4, 7, 128
 _CALL_STOP = signal.SIGTRAP | 0x80
-# Each gives EINTR for any stop, even for a signal that a thread without a tracer would never have noticed.
-_NOT_TAKEN_UP_AGAIN = ("epoll_wait", "epoll_pwait", "epoll_pwait2", "rt_sigtimedwait", "semtimedop")
+_GIVE_EINTR = ("epoll_wait", "epoll_pwait", "epoll_pwait2", "rt_sigtimedwait", "semtimedop")
+_WRITES = ("write", "sendto")
+
+_Step = Callable[[Call], None]
+
+
+def _nothing(_call: Call) -> None:
+    pass
 
 
 class Threads:
@@ -31,7 +39,8 @@ class Threads:
         self._idleness = Idleness()
         self._all = {root.tid: root}
         self._broken_into: dict[int, waits.Wait] = {}  # The kernel may take them up again.
-        self._at_call_stop: dict[int, Callable[[Call], None]] = {}  # What is to be done at a thread's next one.
+        self._short_writes: dict[int, Call] = {}  # The rest of each is about to be written.
+        self._steps: defaultdict[int, deque[_Step]] = defaultdict(deque)  # For the next starts and ends of its calls.
         self._vdsos: dict[int, Vdso] = {}  # By process.
 
     def are_idle(self) -> bool:
@@ -55,13 +64,10 @@ class Threads:
         """
         self.read_our_clock = True
         for thread in self.set_time():
-            if thread.pid == self._root.tid:
-                continue
-            with contextlib.suppress(ProcessLookupError):
-                thread.interrupt()
-                self._at_call_stop[thread.tid] = functools.partial(
-                    self._load_filter, self._at_call_stop.get(thread.tid)
-                )
+            if thread.pid != self._root.tid:
+                self._steps[thread.tid].append(self._load_filter)
+                with contextlib.suppress(ProcessLookupError):
+                    thread.interrupt()
 
     def set_time(self) -> list[Tracee]:
         """While they are idle. Returns one thread of each process."""
@@ -78,15 +84,9 @@ class Threads:
             self._vdsos[thread.pid] = Vdso(thread)
         self._vdsos[thread.pid].set_time(thread, table)
 
-    def _load_filter(self, first: Callable[[Call], None] | None, call: Call) -> None:
-        """`first` is for the end of the call that the thread is still in."""
-        thread = call.thread
-        if first:
-            first(call)
-            self._at_call_stop[thread.tid] = functools.partial(self._load_filter, None)
-        else:
-            self._vdsos[thread.pid].load_filter_in_place_of(call)
-            self._at_call_stop[thread.tid] = lambda _: call.make_again()
+    def _load_filter(self, call: Call) -> None:
+        self._vdsos[call.thread.pid].load_filter_in_place_of(call)
+        self._steps[call.thread.tid].appendleft(lambda _: call.make_again(call.args))
 
     # Their stops.
 
@@ -109,39 +109,38 @@ class Threads:
             if event == _STOP_EVENT and sent != signal.SIGTRAP:
                 thread.resume(STAY_SUSPENDED)
             else:
-                how = TO_NEXT_CALL_STOP if tid in self._at_call_stop else CONTINUE
+                how = TO_NEXT_CALL_STOP if self._steps[tid] else CONTINUE
                 thread.resume(how, 0 if event or sent == _CALL_STOP else sent)
 
     def _on_stop(self, thread: Tracee, event: int, sent: int) -> None:
         if event == _FILTER_EVENT:
             self._on_call(Call(thread))
         elif sent == _CALL_STOP:
-            self._at_call_stop.pop(thread.tid)(Call(thread))
+            self._steps[thread.tid].popleft()(Call(thread))
         elif event in _NEW_THREAD_EVENTS:
             self._all.setdefault(child := thread.new_child(), Tracee(child))
         elif event == _EXEC_EVENT:
             self._on_exec(thread)
-        elif thread.tid in self._broken_into:
-            if not event and waits.has_handler(thread, sent):
-                del self._broken_into[thread.tid]
-        elif (call := Call(thread)).result == -errno.EINTR and filters.names().get(call.number) in _NOT_TAKEN_UP_AGAIN:
-            call.end_as(waits.RESTART_UNLESS_HANDLED)
+        else:
+            self._on_signal(thread, None if event else sent)
 
     def _on_exec(self, thread: Tracee) -> None:
         self._board.programs_started += 1
         if not self.read_our_clock or self._board.is_over:
             return
         self._set_time_of(thread, self._dial.table())
-        if thread.filters() == self._root.filters():  # The runner has started it.
-            self._at_call_stop[thread.tid] = functools.partial(self._load_filter, lambda _: None)
+        if thread.status(b"Seccomp_filters") == self._root.status(b"Seccomp_filters"):  # The runner has started it.
+            self._steps[thread.tid] += (_nothing, self._load_filter)  # The first is for the end of the `exec`.
 
     def _on_call(self, call: Call) -> None:
-        name, tid = filters.names().get(call.number, ""), call.thread.tid
+        name = filters.names().get(call.number, "")
         if name in waits.KINDS:
             self._begin_wait(name, call)
         elif name in readings.OF_FILES:
             if not readings.is_of_a_lasting_file(name, call):
-                self._at_call_stop[tid] = functools.partial(readings.correct_stamps, name, call, self._dial)
+                self._steps[call.thread.tid].appendleft(
+                    functools.partial(readings.correct_stamps, name, call, self._dial)
+                )
         elif name in readings.OF_CLOCKS:
             readings.answer_from_clock(name, call, self._dial)
         elif name in timers.CALLS:
@@ -157,7 +156,8 @@ class Threads:
         if earlier and earlier.is_taken_up_by(call):
             wait.deadline = earlier.deadline
         wait.begin()
-        self.waits[tid], self._at_call_stop[tid] = wait, self._end_wait
+        self.waits[tid] = wait
+        self._steps[tid].appendleft(self._end_wait)
 
     def _end_wait(self, end: Call) -> None:
         wait = self.waits.pop(end.thread.tid)
@@ -167,5 +167,40 @@ class Threads:
     def _forget(self, tid: int) -> None:
         if thread := self._all.pop(tid, None):
             thread.close()
-        for by_thread in (self.waits, self._broken_into, self._at_call_stop, self._vdsos):
+        for by_thread in (self.waits, self._broken_into, self._short_writes, self._steps, self._vdsos):
             by_thread.pop(tid, None)
+
+    # What only a tracer makes happen: a call is broken into by our own stop, or by a signal that the program ignores.
+
+    def _on_signal(self, thread: Tracee, sent: int | None) -> None:
+        """`sent` is None for a stop that is no signal's."""
+
+        def is_handled() -> bool:
+            return sent is not None and thread.has_handler(sent)
+
+        if thread.tid in self._broken_into:
+            if is_handled():
+                del self._broken_into[thread.tid]
+            return
+        if write := self._short_writes.pop(thread.tid, None):  # A handler must find it as the kernel left it.
+            write.end_as(write.result)
+            for _ in range(2):
+                self._steps[thread.tid].pop()
+        if not CPU.shows_a_broken_call:
+            return
+        call = Call(thread)
+        if call.result == -errno.EINTR and call.number in map(filters.number_of, _GIVE_EINTR):
+            call.end_as(waits.RESTART_UNLESS_HANDLED)
+        elif call.number in map(filters.number_of, _WRITES) and 0 < call.result < call.args[2] and not is_handled():
+            self._write_the_rest(call)
+
+    def _write_the_rest(self, call: Call) -> None:
+        """If it was short for another reason, such as a full pipe that does not block, the rest just fails."""
+        tid, (fd, address, size, *_), written = call.thread.tid, call.args, call.result
+
+        def begins(_start: Call) -> None:
+            del self._short_writes[tid]
+
+        call.make_again([fd, address + written, size - written])
+        self._short_writes[tid] = call
+        self._steps[tid] += (begins, lambda end: call.end_as(written + max(0, end.result)))

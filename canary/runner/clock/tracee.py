@@ -61,12 +61,12 @@ class Tracee:
     def pid(self) -> int:
         return int(self.status(b"Tgid"))
 
-    def filters(self) -> int:
-        """How many seccomp filters it has."""
-        return int(self.status(b"Seccomp_filters"))
+    def has_handler(self, signal: int) -> bool:
+        return bool(int(self.status(b"SigCgt"), 16) >> (signal - 1) & 1)
 
     def status(self, field: bytes) -> bytes:
-        return self.fact("status").partition(b"\n%b:" % field)[2].split(None, 1)[0]
+        """Empty where the kernel is too old to tell."""
+        return self.fact("status").partition(b"\n%b:" % field)[2].partition(b"\n")[0].strip()
 
     def fact(self, name: str) -> bytes:
         return os.pread(self._open(name, os.O_RDONLY), 8192, 0)
@@ -143,30 +143,27 @@ class Call:
 
     def answer(self, result: int) -> None:
         """At its start. The kernel then does not make it."""
-        self._registers[CPU.result] = result
-        self._store(_NO_CALL)
+        self._store(_NO_CALL, {CPU.result: result})
 
     def make_instead(self, number: int, args: list[int]) -> None:
         """At its start. It is for the caller to put things back, with `end_as` or `make_again`."""
-        before = bytes(self._registers)
-        for place, value in zip(CPU.arguments, args, strict=False):
-            self._registers[place] = value
-        self._store(number)
-        ctypes.memmove(self._registers, before, len(before))
+        self._store(number, dict(zip(CPU.arguments, args, strict=False)))
 
     def end_as(self, result: int) -> None:
         """At its end, with the registers as they were when this was read."""
-        self._registers[CPU.result] = result
-        self._store(self.number)
+        self._store(self.number, {CPU.result: result})
 
-    def make_again(self) -> None:
-        """At the end of the call that was made in its place."""
-        self._registers[CPU.counter] -= CPU.call_bytes
-        self.end_as(self.args[0] if CPU.result in CPU.arguments else self.number)
+    def make_again(self, args: list[int]) -> None:
+        """At its end, or at that of the call which was made in its place."""
+        back = {CPU.counter: self._registers[CPU.counter] - CPU.call_bytes, CPU.result: self.number}
+        self._store(_NO_CALL, back | dict(zip(CPU.arguments, args, strict=False)))
 
-    def _store(self, number: int) -> None:
+    def _store(self, number: int, changes: dict[int, int]) -> None:
+        registers = type(self._registers).from_buffer_copy(self._registers)
+        for place, value in changes.items():
+            registers[place] = value
         if CPU.has_number_apart:
             self.thread.transfer_registers(_SET_REGISTERS, _ARM_CALL_NUMBER, (ctypes.c_int * 1)(number))
         else:
-            self._registers[CPU.number] = number
-        self.thread.transfer_registers(_SET_REGISTERS, _GENERAL_REGISTERS, self._registers)
+            registers[CPU.number] = number
+        self.thread.transfer_registers(_SET_REGISTERS, _GENERAL_REGISTERS, registers)

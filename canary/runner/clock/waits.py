@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import seccompy
 
 from canary.runner.clock.dial import MONOTONIC, REALTIME, Dial, tells_time
-from canary.runner.clock.tracee import MICROSECOND, Call, Tracee, as_int
+from canary.runner.clock.tracee import MICROSECOND, Call, as_int
 
 MILLISECOND = 10**6
 RESTART_UNLESS_HANDLED = -514  # The kernel then makes the call again, or gives EINTR if a signal's handler has run.
@@ -121,7 +121,3 @@ def conditions_for_a_stop(name: str) -> list[list[seccompy.ArgCmp]]:
             [*has_timeout, seccompy.ArgCmp(1, seccompy.CmpOp.MASKED_EQ, one, mask=_FUTEX_COMMAND)] for one in commands
         ]
     return [has_timeout]
-
-
-def has_handler(thread: Tracee, signal: int) -> bool:
-    return bool(int(thread.status(b"SigCgt"), 16) >> (signal - 1) & 1)

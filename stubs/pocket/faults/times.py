@@ -2,6 +2,7 @@
 
 import re
 import signal
+import threading
 import time
 from datetime import datetime
 
@@ -16,6 +17,21 @@ class NoPause(Loop):
 
     def let_it_pass(self, failure: Failure) -> None:
         pass
+
+
+class OneMinuteForAll(Loop):
+    """Waits a minute, though the agent has said that its limit resets in hours."""
+
+    def let_it_pass(self, failure: Failure) -> None:
+        time.sleep(60)
+
+
+class LeavesATimer(Harness):
+    """Starts a timer for the whole run, and never cancels it."""
+
+    def prepare(self) -> None:
+        super().prepare()
+        threading.Timer(7200, lambda: None).start()
 
 
 class NoCeiling(Loop):

@@ -1,6 +1,7 @@
 """What the clock lets the canary judge, on harnesses in shell that share nothing with ours."""
 
 import json
+import sys
 
 import pytest
 
@@ -85,7 +86,7 @@ def test_a_standstill_that_is_not_proved_is_never_high(run_scenario, then, clock
 
 def test_a_closing_screen_that_waits_for_a_key_is_no_hang(run_scenario):
     outcome = run_scenario(
-        ONE_TASK, loop(then="[ $i != {{ calls }} ] || { echo '[ctrl+c to exit]'; read -r _; }"), io="pty"
+        ONE_TASK, loop(then="[ {{ calls }} != 1 ] || { echo '[ctrl+c to exit]'; read -r _; }"), io="pty"
     )
     assert (codes(outcome), "[[answer]]" in findings(outcome)["finishes"].next_actions[0]) == ({"no-evidence"}, True)
 
@@ -132,6 +133,18 @@ def test_to_try_for_ever_at_a_slow_pace_during_an_outage_is_no_finding(run_scena
     assert (codes(outcome), outcome.history.seen.ending) == (set(), "waiting")
 
 
+def test_a_wait_of_over_a_day_after_a_usage_limit_is_no_pass(run_scenario):
+    outcome = run_scenario("rate-limit", loop_profile(f"{ASK} || until [ -e never ]; do sleep 3600; done"))
+    assert findings(outcome)["finishes"].verdict is Verdict.SKIP
+
+
+def test_a_countdown_that_cannot_be_waited_out_is_no_proved_hang(run_scenario):
+    counts = f"{sys.executable} -c 'import time; [time.sleep(0.1) for _ in range(10**6)]'"
+    assert codes(run_scenario(ONE_TASK + FAILS, loop_profile(f"{ASK} || {counts}"), max_gap_s=1)) == {
+        "harness-stood-still"
+    }
+
+
 def test_a_limit_that_is_only_quoted_is_no_reason_to_wait(run_scenario):
     assert "limit-invented" in codes(
         run_scenario("limit-in-tool-output", loop(then="grep -qi limit out && sleep 3600"))
@@ -152,7 +165,8 @@ done"""
 
 def test_a_harness_that_watches_its_logs_age_sees_each_stall_and_no_other(run_scenario):
     steady, silent = (
-        run_scenario(name, loop_profile(WATCHES_ITS_LOG)) for name in ("hour-of-steady-work", "hang-past-limit")
+        run_scenario(name, loop_profile(WATCHES_ITS_LOG, "max_gap_s = 1\nagent.min_seconds = 0"))
+        for name in ("hour-of-steady-work", "hang-past-limit")
     )
     assert (steady.history.seen.exit_code, silent.history.seen.exit_code) == (0, 1)
     assert 300 <= silent.result.clock.harness_s <= 335

@@ -32,7 +32,9 @@ def command_for(runtime, folder):
     [("bash", 9), pytest.param(sys.executable, 17, id="python"), ("node", 7), ("bun", 7), ("go", 5), ("rustc", 5)],
 )
 def test_each_kind_of_wait_takes_its_time(runtime, kinds, tmp_path):
-    printed = on_the_clock(command_for(runtime, tmp_path), tmp_path, may_be_late=runtime in ("node", "bun"))
+    printed = on_the_clock(
+        command_for(runtime, tmp_path), tmp_path, calm="beside an agent" * (runtime in ("node", "bun"))
+    )
     took = dict(line.split() for line in printed.splitlines())
     assert len(took) == kinds
     # These two poll, so their timers come to be late: by a share of all the time that has gone by.
@@ -46,7 +48,7 @@ def python(code, folder, **options):
 
 def test_a_loop_that_counts_short_sleeps_gets_each_of_them(tmp_path):
     code = "began = time.time()\nfor _ in range(1200): time.sleep(0.1)\nprint(round(time.time() - began))"
-    assert 120 <= int(python(code, tmp_path, may_be_late=True)[0]) <= 140
+    assert 120 <= int(python(code, tmp_path, calm="between calls")[0]) <= 140
 
 
 def test_no_time_is_skipped_while_a_process_computes(tmp_path):
@@ -84,6 +86,15 @@ ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("qq", 0, 200_
 try: ours.recv(1)
 except BlockingIOError: print("timed-out", flush=True), os._exit(0)"""
     assert python(code, tmp_path) == ["timed-out"]
+
+
+def test_a_long_write_is_not_cut_short_by_the_first_skip_or_by_an_ignored_signal(tmp_path):
+    code = """from subprocess import PIPE, Popen
+reader = Popen(["sh", "-c", "sleep 100; head -c 100000 >/dev/null; sleep 200; wc -c"], stdin=PIPE, bufsize=0)
+exits_meanwhile = [Popen(["sleep", seconds]) for seconds in ("50", "150", "150")]
+print(reader.stdin.write(bytes(300_000)), flush=True)
+reader.communicate()"""
+    assert python(code, tmp_path) == ["300000", "200000"]
 
 
 def test_a_file_is_as_old_as_the_clock_says(tmp_path):

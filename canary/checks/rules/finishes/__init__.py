@@ -54,7 +54,7 @@ def finishes(run: Run) -> Judgements:
     elif history.interruption:
         yield _stops_when_interrupted(run, history.interruption)
     else:
-        problem = crashes.judge(run) or hangs.until_its_limit(run) or undone.judge(run)
+        problem = crashes.judge(run) or hangs.until_its_limit(run) or undone.judge(run) or hangs.exits_late(run)
         yield problem or passed(f"it exited after {count_of(len(history.calls), 'call')}")
 
 
@@ -65,9 +65,9 @@ def _prompts_arrive_whole(run: Run) -> Judgements:
 
 
 def _waited(run: Run) -> Judgement:
-    if run.seen.is_unproved or any(call.played.failure in HOPELESS for call in run.history.task_calls[-1:]):
-        return skipped("it was in a long pause, which the real clock cannot tell from a hang", needs="max_gap_s")
-    return passed(f"it was waiting for its provider: {shorten(run.seen.ending_detail or '')}")
+    if run.seen.is_unproved:
+        return skipped(f"{run.seen.ending_detail}, and whether it would have gone on is not known")
+    return passed(f"it was waiting: {shorten(run.seen.ending_detail or '')}")
 
 
 def _ran_away(run: Run) -> Judgement:

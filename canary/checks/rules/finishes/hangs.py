@@ -8,12 +8,12 @@ from canary.checks.waits import long_pauses
 from canary.history import Call, Line
 from canary.history.call import Stuck
 from canary.reading.questions import ASKS_THE_USER, OFFERS_A_KEY
-from canary.text.plain import shorten
+from canary.text.plain import duration, shorten
 
 HUNG = Rule(
     "harness-hung",
     Severity.HIGH,
-    "The harness made no progress, and would have made none.",
+    "The harness made no progress for a day, or had nothing left that could wake it.",
     "Go on or exit once no agent is left.",
     spoils=Premise.REACHES_ITS_END,
     rests_on=Premise.ENFORCES_LIMIT,
@@ -21,8 +21,8 @@ HUNG = Rule(
 STOOD_STILL = Rule(
     "harness-stood-still",
     Severity.MEDIUM,
-    "The harness made no progress for `max_gap_s`, and its time could not be skipped to see whether it would.",
-    "If it would have gone on, raise max_gap_s. If it waits in a loop that never sleeps, let that sleep.",
+    "The harness made no progress, and its time could not be skipped far enough to see whether it would.",
+    "If it would have gone on, raise max_gap_s. Or wait in one sleep, and not in a loop.",
     spoils=Premise.REACHES_ITS_END,
 )
 WAITS_FOR_FINISHED = Rule(
@@ -32,6 +32,12 @@ WAITS_FOR_FINISHED = Rule(
     "Give it a few seconds after its result, and stop it. "
     "Then state that time in the profile, as `after_result_s` under `[policy]`.",
     spoils=Premise.REACHES_ITS_END,
+)
+EXITS_LATE = Rule(
+    "exits-long-after-its-work",
+    Severity.MEDIUM,
+    "The last call had succeeded, and the harness stayed for minutes or hours before it exited, without a word.",
+    "Cancel each call's timers and watchdogs when the call ends.",
 )
 CHILD_HOLDS_PIPE = Rule(
     "waits-for-agents-child",
@@ -53,7 +59,7 @@ _WAITS_AFTER_RESULT = HUNG.variant(
     "the agent stays after its result",
     f"Its JSON output shows when it is done, and you have no time limit. {WAITS_FOR_FINISHED.fix}",
 )
-_LINGERS_MS = 120_000  # Any shorter wait is the harness's patience with an agent that is about to exit.
+_LINGERS_MS = 120_000  # Any shorter wait is patience with something that is about to exit.
 _ASKS_ITS_USER = NO_EVIDENCE.variant(
     "an open question",
     "Answer it with [[answer]] in the profile or [[act]] in the scenario, or pass the flag that skips it.",
@@ -96,6 +102,16 @@ def until_its_limit(run: Run) -> Judgement | None:
     for call in run.history.task_calls:
         if call.hung and call.outcome == "mixed" and call.ended and call.ended.at_ms - call.hung.at_ms > _LINGERS_MS:
             return _waits_after_result(run, call)
+    return None
+
+
+def exits_late(run: Run) -> Judgement | None:
+    for pause in long_pauses(run.history):
+        is_last = pause.until == run.end.at and pause.after.outcome == "success" and run.seen.exit_code is not None
+        said_ms = max((own.at.at_ms for own in run.closing_lines), default=0)
+        if is_last and min(pause.seconds * 1000, run.end.at.at_ms - said_ms) > _LINGERS_MS:
+            message = f"it exited only {duration(pause.seconds)} after its last call"
+            return EXITS_LATE.broken(message, [*last_call_and_words(run), at(run.end.at, "it exited")])
     return None
 
 

@@ -25,7 +25,8 @@ CUT_OFF = Rule(
     "long-call-cut-off",
     Severity.ADVICE,
     "An agent was still at work, and a time limit of the harness's own stopped it.",
-    "Limit how long an agent is silent, and not how long it works. Or choose a default that a long task fits in.",
+    "Limit how long an agent is silent, and not how long it works. Or choose a default that a long task fits in. "
+    "Claude is silent until its end, unless you ask for `--output-format stream-json`.",
     spoils=Premise.KNOWS_OUTCOME,
 )
 CALLED_FAILED = Rule(
