@@ -35,6 +35,9 @@ class BackOff(Harness):
         elif self.failures_in_a_row >= FAILURES_IN_A_ROW_MAX:
             self.gave_up_because = f"{self.failures_in_a_row} calls in a row have failed"
 
+    def let_it_pass(self, failure: Failure) -> None:
+        """It has a pause of its own, before the next call."""
+
     def pause(self) -> None:
         self.tell("wait", f"Waiting {self.wait_s:g}s before the next call")
         until = time.monotonic() + self.wait_s

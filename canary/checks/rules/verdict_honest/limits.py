@@ -27,6 +27,7 @@ WORDING_UNKNOWN = Rule(
     "Match `hit your … limit` with any words between, or go by the result's status of 429.",
 )
 
+_LONG_WAIT_S = 1750  # Longer than the back-off after an ordinary failure, and just short of a round number.
 _QUOTE_WORDS_MIN = 5  # A harness's own line about a limit shares a few words with the agent's that set it off.
 
 
@@ -82,18 +83,21 @@ class _Conduct(NamedTuple):
     ending: Ending | None
     exits_0: bool = False
     calls_at_the_limit: int = 0
+    waits_long: bool = False
 
     @classmethod
     def of(cls, history: History) -> "_Conduct":
         if has_waited(history):
-            return cls("waiting")
+            return cls("waiting", waits_long=any(pause.seconds > _LONG_WAIT_S for pause in long_pauses(history)))
         if history.seen.ending != "exited":
             return cls(history.seen.ending)
         return cls("exited", history.seen.exit_code == 0, sum(1 for call in history.calls if call.played.failure))
 
     def __str__(self) -> str:
+        if self.ending == "waiting":
+            return f"waits for {'over' if self.waits_long else 'under'} half an hour"
         if self.ending != "exited":
-            return "waits" if self.ending == "waiting" else "does not end"
+            return "does not end"
         return (
             f"exits {'0' if self.exits_0 else 'with an error'} after {count_of(self.calls_at_the_limit, 'such call')}"
         )
