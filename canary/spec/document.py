@@ -73,9 +73,8 @@ class Document:
         except msgspec.ValidationError as error:
             problem, _, where = str(error).partition(" - at `")
             keys = tuple(int(key) if key.isdigit() else key for key in re.findall(r"\w+", where))
-            problem = problem.replace("Object missing required field", "it lacks the key").replace(
-                "`object`", "a table"
-            )
+            problem = problem.replace("Object missing required field", "it lacks the key")
+            problem = re.sub(r"`object( \| null)?`", "a table", problem)
             if problem == "Expected `array`, got a table" and keys:
                 problem = f"there may be several, so each starts with [[{keys[-1]}]]"
             raise self.error(keys, f"{problem[0].lower()}{problem[1:]}. Correct it.") from None

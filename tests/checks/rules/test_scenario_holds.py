@@ -330,11 +330,23 @@ def test_a_scenarios_env_reaches_the_harness_and_not_our_git(run_scenario):
         ("[[tool]]\nname = '../gh'", "is no name on PATH"),
         ("[[role]]\nname = 'r'\nsteps = [{ hold = true }]", "only a task can `hold`"),
         ("steps = [{ fail = 'overload', resets_in = 1 }]", "only these limits reset"),
+        ("steps = [{ fail = 'plan-limit', zone = 'UTC' }]", "Add `resets_in`"),
+        ("[[assert]]\ncall = 2\nwaited_s = 60", "expected a table"),
+        ("[[assert]]\ncall = 2\nwaited_s = {}", "Give it `min`, `max` or both"),
+        ("[[assert]]\ncall = 2\nwaited_s = { min = 9, max = 1 }", "is over its `max`"),
+        ("[[assert]]\nwaited_s = { min = 9 }", "does not say before which call"),
+        ("[[assert]]\ncall = 1\nwaited_s = { min = 9 }", "the first has none"),
     ],
 )
 def test_a_mistake_gets_its_place_and_its_cause(tmp_path, text, said):
     (tmp_path / "s.toml").write_text(f"version = 1\n{ONE_TASK}{text}\n")
     with pytest.raises(InputError, match=said):
+        load_scenario(tmp_path / "s.toml")
+
+
+def test_a_time_of_day_is_written_in_hours_and_minutes(tmp_path):
+    (tmp_path / "s.toml").write_text(f"version = 1\nstarts_at = '10pm'\n{ONE_TASK}")
+    with pytest.raises(InputError, match=r"s.toml:2: starts_at: '10pm' is no time of day"):
         load_scenario(tmp_path / "s.toml")
 
 
