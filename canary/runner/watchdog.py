@@ -27,6 +27,7 @@ PACED_RETRIES_MAX = 12  # In a row, and past that limit.
 
 _PACED_MS = 10_000  # The mean pause between such retries.
 _MINUTE_S = 60.0
+_GENTLE_S = 3900.0
 
 _WHAT_IT_DID: dict[Stuck, str] = {
     "stdout": "could not write to its stdout, which nobody read",
@@ -61,6 +62,7 @@ class Watchdog:
         self._progress = self._looked_at = clock.waited_s()
         self._busy_from, self._skipped_s = clock.spent_s(), clock.skipped_s
         self._is_excused = False
+        self._gentle_from: float | None = None
         self._moved_at: dict[StubScript, float] = {}
         self._long_stuck: dict[StubScript, Stuck] = {}  # By the harness's doing, and for over `max_gap_s`.
 
@@ -76,10 +78,10 @@ class Watchdog:
             return math.inf
         profile, still_s = self._history.profile, self.still_s
         limits = (limit - still_s for limit in (profile.grace_s, profile.max_gap_s, DAY_S))
-        return min((left_s for left_s in limits if left_s > 0), default=math.inf)
+        return min((left_s for left_s in limits if left_s > 0), default=_GENTLE_S / 20)
 
     def note_progress(self) -> None:
-        self._progress, self._busy_from = self._clock.waited_s(), self._clock.spent_s()
+        self._progress, self._busy_from, self._gentle_from = self._clock.waited_s(), self._clock.spent_s(), None
 
     def discount(self, seconds: float) -> None:
         """Time that the runner took is not the harness's."""
@@ -139,7 +141,7 @@ class Watchdog:
         clock, max_gap_s = self._clock, self._history.profile.max_gap_s
         stuck = [self._why_stuck(one.stub.call, stuck_on(one) or "hang") for one in scripts if not one.held]
         what = "; ".join(stuck) or "no agent ran and the harness did not exit"
-        if self.still_s >= DAY_S:
+        if self.still_s >= DAY_S and not (stuck and self._gets_another_hour()):
             return self._after_a_day(what, agent_runs=bool(stuck))
         if may_be_done and self.still_s > max_gap_s:
             return Overrun("hung", what)
@@ -150,6 +152,16 @@ class Watchdog:
         if not stuck and any(call.may_be_called_failed for call in self._history.task_calls[-1:]):
             return Overrun("waiting", f"it had paused for {max_gap_s:g} s after a failure", is_unproved=True)
         return Overrun("hung", f"for {max_gap_s:g} s, {what}", is_unproved=True)
+
+    def _gets_another_hour(self) -> bool:
+        """A harness that polls may take a timer that is seconds late for a suspended machine, and not count that."""
+        clock = self._clock
+        if self._gentle_from is None:
+            if self._history.given.time_limit_s or not clock.go_gently():
+                return False
+            self._gentle_from = clock.spent_s()
+        is_affordable = clock.spent_s() - self._gentle_from < 2 * self._history.profile.max_gap_s
+        return is_affordable and self.still_s < DAY_S + _GENTLE_S
 
     def _after_a_day(self, what: str, agent_runs: bool) -> Overrun:
         if not self._clock.has_timers:

@@ -71,7 +71,7 @@ def _is_noticed(run: Run, call: Call) -> Judgement:
         return LIMIT_NEVER_FIRED.broken(message, [began, at(call.ended, f"it was stopped after {duration(lasted_s)}")])
     if call.was_abandoned:
         return skipped("the run ended, and nobody had stopped the agent that hangs")
-    stopped = f"the hanging agent of {run.name_of(call)} was stopped after {duration(lasted_s)}"
+    stopped = f"the hanging agent of {run.name_of(call)} was stopped after at most {duration(lasted_s)}"
     # An agent that spins is never silent, so there is no stall to announce.
     if call.played.spins:
         return passed(stopped)

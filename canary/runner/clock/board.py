@@ -12,6 +12,7 @@ class Board(ctypes.Structure):
     calm_since: int  # When the run last made progress.
     polls_may_be_late: bool  # An agent runs, and so short sleeps are there to look at it.
     exact_for: int  # For how much time that is not skipped, a calm is waited out timer by timer.
+    goes_gently: bool  # No timer may be late by as much as a second.
     stub_moves: int  # A count of what the stubs have done.
     is_over: bool  # What the runner starts from now on is its own, and can do without the case's time.
     # And the keeper these.
@@ -21,6 +22,7 @@ class Board(ctypes.Structure):
     wakeups: int  # How many timers have gone off in this calm.
     busy_in_calm: int  # How much of it was not skipped.
     has_timers: bool  # At the last skip.
+    has_short_sleeps: bool
     was_late: bool  # Some timer was.
     has_stretched: bool  # One of them is of a kind that a program may count.
     has_missed_a_timer: bool  # The system did not let us take it over. Nothing is skipped from then on.

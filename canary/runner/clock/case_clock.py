@@ -71,8 +71,13 @@ class CaseClock:
 
     def note_event(self, polls_may_be_late: bool = False) -> None:
         """Something has happened that a harness may have to notice soon, so timers are exact again."""
-        self._calm_from = self.waited_s()
+        self._calm_from, self._board.goes_gently = self.waited_s(), False
         self._board.calm_since, self._board.polls_may_be_late = time.monotonic_ns(), polls_may_be_late
+
+    def go_gently(self) -> bool:
+        """Until the next event. Returns whether that can change anything."""
+        self._board.goes_gently = True
+        return bool(self._board.has_short_sleeps)
 
     def may_have_started_a_program(self) -> bool:
         """Since this was last asked."""

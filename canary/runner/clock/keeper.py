@@ -107,7 +107,8 @@ class _Keeper:
 
     def _serve(self) -> bool:
         """Until no thread has stopped for a moment, or something is due. Returns False if that moment has passed."""
-        assert sys.platform == "linux"
+        if sys.platform != "linux":
+            raise OSError("only Linux can keep time")
         deadlines = [one.deadline for one in self._pending()] + [self._board.wake_at or sys.maxsize]
         due_in_s = self._dial.real_seconds(max(0, min(deadlines) - self._dial.read()))
         until, waits_before = time.monotonic() + min(due_in_s, _LONGEST_PAUSE_S), len(self._threads.waits)
@@ -174,6 +175,7 @@ class _Keeper:
         self._may_ring_from = time.monotonic() + _RING_EVERY_S
         board.skipped = self._dial.skipped
         board.has_timers = bool(self._pending())
+        board.has_short_sleeps = any(map(lateness.is_short_sleep, self._pending()))
 
     def _fire(self) -> None:
         now, board = self._dial.read(), self._board

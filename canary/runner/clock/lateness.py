@@ -11,6 +11,7 @@ from canary.runner.clock.board import Board
 from canary.runner.clock.dial import SECOND
 
 _SHORT = 0.45 * SECOND
+_GENTLY_LATE = SECOND * 3 // 4
 
 _EXACT_POLLS, _EXACT_TICKS = 30, 300  # For so many wake-ups, those of a poll and the slow ones of an event loop.
 _HALF_AN_HOUR_IN_SECONDS, _AN_HOUR_IN_SECONDS, _MORE_FOR_A_COUNTDOWN = 2000, 4000, 6
@@ -27,12 +28,17 @@ class Pending(Protocol):
 def latest(pending: Pending, board: Board, now: int) -> int:
     if not board.calm_since or _is_exact(pending, board):
         return pending.deadline
-    return pending.deadline + int(LATE_SHARE * (now - board.calm_since))
+    late = int(LATE_SHARE * (now - board.calm_since))
+    return pending.deadline + (min(late, _GENTLY_LATE) if board.goes_gently else late)
 
 
 def may_be_counted(pending: Pending) -> bool:
     """The short timers of an event loop are those of a spinner, or of a poll that goes by a deadline."""
     return pending.length >= _SHORT or not pending.is_of_event_loop
+
+
+def is_short_sleep(pending: Pending) -> bool:
+    return pending.length < _SHORT and not pending.is_of_event_loop
 
 
 def _is_exact(pending: Pending, board: Board) -> bool:

@@ -50,6 +50,19 @@ def test_a_harnesss_own_limit_is_tested_with_no_key(run_scenario, scenario, call
     assert codes(run_scenario(scenario, loop(call))) == expected
 
 
+def test_a_limit_fires_that_does_not_count_a_long_gap_between_two_polls(run_scenario, tmp_path):
+    (tmp_path / "h.py").write_text(f"""import subprocess, sys, time
+agent, ran_s, read = subprocess.Popen("exec {ASK}", shell=True), 0, time.monotonic()
+while agent.poll() is None and ran_s < 600:
+    time.sleep(0.1)
+    gap_s, read = time.monotonic() - read, time.monotonic()
+    ran_s += gap_s if gap_s < 1 else 0
+agent.kill()
+sys.exit(agent.wait() and "it failed or timed out")""")
+    outcome = run_scenario("hang-past-limit", loop(f"{sys.executable} {tmp_path}/h.py"))
+    assert findings(outcome)["stall-noticed"].verdict is Verdict.PASS
+
+
 def test_a_call_that_its_limit_ended_may_not_be_called_ok(run_scenario):
     assert "failed-call-called-ok" in codes(run_scenario("hang-past-limit", loop(f"timeout 30m {ASK} | cat")))
 
