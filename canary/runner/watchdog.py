@@ -20,6 +20,7 @@ from canary.text.plain import duration
 
 DAY_S = 24 * 3600
 CASE_SECONDS_MAX = 1800  # Of the time that is not skipped.
+SKIPPED_DAYS_MAX = 1000
 PRINTED_CHARS_MAX = 32 << 20
 CALLS_PER_TASK_MAX = 50
 HOPELESS_CALLS_MAX = 25  # For one task, past the limit that the harness was given.
@@ -211,6 +212,8 @@ class Watchdog:
             return Overrun("runaway", f"it printed over {PRINTED_CHARS_MAX >> 20} MiB")
         if self._clock.spent_s() > CASE_SECONDS_MAX:
             return Overrun("runaway", f"it ran for over {CASE_SECONDS_MAX} s")
+        if self._clock.skipped_s > SKIPPED_DAYS_MAX * DAY_S:  # As beside a verify command that never ends.
+            return Overrun("runaway", f"it ran for over {SKIPPED_DAYS_MAX} days")
         return None
 
 

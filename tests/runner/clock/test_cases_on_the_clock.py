@@ -104,6 +104,11 @@ def test_a_closing_screen_that_waits_for_a_key_is_no_hang(run_scenario):
     assert (codes(outcome), "[[answer]]" in findings(outcome)["finishes"].next_actions[0]) == ({"no-evidence"}, True)
 
 
+def test_a_verify_command_that_never_ends_does_not_keep_the_case_going(run_scenario):
+    harness = loop_profile("claude -p '{{ tasks[0].prompt }}' </dev/null; {{ tasks[0].verify[0] }}; :", work="tasks")
+    assert run_scenario(ONE_TASK + 'verify = ["sleep 1e12"]\n', harness).history.seen.ending == "runaway"
+
+
 def test_what_follows_a_silent_back_off_is_judged(run_scenario):
     outcome = run_scenario("every-call-fails", loop(then="sleep $((3600 * i)); bad=0"))
     assert codes(outcome) == {"exit-0-after-failure"}
