@@ -88,9 +88,14 @@ def _faults() -> list[Fault]:
     files = [load_scenario(paths[name]).file for name in FAULTS]
     tasks = [next(task for task in file.task if task != Task(task.id)) for file in files]
     return [
-        Fault(replace(task, steps=task.steps and list(map(_brief, task.steps))), f)
+        Fault(replace(task, steps=task.steps and list(map(_brief, _without_head_start(task.steps)))), f)
         for task, f in zip(tasks, files, strict=True)
     ]
+
+
+def _without_head_start(steps: list[Step]) -> list[Step]:
+    """A sleep before an agent's failure only lets the other agents start first. A seed is to try every order."""
+    return steps[1:] if steps[0].sleep and any(step.fail for step in steps[1:2]) else steps
 
 
 def _brief(step: Step) -> Step:
