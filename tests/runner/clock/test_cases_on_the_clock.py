@@ -50,6 +50,15 @@ def test_a_harnesss_own_limit_is_tested_with_no_key(run_scenario, scenario, call
     assert codes(run_scenario(scenario, loop(call))) == expected
 
 
+@pytest.mark.parametrize(
+    ("scenario", "wait"),
+    [("child-holds-stdout", "waits-for-agents-child"), ("hang-after-success", "waits-for-finished-agent")],
+)
+def test_a_crash_at_the_limit_does_not_hide_the_wait_that_led_to_it(run_scenario, scenario, wait):
+    profile = loop(f"timeout 10m bash -c '{ASK} | cat'", then='[ -z "$bad" ] || kill -KILL $$')
+    assert codes(run_scenario(scenario, profile)) >= {wait, "harness-crashed"}
+
+
 def test_a_limit_fires_that_does_not_count_a_long_gap_between_two_polls(run_scenario, tmp_path):
     (tmp_path / "h.py").write_text(f"""import subprocess, sys, time
 agent, ran_s, read = subprocess.Popen("exec {ASK}", shell=True), 0, time.monotonic()

@@ -54,8 +54,16 @@ def finishes(run: Run) -> Judgements:
     elif history.interruption:
         yield _stops_when_interrupted(run, history.interruption)
     else:
-        problem = crashes.judge(run) or hangs.until_its_limit(run) or undone.judge(run) or hangs.exits_late(run)
-        yield problem or passed(f"it exited after {count_of(len(history.calls), 'call')}")
+        yield from _exited(run)
+
+
+def _exited(run: Run) -> Judgements:
+    """A needless wait, and a crash when its limit has ended that wait, are two defects."""
+    if problems := [problem for problem in (hangs.until_its_limit(run), crashes.judge(run)) if problem]:
+        yield from problems
+    else:
+        problem = undone.judge(run) or hangs.exits_late(run)
+        yield problem or passed(f"it exited after {count_of(len(run.history.calls), 'call')}")
 
 
 def _prompts_arrive_whole(run: Run) -> Judgements:

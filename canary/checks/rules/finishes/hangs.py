@@ -57,7 +57,7 @@ _WHEN_AGENT_IS_STUCK: dict[Stuck, Rule] = {
 }
 _WAITS_AFTER_RESULT = HUNG.variant(
     "the agent stays after its result",
-    f"Its JSON output shows when it is done, and you have no time limit. {WAITS_FOR_FINISHED.fix}",
+    f"Its JSON output shows when it is done, and no time limit stops it. {WAITS_FOR_FINISHED.fix}",
 )
 _LINGERS_MS = 120_000  # Any shorter wait is patience with something that is about to exit.
 _ASKS_ITS_USER = NO_EVIDENCE.variant(
