@@ -59,19 +59,14 @@ def _ask_api(workspace: Workspace, url: str | None) -> Fetched | None:
 
 
 def ask_status(workspace: Workspace, command: list[str]) -> Fetched:
-    argv, timeout_s = [*workspace.fence, *workspace.command(command)], workspace.profile.max_gap_s
+    log, where = workspace.scratch / "status.log", "the status command"
     try:
-        done = subprocess.run(
-            argv,
-            cwd=workspace.root,
-            env=workspace.env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=timeout_s,
-        )
+        workspace.run_logged(workspace.command(command), log, workspace.env, workspace.profile.max_gap_s)
+        return Fetched(where, decode(log.read_bytes(), "replace"))
     except (OSError, subprocess.TimeoutExpired) as error:
-        return Fetched("the status command", None, str(error))
-    return Fetched("the status command", decode(done.stdout + done.stderr, "replace"))
+        return Fetched(where, None, str(error))
+    finally:
+        log.unlink(missing_ok=True)
 
 
 def tear_journal(workspace: Workspace, path: str) -> None:

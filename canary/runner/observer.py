@@ -435,14 +435,16 @@ class Observer:
         return None if self.history.seen.detached or was_told else self._harness.process.returncode
 
     def _wait_for_stragglers(self) -> None:
-        """A logger that is behind gets more time whenever it prints, up to the grace."""
-        waited_s = self._clock.waited_s
-        deadline, latest = waited_s() + _AFTERMATH_S, waited_s() + max(_AFTERMATH_S, self.history.profile.grace_s)
-        while (self._has_survivors() or not self._harness.closed) and waited_s() < deadline:
+        """What is still dying, or a logger that is behind, gets more time while it works or prints, up to the grace."""
+        idle_s, waited_s = self._clock.idle_s, self._clock.waited_s
+        deadline, latest = idle_s() + _AFTERMATH_S, waited_s() + max(_AFTERMATH_S, self.history.profile.grace_s)
+        while self._has_survivors() or not self._harness.closed:
+            if (left_s := min(deadline - idle_s(), latest - waited_s())) <= 0:
+                return
             printed_chars = self._watchdog.printed_chars
-            self._serve(deadline - waited_s())
+            self._serve(left_s)
             if self._watchdog.printed_chars > printed_chars:
-                deadline = min(latest, waited_s() + _AFTERMATH_S)
+                deadline = idle_s() + _AFTERMATH_S
 
     def _has_survivors(self) -> bool:
         return bool(survivors.agents(self.history, self._stubs) or survivors.children(self.history))

@@ -1,5 +1,6 @@
 """Fetches a loopback URL of the harness's. Few profiles have one, so this is imported only for those."""
 
+import contextlib
 import time
 from http import HTTPStatus
 
@@ -8,19 +9,30 @@ import urllib3
 
 from canary.history import Fetched
 from canary.runner import fetch_cache
+from canary.runner.clock.patience import timeouts
 from canary.runner.fetch_cache import FETCH_BYTES_MAX
 
 
-def read_url(url: str, timeout_s: float) -> Fetched:
+def read_url(url: str, limit_s: float) -> Fetched:
     """A reply that follows the transcript never ends, so what has come by the deadline counts."""
-    deadline = time.monotonic() + timeout_s
+    fetched = Fetched(url, None, f"no answer in {limit_s:g} s")
+    for timeout_s in timeouts(limit_s):
+        deadline = time.monotonic() + timeout_s
+        with contextlib.suppress(requests.Timeout):
+            fetched = _get(url, timeout_s, deadline)
+            if time.monotonic() < deadline:
+                break
+    return fetched
+
+
+def _get(url: str, timeout_s: float, deadline: float) -> Fetched:
     body = bytearray()
     with requests.Session() as session:
         session.trust_env = False
         try:
             response = session.get(url, timeout=timeout_s, stream=True, allow_redirects=False)
         except requests.Timeout:
-            return Fetched(url, None, f"no answer in {timeout_s:g} s")
+            raise
         except requests.RequestException:
             return Fetched(url, None, "no connection")
         with response:

@@ -8,6 +8,7 @@ from canary.runner.evidence import read_file
 from canary.runner.urls import read_url
 
 URL = "http://127.0.0.1:1/transcript"
+OTHER_URL = "http://127.0.0.1:1/other"
 
 
 @responses.activate
@@ -23,8 +24,8 @@ def test_a_reply_is_read_as_utf_8_and_an_error_page_is_no_transcript():
 def test_no_answer_is_told_from_no_server_and_no_proxy_is_used(monkeypatch):
     monkeypatch.setenv("http_proxy", "http://127.0.0.1:3")
     responses.get(URL, body=requests.ReadTimeout())
-    responses.get(URL, body=requests.ConnectionError())
-    assert [read_url(URL, 2).problem for _ in range(2)] == ["no answer in 2 s", "no connection"]
+    responses.get(OTHER_URL, body=requests.ConnectionError())
+    assert [read_url(url, 2).problem for url in (URL, OTHER_URL)] == ["no answer in 2 s", "no connection"]
     assert not responses.calls[0].request.req_kwargs["proxies"]
 
 

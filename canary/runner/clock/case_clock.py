@@ -10,13 +10,13 @@ from canary.history.history import Lateness
 from canary.runner.clock import keeper
 from canary.runner.clock.board import Board
 from canary.runner.clock.dial import SECOND
-from canary.runner.clock.load import threads_per_core
+from canary.runner.clock.load import OVERLOADED, threads_per_core
+from canary.runner.clock.patience import unskipped_share
 from canary.runner.processes import isolation
 
 POLL_S = 0.02
 
 _MEASURE_EVERY_S = 0.1
-_OVERLOADED = 3.0  # Threads that are ready, for each core.
 
 
 def real_seconds() -> float:
@@ -58,14 +58,18 @@ class CaseClock:
         return self._spent_s
 
     def waited_s(self) -> float:
-        """Every grace and limit of the runner's goes by this, so that a busy machine uses none up."""
+        """The runner's graces and limits go by this, so that a busy machine uses none up."""
         return self.spent_s() + self.skipped_s
+
+    def idle_s(self) -> float:
+        """For a limit so short that a moment's work, or a stall of the machine, would use it up."""
+        return self.spent_s() * unskipped_share() + self.skipped_s
 
     def _share_of_a_core(self) -> float:
         if real_seconds() >= self._measured_at + _MEASURE_EVERY_S:
             self._measured_at, load = real_seconds(), threads_per_core() / 2**self._board.slowness
             # Under a keeper, the time in which a case sleeps is skipped, so in all the rest it wants a CPU.
-            is_starved = load >= _OVERLOADED and (self.skips or _wants_a_cpu())
+            is_starved = load >= OVERLOADED and (self.skips or _wants_a_cpu())
             self._share = 1 / load if is_starved else 1.0
         return self._share
 

@@ -18,6 +18,7 @@ from canary.errors import CannotJudge, InputError
 from canary.history import TaskFacts, kind_of
 from canary.history.project import ProjectCopy
 from canary.runner.box import places
+from canary.runner.clock.patience import wait_for
 from canary.runner.processes.isolation import claim_port
 from canary.runner.processes.orphan_search import MARK
 from canary.runner.stubs import redirect
@@ -313,11 +314,15 @@ class Workspace:
         self, argv: list[str], log: Path, env: dict[str, str], timeout_s: float | None = None
     ) -> subprocess.CompletedProcess[bytes]:
         """Its output goes to a file, since a server or a child that it leaves running would keep a pipe open."""
-        with log.open("wb") as output:
-            argv, nothing = [*self.fence, *argv], subprocess.DEVNULL
-            return subprocess.run(
-                argv, cwd=self.root, env=env, stdin=nothing, stdout=output, stderr=output, timeout=timeout_s
-            )
+        argv, nothing = [*self.fence, *argv], subprocess.DEVNULL
+        with (
+            log.open("wb") as output,
+            subprocess.Popen(argv, cwd=self.root, env=env, stdin=nothing, stdout=output, stderr=output) as process,
+        ):
+            try:
+                return subprocess.CompletedProcess(argv, wait_for(process, timeout_s))
+            finally:
+                process.kill()
 
     def facts(self) -> list[TaskFacts]:
         return facts_of(self.scripts, self._scenario.checks, self._is_told("deps"), self._is_told("verify"))
