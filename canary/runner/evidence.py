@@ -8,6 +8,7 @@ from pathlib import Path
 from canary.history import Call, Fetched, Line, Moment, Snapshot
 from canary.history.screen import find_blocks
 from canary.runner import fetch_cache
+from canary.runner.clock import patience
 from canary.runner.fetch_cache import FETCH_BYTES_MAX
 from canary.runner.workspace.workspace import Workspace
 from canary.text.encoding import decode
@@ -59,14 +60,14 @@ def _ask_api(workspace: Workspace, url: str | None) -> Fetched | None:
 
 
 def ask_status(workspace: Workspace, command: list[str]) -> Fetched:
-    log, where = workspace.scratch / "status.log", "the status command"
+    argv, pipe = [*workspace.fence, *workspace.command(command)], subprocess.PIPE
     try:
-        workspace.run_logged(workspace.command(command), log, workspace.env, workspace.profile.max_gap_s)
-        return Fetched(where, decode(log.read_bytes(), "replace"))
+        done = patience.run(
+            argv, workspace.profile.max_gap_s, cwd=workspace.root, env=workspace.env, stdout=pipe, stderr=pipe
+        )
     except (OSError, subprocess.TimeoutExpired) as error:
-        return Fetched(where, None, str(error))
-    finally:
-        log.unlink(missing_ok=True)
+        return Fetched("the status command", None, str(error))
+    return Fetched("the status command", decode(done.stdout + done.stderr, "replace"))
 
 
 def tear_journal(workspace: Workspace, path: str) -> None:

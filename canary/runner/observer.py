@@ -170,16 +170,17 @@ class Observer:
         if history.seen.ending != "exited":
             isolation.kill_descendants()
         isolation.reap_orphans()
-        asserted = probe(self.workspace, history.script.assertions, "end")
-        isolation.kill_descendants()
-        self._clock.close()
         for script in self._stubs.scripts:
             if not script.stub.call.ended:
                 script.stub.call.was_abandoned = True
                 script.stub.end(self._now())
+        ended = self._now()  # The time that the assertions take is not the harness's.
+        asserted = probe(self.workspace, history.script.assertions, "end")
+        isolation.kill_descendants()
+        self._clock.close()
         if self._relay:
             self._relay.drain()
-        snapshot = evidence.snapshot(self.workspace, self._now(), lines, history.calls, live=False)
+        snapshot = evidence.snapshot(self.workspace, ended, lines, history.calls, live=False)
         self._inspect_workspace()
         history.seen.last_snapshot = replace(snapshot, asserted=asserted)
         history.script.unplayed = self.router.side_calls.unplayed() + self._triggers.unplayed()

@@ -20,7 +20,7 @@ def read_url(url: str, limit_s: float) -> Fetched:
         deadline = time.monotonic() + timeout_s
         with contextlib.suppress(requests.Timeout):
             fetched = _get(url, timeout_s, deadline)
-            if time.monotonic() < deadline:
+            if fetched.text or time.monotonic() < deadline:
                 break
     return fetched
 

@@ -4,15 +4,11 @@ import os
 import selectors
 import time
 
-import psutil
-
 from canary.history.history import Lateness
 from canary.runner.clock import keeper
 from canary.runner.clock.board import Board
 from canary.runner.clock.dial import SECOND
-from canary.runner.clock.load import OVERLOADED, threads_per_core
-from canary.runner.clock.patience import unskipped_share
-from canary.runner.processes import isolation
+from canary.runner.clock.patience import share_of_a_core, share_of_unskipped
 
 POLL_S = 0.02
 
@@ -38,7 +34,7 @@ class CaseClock:
         self._board.exact_for, self._board.is_over = round(exact_for_s * SECOND), False
         self._skipped_before = self._board.skipped
         self._unskipped = time.monotonic()
-        self._spent_s = 0.0
+        self._spent_s = self._spent_idle_s = 0.0
         self._share, self._measured_at = 1.0, 0.0
         self._calm_from = 0.0
         self._programs_started = 0
@@ -53,7 +49,9 @@ class CaseClock:
     def spent_s(self) -> float:
         """The time that was not skipped, without that which the case has waited for a CPU."""
         unskipped = max(self._unskipped, time.monotonic() - self.skipped_s)
-        self._spent_s += (unskipped - self._unskipped) * self._share_of_a_core()
+        more_s = (unskipped - self._unskipped) * self._share_of_a_core()
+        self._spent_s += more_s
+        self._spent_idle_s += more_s * share_of_unskipped()
         self._unskipped = unskipped
         return self._spent_s
 
@@ -63,14 +61,12 @@ class CaseClock:
 
     def idle_s(self) -> float:
         """For a limit so short that a moment's work, or a stall of the machine, would use it up."""
-        return self.spent_s() * unskipped_share() + self.skipped_s
+        self.spent_s()
+        return self._spent_idle_s + self.skipped_s
 
     def _share_of_a_core(self) -> float:
         if real_seconds() >= self._measured_at + _MEASURE_EVERY_S:
-            self._measured_at, load = real_seconds(), threads_per_core() / 2**self._board.slowness
-            # Under a keeper, the time in which a case sleeps is skipped, so in all the rest it wants a CPU.
-            is_starved = load >= OVERLOADED and (self.skips or _wants_a_cpu())
-            self._share = 1 / load if is_starved else 1.0
+            self._measured_at, self._share = real_seconds(), share_of_a_core()
         return self._share
 
     def note_event(self, polls_may_be_late: bool = False) -> None:
@@ -120,10 +116,3 @@ class CaseClock:
     @property
     def sees_every_timer(self) -> bool:
         return self.skips and not self._board.has_missed_a_timer
-
-
-def _wants_a_cpu() -> bool:
-    try:
-        return any(process.status() == psutil.STATUS_RUNNING for process in isolation.descendants())
-    except psutil.Error:  # One has just exited.
-        return True

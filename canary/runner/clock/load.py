@@ -4,8 +4,6 @@ import contextlib
 import math
 import os
 
-OVERLOADED = 3.0  # Threads that are ready, for each core.
-
 _SLOWS_FROM = 8  # A run of our own keeps up to half as many threads ready for each core.
 _SLOWNESS_MAX = 7
 

@@ -1,12 +1,31 @@
-"""Limits on a command or a request for which the runner blocks. They run out when the case is idle, or long busy."""
+"""How much of a case's time counts against the runner's limits, and the limits on what the runner blocks for."""
 
 import contextlib
 import subprocess
 from collections.abc import Iterator
+from typing import Any
+
+import psutil
 
 from canary.runner.clock import keeper
 from canary.runner.clock.dial import SECOND
-from canary.runner.clock.load import OVERLOADED, threads_per_core
+from canary.runner.clock.load import threads_per_core
+from canary.runner.processes import isolation
+
+_OVERLOADED = 3.0  # Threads that are ready, for each core.
+
+
+def share_of_a_core() -> float:
+    """Under 1 while the case waits for a CPU, by as much as a slowed clock has not made up for."""
+    load = threads_per_core() / 2 ** (keeper.link.board.slowness if keeper.link else 0)
+    # Under a keeper, the time in which a case sleeps is skipped, so in all the rest it wants a CPU.
+    is_starved = load >= _OVERLOADED and (keeper.link is not None or _wants_a_cpu())
+    return 1 / load if is_starved else 1.0
+
+
+def share_of_unskipped() -> float:
+    """Where all idle time is skipped, the rest is busy. That counts a little, so that a spin comes to an end."""
+    return 0.1 if keeper.link and not keeper.link.board.has_missed_a_timer else 1.0
 
 
 def timeouts(limit_s: float) -> Iterator[float]:
@@ -16,29 +35,29 @@ def timeouts(limit_s: float) -> Iterator[float]:
         skipped_before_s = _skipped_s()
         yield timeout_s
         idle_s = min(timeout_s, _skipped_s() - skipped_before_s)
-        charged_s += idle_s + (timeout_s - idle_s) * min(unskipped_share(), _share_of_a_core())
+        charged_s += idle_s + (timeout_s - idle_s) * min(share_of_unskipped(), share_of_a_core())
         timeout_s *= 2
 
 
-def wait_for(process: subprocess.Popen[bytes], limit_s: float | None) -> int:
-    """Returns its exit code, or raises `TimeoutExpired`."""
-    if limit_s is None:
-        return process.wait()
-    for timeout_s in timeouts(limit_s):
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            return process.wait(timeout_s)
-    raise subprocess.TimeoutExpired(process.args, limit_s)
-
-
-def unskipped_share() -> float:
-    """Where all idle time is skipped, the rest is busy. That counts a little, so that a spin comes to an end."""
-    return 0.1 if keeper.link and not keeper.link.board.has_missed_a_timer else 1.0
+def run(argv: list[str], limit_s: float | None, **options: Any) -> subprocess.CompletedProcess[bytes]:
+    """As `subprocess.run`, with no input, and with a limit that goes by `timeouts`."""
+    with subprocess.Popen(argv, stdin=subprocess.DEVNULL, **options) as process:
+        try:
+            for timeout_s in [None] if limit_s is None else timeouts(limit_s):
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    stdout, stderr = process.communicate(timeout=timeout_s)
+                    return subprocess.CompletedProcess(argv, process.returncode, stdout, stderr)
+            raise subprocess.TimeoutExpired(argv, limit_s or 0)
+        finally:
+            process.kill()
 
 
 def _skipped_s() -> float:
     return keeper.link.board.skipped / SECOND if keeper.link else 0.0
 
 
-def _share_of_a_core() -> float:
-    load = threads_per_core()
-    return 1 / load if load >= OVERLOADED else 1.0
+def _wants_a_cpu() -> bool:
+    try:
+        return any(process.status() == psutil.STATUS_RUNNING for process in isolation.descendants())
+    except psutil.Error:  # One has just exited.
+        return True

@@ -18,7 +18,7 @@ from canary.errors import CannotJudge, InputError
 from canary.history import TaskFacts, kind_of
 from canary.history.project import ProjectCopy
 from canary.runner.box import places
-from canary.runner.clock.patience import wait_for
+from canary.runner.clock import patience
 from canary.runner.processes.isolation import claim_port
 from canary.runner.processes.orphan_search import MARK
 from canary.runner.stubs import redirect
@@ -314,15 +314,8 @@ class Workspace:
         self, argv: list[str], log: Path, env: dict[str, str], timeout_s: float | None = None
     ) -> subprocess.CompletedProcess[bytes]:
         """Its output goes to a file, since a server or a child that it leaves running would keep a pipe open."""
-        argv, nothing = [*self.fence, *argv], subprocess.DEVNULL
-        with (
-            log.open("wb") as output,
-            subprocess.Popen(argv, cwd=self.root, env=env, stdin=nothing, stdout=output, stderr=output) as process,
-        ):
-            try:
-                return subprocess.CompletedProcess(argv, wait_for(process, timeout_s))
-            finally:
-                process.kill()
+        with log.open("wb") as output:
+            return patience.run([*self.fence, *argv], timeout_s, cwd=self.root, env=env, stdout=output, stderr=output)
 
     def facts(self) -> list[TaskFacts]:
         return facts_of(self.scripts, self._scenario.checks, self._is_told("deps"), self._is_told("verify"))

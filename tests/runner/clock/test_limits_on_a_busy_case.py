@@ -33,6 +33,12 @@ def test_an_asserted_command(run_scenario, python, delay, verdict):
     assert findings(outcome)["scenario-holds"].verdict == verdict
 
 
+def test_the_time_that_assertions_take_is_no_wait_of_the_harness(run_scenario):
+    leaves_a_child = 'steps = [{ child = "ignores-term" }, { result = "success" }]\n'
+    scenario = ONE_TASK + leaves_a_child + '[[assert]]\ncommand = "sleep 8"\n' * 3
+    assert findings(run_scenario(scenario, loop_profile(f"{ASK} >log 2>&1")))["finishes"].verdict == "pass"
+
+
 @pytest.mark.parametrize(("delay", "text"), [("works", "it died\n"), ("sleeps", None)])
 def test_the_status_command(run_scenario, python, delay, text):
     command = json.dumps(python(f"{DELAYS[delay]}; print('it died')").split())

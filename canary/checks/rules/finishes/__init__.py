@@ -41,7 +41,7 @@ PROMPT_CUT = Rule("prompt-cut", Severity.HIGH, "An agent got only a part of its 
 def finishes(run: Run) -> Judgements:
     history = run.history
     yield from _prompts_arrive_whole(run)
-    # The way in which the run ended picks one rule: after a hang or a crash, undone work is no further defect.
+    # The way in which the run ended picks the rules: after a hang or a crash, undone work is no further defect.
     if history.seen.ending == "waiting":
         yield _waited(run)
     elif history.seen.ending == "runaway":
