@@ -48,11 +48,7 @@ class CaseClock:
 
     def spent_s(self) -> float:
         """The time that was not skipped, without that which the case has waited for a CPU."""
-        unskipped = max(self._unskipped, time.monotonic() - self.skipped_s)
-        more_s = (unskipped - self._unskipped) * self._share_of_a_core()
-        self._spent_s += more_s
-        self._spent_idle_s += more_s * share_of_unskipped()
-        self._unskipped = unskipped
+        self._count_unskipped_time()
         return self._spent_s
 
     def waited_s(self) -> float:
@@ -61,8 +57,15 @@ class CaseClock:
 
     def idle_s(self) -> float:
         """For a limit so short that a moment's work, or a stall of the machine, would use it up."""
-        self.spent_s()
+        self._count_unskipped_time()
         return self._spent_idle_s + self.skipped_s
+
+    def _count_unskipped_time(self) -> None:
+        unskipped = max(self._unskipped, time.monotonic() - self.skipped_s)
+        more_s = (unskipped - self._unskipped) * self._share_of_a_core()
+        self._spent_s += more_s
+        self._spent_idle_s += more_s * share_of_unskipped()
+        self._unskipped = unskipped
 
     def _share_of_a_core(self) -> float:
         if real_seconds() >= self._measured_at + _MEASURE_EVERY_S:
