@@ -19,7 +19,8 @@ quote() { # FILE. Both ends of it: a program names its error first about as ofte
     harmless | while IFS= read -r line || [ -n "$line" ]; do tell 2 "    ┃ $line"; done
 }
 
-end_agent() { [ -z "$pid" ] || kill -KILL -- "-$pid" "$pid" 2>/dev/null; pid=''; }
+# Not `[`: if a trap runs while bash starts a pipeline, its first simple command gets the pipeline's exit status.
+end_agent() { [[ -z $pid ]] || kill -KILL -- "-$pid" "$pid" 2>/dev/null; pid=''; }
 trap 'end_agent; tell 35 "■ stopped on request"; exit 130' INT TERM HUP
 
 if [ "$agent" = codex ]; then
