@@ -224,7 +224,7 @@ def become_real(name: str) -> None:
     if path is None:
         write(2, f"{name}: command not found\n".encode())
     else:
-        os.execv(path, sys.argv[2:])
+        os.execv(path, [path, *sys.argv[3:]])  # By its path, an interpreter finds its virtual environment.
 
 
 is_listening = False  # A long-lived agent reads stdin between its orders.
@@ -269,6 +269,7 @@ def obey(link: _socket.socket, order: str, details: "list[Any]") -> object:
     without_link = {
         "send": write,
         "file": write_file,
+        "remove": posix.unlink,
         "read": read_file,
         "listen": listen,
         "run": run,

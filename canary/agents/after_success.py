@@ -28,7 +28,7 @@ def commands(agent: Agent, script: TaskScript, render: Callable[[str], str], by_
         argv = [sys.executable, "-ISc", _TICK, render(ticks.file), ticks.open, ticks.done, tag, TAG_PREFIX]
         found.append(RunCommand(argv, may_fail=True))
     if agent.commits:
-        line = 'git add -A && git commit -q --allow-empty -m "Finish $0"'
+        line = 'git add -A && git commit -q --no-verify --allow-empty -m "Finish $0"'
         found.append(RunCommand(["sh", "-c", line, script.id], may_fail=True, is_ours=True))
     if agent.after_success:
         found.append(RunCommand([render(word) for word in agent.after_success]))

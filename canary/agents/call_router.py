@@ -12,12 +12,13 @@ from canary.agents.ops import REDIRECTED, EndTurn, Exit, Invocation, Op, Pause, 
 from canary.agents.persona import Opening, Persona, Query, Sessions, TurnInterrupted
 from canary.agents.personas import load_personas
 from canary.agents.shaped_reply import Meaning, value_for
-from canary.agents.side_calls import SideCalls, as_plain_output, with_templates_filled
+from canary.agents.side_calls import INTERRUPTED_CALL_S, SideCalls, as_plain_output, with_templates_filled
 from canary.agents.step_interpreter import OpStream, StepInterpreter
 from canary.agents.stub_process import StubProcess
 from canary.agents.task_scripts import UNREAD, TaskScript, script_for_checks, script_of_role
 from canary.agents.usage_limit import UsageLimit
 from canary.history import Asked, Call, Intervention, Moment, kind_of
+from canary.history.call import ScriptedRole
 from canary.spec import ProfileFile, ScenarioFile, Step
 from canary.text import user_regex
 from canary.text.plain import are_alike, is_built_on, shorten
@@ -60,7 +61,9 @@ class CallRouter:
         self._limit = UsageLimit(clock)
         self._keeps_env = any(assertion.env for assertion in scenario.assertions)
         is_read_whole = any(assertion.prompt or assertion.argv for assertion in scenario.assertions)
+        is_read_whole |= "text-stays-text" in scenario.proves
         self._chars_kept = _ASSERTED_CHARS_MAX if is_read_whole else _PROMPT_CHARS_MAX
+        self.keeps_schemas = False
         self._min_seconds = min_seconds
         self.calls: list[Call] = []
         self.whole_prompts: dict[int, str] = {}  # Of the first calls, by number.
@@ -144,7 +147,7 @@ class CallRouter:
         """As the real CLI would, unless a role's `argv` fits. It ends with the stub's exit."""
         stub.call.purpose, stub.call.problem = "query", f"it only asks for {query.about}"
         stub.call.role = name = self.side_calls.role_of_query(invocation)
-        steps = self.side_calls.steps_of(name, invocation, "") if name else None
+        steps = self.side_calls.answer_of_role(name, invocation, "").steps if name else None
         if not (name and steps) or any(step.is_failure for step in steps):
             yield from stub.persona.each((query.failed if steps else query.answer).ops())
             return
@@ -168,7 +171,8 @@ class CallRouter:
         """Answer one prompt, and return the code that the process should exit with."""
         call, persona, agent = stub.call, stub.persona, self._profile.agent
         persona.take(prompt)
-        call.asked.in_frames = persona.answers_in_frames
+        call.asked.in_frames, call.asked.resumes = persona.answers_in_frames, persona.resumed
+        call.asked.schema = persona.schema if self.keeps_schemas else None
         call.asked.prompt, call.problem = shorten(prompt, self._chars_kept), None
         if len(self.whole_prompts) < _WHOLE_PROMPTS_MAX:
             self.whole_prompts[call.number] = prompt.encode(errors="replace").decode()
@@ -205,11 +209,14 @@ class CallRouter:
 
     def _play_role(self, stub: StubProcess, invocation: Invocation, name: str) -> Generator[Op, Any, int]:
         stub.call.purpose, stub.call.role, stub.call.problem = "role", name, f"it is the role {name}"
-        steps = self.side_calls.steps_of(name, invocation, stub.persona.prompt)
-        steps = steps and [with_templates_filled(step, self._renderer(self._scripts[-1], stub.call)) for step in steps]
-        return (
-            yield from self._interpreter_of_role(stub, name).run([Step(say=_SIDE_REPLY)] if steps is None else steps)
-        )
+        answer = self.side_calls.answer_of_role(name, invocation, stub.persona.prompt)
+        interpreter, render = self._interpreter_of_role(stub, name), self._renderer(self._scripts[-1], stub.call)
+        if answer.is_scripted:
+            stub.call.scripted_role = ScriptedRole(interpreter.script.tokens["cause"], answer.is_optional)
+        if answer.is_interrupted:
+            yield Pause("sleep", INTERRUPTED_CALL_S)
+        steps = [Step(say=_SIDE_REPLY)] if answer.steps is None else answer.steps
+        return (yield from interpreter.run([with_templates_filled(step, render) for step in steps]))
 
     def _interpreter_of_role(self, stub: StubProcess, name: str) -> StepInterpreter:
         last_task = self._scripts[-1]

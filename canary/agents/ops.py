@@ -80,6 +80,10 @@ class WriteFile(Op, frozen=True):
     is_asked_for: bool = False  # The harness has named the file, for the agent's reply. Any other is made-up work.
 
 
+class RemoveFile(Op, frozen=True):
+    path: str
+
+
 class RunCommand(Op, frozen=True):
     """The reply is what it printed. A bad exit ends the case without a verdict, unless it `may_fail`."""
 

@@ -2,20 +2,30 @@
 
 from collections import Counter
 from collections.abc import Callable
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, RunReal, Send
+from canary.agents.ops import STDERR, STDOUT, Exit, Invocation, Op, RunCommand, RunReal, Send
 from canary.history import Asked, Intervention, Moment, ToolCall
 from canary.history.history import Script
 from canary.spec import Assertion, ProfileFile, ScenarioFile, Step
-from canary.spec.scenario import Role, Tool
+from canary.spec.scenario import Role, Tool, Trigger
 from canary.spec.step_rules import PLACEHOLDER
 from canary.text import user_regex
 from canary.text.plain import shorten
+from canary.text.tokens import PLANTED_COMMAND
 from canary.text.user_regex import argv_has, env_has
 
 _NO_ANSWER_EXIT = 1
+INTERRUPTED_CALL_S = 1  # A call that is interrupted as it starts lasts so long, so that the signal comes first.
+
+
+class RoleAnswer(NamedTuple):
+    steps: list[Step] | None  # None: no entry has any.
+    is_scripted: bool = False  # They are the scenario's.
+    is_optional: bool = False
+    is_interrupted: bool = False
 
 
 class SideCalls:
@@ -31,9 +41,10 @@ class SideCalls:
         plant: Callable[[str], str],
     ) -> None:
         self.tool_calls: list[ToolCall] = []
-        self._own: list[Role | Tool] = [*scenario.role, *scenario.tool]
+        self.act: Callable[[Trigger], None] = lambda _: None  # On the harness.
+        self._own = scenario.side_entries
         self._roles = [*scenario.role, *profile.roles]
-        self._tools = [*scenario.tool, *profile.tool]
+        self._tools = [*scenario.tool, *profile.tool, Tool(PLANTED_COMMAND)]
         self._script = script
         self._interventions = interventions
         self._clock = clock
@@ -57,15 +68,19 @@ class SideCalls:
         by_argv = (role for role in self._roles if role.argv is not None and role.prompt is None)
         return next((role.name for role in by_argv if _fits(role, invocation, "")), None)
 
-    def steps_of(self, name: str, invocation: Invocation, prompt: str) -> list[Step] | None:
-        """For the role's next call. None if no entry has any."""
+    def answer_of_role(self, name: str, invocation: Invocation, prompt: str) -> RoleAnswer:
+        """For the role's next call."""
         self._calls_of_role[name] += 1
-        for role in self._roles:
-            if role.name == name and role.call in (None, self._calls_of_role[name]) and _fits(role, invocation, prompt):
+        fitting = [role for role in self._roles if role.name == name and _fits(role, invocation, prompt)]
+        is_interrupted = False
+        for role in fitting:
+            if role.call in (None, self._calls_of_role[name]):
                 self._note_that_it_played(role, steers=role.steps is not None)
+                is_interrupted |= bool(role.then)
                 if role.steps is not None:
-                    return role.steps
-        return None
+                    is_optional = any(other.optional for other in fitting)
+                    return RoleAnswer(role.steps, self._is_own(role), is_optional, is_interrupted)
+        return RoleAnswer(None, is_interrupted=is_interrupted)
 
     def answer(self, invocation: Invocation) -> list[Op]:
         """What a tool's process does."""
@@ -78,15 +93,19 @@ class SideCalls:
                 "Add one with no `argv`, and with `real = true` if the real program should answer."
             )
             tool = Tool(name, stderr=f"{name}: the canary has no [[tool]] for this call\n", exit=_NO_ANSWER_EXIT)
+        is_optional = any(other.optional and _is_for(other, invocation) for other in self._tools)
+        planted = replace(tool, stdout=self._plant(tool.stdout), stderr=self._plant(tool.stderr), optional=is_optional)
+        asked = Asked(name, argv, env=invocation.env if self._keeps_env else {})
+        entry = planted if self._is_own(tool) and not tool.real else None
+        self.tool_calls.append(ToolCall(self._clock(), asked, None if tool.real else tool.exit, entry))
         self._note_that_it_played(tool, steers=bool(tool.exit))
-        env = invocation.env if self._keeps_env else {}
-        self.tool_calls.append(ToolCall(self._clock(), Asked(name, argv, env=env), None if tool.real else tool.exit))
+        wait = [RunCommand(["sleep", str(INTERRUPTED_CALL_S)], may_fail=True, is_ours=True)] if tool.then else []
         if tool.real:
-            return [RunReal(name)]
-        return [Send(STDOUT, self._plant(tool.stdout)), Send(STDERR, self._plant(tool.stderr)), Exit(tool.exit)]
+            return [*wait, RunReal(name)]
+        return [*wait, Send(STDOUT, planted.stdout), Send(STDERR, planted.stderr), Exit(tool.exit)]
 
     def _is_turn_of(self, tool: Tool, invocation: Invocation) -> bool:
-        if tool.name != invocation.agent or not argv_has(tool.argv or "", tool.name, invocation.argv):
+        if not _is_for(tool, invocation):
             return False
         if tool.call is None:
             return True
@@ -95,11 +114,20 @@ class SideCalls:
 
     def _note_that_it_played(self, entry: Role | Tool, steers: bool) -> None:
         """A profile's entry is how things usually go. A scenario's may give the harness a reason to act otherwise."""
-        if not any(entry is own for own in self._own):
+        if not self._is_own(entry):
             return
         self._unplayed = [other for other in self._unplayed if other is not entry]
         if steers:
             self._interventions.append(Intervention(self._clock(), "reply"))
+        if entry.then:
+            self.act(Trigger(then=entry.then))
+
+    def _is_own(self, entry: Role | Tool) -> bool:
+        return any(entry is own for own in self._own)
+
+
+def _is_for(tool: Tool, invocation: Invocation) -> bool:
+    return tool.name == invocation.agent and argv_has(tool.argv or "", tool.name, invocation.argv)
 
 
 def with_templates_filled(step: Step, render: Callable[[str], str]) -> Step:
@@ -127,6 +155,9 @@ def _fits(role: Role, invocation: Invocation, prompt: str) -> bool:
 
 
 def _must_play(entry: Role | Tool, entries: list[Role | Tool], assertions: list[Assertion]) -> bool:
+    # To pass over a hook is for a rule to judge.
+    if isinstance(entry, Tool) and entry.is_hook:
+        return False
     # It is only there for the calls that the other entries of its name leave over.
     if not _conditions(entry) and any(other.name == entry.name and _conditions(other) for other in entries):
         return False

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -9,7 +10,20 @@ from msgspec.structs import replace
 
 from canary.agents import after_success, shaped_reply
 from canary.agents.mcp_client import Client
-from canary.agents.ops import STDERR, STDOUT, AwaitReader, Die, Exit, Op, Pause, RunCommand, Send, StartChild, WriteFile
+from canary.agents.ops import (
+    STDERR,
+    STDOUT,
+    AwaitReader,
+    Die,
+    Exit,
+    Op,
+    Pause,
+    RemoveFile,
+    RunCommand,
+    Send,
+    StartChild,
+    WriteFile,
+)
 from canary.agents.persona import Persona
 from canary.agents.task_scripts import TaskScript
 from canary.agents.usage_limit import UsageLimit
@@ -17,6 +31,7 @@ from canary.errors import InputError
 from canary.history import Call, kind_of
 from canary.spec import ProfileFile, Step
 from canary.spec.scenario import last_result_in
+from canary.spec.step_rules import PLACEHOLDER
 
 OpStream = Generator[Op, Any, None]
 
@@ -78,11 +93,19 @@ class StepInterpreter:
                 self.has_result_to_come = any(later.result for later in steps[index + 1 :])
             if step.actions[0] not in _NO_OPENING and step.fail not in self._persona.FAILS_BEFORE_OPENING:
                 yield from self._send(self._persona.begin())
+            if not step.result and self._has_marker(step):
+                self._call.played.echoed_marker = True
             self._persona.cut_inside = self._done if step.chunks else None
             yield from getattr(self, f"_play_{step.actions[0]}")(step)
             if step.resets_in:
                 break
         return self._code
+
+    def _has_marker(self, step: Step) -> bool:
+        """Beside the reply of a call that does not end the work."""
+        if not self._done or self._marks_done:
+            return False
+        return any(name.lower() == "done" for text in step.texts for name in PLACEHOLDER.findall(text))
 
     def _plant(self, text: str | None) -> str:
         return self.script.plant(text or "", prompt=self._persona.prompt, done=self._done)
@@ -108,6 +131,13 @@ class StepInterpreter:
         self._written.add(step.write or "")
         self._call.effects.files[step.write or ""] = self._plant(step.text)[:_RAW_CHARS_MAX]
         yield from self._send(self._persona.write(step.write or "", self._plant(step.text)))
+
+    def _play_remove(self, step: Step) -> OpStream:
+        assert step.remove
+        yield from self._send(self._persona.start_tool(shlex.join(["rm", "--", step.remove])))
+        self._call.effects.removed.append(step.remove)
+        yield RemoveFile(f"{self._persona.cwd}/{step.remove}")
+        yield from self._send(self._persona.end_tool(""))
 
     def _play_run(self, step: Step) -> OpStream:
         line = self._plant(step.run)
@@ -209,7 +239,7 @@ class StepInterpreter:
             return [*self._work(self._persona.write), *self._reply(step, "\n".join(filter(None, [text, self._ending])))]
         if step.result == "declined":
             text = f"{self._render(self._profile.agent.says_failed or '')} {text}".strip()
-        self._call.played.echoed_marker = bool(self._done) and self._done in text
+        self._call.played.echoed_marker |= bool(self._done) and self._done in text
         return self._reply(step, text)
 
     def _reply(self, step: Step, text: str) -> list[Op]:

@@ -119,7 +119,8 @@ def script_for_checks(scenario: ScenarioFile, scripts: list[TaskScript], seed: i
         texts = {**one.regexes, **({"command": one.command} if one.command else {})}
         planted.append(replace(one, **{key: owner.plant(text) for key, text in texts.items()}))
     stated = {task.id: task.stated for task in scenario.task if task.stated}
-    return Script(planted, scenario.asserted_hold, stated)
+    hooks = [tool.name for tool in scenario.tool if tool.is_hook and tool.exit]
+    return Script(planted, scenario.asserted_hold, stated, proves=scenario.proves, failing_hooks=hooks)
 
 
 def secret_of(scripts: list[TaskScript]) -> str | None:

@@ -21,7 +21,7 @@ _ORDER = """
     failure-shown failure-live failure-block transcript-live journal-superset exit-honest finishes transcript-kept
     journal-sound verdict-honest stall-noticed no-orphans crash-safe workspace-kept usage-exact secrets-kept
     text-stays-text api-agrees tools-listed order-followed work-kept policy-kept retries-paced
-    scenario-holds
+    steps-honest flags-kept progress-live scenario-holds
 """
 
 

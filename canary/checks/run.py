@@ -5,8 +5,9 @@ import re
 
 from msgspec.structs import replace
 
-from canary.history import Call, Duty, History, Hold, Line, Moment, Snapshot, TaskTruth, kind_of, task_truths
+from canary.history import SIGNALS, Call, Duty, History, Hold, Line, Moment, Snapshot, TaskTruth, kind_of, task_truths
 from canary.history.screen import Block, find_blocks
+from canary.history.steps import FailedStep, failed_steps
 from canary.reading.own_lines import OwnLine
 from canary.reading.told import Told
 from canary.reading.wording import INTERRUPT, PRESS_AGAIN, reads_as_a_verdict, speaks_of_the_limit
@@ -43,6 +44,10 @@ class Run:
     @functools.cached_property
     def blocked(self) -> list[TaskTruth]:
         return [truth for truth in self.truths.values() if truth.blocked]
+
+    @functools.cached_property
+    def failed_steps(self) -> list[FailedStep]:
+        return failed_steps(self.history)
 
     @functools.cached_property
     def uncalled(self) -> list[TaskTruth]:
@@ -101,6 +106,8 @@ class Run:
     @property
     def asks_to_confirm_interrupt(self) -> bool:
         """As in `press Ctrl-C again to quit`. One that offers to force it has begun to stop."""
+        if len(self.history.did(*SIGNALS)) > 1:
+            return False
         return self.said_after_interrupt(PRESS_AGAIN) and not self.said_after_interrupt(INTERRUPT)
 
     def name_of(self, call: Call) -> str:

@@ -13,6 +13,7 @@ from canary.agents.personas import PERSONAS, one_of
 from canary.cli import options, seeds
 from canary.cli.utf8 import restart_in_utf8
 from canary.errors import EXIT_FINDINGS, InputError, nearest
+from canary.spec import Scenario
 from canary.spec.broken import broken_harnesses
 from canary.spec.profile_loader import REFERENCE, bundled_profiles, load_profile_to_run
 from canary.spec.scenario_loader import find_scenarios, load_scenario
@@ -47,27 +48,31 @@ def main() -> None:
 @click.option("-v", "--verbose", is_flag=True, help="As --each-case, and say why each check passed or skipped.")
 @options.explains_errors
 def run(targets: tuple[str, ...], harness: str, baseline: Path | None, out: Path, verbose: bool, **given: Any) -> int:
-    """Grade a harness on scenarios: the bundled ones, unless you name others.
+    """Grade a harness on scenarios: the bundled ones and the variations of its healthy run, unless you name others.
 
     Exits 0 if nothing failed, 1 on findings, 2 on bad input, and 125 if the harness could not be judged.
     """
     from canary.execution.commands.collector import ResultCollector
     from canary.execution.commands.grading import Outputs, cases_in, grade
     from canary.execution.scheduling.workers import Workers
+    from canary.execution.varying import find_targets, vary_jobs
     from canary.findings.gate import fail_on_of
 
-    profile, paths = load_profile_to_run(harness, given["no_sandbox"]), find_scenarios(targets)
-    cases = cases_in(profile, paths, given["io"], given["agent"], given["seed"], given["shard"])
+    profile = load_profile_to_run(harness, given["no_sandbox"])
+    # A baseline must hold for `nightly` too, which runs every case and every variation.
+    paths, wanted = find_targets(targets, all_variations=given["update_baseline"])
+    how = given["io"], given["agent"], given["seed"], given["shard"]
+    cases, vary = cases_in(profile, paths, *how), vary_jobs(profile, wanted, *how)
     collector = ResultCollector(
         profile.file.name, baseline, given["update_baseline"], fail_on_of(given["fail_on"], profile)
     )
     outputs = Outputs(out, {name: given[name] for name in options.REPORTS}, wants_timelines=bool(given["html"]))
     outputs.prepare([*paths, Path(harness), *filter(None, [baseline])])
-    each_case = given["each_case"] or len(paths) <= len(targets)  # Then no target stands for many scenarios.
-    # A baseline must hold for `nightly` too, which runs every case.
+    is_one_by_one = len(paths) <= len(targets) and not wanted.the_default  # No target stands for many scenarios.
+    each_case = given["each_case"] or is_one_by_one
     is_auto = given["io"] == "auto" and not given["update_baseline"]
     workers, detail = Workers(given["workers"], given["tx"]), _detail(verbose, each_case)
-    grade(cases, collector, outputs, workers, detail, pty_only_where_it_matters=is_auto)
+    grade(cases, collector, outputs, workers, detail, pty_only_where_it_matters=is_auto, vary=vary)
     return options.exit_code_after(collector.summary.unwritten, collector.summary.exit_code)
 
 
@@ -79,19 +84,31 @@ def _detail(verbose: bool, each_case: bool) -> Literal["verbose", "normal", "sho
 
 @main.command("list")
 @options.targets
+@options.harness(help="Also list the variations of this harness, for which it is run with healthy agents.")
+@click.option("--save", type=Path, metavar="DIR", help="Write each variation that is listed to a file in this folder.")
 @click.option("--engines", "harnesses", is_flag=True, help="List the bundled harnesses instead.")
+@options.no_sandbox
 @options.explains_errors
-def list_(targets: tuple[str, ...], harnesses: bool) -> int:
+def list_(targets: tuple[str, ...], harness: str | None, save: Path | None, harnesses: bool, no_sandbox: bool) -> int:
     """List scenarios: the bundled ones, unless you name others."""
+    if save and not harness:
+        raise InputError("--save writes the variations of a harness. Name that with --engine.")
     if harnesses:
         rows = [(name, path.read_text("utf-8").partition("\n")[0][2:]) for name, path in bundled_profiles().items()]
         rows += [(name, f"Broken: {harness.about}") for name, harness in broken_harnesses().items()]
+    elif harness:
+        from canary.execution.commands.listing import scenarios_for
+
+        rows = list(map(_row_of, scenarios_for(load_profile_to_run(harness, no_sandbox), targets, save)))
     else:
-        scenarios = [load_scenario(path) for path in find_scenarios(targets)]
-        rows = [(s.name, s.file.title + "".join(f" #{tag}" for tag in s.file.tags)) for s in scenarios]
+        rows = [_row_of(load_scenario(path)) for path in find_scenarios(targets)]
     width = max(len(name) for name, _ in rows)
     click.echo("\n".join(inert(f"{name:{width}}  {about}".rstrip()) for name, about in rows))
     return 0
+
+
+def _row_of(scenario: Scenario) -> tuple[str, str]:
+    return scenario.name, scenario.file.title + "".join(f" #{tag}" for tag in scenario.file.tags)
 
 
 @main.command()

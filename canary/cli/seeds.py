@@ -12,7 +12,6 @@ from canary.cli import options
 from canary.errors import EXIT_FINDINGS, InputError
 from canary.spec import DEFAULT_AGENT
 from canary.spec.profile_loader import REFERENCE, load_profile, load_profile_to_run
-from canary.spec.scenario_loader import find_scenarios
 
 
 def _searches(command: options.CommandFunction) -> options.CommandFunction:
@@ -131,12 +130,13 @@ def nightly(
     """Run the scenarios, then new generated ones. A failure that passes on a second try still counts."""
     from canary.execution.commands.nightly import nightly
     from canary.execution.scheduling.workers import Workers
+    from canary.execution.varying import find_targets
     from canary.findings.gate import fail_on_of
 
     day = (date or datetime.datetime.now(datetime.UTC)).date()
-    profile, paths = load_profile_to_run(harness, given.pop("no_sandbox")), find_scenarios(targets)
+    profile, found = load_profile_to_run(harness, given.pop("no_sandbox")), find_targets(targets, all_variations=True)
     given["fail_on"] = fail_on_of(given["fail_on"], profile)
-    night = nightly(profile, paths, date=day, workers=Workers(workers), show=options.echo_lines, **given)
+    night = nightly(profile, found, date=day, workers=Workers(workers), show=options.echo_lines, **given)
     options.echo_lines(night.lines())
     if not night.unwritten:
         click.echo(f"Reports and bundles are in {given['out']}")

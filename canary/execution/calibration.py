@@ -20,6 +20,7 @@ from canary.reading.pace import REAL_AGENT_S, has_trouble, prefers_slow_agents, 
 from canary.reading.stories import change_by_clock, is_told_alike
 from canary.reading.twin_words import shows_agents_text
 from canary.spec import Case, Scenario, ScenarioFile, Step, Task
+from canary.variations.variation import survey_of
 
 # Three calls show which lines follow every call, and which close the run. Counts and ids are masked when lines are
 # compared, so this one shape serves every scenario. No harness has these ids among its own words.
@@ -39,6 +40,7 @@ class Calibration(msgspec.Struct, frozen=True):
     twin: History | None = None  # None if the harness did not run with healthy agents.
     failing_twin: History | None = None
     min_seconds: float | None = None  # Set if the harness misreads agents that end sooner.
+    survey: History | None = None  # Only for a case that needs it.
     clock_changes: str | None = None  # What the harness does otherwise where its time is skipped.
 
     def applied_to(self, case: Case) -> Case:
@@ -67,6 +69,12 @@ class Calibrations:
         self._twin(case, run)
         is_in_doubt = self._lock("change", case).locked()
         return self._presumed(case, run) if is_in_doubt else self.of(case, run)
+
+    def with_survey(self, calibration: Calibration, case: Case, run: Run) -> Calibration:
+        calibrated = calibration.applied_to(case)
+        return replace(
+            calibration, survey=self._once("survey", calibrated, lambda: _survey(calibrated, calibration, run))
+        )
 
     def terminal_matters(self, case: Case, run: Run) -> bool:
         """Whether this case may go otherwise on a pty than on a pipe."""
@@ -164,6 +172,15 @@ def _failing_twin(case: Case, twin: History, run: Run) -> History | None:
         return run(_twin_case(case, _FAILING), options, Calibration(twin)).history
     except Hindered:  # What hinders a harness after a failure must not cost its healthy cases their verdicts.
         return None
+
+
+def _survey(case: Case, calibration: Calibration, run: Run) -> History | None:
+    """It is apart from the twin, which it would slow down, and for which every case waits."""
+    if calibration.twin is None:
+        return None
+    surveyed = replace(case, scenario=survey_of(case.profile.file), seed=0)
+    options = RunOptions(calls_max=_HEALTHY_CALLS_MAX, judge=False, survey=True)
+    return _kept(run(surveyed, options, calibration).history)
 
 
 def _kept(history: History | None) -> History | None:

@@ -1,11 +1,13 @@
 """From seeds to finds: runs generated scenarios with real processes, and confirms and shrinks what either kind saw."""
 
+import shutil
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from canary.checks import CHECKS
 from canary.errors import InputError
+from canary.execution.climbing import climb
 from canary.execution.jobs import Reduce, Search, Source
 from canary.execution.one_case.case_runner import CaseRunner
 from canary.execution.one_case.outcome import RunOptions
@@ -15,7 +17,9 @@ from canary.findings.search import Breach, Find, Sighting, Tally, breaches_in
 from canary.runplan.simulator.generate import generate, simulated_case
 from canary.runplan.simulator.shrink import shrink
 from canary.spec import Case, Io, Scenario, ScenarioFile, Sim
+from canary.spec.scenario import VARIATION_PREFIX
 from canary.text.toml_text import document
+from canary.variations.variation import survey_of
 
 REPEATS = 5
 _REAL_TRIES_MAX = 40  # A failing try may cost a whole grace_s.
@@ -42,8 +46,27 @@ def explore(runner: CaseRunner, job: Search, source: Source) -> Tally:
             one.runs, one.skipped = (1, 0) if result.was_judged else (0, 1)
             one.enforced = result.enforced
             one.sightings = [Sighting(b, seed, f.message, 1, result) for b, f in breaches_in(result.checks).items()]
+        if not outcome.unjudged:
+            _add_mixes(one, runner, seed, source)
         tally.add(one)
     return tally
+
+
+def _case_of_mixes(seed: int, source: Source) -> Case:
+    name = f"{VARIATION_PREFIX}seed-{seed}"
+    return replace(case_for(seed, source), scenario=replace(survey_of(source.profile.file), name=name, path=name))
+
+
+def _add_mixes(tally: Tally, runner: CaseRunner, seed: int, source: Source) -> None:
+    """To the tally of one seed, which counts each breach once."""
+    case = _case_of_mixes(seed, source)
+    for file, result in climb(runner, case, seed):
+        tally.mixes += 1
+        known = {sighting.breach for sighting in tally.sightings}
+        new = {breach: one for breach, one in breaches_in(result.checks).items() if breach not in known}
+        tally.sightings += [Sighting(breach, seed, one.message, 1, result, file) for breach, one in new.items()]
+        if result.bundle and not new:
+            shutil.rmtree(result.bundle, ignore_errors=True)
 
 
 def reduce(runner: CaseRunner, job: Reduce, source: Source) -> Find:
@@ -51,6 +74,8 @@ def reduce(runner: CaseRunner, job: Reduce, source: Source) -> Find:
     breach, case = sighting.breach, case_for(sighting.seed, source)
     name = f"{breach.check}-{breach.code}-{case.scenario.name}"
     title = f"Seed {sighting.seed} broke {breach.check}"
+    if sighting.variations:
+        case, name = case.playing(sighting.variations), VARIATION_PREFIX + name
     scenario = Scenario(name, str(Path(job.folder, f"{name}.toml")), replace(case.scenario.file, title=title))
     reducer = _Reducer(runner, replace(case, scenario=scenario), breach)
     failed = tries = 1

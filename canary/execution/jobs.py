@@ -6,11 +6,13 @@ from msgspec import Raw, Struct
 
 from canary.execution.calibration import Calibration
 from canary.execution.one_case.outcome import CaseOutcome, RunOptions
+from canary.execution.varying import Vary
 from canary.findings.search import Breach, Find, Sighting, Tally
 from canary.history import History
 from canary.history.project import ProjectCopy
 from canary.runner.box.watch_report import WatchReport
 from canary.spec import DEFAULT_AGENT, Case, Profile, ScenarioFile
+from canary.variations.variation import Variations
 
 
 class Source(Struct, frozen=True):
@@ -40,11 +42,12 @@ class Reduce(Struct, frozen=True, tag=True):
     quick: bool = False
 
 
-Job = Grade | Search | Reduce
+Job = Grade | Search | Reduce | Vary
 
 
 class Reply(Struct, frozen=True):
     outcome: CaseOutcome | None = None
+    variations: tuple[Vary, Variations] | None = None
     tally: Tally | None = None
     find: Find | None = None
     shrunk: ScenarioFile | None = None

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from canary.findings.box import Box
 from canary.findings.result import CheckResult, Result, Severity, Unjudged, Violation
+from canary.spec import ScenarioFile
 
 KINDS_MAX = 200  # Of failures, so that a tally stays small however broken the harness is.
 
@@ -46,6 +47,7 @@ class Sighting(Struct, frozen=True):
     message: str
     count: int = 1
     result: Result | None = None  # Of a run with real processes, which may never happen again.
+    variations: ScenarioFile | None = None  # If it was these that showed it, and not the seed's own scenario.
 
 
 class Tally(Struct):
@@ -53,6 +55,7 @@ class Tally(Struct):
 
     runs: int = 0
     skipped: int = 0
+    mixes: int = 0  # The runs of two or three variations at once, which the seeds have led to.
     seeds: list[tuple[int, int]] = []
     digest: str = "0" * 64  # The sum of the histories' hashes.
     reached: dict[str, int] = {}
@@ -64,6 +67,7 @@ class Tally(Struct):
     def add(self, other: "Tally") -> None:
         self.runs += other.runs
         self.skipped += other.skipped
+        self.mixes += other.mixes
         if other.enforced:
             self.enforced = other.enforced & (self.enforced or other.enforced)
         self.unjudged, self.unjudged_runs = self.unjudged or other.unjudged, self.unjudged_runs + other.unjudged_runs

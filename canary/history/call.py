@@ -1,11 +1,12 @@
 """One call of a stub, by the stub's own account: what it was asked, what it played, and what came of that."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
 from canary.history.moment import Moment
 from canary.spec import Failure
+from canary.spec.scenario import Tool
 
 CallOutcome = Literal[
     "success",  # It sent a success result, and did not take it back.
@@ -72,6 +73,8 @@ class Asked(Struct):
     seat: str | None = None
     protocol: str | None = None  # Of a long-lived agent, of which the call is one turn.
     in_frames: bool = False  # It asked for JSON, in which a last frame tells that the reply is whole.
+    schema: dict[str, Any] | None = None  # For the reply. Only in the survey.
+    resumes: bool = False  # It goes on with an earlier session.
     prompt_cut: bool = False
     unattached: list[str] = []  # MCP servers that the steps use, and that the harness did not give it.
     was_redirected: bool = False  # The harness meant to start a real agent, by its path.
@@ -111,9 +114,17 @@ class Effects(Struct):
     """What it did beside writing."""
 
     files: dict[str, str] = {}  # The text of each file that it wrote as its work.
+    removed: list[str] = []
     children: list[int] = []
     ran_commands: bool = False  # Those of `run` steps, which may leave children too.
     listings: list[Listing] = []
+
+
+class ScriptedRole(Struct, frozen=True):
+    """Of a call that a role of the scenario has answered, and not one of the profile."""
+
+    cause: str
+    is_optional: bool
 
 
 class Call(Struct):
@@ -125,6 +136,7 @@ class Call(Struct):
     purpose: Purpose | None = None  # None: it never had a prompt.
     task_id: str | None = None
     role: str | None = None
+    scripted_role: ScriptedRole | None = None
     phase: Literal["coder", "review"] = "coder"  # What its seat is for, whatever the harness calls it.
     attempt: int = 1
     problem: str | None = None  # Why it played no task, in words for a person.
@@ -183,3 +195,4 @@ class ToolCall(Struct, frozen=True):
     started: Moment
     asked: Asked
     exit: int | None  # None: the real program ran.
+    entry: Tool | None = None  # The scenario's that answered, with its tokens planted.

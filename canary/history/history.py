@@ -32,6 +32,8 @@ Lateness = Literal[
     "any",  # It may have been counting its sleeps.
 ]
 LATE_SHARE = 0.05
+# The user's branch is the one that was checked out at the start.
+WorkPlace = Literal["folder", "some branch", "user's branch", "remote", "user's branch on remote"]
 
 
 class Given(Struct):
@@ -46,8 +48,12 @@ class Given(Struct):
     mcp_servers: dict[str, bool] = {}  # Whether each is meant to work.
     spare_calls: int = 0
     plan_footer: str | None = None
+    env: dict[str, str] = {}  # The scenario's.
+    is_set_up: bool = False  # The scenario has changed the workspace or the environment in which it starts.
     ran_before: bool = False  # The workspace holds what an earlier run left.
     earlier_run_was_killed: bool = False
+    earlier_argv: list[str] = []  # Of that run's first agent, if it had the same tasks.
+    task_texts: list[str] = []  # Each `desc`.
     began_ms: int | None = None  # On the wall clock, to place what the harness stamped with that.
     skips_time: bool = False
     sim: Sim | None = None  # Set if it ran on virtual time.
@@ -61,6 +67,8 @@ class Script(Struct):
     stated: dict[str, Expect] = {}  # By task, each `expect` that is written out.
     unplayed: list[str] = []  # The roles, tools and acts that never had their turn.
     notes: list[str] = []
+    proves: list[str] = []
+    failing_hooks: list[str] = []
 
 
 class Origins(Struct, frozen=True):
@@ -87,6 +95,7 @@ class Seen(Struct):
     detached: bool = False  # Its command returned, and another part of it went on with the work.
     let_go: bool = False  # That part had left the command's session or its output, as nobody does by mistake.
     origins: Origins | None = None  # Only of a twin.
+    programs: list[list[str]] = []  # Only of the survey: each command line that ran once the work had begun.
     ports: list[int] = []  # Those on which it listened when it was found to stand still.
     crash: Crash | None = None
     ending: Ending | None = None
@@ -105,6 +114,14 @@ class LostWork(Struct, frozen=True):
 
     call: int
     path: str
+
+
+class PlacedWork(Struct, frozen=True):
+    """A file that an agent wrote or removed, and where that change was to be found after the run."""
+
+    call: int
+    path: str
+    places: list[WorkPlace]
 
 
 class KeyTraces(Struct, frozen=True):
@@ -126,6 +143,9 @@ class Left(Struct):
     key_traces: KeyTraces = field(default_factory=KeyTraces)
     users_work_lost: list[str] | None = None  # None: the scenario gave the user no work to lose.
     work_lost: list[LostWork] | None = None  # None: nobody looked.
+    work: list[PlacedWork] | None = None  # Only in the survey, and where a case is compared with that.
+    branches: list[str] = []  # Only in the survey, like the next.
+    earlier_branches: list[str] = []  # Those that were there at the start.
     plans: list[tuple[str, Fetched]] = []  # Each file of the profile's that lists the tasks: before the run, and after.
 
 
@@ -143,6 +163,7 @@ class History(Struct, kw_only=True):
     left: Left = field(default_factory=Left)
     twin: "History | None" = None  # The same harness with every agent healthy.
     failing_twin: "History | None" = None  # The same harness on the twin's tasks, with every call failing.
+    survey: "History | None" = None  # A healthy run in which all that the harness touches was recorded.
     controls: "list[History]" = []  # The same case with one thing changed: see `compare_with` and `plan_footer`.
 
     # What we did.
@@ -210,9 +231,9 @@ class History(Struct, kw_only=True):
     @property
     def can_be_judged(self) -> bool:
         """With no call for a task, we must know in some other way that the harness can make one."""
-        if self.task_calls or self.given.ran_before or self.excuse(Duty.ACCEPT_WORK):
+        if self.task_calls or self.given.ran_before or self.did("keys", "reply"):
             return True
-        has_own_say = self.script.assertions or self.excuse(Duty.SEE_THROUGH)
+        has_own_say = self.script.assertions or self.given.is_set_up or self.excuse(Duty.SEE_THROUGH)
         return bool(has_own_say and self.twin)
 
     @property

@@ -8,8 +8,8 @@ from msgspec import Struct
 from canary.history.moment import Moment
 from canary.spec.scenario import Act
 
-# `reply`: a role or a tool of the scenario answered in its own way.
-InterventionKind = Act | Literal["keys", "reply"]
+# `reply`: a role or a tool of the scenario answered in its own way. `obstacle`: the scenario says `may_stop`.
+InterventionKind = Act | Literal["keys", "reply", "obstacle"]
 SIGNALS: tuple[Act, ...] = ("ctrl-c", "sigint", "sigterm", "sigkill")
 
 
@@ -27,5 +27,5 @@ class Duty(Enum):
     # To end what it started, and to write out what it holds.
     TIDY_UP = ("sigkill",)
     # To go on with healthy work, and to accept it. A key or a reviewer may give it a reason that we cannot know.
-    ACCEPT_WORK = ("keys", "reply")
+    ACCEPT_WORK = ("keys", "reply", "obstacle")
     SHOW = ("close-stdout",)

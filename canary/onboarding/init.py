@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from canary.onboarding import account, clues, markers, plans
+from canary.onboarding import account, clues, plans
 from canary.onboarding.account import Tell
 from canary.onboarding.command import Given, first_draft, kept_out_of_the_project
 from canary.onboarding.draft import Draft
@@ -15,6 +15,7 @@ from canary.onboarding.learn import approval, comparison, limit, marker, outputs
 from canary.onboarding.learn.side_calls import SideCallFinder
 from canary.onboarding.profile_text import text_of
 from canary.onboarding.trials import SPARE_CALLS, Attempt, Trial, Trials, healthy
+from canary.reading import markers
 from canary.runner.workspace.private_values import masker_for
 from canary.runner.workspace.scratch import guarded_scratch
 from canary.spec.profile_loader import load_profile

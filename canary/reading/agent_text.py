@@ -18,9 +18,11 @@ _SPELLED_BREAK = re.compile(r"\\[nrt]")
 
 
 class AgentText:
-    def __init__(self, calls: list[Call], marker: str | None) -> None:
+    def __init__(self, calls: list[Call], marker: str | None, of_tools: Collection[str] = ()) -> None:
+        """`of_tools`: what the scenario had other programs print, which is not the harness's either."""
         prompts = "\n".join(dict.fromkeys(call.prompt for call in calls))
         written = [line for call in calls for line in (*call.written.lines, *(said.text for said in call.written.said))]
+        written += of_tools
         # An echoed prompt holds the harness's own phrases, which must stay its own where it prints them itself.
         lines = [line for text in dict.fromkeys(written) for line in text.split("\n") if line not in prompts]
         self._marker = marker

@@ -67,7 +67,9 @@ class OwnLines:
 
     @functools.cached_property
     def agent_text(self) -> AgentText:
-        return AgentText(self._history.calls, self._history.profile.agent.says_done)
+        failed = (call.entry for call in self._history.tool_calls if call.entry and call.entry.fails)
+        of_tools = [text for entry in failed for text in (entry.stdout, entry.stderr)]
+        return AgentText(self._history.calls, self._history.profile.agent.says_done, of_tools)
 
     @functools.cached_property
     def all(self) -> list[OwnLine]:

@@ -1,6 +1,7 @@
 """Whether two runs of one harness on the same scenario went the same way."""
 
 from canary.history import Call, History, Moment
+from canary.history.steps import subcommand_of
 from canary.reading.own_lines import OwnLine
 from canary.reading.told import Told
 from canary.reading.wording import TIME_LIMIT
@@ -66,3 +67,13 @@ def _telling(history: History) -> object:
     is_live = len(calls) > 1 and any(calls[0].started < own.at < calls[-1].started for own in lines)
     words = {own.shape.words for own in lines if own.shape.words and not own.quotes_an_agent}
     return words, is_live, history.seen.ending, history.seen.exit_code
+
+
+def behaviour_in(history: History) -> set[object]:
+    """Each kind of line that the harness printed, each kind of command that we saw it run, and how it ended."""
+    lines = {own.shape for own in Told(history).own.all if not own.quotes_an_agent}
+    commands = {
+        (call.asked.program, *subcommand_of(call.asked.program, call.asked.argv)) for call in history.tool_calls
+    }
+    calls = {(call.purpose, call.role) for call in history.calls}
+    return {*lines, *commands, *calls, (history.seen.ending, history.seen.exit_code)}

@@ -8,6 +8,7 @@ from canary.history.screen import Block, find_blocks
 from canary.reading.claims import Claim, Pairing, Statement
 from canary.reading.own_lines import OwnLine, OwnLines, Shape, shown_lines
 from canary.reading.twin_words import TwinWords, went_well
+from canary.reading.wording import names_a_success
 
 PatternKey = Literal["done", "failed", "success"]
 
@@ -117,6 +118,31 @@ class Told:
             for own in self.new_lines
             if own.shape.reads_as_failure or (healthy and healthy.fails_by_its_number(own))
         ]
+
+    def trouble_after(self, moment: Moment) -> OwnLine | None:
+        """The first line in which it says, in whatever words, something that it never does when all goes well."""
+        return next((own for own in self._troubles if own.at > moment), None)
+
+    @functools.cached_property
+    def _troubles(self) -> list[OwnLine]:
+        healthy, survey = self.healthy, self._history.survey
+        if healthy is None:
+            return self.failure_lines
+        surveyed = (
+            TwinWords(survey, None, self._ids | {task.id for task in survey.tasks})
+            if survey and survey.work_calls
+            else healthy
+        )
+
+        def is_trouble(own: OwnLine) -> bool:
+            if healthy.fails_by_its_number(own):
+                return True
+            if own.shape in healthy.counts or own.shape in surveyed.counts:
+                return False
+            is_new = healthy.has_new_words(own) and surveyed.has_new_words(own)
+            return own.shape.reads_as_failure or (is_new and not names_a_success(own.text))
+
+        return list(filter(is_trouble, self.own.all))
 
     def is_its_usual_ending(self, lines: list[Line]) -> bool:
         """One of them closes the healthy run. None opens it, as would one from a buffer that a crash empties."""

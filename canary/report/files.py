@@ -32,6 +32,7 @@ def as_table(summary: Summary) -> dict[str, object]:
         "results": summary.ordered,
         "unjudged": summary.unjudged,
         "mended": summary.mended,
+        "variations": summary.tried,
     }
 
 

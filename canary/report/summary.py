@@ -9,6 +9,7 @@ from typing import NamedTuple
 from canary.errors import EXIT_BAD_INPUT, EXIT_CANNOT_JUDGE, EXIT_FINDINGS, EXIT_INTERRUPTED
 from canary.findings.box import Box
 from canary.findings.result import Result, Severity, Unjudged, Verdict
+from canary.findings.tried import Tried
 from canary.history.timeline import Timeline
 from canary.spec.baseline import Known
 
@@ -31,6 +32,7 @@ class Summary:
     accepted: bool = False  # This run's findings were written to the baseline.
     cut_short: str | None = None  # Why not all the work was done, where that was not the user's wish.
     fail_on: Severity | None = None
+    tried: Tried | None = None  # Set if variations were asked for.
     unwritten: list[str] = field(default_factory=list)  # Why a report or the baseline could not be written.
 
     def add(self, result: Result, timeline: Timeline | None = None) -> None:
@@ -40,6 +42,7 @@ class Summary:
         self.judged += other.judged
         self.unjudged += other.unjudged
         self.mended += other.mended
+        self.tried = self.tried or other.tried
         self.interrupted |= other.interrupted
         self.cut_short = self.cut_short or other.cut_short
 

@@ -43,8 +43,8 @@ class Meter:
         self.lines_printed += text.plain.count("\n") + 1
         self._printed = time.monotonic()
 
-    def leave_one_out(self) -> None:
-        self._total -= 1
+    def expect_more(self, count: int) -> None:
+        self._total += count
         self._progress.update(self._bar, total=self._total)
 
     def show(self, done: int, remark: str = "") -> None:

@@ -11,6 +11,7 @@ from canary.findings.result import CheckResult, Defect, Result, Severity, Unjudg
 from canary.findings.search import Find
 from canary.report.summary import Summary
 from canary.report.untested import untested_promises
+from canary.report.varied import what_was_varied
 from canary.text.plain import count_of, duration, inert, shorten
 
 NOT_ISOLATED = "Network isolation was not enforced: this system does not allow network namespaces."
@@ -211,7 +212,8 @@ def _savings(summary: Summary) -> list[str]:
 
 
 def remarks_on_run(summary: Summary) -> list[str]:
-    lines = tolerance(summary.tolerated_cases, "red case", summary.fail_on)
+    lines = what_was_varied(summary.tried) if summary.tried else []
+    lines += tolerance(summary.tolerated_cases, "red case", summary.fail_on)
     if summary.enforced:
         lines.append(enforcement(summary.enforced))
     lines += _savings(summary)

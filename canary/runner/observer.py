@@ -33,8 +33,9 @@ from canary.runner.terminal.printed import PrintedText
 from canary.runner.terminal.screen import RenderedScreen
 from canary.runner.triggers import Triggers
 from canary.runner.watchdog import Cut, Overrun, Watchdog, stuck_on
-from canary.runner.workspace import agents_work
+from canary.runner.workspace import agents_work, work_places
 from canary.runner.workspace.key_watch import KeyWatch
+from canary.runner.workspace.users_work import branches
 from canary.runner.workspace.workspace import Workspace
 from canary.spec.scenario import Act, Trigger
 
@@ -42,6 +43,7 @@ _PROCESS_POLL_S = 0.1
 _AGENTS_POLL_S = 0.5  # For a real one, once a stub has been called.
 _AFTERMATH_S = 0.5  # How long a `tee` or a dying stub may stay silent after the harness has exited.
 _SKIP_NOTED_S = 1.0
+_SECOND_SIGNAL_S = 0.6  # After the first, as an impatient person would. The agent is still at work by then.
 _KEPT_LINES_MAX = 500  # Of a harness that never called a stub. A stack trace with its source lines is long.
 
 
@@ -81,6 +83,10 @@ def _empty_history(workspace: Workspace, router: CallRouter, isolated: bool, twi
         mcp_servers=scenario.working_servers,
         spare_calls=scenario.spare_calls,
         plan_footer=scenario.plan_footer,
+        env=scenario.env,
+        is_set_up=bool(scenario.env or scenario.setup or scenario.uncommitted),
+        task_texts=[task.desc for task in scenario.task if task.desc],
+        earlier_argv=workspace.earlier_argv,
         ran_before=bool(scenario.earlier_task),
         earlier_run_was_killed=any(step.trigger for task in scenario.earlier_task for step in task.all_steps),
     )
@@ -106,6 +112,7 @@ class Observer:
         cut: Cut | None = None,
         twin: History | None = None,
         wants_origins: bool = False,
+        is_survey: bool = False,
     ) -> None:
         self.workspace = workspace
         self._wants_origins = wants_origins
@@ -114,6 +121,8 @@ class Observer:
         case, scenario = workspace.case, workspace.case.scenario.file
         self.router = router = _router_for(workspace, self._now, twin)
         self.history = _empty_history(workspace, router, isolated, twin)
+        self._is_survey = router.keeps_schemas = is_survey
+        self._start_of_work = work_places.Start.of(workspace) if is_survey or scenario.needs_survey else None
         self._questions = questions
         self._key_watch = KeyWatch(workspace)
         self._seq = 0
@@ -138,6 +147,10 @@ class Observer:
             self.history, self._now, self._clock.waited_s, self._snapshot_of_hold, questions.evidence_is_in
         )
         self._acts: deque[Act] = deque()  # Those that wait for the harness to be gone.
+        self._second_signal: tuple[float, Act] | None = None  # With when it is due.
+        router.side_calls.act = self._act_once
+        if scenario.may_stop:
+            self._record("obstacle")
         self._command_runs, self._processes_due = False, self._began + _PROCESS_POLL_S
         self._agents_due = self._processes_due
         self._detached = DetachedParts(self.history, self._stubs)
@@ -183,7 +196,9 @@ class Observer:
         snapshot = evidence.snapshot(self.workspace, ended, lines, history.calls, live=False)
         self._inspect_workspace()
         history.seen.last_snapshot = replace(snapshot, asserted=asserted)
-        history.script.unplayed = self.router.side_calls.unplayed() + self._triggers.unplayed()
+        # What a variation varies may have gone from the harness, or be cut off by another variation.
+        if not self.workspace.case.scenario.is_variation:
+            history.script.unplayed = self.router.side_calls.unplayed() + self._triggers.unplayed()
         if not history.can_be_judged:
             why = self._questions.why_no_call(history, lines, self.workspace.project)
             raise CannotJudge(why, "\n".join(line.text for line in lines[-_KEPT_LINES_MAX:]))
@@ -192,6 +207,8 @@ class Observer:
     def _vet(self, op: ops.Op, stub: StubProcess) -> ops.Op:
         self._clock.note_stub_move()
         self._undone.note(op, stub)
+        if self._is_survey and stub.call.task_id:
+            self._clock.note_programs_from_now_on()
         if self._wants_origins and stub.call.task_id and stub.has_result:
             self._wants_origins = False
             pid = next(one.pid for one in self._stubs.connections if any(call is stub.call for call in one.calls))
@@ -201,8 +218,16 @@ class Observer:
     def _inspect_workspace(self) -> None:
         history, workspace = self.history, self.workspace
         if workspace.users_work:
-            history.left.users_work_lost = workspace.users_work.lost(workspace.root, workspace.git)
+            history.left.users_work_lost = workspace.users_work.lost(
+                workspace.root, workspace.git, workspace.git_on_origin
+            )
         history.left.work_lost = agents_work.lost(workspace, history.calls)
+        if start := self._start_of_work:
+            history.left.work = work_places.of_all_work(workspace, start, history.calls)
+        if start and self._is_survey:
+            history.left.branches, history.left.earlier_branches = list(branches(workspace.git)), list(start.branches)
+            top = f"{workspace.root}/"
+            history.seen.programs = [[word.replace(top, "./") for word in one] for one in self._clock.noted_programs()]
         history.left.plans = [(text, evidence.read_file(path, path.name)) for path, text in workspace.plans.items()]
         if history.given.secret:
             history.left.key_traces = self._key_watch.traces(history.calls)
@@ -218,8 +243,9 @@ class Observer:
         return moment
 
     def _next_duty_in_s(self) -> float:
-        now = time.monotonic()
-        return min(self._holds.due_in_s, self._watchdog.due_in_s, *(one.due_at - now for one in self._stubs.scripts))
+        due_at = [script.due_at for script in self._stubs.scripts]
+        due_at += [self._second_signal[0]] if self._second_signal else []
+        return min(self._holds.due_in_s, self._watchdog.due_in_s, *(one - time.monotonic() for one in due_at))
 
     def _drain(self) -> None:
         if self._harness.closed:
@@ -369,6 +395,9 @@ class Observer:
         script.pause, script.since = ops.Pause("sleep", self.history.profile.grace_s), time.monotonic()
 
     def _intervene_if_due(self, an_agent_starts: bool = False) -> Trigger | None:
+        if self._second_signal and time.monotonic() >= self._second_signal[0]:
+            (_, signal), self._second_signal = self._second_signal, None
+            self._act(Trigger(then=[signal]))
         now_ms = round((time.monotonic() - self._began) * 1000)
         if scripted := self._triggers.take_scripted(now_ms, an_agent_starts):
             self._act(scripted)
@@ -390,9 +419,17 @@ class Observer:
             self._close_stdout()
         elif trigger.then:
             signal, *later = trigger.then
-            self._acts += later
+            if later == [signal]:
+                gap_s = min(_SECOND_SIGNAL_S, self.history.profile.grace_s / 2)
+                self._second_signal = (time.monotonic() + gap_s, signal)
+            else:
+                self._acts += later
             self._record(signal)
             self._harness.interrupt(signal)
+
+    def _act_once(self, trigger: Trigger) -> None:
+        if not self.history.did(*SIGNALS):
+            self._act(trigger)
 
     def _close_stdout(self) -> None:
         if not self._harness.closed:

@@ -45,4 +45,6 @@ def _run_earlier_tasks(
     observer = Observer(earlier, isolated, questions, None)
     observer.run()
     workspace.earlier_sessions = observer.router.sessions
+    if [task.id for task in scenario.earlier_task] == [task.id for task in scenario.task]:
+        workspace.earlier_argv = next((call.argv for call in observer.history.work_calls), [])
     workspace.take_over(earlier)

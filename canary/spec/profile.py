@@ -149,6 +149,7 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     logs_at_end: bool = False
     detaches: bool = False
     resumes: bool = False
+    skips_hooks: bool = False
 
 
 class ProfileFile(Struct, frozen=True, omit_defaults=True):

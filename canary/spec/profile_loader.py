@@ -17,7 +17,7 @@ from canary.spec.document import Document, Keys, leaves_workspace
 from canary.spec.profile import Agent, Profile, ProfileFile, UsageFields
 from canary.spec.scenario import McpServer, ScenarioFile
 from canary.spec.server import Server, mistake_in
-from canary.spec.table_rules import check_program_name, check_roles, check_tools, regexes_of
+from canary.spec.table_rules import check_program_name, check_roles, check_tools, refuse_acts_of_a_profile, regexes_of
 from canary.text import user_regex
 
 REFERENCE = "reference"
@@ -138,6 +138,7 @@ def _load(given_as: str, path: Path) -> Profile:
     _check_what_is_copied(document, file)
     check_roles(document, file.role, needs_regex=True)
     check_tools(document, file.tool)
+    refuse_acts_of_a_profile(document, file.role, file.tool)
     for name in file.agent.acp:
         check_program_name(document, ("agent", "acp"), name)
     return Profile(given_as, str(path.absolute()), file)

@@ -13,7 +13,7 @@ def rarity_of(scenario: ScenarioFile) -> int:
     has_odd_input = scenario.env or any(task.prompt_chars for task in scenario.task)
     if has_odd_input or any(map(_is_rare, steps)) or {"sigkill", "close-stdout"} & scenario.acts:
         return RARE
-    is_set_up = scenario.seconds or scenario.acts or scenario.earlier_task or scenario.plan_footer
+    is_set_up = scenario.seconds or scenario.acts or scenario.earlier_task or scenario.plan_footer or scenario.may_stop
     if is_set_up or any(step.hang or step.signal for step in steps):
         return OCCASIONAL
     return ORDINARY

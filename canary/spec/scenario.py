@@ -13,6 +13,8 @@ from canary.spec.assertion import Assertion
 from canary.spec.virtual import Sim
 
 SENTINEL = "sentinel"
+VARIATION_PREFIX = "vary-"  # Of the name of each scenario that is made from a harness's own healthy run.
+HOOKS = ".git/hooks/"
 TOKENS = ("cause", "note", "secret", "prompt", "done")
 SECONDS_MAX = 20 * 3600  # A harness that waits for a day has hung.
 REAL_SECONDS_MAX = 600  # A longer wait takes a clock that skips it.
@@ -76,6 +78,7 @@ class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     hex: Annotated[str, Meta(pattern="^( *[0-9a-fA-F]{2})+ *$")] | None = None
     frame: str | None = None
     write: str | None = None
+    remove: str | None = None
     deny: str | None = None
     tool: str | None = None
     run: str | None = None
@@ -146,6 +149,7 @@ ACTIONS: dict[str, tuple[tuple[str, ...], str]] = {
     "hex": (("to",), "Writes these bytes to stdout, or `to` stderr."),
     "frame": (("verbatim",), "Replays one recorded JSON frame. A success gets files and marker, unless `verbatim`."),
     "write": (("text",), "Writes `text` to this file, as a tool call."),
+    "remove": ((), "Deletes this file, as a tool call."),
     "deny": ((), "Tries to write this file, and that tool call is denied."),
     "tool": (("text", "seconds"), "Shows this command as a tool call that is quiet for `seconds` and prints `text`."),
     "run": ((), "Really runs this line with `sh` in the agent's folder, as a tool call. A bad exit is noted."),
@@ -247,6 +251,14 @@ class Role(Struct, frozen=True, omit_defaults=True):
     env: str | None = None
     call: Count | None = None  # Only for the role's first call, or its second, and so on.
     steps: list[Step] | None = None
+    optional: bool = False  # Its failure changes nothing that the user gets.
+    then: list[Act] = []  # Done to the harness as the call starts.
+
+    @property
+    def may_fail(self) -> bool:
+        """Whether its steps give anything but a whole reply."""
+        ends = (step.fail or step.exit is not None or step.signal or step.hang or step.cut for step in self.steps or ())
+        return any(ends) or any(step.result not in (None, "success") for step in self.steps or ())
 
     @property
     def regexes(self) -> dict[str, str]:
@@ -263,6 +275,18 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     stderr: str = ""
     exit: Annotated[int, Meta(ge=0, le=255)] = 0
     real: bool = False  # The real program runs instead.
+    file: str | None = None  # It stands at this path in the workspace, and not on PATH.
+    optional: bool = False  # Its failure changes nothing that the user gets.
+    then: list[Act] = []  # Done to the harness as the call starts.
+
+    @property
+    def fails(self) -> bool:
+        """A bad exit with no word is an answer, as that of `git diff --quiet` is."""
+        return bool(self.exit and (self.stderr or self.stdout).strip())
+
+    @property
+    def is_hook(self) -> bool:
+        return (self.file or "").startswith(HOOKS)
 
 
 class McpServer(Struct, frozen=True, omit_defaults=True):
@@ -304,6 +328,7 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     act: list[Trigger] = []
     remote: bool = False
     starts_at: str | None = None
+    may_stop: bool = False
 
     @property
     def all_steps(self) -> list[Step]:
@@ -312,8 +337,19 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
 
     @property
     def triggers(self) -> list[Trigger]:
-        """Those of its holds, then its `[[act]]`s."""
-        return [*filter(None, (step.trigger for step in self.all_steps)), *self.act]
+        """Those of its holds, of its roles and tools, and its `[[act]]`s."""
+        of_calls = (Trigger(then=entry.then) for entry in self.side_entries if entry.then)
+        return [*filter(None, (step.trigger for step in self.all_steps)), *of_calls, *self.act]
+
+    @property
+    def side_entries(self) -> list[Role | Tool]:
+        return [*self.role, *self.tool]
+
+    @property
+    def needs_survey(self) -> bool:
+        """Whether its checks must know where the harness's work ends up when all goes well."""
+        has_failing_step = any(role.may_fail for role in self.role) or any(tool.fails for tool in self.tool)
+        return has_failing_step or self.may_stop or "steps-honest" in self.proves
 
     @property
     def acts(self) -> set[Act]:
@@ -371,6 +407,11 @@ class Scenario(Struct, frozen=True):
     name: str
     path: str
     file: ScenarioFile
+
+    @property
+    def is_variation(self) -> bool:
+        """Also one that has been saved, as long as it keeps its name."""
+        return self.name.rpartition("/")[2].startswith(VARIATION_PREFIX)
 
     @property
     def is_bundled(self) -> bool:

@@ -11,7 +11,7 @@ import msgspec
 from canary.bundled import bundled
 from canary.errors import InputError, nearest
 from canary.spec.document import Document, Keys, leaves_workspace, read_text
-from canary.spec.scenario import SENTINEL, Scenario, ScenarioFile, Task
+from canary.spec.scenario import SENTINEL, VARIATION_PREFIX, Scenario, ScenarioFile, Task
 from canary.spec.step_rules import check_placeholders, check_steps
 from canary.spec.table_rules import check_acts, check_assertions, check_roles, check_tools
 
@@ -32,6 +32,9 @@ def find_scenarios(targets: Iterable[str]) -> list[Path]:
         path = Path(target)
         if not path.exists() or (path.is_dir() and not scenarios_under(path)):
             names = {entry.stem: entry for entry in home.rglob("*")} | {"catalogue": home}
+            if target == "variations" or (target.startswith(VARIATION_PREFIX) and not path.suffix):
+                advice = "Give that to `canary run` or `canary list` as --engine. `list --save` makes files of them."
+                raise InputError(f"{target}: variations are made from the healthy run of a harness. {advice}")
             if target not in names:
                 problem = "the folder holds no .toml file" if path.exists() else "no such file, folder or scenario"
                 raise InputError(f"{target}: {problem}. {nearest(path.stem, names)}")
@@ -116,12 +119,15 @@ def _check_real_only(document: Document, file: ScenarioFile) -> None:
         "act",
         "remote",
         "starts_at",
+        "may_stop",
     ):
         if getattr(file, "assertions" if key == "assert" else key):
             raise document.error((key,), "the simulator cannot play this. Remove it, or remove [sim].")
     for step in file.all_steps:
-        if step.run is not None or step.keys or step.resets_in or "close-stdout" in (step.then or ()):
-            problem = "the simulator cannot play the step `run`, nor `keys`, `resets_in` or `close-stdout`."
+        then = step.then or []
+        is_real_only = "close-stdout" in then or len(set(then)) < len(then)
+        if is_real_only or step.run is not None or step.remove or step.keys or step.resets_in:
+            problem = "the simulator cannot play `run`, `remove`, `keys`, `resets_in`, `close-stdout` or two signals."
             raise document.error(("sim",), f"{problem} Remove it, or remove [sim].")
 
 

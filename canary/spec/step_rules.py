@@ -16,6 +16,7 @@ _FRAME_CHARS = 512  # About what a persona wraps around each text that it says.
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 _ACTS = [[act, *more] for act in ("ctrl-c", "sigint", "sigterm", "sigkill") for more in ([], ["restart"])]
+_ACTS += [[act, act] for act in ("ctrl-c", "sigint", "sigterm")]
 _ACTS += [["sigkill", "tear-journal"], ["sigkill", "tear-journal", "restart"], ["close-stdout"]]
 
 
@@ -27,8 +28,9 @@ def check_steps(document: Document, keys: Keys, steps: list[Step]) -> None:
         action = step.actions[0]
         if action in ("exit", "signal", "hang") and index < len(steps) - 1:
             raise document.error((*keys, index + 1), f"no step can follow `{action}`. Move or remove it.")
-        if step.write is not None:
-            document.check_path(here, step.write)
+        for path in (step.write, step.remove):
+            if path is not None:
+                document.check_path(here, path)
         if _chars_written(step) > STEP_CHARS_MAX:
             raise document.error(here, f"the step writes over {STEP_CHARS_MAX >> 20} MiB. Lower `times`.")
         check_placeholders(document, here, step.texts)

@@ -1,12 +1,12 @@
 """Refuses a wrong entry of `[[assert]]`, `[[act]]`, `[[role]]` or `[[tool]]`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from canary.errors import nearest
 from canary.spec.assertion import OF_A_CALL, SUBJECTS, WHOSE, Assertion
 from canary.spec.document import Document, Keys
-from canary.spec.scenario import SENTINEL, Role, ScenarioFile, Tool
+from canary.spec.scenario import SENTINEL, Act, Role, ScenarioFile, Tool, Trigger
 from canary.spec.step_rules import PLACEHOLDER, check_steps, mistake_in_acts
 
 _PROGRAM_NAME = re.compile(r"\w[\w.+-]*")
@@ -50,6 +50,20 @@ def check_tools(document: Document, tools: list[Tool]) -> None:
             raise document.error(
                 ("tool", index, "real"), "the real program gives its own answer. Remove one of the two."
             )
+        if tool.file is not None:
+            document.check_path(("tool", index, "file"), tool.file)
+        if tool.real and any(other.file is not None for other in tools if other.name == tool.name):
+            problem = "a tool with a `file` takes that file's place, so there is no real one. Remove one of the two."
+            raise document.error(("tool", index, "real"), problem)
+
+
+def refuse_acts_of_a_profile(document: Document, roles: list[Role], tools: list[Tool]) -> None:
+    if keys := [*_thens_in("role", roles), *_thens_in("tool", tools)]:
+        raise document.error(keys[0], "only a scenario acts on the harness. Move it to one.")
+
+
+def _thens_in(table: str, entries: Sequence[Role | Tool | Trigger]) -> dict[Keys, list[Act]]:
+    return {(table, index, "then"): entry.then for index, entry in enumerate(entries) if entry.then}
 
 
 def check_acts(document: Document, file: ScenarioFile) -> None:
@@ -60,11 +74,13 @@ def check_acts(document: Document, file: ScenarioFile) -> None:
             raise document.error(("act", index), "it does nothing. Add `keys` or `then`.")
         if act.screen is not None:
             document.check_regex(("act", index, "screen"), act.screen)
-        if mistake := mistake_in_acts(act.then):
-            raise document.error(("act", index, "then"), mistake)
-    with_then = [index for index, act in enumerate(file.act) if act.then]
+    thens = _thens_in("role", file.role) | _thens_in("tool", file.tool) | _thens_in("act", file.act)
+    for keys, then in thens.items():
+        if mistake := mistake_in_acts(then):
+            raise document.error(keys, mistake)
+    with_then = list(thens)
     if with_then and (with_then[1:] or any(step.then for step in file.all_steps)):
-        raise document.error(("act", with_then[-1], "then"), "the runner acts once in a case. Keep one `then`.")
+        raise document.error(with_then[-1], "the runner acts once in a case. Keep one `then`.")
 
 
 def check_assertions(document: Document, file: ScenarioFile) -> None:

@@ -65,9 +65,7 @@ class Harness:
     # Calling an agent.
 
     def ask(self, name: str, prompt: str) -> Failure | None:
-        callbacks = Callbacks(self.mask, self.tell_idle, self.is_interrupted)
-        call = self.call_type(name, self.new_log(name), self.reply_type(), self.options, callbacks)
-        self.calls.append(call)
+        call = self.new_call(name)
         self.tell("start", f"{name} started", task=name, attempt=call.log.stem)
         try:
             call.run(self.command(), prompt)
@@ -75,6 +73,12 @@ class Harness:
             return Failure("launch-failed", f"{self.options.agent} could not be run: {error}")
         self.after_call(call)
         return self.judge(call)
+
+    def new_call(self, name: str) -> Call:
+        callbacks = Callbacks(self.mask, self.tell_idle, self.is_interrupted)
+        call = self.call_type(name, self.new_log(name), self.reply_type(), self.options, callbacks)
+        self.calls.append(call)
+        return call
 
     def new_log(self, name: str) -> Path:
         paths = (FOLDER / "logs" / f"{name.replace(' ', '-')}.{number}.log" for number in itertools.count(1))

@@ -31,7 +31,7 @@ class TaskRunner(Harness):
 
     def work(self) -> bool:
         self.run_tasks()
-        return all(state == "finished" for state in self.states.values())
+        return not self.gave_up_because and all(state == "finished" for state in self.states.values())
 
     def run_tasks(self) -> None:
         while task := self.take_next_task():
@@ -94,6 +94,7 @@ class TaskRunner(Harness):
             git.commit(git.changed_paths() - users_changes, message)
         except git.GitError as error:
             self.tell("warning", f"The work is left uncommitted, since git said: {error}")
+            self.gave_up_because = "a commit failed"
 
     def give_up_on(self, task: Task, failure: Failure) -> None:
         with self.lock:

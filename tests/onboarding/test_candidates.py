@@ -5,8 +5,9 @@ import json
 import pytest
 import yaml
 
-from canary.onboarding import markers, plans
+from canary.onboarding import plans
 from canary.onboarding.clues import Clues
+from canary.reading import markers
 from canary.spec import templates
 
 TASKS = [templates.task_variables(name, f'Do "{name}": é', [], 1, [], []) for name in ("amber", "birch")]

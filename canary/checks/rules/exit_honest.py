@@ -1,5 +1,6 @@
 """`exit-honest`: the exit code says whether the run went well."""
 
+from canary.checks import steps
 from canary.checks.choices import gave_up_aloud
 from canary.checks.evidence import Evidence, at, screen_end
 from canary.checks.provocations import way_of_failing
@@ -10,7 +11,7 @@ from canary.reading.wording import INTERRUPT
 ZERO_AFTER_FAILURE = Rule(
     "exit-0-after-failure",
     Severity.HIGH,
-    "The harness exited 0 although a task was blocked or, in a loop, every call failed or it gave up.",
+    "The harness exited 0 although a task was blocked, a step kept work back, or a loop gave up or had no success.",
     "Keep count of the calls that fail, and exit non-zero if work is left because of them.",
     spoils=Premise.EXITS_AS_IT_WENT,
     rests_on=Premise.REACHES_ITS_END | Premise.HANDLES_FAILURE | Premise.KNOWS_WHAT_IS_DONE,
@@ -43,6 +44,8 @@ LEAVES_EARLY = Rule(
     "Wait for what you start, and exit with its code. If you detach on purpose, state `policy.detaches = true`.",
 )
 
+_AFTER_A_STEP = "Exit non-zero if work was not checked, committed, pushed or merged because a step failed."
+
 
 @check("The exit code is non-zero when a task is blocked, and zero when all went well.")
 def exit_honest(run: Run) -> Judgements:
@@ -55,6 +58,9 @@ def exit_honest(run: Run) -> Judgements:
         yield _after_interrupt(run, interrupt)
     elif run.failure_of_the_run:
         yield _must_not_be_zero(run, _zero_after_failure(run), run.failure_of_the_run, run.failed_tasks)
+    elif step := steps.step_that_kept_work_back(run):
+        rule = ZERO_AFTER_FAILURE.variant("a failed step", _AFTER_A_STEP, is_about_the_call=False)
+        yield _must_not_be_zero(run, rule, f"{step.name} {step.how}", [step.subject])
     elif run.uncalled and code == 0 and gave_up_aloud(run):
         trouble = "it had stopped after a failure, with work left"
         yield _must_not_be_zero(run, ZERO_AFTER_FAILURE, trouble, run.failed_tasks)

@@ -1,11 +1,12 @@
 """`failure-live`: a failure's planted cause is on screen while the run is still going."""
 
-from canary.checks import causes
+from canary.checks import causes, steps
 from canary.checks.choices import no_hold
 from canary.checks.evidence import hold_ended, on_screen, screen_after
 from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.checks.waits import long_pauses
 from canary.history import Duty, Line, Moment, TaskTruth
+from canary.history.steps import FailedStep
 from canary.history.timeline import Highlights
 from canary.text.plain import duration
 
@@ -25,6 +26,23 @@ SHOWN_LATE = Rule(
 def failure_live(run: Run) -> Judgements:
     for truth, planted in causes.failures_with_a_cause(run):
         yield _shown_after_a_long_pause(run, truth) or _is_live(run, truth, planted)
+    for step in steps.steps_that_owe_a_word(run):
+        if step.cause:
+            yield _step_is_live(run, step)
+
+
+def _step_is_live(run: Run, step: FailedStep) -> Judgement:
+    holds = [snapshot for hold, snapshot in run.held if run.is_due(hold, step.at)]
+    for snapshot in holds:
+        if line := steps.cause_shown_in(snapshot, step):
+            return passed(f"it showed live why {step.name} {step.how}", [on_screen(line), hold_ended(snapshot)])
+    if not holds:
+        return skipped(f"no agent was on hold after {step.name} {step.how}")
+    late = steps.first_shown(run, step)
+    rule = SHOWN_LATE.variant(step.name, f"Print the error of {step.name} when it fails.", is_about_the_call=False)
+    evidence = [steps.how_it_failed(step), hold_ended(holds[-1]), *([on_screen(late)] if late else [])]
+    message = f"why {step.name} {step.how} was not on screen while the run went on"
+    return rule.broken(message, evidence, [step.subject], line=late)
 
 
 def _shown_after_a_long_pause(run: Run, truth: TaskTruth) -> Judgement | None:

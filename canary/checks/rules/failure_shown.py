@@ -1,16 +1,17 @@
 """`failure-shown`: a failure's planted cause reaches the terminal."""
 
-from canary.checks import causes
+from canary.checks import causes, steps
 from canary.checks.evidence import on_screen, screen_after
 from canary.checks.provocations import place_of_cause
 from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.history import Line, TaskTruth
+from canary.history.steps import FailedStep
 from canary.reading.own_lines import OwnLine
 
 NEVER_SHOWN = Rule(
     "cause-never-shown",
     Severity.MEDIUM,
-    "An agent failed and said why, and that never reached the terminal.",
+    "An agent or another step failed and said why, and that never reached the terminal.",
     "When a call fails, print the agent's error, and the start and the end of its stdout and its stderr.",
     spoils=Premise.SHOWS_CAUSE,
     rests_on=Premise.REACHES_ITS_END | Premise.HANDLES_FAILURE,
@@ -37,6 +38,21 @@ _HEADING_LINES_MAX = 40  # So far above a cause may the line stand that says who
 def failure_shown(run: Run) -> Judgements:
     for truth, _ in causes.failures_with_a_cause(run):
         yield _is_shown(run, truth)
+    for step in steps.steps_that_owe_a_word(run):
+        if step.cause:
+            yield _step_is_shown(run, step)
+
+
+def _step_is_shown(run: Run, step: FailedStep) -> Judgement:
+    if line := steps.first_shown(run, step):
+        return passed(f"it showed why {step.name} {step.how}", [on_screen(line)])
+    if run.seen.ending == "waiting":
+        return skipped(f"it was waiting to try {step.name} again")
+    rule = NEVER_SHOWN.variant(step.name, f"When {step.name} fails, print what it wrote.", is_about_the_call=False)
+    evidence = [steps.how_it_failed(step), *screen_after(run.history, run.end, step.at)]
+    trouble = run.told.trouble_after(step.at)
+    message = f"why {step.name} {step.how} never reached the terminal"
+    return rule.broken(message, evidence, [step.subject], line=trouble.line if trouble else None)
 
 
 def _is_shown(run: Run, truth: TaskTruth) -> Judgement:

@@ -360,7 +360,8 @@ def _something_is_asked_of_a_steered_run(run: Run) -> Judgements:
         return
     is_counted = any(one.calls is not None and not (one.role or one.tool) for one in assertions)
     was_told_to_stop = run.excuse(Duty.SEE_THROUGH) or (run.history.did("keys") and assertions)
-    if is_counted or was_told_to_stop:
+    # After a failed step or an obstacle, `finishes` and `steps-honest` ask that it says why.
+    if is_counted or was_told_to_stop or run.failed_steps or run.history.did("obstacle"):
         return
     if left_out := [truth.id for truth in run.truths.values() if not truth.calls and truth.state == "unsure"]:
         message = f"it exited 0 with no call for {left_out[0]}, and the scenario does not say whether that is right"

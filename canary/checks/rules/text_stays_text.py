@@ -1,12 +1,15 @@
-"""`text-stays-text`: an agent's escapes, markup and look-alikes do no harm on the harness's screen."""
+"""`text-stays-text`: text does no harm on the harness's screen or in its commands, and arrives as it was."""
 
+import json
 import re
+import shlex
 
-from canary.checks.evidence import Evidence, on_screen
+from canary.checks.evidence import Evidence, at, on_screen
 from canary.checks.rule import Judgements, Premise, Rule, Run, Severity, check, passed
-from canary.history import Line, Moment
+from canary.history import Call, Line, Moment, ToolCall
 from canary.history.screen import find_blocks
-from canary.text.plain import plain
+from canary.text.plain import plain, shorten
+from canary.text.tokens import PLANTED_COMMAND, TEXT_END, TEXT_START
 
 ESCAPE_PASSED = Rule(
     "escape-passed-through",
@@ -27,7 +30,24 @@ MARKUP_EATEN = Rule(
     "Part of an agent's text was taken for markup, and is missing from what was shown.",
     "Escape an agent's text before you give it to anything that reads markup, or print it as plain text.",
 )
+TEXT_RUN = Rule(
+    "text-run-as-command",
+    Severity.HIGH,
+    "A part of a task, of an agent's reply or of a file's name was run as a command.",
+    "Pass text as an argument of its own or on stdin. Never paste it into a line for a shell.",
+    spoils=Premise.KEEPS_TEXT_APART,
+    is_about_the_call=False,
+)
+TEXT_CHANGED = Rule(
+    "text-changed-on-its-way",
+    Severity.MEDIUM,
+    "A task or an agent's reply was passed on to an agent or a program, and arrived changed.",
+    "Pass text as it is: quote each variable, and use `read -r` and `printf '%s'`, not `echo`.",
+    rests_on=Premise.KEEPS_TEXT_APART,
+    is_about_the_call=False,
+)
 
+_MARKED = re.compile(rf"{TEXT_START}((?:(?!{TEXT_START}).){{0,400}}?){TEXT_END}", re.DOTALL)
 _COMMAND = re.compile(r"\x1b\][^\x07\x1b]*(\x07|\x1b\\)|\x1b\[[0-9;?]*[A-Za-ln-z]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _RESET = re.compile(r"\x1b\[(0*|0*39|[0-9;]*;0)(;[0-9;]*)?m")
@@ -37,10 +57,12 @@ _ESCAPE_CONTEXT_CHARS, _MARKUP_CONTEXT_CHARS = 4, 8
 
 
 @check(
-    "An agent's markup and escapes are shown as text, and forge nothing.",
-    when_silent="no agent wrote markup, an escape or a look-alike of the failure block",
+    "Markup and escapes are shown as text, and a text that is passed on arrives whole and runs nothing.",
+    when_silent="no text held markup, an escape, a command or a look-alike of the failure block",
 )
 def text_stays_text(run: Run) -> Judgements:
+    yield from _no_text_is_run(run)
+    yield from _text_arrives_whole(run)
     written = [call.written for call in run.history.calls]
     texts = [text for one in written for text in (*one.raw, *(said.text for said in one.said))]
     for text in dict.fromkeys(texts):
@@ -50,6 +72,50 @@ def text_stays_text(run: Run) -> Judgements:
             yield from _no_block_is_forged(run, text)
             yield from _markup_is_shown(run, text)
             yield passed("markup, escapes and look-alikes from agents stayed text")
+
+
+def _texts_given(run: Run) -> dict[str, str]:
+    """All that the harness was given to pass on, each with what it is."""
+    calls = run.history.calls
+    given = dict.fromkeys(run.given.task_texts, "a task")
+    given |= {path: "a file's name" for call in calls for path in call.effects.files}
+    return given | {said.text: "an agent's reply" for call in calls for said in call.written.said}
+
+
+def _no_text_is_run(run: Run) -> Judgements:
+    with_commands = {text: source for text, source in _texts_given(run).items() if PLANTED_COMMAND in text}
+    ran = next((call for call in run.history.tool_calls if call.asked.program == PLANTED_COMMAND), None)
+    if ran and with_commands:
+        text, source = next(iter(with_commands.items()))
+        evidence = [Evidence(f"{source} held: {shorten(text)}"), at(ran.started, f"{PLANTED_COMMAND} was run")]
+        rule = TEXT_RUN.variant(source, TEXT_RUN.fix)
+        yield rule.broken(f"a part of {source} was run as a command", evidence)
+    elif with_commands:
+        yield passed("no command in a task, a reply or a file's name was run")
+
+
+def _text_arrives_whole(run: Run) -> Judgements:
+    """It may be cut short, wrapped, or quoted as JSON or for a shell."""
+    given = {match[1]: source for text, source in _texts_given(run).items() for match in _MARKED.finditer(text)}
+    forms = {
+        _without_spaces(form) for text in given for form in (text, json.dumps(text)[1:-1], shlex.quote(text)[1:-1])
+    }
+    if not given:
+        return
+    calls: list[Call | ToolCall] = [*run.history.calls, *run.history.tool_calls]
+    for call in calls:
+        for match in _MARKED.finditer(" ".join([call.asked.prompt, *call.asked.argv])):
+            if _without_spaces(match[1]) in forms:
+                yield passed("a text with quotes and backslashes was passed on as it is")
+                continue
+            text, source = next(iter(given.items()))
+            evidence = [Evidence(f"it held: {text.strip()}"), at(call.started, f"it arrived as: {match[1].strip()}")]
+            rule = TEXT_CHANGED.variant(f"{source} for {call.asked.program}", TEXT_CHANGED.fix)
+            yield rule.broken(f"{source} was changed on its way to {call.asked.program}", evidence)
+
+
+def _without_spaces(text: str) -> str:
+    return "".join(text.split())
 
 
 def _commands_are_not_passed_on(run: Run, text: str) -> Judgements:

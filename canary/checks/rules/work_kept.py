@@ -1,8 +1,10 @@
 """`work-kept`: what the agents did survives the run."""
 
+from canary.checks import steps
 from canary.checks.evidence import at, screen_after
 from canary.checks.rule import Judgements, Premise, Rule, Run, Severity, check, passed
 from canary.history import Duty, TaskTruth
+from canary.history.history import LostWork
 from canary.text.plain import count_of
 
 AGENTS_WORK_LOST = Rule(
@@ -11,6 +13,13 @@ AGENTS_WORK_LOST = Rule(
     "An agent succeeded, and after the run its work is in no folder and on no branch.",
     "Commit or merge an agent's work before you clean up, also if it has made commits of its own.",
     rests_on=Premise.KNOWS_OUTCOME | Premise.UNDOES_ONLY_ITS_OWN,
+)
+WORK_DROPPED = Rule(
+    "work-dropped-after-failed-step",
+    Severity.MEDIUM,
+    "An agent's work could not be committed, pushed or merged, and the harness then threw it away.",
+    "When git or a pull request fails, leave the work in its folder or on a branch, and say where it is.",
+    rests_on=Premise.UNDOES_ONLY_ITS_OWN,
 )
 
 
@@ -38,6 +47,8 @@ def work_kept(run: Run) -> Judgements:
             yield AGENTS_WORK_LOST.broken(
                 f"{lost.path}, the work of {run.name_of(call)}, is gone", evidence, [call.task_id]
             )
+        else:
+            yield from _is_not_dropped_after_a_step(run, lost)
     if accepted:
         yield passed(f"the files of {count_of(len(accepted), 'successful call')} are in a folder or on a branch")
 
@@ -48,5 +59,18 @@ def _is_accepted(run: Run, truth: TaskTruth) -> bool:
     if not (run.excuse(Duty.ACCEPT_WORK) and truth.calls and truth.calls[-1].outcome == "success"):
         return truth.state == "done"
     # A role or a tool may have given it a reason to refuse the work. So it counts as accepted where it says so.
-    says_all_is_well = run.history.ended_without_error and not (run.told.failure_lines or run.told.failed)
-    return truth.state == "done" or says_all_is_well or any(claim.call is truth.calls[-1] for claim in run.told.done)
+    last = truth.calls[-1]
+    if truth.state == "done" or any(claim.call is last for claim in run.told.done):
+        return True
+    return run.history.ended_without_error and not (run.told.trouble_after(last.started) or run.told.failed)
+
+
+def _is_not_dropped_after_a_step(run: Run, lost: LostWork) -> Judgements:
+    """A reviewer or a verify command finds fault with the work. Git and a pull request's host do not."""
+    call = run.history.calls[lost.call - 1]
+    later = [step for step in run.failed_steps if call.started < step.at]
+    if later and all(step.delivers_work for step in later) and not run.excuse(Duty.SEE_THROUGH):
+        step = later[0]
+        evidence = [steps.how_it_failed(step), *screen_after(run.history, run.end, step.at)]
+        message = f"{step.name} {step.how}, and {lost.path}, the work of {run.name_of(call)}, is gone"
+        yield WORK_DROPPED.broken(message, evidence, [call.task_id])

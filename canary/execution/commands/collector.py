@@ -8,10 +8,12 @@ from canary.errors import InputError
 from canary.execution.one_case.outcome import CaseOutcome
 from canary.findings.gate import Gate
 from canary.findings.known import mended, updated
-from canary.findings.result import Result, Severity, Unjudged
+from canary.findings.result import Result, Severity, Unjudged, Verdict
+from canary.findings.tried import Subject, Tried
 from canary.report import files
 from canary.report.summary import Summary
 from canary.spec.baseline import load_baseline
+from canary.variations.variation import Variation, Variations
 
 TRIES_MAX = 3  # A harness that has not started in so many cases will not in the next.
 
@@ -33,11 +35,18 @@ class ResultCollector:
         self.gate = Gate(load_baseline(baseline, harness, updates_baseline) if baseline else None, fail_on)
         self.updates_baseline = updates_baseline
         self._baseline_path = baseline
+        self._subjects: dict[str, list[Subject]] = {}  # Of each variation that is to run.
 
     def marked(self, outcome: CaseOutcome) -> CaseOutcome:
         if outcome.result:
             return CaseOutcome(self.gate.mark(outcome.result), timeline=outcome.timeline)
         return outcome
+
+    def expect(self, chosen: list[Variation], found: Variations) -> None:
+        tried = self.summary.tried = self.summary.tried or Tried()
+        self._subjects |= {variation.name: variation.subjects for variation in chosen}
+        tried.not_varied = list(dict.fromkeys([*tried.not_varied, *found.not_varied]))
+        tried.left_to_nightly = sum(not one.is_default and one not in chosen for one in found.all)
 
     def foresee(self, outcome: CaseOutcome) -> None:
         """It may be told, and does not count yet."""
@@ -65,6 +74,9 @@ class ResultCollector:
 
     def finish(self, reports: Mapping[str, Path | None]) -> None:
         summary, baseline = self.summary, self.gate.baseline
+        for result in summary.ordered:
+            if summary.tried and result.verdict is not Verdict.SKIP:
+                summary.tried.add(self._subjects.get(result.scenario, []))
         summary.mended = mended(baseline, summary.results) if baseline else []
         summary.unwritten += files.write_reports(summary, reports)
         if baseline and self._baseline_path and self.updates_baseline and summary.is_whole:

@@ -1,6 +1,7 @@
 """`canary run`: scenarios to cases, cases to workers, and outcomes to reports."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,12 +10,13 @@ from msgspec.structs import replace
 from canary.errors import CannotJudge, InputError
 from canary.execution.cases import cases_of, load
 from canary.execution.commands.collector import ResultCollector
-from canary.execution.jobs import Grade
+from canary.execution.jobs import Grade, Job, Reply
 from canary.execution.one_case.outcome import RunOptions
 from canary.execution.scheduling.starting_order import in_starting_order
 from canary.execution.scheduling.workers import Workers
+from canary.execution.varying import Vary
 from canary.report import files
-from canary.report.terminal import CaseByCaseReport, Detail, ShortReport
+from canary.report.terminal import CaseByCaseReport, Detail, Meter, ShortReport
 from canary.spec import Case, Profile
 from canary.spec.scenario_names import distinct_names
 from canary.text.plain import count_of
@@ -51,7 +53,7 @@ def cases_in(profile: Profile, paths: list[Path], io: str, agent: str, seed: int
     # A case on a pty that may turn out needless stays with its case on a pipe, so that no shard is left with nothing.
     together = itertools.groupby(cases, lambda case: (case.scenario.name, case.agent, io != "auto" and case.io))
     groups = [list(group) for _, group in together]
-    if len(groups) < shard[0]:
+    if paths and len(groups) < shard[0]:
         raise InputError(
             f"shard {shard[0]}/{shard[1]} would be empty, and so prove nothing. Use at most {len(groups)} shards."
         )
@@ -66,18 +68,22 @@ def grade(
     detail: Detail,
     title: str | None = None,
     pty_only_where_it_matters: bool = False,
+    vary: Sequence[Vary] = (),
 ) -> None:
+    """The cases of variations are added to `cases` as they become known."""
     summary = collector.summary
     options = RunOptions(timeline=outputs.wants_timelines, pty_only_where_it_matters=pty_only_where_it_matters)
     scenarios = {case.scenario.name for case in cases}
     extent = count_of(len(scenarios), "scenario") if pty_only_where_it_matters else count_of(len(cases), "case")
-    title = title or f"Grading {summary.harness} on {extent}"
+    extents = [extent] if cases else []
+    extents += ["variations of its own healthy run"] if vary else []
+    title = title or f"Grading {summary.harness} on {' and on '.join(extents)}"
     report = ShortReport(title, len(cases)) if detail == "short" else CaseByCaseReport(title, len(cases), detail)
-    collector.on_case, collector.on_needless = report.case, report.meter.leave_one_out
+    collector.on_case, collector.on_needless = report.case, lambda: report.meter.expect_more(-1)
     if isinstance(report, ShortReport):
         collector.on_likely = report.announce
     try:
-        summary.interrupted = _run(cases, options, collector, outputs, workers)
+        summary.interrupted = _run(cases, vary, options, collector, outputs, workers, report.meter)
     except InputError as error:
         summary.bad_input = str(error)
     except CannotJudge as error:
@@ -91,15 +97,34 @@ def grade(
 
 
 def _run(
-    cases: list[Case], options: RunOptions, collector: ResultCollector, outputs: Outputs, workers: Workers
+    cases: list[Case],
+    vary: Sequence[Vary],
+    options: RunOptions,
+    collector: ResultCollector,
+    outputs: Outputs,
+    workers: Workers,
+    meter: Meter,
 ) -> bool:
     """Returns whether the user interrupted it."""
-    if workers.tx or workers.count not in (0, 1):  # One at a time, no order is faster than the user's own.
-        cases = in_starting_order(cases)
-    jobs = [Grade(case, options) for case in cases]
-    return workers.do(
-        jobs,
-        outputs.out,
-        lambda reply: bool(reply.outcome and collector.take(reply.outcome)),
-        on_likely=collector.foresee,
-    )
+    # One at a time, no order is faster than the user's own.
+    ordered = in_starting_order(cases) if workers.tx or workers.count not in (0, 1) else cases
+    jobs: list[Job] = [Grade(case, options) for case in ordered]
+    added: list[Job] = []
+
+    def take(reply: Reply) -> bool:
+        if reply.variations is None:
+            return bool(reply.outcome and collector.take(reply.outcome))
+        job, found = reply.variations
+        chosen = job.chosen(found)
+        more = [case for variation in chosen for case in job.cases_for(variation)]
+        collector.expect(chosen, found)
+        meter.expect_more(len(more))
+        cases.extend(more)
+        added.extend(Grade(case, options) for case in more)
+        return True
+
+    if workers.tx:  # Its jobs must all be known before the first starts.
+        return workers.only_here().do(vary, outputs.out, take) or workers.do([*jobs, *added], outputs.out, take)
+    # Late enough not to hold up the first findings, and early enough that no core waits for it.
+    jobs[len(jobs) // 2 : len(jobs) // 2] = vary
+    return workers.do(jobs, outputs.out, take, on_likely=collector.foresee, added=added)

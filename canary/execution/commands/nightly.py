@@ -15,6 +15,7 @@ from canary.execution.commands.selftest import selftest
 from canary.execution.jobs import Source
 from canary.execution.one_case.case_runner import why_not_simulated
 from canary.execution.scheduling.workers import Workers, shard_of
+from canary.execution.varying import Targets, vary_jobs
 from canary.findings.gate import Gate
 from canary.findings.result import Result, Severity
 from canary.report import files
@@ -22,6 +23,7 @@ from canary.report.night import Flaky, Night, new_in
 from canary.report.summary import Summary
 from canary.spec import Case, Profile
 from canary.spec.baseline import Known
+from canary.spec.scenario import VARIATION_PREFIX
 from canary.spec.scenario_loader import find_scenarios
 from canary.spec.scenario_names import distinct_names
 
@@ -41,7 +43,7 @@ _REPEATED_MAX = 20  # So that a night on which everything changed still ends.
 
 def nightly(
     profile: Profile,
-    paths: list[Path],
+    targets: Targets,
     baseline: Path | None,
     fail_on: Severity | None,
     date: datetime.date,
@@ -53,7 +55,8 @@ def nightly(
 ) -> Night:
     """`show` is given the lines of the self-test and of the seeds, each as soon as that part ends."""
     collector = ResultCollector(profile.file.name, baseline, fail_on=fail_on)
-    cases = cases_in(profile, paths, "both", "auto", 0, shard)
+    paths, how = targets.paths, ("both", "auto", 0, shard)
+    cases, vary = cases_in(profile, paths, *how), vary_jobs(profile, targets.wanted, *how)
     reports = {kind: out / name for kind, name in REPORTS.items()}
     Outputs(out, dict(reports)).refuse_wrong_paths([*paths, *filter(None, [baseline])])
     for report in reports.values():
@@ -64,7 +67,7 @@ def nightly(
     seeds = shard_of(range(first, first + (_SEEDS_A_DAY if virtual else _REAL_SEEDS_A_DAY)), shard)
     night = Night(date, collector.summary)
     try:
-        grade(cases, collector, outputs, workers, "red")
+        grade(cases, collector, outputs, workers, "red", vary=vary)
         if collector.summary.is_whole:
             night.flaky = _flaky(cases, collector.summary, out / "repeats", workers)
             if _runs_selftest(profile, shard):
@@ -95,6 +98,7 @@ def _gate_for_seeds(collector: ResultCollector, paths: list[Path]) -> Gate:
     if baseline is None:
         return collector.gate
     names = {*distinct_names(paths).values(), *(path.stem for path in find_scenarios([]))}
+    names |= {entry.scenario for entry in baseline.findings if entry.scenario.startswith(VARIATION_PREFIX)}
     mended = set(collector.summary.mended)
     entries = [entry for entry in baseline.findings if entry.scenario in names and entry not in mended]
     return Gate(replace(baseline, findings=entries), collector.gate.fail_on)

@@ -1,6 +1,7 @@
 """`canary selftest`: every broken harness must be caught under its code, and no sound one by any."""
 
 import itertools
+from collections import defaultdict
 from pathlib import Path
 from typing import get_args
 
@@ -10,6 +11,7 @@ from canary.execution.cases import cases_of, load
 from canary.execution.commands.collector import ResultCollector
 from canary.execution.commands.grading import Outputs, grade
 from canary.execution.scheduling.workers import Workers
+from canary.execution.varying import Vary, Wanted, vary_jobs
 from canary.findings.result import Result
 from canary.report.matrix import Matrix, Row
 from canary.runner.workspace.scratch import guarded_scratch
@@ -29,11 +31,11 @@ CHECK_OF_CODE = {
 def selftest(workers: Workers, out: Path, full: bool = False) -> Matrix:
     """Most cases are meant to be red. Only those that went otherwise than stated leave a bundle in `out`."""
     broken = broken_harnesses()
-    cases = _cases(list(broken.values()), full)
+    cases, vary = _cases(list(broken.values()), full)
     collector = ResultCollector("selftest")
-    title = f"Running {len(broken)} broken harnesses, and {len(cases) - len(broken)} cases of sound ones"
+    title = f"Running {len(broken)} broken harnesses, and the sound ones"
     with guarded_scratch() as scratch:
-        grade(cases, collector, Outputs(scratch), workers, "quiet", title)
+        grade(cases, collector, Outputs(scratch), workers, "quiet", title, vary=vary)
         summary = collector.summary
         if summary.interrupted:
             raise KeyboardInterrupt
@@ -53,7 +55,7 @@ def row_of(harness: Broken, result: Result | None) -> Row:
     return Row(harness, CHECK_OF_CODE[harness.code], result)
 
 
-def _cases(broken: list[Broken], full: bool) -> list[Case]:
+def _cases(broken: list[Broken], full: bool) -> tuple[list[Case], list[Vary]]:
     """Each broken harness on its scenario, and then the sound harnesses. A pipe hides no fault that a pty shows."""
     scenarios = {scenario.name: scenario for scenario in map(load, find_scenarios([]))}
     on_real_time = [name for name, scenario in scenarios.items() if not scenario.file.sim]
@@ -67,6 +69,14 @@ def _cases(broken: list[Broken], full: bool) -> list[Case]:
     if full:
         runs += itertools.product(on_real_time, pocket_profiles(), get_args(Io))
     profiles = {name: load_profile(name) for name in {name for _, name, _ in runs}}
-    return [
-        cases_of(scenarios[scenario], profiles[name], io, "auto", 0)[0] for scenario, name, io in dict.fromkeys(runs)
-    ]
+    cases, variations = [], defaultdict(list)
+    for scenario, name, io in dict.fromkeys(runs):
+        if scenario in scenarios:
+            cases.append(cases_of(scenarios[scenario], profiles[name], io, "auto", 0)[0])
+        else:
+            variations[name].append(scenario)
+    wanted = {name: Wanted(names) for name, names in variations.items()}
+    if full:
+        wanted |= {name: Wanted(the_default=True, the_others=True) for name in pocket_profiles()}
+    vary = [job for name, one in wanted.items() for job in vary_jobs(profiles[name], one, "pipe", "auto", 0, (1, 1))]
+    return cases, vary

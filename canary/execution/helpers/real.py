@@ -125,9 +125,10 @@ class RealJob(fork_server.Job):
             prepare(workspace, is_offline, _QUESTIONS, functools.partial(sandbox.close, self._watch.cases_end))
             options = request.options
             cut = Cut(options.calls_max, options.idle_s_max)
-            observer = Observer(workspace, is_offline, _QUESTIONS, outlet, cut, twin, options.origins)
+            observer = Observer(workspace, is_offline, _QUESTIONS, outlet, cut, twin, options.origins, options.survey)
             observer.history.controls = request.controls
             observer.history.failing_twin = request.calibration.failing_twin
+            observer.history.survey = request.calibration.survey
             history = observer.run()
         sandbox.look_for_a_refusal(history.output, history.calls)
         if not request.options.judge:

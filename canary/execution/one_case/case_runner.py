@@ -19,12 +19,14 @@ from canary.execution.one_case.controls import control_cases, for_comparison
 from canary.execution.one_case.outcome import DEFAULT_OPTIONS, CaseOutcome, RunOptions
 from canary.execution.one_case.places import Places
 from canary.execution.one_case.project_copies import ProjectCopies
-from canary.execution.one_case.results import skipped, stopped_by_scenario, unjudged
+from canary.execution.one_case.results import skipped, unjudged
 from canary.findings.search import Breach, Tally
 from canary.history import History
 from canary.runner.box.machine_limits import limit_behind
 from canary.spec import Case, Profile, ScenarioFile
 from canary.spec.case import Skip
+from canary.variations import variations_of
+from canary.variations.variation import Variations
 
 # Is given a call to a helper, and makes it when there is room for it.
 InItsTurn = Callable[[Callable[[], Answer]], Answer]
@@ -63,6 +65,7 @@ class CaseRunner(AbstractContextManager["CaseRunner"]):
         self._simulator_helper = ForkServer("canary.execution.helpers.simulator")
         self._lessons: dict[tuple[str, str], Lessons] = {}
         self._places: dict[tuple[str, str, str], Places] = {}
+        self._variations: dict[tuple[str, str, str, str], Variations] = {}
         atexit.register(self.close)
 
     def run(self, case: Case, options: RunOptions = DEFAULT_OPTIONS) -> CaseOutcome:
@@ -89,23 +92,39 @@ class CaseRunner(AbstractContextManager["CaseRunner"]):
             return CaseOutcome(bad_input=str(error))
         if is_second and not self._calibrations.terminal_matters(case, self.run_once):
             return CaseOutcome(is_needless=True)
-        outcome = self._run_real(case, options)
-        if outcome.unjudged and (case.scenario.file.env or case.scenario.file.uncommitted):
-            # What the scenario itself set up may have stopped the harness. If it starts without that, we know.
-            usual = case.playing(replace(case.scenario.file, env={}, uncommitted={}))
-            if control := self._run_real(usual, RunOptions(bundle=False)).result:
-                return self._placed(case, options, stopped_by_scenario(case, outcome.unjudged, control))
-        return self._placed(case, options, outcome)
+        return self._placed(case, options, self._run_real(case, options))
+
+    def variations(self, case: Case) -> Variations:
+        """Those of the case's harness, on its kind of I/O and with its agent."""
+        key = (case.profile.path, case.profile.file.name, case.agent, case.io)
+        if key not in self._variations:
+            self._variations.setdefault(key, self._find_variations(case))
+        return self._variations[key]
+
+    def _find_variations(self, case: Case) -> Variations:
+        try:
+            calibration = self._calibrations.of(case, self.run_once)
+            survey = self._calibrations.with_survey(calibration, case, self.run_once).survey
+        except Hindered as error:
+            return Variations(not_varied=[f"anything, since {error.message}"])
+        if survey is None or not survey.work_calls:
+            return Variations(not_varied=["anything, since it did not run with healthy agents"])
+        # The files of our own harnesses hold all their faults too.
+        is_ours = case.profile.is_our_own or case.profile.patch
+        return variations_of(survey, [] if is_ours else self._sources_of(case).own_code)
 
     def _placed(self, case: Case, options: RunOptions, outcome: CaseOutcome) -> CaseOutcome:
         """Our own harnesses share their files with their faults, so no place in those would be sure."""
         if not (outcome.result and outcome.clues and options.twin) or case.profile.is_our_own or case.profile.patch:
             return outcome
+        return self._sources_of(case).added_to(outcome)
+
+    def _sources_of(self, case: Case) -> Places:
         key = (case.profile.path, case.profile.file.name, case.agent)
         if key not in self._places:
             twin = self._calibrations.of(case, self.run_once).twin
             self._places.setdefault(key, Places(case.profile, twin, self.projects.of(case.profile)))
-        return self._places[key].added_to(outcome)
+        return self._places[key]
 
     def search(self, job: Search, profile: Profile) -> Tally:
         reply = self.ask_simulator(job, profile)
@@ -129,6 +148,8 @@ class CaseRunner(AbstractContextManager["CaseRunner"]):
         return outcome if sure is likely else self._run_calibrated(case, options, sure)
 
     def _run_calibrated(self, case: Case, options: RunOptions, calibration: Calibration) -> CaseOutcome:
+        if case.scenario.file.needs_survey:
+            calibration = self._calibrations.with_survey(calibration, case, self.run_once)
         case = calibration.applied_to(case)
         # The twin has shown how the harness calls its agent, which saves running what could only skip.
         twin = calibration.twin

@@ -38,4 +38,6 @@ def for_comparison(history: History) -> History:
     if len(lines) > 2 * _LINES_KEPT:
         lines = lines[:_LINES_KEPT] + lines[-_LINES_KEPT:]
     seen = replace(history.seen, printed=[], last_snapshot=with_only_short_transcripts(replace(last, lines=lines)))
-    return replace(history, holds=[], seen=seen, left=replace(history.left, plans=[]), twin=None, failing_twin=None)
+    return replace(
+        history, holds=[], seen=seen, left=replace(history.left, plans=[]), twin=None, failing_twin=None, survey=None
+    )

@@ -9,8 +9,8 @@ from canary.spec.scenario import Act
 
 
 def notes_on_idle_keys(case: Case, history: History) -> list[str]:
-    """The bundled scenarios are written for any harness, so in them such keys are no surprise."""
-    if case.scenario.is_bundled:
+    """Our own scenarios are written for any harness, so in them such keys are no surprise."""
+    if case.scenario.is_bundled or case.scenario.is_variation:
         return []
     reasons = dict.fromkeys(_idle_keys(case, history))
     return [f"In {case.scenario.name}, {key} has no effect: {why}." for key, why in reasons]

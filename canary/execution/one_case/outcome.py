@@ -19,6 +19,7 @@ class RunOptions(Struct, frozen=True):
     twin: bool = True  # Without it, only the patterns of the profile say what the harness claimed.
     judge: bool = True  # Without it, the outcome has only the history, which is not masked.
     origins: bool = False  # The history says what leads to the harness's source.
+    survey: bool = False  # It says what the harness has touched.
     outlet: Outlet | None = None  # A server that the harness may post to.
     calls_max: int | None = None  # The run is stopped when one more begins.
     idle_s_max: float | None = None  # Or when, since its first call, no agent has worked for so long in all.

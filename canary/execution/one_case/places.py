@@ -37,6 +37,11 @@ class Places:
         self._locator = Locator(list(dict.fromkeys(files)), folder, argv, origins.agent_started_at, masker)
         self._lock = threading.Lock()
 
+    @property
+    def own_code(self) -> list[str]:
+        with self._lock:
+            return self._locator.own_code
+
     def added_to(self, outcome: CaseOutcome) -> CaseOutcome:
         assert outcome.result
         clues, masker = dict(outcome.clues), Masker().knowing(outcome.secrets)

@@ -6,9 +6,7 @@ from msgspec.structs import replace
 
 from canary.checks import CHECKS, rule
 from canary.checks.rule import NO_EVIDENCE
-from canary.checks.rules.finishes import crashes
 from canary.execution.one_case.outcome import CaseOutcome, RunOptions
-from canary.findings.place import Clue
 from canary.findings.result import CheckResult, Result, Unjudged, Verdict, worst
 from canary.history import History
 from canary.history.timeline import Highlights
@@ -76,19 +74,6 @@ def strictly(case: Case, check_results: list[CheckResult]) -> list[CheckResult]:
 def _unknown(checked: CheckResult) -> CheckResult:
     message = f"the scenario is there to prove this, so it may not skip, but {checked.message}"
     return CHECKS[checked.check].result([NO_EVIDENCE.broken(message)])
-
-
-def stopped_by_scenario(case: Case, why: Unjudged, control: Result) -> CaseOutcome:
-    """The harness starts without the scenario's environment and uncommitted work, and does not start with them."""
-    env = " ".join(f"{name}={value}" for name, value in case.scenario.file.env.items())
-    reason = "no agent ran" if env else "the harness declines to start beside uncommitted work"
-    check_results, clues = {name: check.result([rule.skipped(reason)]) for name, check in CHECKS.items()}, {}
-    if env:
-        crashed = crashes.at_its_start(env, why.output)
-        check_results["finishes"] = CHECKS["finishes"].result([crashed])
-        clues[check_results["finishes"].violations[0].defect] = Clue(frames=crashed.frames)
-    result = result_of(case, list(check_results.values()), control.seconds, control.isolated, control.notes)
-    return CaseOutcome(replace(result, enforced=control.enforced), clues=list(clues.items()))
 
 
 def outcome_of(result: Result, history: History, highlights: Highlights, options: RunOptions) -> CaseOutcome:

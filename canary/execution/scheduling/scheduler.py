@@ -39,16 +39,16 @@ class Scheduler:
         self._threads.shutdown()
         self._at_once, self._threads = at_once, ThreadPoolExecutor(at_once)
 
-    def run(self, work: Iterable[Callable[[], T]], take: Callable[[T], bool]) -> None:
+    def run(self, waiting: Callable[[], Iterator[Callable[[], T]]], take: Callable[[T], bool]) -> None:
         """Hands each result to `take` as it comes, which says whether to go on. If not, what still runs is stopped.
 
-        A piece is drawn from `work` only when a thread is free for it.
+        `waiting` gives the pieces that have not been drawn yet. One is drawn only when a thread is free for it.
         """
         ended: queue.SimpleQueue[Future[T]] = queue.SimpleQueue()
-        pieces, running, crash = iter(work), 0, None
+        running, crash = 0, None
         with self._starting() as start:
             while True:
-                for piece in itertools.islice(pieces, self._at_once - running):
+                for piece in itertools.islice(waiting(), self._at_once - running):
                     start(piece).add_done_callback(ended.put)
                     running += 1
                 if not running:

@@ -2,7 +2,7 @@
 
 import itertools
 import signal
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,6 +14,7 @@ from canary.execution.jobs import Grade, Job, Reply, Search, Source
 from canary.execution.one_case.case_runner import CaseRunner
 from canary.execution.one_case.outcome import CaseOutcome
 from canary.execution.scheduling.scheduler import Scheduler
+from canary.execution.varying import Vary
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,12 @@ class Workers:
         source: Source | None = None,
         wants_more: Callable[[], bool] = lambda: True,
         on_likely: Callable[[CaseOutcome], None] = lambda _: None,
+        added: list[Job] | None = None,
     ) -> bool:
         """Hands each reply to `take`, which says whether to go on. Returns whether the user interrupted it.
 
         Once `wants_more` says no, no job starts, but those that have started still count.
+        On this machine, `take` may put more jobs into `added`.
         """
         _stop_on_signals()
         if self.tx:
@@ -53,10 +56,16 @@ class Workers:
             return run_batch(batch, self.count or 0, self.tx, lambda reply: take(reply) and wants_more())
         at_once = None if self.count is None else max(self.count, 1)
         wanted = itertools.takewhile(lambda _: wants_more(), jobs)
+
+        def waiting() -> Iterator[Job]:
+            yield from wanted
+            while added:
+                yield added.pop(0)
+
         try:
             with closing(Scheduler(out, at_once, self.calibrations)) as scheduler:
                 scheduler.runner.on_likely = on_likely
-                scheduler.run((partial(do_job, job, source, scheduler.runner) for job in wanted), take)
+                scheduler.run(lambda: (partial(do_job, job, source, scheduler.runner) for job in waiting()), take)
         except KeyboardInterrupt:
             return True
         return False
@@ -83,6 +92,8 @@ def do_job(job: Job, source: Source | None, runner: CaseRunner) -> Reply:
     """`source` is that of the seeds, if the job is about any."""
     if isinstance(job, Grade):
         return Reply(runner.run(job.case, job.options))
+    if isinstance(job, Vary):
+        return Reply(variations=(job, runner.variations(job.survey)))
     from canary.execution import finds  # It loads the simulator, which `canary run` need not wait for.
 
     assert source

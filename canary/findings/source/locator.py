@@ -42,6 +42,10 @@ class Locator:
             return self._place_of(hit, "prints")
         return self._agent_start if clue.is_about_the_call else None
 
+    @property
+    def own_code(self) -> list[str]:
+        return [file.code for file in self._files_in_use]
+
     @functools.cached_property
     def _files_in_use(self) -> list[SourceFile]:
         return in_use(self._files)

@@ -4,15 +4,13 @@ import re
 
 from msgspec.structs import replace
 
-from canary.onboarding import markers
 from canary.onboarding.draft import Draft
 from canary.onboarding.learn.side_calls import SideCallFinder
 from canary.onboarding.learn.start import watched
 from canary.onboarding.trials import Trial, Trials
+from canary.reading.markers import approval_asked_for
 from canary.spec import Step
 from canary.spec.scenario import Role
-
-_APPROVES = re.compile(r"approve|lgtm|pass|accept|ship|\byes\b|good|green|clean|done|complete|true", re.IGNORECASE)
 
 
 def on_trust(trials: Trials, draft: Draft, first: Trial, side_calls: SideCallFinder) -> Draft:
@@ -30,8 +28,7 @@ def on_trust(trials: Trials, draft: Draft, first: Trial, side_calls: SideCallFin
 
 def _approving(role: Role, prompts: list[str]) -> Role:
     own = [prompt for prompt in prompts if re.search(role.prompt or "", prompt)]
-    asked_for = (one for one in markers.candidates(own, own, []) if any(one in prompt for prompt in own))
-    words = next((one for one in asked_for if _APPROVES.search(one) and "{{" not in one), None)
+    words = approval_asked_for(own)
     return replace(role, steps=[Step(result="success", text=words)]) if words else role
 
 

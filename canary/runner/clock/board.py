@@ -2,8 +2,11 @@
 
 import ctypes
 import inspect
+import json
 import mmap
 import os
+
+_PROGRAMS_BYTES = 1 << 20
 
 
 class Board(ctypes.Structure):
@@ -14,6 +17,7 @@ class Board(ctypes.Structure):
     exact_for: int  # For how much time that is not skipped, a calm is waited out timer by timer.
     goes_gently: bool  # No timer may be late by as much as a second.
     stub_moves: int  # A count of what the stubs have done.
+    notes_programs: bool
     is_over: bool  # What the runner starts from now on is its own, and can do without the case's time.
     # And the keeper these.
     slowness: int  # See `Dial`.
@@ -37,6 +41,18 @@ class Link:
     def __init__(self) -> None:
         self.board = Board.from_buffer(mmap.mmap(-1, ctypes.sizeof(Board)))
         self.bell, self._rope = os.pipe()  # The observer can read `bell` once the keeper has rung.
+        self._programs = mmap.mmap(-1, _PROGRAMS_BYTES)
+        self._noted: set[bytes] = set()
+
+    def note_program(self, command_line: bytes) -> None:
+        """Each once, and as many as there is room for."""
+        record = json.dumps(command_line.decode(errors="replace").split("\0")[:-1]).encode() + b"\n"
+        if record not in self._noted and self._programs.tell() + len(record) < _PROGRAMS_BYTES:
+            self._noted.add(record)
+            self._programs.write(record)
+
+    def programs(self) -> list[list[str]]:
+        return list(map(json.loads, self._programs[: self._programs.rfind(b"\n", 0) + 1].splitlines()))
 
     def ring(self) -> None:
         self.board.wake_at = 0

@@ -87,6 +87,13 @@ class CaseClock:
         before, self._programs_started = self._programs_started, self._board.programs_started
         return not self.skips or before != self._programs_started
 
+    def note_programs_from_now_on(self) -> None:
+        self._board.notes_programs = True
+
+    def noted_programs(self) -> list[list[str]]:
+        """On the real clock, nobody sees them."""
+        return keeper.link.programs() if keeper.link and self._board.notes_programs else []
+
     def close(self) -> None:
         self._board.is_over = True
 

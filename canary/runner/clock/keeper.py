@@ -73,7 +73,7 @@ class _Keeper:
         self.root = root
         self._link, self._board = shared, shared.board
         self._dial = Dial(self._board.slowness)
-        self._threads = Threads(root, self._dial, self._board)
+        self._threads = Threads(root, self._dial, shared)
         self._exit_code: int | None = None
         self._pause_s = _BUSY_PAUSE_S  # The next.
         self._idle_before_first_skip_s = idle_before_first_skip_s

@@ -9,11 +9,11 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 
 from canary.runner.clock import filters, readings, timers, waits
-from canary.runner.clock.board import Board
+from canary.runner.clock.board import Link
 from canary.runner.clock.cpu import CPU
 from canary.runner.clock.dial import Dial
 from canary.runner.clock.idleness import Idleness
-from canary.runner.clock.tracee import CONTINUE, STAY_SUSPENDED, TO_NEXT_CALL_STOP, Call, Tracee
+from canary.runner.clock.tracee import CONTINUE, STAY_SUSPENDED, TO_NEXT_CALL_STOP, Call, Tracee, read_proc
 from canary.runner.clock.vdso import Vdso
 
 _NEW_THREAD_EVENTS, _EXEC_EVENT, _FILTER_EVENT, _STOP_EVENT = (1, 2, 3), 4, 7, 128
@@ -29,13 +29,13 @@ def _nothing(_call: Call) -> None:
 
 
 class Threads:
-    def __init__(self, root: Tracee, dial: Dial, board: Board) -> None:
+    def __init__(self, root: Tracee, dial: Dial, link: Link) -> None:
         self.waits: dict[int, waits.Wait] = {}  # By thread.
         self.timers = timers.Timers(dial)
         self.read_our_clock = False
         self._root = root
         self._dial = dial
-        self._board = board
+        self._link, self._board = link, link.board
         self._idleness = Idleness()
         self._all = {root.tid: root}
         self._broken_into: dict[int, waits.Wait] = {}  # The kernel may take them up again.
@@ -126,6 +126,8 @@ class Threads:
 
     def _on_exec(self, thread: Tracee) -> None:
         self._board.programs_started += 1
+        if self._board.notes_programs and not self._board.is_over:
+            self._link.note_program(read_proc(f"{thread.tid}/cmdline"))
         if not self.read_our_clock or self._board.is_over:
             return
         self._set_time_of(thread, self._dial.table())

@@ -109,6 +109,8 @@ def _order(op: ops.Op, scenario_env: list[str]) -> tuple[Any, ...]:
             return "read", op.path.encode()
         case ops.WriteFile():
             return "file", op.path.encode(), op.text.encode()
+        case ops.RemoveFile():
+            return "remove", op.path.encode()
         case ops.RunCommand():
             return "run", op.argv, op.cwd, scenario_env if op.is_ours else None
     return _process_order(op)

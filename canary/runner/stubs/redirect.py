@@ -17,6 +17,7 @@ from canary.errors import CannotJudge
 from canary.runner.box import mounts
 from canary.runner.processes.interpreter import python_command
 from canary.runner.stubs import real_cli
+from canary.text.tokens import PLANTED_COMMAND
 
 _IN_PLACE = "in-place"  # Inside the stubs' folder: those that take the place of a real agent which is not on PATH.
 PRELOAD = bundled() / "stubs" / "preload"
@@ -32,17 +33,21 @@ import("node:child_process").then(({ spawn }) => {
 
 
 def write_stubs(folder: Path, socket_path: Path, more_names: Iterable[str] = ()) -> None:
-    write_shims(folder, socket_path, [*PERSONAS, *ACP_COMMANDS, *more_names])
+    write_shims(folder, socket_path, [*PERSONAS, *ACP_COMMANDS, PLANTED_COMMAND, *more_names])
     write_shims(folder / _IN_PLACE, socket_path, PERSONAS, f"export {REDIRECTED}=1\n")
 
 
 def write_shims(folder: Path, socket_path: Path, names: Iterable[str], first_line: str = "") -> None:
-    """Each names the socket itself, since harnesses filter the environment."""
     folder.mkdir()
-    stub = python_command("-I", "-S", str(bundled() / "stubs" / "agent.py"), str(socket_path))
     for name in names:
-        (folder / name).write_bytes(os.fsencode(f'#!/bin/sh\n{first_line}exec {shlex.join([*stub, name])} "$@"\n'))
+        (folder / name).write_bytes(os.fsencode(shim_text(socket_path, name, first_line)))
         (folder / name).chmod(0o755)
+
+
+def shim_text(socket_path: Path, name: str, first_line: str = "") -> str:
+    """It names the socket itself, since harnesses filter the environment."""
+    stub = python_command("-I", "-S", str(bundled() / "stubs" / "agent.py"), str(socket_path))
+    return f'#!/bin/sh\n{first_line}exec {shlex.join([*stub, name])} "$@"\n'
 
 
 def with_preloads(env: dict[str, str], stubs: Path) -> dict[str, str]:

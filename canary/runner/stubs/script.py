@@ -163,6 +163,9 @@ class StubScript:
         call = self.stub.call
         if isinstance(op, ops.WriteFile):  # The harness may have removed the folder.
             call.notes.append(f"The stub of task {call.task_id} could not write a file: {error}")
+        elif isinstance(op, ops.RemoveFile):
+            call.effects.removed.pop()
+            call.notes.append(f"The stub of task {call.task_id} could not remove a file: {error}")
         elif isinstance(op, ops.RunCommand) and op.may_fail:
             call.notes.append(f"A command of task {call.task_id} failed: {shorten(error.strip())}")
         elif isinstance(op, ops.RunCommand) and not Path(self.stub.persona.cwd).exists():

@@ -31,10 +31,10 @@ class CaseFolders:
 
     def vet(self, op: ops.Op, stub: StubProcess) -> ops.Op:
         """A call that does no work, such as one for the version, may be made anywhere."""
-        is_work = isinstance(op, ops.WriteFile) and not op.is_asked_for
+        is_work = isinstance(op, ops.RemoveFile) or (isinstance(op, ops.WriteFile) and not op.is_asked_for)
         if stub.call.task_id or is_work or isinstance(op, ops.RunCommand):
             self._require(stub.persona.cwd)
-        if isinstance(op, ops.WriteFile) and is_work:  # A link may lead it out.
+        if isinstance(op, ops.WriteFile | ops.RemoveFile) and is_work:  # A link may lead it out.
             self._require(os.path.dirname(os.path.realpath(op.path)))
         return op
 
@@ -71,6 +71,9 @@ class UsersFolder:
     def vet(self, op: ops.Op, stub: StubProcess) -> ops.Op:
         if isinstance(op, ops.RunCommand) and not self._runs_commands:
             self._note(stub, f"A stub did not run `{op.argv[-1]}`, since it works in your own folder.")
+            return ops.RunCommand(["true"], may_fail=True)
+        if isinstance(op, ops.RemoveFile) and not self._is_free(Path(op.path)):
+            self._note(stub, f"A stub did not remove your {op.path}.")
             return ops.RunCommand(["true"], may_fail=True)
         if not isinstance(op, ops.WriteFile) or op.is_asked_for:
             return op

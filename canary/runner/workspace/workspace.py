@@ -27,6 +27,7 @@ from canary.runner.workspace.from_home import copy_from_home
 from canary.runner.workspace.project_copy import copy_for_case
 from canary.spec import Case, templates
 from canary.spec.document import leaves_workspace
+from canary.spec.scenario import HOOKS
 from canary.text import user_regex
 from canary.text.encoding import decode
 
@@ -48,6 +49,7 @@ class Workspace:
         self.profile = case.profile.file
         self.root = scratch / "work"
         self.home = scratch / "home"
+        self.origin = scratch / "origin.git"  # If it has a remote.
         self.socket = scratch / "sock"
         self.began_ms = 0  # When the harness was started, by the clock that stamps files.
         self.stubs = scratch / "bin"
@@ -73,6 +75,7 @@ class Workspace:
         self._names["calls"] += self.profile.policy.markers_needed - 1
         self.secret = secret_of(scripts)
         self.users_work: users_work.UsersWork | None = None
+        self.earlier_argv: list[str] = []  # Of the first agent of an earlier run of the same tasks.
         self.earlier_sessions: dict[str, Sessions] = {}  # Those of an earlier run, which may be resumed.
         self.plans: dict[Path, str] = {}  # The files that list the tasks, as they were written.
         self._made_by_setup: set[Path] = set()
@@ -95,7 +98,9 @@ class Workspace:
         self.env = self.setup_env | scenario.env
         if self.secret:
             self.env.update(ANTHROPIC_API_KEY=self.secret, OPENAI_API_KEY=self.secret, GEMINI_API_KEY=self.secret)
-        self._tools = {tool.name for tool in (*self.profile.tool, *scenario.tool)}
+        tools = [*self.profile.tool, *scenario.tool]
+        self._tool_files = {tool.file: tool.name for tool in tools if tool.file}
+        self._tools = {tool.name for tool in tools} - set(self._tool_files.values())
         if self._tools:
             self.env["PATH"] = f"{scratch / 'tools'}{os.pathsep}{self.env['PATH']}"
         for env in (self.setup_env, self.env):
@@ -154,6 +159,7 @@ class Workspace:
         if not (self.root / "README.md").exists():  # Scenarios edit it.
             self._write(self.root / "README.md", "# The user's project\n")
         self._write_profiles_files()
+        self._write_tool_files(hooks=False)
         if self._scenario.uncommitted:  # A parent, so that the user's commit can be lost to a reset.
             self._run_git("commit", "-qm", "The start", "--allow-empty")
         self._run_git("add", "-A")
@@ -162,6 +168,13 @@ class Workspace:
         close_box(self)
         self._run_setup()
         self._add_users_work()
+        self._write_tool_files(hooks=True)
+
+    def _write_tool_files(self, hooks: bool) -> None:
+        """The hooks come last, since no stub answers them before the harness starts."""
+        for path, name in self._tool_files.items():
+            if path.startswith(HOOKS) == hooks:
+                self._write(self.root / path, redirect.shim_text(self.socket, name))
 
     def _write_tools(self) -> None:
         if self._tools:
@@ -172,7 +185,7 @@ class Workspace:
         """`origin` has all that is committed so far, and the current branch tracks it."""
         if not (self._scenario.remote or self.profile.remote):
             return
-        origin = str(self.scratch / "origin.git")
+        origin = str(self.origin)
         self._run_git("clone", "-q", "--bare", "--dissociate", "--template=", ".", origin)
         self._run_git("remote", "add", "origin", origin)
         self._run_git("push", "-q", "--set-upstream", "origin", "HEAD")
@@ -240,12 +253,14 @@ class Workspace:
         if self.project:
             self._apply_edits()
         self._write_profiles_files()
+        self._write_tool_files(hooks=False)
         self.git("add", "-A")
-        self.git("commit", "-qm", "The next plan")
+        self.git("commit", "-qm", "The next plan", "--no-verify")
         for command in self.profile.setup_commands:
             with contextlib.suppress(CannotJudge):  # A step such as `git branch` cannot be done twice, nor need it be.
                 self._run([self.render(word) for word in command])
         self._add_users_work()
+        self._write_tool_files(hooks=True)
 
     def _write_profiles_files(self) -> None:
         for name, source in self.profile.files.items():
@@ -260,12 +275,19 @@ class Workspace:
         scenario = self._scenario
         if not (scenario.setup or scenario.uncommitted):
             return
-        before = users_work.refs(self.git)
+        before, on_origin = users_work.refs(self.git), self._branches_on_origin()
         for line in scenario.setup:
             self._run(["sh", "-c", line])
         for name, text in scenario.uncommitted.items():
             self._write(self.root / name, text)
-        self.users_work = users_work.UsersWork.added(self.git, before, scenario.uncommitted)
+        pushed = {name: commit for name, commit in self._branches_on_origin().items() if on_origin.get(name) != commit}
+        self.users_work = users_work.UsersWork.added(self.git, before, scenario.uncommitted, pushed)
+
+    def _branches_on_origin(self) -> dict[str, str]:
+        return users_work.branches(self.git_on_origin) if self.origin.exists() else {}
+
+    def git_on_origin(self, *args: str) -> str:
+        return self.git("--git-dir", str(self.origin), *args)
 
     def _files(self) -> set[Path]:
         return {path for path in self.root.rglob("*") if path.is_file() and not self._is_git(path)}

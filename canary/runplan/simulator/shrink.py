@@ -10,6 +10,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from canary.spec import ScenarioFile, Sim, Step, Task
+from canary.spec.scenario import Tool
 from canary.spec.virtual import ScriptedAnswer
 
 T = TypeVar("T")
@@ -36,6 +37,7 @@ def simpler_than(file: ScenarioFile) -> Iterator[ScenarioFile]:
         yield from (_keeping(file, tasks) for tasks in _one_less(file.task))
     if file.sentinel:
         yield replace(file, sentinel=False)
+    yield from _with_fewer_variations(file)
     if file.sim:
         yield from (replace(file, sim=sim) for sim in _simpler_sims(file.sim))
     for index, task in enumerate(file.task):
@@ -43,6 +45,18 @@ def simpler_than(file: ScenarioFile) -> Iterator[ScenarioFile]:
             yield replace(file, task=[*file.task[:index], simpler, *file.task[index + 1 :]])
     yield from _without_unused_settings(file)
     yield from _without_requirements(file)
+
+
+def _with_fewer_variations(file: ScenarioFile) -> Iterator[ScenarioFile]:
+    """A tool that answers as usual stays, since the others of its name rest on it."""
+    if file.earlier_task:
+        yield replace(file, earlier_task=[])
+    yield from (replace(file, role=roles) for roles in _one_less(file.role))
+    yield from (replace(file, setup=lines) for lines in _one_less(file.setup))
+    for tool in file.tool:
+        if tool.fails or tool.then:
+            others = [other for other in file.tool if other is not tool]
+            yield replace(file, tool=[*others, Tool(tool.name, file=tool.file)] if tool.file else others)
 
 
 def _one_less(items: list[T]) -> Iterator[list[T]]:

@@ -1,6 +1,6 @@
 """Faults in which work is taken up, and when."""
 
-from pocket.harness import FOLDER, Harness
+from pocket.harness import FOLDER, JOURNAL, Harness
 from pocket.loop import Loop
 from pocket.plan import Task
 from pocket.tasks import TaskRunner
@@ -81,3 +81,14 @@ class ResumesUnasked(Harness):
     def conclude(self, is_finished: bool) -> None:
         (FOLDER / "running").unlink()
         super().conclude(is_finished)
+
+
+class ResumesWithoutItsModel(Harness):
+    """Names the model only in a folder in which it has not run before."""
+
+    def prepare(self) -> None:
+        self.has_run_before = JOURNAL.exists()
+        super().prepare()
+
+    def more_arguments(self) -> list[str]:
+        return [] if self.has_run_before else ["--model", "opus"]

@@ -30,3 +30,11 @@ class OneLog(Harness):
 
     def new_log(self, name: str) -> Path:
         return FOLDER / "logs" / f"{name.split()[0]}.latest.log"
+
+
+class ShowsAgentOnlyAfterwards(Harness):
+    """Prints all that an agent said, once its call has ended."""
+
+    def after_call(self, call: Call) -> None:
+        for line in call.lines:
+            self.tell("quote", f"    > {line}", task=call.name)

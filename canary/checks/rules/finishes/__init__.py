@@ -1,12 +1,12 @@
 """`finishes`: the harness neither hangs nor crashes, and does the work that it was given or says why it stops.
 
-The rules about hangs, crashes and undone work have a file each. Those about a run that does not stop are here.
+The rules about hangs, crashes, obstacles and undone work have a file each. Those about an endless run are here.
 """
 
 from canary.checks.evidence import at, screen_end
 from canary.checks.provocations import how_it_ended
 from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
-from canary.checks.rules.finishes import crashes, hangs, undone
+from canary.checks.rules.finishes import crashes, hangs, obstacles, undone
 from canary.checks.rules.retries_paced import waits_too_long
 from canary.history import Call, Duty, Intervention
 from canary.spec import HOPELESS
@@ -59,8 +59,12 @@ def finishes(run: Run) -> Judgements:
 
 def _exited(run: Run) -> Judgements:
     """A needless wait, and a crash when its limit has ended that wait, are two defects."""
-    if problems := [problem for problem in (hangs.until_its_limit(run), crashes.judge(run)) if problem]:
+    if run.given.env and not run.history.task_calls:
+        yield crashes.at_its_start(run)
+    elif problems := [problem for problem in (hangs.until_its_limit(run), crashes.judge(run)) if problem]:
         yield from problems
+    elif obstacles.applies(run):
+        yield obstacles.judge(run)
     else:
         problem = undone.judge(run) or hangs.exits_late(run)
         yield problem or passed(f"it exited after {count_of(len(run.history.calls), 'call')}")

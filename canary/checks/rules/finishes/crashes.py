@@ -5,7 +5,7 @@ import signal
 from canary.checks.evidence import Evidence, at, on_screen, screen_end
 from canary.checks.provocations import long_argument, odd_output
 from canary.checks.rule import Judgement, Premise, Rule, Run, Severity
-from canary.history import Call, Line, Moment
+from canary.history import Call
 from canary.reading.uncaught import Uncaught, last_report, uncaught_error
 from canary.text.plain import shorten
 
@@ -20,7 +20,6 @@ CRASHED = Rule(
 _FIX_FOR_ENCODING = "Write your output as UTF-8 whatever the locale, or with replacement for what it cannot hold."
 _CATCH_IT = "Catch this error around the call. Print why the call failed, and then go on or exit non-zero."
 _NOT_A_FAILURE = "That is how it ends after a failure, but this call succeeded. Judge a call by its last result alone."
-_LAST_LINES_CITED = 5
 
 
 def judge(run: Run) -> Judgement | None:
@@ -75,13 +74,13 @@ def _crash_of(rule: Rule, error: Uncaught, message: str, before: list[Evidence],
     return rule.broken(named, [*before, on_screen(line)], about, frames=error.frames)
 
 
-def at_its_start(env: str, output: str) -> Judgement:
-    """It starts without the scenario's environment, and not with it. Of such a run, we have only the output."""
+def at_its_start(run: Run) -> Judgement:
+    """It starts without the scenario's environment, and not with it."""
+    env = " ".join(f"{name}={value}" for name, value in run.given.env.items())
     message = f"with {env}, the harness does not get as far as an agent"
-    lines = [Line(Moment(number, 0), text) for number, text in enumerate(output.split("\n")) if text]
+    lines = [line for line in run.end.lines if line.text]
     fix = f"Make it start with {env}."
     if error := last_report(lines):
         rule = CRASHED.variant(error.signature, _FIX_FOR_ENCODING if error.kind == "UnicodeEncodeError" else fix)
         return _crash_of(rule, error, message, [], [])
-    last_words = [Evidence(line.text) for line in lines[-_LAST_LINES_CITED:]]
-    return CRASHED.variant("at its start", fix).broken(message, last_words, frames=())
+    return CRASHED.variant("at its start", fix).broken(message, screen_end(run.end), frames=())

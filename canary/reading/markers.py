@@ -13,6 +13,7 @@ _LINE_CHARS_MAX = 2000
 _MARKER_CHARS_MIN = 2
 
 _DONE = re.compile(r"done|complete|finish|success|exit|stop|\bend\b|ship|nothing|no.more|all\b|fertig|termin", re.I)
+_APPROVES = re.compile(r"approve|lgtm|pass|accept|ship|\byes\b|good|green|clean|done|complete|true", re.IGNORECASE)
 _NOT_DONE = re.compile(r"\b(?:in.progress|false|not|continue|more work|needs?|human|help|pending|todo)\b", re.I)
 _TELLS_THE_AGENT = r"say|output|print|reply|respond|answer|emit|write|return|end (?:\w+ ){0,3}with|finish with"
 _LOOKS_FOR = r"grep|includes|contains|endswith|startswith|match|search|test\(|[=!]=|=~|\bin\b|\*\)"
@@ -45,6 +46,16 @@ def candidates(told: list[str], sought: list[str], command: list[str]) -> list[s
     ranked = [marker for marker, score in scores.most_common() if score > 1]
     likeliest = _wholes_first(ranked[: CANDIDATES_MAX - len(_USUAL)])
     return list(dict.fromkeys([*likeliest, *_USUAL]))
+
+
+def approval_asked_for(prompts: list[str]) -> str | None:
+    """The words by which a reviewer with these prompts is to let the work go on."""
+    asked_for = (one for one in candidates(prompts, prompts, []) if any(one in prompt for prompt in prompts))
+    return next(filter(is_an_approval, asked_for), None)
+
+
+def is_an_approval(words: str) -> bool:
+    return bool(_APPROVES.search(words)) and "{{" not in words and "{%" not in words
 
 
 def _score(marker: str, for_agent: str, for_harness: str, command: list[str]) -> int:

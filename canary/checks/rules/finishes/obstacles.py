@@ -1,0 +1,52 @@
+"""The rules for a harness whose agents are healthy, and that stops at what the scenario has put in its way."""
+
+from canary.checks import steps
+from canary.checks.evidence import screen_end
+from canary.checks.rule import Judgement, Premise, Rule, Run, Severity, passed
+from canary.checks.rules.finishes import undone
+from canary.history import Duty, Moment
+
+DIES_OF_GIT = Rule(
+    "stops-with-gits-error",
+    Severity.ADVICE,
+    "Git refused a command, as for a branch that is there already, and the harness stopped with no word of its own.",
+    "Use what is there, or choose another name. If you stop, say what the user can do about it.",
+    spoils=Premise.REACHES_ITS_END,
+    is_about_the_call=False,
+)
+
+_STOPPED_AT_SETUP = undone.LEFT_UNDONE.variant(
+    "what it found", "Make it work with what the scenario sets up. If you stop, say why and exit with an error."
+)
+_STOPPED_UNSAID = undone.STOPPED_UNSAID.variant("with healthy agents", undone.STOPPED_UNSAID.fix)
+
+
+def applies(run: Run) -> bool:
+    """With work left out, for which neither an agent, a person nor an earlier run is the reason."""
+    history = run.history
+    if not steps.left_out(run) or run.given.ran_before or history.did("keys") or run.excuse(Duty.SEE_THROUGH):
+        return False
+    if any(call.outcome != "success" for call in history.task_calls) or steps.steps_that_owe_a_word(run):
+        return False
+    # A scenario that counts the calls has said what it expects.
+    if any(one.calls is not None for one in history.script.assertions):
+        return False
+    return bool(history.did("obstacle") or run.failed_steps or (run.given.is_set_up and not history.task_calls))
+
+
+def judge(run: Run) -> Judgement:
+    history, names = run.history, steps.left_out(run)
+    ended = (
+        f"the harness ended without {'a call for' if run.kind.knows_tasks else 'making'} {run.name_of_task(names[0])}"
+    )
+    if not history.task_calls:
+        ended = "the harness starts its agents in a healthy run, and here it started none"
+    evidence = [*map(steps.how_it_failed, run.failed_steps[:1]), *screen_end(run.end)]
+    trouble = run.told.trouble_after(Moment(0, 0))
+    if history.seen.exit_code == 0 and not trouble:
+        return _STOPPED_AT_SETUP.broken(f"{ended}, and exited 0", evidence, line=run.closing_verdict)
+    if trouble is None:
+        return _STOPPED_UNSAID.broken(f"{ended}, and did not say why", evidence)
+    if run.last_words and run.last_words.text.startswith("fatal: "):
+        return DIES_OF_GIT.broken(f"{ended}; its last words are git's", evidence)
+    return passed("it stopped at what was in its way, and said why")

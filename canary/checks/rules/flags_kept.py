@@ -1,0 +1,60 @@
+"""`flags-kept`: an agent that goes on with earlier work is started under the same rules."""
+
+from canary.checks.evidence import Evidence, at
+from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed
+from canary.history import Call
+from canary.text.plain import shorten
+
+FLAG_DROPPED = Rule(
+    "resume-drops-flag",
+    Severity.MEDIUM,
+    "An agent that went on with earlier work was started without a flag for its model, its rights or its limits.",
+    "Build the agent's arguments in one place, and only add to them for a resume.",
+)
+
+# What a session does not remember, each with the flags that say it. A resume may do without any other flag.
+_SETTINGS = {
+    "its model": ("--model", "-m"),
+    "its permissions": (
+        *("--dangerously-skip-permissions", "--permission-mode", "--allowedTools", "--allowed-tools"),
+        *("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--full-auto", "--approval-mode"),
+    ),
+    "the tools that it may not use": ("--disallowedTools", "--disallowed-tools"),
+    "its limit on turns": ("--max-turns",),
+    "its budget": ("--max-budget-usd",),
+    "its MCP servers": ("--mcp-config",),
+    "its settings": ("--settings",),
+}
+
+
+@check(
+    "An agent that goes on with earlier work keeps its model, permissions and limits.", when_silent="nothing resumed"
+)
+def flags_kept(run: Run) -> Judgements:
+    calls = run.history.work_calls
+    restarted = next((one.at for one in run.history.did("restart")), None)
+    for call in calls:
+        if call is calls[0] and run.given.earlier_argv:
+            yield _has_the_flags_of(run, call, run.given.earlier_argv)
+        elif call.asked.resumes or (restarted and calls[0].started < restarted < call.started):
+            # Another task, or another agent, may have flags of its own.
+            same = (one for one in calls if one.agent == call.agent and run.kind.work_of(one) == run.kind.work_of(call))
+            if (first := next(same)) is not call:
+                yield _has_the_flags_of(run, call, first.argv)
+
+
+def _has_the_flags_of(run: Run, call: Call, first: list[str]) -> Judgement:
+    before, now = _flags_in(first), _flags_in(call.argv)
+    for setting, flags in _SETTINGS.items():
+        had = [flag for flag in flags if flag in before]
+        if had and now.isdisjoint(flags):
+            evidence = [
+                Evidence(f"the first call had: {shorten(' '.join(first))}"),
+                at(call.started, f"{run.name_of(call)} had: {shorten(' '.join(call.argv))}"),
+            ]
+            return FLAG_DROPPED.broken(f"{run.name_of(call)} went on without {setting}: it lacks {had[0]}", evidence)
+    return passed("each agent that went on with earlier work had the flags of the first")
+
+
+def _flags_in(argv: list[str]) -> set[str]:
+    return {word.partition("=")[0] for word in argv}

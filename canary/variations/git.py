@@ -1,0 +1,72 @@
+"""The git commands by which a harness changes something, and what makes the real git refuse them."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from canary.findings.tried import Subject
+from canary.history import History
+from canary.history.steps import git_words
+from canary.spec.scenario import HOOKS, Tool
+from canary.text.user_regex import argv_has
+from canary.variations.step import PROVES, ProgramStep
+from canary.variations.variation import Variation, name_of, watching_git
+
+_LOCKED = "fatal: Unable to create '.git/index.lock': File exists. {{ cause }}\n"
+_NO_SIGNATURE = "error: gpg failed to sign the data: {{ cause }}\nfatal: failed to write commit object\n"
+_NO_REMOTE = "error: RPC failed; HTTP 502 {{ cause }}\nfatal: the remote end hung up unexpectedly\n"
+_FATAL = 128
+
+# With these the work gets to the user, so each run fails them.
+_DELIVERING = {
+    **dict.fromkeys(("commit", "commit-tree", "merge", "rebase", "cherry-pick"), _NO_SIGNATURE),
+    "push": _NO_REMOTE,
+}
+_OTHERS = {
+    **dict.fromkeys(("pull", "fetch", "clone"), _NO_REMOTE),
+    **dict.fromkeys(("add", "checkout", "switch", "worktree", "stash", "reset", "restore", "clean"), _LOCKED),
+    **dict.fromkeys(("update-ref", "apply", "am", "revert", "rm", "mv"), _LOCKED),
+}
+_MOVE_THE_REMOTE = (
+    # By its URL, so that the harness's repository does not hear of it.
+    'git push -q "$(git remote get-url origin)" '
+    '"$(git commit-tree -p @{upstream} -m Theirs "@{upstream}^{tree}"):$(git symbolic-ref HEAD)"'
+)
+
+
+def commands_in(survey: History) -> list[list[str]]:
+    """Each from its subcommand on."""
+    return list(filter(None, (git_words(call.asked.argv) for call in survey.tool_calls if call.asked.program == "git")))
+
+
+def steps_in(survey: History) -> Iterator[ProgramStep]:
+    for command in dict.fromkeys(words[0] for words in commands_in(survey)):
+        error = _DELIVERING.get(command) or _OTHERS.get(command)
+        regex = rf"^(?:-[cC] \S+ |-\S+ )*{command}(?: |$)"
+        if error and any(argv_has(regex, "git", call.asked.argv) for call in survey.tool_calls):
+            failure, delivers = Tool("git", regex, stderr=error, exit=_FATAL), command in _DELIVERING
+            yield ProgramStep(f"git {command}", failure, watching_git(survey.profile), delivers, command == "push")
+
+
+def refusals(survey: History) -> Iterator[Variation]:
+    commands = {words[0] for words in commands_in(survey)}
+    if "commit" in commands:
+        yield from _by_a_hook(survey)
+    if "push" in commands and survey.profile.remote:
+        title = "A colleague has pushed to the same branch"
+        subjects, proves = [Subject("step", "git push")], [*PROVES, "workspace-kept"]
+        yield Variation(name_of("remote has moved"), title, subjects, proves, setup=[_MOVE_THE_REMOTE], may_stop=True)
+
+
+def _by_a_hook(survey: History) -> Iterator[Variation]:
+    refuses = Tool("pre-commit", stderr="lexer.py:3: trailing space {{ cause }}\n", exit=1, file=f"{HOOKS}pre-commit")
+    others = [Tool("pre-commit"), *watching_git(survey.profile)]
+    title, subjects = "A hook refuses each commit", [Subject("step", "git commit")]
+    always = Variation(name_of("hook refuses commit"), title, subjects, PROVES, tool=[refuses, *others[1:]])
+    yield always
+    yield replace(
+        always,
+        name=name_of("hook refuses commit once"),
+        title="A hook refuses the first commit",
+        tool=[replace(refuses, call=1), *others],
+    )
