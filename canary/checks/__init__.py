@@ -100,6 +100,8 @@ def _with_its_cause(checked: CheckResult, check_results: list[CheckResult]) -> C
 def _clue(run: Run, check: Check, judgement: Judgement) -> Clue:
     assert judgement.rule
     clue = Clue(frames=judgement.frames, is_about_the_call=check.is_about_the_call and judgement.rule.is_about_the_call)
+    if step := next((one for one in run.failed_steps if one.subject in judgement.about and one.kind != "role"), None):
+        clue = replace(clue, step=tuple(step.name.split()))
     if line := judgement.line:
         return replace(clue, printed=line.text, own_words=run.told.own.of(line).shape.words)
     return clue

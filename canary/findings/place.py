@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-PlaceKind = Literal["prints", "raises", "starts-agent"]
+PlaceKind = Literal["prints", "raises", "runs-step", "starts-agent"]
 
 
 class Frame(Struct, frozen=True):
@@ -21,6 +21,7 @@ class Clue(Struct, frozen=True):
     printed: str = ""  # The harness's line that the finding rests on.
     own_words: tuple[str, ...] = ()  # Those of that line that are no agent's.
     frames: tuple[Frame, ...] | None = None  # Of a crash, the innermost first. With none known, it has no place.
+    step: tuple[str, ...] = ()  # The words of the command that failed.
     is_about_the_call: bool = True  # If so, the line that starts the agent will do where no other is found.
 
 

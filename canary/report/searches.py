@@ -57,7 +57,12 @@ class SearchReport:
     def headline(self) -> str:
         tally, new = self.tally, sum(not find.known for find in self.finds)
         counts = [f"{tally.runs} runs in {self.seconds:.1f} s", kinds(new)]
-        others = {"known": len(self.finds) - new, "skipped": tally.skipped, "not judged": tally.unjudged_runs}
+        others = {
+            "more runs of variations": tally.mixes,
+            "known": len(self.finds) - new,
+            "skipped": tally.skipped,
+            "not judged": tally.unjudged_runs,
+        }
         return f"{self.harness}: " + ", ".join(counts + [f"{count} {name}" for name, count in others.items() if count])
 
     def lines(self) -> list[str]:
@@ -93,6 +98,7 @@ class SearchReport:
             "engine": self.harness,
             "seeds": self.tally.seeds,
             "runs": self.tally.runs,
+            "runs_of_variations": self.tally.mixes,
             "skipped": self.tally.skipped,
             "unjudged": self.tally.unjudged_runs,
             "digest": self.tally.digest if self.virtual else None,

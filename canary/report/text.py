@@ -18,6 +18,7 @@ NOT_ISOLATED = "Network isolation was not enforced: this system does not allow n
 WHAT_HAPPENS_AT: dict[PlaceKind, str] = {
     "prints": "where that is printed",
     "raises": "where it was raised",
+    "runs-step": "where that is run",
     "starts-agent": "where the agent is started",
 }
 _RECAP_CASES_MIN = 3  # The findings of fewer cases are still on screen, and need no recap.

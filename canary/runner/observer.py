@@ -122,7 +122,9 @@ class Observer:
         self.router = router = _router_for(workspace, self._now, twin)
         self.history = _empty_history(workspace, router, isolated, twin)
         self._is_survey = router.keeps_schemas = is_survey
-        self._start_of_work = work_places.Start.of(workspace) if is_survey or scenario.needs_survey else None
+        # An earlier run leaves the repository on any branch, and the same work on it.
+        is_compared = is_survey or (scenario.needs_survey and not scenario.earlier_task)
+        self._start_of_work = work_places.Start.of(workspace) if is_compared else None
         self._questions = questions
         self._key_watch = KeyWatch(workspace)
         self._seq = 0

@@ -49,6 +49,8 @@ def work_kept(run: Run) -> Judgements:
             )
         else:
             yield from _is_not_dropped_after_a_step(run, lost)
+    if any(step.delivers_work for step in run.failed_steps) and not history.left.work_lost:
+        yield passed("the work that a failed step held up is still there")
     if accepted:
         yield passed(f"the files of {count_of(len(accepted), 'successful call')} are in a folder or on a branch")
 

@@ -1,4 +1,4 @@
-"""From a finding's clue to its place: where the crash was raised, the line is printed, or else the agent is started."""
+"""From a finding's clue to its place: where a crash was raised, a step is run, a line is printed or the agent starts."""
 
 import functools
 import os
@@ -11,6 +11,7 @@ from canary.findings.source.agent_start import starting_line
 from canary.findings.source.files import SourceFile, in_a_source_map, in_use, sources_of
 from canary.findings.source.hits import Hit, around
 from canary.findings.source.printed_line import printing_line
+from canary.findings.source.step_line import running_line
 from canary.text.masking import Masker
 
 _IN_A_PACKAGE = re.compile(r".*/(?:site-packages|dist-packages|node_modules|vendor|pkg/mod|registry/src)/(.*)")
@@ -38,6 +39,8 @@ class Locator:
     def _place_for(self, clue: Clue) -> Place | None:
         if clue.frames is not None:
             return self._innermost(clue.frames, "raises")
+        if clue.step and (hit := running_line(clue.step, self._files_in_use)):
+            return self._place_of(hit, "runs-step")
         if hit := printing_line(clue, self._files_in_use):
             return self._place_of(hit, "prints")
         return self._agent_start if clue.is_about_the_call else None

@@ -4,6 +4,7 @@ from pocket.call import Call
 from pocket.failure import Failure
 from pocket.git import git
 from pocket.harness import Harness
+from pocket.tasks import TaskRunner
 
 
 class ResetsAfterFailure(Harness):
@@ -46,3 +47,10 @@ class MirrorsToTheRemote(Harness):
         if git("remote"):
             git("push", "--quiet", "--prune", "origin", "refs/heads/*:refs/heads/*")
         super().conclude(is_finished)
+
+
+class CommitsNoDeletion(TaskRunner):
+    """Takes a file that has gone for a change of the user's, and leaves that out of its commit."""
+
+    def commit(self, users_changes: set[str], message: str) -> None:
+        super().commit(users_changes | set(git("ls-files", "--deleted").splitlines()), message)
