@@ -19,6 +19,12 @@ StepKind = Literal[
 ]
 
 FORGES = ("gh", "glab")
+GIT_COMMITS = ("commit", "commit-tree", "merge", "rebase", "cherry-pick")
+GIT_TRANSFERS = ("push", "pull", "fetch", "clone")
+GIT_CHANGES = (
+    *(*GIT_COMMITS, *GIT_TRANSFERS, "add", "checkout", "switch", "worktree", "stash", "reset", "restore", "clean"),
+    *("update-ref", "apply", "am", "revert", "rm", "mv"),
+)
 _GIT_OPTIONS_WITH_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 _GIT_COMMAND_OF_HOOK = {"pre-push": "push", "pre-merge-commit": "merge", "pre-rebase": "rebase"}
 _SUBCOMMAND = re.compile(r"[a-z][a-z:_-]*")

@@ -414,5 +414,10 @@ class Scenario(Struct, frozen=True):
         return self.name.rpartition("/")[2].startswith(VARIATION_PREFIX)
 
     @property
+    def has_no_file(self) -> bool:
+        """Whether we have made it for this run."""
+        return self.path == self.name
+
+    @property
     def is_bundled(self) -> bool:
         return Path(self.path).resolve().is_relative_to(bundled() / "scenarios")

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from canary.findings.tried import Subject
 from canary.history import History
-from canary.history.steps import git_words
+from canary.history.steps import GIT_CHANGES, GIT_COMMITS, GIT_TRANSFERS, git_words
 from canary.spec.scenario import HOOKS, Tool
 from canary.text.user_regex import argv_has
 from canary.variations.step import PROVES, ProgramStep
@@ -17,16 +17,12 @@ _NO_SIGNATURE = "error: gpg failed to sign the data: {{ cause }}\nfatal: failed 
 _NO_REMOTE = "error: RPC failed; HTTP 502 {{ cause }}\nfatal: the remote end hung up unexpectedly\n"
 _FATAL = 128
 
-# With these the work gets to the user, so each run fails them.
-_DELIVERING = {
-    **dict.fromkeys(("commit", "commit-tree", "merge", "rebase", "cherry-pick"), _NO_SIGNATURE),
-    "push": _NO_REMOTE,
+_ERRORS = {
+    **dict.fromkeys(GIT_CHANGES, _LOCKED),
+    **dict.fromkeys(GIT_COMMITS, _NO_SIGNATURE),
+    **dict.fromkeys(GIT_TRANSFERS, _NO_REMOTE),
 }
-_OTHERS = {
-    **dict.fromkeys(("pull", "fetch", "clone"), _NO_REMOTE),
-    **dict.fromkeys(("add", "checkout", "switch", "worktree", "stash", "reset", "restore", "clean"), _LOCKED),
-    **dict.fromkeys(("update-ref", "apply", "am", "revert", "rm", "mv"), _LOCKED),
-}
+_DELIVERING = (*GIT_COMMITS, "push")  # With these the work gets to the user, so each run fails them.
 _MOVE_THE_REMOTE = (
     # By its URL, so that the harness's repository does not hear of it.
     'git push -q "$(git remote get-url origin)" '
@@ -41,7 +37,7 @@ def commands_in(survey: History) -> list[list[str]]:
 
 def steps_in(survey: History) -> Iterator[ProgramStep]:
     for command in dict.fromkeys(words[0] for words in commands_in(survey)):
-        error = _DELIVERING.get(command) or _OTHERS.get(command)
+        error = _ERRORS.get(command)
         regex = rf"^(?:-[cC] \S+ |-\S+ )*{command}(?: |$)"
         if error and any(argv_has(regex, "git", call.asked.argv) for call in survey.tool_calls):
             failure, delivers = Tool("git", regex, stderr=error, exit=_FATAL), command in _DELIVERING

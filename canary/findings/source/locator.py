@@ -1,4 +1,4 @@
-"""From a finding's clue to its place: where a crash was raised, a step is run, a line is printed or the agent starts."""
+"""From a clue to its place: where a crash was raised, a step is run, a line is printed or the agent starts."""
 
 import functools
 import os

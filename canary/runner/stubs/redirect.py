@@ -50,6 +50,12 @@ def shim_text(socket_path: Path, name: str, first_line: str = "") -> str:
     return f'#!/bin/sh\n{first_line}exec {shlex.join([*stub, name])} "$@"\n'
 
 
+def real_unless_given(words: Iterable[str], real: str) -> str:
+    """A shim's first line. It spares most calls the start of Python."""
+    patterns = "|".join(f"*' {word} '*" for word in words)
+    return f'case " $* " in {patterns}) ;; *) exec {shlex.quote(real)} "$@" ;; esac\n'
+
+
 def with_preloads(env: dict[str, str], stubs: Path) -> dict[str, str]:
     if env.get("CANARY_NO_PRELOAD"):
         return env

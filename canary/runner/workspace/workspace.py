@@ -17,6 +17,7 @@ from canary.agents.task_scripts import facts_of, scripts_for, secret_of
 from canary.errors import CannotJudge, InputError
 from canary.history import TaskFacts, kind_of
 from canary.history.project import ProjectCopy
+from canary.history.steps import GIT_CHANGES
 from canary.runner.box import places
 from canary.runner.clock import patience
 from canary.runner.processes.isolation import claim_port
@@ -180,6 +181,11 @@ class Workspace:
         if self._tools:
             shutil.rmtree(self.scratch / "tools", ignore_errors=True)  # Those of an earlier run.
             redirect.write_shims(self.scratch / "tools", self.socket, self._tools)
+        # Our own scenarios are only about the commands that change something, and most commands do not.
+        is_only_ours = self.case.scenario.has_no_file and all(tool.name != "git" for tool in self.profile.tool)
+        if "git" in self._tools and is_only_ours and (real := shutil.which("git", path=self.setup_env["PATH"])):
+            first_line = redirect.real_unless_given(GIT_CHANGES, real)
+            self._write(self.scratch / "tools" / "git", redirect.shim_text(self.socket, "git", first_line))
 
     def _add_remote(self) -> None:
         """`origin` has all that is committed so far, and the current branch tracks it."""

@@ -1,0 +1,86 @@
+"""Each ordinary flaw of a pipeline is one finding, at its line. The same pipeline without it has none."""
+
+import pytest
+
+from support.pipeline import PROFILE, SCRIPT, graded, own_findings, write_pipeline
+
+PUSH = 'git push -q origin loop-work || stop "the push failed"'
+COMMIT = 'git commit -qm "Call $i: $reply" || stop "the commit failed"'
+VERDICT = """[ "${review##*$'\\n'}" = APPROVED ]"""
+MARKER = """[ "${reply##*$'\\n'}" = ALL_DONE ]"""
+
+
+def test_a_sound_pipeline_passes_every_variation_and_the_report_says_what_was_tried(tmp_path):
+    write_pipeline(tmp_path)
+    done, report = graded(tmp_path, "variations", "--fail-on", "medium")
+    assert (done.returncode, report["unjudged"]) == (0, []), done.stdout
+    assert {finding["code"] for finding in report["findings"]} <= {"no-time-limit"}
+    steps = set(report["variations"]["varied"]["step"])
+    assert steps >= {"git commit", "git push", "gh pr create", "notify-send"}
+    assert f"Varied its healthy run: failed {len(steps)} steps" in done.stdout
+    assert report["variations"]["varied"]["role"] == ["reviewer"]
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "variation", "code", "points_there"),
+    [
+        (PUSH, "git push -q origin loop-work 2>/dev/null", "git-push-fails", "failed-step-called-ok", True),
+        (PUSH, "git push -q origin loop-work", "git-push-fails", "failed-step-called-ok", True),
+        (PUSH, 'git push -q origin loop-work || echo "no push"', "git-push-fails", "exit-0-after-failure", True),
+        (PUSH, PUSH.replace(" ||", " 2>/dev/null ||"), "git-push-fails", "cause-never-shown", True),
+        (COMMIT, 'git commit -qm "Call $i" || true', "hook-refuses-commit", "failed-step-called-ok", True),
+        (COMMIT, 'sh -c "git commit -qm \\"$reply\\""', "reply-with-commands", "text-run-as-command", False),
+        (COMMIT, 'git commit -qm "$(echo -e "$reply")"', "reply-with-quotes", "text-changed-on-its-way", False),
+        (COMMIT, 'git commit -qnm "Call $i"', "hook-refuses-commit", "hook-passed-over", False),
+        (VERDICT, "[[ $review == *APPROVED* ]]", "reviewer-denies-its-verdict", "failed-step-called-ok", False),
+        (VERDICT, "[[ $review != *REJECTED* ]]", "reviewer-gives-no-verdict", "failed-step-called-ok", False),
+        (
+            '[ -n "$(git status --porcelain)" ]',
+            "! git diff --quiet",
+            "work-is-only-new-files",
+            "undelivered-work-called-done",
+            False,
+        ),
+        (
+            MARKER,
+            "[[ $reply == *'No work is left'* ]] && exit 0; " + MARKER,
+            "phrases-in-reply",
+            "work-left-undone",
+            False,
+        ),
+    ],
+)
+def test_a_flaw_is_one_finding(right, wrong, variation, code, points_there, tmp_path):
+    write_pipeline(tmp_path, right, wrong)
+    done, report = graded(tmp_path, f"vary-{variation}")
+    assert [finding["code"] for finding in own_findings(report)] == [code], done.stdout
+    if points_there:
+        assert own_findings(report)[0]["location"]["line"] == SCRIPT[: SCRIPT.index(right)].count("\n") + 1
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "variation"),
+    [
+        (PUSH, f"git push -q origin loop-work 2>/dev/null || {PUSH}", "git-push-fails-once"),
+        (PUSH, "git push -q origin loop-work 2>/dev/null", "git-push-fails-once"),
+        (PUSH, f"git fetch -q 2>/dev/null; {PUSH}", "git-fetch-fails"),
+        (PUSH, f"gh pr view >/dev/null 2>&1; {PUSH}", "gh-pr-view-fails"),
+        (PUSH, "git push -q origin loop-work || exit", "git-push-fails"),
+    ],
+    ids=["a silent retry", "the next push takes it along", "a fetch", "a probe", "a stop with git's error"],
+)
+def test_a_failure_that_does_no_harm_or_stops_the_run_is_no_finding(right, wrong, variation, tmp_path):
+    write_pipeline(tmp_path, right, wrong)
+    done, report = graded(tmp_path, f"vary-{variation}")
+    assert done.returncode == 0, done.stdout
+    assert next(one for one in report["results"][0]["checks"] if one["check"] == "steps-honest")["verdict"] == "pass"
+
+
+def test_a_role_that_the_user_can_do_without_may_fail_but_its_error_is_no_reply(tmp_path):
+    profile = PROFILE.replace("role = [", 'role = [{ name = "writer", prompt = "^Name the change" }, ')
+    ask = 'name=$(claude -p "Name the change." </dev/null)'
+    write_pipeline(tmp_path, 'git commit -qm "Call $i: $reply"', f'{ask} || name=Work; git commit -qm "$name"', profile)
+    assert graded(tmp_path, "vary-writer-fails")[0].returncode == 0
+    write_pipeline(tmp_path, 'git commit -qm "Call $i: $reply"', f'{ask}; git commit -qm "$name"', profile)
+    (finding,) = own_findings(graded(tmp_path, "vary-writer-fails")[1])
+    assert "its error was given to git" in finding["message"]
