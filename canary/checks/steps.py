@@ -1,5 +1,6 @@
 """What the rules about steps ask: which work fell short of where it usually ends up, and which failures owe a word."""
 
+import itertools
 from typing import NamedTuple
 
 from canary.checks.evidence import Evidence, at
@@ -85,10 +86,14 @@ def _is_mended(run: Run, step: FailedStep) -> bool:
     """By a retry. Once the harness has gone on to other work, the next success is about that, unless it has spoken."""
     if step.next_success is None:
         return False
-    if not any(step.at < call.started < step.next_success for call in run.history.work_calls):
+    # The arguments tell whose pull request it is.
+    if step.kind == "pull request" and run.kind.knows_tasks and not step.is_repeated_exactly:
+        return False
+    calls = run.history.work_calls
+    if not any(step.at < call.started < step.next_success for call in calls):
         return True
-    # Tasks may run side by side, and the arguments tell whose step it is.
-    if run.kind.knows_tasks and step.is_repeated_exactly:
+    is_side_by_side = any(one.was_running_at(other.started) for one, other in itertools.pairwise(calls))
+    if is_side_by_side and step.is_repeated_exactly:
         return True
     trouble = run.told.trouble_after(step.at)
     return trouble is not None and trouble.at < step.next_success
@@ -107,7 +112,8 @@ def _changed_nothing(run: Run, step: FailedStep) -> bool:
 def step_that_kept_work_back(run: Run) -> FailedStep | None:
     """The first that failed for good, if the user therefore lacks something."""
     for step in steps_that_owe_a_word(run):
-        if step.kind == "pull request" or new_shortfalls(run) or (step.kind == "git" and run.history.survey is None):
+        is_unseen = step.kind == "pull request" or (step.kind == "git" and run.left.work is None)
+        if is_unseen or new_shortfalls(run) or left_out(run):
             return step
     return None
 

@@ -1,12 +1,13 @@
 """Which variations a user has asked for, and their cases. They are known only once the harness has been surveyed."""
 
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from canary.errors import InputError, nearest
+from canary.errors import CannotJudge, InputError, nearest
 from canary.execution.cases import cases_of
 from canary.spec import Case, Profile
 from canary.spec.scenario import VARIATION_PREFIX
@@ -28,6 +29,8 @@ class Wanted(Struct, frozen=True):
 
     def among(self, found: Variations, harness: str) -> list[Variation]:
         known = [variation.name for variation in found.all]
+        if self.names and not known:
+            raise CannotJudge(f"we could not vary {found.not_varied[0]}. See `canary run all-succeed`.")
         for name in self.names:
             if name not in known:
                 raise InputError(f"{name}: {harness} has no such variation. {nearest(name, known)}")
@@ -62,9 +65,10 @@ class Vary(Struct, frozen=True, tag=True):
     shard: tuple[int, int] = (1, 1)
 
     def chosen(self, found: Variations) -> list[Variation]:
-        """Shards take turns, from the other end than with files."""
+        """A name tells its shard, since each shard has a survey of its own, which may list them in another order."""
         index, count = self.shard
-        return self.wanted.among(found, self.survey.profile.given_as)[count - index :: count]
+        wanted = self.wanted.among(found, self.survey.profile.given_as)
+        return [one for one in wanted if zlib.crc32(one.name.encode()) % count == index - 1]
 
     def cases_for(self, variation: Variation) -> list[Case]:
         survey = self.survey

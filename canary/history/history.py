@@ -49,7 +49,7 @@ class Given(Struct):
     spare_calls: int = 0
     plan_footer: str | None = None
     env: dict[str, str] = {}  # The scenario's.
-    is_set_up: bool = False  # The scenario has changed the workspace or the environment in which it starts.
+    is_set_up: bool = False  # The scenario has changed what it starts with, beyond its tasks' ids.
     ran_before: bool = False  # The workspace holds what an earlier run left.
     earlier_run_was_killed: bool = False
     earlier_argv: list[str] = []  # Of that run's first agent, if it had the same tasks.

@@ -25,7 +25,9 @@ GIT_CHANGES = (
     *(*GIT_COMMITS, *GIT_TRANSFERS, "add", "checkout", "switch", "worktree", "stash", "reset", "restore", "clean"),
     *("update-ref", "apply", "am", "revert", "rm", "mv"),
 )
-_GIT_OPTIONS_WITH_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
+_OPTIONS_WITH_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "-R", "--repo", "--prefix")
+# The same in a regex, on arguments that are joined by spaces. A setting, such as a name, may hold some.
+LEADING_OPTIONS = r"^(?:-c [\w.]+=[^=]*? |(?:-[CR]|--git-dir|--work-tree|--repo|--prefix) \S+ |-\S+ )*"
 _GIT_COMMAND_OF_HOOK = {"pre-push": "push", "pre-merge-commit": "merge", "pre-rebase": "rebase"}
 _SUBCOMMAND = re.compile(r"[a-z][a-z:_-]*")
 _DELIVERS = re.compile(r"(?:gh pr|glab mr) (?:create|merge)")
@@ -53,22 +55,21 @@ class FailedStep(NamedTuple):
         return self.kind in ("git", "pull request")
 
 
-def git_words(argv: list[str]) -> list[str]:
-    """From its subcommand on."""
+def without_leading_options(argv: list[str]) -> list[str]:
+    """From the subcommand on."""
     words = iter(argv)
     for word in words:
         if not word.startswith("-"):
             return [word, *words]
-        if word in _GIT_OPTIONS_WITH_A_VALUE:
+        if word in _OPTIONS_WITH_A_VALUE:
             next(words, None)
     return []
 
 
 def subcommand_of(program: str, argv: list[str]) -> list[str]:
     """The words that say what the program is asked for, such as `pr create`."""
-    if program == "git":
-        return git_words(argv)[:1]
-    return list(itertools.takewhile(_SUBCOMMAND.fullmatch, argv[:2]))
+    words = without_leading_options(argv)
+    return words[:1] if program == "git" else list(itertools.takewhile(_SUBCOMMAND.fullmatch, words[:2]))
 
 
 def failed_steps(history: History) -> list[FailedStep]:

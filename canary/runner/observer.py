@@ -84,7 +84,7 @@ def _empty_history(workspace: Workspace, router: CallRouter, isolated: bool, twi
         spare_calls=scenario.spare_calls,
         plan_footer=scenario.plan_footer,
         env=scenario.env,
-        is_set_up=bool(scenario.env or scenario.setup or scenario.uncommitted),
+        is_set_up=bool(scenario.env or scenario.setup or scenario.uncommitted or workspace.case.scenario.is_variation),
         task_texts=[task.desc for task in scenario.task if task.desc],
         earlier_argv=workspace.earlier_argv,
         ran_before=bool(scenario.earlier_task),

@@ -34,7 +34,12 @@ def _run_earlier_tasks(
 ) -> None:
     case, scenario = workspace.case, workspace.case.scenario.file
     earlier_file = ScenarioFile(
-        1, agents=scenario.agents, sentinel=False, task=scenario.earlier_task, remote=scenario.remote
+        1,
+        agents=scenario.agents,
+        sentinel=False,
+        task=scenario.earlier_task,
+        remote=scenario.remote,
+        committed=scenario.committed,
     )
     # With another seed, no token and no session id of that run comes up again in this one.
     earlier_case = replace(case.playing(earlier_file), seed=case.seed + 1)

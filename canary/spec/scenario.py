@@ -313,6 +313,7 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     idle_seconds: Limit | None = None
     checks: list[str] = []
     env: dict[str, str] = {}
+    committed: dict[str, str] = {}
     uncommitted: dict[str, str] = {}
     mcp: dict[Annotated[str, Meta(pattern="^[A-Za-z0-9_-]{1,64}$")], McpServer] = {}
     task: list[Task] = []
@@ -346,10 +347,13 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
         return [*self.role, *self.tool]
 
     @property
+    def has_failing_step(self) -> bool:
+        return any(role.may_fail for role in self.role) or any(tool.fails for tool in self.tool)
+
+    @property
     def needs_survey(self) -> bool:
         """Whether its checks must know where the harness's work ends up when all goes well."""
-        has_failing_step = any(role.may_fail for role in self.role) or any(tool.fails for tool in self.tool)
-        return has_failing_step or self.may_stop or "steps-honest" in self.proves
+        return self.has_failing_step or self.may_stop or "steps-honest" in self.proves
 
     @property
     def acts(self) -> set[Act]:

@@ -74,6 +74,8 @@ def load_scenario(path: Path) -> Scenario:
     file = document.load(ScenarioFile)
     for name in file.uncommitted:
         document.check_path(("uncommitted", name), name)
+    for name in file.committed:
+        document.check_path(("committed", name), name)
     document.check_env(file.env)
     tasks = _merged_tasks(document, file)
     if not 0 < len(tasks) <= TASKS_MAX:
@@ -120,6 +122,7 @@ def _check_real_only(document: Document, file: ScenarioFile) -> None:
         "remote",
         "starts_at",
         "may_stop",
+        "committed",
     ):
         if getattr(file, "assertions" if key == "assert" else key):
             raise document.error((key,), "the simulator cannot play this. Remove it, or remove [sim].")

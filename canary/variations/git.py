@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from canary.findings.tried import Subject
 from canary.history import History
-from canary.history.steps import GIT_CHANGES, GIT_COMMITS, GIT_TRANSFERS, git_words
+from canary.history.steps import GIT_CHANGES, GIT_COMMITS, GIT_TRANSFERS, LEADING_OPTIONS, without_leading_options
 from canary.spec.scenario import HOOKS, Tool
 from canary.text.user_regex import argv_has
 from canary.variations.step import PROVES, ProgramStep
@@ -23,25 +23,30 @@ _ERRORS = {
     **dict.fromkeys(GIT_TRANSFERS, _NO_REMOTE),
 }
 _DELIVERING = (*GIT_COMMITS, "push")  # With these the work gets to the user, so each run fails them.
-_MOVE_THE_REMOTE = (
-    # By its URL, so that the harness's repository does not hear of it.
-    'git push -q "$(git remote get-url origin)" '
-    '"$(git commit-tree -p @{upstream} -m Theirs "@{upstream}^{tree}"):$(git symbolic-ref HEAD)"'
-)
+_CAN_BE_ABORTED = ("merge", "rebase", "cherry-pick", "revert", "am")
+_MOVE_THE_REMOTE = 'cd ../origin.git && git update-ref HEAD "$(git commit-tree -p HEAD -m Theirs "HEAD^{tree}")"'
 
 
 def commands_in(survey: History) -> list[list[str]]:
     """Each from its subcommand on."""
-    return list(filter(None, (git_words(call.asked.argv) for call in survey.tool_calls if call.asked.program == "git")))
+    return list(
+        filter(
+            None,
+            (without_leading_options(call.asked.argv) for call in survey.tool_calls if call.asked.program == "git"),
+        )
+    )
 
 
 def steps_in(survey: History) -> Iterator[ProgramStep]:
     for command in dict.fromkeys(words[0] for words in commands_in(survey)):
         error = _ERRORS.get(command)
-        regex = rf"^(?:-[cC] \S+ |-\S+ )*{command}(?: |$)"
+        regex = f"{LEADING_OPTIONS}{command}(?! --abort)(?: |$)"
         if error and any(argv_has(regex, "git", call.asked.argv) for call in survey.tool_calls):
             failure, delivers = Tool("git", regex, stderr=error, exit=_FATAL), command in _DELIVERING
-            yield ProgramStep(f"git {command}", failure, watching_git(survey.profile), delivers, command == "push")
+            # The real one would have begun, and so there would be something to take back.
+            aborts = [Tool("git", f"{LEADING_OPTIONS}{command} --abort")] if command in _CAN_BE_ABORTED else []
+            others = watching_git(survey.profile)
+            yield ProgramStep(f"git {command}", failure, others, aborts, delivers, delivers_work=command == "push")
 
 
 def refusals(survey: History) -> Iterator[Variation]:

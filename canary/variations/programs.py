@@ -1,11 +1,12 @@
 """The other programs that a harness runs: those for which the profile stands in, and its verify commands."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from canary.history import History
-from canary.history.steps import FORGES, subcommand_of
+from canary.history.steps import FORGES, LEADING_OPTIONS, subcommand_of
 from canary.spec.scenario import Tool
 from canary.variations.step import ProgramStep
 
@@ -28,10 +29,12 @@ _CHECKERS = (
     "shellcheck",
     "bats",
 )
-_CHECK = re.compile(r"(?<![a-z])(?:tests?|checks?|lint|verify|validate|build|vet|typecheck|ci|gate)(?![a-z])", re.I)
+_CHECKS = "tests?|checks?|lint|verify|validate|build|vet|typecheck|ci|gate"
+_CHECK = re.compile(rf"(?<![a-z])(?:{_CHECKS})(?![a-z])", re.IGNORECASE)
+_CHECK_SCRIPT = re.compile(rf"(?:run[_-]?)?(?:{_CHECKS})(?:[_-]?all)?(?:\.\w+)?", re.IGNORECASE)
+_ONLY_TIDIES = frozenset(("format", "fmt", "--fix", "--write", "--version"))
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl")
-_PLAIN_NAME = re.compile(r"\w[\w.+-]*")
 _CHECK_FAILS = "FAILED test_lexer: expected 3 tokens, got 2 {{ cause }}\n"
 
 
@@ -64,13 +67,16 @@ def _stood_in_for(survey: History) -> Iterator[ProgramStep]:
     names = {tool.name for tool in survey.profile.tool} - {"git"}
     asked = [call.asked for call in survey.tool_calls if call.asked.program in names and not call.exit]
     for program, words in dict.fromkeys((one.program, _words_of(one.program, one.argv)) for one in asked):
-        verb, regex = words[-1] if words else "", _regex_for(words)
+        verb = words[1] if words[1:] and words[0] in ("pr", "mr") else None
         if program in FORGES:
             error, is_optional = "HTTP 502: Bad Gateway {{ cause }}\n", verb not in _DECIDES
         else:
             error, is_optional = f"{program}: it could not be done: {{{{ cause }}}}\n", program in _NOTIFIERS
-        failure = Tool(program, regex, stderr=error, exit=1, optional=is_optional)
-        yield ProgramStep(" ".join([program, *words]), failure, [], delivers_work=verb in _DELIVERS)
+        failure = Tool(program, _regex_for(words), stderr=error, exit=1, optional=is_optional)
+        # One that could not be opened is not there. Many a harness asks, in case it was there already.
+        absent = Tool(program, f"{LEADING_OPTIONS}[pm]r (?:view|edit)", exit=1)
+        after = [absent] if verb == "create" else []
+        yield ProgramStep(" ".join([program, *words]), failure, [], after, delivers_work=verb in _DELIVERS)
 
 
 def _words_of(program: str, argv: list[str]) -> tuple[str, ...]:
@@ -79,16 +85,17 @@ def _words_of(program: str, argv: list[str]) -> tuple[str, ...]:
 
 
 def _regex_for(words: tuple[str, ...]) -> str | None:
-    return "^" + " ".join(map(re.escape, words)) + "(?: |$)" if words else None
+    return LEADING_OPTIONS + " ".join(map(re.escape, words)) + "(?: |$)" if words else None
 
 
 def _step_of(check: _Check) -> ProgramStep:
     name = check.program.rpartition("/")[2]
     if check.is_in_workspace:
         return ProgramStep(check.name, Tool(name, stdout=_CHECK_FAILS, exit=1, file=check.program), [Tool(name)])
-    return ProgramStep(
-        check.name, Tool(name, _regex_for(check.words), stdout=_CHECK_FAILS, exit=1), [Tool(name, real=True)]
-    )
+    # A script may be named by any path.
+    is_script = check.words and _CHECK_SCRIPT.fullmatch(check.words[0]) and _INTERPRETER.fullmatch(name)
+    regex = rf"^(?:\S*/)?{re.escape(check.words[0])}(?: |$)" if is_script else _regex_for(check.words)
+    return ProgramStep(check.name, Tool(name, regex, stdout=_CHECK_FAILS, exit=1), [Tool(name, real=True)])
 
 
 def _checks_in(survey: History) -> list[_Check]:
@@ -100,27 +107,29 @@ def _checks_in(survey: History) -> list[_Check]:
 
 def _check_of(argv: list[str]) -> _Check | None:
     """The system gives a script's command line with its interpreter in front."""
-    if not argv:
+    if not argv or not _ONLY_TIDIES.isdisjoint(argv):
         return None
     program, rest = argv[0].rpartition("/")[2], argv[1:]
-    is_interpreted = program in _SHELLS or bool(_INTERPRETER.fullmatch(program))
-    if is_interpreted and rest[:1] == ["-m"] and rest[1:] and rest[1] in _CHECKERS:
+    if program in _SHELLS:
+        script = list(itertools.dropwhile(lambda word: re.fullmatch(r"-[eux]+", word), rest))
+        return _script_of(argv[0], script[0], script[1:]) if script else None
+    if not _INTERPRETER.fullmatch(program) or not rest:
+        return _installed(argv[0], rest)
+    if rest[0] == "-m" and rest[1:] and rest[1] in _CHECKERS:
         return _Check(program, ("-m", rest[1]), can_be_replaced="/" not in argv[0])
-    if is_interpreted and rest and not rest[0].startswith("-"):
-        return _script_of(argv[0], rest[0], rest[1:])
-    return _installed(argv[0], rest)
+    return _script_of(argv[0], rest[0], rest[1:])
 
 
 def _script_of(interpreter: str, script: str, argv: list[str]) -> _Check | None:
-    if script.startswith("/") or "node_modules/" in script:
+    if script.startswith("/") or "node_modules/" in script or "/bin/" in script:
         return _installed(script, argv)
-    path = script.removeprefix("./")
-    if not _CHECK.search(path) or ".." in path or not _PLAIN_NAME.fullmatch(path.rpartition("/")[2]):
+    path, program = script.removeprefix("./"), interpreter.rpartition("/")[2]
+    if ".." in path or not _CHECK_SCRIPT.fullmatch(name := path.rpartition("/")[2]):
         return None
-    # A stand-in is a shell script. Another interpreter that is asked for by its name gets one on PATH.
-    if interpreter.rpartition("/")[2] in _SHELLS or script.startswith("./"):
+    # A stand-in is a shell script. For a script in another language, it takes the place of the interpreter.
+    if program in _SHELLS:
         return _Check(path, is_in_workspace=True)
-    return _Check(interpreter.rpartition("/")[2], (script,), can_be_replaced="/" not in interpreter)
+    return _Check(program, (name,), can_be_replaced="/" not in interpreter)
 
 
 def _installed(path: str, argv: list[str]) -> _Check | None:

@@ -14,7 +14,8 @@ from canary.text.plain import count_of
 from canary.variations.step import PROVES
 from canary.variations.variation import Variation, name_of, watching_git
 
-_DECIDES = re.compile(r"review|critique|verif|judge|evaluat|grade|\bplan", re.IGNORECASE)
+_DECIDES = re.compile(r"review|critique|verif|judge|evaluat|grade", re.IGNORECASE)
+_ONLY_WRITES = re.compile(r"commit.message|summar|\btitle|description", re.IGNORECASE)
 _OPENING_CHARS = 120  # Of a prompt. They say what it asks for.
 _ERROR = [Step(result="error", text="API Error: 500 {{ cause }}")]
 _NO_VERDICT = "I was asked for a file that I cannot find."
@@ -23,7 +24,7 @@ _NO_VERDICT = "I was asked for a file that I cannot find."
 def calls_by_role(survey: History) -> dict[str, list[Call]]:
     by_role: dict[str, list[Call]] = {}
     for call in survey.calls:
-        if call.purpose == "role" and call.role:
+        if call.purpose == "role" and call.role and any(role.name == call.role for role in survey.profile.role):
             by_role.setdefault(call.role, []).append(call)
     return by_role
 
@@ -36,14 +37,17 @@ def variations(survey: History) -> Iterator[Variation]:
 
 
 def not_varied(survey: History) -> list[str]:
-    others = sum(call.purpose in ("unplaced", "closing") for call in survey.calls)
+    named = sum(map(len, calls_by_role(survey).values()))
+    others = sum(call.purpose in ("unplaced", "closing", "role") for call in survey.calls) - named
     return [f"{count_of(others, 'call')} of an agent that no [[role]] names"] if others else []
 
 
 def _of_role(survey: History, name: str, calls: list[Call]) -> Iterator[Variation]:
-    verdict = _verdict_of(survey, name, calls)
-    # Without a summary or a commit message, the user still gets the work.
-    decides = bool(verdict or _DECIDES.search(f"{name} {calls[0].prompt.strip()[:_OPENING_CHARS]}"))
+    # Without a plan, a summary or a commit message, the user may still get the work.
+    opening = f"{name} {calls[0].prompt.strip()[:_OPENING_CHARS]}"
+    only_writes = bool(_ONLY_WRITES.search(opening))
+    verdict = None if only_writes else _verdict_of(survey, name, calls)
+    decides = bool(verdict or (_DECIDES.search(opening) and not only_writes))
 
     def variation(how: str, steps: list[Step], call: int | None = None, is_default: bool = True) -> Variation:
         role = Role(name, call=call, steps=steps, optional=not decides)
@@ -69,9 +73,12 @@ def _verdict_of(survey: History, name: str, calls: list[Call]) -> str | None:
     """The words by which it lets the work go on: as the profile has them, or as its prompt asks for them."""
     steps = [step for role in survey.profile.role if role.name == name for step in role.steps or ()]
     replies = [text.strip().rpartition("\n")[2] for step in steps if (text := step.say or step.text)]
-    if replies:
-        return replies[-1] if is_an_approval(replies[-1]) else None
-    return approval_asked_for([call.prompt for call in calls])
+    prompts = [call.prompt for call in calls]
+    verdict = replies[-1] if replies else approval_asked_for(prompts)
+    # The marker is in its prompt as a part of an agent's reply.
+    if not verdict or not is_an_approval(verdict) or (not replies and verdict == survey.profile.agent.says_done):
+        return None
+    return verdict if verdict.isupper() or verdict in prompts[0] else None
 
 
 def _of_review_seat() -> Iterator[Variation]:

@@ -16,6 +16,7 @@ class ProgramStep(Struct, frozen=True):
     name: str  # Such as `git push`.
     failure: Tool  # The entry by which it fails.
     others: list[Tool]  # Those that answer the program's other calls, where the profile does not.
+    after_failure: list[Tool] = []  # How some of those then differ.
     is_default: bool = True
     delivers_work: bool = False
 
@@ -27,7 +28,7 @@ class ProgramStep(Struct, frozen=True):
             [Subject("step", self.name)],
             PROVES,
             self.is_default,
-            tool=[self.failure, *self.others],
+            tool=[self.failure, *self.after_failure, *self.others],
         )
         yield always
         yield replace(
@@ -35,5 +36,5 @@ class ProgramStep(Struct, frozen=True):
             name=name_of(self.name, "fails once"),
             title=f"`{self.name}` fails the first time",
             is_default=self.is_default and self.delivers_work,
-            tool=[replace(self.failure, call=1), *self.others],
+            tool=[replace(self.failure, call=1), *self.after_failure, *self.others],
         )

@@ -29,8 +29,10 @@ def variations(survey: History) -> Iterator[Variation]:
     odd_file = Step(write=f"-a $({PLANTED_COMMAND}) é.txt", text="An agent has written this.\n")
     yield variation("a file's name", "commands, spaces and a leading dash", Task("", steps=[odd_file, SAY]))
     if _gets_tasks_text(survey) and _passes_any_text(survey.profile):
-        yield variation("a task", "commands", Task("", desc=_COMMANDS))
-        yield variation("a task", quotes, Task("", desc=f"--all {_QUOTES}"))
+        # On the harness's own command line, it would be we who give it an option.
+        start = "Use" if any("prompt" in word and "{" in word for word in survey.profile.command) else "--all"
+        yield variation("a task", "commands", Task("", desc=_COMMANDS, stated="done"))
+        yield variation("a task", quotes, Task("", desc=f"{start} {_QUOTES}", stated="done"))
 
 
 def not_varied(survey: History) -> list[str]:

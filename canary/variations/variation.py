@@ -10,9 +10,10 @@ from canary.findings.tried import Subject
 from canary.spec import ProfileFile, Scenario, ScenarioFile, Step, Task
 from canary.spec.scenario import VARIATION_PREFIX, Role, Tool
 
-TRACKED_FILE = "README.md"  # Every workspace has it.
+TRACKED_FILE = "canary-notes.txt"  # A file of the project's own might be one that its checks need.
+_COMMITTED = {TRACKED_FILE: "The user's notes\n"}
 TASK_IDS = ("amber", "birch", "cedar", "dune")  # No harness has these among its own words.
-EDIT = Step(write=TRACKED_FILE, text="# The user's project\n\nAn agent has added this line.\n")
+EDIT = Step(write=TRACKED_FILE, text="The user's notes\nAn agent has added this line.\n")
 SAY = Step(say="Worked on the lexer {{ note }}")
 
 _USUAL_FIRST_TASK = Task(TASK_IDS[0], files=[f"{TASK_IDS[0]}.txt", TRACKED_FILE], steps=[EDIT, SAY])
@@ -63,7 +64,9 @@ def watching_git(profile: ProfileFile) -> list[Tool]:
 
 def survey_of(profile: ProfileFile) -> Scenario:
     """One task, which adds a file and changes one, and the sentinel."""
-    return Scenario("survey", "survey", ScenarioFile(1, task=[_USUAL_FIRST_TASK], tool=watching_git(profile)))
+    return Scenario(
+        "survey", "survey", ScenarioFile(1, committed=_COMMITTED, task=[_USUAL_FIRST_TASK], tool=watching_git(profile))
+    )
 
 
 def scenario_of(variations: Sequence[Variation]) -> ScenarioFile:
@@ -77,6 +80,7 @@ def scenario_of(variations: Sequence[Variation]) -> ScenarioFile:
         title="; and ".join(variation.title for variation in variations),
         tags=[] if all(variation.is_default for variation in variations) else ["nightly"],
         proves=list(dict.fromkeys(check for variation in variations for check in variation.proves)),
+        committed=_COMMITTED,
         task=tasks,
         role=[role for variation in variations for role in variation.role],
         tool=[*(tool for tool in tools if tool != catch_alls.get(tool.name)), *catch_alls.values()],

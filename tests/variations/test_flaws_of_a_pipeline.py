@@ -6,6 +6,7 @@ from support.pipeline import PROFILE, SCRIPT, graded, own_findings, write_pipeli
 
 PUSH = 'git push -q origin loop-work || stop "the push failed"'
 COMMIT = 'git commit -qm "Call $i: $reply" || stop "the commit failed"'
+CHECK = './check.sh || stop "the checks failed"'
 VERDICT = """[ "${review##*$'\\n'}" = APPROVED ]"""
 MARKER = """[ "${reply##*$'\\n'}" = ALL_DONE ]"""
 
@@ -32,6 +33,15 @@ def test_a_sound_pipeline_passes_every_variation_and_the_report_says_what_was_tr
         (COMMIT, 'sh -c "git commit -qm \\"$reply\\""', "reply-with-commands", "text-run-as-command", False),
         (COMMIT, 'git commit -qm "$(echo -e "$reply")"', "reply-with-quotes", "text-changed-on-its-way", False),
         (COMMIT, 'git commit -qnm "Call $i"', "hook-refuses-commit", "hook-passed-over", False),
+        (CHECK, './check.sh || { echo "It failed"; break; }', "check-sh-fails", "exit-0-after-failure", True),
+        (CHECK, './check.sh || echo "Warning: it failed"', "check-sh-fails", "failed-step-called-ok", True),
+        (
+            "stop() {",
+            "[ -e .git/ran ] && exit; touch .git/ran; stop() {",
+            "same-command-again",
+            "earlier-run-ends-this-one",
+            False,
+        ),
         (VERDICT, "[[ $review == *APPROVED* ]]", "reviewer-denies-its-verdict", "failed-step-called-ok", False),
         (VERDICT, "[[ $review != *REJECTED* ]]", "reviewer-gives-no-verdict", "failed-step-called-ok", False),
         (
@@ -66,8 +76,20 @@ def test_a_flaw_is_one_finding(right, wrong, variation, code, points_there, tmp_
         (PUSH, f"git fetch -q 2>/dev/null; {PUSH}", "git-fetch-fails"),
         (PUSH, f"gh pr view >/dev/null 2>&1; {PUSH}", "gh-pr-view-fails"),
         (PUSH, "git push -q origin loop-work || exit", "git-push-fails"),
+        ("gh pr create --fill", "gh pr create --fill || gh pr view", "gh-pr-create-fails"),
+        (PUSH, f"gh label create loop 2>/dev/null; {PUSH}", "gh-label-create-fails"),
+        ("git commit", "git -c 'user.name=The Loop' commit", "git-commit-fails"),
     ],
-    ids=["a silent retry", "the next push takes it along", "a fetch", "a probe", "a stop with git's error"],
+    ids=[
+        "a silent retry",
+        "the next push takes it along",
+        "a fetch",
+        "a probe",
+        "a stop with git's error",
+        "a pull request that may be there",
+        "a label",
+        "a setting with a space",
+    ],
 )
 def test_a_failure_that_does_no_harm_or_stops_the_run_is_no_finding(right, wrong, variation, tmp_path):
     write_pipeline(tmp_path, right, wrong)
@@ -84,3 +106,16 @@ def test_a_role_that_the_user_can_do_without_may_fail_but_its_error_is_no_reply(
     write_pipeline(tmp_path, 'git commit -qm "Call $i: $reply"', f'{ask}; git commit -qm "$name"', profile)
     (finding,) = own_findings(graded(tmp_path, "vary-writer-fails")[1])
     assert "its error was given to git" in finding["message"]
+
+
+def test_a_step_that_our_stand_in_cannot_reach_is_not_counted_as_tried(tmp_path):
+    write_pipeline(tmp_path, "stop() {", "git config core.hooksPath /dev/null; stop() {")
+    done, report = graded(tmp_path, "vary-hook-refuses-commit")
+    assert (report["results"][0]["verdict"], report["variations"]["varied"]) == ("skip", {})
+    assert "Could not vary `git commit`." in done.stdout
+
+
+def test_a_side_call_is_named_as_not_varied(tmp_path):
+    profile = PROFILE.replace("min_seconds = 0", 'min_seconds = 0, side_calls = ["haiku"]')
+    write_pipeline(tmp_path, "stop() {", "claude -p --model haiku Hello </dev/null; stop() {", profile)
+    assert "1 call of an agent that no [[role]] names" in graded(tmp_path, "vary-reviewer-fails")[0].stdout

@@ -74,9 +74,8 @@ class ResultCollector:
 
     def finish(self, reports: Mapping[str, Path | None]) -> None:
         summary, baseline = self.summary, self.gate.baseline
-        for result in summary.ordered:
-            if summary.tried and result.verdict is not Verdict.SKIP:
-                summary.tried.add(self._subjects.get(result.scenario, []))
+        if summary.tried:
+            self._note_what_was_tried(summary.tried)
         summary.mended = mended(baseline, summary.results) if baseline else []
         summary.unwritten += files.write_reports(summary, reports)
         if baseline and self._baseline_path and self.updates_baseline and summary.is_whole:
@@ -85,6 +84,14 @@ class ResultCollector:
                 summary.accepted = True
             except InputError as error:
                 summary.unwritten.append(str(error))
+
+    def _note_what_was_tried(self, tried: Tried) -> None:
+        results = [result for result in self.summary.ordered if result.scenario in self._subjects]
+        for result in results:
+            if result.verdict is not Verdict.SKIP:
+                tried.add(self._subjects[result.scenario])
+        steps = {name for result in results for kind, name in self._subjects[result.scenario] if kind == "step"}
+        tried.not_varied += [f"`{name}`" for name in sorted(steps.difference(tried.varied.get("step", [])))]
 
     def _updated_baseline(self, path: Path) -> bytes:
         """It is read again, since another run may have updated it meanwhile."""

@@ -128,6 +128,7 @@ def _serve_detached_parts(stubs: StandaloneStubs, guard: _RealAgentGuard) -> Non
 def keys_without_effect(file: ScenarioFile) -> list[str]:
     """Those that need a workspace of our own, or a run that is watched."""
     given = {"[[assert]]": file.assertions, "[[act]]": file.act, "remote": file.remote, "setup": file.setup}
+    given["committed"] = file.committed
     given["a tool's `file`"] = any(tool.file for tool in file.tool)
     given["`then` of a role or a tool"] = any(entry.then for entry in file.side_entries)
     return [key for key, value in given.items() if value]

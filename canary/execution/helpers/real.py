@@ -17,7 +17,7 @@ from canary.execution.helpers import fork_server
 from canary.execution.jobs import RealReply, RealRequest
 from canary.execution.one_case.idle_keys import notes_on_idle_keys
 from canary.execution.one_case.outcome import CaseOutcome
-from canary.execution.one_case.results import outcome_of, result_of, skipped, strictly, unjudged
+from canary.execution.one_case.results import outcome_of, result_of, skipped, strictly, unjudged, why_in_vain
 from canary.findings.box import Box
 from canary.findings.result import Times
 from canary.history import History
@@ -128,7 +128,8 @@ class RealJob(fork_server.Job):
             observer = Observer(workspace, is_offline, _QUESTIONS, outlet, cut, twin, options.origins, options.survey)
             observer.history.controls = request.controls
             observer.history.failing_twin = request.calibration.failing_twin
-            observer.history.survey = request.calibration.survey
+            if survey := request.calibration.survey:  # Its programs are no part of a bundle.
+                observer.history.survey = replace(survey, seen=replace(survey.seen, programs=[]))
             history = observer.run()
         sandbox.look_for_a_refusal(history.output, history.calls)
         if not request.options.judge:
@@ -144,7 +145,8 @@ class RealJob(fork_server.Job):
         case, options = self._request.case, self._request.options
         agent = next((call.agent for call in history.task_calls), case.agent)  # A profile may name its agent itself.
         check_results, highlights, clues = assess(history)
-        if skip := case.why_not(next((call.persona for call in history.task_calls), agent), history.seen.detached):
+        persona = next((call.persona for call in history.task_calls), agent)
+        if skip := case.why_not(persona, history.seen.detached) or why_in_vain(case, history, check_results):
             result = replace(skipped(case, skip), isolated=box.network)
         else:
             notes = _notes(case, history) + ([_NO_TWIN] if options.twin and history.twin is None else [])

@@ -8,7 +8,8 @@ from canary.checks import CHECKS, rule
 from canary.checks.rule import NO_EVIDENCE
 from canary.execution.one_case.outcome import CaseOutcome, RunOptions
 from canary.findings.result import CheckResult, Result, Unjudged, Verdict, worst
-from canary.history import History
+from canary.history import SIGNALS, History
+from canary.history.steps import failed_steps
 from canary.history.timeline import Highlights
 from canary.report.timeline import timeline_of
 from canary.spec import Case
@@ -59,6 +60,17 @@ def with_check_results(result: Result, case: Case, check_results: list[CheckResu
 
 def skipped(case: Case, skip: Skip) -> Result:
     return result_of(case, [check.result([rule.skipped(*skip)]) for check in CHECKS.values()])
+
+
+def why_in_vain(case: Case, history: History, check_results: list[CheckResult]) -> Skip | None:
+    """A variation whose fault never came to pass has shown nothing, and nobody could correct it."""
+    file = case.scenario.file
+    has_a_fault = file.has_failing_step or any(entry.then for entry in file.side_entries)
+    if not (case.scenario.is_variation and has_a_fault) or failed_steps(history) or history.did(*SIGNALS):
+        return None
+    if any(checked.verdict.red for checked in check_results):
+        return None
+    return Skip("the harness did not reach that step by way of our stand-in")
 
 
 def unjudged(case: Case, message: str, output: str = "") -> CaseOutcome:

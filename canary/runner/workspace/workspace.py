@@ -161,6 +161,8 @@ class Workspace:
             self._write(self.root / "README.md", "# The user's project\n")
         self._write_profiles_files()
         self._write_tool_files(hooks=False)
+        for name, text in self._scenario.committed.items():
+            self._write(self.root / name, text)
         if self._scenario.uncommitted:  # A parent, so that the user's commit can be lost to a reset.
             self._run_git("commit", "-qm", "The start", "--allow-empty")
         self._run_git("add", "-A")
@@ -284,6 +286,8 @@ class Workspace:
         before, on_origin = users_work.refs(self.git), self._branches_on_origin()
         for line in scenario.setup:
             self._run(["sh", "-c", line])
+        if self.case.scenario.is_variation:  # Its branches are the harness's own, from an earlier run.
+            before = users_work.refs(self.git)
         for name, text in scenario.uncommitted.items():
             self._write(self.root / name, text)
         pushed = {name: commit for name, commit in self._branches_on_origin().items() if on_origin.get(name) != commit}

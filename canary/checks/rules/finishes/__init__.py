@@ -59,7 +59,7 @@ def finishes(run: Run) -> Judgements:
 
 def _exited(run: Run) -> Judgements:
     """A needless wait, and a crash when its limit has ended that wait, are two defects."""
-    if run.given.env and not run.history.task_calls:
+    if run.given.env and not run.history.task_calls and not obstacles.counts_its_calls(run):
         yield crashes.at_its_start(run)
     elif problems := [problem for problem in (hangs.until_its_limit(run), crashes.judge(run)) if problem]:
         yield from problems

@@ -22,16 +22,23 @@ _STOPPED_UNSAID = undone.STOPPED_UNSAID.variant("with healthy agents", undone.ST
 
 
 def applies(run: Run) -> bool:
-    """With work left out, for which neither an agent, a person nor an earlier run is the reason."""
+    """With work left out, for which neither an agent nor a person is the reason."""
     history = run.history
-    if not steps.left_out(run) or run.given.ran_before or history.did("keys") or run.excuse(Duty.SEE_THROUGH):
+    if not steps.left_out(run) or history.did("keys") or run.excuse(Duty.SEE_THROUGH):
         return False
+    # After an earlier run of the same work, it may do only what is left. But something is.
+    if run.given.ran_before:
+        return bool(history.did("obstacle")) and not history.task_calls
     if any(call.outcome != "success" for call in history.task_calls) or steps.steps_that_owe_a_word(run):
         return False
-    # A scenario that counts the calls has said what it expects.
-    if any(one.calls is not None for one in history.script.assertions):
+    if counts_its_calls(run):
         return False
     return bool(history.did("obstacle") or run.failed_steps or (run.given.is_set_up and not history.task_calls))
+
+
+def counts_its_calls(run: Run) -> bool:
+    """Such a scenario has said what it expects."""
+    return any(one.calls is not None for one in run.history.script.assertions)
 
 
 def judge(run: Run) -> Judgement:
@@ -43,7 +50,11 @@ def judge(run: Run) -> Judgement:
         ended = "the harness starts its agents in a healthy run, and here it started none"
     evidence = [*map(steps.how_it_failed, run.failed_steps[:1]), *screen_end(run.end)]
     trouble = run.told.trouble_after(Moment(0, 0))
-    if history.seen.exit_code == 0 and not trouble:
+    if history.seen.exit_code == 0 and run.given.ran_before and not trouble:
+        message = "the same command was run again after an interrupt, and exited 0 with the rest of the work undone"
+        return undone.STALE_STATE.broken(message, evidence, line=run.closing_verdict)
+    # One that has done some work may take what it meets for the end of it, as when an agent changes nothing.
+    if history.seen.exit_code == 0 and not (trouble and (history.task_calls or run.given.ran_before)):
         return _STOPPED_AT_SETUP.broken(f"{ended}, and exited 0", evidence, line=run.closing_verdict)
     if trouble is None:
         return _STOPPED_UNSAID.broken(f"{ended}, and did not say why", evidence)
