@@ -13,7 +13,9 @@ SCENARIOS = [load(path).file for path in find_scenarios([])]
 def test_every_failure_class_and_every_check_has_a_scenario():
     assert {task.failure_class for scenario in SCENARIOS for task in scenario.task} >= set(get_args(FailureClass))
     # What `policy-kept` tests is stated by a profile, so no scenario is there for it.
-    assert {check for scenario in SCENARIOS for check in scenario.proves} == set(CHECKS) - {"policy-kept"}
+    by_variations = {"steps-honest", "flags-kept", "progress-live"}
+    proved = {check for scenario in SCENARIOS for check in scenario.proves}
+    assert proved == set(CHECKS) - {"policy-kept", *by_variations}
 
 
 def test_an_interrupted_task_gets_that_class(run_scenario):
