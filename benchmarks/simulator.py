@@ -59,7 +59,7 @@ def first_failing_seed(runner: CaseRunner, harness: str) -> int:
 
 def planted_bugs(folder: Path) -> None:
     """The time is that of the search, with its helper's start-up. Nothing is shrunk."""
-    harnesses = broken_harnesses().values()
+    harnesses = [one for one in broken_harnesses().values() if one.family == "runplan"]
     planted = [
         harness.name for harness in harnesses if find_scenarios([harness.scenario])[0].parent.name == "regressions"
     ]

@@ -75,6 +75,9 @@ def steps_that_owe_a_word(run: Run) -> list[FailedStep]:
     """Of each step, its first failure that does. A harness that we stopped may not have got to it."""
     if run.excuse(Duty.SEE_THROUGH):
         return []
+    # A scenario that asserts a clean exit says that its failures do no harm.
+    if any(one.exit == 0 and not one.is_negated for one in run.history.script.assertions):
+        return []
     first: dict[str, FailedStep] = {}
     for step in run.failed_steps:
         if not step.is_optional and not _is_mended(run, step) and not _changed_nothing(run, step):

@@ -20,6 +20,7 @@ from canary.findings.finding import new_roots
 from canary.spec import Case
 from canary.spec.broken import broken_harnesses
 from canary.spec.profile_loader import load_profile
+from canary.spec.scenario import VARIATION_PREFIX
 from canary.spec.scenario_loader import find_scenarios
 
 PAIRS = int(os.environ.get("PAIRS", "4"))
@@ -38,7 +39,8 @@ def all_pairs():
     """Of two faults that override the same method, only one would be there."""
     pairs = []
     for sound in SOUND:
-        methods = {harness: methods_of(harness) for harness in broken_harnesses().values() if harness.sound == sound}
+        with_a_file = (one for one in broken_harnesses().values() if not one.scenario.startswith(VARIATION_PREFIX))
+        methods = {harness: methods_of(harness) for harness in with_a_file if harness.sound == sound}
         pairs += [pair for pair in itertools.combinations(methods, 2) if not methods[pair[0]] & methods[pair[1]]]
     return sorted(pairs, key=lambda pair: hashlib.sha256(name_of(pair).encode()).digest())
 

@@ -14,8 +14,13 @@ def codes(outcome):
 
 @pytest.mark.parametrize(
     ("keys", "is_a_failure"),
-    [('stderr = "HTTP 502"', True), ('stderr = "HTTP 502"\noptional = true', False), ("", False)],
-    ids=["with no token", "optional", "an answer with no word"],
+    [
+        ('stderr = "HTTP 502"', True),
+        ('stderr = "HTTP 502"\noptional = true', False),
+        ("", False),
+        ('stderr = "HTTP 502"\n[[assert]]\nexit = 0', False),
+    ],
+    ids=["with no token", "optional", "an answer with no word", "a clean exit is asserted"],
 )
 def test_which_bad_exits_owe_a_word(keys, is_a_failure, run_scenario):
     outcome = run_scenario(
