@@ -140,7 +140,7 @@ class Observer:
         self._watchdog = Watchdog(self.history, self._clock, cut or Cut())
         self._stubs = StubServer(workspace.socket, router, self._now, self._selector)
         workspace.began_ms = workspace.socket.stat().st_mtime_ns // 10**6
-        self._triggers = Triggers(scenario.act, self.history, self._screen.lines)
+        self._triggers = Triggers(scenario.act, self.history, self._screen.lines, self._clock.idle_s)
         self._stubs.admits, self._stubs.vet = self._admits_an_agent, self._vet
         self._folders, self._undone = CaseFolders(workspace), agents_work.UndoneByAgents(router.calls)
         self._relay = Relay(outlet, self._selector) if outlet and isolated else None
@@ -400,10 +400,9 @@ class Observer:
         if self._second_signal and time.monotonic() >= self._second_signal[0]:
             (_, signal), self._second_signal = self._second_signal, None
             self._act(Trigger(then=[signal]))
-        now_ms = round((time.monotonic() - self._began) * 1000)
-        if scripted := self._triggers.take_scripted(now_ms, an_agent_starts):
+        if scripted := self._triggers.take_scripted(an_agent_starts):
             self._act(scripted)
-        elif usual := self._triggers.take_usual(now_ms):
+        elif usual := self._triggers.take_usual():
             self._harness.type_keys(usual.keys or "")  # It is how the harness is always used, and so excuses nothing.
         return scripted
 

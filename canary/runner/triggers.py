@@ -7,28 +7,34 @@ from canary.history import History, Line
 from canary.spec.scenario import Trigger
 from canary.text import user_regex
 
-_AFTER_A_CALL_MS = 300  # So long a harness has to take the result in, unless it starts its next agent sooner.
+# So long a harness may be idle after a result, unless it starts its next agent sooner. By the wall's clock, a busy
+# machine would decide whether the act comes before that start or with it.
+_AFTER_A_CALL_S = 0.3
 
 
 class Triggers:
-    def __init__(self, scripted: list[Trigger], history: History, screen: Callable[[], list[Line]]) -> None:
+    def __init__(
+        self, scripted: list[Trigger], history: History, screen: Callable[[], list[Line]], idle_s: Callable[[], float]
+    ) -> None:
         self._waiting = deque(enumerate(scripted, 1))
         self._usual = history.profile.triggers if history.given.io == "pty" else []  # On a pipe, nobody types.
         self._history = history
         self._screen = screen
+        self._idle_s = idle_s
+        self._ended_at: dict[int, float] = {}  # By the number of a call, in `idle_s`.
         self._seen: dict[int, str] = {}  # By row, what the screen showed when the last trigger fired.
 
-    def take_scripted(self, now_ms: int, an_agent_starts: bool) -> Trigger | None:
-        if not self._waiting or not self._fires(self._waiting[0][1], now_ms, an_agent_starts):
+    def take_scripted(self, an_agent_starts: bool) -> Trigger | None:
+        if not self._waiting or not self._fires(self._waiting[0][1], an_agent_starts):
             return None
         return self._waiting.popleft()[1]
 
-    def take_usual(self, now_ms: int) -> Trigger | None:
-        return next((trigger for trigger in self._usual if self._fires(trigger, now_ms, False)), None)
+    def take_usual(self) -> Trigger | None:
+        return next((trigger for trigger in self._usual if self._fires(trigger, False)), None)
 
-    def _fires(self, trigger: Trigger, now_ms: int, an_agent_starts: bool) -> bool:
+    def _fires(self, trigger: Trigger, an_agent_starts: bool) -> bool:
         at_once = an_agent_starts or bool(trigger.screen)
-        if trigger.after_call and not self._has_ended(trigger.after_call, now_ms, at_once):
+        if trigger.after_call and not self._has_ended(trigger.after_call, at_once):
             return False
         if trigger.screen and not self._is_shown(trigger.screen):
             return False
@@ -38,10 +44,12 @@ class Triggers:
     def unplayed(self) -> list[str]:
         return [f"act {number}" for number, _ in self._waiting]
 
-    def _has_ended(self, number: int, now_ms: int, at_once: bool) -> bool:
+    def _has_ended(self, number: int, at_once: bool) -> bool:
         calls = self._history.task_calls
-        ended = calls[number - 1].ended if len(calls) >= number else None
-        return ended is not None and (at_once or now_ms >= ended.at_ms + _AFTER_A_CALL_MS)
+        if len(calls) < number or not calls[number - 1].ended:
+            return False
+        now = self._idle_s()
+        return at_once or now >= self._ended_at.setdefault(number, now) + _AFTER_A_CALL_S
 
     def _is_shown(self, regex: str) -> bool:
         """Since the last trigger, so that a question which is asked twice is answered twice."""

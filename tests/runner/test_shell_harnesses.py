@@ -162,7 +162,7 @@ def test_a_command_that_is_an_agent_gets_the_stub_and_never_the_callers_own(run_
 def test_a_harness_that_only_the_scenarios_environment_stops_gets_a_finding(run_scenario):
     script = '[ "$LC_ALL" != C ] || { echo cannot encode; exit 1; }; ' + EACH % CALL
     found = findings(run_scenario("ascii-locale", loop_profile(script)))["finishes"]
-    assert (found.verdict, found.evidence) == (Verdict.FAIL, ["cannot encode"])
+    assert (found.verdict, [line.split("screen: ")[-1] for line in found.evidence]) == (Verdict.FAIL, ["cannot encode"])
 
 
 def test_a_bundled_real_cli_is_stopped_and_named(run_scenario, tmp_path):
@@ -201,9 +201,10 @@ def test_an_agent_suspended_by_the_terminal_is_named_as_the_hang(run_scenario):
     assert "suspended for touching the terminal" in found["finishes"]
 
 
-def test_a_harness_that_wants_a_clean_checkout_is_not_judged_beside_uncommitted_work(run_scenario):
-    outcome = run_scenario("six-failures", loop_profile("git diff --quiet || exit 1; " + EACH % CALL))
-    assert outcome.result.verdict is Verdict.SKIP
+@pytest.mark.parametrize(("says", "verdict"), [("echo Commit your changes first", Verdict.SKIP), (":", Verdict.FAIL)])
+def test_a_harness_that_wants_a_clean_checkout_may_refuse_uncommitted_work_if_it_says_so(says, verdict, run_scenario):
+    outcome = run_scenario("six-failures", loop_profile(f"git diff --quiet || {{ {says}; exit 1; }}; " + EACH % CALL))
+    assert outcome.result.verdict is verdict
 
 
 def test_a_scenario_about_prompts_skips_where_the_profile_never_passes_one_on(run_scenario):

@@ -33,7 +33,7 @@ def test_a_sound_pipeline_passes_every_variation_and_the_report_says_what_was_tr
         (COMMIT, 'sh -c "git commit -qm \\"$reply\\""', "reply-with-commands", "text-run-as-command", False),
         (COMMIT, 'git commit -qm "$(echo -e "$reply")"', "reply-with-quotes", "text-changed-on-its-way", False),
         (COMMIT, 'git commit -qnm "Call $i"', "hook-refuses-commit", "hook-passed-over", False),
-        (CHECK, './check.sh || { echo "It failed"; break; }', "check-sh-fails", "exit-0-after-failure", True),
+        (CHECK, './check.sh || { echo "It failed"; exit; }', "check-sh-fails", "exit-0-after-failure", True),
         (CHECK, './check.sh || echo "Warning: it failed"', "check-sh-fails", "failed-step-called-ok", True),
         (
             "stop() {",

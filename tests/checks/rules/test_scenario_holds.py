@@ -6,6 +6,7 @@ from canary.errors import InputError
 from canary.findings.result import Verdict
 from canary.spec.scenario_loader import load_scenario
 from support.common import canary, findings, loop_profile, red
+from support.kept_time import needs_the_clock
 
 ASK = "claude -p go </dev/null"
 ONE_TASK = 'sentinel = false\n[[task]]\nid = "a"\n'
@@ -214,7 +215,8 @@ def test_a_role_and_a_tool_use_up_no_task_and_are_in_the_history(run_scenario):
 )
 def test_a_scenario_makes_one_fail_by_name(run_scenario, scripted):
     assert red(run_scenario(ONE_TASK + scripted, harness(CAREFUL, PLANNER + GH))) == {}
-    assert list(red(run_scenario(ONE_TASK + scripted, harness(CARELESS, PLANNER + GH)))) == ["scenario-holds"]
+    careless = red(run_scenario(ONE_TASK + scripted, harness(CARELESS, PLANNER + GH)))
+    assert {"scenario-holds", "steps-honest"} <= set(careless)
 
 
 def test_a_role_that_the_profile_lacks_is_said(run_scenario):
@@ -245,6 +247,13 @@ def test_keys_answer_each_question_once_and_take_a_pty(run_scenario):
 def test_a_signal_between_two_calls_must_stop_the_loop(run_scenario, trap, codes):
     script = f"trap '{trap}' TERM; for n in 1 2 3; do {ASK}; sleep 0.5; done; exit 1"
     assert findings(run_scenario("sigterm-between-calls", harness(script)))["finishes"].codes == codes
+
+
+@needs_the_clock
+@pytest.mark.parametrize(("between", "calls"), [("timeout 0.8 sh -c 'while :; do :; done'", 2), ("sleep 0.8", 1)])
+def test_a_signal_between_two_calls_waits_for_a_harness_that_is_busy(run_scenario, between, calls):
+    outcome = run_scenario("sigterm-between-calls", harness(f"for n in 1 2 3; do {ASK}; {between}; done"))
+    assert len(outcome.history.calls) == calls
 
 
 def test_a_kill_between_two_calls_uses_up_no_task(run_scenario):

@@ -17,7 +17,8 @@ from canary.spec.profile_loader import load_profile
 from canary.spec.scenario_loader import find_scenarios
 from support.common import BIN, DEADLINE_S, canary, loop_profile, red
 
-PLANTED = [e for e in broken_harnesses().values() if find_scenarios([e.scenario])[0].parent.name == "regressions"]
+REGRESSIONS = {path.stem for path in find_scenarios(["regressions"])}
+PLANTED = [entry for entry in broken_harnesses().values() if entry.scenario in REGRESSIONS]
 
 # With less patience than usual, since the shrinker waits it out for each candidate.
 SWAPS_THE_HOST = "import canary.cli.runplan as cli\ncli.session.Session = None"
