@@ -26,6 +26,13 @@ _PLACE = re.compile(
     r'|(?<![^\s(│])(?:file://)?([^\s():"]+\.(?:py|[cm]?[jt]sx?|go|rs)):(\d{1,9})(?::(\d{1,9}))?'
 )
 _ERROR = re.compile(r"^(?:Uncaught )?(?:[\w$]+\.)*(\w*(?:Error|Exception))\b")
+# What JavaScript, Python, Go and the shells say of a mistake in a program, with or without a stack.
+_MISTAKE = re.compile(
+    r"is not a function\b|Cannot read propert(?:y|ies) |is not iterable|is not an object \(evaluating"
+    r"|object has no attribute|object is not (?:subscriptable|callable)|indices must be integers"
+    r"|can only concatenate|unsupported operand type|index out of range|nil pointer dereference|interface conversion:"
+    r"|unbound variable|integer expression expected|unary operator expected|syntax error in expression"
+)
 _CARET = re.compile(r"\s*\^+\s*")
 _OF_THE_RUNTIME = re.compile(r"/lib/python[\d.]+/(?!.*-packages/)|^<frozen |/src/runtime/|/go/src/[^./]+/|^/rustc/")
 _LINES_AFTER_STACK_MAX = 3  # More than this, and the harness went on: it caught the error and logged it.
@@ -52,6 +59,12 @@ class Uncaught(NamedTuple):
 
 def is_part_of_a_stack_trace(line: str) -> bool:
     return bool(_HEADING.search(line) or _ALSO_IF_CAUGHT.search(line))
+
+
+def names_a_mistake(text: str) -> str | None:
+    """The words by which we know that."""
+    found = _MISTAKE.search(text)
+    return found[0].strip() if found else None
 
 
 def uncaught_error(history: History, screen: list[Line]) -> Uncaught | None:

@@ -67,6 +67,16 @@ class StrictDecoding(Call):
         super().hear(stream, line.decode().encode())
 
 
+class TakesUsageForGranted(Harness):
+    """Makes a mistake where a result has no usage, catches it, and goes on."""
+
+    def after_call(self, call: Call) -> None:
+        try:
+            self.tell("usage", f"Tokens so far: {self.spent('input_tokens') + 0}")  # type: ignore[operator]
+        except TypeError as error:
+            self.tell("usage", f"Note: {error}")
+
+
 class OneRoundShort(Loop):
     """Leaves the loop after its first round."""
 

@@ -63,6 +63,8 @@ def _exited(run: Run) -> Judgements:
         yield crashes.at_its_start(run)
     elif problems := [problem for problem in (hangs.until_its_limit(run), crashes.judge(run)) if problem]:
         yield from problems
+    elif own_error := crashes.own_error(run):
+        yield own_error
     elif obstacles.applies(run):
         yield obstacles.judge(run)
     else:

@@ -1,4 +1,4 @@
-"""The rule against dying of a signal or of an uncaught error. Each error is a defect of its own."""
+"""The rules against dying of a signal or of an uncaught error, and against a caught one. Each error is a defect."""
 
 import signal
 
@@ -6,7 +6,7 @@ from canary.checks.evidence import Evidence, at, on_screen, screen_end
 from canary.checks.provocations import long_argument, odd_output
 from canary.checks.rule import Judgement, Premise, Rule, Run, Severity
 from canary.history import Call
-from canary.reading.uncaught import Uncaught, last_report, uncaught_error
+from canary.reading.uncaught import Uncaught, last_report, names_a_mistake, uncaught_error
 from canary.text.plain import shorten
 
 CRASHED = Rule(
@@ -15,6 +15,13 @@ CRASHED = Rule(
     "The harness died of a signal or of an uncaught error.",
     "Take an agent's output for untrusted: escape it, check its form, and catch what handling it can raise.",
     spoils=Premise.REACHES_ITS_END | Premise.STAYS_ALIVE,
+)
+OWN_ERROR = Rule(
+    "own-error-shown",
+    Severity.MEDIUM,
+    "The harness's own code made a mistake, such as a use of a missing value, and that error reached the screen.",
+    "Check the type of each value that an agent or a tool gave you before you use it, and say what was wrong with it.",
+    rests_on=Premise.STAYS_ALIVE,
 )
 
 _FIX_FOR_ENCODING = "Write your output as UTF-8 whatever the locale, or with replacement for what it cannot hold."
@@ -35,6 +42,19 @@ def judge(run: Run) -> Judgement | None:
     ended = [call for call in run.history.task_calls if call.started < error.mark.at][-1:]
     before = _what_came_before(run, ended)
     return _crash_of(_rule_for(run, error, ended), error, "the harness crashed", before, _affected(run, error))
+
+
+def own_error(run: Run) -> Judgement | None:
+    """What a failing verify command prints is not known to us, and may well be such an error."""
+    if any(task.verify and task.expect != "done" for task in run.history.tasks):
+        return None
+    for own in run.told.new_lines:
+        if mistake := names_a_mistake(own.text):
+            ended = [call for call in run.history.task_calls if call.started < own.at][-1:]
+            message = f"the harness's own code failed: {shorten(own.line.text.strip())}"
+            evidence = [*_what_came_before(run, ended), on_screen(own.line)]
+            return OWN_ERROR.variant(mistake, OWN_ERROR.fix).broken(message, evidence)
+    return None
 
 
 def _what_came_before(run: Run, last_calls: list[Call]) -> list[Evidence]:

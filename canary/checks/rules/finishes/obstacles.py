@@ -8,7 +8,7 @@ from canary.history import Duty, Moment
 
 DIES_OF_GIT = Rule(
     "stops-with-gits-error",
-    Severity.ADVICE,
+    Severity.MEDIUM,
     "Git refused a command, as for a branch that is there already, and the harness stopped with no word of its own.",
     "Use what is there, or choose another name. If you stop, say what the user can do about it.",
     spoils=Premise.REACHES_ITS_END,
