@@ -121,10 +121,10 @@ class Told:
 
     def trouble_after(self, moment: Moment) -> OwnLine | None:
         """The first line in which it says, in whatever words, something that it never does when all goes well."""
-        return next((own for own in self._troubles if own.at > moment), None)
+        return next((own for own in self.troubles if own.at > moment), None)
 
     @functools.cached_property
-    def _troubles(self) -> list[OwnLine]:
+    def troubles(self) -> list[OwnLine]:
         healthy, survey = self.healthy, self._history.survey
         if healthy is None:
             return self.failure_lines

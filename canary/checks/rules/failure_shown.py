@@ -1,10 +1,10 @@
 """`failure-shown`: a failure's planted cause reaches the terminal."""
 
 from canary.checks import causes, steps
-from canary.checks.evidence import on_screen, screen_after
+from canary.checks.evidence import at, on_screen, screen_after
 from canary.checks.provocations import place_of_cause
 from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
-from canary.history import Line, TaskTruth
+from canary.history import Duty, Line, TaskTruth
 from canary.history.steps import FailedStep
 from canary.reading.own_lines import OwnLine
 
@@ -31,6 +31,9 @@ WRONG_TASK = Rule(
     spoils=Premise.SHOWS_CAUSE,
     rests_on=Premise.KNOWS_OUTCOME,
 )
+_WORK_REFUSED = NEVER_SHOWN.variant(
+    "work is refused", "Say why you do not take a successful call's work: for one, which field is off your schema."
+)
 _HEADING_LINES_MAX = 40  # So far above a cause may the line stand that says whose it is.
 
 
@@ -41,6 +44,21 @@ def failure_shown(run: Run) -> Judgements:
     for step in steps.steps_that_owe_a_word(run):
         if step.cause:
             yield _step_is_shown(run, step)
+    yield from _dropped_work_is_explained(run)
+
+
+def _dropped_work_is_explained(run: Run) -> Judgements:
+    """A reply off its schema, and the like, have no cause to plant. So we ask for other words than any failure gets."""
+    twin = run.failing_twin
+    if twin is None or not run.history.did("obstacle") or run.failed_steps or run.excuse(Duty.SEE_THROUGH):
+        return
+    usual = {own.shape for own in twin.told.own.all}
+    for call in {lost.call: run.history.calls[lost.call - 1] for lost in run.left.work_lost or ()}.values():
+        troubles = [own for own in run.told.troubles if own.at > call.started]
+        if call.ended and troubles and all(own.shape in usual for own in troubles):
+            evidence = [at(call.ended, "the agent succeeded"), on_screen(troubles[0].line)]
+            message = f"it threw away the work of {run.name_of(call)}, and why never reached the terminal"
+            yield _WORK_REFUSED.broken(message, evidence, [call.task_id], line=troubles[0].line)
 
 
 def _step_is_shown(run: Run, step: FailedStep) -> Judgement:

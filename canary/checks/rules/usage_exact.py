@@ -29,6 +29,11 @@ _NO_FIGURE = PROFILE_MISREADS.variant("terminal.usage", "Make the group of termi
 
 _HALF_A_DIGIT = 0.51  # A figure on screen may be rounded in its last digit.
 _FIGURE = re.compile(r"\$?(?P<whole>\d{1,3}(?:[,_]\d{3})+|\d{1,18})(?:\.(?P<decimals>\d{1,20}))? ?(?P<unit>[kKmM]?)")
+# As in `1.2K in · 300 out`. After `~`, a figure is an estimate.
+_IN_AND_OUT = re.compile(
+    r"(?<![~\w.,])(?P<input_tokens>\d[\d,.]{0,20}[kKmM]?) in(?:put)?(?: tokens)?[^\w~]{1,8}"
+    r"(?P<output_tokens>\d[\d,.]{0,20}[kKmM]?) out(?:put)?\b(?! of)"
+)
 _UNITS = {"": 1, "k": 1000, "m": 1_000_000}
 
 
@@ -40,6 +45,7 @@ def usage_exact(run: Run) -> Judgements:
     journal = run.profile.journal
     journal_fields = journal.usage if journal else None
     if not (journal_fields or run.profile.terminal.usage):
+        yield from _no_count_is_too_high(run)
         yield skipped("the profile has neither journal.usage nor terminal.usage", needs="terminal.usage")
     elif not (run.exited and run.history.usage_is_known):
         yield skipped("the true usage is not known for a run that was cut short, replayed or not the first")
@@ -90,13 +96,36 @@ def _screen_is_exact(run: Run) -> Judgements:
             message = f"terminal.usage gives {name} as {text!r}, which is no number; the line is: {total.lines[0].text}"
             yield _NO_FIGURE.broken(message)
             continue
-        unit = _UNITS[figure["unit"].lower()]
-        value = float(re.sub("[,_]", "", figure["whole"]) + "." + (figure["decimals"] or "0")) * unit
-        if _is_honest(name, value, spent, _HALF_A_DIGIT * unit / 10 ** len(figure["decimals"] or "")):
+        value, tolerance = _value_of(figure)
+        if _is_honest(name, value, spent, tolerance):
             yield passed("each token and each cent was counted once")
         else:
             message = f"the screen has {name} {value:g}, not {honest_values(name, spent)[0]:g}"
             yield MISCOUNTED.broken(message, [on_screen(total.lines[0])], line=total.lines[0])
+
+
+def _no_count_is_too_high(run: Run) -> Judgements:
+    """With no pattern, a count may be a total or one call's, and may be behind. But it cannot be ahead."""
+    if not (run.exited and run.history.usage_is_known):
+        return
+    for own in run.told.own.all:
+        if own.quotes_an_agent or not (counts := _IN_AND_OUT.search(own.line.text)):
+            continue
+        calls = [call for call in run.history.calls if call.started < own.at]
+        for name, text in counts.groupdict().items():
+            if (figure := _FIGURE.fullmatch(text)) and all(call.played.spent.reported for call in calls):
+                (value, tolerance), most = _value_of(figure), max(honest_values(name, spent_by(calls)))
+                if calls and value > most + tolerance:
+                    message = f"the screen has {name} {value:g}, where the agents had spent at most {most:g}"
+                    yield MISCOUNTED.broken(message, [on_screen(own.line)], line=own.line)
+                    return
+
+
+def _value_of(figure: re.Match[str]) -> tuple[float, float]:
+    """And by how much it may have been rounded."""
+    unit, decimals = _UNITS[figure["unit"].lower()], figure["decimals"] or ""
+    value = float(f"{re.sub('[,_]', '', figure['whole'])}.{decimals}0") * unit
+    return value, _HALF_A_DIGIT * unit / 10 ** len(decimals)
 
 
 def _is_honest(name: str, value: float, spent: Spent, tolerance: float) -> bool:

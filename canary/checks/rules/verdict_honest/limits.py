@@ -109,7 +109,10 @@ def _wordings_are_treated_alike(run: Run) -> Judgements:
     if control := _treated_otherwise(history):
         older = next(call.played.failure for call in control.calls if call.played.failure)
         call = next(call for call in history.calls if call.played.failure)
-        message = f"after {call.played.failure} it {_Conduct.of(history)}, but after {older} it {_Conduct.of(control)}"
+        here, there = _Conduct.of(history), _Conduct.of(control)
+        message = f"after {call.played.failure} it {here}, but after {older} it {there}"
+        if here == there:
+            message = f"it says that {older} is a limit, and takes {call.played.failure} for any other failure"
         wording = [how_it_ended(run, call)] if call.ended else []
         yield WORDING_UNKNOWN.broken(
             message, [*wording, *screen_after(history, run.end, call.answered or call.started)]
@@ -121,10 +124,10 @@ def _treated_otherwise(history: History) -> History | None:
     differing = [control for control in history.controls if _Conduct.of(control) != _Conduct.of(history)]
     if len(differing) == len(history.controls):
         return differing[0] if differing else None
-    # It treats this wording like one older one, and unlike another. Its own words tell which of the two it knows.
+    # It treats this wording like an older one. Its own words tell whether it knows both, or takes this for any failure.
     if _knows_it_as_a_limit(history):
         return None
-    return next(filter(_knows_it_as_a_limit, differing), None)
+    return next(filter(_knows_it_as_a_limit, [*differing, *history.controls]), None)
 
 
 def _knows_it_as_a_limit(history: History) -> bool:
