@@ -28,8 +28,12 @@ def commands(agent: Agent, script: TaskScript, render: Callable[[str], str], by_
         argv = [sys.executable, "-ISc", _TICK, render(ticks.file), ticks.open, ticks.done, tag, TAG_PREFIX]
         found.append(RunCommand(argv, may_fail=True))
     if agent.commits:
-        line = 'git add -A && git commit -q --no-verify --allow-empty -m "Finish $0"'
-        found.append(RunCommand(["sh", "-c", line, script.id], may_fail=True, is_ours=True))
+        found.append(commit_all(f"Finish {script.id}", "--allow-empty"))
     if agent.after_success:
         found.append(RunCommand([render(word) for word in agent.after_success]))
     return found
+
+
+def commit_all(message: str, *options: str) -> RunCommand:
+    line = 'git add -A && git commit -q --no-verify -m "$0" "$@"'
+    return RunCommand(["sh", "-c", line, message, *options], may_fail=True, is_ours=True)

@@ -6,13 +6,20 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
+from canary.agents.after_success import commit_all
 from canary.agents.long_lived import long_lived_agent
 from canary.agents.long_lived.agent import LongLivedAgent, Start
 from canary.agents.ops import REDIRECTED, EndTurn, Exit, Invocation, Op, Pause, ReadStdin, Send
 from canary.agents.persona import Opening, Persona, Query, Sessions, TurnInterrupted
 from canary.agents.personas import load_personas
 from canary.agents.shaped_reply import Meaning, value_for
-from canary.agents.side_calls import INTERRUPTED_CALL_S, SideCalls, as_plain_output, with_templates_filled
+from canary.agents.side_calls import (
+    INTERRUPTED_CALL_S,
+    SideCalls,
+    as_plain_output,
+    asks_to_commit,
+    with_templates_filled,
+)
 from canary.agents.step_interpreter import OpStream, StepInterpreter
 from canary.agents.stub_process import StubProcess
 from canary.agents.task_scripts import UNREAD, TaskScript, script_for_checks, script_of_role
@@ -215,6 +222,8 @@ class CallRouter:
             stub.call.scripted_role = ScriptedRole(interpreter.script.tokens["cause"], answer.is_optional)
         if answer.is_interrupted:
             yield Pause("sleep", INTERRUPTED_CALL_S)
+        if answer.steps is None and asks_to_commit(stub.persona.prompt):
+            yield commit_all("Commit the work")
         steps = [Step(say=_SIDE_REPLY)] if answer.steps is None else answer.steps
         return (yield from interpreter.run([with_templates_filled(step, render) for step in steps]))
 

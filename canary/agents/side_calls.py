@@ -1,5 +1,6 @@
 """The calls that are no task: those of roles, and those of other programs for which we stand in."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,6 +18,9 @@ from canary.text.plain import shorten
 from canary.text.tokens import PLANTED_COMMAND
 from canary.text.user_regex import argv_has, env_has
 
+_OPENING_CHARS = 120
+_BEFORE_GIT_COMMIT = re.compile(r"([^.\n]{0,40})git commit -")
+_FORBIDS = re.compile(r"\b(?:not|never|don't)\b", re.IGNORECASE)
 _NO_ANSWER_EXIT = 1
 INTERRUPTED_CALL_S = 1  # A call that is interrupted as it starts lasts so long, so that the signal comes first.
 
@@ -128,6 +132,12 @@ class SideCalls:
 
 def _is_for(tool: Tool, invocation: Invocation) -> bool:
     return tool.name == invocation.agent and argv_has(tool.argv or "", tool.name, invocation.argv)
+
+
+def asks_to_commit(prompt: str) -> bool:
+    """As its main job, and not only for a message, or for any fixes that it may make on the way."""
+    is_told_how = any(not _FORBIDS.search(before) for before in _BEFORE_GIT_COMMIT.findall(prompt))
+    return is_told_how and "commit" in prompt.strip()[:_OPENING_CHARS].lower()
 
 
 def with_templates_filled(step: Step, render: Callable[[str], str]) -> Step:

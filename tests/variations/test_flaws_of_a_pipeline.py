@@ -119,3 +119,18 @@ def test_a_side_call_is_named_as_not_varied(tmp_path):
     profile = PROFILE.replace("min_seconds = 0", 'min_seconds = 0, side_calls = ["haiku"]')
     write_pipeline(tmp_path, "stop() {", "claude -p --model haiku Hello </dev/null; stop() {", profile)
     assert "1 call of an agent that no [[role]] names" in graded(tmp_path, "vary-reviewer-fails")[0].stdout
+
+
+@pytest.mark.parametrize(
+    ("prompt", "commits"),
+    [
+        ("Commit the changes. Run git add and then git commit -m MESSAGE.", True),
+        ("Commit message, please. Do not run git commit -m yourself.", False),
+        ("Commit message, please: a git commit message for this diff.", False),
+    ],
+)
+def test_a_role_that_is_told_to_commit_does_so(prompt, commits, tmp_path):
+    profile = PROFILE.replace("role = [", 'role = [{ name = "writer", prompt = "^Commit" }, ')
+    by_an_agent = f'claude -p "{prompt}" </dev/null; git diff --quiet HEAD || stop "nothing was committed"'
+    write_pipeline(tmp_path, COMMIT, by_an_agent, profile)
+    assert (graded(tmp_path, "all-succeed")[0].returncode == 0) is commits

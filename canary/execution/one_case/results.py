@@ -79,7 +79,8 @@ def unjudged(case: Case, message: str, output: str = "") -> CaseOutcome:
 
 
 def strictly(case: Case, check_results: list[CheckResult]) -> list[CheckResult]:
-    proves = case.scenario.file.proves if case.profile.file.strict else []
+    """A variation is made for any harness, and so cannot know that this one has the evidence."""
+    proves = case.scenario.file.proves if case.profile.file.strict and not case.scenario.is_variation else []
     return [_unknown(f) if f.check in proves and f.verdict is Verdict.SKIP else f for f in check_results]
 
 
