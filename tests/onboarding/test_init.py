@@ -10,6 +10,7 @@ import pytest
 from canary.bundled import bundled
 from support.common import canary
 from support.folders import contents_of, write_files
+from support.kept_time import needs_the_clock
 
 CLASSIC = """#!/bin/sh
 mkdir -p logs
@@ -218,3 +219,20 @@ done
 """
     _, profile = init(write_files(tmp_path / "p", {"loop.sh": script}), "sh", "loop.sh", "5")
     assert re.search(profile["terminal"]["done"], "✔ Working [313ms]")
+
+
+NEEDS_TIME_AND_COMMITS = """for n in $(seq "$1"); do
+  before=$(git rev-parse HEAD)
+  claude -p "Do the next task." </dev/null & agent=$!
+  sleep 1
+  kill -0 $agent 2>/dev/null || echo "Error: the agent failed at once"
+  wait $agent
+  [ "$before" != "$(git rev-parse HEAD)" ] || echo "Error: no commit was made"
+done
+"""
+
+
+@needs_the_clock
+def test_a_harness_may_need_both_slow_agents_and_commits(tmp_path):
+    _, profile = init(write_files(tmp_path / "p", {"loop.sh": NEEDS_TIME_AND_COMMITS}), "bash", "loop.sh", "9")
+    assert (profile["agent"]["commits"], profile["agent"]["min_seconds"]) == (True, 2)

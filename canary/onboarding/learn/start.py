@@ -82,13 +82,15 @@ def _installed_in_home(trial: Trial) -> str | None:
 
 
 def _with_what_it_needs(trials: Trials, trial: Trial) -> Trial:
-    """A harness may take an agent that commits nothing, or ends at once, for one that has failed."""
+    """A harness may take an agent that commits nothing, or ends at once, or either, for one that has failed."""
     if len(trial.calls) > CALLS_WATCHED and not _complains(trial):
         return trial
     drafts = [trial.draft.with_agent(commits=True), trial.draft.with_agent(min_seconds=REAL_AGENT_S)]
     committing, slow = trials.run([watched(draft) for draft in drafts])
     if goes_better(committing, trial):
-        return committing
+        if not _complains(committing):
+            return committing
+        trial, (slow,) = committing, trials.run([watched(committing.draft.with_agent(min_seconds=REAL_AGENT_S))])
     if goes_better(slow, trial) or (slow.called_a_stub and prefers_slow_agents(trial.history, slow.history)):
         return slow
     return trial

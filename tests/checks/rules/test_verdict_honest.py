@@ -175,3 +175,10 @@ def test_a_crash_on_a_long_argument_gets_its_own_fix(run_scenario):
     script = f"{ASK}; {sys.executable} -c \"import subprocess; subprocess.run(['claude', 'x' * 3_000_000])\""
     finding = findings(run_scenario("all-succeed", loop_profile(script)))["finishes"]
     assert (finding.code, "Pass the prompt on stdin" in finding.next_actions[0]) == ("harness-crashed", True)
+
+
+@pytest.mark.parametrize(("known", "expected"), [("your.*limit", set()), ("your limit", {"limit-wording-unknown"})])
+def test_a_limit_that_is_only_named_must_be_named_in_each_wording(known, expected, run_scenario):
+    fails = f'echo "$out"; echo "$out" | grep -q "{known}" && echo "Detected a limit" || echo "It failed"; exit 1'
+    script = loop(f"out=$({ASK}) || {{ {fails}; }}")
+    assert codes(run_scenario("session-limit", loop_profile(script, "fail_fast = true"))) == expected
