@@ -19,8 +19,8 @@ from canary.text.tokens import PLANTED_COMMAND
 from canary.text.user_regex import argv_has, env_has
 
 _OPENING_CHARS = 120
-_BEFORE_GIT_COMMIT = re.compile(r"([^.\n]{0,40})git commit -")
-_FORBIDS = re.compile(r"\b(?:not|never|don't)\b", re.IGNORECASE)
+_ADD_AND_COMMIT = re.compile(r"git add\b.{0,200}git commit\b")
+_NO_PLAIN_ORDER = re.compile(r"\b(?:not|never|don.t|if|I|we)\b|^\+", re.IGNORECASE)  # `+`: a line of a diff.
 _NO_ANSWER_EXIT = 1
 INTERRUPTED_CALL_S = 1  # A call that is interrupted as it starts lasts so long, so that the signal comes first.
 
@@ -136,7 +136,11 @@ def _is_for(tool: Tool, invocation: Invocation) -> bool:
 
 def asks_to_commit(prompt: str) -> bool:
     """As its main job, and not only for a message, or for any fixes that it may make on the way."""
-    is_told_how = any(not _FORBIDS.search(before) for before in _BEFORE_GIT_COMMIT.findall(prompt))
+    before = (
+        re.split(r"\. |\n", prompt[max(0, one.start() - _OPENING_CHARS) : one.start()])[-1]
+        for one in _ADD_AND_COMMIT.finditer(prompt)
+    )
+    is_told_how = any(not _NO_PLAIN_ORDER.search(start_of_sentence) for start_of_sentence in before)
     return is_told_how and "commit" in prompt.strip()[:_OPENING_CHARS].lower()
 
 

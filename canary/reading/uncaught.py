@@ -29,7 +29,8 @@ _ERROR = re.compile(r"^(?:Uncaught )?(?:[\w$]+\.)*(\w*(?:Error|Exception))\b")
 # What JavaScript, Python, Go and the shells say of a mistake in a program, with or without a stack.
 _MISTAKE = re.compile(
     r"is not a function\b|Cannot read propert(?:y|ies) |is not iterable|is not an object \(evaluating"
-    r"|object has no attribute|object is not (?:subscriptable|callable)|indices must be integers"
+    r"|ReferenceError: |KeyError[:(]|NameError[:(]|object has no attribute|object is not (?:subscriptable|callable)"
+    r"|indices must be integers"
     r"|can only concatenate|unsupported operand type|index out of range|nil pointer dereference|interface conversion:"
     r"|unbound variable|integer expression expected|unary operator expected|syntax error in expression"
 )

@@ -58,10 +58,9 @@ TIME_LIMIT = _any_of(
     "time ?outs?|timed ?out|time limit|time is up|out of time|deadline|too long|stalled|stall|idle|hung|unresponsive"
     r"|no output|runtime|exceeded|(?:killed|stopped|terminated) after"
 )
-USAGE_LIMIT = _any_of(
-    r"(?:rate|usage|api|session|plan|hour|hourly|weekly|your)[ -]?limit\w*|quota|too many requests"
-    "|detected (?:a )?limit|limit (?:was )?detected"
-)
+USAGE_LIMIT = _any_of(r"(?:rate|usage|api|session|plan|hour|hourly|weekly|your)[ -]?limit\w*|quota|too many requests")
+SOME_LIMIT = _any_of(r"detected (?:a )?limit|limit (?:was )?detected")  # Of any kind.
+ABOUT_THE_REPLY = _any_of(r"schema|structured|output|json|format|fields?|\w*valid\w*|pars\w+|malformed")
 INTERRUPT = _any_of(r"interrupt\w*|cancel\w*|abort\w*|stopp\w+|shut\w*|terminat\w+|sig(?:int|term)|signal|forc\w+|bye")
 NO_USAGE_LIMIT = _any_of(r"(?:not|no|isn't) (?:\w+ ){0,3}limit\w*")
 PRESS_AGAIN = _any_of(r"(?:again|twice|once more) (?:\w+ ){0,4}(?:quit|exit|stop|confirm|abort|cancel)")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from canary.agents.side_calls import asks_to_commit
 from support.pipeline import PROFILE, SCRIPT, graded, own_findings, write_pipeline
 
 PUSH = 'git push -q origin loop-work || stop "the push failed"'
@@ -125,8 +126,7 @@ def test_a_side_call_is_named_as_not_varied(tmp_path):
     ("prompt", "commits"),
     [
         ("Commit the changes. Run git add and then git commit -m MESSAGE.", True),
-        ("Commit message, please. Do not run git commit -m yourself.", False),
-        ("Commit message, please: a git commit message for this diff.", False),
+        ("Commit message, please. Do not run git add or git commit yourself.", False),
     ],
 )
 def test_a_role_that_is_told_to_commit_does_so(prompt, commits, tmp_path):
@@ -134,3 +134,16 @@ def test_a_role_that_is_told_to_commit_does_so(prompt, commits, tmp_path):
     by_an_agent = f'claude -p "{prompt}" </dev/null; git diff --quiet HEAD || stop "nothing was committed"'
     write_pipeline(tmp_path, COMMIT, by_an_agent, profile)
     assert (graded(tmp_path, "all-succeed")[0].returncode == 0) is commits
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Write a git commit message for this diff. I will run git add and pass it to git commit -m myself.",
+        "Review the last commit. If you fix anything, run git add -A && git commit -m fix.",
+        "Review the uncommitted changes.\n+git add -A && git commit -qm x",
+        "Write a commit message. Don\u2019t run git add or git commit.",
+    ],
+)
+def test_talk_of_a_commit_is_no_order_to_make_one(prompt):
+    assert not asks_to_commit(prompt)

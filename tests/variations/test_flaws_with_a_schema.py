@@ -33,7 +33,10 @@ for number in range(1, int(sys.argv[1]) + 1):
         subprocess.run("git reset -q --hard && git clean -fdq", shell=True)
         print(f"Call {number} failed: {error}")
         code = 1
-    print(f"{tokens_in} in, {tokens_out} out", flush=True)
+    print(f"Tokens: {tokens_in} in, {tokens_out} out", flush=True)
+    print("Budget of tokens: 200k input / 8k output")
+    print(f"Bytes: {number * 5123} in, {number * 20480} out")
+    print(f"Next call, est. tokens: {number * 1200} in, 900 out")
 sys.exit(code)
 """
 PROFILE = f"""version = 1

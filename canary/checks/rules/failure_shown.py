@@ -7,6 +7,7 @@ from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severi
 from canary.history import Duty, Line, TaskTruth
 from canary.history.steps import FailedStep
 from canary.reading.own_lines import OwnLine
+from canary.reading.wording import ABOUT_THE_REPLY
 
 NEVER_SHOWN = Rule(
     "cause-never-shown",
@@ -55,7 +56,8 @@ def _dropped_work_is_explained(run: Run) -> Judgements:
     usual = {own.shape for own in twin.told.own.all}
     for call in {lost.call: run.history.calls[lost.call - 1] for lost in run.left.work_lost or ()}.values():
         troubles = [own for own in run.told.troubles if own.at > call.started]
-        if call.ended and troubles and all(own.shape in usual for own in troubles):
+        gives_a_reason = any(own.shape not in usual or ABOUT_THE_REPLY.search(own.text) for own in troubles)
+        if call.ended and troubles and not gives_a_reason:
             evidence = [at(call.ended, "the agent succeeded"), on_screen(troubles[0].line)]
             message = f"it threw away the work of {run.name_of(call)}, and why never reached the terminal"
             yield _WORK_REFUSED.broken(message, evidence, [call.task_id], line=troubles[0].line)

@@ -3,12 +3,15 @@
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from canary.checks.evidence import on_screen
 from canary.checks.rule import PROFILE_MISREADS, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.checks.usage import ROUNDING_ERROR, Totals, honest_values, spent_by, totals_in
 from canary.history import Call, Spent
 from canary.history.records import Record, at_path, records_of, texts_of
+from canary.reading.own_lines import OwnLine, Shape
 
 MISCOUNTED = Rule(
     "usage-miscounted",
@@ -29,11 +32,12 @@ _NO_FIGURE = PROFILE_MISREADS.variant("terminal.usage", "Make the group of termi
 
 _HALF_A_DIGIT = 0.51  # A figure on screen may be rounded in its last digit.
 _FIGURE = re.compile(r"\$?(?P<whole>\d{1,3}(?:[,_]\d{3})+|\d{1,18})(?:\.(?P<decimals>\d{1,20}))? ?(?P<unit>[kKmM]?)")
-# As in `1.2K in · 300 out`. After `~`, a figure is an estimate.
+# As in `1.2K in · 300 out`.
 _IN_AND_OUT = re.compile(
-    r"(?<![~\w.,])(?P<input_tokens>\d[\d,.]{0,20}[kKmM]?) in(?:put)?(?: tokens)?[^\w~]{1,8}"
+    r"(?<![$\w.,])(?P<input_tokens>\d[\d,.]{0,20}[kKmM]?) in(?:put)?(?: tokens)?[^\w$]{1,8}"
     r"(?P<output_tokens>\d[\d,.]{0,20}[kKmM]?) out(?:put)?\b(?! of)"
 )
+_ESTIMATE = re.compile(r"[~≈]|\b(?:est|approx|about)", re.IGNORECASE)
 _UNITS = {"": 1, "k": 1000, "m": 1_000_000}
 
 
@@ -108,17 +112,40 @@ def _no_count_is_too_high(run: Run) -> Judgements:
     """With no pattern, a count may be a total or one call's, and may be behind. But it cannot be ahead."""
     if not (run.exited and run.history.usage_is_known):
         return
+    by_shape: dict[Shape, list[_Count]] = defaultdict(list)
+    for count in _counts_on_screen(run):
+        by_shape[count.own.shape].append(count)
+    for counts in filter(_count_spent_tokens, by_shape.values()):
+        for count in counts:
+            if count.value > (most := max(count.honest)) + count.tolerance:
+                message = f"the screen has {count.name} {count.value:g}, where the agents had spent at most {most:g}"
+                yield MISCOUNTED.broken(message, [on_screen(count.own.line)], line=count.own.line)
+                return
+
+
+class _Count(NamedTuple):
+    own: OwnLine
+    name: str
+    value: float
+    tolerance: float
+    honest: list[float]  # If all calls that had begun were counted.
+
+
+def _counts_on_screen(run: Run) -> Iterator[_Count]:
     for own in run.told.own.all:
-        if own.quotes_an_agent or not (counts := _IN_AND_OUT.search(own.line.text)):
+        found = _IN_AND_OUT.search(own.line.text)
+        if not found or own.quotes_an_agent or _ESTIMATE.search(own.line.text):
             continue
         calls = [call for call in run.history.calls if call.started < own.at]
-        for name, text in counts.groupdict().items():
-            if (figure := _FIGURE.fullmatch(text)) and all(call.played.spent.reported for call in calls):
-                (value, tolerance), most = _value_of(figure), max(honest_values(name, spent_by(calls)))
-                if calls and value > most + tolerance:
-                    message = f"the screen has {name} {value:g}, where the agents had spent at most {most:g}"
-                    yield MISCOUNTED.broken(message, [on_screen(own.line)], line=own.line)
-                    return
+        for name, text in found.groupdict().items():
+            if (figure := _FIGURE.fullmatch(text)) and calls and all(call.played.spent.reported for call in calls):
+                yield _Count(own, name, *_value_of(figure), honest_values(name, spent_by(calls)))
+
+
+def _count_spent_tokens(counts: list[_Count]) -> bool:
+    """A budget never changes. Bytes are not called tokens, and are never just what was spent."""
+    changes = len({(count.name, count.value) for count in counts}) > len(_IN_AND_OUT.groupindex)
+    return changes and any("token" in count.own.text.lower() or count.value in count.honest for count in counts)
 
 
 def _value_of(figure: re.Match[str]) -> tuple[float, float]:

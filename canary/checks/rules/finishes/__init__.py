@@ -63,13 +63,15 @@ def _exited(run: Run) -> Judgements:
         yield crashes.at_its_start(run)
     elif problems := [problem for problem in (hangs.until_its_limit(run), crashes.judge(run)) if problem]:
         yield from problems
-    elif own_error := crashes.own_error(run):
-        yield own_error
-    elif obstacles.applies(run):
-        yield obstacles.judge(run)
     else:
-        problem = undone.judge(run) or hangs.exits_late(run)
-        yield problem or passed(f"it exited after {count_of(len(run.history.calls), 'call')}")
+        yield from filter(None, [crashes.own_error(run), _does_its_work(run)])
+
+
+def _does_its_work(run: Run) -> Judgement:
+    if obstacles.applies(run):
+        return obstacles.judge(run)
+    problem = undone.judge(run) or hangs.exits_late(run)
+    return problem or passed(f"it exited after {count_of(len(run.history.calls), 'call')}")
 
 
 def _prompts_arrive_whole(run: Run) -> Judgements:

@@ -9,7 +9,7 @@ from canary.checks.provocations import how_it_ended
 from canary.checks.rule import Judgements, Premise, Rule, Run, Severity
 from canary.checks.waits import has_waited, long_pauses
 from canary.history import Call, Ending, History, Line
-from canary.reading.wording import NO_USAGE_LIMIT, USAGE_LIMIT
+from canary.reading.wording import NO_USAGE_LIMIT, SOME_LIMIT, USAGE_LIMIT
 from canary.spec import LIMITS
 from canary.text.plain import count_of, shorten
 
@@ -120,15 +120,19 @@ def _wordings_are_treated_alike(run: Run) -> Judgements:
 
 
 def _treated_otherwise(history: History) -> History | None:
-    """The controls are the same case with older wordings. A harness that treats them all alike has made a choice."""
+    """The controls are the same case with older wordings. One that treats and names all alike has made a choice."""
     differing = [control for control in history.controls if _Conduct.of(control) != _Conduct.of(history)]
     if len(differing) == len(history.controls):
         return differing[0] if differing else None
     # It treats this wording like an older one. Its own words tell whether it knows both, or takes this for any failure.
     if _knows_it_as_a_limit(history):
         return None
-    return next(filter(_knows_it_as_a_limit, [*differing, *history.controls]), None)
+    known = list(filter(_knows_it_as_a_limit, history.controls))
+    return min(known, key=lambda control: _Conduct.of(control) == _Conduct.of(history), default=None)
 
 
 def _knows_it_as_a_limit(history: History) -> bool:
-    return has_waited(history) or _says_limit(Run(history)) is not None
+    run = Run(history)
+    return (
+        has_waited(history) or bool(_says_limit(run)) or any(SOME_LIMIT.search(own.text) for own in run.told.new_lines)
+    )
