@@ -73,6 +73,10 @@ def test_extra_starts_on_two_cores(running, usage, idle_cores, since_last_start_
     assert extra_starts(running, usage, 2, idle_cores, since_last_start_s) == starts
 
 
+def test_runs_that_only_wait_for_a_cpu_bring_no_more_runs():
+    assert [extra_starts(4, SLEEPS, 2, 0.0, 9.0, load) for load in (2, 20)] == [1, 0]
+
+
 def test_a_short_failure_starts_first_and_then_the_longest():
     names = ["all-succeed", "six-failures", "error-result-exit-0", "error-result-exit-1", "two-failures"]
     cases = cases_in(load_profile("shell-loop"), find_scenarios(names), "both", "auto", 0, (1, 1))

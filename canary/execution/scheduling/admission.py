@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from canary.execution.scheduling.machine import Machine
+from canary.runner.clock.load import threads_per_core
 
 RUNS_MAX = 96  # Each has a few processes and open files.
 _MEASURE_EVERY_S = 0.1  # The kernel counts idle time in hundredths of a second.
@@ -22,6 +23,7 @@ _USUAL_RUNS_PER_CORE = 2  # Even a harness that never sleeps waits for about as 
 _USUAL_RUNS_MAX = 16
 _IDLE_CORES_PER_START = 0.5
 _SHARE_OF_BUSY_CORES = 0.5
+_LOAD_MAX = 6
 
 
 @dataclass(order=True)
@@ -46,8 +48,10 @@ def usual_runs(cores: float) -> int:
     return min(math.ceil(_USUAL_RUNS_PER_CORE * cores), _USUAL_RUNS_MAX)
 
 
-def extra_starts(running: int, usage: Usage, cores: float, idle_cores: float, since_last_start_s: float) -> int:
-    """How many runs may start now, beyond the usual ones."""
+def extra_starts(
+    running: int, usage: Usage, cores: float, idle_cores: float, since_last_start_s: float, load: float = 1
+) -> int:
+    """How many runs may start now, beyond the usual ones. `load` is the number of ready threads for each core."""
     # Until a run has ended, we do not know whether this harness sleeps first and works later.
     if not usage.cpu_s:
         return 0
@@ -56,6 +60,9 @@ def extra_starts(running: int, usage: Usage, cores: float, idle_cores: float, si
     # Idle cores are put to use.
     if idle_cores >= _IDLE_CORES_PER_START:
         return min(room, int(idle_cores / _IDLE_CORES_PER_START))
+    # Runs that wait for a CPU look like runs that sleep, and each further one would make them all look more so.
+    if load >= _LOAD_MAX:
+        return 0
     # Where other programs keep the cores busy, runs start at the pace that takes our share of them.
     if since_last_start_s * cores * _SHARE_OF_BUSY_CORES >= usage.cpu_s / usage.runs:
         return min(room, 1)
@@ -102,12 +109,12 @@ class Admission:
             self._start_what_fits()
 
     def _start_what_fits(self) -> None:
-        idle_cores = self._machine.idle_cores()
+        idle_cores, load = self._machine.idle_cores(), threads_per_core()
         if not self._machine.has_free_memory():
             return
         with self._lock:
             since_s = time.monotonic() - self._last_start
-            self._start(extra_starts(self._running, self._usage, self._machine.cores, idle_cores, since_s))
+            self._start(extra_starts(self._running, self._usage, self._machine.cores, idle_cores, since_s, load))
 
     def close(self) -> None:
         """Nothing starts any more, and nobody waits."""
