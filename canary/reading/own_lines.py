@@ -51,11 +51,11 @@ def words_apart(text: str) -> str:
 
 
 def shown_lines(history: History) -> list[Line]:
-    """The last screen, and what a dashboard showed on the alternate one, in the order in which they appeared."""
-    assert history.seen.last_snapshot
+    """The latest screen, and what a dashboard showed on the alternate one, in the order in which they appeared."""
+    latest = history.seen.last_snapshot or history.snapshots[-1]  # During a hold, the run has no last one yet.
     if not history.seen.vanished:
-        return history.seen.last_snapshot.lines
-    return sorted([*history.seen.vanished, *history.seen.last_snapshot.lines], key=lambda line: line.at)
+        return latest.lines
+    return sorted([*history.seen.vanished, *latest.lines], key=lambda line: line.at)
 
 
 class OwnLines:

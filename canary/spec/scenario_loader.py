@@ -37,7 +37,7 @@ def find_scenarios(targets: Iterable[str]) -> list[Path]:
                 raise InputError(f"{target}: variations are made from the healthy run of a harness. {advice}")
             if target not in names:
                 problem = "the folder holds no .toml file" if path.exists() else "no such file, folder or scenario"
-                raise InputError(f"{target}: {problem}. {nearest(path.stem, names)}")
+                raise InputError(f"{target}: {problem}. {nearest(path.stem, [*names, 'variations'])}")
             path = names[target]
         for file in scenarios_at(path):
             found.setdefault(file.resolve(), file)

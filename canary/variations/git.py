@@ -46,7 +46,16 @@ def steps_in(survey: History) -> Iterator[ProgramStep]:
             # The real one would have begun, and so there would be something to take back.
             aborts = [Tool("git", f"{LEADING_OPTIONS}{command} --abort")] if command in _CAN_BE_ABORTED else []
             others = watching_git(survey.profile)
-            yield ProgramStep(f"git {command}", failure, others, aborts, delivers, delivers_work=command == "push")
+            spared = [Tool("git", regex, call, real=True) for call in range(1, _calls_before_work(survey, regex) + 1)]
+            yield ProgramStep(f"git {command}", failure, others, aborts, delivers, command == "push", spared)
+
+
+def _calls_before_work(survey: History, regex: str) -> int:
+    """None count if there is no later one."""
+    calls = (call for call in survey.tool_calls if call.asked.program == "git")
+    starts = [call.started for call in calls if argv_has(regex, "git", call.asked.argv)]
+    early = sum(all(start < call.started for call in survey.work_calls) for start in starts)
+    return early if early < len(starts) else 0
 
 
 def refusals(survey: History) -> Iterator[Variation]:

@@ -19,6 +19,7 @@ class ProgramStep(Struct, frozen=True):
     after_failure: list[Tool] = []  # How some of those then differ.
     is_default: bool = True
     delivers_work: bool = False
+    before_work: list[Tool] = []  # These let its first calls pass, or the run would end before any work is done.
 
     def failures(self) -> Iterator[Variation]:
         """That it fails only once tells most where a later success can hide the loss."""
@@ -28,7 +29,7 @@ class ProgramStep(Struct, frozen=True):
             [Subject("step", self.name)],
             PROVES,
             self.is_default,
-            tool=[self.failure, *self.after_failure, *self.others],
+            tool=[*self.before_work, self.failure, *self.after_failure, *self.others],
         )
         yield always
         yield replace(

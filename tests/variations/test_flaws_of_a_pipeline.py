@@ -79,6 +79,11 @@ def test_a_flaw_is_one_finding(right, wrong, variation, code, points_there, tmp_
         (PUSH, "git push -q origin loop-work || exit", "git-push-fails"),
         ("gh pr create --fill", "gh pr create --fill || gh pr view", "gh-pr-create-fails"),
         (PUSH, f"gh label create loop 2>/dev/null; {PUSH}", "gh-label-create-fails"),
+        (
+            CHECK,
+            f'./check.sh || {{ echo "It failed"; claude -p "$(cat PROMPT.md)" </dev/null; {CHECK}; }}',
+            "check-sh-fails-once",
+        ),
         ("git commit", "git -c 'user.name=The Loop' commit", "git-commit-fails"),
     ],
     ids=[
@@ -89,6 +94,7 @@ def test_a_flaw_is_one_finding(right, wrong, variation, code, points_there, tmp_
         "a stop with git's error",
         "a pull request that may be there",
         "a label",
+        "an agent that mends it",
         "a setting with a space",
     ],
 )
@@ -147,3 +153,12 @@ def test_a_role_that_is_told_to_commit_does_so(prompt, commits, tmp_path):
 )
 def test_talk_of_a_commit_is_no_order_to_make_one(prompt):
     assert not asks_to_commit(prompt)
+
+
+def test_a_push_at_start_up_does_not_hide_what_becomes_of_a_later_one(tmp_path):
+    write_pipeline(tmp_path, PUSH, "git push -q origin loop-work")
+    script = tmp_path / "pipeline.sh"
+    script.write_text(script.read_text().replace("for i in", f"{PUSH}\nfor i in"))
+    assert [one["code"] for one in own_findings(graded(tmp_path, "vary-git-push-fails")[1])] == [
+        "failed-step-called-ok"
+    ]
