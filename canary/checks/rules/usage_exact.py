@@ -37,7 +37,9 @@ _IN_AND_OUT = re.compile(
     r"(?<![$\w.,])(?P<input_tokens>\d[\d,.]{0,20}[kKmM]?) in(?:put)?(?: tokens)?[^\w$]{1,8}"
     r"(?P<output_tokens>\d[\d,.]{0,20}[kKmM]?) out(?:put)?\b(?! of)"
 )
-_ESTIMATE = re.compile(r"[~≈]|\b(?:est|approx|about)", re.IGNORECASE)
+_NO_COUNT_OF_TOKENS = re.compile(
+    r"[~≈]|\b(?:est|approx|byte|[km]i?b\b|char|word|line|packet|message|frame|event|request)", re.IGNORECASE
+)
 _UNITS = {"": 1, "k": 1000, "m": 1_000_000}
 
 
@@ -115,10 +117,10 @@ def _no_count_is_too_high(run: Run) -> Judgements:
     by_shape: dict[Shape, list[_Count]] = defaultdict(list)
     for count in _counts_on_screen(run):
         by_shape[count.own.shape].append(count)
-    for counts in filter(_count_spent_tokens, by_shape.values()):
+    for counts in filter(_ever_change, by_shape.values()):
         for count in counts:
-            if count.value > (most := max(count.honest)) + count.tolerance:
-                message = f"the screen has {count.name} {count.value:g}, where the agents had spent at most {most:g}"
+            if count.most and count.value > count.most + count.tolerance:
+                message = f"the screen has {count.name} {count.value:g}, where the agents spent at most {count.most:g}"
                 yield MISCOUNTED.broken(message, [on_screen(count.own.line)], line=count.own.line)
                 return
 
@@ -128,24 +130,23 @@ class _Count(NamedTuple):
     name: str
     value: float
     tolerance: float
-    honest: list[float]  # If all calls that had begun were counted.
+    most: float  # That the calls which had begun can have spent.
 
 
 def _counts_on_screen(run: Run) -> Iterator[_Count]:
     for own in run.told.own.all:
         found = _IN_AND_OUT.search(own.line.text)
-        if not found or own.quotes_an_agent or _ESTIMATE.search(own.line.text):
+        if not found or own.quotes_an_agent or _NO_COUNT_OF_TOKENS.search(own.line.text):
             continue
         calls = [call for call in run.history.calls if call.started < own.at]
         for name, text in found.groupdict().items():
-            if (figure := _FIGURE.fullmatch(text)) and calls and all(call.played.spent.reported for call in calls):
-                yield _Count(own, name, *_value_of(figure), honest_values(name, spent_by(calls)))
+            if (figure := _FIGURE.fullmatch(text)) and all(call.played.spent.reported for call in calls):
+                yield _Count(own, name, *_value_of(figure), max(honest_values(name, spent_by(calls))))
 
 
-def _count_spent_tokens(counts: list[_Count]) -> bool:
-    """A budget never changes. Bytes are not called tokens, and are never just what was spent."""
-    changes = len({(count.name, count.value) for count in counts}) > len(_IN_AND_OUT.groupindex)
-    return changes and any("token" in count.own.text.lower() or count.value in count.honest for count in counts)
+def _ever_change(counts: list[_Count]) -> bool:
+    """A budget and a price do not."""
+    return len({(count.name, count.value) for count in counts}) > len(_IN_AND_OUT.groupindex)
 
 
 def _value_of(figure: re.Match[str]) -> tuple[float, float]:
