@@ -60,6 +60,11 @@ TIME_LIMIT = _any_of(
 )
 USAGE_LIMIT = _any_of(r"(?:rate|usage|api|session|plan|hour|hourly|weekly|your)[ -]?limit\w*|quota|too many requests")
 SOME_LIMIT = _any_of(r"detected (?:a )?limit|limit (?:was )?detected")  # Of any kind.
+# As in `1.2K in · 300 out`.
+IN_AND_OUT = re.compile(
+    r"(?<![$\w.,])(?P<input_tokens>\d[\d,.]{0,20}[kKmM]?) in(?:put)?(?: tokens)?[^\w$]{1,8}"
+    r"(?P<output_tokens>\d[\d,.]{0,20}[kKmM]?) out(?:put)?\b(?! of)"
+)
 ABOUT_THE_REPLY = _any_of(r"schema|structured|output|json|format|fields?|\w*valid\w*|pars\w+|malformed")
 INTERRUPT = _any_of(r"interrupt\w*|cancel\w*|abort\w*|stopp\w+|shut\w*|terminat\w+|sig(?:int|term)|signal|forc\w+|bye")
 NO_USAGE_LIMIT = _any_of(r"(?:not|no|isn't) (?:\w+ ){0,3}limit\w*")

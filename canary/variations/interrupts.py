@@ -17,8 +17,7 @@ _SECOND_TASK = Task("", steps=[SAY, Step(hold=True)])
 
 
 def variations(survey: History, steps: list[ProgramStep]) -> Iterator[Variation]:
-    # People press it again when the agent is slow to go.
-    twice = Task("", steps=[SAY, Step(child="ignores-term"), Step(hold=True, then=["ctrl-c", "ctrl-c"])])
+    twice = Task("", steps=[SAY, Step(hold=True, then=["ctrl-c", "ctrl-c"])])
     title, subjects = "Ctrl-C is pressed twice", [Subject("interrupt", "twice")]
     yield Variation(name_of("second interrupt"), title, subjects, _PROVES, task=twice, tasks_before=1)
     for step in steps:

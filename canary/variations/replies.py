@@ -7,6 +7,8 @@ from typing import Any
 from canary.agents.shaped_reply import Meaning, value_for
 from canary.findings.tried import Subject
 from canary.history import History
+from canary.reading.own_lines import shown_lines
+from canary.reading.wording import IN_AND_OUT
 from canary.spec import Step, Task
 from canary.variations.variation import SAY, Variation, name_of
 
@@ -21,6 +23,11 @@ def variations(survey: History) -> Iterator[Variation]:
         steps = [Step(say="Reading the lexer {{ note }}"), Step(hold=True), Step(result="success", text="It is mended")]
         title = "An agent says something, and works on"
         yield Variation(name_of("agent at work"), title, [], ["progress-live"], task=Task("", steps=steps))
+    if calls and calls[0].asked.in_frames and any(IN_AND_OUT.search(line.text) for line in shown_lines(survey)):
+        # In the pause, a dashboard paints what it has counted so far.
+        steps = [Step(say="One"), Step(say="Two"), Step(write="lexer.txt", text="Mended\n"), SAY, Step(sleep=0.5)]
+        title = "Several frames repeat the usage of one message, and the agent works on"
+        yield Variation(name_of("usage in mid call"), title, [], _PROVES, task=Task("", steps=steps))
 
 
 def _usual_value(schema: dict[str, Any]) -> Any:

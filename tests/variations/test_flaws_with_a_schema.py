@@ -59,7 +59,12 @@ def codes(folder, right, wrong, *scenarios):
 
 
 def test_the_sound_loop_has_no_finding(tmp_path):
-    others = ["vary-output-absent", "vary-output-of-other-types", "vary-output-before-second-result", "usage-repeated"]
+    others = [
+        "vary-output-absent",
+        "vary-output-of-other-types",
+        "vary-output-before-second-result",
+        "vary-usage-in-mid-call",
+    ]
     assert codes(tmp_path, "", "", OFF_SCHEMA, *others) == []
 
 
@@ -68,7 +73,7 @@ def test_the_sound_loop_has_no_finding(tmp_path):
     [
         ("not isinstance(notes, list)", "not notes", OFF_SCHEMA, "own-error-shown"),
         ('ValueError("the notes are no list")', "ValueError()", OFF_SCHEMA, "cause-never-shown"),
-        ('[frame["usage"] for frame in results]', EACH_FRAME, "usage-repeated", "usage-miscounted"),
+        ('[frame["usage"] for frame in results]', EACH_FRAME, "vary-usage-in-mid-call", "usage-miscounted"),
     ],
 )
 def test_a_flaw_is_one_finding(right, wrong, scenario, code, tmp_path):

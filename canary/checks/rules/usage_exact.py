@@ -12,6 +12,7 @@ from canary.checks.usage import ROUNDING_ERROR, Totals, honest_values, spent_by,
 from canary.history import Call, Spent
 from canary.history.records import Record, at_path, records_of, texts_of
 from canary.reading.own_lines import OwnLine, Shape
+from canary.reading.wording import IN_AND_OUT
 
 MISCOUNTED = Rule(
     "usage-miscounted",
@@ -32,11 +33,6 @@ _NO_FIGURE = PROFILE_MISREADS.variant("terminal.usage", "Make the group of termi
 
 _HALF_A_DIGIT = 0.51  # A figure on screen may be rounded in its last digit.
 _FIGURE = re.compile(r"\$?(?P<whole>\d{1,3}(?:[,_]\d{3})+|\d{1,18})(?:\.(?P<decimals>\d{1,20}))? ?(?P<unit>[kKmM]?)")
-# As in `1.2K in · 300 out`.
-_IN_AND_OUT = re.compile(
-    r"(?<![$\w.,])(?P<input_tokens>\d[\d,.]{0,20}[kKmM]?) in(?:put)?(?: tokens)?[^\w$]{1,8}"
-    r"(?P<output_tokens>\d[\d,.]{0,20}[kKmM]?) out(?:put)?\b(?! of)"
-)
 _NO_COUNT_OF_TOKENS = re.compile(
     r"[~≈]|\b(?:est|approx|byte|[km]i?b\b|char|word|line|packet|message|frame|event|request)", re.IGNORECASE
 )
@@ -135,7 +131,7 @@ class _Count(NamedTuple):
 
 def _counts_on_screen(run: Run) -> Iterator[_Count]:
     for own in run.told.own.all:
-        found = _IN_AND_OUT.search(own.line.text)
+        found = IN_AND_OUT.search(own.line.text)
         if not found or own.quotes_an_agent or _NO_COUNT_OF_TOKENS.search(own.line.text):
             continue
         calls = [call for call in run.history.calls if call.started < own.at]
@@ -146,7 +142,7 @@ def _counts_on_screen(run: Run) -> Iterator[_Count]:
 
 def _ever_change(counts: list[_Count]) -> bool:
     """A budget and a price do not."""
-    return len({(count.name, count.value) for count in counts}) > len(_IN_AND_OUT.groupindex)
+    return len({(count.name, count.value) for count in counts}) > len(IN_AND_OUT.groupindex)
 
 
 def _value_of(figure: re.Match[str]) -> tuple[float, float]:
