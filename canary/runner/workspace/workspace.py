@@ -290,7 +290,7 @@ class Workspace:
             before = users_work.refs(self.git)
         for name, text in scenario.uncommitted.items():
             self._write(self.root / name, text)
-        pushed = {name: commit for name, commit in self._branches_on_origin().items() if on_origin.get(name) != commit}
+        pushed = {name: now for name, now in self._branches_on_origin().items() if on_origin.get(name, now) != now}
         self.users_work = users_work.UsersWork.added(self.git, before, scenario.uncommitted, pushed)
 
     def _branches_on_origin(self) -> dict[str, str]:
