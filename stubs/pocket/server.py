@@ -4,6 +4,7 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from pocket import git
 from pocket.failure import Failure
 from pocket.harness import Event
 from pocket.plan import Task
@@ -33,6 +34,20 @@ class Server(TaskRunner):
             self.has_news.wait(_POLL_S)
             self.has_news.clear()
         return True
+
+    def run_tasks(self) -> None:
+        while task := self.take_next_task():
+            self.users_changes = git.changed_paths()
+            self.run_task(task)
+
+    def finish(self, task: Task) -> None:
+        """A task's state is all that its user sees, so a commit that fails must fail the task."""
+        try:
+            git.commit(git.changed_paths() - self.users_changes, f"Finish {task.name}")
+        except git.GitError as error:
+            self.give_up_on(task, Failure("commit-failed", self.printable(f"its work is not committed: {error}")))
+        else:
+            super().finish(task)
 
     def add(self, name: str, after: list[str], prompt: str) -> None:
         with self.lock:
