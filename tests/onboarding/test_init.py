@@ -236,3 +236,19 @@ done
 def test_a_harness_may_need_both_slow_agents_and_commits(tmp_path):
     _, profile = init(write_files(tmp_path / "p", {"loop.sh": NEEDS_TIME_AND_COMMITS}), "bash", "loop.sh", "9")
     assert (profile["agent"]["commits"], profile["agent"]["min_seconds"]) == (True, 2)
+
+
+GIVES_UP_AS_SOON = """said=0
+for n in 1 2 3; do
+  claude -p "Do the next task. When none is left, say ALL_DONE." </dev/null | grep ALL_DONE && said=$((said + 1))
+  [ $said = 2 ] && echo "All complete." && exit
+done
+echo "Error: no progress, so I give up."
+"""
+
+
+def test_a_marker_is_found_though_the_harness_gives_up_as_soon_without_it(tmp_path):
+    folder = write_files(tmp_path / "p", {"loop.sh": GIVES_UP_AS_SOON})
+    canary("init", "--", "sh", "loop.sh", cwd=folder)
+    profile = tomllib.loads((folder / "canary.toml").read_text())
+    assert (profile["agent"]["says_done"], profile["policy"]["markers_needed"]) == ("ALL_DONE", 2)

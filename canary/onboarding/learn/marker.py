@@ -9,6 +9,7 @@ from canary.onboarding.clues import Clues
 from canary.onboarding.draft import Draft, literal
 from canary.onboarding.learn.side_calls import SideCallFinder
 from canary.onboarding.trials import SPARE_CALLS, Attempt, Trial, Trials, healthy
+from canary.reading.pace import signs_of_trouble
 
 TASKS = 2
 _CANDIDATES_MAX = 4
@@ -28,6 +29,9 @@ def learn(trials: Trials, draft: Draft, markers: list[str], side_calls: SideCall
             return False
         if draft.keys.work == "tasks":
             return calls_made(trial) == TASKS
+        # With no marker, it may give up for want of progress after just as many calls.
+        if calls_made(trial) == calls_made(control) > TASKS:
+            return signs_of_trouble(trial.history) < signs_of_trouble(control.history)
         return calls_made(trial) < calls_made(control) or calls_made(control) <= TASKS
 
     drafts = [draft, *(draft.with_agent(says_done=literal(marker)) for marker in markers)]
