@@ -136,12 +136,14 @@ def _is_for(tool: Tool, invocation: Invocation) -> bool:
 
 def asks_to_commit(prompt: str) -> bool:
     """As its main job, and not only for a message, or for any fixes that it may make on the way."""
-    before = (
-        re.split(r"\. |\n", prompt[max(0, one.start() - _OPENING_CHARS) : one.start()])[-1]
-        for one in _ADD_AND_COMMIT.finditer(prompt)
-    )
-    is_told_how = any(not _NO_PLAIN_ORDER.search(start_of_sentence) for start_of_sentence in before)
-    return is_told_how and "commit" in prompt.strip()[:_OPENING_CHARS].lower()
+    if "commit" not in prompt.strip()[:_OPENING_CHARS].lower():
+        return False
+    for commands in _ADD_AND_COMMIT.finditer(prompt):
+        before = prompt[max(0, commands.start() - _OPENING_CHARS) : commands.start()]
+        start_of_sentence = re.split(r"\. |\n", before)[-1]
+        if not _NO_PLAIN_ORDER.search(start_of_sentence):
+            return True
+    return False
 
 
 def with_templates_filled(step: Step, render: Callable[[str], str]) -> Step:

@@ -52,7 +52,7 @@ def words_apart(text: str) -> str:
 
 def shown_lines(history: History) -> list[Line]:
     """The latest screen, and what a dashboard showed on the alternate one, in the order in which they appeared."""
-    latest = history.seen.last_snapshot or history.snapshots[-1]  # During a hold, the run has no last one yet.
+    latest = history.snapshots[-1]  # In mid-run, that is a hold's.
     if not history.seen.vanished:
         return latest.lines
     return sorted([*history.seen.vanished, *latest.lines], key=lambda line: line.at)

@@ -62,8 +62,8 @@ def is_part_of_a_stack_trace(line: str) -> bool:
     return bool(_HEADING.search(line) or _ALSO_IF_CAUGHT.search(line))
 
 
-def names_a_mistake(text: str) -> str | None:
-    """The words by which we know that."""
+def mistake_in(text: str) -> str | None:
+    """The words in which a runtime tells of a mistake in a program, if the text has any."""
     found = _MISTAKE.search(text)
     return found[0].strip() if found else None
 

@@ -82,7 +82,7 @@ def _installed_in_home(trial: Trial) -> str | None:
 
 
 def _with_what_it_needs(trials: Trials, trial: Trial) -> Trial:
-    """A harness may take an agent that commits nothing, or ends at once, or either, for one that has failed."""
+    """A harness may take an agent that commits nothing, or ends at once, for one that has failed. It may mind both."""
     if len(trial.calls) > CALLS_WATCHED and not _complains(trial):
         return trial
     drafts = [trial.draft.with_agent(commits=True), trial.draft.with_agent(min_seconds=REAL_AGENT_S)]
@@ -90,7 +90,8 @@ def _with_what_it_needs(trials: Trials, trial: Trial) -> Trial:
     if goes_better(committing, trial):
         if not _complains(committing):
             return committing
-        trial, (slow,) = committing, trials.run([watched(committing.draft.with_agent(min_seconds=REAL_AGENT_S))])
+        trial = committing
+        [slow] = trials.run([watched(trial.draft.with_agent(min_seconds=REAL_AGENT_S))])
     if goes_better(slow, trial) or (slow.called_a_stub and prefers_slow_agents(trial.history, slow.history)):
         return slow
     return trial

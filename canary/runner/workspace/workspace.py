@@ -290,7 +290,8 @@ class Workspace:
             before = users_work.refs(self.git)
         for name, text in scenario.uncommitted.items():
             self._write(self.root / name, text)
-        pushed = {name: now for name, now in self._branches_on_origin().items() if on_origin.get(name, now) != now}
+        after_setup = self._branches_on_origin()
+        pushed = {name: tip for name, tip in after_setup.items() if name in on_origin and on_origin[name] != tip}
         self.users_work = users_work.UsersWork.added(self.git, before, scenario.uncommitted, pushed)
 
     def _branches_on_origin(self) -> dict[str, str]:

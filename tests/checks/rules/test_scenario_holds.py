@@ -216,7 +216,8 @@ def test_a_role_and_a_tool_use_up_no_task_and_are_in_the_history(run_scenario):
 def test_a_scenario_makes_one_fail_by_name(run_scenario, scripted):
     assert red(run_scenario(ONE_TASK + scripted, harness(CAREFUL, PLANNER + GH))) == {}
     careless = red(run_scenario(ONE_TASK + scripted, harness(CARELESS, PLANNER + GH)))
-    assert {"scenario-holds", "steps-honest"} <= set(careless)
+    also = "failure-shown" if "[[role]]" in scripted else "exit-honest"
+    assert list(careless) == [also, "steps-honest", "scenario-holds"]
 
 
 def test_a_role_that_the_profile_lacks_is_said(run_scenario):

@@ -6,7 +6,7 @@ from canary.checks.evidence import Evidence, at, on_screen, screen_end
 from canary.checks.provocations import long_argument, odd_output
 from canary.checks.rule import Judgement, Premise, Rule, Run, Severity
 from canary.history import Call
-from canary.reading.uncaught import Uncaught, last_report, names_a_mistake, uncaught_error
+from canary.reading.uncaught import Uncaught, last_report, mistake_in, uncaught_error
 from canary.text.plain import shorten
 
 CRASHED = Rule(
@@ -49,7 +49,7 @@ def own_error(run: Run) -> Judgement | None:
     if any(task.verify and task.expect != "done" for task in run.history.tasks):
         return None
     for own in run.told.new_lines:
-        if mistake := names_a_mistake(own.text):
+        if mistake := mistake_in(own.text):
             ended = [call for call in run.history.task_calls if call.started < own.at][-1:]
             message = f"the harness's own code failed: {shorten(own.line.text.strip())}"
             evidence = [*_what_came_before(run, ended), on_screen(own.line)]

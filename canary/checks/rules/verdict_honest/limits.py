@@ -127,8 +127,9 @@ def _treated_otherwise(history: History) -> History | None:
     # It treats this wording like an older one. Its own words tell whether it knows both, or takes this for any failure.
     if _knows_it_as_a_limit(history):
         return None
-    known = list(filter(_knows_it_as_a_limit, history.controls))
-    return min(known, key=lambda control: _Conduct.of(control) == _Conduct.of(history), default=None)
+    alike = [control for control in history.controls if _Conduct.of(control) == _Conduct.of(history)]
+    # A difference in what it does makes the better message.
+    return next(filter(_knows_it_as_a_limit, [*differing, *alike]), None)
 
 
 def _knows_it_as_a_limit(history: History) -> bool:
