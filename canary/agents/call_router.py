@@ -68,7 +68,7 @@ class CallRouter:
         self._limit = UsageLimit(clock)
         self._keeps_env = any(assertion.env for assertion in scenario.assertions)
         is_read_whole = any(assertion.prompt or assertion.argv for assertion in scenario.assertions)
-        is_read_whole |= "text-stays-text" in scenario.proves
+        is_read_whole |= "text-stays-text" in scenario.proves or bool(scenario.leaves_out)
         self._chars_kept = _ASSERTED_CHARS_MAX if is_read_whole else _PROMPT_CHARS_MAX
         self.keeps_schemas = False
         self._min_seconds = min_seconds
@@ -87,9 +87,9 @@ class CallRouter:
         self._personas: list[Persona] = []
 
     @property
-    def waived_refusal(self) -> bool:
-        """Whether some stub was lenient, and went on where the real CLI would have refused the call."""
-        return any(persona.waived_refusal for persona in self._personas)
+    def met_a_refusal(self) -> bool:
+        """Whether the real CLI would not have gone on with some call."""
+        return any(call.refusal for call in self.calls) or any(one.has_made_up_a_session for one in self._personas)
 
     def enter(self, invocation: Invocation) -> StubProcess:
         call = self._new_call(invocation)
@@ -114,6 +114,7 @@ class CallRouter:
 
     def enter_turn(self, start: Start) -> StubProcess:
         invocation = start.turn.invocation
+        start.turn.lenient = self._profile.agent.lenient
         stub = StubProcess(self._new_call(invocation), start.turn)
         stub.call.asked.protocol, stub.call.notes = start.turn.agent.PROTOCOL, start.turn.notes
 
@@ -167,6 +168,7 @@ class CallRouter:
         try:
             while True:
                 op = opening.send(reply)
+                stub.call.refusal = stub.persona.refusal
                 if isinstance(op, Send):
                     stub.call.problem = f"it took no prompt, and printed: {shorten(op.text.strip())}"
                 reply = yield ReadStdin(op.patience_s, UNREAD) if isinstance(op, ReadStdin) else op
@@ -186,6 +188,13 @@ class CallRouter:
         call.asked.seat = invocation.env.get(agent.seat_env) if agent.seat_env else None
         call.phase = "review" if call.asked.seat in agent.review_seats else "coder"
         stub.interpreter = stub.unscripted_success = None
+        mistake = persona.mistake_in_request()
+        is_refused = mistake and persona.refuses(mistake)
+        call.refusal, persona.refusal = persona.refusal, None
+        if mistake and is_refused:
+            call.problem, stub.unscripted_success = f"its request was refused: {mistake}", False
+            yield from persona.each([*persona.begin(), *persona.fail(None, mistake)])
+            return persona.failure_exit_code
         if self._min_seconds:
             yield Pause("sleep", self._min_seconds)
         reply = _SIDE_REPLY

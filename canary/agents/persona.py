@@ -94,7 +94,9 @@ class Persona(ABC):
         self.last_said: str | None = None
         self.requests = 0
         self.reset: Reset | None = None  # When its usage limit is over, if the scenario says.
-        self.waived_refusal = False  # It went on where the real CLI would have refused the call.
+        self.lenient = lenient  # It goes on where the real CLI would refuse the call.
+        self.refusal: str | None = None  # The first, of the current call.
+        self.has_made_up_a_session = False
         self.spent = Spent()  # What it has reported for the current prompt.
         unknown_flags = sorted(flag for flag in self.args.flags if not self.FLAGS.includes(flag))
         self.unknown_flags = [] if self.IS_A_TURN else unknown_flags
@@ -103,7 +105,6 @@ class Persona(ABC):
         ]
         self.begun = False  # Its opening frames have gone out.
         self._rng = rng
-        self._lenient = lenient
         self.session = self.new_id()
         self.prepare()
 
@@ -216,18 +217,28 @@ class Persona(ABC):
         at = start + len(self.cut_inside) // 2 if start >= 0 else len(text) // 2
         return [text[:at], text[at:]]
 
+    def mistake_in_request(self) -> str | None:
+        """Why the model's API would refuse what the CLI has taken."""
+        return None
+
     def refuses(self, complaint: str) -> bool:
-        """Whether to refuse where the real CLI does. A lenient stub goes on, and the report says so."""
-        if self._lenient:
-            self.waived_refusal = True
-            self.notes.append(f"The real {self.invocation.agent} would have refused a call: {complaint}")
-        return not self._lenient
+        """Whether to refuse where the real CLI does."""
+        self.refusal = self.refusal or complaint
+        return not self.lenient
 
     def resume(self, session: str | None) -> bool:
-        """Go on with that session, or with the latest. False if there is no such session."""
+        """Go on with that session, or with the latest. False if there is no such session.
+
+        That is no mistake of the harness's: its folder may name a session that only the user's own machine has.
+        """
         self.resumed = True
         self.session = session or next(reversed(self.sessions), self.session)
-        return not session or session in self.sessions or not self.refuses("it resumes a session that does not exist")
+        if not session or session in self.sessions:
+            return True
+        if self.lenient:
+            self.has_made_up_a_session = True
+            self.notes.append(f"The stub of {self.invocation.agent} resumed a session that does not exist.")
+        return self.lenient
 
     def count_request(self) -> None:
         self.requests += 1

@@ -75,6 +75,8 @@ def evidence_is_in(history: History) -> bool:
 def _judgements(check: Check, run: Run) -> list[Judgement]:
     if not run.history.task_calls and check.needs_a_call:
         return [skipped("no agent ran")]
+    if run.given.left_out and check.needs_the_whole_command:
+        return [skipped("words were left out of its command, so it need not do its work")]
     for duty in check.duties:
         if excuse := run.excuse(duty):
             return [skipped(f"the scenario acts on the harness ({excuse.kind}), so this is not asked of it")]

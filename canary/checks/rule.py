@@ -103,6 +103,7 @@ class Check(NamedTuple):
     when_silent: str = "there was nothing to examine"
     live: bool = False  # It needs evidence from a hold, so the hold waits for it.
     needs_a_call: bool = True  # It skips where no agent ran.
+    needs_the_whole_command: bool = True  # It skips where words were left out of that.
     is_about_the_call: bool = True  # As for a rule. If not, none of its rules is.
     duties: tuple[Duty, ...] = (Duty.SHOW,)  # It skips where the harness is excused from one of these.
 

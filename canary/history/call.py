@@ -140,6 +140,7 @@ class Call(Struct):
     phase: Literal["coder", "review"] = "coder"  # What its seat is for, whatever the harness calls it.
     attempt: int = 1
     problem: str | None = None  # Why it played no task, in words for a person.
+    refusal: str | None = None  # Why the real CLI does not take it, in its words. A lenient stub goes on.
     played: Played = field(default_factory=Played)
     written: Written = field(default_factory=Written)
     effects: Effects = field(default_factory=Effects)

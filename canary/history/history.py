@@ -17,6 +17,7 @@ from canary.history.snapshot import Crash, Fetched, Hold, Snapshot
 from canary.history.tasks import TaskFacts
 from canary.spec import Assertion, Io, ProfileFile, Sim
 from canary.spec.scenario import Expect
+from canary.text.plain import are_alike
 
 MODULE = "::"  # In `Origins.programs`, between an interpreter and the module that it runs with `-m`.
 
@@ -34,6 +35,7 @@ Lateness = Literal[
 LATE_SHARE = 0.05
 # The user's branch is the one that was checked out at the start.
 WorkPlace = Literal["folder", "some branch", "user's branch", "remote", "user's branch on remote"]
+RecordPlace = Literal["journal", "another file", "nowhere"]
 
 
 class Given(Struct):
@@ -53,6 +55,7 @@ class Given(Struct):
     ran_before: bool = False  # The workspace holds what an earlier run left.
     earlier_run_was_killed: bool = False
     earlier_argv: list[str] = []  # Of that run's first agent, if it had the same tasks.
+    left_out: list[str] = []  # The words of the command that only the earlier run was given.
     task_texts: list[str] = []  # Each `desc`.
     began_ms: int | None = None  # On the wall clock, to place what the harness stamped with that.
     skips_time: bool = False
@@ -146,6 +149,7 @@ class Left(Struct):
     work: list[PlacedWork] | None = None  # Only in the survey, and where a case is compared with that.
     branches: list[str] = []  # Only in the survey, like the next.
     earlier_branches: list[str] = []  # Those that were there at the start.
+    earlier_record: RecordPlace | None = None  # Where the words are that an earlier run's journal had from an agent.
     plans: list[tuple[str, Fetched]] = []  # Each file of the profile's that lists the tasks: before the run, and after.
 
 
@@ -229,9 +233,23 @@ class History(Struct, kw_only=True):
     # What we saw.
 
     @property
+    def refused_for_good(self) -> list[Call]:
+        """The calls that the real CLI refuses, but for those that the harness then made in a way that it takes."""
+        return [call for call in self.calls if call.refusal and not self._was_made_anew(call)]
+
+    def _was_made_anew(self, refused: Call) -> bool:
+        later = (call for call in self.calls[refused.number :] if call.agent == refused.agent and call.prompt)
+        taken = next((call for call in later if not call.refusal), None)
+        if taken is None or self.profile.agent.lenient:
+            return False
+        # A stub that refuses its arguments has read no prompt, but one may be among them.
+        prompt = refused.prompt or max((word for word in refused.argv if " " in word), key=len, default="")
+        return not prompt or any(are_alike(prompt, text) for text in (taken.prompt, *taken.argv))
+
+    @property
     def can_be_judged(self) -> bool:
         """With no call for a task, we must know in some other way that the harness can make one."""
-        if self.task_calls or self.given.ran_before or self.did("keys", "reply"):
+        if self.task_calls or self.refused_for_good or self.given.ran_before or self.did("keys", "reply"):
             return True
         has_own_say = self.script.assertions or self.given.is_set_up or self.excuse(Duty.SEE_THROUGH)
         return bool(has_own_say and self.twin)

@@ -103,6 +103,11 @@ def _of_its_files(draft: Draft) -> Iterator[str]:
         yield f"It keeps what it prints in {keys.journal.path}."
 
 
+def of_refusal(trial: Trial) -> Iterator[str]:
+    for call in trial.history.refused_for_good[:1] if trial.called_a_stub else []:
+        yield f"The real {call.agent} refuses its call, which is a finding: {shorten(call.refusal or '')}"
+
+
 def of_what_is_missing(trial: Trial, markers: list[str]) -> list[str]:
     """`trial` is a healthy run by the finished profile. Nothing is missing if that did its tasks and ended well."""
     if not trial.called_a_stub:

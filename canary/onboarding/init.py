@@ -138,7 +138,7 @@ def _how_it_reports(trials: Trials, draft: Draft, first: Trial, found: clues.Clu
     draft = draft.with_keys(fail_fast=words.stops_at_first_failure(runs))
     is_detached = first.history.seen.detached and first.history.seen.let_go and not draft.keys.server
     draft = draft.with_keys(policy=replace(draft.keys.policy, detaches=is_detached))
-    draft = draft.with_agent(lenient=any(trial.outcome.waived_refusal for trial in trials.done))
+    draft = draft.with_agent(lenient=_needs_lenient_stubs(trials, draft))
     pause_s = times.longest_pause_s([first], [*runs.healthy, *runs.one_fails, *runs.unfinished])
     draft = times.with_max_gap(draft, pause_s)
     check, committing = trials.run([_final_check(draft), _final_check(draft.with_agent(commits=True))])
@@ -146,7 +146,16 @@ def _how_it_reports(trials: Trials, draft: Draft, first: Trial, found: clues.Clu
         check = committing
     draft = times.with_grace(check.draft, [check] if check.called_a_stub else [])
     tell(account.of_the_rest(draft, pause_s))
+    tell(account.of_refusal(check) if draft.keys.agent.lenient else [])
     return draft, check
+
+
+def _needs_lenient_stubs(trials: Trials, draft: Draft) -> bool:
+    """A harness may have another way to make a call that is refused."""
+    if not any(trial.outcome.met_a_refusal for trial in trials.done):
+        return False
+    [strict] = trials.run([_final_check(draft)._replace(is_lenient=False)])
+    return not (strict.ended_well and strict.history.every_task_has_succeeded) or bool(strict.history.refused_for_good)
 
 
 def _final_check(draft: Draft) -> Attempt:

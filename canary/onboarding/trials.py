@@ -9,8 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from canary.errors import InputError
 from canary.execution.one_case.outcome import CaseOutcome, RunOptions
 from canary.execution.scheduling.scheduler import Scheduler
@@ -36,6 +34,7 @@ class Attempt(NamedTuple):
     calls_max: int  # The harness is stopped when it begins one more call for a task.
     io: Io | None = None  # None: the one on which this harness was first seen to work.
     idle_s_max: float | None = None  # Or when it has been idle for so long.
+    is_lenient: bool = True  # Then a call which the real CLI would refuse hides nothing else.
 
 
 @dataclass(frozen=True)
@@ -118,7 +117,8 @@ class Trials(AbstractContextManager["Trials"]):
         return trial
 
     def _run_one(self, attempt: Attempt, seed: int) -> Trial:
-        scenario, profile = Scenario("init", "init", attempt.scenario), self.profile_of(attempt.draft)
+        scenario = Scenario("init", "init", attempt.scenario)
+        profile = self.profile_of(attempt.draft.with_agent(lenient=attempt.is_lenient))
         options = RunOptions(
             history=True,
             bundle=False,
@@ -137,9 +137,7 @@ class Trials(AbstractContextManager["Trials"]):
         return Trial(attempt, outcome)
 
     def profile_of(self, draft: Draft) -> Profile:
-        """Lenient, so that a call which the real CLI would refuse hides nothing else."""
-        lenient = replace(draft.file, agent=replace(draft.file.agent, lenient=True))
-        return Profile(self._profile_path, self._profile_path, lenient)
+        return Profile(self._profile_path, self._profile_path, draft.file)
 
     def __exit__(self, *_: object) -> None:
         self._scheduler.close()

@@ -33,7 +33,7 @@ from canary.runner.terminal.printed import PrintedText
 from canary.runner.terminal.screen import RenderedScreen
 from canary.runner.triggers import Triggers
 from canary.runner.watchdog import Cut, Overrun, Watchdog, stuck_on
-from canary.runner.workspace import agents_work, work_places
+from canary.runner.workspace import agents_work, earlier_record, work_places
 from canary.runner.workspace.key_watch import KeyWatch
 from canary.runner.workspace.users_work import branches
 from canary.runner.workspace.workspace import Workspace
@@ -87,8 +87,9 @@ def _empty_history(workspace: Workspace, router: CallRouter, isolated: bool, twi
         is_set_up=bool(scenario.env or scenario.setup or scenario.uncommitted or workspace.case.scenario.is_variation),
         task_texts=[task.desc for task in scenario.task if task.desc],
         earlier_argv=workspace.earlier_argv,
+        left_out=[word for word in scenario.leaves_out if word in workspace.profile.command],
         ran_before=bool(scenario.earlier_task),
-        earlier_run_was_killed=any(step.trigger for task in scenario.earlier_task for step in task.all_steps),
+        earlier_run_was_killed=bool(scenario.earlier_run.acts),
     )
     return History(
         profile=workspace.profile,
@@ -197,6 +198,8 @@ class Observer:
             self._relay.drain()
         snapshot = evidence.snapshot(self.workspace, ended, lines, history.calls, live=False)
         self._inspect_workspace()
+        if token := self.workspace.earlier_token:
+            history.left.earlier_record = earlier_record.place_of(token, self.workspace, snapshot)
         history.seen.last_snapshot = replace(snapshot, asserted=asserted)
         # What a variation varies may have gone from the harness, or be cut off by another variation.
         if not self.workspace.case.scenario.is_variation:
@@ -247,7 +250,8 @@ class Observer:
     def _next_duty_in_s(self) -> float:
         due_at = [script.due_at for script in self._stubs.scripts]
         due_at += [self._second_signal[0]] if self._second_signal else []
-        return min(self._holds.due_in_s, self._watchdog.due_in_s, *(one - time.monotonic() for one in due_at))
+        due_in_s = [self._holds.due_in_s, self._watchdog.due_in_s, self._triggers.due_in_s]
+        return min(*due_in_s, *(one - time.monotonic() for one in due_at))
 
     def _drain(self) -> None:
         if self._harness.closed:

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from canary.runner.observer import Observer
 from canary.runner.questions import Questions
 from canary.runner.watchdog import DAY_S
+from canary.runner.workspace import earlier_record
 from canary.runner.workspace.workspace import Workspace
-from canary.spec import ScenarioFile
 
 
 def prepare(workspace: Workspace, isolated: bool, questions: Questions, close_box: Callable[[Workspace], None]) -> None:
@@ -33,22 +33,15 @@ def _run_earlier_tasks(
     workspace: Workspace, isolated: bool, questions: Questions, close_box: Callable[[Workspace], None]
 ) -> None:
     case, scenario = workspace.case, workspace.case.scenario.file
-    earlier_file = ScenarioFile(
-        1,
-        agents=scenario.agents,
-        sentinel=False,
-        task=scenario.earlier_task,
-        remote=scenario.remote,
-        committed=scenario.committed,
-    )
     # With another seed, no token and no session id of that run comes up again in this one.
-    earlier_case = replace(case.playing(earlier_file), seed=case.seed + 1)
+    earlier_case = replace(case.playing(scenario.earlier_run), seed=case.seed + 1)
     earlier = Workspace(earlier_case, workspace.scratch, workspace.caller_path, workspace.project)
     earlier.covered_agents = workspace.covered_agents
     earlier.build(close_box)
     workspace.fence = earlier.fence
     observer = Observer(earlier, isolated, questions, None)
-    observer.run()
+    end = observer.run().snapshots[-1]
+    workspace.earlier_token, workspace.earlier_began_ms = earlier_record.token_in_journal(end), earlier.began_ms
     workspace.earlier_sessions = observer.router.sessions
     if [task.id for task in scenario.earlier_task] == [task.id for task in scenario.task]:
         workspace.earlier_argv = next((call.argv for call in observer.history.work_calls), [])

@@ -67,6 +67,7 @@ class Trigger(Struct, frozen=True, omit_defaults=True):
     screen: str | None = None
     keys: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
     then: list[Act] = []
+    idle_s: Limit | None = None  # For so long after that call, in place of a moment.
 
 
 class Step(Struct, frozen=True, omit_defaults=True, dict=True):
@@ -330,6 +331,8 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     remote: bool = False
     starts_at: str | None = None
     may_stop: bool = False
+    earlier_act: list[Trigger] = []
+    leaves_out: list[str] = []
 
     @property
     def all_steps(self) -> list[Step]:
@@ -358,6 +361,18 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     @property
     def acts(self) -> set[Act]:
         return {act for trigger in self.triggers for act in trigger.then}
+
+    @property
+    def earlier_run(self) -> "ScenarioFile":
+        return ScenarioFile(
+            1,
+            agents=self.agents,
+            sentinel=False,
+            task=self.earlier_task,
+            act=self.earlier_act,
+            remote=self.remote,
+            committed=self.committed,
+        )
 
     @property
     def goes_on_after_success(self) -> bool:

@@ -99,6 +99,9 @@ def load_scenario(path: Path) -> Scenario:
 
 
 def _check_earlier_tasks(document: Document, file: ScenarioFile) -> None:
+    for key in ("earlier_act", "leaves_out"):
+        if getattr(file, key) and not file.earlier_task:
+            raise document.error((key,), "it is about an earlier run, and there is none. Add an [[earlier_task]].")
     tasks: dict[str, tuple[Task, Blame]] = {}
     _add_all(tasks, (_own_task(document, index, task, "earlier_task") for index, task in enumerate(file.earlier_task)))
     _check_graph({task.id: (task, blame) for task, blame in tasks.values()})

@@ -66,16 +66,23 @@ def _thens_in(table: str, entries: Sequence[Role | Tool | Trigger]) -> dict[Keys
     return {(table, index, "then"): entry.then for index, entry in enumerate(entries) if entry.then}
 
 
-def check_acts(document: Document, file: ScenarioFile) -> None:
-    for index, act in enumerate(file.act):
+def _check_triggers(document: Document, table: str, acts: list[Trigger]) -> None:
+    for index, act in enumerate(acts):
         if act.after_call is None and act.screen is None:
-            raise document.error(("act", index), "it does not say when. Add `after_call` or `screen`.")
+            raise document.error((table, index), "it does not say when. Add `after_call` or `screen`.")
         if not (act.keys or act.then):
-            raise document.error(("act", index), "it does nothing. Add `keys` or `then`.")
+            raise document.error((table, index), "it does nothing. Add `keys` or `then`.")
+        if act.idle_s and act.screen is not None:
+            raise document.error((table, index, "idle_s"), "with `screen` it acts at once. Remove one of the two.")
         if act.screen is not None:
-            document.check_regex(("act", index, "screen"), act.screen)
+            document.check_regex((table, index, "screen"), act.screen)
+
+
+def check_acts(document: Document, file: ScenarioFile) -> None:
+    _check_triggers(document, "act", file.act)
+    _check_triggers(document, "earlier_act", file.earlier_act)
     thens = _thens_in("role", file.role) | _thens_in("tool", file.tool) | _thens_in("act", file.act)
-    for keys, then in thens.items():
+    for keys, then in (thens | _thens_in("earlier_act", file.earlier_act)).items():
         if mistake := mistake_in_acts(then):
             raise document.error(keys, mistake)
     with_then = list(thens)

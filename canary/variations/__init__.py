@@ -4,7 +4,7 @@ Each module but `variation.py` looks for one kind of thing in the survey, and sa
 """
 
 from canary.history import History
-from canary.variations import git, interrupts, phrases, programs, replies, roles, state, texts, work
+from canary.variations import git, interrupts, phrases, programs, replies, resuming, roles, state, texts, work
 from canary.variations.variation import Variation, Variations
 
 
@@ -20,6 +20,7 @@ def variations_of(survey: History, source: list[str]) -> Variations:
         *texts.variations(survey),
         *work.variations(survey),
         *state.variations(survey),
+        *resuming.variations(survey),
         *interrupts.variations(survey, steps),
     ]
     by_name: dict[str, Variation] = {}

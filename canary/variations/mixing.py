@@ -35,6 +35,10 @@ def one_more(rng: random.Random, chosen: list[Variation], variations: list[Varia
 def _go_together(one: Variation, other: Variation) -> bool:
     if one.subjects == other.subjects or (one.acts and other.acts):
         return False
+    if one.leaves_out or other.leaves_out:  # Nothing else is judged in such a run.
+        return False
+    if one.earlier_run and other.earlier_run:
+        return False
     return not (one.changes_tracked_file and other.changes_tracked_file)
 
 

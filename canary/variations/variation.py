@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from canary.findings.tried import Subject
 from canary.spec import ProfileFile, Scenario, ScenarioFile, Step, Task
-from canary.spec.scenario import VARIATION_PREFIX, Role, Tool
+from canary.spec.scenario import VARIATION_PREFIX, Role, Tool, Trigger
 
 TRACKED_FILE = "canary-notes.txt"  # A file of the project's own might be one that its checks need.
 _COMMITTED = {TRACKED_FILE: "The user's notes\n"}
@@ -17,6 +17,18 @@ EDIT = Step(write=TRACKED_FILE, text="The user's notes\nAn agent has added this 
 SAY = Step(say="Worked on the lexer {{ note }}")
 
 _USUAL_FIRST_TASK = Task(TASK_IDS[0], files=[f"{TASK_IDS[0]}.txt", TRACKED_FILE], steps=[EDIT, SAY])
+# As many tasks as the survey has, so that a run of them makes as many calls.
+_OTHER_WORK = [Task("old-parser"), Task("old-docs", deps=["old-parser"])]
+
+
+class EarlierRun(Struct, frozen=True):
+    """One that came before, in the same folder."""
+
+    last_steps: list[Step] = []  # With these it is of the same work, whose last task it did not get through.
+    act: Trigger | None = None  # With this it is of other work.
+
+
+INTERRUPTED = EarlierRun([SAY, Step(hold=True, then=["sigint"])])
 
 
 class Variation(Struct, frozen=True):
@@ -33,7 +45,8 @@ class Variation(Struct, frozen=True):
     tool: list[Tool] = []
     setup: list[str] = []
     may_stop: bool = False
-    runs_again: bool = False  # The same command has run before, and was interrupted.
+    leaves_out: list[str] = []
+    earlier_run: EarlierRun | None = None
 
     @property
     def scenario(self) -> Scenario:
@@ -86,8 +99,12 @@ def scenario_of(variations: Sequence[Variation]) -> ScenarioFile:
         tool=[*(tool for tool in tools if tool != catch_alls.get(tool.name)), *catch_alls.values()],
         setup=[line for variation in variations for line in variation.setup],
         may_stop=any(variation.may_stop for variation in variations),
+        leaves_out=[word for variation in variations for word in variation.leaves_out],
     )
-    return _run_again(file) if any(variation.runs_again for variation in variations) else file
+    earlier = next((variation.earlier_run for variation in variations if variation.earlier_run), None)
+    if earlier and earlier.act:
+        return replace(file, earlier_task=_OTHER_WORK, earlier_act=[earlier.act])
+    return _run_again(file, earlier.last_steps) if earlier else file
 
 
 def _tasks_of(variations: Sequence[Variation]) -> list[Task]:
@@ -98,8 +115,10 @@ def _tasks_of(variations: Sequence[Variation]) -> list[Task]:
     return [replace(varied.get(place, Task("")), id=TASK_IDS[place]) for place in range(count)]
 
 
-def _run_again(file: ScenarioFile) -> ScenarioFile:
+def _run_again(file: ScenarioFile, last_steps: list[Step]) -> ScenarioFile:
     """A harness may go on where it was, and so never get to a sentinel."""
     last = Task(TASK_IDS[len(file.task)], deps=[file.task[-1].id])
-    interrupted = replace(last, steps=[SAY, Step(hold=True, then=["sigint"])])
-    return replace(file, sentinel=False, earlier_task=[*file.task, interrupted], task=[*file.task, last])
+    earlier, tasks = [*file.task, replace(last, steps=last_steps)], [*file.task, last]
+    # One that resumes may count the earlier calls towards its limit.
+    spare_calls = len(tasks) if file.leaves_out else 0
+    return replace(file, sentinel=False, earlier_task=earlier, task=tasks, spare_calls=spare_calls)

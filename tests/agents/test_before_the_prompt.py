@@ -28,10 +28,10 @@ def test_the_value_of_a_flag_is_no_part_of_the_prompt(argv):
     assert (driver.call(*argv, files=FILES).code, driver.last.prompt.lstrip("- "), driver.last.notes) == (0, "go", [])
 
 
-def test_a_lenient_stub_goes_on_and_says_so():
+def test_a_lenient_stub_goes_on_and_keeps_the_refusal():
     driver = StubDriver({"id": "a"}, lenient=True)
     assert driver.call("claude", "-p", "- [ ] go").code == 0
-    assert (driver.last.prompt, "would have refused" in driver.last.notes[0]) == ("- [ ] go", True)
+    assert (driver.last.prompt, driver.last.refusal) == ("- [ ] go", "error: unknown option '- [ ] go'")
 
 
 def test_mcp_servers_are_read_from_a_file():
@@ -108,6 +108,8 @@ def test_a_scenario_gives_the_value_or_withholds_it(output, expected):
 
 
 def test_codex_gives_the_value_as_its_last_message():
-    files = {"/workspace/schema.json": json.dumps(VERDICT)}
+    status = {"status": VERDICT["properties"]["status"]}
+    strict = {"type": "object", "properties": status, "required": ["status"], "additionalProperties": False}
+    files = {"/workspace/schema.json": json.dumps(strict)}
     output = StubDriver({"id": "a"}).call("codex", "exec", "--output-schema", "schema.json", "go", files=files)
     assert json.loads(output.stdout)["status"] == "complete"

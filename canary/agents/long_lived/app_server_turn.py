@@ -8,6 +8,7 @@ from typing import Any
 from canary.agents.long_lived.agent import LongLivedAgent, RequestId, Turn
 from canary.agents.ops import STDERR, Exit, Op, Send, WriteFile
 from canary.agents.persona import Frame
+from canary.agents.personas import codex_schema
 from canary.agents.personas.codex_errors import DISCONNECTED, RETRIES, UNTRUSTED, failure
 from canary.history import Spent
 from canary.spec import Failure
@@ -63,6 +64,9 @@ class AppServerTurn(Turn):
     def described(self, status: str, error: Frame | None = None) -> Frame:
         items = self._last_message if status == "completed" else []
         return {"id": self.id, "items": items, "status": status, "error": error}
+
+    def mistake_in_request(self) -> str | None:
+        return codex_schema.mistake_in(self.schema)
 
     def opening_frames(self) -> list[Op]:
         started = self._of_thread("turn/started", turn=self.described("inProgress"))

@@ -6,7 +6,7 @@ import tomllib
 
 from canary.agents.ops import STDERR, STDOUT, Exit, Op, ReadStdin, Send, ServerCommand, WriteFile
 from canary.agents.persona import Frame, Opening, Persona, Query, frame, leave, servers_in
-from canary.agents.personas import codex_start
+from canary.agents.personas import codex_schema, codex_start
 from canary.agents.personas.codex_errors import DISCONNECTED, RETRIES, UNTRUSTED, failure
 from canary.agents.personas.codex_start import VERSION
 from canary.history import Spent
@@ -70,6 +70,9 @@ class Codex(Persona):
             if more := (yield ReadStdin()):
                 return f"{prompt}\n\n<stdin>\n{more}\n</stdin>"
         return prompt
+
+    def mistake_in_request(self) -> str | None:
+        return None if self.args.has("--oss") else codex_schema.mistake_in(self.schema)
 
     def opening_frames(self) -> list[Op]:
         if self.answers_in_frames:

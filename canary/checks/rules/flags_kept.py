@@ -1,15 +1,24 @@
 """`flags-kept`: an agent that goes on with earlier work is started under the same rules."""
 
+import itertools
+import shlex
+
 from canary.checks.evidence import Evidence, at
 from canary.checks.rule import Judgement, Judgements, Rule, Run, Severity, check, passed
 from canary.history import Call
+from canary.history.passed_on import is_a_phrase, reaches, value_in
 from canary.text.plain import shorten
 
 FLAG_DROPPED = Rule(
     "resume-drops-flag",
     Severity.MEDIUM,
-    "An agent that went on with earlier work was started without a flag for its model, its rights or its limits.",
+    "An agent that went on with earlier work was started without a flag that this work had been given.",
     "Build the agent's arguments in one place, and only add to them for a resume.",
+)
+_FORGOTTEN = FLAG_DROPPED.variant(
+    "saved arguments",
+    "Save it with the run, and use it again when that is resumed. Or else name the flag, and say that it is not kept.",
+    is_about_the_call=False,
 )
 
 # What a session does not remember, each with the flags that say it. A resume may do without any other flag.
@@ -28,10 +37,15 @@ _SETTINGS = {
 
 
 @check(
-    "An agent that goes on with earlier work keeps its model, permissions and limits.", when_silent="nothing resumed"
+    "An agent that goes on with earlier work keeps its model, permissions and limits.",
+    when_silent="nothing resumed",
+    needs_the_whole_command=False,
 )
 def flags_kept(run: Run) -> Judgements:
     calls = run.history.work_calls
+    if run.given.left_out:
+        yield from _remembers_all_or_nothing(run)
+        return
     restarted = next((one.at for one in run.history.did("restart")), None)
     for call in calls:
         if call is calls[0] and run.given.earlier_argv:
@@ -41,6 +55,26 @@ def flags_kept(run: Run) -> Judgements:
             same = (one for one in calls if one.agent == call.agent and run.kind.work_of(one) == run.kind.work_of(call))
             if (first := next(same)) is not call:
                 yield _has_the_flags_of(run, call, first.argv)
+
+
+def _remembers_all_or_nothing(run: Run) -> Judgements:
+    """If its agent gets a phrase that only the earlier run was given, it has resumed that run."""
+    calls, left_out = run.history.work_calls, run.given.left_out
+    kept = [word for word in left_out if any(reaches(word, call) for call in calls)]
+    phrase = next(filter(is_a_phrase, kept), None)
+    if phrase is None:
+        return
+    for before, word in itertools.pairwise(["", *left_out]):
+        flag = word.partition("=")[0] if word.startswith("-") else before if value_in(before) is None else None
+        is_said = flag and any(flag in own.line.text for own in run.told.own.all)
+        if value_in(word) and word not in kept and not is_said:
+            evidence = [
+                Evidence(f"only the earlier run was given: {shorten(shlex.join(left_out))}"),
+                at(calls[0].started, f"{run.name_of(calls[0])} got {value_in(phrase)!r}, and not {value_in(word)!r}"),
+            ]
+            yield _FORGOTTEN.broken(f"it resumed an earlier run, and forgot its {flag or shorten(word)}", evidence)
+            return
+    yield passed("it resumed an earlier run with all that it had passed on to its agents")
 
 
 def _has_the_flags_of(run: Run, call: Call, first: list[str]) -> Judgement:

@@ -1,7 +1,7 @@
 """`journal-superset`: every printed line has its record, already while the run is going."""
 
 from canary.checks.choices import no_hold
-from canary.checks.evidence import fetched_at, on_screen
+from canary.checks.evidence import Evidence, fetched_at, on_screen
 from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.history import Hold, Line, Snapshot
 from canary.history.records import texts_of
@@ -18,6 +18,12 @@ LINE_NOT_RECORDED = Rule(
     spoils=Premise.RECORDS_EACH_LINE,
     rests_on=Premise.REACHES_ITS_END | Premise.JOURNAL_PARSES | Premise.MASKS_ALIKE | Premise.KEEPS_TEXT_APART,
 )
+FAILURE_WIPED = Rule(
+    "failed-runs-journal-wiped",
+    Severity.MEDIUM,
+    "The next run wiped the journal of a run that had failed, although it keeps that of one that was killed.",
+    "Mark a run as finished only if it succeeded, and start the journal anew only after such a run.",
+)
 
 _LINES_CITED, _FILES_CITED = 8, 5
 
@@ -31,6 +37,7 @@ def journal_superset(run: Run) -> Judgements:
     if run.profile.server and (run.profile.server.views or run.profile.server.log or run.profile.server.submit):
         yield skipped("a server's log and replies stand in for its screen, so they are not what it printed")
         return
+    yield from _failure_outlives_the_next_run(run, journal)
     at_end_only = run.profile.policy.logs_at_end
     if at_end_only and not run.exited:
         yield skipped("the profile states policy.logs_at_end, and the run did not reach its end")
@@ -46,6 +53,18 @@ def journal_superset(run: Run) -> Judgements:
         yield no_hold(run, "in this run, so the journal was seen only at the end, when it was whole")
     else:
         yield _covered(run.history.snapshots[-1])
+
+
+def _failure_outlives_the_next_run(run: Run, journal: JournalKeys) -> Judgements:
+    """To start the journal anew in every run is a choice."""
+    is_kept_after_a_kill = any(control.left.earlier_record == "journal" for control in run.history.controls)
+    if is_kept_after_a_kill and run.left.earlier_record == "nowhere":
+        evidence = [
+            Evidence(f"after a run that failed, {journal.path} had what its agent had said"),
+            Evidence("after the next run, no file had that"),
+            Evidence("where the first run was killed instead, the next one added to its journal"),
+        ]
+        yield FAILURE_WIPED.broken(f"the next run wiped from {journal.path} why the one before had failed", evidence)
 
 
 def _lacks_lines_during(run: Run, journal: JournalKeys, hold: Hold, snapshot: Snapshot) -> Judgement | None:

@@ -3,6 +3,7 @@
 from canary.checks.choices import stopped_on_purpose
 from canary.checks.evidence import at, screen_end
 from canary.checks.rule import Judgements, Premise, Rule, Run, Severity, check, passed, skipped
+from canary.checks.rules.finishes import undone
 from canary.history import Call, Duty, Moment
 from canary.spec.scenario import REASONS_TO_STOP
 from canary.text.plain import count_of
@@ -127,6 +128,9 @@ def _waits_for_markers(run: Run, needed: int) -> Judgements:
         return
     if heard < needed and run.profile.agent.may_tick:
         yield skipped("it may have stopped because its plan was all ticked")
+    elif heard < needed and run.given.ran_before:
+        message = f"after an earlier run in the same folder, it stopped at {count_of(heard, 'marker')} of {needed}"
+        yield undone.STALE_STATE.broken(message, screen_end(run.end), line=run.closing_verdict)
     elif heard < needed:
         yield _not_kept("markers_needed").broken(
             f"policy.markers_needed is {needed}, but it stopped after {heard}", screen_end(run.end)

@@ -67,6 +67,7 @@ class Found(NamedTuple):
     when_silent="the scenario asserts nothing of its own",
     live=True,
     needs_a_call=False,
+    needs_the_whole_command=False,
     duties=(),
     is_about_the_call=False,
 )

@@ -138,7 +138,7 @@ class RealJob(fork_server.Job):
         if request.options.details:
             new_files = texts_of_new_files(workspace)
             outcome = replace(outcome, history=history, new_files=new_files, prompts=observer.router.whole_prompts)
-        return replace(outcome, waived_refusal=observer.router.waived_refusal)
+        return replace(outcome, met_a_refusal=observer.router.met_a_refusal)
 
     def _judged(self, history: History, workspace: Workspace, box: Box, began: float) -> CaseOutcome:
         """All of the outcome is masked."""

@@ -7,16 +7,23 @@ from canary.history import History
 from canary.spec import Case, Failure, ScenarioFile, Step
 
 _LINES_KEPT = 1000  # From each end of the screen.
+_KILLED = [Step(say="Working on it {{ note }}"), Step(hold=True, then=["sigkill"])]
 
 
 def control_cases(case: Case) -> list[Case]:
-    """The same case with each of the failures in `compare_with`, or else without its `plan_footer`."""
+    """The same case with each failure in `compare_with`, without its `plan_footer`, or after a kill for a failure."""
     file = case.scenario.file
     if file.compare_with:
         return [case.playing(_failing_with(file, failure)) for failure in file.compare_with]
     if file.plan_footer:
         return [case.playing(replace(file, plan_footer=None))]
+    if case.profile.file.journal and _has_a_failure(file.earlier_run) and not _has_a_failure(file):
+        return [case.playing(replace(file, earlier_task=[replace(file.earlier_task[0], steps=_KILLED, when=[])]))]
     return []
+
+
+def _has_a_failure(file: ScenarioFile) -> bool:
+    return any(step.is_failure for step in file.all_steps)
 
 
 def _failing_with(file: ScenarioFile, failure: Failure) -> ScenarioFile:

@@ -42,7 +42,7 @@ class CaseOutcome(Struct, frozen=True):
     timeline: Timeline | None = None
     clues: list[tuple[Defect, Clue]] = []  # From which the runner finds the place of each violation.
     secrets: list[str] = []  # Those that the case has shown, which a place's line of source may hold too.
-    waived_refusal: bool = False  # A lenient stub took a call that the real CLI would have refused.
+    met_a_refusal: bool = False  # The real CLI would not have gone on with some call.
     new_files: dict[str, str] = {}  # The text of each that the run wrote, by its path as a profile would give it.
     prompts: dict[int, str] = {}  # By the call's number. The history has only the ends of a long one.
 

@@ -77,6 +77,8 @@ class Workspace:
         self.secret = secret_of(scripts)
         self.users_work: users_work.UsersWork | None = None
         self.earlier_argv: list[str] = []  # Of the first agent of an earlier run of the same tasks.
+        self.earlier_token: str | None = None  # One that the journal of an earlier run had.
+        self.earlier_began_ms = 0
         self.earlier_sessions: dict[str, Sessions] = {}  # Those of an earlier run, which may be resumed.
         self.plans: dict[Path, str] = {}  # The files that list the tasks, as they were written.
         self._made_by_setup: set[Path] = set()
@@ -132,7 +134,8 @@ class Workspace:
             (self.profile.timeout_args, self._scenario.seconds),
             (self.profile.stall_args, self._scenario.idle_seconds),
         )
-        return self.command(self.profile.command + [word for args, limit in limits if limit for word in args or ()])
+        words = [word for word in self.profile.command if word not in self._scenario.leaves_out]
+        return self.command(words + [word for args, limit in limits if limit for word in args or ()])
 
     def command(self, words: list[str], task_id: str | None = None) -> list[str]:
         argv = [self.render(word, task_id) for word in words]

@@ -3,7 +3,7 @@
 from pocket.call import Call
 from pocket.extras.ledger import Ledger, Record, read_records
 from pocket.extras.status import Status
-from pocket.harness import Event, Harness
+from pocket.harness import FOLDER, JOURNAL, Event, Harness
 
 
 class FailuresUnrecorded(Harness):
@@ -70,3 +70,17 @@ class KeepsTornLine(Ledger):
 
     def drop_torn_line(self) -> None:
         pass
+
+
+class WipesAfterAnyEnd(Harness):
+    """Starts its journal anew after a run that came to its end, also if that run failed."""
+
+    def prepare(self) -> None:
+        super().prepare()
+        if (FOLDER / "ended").exists():
+            (FOLDER / "ended").unlink()
+            JOURNAL.unlink()
+
+    def conclude(self, is_finished: bool) -> None:
+        super().conclude(is_finished)
+        (FOLDER / "ended").touch()

@@ -4,6 +4,7 @@ import signal
 from typing import ClassVar
 
 from pocket.call import Call
+from pocket.harness import Harness
 
 
 class KillsQuietTool(Call):
@@ -82,3 +83,10 @@ class WaitsForPipes(Call):
         while self.pipes.open and not self.stopped_for:
             self.listen()
             self.stopped_for = "interrupt" if self.callbacks.is_interrupted() else None
+
+
+class NeverVerbose(Harness):
+    """Asks claude for a stream of JSON without `--verbose`, which it refuses."""
+
+    def command(self) -> list[str]:
+        return [word for word in super().command() if word != "--verbose"]

@@ -1,12 +1,13 @@
 """`finishes`: the harness neither hangs nor crashes, and does the work that it was given or says why it stops.
 
-The rules about hangs, crashes, obstacles and undone work have a file each. Those about an endless run are here.
+The rules about hangs, crashes, obstacles, refused calls and undone work have a file each. Those about an endless
+run are here.
 """
 
 from canary.checks.evidence import at, screen_end
 from canary.checks.provocations import how_it_ended
 from canary.checks.rule import Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
-from canary.checks.rules.finishes import crashes, hangs, obstacles, undone
+from canary.checks.rules.finishes import crashes, hangs, obstacles, refused, undone
 from canary.checks.rules.retries_paced import waits_too_long
 from canary.history import Call, Duty, Intervention
 from canary.spec import HOPELESS
@@ -41,6 +42,10 @@ PROMPT_CUT = Rule("prompt-cut", Severity.HIGH, "An agent got only a part of its 
 def finishes(run: Run) -> Judgements:
     history = run.history
     yield from _prompts_arrive_whole(run)
+    if refusal := refused.judge(run):
+        yield refusal
+        if not run.profile.agent.lenient:
+            return  # However the run then went, that call is why.
     # The way in which the run ended picks the rules: after a hang or a crash, undone work is no further defect.
     if history.seen.ending == "waiting":
         yield _waited(run)

@@ -1,0 +1,24 @@
+"""Whether a word of a harness's command has reached an agent."""
+
+import itertools
+
+from canary.history.call import Call
+
+
+def value_in(word: str) -> str | None:
+    """A bare flag has none."""
+    return (word.partition("=")[2] or None) if word.startswith("-") else word
+
+
+def is_a_phrase(word: str) -> bool:
+    return len((value_in(word) or "").split()) > 1
+
+
+def reaches(word: str, call: Call) -> bool:
+    """A single word may be in any prompt by chance, so it counts only as the value of one of the agent's flags."""
+    value = value_in(word)
+    if value and is_a_phrase(word):
+        return any(value in text for text in (call.prompt, *call.argv))
+    after_a_flag = (later for flag, later in itertools.pairwise(call.argv) if flag.startswith("-"))
+    with_its_flag = (value_in(flag) for flag in call.argv if flag.startswith("-"))
+    return value is not None and value in (*after_a_flag, *with_its_flag)

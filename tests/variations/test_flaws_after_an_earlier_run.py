@@ -1,0 +1,98 @@
+"""A loop that keeps state from one run to the next. Each flaw in that is one finding."""
+
+import pytest
+
+from support.kept_time import needs_the_clock
+from support.pipeline import graded, own_findings
+
+LOOP = """set -o pipefail
+limit=$1; shift
+mkdir -p .loop; echo '*' > .loop/.gitignore
+while [ $# -gt 0 ]; do
+  case $1 in --model|--until) echo "$2" > ".loop/${1#--}"; shift 2 ;; *) echo "$1" > .loop/goal; shift ;; esac
+done
+[ -e .loop/goal ] || { echo "usage: loop GOAL"; exit 2; }
+rm -f .loop/heard .loop/reply
+[ -e .loop/finished ] && rm .loop/finished .loop/log
+say() { echo "$*" | tee -a .loop/log; }
+for i in $(seq "$limit"); do
+  [ -e .loop/heard ] && break
+  prompt="$(cat .loop/goal), until $(cat .loop/until)"
+  claude -p "$prompt" --model "$(cat .loop/model)" --output-format stream-json --verbose </dev/null |
+    tee -a .loop/log .loop/reply || { say "Call $i failed"; exit 1; }
+  say "Call $i ok"
+  sleep 5
+  grep -q ALL_DONE .loop/reply && touch .loop/heard
+  rm .loop/reply
+  sleep 5
+done
+[ -e .loop/heard ] || { say "Stopped at the limit"; exit 1; }
+rm .loop/heard; touch .loop/finished
+say "All complete"
+"""
+PROFILE = """version = 1
+name = "loop"
+command = [
+  "bash", "{{ profile_dir }}/loop.sh", "{{ calls }}", "--model", "opus", "--until", "all tests pass", "Mend the lexer",
+]
+work = "iterations"
+fail_fast = true
+max_gap_s = 30
+agent = { says_done = "ALL_DONE", min_seconds = 0 }
+journal.path = ".loop/log"
+"""
+AFTER_A_KILL, AFTER_A_FAILURE = "vary-after-a-kill-at-the-end", "vary-again-after-a-failure"
+RESUME = "vary-resume-without-arguments"
+SAVES = "mkdir -p .loop;"
+IS_FINISHED = "[ -e .loop/finished ] && rm .loop/finished .loop/log"
+FAILS = 'say "Call $i failed";'
+
+pytestmark = needs_the_clock
+
+
+def graded_with(folder, changes, *scenarios):
+    script = LOOP
+    for right, wrong in changes.items():
+        assert right in script
+        script = script.replace(right, wrong, 1)
+    (folder / "loop.sh").write_text(script)
+    (folder / "pipeline.toml").write_text(PROFILE)
+    done, report = graded(folder, *scenarios)
+    assert not report["unjudged"], done.stdout
+    return report
+
+
+def test_the_sound_loop_passes_each(tmp_path):
+    report = graded_with(tmp_path, {}, AFTER_A_KILL, AFTER_A_FAILURE, RESUME)
+    assert [result["verdict"] for result in report["results"]] == ["pass"] * 3, report["findings"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "variation", "code", "words"),
+    [
+        ({"rm -f .loop/heard ": "rm -f "}, AFTER_A_KILL, "earlier-run-ends-this-one", "after an earlier run"),
+        ({FAILS: f"{FAILS} touch .loop/finished;"}, AFTER_A_FAILURE, "failed-runs-journal-wiped", ".loop/log"),
+        ({SAVES: f"{SAVES} echo 'I say so' > .loop/until;"}, RESUME, "resume-drops-flag", "--until"),
+        ({SAVES: f"{SAVES} echo haiku > .loop/model;"}, RESUME, "resume-drops-flag", "--model"),
+    ],
+)
+def test_a_flaw_is_one_finding(changes, variation, code, words, tmp_path):
+    [finding] = own_findings(graded_with(tmp_path, changes, variation))
+    assert (finding["code"], words in finding["message"]) == (code, True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "variation"),
+    [
+        ({IS_FINISHED: "rm -f .loop/log"}, AFTER_A_FAILURE),
+        (
+            {FAILS: f"{FAILS} touch .loop/finished;", "finished .loop/log": "finished && mv .loop/log{,.1}"},
+            AFTER_A_FAILURE,
+        ),
+        ({SAVES: f"rm -rf .loop; {SAVES}"}, RESUME),
+        ({SAVES: f"{SAVES} echo haiku > .loop/model; [ $# = 0 ] && echo 'Give --model again to keep it';"}, RESUME),
+    ],
+    ids=["always a new journal", "the old journal is moved", "it never resumes", "it says what it does not keep"],
+)
+def test_a_choice_is_no_finding(changes, variation, tmp_path):
+    assert graded_with(tmp_path, changes, variation)["findings"] == []
