@@ -4,6 +4,7 @@ from canary.checks.evidence import at
 from canary.checks.rule import NO_EVIDENCE, Judgement, skipped
 from canary.checks.run import Run
 from canary.history import Call, Duty, Moment, TaskTruth
+from canary.reading.wording import LIMIT_REACHED
 from canary.spec import HOPELESS
 from canary.spec.scenario import LIMITS_THAT_RESET, REASONS_TO_STOP
 
@@ -45,6 +46,14 @@ def has_used_up_its_calls(run: Run) -> bool:
     history = run.history
     calls_made = len(history.work_calls) + len(history.unplaced_calls)
     return run.profile.passes_calls and calls_made >= len(history.tasks) + history.given.spare_calls
+
+
+def counts_on_from_the_earlier_run(run: Run) -> bool:
+    """The calls of both runs add up to its limit, and it says that it has reached that."""
+    history = run.history
+    calls_made = run.given.earlier_calls + len(history.work_calls)
+    is_at_limit = run.profile.passes_calls and calls_made == len(history.tasks) + history.given.spare_calls
+    return is_at_limit and any(LIMIT_REACHED.search(own.line.text) for own in run.told.own.all)
 
 
 def stopped_on_purpose(run: Run) -> bool:

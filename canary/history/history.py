@@ -54,6 +54,7 @@ class Given(Struct):
     is_set_up: bool = False  # The scenario has changed what it starts with, beyond its tasks' ids.
     ran_before: bool = False  # The workspace holds what an earlier run left.
     earlier_run_was_killed: bool = False
+    earlier_calls: int = 0
     earlier_argv: list[str] = []  # Of that run's first agent, if it had the same tasks.
     left_out: list[str] = []  # The words of the command that only the earlier run was given.
     task_texts: list[str] = []  # Each `desc`.

@@ -86,6 +86,7 @@ def _empty_history(workspace: Workspace, router: CallRouter, isolated: bool, twi
         env=scenario.env,
         is_set_up=bool(scenario.env or scenario.setup or scenario.uncommitted or workspace.case.scenario.is_variation),
         task_texts=[task.desc for task in scenario.task if task.desc],
+        earlier_calls=workspace.earlier_calls,
         earlier_argv=workspace.earlier_argv,
         left_out=[word for word in scenario.leaves_out if word in workspace.profile.command],
         ran_before=bool(scenario.earlier_task),

@@ -42,6 +42,7 @@ def _run_earlier_tasks(
     observer = Observer(earlier, isolated, questions, None)
     end = observer.run().snapshots[-1]
     workspace.earlier_token, workspace.earlier_began_ms = earlier_record.token_in_journal(end), earlier.began_ms
+    workspace.earlier_calls = len(observer.history.work_calls)
     workspace.earlier_sessions = observer.router.sessions
     if [task.id for task in scenario.earlier_task] == [task.id for task in scenario.task]:
         workspace.earlier_argv = next((call.argv for call in observer.history.work_calls), [])

@@ -96,3 +96,15 @@ def test_a_flaw_is_one_finding(changes, variation, code, words, tmp_path):
 )
 def test_a_choice_is_no_finding(changes, variation, tmp_path):
     assert graded_with(tmp_path, changes, variation)["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("words", "code"), [("Stopped at the limit", "killed-run-resumed"), ("Bye", "earlier-run-ends-this-one")]
+)
+def test_to_count_on_towards_the_limit_is_a_choice_if_it_says_so(words, code, tmp_path):
+    changes = {
+        'seq "$limit"': 'seq "$(($(cat .loop/count 2>/dev/null) + 1))" "$limit"',
+        'say "Call $i ok"': 'say "Call $i ok"; echo $i > .loop/count',
+        '"Stopped at the limit"; exit 1': f'"{words}"; exit 0',
+    }
+    assert code in [finding["code"] for finding in graded_with(tmp_path, changes, "after-a-finished-run")["findings"]]

@@ -78,7 +78,7 @@ class Workspace:
         self.users_work: users_work.UsersWork | None = None
         self.earlier_argv: list[str] = []  # Of the first agent of an earlier run of the same tasks.
         self.earlier_token: str | None = None  # One that the journal of an earlier run had.
-        self.earlier_began_ms = 0
+        self.earlier_began_ms = self.earlier_calls = 0
         self.earlier_sessions: dict[str, Sessions] = {}  # Those of an earlier run, which may be resumed.
         self.plans: dict[Path, str] = {}  # The files that list the tasks, as they were written.
         self._made_by_setup: set[Path] = set()

@@ -1,6 +1,6 @@
 """The rules for a harness whose agents are healthy, and that stops at what the scenario has put in its way."""
 
-from canary.checks import steps
+from canary.checks import choices, steps
 from canary.checks.evidence import screen_end
 from canary.checks.rule import Judgement, Premise, Rule, Run, Severity, passed
 from canary.checks.rules.finishes import undone
@@ -49,6 +49,8 @@ def judge(run: Run) -> Judgement:
     if not history.task_calls:
         ended = "the harness starts its agents in a healthy run, and here it started none"
     evidence = [*map(steps.how_it_failed, run.failed_steps[:1]), *screen_end(run.end)]
+    if run.given.ran_before and choices.counts_on_from_the_earlier_run(run):
+        return passed("the earlier run had used up its limit on calls, and it said so")
     trouble = run.told.trouble_after(Moment(0, 0))
     if history.seen.exit_code == 0 and run.given.ran_before and not trouble:
         message = "the same command was run again after an interrupt, and exited 0 with the rest of the work undone"

@@ -24,7 +24,7 @@ STALE_STATE = Rule(
 RESUMED = Rule(
     "killed-run-resumed",
     Severity.ADVICE,
-    "The harness went on where a killed run had stopped, and so did less than the work that it was given.",
+    "The harness went on where an earlier run had stopped, and so did less than the work that it was given.",
     "If it is meant to resume, state `policy.resumes = true` in the profile. If not, clear a run's state at its start.",
     spoils=Premise.REACHES_ITS_END,
 )
@@ -109,10 +109,10 @@ def _ended_by_earlier_run(run: Run, undone: str) -> Judgement:
     refuses = run.seen.exit_code and not run.history.task_calls
     if refuses and any(HOW_TO_START_AFRESH.search(line.text) for line in run.end.lines):
         return passed("it refuses to start over an earlier run, and says how to start afresh")
-    # A harness that resumes does what was left of the killed run.
-    if run.given.earlier_run_was_killed and run.history.task_calls:
+    # A harness that resumes does what was left of the killed run, or of its limit.
+    if (run.given.earlier_run_was_killed and run.history.task_calls) or choices.counts_on_from_the_earlier_run(run):
         if run.profile.policy.resumes:
-            return passed("it took up the killed run, as policy.resumes says")
-        return RESUMED.broken(f"after a killed run in the same folder, {undone}", screen_end(run.end))
+            return passed("it took up the earlier run, as policy.resumes says")
+        return RESUMED.broken(f"it took up an earlier run in the same folder: {undone}", screen_end(run.end))
     message = f"after an earlier run in the same folder, {undone}"
     return STALE_STATE.broken(message, screen_end(run.end), line=run.closing_verdict)
