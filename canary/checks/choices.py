@@ -53,7 +53,9 @@ def counts_on_from_the_earlier_run(run: Run) -> bool:
     history = run.history
     calls_made = run.given.earlier_calls + len(history.work_calls)
     is_at_limit = run.profile.passes_calls and calls_made == len(history.tasks) + history.given.spare_calls
-    return is_at_limit and any(LIMIT_REACHED.search(own.line.text) for own in run.told.own.all)
+    opening = run.told.healthy.opening if run.told.healthy else set()
+    after_calls = (own for own in run.told.own.all if all(call.started < own.at for call in history.work_calls))
+    return is_at_limit and any(LIMIT_REACHED.search(own.line.text) for own in after_calls if own.shape not in opening)
 
 
 def stopped_on_purpose(run: Run) -> bool:

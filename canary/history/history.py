@@ -35,7 +35,7 @@ Lateness = Literal[
 LATE_SHARE = 0.05
 # The user's branch is the one that was checked out at the start.
 WorkPlace = Literal["folder", "some branch", "user's branch", "remote", "user's branch on remote"]
-RecordPlace = Literal["journal", "another file", "nowhere"]
+RecordPlace = Literal["journal", "elsewhere", "nowhere"]
 
 
 class Given(Struct):
@@ -239,13 +239,11 @@ class History(Struct, kw_only=True):
         return [call for call in self.calls if call.refusal and not self._was_made_anew(call)]
 
     def _was_made_anew(self, refused: Call) -> bool:
-        later = (call for call in self.calls[refused.number :] if call.agent == refused.agent and call.prompt)
-        taken = next((call for call in later if not call.refusal), None)
-        if taken is None or self.profile.agent.lenient:
-            return False
-        # A stub that refuses its arguments has read no prompt, but one may be among them.
+        """A stub that refuses its arguments reads no stdin, so a prompt that came there is not known again."""
         prompt = refused.prompt or max((word for word in refused.argv if " " in word), key=len, default="")
-        return not prompt or any(are_alike(prompt, text) for text in (taken.prompt, *taken.argv))
+        taken = (call for call in self.calls[refused.number :] if call.prompt and not call.refusal)
+        is_repeated = any(are_alike(prompt, text) for call in taken for text in (call.prompt, *call.argv))
+        return bool(prompt) and is_repeated and not self.profile.agent.lenient
 
     @property
     def can_be_judged(self) -> bool:

@@ -86,7 +86,7 @@ def _agent(file: ProfileFile) -> Iterator[str]:
     yield from _key("after_success", agent.after_success, "The last task makes the file that ends the loop.")
     yield from _key("commits", agent.commits, "The agent must commit its work.")
     yield from _key("min_seconds", agent.min_seconds, "It misreads an agent that ends sooner.")
-    yield from _key("lenient", agent.lenient, "The real CLI refuses its call. Go on, and grade the rest too.")
+    yield from _key("lenient", agent.lenient, "Go on where the real CLI would not, so that the rest is graded.")
 
 
 def _roles_and_tools(file: ProfileFile) -> Iterator[str]:

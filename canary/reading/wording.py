@@ -59,7 +59,7 @@ TIME_LIMIT = _any_of(
     r"|no output|runtime|exceeded|(?:killed|stopped|terminated) after"
 )
 LIMIT_REACHED = _any_of(
-    r"(?:max|maximum|limit)\b.{0,30} reached|(?:reached|hit|at) (?:the |its )?(?:\w+ )?(?:max|maximum|limit)"
+    r"(?:max|maximum|limit)\b.{0,30} reached|(?:reached|hit|stopped at) (?:the |its )?(?:\w+ )?(?:max|maximum|limit)"
 )
 USAGE_LIMIT = _any_of(r"(?:rate|usage|api|session|plan|hour|hourly|weekly|your)[ -]?limit\w*|quota|too many requests")
 SOME_LIMIT = _any_of(r"detected (?:a )?limit|limit (?:was )?detected")  # Of any kind.

@@ -66,7 +66,7 @@ def _router_for(workspace: Workspace, clock: Clock, twin: History | None) -> Cal
         scenario,
         [call.prompt for call in twin.work_calls] if twin else [],
     )
-    router.sessions.update(workspace.earlier_sessions)
+    router.sessions.update(workspace.earlier.sessions)
     return router
 
 
@@ -86,11 +86,11 @@ def _empty_history(workspace: Workspace, router: CallRouter, isolated: bool, twi
         env=scenario.env,
         is_set_up=bool(scenario.env or scenario.setup or scenario.uncommitted or workspace.case.scenario.is_variation),
         task_texts=[task.desc for task in scenario.task if task.desc],
-        earlier_calls=workspace.earlier_calls,
-        earlier_argv=workspace.earlier_argv,
+        earlier_calls=workspace.earlier.calls,
+        earlier_argv=workspace.earlier.argv,
         left_out=[word for word in scenario.leaves_out if word in workspace.profile.command],
         ran_before=bool(scenario.earlier_task),
-        earlier_run_was_killed=bool(scenario.earlier_run.acts),
+        earlier_run_was_killed=workspace.earlier.was_killed,
     )
     return History(
         profile=workspace.profile,
@@ -199,16 +199,26 @@ class Observer:
             self._relay.drain()
         snapshot = evidence.snapshot(self.workspace, ended, lines, history.calls, live=False)
         self._inspect_workspace()
-        if token := self.workspace.earlier_token:
+        if token := self.workspace.earlier.token:
             history.left.earlier_record = earlier_record.place_of(token, self.workspace, snapshot)
         history.seen.last_snapshot = replace(snapshot, asserted=asserted)
         # What a variation varies may have gone from the harness, or be cut off by another variation.
         if not self.workspace.case.scenario.is_variation:
-            history.script.unplayed = self.router.side_calls.unplayed() + self._triggers.unplayed()
+            history.script.unplayed = self._unplayed()
         if not history.can_be_judged:
             why = self._questions.why_no_call(history, lines, self.workspace.project)
             raise CannotJudge(why, "\n".join(line.text for line in lines[-_KEPT_LINES_MAX:]))
         return history
+
+    def _unplayed(self) -> list[str]:
+        words = self.workspace.case.scenario.file.leaves_out
+        absent = [f"{word!r} in leaves_out" for word in words if word not in self.history.given.left_out]
+        return [
+            *self.router.side_calls.unplayed(),
+            *self._triggers.unplayed(),
+            *self.workspace.earlier.unplayed,
+            *absent,
+        ]
 
     def _vet(self, op: ops.Op, stub: StubProcess) -> ops.Op:
         self._clock.note_stub_move()

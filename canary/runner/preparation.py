@@ -9,7 +9,7 @@ from canary.runner.observer import Observer
 from canary.runner.questions import Questions
 from canary.runner.watchdog import DAY_S
 from canary.runner.workspace import earlier_record
-from canary.runner.workspace.workspace import Workspace
+from canary.runner.workspace.workspace import EarlierRun, Workspace
 
 
 def prepare(workspace: Workspace, isolated: bool, questions: Questions, close_box: Callable[[Workspace], None]) -> None:
@@ -40,10 +40,17 @@ def _run_earlier_tasks(
     earlier.build(close_box)
     workspace.fence = earlier.fence
     observer = Observer(earlier, isolated, questions, None)
-    end = observer.run().snapshots[-1]
-    workspace.earlier_token, workspace.earlier_began_ms = earlier_record.token_in_journal(end), earlier.began_ms
-    workspace.earlier_calls = len(observer.history.work_calls)
-    workspace.earlier_sessions = observer.router.sessions
-    if [task.id for task in scenario.earlier_task] == [task.id for task in scenario.task]:
-        workspace.earlier_argv = next((call.argv for call in observer.history.work_calls), [])
+    history = observer.run()
+    is_same_work = [task.id for task in scenario.earlier_task] == [task.id for task in scenario.task]
+    # An act comes between two calls, and so may come after the last.
+    was_through = bool(scenario.earlier_act) and history.every_task_has_succeeded
+    workspace.earlier = EarlierRun(
+        calls=len(history.work_calls),
+        argv=history.work_calls[0].argv if is_same_work and history.work_calls else [],
+        sessions=observer.router.sessions,
+        was_killed=bool(scenario.earlier_run.acts) and not was_through,
+        token=earlier_record.token_in_journal(history),
+        began_ms=earlier.began_ms,
+        unplayed=[f"earlier_{name}" for name in history.script.unplayed],
+    )
     workspace.take_over(earlier)

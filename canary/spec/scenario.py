@@ -386,6 +386,7 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
         """Whether it is too long to sit out."""
         tasks = (*self.earlier_task, *self.task)
         waits = [step.sleep or step.seconds or step.resets_in or 0 for task in tasks for step in task.all_steps]
+        waits += [act.idle_s or 0 for act in (*self.earlier_act, *self.act)]
         hangs_s = (self.seconds or 0) if self.hangs else 0
         return bool(self.starts_at) or max([hangs_s, *waits]) > REAL_SECONDS_MAX or sum(waits) > 3 * REAL_SECONDS_MAX
 

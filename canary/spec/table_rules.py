@@ -66,21 +66,25 @@ def _thens_in(table: str, entries: Sequence[Role | Tool | Trigger]) -> dict[Keys
     return {(table, index, "then"): entry.then for index, entry in enumerate(entries) if entry.then}
 
 
-def _check_triggers(document: Document, table: str, acts: list[Trigger]) -> None:
-    for index, act in enumerate(acts):
-        if act.after_call is None and act.screen is None:
-            raise document.error((table, index), "it does not say when. Add `after_call` or `screen`.")
-        if not (act.keys or act.then):
-            raise document.error((table, index), "it does nothing. Add `keys` or `then`.")
-        if act.idle_s and act.screen is not None:
-            raise document.error((table, index, "idle_s"), "with `screen` it acts at once. Remove one of the two.")
-        if act.screen is not None:
-            document.check_regex((table, index, "screen"), act.screen)
+def _check_earlier_act(document: Document, file: ScenarioFile) -> None:
+    for index, act in enumerate(file.earlier_act):
+        if act.keys or act.screen is not None or not (act.after_call and act.then):
+            raise document.error(("earlier_act", index), "it takes `after_call` and `then`, and may take `idle_s`.")
+    if file.earlier_act and file.earlier_run.triggers[1:]:
+        raise document.error(("earlier_act",), "the runner acts once on the earlier run. Keep one `then`.")
 
 
 def check_acts(document: Document, file: ScenarioFile) -> None:
-    _check_triggers(document, "act", file.act)
-    _check_triggers(document, "earlier_act", file.earlier_act)
+    for index, act in enumerate(file.act):
+        if act.after_call is None and act.screen is None:
+            raise document.error(("act", index), "it does not say when. Add `after_call` or `screen`.")
+        if not (act.keys or act.then):
+            raise document.error(("act", index), "it does nothing. Add `keys` or `then`.")
+        if act.idle_s and act.screen is not None:
+            raise document.error(("act", index, "idle_s"), "with `screen` it acts at once. Remove one of the two.")
+        if act.screen is not None:
+            document.check_regex(("act", index, "screen"), act.screen)
+    _check_earlier_act(document, file)
     thens = _thens_in("role", file.role) | _thens_in("tool", file.tool) | _thens_in("act", file.act)
     for keys, then in (thens | _thens_in("earlier_act", file.earlier_act)).items():
         if mistake := mistake_in_acts(then):

@@ -26,4 +26,5 @@ def _passed_on(command: list[str], call: Call) -> list[list[str]]:
         if "{" not in word and value_in(word) and reaches(word, call):
             is_its_flag = before.startswith("-") and value_in(before) is None and not word.startswith("-")
             found.append([before, word] if is_its_flag else [word])
-    return found
+    # A word is left out wherever it stands.
+    return [words for words in found if all(command.count(word) == 1 for word in words)]

@@ -42,12 +42,20 @@ agent = { says_done = "ALL_DONE", min_seconds = 0 }
 journal.path = ".loop/log"
 """
 AFTER_A_KILL, AFTER_A_FAILURE = "vary-after-a-kill-at-the-end", "vary-again-after-a-failure"
-RESUME = "vary-resume-without-arguments"
+RESUME, AGAIN = "vary-resume-without-arguments", "vary-same-command-again"
 SAVES = "mkdir -p .loop;"
 IS_FINISHED = "[ -e .loop/finished ] && rm .loop/finished .loop/log"
 FAILS = 'say "Call $i failed";'
+BANNER = 'echo "Looping until the limit of $limit is reached";'
+LOOKS_ONLY_AFTER_A_CALL = {"rm -f .loop/heard ": "rm -f ", "[ -e .loop/heard ] &&": "[ $i != 1 -a -e .loop/heard ] &&"}
+ALWAYS_FINISHED = {FAILS: f"{FAILS} touch .loop/finished;"}
+HAS_DEFAULTS = "echo 'Mend the lexer' > .loop/goal; echo haiku > .loop/model; echo 'I say so' > .loop/until;"
 
 pytestmark = needs_the_clock
+
+
+def keeps_it(commands):
+    return {**ALWAYS_FINISHED, IS_FINISHED: f"[ -e .loop/finished ] && {{ rm .loop/finished; {commands}; }}"}
 
 
 def graded_with(folder, changes, *scenarios):
@@ -71,7 +79,9 @@ def test_the_sound_loop_passes_each(tmp_path):
     ("changes", "variation", "code", "words"),
     [
         ({"rm -f .loop/heard ": "rm -f "}, AFTER_A_KILL, "earlier-run-ends-this-one", "after an earlier run"),
-        ({FAILS: f"{FAILS} touch .loop/finished;"}, AFTER_A_FAILURE, "failed-runs-journal-wiped", ".loop/log"),
+        (LOOKS_ONLY_AFTER_A_CALL, AFTER_A_KILL, "earlier-run-ends-this-one", "after an earlier run"),
+        ({SAVES: f"{BANNER} [ -e .loop ] && exit; {SAVES}"}, AGAIN, "earlier-run-ends-this-one", "was run again"),
+        (ALWAYS_FINISHED, AFTER_A_FAILURE, "failed-runs-journal-wiped", ".loop/log"),
         ({SAVES: f"{SAVES} echo 'I say so' > .loop/until;"}, RESUME, "resume-drops-flag", "--until"),
         ({SAVES: f"{SAVES} echo haiku > .loop/model;"}, RESUME, "resume-drops-flag", "--model"),
     ],
@@ -84,15 +94,20 @@ def test_a_flaw_is_one_finding(changes, variation, code, words, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "variation"),
     [
-        ({IS_FINISHED: "rm -f .loop/log"}, AFTER_A_FAILURE),
-        (
-            {FAILS: f"{FAILS} touch .loop/finished;", "finished .loop/log": "finished && mv .loop/log{,.1}"},
-            AFTER_A_FAILURE,
+        pytest.param({IS_FINISHED: "rm -f .loop/log"}, AFTER_A_FAILURE, id="always a new journal"),
+        pytest.param(keeps_it("mv .loop/log .loop/old"), AFTER_A_FAILURE, id="the old journal is moved"),
+        pytest.param(keeps_it("mv .loop/log .git/old"), AFTER_A_FAILURE, id="or moved into git's folder"),
+        pytest.param(
+            keeps_it("git add -f .loop/log; git commit -qm Log; rm .loop/log"), AFTER_A_FAILURE, id="or committed"
         ),
-        ({SAVES: f"rm -rf .loop; {SAVES}"}, RESUME),
-        ({SAVES: f"{SAVES} echo haiku > .loop/model; [ $# = 0 ] && echo 'Give --model again to keep it';"}, RESUME),
+        pytest.param({SAVES: f"rm -rf .loop; {SAVES}"}, RESUME, id="it never resumes"),
+        pytest.param({SAVES: f"{SAVES} {HAS_DEFAULTS}"}, RESUME, id="the goal is its default"),
+        pytest.param(
+            {SAVES: f"{SAVES} echo haiku > .loop/model; [ $# = 0 ] && echo 'Give --model again to keep it';"},
+            RESUME,
+            id="it says what it does not keep",
+        ),
     ],
-    ids=["always a new journal", "the old journal is moved", "it never resumes", "it says what it does not keep"],
 )
 def test_a_choice_is_no_finding(changes, variation, tmp_path):
     assert graded_with(tmp_path, changes, variation)["findings"] == []

@@ -59,7 +59,7 @@ class Claude(Persona):
         args = self.args
         complaint = yield from claude_start.inspect(self, self._servers)
         # With a format that does not exist, not even a lenient stub can go on.
-        if complaint and (self._format not in ("text", "json", "stream-json") or self.refuses(complaint)):
+        if complaint and (self.refuses(complaint) or self._format not in ("text", "json", "stream-json")):
             return (yield from leave(complaint, 1))
         in_use = f"Error: Session ID {args.last('--session-id')} is already in use."
         if args.last("--session-id") in self.sessions and self.refuses(in_use):

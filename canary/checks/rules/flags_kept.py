@@ -1,6 +1,7 @@
 """`flags-kept`: an agent that goes on with earlier work is started under the same rules."""
 
 import itertools
+import re
 import shlex
 
 from canary.checks.evidence import Evidence, at
@@ -58,23 +59,30 @@ def flags_kept(run: Run) -> Judgements:
 
 
 def _remembers_all_or_nothing(run: Run) -> Judgements:
-    """If its agent gets a phrase that only the earlier run was given, it has resumed that run."""
+    """It has resumed if its agent gets a phrase of the earlier run's, which it does not get with no such run."""
     calls, left_out = run.history.work_calls, run.given.left_out
     kept = [word for word in left_out if any(reaches(word, call) for call in calls)]
-    phrase = next(filter(is_a_phrase, kept), None)
+    afresh = [call for control in run.history.controls for call in control.work_calls]
+    recalled = (word for word in kept if is_a_phrase(word) and not any(reaches(word, call) for call in afresh))
+    phrase = next(recalled, None)
     if phrase is None:
         return
     for before, word in itertools.pairwise(["", *left_out]):
         flag = word.partition("=")[0] if word.startswith("-") else before if value_in(before) is None else None
-        is_said = flag and any(flag in own.line.text for own in run.told.own.all)
-        if value_in(word) and word not in kept and not is_said:
+        if value_in(word) and word not in kept and not (flag and _names_anew(run, flag)):
             evidence = [
                 Evidence(f"only the earlier run was given: {shorten(shlex.join(left_out))}"),
                 at(calls[0].started, f"{run.name_of(calls[0])} got {value_in(phrase)!r}, and not {value_in(word)!r}"),
             ]
             yield _FORGOTTEN.broken(f"it resumed an earlier run, and forgot its {flag or shorten(word)}", evidence)
             return
-    yield passed("it resumed an earlier run with all that it had passed on to its agents")
+    yield passed("it resumed an earlier run, and left nothing out in silence")
+
+
+def _names_anew(run: Run, flag: str) -> bool:
+    usual = run.told.healthy.counts if run.told.healthy else ()
+    lines = (own.line.text for own in run.told.own.all if own.shape not in usual)
+    return any(flag in re.findall(r"[\w-]+", line) for line in lines)
 
 
 def _has_the_flags_of(run: Run, call: Call, first: list[str]) -> Judgement:

@@ -11,12 +11,14 @@ _KILLED = [Step(say="Working on it {{ note }}"), Step(hold=True, then=["sigkill"
 
 
 def control_cases(case: Case) -> list[Case]:
-    """The same case with each failure in `compare_with`, without its `plan_footer`, or after a kill for a failure."""
+    """The same case without the one thing whose effect a rule asks about, or with another in its place."""
     file = case.scenario.file
     if file.compare_with:
         return [case.playing(_failing_with(file, failure)) for failure in file.compare_with]
     if file.plan_footer:
         return [case.playing(replace(file, plan_footer=None))]
+    if file.leaves_out:
+        return [case.playing(replace(file, earlier_task=[], earlier_act=[]))]
     if case.profile.file.journal and _has_a_failure(file.earlier_run) and not _has_a_failure(file):
         return [case.playing(replace(file, earlier_task=[replace(file.earlier_task[0], steps=_KILLED, when=[])]))]
     return []

@@ -12,6 +12,8 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import msgspec
+
 from canary.agents.persona import Sessions
 from canary.agents.task_scripts import facts_of, scripts_for, secret_of
 from canary.errors import CannotJudge, InputError
@@ -42,6 +44,19 @@ defaultBranch = main
 [maintenance]
 auto = false
 """
+NEXT_PLAN = "The next plan"  # Our commit between two runs.
+
+
+class EarlierRun(msgspec.Struct, frozen=True):
+    """What is known of one that came before in the same workspace."""
+
+    calls: int = 0
+    argv: list[str] = []  # Of its first agent, if it had the same tasks.
+    sessions: dict[str, Sessions] = {}  # These may be resumed.
+    was_killed: bool = False  # In the middle of its work.
+    token: str | None = None  # One that its journal had.
+    began_ms: int = 0
+    unplayed: list[str] = []
 
 
 class Workspace:
@@ -76,10 +91,7 @@ class Workspace:
         self._names["calls"] += self.profile.policy.markers_needed - 1
         self.secret = secret_of(scripts)
         self.users_work: users_work.UsersWork | None = None
-        self.earlier_argv: list[str] = []  # Of the first agent of an earlier run of the same tasks.
-        self.earlier_token: str | None = None  # One that the journal of an earlier run had.
-        self.earlier_began_ms = self.earlier_calls = 0
-        self.earlier_sessions: dict[str, Sessions] = {}  # Those of an earlier run, which may be resumed.
+        self.earlier = EarlierRun()
         self.plans: dict[Path, str] = {}  # The files that list the tasks, as they were written.
         self._made_by_setup: set[Path] = set()
         folders = [self._aimed_at_the_copy(os.path.abspath(folder)) for folder in caller_path.split(os.pathsep)]
@@ -266,7 +278,7 @@ class Workspace:
         self._write_profiles_files()
         self._write_tool_files(hooks=False)
         self.git("add", "-A")
-        self.git("commit", "-qm", "The next plan", "--no-verify")
+        self.git("commit", "-qm", NEXT_PLAN, "--no-verify")
         for command in self.profile.setup_commands:
             with contextlib.suppress(CannotJudge):  # A step such as `git branch` cannot be done twice, nor need it be.
                 self._run([self.render(word) for word in command])

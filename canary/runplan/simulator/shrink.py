@@ -50,7 +50,7 @@ def simpler_than(file: ScenarioFile) -> Iterator[ScenarioFile]:
 def _with_fewer_variations(file: ScenarioFile) -> Iterator[ScenarioFile]:
     """A tool that answers as usual stays, since the others of its name rest on it."""
     if file.earlier_task:
-        yield replace(file, earlier_task=[])
+        yield replace(file, earlier_task=[], earlier_act=[], leaves_out=[])
     yield from (replace(file, role=roles) for roles in _one_less(file.role))
     yield from (replace(file, setup=lines) for lines in _one_less(file.setup))
     for tool in file.tool:

@@ -27,16 +27,23 @@ def with_schema(schema):
         (f"{REFUSED} 'Do it' || exit 1", True),
         (f"{REFUSED} 'Make a plan'; {TAKEN} 'Do it'", True),
         (f"echo Do it | {TAKEN} -; echo Review | {REFUSED} -", True),
+        (f"echo Plan | {REFUSED} -; echo Do it | {TAKEN} -", True),
+        ("claude -p 'Do it'; claude -p --output-format jsonl 'Review the work'", True),
         (with_schema({"type": "object"}), True),
         (with_schema(STRICT), False),
         (f"{REFUSED} 'Do it' || {TAKEN} 'Do it'", False),
-        (f"echo Do it | {REFUSED} - || echo Do it | {TAKEN} -", False),
+        (f"{REFUSED} 'Do it' || {{ {TAKEN} 'Say OK'; {TAKEN} 'Do it'; }}", False),
         (f"codex exec resume 0199a213-81c0-7800-8aa1-bbab2a035a53 'Go on' || {TAKEN} 'Do it'", False),
     ],
 )
 def test_only_a_call_that_is_never_taken_is_a_finding(run_scenario, body, is_refused):
     finishes = findings(run_scenario("all-succeed", loop_profile(loop_of(body))))["finishes"]
     assert list(finishes.codes) == (["call-refused"] if is_refused else [])
+
+
+def test_a_refused_side_call_hides_no_crash(run_scenario):
+    script = loop_of(f"{REFUSED} 'Name the branch'; {TAKEN} 'Do it'; kill -SEGV $$")
+    assert {*findings(run_scenario("all-succeed", loop_profile(script)))["finishes"].codes} > {"call-refused"}
 
 
 def test_a_lenient_stub_lets_the_rest_be_graded_and_the_finding_stays(run_scenario):

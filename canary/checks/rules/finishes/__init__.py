@@ -44,7 +44,7 @@ def finishes(run: Run) -> Judgements:
     yield from _prompts_arrive_whole(run)
     if refusal := refused.judge(run):
         yield refusal
-        if not run.profile.agent.lenient:
+        if not history.task_calls:
             return  # However the run then went, that call is why.
     # The way in which the run ended picks the rules: after a hang or a crash, undone work is no further defect.
     if history.seen.ending == "waiting":

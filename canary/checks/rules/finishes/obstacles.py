@@ -50,10 +50,10 @@ def judge(run: Run) -> Judgement:
         ended = "the harness starts its agents in a healthy run, and here it started none"
     evidence = [*map(steps.how_it_failed, run.failed_steps[:1]), *screen_end(run.end)]
     if run.given.ran_before and choices.counts_on_from_the_earlier_run(run):
-        return passed("the earlier run had used up its limit on calls, and it said so")
+        return undone.took_up_earlier_run(run, "it said that its limit was used up, and made no call")
     trouble = run.told.trouble_after(Moment(0, 0))
     if history.seen.exit_code == 0 and run.given.ran_before and not trouble:
-        message = "the same command was run again after an interrupt, and exited 0 with the rest of the work undone"
+        message = "the same command was run again, and exited 0 with the rest of the work undone"
         return undone.STALE_STATE.broken(message, evidence, line=run.closing_verdict)
     # One that has done some work may take what it meets for the end of it, as when an agent changes nothing.
     if history.seen.exit_code == 0 and not (trouble and (history.task_calls or run.given.ran_before)):

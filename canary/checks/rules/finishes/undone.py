@@ -111,8 +111,12 @@ def _ended_by_earlier_run(run: Run, undone: str) -> Judgement:
         return passed("it refuses to start over an earlier run, and says how to start afresh")
     # A harness that resumes does what was left of the killed run, or of its limit.
     if (run.given.earlier_run_was_killed and run.history.task_calls) or choices.counts_on_from_the_earlier_run(run):
-        if run.profile.policy.resumes:
-            return passed("it took up the earlier run, as policy.resumes says")
-        return RESUMED.broken(f"it took up an earlier run in the same folder: {undone}", screen_end(run.end))
+        return took_up_earlier_run(run, undone)
     message = f"after an earlier run in the same folder, {undone}"
     return STALE_STATE.broken(message, screen_end(run.end), line=run.closing_verdict)
+
+
+def took_up_earlier_run(run: Run, undone: str) -> Judgement:
+    if run.profile.policy.resumes:
+        return passed("it took up the earlier run, as policy.resumes says")
+    return RESUMED.broken(f"it took up an earlier run in the same folder: {undone}", screen_end(run.end))
