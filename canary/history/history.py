@@ -57,6 +57,7 @@ class Given(Struct):
     earlier_calls: int = 0
     earlier_argv: list[str] = []  # Of that run's first agent, if it had the same tasks.
     left_out: list[str] = []  # The words of the command that only the earlier run was given.
+    passed_on: list[str] = []  # Those of them that reached its first agent.
     task_texts: list[str] = []  # Each `desc`.
     began_ms: int | None = None  # On the wall clock, to place what the harness stamped with that.
     skips_time: bool = False

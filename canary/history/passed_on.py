@@ -15,10 +15,10 @@ def is_a_phrase(word: str) -> bool:
 
 
 def reaches(word: str, call: Call) -> bool:
-    """A single word may be in any prompt by chance, so it counts only as the value of one of the agent's flags."""
+    """A single word may be in any prompt by chance, so it counts only as the value of a flag or a setting."""
     value = value_in(word)
     if value and is_a_phrase(word):
         return any(value in text for text in (call.prompt, *call.argv))
     after_a_flag = (later for flag, later in itertools.pairwise(call.argv) if flag.startswith("-"))
-    with_its_flag = (value_in(flag) for flag in call.argv if flag.startswith("-"))
-    return value is not None and value in (*after_a_flag, *with_its_flag)
+    after_a_name = (setting.partition("=")[2].strip("'\"") for setting in call.argv)
+    return value is not None and value in (*after_a_flag, *after_a_name)

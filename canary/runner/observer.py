@@ -89,6 +89,7 @@ def _empty_history(workspace: Workspace, router: CallRouter, isolated: bool, twi
         earlier_calls=workspace.earlier.calls,
         earlier_argv=workspace.earlier.argv,
         left_out=[word for word in scenario.leaves_out if word in workspace.profile.command],
+        passed_on=workspace.earlier.passed_on,
         ran_before=bool(scenario.earlier_task),
         earlier_run_was_killed=workspace.earlier.was_killed,
     )

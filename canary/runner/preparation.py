@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from canary.history.passed_on import reaches
 from canary.runner.observer import Observer
 from canary.runner.questions import Questions
 from canary.runner.watchdog import DAY_S
@@ -47,6 +48,7 @@ def _run_earlier_tasks(
     workspace.earlier = EarlierRun(
         calls=len(history.work_calls),
         argv=history.work_calls[0].argv if is_same_work and history.work_calls else [],
+        passed_on=[word for word in scenario.leaves_out for call in history.work_calls[:1] if reaches(word, call)],
         sessions=observer.router.sessions,
         was_killed=bool(scenario.earlier_run.acts) and not was_through,
         token=earlier_record.token_in_journal(history),

@@ -13,12 +13,17 @@ from canary.spec import Step, Task
 from canary.variations.variation import SAY, Variation, name_of
 
 _PROVES = ["finishes"]
+_SCHEMA = Subject("schema", "of the work")
 
 
 def variations(survey: History) -> Iterator[Variation]:
     calls = survey.work_calls
     if calls and calls[0].asked.schema:
         yield from _of_schema(survey.profile.agent.output or _usual_value(calls[0].asked.schema))
+    if calls and calls[0].asked.schema and calls[0].persona == "claude":  # The others end with their first result.
+        steps = [SAY, Step(result="success"), Step(result="success", text="A background task ended", output=False)]
+        title, subjects = "A second result, with no structured output, follows the first", [_SCHEMA]
+        yield Variation(name_of("output before second result"), title, subjects, _PROVES, task=Task("", steps=steps))
     if calls and calls[0].written.said and calls[0].asked.in_frames:
         steps = [Step(say="Reading the lexer {{ note }}"), Step(hold=True), Step(result="success", text="It is mended")]
         title = "An agent says something, and works on"
@@ -35,11 +40,8 @@ def _usual_value(schema: dict[str, Any]) -> Any:
 
 
 def _of_schema(usual: Any) -> Iterator[Variation]:
-    def variation(name: str, title: str, steps: list[Step], may_stop: bool = True) -> Variation:
-        subjects = [Subject("schema", "of the work")]
-        return Variation(
-            name_of("output", name), title, subjects, _PROVES, task=Task("", steps=steps), may_stop=may_stop
-        )
+    def variation(name: str, title: str, steps: list[Step]) -> Variation:
+        return Variation(name_of("output", name), title, [_SCHEMA], _PROVES, task=Task("", steps=steps), may_stop=True)
 
     yield variation(
         "absent", "A successful result has no structured output", [SAY, Step(result="success", output=False)]
@@ -52,10 +54,6 @@ def _of_schema(usual: Any) -> Iterator[Variation]:
         other = {key: _of_another_type(value) for key, value in usual.items()}
         title = "Each field of the structured output has another type"
         yield variation("of other types", title, [SAY, Step(result="success", output=other)])
-    steps = [SAY, Step(result="success"), Step(result="success", text="The background task has ended", output=False)]
-    yield variation(
-        "before second result", "A second result, with no structured output, follows the first", steps, False
-    )
 
 
 def _of_another_type(value: Any) -> Any:

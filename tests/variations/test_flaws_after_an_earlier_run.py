@@ -48,6 +48,7 @@ IS_FINISHED = "[ -e .loop/finished ] && rm .loop/finished .loop/log"
 FAILS = 'say "Call $i failed";'
 BANNER = 'echo "Looping until the limit of $limit is reached";'
 LOOKS_ONLY_AFTER_A_CALL = {"rm -f .loop/heard ": "rm -f ", "[ -e .loop/heard ] &&": "[ $i != 1 -a -e .loop/heard ] &&"}
+BOASTS = "[ $# = 0 ] && echo 'Resuming with --model opus';"
 ALWAYS_FINISHED = {FAILS: f"{FAILS} touch .loop/finished;"}
 HAS_DEFAULTS = "echo 'Mend the lexer' > .loop/goal; echo haiku > .loop/model; echo 'I say so' > .loop/until;"
 
@@ -84,6 +85,9 @@ def test_the_sound_loop_passes_each(tmp_path):
         (ALWAYS_FINISHED, AFTER_A_FAILURE, "failed-runs-journal-wiped", ".loop/log"),
         ({SAVES: f"{SAVES} echo 'I say so' > .loop/until;"}, RESUME, "resume-drops-flag", "--until"),
         ({SAVES: f"{SAVES} echo haiku > .loop/model;"}, RESUME, "resume-drops-flag", "--model"),
+        ({SAVES: f"{SAVES} echo haiku > .loop/model; {BOASTS}"}, RESUME, "resume-drops-flag", "--model"),
+        ({SAVES: f"{SAVES} [ $# = 0 ] || v=--verbose;", "json --verbose": "json $v"}, RESUME, "call-refused", "claude"),
+        ({**ALWAYS_FINISHED, " --output-format stream-json": ""}, AFTER_A_FAILURE, "failed-runs-journal-wiped", "log"),
     ],
 )
 def test_a_flaw_is_one_finding(changes, variation, code, words, tmp_path):

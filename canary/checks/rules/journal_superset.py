@@ -65,6 +65,8 @@ def _failure_outlives_the_next_run(run: Run, journal: JournalKeys) -> Judgements
             Evidence("where the first run was killed instead, the next one added to its journal"),
         ]
         yield FAILURE_WIPED.broken(f"the next run wiped from {journal.path} why the one before had failed", evidence)
+    elif is_kept_after_a_kill and run.left.earlier_record:
+        yield passed("what the journal had of a run that failed outlived the next run")
 
 
 def _lacks_lines_during(run: Run, journal: JournalKeys, hold: Hold, snapshot: Snapshot) -> Judgement | None:

@@ -20,7 +20,8 @@ def control_cases(case: Case) -> list[Case]:
     if file.leaves_out:
         return [case.playing(replace(file, earlier_task=[], earlier_act=[]))]
     if case.profile.file.journal and _has_a_failure(file.earlier_run) and not _has_a_failure(file):
-        return [case.playing(replace(file, earlier_task=[replace(file.earlier_task[0], steps=_KILLED, when=[])]))]
+        *before, last = file.earlier_task
+        return [case.playing(replace(file, earlier_task=[*before, replace(last, steps=_KILLED, when=[])]))]
     return []
 
 

@@ -53,6 +53,7 @@ class EarlierRun(msgspec.Struct, frozen=True):
     calls: int = 0
     argv: list[str] = []  # Of its first agent, if it had the same tasks.
     sessions: dict[str, Sessions] = {}  # These may be resumed.
+    passed_on: list[str] = []  # The words of `leaves_out` that reached its first agent.
     was_killed: bool = False  # In the middle of its work.
     token: str | None = None  # One that its journal had.
     began_ms: int = 0

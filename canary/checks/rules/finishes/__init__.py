@@ -38,9 +38,17 @@ INTERRUPT_IGNORED = Rule(
 PROMPT_CUT = Rule("prompt-cut", Severity.HIGH, "An agent got only a part of its prompt.", "Write all of it to stdin.")
 
 
-@check("The harness neither hangs nor crashes, and does its work or says why it stops.", needs_a_call=False, duties=())
+@check(
+    "The harness neither hangs nor crashes, and does its work or says why it stops.",
+    needs_a_call=False,
+    needs_the_whole_command=False,
+    duties=(),
+)
 def finishes(run: Run) -> Judgements:
     history = run.history
+    if run.given.left_out:
+        yield refused.on_resume(run) or skipped("words were left out of its command, so it need not do its work")
+        return
     yield from _prompts_arrive_whole(run)
     if refusal := refused.judge(run):
         yield refusal
