@@ -28,6 +28,7 @@ PACED_RETRIES_MAX = 12  # In a row, and past that limit.
 
 _PACED_MS = 10_000  # The mean pause between such retries.
 _MINUTE_S = 60.0
+_PAUSE_MS = 1000
 _GENTLE_S = 3900.0
 
 _WHAT_IT_DID: dict[Stuck, str] = {
@@ -148,11 +149,18 @@ class Watchdog:
             return Overrun("hung", what)
         if clock.spent_s() - self._busy_from <= max_gap_s:
             return None
+        if not stuck and self._polls_a_failing_step():
+            return Overrun("waiting", "it was still trying a step that fails, with pauses", is_unproved=True)
         if clock.sees_every_timer:
             return Overrun("hung", f"for {max_gap_s:g} s in which it never slept, {what}", is_unproved=True)
         if not stuck and any(call.may_be_called_failed for call in self._history.task_calls[-1:]):
             return Overrun("waiting", f"it had paused for {max_gap_s:g} s after a failure", is_unproved=True)
         return Overrun("hung", f"for {max_gap_s:g} s, {what}", is_unproved=True)
+
+    def _polls_a_failing_step(self) -> bool:
+        """Its pauses may be ones that we cannot skip, as where another of its threads spins."""
+        failed = [call.started.at_ms for call in self._history.tool_calls[-2:] if call.entry and call.entry.fails]
+        return len(failed) == 2 and failed[1] - failed[0] >= _PAUSE_MS
 
     def _gets_another_hour(self) -> bool:
         """A harness that polls may take a timer that is seconds late for a suspended machine, and not count that."""

@@ -51,7 +51,8 @@ def test_the_canary_finds_what_the_scorecard_lists(name, installed, tmp_path):
     keys = laid_over(msgspec.toml.decode(profile.read_bytes()), msgspec.toml.decode(harness.keys_by_hand))
     profile.write_text(toml_text.document(keys), encoding="utf-8")
 
-    scenarios = harness.graded_on if WHOLE_CATALOGUE else sorted({finding.scenario for finding in harness.finding})
+    listed = sorted({finding.scenario for finding in harness.finding})
+    scenarios = [*((harness.graded_on or ["catalogue"]) if WHOLE_CATALOGUE else listed), "variations"]
     canary("run", *scenarios, "--engine", profile, "--io", "pipe", "--json", tmp_path / "report.json")
     report = json.loads((tmp_path / "report.json").read_text(encoding="utf-8"))
     found = [finding for finding in report["findings"] if finding["severity"] in ("high", "medium")]
