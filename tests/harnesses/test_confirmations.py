@@ -73,7 +73,7 @@ def test_every_finding_has_its_test():
 
 @confirms("call-refused", "error-result-exit-0")
 def test_it_asks_for_a_stream_without_verbose(run):
-    """That the real CLI refuses this is for `tests/real_cli`."""
+    """The real CLI refuses that."""
     run.finish("work()")
     assert ("stream-json" in run.prompts[0], "--verbose" in run.prompts[0]) == (True, False)
 

@@ -78,3 +78,9 @@ def test_the_sound_loop_has_no_finding(tmp_path):
 )
 def test_a_flaw_is_one_finding(right, wrong, scenario, code, tmp_path):
     assert codes(tmp_path, right, wrong, scenario) == [code]
+
+
+def test_to_count_each_message_once_is_no_finding_though_a_call_fails(tmp_path):
+    used = "{f['message']['id']: f['message']['usage'] for f in frames if f['type'] == 'assistant'}.values()"
+    each_message = f"[u | dict(input_tokens=u['input_tokens'] + u['cache_read_input_tokens']) for u in {used}]"
+    assert codes(tmp_path, '[frame["usage"] for frame in results]', each_message, "error-result-exit-1") == []

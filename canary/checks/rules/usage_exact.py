@@ -135,8 +135,11 @@ def _counts_on_screen(run: Run) -> Iterator[_Count]:
         if not found or own.quotes_an_agent or _NO_COUNT_OF_TOKENS.search(own.line.text):
             continue
         calls = [call for call in run.history.calls if call.started < own.at]
+        # A call that fails may have streamed usage which its result leaves out.
+        if not all(call.played.spent.reported and call.outcome != "failure" for call in calls):
+            continue
         for name, text in found.groupdict().items():
-            if (figure := _FIGURE.fullmatch(text)) and all(call.played.spent.reported for call in calls):
+            if figure := _FIGURE.fullmatch(text):
                 yield _Count(own, name, *_value_of(figure), max(honest_values(name, spent_by(calls))))
 
 
