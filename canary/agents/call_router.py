@@ -27,6 +27,7 @@ from canary.agents.usage_limit import UsageLimit
 from canary.history import Asked, Call, Intervention, Moment, kind_of
 from canary.history.call import ScriptedRole
 from canary.spec import ProfileFile, ScenarioFile, Step
+from canary.spec.version import VERSION
 from canary.text import user_regex
 from canary.text.plain import are_alike, is_built_on, shorten
 from canary.text.tokens import task_numbers_in
@@ -37,7 +38,7 @@ _PROMPT_CHARS_MAX = 4000
 _ASSERTED_CHARS_MAX = 4 << 20
 _WHOLE_PROMPTS_MAX = 20
 _UNUSUAL_CALLS_IN_A_ROW_MAX = 3
-_NO_SCENARIO = ScenarioFile(1)
+_NO_SCENARIO = ScenarioFile(VERSION)
 _PERSONA_CLASSES = load_personas()  # On import, so that a helper process has them before it forks.
 
 Render = Callable[[str, TaskScript, str | None], str]  # A profile's template, for one task and seat.

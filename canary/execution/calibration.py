@@ -20,6 +20,7 @@ from canary.reading.pace import REAL_AGENT_S, has_trouble, prefers_slow_agents, 
 from canary.reading.stories import change_by_clock, is_told_alike
 from canary.reading.twin_words import shows_agents_text
 from canary.spec import Case, Scenario, ScenarioFile, Step, Task
+from canary.spec.version import VERSION
 from canary.variations.variation import survey_of
 
 # Three calls show which lines follow every call, and which close the run. Counts and ids are masked when lines are
@@ -188,7 +189,7 @@ def _kept(history: History | None) -> History | None:
 
 
 def _twin_case(case: Case, tasks: list[Task]) -> Case:
-    return replace(case, scenario=Scenario("twin", "twin", ScenarioFile(1, sentinel=False, task=tasks)), seed=0)
+    return replace(case, scenario=Scenario("twin", "twin", ScenarioFile(VERSION, sentinel=False, task=tasks)), seed=0)
 
 
 def _with_min_seconds(case: Case, seconds: float) -> Case:

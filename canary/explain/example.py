@@ -39,7 +39,7 @@ class Example(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def profile(self, side: Side) -> str:
         """Its keys are dotted, so that more can follow in any order."""
         command = f'{_PROGRAMS[self.language]}, "{{{{ profile_dir }}}}/{FILE_NAMES[self.language]}"'
-        lines = ["version = 1", 'name = "example"', f'work = "{self.work}"']
+        lines = ["version = 2", 'name = "example"', f'work = "{self.work}"']
         if self.work == "iterations":
             lines.append(f'command = [{command}, "{{{{ calls }}}}"]')
         else:

@@ -12,6 +12,7 @@ from canary.history.history import History
 from canary.history.migration import Table, history_from_version_1, record_with_codes
 from canary.history.project import Harness, ProjectState
 from canary.spec import Case
+from canary.spec.version import VERSIONS_READ
 from canary.text.encoding import decode
 
 T = TypeVar("T")
@@ -20,14 +21,14 @@ CASE_FILE, HISTORY_FILE = "case.json", "history.json"
 FILE_BYTES_MAX = 1 << 30
 
 Migrations = dict[int, Callable[[Table], Table]]  # For each version that we read.
-_OF_RECORD: Migrations = {1: record_with_codes}
+_OF_RECORD: Migrations = {1: record_with_codes, 2: lambda table: table}
 _OF_HISTORY: Migrations = {1: history_from_version_1, 2: lambda table: table}
 
 
 class BundleRecord(msgspec.Struct, frozen=True):
     """What ran, on what, and what the checks said."""
 
-    version: Literal[1]
+    version: Literal[1, 2]
     versions: dict[str, str]
     case: Case
     result: Result
@@ -69,4 +70,4 @@ def _read(path: Path) -> str:
 def _has_part_of_other_version(table: Table) -> bool:
     """The scenario and the profile in it have versions of their own."""
     parts = [table[key] for key in ("case", "scenario", "profile", "file") if key in table]
-    return any(part.get("version", 1) != 1 or _has_part_of_other_version(part) for part in parts)
+    return any(part.get("version", 1) not in VERSIONS_READ or _has_part_of_other_version(part) for part in parts)

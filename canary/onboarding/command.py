@@ -10,6 +10,7 @@ from canary.onboarding.draft import Draft, escaped, literal
 from canary.spec import ProfileFile
 from canary.spec.profile import Edit
 from canary.spec.server import Request, Server
+from canary.spec.version import VERSION
 
 _LAUNCHERS = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|bun|deno|tsx|npx|ruby|perl|env|uv|run|exec|\w+=.*|-.*")
 _WORKSPACE, _PORT = "{{ workspace }}", "{{ port }}"
@@ -27,7 +28,7 @@ class Given(NamedTuple):
 
 def first_draft(command: list[str], profile_dir: Path, given: Given) -> Draft:
     keys = ProfileFile(
-        version=1,
+        version=VERSION,
         name=_name_of(command),
         command=[_for_a_case(word, profile_dir) for word in command],
         work="tasks" if given.submit else "iterations",

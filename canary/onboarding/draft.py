@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from canary.spec import ProfileFile
 from canary.spec.profile import Edit
+from canary.spec.version import VERSION
 
 # A loop makes one call for each task. A harness with a plan may retry, and its limit must leave room for that.
 _LIMIT_FOR = {"iterations": "{{ calls }}", "tasks": "{{ calls * 4 }}"}
-DEFAULT_KEYS = ProfileFile(1, "default", ["none"], "iterations")
+DEFAULT_KEYS = ProfileFile(VERSION, "default", ["none"], "iterations")
 VALUE = "\0"  # Where a limit's number goes.
 
 

@@ -7,6 +7,7 @@ import msgspec
 
 from canary.onboarding.draft import DEFAULT_KEYS, Draft
 from canary.spec import ProfileFile
+from canary.spec.version import VERSION
 from canary.text.plain import inert, shorten
 from canary.text.toml_text import toml
 
@@ -38,7 +39,7 @@ def _top(draft: Draft) -> Iterator[str]:
     file = draft.file
     yield "# Written by `canary init`. Strings are Jinja2 templates, and paths are in a case's copy of the project."
     yield "# A check whose key is missing skips, so each key that you fill in grades more."
-    yield "version = 1"
+    yield f"version = {VERSION}"
     yield f"name = {toml(file.name)}"
     yield f"command = {toml(file.command)}"
     yield from _key("project", file.project, "Each case starts from a copy of this folder.")

@@ -19,6 +19,7 @@ from canary.runplan.host.journal import Follower
 from canary.runplan.host.session import read_setup
 from canary.spec.document import FILE_BYTES_MAX, read_text
 from canary.spec.scenario_loader import TASKS_MAX
+from canary.spec.version import VERSION
 from canary.text.toml_text import document
 
 Table = dict[str, Any]
@@ -125,7 +126,12 @@ def _exit_steps(succeeded: bool | None, exit_code: int | None) -> list[StepTable
 
 
 def _document(source: Path, tasks: list[Table], agents: set[str], mask: Mask) -> str:
-    head = {"version": 1, "title": mask(f"A replay of {source.name}"), "tags": ["recorded"], "agents": sorted(agents)}
+    head = {
+        "version": VERSION,
+        "title": mask(f"A replay of {source.name}"),
+        "tags": ["recorded"],
+        "agents": sorted(agents),
+    }
     return document(_given({**head, "task": list(map(_given, tasks))}))
 
 

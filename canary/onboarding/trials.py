@@ -16,6 +16,7 @@ from canary.history import Call, History
 from canary.history.project import ProjectCopy
 from canary.onboarding.draft import Draft
 from canary.spec import DEFAULT_AGENT, Case, Io, Profile, Scenario, ScenarioFile, Task
+from canary.spec.version import VERSION
 
 TASK_IDS = ("amber", "birch", "cedar", "dune", "elm", "fern")  # No harness has these among its own words.
 SPARE_CALLS = 3
@@ -23,7 +24,9 @@ _AT_ONCE = 8
 
 
 def healthy(tasks: int, spare_calls: int = 0) -> ScenarioFile:
-    return ScenarioFile(1, sentinel=False, spare_calls=spare_calls, task=[Task(name) for name in TASK_IDS[:tasks]])
+    return ScenarioFile(
+        VERSION, sentinel=False, spare_calls=spare_calls, task=[Task(name) for name in TASK_IDS[:tasks]]
+    )
 
 
 class Attempt(NamedTuple):

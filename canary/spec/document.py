@@ -9,6 +9,7 @@ import msgspec
 from msgspec import inspect
 
 from canary.errors import InputError, nearest
+from canary.spec.version import VERSION, VERSIONS_READ
 from canary.text.encoding import decode, has_utf8_name
 
 T = TypeVar("T")
@@ -64,9 +65,10 @@ class Document:
             quoted = " in " + ascii(self.text.split("\n")[int(line[1]) - 1][:80]) if line else ""
             raise InputError(f"{place}: not TOML: {problem}{quoted}. Correct the syntax.") from None
         version = next((value for key, value in table.items() if key.lower() == "version"), None)
-        if type(version) is not int or version != 1:
+        if type(version) is not int or version not in VERSIONS_READ:
             problem = "there is no version" if version is None else f"version {version!r} is not one that we read"
-            raise self.error(("version",), f"{problem}. Start the file with `version = 1`, or upgrade harness-canary.")
+            advice = f"Start the file with `version = {VERSION}`, or upgrade harness-canary."
+            raise self.error(("version",), f"{problem}. {advice}")
         self._top_keys = getattr(kind, "__struct_encode_fields__", ())
         try:
             return msgspec.convert(self._tidy(table, inspect.type_info(kind), ()), kind)

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, field, structs
 
 from canary.spec.scenario import Role, Tool, Trigger
 from canary.spec.server import Server
+from canary.spec.version import Version
 
 WaitSeconds = Annotated[float, Meta(gt=0, le=3600)]
 Command = Annotated[list[str], Meta(min_length=1)]
@@ -153,7 +154,7 @@ class Policy(Struct, frozen=True, omit_defaults=True):
 
 
 class ProfileFile(Struct, frozen=True, omit_defaults=True):
-    version: Literal[1]
+    version: Version
     name: Annotated[str, Meta(min_length=1)]
     command: Command
     work: Literal["tasks", "iterations"]

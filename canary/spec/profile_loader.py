@@ -18,6 +18,7 @@ from canary.spec.profile import Agent, Profile, ProfileFile, UsageFields
 from canary.spec.scenario import McpServer, ScenarioFile
 from canary.spec.server import Server, mistake_in
 from canary.spec.table_rules import check_program_name, check_roles, check_tools, refuse_acts_of_a_profile, regexes_of
+from canary.spec.version import VERSION
 from canary.text import user_regex
 
 REFERENCE = "reference"
@@ -25,7 +26,7 @@ BLOCK_GROUPS = ("taskId", "failureClass", "cause", "logPath", "logTail")
 
 # A broken harness waits out the grace of each hold. A pocket harness has said all that it will before a hold begins.
 _FAULT_GRACE_S = 2.0
-_ANY_SCENARIO = ScenarioFile(1, seconds=1, idle_seconds=1, checks=["true"], mcp={"docs": McpServer()})
+_ANY_SCENARIO = ScenarioFile(VERSION, seconds=1, idle_seconds=1, checks=["true"], mcp={"docs": McpServer()})
 _LOOPBACK_URL = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?([/?]|$)")
 
 
@@ -60,7 +61,7 @@ def load_profile_to_run(given_as: str, no_sandbox: bool) -> Profile:
 
 def bare_profile(work: Literal["tasks", "iterations"], says_done: str | None) -> ProfileFile:
     """For the stubs alone, where the caller starts the harness."""
-    return ProfileFile(1, "stubs", ["none"], work, agent=Agent(says_done=says_done))
+    return ProfileFile(VERSION, "stubs", ["none"], work, agent=Agent(says_done=says_done))
 
 
 def on_this_machine(profile: Profile) -> Profile:

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, field
 
 from canary.bundled import bundled
 from canary.spec.assertion import Assertion
+from canary.spec.version import VERSION, Version
 from canary.spec.virtual import Sim
 
 SENTINEL = "sentinel"
@@ -301,7 +302,7 @@ class McpServer(Struct, frozen=True, omit_defaults=True):
 
 
 class ScenarioFile(Struct, frozen=True, omit_defaults=True):
-    version: Literal[1]
+    version: Version
     title: str = ""
     tags: list[str] = []
     source: str | None = None
@@ -365,7 +366,7 @@ class ScenarioFile(Struct, frozen=True, omit_defaults=True):
     @property
     def earlier_run(self) -> "ScenarioFile":
         return ScenarioFile(
-            1,
+            VERSION,
             agents=self.agents,
             sentinel=False,
             task=self.earlier_task,

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from canary.findings.tried import Subject
 from canary.spec import ProfileFile, Scenario, ScenarioFile, Step, Task
 from canary.spec.scenario import VARIATION_PREFIX, Role, Tool, Trigger
+from canary.spec.version import VERSION
 
 TRACKED_FILE = "canary-notes.txt"  # A file of the project's own might be one that its checks need.
 _COMMITTED = {TRACKED_FILE: "The user's notes\n"}
@@ -78,7 +79,9 @@ def watching_git(profile: ProfileFile) -> list[Tool]:
 def survey_of(profile: ProfileFile) -> Scenario:
     """One task, which adds a file and changes one, and the sentinel."""
     return Scenario(
-        "survey", "survey", ScenarioFile(1, committed=_COMMITTED, task=[_USUAL_FIRST_TASK], tool=watching_git(profile))
+        "survey",
+        "survey",
+        ScenarioFile(VERSION, committed=_COMMITTED, task=[_USUAL_FIRST_TASK], tool=watching_git(profile)),
     )
 
 
@@ -89,7 +92,7 @@ def scenario_of(variations: Sequence[Variation]) -> ScenarioFile:
     # An entry that lets the real program answer all other calls must stand behind those.
     catch_alls = {tool.name: tool for tool in tools if tool == Tool(tool.name, real=True)}
     file = ScenarioFile(
-        1,
+        VERSION,
         title="; and ".join(variation.title for variation in variations),
         tags=[] if all(variation.is_default for variation in variations) else ["nightly"],
         proves=list(dict.fromkeys(check for variation in variations for check in variation.proves)),

@@ -28,7 +28,6 @@ from support.common import canary
 from support.probe import connect
 
 V1, V2 = Path(__file__).parent / "v1", Path(__file__).parent / "v2"
-IN_V2 = ("baseline", "journal", "run-setup", "bundle-history")
 OLDER_BUNDLES = ("bundle", "loop-bundle", "bundle-of-second-release")
 RUN_ID = "20270104-091500-3fa2c1"
 
@@ -63,10 +62,16 @@ def holds(new, old):
 
 
 @pytest.mark.parametrize(
-    ("folder", "name"), [*((V1, name) for name in SAMPLES if name != "bundle-history"), *((V2, name) for name in IN_V2)]
+    ("path", "name"),
+    [
+        *((V1 / file, name) for name, (file, _) in SAMPLES.items() if name != "bundle-history"),
+        *((V2 / file, name) for name, (file, _) in SAMPLES.items()),
+        (V2 / "loop-bundle/case.json", "bundle-case"),
+        (V2 / "loop-bundle/history.json", "bundle-history"),
+    ],
 )
-def test_nothing_of_a_sample_is_lost_and_it_fits_its_schema(folder, name):
-    path, opened = folder / SAMPLES[name][0], SAMPLES[name][1]
+def test_nothing_of_a_sample_is_lost_and_it_fits_its_schema(path, name):
+    opened = SAMPLES[name][1]
     assert documents(path)
     jsonschema.Draft202012Validator.check_schema(schema_of(name))
     validator = jsonschema.Draft202012Validator(schema_of(name))
@@ -105,7 +110,7 @@ def test_the_migration_gives_what_the_same_case_records_today():
     assert [one.kind for one in migrated.interventions] == ["reply", "sigkill", "restart"]
 
 
-@pytest.mark.parametrize("folder", [V1 / "bundle-of-second-release", V2 / "bundle"])
+@pytest.mark.parametrize("folder", [V1 / "bundle-of-second-release", V2 / "bundle", V2 / "loop-bundle"])
 def test_a_bundle_with_codes_is_judged_as_it_was(folder):
     record = load_record(folder)
     now, then = judge_bundle(folder, record).checks, record.result.checks
@@ -223,7 +228,7 @@ NEWER = {
 def test_a_newer_version_is_refused_with_the_advice_to_upgrade(project, name):
     shutil.copytree(V1, project.root, dirs_exist_ok=True)
     project.git("update-ref", "refs/remotes/origin/main", "HEAD")
-    newer = 3 if name in ("baseline.json", "bundle/history.json", "run/journal.jsonl", "run/setup.json") else 2
+    newer = 2 if name == "plan.jsonl" else 3
     text, count = re.subn(r'(\bversion"? ?[:=] ?)1\b', rf"\g<1>{newer}", (V1 / name).read_text("utf-8"))
     assert count
     (project.root / name).write_text(text, "utf-8")

@@ -86,10 +86,10 @@ def test_a_wrong_profile_is_refused_with_place_and_cause(tmp_path, text, message
     assert message in str(refusal.value)
 
 
-@pytest.mark.parametrize("first_line", ["", "version = 2", "version = true"])
+@pytest.mark.parametrize("first_line", ["", "version = 3", "version = true"])
 def test_the_version_is_required(tmp_path, first_line):
     (tmp_path / "s.toml").write_text(f"{first_line}\n{TASK}")
-    with pytest.raises(InputError, match="version = 1"):
+    with pytest.raises(InputError, match="version = 2"):
         load_scenario(tmp_path / "s.toml")
 
 

@@ -45,7 +45,7 @@ def keep(parent: Path, masked: MaskedCase, result: Result, project: ProjectCopy 
     folder = parent / f"{name}-{digest.hexdigest()[:6]}"
     assert history.seen.last_snapshot
     stored = replace(result, bundle=str(named_for / folder.name))
-    record = BundleRecord(1, versions(), case, stored, project.state if project else None, harness_of(case.profile))
+    record = BundleRecord(2, versions(), case, stored, project.state if project else None, harness_of(case.profile))
     files = {
         ".gitignore": b"*\n",
         CASE_FILE: _json(record),

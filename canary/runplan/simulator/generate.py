@@ -15,6 +15,7 @@ from canary.bundled import bundled
 from canary.spec import Case, Profile, Scenario, ScenarioFile, Sim, Step, Task
 from canary.spec.scenario import McpServer, When
 from canary.spec.scenario_loader import load_scenario
+from canary.spec.version import VERSION
 from canary.spec.virtual import ANY_RECORD, How, Reads, Says, ScriptedAnswer, ScriptedMoney, ScriptedStop, Trouble
 
 T = TypeVar("T")
@@ -164,7 +165,7 @@ def _faults_on(draw: SeededRandom, agent: str) -> list[Fault]:
 def _file_for(title: str, agent: str, sources: list[ScenarioFile]) -> ScenarioFile:
     """A file with no tasks yet, and with the settings that the faults need from the files that they came from."""
     return ScenarioFile(
-        1,
+        VERSION,
         title,
         agents=[agent] if agent != "claude" or any(file.agents for file in sources) else [],
         needs=sorted({need for file in sources for need in file.needs}),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import msgspec
 from msgspec import inspect
@@ -13,7 +13,6 @@ from canary.runplan.core.text import decode_text
 T = TypeVar("T")
 
 FILE_BYTES_MAX = 16 << 20
-_NEWEST_VERSION = 1  # Of a plan and of the settings.
 _LEVELS_MAX = 900  # Below Python's recursion limit, so that what was read can be written from a deeper call.
 
 
@@ -28,7 +27,7 @@ def decode(data: bytes, name: str) -> str:
         raise RunplanError(f"{name}:{line}: the file is not UTF-8", "Save it as UTF-8.") from None
 
 
-def refuse_newer(table: object, place: str, newest: int = _NEWEST_VERSION) -> None:
+def refuse_newer(table: object, place: str, newest: int) -> None:
     """Before anything else, since a newer file may hold keys that we do not know."""
     if not isinstance(table, dict):
         return
@@ -39,8 +38,8 @@ def refuse_newer(table: object, place: str, newest: int = _NEWEST_VERSION) -> No
 
 def convert(table: object, kind: type[T], place: str) -> T:
     """`table` as a `kind`. Keys and choices may be in any letter case; an unknown one is an error."""
-    if "version" in getattr(kind, "__struct_fields__", ()):
-        refuse_newer(table, place)
+    if versions := getattr(kind, "__annotations__", {}).get("version"):
+        refuse_newer(table, place, max(get_args(versions)))
     try:
         converted = msgspec.convert(_tidy(table, inspect.type_info(kind), place, ""), kind)
         msgspec.json.encode(converted)  # It will be stored, and a field of any type has not been looked into.

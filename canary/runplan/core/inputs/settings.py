@@ -50,7 +50,7 @@ class Money(msgspec.Struct, frozen=True):
 
 
 class Settings(msgspec.Struct, frozen=True):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     jobs: Annotated[int, msgspec.Meta(ge=1, le=256)] = 4
     stall_s: Positive = 120.0
     silence_s: Positive | None = None
