@@ -122,13 +122,11 @@ def test_a_retry_that_mentions_a_finished_task_is_still_the_retry():
     assert [call.task_id for call in driver.router.calls] == ["a", "b", "b", "a"]
 
 
-def test_an_unknown_flag_is_accepted_and_noted_and_a_refusal_can_be_waived():
+def test_an_unknown_flag_is_accepted_and_noted_and_a_lenient_stub_records_its_refusal():
     driver = StubDriver({"id": "a"}, lenient=True)
     assert driver.call("claude", "-p", "go", "--brand-new", "--output-format=stream-json").code == 0
-    assert [note.split()[:4] for note in driver.last.notes] == [
-        ["The", "stub", "accepted", "claude"],
-        ["The", "real", "claude", "would"],
-    ]
+    assert [note.split()[:4] for note in driver.last.notes] == [["The", "stub", "accepted", "claude"]]
+    assert "requires --verbose" in driver.last.refusal
     assert "--brand-new" in driver.last.notes[0]
 
 
