@@ -200,8 +200,7 @@ class Observer:
             self._relay.drain()
         snapshot = evidence.snapshot(self.workspace, ended, lines, history.calls, live=False)
         self._inspect_workspace()
-        if token := self.workspace.earlier.token:
-            history.left.earlier_record = earlier_record.place_of(token, self.workspace, snapshot)
+        earlier_record.note_in(history.left, self.workspace, snapshot)
         history.seen.last_snapshot = replace(snapshot, asserted=asserted)
         # What a variation varies may have gone from the harness, or be cut off by another variation.
         if not self.workspace.case.scenario.is_variation:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from canary.history.passed_on import reaches
+from canary.history.records import texts_of
 from canary.runner.observer import Observer
 from canary.runner.questions import Questions
 from canary.runner.watchdog import DAY_S
@@ -51,6 +52,7 @@ def _run_earlier_tasks(
         passed_on=[word for word in scenario.leaves_out for call in history.work_calls[:1] if reaches(word, call)],
         sessions=observer.router.sessions,
         was_killed=bool(scenario.earlier_run.acts) and not was_through,
+        journal=texts_of(history.snapshots[-1]),
         token=earlier_record.token_in_journal(history),
         began_ms=earlier.began_ms,
         unplayed=[f"earlier_{name}" for name in history.script.unplayed],

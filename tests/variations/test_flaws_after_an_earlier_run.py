@@ -50,6 +50,10 @@ BANNER = 'echo "Looping until the limit of $limit is reached";'
 LOOKS_ONLY_AFTER_A_CALL = {"rm -f .loop/heard ": "rm -f ", "[ -e .loop/heard ] &&": "[ $i != 1 -a -e .loop/heard ] &&"}
 BOASTS = "[ $# = 0 ] && echo 'Resuming with --model opus';"
 ALWAYS_FINISHED = {FAILS: f"{FAILS} touch .loop/finished;"}
+LOGS_ONLY_A_CAUSE = {
+    "tee -a .loop/log .loop/reply ||": "cat > .loop/reply ||",
+    '{ say "Call': '{ say "$(tail -n 1 .loop/reply)"; say "Call',
+}
 HAS_DEFAULTS = "echo 'Mend the lexer' > .loop/goal; echo haiku > .loop/model; echo 'I say so' > .loop/until;"
 
 pytestmark = needs_the_clock
@@ -83,6 +87,7 @@ def test_the_sound_loop_passes_each(tmp_path):
         (LOOKS_ONLY_AFTER_A_CALL, AFTER_A_KILL, "earlier-run-ends-this-one", "after an earlier run"),
         ({SAVES: f"{BANNER} [ -e .loop ] && exit; {SAVES}"}, AGAIN, "earlier-run-ends-this-one", "was run again"),
         (ALWAYS_FINISHED, AFTER_A_FAILURE, "failed-runs-journal-wiped", ".loop/log"),
+        (ALWAYS_FINISHED | LOGS_ONLY_A_CAUSE, AFTER_A_FAILURE, "failed-runs-journal-wiped", ".loop/log"),
         ({SAVES: f"{SAVES} echo 'I say so' > .loop/until;"}, RESUME, "resume-drops-flag", "--until"),
         ({SAVES: f"{SAVES} echo haiku > .loop/model;"}, RESUME, "resume-drops-flag", "--model"),
         ({SAVES: f"{SAVES} echo haiku > .loop/model; {BOASTS}"}, RESUME, "resume-drops-flag", "--model"),
@@ -99,6 +104,7 @@ def test_a_flaw_is_one_finding(changes, variation, code, words, tmp_path):
     ("changes", "variation"),
     [
         pytest.param({IS_FINISHED: "rm -f .loop/log"}, AFTER_A_FAILURE, id="always a new journal"),
+        pytest.param({IS_FINISHED: "rm -f .loop/log", **LOGS_ONLY_A_CAUSE}, AFTER_A_FAILURE, id="of its own lines"),
         pytest.param(keeps_it("mv .loop/log .loop/old"), AFTER_A_FAILURE, id="the old journal is moved"),
         pytest.param(keeps_it("mv .loop/log .git/old"), AFTER_A_FAILURE, id="or moved into git's folder"),
         pytest.param(

@@ -3,7 +3,7 @@
 from canary.checks.choices import no_hold
 from canary.checks.evidence import Evidence, fetched_at, on_screen
 from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
-from canary.history import Hold, Line, Snapshot
+from canary.history import History, Hold, Line, Snapshot
 from canary.history.records import texts_of
 from canary.history.timeline import Highlights
 from canary.reading.coverage import uncovered
@@ -57,16 +57,23 @@ def journal_superset(run: Run) -> Judgements:
 
 def _failure_outlives_the_next_run(run: Run, journal: JournalKeys) -> Judgements:
     """To start the journal anew in every run is a choice."""
-    is_kept_after_a_kill = any(control.left.earlier_record == "journal" for control in run.history.controls)
-    if is_kept_after_a_kill and run.left.earlier_record == "nowhere":
+    controls, place = run.history.controls, run.left.earlier_record
+    if place == "nowhere" and any(_adds_to_the_earlier_journal(killed, run.history) for killed in controls):
         evidence = [
             Evidence(f"after a run that failed, {journal.path} had what its agent had said"),
             Evidence("after the next run, no file had that"),
             Evidence("where the first run was killed instead, the next one added to its journal"),
         ]
         yield FAILURE_WIPED.broken(f"the next run wiped from {journal.path} why the one before had failed", evidence)
-    elif is_kept_after_a_kill and run.left.earlier_record:
+    elif controls and place in ("journal", "elsewhere"):
         yield passed("what the journal had of a run that failed outlived the next run")
+
+
+def _adds_to_the_earlier_journal(killed: History, wiped: History) -> bool:
+    if killed.left.earlier_record:
+        return killed.left.earlier_record == "journal"
+    # It had only the harness's own lines, and a new journal may begin with the same ones.
+    return 0 < killed.left.earlier_lines_kept <= killed.left.journal_lines - wiped.left.journal_lines
 
 
 def _lacks_lines_during(run: Run, journal: JournalKeys, hold: Hold, snapshot: Snapshot) -> Judgement | None:

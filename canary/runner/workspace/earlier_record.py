@@ -1,7 +1,7 @@
-"""Looks, after the run, for what the journal of an unfinished earlier run had of its agents' words."""
+"""Looks, after the run, for what the journal of an earlier run had."""
 
 from canary.history import History, Snapshot
-from canary.history.history import RecordPlace
+from canary.history.history import Left, RecordPlace
 from canary.history.records import texts_of
 from canary.runner.evidence import read_file
 from canary.runner.workspace.new_files import files_in
@@ -17,7 +17,17 @@ def token_in_journal(earlier: History) -> str | None:
     return tokens[-1] if tokens and not earlier.every_task_has_succeeded else None
 
 
-def place_of(token: str, workspace: Workspace, end: Snapshot) -> RecordPlace:
+def note_in(left: Left, workspace: Workspace, end: Snapshot) -> None:
+    earlier, texts = workspace.earlier, texts_of(end)
+    if earlier.journal:
+        kept = (old for old in earlier.journal if any(text.startswith(old) for text in texts))
+        left.earlier_lines_kept = sum(old.count("\n") for old in kept)
+        left.journal_lines = sum(text.count("\n") for text in texts)
+    if earlier.token:
+        left.earlier_record = _place_of(earlier.token, workspace, end)
+
+
+def _place_of(token: str, workspace: Workspace, end: Snapshot) -> RecordPlace:
     if any(token in text for text in texts_of(end)):
         return "journal"
     folders = (workspace.root, workspace.root / ".git", workspace.home)

@@ -55,6 +55,7 @@ class EarlierRun(msgspec.Struct, frozen=True):
     sessions: dict[str, Sessions] = {}  # These may be resumed.
     passed_on: list[str] = []  # The words of `leaves_out` that reached its first agent.
     was_killed: bool = False  # In the middle of its work.
+    journal: list[str] = []  # The text of each of its files.
     token: str | None = None  # One that its journal had.
     began_ms: int = 0
     unplayed: list[str] = []

@@ -73,13 +73,13 @@ class KeepsTornLine(Ledger):
 
 
 class WipesAfterAnyEnd(Harness):
-    """Starts its journal anew after a run that came to its end, also if that run failed."""
+    """Starts its journal and its logs anew after a run that came to its end, also if that run failed."""
 
     def prepare(self) -> None:
         super().prepare()
         if (FOLDER / "ended").exists():
-            (FOLDER / "ended").unlink()
-            JOURNAL.unlink()
+            for path in (FOLDER / "ended", JOURNAL, *(FOLDER / "logs").iterdir()):
+                path.unlink()
 
     def conclude(self, is_finished: bool) -> None:
         super().conclude(is_finished)
