@@ -72,7 +72,7 @@ def test_a_folder_shows_its_modules_at_a_glance():
 
 def test_the_worked_example_is_red_as_shown_and_green_once_the_harness_is_mended(run_scenario):
     page = ROOT / "docs" / "scenarios.md"
-    story, shown = blocks(page, "toml")[1].removeprefix("version = 1\n"), blocks(page, "text")[0]
+    story, shown = blocks(page, "toml")[1].removeprefix("version = 2\n"), blocks(page, "text")[0]
     script = "claude -p go </dev/null; gh pr create"
     (found,) = [one for one in run_scenario(story, loop_profile(f"{script}; exit 0")).result.defects if not one.follows]
     assert shown == f"{found.check}: {found.message} [{found.severity}: {found.code}]\n"

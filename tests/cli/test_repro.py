@@ -69,7 +69,7 @@ def test_a_bundle_carries_a_users_own_profile_and_scenario(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"), [(None, "not a bundle"), ("{", "Copy the bundle"), ('{"version":2}', "Upgrade")]
+    ("text", "said"), [(None, "not a bundle"), ("{", "Copy the bundle"), ('{"version":99}', "Upgrade")]
 )
 def test_what_is_no_bundle_is_refused(tmp_path, text, said):
     if text:

@@ -50,7 +50,7 @@ def test_the_digest_is_the_same_in_any_process_with_any_hash_seed_and_any_number
 
 def test_a_seed_gives_the_scenario_that_it_has_always_given():
     """If this fails, the generator or a scenario in its list has changed, and with it the meaning of every seed."""
-    text = "".join(document(generate(seed).file) for seed in range(1000))
+    text = "".join(document(replace(generate(seed).file, version=1)) for seed in range(1000))
     assert hashlib.sha256(text.encode()).hexdigest()[:16] == "dd0af1f97738cd48"
 
 
