@@ -25,6 +25,7 @@ BUNDLED_PROFILES = {
     "ralphy-parallel": "ralphy",
     "takt": "takt",
 }
+MAKE_A_REFUSED_CALL = {"ralphy"}
 
 
 def laid_over(keys, more):
@@ -64,5 +65,9 @@ def test_the_canary_finds_what_the_scorecard_lists(name, installed, tmp_path):
 @pytest.mark.parametrize(("profile", "name"), BUNDLED_PROFILES.items())
 def test_a_bundled_profile_takes_its_harness_through_a_healthy_run(profile, name, installed, run_scenario, monkeypatch):
     monkeypatch.setenv("PATH", installed(name).path)
-    checks = findings(run_scenario("all-succeed", profile, io="pty"))
-    assert checks["finishes"].verdict == "pass", checks["finishes"].message
+    outcome = run_scenario("all-succeed", profile, io="pty")
+    finishes = findings(outcome)["finishes"]
+    if profile in MAKE_A_REFUSED_CALL:
+        assert [defect.code for defect in outcome.result.defects if defect.check == "finishes"] == ["call-refused"]
+    else:
+        assert finishes.verdict == "pass", finishes.message
