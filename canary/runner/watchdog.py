@@ -63,6 +63,7 @@ class Watchdog:
         self._began = time.monotonic()
         self._progress = self._looked_at = clock.waited_s()
         self._busy_from, self._skipped_s = clock.spent_s(), clock.skipped_s
+        self._tool_calls_seen, self._tool_called_at = 0, self._busy_from
         self._is_excused = False
         self._gentle_from: float | None = None
         self._moved_at: dict[StubScript, float] = {}
@@ -100,6 +101,8 @@ class Watchdog:
         if self._is_excused or moved_at != self._moved_at:
             self.note_progress()
         self._moved_at = moved_at
+        if len(self._history.tool_calls) > self._tool_calls_seen:
+            self._tool_calls_seen, self._tool_called_at = len(self._history.tool_calls), self._clock.spent_s()
         if self._clock.skipped_s > self._skipped_s:
             self._busy_from, self._skipped_s = self._clock.spent_s(), self._clock.skipped_s
         return (
@@ -150,7 +153,10 @@ class Watchdog:
         if clock.spent_s() - self._busy_from <= max_gap_s:
             return None
         if not stuck and self._polls_a_failing_step():
-            return Overrun("waiting", "it was still trying a step that fails, with pauses", is_unproved=True)
+            if self._tool_called_at - self._busy_from > max_gap_s:
+                return Overrun("waiting", "it was still trying a step that fails, with pauses", is_unproved=True)
+            if clock.spent_s() - self._tool_called_at <= max_gap_s:
+                return None  # Only one more try shows that it has not stopped trying.
         if clock.sees_every_timer:
             return Overrun("hung", f"for {max_gap_s:g} s in which it never slept, {what}", is_unproved=True)
         if not stuck and any(call.may_be_called_failed for call in self._history.task_calls[-1:]):

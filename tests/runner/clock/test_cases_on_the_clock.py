@@ -106,7 +106,10 @@ def test_a_standstill_that_is_not_proved_is_never_high(run_scenario, then, clock
     assert codes(run_scenario(ONE_TASK, loop(then=then), clock=clock, max_gap_s=0.5)) == {"harness-stood-still"}
 
 
-@pytest.mark.parametrize(("pause", "stands_still"), [("sleep 1", False), (":", True)])
+@pytest.mark.parametrize(
+    ("pause", "stands_still"),
+    [("sleep 1", False), (":", True), ("sleep 1; gh pr checks; while :; do :; done", True)],
+)
 def test_to_poll_a_failing_step_with_pauses_is_no_standstill(run_scenario, pause, stands_still):
     scenario = ONE_TASK + "[[tool]]\nname = 'gh'\nexit = 1\nstderr = 'HTTP 502'\n"
     harness = loop(then=f"[ {{{{ calls }}}} != 1 ] || until gh pr checks; do {pause}; done")
