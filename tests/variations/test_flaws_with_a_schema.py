@@ -84,3 +84,8 @@ def test_to_count_each_message_once_is_no_finding_though_a_call_fails(tmp_path):
     used = "{f['message']['id']: f['message']['usage'] for f in frames if f['type'] == 'assistant'}.values()"
     each_message = f"[u | dict(input_tokens=u['input_tokens'] + u['cache_read_input_tokens']) for u in {used}]"
     assert codes(tmp_path, '[frame["usage"] for frame in results]', each_message, "error-result-exit-1") == []
+
+
+def test_a_count_is_still_judged_after_a_call_has_failed(tmp_path):
+    results = '[frame["usage"] for frame in results]'
+    assert codes(tmp_path, results, f"{results} * (50 if code else 1)", "error-result-exit-1") == ["usage-miscounted"]

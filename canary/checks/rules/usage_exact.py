@@ -130,17 +130,20 @@ class _Count(NamedTuple):
 
 
 def _counts_on_screen(run: Run) -> Iterator[_Count]:
+    one_healthy = [call for call in run.history.calls if call.outcome == "success" and call.played.spent.reported][:1]
     for own in run.told.own.all:
         found = IN_AND_OUT.search(own.line.text)
         if not found or own.quotes_an_agent or _NO_COUNT_OF_TOKENS.search(own.line.text):
             continue
         calls = [call for call in run.history.calls if call.started < own.at]
-        # A call that fails may have streamed usage which its result leaves out.
-        if not all(call.played.spent.reported and call.outcome != "failure" for call in calls):
+        failures = sum(call.outcome == "failure" for call in calls)
+        if not all(call.played.spent.reported for call in calls) or (failures and not one_healthy):
             continue
+        # A call that fails may have streamed a message which its result leaves out. No healthy call costs less.
+        most = spent_by(calls + one_healthy * failures)
         for name, text in found.groupdict().items():
             if figure := _FIGURE.fullmatch(text):
-                yield _Count(own, name, *_value_of(figure), max(honest_values(name, spent_by(calls))))
+                yield _Count(own, name, *_value_of(figure), max(honest_values(name, most)))
 
 
 def _ever_change(counts: list[_Count]) -> bool:
