@@ -68,6 +68,14 @@ def test_a_bundle_carries_a_users_own_profile_and_scenario(tmp_path):
     )
 
 
+def test_a_profile_whose_version_alone_has_risen_is_still_the_bundles(tmp_path):
+    (tmp_path / "loop.toml").write_text("version = 1\n" + loop_profile("echo go | claude -p; exit 4"))
+    bundle = red_bundle(tmp_path, "all-succeed", "--engine", tmp_path / "loop.toml")
+    (tmp_path / "loop.toml").write_text("version = 2\n" + loop_profile("echo go | claude -p; exit 4"))
+    again = canary("repro", bundle, cwd=tmp_path).stdout.splitlines()
+    assert "loop.toml" in next(line for line in again if line.startswith("repeat: "))
+
+
 @pytest.mark.parametrize(
     ("text", "said"), [(None, "not a bundle"), ("{", "Copy the bundle"), ('{"version":99}', "Upgrade")]
 )

@@ -42,7 +42,7 @@ def _beside_its_file(profile: Profile, bundle: Path) -> Profile:
     with contextlib.suppress(InputError):
         own = load_profile(profile.path).file
         profile = replace(profile, file=restored(profile.file, own)).with_sandbox(own.sandbox)
-        if profile.file == own:
+        if replace(profile.file, version=own.version) == own:
             return replace(profile, given_as=profile.path)
     return replace(profile, given_as=str(bundle / PROFILE_FILE))
 
