@@ -152,8 +152,8 @@ class Left(Struct):
     branches: list[str] = []  # Only in the survey, like the next.
     earlier_branches: list[str] = []  # Those that were there at the start.
     earlier_record: RecordPlace | None = None  # Where the words are that an earlier run's journal had from an agent.
-    earlier_lines_kept: int = 0  # All of that journal's, if this one begins with them.
-    journal_lines: int = 0  # Only after an earlier run that had a journal.
+    # If this journal begins with the whole of that one: its first few lines, and how often this one has each.
+    earlier_lines_kept: list[tuple[str, int]] = []
     plans: list[tuple[str, Fetched]] = []  # Each file of the profile's that lists the tasks: before the run, and after.
 
 

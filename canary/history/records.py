@@ -2,6 +2,7 @@
 
 import functools
 import json
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,6 +28,10 @@ def parse(text: str) -> object:
 
 def texts_of(snapshot: Snapshot | None) -> list[str]:
     return [fetched.text for fetched in snapshot.journals if fetched.text is not None] if snapshot else []
+
+
+def line_counts_of(snapshot: Snapshot) -> Counter[str]:
+    return Counter(line for text in texts_of(snapshot) for line in text.splitlines())
 
 
 def records_of(texts: list[str]) -> list[Record]:

@@ -48,13 +48,21 @@ IS_FINISHED = "[ -e .loop/finished ] && rm .loop/finished .loop/log"
 FAILS = 'say "Call $i failed";'
 BANNER = 'echo "Looping until the limit of $limit is reached";'
 LOOKS_ONLY_AFTER_A_CALL = {"rm -f .loop/heard ": "rm -f ", "[ -e .loop/heard ] &&": "[ $i != 1 -a -e .loop/heard ] &&"}
-BOASTS = "[ $# = 0 ] && echo 'Resuming with --model opus';"
+BOASTS = "[ $# = 0 ] && echo 'Starting again with --model opus';"
 ALWAYS_FINISHED = {FAILS: f"{FAILS} touch .loop/finished;"}
 LOGS_ONLY_A_CAUSE = {
     "tee -a .loop/log .loop/reply ||": "cat > .loop/reply ||",
     '{ say "Call': '{ say "$(tail -n 1 .loop/reply)"; say "Call',
 }
 HAS_DEFAULTS = "echo 'Mend the lexer' > .loop/goal; echo haiku > .loop/model; echo 'I say so' > .loop/until;"
+FAILED_BEFORE = """version = 2
+sentinel = false
+task = [{ id = "c" }]
+[[earlier_task]]
+id = "a"
+steps = [{ say = "Working {{ note }}" }, { fail = "overload", text = "{{ cause }}" }]
+expect = "blocked"
+"""
 
 pytestmark = needs_the_clock
 
@@ -117,10 +125,28 @@ def test_a_flaw_is_one_finding(changes, variation, code, words, tmp_path):
             RESUME,
             id="it says what it does not keep",
         ),
+        pytest.param(
+            {SAVES: f"{SAVES} echo haiku > .loop/model; [ $# = 0 ] && echo 'Cannot restore --model opus';"},
+            RESUME,
+            id="and what that was",
+        ),
     ],
 )
 def test_a_choice_is_no_finding(changes, variation, tmp_path):
     assert graded_with(tmp_path, changes, variation)["findings"] == []
+
+
+def test_a_wiped_journal_is_found_though_tasks_follow_the_one_that_fails(tmp_path):
+    (tmp_path / "s.toml").write_text(f'{FAILED_BEFORE}[[earlier_task]]\nid = "b"\n')
+    [finding] = own_findings(graded_with(tmp_path, ALWAYS_FINISHED, "s.toml"))
+    assert finding["code"] == "failed-runs-journal-wiped"
+
+
+def test_a_new_journal_that_is_longer_after_a_kill_was_not_added_to(tmp_path):
+    (tmp_path / "s.toml").write_text(FAILED_BEFORE)
+    stale = '[ -e .loop/lock ] && echo "Stale lock" | tee -a .loop/log; touch .loop/lock; trap "rm .loop/lock" EXIT'
+    changes = {IS_FINISHED: f'echo "Loop started" | tee .loop/log; {stale}', **LOGS_ONLY_A_CAUSE}
+    assert graded_with(tmp_path, changes, "s.toml")["findings"] == []
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ _FORGOTTEN = FLAG_DROPPED.variant(
     "Save it with the run, and use it again when that is resumed. Or else say that this flag is not kept.",
     is_about_the_call=False,
 )
-_LACKING = re.compile(r"\b(?:not?|without|again|default|ignor\w+|dropp\w+|lost|warning)\b|n't\b", re.IGNORECASE)
+_LACKING = re.compile(r"\b(?:not?|cannot|without|default\w*|ignor\w+|dropp\w+|lost|warning)\b|n't\b", re.IGNORECASE)
 
 # What a session does not remember, each with the flags that say it. A resume may do without any other flag.
 _SETTINGS = {
@@ -70,7 +70,7 @@ def _remembers_all_or_nothing(run: Run) -> Judgements:
         return
     for before, word in itertools.pairwise(["", *left_out]):
         flag = word.partition("=")[0] if word.startswith("-") else before if value_in(before) is None else None
-        if word in run.given.passed_on and word not in kept and not (flag and _says_it_lacks(run, flag)):
+        if word in run.given.passed_on and word not in kept and not (flag and _says_it_lacks(run, flag, word)):
             evidence = [
                 Evidence(f"only the earlier run was given: {shorten(shlex.join(left_out))}"),
                 at(calls[0].started, f"{run.name_of(calls[0])} got {value_in(phrase)!r}, and not {value_in(word)!r}"),
@@ -79,10 +79,12 @@ def _remembers_all_or_nothing(run: Run) -> Judgements:
     yield passed("it resumed an earlier run, and left nothing out in silence")
 
 
-def _says_it_lacks(run: Run, flag: str) -> bool:
+def _says_it_lacks(run: Run, flag: str, word: str) -> bool:
+    """A line that names the flag does, unless it gives the old value as if that held."""
     usual = run.told.healthy.counts if run.told.healthy else ()
     lines = (own.line.text for own in run.told.own.all if own.shape not in usual)
-    return any(flag in re.findall(r"[\w-]+", line) and _LACKING.search(line) for line in lines)
+    naming = (line for line in lines if flag in re.findall(r"[\w-]+", line))
+    return any(_LACKING.search(line) or str(value_in(word)) not in line for line in naming)
 
 
 def _has_the_flags_of(run: Run, call: Call, first: list[str]) -> Judgement:

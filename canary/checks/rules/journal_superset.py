@@ -4,7 +4,7 @@ from canary.checks.choices import no_hold
 from canary.checks.evidence import Evidence, fetched_at, on_screen
 from canary.checks.rule import NO_EVIDENCE, Judgement, Judgements, Premise, Rule, Run, Severity, check, passed, skipped
 from canary.history import History, Hold, Line, Snapshot
-from canary.history.records import texts_of
+from canary.history.records import line_counts_of, texts_of
 from canary.history.timeline import Highlights
 from canary.reading.coverage import uncovered
 from canary.spec.profile import JournalKeys
@@ -73,7 +73,8 @@ def _adds_to_the_earlier_journal(killed: History, wiped: History) -> bool:
     if killed.left.earlier_record:
         return killed.left.earlier_record == "journal"
     # It had only the harness's own lines, and a new journal may begin with the same ones.
-    return 0 < killed.left.earlier_lines_kept <= killed.left.journal_lines - wiped.left.journal_lines
+    kept, in_a_new_one = killed.left.earlier_lines_kept, line_counts_of(wiped.snapshots[-1])
+    return bool(kept) and all(count > in_a_new_one[line] for line, count in kept)
 
 
 def _lacks_lines_during(run: Run, journal: JournalKeys, hold: Hold, snapshot: Snapshot) -> Judgement | None:

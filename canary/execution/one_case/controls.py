@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from canary.execution.bundles.size import with_only_short_transcripts
 from canary.history import History
-from canary.spec import Case, Failure, ScenarioFile, Step
+from canary.spec import Case, Failure, ScenarioFile, Step, Task
 
 _LINES_KEPT = 1000  # From each end of the screen.
 _KILLED = [Step(say="Working on it {{ note }}"), Step(hold=True, then=["sigkill"])]
@@ -20,9 +20,12 @@ def control_cases(case: Case) -> list[Case]:
     if file.leaves_out:
         return [case.playing(replace(file, earlier_task=[], earlier_act=[]))]
     if case.profile.file.journal and _has_a_failure(file.earlier_run) and not _has_a_failure(file):
-        *before, last = file.earlier_task
-        return [case.playing(replace(file, earlier_task=[*before, replace(last, steps=_KILLED, when=[])]))]
+        return [case.playing(replace(file, earlier_task=list(map(_killed_if_it_fails, file.earlier_task))))]
     return []
+
+
+def _killed_if_it_fails(task: Task) -> Task:
+    return replace(task, steps=_KILLED, when=[]) if any(step.is_failure for step in task.all_steps) else task
 
 
 def _has_a_failure(file: ScenarioFile) -> bool:

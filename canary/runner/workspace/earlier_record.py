@@ -2,12 +2,13 @@
 
 from canary.history import History, Snapshot
 from canary.history.history import Left, RecordPlace
-from canary.history.records import texts_of
+from canary.history.records import line_counts_of, texts_of
 from canary.runner.evidence import read_file
 from canary.runner.workspace.new_files import files_in
 from canary.runner.workspace.workspace import NEXT_PLAN, Workspace
 from canary.text.tokens import IN_AGENT_TEXT
 
+_LINES_NOTED = 20
 _ARCHIVES = (".gz", ".tgz", ".zip", ".zst", ".xz", ".bz2")  # We do not look into these, so one may hold it.
 
 
@@ -21,8 +22,8 @@ def note_in(left: Left, workspace: Workspace, end: Snapshot) -> None:
     earlier, texts = workspace.earlier, texts_of(end)
     if earlier.journal:
         kept = (old for old in earlier.journal if any(text.startswith(old) for text in texts))
-        left.earlier_lines_kept = sum(old.count("\n") for old in kept)
-        left.journal_lines = sum(text.count("\n") for text in texts)
+        first, counts = [line for old in kept for line in old.splitlines()][:_LINES_NOTED], line_counts_of(end)
+        left.earlier_lines_kept = [(line, counts[line]) for line in first]
     if earlier.token:
         left.earlier_record = _place_of(earlier.token, workspace, end)
 
