@@ -63,9 +63,9 @@ class Watchdog:
         self._began = time.monotonic()
         self._progress = self._looked_at = clock.waited_s()
         self._busy_from, self._skipped_s = clock.spent_s(), clock.skipped_s
-        self._tool_calls_seen, self._tool_called_at = 0, self._busy_from
         self._is_excused = False
         self._gentle_from: float | None = None
+        self._tries_until_the_gap: int | None = None  # Of a step that fails, if a standstill then seemed to begin.
         self._moved_at: dict[StubScript, float] = {}
         self._long_stuck: dict[StubScript, Stuck] = {}  # By the harness's doing, and for over `max_gap_s`.
 
@@ -85,6 +85,7 @@ class Watchdog:
 
     def note_progress(self) -> None:
         self._progress, self._busy_from, self._gentle_from = self._clock.waited_s(), self._clock.spent_s(), None
+        self._tries_until_the_gap = None
 
     def discount(self, seconds: float) -> None:
         """Time that the runner took is not the harness's."""
@@ -101,8 +102,6 @@ class Watchdog:
         if self._is_excused or moved_at != self._moved_at:
             self.note_progress()
         self._moved_at = moved_at
-        if len(self._history.tool_calls) > self._tool_calls_seen:
-            self._tool_calls_seen, self._tool_called_at = len(self._history.tool_calls), self._clock.spent_s()
         if self._clock.skipped_s > self._skipped_s:
             self._busy_from, self._skipped_s = self._clock.spent_s(), self._clock.skipped_s
         return (
@@ -150,13 +149,14 @@ class Watchdog:
             return self._after_a_day(what, agent_runs=bool(stuck))
         if may_be_done and self.still_s > max_gap_s:
             return Overrun("hung", what)
-        if clock.spent_s() - self._busy_from <= max_gap_s:
+        if self._tries_until_the_gap and len(self._failed_tries_ms()) > self._tries_until_the_gap:
+            return Overrun("waiting", "it was still trying a step that fails, with pauses", is_unproved=True)
+        busy_s = clock.spent_s() - self._busy_from
+        if busy_s <= max_gap_s:
             return None
-        if not stuck and self._polls_a_failing_step():
-            if self._tool_called_at - self._busy_from > max_gap_s:
-                return Overrun("waiting", "it was still trying a step that fails, with pauses", is_unproved=True)
-            if clock.spent_s() - self._tool_called_at <= max_gap_s:
-                return None  # Only one more try shows that it has not stopped trying.
+        if not stuck and self._polls_a_failing_step() and busy_s <= 2 * max_gap_s:
+            self._tries_until_the_gap = len(self._failed_tries_ms())  # Only one more shows that it is still trying.
+            return None
         if clock.sees_every_timer:
             return Overrun("hung", f"for {max_gap_s:g} s in which it never slept, {what}", is_unproved=True)
         if not stuck and any(call.may_be_called_failed for call in self._history.task_calls[-1:]):
@@ -165,8 +165,11 @@ class Watchdog:
 
     def _polls_a_failing_step(self) -> bool:
         """Its pauses may be ones that we cannot skip, as where another of its threads spins."""
-        failed = [call.started.at_ms for call in self._history.tool_calls[-2:] if call.entry and call.entry.fails]
-        return len(failed) == 2 and failed[1] - failed[0] >= _PAUSE_MS
+        failed = self._failed_tries_ms()
+        return len(failed) >= 2 and failed[-1] - failed[-2] >= _PAUSE_MS
+
+    def _failed_tries_ms(self) -> list[int]:
+        return [call.started.at_ms for call in self._history.tool_calls if call.entry and call.entry.fails]
 
     def _gets_another_hour(self) -> bool:
         """A harness that polls may take a timer that is seconds late for a suspended machine, and not count that."""
