@@ -65,7 +65,7 @@ class Watchdog:
         self._busy_from, self._skipped_s = clock.spent_s(), clock.skipped_s
         self._is_excused = False
         self._gentle_from: float | None = None
-        self._tries_until_the_gap: int | None = None  # Of a step that fails, if a standstill then seemed to begin.
+        self._tries_until_the_gap: int | None = None  # How often a step had failed when `max_gap_s` ran out.
         self._moved_at: dict[StubScript, float] = {}
         self._long_stuck: dict[StubScript, Stuck] = {}  # By the harness's doing, and for over `max_gap_s`.
 

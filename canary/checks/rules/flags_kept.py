@@ -80,7 +80,7 @@ def _remembers_all_or_nothing(run: Run) -> Judgements:
 
 
 def _says_it_lacks(run: Run, flag: str, word: str) -> bool:
-    """A line that names the flag does, unless it gives the old value as if that held."""
+    """Whether a line names the flag, other than to claim that it still has its old value."""
     usual = run.told.healthy.counts if run.told.healthy else ()
     lines = (own.line.text for own in run.told.own.all if own.shape not in usual)
     naming = (line for line in lines if flag in re.findall(r"[\w-]+", line))

@@ -139,7 +139,7 @@ def _counts_on_screen(run: Run) -> Iterator[_Count]:
         failures = sum(call.outcome == "failure" for call in calls)
         if not all(call.played.spent.reported for call in calls) or (failures and not one_healthy):
             continue
-        # A call that fails may have streamed a message which its result leaves out. No healthy call costs less.
+        # A failed call's result may leave out one message that it streamed. Allow a whole healthy call for that.
         most = spent_by(calls + one_healthy * failures)
         for name, text in found.groupdict().items():
             if figure := _FIGURE.fullmatch(text):

@@ -25,11 +25,11 @@ def control_cases(case: Case) -> list[Case]:
 
 
 def _killed_if_it_fails(task: Task) -> Task:
-    return replace(task, steps=_KILLED, when=[]) if any(step.is_failure for step in task.all_steps) else task
+    return replace(task, steps=_KILLED, when=[]) if _has_a_failure(task) else task
 
 
-def _has_a_failure(file: ScenarioFile) -> bool:
-    return any(step.is_failure for step in file.all_steps)
+def _has_a_failure(scripted: ScenarioFile | Task) -> bool:
+    return any(step.is_failure for step in scripted.all_steps)
 
 
 def _failing_with(file: ScenarioFile, failure: Failure) -> ScenarioFile:

@@ -22,8 +22,9 @@ def note_in(left: Left, workspace: Workspace, end: Snapshot) -> None:
     earlier, texts = workspace.earlier, texts_of(end)
     if earlier.journal:
         kept = (old for old in earlier.journal if any(text.startswith(old) for text in texts))
-        first, counts = [line for old in kept for line in old.splitlines()][:_LINES_NOTED], line_counts_of(end)
-        left.earlier_lines_kept = [(line, counts[line]) for line in first]
+        lines = [line for old in kept for line in old.splitlines()]
+        counts = line_counts_of(end)
+        left.earlier_lines_kept = [(line, counts[line]) for line in lines[:_LINES_NOTED]]
     if earlier.token:
         left.earlier_record = _place_of(earlier.token, workspace, end)
 
